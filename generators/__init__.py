@@ -1,0 +1,1 @@
+"""Model-to-text: PMML, PFA and reports."""

@@ -1,0 +1,1 @@
+"""The Ecore meta-models."""

@@ -1,0 +1,1 @@
+"""Expressions, diagnostics, the Predictor and its evaluator."""

@@ -1,0 +1,71 @@
+"""The values that expressions work on, a whole column at a time.
+
+Numbers are float64 with NaN for a gap. Truth values are numbers too: 1, 0 or a gap.
+A column of no dimensions stands for the same value in every row.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Numbers: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+
+GAP = -1
+
+
+@dataclass(frozen=True, slots=True)
+class Texts:
+    """Texts as codes into a list, so that work is done once for each spelling. The list may repeat itself."""
+
+    codes: Indices
+    spellings: tuple[str, ...]
+
+    def spelled(self, change: Callable[[str], str]) -> "Texts":
+        return Texts(self.codes, tuple(map(change, self.spellings)))
+
+    def measured(self, measure: Callable[[str], float]) -> Numbers:
+        return np.array([*map(measure, self.spellings), np.nan])[self.codes]
+
+    def objects(self) -> NDArray[np.object_]:
+        return np.array([*self.spellings, None], dtype=object)[self.codes]
+
+
+Column: TypeAlias = Numbers | Texts
+
+
+def level_key(text: str) -> str:
+    """Levels that differ only in case or outer spaces are one level."""
+    return text.strip().lower()
+
+
+def gaps(column: Column) -> Mask:
+    mask: Mask = column.codes == GAP if isinstance(column, Texts) else np.isnan(column)
+    return mask
+
+
+def from_series(series: "pd.Series[Any]") -> Column:
+    if not isinstance(series.dtype, pd.CategoricalDtype):
+        return series.to_numpy(np.float64)
+    return Texts(series.cat.codes.to_numpy(np.intp), tuple(series.cat.categories))
+
+
+def from_table(table: pd.DataFrame) -> dict[str, Column]:
+    """Columns of a typed table, which holds numbers as float64 and texts as categories."""
+    return {str(name): from_series(series) for name, series in table.items()}
+
+
+def to_table(columns: Mapping[str, Column], index: "pd.Index[Any]") -> pd.DataFrame:
+    def filled(column: Column) -> Any:
+        if not isinstance(column, Texts):
+            return column if column.ndim else np.full(len(index), column)
+        merged, levels = pd.factorize(np.array(column.spellings, dtype=object))
+        codes = np.broadcast_to(np.append(merged, GAP)[column.codes], len(index))
+        return pd.Categorical.from_codes(codes.copy(), pd.Index(levels))
+
+    return pd.DataFrame({name: filled(column) for name, column in columns.items()}, index=index, copy=False)

@@ -1,0 +1,106 @@
+"""Trained numeric models. Each maps a matrix of features with no gaps to a matrix of estimates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mm2nn.core.columns import Indices, Numbers
+
+LEAF = -1
+
+
+def softmax(logits: Numbers) -> Numbers:
+    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    shares: Numbers = powers / powers.sum(axis=-1, keepdims=True)
+    return shares
+
+
+ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
+    "identity": lambda sums: sums,
+    "tanh": np.tanh,
+    "logistic": lambda sums: 0.5 + 0.5 * np.tanh(0.5 * sums),
+    "rectifier": lambda sums: np.maximum(sums, 0),
+    "softmax": softmax,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    weights: Numbers  # a row for each input, a column for each neuron
+    biases: Numbers
+    activation: str
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """The last layer is one identity neuron, or a softmax over the levels of a category metric."""
+
+    layers: tuple[Layer, ...]
+
+    def __call__(self, features: Numbers) -> Numbers:
+        for layer in self.layers:
+            features = ACTIVATIONS[layer.activation](features @ layer.weights + layer.biases)
+        return features
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    weights: Numbers
+    intercept: float
+
+    def __call__(self, features: Numbers) -> Numbers:
+        return (features @ self.weights + self.intercept)[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Arrays over the nodes, the root first. A row goes left when its feature is at most the threshold."""
+
+    feature: Indices  # LEAF at a leaf
+    threshold: Numbers
+    left: Indices
+    right: Indices
+    value: Numbers
+
+    def __call__(self, features: Numbers) -> Numbers:
+        node = np.zeros(len(features), np.intp)
+        moving = np.flatnonzero(self.feature[node] != LEAF)
+        while len(moving):
+            at = node[moving]
+            goes_left = features[moving, self.feature[at]] <= self.threshold[at]
+            node[moving] = at = np.where(goes_left, self.left[at], self.right[at])
+            moving = moving[self.feature[at] != LEAF]
+        return self.value[node]
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """The sum of its trees."""
+
+    trees: tuple[Tree, ...]
+
+    def __call__(self, features: Numbers) -> Numbers:
+        return sum((tree(features) for tree in self.trees), np.zeros(len(features)))[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """The sum of weight × exp(-squared distance to centre), over the centres."""
+
+    centres: Numbers
+    weights: Numbers
+
+    def __call__(self, features: Numbers) -> Numbers:
+        return (bells(features, self.centres) @ self.weights)[:, None]
+
+
+def bells(points: Numbers, centres: Numbers) -> Numbers:
+    exponents: Numbers = points @ (2 * centres.T)
+    exponents -= (points**2).sum(axis=1)[:, None]
+    exponents -= (centres**2).sum(axis=1)
+    return np.exp(exponents, out=exponents)
+
+
+Estimator: TypeAlias = Network | Linear | Forest | Kernel

@@ -1,0 +1,70 @@
+"""Expression trees: what the language compiles to, what exports print and what readers load."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from mm2nn.core.columns import Column, Texts
+from mm2nn.core.functions import FUNCTIONS
+
+
+@dataclass(frozen=True, slots=True)
+class Constant:
+    value: float | str
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    function: str
+    arguments: tuple["Expression", ...]
+
+
+Expression: TypeAlias = Constant | Reference | Call
+
+
+def call(function: str, *arguments: Expression | float | str) -> Call:
+    """Build a call, taking plain numbers and texts as constants."""
+
+    def wrapped(argument: Expression | float | str) -> Expression:
+        if isinstance(argument, Expression):
+            return argument
+        return Constant(argument if isinstance(argument, str) else float(argument))
+
+    return Call(function, tuple(map(wrapped, arguments)))
+
+
+def joined(function: str, terms: list[Expression]) -> Expression:
+    """`and`, `or` or `concat` over one term or more."""
+    return call(function, *terms) if len(terms) > 1 else terms[0]
+
+
+def as_level(text: Expression) -> Call:
+    """The expression form of `level_key`."""
+    return call("lowercase", call("trimBlanks", text))
+
+
+def references(expression: Expression) -> Iterator[str]:
+    if isinstance(expression, Reference):
+        yield expression.name
+    elif isinstance(expression, Call):
+        for argument in expression.arguments:
+            yield from references(argument)
+
+
+def evaluate(expression: Expression, columns: Mapping[str, Column]) -> Column:
+    match expression:
+        case Reference(name):
+            return columns[name]
+        case Constant(str(text)):
+            return Texts(np.zeros((), np.intp), (text,))
+        case Constant(number):
+            return np.asarray(number, np.float64)
+        case Call(function, arguments):
+            return FUNCTIONS[function].apply(*(evaluate(argument, columns) for argument in arguments))

@@ -1,0 +1,49 @@
+"""Faults in what the user gave us, reported without a traceback."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+
+@dataclass(frozen=True, order=True)
+class Position:
+    """A place in a text file. Lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int = 1
+    source_line: str = ""
+
+
+@dataclass(frozen=True)
+class Fault:
+    message: str
+    position: Position | None = None
+    check: str = ""  # a stable id, such as "unknown-name"
+
+    def __str__(self) -> str:
+        at = self.position
+        if at is None:
+            return self.message
+        heading = f"{at.file}:{at.line}:{at.column}: {self.message}"
+        if not at.source_line:
+            return heading
+        return f"{heading}\n    {at.source_line.expandtabs(1)}\n    {' ' * (at.column - 1)}^"
+
+
+class InputError(Exception):
+    """One or more faults in the user's model, data or documents."""
+
+    def __init__(self, *faults: Fault | str) -> None:
+        self.faults = tuple(Fault(fault) if isinstance(fault, str) else fault for fault in faults)
+        super().__init__(*self.faults)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.faults))
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """The tail of a message that suggests the nearest known word, or nothing."""
+    by_lower_case = {name.lower(): name for name in known}
+    nearest = get_close_matches(word.lower(), by_lower_case, n=1)
+    return f'; did you mean "{by_lower_case[nearest[0]]}"?' if nearest else ""

@@ -1,0 +1,131 @@
+"""The functions that expressions can call, under their PMML names where PMML has them.
+
+A gap in an argument gives a gap, and so does a result that is no finite number (1 / 0, ln(-1)).
+The exceptions are `isMissing`, the branch that `if` does not take, and `and` and `or`, which
+answer as soon as one argument settles them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.core.columns import GAP, Column, Numbers, Texts, gaps
+
+Result: TypeAlias = Literal["number", "truth", "text", "branch"]
+
+
+@dataclass(frozen=True)
+class Function:
+    apply: Callable[..., Column]
+    result: Result = "number"  # "branch": that of the second argument
+
+
+def _partial(operation: Callable[..., Any]) -> Function:
+    def apply(*arguments: Numbers) -> Numbers:
+        result = operation(*arguments)
+        return np.where(np.isfinite(result), result, np.nan)
+
+    return Function(apply)
+
+
+def _power(base: Numbers, exponent: Numbers) -> Numbers:
+    return np.where(np.isnan(base + exponent), np.nan, base**exponent)
+
+
+def _comparison(compare: Callable[[Any, Any], Any]) -> Function:
+    def apply(left: Any, right: Any) -> Numbers:
+        if isinstance(left, Texts):
+            left, right = _ranked(left, right)
+        return np.where(np.isnan(left) | np.isnan(right), np.nan, compare(left, right))
+
+    return Function(apply, "truth")
+
+
+def _ranked(left: Texts, right: Texts) -> tuple[Numbers, Numbers]:
+    rank = {text: place for place, text in enumerate(sorted({*left.spellings, *right.spellings}))}
+    return left.measured(rank.__getitem__), right.measured(rank.__getitem__)
+
+
+def _is_in(value: Column, *members: Any) -> Numbers:
+    """Members are constants."""
+    if isinstance(value, Texts):
+        return value.measured({member.spellings[0] for member in members}.__contains__)
+    return np.where(np.isnan(value), np.nan, np.isin(value, members))
+
+
+def _any(*truths: Numbers) -> Numbers:
+    return np.where(reduce(np.fmax, truths) == 1, 1.0, reduce(np.maximum, truths))
+
+
+def _all(*truths: Numbers) -> Numbers:
+    return np.where(reduce(np.fmin, truths) == 0, 0.0, reduce(np.minimum, truths))
+
+
+def _if(condition: Numbers, then: Any, otherwise: Any = None) -> Column:
+    """With no third argument, a false condition gives a gap."""
+    if not isinstance(then, Texts):
+        return np.where(
+            condition == 1, then, np.nan if otherwise is None else np.where(condition == 0, otherwise, np.nan)
+        )
+    otherwise = otherwise or Texts(np.asarray(GAP), ())
+    shifted = np.where((condition == 0) & (otherwise.codes != GAP), otherwise.codes + len(then.spellings), GAP)
+    return Texts(np.where(condition == 1, then.codes, shifted), then.spellings + otherwise.spellings)
+
+
+def _concat(left: Texts, right: Texts) -> Texts:
+    width = len(right.spellings)
+    pairs = np.where(gaps(left) | gaps(right), GAP, left.codes * width + right.codes)
+    codes, distinct = pd.factorize(pairs.ravel())
+    spellings = [
+        left.spellings[pair // width] + right.spellings[pair % width] if pair != GAP else "" for pair in distinct
+    ]
+    return Texts(np.where(pairs == GAP, GAP, codes.reshape(pairs.shape)), tuple(spellings))
+
+
+def _likeliest(*arguments: Any) -> Texts:
+    """Probabilities, then as many constant levels. The first wins a tie."""
+    half = len(arguments) // 2
+    probabilities = np.stack(np.broadcast_arrays(*arguments[:half]))
+    codes = np.where(np.isnan(probabilities).any(axis=0), GAP, probabilities.argmax(axis=0))
+    return Texts(codes, tuple(level.spellings[0] for level in arguments[half:]))
+
+
+FUNCTIONS: dict[str, Function] = {
+    "+": Function(np.add),
+    "-": Function(np.subtract),
+    "*": Function(np.multiply),
+    "/": _partial(np.divide),
+    "pow": _partial(_power),
+    "sqrt": _partial(np.sqrt),
+    "exp": _partial(np.exp),
+    "ln": _partial(np.log),
+    "log10": _partial(np.log10),
+    "sin": _partial(np.sin),
+    "cos": _partial(np.cos),
+    "tan": _partial(np.tan),
+    "abs": Function(np.abs),
+    "floor": Function(np.floor),
+    "ceil": Function(np.ceil),
+    "min": Function(lambda *numbers: reduce(np.minimum, numbers)),
+    "max": Function(lambda *numbers: reduce(np.maximum, numbers)),
+    "equal": _comparison(np.equal),
+    "notEqual": _comparison(np.not_equal),
+    "lessThan": _comparison(np.less),
+    "lessOrEqual": _comparison(np.less_equal),
+    "greaterThan": _comparison(np.greater),
+    "greaterOrEqual": _comparison(np.greater_equal),
+    "isIn": Function(_is_in, "truth"),
+    "isMissing": Function(lambda value: np.asarray(gaps(value), np.float64), "truth"),
+    "and": Function(_all, "truth"),
+    "or": Function(_any, "truth"),
+    "not": Function(lambda truth: 1 - truth, "truth"),
+    "if": Function(_if, "branch"),
+    "lowercase": Function(lambda texts: texts.spelled(str.lower), "text"),
+    "trimBlanks": Function(lambda texts: texts.spelled(str.strip), "text"),
+    "concat": Function(lambda *texts: reduce(_concat, texts), "text"),
+    "likeliest": Function(_likeliest, "text"),
+}

@@ -1,0 +1,1 @@
+"""Files to typed tables, and splits of their rows."""

@@ -1,0 +1,1 @@
+"""Text to a checked manufacturing model."""

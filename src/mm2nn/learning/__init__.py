@@ -1,0 +1,1 @@
+"""The network interpreter and the other learners."""

@@ -1,0 +1,1 @@
+"""Rules, sizing and training as one fit, and validation around it."""

@@ -1,0 +1,1 @@
+"""Readers of PMML and PFA, and scoring with what they read."""

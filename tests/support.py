@@ -1,0 +1,18 @@
+"""Helpers that tests of several packages share."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def require(program):
+    """The path of a system program. Where it is absent the test skips, but fails in CI."""
+    path = shutil.which(program)
+    if path is None:
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop(f"{program} is not installed")
+    return path

@@ -1,0 +1,1 @@
+"""Model-to-model rules, one to a file."""
