@@ -1,1 +1,146 @@
-"""The Ecore meta-models."""
+"""The Ecore meta-models, and their instances as XMI files."""
+
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import as_file, files
+from io import BytesIO
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from lxml import etree
+from pyecore.ecore import BadValueError, EObject, EPackage, EStructuralFeature
+from pyecore.resources import URI, ResourceSet
+from pyecore.resources.xmi import XMIResource
+
+from mm2nn.core.faults import Fault, InputError
+
+MOST_BYTES = 100_000_000
+_SCHEMA_LOCATION = "{http://www.w3.org/2001/XMLSchema-instance}schemaLocation"
+
+
+@cache
+def _epackage(name: str) -> EPackage:
+    with as_file(files(__name__) / f"{name}.ecore") as path:
+        loaded: EPackage = ResourceSet().get_resource(URI(str(path))).contents[0]
+    return loaded
+
+
+@cache
+def package(name: str) -> SimpleNamespace:
+    """The classes and enumerations of NAME.ecore, by attribute."""
+    return SimpleNamespace(**{classifier.name: classifier for classifier in _epackage(name).eClassifiers})
+
+
+def features(element: EObject) -> list[EStructuralFeature]:
+    """Inherited features first. pyecore's own lists are sets, whose order changes from run to run."""
+    classes = [*reversed(list(element.eClass.eAllSuperTypes())), element.eClass]
+    return [feature for eclass in classes for feature in eclass.eStructuralFeatures]
+
+
+def values(element: EObject, feature: EStructuralFeature) -> list[Any]:
+    value = element.eGet(feature)
+    return [one for one in (value if feature.many else [value]) if one is not None]
+
+
+def contents(element: EObject) -> Iterator[EObject]:
+    """The element and all that it contains, each before its own contents."""
+    waiting = [element]
+    while waiting:
+        yield (element := waiting.pop())
+        held = [feature for feature in features(element) if feature.is_reference and feature.containment]
+        waiting += reversed([child for feature in held for child in values(element, feature)])
+
+
+def structural_faults(root: EObject) -> list[Fault]:
+    """Where a model has fewer or more of something than its meta-model allows."""
+    faults = []
+    for element in contents(root):
+        for feature in features(element):
+            count, least, most = len(values(element, feature)), feature.lowerBound, feature.upperBound
+            if count < least or 0 <= most < count:
+                bound = f"at least {least}" if count < least else f"at most {most}"
+                problem = f'has {count} "{feature.name}" and needs {bound}' if count else f'has no "{feature.name}"'
+                where = getattr(element, "name", None) or element.eURIFragment()
+                faults.append(Fault(f"{element.eClass.name} {where} {problem}", check="multiplicity"))
+    return faults
+
+
+def save(root: EObject, path: Path) -> None:
+    stream = _Bytes(b"")
+    resource = XMIResource(stream)
+    resource.append(root)
+    resource.save()
+    path.write_bytes(stream.buffer.getvalue())
+
+
+def load(path: Path, name: str) -> EObject:
+    """The model in an XMI file of the meta-model NAME. No other file or address is ever opened."""
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MOST_BYTES // 10**6} MB for an XMI file")
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} can't be read: {error.strerror}") from None
+    try:
+        resource = _ClosedResource(_Bytes(_plain_xml(data)), _epackage(name))
+        resource.load()
+        (root,) = resource.contents
+    except BadValueError as error:
+        raise InputError(f"{path} is no valid {name} model: a value or link is of the wrong kind ({error})") from None
+    except Exception as error:  # pyecore has no error class of its own: a broken file raises whatever it runs into
+        raise InputError(f"{path} is no valid {name} model: {error}") from None
+    if not root.eClass.name.endswith("Model"):
+        raise InputError(f"{path} holds a {root.eClass.name}, not a whole {name} model")
+    return root
+
+
+def _plain_xml(data: bytes) -> bytes:
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+    root = etree.fromstring(data, parser)
+    if root.getroottree().docinfo.doctype:
+        raise ValueError("it has a DOCTYPE, and entities are not read")
+    if root.xpath("//@href"):
+        raise ValueError("it refers to another file")
+    etree.strip_attributes(root, _SCHEMA_LOCATION)
+    return etree.tostring(root)
+
+
+class _Bytes(URI):
+    def __init__(self, data: bytes) -> None:
+        super().__init__("model.xmi")
+        self.buffer = BytesIO(data)
+
+    def create_instream(self) -> BytesIO:
+        return self.buffer
+
+    def create_outstream(self) -> BytesIO:
+        return self.buffer
+
+
+class _ClosedResource(XMIResource):
+    """Knows one meta-model, and follows no link out of its own document."""
+
+    def __init__(self, uri: URI, epackage: EPackage) -> None:
+        super().__init__(uri)
+        self.epackage = epackage
+
+    def _get_metaclass(self, nsuri: str, name: str) -> Any:
+        return self.get_metamodel(nsuri).getEClassifier(name)
+
+    def get_metamodel(self, nsuri: str) -> EPackage:
+        if nsuri != self.epackage.nsURI:
+            raise ValueError(f'its namespace is "{nsuri or ""}", not "{self.epackage.nsURI}"')
+        return self.epackage
+
+    def _is_external(self, path: str) -> tuple[str | None, str]:
+        uri, fragment = super()._is_external(path)
+        if uri:
+            raise ValueError("it refers to another file")
+        return uri, fragment
+
+    def resolve(self, fragment: str, resource: Any = None) -> Any:
+        try:
+            return super().resolve(fragment, resource)
+        except (LookupError, AttributeError, ValueError, StopIteration):
+            raise ValueError(f'it refers to "{fragment}", which is not in the file') from None

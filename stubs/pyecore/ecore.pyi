@@ -1,0 +1,29 @@
+from typing import Any
+
+class BadValueError(TypeError): ...
+
+class EObject:
+    """Features come from an .ecore file at run time."""
+
+    eClass: EClass
+    def __getattr__(self, name: str) -> Any: ...
+    def __setattr__(self, name: str, value: Any) -> None: ...
+    def eContainer(self) -> Any: ...
+    def eRoot(self) -> EObject: ...
+    def eGet(self, feature: str | EStructuralFeature) -> Any: ...
+    def eSet(self, feature: str | EStructuralFeature, value: Any) -> None: ...
+    def eURIFragment(self) -> str: ...
+
+class EStructuralFeature(EObject):
+    name: str
+    many: bool
+    lowerBound: int
+    upperBound: int
+
+class EClass(EObject):
+    name: str
+    eStructuralFeatures: list[EStructuralFeature]
+    def __call__(self, **features: Any) -> EObject: ...
+
+class EPackage(EObject):
+    nsURI: str
