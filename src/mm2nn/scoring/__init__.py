@@ -1,1 +1,5 @@
-"""Readers of PMML and PFA, and scoring with what they read."""
+"""Loading an exported model and scoring new data with it."""
+
+from mm2nn.scoring.model import Model, load
+
+__all__ = ["Model", "load"]

@@ -1,0 +1,164 @@
+"""Delimited text: CSV, TSV and columns parted by spaces."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from mm2nn.core.columns import Indices
+from mm2nn.core.program import Field
+from mm2nn.data import files
+from mm2nn.data.errors import DataError, Problem, problem
+from mm2nn.data.headers import locate
+from mm2nn.data.layout import Layout, Row, find_layout, holds_numbers
+from mm2nn.data.numbers import matching
+from mm2nn.data.sheet import Block, Cells, Sheet
+from mm2nn.data.trimming import trimmed
+
+SEPARATORS = "\t;|, "  # the less likely a character is to stand inside a cell, the earlier
+MOST_COLUMNS = 20_000
+HEAD_ROWS = 500
+HEAD_CHARACTERS = 2**18
+
+csv.field_size_limit(max(csv.field_size_limit(), 4 * files.LONGEST_ROW))
+
+
+@dataclass(frozen=True)
+class _Text:
+    path: Path
+    encoding: str
+    separator: str
+    layout: Layout
+    fewest_cells: int  # a row may stop short of closing columns that hold no numbers
+
+
+def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
+    encoding = files.encoding_of(path)
+    head = next(files.chunks(path, encoding, HEAD_CHARACTERS), "")
+    heads = {each: _first_rows(head, each) for each in reading.get("separator", SEPARATORS)}
+    layouts = {each: find_layout(rows, fields) for each, rows in heads.items()}
+    separator = max(layouts, key=lambda each: _merit(layouts[each]))
+    layout = layouts[separator]
+    width = len(layout.names)
+    if not width:
+        raise DataError(problem("no-rows", f"{path} is empty"))
+    if width > MOST_COLUMNS:
+        raise DataError(problem("too-large", f"{path} has {width:,} columns; the limit is {MOST_COLUMNS:,}"))
+
+    places, problems = locate(fields, layout.names, str(path))
+    body = heads[separator][layout.start :]
+    numeric = {places.get(field.column) for field in fields if field.kind == "number"}
+    last_number = next((at for at in reversed(range(width)) if at in numeric or holds_numbers(body, at)), 0)
+    text = _Text(path, encoding, separator, layout, width if separator == " " else max(last_number + 1, min(width, 2)))
+    declared = {place: column for column, place in places.items()}
+    names = layout.names if any(layout.names) else [declared.get(at, f"column {at + 1}") for at in range(width)]
+    usual_decimal = None if separator == ";" and width > 1 else "."
+    sample = _fitted(body, text)[0]
+    return Sheet(path, tuple(names), layout.units, places, sample, usual_decimal, partial(_blocks, text)), problems
+
+
+def _merit(layout: Layout) -> tuple[int, bool, bool]:
+    return layout.matches, layout.regularity > 0.5 and len(layout.names) > 1, layout.regularity > 0.5
+
+
+def _first_rows(head: str, separator: str) -> list[Row]:
+    lines = "".join(islice(io.StringIO(head, newline=""), HEAD_ROWS))
+    return _split(_tidied(lines, separator), separator)
+
+
+def _split(text: str, separator: str) -> list[Row]:
+    return list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
+
+
+def _tidied(text: str, separator: str) -> str:
+    """Without the spaces that line columns up or stand before a quoted cell, or what a logger leaves at the end."""
+    text = text.rstrip("\0\x1a")
+    cell = r'("(?<![^\r\n{0}]")(?:[^"]|"")*+")'
+    if separator == " ":
+        parts = re.split(cell.format(r" \t"), text)
+        parts[::2] = [re.sub(r" (?=[\r\n])|(?<=[\r\n]) ", "", re.sub(r"[ \t]{2,}|\t", " ", p)) for p in parts[::2]]
+        return "".join(parts).strip(" ")
+    if '"' in text and f'{separator} "' in text:
+        mark = re.escape(separator)
+        return re.sub(rf'{cell.format(mark)}|(?<={mark}) +("(?:[^"\r\n]|"")*+")(?={mark}|[\r\n]|$)', r"\1\2", text)
+    return text
+
+
+def _blocks(text: _Text) -> Iterator[Block]:
+    return trimmed(_raw_blocks(text), text.layout)
+
+
+def _raw_blocks(text: _Text) -> Iterator[Block]:
+    done, titles, carried = 0, text.layout.start, ""
+    for chunk in files.chunks(text.path, text.encoding, files.CHUNK):
+        chunk = _tidied(carried + chunk, text.separator)
+        if not chunk.endswith(("\n", "\r")):
+            chunk += "\n"
+        if titles:
+            lines = io.StringIO(chunk[: 2 * files.CHUNK], newline="")
+            done += len(list(islice(csv.reader(lines, delimiter=text.separator), titles)))
+            chunk, titles = chunk[lines.tell() :], 0
+        end = _end_of_whole_rows(chunk, text.separator)
+        chunk, carried = chunk[:end], chunk[end:]
+        columns, surplus = _parsed(chunk, text)
+        yield Block(columns, np.arange(len(surplus)) + done + 1, surplus)
+        done += len(surplus)
+        if len(carried) > files.LONGEST_ROW:
+            break
+    if carried:
+        message = f"{text.path}, row {done + 1}: a cell opens with a quotation mark that is not closed"
+        raise DataError(problem("open-quote", message))
+
+
+def _end_of_whole_rows(chunk: str, separator: str) -> int:
+    """A stray quotation mark must not swallow the rows below it, nor a chunk end inside a cell."""
+    if '"' not in chunk:
+        return len(chunk)
+    mark = re.escape(separator)
+    bare = rf'[^"\r\n{mark}][^\r\n{mark}]*'
+    cell = rf'(?:"(?:[^"]|"")*"|(?:"(?:[^"\r\n]|"")*")?{bare}|)'
+    row = rf"{cell}(?:{mark}{cell})*(?:\r\n|\r|\n)"
+    if matching(pa.array([chunk]), rf"^(?:{row})*$")[0]:
+        return len(chunk)
+    end, pattern = 0, re.compile(row.replace('"")*', '"")*+'))
+    while match := pattern.match(chunk, end):
+        end = match.end()
+    return end
+
+
+def _parsed(chunk: str, text: _Text) -> tuple[list[Cells], Indices]:
+    names = [str(place) for place in range(len(text.layout.names))]
+    data = chunk.encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            pyarrow.csv.ParseOptions(delimiter=text.separator, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:  # rows of unequal width, or none
+        return _fitted(_split(chunk, text.separator), text)
+    columns = [cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks() for cells in table.columns]
+    return columns, np.zeros(len(table), np.intp)
+
+
+def _fitted(rows: Sequence[Row], text: _Text) -> tuple[list[Cells], Indices]:
+    """Short rows are padded. Spare cells stay, as part of the last one."""
+    width, surplus, fitted = len(text.layout.names), np.zeros(len(rows), np.intp), list(rows)
+    for place, row in enumerate(rows):
+        if len(row) < width:
+            surplus[place] = len(row) - width if 0 < len(row) < text.fewest_cells else 0
+            fitted[place] = row + [""] * (width - len(row))
+        elif len(row) > width:
+            surplus[place] = len(row) - width if any(map(str.strip, row[width:])) else 0
+            fitted[place] = [*row[: width - 1], text.separator.join(row[width - 1 : width + surplus[place]])]
+    columns = zip(*fitted, strict=True) if rows else [()] * width
+    return [pa.array(cells, pa.string()) for cells in columns], surplus

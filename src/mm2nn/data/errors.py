@@ -1,0 +1,31 @@
+"""Faults in the user's data, each tied to the column that it concerns."""
+
+from typing import TypeAlias
+
+from mm2nn.core.faults import Fault, InputError
+
+Problem: TypeAlias = tuple[str | None, Fault]
+
+LONGEST_QUOTE = 60
+
+
+class DataError(InputError):
+    """Each problem names a column as the model spells it, or None for the file as a whole."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(*(fault for _, fault in problems))
+        self.problems = self.args = problems
+
+
+def problem(check: str, message: str, column: str | None = None) -> Problem:
+    return column, Fault(message, check=check)
+
+
+def quoted(cell: str) -> str:
+    text = cell.strip().replace("\r", " ").replace("\n", " ")
+    return f'"{text}"' if len(text) <= LONGEST_QUOTE else f'"{text[:LONGEST_QUOTE]}…"'
+
+
+def and_more(count: int) -> str:
+    """The tail of a message about the first of `count` rows."""
+    return f" (and {count - 1:,} more {'row' if count == 2 else 'rows'})" if count > 1 else ""

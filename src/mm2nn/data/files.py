@@ -1,0 +1,96 @@
+"""Finding files, and turning their bytes into text."""
+
+import glob
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import charset_normalizer
+
+from mm2nn.data.errors import DataError, problem
+
+LARGEST_FILE = 16 * 2**30
+LONGEST_ROW = 4 * 2**20
+CHUNK = 4 * 2**20
+SAMPLE = 2**18
+
+
+def natural_key(text: str) -> tuple[str | tuple[int, str], ...]:
+    """Sorts "step 2" before "step 10"."""
+    parts = re.split(r"0*([0-9]+)", text.casefold())
+    return tuple((len(part), part) if place % 2 else part for place, part in enumerate(parts))
+
+
+def find(pattern: str) -> list[Path]:
+    if Path(pattern).is_file():
+        return [Path(pattern)]
+    # Brackets are commoner in the names of folders than as wildcards.
+    matches = glob.glob(pattern.replace("[", "[[]"), recursive=True) or glob.glob(pattern, recursive=True)  # noqa: PTH207
+    paths = [Path(match) for match in sorted(matches, key=lambda match: (natural_key(match), match))]
+    if files := [path for path in paths if path.is_file()]:
+        return files
+    if Path(pattern).is_dir():
+        message = f'{pattern} is a folder; name a file, or several as "{Path(pattern) / "*.csv"}"'
+    else:
+        message = f"no file matches {pattern}" if "*" in pattern else f"there is no file {pattern}"
+    raise DataError(problem("no-such-file", message))
+
+
+def digest(paths: Iterable[Path]) -> str:
+    sha = hashlib.sha256()
+    for path in paths:
+        with _reading(path), path.open("rb") as file:
+            while block := file.read(SAMPLE):
+                sha.update(block)
+    return sha.hexdigest()
+
+
+def encoding_of(path: Path) -> str:
+    with _reading(path):
+        if not path.is_file():
+            raise DataError(problem("no-such-file", f"there is no file {path}"))
+        if path.stat().st_size > LARGEST_FILE:
+            raise DataError(problem("too-large", f"{path} is over {LARGEST_FILE >> 30} GiB; split it into parts"))
+        match = charset_normalizer.from_bytes(_telling_part(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None or "\0" in str(match).rstrip("\0"):
+        raise _not_text(path)
+    return match.encoding
+
+
+def chunks(path: Path, encoding: str, size: int) -> Iterator[str]:
+    """The text in whole lines, with their ends as written."""
+    with _reading(path), path.open(encoding=encoding, newline="") as file:
+        text = file.read(size).removeprefix("\ufeff")
+        while text:
+            rest = file.readline(LONGEST_ROW)
+            if len(rest) == LONGEST_ROW:
+                raise DataError(problem("too-large", f"{path} has a row of over {LONGEST_ROW:,} characters"))
+            yield text + rest
+            text = file.read(size)
+
+
+def _telling_part(path: Path) -> bytes:
+    """The first stretch that is not plain ASCII, so that a large file need not be held in memory."""
+    with path.open("rb") as file:
+        first = block = file.read(SAMPLE)
+        while block and block.isascii():
+            block = file.read(SAMPLE)
+        rest = file.read(SAMPLE) if block else b""
+    # Stop before a line end, and so between two characters.
+    return (block or first) + re.split(rb"\0?[\r\n]" if block[:1] == b"\xfe" else rb"[\r\n]", rest, maxsplit=1)[0]
+
+
+def _not_text(path: Path) -> DataError:
+    return DataError(problem("not-text", f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8"))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DataError(problem("unreadable-file", f"cannot read {path}: {error.strerror}")) from None
+    except UnicodeError:
+        raise _not_text(path) from None

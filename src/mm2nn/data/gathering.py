@@ -1,0 +1,89 @@
+"""Every row of a query's files, typed, before any is filtered."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+
+from mm2nn.core.columns import Column, Indices
+from mm2nn.core.program import Field
+from mm2nn.data.errors import DataError, Problem, and_more, problem
+from mm2nn.data.levels import as_levels, spelled
+from mm2nn.data.reader import misfit, open_sheet, typed_blocks
+from mm2nn.data.sheet import Cells
+
+SHORT_ROW = "the row has too few cells"
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    paths: Sequence[Path]
+    names: tuple[str, ...]
+    fields: dict[str, Column]
+    files: Indices  # places in `paths`
+    numbers: Indices  # as a spreadsheet numbers the rows
+    unread: Mapping[str, tuple[Indices, list[Cells]]]  # by field: the rows with text for a number, and those texts
+    skipped: Counter[str]
+
+    def at(self, row: int) -> str:
+        return f"{self.paths[self.files[row]]}, row {self.numbers[row]}"
+
+
+def gather(paths: Sequence[Path], fields: Sequence[Field], reading: Mapping[str, str], problems: list[Problem]) -> Rows:
+    """Adds to `problems` and reads on, so that one run finds all the faults."""
+    parts, unread_rows, unread_cells = (defaultdict[str, list[Cells]](list) for _ in range(3))
+    names, skipped, count = dict[tuple[str, int], None](), Counter[str](), 0
+    files, numbers = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+    for file, path in enumerate(paths):
+        long_rows: list[tuple[int, int]] = []
+        try:
+            sheet, absent = open_sheet(path, fields, reading)
+            problems.extend(absent)
+            seen = Counter[str]()
+            for name in map(str.strip, sheet.names):
+                seen[name] += 1
+                names[name, seen[name]] = None
+            for typed in typed_blocks(sheet, fields, reading, problems):
+                block = typed.block
+                kept = np.flatnonzero(block.surplus == 0)
+                skipped += block.skipped + Counter({SHORT_ROW: int((block.surplus < 0).sum())})
+                long_rows += zip(block.rows[block.surplus > 0], block.surplus[block.surplus > 0], strict=True)
+                for field in fields:
+                    if field.kind == "category":
+                        parts[field.name].append(typed.texts[field.name].take(kept))
+                        continue
+                    parts[field.name].append(typed.numbers[field.name][kept])
+                    if len(wrong := np.flatnonzero(typed.unread[field.name][kept])):
+                        unread_rows[field.name].append(wrong + count)
+                        cells = block.columns[sheet.places[field.column]].take(kept[wrong])
+                        unread_cells[field.name].append(pc.dictionary_encode(cells))
+                files.append(np.full(len(kept), file))
+                numbers.append(block.rows[kept])
+                count += len(kept)
+        except DataError as error:
+            problems.extend(error.problems)
+        if long_rows:
+            problems.append(_too_long(path, long_rows, len(sheet.names)))
+
+    columns = {field.name: _whole(field, parts.pop(field.name, [])) for field in fields}
+    unread = {name: (np.concatenate(rows), unread_cells[name]) for name, rows in unread_rows.items()}
+    headers = tuple(name for name, _ in names if name)
+    return Rows(paths, headers, columns, np.concatenate(files), np.concatenate(numbers), unread, skipped)
+
+
+def _whole(field: Field, parts: list[Cells]) -> Column:
+    if field.kind == "category":
+        return as_levels(spelled(parts), field.missing)
+    return np.concatenate([np.empty(0), *parts])
+
+
+def _too_long(path: Path, rows: list[tuple[int, int]], width: int) -> Problem:
+    row, surplus = rows[0]
+    return problem(
+        "ragged-row",
+        f"{path}, row {row}: {misfit(surplus, width)}{and_more(len(rows))}; "
+        'put a cell that holds the separator in quotation marks, or name the right one, as in `separator ";"`',
+    )

@@ -1,0 +1,55 @@
+"""Matching the columns that a model names to the ones that a table has."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+from mm2nn.core.faults import did_you_mean
+from mm2nn.core.program import Field
+from mm2nn.data.errors import Problem, problem, quoted
+
+MOST_LISTED = 8
+
+
+def name_key(name: str) -> str:
+    """Names that differ only in case or spacing are one name."""
+    return re.sub(r"[\s_\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def locate(fields: Sequence[Field], names: Sequence[str], source: str) -> tuple[dict[str, int], list[Problem]]:
+    """The place of each field's column. The exact spelling wins, then a like one, then the field's position."""
+    by_key = defaultdict(list)
+    for place, name in enumerate(names):
+        by_key[name_key(name)].append(place)
+    wanted = {field.column.strip() for field in fields}
+    places, problems = {}, []
+    for column, position in {field.column: field.position for field in fields}.items():
+        alike = by_key[name_key(column)]
+        found = (
+            [place for place in alike if names[place] == column]
+            or [place for place in alike if names[place].strip() == column.strip()]
+            or [place for place in alike if names[place].strip() not in wanted]
+        )
+        if len(found) == 1:
+            places[column] = found[0]
+        elif position is not None and 1 <= position <= len(names):
+            places[column] = position - 1
+        elif position is not None:
+            message = f'{source} has {len(names)} columns, so there is no column {position} for "{column}"'
+            problems.append(problem("absent-column", message, column))
+        elif found:
+            message = (
+                f'"{column}" matches {len(found)} columns of {source} (numbers '
+                f"{', '.join(str(place + 1) for place in found)}); rename one, or choose with `from {found[0] + 1}`"
+            )
+            problems.append(problem("ambiguous-column", message, column))
+        else:
+            hint = did_you_mean(column, map(str.strip, names)) or _listing(names)
+            problems.append(problem("absent-column", f'{source} has no column "{column}"{hint}', column))
+    return places, problems
+
+
+def _listing(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
+    return f"; it has {', '.join(map(quoted, names[:MOST_LISTED]))}{more}" if names else ""

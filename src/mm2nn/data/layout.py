@@ -1,0 +1,100 @@
+"""Where the table stands among a file's first rows: under titles, with or without a header and a units row."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TypeAlias
+
+from mm2nn.core.program import Field
+from mm2nn.data.headers import name_key
+from mm2nn.data.numbers import is_gap, is_number
+
+Row: TypeAlias = list[str]
+
+_SYMBOL = (
+    r"(?:[nµμumcdhkKMG]?(?:m|g|s|l|L|N|Nm|Pa|J|W|Wh|VA|V|A|Hz|bar[ag]?|K|Ω)|[°º] ?[CF]?|deg ?[CF]?|C|%|ppm|pH|dB"
+    r"|(?i:rpm|rev|sec|sek|min|hr?|t|in|inch|ft|lbf?|psi[ag]?|pcs|ccm?|mm|kg|kw|kwh|mpa|bar)|U|HRC|HV)\^?-?[23²³1]?"
+)
+_UNIT = re.compile(rf"\[.*\]|\(.*\)|(?:1/)?{_SYMBOL}(?:[/·*. ]{_SYMBOL})*")
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: tuple[str, ...]  # empty texts, with no header
+    units: tuple[str, ...]
+    start: int  # rows before the data
+    matches: int  # wanted columns in the header
+    regularity: float  # the share of the rows below that are as wide as the header
+
+
+def find_layout(rows: Sequence[Row], fields: Sequence[Field]) -> Layout:
+    """The header is the row where most wanted columns appear; failing that, the first full row."""
+    filled = {place: row for place, row in enumerate(rows) if any(map(str.strip, row))}
+    wanted, key = {name_key(field.column) for field in fields}, cache(name_key)
+    by_position = any(field.position for field in fields)
+    matches = {
+        place: len(wanted.intersection(map(key, row)))
+        for place, row in filled.items()
+        if not (by_position and any(map(is_number, row)))
+    }
+
+    def regularity(place: int) -> float:
+        width = len(rows[place])
+        fits = [_used(rows[place]) <= len(row) and _used(row) <= width for at, row in filled.items() if at > place]
+        return sum(fits) / len(fits) if fits else 1.0
+
+    if most := max(matches.values(), default=0):
+        candidates = [place for place, count in matches.items() if count == most]
+        fitting = [place for place in candidates if regularity(place) > 0.5] or candidates
+        # A line of settings above the table may name a column too, but its values are numbers.
+        header = min(fitting, key=lambda place: any(map(is_number, rows[place])))
+    elif filled:
+        header = _first_full(filled)
+    else:
+        return Layout((), (), len(rows), 0, 0.0)
+
+    blank = ("",) * len(rows[header])
+    below = [place for place in filled if place > header]
+    if by_position and not most and not _is_heading(rows[header], fields):
+        return Layout(blank, blank, header, 0, regularity(header))
+    names = tuple(rows[header])
+    if below and _is_units(rows[below[0]], [rows[place] for place in below[1:]], fields):
+        return Layout(names, (*rows[below[0]], *blank)[: len(names)], below[0] + 1, most, regularity(header))
+    return Layout(names, blank, header + 1, most, regularity(header))
+
+
+def _used(row: Row) -> int:
+    return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
+
+
+def _first_full(filled: dict[int, Row]) -> int:
+    width = Counter(map(len, filled.values())).most_common(1)[0][0]
+    counts = {place: sum(1 for cell in row if cell.strip()) for place, row in filled.items() if len(row) >= width}
+    usual = Counter(counts.values()).most_common(1)[0][0]
+    return next(place for place, count in counts.items() if count > usual / 2 or is_number(filled[place][0]))
+
+
+def _is_heading(row: Row, fields: Sequence[Field]) -> bool:
+    """Whether a row that names no wanted column is a header all the same."""
+    places = [field.position - 1 for field in fields if field.position and field.kind == "number"]
+    markers = {marker for field in fields for marker in field.missing}
+    cells = [row[place].strip() for place in places if place < len(row)]
+    return bool(cells) and not any(map(is_number, row)) and not any(is_gap(c) or c in markers for c in cells)
+
+
+def _is_units(row: Row, below: Sequence[Row], fields: Sequence[Field]) -> bool:
+    """It holds no number, and a unit stands over a column of numbers."""
+    if any(map(is_number, row)):
+        return False
+    declared = {field.unit for field in fields if field.unit}
+    return any(
+        (cell.strip() in declared or _UNIT.fullmatch(cell.strip())) and holds_numbers(below, place)
+        for place, cell in enumerate(row)
+    )
+
+
+def holds_numbers(rows: Sequence[Row], place: int) -> bool:
+    cells = [row[place] for row in rows if place < len(row) and not is_gap(row[place])]
+    return 2 * sum(map(is_number, cells)) > len(cells)

@@ -1,0 +1,31 @@
+"""Cells to categories. They are never parsed: `01`, `1` and `1.0` are three levels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mm2nn.core.columns import GAP, Texts, level_key
+from mm2nn.data.sheet import Cells
+
+
+def spelled(parts: Sequence[Cells]) -> Texts:
+    """The cells as written. A part may be dictionary-encoded already."""
+    cells = pa.chunked_array([pc.dictionary_encode(part) for part in parts], pa.dictionary(pa.int32(), pa.string()))
+    whole = cells.unify_dictionaries().combine_chunks()
+    return Texts(np.asarray(whole.indices, np.intp), tuple(whole.dictionary.to_pylist()))
+
+
+def as_levels(texts: Texts, markers: Sequence[str] = ()) -> Texts:
+    """Like spellings become one level under the commonest, or the first of those. Blanks and markers become gaps."""
+    counts = np.bincount(texts.codes, minlength=len(texts.spellings))
+    trimmed, spellings = pd.factorize(np.array([text.strip() for text in texts.spellings], dtype=object))
+    code_of = dict.fromkeys(["", *map(level_key, markers)], GAP)
+    codes, levels = np.empty(len(spellings), np.intp), list[str]()
+    for place in np.argsort(-np.bincount(trimmed, counts), kind="stable").tolist():
+        codes[place] = code = code_of.setdefault(level_key(spellings[place]), len(levels))
+        if code == len(levels):
+            levels.append(spellings[place])
+    return Texts(codes[trimmed][texts.codes], tuple(levels))

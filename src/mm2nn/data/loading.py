@@ -1,0 +1,192 @@
+"""A query to a data set: read, derive, filter, group and order."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.core.columns import GAP, Column, Indices, Mask, Numbers, Texts, gaps, level_key, to_table
+from mm2nn.core.expressions import Expression, Reference, evaluate, references
+from mm2nn.core.program import Field
+from mm2nn.data import files
+from mm2nn.data.dataset import Dataset, Query
+from mm2nn.data.errors import DataError, Problem, and_more, problem, quoted
+from mm2nn.data.gathering import Rows, gather
+from mm2nn.data.levels import spelled
+from mm2nn.data.numbers import is_number
+from mm2nn.data.ordering import natural_ranks, sort_keys
+
+WHERE_FALSE = "`where` is false"
+WHERE_EMPTY = "`where` needs a value that is empty"
+NO_GROUP = "the `group by` value is empty"
+NO_ORDER = "the `order by` value is empty"
+MOST_MARKERS = 3
+
+
+def load(query: Query) -> Dataset:
+    """Raises DataError with every fault that it finds."""
+    paths, problems = files.find(query.path), list[Problem]()
+    key_fields = _key_fields(query)
+    rows = gather(paths, (*query.variables.fields, *key_fields.values()), query.reading, problems)
+    count = len(rows.numbers)
+    columns = query.variables.run(rows.fields, count)
+    rows.fields.clear()
+
+    def computed(key: str | Expression) -> Column:
+        with np.errstate(all="ignore"):
+            return _rows_of(evaluate(Reference(key_fields[key].name) if isinstance(key, str) else key, columns), count)
+
+    truths = [np.asarray(computed(condition)) for condition in query.where]
+    problems.extend(_texts_for_numbers(query, rows, truths))
+    kept, left_out = np.ones(count, bool), Counter(rows.skipped)
+
+    def leave_out(reason: str, unfit: Mask) -> None:
+        left_out[reason] += int((kept & unfit).sum())
+        kept[unfit] = False
+
+    for truth in truths:
+        leave_out(WHERE_FALSE, truth == 0)
+    for truth in truths:
+        leave_out(WHERE_EMPTY, np.isnan(truth))
+    group_keys = [_identities(computed(key)) for key in query.group_by]
+    for key in group_keys:
+        leave_out(NO_GROUP, key == GAP)
+    order = None
+    if query.order_by is not None:
+        try:
+            order = _sortable(computed(query.order_by), query, rows, kept)
+            leave_out(NO_ORDER, np.isnan(order))
+        except DataError as error:
+            problems.extend(error.problems)
+    if not problems and not kept.any():
+        problems.append(_no_rows(query, +left_out))
+    if problems:
+        raise DataError(*_once_each(problems))
+
+    if query.group_by_file:
+        group_keys.append(rows.files)
+    for field in key_fields.values():
+        del columns[field.name]
+    index = pd.RangeIndex(int(kept.sum()))
+    file_names = pd.Categorical.from_codes(rows.files[kept], pd.Index(list(map(str, paths))))
+    return Dataset(
+        query=query,
+        table=to_table({name: _only(_rows_of(columns.pop(name), count), kept) for name in list(columns)}, index),
+        groups=_combined([key[kept] for key in group_keys]) if group_keys else None,
+        order=None if order is None else np.unique(order[kept], return_inverse=True)[1],
+        origin=pd.DataFrame({"file": file_names, "row": rows.numbers[kept]}),
+        columns=rows.names,
+        rows_read=count + rows.skipped.total(),
+        left_out=dict(+left_out),
+        digest=files.digest(paths),
+    )
+
+
+def _key_fields(query: Query) -> dict[str, Field]:
+    """Key columns are read as texts, with their own field's markers or else those that all fields share."""
+    fields = query.variables.fields
+    shared = tuple(set.intersection(*(set(field.missing) for field in fields))) if fields else ()
+    declared = {field.column: field for field in fields}
+    return {
+        key: replace(declared.get(key, Field("", key, missing=shared)), name=f"key {key}", kind="category")
+        for key in (*query.group_by, query.order_by)
+        if isinstance(key, str)
+    }
+
+
+def _rows_of(column: Column, count: int) -> Column:
+    if isinstance(column, Texts):
+        return Texts(np.broadcast_to(column.codes, count), column.spellings)
+    return column if column.ndim else np.full(count, column)
+
+
+def _only(column: Column, kept: Mask) -> Column:
+    """Levels that occur only in other rows go too."""
+    if not isinstance(column, Texts):
+        return column if kept.all() else column[kept]
+    codes = column.codes[kept]
+    used = sorted(np.unique(codes[codes != GAP]).tolist(), key=column.spellings.__getitem__)
+    renumbered = np.full(len(column.spellings) + 1, GAP)
+    renumbered[used] = np.arange(len(used))
+    return Texts(renumbered[codes], tuple(column.spellings[code] for code in used))
+
+
+def _identities(column: Column) -> Indices:
+    if not isinstance(column, Texts):
+        return pd.factorize(column)[0]
+    merged = pd.factorize(np.array(list(map(level_key, column.spellings)), dtype=object))[0]
+    return np.append(merged, GAP)[column.codes]
+
+
+def _combined(keys: Sequence[Indices]) -> Indices:
+    """Groups are numbered from 0, as they first appear."""
+    groups = np.zeros(len(keys[0]), np.intp)
+    for key in keys:
+        groups = pd.factorize(groups * (key.max() + 1) + key)[0]
+    return groups
+
+
+def _sortable(column: Column, query: Query, rows: Rows, kept: Mask) -> Numbers:
+    if not isinstance(column, Texts):
+        return column
+    if not isinstance(query.order_by, str):
+        return np.append(natural_ranks(column.spellings), np.nan)[column.codes]
+    usable = np.flatnonzero(kept & ~gaps(column))
+    codes, used = pd.factorize(column.codes[usable])
+    values = [column.spellings[code] for code in used.tolist()]
+    keys = np.full(len(kept), np.nan)
+    keys[usable] = sort_keys(values, query.order_by, query.reading, lambda at: rows.at(usable[codes == at][0]))[codes]
+    return keys
+
+
+def _texts_for_numbers(query: Query, rows: Rows, truths: Sequence[Numbers]) -> Iterator[Problem]:
+    """Text is no fault in a row that `where` leaves out whatever the cell might mean."""
+    excused = np.zeros(len(rows.numbers), bool)
+    for condition, truth in zip(query.where, truths, strict=True):
+        undecided = np.isnan(truth)
+        for field in query.variables.reduced_to(references(condition)).fields:
+            if field.name in rows.unread:
+                undecided[rows.unread[field.name][0]] = False
+        excused |= (truth == 0) | undecided
+    for field in query.variables.fields:
+        if field.name in rows.unread:
+            places, cells = rows.unread[field.name]
+            texts = spelled(cells).objects()[~excused[places]].tolist()
+            if texts:
+                yield _text_for_number(rows.at(places[~excused[places]][0]), field, texts)
+
+
+def _text_for_number(at: str, field: Field, texts: list[str]) -> Problem:
+    distinct = list(dict.fromkeys(map(str.strip, texts)))
+    if is_number(distinct[0]) and ("," in distinct[0] or "." in distinct[0]) and "e" not in distinct[0].lower():
+        advice = "its decimal mark is not that of the column; correct the cell, or set `decimal` in the data block"
+    else:
+        markers = ", ".join(map(quoted, distinct[:MOST_MARKERS]))
+        advice = f"correct the cell or, if it stands for no reading, write `missing {markers}`"
+        if len(distinct) > MOST_MARKERS:
+            advice += f"; if the column holds labels, declare `{field.name}: category`"
+    message = f'{at}, column "{field.column}": {quoted(texts[0])} is not a number{and_more(len(texts))}; {advice}'
+    return problem("text-in-number", message, field.column)
+
+
+def _no_rows(query: Query, left_out: Mapping[str, int]) -> Problem:
+    if not left_out:
+        return problem("no-rows", f"{query.path} has no rows under its header")
+    reasons = "; ".join(f"{reason} in {count:,}" for reason, count in left_out.items())
+    if WHERE_FALSE in left_out or WHERE_EMPTY in left_out:
+        return problem("where-leaves-no-rows", f"`where` leaves no rows of {query.path}: {reasons}")
+    return problem("no-rows", f"no rows of {query.path} are left: {reasons}")
+
+
+def _once_each(problems: Sequence[Problem]) -> Iterator[Problem]:
+    """A fault that many files of a glob share is told once."""
+    alike: dict[tuple[str | None, str], list[Problem]] = {}
+    for column, fault in dict.fromkeys(problems):
+        alike.setdefault((column, fault.message if fault.check == "bad-setting" else fault.check), []).append(
+            (column, fault)
+        )
+    for (column, fault), *others in alike.values():
+        tail = f" (likewise in {len(others)} more of the files)" if others else ""
+        yield column, replace(fault, message=fault.message + tail)

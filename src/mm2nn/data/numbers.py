@@ -1,0 +1,109 @@
+"""Cells to numbers, exactly, under either decimal mark."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mm2nn.core.columns import Mask, Numbers, level_key
+from mm2nn.data.sheet import Cells
+
+GAP_WORDS = (
+    *("", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "<na>", "-", "--", "---", "–", "—"),
+    *("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#nv", "#wert!", "#zahl!"),
+)
+OTHER_MARK = {".": ",", ",": "."}
+EITHER_WAY = r"^[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_SPACES = " '’\u00a0\u202f\u2009"
+
+
+def _pattern(mark: str) -> str:
+    other = re.escape(OTHER_MARK[mark])
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{other}{_SPACES}][0-9]{{3}})+|[1-9][0-9]?(?:{other}[0-9]{{2}})+{other}[0-9]{{3}}"
+    return rf"^[-+−]?(?:(?:[0-9]+|{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?$"
+
+
+NUMBER = {mark: _pattern(mark) for mark in OTHER_MARK}
+_ANY_NUMBER = re.compile("|".join(NUMBER.values()))
+
+
+def is_number(cell: str) -> bool:
+    return _ANY_NUMBER.match(cell.strip()) is not None
+
+
+def is_gap(cell: str) -> bool:
+    return level_key(cell) in GAP_WORDS
+
+
+def matching(cells: Cells, pattern: str) -> Mask:
+    return np.asarray(pc.match_substring_regex(cells, pattern), dtype=bool)
+
+
+def holds(cells: Cells, characters: str) -> bool:
+    """A quick test that may also see cells beyond a slice."""
+    written = bytes(cells.buffers()[2] or b"")
+    return any(character.encode() in written for character in characters)
+
+
+def votes(columns: Iterable[Cells]) -> Counter[str]:
+    """For each decimal mark, the cells that are numbers under it alone."""
+    count: Counter[str] = Counter()
+    for cells in columns:
+        if holds(cells, ".,"):
+            trimmed = pc.utf8_trim_whitespace(cells)
+            point, comma = matching(trimmed, NUMBER["."]), matching(trimmed, NUMBER[","])
+            count.update({".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())})
+    return +count
+
+
+def parse(cells: Cells, mark: str, markers: Sequence[str] = ()) -> tuple[Numbers, Mask]:
+    """The numbers, with NaN for the rest, and which of the rest are text and no gap."""
+    numbers = _plain(cells, mark)
+    if numbers is None:
+        numbers = _dressed(cells, mark)
+    text = ~np.isfinite(numbers)
+    numbers = np.where(text, np.nan, numbers)
+    if text.any():
+        words = pc.utf8_lower(pc.utf8_trim_whitespace(cells.take(np.flatnonzero(text))))
+        text[text] = ~np.asarray(pc.is_in(words, pa.array([*GAP_WORDS, *map(level_key, markers)])), dtype=bool)
+    return unmarked(numbers, markers, mark), text
+
+
+def unmarked(numbers: Numbers, markers: Sequence[str], mark: str = ".") -> Numbers:
+    """A marker is written as the model writes numbers or, failing that, as the file does."""
+    if not markers:
+        return numbers
+    written = pa.array(markers, pa.string())
+    values = _dressed(written, mark)
+    for place, marker in enumerate(markers):
+        with suppress(ValueError):
+            values[place] = float(marker)
+    return np.where(np.isin(numbers, values), np.nan, numbers)
+
+
+def _plain(cells: Cells, mark: str) -> Numbers | None:
+    """The quick way, for a column with nothing but bare numbers and empty cells."""
+    if mark == ",":
+        if holds(cells, "."):
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    if pc.min(pc.binary_length(cells)).as_py() == 0:
+        cells = pc.if_else(pc.equal(cells, ""), None, cells)
+    try:
+        pc.cast(cells[:16], pa.float64())  # failing is slow, so fail on a few
+        return np.asarray(pc.cast(cells, pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _dressed(cells: Cells, mark: str) -> Numbers:
+    cells = pc.utf8_trim_whitespace(cells)
+    cells = pc.if_else(pc.match_substring_regex(cells, NUMBER[mark]), cells, None)
+    for old, new in {**dict.fromkeys(OTHER_MARK[mark] + _SPACES, ""), mark: ".", "−": "-"}.items():
+        if old != new and holds(cells, old):
+            cells = pc.replace_substring(cells, old, new)
+    return np.array(pc.cast(cells, pa.float64()))

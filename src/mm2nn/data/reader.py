@@ -1,0 +1,82 @@
+"""The reader that training and scoring share: a file to blocks of typed fields."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mm2nn.core.columns import Mask, Numbers
+from mm2nn.core.program import Field
+from mm2nn.data import numbers
+from mm2nn.data.decimals import Decimals
+from mm2nn.data.delimited import open_delimited
+from mm2nn.data.errors import DataError, Problem, problem
+from mm2nn.data.sheet import Block, Cells, Sheet
+
+CHOICES = {"decimal": (",", "."), "dates": ("day first", "month first")}
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+@dataclass(frozen=True, eq=False)
+class TypedBlock:
+    block: Block
+    numbers: Mapping[str, Numbers]  # by field name, as are the next two
+    unread: Mapping[str, Mask]  # cells of number fields that hold text
+    texts: Mapping[str, Cells]  # of category fields
+
+
+def open_sheet(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
+    """The table in a file, and the faults of the fields that it cannot supply."""
+    return open_delimited(path, fields, _checked(reading))
+
+
+def typed_blocks(
+    sheet: Sheet, fields: Sequence[Field], reading: Mapping[str, str], problems: list[Problem]
+) -> Iterator[TypedBlock]:
+    """A field that is absent, or whose numbers are ambiguous, is all gaps. The latter adds to `problems`."""
+    places = dict(sheet.places)
+    numeric = {places[field.column] for field in fields if field.kind == "number" and field.column in places}
+    decimals = Decimals(sheet, numeric, reading.get("decimal"))
+    for block in sheet.blocks():
+        values, unread, texts = {}, {}, {}
+        for field in fields:
+            cells = block.columns[places[field.column]] if field.column in places else _empty(block)
+            if field.kind == "category":
+                texts[field.name] = pc.dictionary_encode(cells)
+                continue
+            try:
+                mark = decimals.mark(field.column, cells, block.rows) if field.column in places else "."
+            except DataError as error:
+                problems.extend(error.problems)
+                del places[field.column]
+                cells, mark = _empty(block), "."
+            values[field.name], unread[field.name] = numbers.parse(cells, mark, field.missing)
+        yield TypedBlock(block, values, unread, texts)
+
+
+def misfit(surplus: int, width: int) -> str:
+    return f"the row has {width + surplus} {'cell' if width + surplus == 1 else 'cells'} where the table has {width}"
+
+
+def _empty(block: Block) -> Cells:
+    return pa.array([""]).take(np.zeros(len(block.rows), np.intp))
+
+
+def _checked(reading: Mapping[str, str]) -> dict[str, str]:
+    settings = dict(reading)
+    problems = [
+        problem("bad-setting", f'`{key}` is "{choices[0]}" or "{choices[1]}", not "{reading[key]}"')
+        for key, choices in CHOICES.items()
+        if reading.get(key, choices[0]) not in choices
+    ]
+    if "separator" in reading:
+        separator = settings["separator"] = SEPARATOR_NAMES.get(reading["separator"], reading["separator"])
+        if len(separator) != 1 or not separator.isascii() or separator.isalnum() or separator in '"\r\n\0':
+            message = f'`separator` is one character such as ";", or "tab" or "space", not "{separator}"'
+            problems.append(problem("bad-setting", message))
+    if problems:
+        raise DataError(*problems)
+    return settings
