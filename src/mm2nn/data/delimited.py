@@ -37,7 +37,7 @@ class _Text:
     encoding: str
     separator: str
     layout: Layout
-    fewest_cells: int  # a row may stop short of closing columns that hold no numbers
+    fewest_cells: int  # a row may stop short of closing columns of remarks
 
 
 def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
@@ -56,8 +56,8 @@ def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, st
     places, problems = locate(fields, layout.names, str(path))
     body = heads[separator][layout.start :]
     numeric = {places.get(field.column) for field in fields if field.kind == "number"}
-    last_number = next((at for at in reversed(range(width)) if at in numeric or holds_numbers(body, at)), 0)
-    text = _Text(path, encoding, separator, layout, width if separator == " " else max(last_number + 1, min(width, 2)))
+    last_needed = next((at for at in reversed(range(width)) if at in numeric or not _is_remark(body, at)), 0)
+    text = _Text(path, encoding, separator, layout, width if separator == " " else max(last_needed + 1, min(width, 2)))
     declared = {place: column for column, place in places.items()}
     names = layout.names if any(layout.names) else [declared.get(at, f"column {at + 1}") for at in range(width)]
     usual_decimal = None if separator == ";" and width > 1 else "."
@@ -67,6 +67,12 @@ def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, st
 
 def _merit(layout: Layout) -> tuple[int, bool, bool]:
     return layout.matches, layout.regularity > 0.5 and len(layout.names) > 1, layout.regularity > 0.5
+
+
+def _is_remark(rows: Sequence[Row], place: int) -> bool:
+    """Whether a column holds no numbers and is often left out, so that its absence from a row is no accident."""
+    absent = sum(0 < len(row) <= place for row in rows)
+    return (absent > 1 or 2 * absent >= len(rows)) and not holds_numbers(rows, place)
 
 
 def _first_rows(head: str, separator: str) -> list[Row]:
@@ -103,9 +109,9 @@ def _raw_blocks(text: _Text) -> Iterator[Block]:
         if not chunk.endswith(("\n", "\r")):
             chunk += "\n"
         if titles:
-            lines = io.StringIO(chunk[: 2 * files.CHUNK], newline="")
+            lines = io.StringIO(chunk, newline="")
             done += len(list(islice(csv.reader(lines, delimiter=text.separator), titles)))
-            chunk, titles = chunk[lines.tell() :], 0
+            chunk, titles = chunk[lines.tell() :], text.layout.start - done
         end = _end_of_whole_rows(chunk, text.separator)
         chunk, carried = chunk[:end], chunk[end:]
         columns, surplus = _parsed(chunk, text)

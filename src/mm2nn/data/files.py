@@ -1,5 +1,6 @@
 """Finding files, and turning their bytes into text."""
 
+import codecs
 import glob
 import hashlib
 import re
@@ -42,33 +43,44 @@ def digest(paths: Iterable[Path]) -> str:
     sha = hashlib.sha256()
     for path in paths:
         with _reading(path), path.open("rb") as file:
-            while block := file.read(SAMPLE):
+            _check(path)
+            while block := file.read(CHUNK):
                 sha.update(block)
     return sha.hexdigest()
 
 
 def encoding_of(path: Path) -> str:
     with _reading(path):
-        if not path.is_file():
-            raise DataError(problem("no-such-file", f"there is no file {path}"))
-        if path.stat().st_size > LARGEST_FILE:
-            raise DataError(problem("too-large", f"{path} is over {LARGEST_FILE >> 30} GiB; split it into parts"))
+        _check(path)
         match = charset_normalizer.from_bytes(_telling_part(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None or "\0" in str(match).rstrip("\0"):
+    if match is None:
         raise _not_text(path)
+    if "\0" in str(match).rstrip("\0"):
+        raise DataError(problem("not-text", f"{path} holds NUL bytes, so it is damaged or not text; save it as CSV"))
     return match.encoding
 
 
 def chunks(path: Path, encoding: str, size: int) -> Iterator[str]:
     """The text in whole lines, with their ends as written."""
-    with _reading(path), path.open(encoding=encoding, newline="") as file:
-        text = file.read(size).removeprefix("\ufeff")
-        while text:
-            rest = file.readline(LONGEST_ROW)
-            if len(rest) == LONGEST_ROW:
+    decoder, rest = codecs.getincrementaldecoder("utf_8_sig" if encoding == "utf_8" else encoding)(), ""
+    with _reading(path), path.open("rb") as file:
+        while block := file.read(size):
+            text = rest + decoder.decode(block)
+            # A closing CR may be half of a line end.
+            end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1 if file.peek(1) else len(text)
+            rest = text[end:]
+            if len(rest) > LONGEST_ROW:
                 raise DataError(problem("too-large", f"{path} has a row of over {LONGEST_ROW:,} characters"))
-            yield text + rest
-            text = file.read(size)
+            if end:
+                yield text[:end]
+        decoder.decode(b"", final=True)
+
+
+def _check(path: Path) -> None:
+    if not path.is_file():
+        raise DataError(problem("no-such-file", f"there is no file {path}"))
+    if path.stat().st_size > LARGEST_FILE:
+        raise DataError(problem("too-large", f"{path} is over {LARGEST_FILE >> 30} GiB; split it into parts"))
 
 
 def _telling_part(path: Path) -> bytes:

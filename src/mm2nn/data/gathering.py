@@ -35,6 +35,7 @@ class Rows:
 def gather(paths: Sequence[Path], fields: Sequence[Field], reading: Mapping[str, str], problems: list[Problem]) -> Rows:
     """Adds to `problems` and reads on, so that one run finds all the faults."""
     parts, unread_rows, unread_cells = (defaultdict[str, list[Cells]](list) for _ in range(3))
+    values = defaultdict[str, bytearray](bytearray)  # grows in place, where joining parts would double the memory
     names, skipped, count = dict[tuple[str, int], None](), Counter[str](), 0
     files, numbers = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
     for file, path in enumerate(paths):
@@ -48,15 +49,16 @@ def gather(paths: Sequence[Path], fields: Sequence[Field], reading: Mapping[str,
                 names[name, seen[name]] = None
             for typed in typed_blocks(sheet, fields, reading, problems):
                 block = typed.block
-                kept = np.flatnonzero(block.surplus == 0)
+                kept, misfits = np.flatnonzero(block.surplus == 0), block.surplus.any()
                 skipped += block.skipped + Counter({SHORT_ROW: int((block.surplus < 0).sum())})
                 long_rows += zip(block.rows[block.surplus > 0], block.surplus[block.surplus > 0], strict=True)
                 for field in fields:
                     if field.kind == "category":
                         parts[field.name].append(typed.texts[field.name].take(kept))
                         continue
-                    parts[field.name].append(typed.numbers[field.name][kept])
-                    if len(wrong := np.flatnonzero(typed.unread[field.name][kept])):
+                    values[field.name] += typed.numbers[field.name][kept if misfits else slice(None)].data
+                    if typed.unread[field.name].any():
+                        wrong = np.flatnonzero(typed.unread[field.name][kept])
                         unread_rows[field.name].append(wrong + count)
                         cells = block.columns[sheet.places[field.column]].take(kept[wrong])
                         unread_cells[field.name].append(pc.dictionary_encode(cells))
@@ -68,16 +70,15 @@ def gather(paths: Sequence[Path], fields: Sequence[Field], reading: Mapping[str,
         if long_rows:
             problems.append(_too_long(path, long_rows, len(sheet.names)))
 
-    columns = {field.name: _whole(field, parts.pop(field.name, [])) for field in fields}
+    columns: dict[str, Column] = {
+        field.name: np.frombuffer(values[field.name])
+        if field.kind == "number"
+        else as_levels(spelled(parts[field.name]), field.missing)
+        for field in fields
+    }
     unread = {name: (np.concatenate(rows), unread_cells[name]) for name, rows in unread_rows.items()}
     headers = tuple(name for name, _ in names if name)
     return Rows(paths, headers, columns, np.concatenate(files), np.concatenate(numbers), unread, skipped)
-
-
-def _whole(field: Field, parts: list[Cells]) -> Column:
-    if field.kind == "category":
-        return as_levels(spelled(parts), field.missing)
-    return np.concatenate([np.empty(0), *parts])
 
 
 def _too_long(path: Path, rows: list[tuple[int, int]], width: int) -> Problem:

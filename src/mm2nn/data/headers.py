@@ -51,5 +51,7 @@ def locate(fields: Sequence[Field], names: Sequence[str], source: str) -> tuple[
 
 
 def _listing(names: Sequence[str]) -> str:
+    if names and not any(names):
+        return "; it has no header, so give the column's number, as in `from 3`"
     more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
     return f"; it has {', '.join(map(quoted, names[:MOST_LISTED]))}{more}" if names else ""

@@ -14,7 +14,7 @@ from mm2nn.data.numbers import is_gap, is_number
 Row: TypeAlias = list[str]
 
 _SYMBOL = (
-    r"(?:[nµμumcdhkKMG]?(?:m|g|s|l|L|N|Nm|Pa|J|W|Wh|VA|V|A|Hz|bar[ag]?|K|Ω)|[°º] ?[CF]?|deg ?[CF]?|C|%|ppm|pH|dB"
+    r"(?:[nµμumcdhkKMG]?(?:m|g|s|l|L|N|Nm|Pa|J|W|Wh|VA|V|A|Hz|bar[ag]?|K|Ω)|[°º] ?[CF]?|deg ?[CF]?|C|[%$€£]|ppm|pH|dB"
     r"|(?i:rpm|rev|sec|sek|min|hr?|t|in|inch|ft|lbf?|psi[ag]?|pcs|ccm?|mm|kg|kw|kwh|mpa|bar)|U|HRC|HV)\^?-?[23²³1]?"
 )
 _UNIT = re.compile(rf"\[.*\]|\(.*\)|(?:1/)?{_SYMBOL}(?:[/·*. ]{_SYMBOL})*")
@@ -57,7 +57,8 @@ def find_layout(rows: Sequence[Row], fields: Sequence[Field]) -> Layout:
 
     blank = ("",) * len(rows[header])
     below = [place for place in filled if place > header]
-    if by_position and not most and not _is_heading(rows[header], fields):
+    all_numbers = all(is_number(cell) or is_gap(cell) for cell in rows[header])
+    if not most and (all_numbers or (by_position and not _is_heading(rows[header], fields))):
         return Layout(blank, blank, header, 0, regularity(header))
     names = tuple(rows[header])
     if below and _is_units(rows[below[0]], [rows[place] for place in below[1:]], fields):

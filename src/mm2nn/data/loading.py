@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -29,7 +30,9 @@ def load(query: Query) -> Dataset:
     """Raises DataError with every fault that it finds."""
     paths, problems = files.find(query.path), list[Problem]()
     key_fields = _key_fields(query)
-    rows = gather(paths, (*query.variables.fields, *key_fields.values()), query.reading, problems)
+    with ThreadPoolExecutor(1) as pool:
+        digest = pool.submit(files.digest, paths)
+        rows = gather(paths, (*query.variables.fields, *key_fields.values()), query.reading, problems)
     count = len(rows.numbers)
     columns = query.variables.run(rows.fields, count)
     rows.fields.clear()
@@ -80,7 +83,7 @@ def load(query: Query) -> Dataset:
         columns=rows.names,
         rows_read=count + rows.skipped.total(),
         left_out=dict(+left_out),
-        digest=files.digest(paths),
+        digest=digest.result(),
     )
 
 

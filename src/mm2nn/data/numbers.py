@@ -66,8 +66,8 @@ def parse(cells: Cells, mark: str, markers: Sequence[str] = ()) -> tuple[Numbers
     if numbers is None:
         numbers = _dressed(cells, mark)
     text = ~np.isfinite(numbers)
-    numbers = np.where(text, np.nan, numbers)
     if text.any():
+        numbers = np.where(text, np.nan, numbers)
         words = pc.utf8_lower(pc.utf8_trim_whitespace(cells.take(np.flatnonzero(text))))
         text[text] = ~np.asarray(pc.is_in(words, pa.array([*GAP_WORDS, *map(level_key, markers)])), dtype=bool)
     return unmarked(numbers, markers, mark), text
@@ -91,12 +91,12 @@ def _plain(cells: Cells, mark: str) -> Numbers | None:
         if holds(cells, "."):
             return None
         cells = pc.replace_substring(cells, ",", ".")
-    if pc.min(pc.binary_length(cells)).as_py() == 0:
+    if not np.asarray(pc.binary_length(cells)).all():
         cells = pc.if_else(pc.equal(cells, ""), None, cells)
     try:
-        pc.cast(cells[:16], pa.float64())  # failing is slow, so fail on a few
+        float(cells[0].as_py() or 0)  # a cast is slow to fail, so try one cell first
         return np.asarray(pc.cast(cells, pa.float64()))
-    except pa.ArrowInvalid:
+    except (ValueError, IndexError):
         return None
 
 

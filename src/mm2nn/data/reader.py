@@ -1,6 +1,7 @@
 """The reader that training and scoring share: a file to blocks of typed fields."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def typed_blocks(
     places = dict(sheet.places)
     numeric = {places[field.column] for field in fields if field.kind == "number" and field.column in places}
     decimals = Decimals(sheet, numeric, reading.get("decimal"))
-    for block in sheet.blocks():
+    for block in _read_ahead(sheet.blocks()):
         values, unread, texts = {}, {}, {}
         for field in fields:
             cells = block.columns[places[field.column]] if field.column in places else _empty(block)
@@ -59,6 +60,15 @@ def typed_blocks(
 
 def misfit(surplus: int, width: int) -> str:
     return f"the row has {width + surplus} {'cell' if width + surplus == 1 else 'cells'} where the table has {width}"
+
+
+def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+    """The next block is split into cells while this one is turned into numbers."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, None)
+        while block := coming.result():
+            coming = pool.submit(next, blocks, None)
+            yield block
 
 
 def _empty(block: Block) -> Cells:

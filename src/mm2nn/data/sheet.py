@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
 from mm2nn.core.columns import Indices, Mask
 
@@ -22,6 +23,11 @@ class Block:
 
     def cells(self, place: int) -> list[str]:
         return [column[place].as_py() for column in self.columns]
+
+    def then(self, other: "Block") -> "Block":
+        columns = [pa.concat_arrays(pair) for pair in zip(self.columns, other.columns, strict=True)]
+        rows, surplus = np.append(self.rows, other.rows), np.append(self.surplus, other.surplus)
+        return Block(columns, rows, surplus, self.skipped + other.skipped)
 
     def only(self, kept: Mask) -> "Block":
         if kept.all():

@@ -4,19 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pyarrow.compute as pc
 
 from mm2nn.core.columns import Mask
 from mm2nn.data.layout import Layout
-from mm2nn.data.numbers import is_number
+from mm2nn.data.numbers import is_number, parse
 from mm2nn.data.sheet import Block
 
 TOTALS = "a totals row"
 NOTE = "a note under the table"
 HEADER = "a repeat of the header"
 LONGEST_FOOT = 12
+CONTEXT = 50
 
 _LABEL = re.compile(
     r"((grand |sub)?(totals?|totaal|totale|totalt)|sum|summe|summa|somme|suma|gesamt\w*|ergebnis|i alt"
@@ -26,30 +28,28 @@ _LABEL = re.compile(
 
 
 def trimmed(blocks: Iterable[Block], layout: Layout) -> Iterator[Block]:
-    """One block at least, if there was one."""
-    held = None
+    """The last blocks become one, so that the foot of the table is seen with the rows above it."""
+    held: list[Block] = []
     for block in blocks:
         block = _without_filler(block, layout)
-        if held is None:
-            held = block
-        elif len(block.rows):
-            yield held
-            held = block
-        else:
-            held = replace(held, skipped=held.skipped + block.skipped)
-    if held is not None:
-        yield _without_foot(held)
+        if held and not len(block.rows):
+            held[-1] = replace(held[-1], skipped=held[-1].skipped + block.skipped)
+            continue
+        held.append(block)
+        while sum(len(later.rows) for later in held[1:]) > LONGEST_FOOT + CONTEXT:
+            yield held.pop(0)
+    if held:
+        yield _without_foot(reduce(Block.then, held))
 
 
 def _without_filler(block: Block, layout: Layout) -> Block:
     blank = ("",) * len(block.columns)
-    # In a table of one column, a blank line is how an empty cell is written.
-    filler = _reading_as(block, blank) if len(blank) > 1 else np.zeros(len(block.rows), bool)
-    repeats = 0
+    if len(blank) == 1:  # a blank line is how an empty cell is written
+        return block
+    filler, repeats = _reading_as(block, blank), 0
     for heading in {layout.names, layout.units} - {blank}:
-        if len(blank) > 1:
-            repeated = _reading_as(block, heading) & ~filler
-            filler, repeats = filler | repeated, repeats + int(repeated.sum())
+        repeated = _reading_as(block, heading) & ~filler
+        filler, repeats = filler | repeated, repeats + int(repeated.sum())
     return replace(block.only(~filler), skipped=+Counter({HEADER: repeats}))
 
 
@@ -78,13 +78,25 @@ def _foot(block: Block, place: int) -> str | None:
     if not filled or len(block.columns) == 1:
         return None
     column, label = filled[0]
+    if column > 0 and is_number(label):
+        return TOTALS if _adds_up(block, place, [column for column, _ in filled]) else None
     above = block.columns[column][:place]
     if pc.any(pc.equal(pc.utf8_lower(pc.utf8_trim_whitespace(above)), label.lower())).as_py():
         return None
-    if _LABEL.fullmatch(label) and _may_be_totals(label, above[:50].to_pylist(), _is_apart(block, place)):
+    if _LABEL.fullmatch(label) and _may_be_totals(label, above[:CONTEXT].to_pylist(), _is_apart(block, place)):
         return TOTALS
     lone_text = len(filled) == 1 and column == 0 and not is_number(label)
     return NOTE if lone_text and (block.surplus[place] < 0 or _is_apart(block, place)) else None
+
+
+def _adds_up(block: Block, place: int, columns: Sequence[int]) -> bool:
+    """Whether a row with no label holds nothing but the sums of the rows above it."""
+
+    def is_sum(column: int, mark: str) -> bool:
+        values = parse(block.columns[column][: place + 1], mark)[0]
+        return bool((values[:-1] > 0).sum() > 2 and np.isclose(np.nansum(values[:-1]), values[-1], 1e-4, 0))
+
+    return any(all(is_sum(column, mark) for column in columns) for mark in ".,")
 
 
 def _may_be_totals(label: str, above: list[str], apart: bool) -> bool:

@@ -118,7 +118,9 @@ class Model:
             levels = self._numeric_levels.get(float(value), ())
             return next(iter(levels)) if len(levels) == 1 else str(value)
 
-        return as_cells(pd.Series([label(value) for value in given.tolist()], dtype=object).mask(given.isna().array))
+        return pa.array(
+            [label(value) for value in given.tolist()], pa.string(), mask=given.isna().to_numpy()
+        ).fill_null("")
 
     @cached_property
     def _numeric_levels(self) -> dict[float, set[str]]:
