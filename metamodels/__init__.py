@@ -102,6 +102,8 @@ def _plain_xml(data: bytes) -> bytes:
         raise ValueError("it has a DOCTYPE, and entities are not read")
     if root.xpath("//@href"):
         raise ValueError("it refers to another file")
+    if root.xpath("//@*[local-name() = 'nil']"):
+        raise ValueError("it holds a nil value; leave the element out")
     etree.strip_attributes(root, _SCHEMA_LOCATION)
     return etree.tostring(root)
 

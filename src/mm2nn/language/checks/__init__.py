@@ -1,0 +1,32 @@
+"""The constraints that manufacturing.ecore names. Those of expressions are checked as they are compiled."""
+
+from collections.abc import Callable, Iterator
+
+from pyecore.ecore import EObject
+
+from mm2nn.language.checks import analyses, declarations, names
+from mm2nn.language.findings import Finding
+
+Check = Callable[[EObject], Iterator[Finding]]
+
+# The stages: size, which guards the rest; meaning; then expressions and data.
+SIZE: tuple[Check, ...] = (declarations.size,)
+MEANING: tuple[Check, ...] = (
+    declarations.has_process,
+    names.well_formed,
+    names.unique,
+    names.clear_of_outputs,
+    names.one_folder_each,
+    declarations.clauses_agree,
+    declarations.ranges,
+    declarations.levels,
+    declarations.columns,
+    declarations.reading_settings,
+    declarations.flow_cycles,
+    declarations.derivation_cycles,
+    analyses.data_is_chosen,
+    analyses.family_fits,
+    analyses.layers,
+    analyses.inputs,
+    analyses.leaks,
+)

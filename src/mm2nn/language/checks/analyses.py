@@ -1,0 +1,116 @@
+"""Checks of `predict` statements."""
+
+from collections.abc import Iterator
+
+from pyecore.ecore import EObject
+
+from mm2nn.core.faults import did_you_mean
+from mm2nn.core.program import Kind
+from mm2nn.language.findings import Finding
+from mm2nn.language.model import (
+    MFG,
+    ColumnKey,
+    candidate_inputs,
+    column_in_words,
+    data_block,
+    derivations,
+    kind_of,
+    possible_inputs,
+    process_of,
+    reachable,
+)
+
+FAMILIES: dict[str, tuple[Kind, ...]] = {"network": ("number",)}  # with the kinds of metric that each predicts
+MOST_LAYERS = 8
+MOST_NEURONS = 512  # in a layer
+
+
+def _with_metric(root: EObject) -> list[EObject]:
+    return [analysis for analysis in root.analyses if analysis.metric]
+
+
+def data_is_chosen(root: EObject) -> Iterator[Finding]:
+    for analysis in root.analyses:
+        if root.dataBlocks and not data_block(analysis):
+            message = f"there are several data blocks; choose one, as in {{ data {root.dataBlocks[0].name} }}"
+            yield Finding(analysis, "ambiguous-data", message, "data")
+
+
+def family_fits(root: EObject) -> Iterator[Finding]:
+    for analysis in root.analyses:
+        family, metric = analysis.family, analysis.metric
+        if family not in FAMILIES:
+            hint = did_you_mean(family, FAMILIES) or f"; choose from: {', '.join(FAMILIES)}"
+            yield Finding(analysis, "unknown-family", f'no family of models is called "{family}"{hint}', "family")
+        elif metric and kind_of(metric) not in FAMILIES[family]:
+            yield Finding(analysis, "category-metric", f'"{metric.name}" is a category; only a number can be predicted')
+
+
+def layers(root: EObject) -> Iterator[Finding]:
+    for analysis in root.analyses:
+        sizes = analysis.hidden
+        if len(sizes) > MOST_LAYERS or not all(size and 1 <= size <= MOST_NEURONS for size in sizes):
+            message = f"hidden takes up to {MOST_LAYERS} layers, each of 1 to {MOST_NEURONS} neurons"
+            yield Finding(analysis, "bad-layers", message, "hidden")
+        elif sizes and analysis.vote:
+            yield Finding(analysis, "bad-layers", "hidden takes either a vote or sizes", "hidden")
+
+
+def inputs(root: EObject) -> Iterator[Finding]:
+    for analysis in _with_metric(root):
+        metric, possible = analysis.metric, set(possible_inputs(analysis))
+        if not possible:
+            message = f'nothing can predict "{metric.name}": give its process a parameter, or a flow from another'
+            yield Finding(analysis, "no-inputs", message)
+        for role in ("inputs", "keep"):
+            for variable in analysis.eGet(role):
+                if variable not in possible:
+                    reason = _why_no_input(variable, metric)
+                elif analysis.inputs and variable not in analysis.inputs:
+                    reason = 'it is not listed under "inputs"'
+                else:
+                    continue
+                message = f'"{variable.name}" can\'t be an input for "{metric.name}": {reason}'
+                yield Finding(analysis, "not-a-candidate", message, f"{role} {variable.name}")
+
+
+def _why_no_input(variable: EObject, metric: EObject) -> str:
+    if variable is metric:
+        return "it is what is predicted"
+    if process_of(variable) is process_of(metric):
+        return "it is a metric of the same process; if it is known beforehand, make it a measured parameter"
+    return f"no flow leads from {process_of(variable).name} to {process_of(metric).name}"
+
+
+def leaks(root: EObject) -> Iterator[Finding]:
+    """No input may be derived from the metric, or from an outcome that the metric is derived from."""
+    graph = derivations(root)
+    dependants: dict[EObject | ColumnKey, list[EObject | ColumnKey]] = {}
+    for variable, sources in graph.items():
+        for source in sources:
+            dependants.setdefault(source, []).append(variable)
+    for analysis in _with_metric(root):
+        metric, possible = analysis.metric, set(possible_inputs(analysis))
+        behind = reachable([metric], {node: graph[node] for node in graph if node not in possible}.get)
+        outcomes = [
+            metric,
+            *(one for one in graph if one in behind and one not in possible and isinstance(one, MFG.Metric)),
+        ]
+        read = [one for one in behind if one in possible or not graph.get(one)]
+        if len(read) == 1 and not isinstance(read[0], EObject):
+            outcomes += read
+        innocent = candidate_inputs(analysis)
+        for outcome in dict.fromkeys(outcomes):
+            tainted = reachable([outcome], dependants.get)
+            for variable in innocent:
+                if variable in tainted:
+                    yield Finding(variable, "leak", _leak_in_words(variable, outcome, metric))
+            innocent = [variable for variable in innocent if variable not in tainted]
+
+
+def _leak_in_words(variable: EObject, outcome: EObject | ColumnKey, metric: EObject) -> str:
+    source = f'"{outcome.name}"' if isinstance(outcome, EObject) else column_in_words(outcome)
+    link = "which it would predict" if outcome is metric else f'which gives away "{metric.name}"'
+    return (
+        f'the input "{variable.name}" is derived from {source}, {link}; make it a metric, or leave it out of "inputs"'
+    )

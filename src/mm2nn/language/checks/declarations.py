@@ -1,0 +1,127 @@
+"""Checks of processes, variables and data blocks."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from pyecore.ecore import EObject
+
+from mm2nn.core.columns import level_key
+from mm2nn.core.faults import did_you_mean
+from mm2nn.data.reader import CHOICES, SEPARATOR_NAMES
+from mm2nn.language.checks.names import repeats
+from mm2nn.language.findings import Finding
+from mm2nn.language.model import (
+    MFG,
+    column_in_words,
+    column_of,
+    declared_variables,
+    derivations,
+    is_number,
+    ordered,
+    suppliers,
+)
+from mm2nn.language.precedence import DEEPEST_EXPRESSION, TOO_DEEP
+from mm2nn.metamodels import contents
+
+MOST_VARIABLES = 5000
+MOST_STATEMENTS = 200  # of each kind
+
+
+def size(root: EObject) -> Iterator[Finding]:
+    limits = {
+        "variables": (declared_variables(root), MOST_VARIABLES),
+        "processes": (root.processes, MOST_STATEMENTS),
+        "data blocks": (root.dataBlocks, MOST_STATEMENTS),
+        "analyses": (root.analyses, MOST_STATEMENTS),
+    }
+    for what, (elements, most) in limits.items():
+        if len(elements) > most:
+            yield Finding(elements[most], "too-large", f"a model holds at most {most} {what}")
+    depths: dict[EObject, int] = {}
+    for element in contents(root):
+        if isinstance(element, MFG.Expression):
+            depths[element] = depths.get(element.eContainer(), -1) + 1
+            if depths[element] > DEEPEST_EXPRESSION:
+                yield Finding(element, "too-large", TOO_DEEP)
+                return
+
+
+def has_process(root: EObject) -> Iterator[Finding]:
+    if not root.processes:
+        yield Finding(root, "no-process", "the model has no process; add one: process NAME { parameter … metric … }")
+
+
+def clauses_agree(root: EObject) -> Iterator[Finding]:
+    for variable in declared_variables(root):
+        has_from = variable.column is not None or variable.position is not None
+        conflicts = (
+            (variable.formula and has_from, "from", 'has a formula, so it is read "from" no column'),
+            (variable.formula and variable.missing, "missing", 'has a formula; "missing" belongs to what it reads'),
+            (variable.category and variable.low is not None, "in", "is a category: list its levels, not a range"),
+        )
+        for found, clause, problem in conflicts:
+            if found:
+                yield Finding(variable, "conflicting-clauses", f'"{variable.name}" {problem}', clause)
+
+
+def ranges(root: EObject) -> Iterator[Finding]:
+    for variable in declared_variables(root):
+        low, high = variable.low, variable.high
+        if low is None and high is None:
+            continue
+        if low is None or high is None or not math.isfinite(high - low):
+            yield Finding(variable, "bad-range", f'the range of "{variable.name}" needs two finite ends', "in")
+        elif low > high:
+            message = f'the range of "{variable.name}" is reversed; did you mean {high:.15g} .. {low:.15g}?'
+            yield Finding(variable, "bad-range", message, "in")
+
+
+def levels(root: EObject) -> Iterator[Finding]:
+    for variable in declared_variables(root):
+        if not variable.category and not all(map(is_number, variable.levels)):
+            yield Finding(variable, "bad-levels", f'"{variable.name}" is a number, but its list holds a text', "in")
+        for level, times in Counter(map(level_key, variable.levels)).items():
+            if times > 1:
+                yield Finding(variable, "bad-levels", f'"{variable.name}" lists the level "{level}" twice', "in")
+
+
+def columns(root: EObject) -> Iterator[Finding]:
+    read = [variable for variable in declared_variables(root) if not variable.formula]
+    for variable, earlier in repeats(read, column_of):
+        if variable.name != earlier.name:
+            message = f'"{variable.name}" and "{earlier.name}" both read {column_in_words(column_of(variable))}'
+            yield Finding(variable, "duplicate-column", message, "from")
+    for element in read + [element for element in contents(root) if isinstance(element, MFG.ColumnReference)]:
+        if (column := column_of(element)) == "" or (isinstance(column, int) and column < 1):
+            yield Finding(element, "bad-column", "a column has a heading, or a position that counts from 1", "from")
+
+
+def reading_settings(root: EObject) -> Iterator[Finding]:
+    for block in root.dataBlocks:
+        if not block.path.strip():
+            yield Finding(block, "bad-setting", "the path of the data is empty")
+        for setting, allowed in CHOICES.items():
+            if (value := block.eGet(setting)) not in (None, *allowed):
+                message = f'{setting} is "{allowed[0]}" or "{allowed[1]}", not "{value}"{did_you_mean(value, allowed)}'
+                yield Finding(block, "bad-setting", message, setting)
+        separator = SEPARATOR_NAMES.get(block.separator, block.separator)
+        if separator is not None and (len(separator) != 1 or separator.isalnum() or separator == '"'):
+            yield Finding(block, "bad-setting", 'separator is one sign, such as ";", or "tab" or "space"', "separator")
+
+
+def flow_cycles(root: EObject) -> Iterator[Finding]:
+    for cycle in ordered(suppliers(root))[1]:
+        closing = next(flow for flow in root.flows if [flow.source, flow.target] == cycle[-2:])
+        yield Finding(closing, "flow-cycle", f"the flows run in a circle: {_path(cycle)}")
+
+
+def derivation_cycles(root: EObject) -> Iterator[Finding]:
+    cycles: list[list[Any]] = ordered(derivations(root))[1]
+    for cycle in cycles:
+        yield Finding(cycle[0], "derivation-cycle", f'"{cycle[0].name}" is derived from itself: {_path(cycle)}')
+
+
+def _path(elements: list[EObject]) -> str:
+    return " -> ".join(element.name for element in elements)

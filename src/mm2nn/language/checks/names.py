@@ -1,0 +1,56 @@
+"""Checks of names."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from pyecore.ecore import EObject
+
+from mm2nn.core.predictor import STATUS, Metric
+from mm2nn.language.findings import Finding
+from mm2nn.language.model import declared_variables, folder
+
+LONGEST_NAME = 100
+
+
+def repeats(elements: Iterable[EObject], key: Callable[[EObject], object]) -> Iterator[tuple[EObject, EObject]]:
+    """Each element whose key an earlier one has, with that one."""
+    first: dict[object, EObject] = {}
+    for element in elements:
+        if (earlier := first.setdefault(key(element), element)) is not element:
+            yield element, earlier
+
+
+def well_formed(root: EObject) -> Iterator[Finding]:
+    named = [(element, element.name) for element in (*root.processes, *declared_variables(root))]
+    for element, name in named + [(analysis, analysis.alias) for analysis in root.analyses if analysis.alias]:
+        if len(name) > LONGEST_NAME or not re.fullmatch(r"[^\W\d]\w*", name):
+            message = f'a name is up to {LONGEST_NAME} letters, digits and "_", and starts with no digit'
+            yield Finding(element, "bad-name", f'"{name[:LONGEST_NAME]}" can\'t be used: {message}', "alias")
+
+
+def unique(root: EObject) -> Iterator[Finding]:
+    scopes = [("process", root.processes), ("variable", declared_variables(root)), ("data block", root.dataBlocks)]
+    for process in root.processes:
+        scopes += [("piece of equipment", process.equipment), ("resource", process.resources)]
+    for what, elements in scopes:
+        for element, _ in repeats(elements, lambda element: element.name):
+            message = f'another {what} is called "{element.name}" too; rename one'
+            unnamed = 'only one data block can be unnamed; name this one, as in: data lab "lab.csv"'
+            yield Finding(element, "duplicate-name", message if element.name else unnamed)
+
+
+def clear_of_outputs(root: EObject) -> Iterator[Finding]:
+    metrics = [Metric(analysis.metric.name, "") for analysis in root.analyses if analysis.metric]
+    outputs = {STATUS, *(name for metric in metrics for name in (metric.predicted, *metric.bounds))}
+    for variable in declared_variables(root):
+        if (name := variable.name) in outputs:
+            example = f'{variable.eClass.name.lower()} plant_{name} from "{variable.column or name}"'
+            message = f'"{name}" is the name of an output of scoring; rename the variable'
+            yield Finding(variable, "reserved-name", message if variable.formula else f"{message}, as in: {example}")
+
+
+def one_folder_each(root: EObject) -> Iterator[Finding]:
+    analyses = [analysis for analysis in root.analyses if analysis.alias or analysis.metric]
+    for analysis, earlier in repeats(analyses, lambda analysis: folder(analysis).casefold()):
+        message = f'an earlier statement writes to the folder "{folder(earlier)}" too; name this one with "as NAME"'
+        yield Finding(analysis, "duplicate-folder", message, "alias")

@@ -1,0 +1,112 @@
+"""Reads the data of each analysis, and ties its faults to the declarations that they concern."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pyecore.ecore import EObject
+
+from mm2nn.core.program import Field, Program
+from mm2nn.data import DataError, Dataset, Query, load
+from mm2nn.data.errors import Problem
+from mm2nn.language import queries
+from mm2nn.language.findings import Finding
+from mm2nn.language.formulas.compiler import Compiled
+from mm2nn.language.model import (
+    MFG,
+    ColumnKey,
+    column_of,
+    data_block,
+    declared_variables,
+    folder,
+    processes_used,
+    variables_of,
+)
+from mm2nn.language.queries import Files
+from mm2nn.metamodels import contents
+
+# With these, a query would read something other than what the user means.
+_SPOIL_QUERY = {"duplicate-name", "derivation-cycle", "duplicate-column", "conflicting-clauses"}
+_SPOIL_READING = {"bad-setting", "bad-column"}
+
+
+@dataclass
+class Reading:
+    datasets: dict[str, Dataset] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    done: list[tuple[Query, Dataset | DataError]] = field(default_factory=list)
+
+    def once(self, query: Query) -> Dataset | DataError:
+        outcome = next((outcome for earlier, outcome in self.done if earlier == query), None)
+        if outcome is None:
+            try:
+                outcome = load(query)
+            except DataError as error:
+                outcome = error
+            self.done.append((query, outcome))
+        return outcome
+
+
+def read_data(root: EObject, compiled: Compiled, failed: set[str], model: Path, data: Path | None) -> Reading:
+    """`failed` holds the checks that the model has failed so far."""
+    reading = Reading()
+    if failed & _SPOIL_READING:
+        return reading
+    blocks = {analysis: data_block(analysis) for analysis in root.analyses if analysis.metric}
+    used = list(dict.fromkeys(filter(None, blocks.values()))) or list(root.dataBlocks)[: len(root.dataBlocks) == 1]
+    files = {block: queries.beside(model, block) for block in used}
+    if data is not None and not root.dataBlocks:
+        stand_in = MFG.DataBlock()
+        blocks, files = dict.fromkeys(blocks, stand_in), {stand_in: Files(stand_in, str(data))}
+    elif data is not None and used:
+        replaced = next((block for block in used if not block.name or len(used) == 1), None)
+        if replaced is None:
+            message = "several named data blocks are in use, so it is unclear which one the given data file replaces"
+            reading.findings.append(Finding(used[0], "ambiguous-data", message))
+            return reading
+        files[replaced] = Files(replaced, str(data))
+    needs = {analysis: queries.needs(analysis, files[block]) for analysis, block in blocks.items() if block}
+    for block, source in files.items():
+        analyses = [analysis for analysis in needs if blocks[analysis] is block]
+        in_other_files = {one for analysis in needs if analysis not in analyses for one in needs[analysis]}
+        declared = [
+            one for analysis in analyses for process in processes_used(analysis) for one in variables_of(process)
+        ]
+        variables = [one for one in declared or declared_variables(root) if one not in in_other_files]
+        expected = queries.sources(root, variables, [*block.conditions, *source.keys])
+        expected.update(*(needs[analysis] for analysis in analyses))
+        present: set[str] = set()
+        problems: list[Problem] = []
+        for analysis in analyses:
+            query = None if failed & _SPOIL_QUERY else queries.query(analysis, source, compiled)
+            outcome = reading.once(query) if query else None
+            if isinstance(outcome, Dataset):
+                reading.datasets[folder(analysis)] = outcome
+                present.update(outcome.columns, (one.column for one in outcome.query.variables.fields))
+            elif outcome:
+                problems += outcome.problems
+        everything = queries.fields(root, expected, source, compiled)
+        if not present or not present.issuperset(one.column for one in everything):
+            problems += [one for one in _probe(everything, source, reading) if one not in problems]
+        reading.findings += _placed(problems, everything, [block, *analyses, root])
+    return reading
+
+
+def _probe(fields: tuple[Field, ...], files: Files, reading: Reading) -> tuple[Problem, ...]:
+    """Read as texts and with no conditions, a column can be at fault only by its absence."""
+    texts = tuple(replace(one, name=str(place), kind="category") for place, one in enumerate(fields))
+    outcome = reading.once(Query(files.path, Program(texts), reading=files.reading)) if texts else None
+    return outcome.problems if isinstance(outcome, DataError) else ()
+
+
+def _placed(problems: list[Problem], fields: tuple[Field, ...], scopes: list[EObject]) -> Iterator[Finding]:
+    """The scopes run from the data block to the whole model; in them, the first mention of a column counts."""
+    if not problems:
+        return
+    mentions = [one for scope in scopes for one in contents(scope) if isinstance(one, MFG.ColumnReference)]
+    read = [variable for variable in declared_variables(scopes[-1]) if not variable.formula]
+    namers = {column_of(element): element for element in reversed(read + mentions)}
+    keys: dict[str | None, ColumnKey] = {one.column: one.position or one.column for one in fields}
+    whole = scopes[0] if scopes[0].eContainer() else scopes[-1]
+    for column, fault in problems:
+        yield Finding(namers.get(keys.get(column, column or ""), whole), fault.check, fault.message, "from")

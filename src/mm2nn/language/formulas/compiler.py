@@ -1,0 +1,246 @@
+"""Compiles every expression of a model once."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+from pyecore.ecore import EObject
+
+from mm2nn.core.columns import level_key
+from mm2nn.core.expressions import Constant, Expression, Reference, as_level, call
+from mm2nn.core.faults import did_you_mean
+from mm2nn.core.program import Kind
+from mm2nn.core.units import UnitError, factor
+from mm2nn.language.findings import Finding
+from mm2nn.language.formulas.arithmetic import ARITHMETIC
+from mm2nn.language.formulas.values import Refusal, Value, aligned, bare_number, converted, finite, measured, plain
+from mm2nn.language.model import MFG, ColumnKey, column_in_words, column_of, derivations, ordered, readers
+
+_COMPARISONS = {
+    "==": "equal",
+    "!=": "notEqual",
+    "<": "lessThan",
+    "<=": "lessOrEqual",
+    ">": "greaterThan",
+    ">=": "greaterOrEqual",
+}
+_ARGUMENTS: dict[str, tuple[int, float]] = {
+    **{name: (least, most) for name, (_, least, most) in ARITHMETIC.items()},
+    **dict.fromkeys(_COMPARISONS, (2, 2)),
+    **dict.fromkeys(["and", "or", "in"], (2, math.inf)),
+    **dict.fromkeys(["not", "missing", "column"], (1, 1)),
+    "if": (2, 3),
+}
+
+
+@dataclass
+class Compiled:
+    """An expression with a fault has no tree."""
+
+    trees: dict[EObject, Expression] = field(default_factory=dict)
+    derived: list[EObject] = field(default_factory=list)  # each after those that it needs
+    names: dict[ColumnKey, str] = field(default_factory=dict)  # of the columns that no variable reads
+    kinds: dict[ColumnKey, Kind] = field(default_factory=dict)  # of those whose use tells
+    findings: list[Finding] = field(default_factory=list)
+
+
+def compile_model(root: EObject) -> Compiled:
+    return _Compiler(root).run()
+
+
+class _Compiler:
+    def __init__(self, root: EObject) -> None:
+        self.root, self.result = root, Compiled()
+        self.readers, self.derivations = readers(root), derivations(root)
+        self.taken = {variable.name for variable in self.derivations if isinstance(variable, EObject)}
+        self.formulas: dict[EObject, Value] = {}
+
+    def run(self) -> Compiled:
+        for variable in ordered(self.derivations)[0]:
+            if isinstance(variable, EObject) and variable.formula:
+                self.result.derived.append(variable)
+                self.keep(variable.formula, self.formula)
+        for holder in (*self.root.dataBlocks, *self.root.analyses):
+            for condition in holder.conditions:
+                self.keep(condition, self.truth)
+        for block in self.root.dataBlocks:
+            for key in block.groupBy:
+                self.keep(key, lambda node: self.key(node, None))
+            if block.orderBy:
+                self.keep(block.orderBy, lambda node: self.key(node, "number"))
+        return self.result
+
+    def keep(self, node: EObject, compile_: Callable[[EObject], Value]) -> None:
+        if value := self.attempt(node, compile_):
+            self.result.trees[node] = value.expression
+
+    def attempt(self, node: EObject, compile_: Callable[[EObject], Value]) -> Value | None:
+        try:
+            return compile_(node)
+        except UnitError as error:
+            self.result.findings.append(Finding(node, "unit-clash", str(error)))
+        except Refusal as refusal:
+            if refusal.message:
+                self.result.findings.append(Finding(node, refusal.check, refusal.message))
+        return None
+
+    def each(self, nodes: list[EObject], compile_: Callable[[EObject], Value]) -> list[Value]:
+        """A fault in one operand hides none in the others."""
+        values = [value for node in nodes if (value := self.attempt(node, compile_))]
+        if len(values) < len(nodes):
+            raise Refusal
+        return values
+
+    def formula(self, node: EObject) -> Value:
+        variable = node.eContainer()
+        value = self.formulas[variable] = self.value(node, "category" if variable.category else "number")
+        if variable.category:
+            if value.type == "number":
+                raise Refusal("type-error", f'"{variable.name}" is a category, but its formula gives a number')
+            return value if value.type == "text" else Value(call("if", value.expression, "yes", "no"), "text")
+        if value.type == "text":
+            raise Refusal("type-error", f'this formula gives a text; declare "{variable.name}: category"')
+        value, declared = _as_number(value), measured(Reference(variable.name), variable.unit)
+        if not (value.unit and declared.unit):
+            return plain(value)
+        if factor(value.unit, declared.unit) is None and (value.unit / declared.unit).unknown_words:
+            return value  # as in strength [MPa] = 3.4 * hardness, where hardness is in HB
+        return Value(converted(value, declared))
+
+    def key(self, node: EObject, kind: Kind | None) -> Value:
+        """A column by its heading goes to the reader of the data as it is, whatever it holds."""
+        is_heading = isinstance(node, MFG.ColumnReference) and node.position is None
+        return self.value(node, None if is_heading else kind)
+
+    def number(self, node: EObject) -> Value:
+        value = self.value(node, "number")
+        if value.type == "text":
+            raise Refusal("type-error", f"a number is needed here, but {self.text_in_words(node)}")
+        return _as_number(value)
+
+    def text(self, node: EObject) -> Value:
+        value = self.value(node, "category")
+        if value.type != "text":
+            hint = f'; a level goes in quotes: "{node.value:g}"' if isinstance(node, MFG.Number) else ""
+            what = f'"{variable.name}" is' if (variable := self.variable_at(node)) else "this is"
+            raise Refusal("type-error", f"{what} a number, but it stands beside a text or category{hint}")
+        return value
+
+    def truth(self, node: EObject) -> Value:
+        value, variable = self.value(node, None), self.variable_at(node)
+        if value.type == "truth":
+            return value
+        if variable and variable.formula and variable not in self.formulas:
+            raise Refusal
+        if variable in self.formulas and self.formulas[variable].type == "truth":
+            return Value(call("equal", value.expression, "yes" if value.type == "text" else 1), "truth")
+        raise Refusal("type-error", f"a condition such as x > 0 is needed here, but this is a {value.type}")
+
+    def variable_at(self, node: EObject) -> EObject | None:
+        if isinstance(node, MFG.ColumnReference):
+            return self.readers.get(column_of(node))
+        return getattr(node, "variable", None)
+
+    def is_text(self, node: EObject) -> bool:
+        if isinstance(node, MFG.Operation):
+            return node.operator == "if" and any(map(self.is_text, node.operands[1:]))
+        variable = self.variable_at(node)
+        return bool(variable.category) if variable else isinstance(node, MFG.Text)
+
+    def text_in_words(self, node: EObject) -> str:
+        return f'"{variable.name}" is a category' if (variable := self.variable_at(node)) else "this is a text"
+
+    def value(self, node: EObject, wanted: Kind | None) -> Value:
+        """`wanted` settles the kind of a column that no variable reads."""
+        if variable := self.variable_at(node):
+            if variable.category:
+                return Value(Reference(variable.name), "text")
+            value, formula = measured(Reference(variable.name), variable.unit), self.formulas.get(variable)
+            return (
+                replace(value, temperature="difference") if formula and formula.temperature == "difference" else value
+            )
+        match node.eClass.name:
+            case "Number":
+                return (
+                    measured(Constant(finite(node.value)), node.unit) if node.unit else bare_number(finite(node.value))
+                )
+            case "Text":
+                return Value(Constant(node.value), "text")
+            case "ColumnReference":
+                return self.column(column_of(node), wanted)
+            case "Operation":
+                return self.operation(node.operator, list(node.operands), wanted)
+        raise Refusal
+
+    def column(self, column: ColumnKey, wanted: Kind | None) -> Value:
+        if column not in self.result.names:
+            stem = "_".join(["column", *re.findall("[A-Za-z0-9]+", str(column))])
+            names = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
+            self.result.names[column] = next(name for name in names if name not in self.taken)
+            self.taken.add(self.result.names[column])
+        if wanted and self.result.kinds.setdefault(column, wanted) != wanted:
+            raise Refusal("type-error", f"{column_in_words(column)} is used both as a number and as a text")
+        return Value(Reference(self.result.names[column]), "text" if wanted == "category" else "number")
+
+    def operation(self, operator: str, operands: list[EObject], wanted: Kind | None) -> Value:
+        _check_call(operator, len(operands))
+        if operator in ARITHMETIC:
+            return ARITHMETIC[operator][0](*self.each(operands, self.number))
+        if operator in ("and", "or", "not"):
+            return Value(call(operator, *(value.expression for value in self.each(operands, self.truth))), "truth")
+        if operator == "missing":
+            (value,) = self.each(operands, lambda node: self.value(node, None))
+            return Value(call("isMissing", _as_number(value).expression), "truth")
+        if operator == "if":
+            return self.choice(operands, wanted)
+        return self.comparison(operator, operands)
+
+    def choice(self, operands: list[EObject], wanted: Kind | None) -> Value:
+        open_kind = all(isinstance(node, MFG.ColumnReference) and not self.variable_at(node) for node in operands[1:])
+        of_texts = wanted == "category" if open_kind else any(map(self.is_text, operands[1:]))
+        branch = self.text if of_texts else self.number
+        condition, *branches = self.each(
+            operands, lambda node: self.truth(node) if node is operands[0] else branch(node)
+        )
+        terms, like = aligned(branches)
+        return replace(like, expression=call("if", condition.expression, *terms))
+
+    def comparison(self, operator: str, operands: list[EObject]) -> Value:
+        if getattr(operands[0], "operator", "") in _COMPARISONS:
+            raise Refusal("type-error", 'comparisons don\'t chain; join them with "and", as in 0 < x and x < 5')
+        if operator == "in" and not all(isinstance(node, (MFG.Number, MFG.Text)) for node in operands[1:]):
+            raise Refusal("type-error", 'the list after "in" holds numbers, or texts in quotes')
+        if operator in ("==", "!=", "in") and any(map(self.is_text, operands)):
+            terms = [_as_level(value.expression) for value in self.each(operands, self.text)]
+        elif operator == "in":
+            first, *members = self.each(operands, self.number)
+            first = plain(first)
+            terms = [first.expression, *(converted(member, first) for member in members)]
+        else:
+            terms, _ = aligned(self.each(operands, self.number))
+        return Value(call(_COMPARISONS.get(operator, "isIn"), *terms), "truth")
+
+
+def _check_call(function: str, given: int) -> None:
+    if function == "column":
+        raise Refusal("argument-count", 'column takes one heading in quotes, as in column("Feed"), or one position')
+    if function not in _ARGUMENTS:
+        hint = '; write "ln" or "log10"' if function == "log" else did_you_mean(function, _ARGUMENTS)
+        raise Refusal("unknown-function", f'no function is called "{function}"{hint}')
+    least, most = _ARGUMENTS[function]
+    if not least <= given <= most:
+        wanted = str(least) if least == most else f"at least {least}" if given < least else f"at most {most}"
+        raise Refusal("argument-count", f"{function} takes {wanted} argument{'s' * (most > 1)}, not {given}")
+
+
+def _as_number(value: Value) -> Value:
+    """Exports are strictly typed, so a truth value can't simply be counted with."""
+    if value.type != "truth":
+        return value
+    return replace(bare_number(1.0), expression=call("if", value.expression, 1, 0))
+
+
+def _as_level(text: Expression) -> Expression:
+    return Constant(level_key(str(text.value))) if isinstance(text, Constant) else as_level(text)

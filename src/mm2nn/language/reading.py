@@ -1,0 +1,56 @@
+"""A model file to a checked model with its data."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+from pyecore.ecore import EObject
+
+from mm2nn.core.faults import InputError
+from mm2nn.data import Dataset
+from mm2nn.language.building import build
+from mm2nn.language.checks import MEANING, SIZE
+from mm2nn.language.datasets import read_data
+from mm2nn.language.findings import Finding, Places, placed
+from mm2nn.language.formulas.compiler import compile_model
+from mm2nn.language.source import decoded, read_bytes
+from mm2nn.language.syntax import parse
+from mm2nn.metamodels import load, structural_faults
+
+
+@dataclass(frozen=True, eq=False)
+class CheckedModel:
+    root: EObject
+    digest: str  # SHA-256 of the model file
+    analyses: tuple[bytes, EObject, ...]
+    datasets: dict[str, Dataset]  # by result folder; empty if no data is named
+
+
+def read_model(path: Path, data: Path | None = None) -> CheckedModel:
+    """Reads a `.mfg` or `.xmi` file. Raises InputError with the first syntax error, or else with every fault.
+
+    `data` replaces the path of the data block.
+    """
+    content, root, places, findings = _from_xmi(path) if path.suffix.lower() == ".xmi" else _from_text(path)
+    if too_large := [finding for check in SIZE for finding in check(root)]:
+        raise InputError(*placed(too_large, places))
+    findings += [finding for check in MEANING for finding in check(root)]
+    compiled = compile_model(root)
+    findings += compiled.findings
+    reading = read_data(root, compiled, {finding.check for finding in findings}, path, data)
+    if faults := placed(findings + reading.findings, places):
+        raise InputError(*faults)
+    return CheckedModel(root, sha256(content).hexdigest(), tuple(root.analyses), reading.datasets)
+
+
+def _from_text(path: Path) -> tuple[bytes, EObject, Places, list[Finding]]:
+    content = read_bytes(path)
+    source = decoded(path, content)
+    return content, *build(parse(source), source)
+
+
+def _from_xmi(path: Path) -> tuple[bytes, EObject, Places, list[Finding]]:
+    root = load(path, "manufacturing")
+    if faults := structural_faults(root):
+        raise InputError(*faults)
+    return path.read_bytes(), root, {}, []

@@ -1,0 +1,52 @@
+"""The text of a model file, and places in it."""
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from mm2nn.core.faults import Fault, InputError, Position
+
+MOST_BYTES = 500_000
+LONGEST_LINE_SHOWN = 400
+
+
+@dataclass(frozen=True)
+class Source:
+    file: str
+    text: str
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text)), len(self.text) + 1]
+
+    def position(self, offset: int) -> Position:
+        line = bisect_right(self._starts, offset)
+        start, end = self._starts[line - 1], self._starts[line] - 1
+        shown = self.text[start:end] if end - start <= LONGEST_LINE_SHOWN else ""
+        return Position(self.file, line, offset - start + 1, "".join(c if c.isprintable() else " " for c in shown))
+
+    def refusal(self, offset: int, message: str, check: str = "syntax") -> InputError:
+        return InputError(Fault(message, self.position(offset), check))
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(Fault(f"{path} can't be read: {error.strerror}", check="unreadable")) from None
+    if len(data) > MOST_BYTES:
+        message = f"{path} is larger than the limit of {MOST_BYTES // 1000} kB for a model; is it the data file?"
+        raise InputError(Fault(message, check="too-large"))
+    return data
+
+
+def decoded(path: Path, data: bytes) -> Source:
+    best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if best is None:
+        raise InputError(Fault(f"{path} is no text file; save the model as plain text in UTF-8", check="unreadable"))
+    return Source(str(path), re.sub("\r\n?", "\n", str(best)))
