@@ -1,5 +1,6 @@
 """Expression trees: what the language compiles to, what exports print and what readers load."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -7,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from mm2nn.core.columns import Column, Texts
-from mm2nn.core.functions import FUNCTIONS
+from mm2nn.core.functions import FUNCTIONS, Type
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,36 @@ def references(expression: Expression) -> Iterator[str]:
     elif isinstance(expression, Call):
         for argument in expression.arguments:
             yield from references(argument)
+
+
+def claim_name(wanted: str, taken: set[str]) -> str:
+    """The wanted name, numbered if it is taken. It is taken from then on."""
+    name, number = wanted, len(taken)
+    if name in taken:
+        name = f"{wanted}_2"
+    while name in taken:
+        name, number = f"{wanted}_{number}", number + 1
+    taken.add(name)
+    return name
+
+
+def type_of(expression: Expression, types: Mapping[str, Type]) -> Type:
+    """Raises TypeError where a function is given arguments that it does not take."""
+    match expression:
+        case Reference(name):
+            return types[name]
+        case Constant(value):
+            return "text" if isinstance(value, str) else "number"
+        case Call(name, arguments):
+            function, given = FUNCTIONS[name], [type_of(argument, types) for argument in arguments]
+            letters = "".join("b" if each == "truth" else each[0] for each in given)
+            constants = {"isIn": arguments[1:], "likeliest": arguments[len(arguments) // 2 :]}.get(name, ())
+            unpaired = name == "likeliest" and letters.count("n") != letters.count("t")
+            if unpaired or not re.fullmatch(function.takes, letters):
+                raise TypeError(f"{name} cannot take ({', '.join(given)})")
+            if not all(isinstance(argument, Constant) for argument in constants):
+                raise TypeError(f"{name} needs a list of constants")
+            return given[1] if function.result == "branch" else function.result
 
 
 def evaluate(expression: Expression, columns: Mapping[str, Column]) -> Column:

@@ -15,21 +15,24 @@ import pandas as pd
 
 from mm2nn.core.columns import GAP, Column, Numbers, Texts, gaps
 
-Result: TypeAlias = Literal["number", "truth", "text", "branch"]
+Type: TypeAlias = Literal["number", "truth", "text"]
+Result: TypeAlias = Type | Literal["branch"]
 
 
 @dataclass(frozen=True)
 class Function:
     apply: Callable[..., Column]
     result: Result = "number"  # "branch": that of the second argument
+    takes: str = "n"  # a pattern with a letter for each argument: n a number, t a text, b a truth
+    partial: bool = False  # whether it can give a gap for arguments that have none
 
 
-def _partial(operation: Callable[..., Any]) -> Function:
+def _partial(operation: Callable[..., Any], takes: str = "n") -> Function:
     def apply(*arguments: Numbers) -> Numbers:
         result = operation(*arguments)
         return np.where(np.isfinite(result), result, np.nan)
 
-    return Function(apply)
+    return Function(apply, takes=takes, partial=True)
 
 
 def _power(base: Numbers, exponent: Numbers) -> Numbers:
@@ -42,7 +45,7 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Function:
             left, right = _ranked(left, right)
         return np.where(np.isnan(left) | np.isnan(right), np.nan, compare(left, right))
 
-    return Function(apply, "truth")
+    return Function(apply, "truth", "nn|tt|bb")
 
 
 def _ranked(left: Texts, right: Texts) -> tuple[Numbers, Numbers]:
@@ -95,11 +98,11 @@ def _likeliest(*arguments: Any) -> Texts:
 
 
 FUNCTIONS: dict[str, Function] = {
-    "+": Function(np.add),
-    "-": Function(np.subtract),
-    "*": Function(np.multiply),
-    "/": _partial(np.divide),
-    "pow": _partial(_power),
+    "+": Function(np.add, takes="nn"),
+    "-": Function(np.subtract, takes="nn"),
+    "*": Function(np.multiply, takes="nn"),
+    "/": _partial(np.divide, "nn"),
+    "pow": _partial(_power, "nn"),
     "sqrt": _partial(np.sqrt),
     "exp": _partial(np.exp),
     "ln": _partial(np.log),
@@ -110,22 +113,22 @@ FUNCTIONS: dict[str, Function] = {
     "abs": Function(np.abs),
     "floor": Function(np.floor),
     "ceil": Function(np.ceil),
-    "min": Function(lambda *numbers: reduce(np.minimum, numbers)),
-    "max": Function(lambda *numbers: reduce(np.maximum, numbers)),
+    "min": Function(lambda *numbers: reduce(np.minimum, numbers), takes="n+"),
+    "max": Function(lambda *numbers: reduce(np.maximum, numbers), takes="n+"),
     "equal": _comparison(np.equal),
     "notEqual": _comparison(np.not_equal),
     "lessThan": _comparison(np.less),
     "lessOrEqual": _comparison(np.less_equal),
     "greaterThan": _comparison(np.greater),
     "greaterOrEqual": _comparison(np.greater_equal),
-    "isIn": Function(_is_in, "truth"),
-    "isMissing": Function(lambda value: np.asarray(gaps(value), np.float64), "truth"),
-    "and": Function(_all, "truth"),
-    "or": Function(_any, "truth"),
-    "not": Function(lambda truth: 1 - truth, "truth"),
-    "if": Function(_if, "branch"),
-    "lowercase": Function(lambda texts: texts.spelled(str.lower), "text"),
-    "trimBlanks": Function(lambda texts: texts.spelled(str.strip), "text"),
-    "concat": Function(lambda *texts: reduce(_concat, texts), "text"),
-    "likeliest": Function(_likeliest, "text"),
+    "isIn": Function(_is_in, "truth", "nn+|tt+"),
+    "isMissing": Function(lambda value: np.asarray(gaps(value), np.float64), "truth", "."),
+    "and": Function(_all, "truth", "b+"),
+    "or": Function(_any, "truth", "b+"),
+    "not": Function(lambda truth: 1 - truth, "truth", "b"),
+    "if": Function(_if, "branch", "b(nn?|tt?|bb?)"),
+    "lowercase": Function(lambda texts: texts.spelled(str.lower), "text", "t"),
+    "trimBlanks": Function(lambda texts: texts.spelled(str.strip), "text", "t"),
+    "concat": Function(lambda *texts: reduce(_concat, texts), "text", "t+"),
+    "likeliest": Function(_likeliest, "text", "n+t+"),
 }

@@ -1,0 +1,152 @@
+"""The document is a model chain: a segment for each estimate, then one that gives the target.
+
+Steps that need only the data are transformations of the chain. A step that needs an estimate is
+local to each segment that uses it. The outputs stand on the last segment, because pypmml gives
+wrong values for a chain's own outputs when they use its transformations.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+
+import pandas as pd
+
+from mm2nn.core.predictor import Predictor
+from mm2nn.core.program import Define, Estimate, Step
+from mm2nn.generators.pmml.fields import Symbols, data_field, derived_field, extensions, typed
+from mm2nn.generators.pmml.gaps import with_explicit_gaps
+from mm2nn.generators.pmml.lowering import lowered
+from mm2nn.generators.pmml.markup import element, mining_schema, segmentation
+from mm2nn.generators.pmml.models import model, regression_table
+from mm2nn.generators.pmml.verification import verification
+from mm2nn.scoring.pmml.dialect import NAMESPACE
+
+
+def render(predictor: Predictor, examples: pd.DataFrame) -> bytes:
+    """`examples` is a small typed table by field name; its rows become the verification rows."""
+    expected = predictor.evaluate(examples)
+    program, examples = lowered(predictor.program, examples)
+    chain = _Chain(replace(predictor, program=with_explicit_gaps(program)))
+    symbols, metric = chain.symbols, predictor.metric
+    inputs = examples[[field.name for field in program.fields]].rename(columns=symbols.names)
+    target = element(
+        "DataField",
+        extensions(
+            {"name": metric.name, "unit": metric.unit, "column": symbols.target != metric.column and metric.column}
+        ),
+        *(element("Value", value=level) for level in metric.levels),
+        name=symbols.target,
+        **typed("text" if metric.levels else "number"),
+    )
+    document = element(
+        "PMML",
+        element(
+            "Header",
+            extensions({"reading": dict(sorted(predictor.reading.items()))}),
+            element("Application", name="mm2nn", version=version("mm2nn")),
+        ),
+        element(
+            "DataDictionary",
+            *map(data_field, program.fields),
+            target,
+            *(element("DataField", name=name, **typed("number")) for name in chain.inner_targets),
+        ),
+        element(
+            "MiningModel",
+            mining_schema((field.column for field in program.fields), [symbols.target]),
+            chain.transformations(chain.preparation),
+            segmentation("modelChain", [*map(chain.segment, chain.estimates), chain.last_segment()]),
+            verification(inputs, expected.rename(columns=symbols.outputs)),
+            modelName=metric.name,
+            functionName=chain.function,
+        ),
+        xmlns=NAMESPACE,
+        version="4.4",
+    )
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'.encode()
+
+
+class _Chain:
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor, self.symbols = predictor, Symbols(predictor)
+        self.function = "classification" if predictor.metric.levels else "regression"
+        self.estimates = [step for step in predictor.program.steps if isinstance(step, Estimate)]
+        self.preparation, self.later = _split(predictor.program.steps)
+        width = max((len(step.gives) for step in self.estimates), default=0)
+        # A network must name a target for each output neuron, and an estimate is not yet in the metric's unit.
+        self.inner_targets = [self.symbols.claim(f"estimate.{place}") for place in range(1, width + 1)]
+
+    def segment(self, step: Estimate) -> str:
+        names, targets = self.symbols.names, self.inner_targets[: len(step.gives)]
+        outputs = [
+            element(
+                "OutputField",
+                name=names[name],
+                **typed("number"),
+                feature="predictedValue",
+                targetField=target,
+                isFinalResult="false",
+            )
+            for name, target in zip(step.gives, targets, strict=True)
+        ]
+        return model(
+            step.estimator, self.head(step.needs, targets, outputs), [names[name] for name in step.needs], targets
+        )
+
+    def last_segment(self) -> str:
+        metric, names = self.predictor.metric, self.symbols.names
+        sources = metric.probabilities or (metric.predicted,)
+        tables = [
+            regression_table([names[source]], [1.0], 0, level)
+            for source, level in zip(sources, metric.levels or [None], strict=True)
+        ]
+        outputs = [self.output(name) for name in self.predictor.outputs]
+        return element(
+            "RegressionModel",
+            self.head([*sources, *self.predictor.outputs], [self.symbols.target], outputs),
+            *tables,
+            functionName=self.function,
+            normalizationMethod="simplemax" if metric.levels else None,
+        )
+
+    def output(self, name: str) -> str:
+        symbols, metric = self.symbols, self.predictor.metric
+        is_target = name == metric.predicted and not metric.levels
+        return element(
+            "OutputField",
+            extensions({"name": symbols.outputs[name] != name and name}),
+            "" if is_target else element("FieldRef", field=symbols.names[name]),
+            name=symbols.outputs[name],
+            **typed(symbols.types[name]),
+            feature="predictedValue" if is_target else "transformedValue",
+            targetField=symbols.target if is_target else None,
+        )
+
+    def head(self, needs: Iterable[str], targets: Sequence[str], outputs: Sequence[str]) -> str:
+        needed = dict.fromkeys(needs)
+        local: list[Define] = []
+        for step in reversed(self.later):
+            if step.name in needed:
+                del needed[step.name]
+                needed.update(dict.fromkeys(step.needs))
+                local.append(step)
+        schema = mining_schema((self.symbols.names[name] for name in needed), targets)
+        return "\n".join([schema, element("Output", *outputs), self.transformations(local[::-1])]).rstrip()
+
+    def transformations(self, steps: Sequence[Define]) -> str:
+        fields = [derived_field(step, self.symbols) for step in steps]
+        return element("LocalTransformations", *fields) if fields else ""
+
+
+def _split(steps: Iterable[Step]) -> tuple[list[Define], list[Define]]:
+    """The definitions that need no estimate, and those that do."""
+    estimated: set[str] = set()
+    before: list[Define] = []
+    after: list[Define] = []
+    for step in steps:
+        is_late = isinstance(step, Estimate) or not estimated.isdisjoint(step.needs)
+        if is_late:
+            estimated.update(step.gives)
+        if isinstance(step, Define):
+            (after if is_late else before).append(step)
+    return before, after

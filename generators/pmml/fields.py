@@ -1,0 +1,94 @@
+"""Data fields, derived fields and their expressions, under names that are unique in the document."""
+
+import json
+from collections.abc import Mapping
+
+from mm2nn.core.expressions import Call, Constant, Expression, Reference, claim_name, type_of
+from mm2nn.core.faults import InputError
+from mm2nn.core.functions import FUNCTIONS, Type
+from mm2nn.core.predictor import Predictor
+from mm2nn.core.program import Define, Field
+from mm2nn.generators.pmml.markup import element, leaf
+from mm2nn.scoring.pmml.dialect import DATA_TYPES, EXTENDER, OUTER_SPACES
+
+_ORDERINGS = {"lessThan", "lessOrEqual", "greaterThan", "greaterOrEqual"}
+
+
+class Symbols:
+    """The document's name for each of the program's, and each one's type. Columns have first choice."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        program = predictor.program
+        self.names = {field.name: field.column for field in program.fields}
+        self.taken = set(self.names.values())
+        self.outputs = {name: self.claim(name) for name in predictor.outputs}
+        self.target = self.claim(predictor.metric.column)
+        self.types: dict[str, Type] = {
+            field.name: "number" if field.kind == "number" else "text" for field in program.fields
+        }
+        for step in program.steps:
+            for name in step.gives:
+                self.names[name] = self.claim(f"{name}.value" if name in self.outputs else name)
+                self.types[name] = type_of(step.expression, self.types) if isinstance(step, Define) else "number"
+
+    def claim(self, wanted: str) -> str:
+        return claim_name(wanted, self.taken)
+
+
+def typed(of: Type) -> dict[str, str]:
+    return {"optype": "continuous" if of == "number" else "categorical", "dataType": DATA_TYPES[of]}
+
+
+def extensions(facts: Mapping[str, object]) -> str:
+    """What PMML has no place for."""
+    return "\n".join(
+        element("Extension", extender=EXTENDER, name=name, value=value if isinstance(value, str) else json.dumps(value))
+        for name, value in facts.items()
+        if value
+    )
+
+
+def data_field(field: Field) -> str:
+    return element(
+        "DataField",
+        extensions({"name": field.name, "unit": field.unit, "position": field.position}),
+        *(element("Value", value=marker, property="missing") for marker in (*field.missing, "")),
+        name=field.column,
+        **typed("number" if field.kind == "number" else "text"),
+    )
+
+
+def derived_field(step: Define, symbols: Symbols) -> str:
+    content = printed(step.expression, symbols)
+    return element("DerivedField", content, name=symbols.names[step.name], **typed(symbols.types[step.name]))
+
+
+def printed(expression: Expression, symbols: Symbols) -> str:
+    match expression:
+        case Reference(name):
+            return element("FieldRef", field=symbols.names[name])
+        case Constant(""):  # pypmml takes an empty constant for a gap
+            return _apply("trimBlanks", _constant(" "))
+        case Constant(value):
+            return _constant(value)
+        case Call(function, arguments):
+            if function in _ORDERINGS and type_of(arguments[0], symbols.types) != "number":
+                raise InputError("PMML can compare texts only with == and !=, not with < or >")
+            parts = [printed(argument, symbols) for argument in arguments]
+            if function == "trimBlanks":  # Java's leaves no-break spaces
+                parts = [_apply("replace", parts[0], _constant(OUTER_SPACES), _constant(" "))]
+            if function in ("floor", "ceil"):  # JPMML's give integers, which it then divides as integers
+                return _apply("*", _apply(function, *parts), _constant(1.0))
+            return _apply(function, *parts)
+
+
+def _constant(value: str | float) -> str:
+    if isinstance(value, str):
+        return leaf("Constant", value, dataType="string")
+    return leaf("Constant", float(value), dataType="double")
+
+
+def _apply(function: str, *parts: str) -> str:
+    treatment = "asMissing" if function in FUNCTIONS and FUNCTIONS[function].partial else None
+    opening = element("Apply", function=function, invalidValueTreatment=treatment).removesuffix("/>")
+    return f"{opening}>{''.join(parts)}</Apply>"

@@ -1,0 +1,45 @@
+"""XML as text, which is several times quicker to build than a tree when a forest has 100,000 nodes."""
+
+import re
+from collections.abc import Iterable
+from xml.sax.saxutils import escape
+
+from mm2nn.core.faults import InputError
+
+_ENTITIES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
+_ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def escaped(value: str | float) -> str:
+    if not isinstance(value, str):
+        return repr(float(value)) if isinstance(value, float) else str(value)
+    if _ILLEGAL.search(value):
+        raise InputError(f"{value!r} holds a control character, which a PMML file cannot; remove it from the data")
+    return escape(value, _ENTITIES)
+
+
+def element(tag: str, /, *children: str, **attributes: str | float | None) -> str:
+    """Children are markup already; empty ones, and attributes that are None, are left out."""
+    content = "\n".join(filter(None, children))
+    return f"{_opening(tag, attributes)}>\n{content}\n</{tag}>" if content else f"{_opening(tag, attributes)}/>"
+
+
+def leaf(tag: str, text: str | float, /, **attributes: str | float | None) -> str:
+    return f"{_opening(tag, attributes)}>{escaped(text)}</{tag}>"
+
+
+def mining_schema(inputs: Iterable[str], targets: Iterable[str]) -> str:
+    return element(
+        "MiningSchema",
+        *(element("MiningField", name=name) for name in inputs),
+        *(element("MiningField", name=name, usageType="target") for name in targets),
+    )
+
+
+def segmentation(method: str, models: Iterable[str]) -> str:
+    segments = (element("Segment", "<True/>", model, id=number) for number, model in enumerate(models, 1))
+    return element("Segmentation", *segments, multipleModelMethod=method)
+
+
+def _opening(tag: str, attributes: dict[str, str | float | None]) -> str:
+    return f"<{tag}" + "".join(f' {key}="{escaped(value)}"' for key, value in attributes.items() if value is not None)
