@@ -110,16 +110,15 @@ class _Chain:
         )
 
     def output(self, name: str) -> str:
-        symbols, metric = self.symbols, self.predictor.metric
-        is_target = name == metric.predicted and not metric.levels
+        """JPMML raises where a segment's `predictedValue` or `probability` output is a gap, so none is used."""
+        symbols = self.symbols
         return element(
             "OutputField",
             extensions({"name": symbols.outputs[name] != name and name}),
-            "" if is_target else element("FieldRef", field=symbols.names[name]),
+            element("FieldRef", field=symbols.names[name]),
             name=symbols.outputs[name],
             **typed(symbols.types[name]),
-            feature="predictedValue" if is_target else "transformedValue",
-            targetField=symbols.target if is_target else None,
+            feature="transformedValue",
         )
 
     def head(self, needs: Iterable[str], targets: Sequence[str], outputs: Sequence[str]) -> str:
