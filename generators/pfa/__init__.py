@@ -1,0 +1,5 @@
+"""Prints a Predictor as PFA."""
+
+from mm2nn.generators.pfa.document import render
+
+__all__ = ["render"]
