@@ -26,7 +26,7 @@ from mm2nn.data.trimming import trimmed
 SEPARATORS = "\t;|, "  # the less likely a character is to stand inside a cell, the earlier
 MOST_COLUMNS = 20_000
 HEAD_ROWS = 500
-HEAD_CHARACTERS = 2**18
+HEAD_BYTES = 2**18
 
 csv.field_size_limit(max(csv.field_size_limit(), 4 * files.LONGEST_ROW))
 
@@ -42,7 +42,7 @@ class _Text:
 
 def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
     encoding = files.encoding_of(path)
-    head = next(files.chunks(path, encoding, HEAD_CHARACTERS), "")
+    head = next(files.chunks(path, encoding, HEAD_BYTES), b"")
     heads = {each: _first_rows(head, each) for each in reading.get("separator", SEPARATORS)}
     layouts = {each: find_layout(rows, fields) for each, rows in heads.items()}
     separator = max(layouts, key=lambda each: _merit(layouts[each]))
@@ -75,27 +75,29 @@ def _is_remark(rows: Sequence[Row], place: int) -> bool:
     return (absent > 1 or 2 * absent >= len(rows)) and not holds_numbers(rows, place)
 
 
-def _first_rows(head: str, separator: str) -> list[Row]:
-    lines = "".join(islice(io.StringIO(head, newline=""), HEAD_ROWS))
-    return _split(_tidied(lines, separator), separator)
+def _first_rows(head: bytes, separator: str) -> list[Row]:
+    return _split(_tidied(b"".join(head.splitlines(keepends=True)[:HEAD_ROWS]), separator), separator)
 
 
-def _split(text: str, separator: str) -> list[Row]:
-    return list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
+def _split(chunk: bytes, separator: str) -> list[Row]:
+    return list(csv.reader(io.StringIO(chunk.decode(), newline=""), delimiter=separator))
 
 
-def _tidied(text: str, separator: str) -> str:
+def _tidied(chunk: bytes, separator: str) -> bytes:
     """Without the spaces that line columns up or stand before a quoted cell, or what a logger leaves at the end."""
-    text = text.rstrip("\0\x1a")
-    cell = r'("(?<![^\r\n{0}]")(?:[^"]|"")*+")'
+    chunk = chunk.rstrip(b"\0\x1a")
+    cell = rb'("(?<![^\r\n%b]")(?:[^"]|"")*+")'
     if separator == " ":
-        parts = re.split(cell.format(r" \t"), text)
-        parts[::2] = [re.sub(r" (?=[\r\n])|(?<=[\r\n]) ", "", re.sub(r"[ \t]{2,}|\t", " ", p)) for p in parts[::2]]
-        return "".join(parts).strip(" ")
-    if '"' in text and f'{separator} "' in text:
-        mark = re.escape(separator)
-        return re.sub(rf'{cell.format(mark)}|(?<={mark}) +("(?:[^"\r\n]|"")*+")(?={mark}|[\r\n]|$)', r"\1\2", text)
-    return text
+        parts = re.split(cell % b" \t", chunk)
+        parts[::2] = [
+            re.sub(rb" (?:(?=[\r\n])|(?<=[\r\n] ))", b"", re.sub(rb"[ \t]{2,}|\t", b" ", p)) for p in parts[::2]
+        ]
+        return b"".join(parts).strip(b" ")
+    if b'"' in chunk and f'{separator} "'.encode() in chunk:
+        mark = re.escape(separator).encode()
+        spaced = rb'(?<=%b) +("(?:[^"\r\n]|"")*+")(?=%b|[\r\n]|$)' % (mark, mark)
+        return re.sub(cell % mark + b"|" + spaced, rb"\1\2", chunk)
+    return chunk
 
 
 def _blocks(text: _Text) -> Iterator[Block]:
@@ -103,15 +105,15 @@ def _blocks(text: _Text) -> Iterator[Block]:
 
 
 def _raw_blocks(text: _Text) -> Iterator[Block]:
-    done, titles, carried = 0, text.layout.start, ""
+    done, titles, carried = 0, text.layout.start, b""
     for chunk in files.chunks(text.path, text.encoding, files.CHUNK):
         chunk = _tidied(carried + chunk, text.separator)
-        if not chunk.endswith(("\n", "\r")):
-            chunk += "\n"
+        if not chunk.endswith((b"\n", b"\r")):
+            chunk += b"\n"
         if titles:
-            lines = io.StringIO(chunk, newline="")
+            lines = io.StringIO(chunk.decode(), newline="")
             done += len(list(islice(csv.reader(lines, delimiter=text.separator), titles)))
-            chunk, titles = chunk[lines.tell() :], text.layout.start - done
+            chunk, titles = lines.read().encode(), text.layout.start - done
         end = _end_of_whole_rows(chunk, text.separator)
         chunk, carried = chunk[:end], chunk[end:]
         columns, surplus = _parsed(chunk, text)
@@ -124,9 +126,9 @@ def _raw_blocks(text: _Text) -> Iterator[Block]:
         raise DataError(problem("open-quote", message))
 
 
-def _end_of_whole_rows(chunk: str, separator: str) -> int:
+def _end_of_whole_rows(chunk: bytes, separator: str) -> int:
     """A stray quotation mark must not swallow the rows below it, nor a chunk end inside a cell."""
-    if '"' not in chunk:
+    if b'"' not in chunk:
         return len(chunk)
     mark = re.escape(separator)
     bare = rf'[^"\r\n{mark}][^\r\n{mark}]*'
@@ -134,19 +136,18 @@ def _end_of_whole_rows(chunk: str, separator: str) -> int:
     row = rf"{cell}(?:{mark}{cell})*(?:\r\n|\r|\n)"
     if matching(pa.array([chunk]), rf"^(?:{row})*$")[0]:
         return len(chunk)
-    end, pattern = 0, re.compile(row.replace('"")*', '"")*+'))
+    end, pattern = 0, re.compile(row.replace('"")*', '"")*+').encode())
     while match := pattern.match(chunk, end):
         end = match.end()
     return end
 
 
-def _parsed(chunk: str, text: _Text) -> tuple[list[Cells], Indices]:
+def _parsed(chunk: bytes, text: _Text) -> tuple[list[Cells], Indices]:
     names = [str(place) for place in range(len(text.layout.names))]
-    data = chunk.encode()
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            pa.BufferReader(chunk),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(chunk) + 1),
             pyarrow.csv.ParseOptions(delimiter=text.separator, newlines_in_values=True, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )

@@ -60,19 +60,21 @@ def encoding_of(path: Path) -> str:
     return match.encoding
 
 
-def chunks(path: Path, encoding: str, size: int) -> Iterator[str]:
-    """The text in whole lines, with their ends as written."""
-    decoder, rest = codecs.getincrementaldecoder("utf_8_sig" if encoding == "utf_8" else encoding)(), ""
+def chunks(path: Path, encoding: str, size: int) -> Iterator[bytes]:
+    """The text as UTF-8, in whole lines with their ends as written."""
+    decoder, rest = codecs.getincrementaldecoder("utf_8_sig" if encoding == "utf_8" else encoding)(), b""
     with _reading(path), path.open("rb") as file:
         while block := file.read(size):
-            text = rest + decoder.decode(block)
+            text = block if encoding != "utf_16" and block.isascii() else decoder.decode(block).encode()
             # A closing CR may be half of a line end.
-            end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1 if file.peek(1) else len(text)
-            rest = text[end:]
-            if len(rest) > LONGEST_ROW:
-                raise DataError(problem("too-large", f"{path} has a row of over {LONGEST_ROW:,} characters"))
+            last_lf = text.rfind(b"\n")
+            end = max(last_lf, text.rfind(b"\r", last_lf + 1, -1)) + 1 if file.peek(1) else len(text)
             if end:
-                yield text[:end]
+                yield rest + memoryview(text)[:end]
+                rest = b""
+            rest += text[end:]
+            if len(rest) > LONGEST_ROW:
+                raise DataError(problem("too-large", f"{path} has a row of over {LONGEST_ROW:,} bytes"))
         decoder.decode(b"", final=True)
 
 

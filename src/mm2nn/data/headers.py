@@ -10,11 +10,12 @@ from mm2nn.core.program import Field
 from mm2nn.data.errors import Problem, problem, quoted
 
 MOST_LISTED = 8
+_SPACING = re.compile(r"[\s_\u200b\ufeff]+")
 
 
 def name_key(name: str) -> str:
     """Names that differ only in case or spacing are one name."""
-    return re.sub(r"[\s_\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return _SPACING.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
 def locate(fields: Sequence[Field], names: Sequence[str], source: str) -> tuple[dict[str, int], list[Problem]]:

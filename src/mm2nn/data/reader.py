@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,8 @@ from mm2nn.data.decimals import Decimals
 from mm2nn.data.delimited import open_delimited
 from mm2nn.data.errors import DataError, Problem, problem
 from mm2nn.data.sheet import Block, Cells, Sheet
+
+T = TypeVar("T")
 
 CHOICES = {"decimal": (",", "."), "dates": ("day first", "month first")}
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -38,10 +41,16 @@ def typed_blocks(
     sheet: Sheet, fields: Sequence[Field], reading: Mapping[str, str], problems: list[Problem]
 ) -> Iterator[TypedBlock]:
     """A field that is absent, or whose numbers are ambiguous, is all gaps. The latter adds to `problems`."""
+    return _ahead(_typed(sheet, fields, reading, problems))
+
+
+def _typed(
+    sheet: Sheet, fields: Sequence[Field], reading: Mapping[str, str], problems: list[Problem]
+) -> Iterator[TypedBlock]:
     places = dict(sheet.places)
     numeric = {places[field.column] for field in fields if field.kind == "number" and field.column in places}
     decimals = Decimals(sheet, numeric, reading.get("decimal"))
-    for block in _read_ahead(sheet.blocks()):
+    for block in _ahead(sheet.blocks()):
         values, unread, texts = {}, {}, {}
         for field in fields:
             cells = block.columns[places[field.column]] if field.column in places else _empty(block)
@@ -62,8 +71,8 @@ def misfit(surplus: int, width: int) -> str:
     return f"the row has {width + surplus} {'cell' if width + surplus == 1 else 'cells'} where the table has {width}"
 
 
-def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
-    """The next block is split into cells while this one is turned into numbers."""
+def _ahead(blocks: Iterator[T]) -> Iterator[T]:
+    """Works on the next block in another thread, so that splitting, typing and using blocks overlap."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, blocks, None)
         while block := coming.result():

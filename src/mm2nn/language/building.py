@@ -1,6 +1,7 @@
 """The parse tree to an Ecore model. A name that stands for nothing is a finding, and its link stays empty."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
@@ -86,6 +87,13 @@ class _Builder:
                 self.at(node, element, clause)
                 yield clause, node
 
+    def markers(self, node: Any) -> list[str]:
+        for first, second in pairwise(node.markers):
+            if re.match("[0-9],[0-9]", self.source.text[first._tx_position_end - 1 : offset(second) + 1]):
+                message = "is this comma a decimal mark? Write a point if so, and else a space after the comma"
+                self.report(second, "syntax", message)
+        return [_text(marker) for marker in node.markers]
+
     def process(self, node: Any) -> EObject:
         process = self.at(node.name, MFG.ManufacturingProcess(name=node.name.text))
         for member in node.members:
@@ -116,7 +124,7 @@ class _Builder:
                 case "from":
                     variable.position = int(part.position)
                 case "missing":
-                    variable.missing.extend([_text(marker) for marker in part.markers])
+                    variable.missing.extend(self.markers(part))
                 case "formula":
                     self.formulas.append((variable, part.formula))
         if (variable, "kind") not in self.places:
@@ -139,7 +147,7 @@ class _Builder:
                     key = shaped(part.key, self.source)
                     block.orderBy = self.column(key) or self.element(key)
                 case "missing":
-                    block.missing.extend([_text(marker) for marker in part.markers])
+                    block.missing.extend(self.markers(part))
                 case _:
                     block.eSet(clause, _text(part.value))
         return block

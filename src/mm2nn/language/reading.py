@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pyecore.ecore import EObject
 
-from mm2nn.core.faults import InputError
+from mm2nn.core.faults import InputError, Position
 from mm2nn.data import Dataset
 from mm2nn.language.building import build
 from mm2nn.language.checks import MEANING, SIZE
@@ -22,8 +22,12 @@ from mm2nn.metamodels import load, structural_faults
 class CheckedModel:
     root: EObject
     digest: str  # SHA-256 of the model file
-    analyses: tuple[bytes, EObject, ...]
+    analyses: tuple[EObject, ...]
     datasets: dict[str, Dataset]  # by result folder; empty if no data is named
+    places: Places
+
+    def position(self, element: EObject) -> Position | None:
+        return self.places.get((element, ""))
 
 
 def read_model(path: Path, data: Path | None = None) -> CheckedModel:
@@ -40,7 +44,7 @@ def read_model(path: Path, data: Path | None = None) -> CheckedModel:
     reading = read_data(root, compiled, {finding.check for finding in findings}, path, data)
     if faults := placed(findings + reading.findings, places):
         raise InputError(*faults)
-    return CheckedModel(root, sha256(content).hexdigest(), tuple(root.analyses), reading.datasets)
+    return CheckedModel(root, sha256(content).hexdigest(), tuple(root.analyses), reading.datasets, places)
 
 
 def _from_text(path: Path) -> tuple[bytes, EObject, Places, list[Finding]]:

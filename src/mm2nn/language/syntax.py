@@ -25,6 +25,7 @@ _TERMINALS = {
     "DOTS": '".."',
     "OPERATOR": "an operator",
 }
+_NO_COMMAS = "a number in a model has a decimal point and no commas, as in 1500.5"
 # Tried in order, on the text from the error on.
 _HINTS = {
     r"[“”„‘’‚«»]": 'curly quotes, as a word processor makes them, are not read; type straight ones: "…"',
@@ -38,7 +39,7 @@ _HINTS = {
     r"&|\||!(?!=)": 'conditions are joined with the words "and", "or" and "not"',
     r"(?<=\*)\*": 'a power is written with "^"',
     r"(?<=<)>|≠": '"not equal" is written "!="',
-    r"(?<=[0-9]),[0-9]": "a number in a model has a decimal point and no commas, as in 1500.5",
+    r"(?<=[0-9]),[0-9]": _NO_COMMAS,
 }
 
 
@@ -78,6 +79,8 @@ def _explained(text: str, at: int, rules: list[Any], tokens: list[re.Match[str]]
     found = token[0][:40]
     if found in ("and", "or", "not") and "a name" in kinds:
         return at, f'"{found}" is reserved, so it can\'t be a name or stand here'
+    if found == ".." and [token[0] for token in before[-2:-1]] == [","]:
+        return before[-2].start(), _NO_COMMAS
     if found == "=" and "an operator" in kinds:
         return at, 'a test for equality is written "=="'
     hint = did_you_mean(found, words) if found.isalpha() else ""

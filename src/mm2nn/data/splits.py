@@ -1,0 +1,53 @@
+"""Splits of rows into training and test rows. Rows of one unit never straddle a split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mm2nn.core.columns import Indices, Numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    train: Indices
+    test: Indices
+
+
+def shuffled(units: Indices, count: int, random: np.random.Generator, strata: Indices | None = None) -> list[Split]:
+    """Units dealt at random into folds. Dealing stratum by stratum spreads a rare one over all folds."""
+    _, first, unit = np.unique(units, return_index=True, return_inverse=True)
+    deck = random.permutation(len(first))
+    if strata is not None:
+        deck = deck[np.argsort(strata[first][deck], kind="stable")]
+    return _folds((np.argsort(deck) % count)[unit])
+
+
+def blocks(units: Indices, count: int) -> list[Split]:
+    """Folds of neighbouring rows."""
+    return _folds((_progress(units, np.arange(len(units))) * count).astype(np.intp))
+
+
+def later(units: Indices, order: Indices, shares: tuple[float, ...]) -> list[Split]:
+    """For each share: train on that much of the earliest rows, and test on those up to the next share."""
+    ranks = np.sort(order)
+    starts = sorted({max(ranks[int(share * len(ranks))], ranks[0] + 1) for share in shares})
+    progress = _progress(units, order)
+    splits = []
+    for start, end in zip(starts, [*starts[1:], ranks[-1] + 1], strict=True):
+        early = order < start
+        late_unit = progress > min(early.mean(), progress.max() - 1e-12)
+        splits.append(Split(np.flatnonzero(early & ~late_unit), np.flatnonzero(~early & late_unit & (order < end))))
+    return [split for split in splits if len(split.train) and len(split.test)]
+
+
+def _progress(units: Indices, order: Indices) -> Numbers:
+    """For each row, the share of rows before the middle of its unit, were the units to run one after another."""
+    _, unit, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    sequence = np.argsort(np.bincount(unit, order) / sizes, kind="stable")
+    middles = np.empty(len(sizes))
+    middles[sequence] = np.cumsum(sizes[sequence]) - sizes[sequence] / 2
+    return middles[unit] / len(units)
+
+
+def _folds(fold: Indices) -> list[Split]:
+    return [Split(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
