@@ -52,7 +52,7 @@ def gaps(column: Column) -> Mask:
 def from_series(series: "pd.Series[Any]") -> Column:
     if not isinstance(series.dtype, pd.CategoricalDtype):
         return series.to_numpy(np.float64)
-    return Texts(series.cat.codes.to_numpy(np.intp), tuple(series.cat.categories))
+    return Texts(np.asarray(series.cat.codes, np.intp), tuple(series.cat.categories))
 
 
 def from_table(table: pd.DataFrame) -> dict[str, Column]:

@@ -51,7 +51,7 @@ class Estimate:
     def run(self, columns: Mapping[str, Column], rows: int) -> Iterable[Column]:
         features = np.empty((len(self.needs), rows))
         for place, name in enumerate(self.needs):
-            features[place] = columns[name]
+            features[place] = np.asarray(columns[name])
         return tuple(self.estimator(features.T).T)
 
 
