@@ -1,0 +1,1 @@
+"""Feed-forward networks: their structure, trainers and interpreter."""

@@ -1,0 +1,109 @@
+"""The constraints that network.ecore names, checked in stages: each may assume those before it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+from pyecore.ecore import EObject
+
+from mm2nn.core.columns import Column, Texts
+from mm2nn.core.faults import Fault
+from mm2nn.core.program import Program
+from mm2nn.learning.network.interpreter import kind, layers_of, read_variables
+from mm2nn.metamodels import structural_faults
+
+
+def network_faults(model: EObject) -> list[Fault]:
+    stages = ((structural_faults,), (_names, _expressions, _edges), (_input_neurons, _layers))
+    for stage in stages:
+        if faults := [fault for check in stage for fault in check(model)]:
+            return faults
+    return []
+
+
+def _names(model: EObject) -> Iterator[Fault]:
+    named = [*model.variables, *(neuron for member in model.members for neuron in member.neurons)]
+    for name, count in Counter(element.name for element in named).items():
+        if count > 1:
+            yield Fault(f'the name "{name}" is given {count} times', check="unique-names")
+    for element in (model, *model.variables):
+        if not re.fullmatch(r"\w+", element.name):
+            yield Fault(f'the name "{element.name}" may hold only letters, digits and _', check="unique-names")
+
+
+def _expressions(model: EObject) -> Iterator[Fault]:
+    """Tries each expression on no rows, which finds unknown functions, wrong arguments and names used too early."""
+    program = read_variables(model)
+    blank: dict[str, Column] = {"number": np.zeros(0), "category": Texts(np.zeros(0, np.intp), ())}
+    kinds = {variable.name: str(variable.kind) for variable in model.variables}
+    columns = {field.name: blank[field.kind] for field in program.fields}
+    for step in program.steps:
+        (name,) = step.gives
+        try:
+            sound = isinstance(Program((), (step,)).run(columns, 0)[name], type(blank[kinds[name]]))
+        except (LookupError, TypeError, AttributeError, ValueError):
+            sound = False
+        if not sound:
+            yield Fault(f"the expression of {name} does not give a {kinds[name]}", check="well-formed-expression")
+        columns[name] = blank[kinds[name]]
+
+
+def _edges(model: EObject) -> Iterator[Fault]:
+    for member in model.members:
+        neurons, seen = set(member.neurons), set()
+        for edge in member.edges:
+            source, target = kind(edge.source), kind(edge.target)
+            named = f"the edge from {edge.source.name} to {edge.target.name}"
+            proper = "VisibleEdge" if source == "InputNeuron" or target == "OutputNeuron" else "HiddenEdge"
+            ends = ("bias" if source == "BiasNeuron" else edge.source, edge.target)
+            if not {edge.source, edge.target} <= neurons:
+                yield Fault(f"{named} leaves its member network", check="edge-direction")
+            elif source == "OutputNeuron" or target in ("InputNeuron", "BiasNeuron"):
+                yield Fault(f"{named} runs backwards", check="edge-direction")
+            elif kind(edge) != proper:
+                yield Fault(f"{named} must be a {proper}", check="edge-kind")
+            elif ends in seen:
+                yield Fault(f"{named} repeats an earlier one", check="unique-edge")
+            seen.add(ends)
+
+
+def _input_neurons(model: EObject) -> Iterator[Fault]:
+    program, metric = read_variables(model), model.output.variable.name
+    for neuron in (neuron for member in model.members for neuron in member.neurons if kind(neuron) == "InputNeuron"):
+        variable, role = neuron.variable, str(neuron.role)
+        allowed = ("level", "gap") if str(variable.kind) == "category" else ("value", "band", "gap")
+        if role not in allowed or (role == "level" and not neuron.level) or (neuron.band or 0) < 0:
+            wanted = 'role="level" with a level' if "level" in allowed else 'role="value", or "band" with a band'
+            yield Fault(f"{neuron.name} reads {variable.name}, so it needs {wanted}", check="role-fits-variable")
+        if metric == variable.name or any(metric in step.needs for step in program.reduced_to([variable.name]).steps):
+            yield Fault(f"{neuron.name} reads {metric}, which is what the network predicts", check="not-the-metric")
+
+
+def _layers(model: EObject) -> Iterator[Fault]:
+    for member in model.members:
+        layers = layers_of(member)
+        depth = {neuron: number for number, layer in enumerate(layers) for neuron in layer}
+        sources = {edge.source for edge in member.edges}
+        for neuron in member.neurons:
+            if kind(neuron) in ("HiddenNeuron", "OutputNeuron") and neuron not in depth:
+                yield Fault(f"no input reaches {neuron.name}", check="connected")
+            elif kind(neuron) == "HiddenNeuron" and neuron not in sources:
+                yield Fault(f"no edge leaves {neuron.name}", check="connected")
+        for edge in member.edges:
+            if edge.source in depth and depth[edge.target] != depth[edge.source] + 1:
+                problem = "does not run from one layer to the next, or another edge skips a layer"
+                yield Fault(f"the edge from {edge.source.name} to {edge.target.name} {problem}", check="layered")
+        for layer in layers[1:]:
+            activations = {str(neuron.activation) for neuron in layer}
+            if len(activations) > 1 or (layer is not layers[-1] and "softmax" in activations):
+                problem = "needs one activation for all its neurons, and softmax only at the output"
+                yield Fault(f"the layer of {layer[0].name} {problem}", check="one-activation-per-layer")
+        yield from _outputs(model, member, layers[-1])
+
+
+def _outputs(model: EObject, member: EObject, last_layer: list[EObject]) -> Iterator[Fault]:
+    outputs = [neuron for neuron in member.neurons if kind(neuron) == "OutputNeuron"]
+    if outputs != last_layer or [str(neuron.activation) for neuron in outputs] != ["identity"]:
+        problem = "needs one output neuron, alone in the last layer, with the activation identity"
+        yield Fault(f"a network for {model.output.variable.name} {problem}", check="output-fits-metric")

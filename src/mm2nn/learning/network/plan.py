@@ -1,0 +1,117 @@
+"""A network, or a committee of them, tried on held-out rows and then trained on all."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import groupby
+
+import numpy as np
+
+from mm2nn.core.columns import Numbers
+from mm2nn.core.estimators import Linear, Network
+from mm2nn.core.expressions import Reference
+from mm2nn.core.program import Define, Estimate, Step
+from mm2nn.learning.network.structure import Structure
+from mm2nn.learning.network.training import train
+from mm2nn.learning.plan import Trained
+from mm2nn.learning.preparation import Preparation
+from mm2nn.learning.rows import Rows, Trial
+from mm2nn.learning.target import TargetScale
+
+PENALTIES = tuple(4.0**power for power in range(-7, 4))
+WORTH_A_STEP = 0.995
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedNetworks(Trained):
+    structures: tuple[Structure, ...]
+    networks: tuple[Network, ...]
+    scale: TargetScale
+    penalty: float
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkPlan:
+    members: tuple[Structure, ...]
+    logarithmic: bool
+    penalty: float
+    held_out: Numbers
+    error: float
+
+    def committee(self, size: int) -> "NetworkPlan":
+        return replace(self, members=self.members[:1] * size)
+
+    def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> TrainedNetworks:
+        scale = TargetScale.learn(rows, logarithmic=self.logarithmic)
+        y, every_row = scale.encode(rows.targets), np.arange(len(rows))
+        members, networks = self.members, list[Network]()
+        sample, estimates = every_row[:: len(rows) // 50_000 + 1], []
+        for structure, alike in groupby(members):
+            x = preparation.matrix(rows.table, structure.features, np.float32)
+            found = train(structure, x, y, [every_row for _ in alike], self.penalty, random, thorough=True)
+            estimates += [network(x[sample]) for network in found]
+            networks += found
+        scale = scale.unbiased(np.mean(estimates, axis=0), rows.targets[sample])
+        features = tuple(dict.fromkeys(feature for member in members for feature in member.features))
+        steps, names = _steps(members, networks, scale)
+        return TrainedNetworks(features, steps, names, members, tuple(networks), scale, self.penalty)
+
+
+def tune(
+    structure: Structure,
+    trial: Trial,
+    preparation: Preparation,
+    random: np.random.Generator,
+    *,
+    logarithmic: bool = False,
+    start: float = 1.0,
+) -> NetworkPlan:
+    """The plan for this structure, with the weight penalty that does best on the held-out rows."""
+    x = preparation.matrix(trial.rows.table, structure.features, np.float32)
+    scale = TargetScale.learn(trial.rows, logarithmic=logarithmic)
+    targets = trial.rows.targets
+    y, subsets, seed = scale.encode(targets), [split.train for split in trial.splits], random.integers(2**32)
+
+    @cache
+    def tried(place: int) -> NetworkPlan:
+        # Every penalty starts from the same weights, so that luck does not decide between them.
+        networks = train(structure, x, y, subsets, PENALTIES[place], np.random.default_rng(seed), thorough=False)
+        held_out = np.concatenate(
+            [
+                scale.unbiased(network(x[split.train]), targets[split.train]).decode(network(x[split.test]))
+                for network, split in zip(networks, trial.splits, strict=True)
+            ]
+        )
+        return NetworkPlan((structure,), logarithmic, PENALTIES[place], held_out, trial.error(held_out))
+
+    return tried(_downhill(lambda place: tried(place).error, PENALTIES.index(start)))
+
+
+def _downhill(error: Callable[[int], float], start: int) -> int:
+    for direction in (-1, 1):
+        place = start
+        while 0 <= place + direction < len(PENALTIES) and error(place + direction) < error(place):
+            place += direction
+            if error(place) > WORTH_A_STEP * error(place - direction):
+                break
+        if place != start:
+            return place
+    return start
+
+
+def _steps(
+    members: tuple[Structure, ...], networks: list[Network], scale: TargetScale
+) -> tuple[tuple[Step, ...], tuple[str, ...]]:
+    outputs = range(members[0].edges[-1].shape[1])
+    steps: list[Step] = [
+        Estimate(tuple(f"network.{number}.{k}" for k in outputs), network, tuple(f.name for f in member.features))
+        for number, (member, network) in enumerate(zip(members, networks, strict=True), start=1)
+    ]
+    means = steps[0].gives
+    if len(networks) > 1:
+        average = Linear(np.full(len(networks), 1 / len(networks)), 0.0)
+        means = tuple(f"network.mean.{k}" for k in outputs)
+        steps += [Estimate((means[k],), average, tuple(step.gives[k] for step in steps)) for k in outputs]
+    if len(means) > 1:
+        return tuple(steps), means
+    return (*steps, Define("network.estimate", scale.decoded(Reference(means[0])))), ("network.estimate",)

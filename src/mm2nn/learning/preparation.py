@@ -1,0 +1,167 @@
+"""How inputs become features, learned from training rows and written as expressions."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mm2nn.core.columns import Numbers, from_series, level_key
+from mm2nn.core.expressions import Constant, Expression, Reference, as_level, call
+from mm2nn.core.program import Define, Program
+
+BANDS = 8
+ENCODED_LEVELS = 256
+GAPS_WORTH_A_FEATURE = 5
+REACH = 0.5  # of the training range: past that, a curved model holds its value
+SKEWED = 1.0
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One number that a learner sees.
+
+    raw: the input in its own unit. value: the input straightened and scaled. band: rises from 0 to 1
+    between two knots. level: 1 for that level. gap: 1 where the input is empty.
+    """
+
+    input: str
+    role: Literal["raw", "value", "band", "level", "gap"] = "value"
+    level: str = ""
+    band: int = 0
+
+    @property
+    def name(self) -> str:
+        detail = {"level": f".{self.level}", "band": f".{self.band}"}.get(self.role, "")
+        return f"{self.input}.{self.role}{detail}"
+
+
+@dataclass(frozen=True)
+class NumberInput:
+    name: str
+    gaps: int
+    low: float
+    high: float
+    fill: float
+    origin: float | None  # a skewed input is seen as ln(input - origin)
+    centre: float
+    scale: float
+    knots: tuple[float, ...]  # of the scaled value
+
+    def features(self, bands: bool) -> list[Feature]:
+        count = len(self.knots) - 1 if bands and len(self.knots) > 2 else 0
+        gap = [Feature(self.name, "gap")] if self.gaps >= GAPS_WORTH_A_FEATURE else []
+        return [Feature(self.name), *(Feature(self.name, "band", band=band) for band in range(count)), *gap]
+
+    def steps(self, feature: Feature) -> list[Define]:
+        given = Reference(self.name)
+        raw = Define(f"{self.name}.raw", call("if", call("isMissing", given), self.fill, given))
+        value = Define(f"{self.name}.value", self._scaled(Reference(raw.name)))
+        if feature.role == "gap":
+            return [Define(feature.name, call("if", call("isMissing", given), 1, 0))]
+        if feature.role == "band":
+            return [raw, value, Define(feature.name, self._ramp(Reference(value.name), feature.band))]
+        return [raw] if feature.role == "raw" else [raw, value]
+
+    def _scaled(self, raw: Expression) -> Expression:
+        reach = REACH * (self.high - self.low)
+        floor = self.low - reach if self.origin is None else (self.low + self.origin) / 2
+        held: Expression = call("min", call("max", raw, floor), self.high + reach)
+        if self.origin is not None:
+            held = call("ln", call("-", held, self.origin))
+        return call("/", call("-", held, self.centre), self.scale)
+
+    def _ramp(self, value: Expression, band: int) -> Expression:
+        if band + 1 >= len(self.knots):
+            return Constant(0.0)
+        start, end = self.knots[band : band + 2]
+        return call("min", call("max", call("*", call("-", value, start), 1 / (end - start)), 0), 1)
+
+
+@dataclass(frozen=True)
+class CategoryInput:
+    name: str
+    gaps: int
+    levels: tuple[str, ...]  # the commonest first
+
+    @property
+    def key(self) -> Define:
+        return Define(f"{self.name}.key", as_level(Reference(self.name)))
+
+    def features(self, bands: bool) -> list[Feature]:
+        return [Feature(self.name, "level", level) for level in self.levels[:ENCODED_LEVELS]]
+
+    def steps(self, feature: Feature) -> list[Define]:
+        key = Reference(self.key.name)
+        present = call("if", call("equal", key, level_key(feature.level)), 1, 0) if feature.role == "level" else 0
+        return [self.key, Define(feature.name, call("if", call("isMissing", key), feature.role == "gap", present))]
+
+
+@dataclass(frozen=True)
+class Preparation:
+    inputs: Mapping[str, NumberInput | CategoryInput]
+
+    @classmethod
+    def learn(cls, table: pd.DataFrame, names: Iterable[str]) -> "Preparation":
+        def learned(name: str) -> NumberInput | CategoryInput:
+            if isinstance(table[name].dtype, pd.CategoricalDtype):
+                return _category(name, table[name])
+            return _number(name, table[name].to_numpy())
+
+        return cls({name: learned(name) for name in names})
+
+    def features(self, *, bands: bool = False) -> tuple[Feature, ...]:
+        return tuple(feature for given in self.inputs.values() for feature in given.features(bands))
+
+    def linear_features(self) -> tuple[Feature, ...]:
+        """Numbers as they stand, neither straightened nor held at the edge of their reach."""
+        return tuple(replace(one, role="raw") if one.role == "value" else one for one in self.features())
+
+    def steps(self, features: Iterable[Feature]) -> tuple[Define, ...]:
+        steps = (step for feature in features for step in self.inputs[feature.input].steps(feature))
+        return tuple({step.name: step for step in steps}.values())
+
+    def matrix(self, table: pd.DataFrame, features: Sequence[Feature], dtype: Any = np.float64) -> NDArray[Any]:
+        """A column for each feature, computed by the very expressions that the exports carry."""
+        matrix = np.empty((len(table), len(features)), dtype)
+        for name in self.inputs:
+            own = {place: feature for place, feature in enumerate(features) if feature.input == name}
+            columns = Program((), self.steps(own.values())).run({name: from_series(table[name])}, len(table))
+            for place, feature in own.items():
+                matrix[:, place] = columns[feature.name]
+        return matrix
+
+
+def straightening_origin(values: Numbers) -> float | None:
+    """For values with a long upper tail, the origin under which their logarithm is most symmetric."""
+    values = values[:: len(values) // 20_000 + 1]
+    if len(np.unique(values)) < 5 or _skew(values) < SKEWED:
+        return None
+    origins = values.min() - np.ptp(values) * np.logspace(-3, 0, 7)
+    return float(min(origins, key=lambda origin: abs(_skew(np.log(values - origin)))))
+
+
+def _skew(values: Numbers) -> float:
+    deviations = (values - values.mean()) / (values.std() or 1)
+    return float((deviations * deviations * deviations).mean())
+
+
+def _category(name: str, series: "pd.Series[Any]") -> CategoryInput:
+    counts = series.value_counts(sort=False)
+    levels = sorted(counts.index[counts > 0], key=lambda level: (-counts[level], level))
+    return CategoryInput(name, int(series.isna().sum()), tuple(levels))
+
+
+def _number(name: str, values: Numbers) -> NumberInput:
+    known = values[~np.isnan(values)]
+    gaps = len(values) - len(known)
+    known = known if len(known) else np.zeros(1)
+    low, high = float(known.min()), float(known.max())
+    # The lowest value leads, so that it stays among those from which the origin is placed.
+    origin = straightening_origin(np.append(low, known))
+    straight = known if origin is None else np.log(known - origin)
+    centre, scale = float(straight.mean()), float(straight.std()) if high > low else 1.0
+    knots = np.unique(((np.quantile(straight, np.linspace(0, 1, BANDS + 1)) - centre) / scale).round(6))
+    return NumberInput(name, gaps, low, high, float(np.median(known)), origin, centre, scale, tuple(knots.tolist()))

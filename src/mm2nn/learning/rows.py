@@ -1,0 +1,78 @@
+"""The rows that a fit may learn from, and the folds in which it tries its choices."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.core.columns import Indices, Numbers
+from mm2nn.core.predictor import Metric
+from mm2nn.data import splits
+from mm2nn.data.splits import Split
+
+TRIAL_ROWS = 20_000
+HOLD_OUT_FROM = 2_500
+THREE_FOLDS_FROM = 250
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    table: pd.DataFrame  # typed, by variable name; the metric has no gaps
+    metric: Metric
+    units: Indices  # rows of one unit never straddle a split
+    order: Indices | None = None
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def take(self, indices: Indices) -> "Rows":
+        order = None if self.order is None else self.order[indices]
+        return replace(self, table=self.table.iloc[indices], units=self.units[indices], order=order)
+
+    @property
+    def classes(self) -> Indices | None:
+        """Places in the levels of a category metric."""
+        if not self.metric.levels:
+            return None
+        return np.asarray(pd.Categorical(self.table[self.metric.name], self.metric.levels).codes, np.intp)
+
+    @property
+    def targets(self) -> Numbers:
+        """The metric as one column or, for a category, a column of 0 and 1 for each level."""
+        classes = self.classes
+        if classes is None:
+            return self.table[[self.metric.name]].to_numpy(np.float64)
+        return np.eye(len(self.metric.levels))[classes]
+
+    def sample(self, most: int, random: np.random.Generator) -> "Rows":
+        return self if len(self) <= most else self.take(np.sort(random.choice(len(self), most, replace=False)))
+
+    def folds(self, count: int, random: np.random.Generator) -> list[Split]:
+        units = self.units if len(np.unique(self.units)) >= 3 else np.arange(len(self))
+        if self.order is None and units is self.units:
+            return splits.shuffled(units, count, random, self.classes)
+        return splits.blocks(units, count)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Rows and folds on which all candidates of one fit compete."""
+
+    rows: Rows
+    splits: list[Split]
+
+    @classmethod
+    def of(cls, rows: Rows, random: np.random.Generator) -> "Trial":
+        rows = rows.sample(TRIAL_ROWS, random)
+        if len(rows) >= HOLD_OUT_FROM:
+            folds = rows.folds(4, random)
+            return cls(rows, [min(reversed(folds), key=lambda fold: abs(len(fold.test) / len(rows) - 0.25) // 0.05)])
+        return cls(rows, rows.folds(3 if len(rows) >= THREE_FOLDS_FROM else 5, random))
+
+    @property
+    def held_out(self) -> Indices:
+        return np.concatenate([split.test for split in self.splits])
+
+    def error(self, predictions: Numbers) -> float:
+        """Root mean square error of predictions for the held-out rows; of the probabilities, for a category."""
+        return float(np.sqrt(((predictions - self.rows.targets[self.held_out]) ** 2).sum(axis=1).mean()))

@@ -1,0 +1,62 @@
+"""A response surface: ridge regression on the features, with the squares and products that earn a place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mm2nn.core.columns import Numbers
+
+MOST_PRODUCTS = 24
+PENALTIES = np.logspace(-6, 4, 21)
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    products: tuple[tuple[int, int], ...]  # pairs of features; a square is a feature paired with itself
+    weights: Numbers  # a row for each feature, then for each product; a column for each target
+    intercepts: Numbers
+
+    def __call__(self, x: Numbers) -> Numbers:
+        return terms(x, self.products) @ self.weights + self.intercepts
+
+
+def terms(x: Numbers, products: tuple[tuple[int, int], ...]) -> Numbers:
+    return np.column_stack([x, *(x[:, a] * x[:, b] for a, b in products)])
+
+
+def ridge(x: Numbers, y: Numbers, products: tuple[tuple[int, int], ...] = (), penalty: float | None = None) -> Surface:
+    """With no penalty given, generalised cross-validation picks one."""
+    design = terms(x, products)
+    means, centred = design.mean(axis=0), y - y.mean(axis=0)
+    design -= means
+    powers, axes = np.linalg.eigh(design.T @ design)
+    powers, projected = np.maximum(powers, 0), axes.T @ (design.T @ centred)
+
+    def score(candidate: float) -> float:
+        explained = ((powers + 2 * candidate) / (powers + candidate) ** 2) @ (projected**2).sum(axis=1)
+        freedom = len(y) - 1 - (powers / (powers + candidate)).sum()
+        return float(max((centred**2).sum() - explained, 0) / freedom**2) if freedom > 1 else np.inf
+
+    penalty = min(PENALTIES[::-1], key=score) if penalty is None else penalty
+    weights = axes @ (projected / (powers + penalty)[:, None])
+    return Surface(products, weights, y.mean(axis=0) - means @ weights)
+
+
+def curved(x: Numbers, y: Numbers) -> tuple[tuple[int, int], ...]:
+    """Products, added one at a time for as long as the best of them explains more than the luckiest would."""
+    rows, width = x.shape
+    centred = x - x.mean(axis=0)
+    spread = (centred**2).T @ centred**2 - (centred.T @ centred) ** 2 / rows
+    untried = np.triu(spread > 1e-9 * rows)
+    toll = np.log(rows) + 2 * np.log(untried.sum() + 1)
+    products: tuple[tuple[int, int], ...] = ()
+    residuals = y - ridge(x, y)(x)
+    while len(products) < min(MOST_PRODUCTS, rows // 4) and untried.any() and (residuals**2).sum() > 1e-12 * y.var():
+        match = sum(((centred * column[:, None]).T @ centred) ** 2 for column in residuals.T)
+        a, b = divmod(int(np.argmax(np.where(untried, match / np.maximum(spread, 1e-12), -1))), width)
+        untried[a, b] = False
+        remaining = y - ridge(x, y, (*products, (a, b)))(x)
+        if (remaining**2).sum() > (residuals**2).sum() * np.exp(-toll / rows):
+            break
+        products, residuals = (*products, (a, b)), remaining
+    return products

@@ -1,0 +1,55 @@
+"""The scale on which a learner sees the metric, and the way back to the metric's unit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mm2nn.core.columns import Numbers
+from mm2nn.core.expressions import Expression, call
+from mm2nn.learning.preparation import straightening_origin
+from mm2nn.learning.rows import Rows
+
+HEADROOM = 1.5  # how far, in natural logarithms, a prediction may rise above the largest training value
+
+
+@dataclass(frozen=True)
+class TargetScale:
+    centre: float = 0.0
+    scale: float = 1.0
+    origin: float | None = None  # a skewed metric is learned as ln(metric - origin)
+    ceiling: float = 0.0  # of that logarithm
+    smearing: float = 1.0  # exp(mean of logarithms) falls short of the mean by this factor
+
+    @classmethod
+    def learn(cls, rows: Rows, *, logarithmic: bool = False) -> "TargetScale":
+        if rows.metric.levels:
+            return cls()
+        values = rows.targets[:, 0]
+        origin = straightening_origin(np.append(values.min(), values)) if logarithmic else None
+        if origin is None:
+            return cls(float(values.mean()), float(values.std()) or 1.0)
+        straight = np.log(values - origin)
+        return cls(float(straight.mean()), float(straight.std()), origin, float(straight.max()) + HEADROOM)
+
+    def encode(self, values: Numbers) -> Numbers:
+        return ((values if self.origin is None else np.log(values - self.origin)) - self.centre) / self.scale
+
+    def decode(self, estimates: Numbers) -> Numbers:
+        straight = estimates * self.scale + self.centre
+        if self.origin is None:
+            return straight
+        return np.exp(np.minimum(straight, self.ceiling)) * self.smearing + self.origin
+
+    def decoded(self, estimate: Expression) -> Expression:
+        """`decode` as an expression."""
+        straight = call("+", call("*", estimate, self.scale), self.centre)
+        if self.origin is None:
+            return straight
+        return call("+", call("*", call("exp", call("min", straight, self.ceiling)), self.smearing), self.origin)
+
+    def unbiased(self, estimates: Numbers, values: Numbers) -> "TargetScale":
+        """With the smearing under which these estimates have the mean of these values."""
+        if self.origin is None:
+            return self
+        factor = (values.mean() - self.origin) / (self.decode(estimates).mean() - self.origin)
+        return replace(self, smearing=self.smearing * float(factor))

@@ -1,0 +1,76 @@
+"""What the rules work on: the engineer's task, and the decisions taken about it so far."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, TypeAlias
+from zlib import crc32
+
+import numpy as np
+
+from mm2nn.core.predictor import Metric
+from mm2nn.core.program import Program
+from mm2nn.learning.network.structure import Structure
+from mm2nn.learning.plan import Plan
+from mm2nn.learning.preparation import Preparation
+from mm2nn.learning.rows import Rows, Trial
+
+
+@dataclass(frozen=True)
+class Task:
+    metric: Metric
+    variables: Program
+    inputs: tuple[str, ...]  # the candidates
+    units: Mapping[str, str] = field(default_factory=dict)  # by variable
+    unused_columns: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    family: str = "network"
+    hidden: Literal["vote"] | tuple[int, ...] | None = None
+    members: tuple[Structure, ...] = ()  # those of a network model, which are trained as they stand
+    logarithmic: bool = False  # whether those members estimate the metric's logarithm
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One line of the trace, with the table that backs it, headings first."""
+
+    rule: str
+    text: str
+    removed: str = ""
+    table: tuple[tuple[str, ...], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    task: Task
+    rows: Rows
+    inputs: tuple[str, ...]
+    trace: tuple[Decision, ...] = ()
+    voted: int = 0  # hidden neurons
+    plans: tuple[Plan, ...] = ()
+
+    def random(self, purpose: str) -> np.random.Generator:
+        """A stream for each purpose, so that one rule's draws never move another's."""
+        return np.random.default_rng([self.task.seed, crc32(purpose.encode())])
+
+    @cached_property
+    def preparation(self) -> Preparation:
+        return Preparation.learn(self.rows.table, self.inputs)
+
+    @cached_property
+    def trial(self) -> Trial:
+        return Trial.of(self.rows, self.random("trial"))
+
+    def noting(self, *decisions: Decision) -> "Draft":
+        return replace(self, trace=self.trace + decisions)
+
+    def without(self, reasons: Mapping[str, str], rule: str) -> "Draft":
+        kept = replace(self, inputs=tuple(name for name in self.inputs if name not in reasons))
+        return kept.noting(*(Decision(rule, reason, removed=name) for name, reason in reasons.items()))
+
+    def planning(self, plan: Plan, decision: Decision) -> "Draft":
+        return replace(self, plans=(*self.plans, plan)).noting(decision)
+
+
+Rule: TypeAlias = Callable[[Draft], Draft]

@@ -1,0 +1,25 @@
+"""An input that never changes, or is never there, has nothing to teach."""
+
+from typing import Any
+
+import pandas as pd
+
+from mm2nn.transforms.draft import Draft
+
+
+def drop_constant(draft: Draft) -> Draft:
+    reasons = {name: reason for name in draft.inputs if (reason := _flaw(draft.rows.table[name]))}
+    for name in reasons.keys() & draft.task.keep:
+        reasons[name] += ", so `keep` cannot hold it"
+    return draft.without(reasons, "drop_constant")
+
+
+def _flaw(values: "pd.Series[Any]") -> str:
+    known = values.dropna()
+    if known.empty:
+        return "it is empty in every row"
+    first = known.iloc[0]
+    if (known != first).any():
+        return ""
+    shown = f'"{first}"' if isinstance(first, str) else f"{first:g}"
+    return f"it is {shown} in every row" + ("" if len(known) == len(values) else " that has a value")

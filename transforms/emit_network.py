@@ -1,0 +1,107 @@
+"""The last rule: the untrained network model, and the table reduced to what it needs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+from pyecore.ecore import EObject
+
+from mm2nn.core.expressions import Constant, Expression, Reference
+from mm2nn.core.program import Define, Program
+from mm2nn.data import Dataset
+from mm2nn.learning.network.structure import Structure
+from mm2nn.learning.preparation import Feature
+from mm2nn.metamodels import package
+from mm2nn.transforms.draft import Task
+
+
+def reduced_table(task: Task, inputs: Sequence[str], dataset: Dataset) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The columns that the inputs and metric come from, the derived ones among them, and the validation's keys.
+
+    The second result names the columns of those keys.
+    """
+    names = [*inputs, task.metric.name]
+    needed = task.variables.reduced_to(names)
+    columns: dict[str, Any] = {field.column: dataset.table[field.name] for field in needed.fields}
+
+    def add(name: str, values: Any) -> str:
+        if name.lower() in map(str.lower, columns):
+            return add(f"{name}_", values)
+        columns[name] = values
+        return name
+
+    for name in names:
+        if all(field.name != name for field in needed.fields):
+            add(name, dataset.table[name])
+    keys = {"group": dataset.groups, "order": dataset.order}
+    key_columns = {key: add(key, values) for key, values in keys.items() if values is not None}
+    return pd.DataFrame(columns, copy=False), key_columns
+
+
+def emit_network(name: str, task: Task, members: Sequence[Structure], dataset: Dataset) -> EObject:
+    ecore = package("network")
+    inputs = [feature.input for member in members for feature in member.features]
+    variables = _variables(task.variables.reduced_to([*inputs, task.metric.name]), task.units, dataset.table)
+    model: EObject = ecore.NeuralNetworkModel(name=name)
+    model.variables.extend(variables.values())
+    model.output = ecore.Output(variable=variables[task.metric.name])
+    for number, member in enumerate(members, start=1):
+        model.members.append(_network(member, f"m{number}.", variables, task.metric.levels))
+    return model
+
+
+def _variables(program: Program, units: Mapping[str, str], table: pd.DataFrame) -> dict[str, EObject]:
+    ecore, variables = package("network"), dict[str, EObject]()
+
+    def tree(expression: Expression) -> Any:
+        if isinstance(expression, Reference):
+            return ecore.Reference(variable=variables[expression.name])
+        if isinstance(expression, Constant):
+            return (ecore.Text if isinstance(expression.value, str) else ecore.Number)(value=expression.value)
+        return ecore.Call(function=expression.function, arguments=list(map(tree, expression.arguments)))
+
+    for field in program.fields:
+        missing = [ecore.Text(value=marker) for marker in field.missing]
+        variables[field.name] = ecore.ColumnVariable(column=field.column, missing=missing)
+    for step in program.steps:
+        assert isinstance(step, Define)
+        variables[step.name] = ecore.DerivedVariable(expression=tree(step.expression))
+    for name, variable in variables.items():
+        variable.name, variable.unit = name, units.get(name) or None
+        variable.kind = "category" if isinstance(table[name].dtype, pd.CategoricalDtype) else "number"
+    return variables
+
+
+def _network(structure: Structure, prefix: str, variables: Mapping[str, EObject], levels: Sequence[str]) -> Any:
+    ecore = package("network")
+    network = ecore.Network()
+    layers = list(_layers(structure, prefix, variables, levels))
+    for depth, present in enumerate(structure.edges):
+        sources, targets = [*layers[depth], ecore.BiasNeuron(name=f"{prefix}bias{depth}")], layers[depth + 1]
+        network.neurons.extend(sources)
+        for source, reached in zip(sources, present.tolist(), strict=True):
+            visible = isinstance(source, ecore.InputNeuron) or targets is layers[-1]
+            edge = ecore.VisibleEdge if visible else ecore.HiddenEdge
+            ends = [target for target, there in zip(targets, reached, strict=True) if there]
+            network.edges.extend([edge(source=source, target=target) for target in ends])
+    network.neurons.extend(layers[-1])
+    return network
+
+
+def _layers(
+    structure: Structure, prefix: str, variables: Mapping[str, EObject], levels: Sequence[str]
+) -> Iterator[list[Any]]:
+    ecore = package("network")
+
+    def input_neuron(number: int, feature: Feature) -> Any:
+        neuron = ecore.InputNeuron(name=f"{prefix}in{number}", variable=variables[feature.input], role=feature.role)
+        neuron.level, neuron.band = feature.level or None, feature.band if feature.role == "band" else None
+        return neuron
+
+    yield [input_neuron(number, feature) for number, feature in enumerate(structure.features, start=1)]
+    for depth, (width, activation) in enumerate(zip(structure.hidden, structure.activations, strict=False), start=1):
+        yield [ecore.HiddenNeuron(name=f"{prefix}h{depth}.{k + 1}", activation=activation) for k in range(width)]
+    yield [
+        ecore.OutputNeuron(name=f"{prefix}out{number}", activation=structure.activations[-1], level=level)
+        for number, level in enumerate(levels or [None], start=1)
+    ]

@@ -1,0 +1,71 @@
+"""Feature selection: keep the inputs without which held-out rows are predicted worse.
+
+Inputs whose shuffling clearly hurts stay. Inputs that stand in for each other, or that matter only a
+little each, fail that test one by one, so the rest come back in order for as long as they help together.
+"""
+
+from statistics import NormalDist
+
+from mm2nn.learning.relevance import Effect, Panel
+from mm2nn.transforms.draft import Decision, Draft
+
+RULE = "select_features"
+CERTAIN = 2.5  # standard errors
+NOTICEABLE = 0.005  # of the squared error
+WORTH_MORE_INPUTS = 0.02
+LUCKY_GAIN = 8  # over the rows, as a share of the squared error
+SOME_SKILL = 1.65
+
+
+def select_features(draft: Draft) -> Draft:
+    metric = draft.task.metric.name
+    forced = [name for name in draft.inputs if name in draft.task.keep]
+    if len(forced) == len(draft.inputs):
+        return draft.noting(_outcome(forced, forced, metric))
+
+    panel = Panel(draft.rows, draft.preparation, draft.random(RULE))
+    effects = {name: max(panel.effects(name), key=_weight) for name in draft.inputs}
+    if _anything_predicts(panel, list(effects.values())):
+        kept = _enough(panel, effects, forced)
+        reasons = {name: _why_not(effects[name], metric) for name in draft.inputs if name not in kept}
+    else:
+        reasons = dict.fromkeys(effects.keys() - forced, f"it does not predict {metric}, alone or with the others")
+    draft = draft.without({name: reasons[name] for name in draft.inputs if name in reasons}, RULE)
+    return draft.noting(_outcome(list(draft.inputs), forced, metric))
+
+
+def _weight(effect: Effect) -> float:
+    """Reaches 1 when an effect is both certain and noticeable."""
+    return min(effect.certainty / CERTAIN, effect.share / NOTICEABLE)
+
+
+def _anything_predicts(panel: Panel, effects: list[Effect]) -> bool:
+    beyond_the_luckiest = NormalDist().inv_cdf(1 - 0.002 / len(effects))
+    return panel.skill().certainty > SOME_SKILL or any(effect.certainty > beyond_the_luckiest for effect in effects)
+
+
+def _enough(panel: Panel, effects: dict[str, Effect], forced: list[str]) -> list[str]:
+    ranked = sorted(effects, key=lambda name: (name not in forced, -_weight(effects[name])))
+    sure, clear, likely = (
+        max(sum(name in forced or _weight(effects[name]) >= least for name in ranked), 1) for least in (1.6, 1, 0.4)
+    )
+    if sure == len(ranked):
+        return ranked
+    errors = {size: panel.error_with(ranked[:size]) for size in {sure, clear, likely} - {len(ranked)}}
+    errors[len(ranked)] = panel.error_with_all
+    # Doubtful inputs were ranked on these same rows, so they must gain more than luck would.
+    luck = min(LUCKY_GAIN / panel.rows, 2 * WORTH_MORE_INPUTS)
+    tolls = {size: 1 + (WORTH_MORE_INPUTS + luck if size > clear else NOTICEABLE * (size > sure)) for size in errors}
+    return ranked[: min(sorted(errors), key=lambda size: errors[size] * tolls[size])]
+
+
+def _why_not(effect: Effect, metric: str) -> str:
+    if effect.share < NOTICEABLE:
+        return f"{metric} is predicted just as well when it is shuffled"
+    return f"the kept inputs predict {metric} just as well without it"
+
+
+def _outcome(kept: list[str], forced: list[str], metric: str) -> Decision:
+    if not kept:
+        return Decision(RULE, f"nothing predicts {metric}")
+    return Decision(RULE, "kept " + ", ".join(name + (" (by `keep`)" if name in forced else "") for name in kept))

@@ -1,0 +1,73 @@
+"""Fixes the network's layers and weight penalty: as the model says, or by a contest on held-out rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from mm2nn.learning.network.plan import NetworkPlan, tune
+from mm2nn.learning.network.structure import Structure
+from mm2nn.learning.network.training import suits_marquardt
+from mm2nn.learning.target import TargetScale
+from mm2nn.transforms.draft import Decision, Draft
+
+RULE = "size_network"
+WIDE = 10
+DEEP, DEEP_FOR_MANY_ROWS, MANY_ROWS = (32, 32), (64, 32), 2_500
+BANDS_FROM_ROWS, MOST_BANDED_CELLS = 200, 1e8
+COMMITTEE, COMMITTEE_EDGES = 8, 20_000
+WORTH_MORE_NEURONS = 0.99
+
+
+def size_network(draft: Draft) -> Draft:
+    task, random = draft.task, draft.random(RULE)
+    if task.members:
+        plan = tune(task.members[0], draft.trial, draft.preparation, random, logarithmic=task.logarithmic)
+        return _settled(draft, replace(plan, members=task.members), [plan], "as the network model has it")
+
+    first, *others = _structures(draft)
+    tried = [tune(first, draft.trial, draft.preparation, random)]
+    if TargetScale.learn(draft.rows, logarithmic=True).origin is not None:
+        tried.append(tune(first, draft.trial, draft.preparation, random, logarithmic=True))
+    best = min(tried, key=lambda plan: plan.error)
+    for structure in others:
+        start = min(max(tried[-1].penalty, 1 / 4), 4)
+        tried.append(tune(structure, draft.trial, draft.preparation, random, logarithmic=best.logarithmic, start=start))
+        if tried[-1].error < WORTH_MORE_NEURONS * best.error:
+            best = tried[-1]
+
+    if task.hidden is not None:
+        return _settled(draft, best, tried, "as voted" if task.hidden == "vote" else "as the model says")
+    size = min(max(COMMITTEE_EDGES // len(best.members[0].present), 2), COMMITTEE)
+    return _settled(draft, best.committee(size), tried, "which did best on held-out rows")
+
+
+def _structures(draft: Draft) -> Iterator[Structure]:
+    """From small to large."""
+    plain, banded = draft.preparation.features(), draft.preparation.features(bands=True)
+    rows, outputs, hidden = len(draft.rows), len(draft.task.metric.levels) or 1, draft.task.hidden
+    yield Structure.dense(plain, hidden if isinstance(hidden, tuple) else (draft.voted,), "tanh", outputs)
+    if hidden is not None:
+        return
+    wide = Structure.dense(plain, (WIDE,), "tanh", outputs)
+    if draft.voted < WIDE and suits_marquardt(wide, rows):
+        yield wide
+    deep = DEEP_FOR_MANY_ROWS if rows >= MANY_ROWS else DEEP
+    yield Structure.dense(plain, deep, "rectifier", outputs)
+    if len(banded) > len(plain) and rows >= BANDS_FROM_ROWS and rows * len(banded) <= MOST_BANDED_CELLS:
+        yield Structure.dense(banded, deep, "rectifier", outputs)
+
+
+def _settled(draft: Draft, best: NetworkPlan, tried: list[NetworkPlan], why: str) -> Draft:
+    count = "one network" if len(best.members) == 1 else f"a committee of {len(best.members)} networks"
+    table = [(_described(plan), f"{plan.penalty:.3g}", f"{plan.error:.4g}") for plan in tried]
+    headings = ("hidden neurons", "weight penalty", "held-out error")
+    return draft.planning(best, Decision(RULE, f"{count}, hidden {_described(best)}, {why}", table=(headings, *table)))
+
+
+def _described(plan: NetworkPlan) -> str:
+    structure = plan.members[0]
+    traits = [
+        *dict.fromkeys(structure.activations[:-1]),
+        *["banded inputs"] * any(feature.role == "band" for feature in structure.features),
+        *["logarithm of the metric"] * plan.logarithmic,
+    ]
+    return (", ".join(map(str, structure.hidden)) or "none") + (f" ({', '.join(traits)})" if traits else "")

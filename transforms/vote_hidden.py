@@ -1,0 +1,39 @@
+"""Rules of thumb vote on the number of hidden neurons, for n input variables and o outputs."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from math import floor, sqrt
+from statistics import median_low
+
+from mm2nn.transforms.draft import Decision, Draft
+
+FORMULAS: dict[str, Callable[[int, int], float]] = {
+    "(sqrt(1 + 8n) - 1) / 2": lambda n, o: (sqrt(1 + 8 * n) - 1) / 2,
+    "n - 1": lambda n, o: n - 1,
+    "sqrt(n·o)": lambda n, o: sqrt(n * o),
+    "2^n - 1": lambda n, o: 2.0 ** min(n, 1000) - 1,
+    "(4n² + 3) / (n² - 8)": lambda n, o: (4 * n**2 + 3) / (n**2 - 8),
+}
+
+
+def ballot(inputs: int, outputs: int) -> dict[str, int | None]:
+    """Each formula's result, rounded to nearest; one under 1 abstains."""
+    results = {text: formula(inputs, outputs) for text, formula in FORMULAS.items()}
+    return {text: floor(result + 0.5) if result >= 1 else None for text, result in results.items()}
+
+
+def winner(votes: Iterable[int | None]) -> int:
+    """The mode, the smaller on a tie, or the lower median when nothing repeats."""
+    counts = Counter(vote for vote in votes if vote is not None)
+    most = max(counts.values())
+    return median_low(counts) if most == 1 else min(vote for vote in counts if counts[vote] == most)
+
+
+def vote_hidden(draft: Draft) -> Draft:
+    inputs, outputs = len(draft.inputs), len(draft.task.metric.levels) or 1
+    votes = ballot(inputs, outputs)
+    voted = winner(votes.values())
+    table = [(text, "abstains" if vote is None else f"{vote:.6g}") for text, vote in votes.items()]
+    text = f"for n = {inputs} and o = {outputs}, the vote on hidden neurons gives {voted}"
+    return replace(draft, voted=voted).noting(Decision("vote_hidden", text, table=(("formula", "neurons"), *table)))
