@@ -1,0 +1,61 @@
+"""What a model predicted for rows that it never saw, and the figures that follow."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mm2nn.core.columns import Indices, Numbers
+from mm2nn.pipeline.schemes import Scheme
+
+FEW, MUCH_OF_THE_SPREAD = 0.02, 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """Arrays run over the held-out rows that got a prediction. Values are shaped like `Rows.targets`."""
+
+    scheme: Scheme
+    rows: Indices
+    fold: Indices
+    measured: Numbers
+    predicted: Numbers
+    linear: Numbers  # what a linear fit on the same inputs predicted
+    declined: int
+
+    @property
+    def losses(self) -> Numbers:
+        losses: Numbers = ((self.predicted - self.measured) ** 2).sum(axis=1)
+        return losses
+
+    @property
+    def rmse(self) -> float:
+        return float(np.sqrt(self.losses.mean()))
+
+    @property
+    def mae(self) -> float:
+        return float(np.abs(self.predicted - self.measured).sum(axis=1).mean())
+
+    @property
+    def linear_rmse(self) -> float:
+        return float(np.sqrt(((self.linear - self.measured) ** 2).sum(axis=1).mean()))
+
+    @property
+    def spread(self) -> float:
+        """The error of always guessing the mean."""
+        return float(np.sqrt(self.measured.var(axis=0).sum()))
+
+    @property
+    def r2(self) -> float:
+        return 1 - (self.rmse / self.spread) ** 2 if self.spread else 0.0
+
+    @property
+    def ordinary(self) -> "Score":
+        """Without the few extreme rows that make up much of the spread, and so of R², if there are such rows."""
+        deviations = ((self.measured - self.measured.mean(axis=0)) ** 2).sum(axis=1)
+        ranked, few = np.argsort(-deviations, kind="stable"), math.ceil(FEW * len(deviations))
+        if len(deviations) < 20 or deviations[ranked[:few]].sum() < MUCH_OF_THE_SPREAD * deviations.sum():
+            return self
+        rest = np.sort(ranked[few:])
+        arrays = {name: value[rest] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, **arrays)  # type: ignore[arg-type]

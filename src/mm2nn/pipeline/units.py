@@ -1,0 +1,64 @@
+"""Which rows must stay together in a validation, so that it never tests on what it trained on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.core.columns import Indices
+
+FEWEST_SETTINGS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    codes: Indices
+    caveat: str = ""  # set where rows with identical inputs could not stay together
+
+
+def validation_units(
+    table: pd.DataFrame, inputs: Sequence[str], groups: Indices | None, order: Indices | None
+) -> Units:
+    settings = np.zeros(len(table), np.intp)
+    for name in inputs:
+        codes, distinct = pd.factorize(table[name], use_na_sentinel=False)
+        settings = pd.factorize(settings * len(distinct) + codes)[0]
+        if settings.max() + 1 == len(table):
+            break
+    if order is not None:
+        settings = _runs(settings, order)
+    count = int(settings.max()) + 1
+
+    if groups is not None:
+        linked = _linked(groups, settings)
+        if np.bincount(linked).max() <= max(len(table) / 2, np.bincount(groups).max()):
+            return Units(linked)
+        return Units(groups, "The groups share settings, so this is the error for a new group at settings seen before.")
+    if count < len(table) and (count < FEWEST_SETTINGS or _only_names_settings(table[list(inputs)], count)):
+        caveat = f"The rows repeat only {count} settings, so this is the error for repeats of those, not for new ones."
+        return Units(np.arange(len(table)), caveat)
+    return Units(settings)
+
+
+def _runs(settings: Indices, order: Indices) -> Indices:
+    """In time, a setting that comes back is a fair test; only an unbroken run of it stays together."""
+    sequence = np.argsort(order, kind="stable")
+    runs = np.empty_like(settings)
+    runs[sequence] = np.append(0, np.cumsum(np.diff(settings[sequence]) != 0))
+    return runs
+
+
+def _only_names_settings(given: pd.DataFrame, settings: int) -> bool:
+    """Where the inputs are mere labels, a held-out setting is an unknown level and can't be predicted at all."""
+    return given.select_dtypes("number").columns.empty and bool(given.nunique().max() > settings / 2)
+
+
+def _linked(groups: Indices, settings: Indices) -> Indices:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    offset = groups.max() + 1
+    size = offset + settings.max() + 1
+    links = coo_array((np.ones(len(groups), bool), (groups, settings + offset)), shape=(size, size))
+    return np.asarray(connected_components(links, directed=False)[1][groups], np.intp)

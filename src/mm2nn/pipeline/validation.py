@@ -1,0 +1,95 @@
+"""Runs the whole fit on each outer fold and on all rows, side by side on the machine's cores."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+from joblib import Parallel, cpu_count, delayed
+from threadpoolctl import threadpool_limits
+
+from mm2nn.core.columns import Numbers
+from mm2nn.core.faults import InputError
+from mm2nn.data.splits import Split
+from mm2nn.learning.relevance import certainty
+from mm2nn.learning.rows import Rows
+from mm2nn.learning.surface import ridge
+from mm2nn.pipeline.fit import Fit, fit
+from mm2nn.pipeline.schemes import Scheme
+from mm2nn.pipeline.scores import Score
+from mm2nn.pipeline.sorting import sorted_by
+from mm2nn.transforms.draft import Task
+
+BASELINE_ROWS = 50_000
+MUCH_WORSE, R2_LOST, BEYOND_CHANCE = 1.2, 0.05, 2.0  # times the error; in R²; in standard errors
+
+progress = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    planned: Score  # as the model asks, or on shuffled rows
+    blocks: Score | None = None
+    blocks_much_worse: bool = False
+    sorted_by: str | None = None  # the column that explains why they are
+
+    @property
+    def leading(self) -> Score:
+        return self.blocks if self.blocks and self.blocks_much_worse and not self.sorted_by else self.planned
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        return (self.planned, self.blocks) if self.blocks else (self.planned,)
+
+
+def validated_fit(task: Task, rows: Rows, schemes: dict[Scheme, list[Split]]) -> tuple[Fit, Validation]:
+    folds = [split for found in schemes.values() for split in found]
+    jobs = [delayed(fit)(task, rows), *(delayed(_held_out)(task, rows, split) for split in folds)]
+    name, results = task.metric.name, []
+    progress.info("%s: training on %s rows, and on %d validation folds", name, f"{len(rows):,}", len(folds))
+    for result in Parallel(min(cpu_count(), len(jobs)), return_as="generator", batch_size=1)(jobs):
+        results.append(result)
+        progress.info("%s: %d of %d fits done", name, len(results), len(jobs))
+
+    final, outcomes = results[0], dict(zip(folds, results[1:], strict=True))
+    planned, *others = (_score(scheme, rows, {s: outcomes[s] for s in found}) for scheme, found in schemes.items())
+    if not len(planned.rows):
+        raise InputError(
+            f"{name} can't be validated: each held-out row has a level or a gap that the other rows lack. "
+            "Leave out inputs that only name the group or the date"
+        )
+    blocks = next((score for score in others if len(score.rows)), None)
+    if blocks is None or not _much_worse(blocks, planned, rows):
+        return final, Validation(planned, blocks)
+    return final, Validation(planned, blocks, True, sorted_by(rows.table[[*task.inputs, name]]))
+
+
+def _held_out(task: Task, rows: Rows, split: Split) -> tuple[Numbers, Numbers]:
+    """What a whole fit, and a linear fit on the inputs that it kept, predict for the test rows."""
+    training, test = rows.take(split.train), rows.table.iloc[split.test]
+    fitted = fit(task, training)
+    with threadpool_limits(1):
+        outputs = list(task.metric.probabilities or [task.metric.predicted])
+        predicted = fitted.predictor.evaluate(test)[outputs].to_numpy(np.float64)
+        preparation, sample = fitted.preparation, training.sample(BASELINE_ROWS, np.random.default_rng(task.seed))
+        features = preparation.linear_features()
+        x = preparation.matrix(sample.table, features)
+        centre, scale = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
+        line = ridge((x - centre) / scale, sample.targets)
+        return predicted, line((preparation.matrix(test, features) - centre) / scale)
+
+
+def _score(scheme: Scheme, held: Rows, outcomes: dict[Split, tuple[Numbers, Numbers]]) -> Score:
+    rows = np.concatenate([split.test for split in outcomes])
+    fold = np.repeat(np.arange(len(outcomes)), [len(split.test) for split in outcomes])
+    predicted, linear = map(np.concatenate, zip(*outcomes.values(), strict=True))
+    got = ~np.isnan(predicted).any(axis=1)
+    return Score(scheme, rows[got], fold[got], held.targets[rows[got]], predicted[got], linear[got], int((~got).sum()))
+
+
+def _much_worse(blocks: Score, shuffled: Score, rows: Rows) -> bool:
+    common, in_blocks, in_shuffled = np.intersect1d(blocks.rows, shuffled.rows, return_indices=True)
+    if len(common) < 2 or shuffled.r2 - blocks.r2 < R2_LOST or blocks.rmse < MUCH_WORSE * shuffled.rmse:
+        return False
+    # Absolute errors, since the few wild ones of an extrapolation would swamp the standard error of squares.
+    rises = np.sqrt(blocks.losses[in_blocks]) - np.sqrt(shuffled.losses[in_shuffled])
+    return certainty(rises, rows.units[common]) > BEYOND_CHANCE

@@ -1,0 +1,96 @@
+"""The reported error must be the one that new rows will see."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from joblib import parallel_config
+
+import mm2nn
+from mm2nn.pipeline import validation
+from mm2nn.pipeline.schemes import outer_splits
+from plants import built, draft, uniform
+
+pytestmark = pytest.mark.slow
+
+
+def test_many_noise_columns_give_no_skill(tmp_path):
+    table, noise = uniform(60, [f"x{k}" for k in range(200)])
+    assert built(tmp_path, table.assign(y=noise), "predict y").summary["validation"]["r2"] < 0.05
+
+
+def test_with_nothing_to_go_by_the_mean_is_exported(tmp_path):
+    table, noise = uniform(150, "abc")
+    result = built(tmp_path, table.assign(y=10 + noise))
+    assert result.summary["verdict"].startswith("Nothing predicts y")
+    np.testing.assert_allclose(mm2nn.load(result.folder).predict(table).predicted_y, 10 + noise.mean())
+
+
+def test_a_held_out_metric_does_not_shape_its_own_prediction():
+    table, noise = uniform(90, "abc")
+    table["y"] = table.a + 0.1 * noise
+    first = draft(table, hidden=(2,))
+    schemes = outer_splits(first.rows, True, 0)
+    tested = schemes["groups"][0].test
+    table.loc[tested, "y"] = 1000 * table.c
+    with parallel_config("sequential"):
+        scores = [
+            validation.validated_fit(one.task, one.rows, schemes)[1].planned
+            for one in (first, draft(table, hidden=(2,)))
+        ]
+    np.testing.assert_array_equal(*(score.predicted[score.fold == 0] for score in scores))
+
+
+def test_repeats_of_a_setting_stay_together(tmp_path):
+    table, noise = uniform(40, "abc")
+    repeated = pd.concat([table.assign(y=noise)] * 6).sample(frac=1, random_state=0)
+    assert built(tmp_path, repeated, "predict y").summary["validation"]["r2"] < 0.2
+
+
+def test_groups_stay_together(tmp_path):
+    table, noise = uniform(15, "ab")
+    table = pd.concat([table.assign(lot=range(15), y=noise)] * 15)
+    table[["a", "b"]] += 0.001 * uniform(225, "ab", 1)[0].to_numpy()
+    figures = built(tmp_path, table, "predict y", 'group by "lot"', ["lot"]).summary["validation"]
+    assert figures["scheme"] == "groups"
+    assert figures["r2"] < 0.3
+
+
+def test_order_by_tests_on_later_rows(tmp_path):
+    table, noise = uniform(240, "a")
+    table["day"] = np.random.default_rng(0).permutation(240)
+    table["y"] = np.where(table.day < 200, table.a, -table.a) + 0.05 * noise
+    figures = built(tmp_path, table, data='order by "day"', hidden_columns=["day"]).summary["validation"]
+    assert (figures["scheme"], figures["rows"]) == ("later", 120)
+    assert figures["r2"] < 0.2
+
+
+def test_campaigns_lead_with_the_worse_figure(tmp_path):
+    settings, offsets = uniform(8, "ab")
+    table, noise = uniform(320, "ab", 1)
+    table = 0.02 * table + settings.to_numpy().repeat(40, axis=0)
+    summary = built(tmp_path, table.assign(y=offsets.repeat(40) + 0.1 * noise), "predict y").summary
+    assert summary["validation"]["scheme"] == "blocks"
+    assert summary["validation"]["rmse"] > 2 * summary["other_validations"][0]["rmse"]
+    assert "flatters" in summary["verdict"]
+
+
+def test_a_table_that_is_merely_sorted_does_not(tmp_path):
+    table, noise = uniform(240, "ab")
+    table = table.assign(y=np.sin(4 * table.a) + table.b + 0.05 * noise).sort_values("a")
+    summary = built(tmp_path, table, "predict y { hidden 6 }").summary
+    assert summary["validation"]["scheme"] == "shuffled"
+    assert "sorted by a" in summary["verdict"]
+
+
+def test_a_few_extreme_rows_do_not_earn_a_good_grade(tmp_path):
+    table, noise = uniform(400, "b")
+    table["a"] = (np.arange(400) % 50 == 0).astype(float)
+    summary = built(tmp_path, table.assign(y=40 * table.a + noise), "predict y { keep a, b  hidden 2 }").summary
+    assert summary["validation"]["r2"] > 0.9
+    assert summary["verdict"].startswith("y is barely predictable")
+
+
+def test_an_input_that_is_constant_in_one_fold_only(tmp_path):
+    table, noise = uniform(60, "a")
+    table = table.assign(rare=[1.0] + [0.0] * 59, y=table.a + 0.1 * noise)
+    assert built(tmp_path, table, "predict y { keep rare  hidden 2 }").summary["validation"]["r2"] > 0.8
