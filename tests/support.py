@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,3 +18,9 @@ def require(program):
         stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         stop(f"{program} is not installed")
     return path
+
+
+def run(*arguments, cwd=None, program=None):
+    """Runs the installed command, as a user would."""
+    program = program or Path(sys.executable).with_name("mm2nn")
+    return subprocess.run([program, *map(str, arguments)], cwd=cwd, capture_output=True, text=True, timeout=600)

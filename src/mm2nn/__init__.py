@@ -1,0 +1,27 @@
+"""From a manufacturing process model and the plant's files to a validated, portable predictor."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mm2nn.analyses.building import Built, build, check
+    from mm2nn.core.faults import InputError
+    from mm2nn.scoring import Model, load
+
+__all__ = ["Built", "InputError", "Model", "build", "check", "load"]
+
+# Names load on first use, so that scoring never waits for the parser or the trainers.
+_HOMES = {
+    "Built": "analyses.building",
+    "build": "analyses.building",
+    "check": "analyses.building",
+    "InputError": "core.faults",
+    "Model": "scoring",
+    "load": "scoring",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,1 +1,35 @@
-"""The command line."""
+"""The command line. Each command is a thin call to a public function, which it imports when it runs."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from mm2nn.cli.build import build, check
+from mm2nn.cli.score import score
+from mm2nn.core.faults import InputError
+
+app = typer.Typer(
+    help="From a process model and the plant's files to a validated predictor in PMML and PFA.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (check, build, score):
+    app.command(no_args_is_help=True)(command)
+
+
+def main() -> None:
+    progress = logging.getLogger("mm2nn")
+    progress.setLevel(logging.INFO)
+    progress.addHandler(logging.StreamHandler())
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app()
+    except InputError as error:
+        sys.exit(str(error))
+    except OSError as error:
+        sys.exit(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error))

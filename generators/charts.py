@@ -1,0 +1,53 @@
+"""Charts as SVG, for pages that work offline."""
+
+from collections.abc import Callable
+from io import StringIO
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from mm2nn.core.columns import Mask, Numbers
+from mm2nn.core.predictor import Metric
+
+BLUE, ORANGE, GREY = "#1f6fb2", "#d9640d", "#7b8794"
+MOST_POINTS = 1_500
+STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "mm2nn",
+    "text.parse_math": False,
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+}
+
+
+def predicted_against_measured(metric: Metric, measured: Numbers, predicted: Numbers, suspect: Mask) -> Markup:
+    def draw(axes: Axes) -> None:
+        for rows, colour, label in ((~suspect, BLUE, "held-out row"), (suspect, ORANGE, "suspect reading")):
+            shown = np.flatnonzero(rows)[:: rows.sum() // MOST_POINTS + 1]
+            if len(shown):
+                axes.plot(measured[shown], predicted[shown], "o", ms=4, mew=0, alpha=0.55, color=colour, label=label)
+        limits = min(*axes.get_xlim(), *axes.get_ylim()), max(*axes.get_xlim(), *axes.get_ylim())
+        axes.plot(limits, limits, color=GREY, linewidth=1, zorder=0, label="no error")
+        name = f"{metric.name} [{metric.unit}]" if metric.unit else metric.name
+        axes.set(xlim=limits, ylim=limits, xlabel=f"measured {name}", ylabel=f"predicted {name}")
+        axes.locator_params(nbins=6)
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, handletextpad=0.3, columnspacing=1)
+
+    return _svg(draw, width=5.6, height=5.2)
+
+
+def _svg(draw: Callable[[Axes], None], width: float, height: float) -> Markup:
+    with mpl.rc_context(STYLE):
+        figure, text = Figure((width, height), layout="constrained"), StringIO()
+        draw(figure.add_subplot())
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    document = text.getvalue()
+    return Markup(document[document.index("<svg") :])

@@ -1,0 +1,34 @@
+"""Fills the templates. Whatever goes into HTML or SVG is escaped."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from markupsafe import Markup, escape
+
+from mm2nn.generators.wording import amount, counted
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for first, *rest in rows:
+        yield "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
+
+
+def _prose(text: str) -> Markup:
+    """Words of the language stand between backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)).replace("R² ", "R²&nbsp;"))
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("mm2nn.generators"),
+    autoescape=select_autoescape(("html", "svg")),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(amount=amount, counted=counted, aligned=_aligned, prose=_prose)
+
+
+def render(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(values)

@@ -1,0 +1,61 @@
+"""`check` and `build`: from a model file to jobs, and from jobs to result folders."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pyecore.ecore import EObject
+
+from mm2nn.analyses import predict, results
+from mm2nn.analyses.job import Job
+from mm2nn.core.faults import Fault, InputError
+from mm2nn.language import CheckedModel, read_model
+
+ANALYSES: dict[str, Callable[[CheckedModel, EObject, int], Job]] = {
+    "Predict": predict.from_statement,
+}
+
+
+@dataclass(frozen=True)
+class Built:
+    folder: Path
+    summary: Mapping[str, Any]
+    account: str  # the trace and the verdict, as text
+
+
+def check(model: Path | str, data: Path | str | None = None) -> list[str]:
+    """Raises InputError with every fault in a model and its data. Returns the folders that `build` would write."""
+    return [job.folder for job in _jobs(Path(model), data, seed=0)]
+
+
+def build(model: Path | str, output: Path | str, data: Path | str | None = None, seed: int = 0) -> list[Built]:
+    """Runs each analysis of a model file, or trains a network.xmi, into its folder under `output`."""
+    return list(builds(model, output, data, seed))
+
+
+def builds(model: Path | str, output: Path | str, data: Path | str | None, seed: int) -> Iterator[Built]:
+    jobs = _jobs(Path(model), data, seed)
+    if not jobs:
+        raise InputError(f"{model} has nothing to build: it needs a `predict` statement, and a data block or --data")
+    for job in jobs:
+        results.claim(Path(output) / job.folder)
+    for job in jobs:
+        folder, result = Path(output) / job.folder, job.run()
+        yield Built(folder, results.write(folder, result), result.account)
+
+
+def _jobs(path: Path, data: Path | str | None, seed: int) -> list[Job]:
+    table = None if data is None else Path(data)
+    if predict.is_network_model(path):
+        return [predict.from_network_model(path, table, seed)]
+    model = read_model(path, table)
+    jobs, faults = list[Job](), list[Fault]()
+    for statement in model.analyses if model.datasets else ():
+        try:
+            jobs.append(ANALYSES[statement.eClass.name](model, statement, seed))
+        except InputError as error:
+            faults += [Fault(fault.message, fault.position or model.position(statement)) for fault in error.faults]
+    if faults:
+        raise InputError(*faults)
+    return jobs

@@ -1,0 +1,5 @@
+"""The `predict` statement: a metric from the parameters that lead to it."""
+
+from mm2nn.analyses.predict.sources import from_network_model, from_statement, is_network_model
+
+__all__ = ["from_network_model", "from_statement", "is_network_model"]

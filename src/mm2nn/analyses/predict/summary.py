@@ -1,0 +1,72 @@
+"""What summary.json holds for a prediction. The printed account and the report are made from it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.analyses.predict.suspects import Suspect
+from mm2nn.analyses.predict.verdict import TESTED_ON, grade, verdict
+from mm2nn.generators.wording import counted
+from mm2nn.learning.network.plan import TrainedNetworks
+from mm2nn.learning.preparation import CategoryInput, NumberInput
+from mm2nn.pipeline.fit import Fit
+from mm2nn.pipeline.scores import Score
+from mm2nn.pipeline.validation import Validation
+
+EDITED_CAVEAT = "The inputs and layers were given, so if they were chosen on these rows the figure is slightly kind."
+
+
+def summary(job: PredictJob, fitted: Fit, validation: Validation, suspects: Sequence[Suspect]) -> dict[str, Any]:
+    task, inputs = job.task, fitted.preparation.inputs
+    structures = fitted.trained.structures if isinstance(fitted.trained, TrainedNetworks) else ()
+    sentences = list(verdict(task.metric, validation, bool(inputs)))
+    sentences += [job.caveat] * bool(job.caveat and inputs) + [EDITED_CAVEAT] * bool(task.members)
+    if suspects:
+        sentences.append(f"Have a look at {counted(sum(one.count for one in suspects), 'suspect reading')}.")
+    return {
+        "kind": "predict",
+        "name": job.folder,
+        "seed": task.seed,
+        "model_sha256": job.digest,
+        "data_sha256": job.dataset.digest,
+        "metric": task.metric.name,
+        "unit": task.metric.unit,
+        "family": task.family if inputs else "mean",
+        "grade": grade(validation.leading, bool(inputs))[0],
+        "verdict": "\n".join(sentences),
+        "inputs": list(inputs),
+        "hidden": list(structures[0].hidden) if structures else [],
+        "members": len(structures),
+        "rows": len(job.rows),
+        "rows_read": job.dataset.rows_read,
+        "left_out": dict(job.dataset.left_out),
+        "removed": [{"name": one.removed, "rule": one.rule, "reason": one.text} for one in fitted.trace if one.removed],
+        "validation": _figures(validation.leading),
+        "other_validations": [_figures(score) for score in validation.scores if score is not validation.leading],
+        "training_inputs": {name: _seen(given, job) for name, given in inputs.items()},
+        "suspects": list(map(asdict, suspects)),
+        "trace": list(map(asdict, fitted.trace)),
+    }
+
+
+def _figures(score: Score) -> dict[str, Any]:
+    return {
+        "scheme": score.scheme,
+        "tested_on": TESTED_ON[score.scheme],
+        "r2": score.r2,
+        "rmse": score.rmse,
+        "mae": score.mae,
+        "linear_rmse": score.linear_rmse,
+        "mean_rmse": score.spread,
+        "rows": len(score.rows),
+        "declined": score.declined,
+    }
+
+
+def _seen(given: NumberInput | CategoryInput, job: PredictJob) -> dict[str, Any]:
+    columns = [field.column for field in job.task.variables.reduced_to([given.name]).fields]
+    seen = {"columns": columns, "unit": job.task.units.get(given.name, ""), "gaps": given.gaps}
+    if isinstance(given, CategoryInput):
+        return {**seen, "levels": list(given.levels)}
+    return {**seen, "low": given.low, "high": given.high}

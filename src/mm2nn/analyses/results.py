@@ -1,0 +1,113 @@
+"""Writes every result folder: whole or not at all, and never at the cost of a file that we did not write."""
+
+import ctypes
+import json
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from hashlib import file_digest
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from filelock import FileLock
+
+from mm2nn.analyses.job import Result
+from mm2nn.core.faults import InputError
+
+FORMAT_VERSION = 1
+SUMMARY = "summary.json"
+AT_CURRENT_FOLDER, EXCHANGE = -100, 2  # arguments of Linux's renameat2
+
+
+def claim(folder: Path) -> None:
+    """Refuses, before any training, a folder that could not be written or that is somebody else's."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder.parent, os.W_OK):
+        raise InputError(f"{folder.parent} can't be written to")
+    if folder.exists() and (not folder.is_dir() or (any(folder.iterdir()) and not _written(folder))):
+        raise InputError(f"{folder} exists and is not a result of mm2nn; choose another -o, or rename it with `as`")
+
+
+def write(folder: Path, result: Result) -> Mapping[str, Any]:
+    """Returns the summary as stored."""
+    folder = folder.resolve()
+    workshop = folder.with_name(f".{folder.name}.building")
+    lock = folder.with_name(f".{folder.name}.lock")
+    with FileLock(lock):
+        _tidy(folder, workshop)
+        staged = workshop / uuid4().hex
+        staged.mkdir(parents=True)
+        try:
+            summary = _fill(staged, result)
+            if folder.exists():
+                _carry_over(folder, staged)
+            _swap(staged, folder, workshop / "previous")
+        finally:
+            _tidy(folder, workshop)
+    return summary
+
+
+def _fill(staged: Path, result: Result) -> Mapping[str, Any]:
+    for name, content in result.files.items():
+        if isinstance(content, bytes):
+            (staged / name).write_bytes(content)
+        else:
+            content(staged / name)
+    files = {name: _digest(staged / name) for name in result.files}
+    summary = {"format_version": FORMAT_VERSION, "mm2nn": version("mm2nn"), **result.summary, "files": files}
+    text = json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)
+    (staged / SUMMARY).write_text(text + "\n", encoding="utf-8")
+    for path in staged.iterdir():
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+    return summary
+
+
+def _written(folder: Path) -> Mapping[str, str]:
+    """The digests of the files that the build of this folder wrote."""
+    try:
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        return dict(summary["files"]) if summary["format_version"] else {}
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
+
+
+def _carry_over(folder: Path, staged: Path) -> None:
+    """The user's own files stay, and so do ours that they edited, under another name where ours returns."""
+    written = _written(folder)
+    for path in sorted(folder.iterdir(), key=lambda path: path.name in written):
+        if path.name == SUMMARY or (path.name in written and path.is_file() and _digest(path) == written[path.name]):
+            continue
+        spare = (f"{path.stem}.edited{number if number > 1 else ''}{path.suffix}" for number in count(1))
+        name = path.name
+        while os.path.lexists(staged / name) or (name != path.name and os.path.lexists(folder / name)):
+            name = next(spare)
+        if path.is_dir() and not path.is_symlink():
+            shutil.copytree(path, staged / name, symlinks=True)
+        else:
+            shutil.copy2(path, staged / name, follow_symlinks=False)
+
+
+def _swap(staged: Path, folder: Path, previous: Path) -> None:
+    if folder.exists():
+        exchange = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+        if exchange and exchange(AT_CURRENT_FOLDER, bytes(staged), AT_CURRENT_FOLDER, bytes(folder), EXCHANGE) == 0:
+            return
+        folder.rename(previous)
+    staged.rename(folder)
+
+
+def _tidy(folder: Path, workshop: Path) -> None:
+    """Without an atomic exchange, a build may have died between its two renames."""
+    if (workshop / "previous").exists() and not folder.exists():
+        (workshop / "previous").rename(folder)
+    shutil.rmtree(workshop, ignore_errors=True)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()

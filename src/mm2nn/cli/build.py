@@ -1,0 +1,37 @@
+"""`mm2nn check` and `mm2nn build`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file (.mfg), or a network.xmi.")]
+Data = Annotated[Path | None, typer.Option(metavar="FILE", help="Read this file or glob instead of the data block's.")]
+
+
+def check(model: ModelFile, data: Data = None) -> None:
+    """Report every fault in a model and its data.
+
+    Example: mm2nn check samples/milling/model.mfg
+    """
+    from mm2nn.analyses.building import check
+
+    folders = check(model, data)
+    outlook = f"ready to build {', '.join(folders)}" if folders else "no data was read"
+    typer.echo(f"{model}: no faults; {outlook}")
+
+
+def build(
+    model: ModelFile,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Each result gets a folder in here.")],
+    data: Data = None,
+    seed: Annotated[int, typer.Option(min=0, help="The same model, data and seed give the same weights.")] = 0,
+) -> None:
+    """Train, validate and export what a model asks for.
+
+    Example: mm2nn build samples/milling/model.mfg -o out
+    """
+    from mm2nn.analyses.building import builds
+
+    for built in builds(model, output, data, seed):
+        typer.echo(f"{built.account}\nReport: {built.folder / 'report.html'}\n")

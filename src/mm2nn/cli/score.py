@@ -1,0 +1,25 @@
+"""`mm2nn score`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+SOME_ROWS_DECLINED = 3
+
+
+def score(
+    model: Annotated[Path, typer.Argument(help="A .pmml file, a .pfa file or a result folder.")],
+    data: Annotated[Path, typer.Argument(help="A table with the model's input columns.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="CSV", help="Else standard output.")] = None,
+) -> None:
+    """Add predictions and a status to each row of a table.
+
+    Example: mm2nn score out/energy samples/milling/new_cuts.csv -o scored.csv
+    """
+    from mm2nn.scoring.files import score_file
+
+    counts = score_file(model, data, output or sys.stdout.buffer)
+    typer.echo(f"{counts.rows:,} rows: {counts.flagged:,} flagged, {counts.declined:,} declined", err=True)
+    raise typer.Exit(SOME_ROWS_DECLINED if counts.declined else 0)

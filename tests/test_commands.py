@@ -1,0 +1,92 @@
+"""The installed command, as a user runs it."""
+
+import filecmp
+import io
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+
+import pandas as pd
+import pytest
+
+from support import ROOT, require, run
+
+pytestmark = pytest.mark.slow
+MILLING = ROOT / "samples/milling"
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    return run("build", MILLING / "model.mfg", "-o", folder), folder
+
+
+def test_build_prints_the_trace_and_the_verdict(demo):
+    done, _ = demo
+    assert done.returncode == 0
+    for line in ("drop_constant: removed tool_diameter", "removed humidity", "2^n - 1", "energy is predicted well"):
+        assert line in done.stdout
+    assert "fits done" in done.stderr
+
+
+@pytest.mark.parametrize("model", ["energy", "energy/model.pmml", "energy/model.pfa"])
+def test_score_adds_columns(demo, model):
+    done = run("score", demo[1] / model, MILLING / "new_cuts.csv")
+    scored, given = pd.read_csv(io.StringIO(done.stdout)), pd.read_csv(MILLING / "new_cuts.csv")
+    assert done.returncode == 0
+    pd.testing.assert_frame_equal(scored.iloc[:, : given.shape[1]], given)
+    assert (scored.columns[given.shape[1]], scored.columns[-1]) == ("predicted_energy", "status")
+    assert (scored.status == "ok").tolist() == [True] * 5 + [False]
+
+
+def test_exit_statuses(demo, tmp_path):
+    given = pd.read_csv(MILLING / "new_cuts.csv")
+    given.assign(Strategy="Plunge").to_csv(tmp_path / "declined.csv", index=False)
+    given.drop(columns="Strategy").to_csv(tmp_path / "absent.csv", index=False)
+    (tmp_path / "bad.mfg").write_text("process P { parameter speed metric y = sped }")
+    for status, message, *arguments in [
+        (3, "6 declined", "score", demo[1] / "energy", "declined.csv"),
+        (1, 'no column "Strategy"', "score", demo[1] / "energy", "absent.csv", "-o", "scored.csv"),
+        (1, 'bad.mfg:1:40: no variable is called "sped"; did you mean "speed"?', "check", "bad.mfg"),
+        (2, "Missing option", "build", "bad.mfg"),
+    ]:
+        done = run(*arguments, cwd=tmp_path)
+        assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (status, True, False)
+    assert not (tmp_path / "scored.csv").exists()
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("samples/*/simulate.py")), ids=lambda path: path.parent.name)
+def test_samples_are_what_their_scripts_write(script, tmp_path):
+    subprocess.run([sys.executable, script, tmp_path], check=True)
+    shipped = [path.name for path in script.parent.glob("*.csv")]
+    assert any(tmp_path.iterdir())
+    assert filecmp.cmpfiles(script.parent, tmp_path, shipped, shallow=False)[0] == shipped
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_runs_the_demo_from_another_folder(source, tmp_path):
+    """Only mm2nn itself is installed afresh; its dependencies are this environment's."""
+    git, clone, environment = require("git"), tmp_path / "clone", tmp_path / "env"
+    subprocess.run([git, "clone", "--quiet", ROOT, clone], check=True)
+    venv.create(environment, symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    if source == "wheel":
+        subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, clone], check=True)
+    (packages,) = environment.glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    what = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{clone.as_uri()}"
+    python = environment / "bin/python"
+    subprocess.run(
+        [python, *pip[1:], "install", "--no-deps", "--no-build-isolation", "--ignore-installed", what], check=True
+    )
+    shutil.rmtree(clone)
+    shutil.copytree(MILLING, tmp_path / "work")
+
+    home = run("-c", "import mm2nn.generators as g; print(g.__file__)", cwd=tmp_path / "work", program=python)
+    assert home.stdout.startswith(str(packages))
+    for arguments in ("build model.mfg -o out", "score out/energy new_cuts.csv"):
+        done = run(*arguments.split(), cwd=tmp_path / "work", program=environment / "bin/mm2nn")
+        assert done.returncode == 0, done.stderr
+    assert "predicted_energy" in done.stdout
