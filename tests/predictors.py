@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mm2nn.core.columns import level_key
 from mm2nn.core.estimators import LEAF, Forest, Kernel, Layer, Linear, Network, Tree
 from mm2nn.core.expressions import Constant, as_level, call
 from mm2nn.core.expressions import Reference as R
@@ -12,7 +13,7 @@ from mm2nn.core.program import Define, Estimate, Field, Program
 FIELDS = (
     Field("temp", "Temp (°C)", unit="°C", missing=("-9999", "n/a")),
     Field("größe", "temp.feature", position=2),
-    Field("tool", 'Tool "A&B" <5>', "category", missing=("?",)),
+    Field("tool", 'Tool "A&B" <5>', "category", missing=("?", "Not set")),
 )
 LEVELS = ("a&b <5>", "=1+1", "01", "1", "1.0", "na")
 FEATURES = ("temp.feature", "ratio.feature", *(f"tool={level}" for level in LEVELS))
@@ -32,6 +33,8 @@ RAW = pd.DataFrame(
         (20.0, 2.0, "C"),
         (20.0, 2.0, None),
         (20.0, 2.0, "?"),
+        (20.0, 2.0, " not SET "),
+        (20.0, 2.0, "  "),
         (None, None, None),
     ],
     columns=[field.column for field in FIELDS],
@@ -46,7 +49,8 @@ def typed(raw, fields):
         if field.kind == "number":
             columns[field.name] = values.mask(values.isin(pd.to_numeric(list(field.missing), errors="coerce")))
         else:
-            columns[field.name] = values.mask(values.isin(field.missing)).astype("category")
+            marked = values.astype(object).map(level_key, na_action="ignore").isin(["", *map(level_key, field.missing)])
+            columns[field.name] = values.mask(marked).astype("category")
     return pd.DataFrame(columns, index=raw.index)
 
 

@@ -18,12 +18,13 @@ from mm2nn.generators.pmml.gaps import with_explicit_gaps
 from mm2nn.generators.pmml.lowering import lowered
 from mm2nn.generators.pmml.markup import element, mining_schema, segmentation
 from mm2nn.generators.pmml.models import model, regression_table
-from mm2nn.generators.pmml.verification import verification
+from mm2nn.generators.pmml.verification import steady, verification
 from mm2nn.scoring.pmml.dialect import NAMESPACE
 
 
 def render(predictor: Predictor, examples: pd.DataFrame) -> bytes:
-    """`examples` is a small typed table by field name; its rows become the verification rows."""
+    """`examples` is a small typed table by field name; its steady rows become the verification rows."""
+    examples = steady(predictor, examples)
     expected = predictor.evaluate(examples)
     program, examples = lowered(predictor.program, examples)
     chain = _Chain(replace(predictor, program=with_explicit_gaps(program)))

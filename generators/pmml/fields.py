@@ -8,7 +8,7 @@ from mm2nn.core.faults import InputError
 from mm2nn.core.functions import FUNCTIONS, Type
 from mm2nn.core.predictor import Predictor
 from mm2nn.core.program import Define, Field
-from mm2nn.generators.pmml.markup import element, leaf
+from mm2nn.generators.pmml.markup import BREAKS_CDATA, element, leaf
 from mm2nn.scoring.pmml.dialect import DATA_TYPES, EXTENDER, OUTER_SPACES
 
 _ORDERINGS = {"lessThan", "lessOrEqual", "greaterThan", "greaterOrEqual"}
@@ -69,6 +69,8 @@ def printed(expression: Expression, symbols: Symbols) -> str:
             return element("FieldRef", field=symbols.names[name])
         case Constant(""):  # pypmml takes an empty constant for a gap
             return _apply("trimBlanks", _constant(" "))
+        case Constant(str(text)) if len(text) > 1 and BREAKS_CDATA.search(text):
+            return _apply("concat", *map(_constant, filter(None, BREAKS_CDATA.split(text))))
         case Constant(value):
             return _constant(value)
         case Call(function, arguments):

@@ -1,12 +1,14 @@
 """Rewrites a program into the steps that PMML has a form for."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from mm2nn.core.columns import level_key
 from mm2nn.core.estimators import Network
-from mm2nn.core.expressions import Call, Constant, Expression, Reference, call, claim_name, joined
+from mm2nn.core.expressions import Constant, Expression, Reference, as_level, call, claim_name, joined
 from mm2nn.core.faults import InputError
 from mm2nn.core.program import Define, Estimate, Field, Program, Step
 
@@ -28,9 +30,22 @@ def lowered(program: Program, examples: pd.DataFrame) -> tuple[Program, pd.DataF
             first = shared
             steps += views
         fields.append(first)
+    unmarked = {field.name: _unmarked(field, taken) for field in program.fields if field.kind == "category"}
+    steps += unmarked.values()
+    renamed = {name: step.name for name, step in unmarked.items()}
     for step in program.steps:
-        steps += [Define(step.name, _plain(step.expression))] if isinstance(step, Define) else _estimate(step, taken)
+        if isinstance(step, Define):
+            steps.append(Define(step.name, _plain(step.expression, renamed)))
+        else:
+            steps += _estimate(step, taken)
     return Program(tuple(fields), tuple(steps)), examples
+
+
+def _unmarked(field: Field, taken: set[str]) -> Define:
+    """PMML matches a marker letter for letter, but case and outer spaces do not count in a category."""
+    given = Reference(field.name)
+    is_marked = call("isIn", as_level(given), *dict.fromkeys(["", *map(level_key, field.missing)]))
+    return Define(claim_name(f"{field.name}.unmarked", taken), call("if", call("not", is_marked), given))
 
 
 def _shared(fields: list[Field], taken: set[str]) -> tuple[Field, list[Define]]:
@@ -95,10 +110,12 @@ def _sum(terms: list[Expression]) -> Expression:
     return call("+", _sum(terms[:half]), _sum(terms[half:])) if half else terms[0]
 
 
-def _plain(expression: Expression) -> Expression:
-    if not isinstance(expression, Call):
+def _plain(expression: Expression, renamed: Mapping[str, str]) -> Expression:
+    if isinstance(expression, Reference):
+        return Reference(renamed.get(expression.name, expression.name))
+    if isinstance(expression, Constant):
         return expression
-    arguments = [_plain(argument) for argument in expression.arguments]
+    arguments = [_plain(argument, renamed) for argument in expression.arguments]
     if expression.function == "likeliest":
         half = len(arguments) // 2
         largest = joined("max", arguments[:half])

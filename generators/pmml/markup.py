@@ -7,6 +7,8 @@ from xml.sax.saxutils import escape
 from mm2nn.core.faults import InputError
 
 _ENTITIES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
+_PLAIN = re.compile(r"[\w .,()+-]{0,500}", re.ASCII)
+BREAKS_CDATA = re.compile(r"(\r|(?<=\]\])>)")
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -25,7 +27,11 @@ def element(tag: str, /, *children: str, **attributes: str | float | None) -> st
 
 
 def leaf(tag: str, text: str | float, /, **attributes: str | float | None) -> str:
-    return f"{_opening(tag, attributes)}>{escaped(text)}</{tag}>"
+    """pypmml keeps only the last of the pieces in which its parser reads a text; CDATA comes in one piece."""
+    content = escaped(text)
+    if isinstance(text, str) and not _PLAIN.fullmatch(text) and not BREAKS_CDATA.search(text):
+        content = f"<![CDATA[{text}]]>"
+    return f"{_opening(tag, attributes)}>{content}</{tag}>"
 
 
 def mining_schema(inputs: Iterable[str], targets: Iterable[str]) -> str:

@@ -1,11 +1,31 @@
 """Rows that let an engine prove that it computes what the trainer did."""
 
+import numpy as np
 import pandas as pd
 
+from mm2nn.core.predictor import Predictor
 from mm2nn.generators.pmml.markup import element, leaf
 
 PRECISION = 1e-7
 NEGLIGIBLE = 1e-6  # of an output's largest value; nearer to zero, rounding outweighs a relative precision
+NUDGES = (4e-15, -4e-15, 1e-14, -1e-14)  # relative; a little more than engines differ by
+
+
+def steady(predictor: Predictor, examples: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose results do not hang on rounding, as they may at a step or where large terms cancel."""
+    expected = predictor.evaluate(examples)
+    numbers = list(examples.select_dtypes("float"))
+    keep = ~np.isinf(np.hstack([examples[numbers], expected.select_dtypes("float")])).any(axis=1)
+    for nudge in NUDGES:
+        nudged = examples.copy()
+        nudged[numbers] *= 1 + nudge * np.cos(np.arange(len(numbers)))  # unequal, or a ratio would not move
+        for name, found in predictor.evaluate(nudged).items():
+            wanted = expected[str(name)]
+            if wanted.dtype.kind == "f":
+                keep &= np.isclose(found, wanted, rtol=PRECISION / 10, atol=0, equal_nan=True)
+            else:
+                keep &= ((found == wanted) | (found.isna() & wanted.isna())).to_numpy()
+    return examples.loc[keep]
 
 
 def verification(inputs: pd.DataFrame, outputs: pd.DataFrame) -> str:

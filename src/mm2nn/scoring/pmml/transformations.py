@@ -34,8 +34,14 @@ def _expression(element: Element, scope: Scope) -> Expression:
     match Call(function, tuple(_expression(part, scope) for part in parts)):
         case Call("trimBlanks", (Constant(str(text)),)):
             return Constant(text.strip())
+        case Call("concat", (_, *_) as pieces) if len(texts := _constant_texts(pieces)) == len(pieces):
+            return Constant("".join(texts))
         case applied:
             return applied
+
+
+def _constant_texts(pieces: tuple[Expression, ...]) -> list[str]:
+    return [each.value for each in pieces if isinstance(each, Constant) and isinstance(each.value, str)]
 
 
 def _blanks_outer_spaces(element: Element) -> bool:

@@ -28,10 +28,8 @@ def verify(verification: Element, predictor: Predictor, outputs: Mapping[str, st
         for row, text, result in zip(rows, texts, results[outputs[name]].tolist(), strict=True):
             if not _agrees(result, text, row, fields[name]):
                 found = "nothing" if pd.isna(result) else result
-                raise fault(
-                    row,
-                    f'the model is damaged: this verification row expects {text or "nothing"} for "{name}", but the model gives {found}',
-                )
+                expects = f'this verification row expects {text or "nothing"} for "{name}"'
+                raise fault(row, f"the model is damaged: {expects}, but the model gives {found}")
 
 
 def _typed(field: Field, rows: list[Element], cells: list[str | None]) -> "pd.Series[float] | pd.Categorical":
@@ -47,6 +45,5 @@ def _agrees(result: str | float | None, text: str | None, row: Element, field: E
     if isinstance(result, str):
         return result == text
     expected, zero = as_number(row, text), number(field, "zeroThreshold", 1e-16)
-    return max(abs(expected), abs(result)) <= zero or abs(result - expected) <= number(field, "precision", 1e-6) * abs(
-        expected
-    )
+    allowed = number(field, "precision", 1e-6) * abs(expected)
+    return max(abs(expected), abs(result)) <= zero or abs(result - expected) <= allowed
