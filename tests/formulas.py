@@ -85,6 +85,7 @@ def _every_function():
         *(call(name, x) for name in ("sqrt", "exp", "ln", "log10", "sin", "cos", "tan", "abs", "floor", "ceil")),
         *(call("if", p, *branches) for branches in ((y,), (y, x), (s,), (s, t))),
         *(call(name, s) for name in ("lowercase", "trimBlanks")),
+        *(call("if", call("isMissing", x), then) for then in (1, "filled")),
         call("concat", s, "-", t),
         call("likeliest", x, y, "x", "y"),
         *map(shown, truths),

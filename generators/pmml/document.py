@@ -102,9 +102,11 @@ class _Chain:
             for source, level in zip(sources, metric.levels or [None], strict=True)
         ]
         outputs = [self.output(name) for name in self.predictor.outputs]
+        # pypmml works out a text that is a gap once more inside the segment, from the fields that it sees there.
+        fields = [field.name for field in self.predictor.program.fields]
         return element(
             "RegressionModel",
-            self.head([*sources, *self.predictor.outputs], [self.symbols.target], outputs),
+            self.head([*fields, *sources, *self.predictor.outputs], [self.symbols.target], outputs),
             *tables,
             functionName=self.function,
             normalizationMethod="simplemax" if metric.levels else None,

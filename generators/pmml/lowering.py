@@ -8,9 +8,11 @@ import pandas as pd
 
 from mm2nn.core.columns import level_key
 from mm2nn.core.estimators import Network
-from mm2nn.core.expressions import Constant, Expression, Reference, as_level, call, claim_name, joined
+from mm2nn.core.expressions import Call, Constant, Expression, Reference, as_level, call, claim_name, joined
 from mm2nn.core.faults import InputError
 from mm2nn.core.program import Define, Estimate, Field, Program, Step
+
+DEEPEST = 32  # calls within calls; guards add to that, and XML parsers stop at 256 elements
 
 
 def lowered(program: Program, examples: pd.DataFrame) -> tuple[Program, pd.DataFrame]:
@@ -35,7 +37,7 @@ def lowered(program: Program, examples: pd.DataFrame) -> tuple[Program, pd.DataF
     renamed = {name: step.name for name, step in unmarked.items()}
     for step in program.steps:
         if isinstance(step, Define):
-            steps.append(Define(step.name, _plain(step.expression, renamed)))
+            steps += _shallow(step.name, _plain(step.expression, renamed), taken)
         else:
             steps += _estimate(step, taken)
     return Program(tuple(fields), tuple(steps)), examples
@@ -46,6 +48,22 @@ def _unmarked(field: Field, taken: set[str]) -> Define:
     given = Reference(field.name)
     is_marked = call("isIn", as_level(given), *dict.fromkeys(["", *map(level_key, field.missing)]))
     return Define(claim_name(f"{field.name}.unmarked", taken), call("if", call("not", is_marked), given))
+
+
+def _shallow(name: str, expression: Expression, taken: set[str]) -> list[Define]:
+    """The definition, after one for each part that lies too deep."""
+    parts: list[Define] = []
+
+    def cut(part: Expression, depth: int) -> Expression:
+        if not isinstance(part, Call):
+            return part
+        if depth < DEEPEST:
+            return call(part.function, *(cut(argument, depth + 1) for argument in part.arguments))
+        parts.append(Define(claim_name(f"{name}.part", taken), cut(part, 0)))
+        return Reference(parts[-1].name)
+
+    whole = Define(name, cut(expression, 0))
+    return [*parts, whole]
 
 
 def _shared(fields: list[Field], taken: set[str]) -> tuple[Field, list[Define]]:

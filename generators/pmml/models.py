@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 from mm2nn.core.columns import Numbers
 from mm2nn.core.estimators import LEAF, Estimator, Forest, Kernel, Linear, Network, Tree
+from mm2nn.core.faults import InputError
 from mm2nn.generators.pmml.fields import typed
 from mm2nn.generators.pmml.markup import element, escaped, leaf, mining_schema, segmentation
+
+DEEPEST_TREE = 100  # a deeper one might not load again: engines read and walk trees by recursion
 
 
 def model(estimator: Estimator, head: str, inputs: Sequence[str], targets: Sequence[str]) -> str:
@@ -72,7 +75,9 @@ def _tree(tree: Tree, inputs: Sequence[str]) -> str:
     used = {place: escaped(inputs[place]) for place in sorted(set(feature) - {LEAF}) or [0]}
     parts: list[str] = []
 
-    def add(node: int, predicate: str) -> None:
+    def add(node: int, predicate: str, depth: int = 0) -> None:
+        if depth > DEEPEST_TREE:
+            raise InputError(f"a tree may be at most {DEEPEST_TREE} splits deep")
         if feature[node] == LEAF:
             parts.append(f'<Node score="{value[node]!r}">{predicate}</Node>')
             return
@@ -80,8 +85,9 @@ def _tree(tree: Tree, inputs: Sequence[str]) -> str:
         add(
             left[node],
             f'<SimplePredicate field="{used[feature[node]]}" operator="lessOrEqual" value="{threshold[node]!r}"/>',
+            depth + 1,
         )
-        add(right[node], "<True/>")
+        add(right[node], "<True/>", depth + 1)
         parts.append("</Node>")
 
     add(0, "<True/>")

@@ -14,7 +14,7 @@ NUDGES = (4e-15, -4e-15, 1e-14, -1e-14)  # relative; a little more than engines 
 def steady(predictor: Predictor, examples: pd.DataFrame) -> pd.DataFrame:
     """The rows whose results do not hang on rounding, as they may at a step or where large terms cancel."""
     expected = predictor.evaluate(examples)
-    numbers = list(examples.select_dtypes("float"))
+    numbers = list(examples.select_dtypes("float").columns)
     keep = ~np.isinf(np.hstack([examples[numbers], expected.select_dtypes("float")])).any(axis=1)
     for nudge in NUDGES:
         nudged = examples.copy()
@@ -25,7 +25,7 @@ def steady(predictor: Predictor, examples: pd.DataFrame) -> pd.DataFrame:
                 keep &= np.isclose(found, wanted, rtol=PRECISION / 10, atol=0, equal_nan=True)
             else:
                 keep &= ((found == wanted) | (found.isna() & wanted.isna())).to_numpy()
-    return examples.loc[keep]
+    return examples.take(np.flatnonzero(keep))
 
 
 def verification(inputs: pd.DataFrame, outputs: pd.DataFrame) -> str:

@@ -13,6 +13,7 @@ from judges import assert_valid_pmml, pypmml_scores, titus_scores
 from mm2nn.core.estimators import LEAF, Forest, Kernel, Linear, Tree
 from mm2nn.core.expressions import Call, as_level, call
 from mm2nn.core.expressions import Reference as R
+from mm2nn.core.faults import InputError
 from mm2nn.core.functions import FUNCTIONS
 from mm2nn.core.predictor import Metric
 from mm2nn.core.program import Define, Estimate, Field, Program
@@ -93,6 +94,29 @@ def test_the_deepest_formula_that_the_language_allows(check, function):
             else call(function, deep, R("y"))
         )
     check(of_expressions(formulas.FIELDS, [deep]), formulas.ROWS)
+
+
+def test_a_formula_deeper_than_a_parser_nests(check):
+    deep = R("x")
+    for _ in range(100):
+        deep = call("floor", call("*", deep, 1.25))
+    check(of_expressions(formulas.FIELDS, [deep]), formulas.ROWS)
+
+
+def ladder(depth):
+    """A tree that counts how many of 0, 1, 2… lie below its input."""
+    nodes = np.arange(2 * depth + 1)
+    feature = np.where((nodes % 2 == 0) & (nodes < 2 * depth), 0, LEAF)
+    return estimating([Field("x", "x")], Forest((Tree(feature, nodes / 2, nodes + 1, nodes + 2, nodes // 2 * 1.0),)))
+
+
+def test_the_deepest_tree(check):
+    assert check(ladder(100), pd.DataFrame({"x": [2.5, 500]}))["out0"].tolist() == [3, 100]
+
+
+def test_a_deeper_tree_is_not_written():
+    with pytest.raises(InputError, match="at most 100 splits"):
+        pmml.render(ladder(101), pd.DataFrame({"x": [1.0]}))
 
 
 def test_the_most_layers_that_the_language_allows(check):

@@ -64,7 +64,7 @@ def intake(field: Field, symbol: str) -> Json:
     for marker in field.missing:
         with suppress(ValueError):
             markers.append(float(marker))
-    return {"u.read": [f"input.{symbol}", constants(list(filter(math.isfinite, markers)), "number")]}
+    return {"u.read": [f"input.{symbol}", constants([each for each in markers if math.isfinite(each)], "number")]}
 
 
 def result(symbol: str, of: Type) -> Json:
