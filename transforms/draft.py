@@ -26,8 +26,10 @@ class Task:
     keep: tuple[str, ...] = ()
     family: str = "network"
     hidden: Literal["vote"] | tuple[int, ...] | None = None
+    trainer: str = ""  # of networks; the built-in ones if empty
     members: tuple[Structure, ...] = ()  # those of a network model, which are trained as they stand
     logarithmic: bool = False  # whether those members estimate the metric's logarithm
+    budget: float | None = None  # seconds
     seed: int = 0
 
 

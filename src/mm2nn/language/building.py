@@ -15,6 +15,7 @@ from mm2nn.language.precedence import DEEPEST_EXPRESSION, TOO_DEEP, offset, rule
 from mm2nn.language.source import Source
 
 MOST_SUGGESTIONS = 50  # each one compares a name with all the others
+_SECONDS = {"s": 1, "min": 60, "h": 3600}
 _REPEATABLE = {"Where", "GroupBy", "Missing", "Choice"}
 _CLAUSES = {"Range": "in", "Levels": "in", "OrderBy": "order by", "GroupBy": "group by", "Source": "data"}
 
@@ -169,6 +170,10 @@ class _Builder:
                 case "hidden":
                     analysis.vote = bool(part.vote)
                     analysis.hidden.extend([int(size) for size in part.sizes])
+                case "trainer":
+                    analysis.trainer = part.trainer.text
+                case "budget":
+                    analysis.budgetSeconds = self.seconds(part)
                 case "data":
                     blocks = {block.name: block for block in self.root.dataBlocks if block.name}
                     analysis.data = self.find(part.block, blocks, "data block")
@@ -177,6 +182,13 @@ class _Builder:
                         if variable := self.find(name, self.variables, "variable"):
                             self.at(name, analysis, f"{part.role} {name.text}").eGet(part.role).append(variable)
         return analysis
+
+    def seconds(self, node: Any) -> float | None:
+        unit = _unit(node.unit) if node.unit else node.word or "s"
+        if unit not in _SECONDS:
+            self.report(node, "bad-setting", f'a time is in s, min or h, not in "{unit}"')
+            return None
+        return float(node.amount) * _SECONDS[unit]
 
     def expression(self, node: Any) -> EObject:
         return self.element(shaped(node, self.source))

@@ -17,6 +17,11 @@ class Trained:
     steps: tuple[Step, ...]  # from the features to the estimates
     estimates: tuple[str, ...]  # the metric in its unit, or a probability for each level
 
+    @property
+    def members(self) -> tuple["Trained", ...]:
+        """The models that it is made of."""
+        return (self,)
+
 
 class Plan(Protocol):
     """A learner with its settings chosen."""

@@ -1,8 +1,10 @@
 """Joins preparation, a trained learner and the rules for gaps, levels and ranges into one Predictor."""
 
+from collections.abc import Sequence
+
 from mm2nn.core.columns import level_key
 from mm2nn.core.expressions import Constant, Expression, Reference, call, joined
-from mm2nn.core.predictor import OK, STATUS, Predictor
+from mm2nn.core.predictor import OK, STATUS, Metric, Predictor
 from mm2nn.core.program import Define, Program
 from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import CategoryInput, NumberInput, Preparation
@@ -11,7 +13,8 @@ from mm2nn.transforms.draft import Task
 ROUNDING = 1e-12  # engines round a derived input differently; that must not carry it out of its range
 
 
-def assemble(task: Task, preparation: Preparation, trained: Trained) -> Predictor:
+def assemble(task: Task, preparation: Preparation, trained: Trained, emphasis: Sequence[float] = ()) -> Predictor:
+    """`emphasis` weighs each level's probability when the predicted level is chosen."""
     inputs, metric = list(preparation.inputs.values()), task.metric
     demands = [demand for given in inputs if (demand := _demand(given))]
     notes = [Define(f"{given.name}.note", _note(given, _label(given.name, task.variables))) for given in inputs]
@@ -20,10 +23,19 @@ def assemble(task: Task, preparation: Preparation, trained: Trained) -> Predicto
     def if_accepted(estimate: str) -> Expression:
         return call("if", Reference("row.accepted"), Reference(estimate)) if demands else Reference(estimate)
 
-    results = [Define(metric.predicted, if_accepted(trained.estimates[0]))]
+    names = metric.probabilities or (metric.predicted,)
+    estimates = [Define(name, if_accepted(estimate)) for name, estimate in zip(names, trained.estimates, strict=True)]
+    results = [*estimates, _choice(metric, emphasis)] if metric.levels else estimates
     steps = (*preparation.steps(trained.features), *acceptance, *trained.steps, *results, *notes, *_status(notes))
-    outputs = (metric.predicted, STATUS)
+    outputs = (metric.predicted, *metric.probabilities, STATUS)
     return Predictor(metric, task.variables.then(*steps).reduced_to(outputs), outputs)
+
+
+def _choice(metric: Metric, emphasis: Sequence[float]) -> Define:
+    weights = zip(metric.probabilities, emphasis or [1.0] * len(metric.levels), strict=True)
+    return Define(
+        metric.predicted, call("likeliest", *(call("*", Reference(p), w) for p, w in weights), *metric.levels)
+    )
 
 
 def _demand(given: NumberInput | CategoryInput) -> Expression | None:

@@ -26,7 +26,7 @@ def sorted_by(table: pd.DataFrame) -> str | None:
 def _ranks(values: "pd.Series[Any]") -> Numbers:
     if isinstance(values.dtype, pd.CategoricalDtype):
         return np.asarray(pd.factorize(values, use_na_sentinel=False)[0], np.float64)
-    return values.ffill().bfill().fillna(0).rank().to_numpy()
+    return np.asarray(values.ffill().bfill().fillna(0).rank(), np.float64)
 
 
 def _monotone(steps: Numbers) -> bool:

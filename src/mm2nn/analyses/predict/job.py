@@ -1,13 +1,18 @@
 """A prediction task with its rows and validation folds."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from pyecore.ecore import EObject
 
 from mm2nn.analyses.job import Result
+from mm2nn.core.columns import level_key
 from mm2nn.core.faults import InputError
+from mm2nn.core.predictor import Metric
 from mm2nn.data import Dataset
+from mm2nn.data.files import natural_key
 from mm2nn.data.splits import Split
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.schemes import Scheme, outer_splits
@@ -15,7 +20,8 @@ from mm2nn.pipeline.units import validation_units
 from mm2nn.transforms.draft import Task
 
 FEWEST_ROWS = 12
-MOST_LEVELS = 2_000
+ROWS_PER_CLASS = 4
+MOST_LEVELS, MOST_CLASSES = 2_000, 50  # of an input; of the metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +57,31 @@ def prepared(folder: str, task: Task, dataset: Dataset, model: EObject, digest: 
                 f"{given} has {levels:,} levels and the limit is {MOST_LEVELS:,}; is it an id or a number?"
             )
 
+    if table[name].dtype == "category":
+        task = replace(task, metric=replace(task.metric, levels=_levels(task.metric, table[name])))
+
     units = validation_units(table, task.inputs, dataset.groups, dataset.order)
     rows = Rows(table, task.metric, units.codes, dataset.order)
     schemes = outer_splits(rows, dataset.groups is not None, task.seed)
     return PredictJob(folder, task, dataset, rows, schemes, units.caveat, model, digest)
+
+
+def _levels(metric: Metric, values: "pd.Series[Any]") -> tuple[str, ...]:
+    """In the order of the output neurons, where a network model gives one."""
+    name, spellings = metric.name, {level_key(level): level for level in sorted(values.unique(), key=natural_key)}
+    if absent := [
+        level for key, level in spellings.items() if metric.levels and key not in map(level_key, metric.levels)
+    ]:
+        raise InputError(f'{name} has the level "{absent[0]}", for which the network has no output neuron')
+    levels = tuple(spellings.get(level_key(level), level) for level in metric.levels) or tuple(spellings.values())
+    if len(levels) > MOST_CLASSES:
+        raise InputError(
+            f"{name} has {len(levels):,} levels, and at most {MOST_CLASSES} can be predicted; is it a number?"
+        )
+    if len(values) < ROWS_PER_CLASS * len(levels):
+        needed = ROWS_PER_CLASS * len(levels)
+        raise InputError(f"{name} has a value in {len(values)} rows; its {len(levels)} levels need at least {needed}")
+    return levels
 
 
 def _with_metric(dataset: Dataset, name: str) -> Dataset:

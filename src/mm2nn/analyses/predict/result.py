@@ -6,20 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from mm2nn import metamodels
 from mm2nn.analyses.job import Content, Result
 from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.analyses.predict.parts import family_parts
 from mm2nn.analyses.predict.summary import summary
 from mm2nn.analyses.predict.suspects import suspects
 from mm2nn.data import write_csv
 from mm2nn.generators import charts, pfa, pmml
-from mm2nn.generators.network_diagram import network_diagram
 from mm2nn.generators.pages import render
 from mm2nn.generators.process_diagram import process_diagram
-from mm2nn.learning.network.interpreter import write_back
-from mm2nn.learning.network.plan import TrainedNetworks
 from mm2nn.pipeline.validation import validated_fit
-from mm2nn.transforms.emit_network import emit_network, reduced_table
+from mm2nn.transforms.emit_network import reduced_table
 
 VERIFICATION_ROWS = 8
 
@@ -33,28 +30,23 @@ def result(job: PredictJob) -> Result:
     predictor = replace(fitted.predictor, reading=job.dataset.query.reading)
     inputs, score = list(fitted.preparation.inputs), validation.leading
     found, suspect_rows = suspects(job.dataset, task.metric.name, task.inputs, validation.planned)
-    facts = summary(job, fitted, validation, found)
+    parts = family_parts(job, fitted)
+    facts = summary(job, fitted, validation, found) | parts.facts
 
-    reduced, key_columns = reduced_table(task, inputs, job.dataset)
     examples = table.iloc[np.linspace(0, len(table) - 1, VERIFICATION_ROWS).astype(int)]
     files: dict[str, Content] = {
         "model.pmml": pmml.render(predictor, examples),
         "model.pfa": pfa.render(predictor),
-        "data.csv": partial(write_csv, reduced),
+        "data.csv": partial(write_csv, reduced_table(task, inputs, job.dataset)[0]),
+        **parts.files,
     }
-    figures = {
-        "scatter": charts.predicted_against_measured(
-            task.metric, score.measured[:, 0], score.predicted[:, 0], suspect_rows[score.rows]
-        ),
-    }
+    figures = dict(parts.figures)
+    if not task.metric.levels:
+        measured, predicted = score.measured[:, 0], score.predicted[:, 0]
+        figures["scatter"] = charts.predicted_against_measured(
+            task.metric, measured, predicted, suspect_rows[score.rows]
+        )
     if not task.members:
         figures["process"] = process_diagram(job.model, task.metric.name, task.inputs, inputs)
-    if isinstance(trained := fitted.trained, TrainedNetworks):
-        network = job.model if task.members else emit_network(job.folder, task, trained.structures, job.dataset)
-        network.groupColumn, network.orderColumn = key_columns.get("group"), key_columns.get("order")
-        write_back(network, trained, fitted.preparation)
-        files["network.xmi"] = partial(metamodels.save, network)
-        figures["network"] = network_diagram(trained.structures[0], trained.networks[0], task.metric)
-
     files["report.html"] = render("predict.html", summary=facts, figures=figures, files=list(files)).encode()
     return Result(facts, files, render("predict.txt", summary=facts))

@@ -1,5 +1,6 @@
 """A prediction job comes from a `predict` statement, or from a network model that is trained as it stands."""
 
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from mm2nn.core.program import Program
 from mm2nn.data.headers import name_key
 from mm2nn.language import CheckedModel, candidate_inputs, declared_variables, folder
 from mm2nn.learning.network.constraints import network_faults
-from mm2nn.learning.network.interpreter import read_structure, read_variables
+from mm2nn.learning.network.interpreter import output_levels, read_structure, read_variables
 from mm2nn.transforms.draft import Task
 
 NETWORK_NAMESPACE = b"urn:mm2nn:network"
@@ -32,6 +33,8 @@ def from_statement(model: CheckedModel, statement: EObject, seed: int) -> Predic
         keep=tuple(variable.name for variable in statement.keep),
         family=statement.family,
         hidden="vote" if statement.vote else tuple(statement.hidden) or None,
+        trainer=statement.trainer or "",
+        budget=statement.budgetSeconds,
         seed=seed,
     )
     return prepared(folder(statement), task, dataset, model.root, model.digest)
@@ -57,7 +60,7 @@ def from_network_model(path: Path, table: Path | None, seed: int) -> PredictJob:
     group_by = (model.groupColumn,) if model.groupColumn else ()
     dataset = data.load(data.Query(str(table), variables, group_by=group_by, order_by=model.orderColumn))
     task = Task(
-        _metric(model.output.variable, variables),
+        replace(_metric(model.output.variable, variables), levels=output_levels(model.members[0])),
         variables,
         inputs,
         units={variable.name: variable.unit or "" for variable in model.variables},

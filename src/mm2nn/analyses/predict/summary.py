@@ -8,7 +8,6 @@ from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.suspects import Suspect
 from mm2nn.analyses.predict.verdict import TESTED_ON, grade, verdict
 from mm2nn.generators.wording import counted
-from mm2nn.learning.network.plan import TrainedNetworks
 from mm2nn.learning.preparation import CategoryInput, NumberInput
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.scores import Score
@@ -19,7 +18,6 @@ EDITED_CAVEAT = "The inputs and layers were given, so if they were chosen on the
 
 def summary(job: PredictJob, fitted: Fit, validation: Validation, suspects: Sequence[Suspect]) -> dict[str, Any]:
     task, inputs = job.task, fitted.preparation.inputs
-    structures = fitted.trained.structures if isinstance(fitted.trained, TrainedNetworks) else ()
     sentences = list(verdict(task.metric, validation, bool(inputs)))
     sentences += [job.caveat] * bool(job.caveat and inputs) + [EDITED_CAVEAT] * bool(task.members)
     if suspects:
@@ -36,8 +34,7 @@ def summary(job: PredictJob, fitted: Fit, validation: Validation, suspects: Sequ
         "grade": grade(validation.leading, bool(inputs))[0],
         "verdict": "\n".join(sentences),
         "inputs": list(inputs),
-        "hidden": list(structures[0].hidden) if structures else [],
-        "members": len(structures),
+        "hidden": [],
         "rows": len(job.rows),
         "rows_read": job.dataset.rows_read,
         "left_out": dict(job.dataset.left_out),

@@ -29,12 +29,13 @@ def suspects(dataset: Dataset, metric: str, inputs: Sequence[str], score: Score)
     """The suspects, and all the rows that they cover."""
     table = dataset.table
     numbers = [name for name in inputs if table[name].dtype == np.float64]
-    found = [stray for name in (metric, *numbers) for stray in _strays(name, table[name].to_numpy())]
+    is_number = table[metric].dtype == np.float64
+    found = [stray for name in [metric] * is_number + numbers for stray in _strays(name, table[name].to_numpy())]
     covered = np.zeros(len(table), bool)
     for _, _, rows in found:
         covered[rows] = True
 
-    values, surprise = table[metric].to_numpy(), _surprise(score)
+    values, surprise = table[metric].to_numpy(), _surprise(score) if is_number else np.zeros(len(score.rows))
     for text, where, rows in _tails(metric, values, score, surprise):
         if not covered[rows].all():
             found.append((text, where, rows))

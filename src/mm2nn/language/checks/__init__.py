@@ -26,6 +26,7 @@ MEANING: tuple[Check, ...] = (
     declarations.derivation_cycles,
     analyses.data_is_chosen,
     analyses.family_fits,
+    analyses.settings_fit,
     analyses.layers,
     analyses.inputs,
     analyses.leaks,

@@ -20,7 +20,16 @@ from mm2nn.language.model import (
     reachable,
 )
 
-FAMILIES: dict[str, tuple[Kind, ...]] = {"network": ("number",)}  # with the kinds of metric that each predicts
+FAMILIES: dict[str, tuple[Kind, ...]] = {  # with the kinds of metric that each predicts
+    "network": ("number", "category"),
+    "linear": ("number", "category"),
+    "trees": ("number", "category"),
+    "gaussian": ("number",),
+    "bayes": ("number", "category"),
+    "best": ("number", "category"),
+}
+SETTINGS = {"hidden": ("network", "best"), "trainer": ("network", "best"), "budget": ("best",)}  # with their families
+TRAINERS = ("keras",)
 MOST_LAYERS = 8
 MOST_NEURONS = 512  # in a layer
 
@@ -43,7 +52,23 @@ def family_fits(root: EObject) -> Iterator[Finding]:
             hint = did_you_mean(family, FAMILIES) or f"; choose from: {', '.join(FAMILIES)}"
             yield Finding(analysis, "unknown-family", f'no family of models is called "{family}"{hint}', "family")
         elif metric and kind_of(metric) not in FAMILIES[family]:
-            yield Finding(analysis, "category-metric", f'"{metric.name}" is a category; only a number can be predicted')
+            message = f'"{metric.name}" is a category, and {family} predicts only a number'
+            yield Finding(analysis, "category-metric", message, "family")
+
+
+def settings_fit(root: EObject) -> Iterator[Finding]:
+    for analysis in root.analyses:
+        trainer, budget = analysis.trainer, analysis.budgetSeconds
+        given = {"hidden": analysis.vote or analysis.hidden, "trainer": trainer, "budget": budget}
+        for setting, families in SETTINGS.items():
+            if given[setting] and analysis.family in FAMILIES and analysis.family not in families:
+                message = f'"{setting}" is a setting of {" and ".join(families)}, not of {analysis.family}'
+                yield Finding(analysis, "bad-setting", message, setting)
+        if trainer not in (None, *TRAINERS):
+            message = f'the trainer is {" or ".join(TRAINERS)}, not "{trainer}"; leave it out for the built-in one'
+            yield Finding(analysis, "bad-setting", message, "trainer")
+        if budget is not None and not 0 < budget < float("inf"):
+            yield Finding(analysis, "bad-setting", "the budget is a time above 0", "budget")
 
 
 def layers(root: EObject) -> Iterator[Finding]:

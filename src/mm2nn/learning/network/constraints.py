@@ -10,7 +10,7 @@ from pyecore.ecore import EObject
 from mm2nn.core.columns import Column, Texts
 from mm2nn.core.faults import Fault
 from mm2nn.core.program import Program
-from mm2nn.learning.network.interpreter import kind, layers_of, read_variables
+from mm2nn.learning.network.interpreter import kind, layers_of, output_levels, read_variables
 from mm2nn.metamodels import structural_faults
 
 
@@ -104,6 +104,12 @@ def _layers(model: EObject) -> Iterator[Fault]:
 
 def _outputs(model: EObject, member: EObject, last_layer: list[EObject]) -> Iterator[Fault]:
     outputs = [neuron for neuron in member.neurons if kind(neuron) == "OutputNeuron"]
-    if outputs != last_layer or [str(neuron.activation) for neuron in outputs] != ["identity"]:
-        problem = "needs one output neuron, alone in the last layer, with the activation identity"
-        yield Fault(f"a network for {model.output.variable.name} {problem}", check="output-fits-metric")
+    activations, levels = [str(neuron.activation) for neuron in outputs], output_levels(member)
+    if str(model.output.variable.kind) == "number":
+        sound, wanted = activations == ["identity"], "one output neuron, with the activation identity"
+    else:
+        alike = levels == output_levels(model.members[0]) and len(set(levels)) == len(outputs) > 1
+        sound, wanted = alike and set(activations) == {"softmax"}, "a softmax output neuron for each level"
+    if outputs != last_layer or not sound:
+        message = f"a network for {model.output.variable.name} needs {wanted}, and nothing else in its last layer"
+        yield Fault(message, check="output-fits-metric")

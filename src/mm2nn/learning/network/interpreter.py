@@ -18,6 +18,11 @@ def kind(element: EObject) -> str:
     return str(element.eClass.name)
 
 
+def literal(value: object) -> Any:
+    """pyecore gives an enumeration's value as a literal, or as the text that it was set with."""
+    return str(value)
+
+
 def layers_of(network: EObject) -> list[list[EObject]]:
     """Neurons by their distance from the inputs, in file order. Bias neurons and idle inputs are in none."""
     reached: dict[EObject, set[EObject]] = {}
@@ -37,14 +42,19 @@ def read_structure(network: EObject) -> Structure:
     for _, depth, place in _placed_edges(network):
         edges[depth][place] = True
     features = tuple(
-        Feature(neuron.variable.name, str(neuron.role), neuron.level or "", neuron.band or 0) for neuron in layers[0]
+        Feature(neuron.variable.name, literal(neuron.role), neuron.level or "", neuron.band or 0)
+        for neuron in layers[0]
     )
     return Structure(features, edges, tuple(str(layer[0].activation) for layer in layers[1:]))
 
 
+def output_levels(network: EObject) -> tuple[str, ...]:
+    return tuple(neuron.level for neuron in network.neurons if kind(neuron) == "OutputNeuron" and neuron.level)
+
+
 def read_variables(model: EObject) -> Program:
     fields = tuple(
-        Field(v.name, v.column, str(v.kind), v.unit or "", tuple(marker.value or "" for marker in v.missing))
+        Field(v.name, v.column, literal(v.kind), v.unit or "", tuple(marker.value or "" for marker in v.missing))
         for v in model.variables
         if kind(v) == "ColumnVariable"
     )
