@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,8 @@ class Structure:
 
     def layers(self, weights: NDArray[Any]) -> list[NDArray[Any]]:
         """Views of the flat weights, which may be stacked for several members."""
-        parts = np.split(weights, np.cumsum([edges.size for edges in self.edges])[:-1], axis=-1)
+        bounds = pairwise(accumulate((edges.size for edges in self.edges), initial=0))
+        parts = (weights[..., start:end] for start, end in bounds)
         return [part.reshape(*weights.shape[:-1], *edges.shape) for part, edges in zip(parts, self.edges, strict=True)]
 
     def initial(self, random: np.random.Generator) -> NDArray[np.float64]:
