@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test quick lint constraints
+.PHONY: demo test quick lint extras constraints
 
 demo: .venv/installed
 	$(BIN)/mm2nn build samples/milling/model.mfg -o out
@@ -19,10 +20,13 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-constraints: .venv/installed
+extras: .venv/installed
+	$(INSTALL) ".[dev,all]"
+
+constraints: extras
 	$(BIN)/pip freeze --exclude-editable --exclude uv > constraints.txt
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(INSTALL) ".[dev]"
 	touch $@

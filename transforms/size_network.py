@@ -57,6 +57,8 @@ def _structures(draft: Draft) -> Iterator[Structure]:
 
 
 def _settled(draft: Draft, best: NetworkPlan, tried: list[NetworkPlan], why: str) -> Draft:
+    if draft.task.trainer == "keras":
+        best, why = replace(best, keras=True), f"{why}; trained by Keras, after trials with the built-in trainer"
     count = "one network" if len(best.members) == 1 else f"a committee of {len(best.members)} networks"
     table = [(_described(plan), f"{plan.penalty:.3g}", f"{plan.error:.4g}") for plan in tried]
     headings = ("hidden neurons", "weight penalty", "held-out error")

@@ -15,12 +15,15 @@ from mm2nn.data.headers import name_key
 from mm2nn.language import CheckedModel, candidate_inputs, declared_variables, folder
 from mm2nn.learning.network.constraints import network_faults
 from mm2nn.learning.network.interpreter import output_levels, read_structure, read_variables
+from mm2nn.learning.network.keras_trainer import require_keras
 from mm2nn.transforms.draft import Task
 
 NETWORK_NAMESPACE = b"urn:mm2nn:network"
 
 
 def from_statement(model: CheckedModel, statement: EObject, seed: int) -> PredictJob:
+    if statement.trainer == "keras":
+        require_keras()
     dataset = model.datasets[folder(statement)]
     variables, inputs = dataset.query.variables, tuple(variable.name for variable in candidate_inputs(statement))
     used = {name_key(field.column) for field in variables.reduced_to([*inputs, statement.metric.name]).fields}

@@ -11,6 +11,7 @@ from mm2nn.core.columns import Numbers
 from mm2nn.core.estimators import Linear, Network
 from mm2nn.core.expressions import Reference
 from mm2nn.core.program import Define, Estimate, Step
+from mm2nn.learning.network.keras_trainer import train_with_keras
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.network.training import train
 from mm2nn.learning.plan import Trained
@@ -37,6 +38,8 @@ class NetworkPlan:
     penalty: float
     held_out: Numbers
     error: float
+    keras: bool = False
+    name: str = "network"
 
     def committee(self, size: int) -> "NetworkPlan":
         return replace(self, members=self.members[:1] * size)
@@ -48,7 +51,10 @@ class NetworkPlan:
         sample, estimates = every_row[:: len(rows) // 50_000 + 1], []
         for structure, alike in groupby(members):
             x = preparation.matrix(rows.table, structure.features, np.float32)
-            found = train(structure, x, y, [every_row for _ in alike], self.penalty, random, thorough=True)
+            if self.keras:
+                found = train_with_keras(structure, x, y, len(list(alike)), self.penalty, random)
+            else:
+                found = train(structure, x, y, [every_row for _ in alike], self.penalty, random, thorough=True)
             estimates += [network(x[sample]) for network in found]
             networks += found
         scale = scale.unbiased(np.mean(estimates, axis=0), rows.targets[sample])

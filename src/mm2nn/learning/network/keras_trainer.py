@@ -1,0 +1,93 @@
+"""`trainer keras`: the same networks and the same loss, trained by Keras on TensorFlow."""
+
+import os
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mm2nn.core.columns import Numbers
+from mm2nn.core.estimators import Network
+from mm2nn.core.faults import InputError
+from mm2nn.learning.network.adam import MEMORY, MOMENTUM, batch_size, centre, schedule
+from mm2nn.learning.network.structure import Structure
+from mm2nn.learning.network.training import adam_steps, suits_marquardt
+
+ACTIVATIONS = {"identity": None, "tanh": "tanh", "logistic": "sigmoid", "rectifier": "relu", "softmax": None}
+SMALL_NETWORK_STEPS = 4_000  # their penalty was chosen for weights that have settled
+ENVIRONMENT = {
+    "KERAS_BACKEND": "tensorflow",
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    "TF_ENABLE_ONEDNN_OPTS": "0",  # it announces itself at any log level
+    "TF_NUM_INTRAOP_THREADS": "1",
+    "TF_NUM_INTEROP_THREADS": "1",
+}
+
+
+def require_keras() -> None:
+    if not (find_spec("keras") and find_spec("tensorflow")):
+        raise InputError('`trainer keras` needs Keras and TensorFlow: pip install "mm2nn[deep]"')
+
+
+def train_with_keras(
+    structure: Structure, x: NDArray[Any], y: Numbers, members: int, penalty: float, random: np.random.Generator
+) -> list[Network]:
+    """The members are slices of one Keras model, and each has its own first weights and batches."""
+    os.environ.update(ENVIRONMENT)
+    import keras
+    import tensorflow as tf
+
+    tf.get_logger().setLevel("ERROR")
+    steps = max(adam_steps(len(x), thorough=True), SMALL_NETWORK_STEPS * suits_marquardt(structure, len(x)))
+    shift, seed, shape = centre(structure, x), int(random.integers(2**31)), (batch_size(len(x)), members)
+    inputs, targets = tf.constant(x - shift, tf.float32), tf.constant(y, tf.float32)
+    rates = tf.constant(schedule(steps), tf.float32)
+
+    def batch(step: Any) -> tuple[Any, Any]:
+        rows = tf.random.stateless_uniform(shape, [seed, step], 0, len(x), tf.int32)
+        return tf.gather(inputs, rows), tf.gather(targets, rows)
+
+    def loss(measured: Any, sums: Any) -> Any:
+        if structure.activations[-1] == "softmax":
+            return members * keras.losses.categorical_crossentropy(measured, sums, from_logits=True)
+        return members * keras.losses.mean_squared_error(measured, sums) / 2
+
+    weights = np.array([structure.initial(random) for _ in range(members)])
+    model = _model(structure, weights, penalty / len(x))
+    optimizer = keras.optimizers.Adam(lambda: rates[optimizer.iterations % steps], MOMENTUM, MEMORY)
+    model.compile(optimizer, loss, steps_per_execution=steps, jit_compile=False)
+    model.fit(tf.data.Dataset.range(steps).map(batch), shuffle=False, verbose=0)
+
+    layers = structure.layers(weights)
+    for layer, trained in zip(layers, model.layers, strict=True):
+        layer[:, :-1], layer[:, -1] = trained.get_weights()
+    layers[0][:, -1] -= shift @ layers[0][:, :-1]
+    return [structure.network(member) for member in weights]
+
+
+def _model(structure: Structure, weights: Numbers, penalty: float) -> Any:
+    """A softmax is left to the loss."""
+    import keras
+
+    members = len(weights)
+    model = keras.Sequential([keras.Input((members, len(structure.features)))])
+    decays = structure.layers(structure.decay(penalty))
+    for layer, edges, decay, activation in zip(
+        structure.layers(weights), structure.edges, decays, structure.activations, strict=True
+    ):
+        dense = keras.layers.EinsumDense(
+            "rmi,mio->rmo",  # row, member, input, output
+            (members, edges.shape[1]),
+            ACTIVATIONS[activation],
+            bias_axes="mo",
+            kernel_initializer="zeros",
+            kernel_regularizer=keras.regularizers.L2(decay[0, 0] / 2),
+            bias_regularizer=keras.regularizers.L2(decay[-1, 0] / 2),
+            kernel_constraint=partial(keras.ops.multiply, edges[:-1].astype(np.float32)),
+            bias_constraint=partial(keras.ops.multiply, edges[-1].astype(np.float32)),
+        )
+        model.add(dense)
+        dense.set_weights([layer[:, :-1], layer[:, -1]])
+    return model
