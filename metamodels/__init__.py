@@ -68,7 +68,7 @@ def structural_faults(root: EObject) -> list[Fault]:
 
 def save(root: EObject, path: Path) -> None:
     stream = _Bytes(b"")
-    resource = XMIResource(stream)
+    resource = _WrittenResource(stream)
     resource.append(root)
     resource.save()
     path.write_bytes(stream.buffer.getvalue())
@@ -118,6 +118,14 @@ class _Bytes(URI):
 
     def create_outstream(self) -> BytesIO:
         return self.buffer
+
+
+class _WrittenResource(XMIResource):
+    """Works out the link to an element once, not for each of the many edges that lead to it."""
+
+    def __init__(self, uri: URI) -> None:
+        super().__init__(uri)
+        self._build_path_from = cache(self._build_path_from)
 
 
 class _ClosedResource(XMIResource):

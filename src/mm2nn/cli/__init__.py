@@ -1,5 +1,6 @@
 """The command line. Each command is a thin call to a public function, which it imports when it runs."""
 
+import gc
 import logging
 import os
 import sys
@@ -23,6 +24,7 @@ for command in (check, build, score):
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports make many objects and next to no garbage
     progress = logging.getLogger("mm2nn")
     progress.setLevel(logging.INFO)
     progress.addHandler(logging.StreamHandler())
@@ -33,3 +35,5 @@ def main() -> None:
         sys.exit(str(error))
     except OSError as error:
         sys.exit(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error))
+    finally:
+        gc.freeze()  # or Python searches them all for garbage as it ends
