@@ -56,7 +56,7 @@ def train_with_keras(
 
     weights = np.array([structure.initial(random) for _ in range(members)])
     model = _model(structure, weights, penalty / len(x))
-    optimizer = keras.optimizers.Adam(lambda: rates[optimizer.iterations % steps], MOMENTUM, MEMORY)
+    optimizer: Any = keras.optimizers.Adam(lambda: rates[optimizer.iterations % steps], MOMENTUM, MEMORY)
     model.compile(optimizer, loss, steps_per_execution=steps, jit_compile=False)
     model.fit(tf.data.Dataset.range(steps).map(batch), shuffle=False, verbose=0)
 
