@@ -7,8 +7,9 @@ if TYPE_CHECKING:
     from mm2nn.analyses.building import Built, build, check
     from mm2nn.core.faults import InputError
     from mm2nn.scoring import Model, load
+    from mm2nn.scoring.diagnosis import Diagnosis, diagnose
 
-__all__ = ["Built", "InputError", "Model", "build", "check", "load"]
+__all__ = ["Built", "Diagnosis", "InputError", "Model", "build", "check", "diagnose", "load"]
 
 # Names load on first use, so that scoring never waits for the parser or the trainers.
 _HOMES = {
@@ -18,6 +19,8 @@ _HOMES = {
     "InputError": "core.faults",
     "Model": "scoring",
     "load": "scoring",
+    "Diagnosis": "scoring.diagnosis",
+    "diagnose": "scoring.diagnosis",
 }
 
 

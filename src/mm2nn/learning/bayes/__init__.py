@@ -1,0 +1,1 @@
+"""A discrete Bayesian network whose edges follow the flows."""
