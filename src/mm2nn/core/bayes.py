@@ -42,7 +42,7 @@ class Node:
     def _bands(self) -> list[str]:
         ends = [written(cut) for cut in self.cuts]
         if not ends:
-            return ["any"]
+            return ["not empty"]
         return [f"≤ {ends[0]}", *(f"> {low} to {high}" for low, high in pairwise(ends)), f"> {ends[-1]}"]
 
 
