@@ -17,7 +17,7 @@ def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 def _prose(text: str) -> Markup:
     """Words of the language stand between backticks."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)).replace("R² ", "R²&nbsp;"))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))).replace("R² ", "R²&nbsp;"))
 
 
 _TEMPLATES = Environment(
@@ -27,7 +27,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(amount=amount, counted=counted, aligned=_aligned, prose=_prose)
+_TEMPLATES.filters.update(amount=amount, counted=counted, aligned=_aligned, prose=_prose, percent="{:.0%}".format)
 
 
 def render(template: str, **values: object) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from time import monotonic
 from typing import Literal, TypeAlias
 from zlib import crc32
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from mm2nn.core.predictor import Metric
 from mm2nn.core.program import Program
+from mm2nn.learning.bayes.order import Place
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.plan import Plan
 from mm2nn.learning.preparation import Preparation
@@ -22,6 +24,7 @@ class Task:
     variables: Program
     inputs: tuple[str, ...]  # the candidates
     units: Mapping[str, str] = field(default_factory=dict)  # by variable
+    places: Mapping[str, Place] = field(default_factory=dict)  # by variable
     unused_columns: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     family: str = "network"
@@ -29,7 +32,7 @@ class Task:
     trainer: str = ""  # of networks; the built-in ones if empty
     members: tuple[Structure, ...] = ()  # those of a network model, which are trained as they stand
     logarithmic: bool = False  # whether those members estimate the metric's logarithm
-    budget: float | None = None  # seconds
+    budget: float | None = None  # seconds; validation shares them out among its fits
     seed: int = 0
 
 
@@ -49,8 +52,10 @@ class Draft:
     rows: Rows
     inputs: tuple[str, ...]
     trace: tuple[Decision, ...] = ()
+    started: float = field(default_factory=monotonic)
     voted: int = 0  # hidden neurons
-    plans: tuple[Plan, ...] = ()
+    plans: tuple[Plan, ...] = ()  # the last is trained
+    emphasis: tuple[float, ...] = ()  # on each level of a category metric
 
     def random(self, purpose: str) -> np.random.Generator:
         """A stream for each purpose, so that one rule's draws never move another's."""
@@ -71,8 +76,15 @@ class Draft:
         kept = replace(self, inputs=tuple(name for name in self.inputs if name not in reasons))
         return kept.noting(*(Decision(rule, reason, removed=name) for name, reason in reasons.items()))
 
-    def planning(self, plan: Plan, decision: Decision) -> "Draft":
-        return replace(self, plans=(*self.plans, plan)).noting(decision)
+    def planning(self, plan: Plan, *decisions: Decision) -> "Draft":
+        return replace(self, plans=(*self.plans, plan)).noting(*decisions)
+
+    def choosing(self, rule: str, what: str, tried: Mapping[str, Plan], chosen: str = "") -> "Draft":
+        """Plans the chosen one, or else the one with the least held-out error."""
+        errors = {name: self.trial.error(plan.held_out) for name, plan in tried.items()}
+        chosen = chosen or min(errors, key=errors.__getitem__)
+        table = ((what, "held-out error"), *((name, f"{error:.4g}") for name, error in errors.items()))
+        return self.planning(tried[chosen], Decision(rule, f"{what}: {chosen}", table=table))
 
 
 Rule: TypeAlias = Callable[[Draft], Draft]

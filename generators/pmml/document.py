@@ -11,7 +11,8 @@ from importlib.metadata import version
 
 import pandas as pd
 
-from mm2nn.core.predictor import Predictor
+from mm2nn.core.expressions import Reference, call
+from mm2nn.core.predictor import Metric, Predictor
 from mm2nn.core.program import Define, Estimate, Step
 from mm2nn.generators.pmml.fields import Symbols, data_field, derived_field, extensions, typed
 from mm2nn.generators.pmml.gaps import with_explicit_gaps
@@ -26,7 +27,7 @@ def render(predictor: Predictor, examples: pd.DataFrame) -> bytes:
     """`examples` is a small typed table by field name; its steady rows become the verification rows."""
     examples = steady(predictor, examples)
     expected = predictor.evaluate(examples)
-    program, examples = lowered(predictor.program, examples)
+    program, examples = lowered(predictor.program.then(*_ballots(predictor.metric)), examples)
     chain = _Chain(replace(predictor, program=with_explicit_gaps(program)))
     symbols, metric = chain.symbols, predictor.metric
     inputs = examples[[field.name for field in program.fields]].rename(columns=symbols.names)
@@ -67,6 +68,15 @@ def render(predictor: Predictor, examples: pd.DataFrame) -> bytes:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'.encode()
 
 
+def _ballots(metric: Metric) -> list[Define]:
+    """1 for the predicted level, which need not be the likeliest; an engine takes the target from these."""
+    chosen = Reference(metric.predicted)
+    return [
+        Define(f"{metric.predicted}.is.{place}", call("if", call("equal", chosen, level), 1, 0))
+        for place, level in enumerate(metric.levels)
+    ]
+
+
 class _Chain:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor, self.symbols = predictor, Symbols(predictor)
@@ -96,7 +106,7 @@ class _Chain:
 
     def last_segment(self) -> str:
         metric, names = self.predictor.metric, self.symbols.names
-        sources = metric.probabilities or (metric.predicted,)
+        sources = [step.name for step in _ballots(metric)] or [metric.predicted]
         tables = [
             regression_table([names[source]], [1.0], 0, level)
             for source, level in zip(sources, metric.levels or [None], strict=True)

@@ -22,6 +22,11 @@ def test_later_rows_are_later(units, random):
         assert not set(units[fold.train]) & set(units[fold.test])
 
 
+def test_a_table_sorted_by_level_gives_a_block_of_each_level():
+    strata = np.array([2] * 6 + [0] * 3)
+    assert [fold.test.tolist() for fold in splits.blocks(np.arange(9), 3, strata)] == [[0, 1, 6], [2, 3, 7], [4, 5, 8]]
+
+
 def test_a_rare_stratum_reaches_every_fold():
     strata = np.array([1] * 3 + [0] * 97)
     folds = splits.shuffled(np.arange(100), 3, np.random.default_rng(0), strata)

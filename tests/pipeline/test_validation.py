@@ -72,14 +72,16 @@ def test_campaigns_lead_with_the_worse_figure(tmp_path):
     assert summary["validation"]["scheme"] == "blocks"
     assert summary["validation"]["rmse"] > 2 * summary["other_validations"][0]["rmse"]
     assert "flatters" in summary["verdict"]
+    assert "<code>order by</code>" in (tmp_path / "out/y/report.html").read_text(encoding="utf-8")
 
 
-def test_a_table_that_is_merely_sorted_does_not(tmp_path):
+@pytest.mark.parametrize("column", ["a", "y"])
+def test_a_table_that_is_merely_sorted_does_not(tmp_path, column):
     table, noise = uniform(240, "ab")
-    table = table.assign(y=np.sin(4 * table.a) + table.b + 0.05 * noise).sort_values("a")
+    table = table.assign(y=np.sin(4 * table.a) + table.b + 0.25 * noise).sort_values(column)
     summary = built(tmp_path, table, "predict y { hidden 6 }").summary
     assert summary["validation"]["scheme"] == "shuffled"
-    assert "sorted by a" in summary["verdict"]
+    assert f"sorted by {column}" in summary["verdict"]
 
 
 def test_a_few_extreme_rows_do_not_earn_a_good_grade(tmp_path):

@@ -100,7 +100,8 @@ def bells(points: Numbers, centres: Numbers) -> Numbers:
     exponents: Numbers = points @ (2 * centres.T)
     exponents -= (points**2).sum(axis=1)[:, None]
     exponents -= (centres**2).sum(axis=1)
-    return np.exp(exponents, out=exponents)
+    # Far tails would end as subnormal numbers, on which processors crawl.
+    return np.exp(np.maximum(exponents, -80, out=exponents), out=exponents)
 
 
 Estimator: TypeAlias = Network | Linear | Forest | Kernel

@@ -22,9 +22,13 @@ def shuffled(units: Indices, count: int, random: np.random.Generator, strata: In
     return _folds((np.argsort(deck) % count)[unit])
 
 
-def blocks(units: Indices, count: int) -> list[Split]:
-    """Folds of neighbouring rows."""
-    return _folds((_progress(units, np.arange(len(units))) * count).astype(np.intp))
+def blocks(units: Indices, count: int, strata: Indices | None = None) -> list[Split]:
+    """Folds of neighbouring rows. In a table that is sorted by its strata, each fold takes a block of each."""
+    order = np.arange(len(units))
+    if strata is not None and np.count_nonzero(np.diff(strata)) == len(np.unique(strata)) - 1:
+        _, starts, stratum, sizes = np.unique(strata, return_index=True, return_inverse=True, return_counts=True)
+        order = (order - starts[stratum]) * len(units) // sizes[stratum]
+    return _folds((_progress(units, order) * count).astype(np.intp))
 
 
 def later(units: Indices, order: Indices, shares: tuple[float, ...]) -> list[Split]:

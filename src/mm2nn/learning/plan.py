@@ -27,6 +27,9 @@ class Plan(Protocol):
     """A learner with its settings chosen."""
 
     @property
+    def name(self) -> str: ...
+
+    @property
     def held_out(self) -> Numbers:
         """What these settings predicted for the held-out rows of the trial that chose them."""
 

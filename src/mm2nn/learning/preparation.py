@@ -37,6 +37,12 @@ class Feature:
         detail = {"level": f".{self.level}", "band": f".{self.band}"}.get(self.role, "")
         return f"{self.input}.{self.role}{detail}"
 
+    @property
+    def label(self) -> str:
+        """As the language would write it."""
+        level = self.level.replace('"', '""')
+        return {"level": f'({self.input} == "{level}")', "gap": f"missing({self.input})"}.get(self.role, self.input)
+
 
 @dataclass(frozen=True)
 class NumberInput:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mm2nn.core.columns import Indices, Numbers
+from mm2nn.learning.forest import ExtraTrees
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
 from mm2nn.learning.surface import curved, ridge
@@ -68,7 +69,10 @@ class Panel:
     def _trained(self, x: Numbers) -> Iterator[tuple[Judge, Judge]]:
         for split in self._splits:
             known, y = x[split.train], self._y[split.train]
-            yield ridge(known, y, curved(known, y)), _extra_trees(known, y)
+            yield (
+                ridge(known, y, curved(known, y)),
+                ExtraTrees(known, y, TREES, 0, min_samples_leaf=2 + len(y) // 2_000),
+            )
 
     def _predictions(self, judges: list[tuple[Judge, Judge]], x: Numbers) -> Numbers:
         folds = zip(judges, self._splits, strict=True)
@@ -91,22 +95,3 @@ def certainty(differences: Numbers, units: Indices) -> float:
     deviations = differences - differences.mean()
     sums = np.bincount(unit, deviations) if len(distinct) >= 8 else deviations
     return float(differences.sum() / (np.sqrt(sums @ sums) + 1e-300))
-
-
-def _extra_trees(x: Numbers, y: Numbers) -> Judge:
-    """Single trees with their input checks off: on small tables the forest's checks cost more than its work."""
-    from sklearn import config_context
-    from sklearn.tree import ExtraTreeRegressor
-
-    known, leaf, seeds = np.asfortranarray(x, np.float32), 2 + len(x) // 2_000, np.random.RandomState(0)
-    with config_context(skip_parameter_validation=True):
-        trees = [
-            ExtraTreeRegressor(min_samples_leaf=leaf, random_state=seeds).fit(known, y, check_input=False).tree_
-            for _ in range(TREES)
-        ]
-
-    def judge(asked: Numbers) -> Numbers:
-        rows = np.ascontiguousarray(asked, np.float32)
-        return np.asarray(sum(tree.predict(rows).reshape(len(rows), -1) for tree in trees) / TREES)
-
-    return judge

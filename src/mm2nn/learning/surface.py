@@ -1,10 +1,13 @@
 """A response surface: ridge regression on the features, with the squares and products that earn a place."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from mm2nn.core.columns import Numbers
+
+Products: TypeAlias = tuple[tuple[int, int], ...]  # pairs of features; a square is a feature paired with itself
 
 MOST_PRODUCTS = 24
 PENALTIES = np.logspace(-6, 4, 21)
@@ -12,7 +15,7 @@ PENALTIES = np.logspace(-6, 4, 21)
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    products: tuple[tuple[int, int], ...]  # pairs of features; a square is a feature paired with itself
+    products: Products
     weights: Numbers  # a row for each feature, then for each product; a column for each target
     intercepts: Numbers
 
@@ -20,11 +23,11 @@ class Surface:
         return terms(x, self.products) @ self.weights + self.intercepts
 
 
-def terms(x: Numbers, products: tuple[tuple[int, int], ...]) -> Numbers:
+def terms(x: Numbers, products: Products) -> Numbers:
     return np.column_stack([x, *(x[:, a] * x[:, b] for a, b in products)])
 
 
-def ridge(x: Numbers, y: Numbers, products: tuple[tuple[int, int], ...] = (), penalty: float | None = None) -> Surface:
+def ridge(x: Numbers, y: Numbers, products: Products = (), penalty: float | None = None) -> Surface:
     """With no penalty given, generalised cross-validation picks one."""
     design = terms(x, products)
     means, centred = design.mean(axis=0), y - y.mean(axis=0)
@@ -42,14 +45,14 @@ def ridge(x: Numbers, y: Numbers, products: tuple[tuple[int, int], ...] = (), pe
     return Surface(products, weights, y.mean(axis=0) - means @ weights)
 
 
-def curved(x: Numbers, y: Numbers) -> tuple[tuple[int, int], ...]:
+def curved(x: Numbers, y: Numbers) -> Products:
     """Products, added one at a time for as long as the best of them explains more than the luckiest would."""
     rows, width = x.shape
     centred = x - x.mean(axis=0)
     spread = (centred**2).T @ centred**2 - (centred.T @ centred) ** 2 / rows
     untried = np.triu(spread > 1e-9 * rows)
     toll = np.log(rows) + 2 * np.log(untried.sum() + 1)
-    products: tuple[tuple[int, int], ...] = ()
+    products: Products = ()
     residuals = y - ridge(x, y)(x)
     while len(products) < min(MOST_PRODUCTS, rows // 4) and untried.any() and (residuals**2).sum() > 1e-12 * y.var():
         match = sum(((centred * column[:, None]).T @ centred) ** 2 for column in residuals.T)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mm2nn.core.columns import Numbers
+from mm2nn.core.estimators import softmax
 from mm2nn.core.expressions import Expression, call
 from mm2nn.learning.preparation import straightening_origin
 from mm2nn.learning.rows import Rows
@@ -39,6 +40,10 @@ class TargetScale:
         if self.origin is None:
             return straight
         return np.exp(np.minimum(straight, self.ceiling)) * self.smearing + self.origin
+
+    def estimates(self, scores: Numbers) -> Numbers:
+        """The metric in its unit or, from a score for each level, the probabilities."""
+        return self.decode(scores) if scores.shape[1] == 1 else softmax(scores)
 
     def decoded(self, estimate: Expression) -> Expression:
         """`decode` as an expression."""

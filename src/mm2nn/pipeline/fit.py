@@ -10,16 +10,28 @@ from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.assembly import assemble
+from mm2nn.transforms.blend_plans import blend_plans
 from mm2nn.transforms.draft import Decision, Draft, Rule, Task
 from mm2nn.transforms.drop_constant import drop_constant
+from mm2nn.transforms.fit_covariance import fit_covariance
+from mm2nn.transforms.grow_trees import grow_trees
 from mm2nn.transforms.prune_undeclared import prune_undeclared
+from mm2nn.transforms.race import race
 from mm2nn.transforms.select_features import select_features
+from mm2nn.transforms.shape_bayes import shape_bayes
+from mm2nn.transforms.shape_surface import shape_surface
 from mm2nn.transforms.size_network import size_network
 from mm2nn.transforms.vote_hidden import vote_hidden
+from mm2nn.transforms.weigh_levels import weigh_levels
 
 INPUT_RULES: tuple[Rule, ...] = (prune_undeclared, drop_constant, select_features)
 FAMILY_RULES: dict[str, tuple[Rule, ...]] = {
     "network": (vote_hidden, size_network),
+    "linear": (shape_surface,),
+    "trees": (grow_trees, blend_plans),
+    "gaussian": (fit_covariance,),
+    "bayes": (shape_bayes,),
+    "best": (race(shape_surface, grow_trees, vote_hidden, size_network, fit_covariance), blend_plans),
 }
 NETWORK_MODEL_RULES: tuple[Rule, ...] = (size_network,)
 
@@ -41,10 +53,11 @@ def fit(task: Task, rows: Rows) -> Fit:
         else:
             draft = _through(INPUT_RULES, draft)
             draft = _through(FAMILY_RULES[task.family], draft) if draft.inputs else draft
+        draft = weigh_levels(draft)
         trained = (
             draft.plans[-1].train(rows, draft.preparation, draft.random("train")) if draft.plans else train_mean(rows)
         )
-    return Fit(assemble(task, draft.preparation, trained), draft.trace, draft.preparation, trained)
+    return Fit(assemble(task, draft.preparation, trained, draft.emphasis), draft.trace, draft.preparation, trained)
 
 
 def _through(rules: tuple[Rule, ...], draft: Draft) -> Draft:

@@ -30,7 +30,7 @@ def outer_splits(rows: Rows, grouped: bool, seed: int) -> dict[Scheme, list[Spli
             )
         }
         if not grouped:
-            schemes["blocks"] = splits.blocks(rows.units, count)
+            schemes["blocks"] = splits.blocks(rows.units, count, rows.classes)
     for scheme, found in schemes.items():
         usable = [split for split in found if len(split.train) >= FEWEST_TRAINING_ROWS]
         # Few or uneven groups leave a single hold-out to luck, so there every fold is used.

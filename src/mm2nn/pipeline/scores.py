@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mm2nn.core.columns import Indices, Numbers
+from mm2nn.learning.confusion import Confusion
 from mm2nn.pipeline.schemes import Scheme
 
 FEW, MUCH_OF_THE_SPREAD = 0.02, 0.5
@@ -21,6 +22,7 @@ class Score:
     measured: Numbers
     predicted: Numbers
     linear: Numbers  # what a linear fit on the same inputs predicted
+    chosen: Indices  # the predicted level of a category, as its place
     declined: int
 
     @property
@@ -50,11 +52,25 @@ class Score:
         return 1 - (self.rmse / self.spread) ** 2 if self.spread else 0.0
 
     @property
+    def is_category(self) -> bool:
+        return bool(self.measured.shape[1] > 1)
+
+    @property
+    def confusion(self) -> Confusion:
+        return Confusion.of(self.measured.argmax(axis=1), self.chosen, self.measured.shape[1])
+
+    @property
+    def skill(self) -> float:
+        """0 for guessing and 1 for no error."""
+        return self.confusion.skill if self.is_category else self.r2
+
+    @property
     def ordinary(self) -> "Score":
         """Without the few extreme rows that make up much of the spread, and so of R², if there are such rows."""
         deviations = ((self.measured - self.measured.mean(axis=0)) ** 2).sum(axis=1)
         ranked, few = np.argsort(-deviations, kind="stable"), math.ceil(FEW * len(deviations))
-        if len(deviations) < 20 or deviations[ranked[:few]].sum() < MUCH_OF_THE_SPREAD * deviations.sum():
+        weighty = deviations[ranked[:few]].sum() >= MUCH_OF_THE_SPREAD * deviations.sum()
+        if self.is_category or len(deviations) < 20 or not weighty:
             return self
         rest = np.sort(ranked[few:])
         arrays = {name: value[rest] for name, value in vars(self).items() if isinstance(value, np.ndarray)}

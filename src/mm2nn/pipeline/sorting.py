@@ -11,8 +11,14 @@ DRIFTING = 0.5  # correlation of a column with its own previous row
 
 
 def sorted_by(table: pd.DataFrame) -> str | None:
-    """The first column that the rows are sorted by, unless others still drift among the rows that it ties."""
+    """The first column that the rows are sorted by, unless others still drift among the rows that it ties.
+
+    The last column is the metric. If it never turns back, the table was sorted by it.
+    """
     columns = {str(name): _ranks(values) for name, values in table.items()}
+    metric = str(table.columns[-1])
+    if table[metric].dtype != "category" and _monotone(np.diff(columns[metric])):
+        return metric
     tied = np.ones(len(table) - 1, bool)  # with the next row, in every key so far
     keys: list[str] = []
     while steady := [name for name, ranks in columns.items() if _monotone(np.diff(ranks)[tied])]:

@@ -1,23 +1,29 @@
 """Runs the whole fit on each outer fold and on all rows, side by side on the machine's cores."""
 
 import logging
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
-from mm2nn.core.columns import Numbers
+from mm2nn.core.columns import Indices, Numbers
 from mm2nn.core.faults import InputError
 from mm2nn.data.splits import Split
+from mm2nn.learning.linear import respond
 from mm2nn.learning.relevance import certainty
 from mm2nn.learning.rows import Rows
-from mm2nn.learning.surface import ridge
 from mm2nn.pipeline.fit import Fit, fit
+from mm2nn.pipeline.intervals import Interval, calibrated, coverage, with_interval
 from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.sorting import sorted_by
 from mm2nn.transforms.draft import Task
+
+Outcome: TypeAlias = tuple[Numbers, Numbers, Indices]
 
 BASELINE_ROWS = 50_000
 MUCH_WORSE, R2_LOST, BEYOND_CHANCE = 1.2, 0.05, 2.0  # times the error; in R²; in standard errors
@@ -28,9 +34,14 @@ progress = logging.getLogger(__name__)
 @dataclass(frozen=True, eq=False)
 class Validation:
     planned: Score  # as the model asks, or on shuffled rows
-    blocks: Score | None = None
-    blocks_much_worse: bool = False
-    sorted_by: str | None = None  # the column that explains why they are
+    blocks: Score | None
+    blocks_much_worse: bool
+    sorted_by: str | None  # the column that explains why they are
+    interval: Interval | None  # of a number
+    units: Indices
+
+    def coverage(self, score: Score) -> float:
+        return coverage(score, self.planned, self.units)
 
     @property
     def leading(self) -> Score:
@@ -43,6 +54,8 @@ class Validation:
 
 def validated_fit(task: Task, rows: Rows, schemes: dict[Scheme, list[Split]]) -> tuple[Fit, Validation]:
     folds = [split for found in schemes.values() for split in found]
+    if task.budget:
+        task = replace(task, budget=task.budget / math.ceil((len(folds) + 1) / cpu_count()))
     jobs = [delayed(fit)(task, rows), *(delayed(_held_out)(task, rows, split) for split in folds)]
     name, results = task.metric.name, []
     progress.info("%s: training on %s rows, and on %d validation folds", name, f"{len(rows):,}", len(folds))
@@ -58,32 +71,35 @@ def validated_fit(task: Task, rows: Rows, schemes: dict[Scheme, list[Split]]) ->
             "Leave out inputs that only name the group or the date"
         )
     blocks = next((score for score in others if len(score.rows)), None)
-    if blocks is None or not _much_worse(blocks, planned, rows):
-        return final, Validation(planned, blocks)
-    return final, Validation(planned, blocks, True, sorted_by(rows.table[[*task.inputs, name]]))
+    worse = blocks is not None and _much_worse(blocks, planned, rows)
+    interval = None if task.metric.levels else calibrated(planned, rows.units)
+    if interval:
+        final = replace(final, predictor=with_interval(final.predictor, interval))
+    cause = sorted_by(rows.table[[*task.inputs, name]]) if worse else None
+    return final, Validation(planned, blocks, worse, cause, interval, rows.units)
 
 
-def _held_out(task: Task, rows: Rows, split: Split) -> tuple[Numbers, Numbers]:
+def _held_out(task: Task, rows: Rows, split: Split) -> Outcome:
     """What a whole fit, and a linear fit on the inputs that it kept, predict for the test rows."""
-    training, test = rows.take(split.train), rows.table.iloc[split.test]
+    training, test, metric = rows.take(split.train), rows.table.iloc[split.test], task.metric
     fitted = fit(task, training)
     with threadpool_limits(1):
-        outputs = list(task.metric.probabilities or [task.metric.predicted])
-        predicted = fitted.predictor.evaluate(test)[outputs].to_numpy(np.float64)
+        outputs = fitted.predictor.evaluate(test)
+        predicted = outputs[list(metric.probabilities or [metric.predicted])].to_numpy(np.float64)
+        chosen = np.asarray(pd.Index(metric.levels).get_indexer(pd.Index(outputs[metric.predicted])), np.intp)
         preparation, sample = fitted.preparation, training.sample(BASELINE_ROWS, np.random.default_rng(task.seed))
         features = preparation.linear_features()
-        x = preparation.matrix(sample.table, features)
-        centre, scale = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
-        line = ridge((x - centre) / scale, sample.targets)
-        return predicted, line((preparation.matrix(test, features) - centre) / scale)
+        line = respond(preparation.matrix(sample.table, features), sample.targets)
+        return predicted, line(preparation.matrix(test, features)), chosen
 
 
-def _score(scheme: Scheme, held: Rows, outcomes: dict[Split, tuple[Numbers, Numbers]]) -> Score:
+def _score(scheme: Scheme, held: Rows, outcomes: dict[Split, Outcome]) -> Score:
     rows = np.concatenate([split.test for split in outcomes])
     fold = np.repeat(np.arange(len(outcomes)), [len(split.test) for split in outcomes])
-    predicted, linear = map(np.concatenate, zip(*outcomes.values(), strict=True))
+    predicted, linear, chosen = map(np.concatenate, zip(*outcomes.values(), strict=True))
     got = ~np.isnan(predicted).any(axis=1)
-    return Score(scheme, rows[got], fold[got], held.targets[rows[got]], predicted[got], linear[got], int((~got).sum()))
+    arrays = (values[got] for values in (rows, fold, held.targets[rows], predicted, linear, chosen))
+    return Score(scheme, *arrays, declined=int((~got).sum()))  # type: ignore[misc]
 
 
 def _much_worse(blocks: Score, shuffled: Score, rows: Rows) -> bool:

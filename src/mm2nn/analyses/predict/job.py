@@ -59,6 +59,8 @@ def prepared(folder: str, task: Task, dataset: Dataset, model: EObject, digest: 
 
     if table[name].dtype == "category":
         task = replace(task, metric=replace(task.metric, levels=_levels(task.metric, table[name])))
+    for taken in table.columns.intersection(list(task.metric.probabilities)):
+        raise InputError(f'"{taken}" is the name of an output of scoring; rename the variable')
 
     units = validation_units(table, task.inputs, dataset.groups, dataset.order)
     rows = Rows(table, task.metric, units.codes, dataset.order)

@@ -9,8 +9,14 @@ from markupsafe import Markup
 
 from mm2nn import metamodels
 from mm2nn.analyses.job import Content
+from mm2nn.analyses.predict.bayes import add_bayes
 from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.generators.equation import equations
 from mm2nn.generators.network_diagram import network_diagram
+from mm2nn.learning.bayes.plan import TrainedBayes
+from mm2nn.learning.forest import TrainedTrees
+from mm2nn.learning.gaussian import TrainedGaussian
+from mm2nn.learning.linear import TrainedLinear
 from mm2nn.learning.network.interpreter import write_back
 from mm2nn.learning.network.plan import TrainedNetworks
 from mm2nn.pipeline.fit import Fit
@@ -35,8 +41,25 @@ def _network(job: PredictJob, fitted: Fit, trained: TrainedNetworks, parts: Part
     parts.figures["network"] = network_diagram(trained.structures[0], trained.networks[0], task.metric)
 
 
+def _linear(job: PredictJob, fitted: Fit, trained: TrainedLinear, parts: Parts) -> None:
+    if job.task.family == "linear":
+        parts.facts["equations"] = equations(trained, job.task.metric)
+
+
+def _trees(job: PredictJob, fitted: Fit, trained: TrainedTrees, parts: Parts) -> None:
+    parts.facts["tree_nodes"] = parts.facts.get("tree_nodes", 0) + sum(len(tree.value) for tree in trained.trees)
+
+
+def _gaussian(job: PredictJob, fitted: Fit, trained: TrainedGaussian, parts: Parts) -> None:
+    parts.facts["inducing_points"] = trained.centres
+
+
 ADDERS: dict[type, Callable[[PredictJob, Fit, Any, Parts], None]] = {
     TrainedNetworks: _network,
+    TrainedLinear: _linear,
+    TrainedTrees: _trees,
+    TrainedGaussian: _gaussian,
+    TrainedBayes: add_bayes,
 }
 
 

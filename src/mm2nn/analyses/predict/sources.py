@@ -8,6 +8,7 @@ from pyecore.ecore import EObject
 
 from mm2nn import data, metamodels
 from mm2nn.analyses.predict.job import PredictJob, prepared
+from mm2nn.analyses.predict.places import places
 from mm2nn.core.faults import InputError
 from mm2nn.core.predictor import Metric
 from mm2nn.core.program import Program
@@ -32,6 +33,7 @@ def from_statement(model: CheckedModel, statement: EObject, seed: int) -> Predic
         variables,
         inputs,
         units={variable.name: variable.unit for variable in declared_variables(model.root)},
+        places=places(statement),
         unused_columns=tuple(dict.fromkeys(name for name in dataset.columns if name and name_key(name) not in used)),
         keep=tuple(variable.name for variable in statement.keep),
         family=statement.family,

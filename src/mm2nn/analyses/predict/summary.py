@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from mm2nn.analyses.predict.giveaways import giveaways
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.suspects import Suspect
 from mm2nn.analyses.predict.verdict import TESTED_ON, grade, verdict
@@ -18,7 +19,8 @@ EDITED_CAVEAT = "The inputs and layers were given, so if they were chosen on the
 
 def summary(job: PredictJob, fitted: Fit, validation: Validation, suspects: Sequence[Suspect]) -> dict[str, Any]:
     task, inputs = job.task, fitted.preparation.inputs
-    sentences = list(verdict(task.metric, validation, bool(inputs)))
+    telling = giveaways(job.rows, inputs)
+    sentences = list(verdict(task.metric, validation, bool(inputs), telling))
     sentences += [job.caveat] * bool(job.caveat and inputs) + [EDITED_CAVEAT] * bool(task.members)
     if suspects:
         sentences.append(f"Have a look at {counted(sum(one.count for one in suspects), 'suspect reading')}.")
@@ -30,6 +32,7 @@ def summary(job: PredictJob, fitted: Fit, validation: Validation, suspects: Sequ
         "data_sha256": job.dataset.digest,
         "metric": task.metric.name,
         "unit": task.metric.unit,
+        "levels": list(task.metric.levels),
         "family": task.family if inputs else "mean",
         "grade": grade(validation.leading, bool(inputs))[0],
         "verdict": "\n".join(sentences),
@@ -39,16 +42,20 @@ def summary(job: PredictJob, fitted: Fit, validation: Validation, suspects: Sequ
         "rows_read": job.dataset.rows_read,
         "left_out": dict(job.dataset.left_out),
         "removed": [{"name": one.removed, "rule": one.rule, "reason": one.text} for one in fitted.trace if one.removed],
-        "validation": _figures(validation.leading),
-        "other_validations": [_figures(score) for score in validation.scores if score is not validation.leading],
+        "validation": _figures(validation.leading, validation),
+        "other_validations": [
+            _figures(score, validation) for score in validation.scores if score is not validation.leading
+        ],
         "training_inputs": {name: _seen(given, job) for name, given in inputs.items()},
+        "giveaways": telling,
         "suspects": list(map(asdict, suspects)),
         "trace": list(map(asdict, fitted.trace)),
     }
 
 
-def _figures(score: Score) -> dict[str, Any]:
-    return {
+def _figures(score: Score, validation: Validation) -> dict[str, Any]:
+    own = _of_levels(score) if score.is_category else {"coverage": validation.coverage(score)}
+    return own | {
         "scheme": score.scheme,
         "tested_on": TESTED_ON[score.scheme],
         "r2": score.r2,
@@ -58,6 +65,17 @@ def _figures(score: Score) -> dict[str, Any]:
         "mean_rmse": score.spread,
         "rows": len(score.rows),
         "declined": score.declined,
+    }
+
+
+def _of_levels(score: Score) -> dict[str, Any]:
+    found = score.confusion
+    return {
+        **{name: getattr(found, name) for name in ("accuracy", "balanced_accuracy", "macro_f1")},
+        **{name: getattr(found, name).tolist() for name in ("precision", "recall", "f1")},
+        "confusion": found.counts.tolist(),
+        "linear_accuracy": float((score.linear.argmax(axis=1) == score.measured.argmax(axis=1)).mean()),
+        "commonest_share": float(found.support.max() / found.support.sum()),
     }
 
 

@@ -1,0 +1,70 @@
+"""A weighted mean of several learners, with the weights that do best on held-out rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mm2nn.core.columns import Numbers
+from mm2nn.core.estimators import Linear
+from mm2nn.core.program import Estimate
+from mm2nn.learning.plan import Plan, Trained
+from mm2nn.learning.preparation import Preparation
+from mm2nn.learning.rows import Rows, Trial
+
+RESAMPLES = 40
+LEAST_WEIGHT = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedBlend(Trained):
+    parts: tuple[Trained, ...]
+
+    @property
+    def members(self) -> tuple[Trained, ...]:
+        return self.parts
+
+
+@dataclass(frozen=True, eq=False)
+class BlendPlan:
+    plans: tuple[Plan, ...]
+    weights: Numbers
+    name: str = "blend"
+
+    @property
+    def held_out(self) -> Numbers:
+        return np.asarray(np.tensordot(self.weights, [plan.held_out for plan in self.plans], 1))
+
+    def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> Trained:
+        used = np.flatnonzero(self.weights).tolist()
+        parts = tuple(self.plans[place].train(rows, preparation, random) for place in used)
+        if len(parts) == 1:
+            return parts[0]
+        means = [
+            Estimate((f"blend.{k}",), Linear(self.weights[used], 0.0), estimates)
+            for k, estimates in enumerate(zip(*(part.estimates for part in parts), strict=True))
+        ]
+        features = tuple(dict.fromkeys(feature for part in parts for feature in part.features))
+        steps = (*(step for part in parts for step in part.steps), *means)
+        return TrainedBlend(features, steps, tuple(mean.gives[0] for mean in means), parts)
+
+
+def blended(plans: Sequence[Plan], trial: Trial, random: np.random.Generator) -> BlendPlan:
+    """Weights are averaged over resamples of the units, so that a narrow lead does not take all."""
+    errors = np.stack([plan.held_out - trial.rows.targets[trial.held_out] for plan in plans], axis=-1)
+    errors /= np.sqrt((errors**2).mean(axis=(0, 1))).min() or 1
+    units, unit = np.unique(trial.rows.units[trial.held_out], return_inverse=True)
+    draws = (np.sqrt(random.exponential(size=len(units)))[unit, None, None] for _ in range(RESAMPLES))
+    weights = np.mean([_best_shares((errors * draw).reshape(-1, len(plans))) for draw in draws], axis=0)
+    weights[weights < LEAST_WEIGHT] = 0
+    return BlendPlan(tuple(plans), weights / weights.sum())
+
+
+def _best_shares(errors: Numbers) -> Numbers:
+    """A last row asks for a sum of 1; it scales the best shares, and does not bend them."""
+    from scipy.optimize import nnls
+
+    weights = nnls(
+        np.vstack([errors / np.sqrt(len(errors)), np.ones(errors.shape[1])]), np.append(np.zeros(len(errors)), 1)
+    )[0]
+    return np.asarray(weights / weights.sum())

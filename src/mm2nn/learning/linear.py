@@ -1,0 +1,128 @@
+"""The `linear` family: a response surface for a number, and its logistic twin for a category."""
+
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mm2nn.core.columns import Numbers
+from mm2nn.core.estimators import Layer, Linear, Network, softmax
+from mm2nn.core.expressions import Reference, call
+from mm2nn.core.program import Define, Estimate
+from mm2nn.learning.plan import Trained
+from mm2nn.learning.preparation import Feature, Preparation
+from mm2nn.learning.rows import Rows, Trial
+from mm2nn.learning.surface import Products, Surface, curved, ridge, terms
+
+MOST_ROWS = 200_000
+NEVER = -30.0  # the score of a level that the training rows lack
+WORTH_PRODUCTS = 0.99
+PENALTIES = {"number": (None, 3.0, 30.0, 300.0), "category": (0.1, 1.0, 10.0)}
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """A surface over features that are centred and scaled. Those of 0 or 1 are left as they are."""
+
+    centres: Numbers
+    scales: Numbers
+    surface: Surface
+
+    def __call__(self, x: Numbers) -> Numbers:
+        scores = self.surface((x - self.centres) / self.scales)
+        return scores if scores.shape[1] == 1 else softmax(scores)
+
+    @property
+    def weights(self) -> Numbers:
+        """For features that are only centred."""
+        weights: Numbers = self.surface.weights / terms(self.scales[None], self.surface.products).T
+        return weights
+
+
+def respond(x: Numbers, y: Numbers, products: Products = (), penalty: float | None = None) -> Response:
+    centres, scales = _scaling(x)
+    x = (x - centres) / scales
+    return Response(centres, scales, (ridge if y.shape[1] == 1 else _logistic)(x, y, products, penalty))
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedLinear(Trained):
+    response: Response
+
+
+@dataclass(frozen=True, eq=False)
+class LinearPlan:
+    features: tuple[Feature, ...]
+    with_products: bool
+    penalty: float | None
+    held_out: Numbers
+    name: str = "linear"
+
+    def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> TrainedLinear:
+        rows = rows.sample(MOST_ROWS, random)
+        x, y = preparation.matrix(rows.table, self.features), rows.targets
+        response = respond(x, y, _products(x, y) if self.with_products else (), self.penalty)
+        centred = [
+            Define(f"linear.{place}", call("-", Reference(feature.name), centre))
+            for place, (feature, centre) in enumerate(zip(self.features, response.centres.tolist(), strict=True))
+        ]
+        products = [
+            Define(f"linear.{a}.{b}", call("*", Reference(centred[a].name), Reference(centred[b].name)))
+            for a, b in response.surface.products
+        ]
+        weights, intercepts = response.weights, response.surface.intercepts
+        estimate = Estimate(
+            tuple(f"linear.estimate.{k}" for k in range(len(intercepts))),
+            Network((Layer(weights, intercepts, "softmax"),))
+            if rows.metric.levels
+            else Linear(weights[:, 0], float(intercepts[0])),
+            tuple(step.name for step in (*centred, *products)),
+        )
+        return TrainedLinear(self.features, (*centred, *products, estimate), estimate.gives, response)
+
+
+def tune_linear(features: tuple[Feature, ...], trial: Trial, preparation: Preparation) -> tuple[LinearPlan, LinearPlan]:
+    """The best plan without squares and products, and the best with them."""
+    x, y = preparation.matrix(trial.rows.table, features), trial.rows.targets
+
+    def tried(products: list[Products], penalty: float | None) -> LinearPlan:
+        folds = zip(trial.splits, products, strict=True)
+        held_out = [respond(x[fold.train], y[fold.train], own, penalty)(x[fold.test]) for fold, own in folds]
+        return LinearPlan(features, any(products), penalty, np.concatenate(held_out))
+
+    def best(products: list[Products]) -> LinearPlan:
+        plans = [tried(products, penalty) for penalty in PENALTIES["category" if y.shape[1] > 1 else "number"]]
+        return min(plans, key=lambda plan: trial.error(plan.held_out))
+
+    plain, products = best([()] * len(trial.splits)), [_products(x[fold.train], y[fold.train]) for fold in trial.splits]
+    return plain, best(products) if any(products) else replace(plain, with_products=True)
+
+
+def _products(x: Numbers, y: Numbers) -> Products:
+    every = len(x) // 20_000 + 1
+    centres, scales = _scaling(x[::every])
+    return curved((x[::every] - centres) / scales, y[::every])
+
+
+def _scaling(x: Numbers) -> tuple[Numbers, Numbers]:
+    """Centres are round numbers, since the equation prints them."""
+    flags = ((x == 0) | (x == 1)).all(axis=0)
+    scales = np.where(flags | (np.ptp(x, axis=0) == 0), 1, x.std(axis=0))
+    digits = (1 - np.floor(np.log10(scales))).astype(int).tolist()
+    return np.where(flags, 0.0, list(map(round, x.mean(axis=0).tolist(), digits))), scales
+
+
+def _logistic(x: Numbers, y: Numbers, products: Products, penalty: float | None) -> Surface:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    design, present = terms(x, products), np.flatnonzero(y.any(axis=0))
+    weights, intercepts = np.zeros((design.shape[1], y.shape[1])), np.where(y.any(axis=0), 0, NEVER)
+    if len(present) > 1 and design.shape[1]:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            found = LogisticRegression(C=1 / (penalty or 1), max_iter=150).fit(design, y.argmax(axis=1))
+        scored = present[-len(found.intercept_) :]  # of two levels, the first keeps a score of 0
+        weights[:, scored], intercepts[scored] = found.coef_.T, found.intercept_
+    else:
+        intercepts[present] = np.log(y.mean(axis=0)[present])
+    return Surface(products, weights, intercepts)

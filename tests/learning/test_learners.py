@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+
+from mm2nn.core.estimators import Forest
+from mm2nn.learning import boosting, evidence, gaussian
+from mm2nn.transforms.fit_covariance import fit_covariance
+from mm2nn.transforms.grow_trees import grow_trees
+from plants import draft, uniform
+
+
+def trained(result):
+    return [plan.train(result.rows, result.preparation, result.random("train")) for plan in result.plans]
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_our_trees_are_lightgbms(spread):
+    table, noise = uniform(300, "abc")
+    x, y = table.to_numpy(), spread * (table.a * table.b + 0.1 * noise).to_numpy()[:, None] + 3
+    booster = boosting._booster(x, y, {"num_leaves": 12})
+    for _ in range(30):
+        booster.update()
+    np.testing.assert_allclose(Forest(boosting._trees(booster.model_to_string()))(x)[:, 0], booster.predict(x))
+
+
+def test_the_slopes_of_the_likelihood():
+    table, y = uniform(40, "abc")
+    start = evidence.Covariance.initial(3).logarithms
+
+    def surprise(logarithms):
+        return evidence._surprise(evidence.Covariance(logarithms), table.to_numpy(), y)
+
+    np.testing.assert_allclose(surprise(start)[1], approx_fprime(start, lambda at: surprise(at)[0], 1e-6), atol=1e-3)
+
+
+@pytest.mark.slow
+def test_trees_keep_to_their_nodes():
+    table, _ = uniform(6000, "abcd")
+    result = grow_trees(draft(table.assign(y=np.sin(4 * table.a * table.b) * table.c + table.d)))
+    assert 80_000 < sum(len(tree.value) for model in trained(result) for tree in model.trees) <= 100_000
+
+
+def test_many_rows_get_inducing_points(monkeypatch):
+    monkeypatch.setattr(gaussian, "MOST_CENTRES", 60)
+    table, noise = uniform(400, "ab")
+    result = fit_covariance(draft(table.assign(y=np.sin(3 * table.a) * table.b + 0.05 * noise)))
+    assert trained(result)[0].centres == 60
+    assert result.trial.error(result.plans[0].held_out) < 0.06

@@ -1,0 +1,20 @@
+"""Offers boosted trees, of the size that does best on held-out rows, and for a number extra trees too."""
+
+from mm2nn.learning.boosting import tune_boosting
+from mm2nn.learning.forest import try_forest
+from mm2nn.transforms.draft import Draft
+
+RULE = "grow_trees"
+MANY_ROWS = 2_500
+
+
+def grow_trees(draft: Draft) -> Draft:
+    seed, tried = int(draft.random(RULE).integers(2**31)), {}
+    shapes = [(12, False), (48, False)] if len(draft.rows) >= MANY_ROWS else [(6, False), (16, True)]
+    for leaves, random_cuts in shapes:
+        plan = tune_boosting(draft.trial, draft.preparation, seed, leaves=leaves, random_cuts=random_cuts)
+        tried[f"{plan.rounds} rounds of trees with {leaves} leaves{', cut at random' * random_cuts}"] = plan
+    draft = draft.choosing(RULE, "boosting", tried)
+    if draft.task.metric.levels:
+        return draft
+    return draft.planning(try_forest(draft.trial, draft.preparation, seed))

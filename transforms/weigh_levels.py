@@ -1,0 +1,32 @@
+"""Left to the highest probability, a rare level would hardly ever be predicted. This gives it more weight."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mm2nn.core.columns import Numbers
+from mm2nn.learning.confusion import Confusion
+from mm2nn.transforms.draft import Decision, Draft
+
+POWERS = (0.5, 0.25, 0.75, 0.0, 1.0)  # of a level's rarity; the earlier wins a tie
+
+
+def weigh_levels(draft: Draft) -> Draft:
+    levels, classes = draft.task.metric.levels, draft.trial.rows.classes
+    if classes is None or not draft.plans:
+        return draft
+    counts = np.bincount(classes, minlength=len(levels))
+    rarity, probabilities = counts.max() / np.maximum(counts, 1), draft.plans[-1].held_out
+
+    def merit(weights: Numbers) -> float:
+        found = Confusion.of(classes[draft.trial.held_out], (probabilities * weights).argmax(axis=1), len(levels))
+        return found.macro_f1 + found.balanced_accuracy
+
+    weights = max(((rarity**power).round(1) for power in POWERS), key=merit).tolist()
+    raised = ", ".join(f"{level} {weight:g}×" for level, weight in zip(levels, weights, strict=True) if weight > 1)
+    text = (
+        f"in choosing a level, the probabilities of rarer ones count more: {raised}"
+        if raised
+        else "the likeliest level is chosen"
+    )
+    return replace(draft, emphasis=tuple(weights)).noting(Decision("weigh_levels", text))
