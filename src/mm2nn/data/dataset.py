@@ -34,3 +34,4 @@ class Dataset:
     rows_read: int
     left_out: Mapping[str, int]  # rows, by reason
     digest: str  # SHA-256 of the files
+    notes: tuple[str, ...] = ()  # what else the build tells about the reading, such as a converted unit

@@ -41,6 +41,7 @@ def summary(job: PredictJob, fitted: Fit, validation: Validation, suspects: Sequ
         "rows": len(job.rows),
         "rows_read": job.dataset.rows_read,
         "left_out": dict(job.dataset.left_out),
+        "notes": list(job.dataset.notes),
         "removed": [{"name": one.removed, "rule": one.rule, "reason": one.text} for one in fitted.trace if one.removed],
         "validation": _figures(validation.leading, validation),
         "other_validations": [
