@@ -66,6 +66,7 @@ def _variables(program: Program, units: Mapping[str, str], table: pd.DataFrame) 
     for step in program.steps:
         assert isinstance(step, Define)
         variables[step.name] = ecore.DerivedVariable(expression=tree(step.expression))
+    units = {**units, **{field.name: field.unit for field in program.fields}}
     for name, variable in variables.items():
         variable.name, variable.unit = name, units.get(name) or None
         variable.kind = "category" if isinstance(table[name].dtype, pd.CategoricalDtype) else "number"

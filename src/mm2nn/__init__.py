@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mm2nn.analyses.building import Built, build, check
     from mm2nn.core.faults import InputError
+    from mm2nn.drafting import init
     from mm2nn.scoring import Model, load
     from mm2nn.scoring.diagnosis import Diagnosis, diagnose
 
-__all__ = ["Built", "Diagnosis", "InputError", "Model", "build", "check", "diagnose", "load"]
+__all__ = ["Built", "Diagnosis", "InputError", "Model", "build", "check", "diagnose", "init", "load"]
 
 # Names load on first use, so that scoring never waits for the parser or the trainers.
 _HOMES = {
@@ -17,6 +18,7 @@ _HOMES = {
     "build": "analyses.building",
     "check": "analyses.building",
     "InputError": "core.faults",
+    "init": "drafting",
     "Model": "scoring",
     "load": "scoring",
     "Diagnosis": "scoring.diagnosis",

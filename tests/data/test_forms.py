@@ -77,8 +77,8 @@ def test_a_totals_row_with_no_label(read):
     assert read(rows + ",7\n", "x").left_out == {}
 
 
-def test_bytes_that_make_unlikely_words_are_refused(faults):
-    assert list(faults("tool,x\ntüüt,0.0\n".encode("cp1252"), TOOL)) == [(None, "not-text")]
+def test_bytes_of_no_known_encoding_are_refused(faults):
+    assert list(faults(b"tool,x\nt\x81\x8dt,0.0\n", TOOL)) == [(None, "not-text")]
 
 
 def test_a_file_with_no_header_says_so(faults):

@@ -31,9 +31,9 @@ class Decimals:
             return "."
         if self._shared:
             return self._shared
-        unsure = np.flatnonzero(numbers.matching(pc.utf8_trim_whitespace(cells), numbers.EITHER_WAY))
+        unsure = np.flatnonzero(numbers.matching(pc.utf8_trim(cells, numbers.AROUND), numbers.EITHER_WAY))
         for place in unsure:
-            cell = cells[place].as_py().strip()
+            cell = cells[place].as_py().strip(numbers.AROUND)
             if self.sheet.usual_decimal is None or self.sheet.usual_decimal not in cell:
                 raise DataError(_ambiguity(f"{self.sheet.path}, row {rows[place]}", column, cell))
         return _commonest(numbers.votes([cells])) or "."

@@ -53,7 +53,7 @@ def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, st
     if width > MOST_COLUMNS:
         raise DataError(problem("too-large", f"{path} has {width:,} columns; the limit is {MOST_COLUMNS:,}"))
 
-    places, problems = locate(fields, layout.names, str(path))
+    places, problems = locate(fields, layout.names, str(path), layout.units)
     body = heads[separator][layout.start :]
     numeric = {places.get(field.column) for field in fields if field.kind == "number"}
     last_needed = next((at for at in reversed(range(width)) if at in numeric or not _is_remark(body, at)), 0)

@@ -26,6 +26,10 @@ def quoted(cell: str) -> str:
     return f'"{text}"' if len(text) <= LONGEST_QUOTE else f'"{text[:LONGEST_QUOTE]}…"'
 
 
+def either(choices: tuple[str, ...]) -> str:
+    return f"{', '.join(map(quoted, choices[:-1]))} or {quoted(choices[-1])}"
+
+
 def and_more(count: int) -> str:
     """The tail of a message about the first of `count` rows."""
     return f" (and {count - 1:,} more {'row' if count == 2 else 'rows'})" if count > 1 else ""

@@ -3,6 +3,7 @@
 import codecs
 import glob
 import hashlib
+import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ import charset_normalizer
 
 from mm2nn.data.errors import DataError, problem
 
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 LARGEST_FILE = 16 * 2**30
 LONGEST_ROW = 4 * 2**20
 CHUNK = 4 * 2**20
@@ -49,10 +51,16 @@ def digest(paths: Iterable[Path]) -> str:
     return sha.hexdigest()
 
 
+def as_text(data: bytes) -> charset_normalizer.CharsetMatch | None:
+    """The first encoding that fits. The library's own ranking is for prose, and misjudges tables of numbers."""
+    matches = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+    return min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+
+
 def encoding_of(path: Path) -> str:
     with _reading(path):
         _check(path)
-        match = charset_normalizer.from_bytes(_telling_part(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+        match = as_text(_telling_part(path))
     if match is None:
         raise _not_text(path)
     if "\0" in str(match).rstrip("\0"):

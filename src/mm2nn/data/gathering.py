@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from mm2nn.core.columns import Column, Indices
 from mm2nn.core.program import Field
+from mm2nn.data.adopting import as_stated
 from mm2nn.data.errors import DataError, Problem, and_more, problem
 from mm2nn.data.levels import as_levels, spelled
 from mm2nn.data.reader import misfit, open_sheet, typed_blocks
@@ -27,6 +28,7 @@ class Rows:
     numbers: Indices  # as a spreadsheet numbers the rows
     unread: Mapping[str, tuple[Indices, list[Cells]]]  # by field: the rows with text for a number, and those texts
     skipped: Counter[str]
+    read_as: Mapping[str, Field]  # each field with the heading and the unit that its values have
 
     def at(self, row: int) -> str:
         return f"{self.paths[self.files[row]]}, row {self.numbers[row]}"
@@ -38,11 +40,14 @@ def gather(paths: Sequence[Path], fields: Sequence[Field], reading: Mapping[str,
     values = defaultdict[str, bytearray](bytearray)  # grows in place, where joining parts would double the memory
     names, skipped, count = dict[tuple[str, int], None](), Counter[str](), 0
     files, numbers = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+    read_as: dict[str, Field] = {}
     for file, path in enumerate(paths):
         long_rows: list[tuple[int, int]] = []
         try:
             sheet, absent = open_sheet(path, fields, reading)
             problems.extend(absent)
+            read_as = read_as or as_stated(fields, sheet)
+            fields = [replace(field, unit=read_as[field.name].unit) for field in fields]
             seen = Counter[str]()
             for name in map(str.strip, sheet.names):
                 seen[name] += 1
@@ -78,7 +83,7 @@ def gather(paths: Sequence[Path], fields: Sequence[Field], reading: Mapping[str,
     }
     unread = {name: (np.concatenate(rows), unread_cells[name]) for name, rows in unread_rows.items()}
     headers = tuple(name for name, _ in names if name)
-    return Rows(paths, headers, columns, np.concatenate(files), np.concatenate(numbers), unread, skipped)
+    return Rows(paths, headers, columns, np.concatenate(files), np.concatenate(numbers), unread, skipped, read_as)
 
 
 def _too_long(path: Path, rows: list[tuple[int, int]], width: int) -> Problem:

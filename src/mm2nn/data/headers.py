@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from mm2nn.core.faults import did_you_mean
 from mm2nn.core.program import Field
 from mm2nn.data.errors import Problem, problem, quoted
+from mm2nn.data.stated import stem
 
 MOST_LISTED = 8
 _SPACING = re.compile(r"[\s_\u200b\ufeff]+")
@@ -18,8 +19,10 @@ def name_key(name: str) -> str:
     return _SPACING.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
-def locate(fields: Sequence[Field], names: Sequence[str], source: str) -> tuple[dict[str, int], list[Problem]]:
-    """The place of each field's column. The exact spelling wins, then a like one, then the field's position."""
+def locate(
+    fields: Sequence[Field], names: Sequence[str], source: str, units: Sequence[str] = ()
+) -> tuple[dict[str, int], list[Problem]]:
+    """Each field's place. The exact spelling wins; then a like one, one in another unit, the field's position."""
     by_key = defaultdict(list)
     for place, name in enumerate(names):
         by_key[name_key(name)].append(place)
@@ -31,6 +34,7 @@ def locate(fields: Sequence[Field], names: Sequence[str], source: str) -> tuple[
             [place for place in alike if names[place] == column]
             or [place for place in alike if names[place].strip() == column.strip()]
             or [place for place in alike if names[place].strip() not in wanted]
+            or [place for place in _in_other_units(column, names, units) if names[place].strip() not in wanted]
         )
         if len(found) == 1:
             places[column] = found[0]
@@ -49,6 +53,12 @@ def locate(fields: Sequence[Field], names: Sequence[str], source: str) -> tuple[
             hint = did_you_mean(column, map(str.strip, names)) or _listing(names)
             problems.append(problem("absent-column", f'{source} has no column "{column}"{hint}', column))
     return places, problems
+
+
+def _in_other_units(column: str, names: Sequence[str], units: Sequence[str]) -> list[int]:
+    key = name_key(stem(column))
+    alike = (place for place, name in enumerate(names) if name_key(stem(name)) == key)
+    return [place for place in alike if stem(names[place]) != names[place] or (units and units[place].strip())]
 
 
 def _listing(names: Sequence[str]) -> str:

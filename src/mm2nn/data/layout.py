@@ -10,14 +10,11 @@ from typing import TypeAlias
 from mm2nn.core.program import Field
 from mm2nn.data.headers import name_key
 from mm2nn.data.numbers import is_gap, is_number
+from mm2nn.data.stated import COMMON_UNIT, stem
 
 Row: TypeAlias = list[str]
 
-_SYMBOL = (
-    r"(?:[nµμumcdhkKMG]?(?:m|g|s|l|L|N|Nm|Pa|J|W|Wh|VA|V|A|Hz|bar[ag]?|K|Ω)|[°º] ?[CF]?|deg ?[CF]?|C|[%$€£]|ppm|pH|dB"
-    r"|(?i:rpm|rev|sec|sek|min|hr?|t|in|inch|ft|lbf?|psi[ag]?|pcs|ccm?|mm|kg|kw|kwh|mpa|bar)|U|HRC|HV)\^?-?[23²³1]?"
-)
-_UNIT = re.compile(rf"\[.*\]|\(.*\)|(?:1/)?{_SYMBOL}(?:[/·*. ]{_SYMBOL})*")
+_UNIT = re.compile(rf"\[.*\]|\(.*\)|{COMMON_UNIT.pattern}")
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,8 @@ class Layout:
 def find_layout(rows: Sequence[Row], fields: Sequence[Field]) -> Layout:
     """The header is the row where most wanted columns appear; failing that, the first full row."""
     filled = {place: row for place, row in enumerate(rows) if any(map(str.strip, row))}
-    wanted, key = {name_key(field.column) for field in fields}, cache(name_key)
+    key = cache(lambda heading: name_key(stem(heading)))
+    wanted = {key(field.column) for field in fields}
     by_position = any(field.position for field in fields)
     matches = {
         place: len(wanted.intersection(map(key, row)))

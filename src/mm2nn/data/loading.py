@@ -12,11 +12,12 @@ from mm2nn.core.columns import GAP, Column, Indices, Mask, Numbers, Texts, gaps,
 from mm2nn.core.expressions import Expression, Reference, evaluate, references
 from mm2nn.core.program import Field
 from mm2nn.data import files
+from mm2nn.data.adopting import converting
 from mm2nn.data.dataset import Dataset, Query
 from mm2nn.data.errors import DataError, Problem, and_more, problem, quoted
 from mm2nn.data.gathering import Rows, gather
 from mm2nn.data.levels import spelled
-from mm2nn.data.numbers import is_number
+from mm2nn.data.numbers import is_censored, is_number
 from mm2nn.data.ordering import natural_ranks, sort_keys
 
 WHERE_FALSE = "`where` is false"
@@ -34,7 +35,10 @@ def load(query: Query) -> Dataset:
         digest = pool.submit(files.digest, paths)
         rows = gather(paths, (*query.variables.fields, *key_fields.values()), query.reading, problems)
     count = len(rows.numbers)
-    columns = query.variables.run(rows.fields, count)
+    variables, notes = converting(query.variables, rows.read_as)
+    for wanted, read in zip(query.variables.fields, variables.fields, strict=True):
+        rows.fields[read.name] = rows.fields.pop(wanted.name)
+    columns = variables.run(rows.fields, count)
     rows.fields.clear()
 
     def computed(key: str | Expression) -> Column:
@@ -75,7 +79,7 @@ def load(query: Query) -> Dataset:
     index = pd.RangeIndex(int(kept.sum()))
     file_names = pd.Categorical.from_codes(rows.files[kept], pd.Index(list(map(str, paths))))
     return Dataset(
-        query=query,
+        query=replace(query, variables=variables),
         table=to_table({name: _only(_rows_of(columns.pop(name), count), kept) for name in list(columns)}, index),
         groups=_combined([key[kept] for key in group_keys]) if group_keys else None,
         order=None if order is None else np.unique(order[kept], return_inverse=True)[1],
@@ -84,6 +88,7 @@ def load(query: Query) -> Dataset:
         rows_read=count + rows.skipped.total(),
         left_out=dict(+left_out),
         digest=digest.result(),
+        notes=notes,
     )
 
 
@@ -165,6 +170,11 @@ def _text_for_number(at: str, field: Field, texts: list[str]) -> Problem:
     distinct = list(dict.fromkeys(map(str.strip, texts)))
     if is_number(distinct[0]) and ("," in distinct[0] or "." in distinct[0]) and "e" not in distinct[0].lower():
         advice = "its decimal mark is not that of the column; correct the cell, or set `decimal` in the data block"
+    elif is_censored(distinct[0]):
+        advice = (
+            'it gives only a limit; in the data block, write `censored "half"` to read "<x" as x / 2, '
+            'or else "limit", "zero" or "missing"'
+        )
     else:
         markers = ", ".join(map(quoted, distinct[:MOST_MARKERS]))
         advice = f"correct the cell or, if it stands for no reading, write `missing {markers}`"

@@ -16,6 +16,9 @@ GAP_WORDS = (
     *("", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "<na>", "-", "--", "---", "–", "—"),
     *("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#nv", "#wert!", "#zahl!"),
 )
+CENSORED = {"half": 0.5, "limit": 1.0, "zero": 0.0, "missing": np.nan}  # the share of x that "<x" is read as
+_BEYOND = r"^\s*(?:[<>]=?|[≤≥])"
+AROUND = "<>=≤≥ \t\r\n\u00a0\u202f\u2009"  # what may stand around a number
 OTHER_MARK = {".": ",", ",": "."}
 EITHER_WAY = r"^[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _SPACES = " '’\u00a0\u202f\u2009"
@@ -33,6 +36,11 @@ _ANY_NUMBER = re.compile("|".join(NUMBER.values()))
 
 def is_number(cell: str) -> bool:
     return _ANY_NUMBER.match(cell.strip()) is not None
+
+
+def is_censored(cell: str) -> bool:
+    """Whether it gives only a limit, as in "<0.002"."""
+    return not is_number(cell) and is_number(re.sub(_BEYOND, "", cell))
 
 
 def is_gap(cell: str) -> bool:
@@ -54,13 +62,13 @@ def votes(columns: Iterable[Cells]) -> Counter[str]:
     count: Counter[str] = Counter()
     for cells in columns:
         if holds(cells, ".,"):
-            trimmed = pc.utf8_trim_whitespace(cells)
+            trimmed = pc.utf8_trim(cells, AROUND)
             point, comma = matching(trimmed, NUMBER["."]), matching(trimmed, NUMBER[","])
             count.update({".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())})
     return +count
 
 
-def parse(cells: Cells, mark: str, markers: Sequence[str] = ()) -> tuple[Numbers, Mask]:
+def parse(cells: Cells, mark: str, markers: Sequence[str] = (), censored: str | None = None) -> tuple[Numbers, Mask]:
     """The numbers, with NaN for the rest, and which of the rest are text and no gap."""
     numbers = _plain(cells, mark)
     if numbers is None:
@@ -70,6 +78,11 @@ def parse(cells: Cells, mark: str, markers: Sequence[str] = ()) -> tuple[Numbers
         numbers = np.where(text, np.nan, numbers)
         words = pc.utf8_lower(pc.utf8_trim_whitespace(cells.take(np.flatnonzero(text))))
         text[text] = ~np.asarray(pc.is_in(words, pa.array([*GAP_WORDS, *map(level_key, markers)])), dtype=bool)
+    if censored and text.any():
+        rows = np.flatnonzero(text)
+        limits = _dressed(pc.replace_substring_regex(cells.take(rows), _BEYOND, ""), mark)
+        shares = np.where(matching(cells.take(rows), "[<≤]") | (censored == "missing"), CENSORED[censored], 1)
+        numbers[rows], text[rows] = limits * shares, np.isnan(limits)
     return unmarked(numbers, markers, mark), text
 
 

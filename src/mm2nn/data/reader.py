@@ -15,12 +15,13 @@ from mm2nn.core.program import Field
 from mm2nn.data import numbers
 from mm2nn.data.decimals import Decimals
 from mm2nn.data.delimited import open_delimited
-from mm2nn.data.errors import DataError, Problem, problem
+from mm2nn.data.errors import DataError, Problem, either, problem
 from mm2nn.data.sheet import Block, Cells, Sheet
+from mm2nn.data.stated import conversions
 
 T = TypeVar("T")
 
-CHOICES = {"decimal": (",", "."), "dates": ("day first", "month first")}
+CHOICES = {"decimal": (",", "."), "dates": ("day first", "month first"), "censored": tuple(numbers.CENSORED)}
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -50,6 +51,8 @@ def _typed(
     places = dict(sheet.places)
     numeric = {places[field.column] for field in fields if field.kind == "number" and field.column in places}
     decimals = Decimals(sheet, numeric, reading.get("decimal"))
+    stated, clashes = conversions(fields, sheet.names, sheet.units, sheet.places, str(sheet.path))
+    problems.extend(clashes)
     for block in _ahead(sheet.blocks()):
         values, unread, texts = {}, {}, {}
         for field in fields:
@@ -63,7 +66,9 @@ def _typed(
                 problems.extend(error.problems)
                 del places[field.column]
                 cells, mark = _empty(block), "."
-            values[field.name], unread[field.name] = numbers.parse(cells, mark, field.missing)
+            values[field.name], unread[field.name] = numbers.parse(cells, mark, field.missing, reading.get("censored"))
+            if field.name in stated:
+                values[field.name] = stated[field.name].apply(values[field.name])
         yield TypedBlock(block, values, unread, texts)
 
 
@@ -87,7 +92,7 @@ def _empty(block: Block) -> Cells:
 def _checked(reading: Mapping[str, str]) -> dict[str, str]:
     settings = dict(reading)
     problems = [
-        problem("bad-setting", f'`{key}` is "{choices[0]}" or "{choices[1]}", not "{reading[key]}"')
+        problem("bad-setting", f'`{key}` is {either(choices)}, not "{reading[key]}"')
         for key, choices in CHOICES.items()
         if reading.get(key, choices[0]) not in choices
     ]

@@ -23,7 +23,7 @@ from mm2nn.language.model import (
     uses,
 )
 
-READING_SETTINGS = ("decimal", "separator", "dates")
+READING_SETTINGS = ("decimal", "separator", "dates", "censored")
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from mm2nn.core.faults import Fault, InputError, Position
+from mm2nn.data.files import as_text
 
 MOST_BYTES = 500_000
 LONGEST_LINE_SHOWN = 400
@@ -46,7 +45,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decoded(path: Path, data: bytes) -> Source:
-    best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    best = as_text(data)
     if best is None:
         raise InputError(Fault(f"{path} is no text file; save the model as plain text in UTF-8", check="unreadable"))
     return Source(str(path), re.sub("\r\n?", "\n", str(best)))

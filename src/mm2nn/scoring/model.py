@@ -23,6 +23,7 @@ from mm2nn.data.headers import locate
 from mm2nn.data.levels import as_levels, spelled
 from mm2nn.data.reader import TypedBlock, misfit, open_sheet, typed_blocks
 from mm2nn.data.sheet import Cells, Sheet
+from mm2nn.data.stated import conversions
 from mm2nn.data.writing import as_cells
 
 READERS = {".pmml": "mm2nn.scoring.pmml", ".pfa": "mm2nn.scoring.pfa"}
@@ -41,8 +42,9 @@ class Model:
         # A position counts only where there are no names: a frame's columns may come in any order.
         named = any(isinstance(name, str) for name in frame.columns)
         places, problems = locate([Field(f.name, f.column) for f in fields] if named else fields, names, "the data")
-        if problems:
-            raise DataError(*problems)
+        stated, clashes = conversions(fields, names, (), places, "the data")
+        if problems or clashes:
+            raise DataError(*problems, *clashes)
         columns: dict[str, Column] = {}
         refusals: dict[int, list[str]] = defaultdict(list)
         for field in fields:
@@ -50,7 +52,8 @@ class Model:
             if field.kind == "category":
                 columns[field.name] = as_levels(spelled([self._labels(given)]), field.missing)
             else:
-                columns[field.name], unread = self._numbers(given, field)
+                values, unread = self._numbers(given, field)
+                columns[field.name] = stated[field.name].apply(values) if field.name in stated else values
                 if unread.any():
                     _refuse_texts(field, as_cells(given), unread, refusals)
         return self._outputs(columns, len(frame), refusals).set_axis(frame.index)
@@ -95,12 +98,12 @@ class Model:
             values = numbers.unmarked(given.to_numpy(np.float64, na_value=np.nan), field.missing)
             return np.where(np.isinf(values), np.nan, values), np.isinf(values)
         # Each row stands alone, so that its result does not depend on the rows sent with it.
-        cells = as_cells(given)
-        values, unread = numbers.parse(cells, ".", field.missing)
+        cells, censored = as_cells(given), self.predictor.reading.get("censored")
+        values, unread = numbers.parse(cells, ".", field.missing, censored)
         decimal = self.predictor.reading.get("decimal")
         if decimal == ",":
             is_text = np.array([isinstance(value, str) for value in given.tolist()], dtype=bool)
-            by_comma, unread_by_comma = numbers.parse(cells, ",", field.missing)
+            by_comma, unread_by_comma = numbers.parse(cells, ",", field.missing, censored)
             is_text &= ~unread_by_comma
             return np.where(is_text, by_comma, values), unread & ~is_text
         if decimal is None:

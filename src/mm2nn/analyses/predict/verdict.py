@@ -102,8 +102,9 @@ def _against_simpler(score: Score, metric: Metric) -> str:
     linear, mean = amount(score.linear_rmse, metric.unit), amount(score.spread, metric.unit)
     if score.rmse < CLEARLY_BETTER * score.linear_rmse:
         return f"A plain linear fit is off by {linear}, and always guessing the mean by {mean}."
-    standing = "does better" if score.linear_rmse < CLEARLY_BETTER * score.rmse else "does about as well"
-    return f"A plain linear fit {standing}, at {linear}; always guessing the mean is off by {mean}."
+    if score.linear_rmse < CLEARLY_BETTER * score.rmse:
+        return f"A plain linear fit does better, at {linear}, so try `using linear`. The mean is off by {mean}."
+    return f"A plain linear fit does about as well, at {linear}; always guessing the mean is off by {mean}."
 
 
 def _interval(validation: Validation, metric: Metric) -> str:

@@ -9,6 +9,7 @@ from pyecore.ecore import EObject
 
 from mm2nn.core.columns import level_key
 from mm2nn.core.faults import did_you_mean
+from mm2nn.data.errors import either
 from mm2nn.data.reader import CHOICES, SEPARATOR_NAMES
 from mm2nn.language.checks.names import repeats
 from mm2nn.language.findings import Finding
@@ -104,7 +105,7 @@ def reading_settings(root: EObject) -> Iterator[Finding]:
             yield Finding(block, "bad-setting", "the path of the data is empty")
         for setting, allowed in CHOICES.items():
             if (value := block.eGet(setting)) not in (None, *allowed):
-                message = f'{setting} is "{allowed[0]}" or "{allowed[1]}", not "{value}"{did_you_mean(value, allowed)}'
+                message = f'{setting} is {either(allowed)}, not "{value}"{did_you_mean(value, allowed)}'
                 yield Finding(block, "bad-setting", message, setting)
         separator = SEPARATOR_NAMES.get(block.separator, block.separator)
         if separator is not None and (len(separator) != 1 or separator.isalnum() or separator == '"'):
