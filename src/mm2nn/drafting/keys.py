@@ -1,0 +1,65 @@
+"""The `group by` and `order by` that a table calls for."""
+
+from dataclasses import dataclass
+
+from mm2nn.data import DataError
+from mm2nn.data.ordering import sort_keys
+from mm2nn.drafting.column import Column
+from mm2nn.drafting.roles import BATCH, CLOCK, DATE, TIMESTAMP, looks_like
+from mm2nn.drafting.survey import Survey
+
+FEWEST_FILES, FEWEST_GROUPS, FEWEST_TIMES = 3, 5, 10
+
+
+@dataclass(frozen=True)
+class Key:
+    setting: str
+    column: Column | None  # or the file
+    in_force: bool
+
+
+def keys(survey: Survey) -> list[Key]:
+    """The first that suits the data is in force, and the rest are suggestions."""
+    batches = [column for column in survey.columns if column.left_out == BATCH and column.distinct >= FEWEST_GROUPS]
+    clocks = [column for column in survey.columns if column.left_out in (TIMESTAMP, CLOCK)]
+    found: list[Key] = []
+    if survey.files >= FEWEST_FILES:
+        found.append(Key("group by", None, True))
+    if batches:
+        batch = min(batches, key=_runs_per_value)
+        found.append(Key("group by", batch, not found and _is_full(batch, survey) and _is_spread(batch)))
+    dates = [column for column in clocks if column.left_out == TIMESTAMP and looks_like(column, DATE)]
+    if survey.files > 1 or any(column.distinct > 1 for column in dates):  # other clocks start anew
+        clocks = dates
+    clock = max(clocks, key=lambda column: column.distinct, default=None)
+    if clock and clock.distinct >= FEWEST_TIMES:
+        needed = not any(key.in_force for key in found) and _is_full(clock, survey)
+        if _sorts(clock, survey, needed):
+            found.append(Key("order by", clock, needed))
+    return found
+
+
+def _runs_per_value(column: Column) -> float:
+    """1 where the rows of each batch stand together."""
+    return int((column.filled != column.filled.shift()).sum()) / column.distinct
+
+
+def _is_full(column: Column, survey: Survey) -> bool:
+    """A row with no key would be left out."""
+    return bool(column.values[survey.metric.filled.index].notna().mean() >= 0.99)
+
+
+def _is_spread(column: Column) -> bool:
+    return bool(column.filled.value_counts(normalize=True).max() <= 0.5)
+
+
+def _sorts(column: Column, survey: Survey, needed: bool) -> bool:
+    if column.kind == "number":
+        return True
+    try:
+        sort_keys(list(column.filled.unique()), column.heading or column.name, survey.reading, lambda _: survey.pattern)
+    except DataError as error:
+        if needed and error.faults[0].check == "ambiguous-date":
+            raise
+        return False
+    return True

@@ -1,0 +1,97 @@
+"""Headings to names and units."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+from mm2nn.core.predictor import STATUS, Metric
+from mm2nn.core.units import LONGEST_UNIT, parse_unit
+from mm2nn.data.headers import name_key
+from mm2nn.data.stated import is_common_unit, split_heading, stated_unit
+from mm2nn.drafting.column import Column
+
+LONGEST_NAME = 48
+RESERVED = {"and", "or", "not", STATUS}
+NO_UNIT = {"no unit", "none", "n/a", "-"}
+OPPOSITES = {"min": "max", "in": "out"}
+_SUFFIX = re.compile(r"(.*[^\W\d])[_ ](mm|[µμu]m|kg|kN|Nm|kWh?|[kM]Pa|m?bar|psi|rpm|RPM|k?Hz|ppm|°C|degC|%|ms|sec)")
+_BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_SIGNS = str.maketrans({"%": " percent ", "#": " number ", "'": "", "’": ""})
+
+
+def one_line(text: str) -> str:
+    return re.sub(r"\s+", " ", "".join(sign if sign.isprintable() else " " for sign in text)).strip()
+
+
+def named(headings: Sequence[str], units: Sequence[str]) -> list[Column]:
+    """A name is unique, and is not the heading of another column, which would win over a position."""
+    keys, spellings = Counter(map(name_key, headings)), Counter(map(str.strip, headings))
+    bracketed = {split_heading(heading)[1].lower() for heading in headings}
+    columns, choices = [], []
+    for position, (written, units_cell) in enumerate(zip(headings, units, strict=True), 1):
+        heading = one_line(written)
+        label, unit = _label_and_unit(heading, one_line(units_cell), bracketed)
+        alone = keys[name_key(written)] == 1 or (heading == written.strip() and spellings[heading] == 1)
+        found = bool(heading) and alone and name_key(heading) == name_key(written)
+        columns.append(Column(position, heading, not found, "", _words(label), unit))
+        choices.append([_name(text) or f"column_{position}" for text in (_BRACKETS.sub(" ", label), label, heading)])
+
+    claims = Counter(name_key(name) for names in choices for name in set(names))
+    taken = set[str]()
+    for column, names in zip(columns, choices, strict=True):
+        name = next((name for name in names if claims[name_key(name)] == 1), f"{names[0]}_{column.position}")
+        while (key := name_key(name)) in taken or (column.by_position and key in keys):
+            name = f"{name}_{column.position}"
+        column.name = name
+        taken.add(key)
+    return columns
+
+
+def clear_of_outputs(columns: Sequence[Column], metric: Column) -> None:
+    outputs, taken = Metric(metric.name, ""), {column.name for column in columns}
+    for column in columns:
+        if column.name in (outputs.predicted, *outputs.bounds):
+            while column.name in taken:
+                column.name = f"plant_{column.name}"
+
+
+def _label_and_unit(heading: str, units_cell: str, bracketed: set[str]) -> tuple[str, str]:
+    label, closing = split_heading(heading)
+    if units_cell:
+        unit = stated_unit(heading, units_cell)
+        return heading, unit if _can_be_written(unit) and unit.lower() not in NO_UNIT else ""
+    unit = closing.partition(",")[0].strip()
+    if _can_be_written(unit) and OPPOSITES.get(unit.lower()) not in bracketed:
+        spelled_out = (len(unit) > 1 or heading.endswith("]")) and not parse_unit(unit).unknown_words
+        if is_common_unit(unit) or spelled_out or (heading.endswith("]") and not re.search(r"\d", unit)):
+            return label, unit
+    if suffixed := _SUFFIX.fullmatch(heading):
+        before = re.split("[_ ]", suffixed[1])[-1]
+        if before.lower() != "per" and not is_common_unit(before):
+            return suffixed[1], suffixed[2]
+    return heading, ""
+
+
+def _can_be_written(unit: str) -> bool:
+    return len(unit) <= LONGEST_UNIT and bool(re.search(r"[^\d\s.,-]", unit)) and not re.search(r"[\[\]]", unit)
+
+
+def _words(text: str) -> tuple[str, ...]:
+    spaced = re.sub(
+        r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z][a-z])(?=[A-Z][a-z])",
+        " ",
+        unicodedata.normalize("NFKC", text).translate(_SIGNS),
+    )
+    return tuple(re.findall(r"[^\W_]+", spaced.lower()))
+
+
+def _name(text: str) -> str:
+    """A symbol such as `Ra` or `dX` keeps its case."""
+    text = text.strip()
+    name = text if re.fullmatch(r"(?![A-Z][a-z]{2})[A-Za-z]{1,3}[0-9]*", text) else "_".join(_words(text))
+    if len(name) > LONGEST_NAME:
+        name = name[: LONGEST_NAME + 1].rsplit("_", 1)[0][:LONGEST_NAME]
+    if name in RESERVED:
+        return f"plant_{name}"
+    return f"x_{name}" if re.match(r"\d", name) else name

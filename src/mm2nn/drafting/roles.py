@@ -1,0 +1,97 @@
+"""Columns that describe no process: empty and constant ones, timestamps, ids and batch numbers."""
+
+import re
+
+import numpy as np
+
+from mm2nn.analyses.predict.job import MOST_LEVELS
+from mm2nn.drafting.column import Column
+
+TIMESTAMP = "a timestamp"
+CLOCK = "only ever rises, as a clock or a counter does"
+BATCH = "names a batch or a part, and new ones would be unknown"
+FEWEST_TO_JUDGE = 8
+MOST_CODES = 50
+
+_BATCH_WORDS = (
+    "batch lot charge heat coil reel wafer part workpiece specimen sample case run experiment trial order job"
+)
+BATCH_WORDS = set(_BATCH_WORDS.split())
+ID_WORDS = {"id", "no", "nr", "number", "serial", "index", "row", "counter", "unnamed"}
+CODE_WORDS = {
+    "code",
+    "type",
+    "machine",
+    "tool",
+    "operator",
+    "material",
+    "cavity",
+    "shift",
+    "recipe",
+    "line",
+    "supplier",
+}
+TIME_WORDS = {"time", "timestamp", "stamp", "date", "datetime", "epoch", "t", "zeit", "tijd", "tid", "temps", "tiempo"}
+_MONTH = r"(?:jan|feb|mar|apr|ma[yij]|jun|jul|aug|avg|sep|o[ck]t|nov|de[cz])[a-z]*"
+DATE = re.compile(
+    rf"(?i)(?:\d{{4}}|\d\d?)([-/.]) ?\d\d?\1 ?(?:\d{{4}}|\d\d?)(?!\d)|(?:\d\d?[-./ ]+)?{_MONTH}[-./, ]+\d\d?"
+)
+TIME_OF_DAY = re.compile(r"(?i)\d\d?(?::\d\d(?::\d\d)?|\.\d\d\.\d\d)(?:[.,]\d+)? ?(?:[ap]m)?$")
+
+
+def why_no_input(column: Column) -> str:
+    """Empty if nothing speaks against it."""
+    count = len(column.filled)
+    if not count:
+        return "is empty"
+    if column.kind == "category" and (looks_like(column, DATE) or looks_like(column, TIME_OF_DAY)):
+        return TIMESTAMP
+    if column.distinct == 1 and (column.kind == "number" or count == len(column.values)):
+        value = column.filled.iloc[0]
+        return f"is always {value:.15g}" if column.kind == "number" else "is always the same"
+    if count < FEWEST_TO_JUDGE:
+        return f"has a value in only {count} of the rows" if 2 * count < len(column.values) else ""
+    mostly_distinct, labels = 2 * column.distinct > count, column.kind == "category" or column.is_whole
+    if column.kind == "number" and mostly_distinct and _is_clock(column):
+        return CLOCK
+    if labels and _is_called(column, BATCH_WORDS):
+        return "an id" if mostly_distinct else BATCH
+    if labels and set(column.words) <= ID_WORDS | {"replicate"} and column.words:
+        return "an id"
+    if labels and mostly_distinct and (_is_called(column, ID_WORDS | CODE_WORDS) or _counts_rows(column)):
+        return "an id"
+    if column.kind == "category" and (mostly_distinct or column.distinct > MOST_LEVELS):
+        return f"an id or free text: {column.distinct:,} different values in {count:,} rows"
+    return ""
+
+
+def is_coded(column: Column) -> bool:
+    """Whether whole numbers are labels, as those of machines are."""
+    return column.is_whole and column.distinct <= MOST_CODES and _is_called(column, CODE_WORDS | {"id"})
+
+
+def looks_like(column: Column, pattern: re.Pattern[str]) -> bool:
+    some = column.filled.iloc[:: len(column.filled) // 200 + 1]
+    return bool(np.mean([bool(pattern.match(str(cell))) for cell in some]) > 0.8)
+
+
+def _is_called(column: Column, nouns: set[str]) -> bool:
+    """`API batch` and `Batch no.` name a batch; `Batch size` does not."""
+    words = [word for word in column.words if not word.isdigit()]
+    if len(words) > 1 and words[-1] in {*ID_WORDS, "name", "code"} - nouns:
+        words.pop()
+    return bool(words) and words[-1] in nouns and not column.unit and not {"per", "of"} & set(words)
+
+
+def _is_clock(column: Column) -> bool:
+    steps = np.diff(column.filled.to_numpy(np.float64))
+    if column.words and column.words[-1] in TIME_WORDS:
+        return bool((steps >= 0).mean() > 0.97 or (steps <= 0).mean() > 0.97)
+    return not column.heading and column.position == 1 and bool((steps > 0).mean() > 0.97)
+
+
+def _counts_rows(column: Column) -> bool:
+    if column.kind != "number" or column.unit:
+        return False
+    steps = np.diff(column.filled.to_numpy(np.float64))
+    return bool(max((steps == 1).mean(), (steps == -1).mean()) > 0.8)

@@ -1,0 +1,208 @@
+"""Reading a table that no model describes yet: what each column holds, and the settings that it needs."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+
+from mm2nn.core.columns import level_key
+from mm2nn.core.faults import InputError, did_you_mean
+from mm2nn.core.program import Field, Program
+from mm2nn.data import DataError, Query, files, load, numbers
+from mm2nn.data.errors import quoted
+from mm2nn.data.headers import name_key
+from mm2nn.data.reader import open_sheet
+from mm2nn.data.sheet import Cells
+from mm2nn.data.stated import split_heading
+from mm2nn.drafting.column import Column
+from mm2nn.drafting.naming import clear_of_outputs, named, one_line
+from mm2nn.generators.wording import counted
+from mm2nn.language.checks.declarations import MOST_VARIABLES
+
+MOST_MARKERS = 5
+FEW_NUMBERS = 12
+MOST_LISTED = 30
+SENTINELS = (-999, -9999, -99999, -999.25)
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    pattern: str
+    columns: Sequence[Column]
+    metric: Column
+    reading: Mapping[str, str]
+    files: int  # that have rows
+    rows: int
+
+
+@dataclass
+class _Tally:
+    """Of a column's cells. Its lists stop growing once they are long enough to judge by."""
+
+    numbers: int = 0
+    texts: int = 0
+    values: set[float] = field(default_factory=set)
+    spellings: dict[str, str] = field(default_factory=dict)
+    marks: Counter[str] = field(default_factory=Counter)
+    censored: str = ""
+    padded: bool = False  # as in 007
+    commas: bool = False
+
+    def add(self, cells: Cells) -> None:
+        values, text = numbers.parse(cells, ".")
+        if text.any():
+            others, text_too = numbers.parse(cells, ",")
+            values, text = np.where(text, others, values), text & text_too
+        read = values[~np.isnan(values)]
+        self.numbers += len(read)
+        if len(read):
+            self.marks += numbers.votes([cells])
+            self.commas |= numbers.holds(cells, ",")
+            self.padded |= bool(numbers.matching(cells, r"^\s*0[0-9]+\s*$").any())
+            if len(self.values) <= FEW_NUMBERS:
+                self.values.update(np.unique(read)[: FEW_NUMBERS + 1].tolist())
+        texts = pc.utf8_trim_whitespace(cells.filter(text))
+        bounds = numbers.matching(texts, "^[<>≤≥]").copy()
+        bounds[bounds] = list(map(numbers.is_censored, texts.filter(bounds).to_pylist()))
+        if bounds.any():
+            self.censored = self.censored or texts.filter(bounds)[0].as_py()
+        self.numbers += int(bounds.sum())
+        self.texts += int((~bounds).sum())
+        if len(self.spellings) <= MOST_MARKERS:
+            for cell in pc.unique(texts.filter(~bounds))[: 10 * MOST_MARKERS].to_pylist():
+                self.spellings.setdefault(level_key(cell), cell)
+
+    @property
+    def is_of_numbers(self) -> bool:
+        if self.padded and not self.marks:
+            return False
+        varied = len(self.values) > FEW_NUMBERS or bool(self.marks)
+        return self.numbers >= self.texts * (1 if varied else 9)
+
+
+def survey(pattern: str, metric: str, reading: Mapping[str, str]) -> Survey:
+    paths = files.find(pattern)
+    columns, target = _columns(paths[0], metric, reading)
+    tallies = _tallies(paths, columns, reading)
+    for column, tally in tallies.items():
+        _settle_kind(column, tally)
+    of_numbers = [tally for column, tally in tallies.items() if column.kind == "number"]
+    settings = {**_settings(of_numbers), **reading}
+
+    def loaded() -> Survey:
+        wanted = [column for column in columns if not column.left_out]
+        dataset = load(Query(pattern, Program(tuple(column.as_field for column in wanted)), reading=settings))
+        for column in wanted:
+            column.values = dataset.table[column.name]
+            _mark_sentinels(column)
+        return Survey(pattern, columns, target, settings, dataset.origin["file"].nunique(), len(dataset.table))
+
+    if target.left_out:
+        raise InputError(f"{pattern}: the metric {quoted(target.heading or target.name)} {target.left_out}")
+    try:
+        return loaded()
+    except DataError as error:
+        spare = {column.as_field.column: column for column in columns if column is not target}
+        if any(name not in spare or fault.check == "ambiguous-number" for name, fault in error.problems):
+            raise
+        for name, fault in error.problems:
+            spare[str(name)].left_out = f"can't be read: {one_line(fault.message)}"
+        return loaded()
+
+
+def _columns(path: Path, metric: str, reading: Mapping[str, str]) -> tuple[list[Column], Column]:
+    """Where the first full row does not name the metric, the metric shows where the header is, or that none is."""
+    position = int(metric) if re.fullmatch("[0-9]{1,9}", metric) else None
+    for fields in ((), (Field("metric", metric if position is None else "metric", position=position),)):
+        sheet = open_sheet(path, fields, reading)[0]
+        if len(sheet.names) > MOST_VARIABLES:
+            raise InputError(f"{path} has {len(sheet.names):,} columns, and a model holds at most {MOST_VARIABLES:,}")
+        given = {field.column for field in fields}
+        headless = all(name in given or name == f"column {at}" for at, name in enumerate(sheet.names, 1))
+        headings = [""] * len(sheet.names) if headless else sheet.names
+        columns = named(headings, sheet.units or [""] * len(headings))
+        if found := _matches(columns, metric, position if fields else None):
+            break
+        if position is not None and not 1 <= position <= len(columns):
+            break
+    if not found:
+        raise InputError(_no_metric(path, metric, columns))
+    if len(found) > 1:
+        listed = ", ".join(f"{column.position} ({quoted(column.heading)})" for column in found[:MOST_LISTED])
+        raise InputError(f"{quoted(metric)} matches the columns {listed} of {path}; give `--metric` one's number")
+    clear_of_outputs(columns, found[0])
+    return columns, found[0]
+
+
+def _matches(columns: Sequence[Column], metric: str, position: int | None) -> list[Column]:
+    if position is not None:
+        return [column for column in columns if column.position == position]
+    key = name_key(metric)
+    return (
+        [column for column in columns if column.heading == metric.strip()]
+        or [column for column in columns if name_key(column.heading) == key]
+        or [column for column in columns if key in map(name_key, (column.name, split_heading(column.heading)[0]))]
+    )
+
+
+def _no_metric(path: Path, metric: str, columns: Sequence[Column]) -> str:
+    headings = [column.heading for column in columns if column.heading]
+    if not headings:
+        return f"{path} has no header; give `--metric` the column's number, from 1 to {len(columns)}"
+    more = f" and {len(headings) - MOST_LISTED} more" if len(headings) > MOST_LISTED else ""
+    listing = f"; it has {', '.join(map(quoted, headings[:MOST_LISTED]))}{more}"
+    return f"{path} has no column {quoted(metric)}{did_you_mean(metric, headings) or listing}"
+
+
+def _tallies(paths: Sequence[Path], columns: Sequence[Column], reading: Mapping[str, str]) -> dict[Column, _Tally]:
+    tallies = {column: _Tally() for column in columns}
+    fields = [replace(column.as_field, kind="category") for column in columns]
+    for path in paths:
+        sheet = open_sheet(path, fields, reading)[0]
+        for block in sheet.blocks():
+            whole = block.only(block.surplus == 0)
+            for wanted, tally in zip(fields, tallies.values(), strict=True):
+                if wanted.column in sheet.places:
+                    tally.add(whole.columns[sheet.places[wanted.column]])
+    return tallies
+
+
+def _settle_kind(column: Column, tally: _Tally) -> None:
+    texts = tuple(tally.spellings.values())
+    if not tally.is_of_numbers:
+        column.kind = "category"
+    elif len(texts) > MOST_MARKERS or not all(text.isprintable() for text in texts):
+        column.left_out = f"mixes numbers with texts such as {one_line(quoted(texts[0]))}"
+    else:
+        column.missing = texts
+        if texts:
+            column.remarks.append(f"check: the text in {counted(tally.texts, 'cell')} is taken for a gap")
+        if tally.censored:
+            column.remarks.append(f"has values such as {one_line(tally.censored)}")
+
+
+def _settings(tallies: Sequence[_Tally]) -> dict[str, str]:
+    """A decimal mark is written down wherever a few rows to be scored might not settle it."""
+    settings, marks = {}, {mark for tally in tallies for mark in tally.marks}
+    if len(marks) == 1 and any(tally.commas for tally in tallies):
+        settings["decimal"] = marks.pop()
+    if any(tally.censored for tally in tallies):
+        settings["censored"] = "half"
+    return settings
+
+
+def _mark_sentinels(column: Column) -> None:
+    if column.kind != "number":
+        return
+    marked = column.values.isin(SENTINELS)
+    if marked.any() and column.values[~marked].min() > max(SENTINELS) / 2:
+        found = tuple(f"{value:g}" for value in column.values[marked].unique())
+        column.missing += found
+        column.values = column.values.mask(marked)
+        column.remarks.append(
+            f"check: {' and '.join(found)} in {counted(int(marked.sum()), 'cell')} is taken for a gap"
+        )

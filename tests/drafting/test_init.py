@@ -1,0 +1,200 @@
+"""A draft reads as an engineer would have written it, and builds as it stands."""
+
+import csv
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import mm2nn
+from mm2nn.language import read_model
+from plants import uniform
+from support import ROOT, run
+
+ROWS = 60
+INPUTS, NOISE = uniform(ROWS, "ab")
+BASE = INPUTS.assign(y=INPUTS.a + INPUTS.b + 0.3 * NOISE).round(4)
+HOURS = pd.Series(pd.date_range("2024-03-01", periods=ROWS, freq="h"))
+
+
+@pytest.fixture
+def draft(tmp_path_factory):
+    """The lines of the draft without their padding, and the data set that it reads."""
+
+    def draft(table, metric="y", options=None, **saving):
+        folder = tmp_path_factory.mktemp("draft")
+        if isinstance(table, str):
+            (folder / "rows.csv").write_text(table, encoding="utf-8")
+        else:
+            table.to_csv(folder / "rows.csv", index=False, **saving)
+        text = mm2nn.init(folder / "rows.csv", metric, folder / "models/draft.mfg", **options or {})
+        assert mm2nn.check(folder / "models/draft.mfg")
+        (dataset,) = read_model(folder / "models/draft.mfg").datasets.values()
+        return re.sub(r"(?m)^ +| (?= )", "", text), dataset
+
+    return draft
+
+
+@pytest.mark.parametrize(
+    ("heading", "declaration"),
+    [
+        ("Feed rate (mm/min)", 'feed_rate [mm/min] from "Feed rate (mm/min)"'),
+        ("Hardness [HRC]", 'hardness [HRC] from "Hardness [HRC]"'),
+        ("Usage_kWh", 'usage [kWh] from "Usage_kWh"'),
+        ("cost_per_kg", "cost_per_kg //"),
+        ("Offset (left)", 'offset from "Offset (left)"'),
+        ("TypeOfSteel", 'type_of_steel from "TypeOfSteel"'),
+        ("Ra", "Ra //"),
+        ("2nd zone", 'x_2nd_zone from "2nd zone"'),
+        ("status", 'plant_status from "status"'),
+        ("not", 'plant_not from "not"'),
+        ("predicted_y", 'plant_predicted_y from "predicted_y"'),
+        ('Bore 2" */ }\npredict a', 'bore_2_predict_a from "Bore 2"" */ } predict a"'),
+        ("???", 'column_4 from "???"'),
+        ("", "column_4 from 4"),
+    ],
+)
+def test_a_heading_gives_a_name_and_a_unit(draft, heading, declaration):
+    values = NOISE[::-1].round(4)
+    text, data = draft(BASE.assign(**{heading: values}))
+    assert f"\nparameter {declaration}" in text
+    assert data.table[re.match(r"\w+", declaration)[0]].tolist() == values.tolist()
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+@given(st.lists(st.text("aA_ 2()[]\"'/*\n\t°²m%é", max_size=6), min_size=3, max_size=3))
+def test_any_headings_read_their_own_columns(draft, headings):
+    table = pd.concat([BASE.y.rename("outcome"), BASE.a, BASE.b, BASE.a[::-1].reset_index(drop=True)], axis=1)
+    data = draft(table.set_axis(["outcome", *headings], axis=1), "outcome", quoting=csv.QUOTE_ALL)[1]
+    assert sorted(data.table.to_numpy().T.tolist()) == sorted(table.to_numpy().T.tolist())
+
+
+def test_min_beside_max_is_no_unit(draft):
+    text, _ = draft(BASE.rename(columns={"a": "Force (min)", "b": "Force (max)"}))
+    assert 'force_min from "Force (min)"' in text
+    assert 'force_max from "Force (max)"' in text
+
+
+def test_titles_a_units_row_and_decimal_commas(draft):
+    text, data = draft("Line 4\n\na;b;y\nmm;°C;kN\n" + BASE.to_csv(sep=";", decimal=",", index=False, header=False))
+    assert all(line in text for line in ('data "../rows.csv"', 'decimal ","', "b [°C]", "metric y [kN]"))
+    assert data.table.y.tolist() == BASE.y.tolist()
+
+
+@pytest.mark.parametrize("labels", [{}, {"tool": ["A", "B"] * 30}])
+def test_no_header(draft, labels):
+    text, data = draft(BASE.assign(**labels), 3, header=False)
+    assert "metric column_3 from 3" in text
+    assert data.table.column_3.tolist() == BASE.y.tolist()
+
+
+@pytest.mark.parametrize(
+    ("heading", "values", "line"),
+    [
+        ("x", "", r"// parameter x // is empty"),
+        ("x", 20, r"// parameter x // is always 20"),
+        ("x", range(7, 67), r"// parameter x // an id"),
+        ("x", [f"S{n}" for n in range(ROWS)], r"// parameter x: category // an id"),
+        ("x", HOURS, r"// parameter x: category // a timestamp"),
+        ("x", (BASE.y * 3).round(2), r"// parameter x // likely a leak"),
+        ("y_max", NOISE[::-1], r"// parameter y_max // likely a leak"),
+        ("x", ["01", "02", "1"] * 20, r"parameter x: category"),
+        ("machine", [1, 2, 3] * 20, r"parameter machine: category"),
+        ("batch_size", [100, 200, 300] * 20, r"parameter batch_size // 100 to 300"),
+        ("x", ["Bad", *NOISE[1:][::-1]], r'parameter x missing "Bad" //.*check'),
+        ("x", [-9999, *NOISE[1:][::-1]], r"parameter x missing -9999 //.*check"),
+    ],
+)
+def test_what_a_column_is_taken_for(draft, heading, values, line):
+    assert re.search(f"(?m)^{line}", draft(BASE.assign(**{heading: values}))[0])
+
+
+def test_a_lab_value_is_a_number(draft):
+    text, data = draft(BASE.assign(lead=["<0.002", "0.004", "<0.002"] * 20))
+    assert '\ncensored "half"' in text
+    assert data.table.lead[:2].tolist() == [0.001, 0.004]
+
+
+def test_flags_of_one_outcome(draft):
+    kinds = pd.Series(np.array(["dent", "scratch", "stain"])[np.arange(ROWS) % 3])
+    table = pd.concat([INPUTS.assign(night=np.arange(ROWS) % 2), pd.get_dummies(kinds, dtype=int)], axis=1)
+    assert set(draft(table, "dent")[1].table) == {"a", "b", "night", "dent"}
+    assert set(draft(table.assign(fault=kinds), "fault")[1].table) == {"a", "b", "night", "fault"}
+
+
+def test_a_lone_input_that_fixes_the_metric_stays(draft):
+    assert re.search(r"\nparameter a .*check for a leak", draft(BASE[["a"]].assign(y=2 * BASE.a))[0])
+
+
+def test_batches_are_grouped_and_else_times_are_ordered(draft):
+    text, data = draft(BASE.assign(Time=HOURS, Lot=np.arange(ROWS) // 6))
+    assert len(set(data.groups)) == 10
+    assert '// order by "Time"' in text
+    assert draft(BASE.assign(Time=HOURS[::-1].to_numpy()))[1].order.tolist() == list(range(ROWS))[::-1]
+
+
+def test_files_are_groups(tmp_path):
+    for number in range(3):
+        BASE[number::3].to_csv(tmp_path / f"run{number}.csv", index=False)
+    mm2nn.init(tmp_path / "run*.csv", "y", tmp_path / "draft.mfg")
+    assert len(set(read_model(tmp_path / "draft.mfg").datasets["y"].groups)) == 3
+
+
+def test_what_the_file_leaves_open_is_asked(draft):
+    dated = BASE.assign(Day=[f"{1 + n % 12:02}/{1 + n // 12:02}/24" for n in range(ROWS)])
+    with pytest.raises(mm2nn.InputError, match='`--dates "day first"`'):
+        draft(dated)
+    assert draft(dated, options={"dates": "day first"})[1].order.tolist() == list(range(ROWS))
+    thousands = "a;y\n" + "".join(f"{n * n % 7};{1 + n % 5},{100 + n}\n" for n in range(ROWS))
+    with pytest.raises(mm2nn.InputError, match='`--decimal ","`'):
+        draft(thousands)
+    assert draft(thousands, options={"decimal": "."})[1].table.y[0] == 1100
+
+
+@pytest.mark.parametrize(
+    ("table", "metric", "message"),
+    [
+        (BASE.rename(columns={"y": "Yield"}), "yeild", 'did you mean "Yield"'),
+        (BASE, "9", 'no column "9"; it has "a", "b", "y"'),
+        (BASE.set_axis(["a", "y", "y"], axis=1), "y", "matches the columns 2"),
+        (BASE.to_csv(header=False, index=False), "y", "no header"),
+        (BASE.assign(y=1), "y", "the same in every row"),
+        (BASE[:5], "y", "at least 12"),
+        (BASE.assign(y=HOURS), "y", "60 different texts"),
+        (BASE.assign(a=1, b=""), "y", "no column to predict y from"),
+    ],
+)
+def test_refusals(draft, table, metric, message):
+    with pytest.raises(mm2nn.InputError, match=message):
+        draft(table, metric)
+
+
+@pytest.mark.slow
+def test_the_command_prints_writes_once_and_its_draft_builds(tmp_path):
+    command = ("init", ROOT / "samples/milling/cuts.csv", "--metric", "Energy")
+    printed = run(*command, cwd=tmp_path).stdout
+    assert run(*command, "-o", "draft.mfg", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "draft.mfg").read_text(encoding="utf-8") == printed
+    edited = printed.rstrip() + " using linear\n"
+    (tmp_path / "draft.mfg").write_text(edited, encoding="utf-8")
+    with pytest.raises(mm2nn.InputError, match="exists already"):
+        mm2nn.init(command[1], "Energy", tmp_path / "draft.mfg")
+    assert (tmp_path / "draft.mfg").read_text(encoding="utf-8") == edited
+    assert "energy is predicted" in mm2nn.build(tmp_path / "draft.mfg", tmp_path / "out")[0].account
+
+
+@pytest.mark.parametrize(
+    ("file", "metric", "line"),
+    [
+        ("injection-moulding-machine-export/machine_parameters.xls", "Materialepude", "parameter lukkekraft [kN]"),
+        ("pharma-tablets/Laboratory.csv", "dissolution_av", "// parameter dissolution_min"),
+        ("steel-plates-faults/SteelPlatesFaults_Clean.csv", "Bumps_Fault", "// parameter other_faults"),
+        ("pneumatic-cylinder/PK_1bar.csv", 2, "order by 1"),
+    ],
+)
+def test_real_tables(shared, tmp_path, file, metric, line):
+    assert f"\n    {line}" in mm2nn.init(shared / "data" / file, metric, tmp_path / "draft.mfg")
+    assert mm2nn.check(tmp_path / "draft.mfg")
