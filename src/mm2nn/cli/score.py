@@ -11,8 +11,12 @@ SOME_ROWS_DECLINED = 3
 
 def score(
     model: Annotated[Path, typer.Argument(help="A .pmml file, a .pfa file or a result folder.")],
-    data: Annotated[Path, typer.Argument(help="A table with the model's input columns.")],
+    data: Annotated[str, typer.Argument(help="A table with the model's inputs: a file, or a quoted glob or pattern.")],
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="CSV", help="Else standard output.")] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet, dataset or variable to read.")] = None,
+    database_env: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The environment variable with a database's URL; DATA is SQL.")
+    ] = None,
 ) -> None:
     """Add predictions and a status to each row of a table.
 
@@ -20,6 +24,6 @@ def score(
     """
     from mm2nn.scoring.files import score_file
 
-    counts = score_file(model, data, output or sys.stdout.buffer)
+    counts = score_file(model, data, output or sys.stdout.buffer, sheet, database_env)
     typer.echo(f"{counts.rows:,} rows: {counts.flagged:,} flagged, {counts.declined:,} declined", err=True)
     raise typer.Exit(SOME_ROWS_DECLINED if counts.declined else 0)

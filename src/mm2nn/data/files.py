@@ -57,6 +57,13 @@ def as_text(data: bytes) -> charset_normalizer.CharsetMatch | None:
     return min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
 
 
+def head(path: Path) -> bytes:
+    with _reading(path):
+        _check(path)
+        with path.open("rb") as file:
+            return file.read(2**13)
+
+
 def encoding_of(path: Path) -> str:
     with _reading(path):
         _check(path)

@@ -14,10 +14,12 @@ from mm2nn.core.columns import Mask, Numbers
 from mm2nn.core.program import Field
 from mm2nn.data import numbers
 from mm2nn.data.decimals import Decimals
-from mm2nn.data.delimited import open_delimited
 from mm2nn.data.errors import DataError, Problem, either, problem
+from mm2nn.data.formats import open_format
+from mm2nn.data.patterns import with_parts
 from mm2nn.data.sheet import Block, Cells, Sheet
 from mm2nn.data.stated import conversions
+from mm2nn.data.stored import exact, overlaid, stored_at, written, written_only
 
 T = TypeVar("T")
 
@@ -35,7 +37,10 @@ class TypedBlock:
 
 def open_sheet(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
     """The table in a file, and the faults of the fields that it cannot supply."""
-    return open_delimited(path, fields, _checked(reading))
+    settings = _checked(reading)
+    if "pattern" in settings:
+        return with_parts(settings["pattern"], path, fields, lambda own: open_format(path, own, settings))
+    return open_format(path, fields, settings)
 
 
 def typed_blocks(
@@ -50,23 +55,34 @@ def _typed(
 ) -> Iterator[TypedBlock]:
     places = dict(sheet.places)
     numeric = {places[field.column] for field in fields if field.kind == "number" and field.column in places}
-    decimals = Decimals(sheet, numeric, reading.get("decimal"))
+    decimals = Decimals(written_only(sheet), numeric, reading.get("decimal"))
     stated, clashes = conversions(fields, sheet.names, sheet.units, sheet.places, str(sheet.path))
     problems.extend(clashes)
-    for block in _ahead(sheet.blocks()):
-        values, unread, texts = {}, {}, {}
-        for field in fields:
-            cells = block.columns[places[field.column]] if field.column in places else _empty(block)
-            if field.kind == "category":
-                texts[field.name] = pc.dictionary_encode(cells)
-                continue
+
+    def numbers_of(field: Field, block: Block) -> tuple[Numbers, Mask]:
+        place = places.get(field.column)
+        stored = stored_at(block, place)
+        if stored is not None and not stored.null_count:
+            return exact(stored, field.missing)
+        if place is not None:
+            cells = written(block.columns, block.stored)[place]
             try:
-                mark = decimals.mark(field.column, cells, block.rows) if field.column in places else "."
+                mark = decimals.mark(field.column, cells, block.rows)
+                parsed = numbers.parse(cells, mark, field.missing, reading.get("censored"))
+                return overlaid(parsed, stored, field.missing)
             except DataError as error:
                 problems.extend(error.problems)
                 del places[field.column]
-                cells, mark = _empty(block), "."
-            values[field.name], unread[field.name] = numbers.parse(cells, mark, field.missing, reading.get("censored"))
+        return numbers.parse(_empty(block), ".")
+
+    for block in _ahead(sheet.blocks()):
+        values, unread, texts = {}, {}, {}
+        for field in fields:
+            if field.kind == "category":
+                cells = block.columns[places[field.column]] if field.column in places else _empty(block)
+                texts[field.name] = pc.dictionary_encode(cells)
+                continue
+            values[field.name], unread[field.name] = numbers_of(field, block)
             if field.name in stated:
                 values[field.name] = stated[field.name].apply(values[field.name])
         yield TypedBlock(block, values, unread, texts)

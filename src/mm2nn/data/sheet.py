@@ -15,11 +15,26 @@ Cells: TypeAlias = Any  # a pyarrow array of strings, with "" for an empty cell
 
 
 @dataclass(frozen=True, eq=False)
+class LazyColumns(Sequence[Cells]):
+    """Columns that are made only when they are asked for."""
+
+    width: int
+    column: Callable[[int], Cells]
+
+    def __len__(self) -> int:
+        return self.width
+
+    def __getitem__(self, place: Any) -> Any:
+        return self.column(range(self.width)[place])
+
+
+@dataclass(frozen=True, eq=False)
 class Block:
     columns: Sequence[Cells]
     rows: Indices  # as a spreadsheet numbers them
     surplus: Indices  # cells beyond the header's, or short of them; a row's values are in place only where it is 0
     skipped: Counter[str] = field(default_factory=Counter)  # rows that hold no data, by reason
+    stored: Sequence[Any] = ()  # for each column, None or an array of the numbers that the file holds, null for text
 
     def cells(self, place: int) -> list[str]:
         return [column[place].as_py() for column in self.columns]
@@ -27,13 +42,16 @@ class Block:
     def then(self, other: "Block") -> "Block":
         columns = [pa.concat_arrays(pair) for pair in zip(self.columns, other.columns, strict=True)]
         rows, surplus = np.append(self.rows, other.rows), np.append(self.surplus, other.surplus)
-        return Block(columns, rows, surplus, self.skipped + other.skipped)
+        pairs = zip(self.stored, other.stored, strict=True)
+        stored = [None if pair[0] is None else pa.concat_arrays(pair) for pair in pairs]
+        return Block(columns, rows, surplus, self.skipped + other.skipped, stored)
 
     def only(self, kept: Mask) -> "Block":
         if kept.all():
             return self
         columns = [column.take(np.flatnonzero(kept)) for column in self.columns]
-        return Block(columns, self.rows[kept], self.surplus[kept], self.skipped)
+        stored = [None if numbers is None else numbers.filter(kept) for numbers in self.stored]
+        return Block(columns, self.rows[kept], self.surplus[kept], self.skipped, stored)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,3 +63,10 @@ class Sheet:
     sample: Sequence[Cells]  # the first rows of each column
     usual_decimal: str | None  # how to read `1.234` when no cell settles it
     blocks: Callable[[], Iterator[Block]]
+    stored: Sequence[Any] = ()  # of the sample, as in a block
+    name: str | None = None  # what `sheet` calls it, in a file that has several
+    path_parts: int = 0  # closing columns that come from the file's path
+
+    @property
+    def width(self) -> int:
+        return len(self.names) - self.path_parts

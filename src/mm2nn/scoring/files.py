@@ -1,13 +1,17 @@
 """Scores a file into a CSV file, a chunk at a time."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
+import pandas as pd
+
 from mm2nn.core.faults import InputError
 from mm2nn.core.predictor import OK, STATUS
 from mm2nn.data import write_csv
+from mm2nn.data.sources import resolve
 from mm2nn.scoring.model import Model, load
 
 
@@ -18,28 +22,32 @@ class Counts:
     declined: int
 
 
-def score_file(model: Path, data: Path, output: Path | BinaryIO) -> Counts:
+def score_file(
+    model: Path, data: Path | str, output: Path | BinaryIO, sheet: str | None = None, database: str | None = None
+) -> Counts:
     """An output file is replaced only once every row is scored."""
     loaded = load(model)
+    chunks = loaded.score(data, sheet, database)
     if not isinstance(output, Path):
-        return _score(loaded, data, output)
+        return _score(loaded, chunks, output)
     if output.exists() and not output.is_file():
         with output.open("wb") as device:
-            return _score(loaded, data, device)
-    if output.resolve() in (data.resolve(), model.resolve()):
+            return _score(loaded, chunks, device)
+    read = [model, *(resolve(str(data), {})[0] if database is None else ())]
+    if output.resolve() in map(Path.resolve, read):
         raise InputError(f"{output} is being read; write the scores to another file")
     output = output.resolve()
     output.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=output.parent, prefix=".scoring") as folder:
         with (staged := Path(folder, output.name)).open("wb") as file:
-            counts = _score(loaded, data, file)
+            counts = _score(loaded, chunks, file)
         staged.replace(output)
     return counts
 
 
-def _score(model: Model, data: Path, file: BinaryIO) -> Counts:
+def _score(model: Model, chunks: Iterable[pd.DataFrame], file: BinaryIO) -> Counts:
     rows = flagged = declined = 0
-    for number, chunk in enumerate(model.score(data)):
+    for number, chunk in enumerate(chunks):
         write_csv(chunk, file, header=number == 0)
         predicted = chunk[model.predictor.outputs[0]].notna()
         rows += len(chunk)

@@ -1,9 +1,9 @@
 """A trained model, ready to score frames and files."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -19,13 +19,16 @@ from mm2nn.core.predictor import STATUS, Predictor
 from mm2nn.core.program import Define, Field
 from mm2nn.data import DataError, numbers
 from mm2nn.data.errors import quoted
-from mm2nn.data.headers import locate
+from mm2nn.data.headers import locate, name_key
+from mm2nn.data.joining import with_origins
 from mm2nn.data.levels import as_levels, spelled
 from mm2nn.data.reader import TypedBlock, misfit, open_sheet, typed_blocks
 from mm2nn.data.sheet import Cells, Sheet
+from mm2nn.data.sources import for_new_data, resolve
 from mm2nn.data.stated import conversions
 from mm2nn.data.writing import as_cells
 
+FILE = "file"
 READERS = {".pmml": "mm2nn.scoring.pmml", ".pfa": "mm2nn.scoring.pfa"}
 
 
@@ -58,21 +61,37 @@ class Model:
                     _refuse_texts(field, as_cells(given), unread, refusals)
         return self._outputs(columns, len(frame), refusals).set_axis(frame.index)
 
-    def score(self, data: Path) -> Iterator[pd.DataFrame]:
-        """Chunks, at least one, of the file's columns as written and then the outputs.
+    def score(self, data: Path | str, sheet: str | None = None, database: str | None = None) -> Iterator[pd.DataFrame]:
+        """Chunks, at least one, of the data's columns as written and then the outputs.
 
-        A column of the file that has an output's name gets `input_` before it.
+        `data` is a file, a glob or a pattern; or SQL, if `database` names the environment variable with the URL.
+        The rows of a glob or pattern start with their `file`. A column with an output's name gets `input_` before it.
         """
-        fields, reading = self.predictor.program.fields, self.predictor.reading
-        sheet, problems = open_sheet(Path(data), fields, reading)
-        names, done = _apart_from(self.predictor.outputs, sheet.names), 0
-        for typed in typed_blocks(sheet, fields, reading, problems):
+        given = {key: value for key, value in {"sheet": sheet, "database": database}.items() if value is not None}
+        paths, reading = resolve(str(data), {**for_new_data(self.predictor.reading), **given})
+        fields, done = self.predictor.program.fields, 0
+        own = [FILE] if database is None and paths != [Path(data)] else []
+        opened = lru_cache(1)(lambda path: open_sheet(path, fields, reading))
+        headings: dict[tuple[str, int], str] = {}
+        for path in paths:
+            table, problems = opened(path)
             if problems:
-                raise DataError(*problems)
-            written = pa.table(list(typed.block.columns), names=list(map(str, range(len(names))))).to_pandas()
-            chunk = pd.concat([written.set_axis(names, axis=1), self._scored(typed, sheet)], axis=1)
-            yield chunk.set_axis(pd.RangeIndex(done, done + len(chunk)))
-            done += len(chunk)
+                raise DataError(*with_origins(problems, reading))
+            for key, name in zip(_keys(table.names), table.names, strict=True):
+                headings.setdefault(key, name)
+        names = _apart_from([*own, *self.predictor.outputs], list(headings.values()))
+        for path in paths:
+            table, problems = opened(path)
+            for typed in typed_blocks(table, fields, reading, problems):
+                if problems:
+                    raise DataError(*problems)
+                count, cells = len(typed.block.rows), dict(zip(_keys(table.names), typed.block.columns, strict=True))
+                columns = [pa.repeat(str(path), count) for _ in own]
+                columns += [cells[key] if key in cells else pa.repeat("", count) for key in headings]
+                written = pa.table(columns, names=list(map(str, range(len(columns))))).to_pandas()
+                chunk = pd.concat([written.set_axis(own + names, axis=1), self._scored(typed, table)], axis=1)
+                yield chunk.set_axis(pd.RangeIndex(done, done + len(chunk)))
+                done += len(chunk)
 
     def _scored(self, typed: TypedBlock, sheet: Sheet) -> pd.DataFrame:
         block, columns = typed.block, dict[str, Column](typed.numbers)
@@ -80,10 +99,10 @@ class Model:
         for field in self.predictor.program.fields:
             if field.kind == "category":
                 columns[field.name] = as_levels(spelled([typed.texts[field.name]]), field.missing)
-            else:
+            elif typed.unread[field.name].any():
                 _refuse_texts(field, block.columns[sheet.places[field.column]], typed.unread[field.name], refusals)
         for row in np.flatnonzero(block.surplus).tolist():
-            refusals[row] = [misfit(block.surplus[row], len(sheet.names))]
+            refusals[row] = [misfit(block.surplus[row], sheet.width)]
         return self._outputs(columns, len(block.rows), refusals)
 
     def _outputs(self, columns: Mapping[str, Column], rows: int, refusals: Mapping[int, list[str]]) -> pd.DataFrame:
@@ -156,6 +175,14 @@ def _refuse_texts(field: Field, cells: Cells, unread: Mask, refusals: dict[int, 
     rows = np.flatnonzero(unread)
     for row, cell in zip(rows.tolist(), cells.take(rows).to_pylist(), strict=True):
         refusals[row].append(f"{field.name} is {quoted(cell)}, not a number")
+
+
+def _keys(names: Sequence[str]) -> Iterator[tuple[str, int]]:
+    """What makes a column of one file the same as one of another."""
+    seen = Counter[str]()
+    for key in map(name_key, names):
+        seen[key] += 1
+        yield key, seen[key]
 
 
 def _apart_from(outputs: Sequence[str], names: Sequence[str]) -> list[str]:

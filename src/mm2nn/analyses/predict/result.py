@@ -12,6 +12,7 @@ from mm2nn.analyses.predict.parts import family_parts
 from mm2nn.analyses.predict.summary import summary
 from mm2nn.analyses.predict.suspects import suspects
 from mm2nn.data import write_csv
+from mm2nn.data.sources import for_new_data
 from mm2nn.generators import charts, pfa, pmml
 from mm2nn.generators.pages import render
 from mm2nn.generators.process_diagram import process_diagram
@@ -27,7 +28,7 @@ def result(job: PredictJob) -> Result:
     task, table = job.task, job.dataset.table
     fitted, validation = validated_fit(task, job.rows, job.schemes)
     progress.info("%s: writing the exports and the report", task.metric.name)
-    predictor = replace(fitted.predictor, reading=job.dataset.query.reading)
+    predictor = replace(fitted.predictor, reading=for_new_data(job.dataset.query.reading))
     inputs, score = list(fitted.preparation.inputs), validation.leading
     found, suspect_rows = suspects(job.dataset, task.metric.name, task.inputs, validation.planned)
     parts = family_parts(job, fitted)

@@ -1,0 +1,31 @@
+"""The formats other than delimited text. A file's first bytes choose one, and its library loads only then."""
+
+import re
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+
+from mm2nn.core.program import Field
+from mm2nn.data import files
+from mm2nn.data.delimited import open_delimited
+from mm2nn.data.errors import Problem
+from mm2nn.data.sheet import Sheet
+
+_HDF5 = rb"\x89HDF\r\n\x1a\n"
+SIGNATURES = {
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
+    "parquet": rb"PAR1\x15",
+    "hdf5": rb"(?:|.{512}|.{1024}|.{2048}|.{4096})" + _HDF5,  # also MATLAB 7.3
+    "matlab": rb"MATLAB.{118}(?:\x00\x01IM|\x01\x00MI)",
+    "json_lines": rb'(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*(?:\[[\s\0]*)?\{[\s\0]*"',
+}
+
+
+def open_format(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
+    if "database" in reading:
+        name: str | None = "sql"
+    else:
+        head = files.head(path)
+        name = next((name for name, signature in SIGNATURES.items() if re.match(signature, head, re.DOTALL)), None)
+    opener = import_module(f"{__name__}.{name}").open_table if name else open_delimited
+    return opener(path, fields, reading)

@@ -1,0 +1,39 @@
+"""What a data block's path stands for: a file, a glob, a pattern or a query."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from mm2nn.core.columns import Column, Texts
+from mm2nn.data import files, patterns
+from mm2nn.data.errors import DataError, problem
+
+ENVIRONMENT_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+NOT_A_NAME = 'name the environment variable that holds the URL, such as "PLANT_DB", and not the URL itself'
+_OF_ONE_SOURCE = ("database", "query", "pattern")
+
+
+def resolve(path: str, reading: Mapping[str, str]) -> tuple[list[Path], dict[str, str]]:
+    """The paths and the settings to give to `open_sheet`."""
+    if "database" in reading:
+        if not ENVIRONMENT_NAME.fullmatch(reading["database"]):
+            raise DataError(problem("bad-setting", NOT_A_NAME))
+        return [Path(f"the query on {reading['database']}")], {**reading, "query": path}
+    if patterns.is_pattern(path):
+        return patterns.find(path), {**reading, "pattern": path}
+    return files.find(path), dict(reading)
+
+
+def digest_of_values(columns: Iterable[Column]) -> str:
+    sha = hashlib.sha256()
+    for column in columns:
+        sha.update(
+            column.codes.tobytes() + repr(column.spellings).encode() if isinstance(column, Texts) else column.data
+        )
+    return sha.hexdigest()
+
+
+def for_new_data(reading: Mapping[str, str]) -> dict[str, str]:
+    """What a result keeps. New data may well have no sheet of the same name."""
+    return {"usual sheet" if key == "sheet" else key: reading[key] for key in reading if key not in _OF_ONE_SOURCE}
