@@ -1,24 +1,59 @@
 """What an analysis asks of the data, and what it gets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import pandas as pd
 
 from mm2nn.core.columns import Indices
 from mm2nn.core.expressions import Expression
 from mm2nn.core.program import Program
+from mm2nn.data.times import Clock, Times
+
+
+@dataclass(frozen=True)
+class Nearest:
+    """With "before", a joined row goes to the data's latest row not after it; with "after", the other way round."""
+
+    left: Clock
+    way: Literal["before", "after"]
+    right: Clock
+    within: float | None = None  # seconds
+
+
+@dataclass(frozen=True)
+class Join:
+    path: str
+    on: tuple[tuple[str, str], ...] = ()  # a column of the data, and one of the joined file
+    nearest: Nearest | None = None
+    keep: Literal["first", "last", "all"] | None = None
+    ignore: tuple[str, ...] = ()  # columns that are not read from the joined file
+    prefer: tuple[str, ...] = ()  # columns that are, though the data has them too
+    reading: Mapping[str, str] = field(default_factory=dict)
+
+    def columns(self, side: int) -> list[str | int]:
+        """The keys of the data, 0, or of the joined file, 1."""
+        times = (self.nearest.left, self.nearest.right)[side].columns if self.nearest else ()
+        return [*(pair[side] for pair in self.on), *times]
 
 
 @dataclass(frozen=True)
 class Query:
-    path: str  # a file or a glob
+    path: str  # a file, a glob or a pattern; or SQL, if `reading` names a `database`
     variables: Program  # every field that is read, and the variables derived from them
     where: tuple[Expression, ...] = ()
     group_by: tuple[str | Expression, ...] = ()  # a text names a column, whatever it holds
     group_by_file: bool = False
-    order_by: str | Expression | None = None
+    order_by: str | Clock | Expression | None = None
     reading: Mapping[str, str] = field(default_factory=dict)
+    joins: tuple[Join, ...] = ()
+    time: Clock | None = None
+    rate: float | None = None  # rows a second, in place of `time`
+    batch: str | Expression | None = None
+    batch_by_file: bool = False
+    phase: str | Expression | None = None
+    markers: tuple[str, ...] = ()  # of a gap in a time or a join's key
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,5 +68,22 @@ class Dataset:
     columns: tuple[str, ...]  # every column of the files, declared or not
     rows_read: int
     left_out: Mapping[str, int]  # rows, by reason
-    digest: str  # SHA-256 of the files
+    digest: str  # SHA-256 of the files, or of the values that a database gave
     notes: tuple[str, ...] = ()  # what else the build tells about the reading, such as a converted unit
+    times: Times | None = None
+    batches: pd.Categorical | None = None
+    phases: pd.Categorical | None = None  # with gaps
+
+    def only(self, rows: Indices, reason: str) -> "Dataset":
+        """The other rows are left out for this reason."""
+        return replace(
+            self,
+            table=self.table.iloc[rows].reset_index(drop=True),
+            origin=self.origin.iloc[rows].reset_index(drop=True),
+            groups=None if self.groups is None else self.groups[rows],
+            order=None if self.order is None else self.order[rows],
+            times=self.times and self.times.only(rows),
+            batches=None if self.batches is None else self.batches[rows],
+            phases=None if self.phases is None else self.phases[rows],
+            left_out={**self.left_out, reason: len(self.table) - len(rows)},
+        )

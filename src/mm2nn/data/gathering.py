@@ -1,20 +1,22 @@
 """Every row of a query's files, typed, before any is filtered."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from mm2nn.core.columns import Column, Indices
+from mm2nn.core.columns import Column, Indices, Texts, level_key
 from mm2nn.core.program import Field
 from mm2nn.data.adopting import as_stated
 from mm2nn.data.errors import DataError, Problem, and_more, problem
 from mm2nn.data.levels import as_levels, spelled
 from mm2nn.data.reader import misfit, open_sheet, typed_blocks
 from mm2nn.data.sheet import Cells
+from mm2nn.data.stated import stated_unit
 
 SHORT_ROW = "the row has too few cells"
 
@@ -29,13 +31,46 @@ class Rows:
     unread: Mapping[str, tuple[Indices, list[Cells]]]  # by field: the rows with text for a number, and those texts
     skipped: Counter[str]
     read_as: Mapping[str, Field]  # each field with the heading and the unit that its values have
+    cells: Mapping[str, Cells]  # of the verbatim fields: without outer spaces, and empty for a marker
+    units: Mapping[str, str]  # that the verbatim fields' columns state
+    count_read: int
+    joined: Mapping[str, "Rows"]  # by field: where its cells stand, if in a joined file
+    shared: tuple[Indices, ...] = ()  # rows with one number in any of these came from one row of a file
+    notes: tuple[str, ...] = ()
 
-    def at(self, row: int) -> str:
-        return f"{self.paths[self.files[row]]}, row {self.numbers[row]}"
+    def at(self, row: int, field: str = "") -> str:
+        source = self.joined.get(field, self)
+        return f"{source.paths[source.files[row]]}, row {source.numbers[row]}"
+
+    def taken(self, rows: Indices) -> "Rows":
+        unread = {}
+        for name, (places, parts) in self.unread.items():
+            wrong = np.flatnonzero(np.isin(rows, places))
+            unread[name] = wrong, [_whole(parts).take(np.searchsorted(places, rows[wrong]))]
+        return replace(
+            self,
+            fields={
+                name: Texts(column.codes[rows], column.spellings) if isinstance(column, Texts) else column[rows]
+                for name, column in self.fields.items()
+            },
+            files=self.files[rows],
+            numbers=self.numbers[rows],
+            unread=unread,
+            cells={name: cells.take(rows) for name, cells in self.cells.items()},
+            joined={name: source.taken(rows) for name, source in self.joined.items()},
+            shared=tuple(numbers[rows] for numbers in self.shared),
+        )
 
 
-def gather(paths: Sequence[Path], fields: Sequence[Field], reading: Mapping[str, str], problems: list[Problem]) -> Rows:
-    """Adds to `problems` and reads on, so that one run finds all the faults."""
+def gather(
+    paths: Sequence[Path],
+    fields: Sequence[Field],
+    reading: Mapping[str, str],
+    problems: list[Problem],
+    verbatim: Collection[Field] = (),
+) -> Rows:
+    """Adds to `problems` and reads on, so that one run finds all the faults. Verbatim fields stay cells."""
+    as_written, units = {field.name for field in verbatim}, dict[str, str]()
     parts, unread_rows, unread_cells = (defaultdict[str, list[Cells]](list) for _ in range(3))
     values = defaultdict[str, bytearray](bytearray)  # grows in place, where joining parts would double the memory
     names, skipped, count = dict[tuple[str, int], None](), Counter[str](), 0
@@ -48,6 +83,9 @@ def gather(paths: Sequence[Path], fields: Sequence[Field], reading: Mapping[str,
             problems.extend(absent)
             read_as = read_as or as_stated(fields, sheet)
             fields = [replace(field, unit=read_as[field.name].unit) for field in fields]
+            for field in verbatim:
+                if (place := sheet.places.get(field.column)) is not None:
+                    units.setdefault(field.name, stated_unit(sheet.names[place], sheet.units[place]))
             seen = Counter[str]()
             for name in map(str.strip, sheet.names):
                 seen[name] += 1
@@ -73,17 +111,31 @@ def gather(paths: Sequence[Path], fields: Sequence[Field], reading: Mapping[str,
         except DataError as error:
             problems.extend(error.problems)
         if long_rows:
-            problems.append(_too_long(path, long_rows, len(sheet.names)))
+            problems.append(_too_long(path, long_rows, sheet.width))
 
     columns: dict[str, Column] = {
         field.name: np.frombuffer(values[field.name])
         if field.kind == "number"
         else as_levels(spelled(parts[field.name]), field.missing)
         for field in fields
+        if field.name not in as_written
     }
+    written = {field.name: _unmarked(parts[field.name], field.missing) for field in fields if field.name in as_written}
     unread = {name: (np.concatenate(rows), unread_cells[name]) for name, rows in unread_rows.items()}
     headers = tuple(name for name, _ in names if name)
-    return Rows(paths, headers, columns, np.concatenate(files), np.concatenate(numbers), unread, skipped, read_as)
+    origin = np.concatenate(files), np.concatenate(numbers)
+    return Rows(paths, headers, columns, *origin, unread, skipped, read_as, written, units, count + skipped.total(), {})
+
+
+def _whole(parts: Sequence[Cells]) -> Cells:
+    return pa.concat_arrays([pa.array([], pa.string()), *(pc.cast(part, pa.string()) for part in parts)])
+
+
+def _unmarked(parts: Sequence[Cells], markers: Sequence[str]) -> Cells:
+    cells = pc.utf8_trim_whitespace(_whole(parts))
+    if not markers:
+        return cells
+    return pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(list(map(level_key, markers)))), "", cells)
 
 
 def _too_long(path: Path, rows: list[tuple[int, int]], width: int) -> Problem:

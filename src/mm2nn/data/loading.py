@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,29 +12,36 @@ import pandas as pd
 from mm2nn.core.columns import GAP, Column, Indices, Mask, Numbers, Texts, gaps, level_key, to_table
 from mm2nn.core.expressions import Expression, Reference, evaluate, references
 from mm2nn.core.program import Field
-from mm2nn.data import files
+from mm2nn.data import files, sources
 from mm2nn.data.adopting import converting
 from mm2nn.data.dataset import Dataset, Query
 from mm2nn.data.errors import DataError, Problem, and_more, problem, quoted
-from mm2nn.data.gathering import Rows, gather
-from mm2nn.data.levels import spelled
+from mm2nn.data.gathering import Rows
+from mm2nn.data.joining import SAMPLE_NUMBER, gather_joined, scoring_settings, sources_of
+from mm2nn.data.keys import combined, linked
+from mm2nn.data.levels import as_levels, spelled
 from mm2nn.data.numbers import is_censored, is_number
 from mm2nn.data.ordering import natural_ranks, sort_keys
+from mm2nn.data.times import Clock, Times, read_times
 
 WHERE_FALSE = "`where` is false"
 WHERE_EMPTY = "`where` needs a value that is empty"
 NO_GROUP = "the `group by` value is empty"
 NO_ORDER = "the `order by` value is empty"
+NO_BATCH = "the `batch` value is empty"
+NO_TIME = "the `time` value is empty"
+SHARED_ROWS = "Rows that share a row of a joined file stay together in validation."
 MOST_MARKERS = 3
 
 
 def load(query: Query) -> Dataset:
     """Raises DataError with every fault that it finds."""
-    paths, problems = files.find(query.path), list[Problem]()
+    found, problems = sources_of(query), list[Problem]()
     key_fields = _key_fields(query)
     with ThreadPoolExecutor(1) as pool:
-        digest = pool.submit(files.digest, paths)
-        rows = gather(paths, (*query.variables.fields, *key_fields.values()), query.reading, problems)
+        digest = pool.submit(files.digest, [path for source in found if not source.is_query for path in source.paths])
+        rows = gather_joined(query, found, (*query.variables.fields, *key_fields.values()), problems)
+    fingerprint = sources.digest_of_values(rows.fields.values()) if found[0].is_query else None
     count = len(rows.numbers)
     variables, notes = converting(query.variables, rows.read_as)
     for wanted, read in zip(query.variables.fields, variables.fields, strict=True):
@@ -60,13 +68,27 @@ def load(query: Query) -> Dataset:
     group_keys = [_identities(computed(key)) for key in query.group_by]
     for key in group_keys:
         leave_out(NO_GROUP, key == GAP)
-    order = None
-    if query.order_by is not None:
-        try:
+    file_names = Texts(rows.files, tuple(map(str, rows.paths)))
+    batches = file_names if query.batch_by_file else None if query.batch is None else _labels(computed(query.batch))
+    phases = None if query.phase is None else _labels(computed(query.phase))
+    if batches:
+        leave_out(NO_BATCH, gaps(batches))
+    order = times = None
+    try:
+        if query.rate:
+            times = Times(np.asarray(columns.pop(SAMPLE_NUMBER)) / query.rate, "numbers")
+        elif query.time:
+            times = read_times(query.time, rows, query.reading, kept)
+            leave_out(NO_TIME, np.isnan(times.seconds))
+        if isinstance(query.order_by, Clock):
+            same = times if query.order_by == query.time else None
+            order = (same or read_times(query.order_by, rows, query.reading, kept)).seconds
+        elif query.order_by is not None:
             order = _sortable(computed(query.order_by), query, rows, kept)
+        if order is not None:
             leave_out(NO_ORDER, np.isnan(order))
-        except DataError as error:
-            problems.extend(error.problems)
+    except DataError as error:
+        problems.extend(error.problems)
     if not problems and not kept.any():
         problems.append(_no_rows(query, +left_out))
     if problems:
@@ -77,18 +99,23 @@ def load(query: Query) -> Dataset:
     for field in key_fields.values():
         del columns[field.name]
     index = pd.RangeIndex(int(kept.sum()))
-    file_names = pd.Categorical.from_codes(rows.files[kept], pd.Index(list(map(str, paths))))
+    groupings = [combined([key[kept] for key in group_keys], len(index))] if group_keys else []
+    groupings += [batches.codes[kept]] if batches else []
+    shared = [numbers[kept] for numbers in rows.shared if np.bincount(numbers[kept]).max() > 1]
     return Dataset(
-        query=replace(query, variables=variables),
+        query=replace(query, variables=variables, reading=scoring_settings(query, rows)),
         table=to_table({name: _only(_rows_of(columns.pop(name), count), kept) for name in list(columns)}, index),
-        groups=_combined([key[kept] for key in group_keys]) if group_keys else None,
+        groups=linked(groupings + shared) if groupings or shared else None,
         order=None if order is None else np.unique(order[kept], return_inverse=True)[1],
-        origin=pd.DataFrame({"file": file_names, "row": rows.numbers[kept]}),
+        origin=pd.DataFrame({"file": _categories(file_names, kept), "row": rows.numbers[kept]}),
         columns=rows.names,
-        rows_read=count + rows.skipped.total(),
+        rows_read=rows.count_read,
         left_out=dict(+left_out),
-        digest=digest.result(),
-        notes=notes,
+        digest=fingerprint or digest.result(),
+        notes=(*notes, *rows.notes, *([SHARED_ROWS] if shared and not batches else [])),
+        times=times and (times if kept.all() else times.only(np.flatnonzero(kept))),
+        batches=_categories(batches, kept).remove_unused_categories() if batches else None,
+        phases=_categories(phases, kept).remove_unused_categories() if phases else None,
     )
 
 
@@ -99,7 +126,7 @@ def _key_fields(query: Query) -> dict[str, Field]:
     declared = {field.column: field for field in fields}
     return {
         key: replace(declared.get(key, Field("", key, missing=shared)), name=f"key {key}", kind="category")
-        for key in (*query.group_by, query.order_by)
+        for key in (*query.group_by, query.order_by, query.batch, query.phase)
         if isinstance(key, str)
     }
 
@@ -128,12 +155,16 @@ def _identities(column: Column) -> Indices:
     return np.append(merged, GAP)[column.codes]
 
 
-def _combined(keys: Sequence[Indices]) -> Indices:
-    """Groups are numbered from 0, as they first appear."""
-    groups = np.zeros(len(keys[0]), np.intp)
-    for key in keys:
-        groups = pd.factorize(groups * (key.max() + 1) + key)[0]
-    return groups
+def _labels(column: Column) -> Texts:
+    """Each label once."""
+    if isinstance(column, Texts):
+        return as_levels(Texts(np.where(gaps(column), len(column.spellings), column.codes), (*column.spellings, "")))
+    codes, values = pd.factorize(column + 0.0)
+    return Texts(codes, tuple(repr(value).removesuffix(".0") for value in values.tolist()))
+
+
+def _categories(labels: Texts, kept: Mask) -> "pd.Categorical[Any]":
+    return pd.Categorical.from_codes(labels.codes[kept], pd.Index(labels.spellings))
 
 
 def _sortable(column: Column, query: Query, rows: Rows, kept: Mask) -> Numbers:
@@ -145,7 +176,11 @@ def _sortable(column: Column, query: Query, rows: Rows, kept: Mask) -> Numbers:
     codes, used = pd.factorize(column.codes[usable])
     values = [column.spellings[code] for code in used.tolist()]
     keys = np.full(len(kept), np.nan)
-    keys[usable] = sort_keys(values, query.order_by, query.reading, lambda at: rows.at(usable[codes == at][0]))[codes]
+
+    def at(code: int) -> str:
+        return rows.at(usable[codes == code][0], f"key {query.order_by}")
+
+    keys[usable] = sort_keys(values, query.order_by, query.reading, at)[codes]
     return keys
 
 
@@ -163,7 +198,7 @@ def _texts_for_numbers(query: Query, rows: Rows, truths: Sequence[Numbers]) -> I
             places, cells = rows.unread[field.name]
             texts = spelled(cells).objects()[~excused[places]].tolist()
             if texts:
-                yield _text_for_number(rows.at(places[~excused[places]][0]), field, texts)
+                yield _text_for_number(rows.at(places[~excused[places]][0], field.name), field, texts)
 
 
 def _text_for_number(at: str, field: Field, texts: list[str]) -> Problem:

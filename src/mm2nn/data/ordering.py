@@ -1,6 +1,8 @@
 """The order of a column's values, be they numbers, timestamps or texts."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,8 @@ from mm2nn.data.errors import DataError, problem, quoted
 from mm2nn.data.files import natural_key
 from mm2nn.data.sheet import Cells
 
+Notation: TypeAlias = Literal["numbers", "dates", "times of day", "texts"]
+
 _TIME = (
     r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
     r" ?(?:z|utc|(?P<zone_hours>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?"
@@ -24,18 +28,53 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 
 def sort_keys(values: Sequence[str], column: str, reading: Mapping[str, str], at: Callable[[int], str]) -> Numbers:
     """A number to sort each value by, or NaN for a gap. `at` says where a value first stands."""
+    cells = pa.array(values, pa.string())
+    keys, notation = moments(cells, column, reading, at)
+    if notation != "texts":
+        return keys
+    return np.where(list(map(numbers.is_gap, values)), np.nan, natural_ranks(values))
 
+
+def is_date(text: str) -> bool:
+    return bool(numbers.matching(_with_numbered_months(pa.array([text])), _STAMP)[0])
+
+
+def moments(
+    cells: Cells, column: str, reading: Mapping[str, str], at: Callable[[int], str]
+) -> tuple[Numbers, Notation]:
+    """Numbers as they are, and dates and times in seconds. A gap is NaN, as are the texts of a column of texts."""
+    filled = pc.if_else(pc.equal(cells, ""), None, cells)
+    first = filled.drop_null()[:100]
+    if len(first) and numbers.matching(first, r"^\d{4}-\d\d-\d\d").all():
+        for zone in (None, "UTC"):
+            with suppress(pa.ArrowInvalid):
+                pc.cast(first, pa.timestamp("ns", zone))  # a cast is slow to fail, so try a few cells first
+                ticks = pc.cast(pc.cast(filled, pa.timestamp("ns", zone)), pa.int64())
+                whole, part = np.divmod(np.asarray(ticks.fill_null(0)), 10**9)
+                return np.where(np.asarray(ticks.is_valid()), whole + part / 1e9, np.nan), "dates"
+    if numbers.votes([first]).keys() == {"."} and reading.get("decimal") != ",":
+        keys, text = numbers.parse(cells, ".")
+        if not text.any():
+            return keys, "numbers"
+    distinct = pc.dictionary_encode(cells)
+    codes = np.asarray(distinct.indices)
+    keys, notation = _of_any_form(distinct.dictionary, column, reading, lambda code: at(int((codes == code).argmax())))
+    return keys[codes], notation
+
+
+def _of_any_form(
+    cells: Cells, column: str, reading: Mapping[str, str], at: Callable[[int], str]
+) -> tuple[Numbers, Notation]:
     def refuse(check: str, wrong: Mask, complaint: str) -> None:
         if wrong.any():
             place = int(wrong.argmax())
-            message = f'{at(place)}, column "{column}": {quoted(values[place])} {complaint}'
+            message = f'{at(place)}, column "{column}": {quoted(cells[place].as_py())} {complaint}'
             raise DataError(problem(check, message, column))
 
-    cells = pa.array(values, pa.string())
     votes = numbers.votes([cells])
     keys, text = numbers.parse(cells, reading.get("decimal") or ("," if votes[","] > votes["."] else "."))
     if not text.any():
-        return keys
+        return keys, "numbers"
     filled = text | ~np.isnan(keys)
     if 2 * text.sum() < filled.sum() and (np.nanmin(keys) < 0 or np.nanmax(keys % 1) > 0):
         refuse("text-in-number", text, "is not a number, as the other values are")
@@ -46,10 +85,11 @@ def sort_keys(values: Sequence[str], column: str, reading: Mapping[str, str], at
         parts = pc.extract_regex(stamps, _STAMP)
         seconds = _seconds(parts, _is_day_first(parts, reading.get("dates"), refuse))
         refuse("bad-date", filled & np.isnan(seconds), "is not a date like the other values")
-        return seconds
+        return seconds, "dates"
     if numbers.matching(cells, rf"(?i)^{_TIME}$")[filled].all():
-        return _seconds(pc.extract_regex(pc.binary_join_element_wise("2000-01-01", cells, " "), _STAMP), False)
-    return np.where(filled, natural_ranks(values), np.nan)
+        parts = pc.extract_regex(pc.binary_join_element_wise("1970-01-01", cells, " "), _STAMP)
+        return np.where(filled, _seconds(parts, False), np.nan), "times of day"
+    return keys, "texts"
 
 
 def natural_ranks(values: Sequence[str]) -> Numbers:
@@ -97,7 +137,7 @@ def _seconds(parts: Cells, day_first: bool) -> Numbers:
     year = np.where(year < 100, year + np.where(year < 70, 2000, 1900), year)
     written = pd.Series(np.nan_to_num(year * 10_000 + month * 100 + day).astype(np.int64)).astype(str)
     dates = pd.to_datetime(written, format="%Y%m%d", errors="coerce")
-    days = ((dates - pd.Timestamp("2020-01-01")) / pd.Timedelta(days=1)).to_numpy(np.float64)
+    days = ((dates - pd.Timestamp("1970-01-01")) / pd.Timedelta(days=1)).to_numpy(np.float64)
 
     hour, minute, second, zone_hours, zone_minutes = (
         np.nan_to_num(_part(parts, name)) for name in ("hour", "minute", "second", "zone_hours", "zone_minutes")

@@ -9,6 +9,7 @@ from typing import Any
 from pyecore.ecore import EObject
 
 from mm2nn.core.faults import Position, did_you_mean
+from mm2nn.data.stated import conversion
 from mm2nn.language.findings import Finding, Places
 from mm2nn.language.model import MFG, declared_variables, is_number
 from mm2nn.language.precedence import DEEPEST_EXPRESSION, TOO_DEEP, offset, rule, shaped
@@ -16,7 +17,7 @@ from mm2nn.language.source import Source
 
 MOST_SUGGESTIONS = 50  # each one compares a name with all the others
 _SECONDS = {"s": 1, "min": 60, "h": 3600}
-_REPEATABLE = {"Where", "GroupBy", "Missing", "Choice"}
+_REPEATABLE = {"Where", "GroupBy", "Missing", "Choice", "Join", "Pick"}
 _CLAUSES = {"Range": "in", "Levels": "in", "OrderBy": "order by", "GroupBy": "group by", "Source": "data"}
 
 
@@ -140,18 +141,68 @@ class _Builder:
                     block.conditions.append(self.expression(part.condition))
                 case "group by":
                     for key in (shaped(key, self.source) for key in part.keys):
-                        if rule(key) == "Name" and key.text == "file" and "file" not in self.variables:
+                        if self.is_file(key):
                             block.groupByFile = True
                         else:
                             block.groupBy.append(self.column(key) or self.element(key))
                 case "order by":
+                    keys = [shaped(key, self.source) for key in part.keys]
+                    block.orderBy.extend([self.column(key) or self.element(key) for key in keys])
+                case "batch" | "phase":
                     key = shaped(part.key, self.source)
-                    block.orderBy = self.column(key) or self.element(key)
+                    if clause == "batch" and self.is_file(key):
+                        block.batchByFile = True
+                    else:
+                        block.eSet(clause, self.column(key) or self.element(key))
+                case "time":
+                    block.time = self.at(part, MFG.Clock(columns=self.columns(part)))
+                    block.time.unit = _unit(part.unit) if part.unit else ""
+                    block.time.format = _text(part.format) if part.format else ""
+                case "rate":
+                    block.rateHertz = self.amount(part, "Hz")
+                case "join":
+                    block.joins.append(self.join(part))
                 case "missing":
                     block.missing.extend(self.markers(part))
                 case _:
                     block.eSet(clause, _text(part.value))
         return block
+
+    def is_file(self, key: Any) -> bool:
+        return rule(key) == "Name" and key.text == "file" and "file" not in self.variables
+
+    def join(self, node: Any) -> EObject:
+        join = self.at(node.path, MFG.Join(path=_text(node.path)))
+        for key in node.keys:
+            if rule(key) == "Nearest":
+                element = MFG.JoinKey(left=self.columns(key.left), way=key.way, right=self.columns(key.right))
+            else:
+                element = MFG.JoinKey(left=[self.column(key.left)], right=[self.column(key.right or key.left)])
+            join.keys.append(self.at(key, element))
+        for clause, part in self.clauses(join, node.settings):
+            match clause:
+                case "keep":
+                    join.keep = part.rows
+                case "within":
+                    join.withinSeconds = self.amount(part, "s")
+                case "ignore" | "prefer":
+                    join.eGet(clause).extend([_text(column) for column in part.columns])
+                case _:
+                    join.eSet(clause, _text(part.value))
+        return join
+
+    def columns(self, node: Any) -> list[EObject | None]:
+        return [
+            self.column(one.heading) if one.heading else self.at(one, MFG.ColumnReference(position=int(one.position)))
+            for one in node.columns
+        ]
+
+    def amount(self, node: Any, wanted: str) -> float | None:
+        unit = _unit(node.unit) if node.unit else node.word
+        if change := conversion(unit, wanted):
+            return float(node.amount) * change.factor
+        self.report(node, "bad-setting", f'"{unit}" can\'t be converted to {wanted}')
+        return None
 
     def predict(self, node: Any) -> EObject:
         analysis = self.at(node.metric, MFG.Predict())

@@ -64,7 +64,7 @@ def read_data(root: EObject, compiled: Compiled, failed: set[str], model: Path, 
             message = "several named data blocks are in use, so it is unclear which one the given data file replaces"
             reading.findings.append(Finding(used[0], "ambiguous-data", message))
             return reading
-        files[replaced] = Files(replaced, str(data))
+        files[replaced] = queries.moved(files[replaced], data)
     needs = {analysis: queries.needs(analysis, files[block]) for analysis, block in blocks.items() if block}
     for block, source in files.items():
         analyses = [analysis for analysis in needs if blocks[analysis] is block]
@@ -95,7 +95,9 @@ def read_data(root: EObject, compiled: Compiled, failed: set[str], model: Path, 
 def _probe(fields: tuple[Field, ...], files: Files, reading: Reading) -> tuple[Problem, ...]:
     """Read as texts and with no conditions, a column can be at fault only by its absence."""
     texts = tuple(replace(one, name=str(place), kind="category") for place, one in enumerate(fields))
-    outcome = reading.once(Query(files.path, Program(texts), reading=files.reading)) if texts else None
+    batch = files.block.batch and queries.heading(files.block.batch)
+    query = Query(files.path, Program(texts), reading=files.reading, joins=files.joins, batch=batch)
+    outcome = reading.once(replace(query, markers=tuple(files.block.missing))) if texts else None
     return outcome.problems if isinstance(outcome, DataError) else ()
 
 

@@ -8,7 +8,7 @@ from pyecore.ecore import EObject
 
 from mm2nn.core.expressions import Expression
 from mm2nn.core.program import Define, Field, Program
-from mm2nn.data import Query
+from mm2nn.data import Clock, Join, Nearest, Query
 from mm2nn.language.formulas.compiler import Compiled
 from mm2nn.language.model import (
     MFG,
@@ -23,7 +23,7 @@ from mm2nn.language.model import (
     uses,
 )
 
-READING_SETTINGS = ("decimal", "separator", "dates", "censored")
+READING_SETTINGS = ("sheet", "decimal", "separator", "dates", "censored")
 
 
 @dataclass(frozen=True)
@@ -32,19 +32,72 @@ class Files:
 
     block: EObject
     path: str
+    joined: tuple[str, ...] = ()  # the path of each join
 
     @property
     def reading(self) -> dict[str, str]:
-        return {name: value for name in READING_SETTINGS if (value := self.block.eGet(name)) is not None}
+        is_query = (
+            isinstance(self.block, MFG.DataBlock) and self.path == self.block.path
+        )  # a file that is given in its place is no query
+        names = (*READING_SETTINGS, "database") if is_query else READING_SETTINGS
+        return {name: value for name in names if (value := self.block.eGet(name)) is not None}
 
     @property
     def keys(self) -> list[EObject]:
-        return [*self.block.groupBy, *([self.block.orderBy] if self.block.orderBy else [])]
+        block = self.block
+        order = block.orderBy if len(block.orderBy) == 1 else ()
+        return list(filter(None, (*block.groupBy, *order, block.batch, block.phase)))
+
+    @property
+    def joins(self) -> tuple[Join, ...]:
+        return tuple(map(_join, self.block.joins, self.joined))
 
 
 def beside(model: Path, block: EObject) -> Files:
     """A path typed on Windows works elsewhere too."""
-    return Files(block, str(model.parent / block.path.replace("\\", "/")))
+    joined = tuple(beside(model, join).path for join in getattr(block, "joins", ()))
+    if getattr(block, "database", None) is not None:
+        return Files(block, block.path, joined)
+    return Files(block, str(model.parent / block.path.replace("\\", "/")), joined)
+
+
+def moved(files: Files, data: Path) -> Files:
+    """Other data for a block. A joined file in or below the folder of the block's own file moves along."""
+    if files.block.database is not None:
+        return Files(files.block, str(data), files.joined)
+    home = Path(files.path).parent
+    joined = (data.parent / path.relative_to(home) if _is_in(path, home) else path for path in map(Path, files.joined))
+    return Files(files.block, str(data), tuple(map(str, joined)))
+
+
+def _is_in(path: Path, folder: Path) -> bool:
+    inside = path.is_relative_to(folder) and path.is_absolute() == folder.is_absolute()
+    return inside and ".." not in path.relative_to(folder).parts
+
+
+def _clock(columns: Iterable[EObject], block: EObject | None = None) -> Clock:
+    """The columns of the block's `time` are read in its way wherever they are named."""
+    wanted, time = tuple(map(column_of, columns)), block and block.time
+    if time and wanted == tuple(map(column_of, time.columns)):
+        return Clock(wanted, time.unit, time.format)
+    return Clock(wanted)
+
+
+def _join(join: EObject, path: str) -> Join:
+    nearest = (
+        Nearest(_clock(key.left, join.eContainer()), key.way, _clock(key.right), join.withinSeconds)
+        for key in join.keys
+        if key.way
+    )
+    return Join(
+        path=path,
+        on=tuple((str(column_of(key.left[0])), str(column_of(key.right[0]))) for key in join.keys if not key.way),
+        nearest=next(nearest, None),
+        keep=join.keep,
+        ignore=tuple(join.ignore),
+        prefer=tuple(join.prefer),
+        reading=Files(join, path).reading,
+    )
 
 
 def sources(root: EObject, variables: Iterable[EObject], expressions: Iterable[EObject]) -> set[EObject | ColumnKey]:
@@ -94,6 +147,11 @@ def query(analysis: EObject, files: Files, compiled: Compiled) -> Query | None:
     def key(node: EObject) -> str | Expression:
         return heading(node) or trees[node]
 
+    def order() -> str | Clock | Expression:
+        named = all(isinstance(one, MFG.ColumnReference) for one in block.orderBy)
+        clock = _clock(block.orderBy, block) if named else None
+        return clock if clock and (clock.format or len(clock.columns) > 1) else key(block.orderBy[0])
+
     steps = tuple(Define(variable.name, trees[variable.formula]) for variable in derived)
     return Query(
         path=files.path,
@@ -101,6 +159,13 @@ def query(analysis: EObject, files: Files, compiled: Compiled) -> Query | None:
         where=tuple(trees[condition] for condition in conditions),
         group_by=tuple(map(key, block.groupBy)),
         group_by_file=block.groupByFile,
-        order_by=key(block.orderBy) if block.orderBy else None,
+        order_by=order() if block.orderBy else None,
         reading=files.reading,
+        joins=files.joins,
+        time=block.time and _clock(block.time.columns, block),
+        rate=block.rateHertz,
+        batch=block.batch and key(block.batch),
+        batch_by_file=block.batchByFile,
+        phase=block.phase and key(block.phase),
+        markers=tuple(block.missing),
     )

@@ -88,13 +88,4 @@ def _levels(metric: Metric, values: "pd.Series[Any]") -> tuple[str, ...]:
 
 def _with_metric(dataset: Dataset, name: str) -> Dataset:
     known = np.flatnonzero(dataset.table[name].notna())
-    if len(known) == len(dataset.table):
-        return dataset
-    return replace(
-        dataset,
-        table=dataset.table.iloc[known].reset_index(drop=True),
-        origin=dataset.origin.iloc[known].reset_index(drop=True),
-        groups=None if dataset.groups is None else dataset.groups[known],
-        order=None if dataset.order is None else dataset.order[known],
-        left_out={**dataset.left_out, f"{name} is empty": len(dataset.table) - len(known)},
-    )
+    return dataset if len(known) == len(dataset.table) else dataset.only(known, f"{name} is empty")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from pyecore.ecore import EObject
 
-from mm2nn.language.checks import analyses, declarations, names
+from mm2nn.language.checks import analyses, declarations, names, rows
 from mm2nn.language.findings import Finding
 
 Check = Callable[[EObject], Iterator[Finding]]
@@ -22,6 +22,8 @@ MEANING: tuple[Check, ...] = (
     declarations.levels,
     declarations.columns,
     declarations.reading_settings,
+    rows.clocks,
+    rows.joins,
     declarations.flow_cycles,
     declarations.derivation_cycles,
     analyses.data_is_chosen,

@@ -11,6 +11,7 @@ from mm2nn.core.columns import level_key
 from mm2nn.core.faults import did_you_mean
 from mm2nn.data.errors import either
 from mm2nn.data.reader import CHOICES, SEPARATOR_NAMES
+from mm2nn.data.sources import ENVIRONMENT_NAME, NOT_A_NAME
 from mm2nn.language.checks.names import repeats
 from mm2nn.language.findings import Finding
 from mm2nn.language.model import (
@@ -100,9 +101,11 @@ def columns(root: EObject) -> Iterator[Finding]:
 
 
 def reading_settings(root: EObject) -> Iterator[Finding]:
-    for block in root.dataBlocks:
+    for block in (source for one in root.dataBlocks for source in (one, *one.joins)):
         if not block.path.strip():
             yield Finding(block, "bad-setting", "the path of the data is empty")
+        if getattr(block, "database", None) is not None and not ENVIRONMENT_NAME.fullmatch(block.database):
+            yield Finding(block, "bad-setting", NOT_A_NAME, "database")
         for setting, allowed in CHOICES.items():
             if (value := block.eGet(setting)) not in (None, *allowed):
                 message = f'{setting} is {either(allowed)}, not "{value}"{did_you_mean(value, allowed)}'

@@ -66,10 +66,10 @@ class _Compiler:
             for condition in holder.conditions:
                 self.keep(condition, self.truth)
         for block in self.root.dataBlocks:
-            for key in block.groupBy:
+            for key in filter(None, (*block.groupBy, block.batch, block.phase)):
                 self.keep(key, lambda node: self.key(node, None))
-            if block.orderBy:
-                self.keep(block.orderBy, lambda node: self.key(node, "number"))
+            for key in block.orderBy:
+                self.keep(key, lambda node: self.key(node, "number"))
         return self.result
 
     def keep(self, node: EObject, compile_: Callable[[EObject], Value]) -> None:
