@@ -84,7 +84,7 @@ def test_how_keys_match(tmp_path, left, right, expected):
 def test_rows_without_a_partner_are_counted_on_both_sides(tmp_path):
     data = joined(tmp_path, keyed("x", [1, 2, 3, ""]), keyed("y", [3, 4]))
     assert data.left_out == {"the row has no match in lab.csv": 2, "the key of the join is empty": 1}
-    assert "2 rows read; 1 left out because the row has no match" in data.notes[0]
+    assert "rows read 2; left out 1: the row has no match" in data.notes[0]
     assert data.groups is None
 
 

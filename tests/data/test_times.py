@@ -41,6 +41,7 @@ def test_times_of_day_run_past_midnight(read):
         (("1", "2", "soon"), Clock(("t",)), "bad-date", 'row 4, column "t": "soon"'),
         (("2023-02-01", "2023-02-30"), Clock(("t",)), "bad-date", "row 3"),
         (("03/04/23 10:00",), Clock(("t",)), "ambiguous-date", "day first"),
+        (("999", '"1,250"'), Clock(("t",)), "ambiguous-number", "row 3"),
         (("2023", "23-1"), Clock(("t",), format="%Y"), "bad-date", "row 3"),
     ],
 )

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from mm2nn.core.program import Field
 from mm2nn.data import sources
 from mm2nn.data.dataset import Join, Query
@@ -134,10 +136,10 @@ def _beside(rows: Rows, other: Rows, own: Sequence[Field], join: Join, query: Qu
     pairs = paired(rows, other, join, query)
     left, right, names = rows.taken(pairs.left), other.taken(pairs.right), [field.name for field in own]
     unused = other.skipped + pairs.unused
-    notes = [f"Joined {other.paths[0] if len(other.paths) == 1 else join.path}: {other.count_read:,} rows read"]
-    notes += [f"{count:,} left out because {reason}" for reason, count in unused.items()]
-    if added := len(pairs.left) - len(set(pairs.left.tolist())):
-        notes.append(f"{added:,} rows added for keys that repeat there")
+    notes = [f"Joined {other.paths[0] if len(other.paths) == 1 else join.path}: rows read {other.count_read:,}"]
+    notes += [f"left out {count:,}: {reason}" for reason, count in unused.items()]
+    if added := len(pairs.left) - np.count_nonzero(np.bincount(pairs.left)):
+        notes.append(f"added to the data {added:,}: the key repeats in this file")
     origin = replace(right, fields={}, cells={}, unread={})
     return replace(
         left,

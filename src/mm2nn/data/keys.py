@@ -33,8 +33,10 @@ def identities(columns: Sequence[Cells], readings: Sequence[Mapping[str, str]]) 
             dates = np.concatenate([moments(pa.array(one.spellings), "", how, str)[0] for one, how in pairs])
             values = [value if np.isnan(date) else date for date, value in zip(dates, values, strict=True)]
     identity = np.full(len(spellings), GAP)
-    for tier, forms in enumerate((values, list(map(level_key, spellings)), spellings)):
-        alike = pd.factorize(np.array(forms, dtype=object))[0]
+    for tier, forms in enumerate((values, map(level_key, spellings), spellings)):
+        if (identity != GAP).all():
+            break
+        alike = pd.factorize(np.array(list(forms), dtype=object))[0]
         merging = np.bincount(2 * alike + side, minlength=2 * len(alike)).reshape(-1, 2).max(axis=1, initial=0) > 1
         settled = (identity == GAP) & ~merging[alike]
         identity[settled] = alike[settled] + tier * len(spellings)
@@ -90,5 +92,7 @@ def linked(groupings: Sequence[Indices]) -> Indices:
 
 def _by_value(text: str) -> str:
     """Digits are never rounded, so long serial numbers stay apart."""
+    if text.isdigit():
+        return text.lstrip("0") or "0"
     number = _NUMBER.fullmatch(text)
-    return f"{number[1]}{number[2]}.{number[3] or ''}" if number else level_key(text)
+    return f"{number[1]}{number[2]}.{number[3] or ''}".removesuffix(".") if number else level_key(text)

@@ -50,8 +50,8 @@ def paired(rows: Rows, other: Rows, join: Join, query: Query) -> Pairs:
         message = f"`keep all` would make {total:,} rows of the join with {join.path}; join on a further key"
         raise DataError(problem("too-large", message))
     if not total:
-        keys = " and ".join(_examples(side[0], join, place) for place, side in enumerate(sides))
-        raise DataError(problem("no-match", f"no row of {query.path} has a match in {join.path}; the keys are {keys}"))
+        keys = ", and ".join(_example(side[0], side[1], join, place) for place, side in enumerate(sides))
+        raise DataError(problem("no-match", f"no row of {query.path} has a match in {join.path}; {keys}"))
     lefts = np.repeat(np.arange(len(left)), counts)
     rights = usable[np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(total)]
     return Pairs(
@@ -106,8 +106,10 @@ def _key_in_words(rows: Rows, row: int, join: Join, side: int) -> str:
     return ", ".join(quoted(rows.cells[verbatim(column).name][row].as_py()) for column in join.columns(side))
 
 
-def _examples(rows: Rows, join: Join, side: int) -> str:
-    return f"such as {_key_in_words(rows, 0, join, side)}" if len(rows.numbers) else "absent"
+def _example(rows: Rows, keys: Indices, join: Join, side: int) -> str:
+    filled = np.flatnonzero(keys != GAP)
+    held = f"keys such as {_key_in_words(rows, filled[0], join, side)}" if len(filled) else "no row with a key"
+    return f"the {('former', 'latter')[side]} has {held}"
 
 
 def _repeat(rows: Rows, keys: Indices, spare: Mask, join: Join, side: int) -> Problem:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from mm2nn.core.columns import Indices, Mask, Numbers
 from mm2nn.core.program import Field
+from mm2nn.data import numbers
 from mm2nn.data.errors import DataError, problem, quoted
 from mm2nn.data.gathering import Rows
 from mm2nn.data.ordering import Notation, moments
@@ -57,11 +58,11 @@ def read_times(clock: Clock, rows: Rows, reading: Mapping[str, str], wanted: Mas
         cells = pc.if_else(pa.array(wanted), cells, "")
     filled = np.asarray(pc.binary_length(cells)) > 0
 
-    def refuse(wrong: Mask, complaint: str) -> None:
+    def refuse(wrong: Mask, complaint: str, check: str = "bad-date") -> None:
         if wrong.any():
             row = int(wrong.argmax())
             message = f'{rows.at(row, name)}, column "{column}": {quoted(cells[row].as_py())} {complaint}'
-            raise DataError(problem("bad-date", message, column))
+            raise DataError(problem(check, message, column))
 
     if clock.format:
         stamps = pd.to_datetime(cells.to_pandas(), format=clock.format, errors="coerce", utc=True)
@@ -75,6 +76,10 @@ def read_times(clock: Clock, rows: Rows, reading: Mapping[str, str], wanted: Mas
         advice = 'correct the cell, or give the layout, as in `time "Stamp" format "%d.%m.%Y %H:%M:%S"`'
         refuse(filled & np.isnan(seconds), f"is not a time; {advice}")
     if notation == "numbers":
+        if "decimal" not in reading and numbers.holds(cells, ",") and not numbers.votes([cells]):
+            advice = 'write `decimal ","` or `decimal "."` in the settings of this file'
+            complaint = f"may have a decimal mark or a thousands separator; {advice}"
+            refuse(numbers.matching(cells, ","), complaint, "ambiguous-number")
         stated = conversion(rows.units.get(name, ""), "s")
         declared = conversion(clock.unit, "s")
         if stated and declared and stated.factor != declared.factor:
