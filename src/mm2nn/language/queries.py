@@ -36,9 +36,8 @@ class Files:
 
     @property
     def reading(self) -> dict[str, str]:
-        is_query = (
-            isinstance(self.block, MFG.DataBlock) and self.path == self.block.path
-        )  # a file that is given in its place is no query
+        # A file that is given in place of a query is read as a file.
+        is_query = isinstance(self.block, MFG.DataBlock) and self.path == self.block.path
         names = (*READING_SETTINGS, "database") if is_query else READING_SETTINGS
         return {name: value for name in names if (value := self.block.eGet(name)) is not None}
 

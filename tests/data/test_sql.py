@@ -1,0 +1,140 @@
+import os
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+import traceback
+from io import StringIO
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import sqlalchemy
+
+from mm2nn.core.program import Field, Program
+from mm2nn.data import DataError, Query, load
+from mm2nn.data.formats import limits
+from support import require, run
+
+PASSWORD = "hunter2-secret"
+ROWS = [(at, at / 8, "AB"[at % 2], 3 * at / 8 + at % 2) for at in range(60)]
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    """A server of its own, on a socket in a temporary folder. It refuses to run as root."""
+    require("pg_createcluster")
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin/initdb")).parent
+    user = "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "password").write_text(PASSWORD)
+        if user:
+            shutil.chown(folder, user)
+
+        def call(program, *arguments):
+            subprocess.run([programs / program, "-D", "db", *arguments], cwd=folder, user=user, check=True, timeout=60)
+
+        call("initdb", "-U", "engineer", "--pwfile=password", "--auth=scram-sha-256", "--no-sync")
+        call("pg_ctl", "-o", f"-k {folder} -c listen_addresses=", "-l", "log", "start")
+        yield f"postgresql://engineer:{PASSWORD}@/postgres?host={folder}"
+        call("pg_ctl", "-m", "immediate", "stop")
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+def url(request, tmp_path, monkeypatch):
+    url = request.getfixturevalue("postgres") if request.param == "postgres" else f"sqlite:///{tmp_path}/a plant.db"
+    with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).begin() as connection:
+        connection.exec_driver_sql("DROP TABLE IF EXISTS cuts")
+        connection.exec_driver_sql("CREATE TABLE cuts (id integer, feed numeric, tool text, energy double precision)")
+        connection.exec_driver_sql(f"INSERT INTO cuts VALUES {', '.join(map(str, ROWS))}")
+    monkeypatch.setenv("PLANT_DB", url)
+    return url
+
+
+def select(sql, column="feed", database="PLANT_DB"):
+    return load(Query(sql, Program((Field(column, column),)), reading={"database": database}))
+
+
+def refusal(*arguments, **options):
+    with pytest.raises(DataError) as raised:
+        select(*arguments, **options)
+    told = "".join(traceback.format_exception(raised.value))
+    assert PASSWORD not in told and "engineer" not in told
+    return str(raised.value)
+
+
+def test_a_query_is_read_in_batches(url, monkeypatch):
+    sql = "SELECT * FROM cuts WHERE tool LIKE 'A%' AND tool <> ':x;' ORDER BY id;"
+    whole = select(sql)
+    assert whole.table["feed"].tolist() == [row[1] for row in ROWS[::2]]
+    monkeypatch.setattr(limits, "VALUES_AT_ONCE", 320)
+    assert select(sql).table.equals(whole.table)
+    assert select(sql).digest == whole.digest != select("SELECT * FROM cuts").digest
+    assert "no rows" in refusal("SELECT * FROM cuts WHERE id < 0")
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "DELETE FROM cuts",
+        "SELECT 1; COMMIT; DELETE FROM cuts",
+        "WITH one AS (SELECT 1) DELETE FROM cuts RETURNING feed",
+        "WITH gone AS (DELETE FROM cuts RETURNING feed) SELECT * FROM gone",
+    ],
+)
+def test_nothing_is_written(url, sql):
+    refusal(sql)
+    assert len(select("SELECT * FROM cuts").table) == len(ROWS)
+
+
+@pytest.mark.slow
+def test_postgres_is_asked_for_a_read_only_transaction_and_keeps_its_secrets(postgres, monkeypatch):
+    monkeypatch.setenv("PLANT_DB", postgres)
+    assert select("SELECT current_setting('transaction_read_only') = 'on' AS feed").table["feed"].tolist() == [1]
+    assert "invalid input" in refusal("SELECT current_user::text::integer")
+    monkeypatch.setenv("PLANT_DB", postgres.replace(PASSWORD, PASSWORD + "x"))
+    assert "refuses the user or the password" in refusal("SELECT 1")
+    monkeypatch.setenv("PLANT_DB", postgres + "/absent")
+    assert "does not answer" in refusal("SELECT 1")
+
+
+def test_faults_name_the_cause_and_not_the_url(tmp_path, monkeypatch):
+    monkeypatch.delenv("PLANT_DB", raising=False)
+    assert "set the environment variable PLANT_DB" in refusal("SELECT 1")
+    assert "not the URL itself" in refusal("SELECT 1", database=f"sqlite:///{PASSWORD}")
+    monkeypatch.setenv("PLANT_DB", f"engineer:{PASSWORD}")
+    assert "not a URL" in refusal("SELECT 1")
+    monkeypatch.setenv("PLANT_DB", f"sqlite:///{tmp_path}/{PASSWORD}.db")
+    assert "no such database" in refusal("SELECT 1")
+    assert not list(tmp_path.iterdir())
+    sqlite3.connect(tmp_path / f"{PASSWORD}.db").close()
+    assert "no such table: cuts" in refusal("SELECT * FROM cuts")
+
+
+@pytest.mark.slow
+def test_build_from_a_query_then_score_a_query_and_a_pattern(url, tmp_path):
+    (tmp_path / "m.mfg").write_text(
+        'data "SELECT * FROM cuts ORDER BY id" { database env "PLANT_DB" }\n'
+        "process P { parameter feed parameter tool: category metric energy } predict energy using linear"
+    )
+    built = run("build", "m.mfg", "-o", "out", cwd=tmp_path)
+    assert built.returncode == 0, built.stderr
+    for path in (tmp_path / "out/energy").iterdir():
+        assert not any(secret in path.read_text() for secret in (PASSWORD, url, "plant.db"))
+
+    scored = run("score", "out/energy", "SELECT * FROM cuts", "--database-env", "PLANT_DB", cwd=tmp_path)
+    scores = pd.read_csv(StringIO(scored.stdout))
+    assert scores["predicted_energy"].tolist() == pytest.approx([row[3] for row in ROWS], abs=0.1)
+
+    (tmp_path / "new_A.csv").write_text("feed,note\n2,first\n")
+    pd.DataFrame({"spare": [7], "Feed": [2.0]}).to_parquet(tmp_path / "new_B.csv")
+    scores = pd.read_csv(StringIO(run("score", "out/energy", "new_{tool}.csv", cwd=tmp_path).stdout))
+    assert scores.iloc[:, :5].astype(object).fillna("").to_dict("list") == {
+        "file": ["new_A.csv", "new_B.csv"],
+        "feed": [2, 2],
+        "note": ["first", ""],
+        "tool": ["A", "B"],
+        "spare": ["", 7],
+    }
+    assert scores["predicted_energy"].tolist() == pytest.approx([6, 7], abs=0.1)
+    assert "is being read" in run("score", "out/energy", "new_*.csv", "-o", "new_A.csv", cwd=tmp_path).stderr
