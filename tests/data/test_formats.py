@@ -130,6 +130,11 @@ def test_stored_numbers_do_not_settle_those_typed_as_text(values, faults, book):
     assert 'row 3, column "x": "12 mm"' in faults(book(s=[["x"], [1.5], ["12 mm"]]), "x")["x", "text-in-number"]
 
 
+def test_stored_numbers_keep_their_order_under_a_decimal_comma(read):
+    dataset = read(xlsx(s=[["at", "x"], [1.5, 1], [1.25, 2], [1.125, 3]]), "x", order_by="at", reading={"decimal": ","})
+    assert dataset.order.tolist() == [2, 1, 0]
+
+
 def test_dates_errors_and_markers_in_a_workbook(read, faults):
     rows = [["at", "x"], [datetime(2023, 4, 3, 8, 30), "#DIV/0!"], [datetime(2023, 3, 4), -9999], ["2023-03-05", 2]]
     dataset = read(xlsx(s=rows), Field("x", "x", missing=("-9999",)), order_by="at")

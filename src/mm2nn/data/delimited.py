@@ -43,7 +43,10 @@ class _Text:
 def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
     encoding = files.encoding_of(path)
     head = next(files.chunks(path, encoding, HEAD_BYTES), b"")
-    heads = {each: _first_rows(head, each) for each in reading.get("separator", SEPARATORS)}
+    candidates = reading.get("separator", SEPARATORS)
+    # All separators that do not occur give the same single column, so one of them is enough.
+    absent = [each for each in candidates if each.encode() not in head and not (each == " " and b"\t" in head)]
+    heads = {each: _first_rows(head, each) for each in candidates if each not in absent[1:]}
     layouts = {each: find_layout(rows, fields) for each, rows in heads.items()}
     separator = max(layouts, key=lambda each: _merit(layouts[each]))
     layout = layouts[separator]

@@ -107,7 +107,7 @@ def load(query: Query) -> Dataset:
         table=to_table({name: _only(_rows_of(columns.pop(name), count), kept) for name in list(columns)}, index),
         groups=linked(groupings + shared) if groupings or shared else None,
         order=None if order is None else np.unique(order[kept], return_inverse=True)[1],
-        origin=pd.DataFrame({"file": _categories(file_names, kept), "row": rows.numbers[kept]}),
+        origin=pd.DataFrame({"file": _categories(file_names, kept), "row": rows.numbers[kept]}, copy=False),
         columns=rows.names,
         rows_read=rows.count_read,
         left_out=dict(+left_out),
@@ -142,7 +142,7 @@ def _only(column: Column, kept: Mask) -> Column:
     if not isinstance(column, Texts):
         return column if kept.all() else column[kept]
     codes = column.codes[kept]
-    used = sorted(np.unique(codes[codes != GAP]).tolist(), key=column.spellings.__getitem__)
+    used = sorted(np.flatnonzero(np.bincount(codes[codes != GAP])).tolist(), key=column.spellings.__getitem__)
     renumbered = np.full(len(column.spellings) + 1, GAP)
     renumbered[used] = np.arange(len(used))
     return Texts(renumbered[codes], tuple(column.spellings[code] for code in used))

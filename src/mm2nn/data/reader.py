@@ -19,7 +19,7 @@ from mm2nn.data.formats import open_format
 from mm2nn.data.patterns import with_parts
 from mm2nn.data.sheet import Block, Cells, Sheet
 from mm2nn.data.stated import conversions
-from mm2nn.data.stored import exact, overlaid, stored_at, written, written_only
+from mm2nn.data.stored import exact, overlaid, stored_at, with_commas, written, written_only
 
 T = TypeVar("T")
 
@@ -80,6 +80,8 @@ def _typed(
         for field in fields:
             if field.kind == "category":
                 cells = block.columns[places[field.column]] if field.column in places else _empty(block)
+                if reading.get("decimal") == "," and places.get(field.column, sheet.width) < sheet.width:
+                    cells = with_commas(cells, stored_at(block, places[field.column]))
                 texts[field.name] = pc.dictionary_encode(cells)
                 continue
             values[field.name], unread[field.name] = numbers_of(field, block)

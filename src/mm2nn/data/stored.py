@@ -37,6 +37,11 @@ def stored_at(block: Block, place: int | None) -> Any:
     return block.stored[place] if block.stored and place is not None else None
 
 
+def with_commas(cells: Cells, stored: Any) -> Cells:
+    """Keys and times are parsed from text later, under the model's decimal mark."""
+    return cells if stored is None else pc.if_else(stored.is_null(), cells, pc.replace_substring(cells, ".", ","))
+
+
 def exact(stored: Any, markers: Sequence[str]) -> tuple[Numbers, Mask]:
     """The numbers, with NaN for the rest, and which of the rest are infinite."""
     values = np.asarray(stored.to_numpy(zero_copy_only=False), np.float64)

@@ -52,7 +52,7 @@ def chosen(
         else:
             message = (
                 f"{path} has the model's columns in {len(alike)} sheets: {_listed(alike)}; in the data block, "
-                f'write `sheet "{alike[0].name}"`, or score with `--sheet "{alike[0].name}"`'
+                f'write `sheet "{alike[0].name}"` (in scoring, give `--sheet`)'
             )
         raise DataError(problem("ambiguous-sheet", message))
     return replace(sheet, name=alike[0].name if len(shown) > 1 else None), problems
