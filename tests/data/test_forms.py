@@ -108,6 +108,12 @@ def test_categories_are_never_parsed(values):
     assert values("tool,x\n" + "".join(f"{level or ''},1\n" for level in levels), TOOL)["tool"] == levels
 
 
+@pytest.mark.parametrize("twin", ["Fra\u0308ser A1 neu", "Fräser\u00a0A1 neu", "Ｆräser A1 neu", "Fräser A1 neu."])
+def test_look_alikes_are_one_level(values, twin):
+    level = "Fräser A1 neu"
+    assert values(f"tool,x\n{twin},1\n{level},2\n{level},3\n", TOOL)["tool"] == [level] * 3
+
+
 def test_markers(values):
     fields = Field("x", "x", missing=("-9999", "Bad")), Field("tool", "tool", "category", missing=("?",))
     assert values("x,tool\n-9999.0,?\nBAD,a\n3,a\n", *fields) == {"x": [None, None, 3], "tool": [None, "a", "a"]}

@@ -13,7 +13,8 @@ from mm2nn.core.columns import Column, Indices, Texts, level_key
 from mm2nn.core.program import Field
 from mm2nn.data.adopting import as_stated
 from mm2nn.data.errors import DataError, Problem, and_more, problem
-from mm2nn.data.levels import as_levels, spelled
+from mm2nn.data.growing import Growing
+from mm2nn.data.levels import as_levels, look_key, spelled
 from mm2nn.data.reader import misfit, open_sheet, typed_blocks
 from mm2nn.data.sheet import Cells
 from mm2nn.data.stated import stated_unit
@@ -72,9 +73,9 @@ def gather(
     """Adds to `problems` and reads on, so that one run finds all the faults. Verbatim fields stay cells."""
     as_written, units = {field.name for field in verbatim}, dict[str, str]()
     parts, unread_rows, unread_cells = (defaultdict[str, list[Cells]](list) for _ in range(3))
-    values = defaultdict[str, bytearray](bytearray)  # grows in place, where joining parts would double the memory
+    values = defaultdict[str, Growing](Growing)  # joining parts would double the memory
     names, skipped, count = dict[tuple[str, int], None](), Counter[str](), 0
-    files, numbers = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+    files, numbers = Growing(np.intp), Growing(np.intp)
     read_as: dict[str, Field] = {}
     for file, path in enumerate(paths):
         long_rows: list[tuple[int, int]] = []
@@ -99,14 +100,14 @@ def gather(
                     if field.kind == "category":
                         parts[field.name].append(typed.texts[field.name].take(kept))
                         continue
-                    values[field.name] += typed.numbers[field.name][kept if misfits else slice(None)].data
+                    values[field.name].extend(typed.numbers[field.name][kept if misfits else slice(None)])
                     if typed.unread[field.name].any():
                         wrong = np.flatnonzero(typed.unread[field.name][kept])
                         unread_rows[field.name].append(wrong + count)
                         cells = block.columns[sheet.places[field.column]].take(kept[wrong])
                         unread_cells[field.name].append(pc.dictionary_encode(cells))
-                files.append(np.full(len(kept), file))
-                numbers.append(block.rows[kept])
+                files.extend(np.full(len(kept), file))
+                numbers.extend(block.rows[kept])
                 count += len(kept)
         except DataError as error:
             problems.extend(error.problems)
@@ -114,16 +115,16 @@ def gather(
             problems.append(_too_long(path, long_rows, sheet.width))
 
     columns: dict[str, Column] = {
-        field.name: np.frombuffer(values[field.name])
+        field.name: values[field.name].values
         if field.kind == "number"
-        else as_levels(spelled(parts[field.name]), field.missing)
+        else as_levels(spelled(parts[field.name]), field.missing, look_key)
         for field in fields
         if field.name not in as_written
     }
     written = {field.name: _unmarked(parts[field.name], field.missing) for field in fields if field.name in as_written}
     unread = {name: (np.concatenate(rows), unread_cells[name]) for name, rows in unread_rows.items()}
     headers = tuple(name for name, _ in names if name)
-    origin = np.concatenate(files), np.concatenate(numbers)
+    origin = files.values, numbers.values
     return Rows(paths, headers, columns, *origin, unread, skipped, read_as, written, units, count + skipped.total(), {})
 
 

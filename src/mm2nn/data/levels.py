@@ -1,6 +1,8 @@
 """Cells to categories. They are never parsed: `01`, `1` and `1.0` are three levels."""
 
-from collections.abc import Sequence
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -18,14 +20,21 @@ def spelled(parts: Sequence[Cells]) -> Texts:
     return Texts(np.asarray(whole.indices, np.intp), tuple(whole.dictionary.to_pylist()))
 
 
-def as_levels(texts: Texts, markers: Sequence[str] = ()) -> Texts:
+def look_key(text: str) -> str:
+    """Spellings that look alike are one level in training. No export can match them, so scoring doesn't."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+    return re.sub(r"(?<=[^\W\d]{2})\.$", "", key) if (key := level_key(text)).endswith(".") else key
+
+
+def as_levels(texts: Texts, markers: Sequence[str] = (), key: Callable[[str], str] = level_key) -> Texts:
     """Like spellings become one level under the commonest, or the first of those. Blanks and markers become gaps."""
     counts = np.bincount(texts.codes, minlength=len(texts.spellings))
     trimmed, spellings = pd.factorize(np.array([text.strip() for text in texts.spellings], dtype=object))
-    code_of = dict.fromkeys(["", *map(level_key, markers)], GAP)
+    code_of = dict.fromkeys(["", *map(key, markers)], GAP)
     codes, levels = np.empty(len(spellings), np.intp), list[str]()
     for place in np.argsort(-np.bincount(trimmed, counts), kind="stable").tolist():
-        codes[place] = code = code_of.setdefault(level_key(spellings[place]), len(levels))
+        codes[place] = code = code_of.setdefault(key(spellings[place]), len(levels))
         if code == len(levels):
             levels.append(spellings[place])
     return Texts(codes[trimmed][texts.codes], tuple(levels))
