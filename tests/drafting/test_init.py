@@ -143,6 +143,23 @@ def test_files_are_groups(tmp_path):
     assert len(set(read_model(tmp_path / "draft.mfg").datasets["y"].groups)) == 3
 
 
+def test_parts_of_a_path_are_columns(tmp_path):
+    for number, seal in enumerate(["PK", "KDN"]):
+        BASE[number::2].to_csv(tmp_path / f"{seal}.csv", index=False, header=False)
+    assert "parameter seal: category" in mm2nn.init(tmp_path / "{seal}.csv", 3, tmp_path / "draft.mfg")
+    assert set(read_model(tmp_path / "draft.mfg").datasets["column_3"].table.seal) == {"PK", "KDN"}
+
+
+def test_a_workbook_with_two_tables(tmp_path):
+    with pd.ExcelWriter(tmp_path / "rows.xlsx") as book:
+        BASE.to_excel(book, sheet_name="May", index=False)
+        BASE[:20].to_excel(book, sheet_name="June", index=False)
+    with pytest.raises(mm2nn.InputError, match='`--sheet "'):
+        mm2nn.init(tmp_path / "rows.xlsx", "y")
+    mm2nn.init(tmp_path / "rows.xlsx", "y", tmp_path / "draft.mfg", sheet="June")
+    assert read_model(tmp_path / "draft.mfg").datasets["y"].table.y.tolist() == BASE.y[:20].tolist()
+
+
 def test_what_the_file_leaves_open_is_asked(draft):
     dated = BASE.assign(Day=[f"{1 + n % 12:02}/{1 + n // 12:02}/24" for n in range(ROWS)])
     with pytest.raises(mm2nn.InputError, match='`--dates "day first"`'):

@@ -7,11 +7,12 @@ import typer
 
 
 def init(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A data file, or a glob in quotation marks.")],
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A data file, or a glob or pattern in quotation marks.")],
     metric: Annotated[str, typer.Option(metavar="COLUMN", help="What to predict: a heading, or a position from 1.")],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write this new file instead of printing.")
     ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Which, in a file that has several.")] = None,
     decimal: Annotated[str | None, typer.Option(metavar="MARK", help='"," or ".", if the file leaves it open.')] = None,
     separator: Annotated[str | None, typer.Option(metavar="SIGN", help='One sign, "tab" or "space".')] = None,
     dates: Annotated[str | None, typer.Option(metavar="ORDER", help='"day first" or "month first".')] = None,
@@ -22,7 +23,7 @@ def init(
     """
     from mm2nn.drafting import init
 
-    text = init(data, metric, output, decimal=decimal, separator=separator, dates=dates)
+    text = init(data, metric, output, sheet=sheet, decimal=decimal, separator=separator, dates=dates)
     if output is None:
         typer.echo(text.encode(), nl=False)  # as bytes, so that a redirected draft is UTF-8 on any console
     else:

@@ -54,8 +54,8 @@ def _is_spread(column: Column) -> bool:
 
 
 def _sorts(column: Column, survey: Survey, needed: bool) -> bool:
-    if column.kind == "number":
-        return True
+    if column.kind == "number":  # a clock that starts anew would mix the rows up
+        return column.filled.is_monotonic_increasing or column.filled.is_monotonic_decreasing
     try:
         sort_keys(list(column.filled.unique()), column.heading or column.name, survey.reading, lambda _: survey.pattern)
     except DataError as error:

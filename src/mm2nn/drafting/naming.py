@@ -14,6 +14,7 @@ from mm2nn.drafting.column import Column
 LONGEST_NAME = 48
 RESERVED = {"and", "or", "not", STATUS}
 NO_UNIT = {"no unit", "none", "n/a", "-"}
+UNIT_WORDS = {"min", "in", "d", "day", "days", "hours", "minutes", "seconds", "degrees", "rad", "micron", "cp", "mol"}
 OPPOSITES = {"min": "max", "in": "out"}
 _SUFFIX = re.compile(r"(.*[^\W\d])[_ ](mm|[µμu]m|kg|kN|Nm|kWh?|[kM]Pa|m?bar|psi|rpm|RPM|k?Hz|ppm|°C|degC|%|ms|sec)")
 _BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
@@ -63,8 +64,8 @@ def _label_and_unit(heading: str, units_cell: str, bracketed: set[str]) -> tuple
         return heading, unit if _can_be_written(unit) and unit.lower() not in NO_UNIT else ""
     unit = closing.partition(",")[0].strip()
     if _can_be_written(unit) and OPPOSITES.get(unit.lower()) not in bracketed:
-        spelled_out = (len(unit) > 1 or heading.endswith("]")) and not parse_unit(unit).unknown_words
-        if is_common_unit(unit) or spelled_out or (heading.endswith("]") and not re.search(r"\d", unit)):
+        compound = "/" in unit and not parse_unit(unit).unknown_words
+        if heading.endswith("]") or is_common_unit(unit) or compound or unit.lower() in UNIT_WORDS:
             return label, unit
     if suffixed := _SUFFIX.fullmatch(heading):
         before = re.split("[_ ]", suffixed[1])[-1]

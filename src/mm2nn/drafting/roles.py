@@ -14,7 +14,7 @@ FEWEST_TO_JUDGE = 8
 MOST_CODES = 50
 
 _BATCH_WORDS = (
-    "batch lot charge heat coil reel wafer part workpiece specimen sample case run experiment trial order job"
+    "batch lot campaign charge heat coil reel wafer part workpiece specimen sample case run experiment trial order job"
 )
 BATCH_WORDS = set(_BATCH_WORDS.split())
 ID_WORDS = {"id", "no", "nr", "number", "serial", "index", "row", "counter", "unnamed"}

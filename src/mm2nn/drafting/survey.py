@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -12,12 +13,13 @@ import pyarrow.compute as pc
 from mm2nn.core.columns import level_key
 from mm2nn.core.faults import InputError, did_you_mean
 from mm2nn.core.program import Field, Program
-from mm2nn.data import DataError, Query, files, load, numbers
+from mm2nn.data import DataError, Query, load, numbers, sources
 from mm2nn.data.errors import quoted
 from mm2nn.data.headers import name_key
 from mm2nn.data.reader import open_sheet
 from mm2nn.data.sheet import Cells
 from mm2nn.data.stated import split_heading
+from mm2nn.data.stored import stored_at
 from mm2nn.drafting.column import Column
 from mm2nn.drafting.naming import clear_of_outputs, named, one_line
 from mm2nn.generators.wording import counted
@@ -52,7 +54,8 @@ class _Tally:
     padded: bool = False  # as in 007
     commas: bool = False
 
-    def add(self, cells: Cells) -> None:
+    def add(self, cells: Cells, stored: Any) -> None:
+        """Numbers that the file stores as such say nothing of its decimal mark."""
         values, text = numbers.parse(cells, ".")
         if text.any():
             others, text_too = numbers.parse(cells, ",")
@@ -60,7 +63,7 @@ class _Tally:
         read = values[~np.isnan(values)]
         self.numbers += len(read)
         if len(read):
-            self.marks += numbers.votes([cells])
+            self.marks += numbers.votes([cells if stored is None else cells.filter(stored.is_null())])
             self.commas |= numbers.holds(cells, ",")
             self.padded |= bool(numbers.matching(cells, r"^\s*0[0-9]+\s*$").any())
             if len(self.values) <= FEW_NUMBERS:
@@ -85,9 +88,9 @@ class _Tally:
 
 
 def survey(pattern: str, metric: str, reading: Mapping[str, str]) -> Survey:
-    paths = files.find(pattern)
-    columns, target = _columns(paths[0], metric, reading)
-    tallies = _tallies(paths, columns, reading)
+    paths, opening = sources.resolve(pattern, reading)
+    columns, target = _columns(paths[0], metric, opening)
+    tallies = _tallies(paths, columns, opening)
     for column, tally in tallies.items():
         _settle_kind(column, tally)
     of_numbers = [tally for column, tally in tallies.items() if column.kind == "number"]
@@ -110,7 +113,8 @@ def survey(pattern: str, metric: str, reading: Mapping[str, str]) -> Survey:
         if any(name not in spare or fault.check == "ambiguous-number" for name, fault in error.problems):
             raise
         for name, fault in error.problems:
-            spare[str(name)].left_out = f"can't be read: {one_line(fault.message)}"
+            absent = fault.check == "absent-column"
+            spare[str(name)].left_out = "is not in every file" if absent else f"can't be read: {fault.message}"
         return loaded()
 
 
@@ -122,8 +126,8 @@ def _columns(path: Path, metric: str, reading: Mapping[str, str]) -> tuple[list[
         if len(sheet.names) > MOST_VARIABLES:
             raise InputError(f"{path} has {len(sheet.names):,} columns, and a model holds at most {MOST_VARIABLES:,}")
         given = {field.column for field in fields}
-        headless = all(name in given or name == f"column {at}" for at, name in enumerate(sheet.names, 1))
-        headings = [""] * len(sheet.names) if headless else sheet.names
+        headless = all(name in given or name == f"column {at}" for at, name in enumerate(sheet.names[: sheet.width], 1))
+        headings = [*[""] * sheet.width, *sheet.names[sheet.width :]] if headless else sheet.names
         columns = named(headings, sheet.units or [""] * len(headings))
         if found := _matches(columns, metric, position if fields else None):
             break
@@ -166,8 +170,8 @@ def _tallies(paths: Sequence[Path], columns: Sequence[Column], reading: Mapping[
         for block in sheet.blocks():
             whole = block.only(block.surplus == 0)
             for wanted, tally in zip(fields, tallies.values(), strict=True):
-                if wanted.column in sheet.places:
-                    tally.add(whole.columns[sheet.places[wanted.column]])
+                if (place := sheet.places.get(wanted.column)) is not None:
+                    tally.add(whole.columns[place], stored_at(whole, place))
     return tallies
 
 

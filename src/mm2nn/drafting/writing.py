@@ -29,6 +29,7 @@ def init(
     metric: str | int,
     output: Path | str | None = None,
     *,
+    sheet: str | None = None,
     decimal: str | None = None,
     separator: str | None = None,
     dates: str | None = None,
@@ -39,7 +40,7 @@ def init(
     """
     if output is not None and os.path.lexists(output):
         raise InputError(f"{output} exists already; give the draft another name")
-    given = {"decimal": decimal, "separator": separator, "dates": dates}
+    given = {"sheet": sheet, "decimal": decimal, "separator": separator, "dates": dates}
     try:
         found = survey(str(data), str(metric), {name: value for name, value in given.items() if value is not None})
         _judge(found)
@@ -148,5 +149,5 @@ def _literal(text: str) -> str:
 
 def _with_options(fault: Fault) -> Fault:
     """There is no data block yet to write a setting in."""
-    message = re.sub(r'`(?=(?:decimal|dates|separator) ")', "`--", fault.message)
+    message = re.sub(r'`(?=(?:sheet|decimal|dates|separator) ")', "`--", fault.message.partition(", or score with")[0])
     return replace(fault, message=message.replace("in the data block, write", "run again with"))
