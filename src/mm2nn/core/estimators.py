@@ -1,4 +1,4 @@
-"""Trained numeric models. Each maps a matrix of features with no gaps to a matrix of estimates."""
+"""Trained numeric models. Each maps a matrix of features to a matrix of estimates. Only trees take gaps."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mm2nn.core.columns import Indices, Numbers
+from mm2nn.core.columns import Indices, Mask, Numbers
 
 LEAF = -1
 
@@ -63,13 +63,17 @@ class Tree:
     left: Indices
     right: Indices
     value: Numbers
+    gap_goes_left: Mask | None = None  # otherwise a gap goes right
 
     def __call__(self, features: Numbers) -> Numbers:
         node = np.zeros(len(features), np.intp)
         moving = np.flatnonzero(self.feature[node] != LEAF)
         while len(moving):
             at = node[moving]
-            goes_left = features[moving, self.feature[at]] <= self.threshold[at]
+            tested = features[moving, self.feature[at]]
+            goes_left = tested <= self.threshold[at]
+            if self.gap_goes_left is not None:
+                goes_left |= np.isnan(tested) & self.gap_goes_left[at]
             node[moving] = at = np.where(goes_left, self.left[at], self.right[at])
             moving = moving[self.feature[at] != LEAF]
         return self.value[node]

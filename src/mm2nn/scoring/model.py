@@ -61,6 +61,14 @@ class Model:
                     _refuse_texts(field, as_cells(given), unread, refusals)
         return self._outputs(columns, len(frame), refusals).set_axis(frame.index)
 
+    def predict_row(self, row: Mapping[str, object]) -> dict[str, object]:
+        """As `predict`, from a record under the data's own column names to plain values, with None for a gap."""
+        outputs = self.predict(pd.DataFrame([row], index=[0])).iloc[0].to_dict()
+        return {str(name): None if pd.isna(value) else value for name, value in outputs.items()}
+
+    def predict_rows(self, rows: Sequence[Mapping[str, object]]) -> list[dict[str, object]]:
+        return [self.predict_row(row) for row in rows]
+
     def score(self, data: Path | str, sheet: str | None = None, database: str | None = None) -> Iterator[pd.DataFrame]:
         """Chunks, at least one, of the data's columns as written and then the outputs.
 
