@@ -34,7 +34,7 @@ class Conversion:
 
 def split_heading(heading: str) -> tuple[str, str]:
     """The name, and what stands in closing brackets, which may be a unit."""
-    match = _HEADING.fullmatch(heading)
+    match = _HEADING.fullmatch(heading) if heading.rstrip().endswith((")", "]")) else None
     return (match[1].strip(), (match[2] or match[3] or "").strip()) if match else (heading.strip(), "")
 
 
