@@ -19,10 +19,9 @@ from mm2nn.language.model import (
     data_block,
     declared_variables,
     folder,
-    processes_used,
-    variables_of,
 )
 from mm2nn.language.queries import Files
+from mm2nn.language.statements import variables_expected, variables_read
 from mm2nn.metamodels import contents
 
 # With these, a query would read something other than what the user means.
@@ -52,7 +51,7 @@ def read_data(root: EObject, compiled: Compiled, failed: set[str], model: Path, 
     reading = Reading()
     if failed & _SPOIL_READING:
         return reading
-    blocks = {analysis: data_block(analysis) for analysis in root.analyses if analysis.metric}
+    blocks = {analysis: data_block(analysis) for analysis in root.analyses if variables_read(analysis)}
     used = list(dict.fromkeys(filter(None, blocks.values()))) or list(root.dataBlocks)[: len(root.dataBlocks) == 1]
     files = {block: queries.beside(model, block) for block in used}
     if data is not None and not root.dataBlocks:
@@ -69,9 +68,7 @@ def read_data(root: EObject, compiled: Compiled, failed: set[str], model: Path, 
     for block, source in files.items():
         analyses = [analysis for analysis in needs if blocks[analysis] is block]
         in_other_files = {one for analysis in needs if analysis not in analyses for one in needs[analysis]}
-        declared = [
-            one for analysis in analyses for process in processes_used(analysis) for one in variables_of(process)
-        ]
+        declared = [one for analysis in analyses for one in variables_expected(analysis)]
         variables = [one for one in declared or declared_variables(root) if one not in in_other_files]
         expected = queries.sources(root, variables, [*block.conditions, *source.keys])
         expected.update(*(needs[analysis] for analysis in analyses))

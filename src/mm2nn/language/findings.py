@@ -1,6 +1,6 @@
 """Faults as checks find them: tied to an element of the model, which may or may not have a place in a file."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -18,6 +18,9 @@ class Finding:
     check: str
     message: str
     clause: str = ""
+
+
+Check: TypeAlias = Callable[[EObject], Iterator[Finding]]  # of a whole model
 
 
 def placed(findings: Iterable[Finding], places: Places) -> list[Fault]:

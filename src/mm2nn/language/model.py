@@ -79,6 +79,10 @@ def suppliers(root: EObject) -> dict[EObject, list[EObject]]:
     return graph
 
 
+def analyses_of(root: EObject, kind: str) -> list[EObject]:
+    return [analysis for analysis in root.analyses if analysis.eClass.name == kind]
+
+
 def processes_used(analysis: EObject) -> list[EObject]:
     """The metric's process and all upstream of it, as declared."""
     root = analysis.eRoot()
@@ -92,7 +96,7 @@ def possible_inputs(analysis: EObject) -> list[EObject]:
         variable
         for process in processes_used(analysis)
         for variable in variables_of(process)
-        if process is not own or isinstance(variable, MFG.Parameter)
+        if isinstance(variable, MFG.Parameter) or (process is not own and isinstance(variable, MFG.Metric))
     ]
 
 
@@ -101,7 +105,9 @@ def candidate_inputs(analysis: EObject) -> list[EObject]:
 
 
 def folder(analysis: EObject) -> str:
-    return str(analysis.alias or analysis.metric.name)
+    """Empty for a statement whose metric is unknown."""
+    metric = getattr(analysis, "metric", None)
+    return str(analysis.alias or (metric.name if metric else ""))
 
 
 def data_block(analysis: EObject) -> EObject | None:

@@ -13,7 +13,6 @@ from mm2nn.language.formulas.compiler import Compiled
 from mm2nn.language.model import (
     MFG,
     ColumnKey,
-    candidate_inputs,
     column_of,
     declared_variables,
     derivations,
@@ -22,6 +21,7 @@ from mm2nn.language.model import (
     readers,
     uses,
 )
+from mm2nn.language.statements import variables_read
 
 READING_SETTINGS = ("sheet", "decimal", "separator", "dates", "censored")
 
@@ -111,7 +111,7 @@ def needs(analysis: EObject, files: Files) -> set[EObject | ColumnKey]:
     root = analysis.eRoot()
     keys = [key for key in files.keys if heading(key) is None or heading(key) in readers(root)]
     expressions = [*files.block.conditions, *analysis.conditions, *keys]
-    return sources(root, [analysis.metric, *candidate_inputs(analysis)], expressions)
+    return sources(root, variables_read(analysis), expressions)
 
 
 def heading(key: EObject) -> str | None:

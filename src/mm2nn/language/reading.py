@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pyecore.ecore import EObject
 
+from mm2nn.core.expressions import Expression
 from mm2nn.core.faults import InputError, Position
 from mm2nn.data import Dataset
 from mm2nn.language.building import build
@@ -25,6 +26,7 @@ class CheckedModel:
     analyses: tuple[EObject, ...]
     datasets: dict[str, Dataset]  # by result folder; empty if no data is named
     places: Places
+    trees: dict[EObject, Expression]  # each whole expression of the model, compiled
 
     def position(self, element: EObject) -> Position | None:
         return self.places.get((element, ""))
@@ -44,7 +46,9 @@ def read_model(path: Path, data: Path | None = None) -> CheckedModel:
     reading = read_data(root, compiled, {finding.check for finding in findings}, path, data)
     if faults := placed(findings + reading.findings, places):
         raise InputError(*faults)
-    return CheckedModel(root, sha256(content).hexdigest(), tuple(root.analyses), reading.datasets, places)
+    return CheckedModel(
+        root, sha256(content).hexdigest(), tuple(root.analyses), reading.datasets, places, compiled.trees
+    )
 
 
 def _from_text(path: Path) -> tuple[bytes, EObject, Places, list[Finding]]:

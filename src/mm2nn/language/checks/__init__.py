@@ -1,13 +1,8 @@
 """The constraints that manufacturing.ecore names. Those of expressions are checked as they are compiled."""
 
-from collections.abc import Callable, Iterator
-
-from pyecore.ecore import EObject
-
-from mm2nn.language.checks import analyses, declarations, names, rows
-from mm2nn.language.findings import Finding
-
-Check = Callable[[EObject], Iterator[Finding]]
+from mm2nn.language.checks import declarations, names, rows
+from mm2nn.language.findings import Check
+from mm2nn.language.statements import STATEMENTS
 
 # The stages: size, which guards the rest; meaning; then expressions and data.
 SIZE: tuple[Check, ...] = (declarations.size,)
@@ -26,10 +21,6 @@ MEANING: tuple[Check, ...] = (
     rows.joins,
     declarations.flow_cycles,
     declarations.derivation_cycles,
-    analyses.data_is_chosen,
-    analyses.family_fits,
-    analyses.settings_fit,
-    analyses.layers,
-    analyses.inputs,
-    analyses.leaks,
+    declarations.data_is_chosen,
+    *(check for statement in STATEMENTS.values() for check in statement.checks),
 )

@@ -18,6 +18,7 @@ from mm2nn.language.model import (
     MFG,
     column_in_words,
     column_of,
+    data_block,
     declared_variables,
     derivations,
     is_number,
@@ -25,6 +26,7 @@ from mm2nn.language.model import (
     suppliers,
 )
 from mm2nn.language.precedence import DEEPEST_EXPRESSION, TOO_DEEP
+from mm2nn.language.statements import variables_read
 from mm2nn.metamodels import contents
 
 MOST_VARIABLES = 5000
@@ -113,6 +115,13 @@ def reading_settings(root: EObject) -> Iterator[Finding]:
         separator = SEPARATOR_NAMES.get(block.separator, block.separator)
         if separator is not None and (len(separator) != 1 or separator.isalnum() or separator == '"'):
             yield Finding(block, "bad-setting", 'separator is one sign, such as ";", or "tab" or "space"', "separator")
+
+
+def data_is_chosen(root: EObject) -> Iterator[Finding]:
+    for analysis in root.analyses:
+        if root.dataBlocks and variables_read(analysis) and not data_block(analysis):
+            message = f"there are several data blocks; choose one, as in {{ data {root.dataBlocks[0].name} }}"
+            yield Finding(analysis, "ambiguous-data", message, "data")
 
 
 def flow_cycles(root: EObject) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from pyecore.ecore import EObject
 
 from mm2nn.core.predictor import STATUS, Metric
 from mm2nn.language.findings import Finding
-from mm2nn.language.model import declared_variables, folder
+from mm2nn.language.model import analyses_of, declared_variables, folder
 
 LONGEST_NAME = 100
 
@@ -40,7 +40,7 @@ def unique(root: EObject) -> Iterator[Finding]:
 
 
 def clear_of_outputs(root: EObject) -> Iterator[Finding]:
-    metrics = [Metric(analysis.metric.name, "") for analysis in root.analyses if analysis.metric]
+    metrics = [Metric(analysis.metric.name, "") for analysis in analyses_of(root, "Predict") if analysis.metric]
     outputs = {STATUS, *(name for metric in metrics for name in (metric.predicted, *metric.bounds))}
     for variable in declared_variables(root):
         if (name := variable.name) in outputs:
@@ -50,7 +50,7 @@ def clear_of_outputs(root: EObject) -> Iterator[Finding]:
 
 
 def one_folder_each(root: EObject) -> Iterator[Finding]:
-    analyses = [analysis for analysis in root.analyses if analysis.alias or analysis.metric]
+    analyses = [analysis for analysis in root.analyses if folder(analysis)]
     for analysis, earlier in repeats(analyses, lambda analysis: folder(analysis).casefold()):
         message = f'an earlier statement writes to the folder "{folder(earlier)}" too; name this one with "as NAME"'
         yield Finding(analysis, "duplicate-folder", message, "alias")

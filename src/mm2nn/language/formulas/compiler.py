@@ -17,6 +17,7 @@ from mm2nn.language.findings import Finding
 from mm2nn.language.formulas.arithmetic import ARITHMETIC
 from mm2nn.language.formulas.values import Refusal, Value, aligned, bare_number, converted, finite, measured, plain
 from mm2nn.language.model import MFG, ColumnKey, column_in_words, column_of, derivations, ordered, readers
+from mm2nn.metamodels import contents
 
 _COMPARISONS = {
     "==": "equal",
@@ -62,10 +63,13 @@ class _Compiler:
             if isinstance(variable, EObject) and variable.formula:
                 self.result.derived.append(variable)
                 self.keep(variable.formula, self.formula)
-        for holder in (*self.root.dataBlocks, *self.root.analyses):
-            for condition in holder.conditions:
-                self.keep(condition, self.truth)
+        for node in (node for analysis in self.root.analyses for node in contents(analysis)):
+            if isinstance(node, MFG.Expression) and not isinstance(node.eContainer(), MFG.Expression):
+                is_condition = "condition" in node.eContainmentFeature().name.lower()
+                self.keep(node, self.truth if is_condition else lambda node: self.value(node, None))
         for block in self.root.dataBlocks:
+            for condition in block.conditions:
+                self.keep(condition, self.truth)
             for key in filter(None, (*block.groupBy, block.batch, block.phase)):
                 self.keep(key, lambda node: self.key(node, None))
             for key in block.orderBy:

@@ -1,24 +1,29 @@
-"""Checks of `predict` statements."""
+"""The `predict` statement."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from pyecore.ecore import EObject
 
 from mm2nn.core.faults import did_you_mean
 from mm2nn.core.program import Kind
+from mm2nn.language.builder import Builder
 from mm2nn.language.findings import Finding
 from mm2nn.language.model import (
     MFG,
     ColumnKey,
+    analyses_of,
     candidate_inputs,
     column_in_words,
-    data_block,
     derivations,
     kind_of,
     possible_inputs,
     process_of,
+    processes_used,
     reachable,
+    variables_of,
 )
+from mm2nn.language.statements.statement import Statement
 
 FAMILIES: dict[str, tuple[Kind, ...]] = {  # with the kinds of metric that each predicts
     "network": ("number", "category"),
@@ -34,19 +39,41 @@ MOST_LAYERS = 8
 MOST_NEURONS = 512  # in a layer
 
 
+def build(builder: Builder, node: Any) -> EObject:
+    analysis = builder.at(node.metric, MFG.Predict(metric=builder.variable(node.metric, "Metric")))
+    if node.family:
+        builder.at(node.family, analysis, "family").family = node.family.text
+    for clause, part in builder.settings(analysis, node):
+        match clause:
+            case "hidden":
+                analysis.vote = bool(part.vote)
+                analysis.hidden.extend([int(size) for size in part.sizes])
+            case "trainer":
+                analysis.trainer = part.trainer.text
+            case "budget":
+                analysis.budgetSeconds = builder.amount(part, "s")
+            case "choice":
+                for name in part.variables:
+                    if variable := builder.variable(name):
+                        builder.at(name, analysis, f"{part.role} {name.text}").eGet(part.role).append(variable)
+    return analysis
+
+
+def reads(analysis: EObject) -> list[EObject]:
+    return [analysis.metric, *candidate_inputs(analysis)] if analysis.metric else []
+
+
+def expects(analysis: EObject) -> list[EObject]:
+    variables = (variable for process in processes_used(analysis) for variable in variables_of(process))
+    return [variable for variable in variables if isinstance(variable, (MFG.Parameter, MFG.Metric))]
+
+
 def _with_metric(root: EObject) -> list[EObject]:
-    return [analysis for analysis in root.analyses if analysis.metric]
-
-
-def data_is_chosen(root: EObject) -> Iterator[Finding]:
-    for analysis in root.analyses:
-        if root.dataBlocks and not data_block(analysis):
-            message = f"there are several data blocks; choose one, as in {{ data {root.dataBlocks[0].name} }}"
-            yield Finding(analysis, "ambiguous-data", message, "data")
+    return [analysis for analysis in analyses_of(root, "Predict") if analysis.metric]
 
 
 def family_fits(root: EObject) -> Iterator[Finding]:
-    for analysis in root.analyses:
+    for analysis in analyses_of(root, "Predict"):
         family, metric = analysis.family, analysis.metric
         if family not in FAMILIES:
             hint = did_you_mean(family, FAMILIES) or f"; choose from: {', '.join(FAMILIES)}"
@@ -57,7 +84,7 @@ def family_fits(root: EObject) -> Iterator[Finding]:
 
 
 def settings_fit(root: EObject) -> Iterator[Finding]:
-    for analysis in root.analyses:
+    for analysis in analyses_of(root, "Predict"):
         trainer, budget = analysis.trainer, analysis.budgetSeconds
         given = {"hidden": analysis.vote or analysis.hidden, "trainer": trainer, "budget": budget}
         for setting, families in SETTINGS.items():
@@ -72,7 +99,7 @@ def settings_fit(root: EObject) -> Iterator[Finding]:
 
 
 def layers(root: EObject) -> Iterator[Finding]:
-    for analysis in root.analyses:
+    for analysis in analyses_of(root, "Predict"):
         sizes = analysis.hidden
         if len(sizes) > MOST_LAYERS or not all(size and 1 <= size <= MOST_NEURONS for size in sizes):
             message = f"hidden takes up to {MOST_LAYERS} layers, each of 1 to {MOST_NEURONS} neurons"
@@ -139,3 +166,6 @@ def _leak_in_words(variable: EObject, outcome: EObject | ColumnKey, metric: EObj
     return (
         f'the input "{variable.name}" is derived from {source}, {link}; make it a metric, or leave it out of "inputs"'
     )
+
+
+STATEMENT = Statement(build, reads, (family_fits, settings_fit, layers, inputs, leaks), expects)

@@ -1,0 +1,18 @@
+"""The statements that ask for an analysis, by the name of their grammar rule and Ecore class."""
+
+from pyecore.ecore import EObject
+
+from mm2nn.language.statements import predict
+from mm2nn.language.statements.statement import Statement
+
+STATEMENTS: dict[str, Statement] = {
+    "Predict": predict.STATEMENT,
+}
+
+
+def variables_read(analysis: EObject) -> list[EObject]:
+    return STATEMENTS[analysis.eClass.name].reads(analysis)
+
+
+def variables_expected(analysis: EObject) -> list[EObject]:
+    return [*variables_read(analysis), *STATEMENTS[analysis.eClass.name].expects(analysis)]
