@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 Numbers: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
+Array: TypeAlias = NDArray[Any]
 
 GAP = -1
 
@@ -47,6 +48,31 @@ def level_key(text: str) -> str:
 def gaps(column: Column) -> Mask:
     mask: Mask = column.codes == GAP if isinstance(column, Texts) else np.isnan(column)
     return mask
+
+
+def part_of(column: Column, rows: slice) -> Column:
+    """A part keeps no more spellings than it has rows, so that the work on all parts grows as the rows do."""
+    if not isinstance(column, Texts):
+        return column[rows]
+    codes = column.codes[rows]
+    if len(column.spellings) <= len(codes):
+        return Texts(codes, column.spellings)
+    used = np.unique(codes[codes != GAP])
+    kept = tuple(column.spellings[code] for code in used.tolist())
+    return Texts(np.where(codes == GAP, GAP, used.searchsorted(codes)), kept)
+
+
+def to_array(column: Column) -> Array:
+    if not isinstance(column, Texts):
+        return column
+    return np.asarray(np.array([*column.spellings, np.nan], dtype=object).take(column.codes), object)
+
+
+def to_frame(arrays: Mapping[str, Array], index: "pd.Index[Any]") -> pd.DataFrame:
+    series = {name: pd.Series(values, dtype=values.dtype, copy=False) for name, values in arrays.items()}
+    frame = pd.DataFrame(series, copy=False)
+    frame.index = index
+    return frame
 
 
 def from_series(series: "pd.Series[Any]") -> Column:

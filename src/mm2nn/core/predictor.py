@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import from_table, to_table
+from mm2nn.core import shortcuts
+from mm2nn.core.columns import Array, Column, from_series, part_of, to_array, to_frame
+from mm2nn.core.planning import planned
 from mm2nn.core.program import Program
 
 STATUS = "status"
@@ -45,13 +49,29 @@ class Predictor:
     outputs: tuple[str, ...]
     reading: Mapping[str, str] = field(default_factory=dict)  # settings for reading new data
 
+    @cached_property
+    def plan(self) -> Program:
+        return planned(self.program)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A worker process is sent no plan, and makes its own."""
+        return {name: value for name, value in vars(self).items() if name != "plan"}
+
     def evaluate(self, table: pd.DataFrame) -> pd.DataFrame:
         """Outputs for a typed table that has a column for each field's name."""
-        table = table[[field.name for field in self.program.fields]]
-        parts = [self._outputs(table.iloc[at : at + ROWS_AT_ONCE]) for at in range(0, len(table) or 1, ROWS_AT_ONCE)]
-        return pd.concat(parts)
+        fields = {field.name: from_series(table[field.name]) for field in self.program.fields}
+        return to_frame(self.run(fields, len(table)), table.index)
 
-    def _outputs(self, table: pd.DataFrame) -> pd.DataFrame:
-        columns = self.program.run(from_table(table), len(table))
-        outputs = to_table({name: columns[name] for name in self.outputs}, table.index)
-        return outputs.astype(dict.fromkeys(outputs.select_dtypes("category"), object))
+    def run(self, fields: Mapping[str, Column], rows: int) -> dict[str, Array]:
+        """A new array for each output: of numbers, or of texts as objects. NaN is a gap in both."""
+        outputs: dict[str, Array] = {}
+        for start in range(0, rows or 1, ROWS_AT_ONCE):
+            part = slice(start, min(start + ROWS_AT_ONCE, rows))
+            block = {name: part_of(column, part) for name, column in fields.items()}
+            columns = shortcuts.run(self.plan, block, part.stop - start)
+            for name in self.outputs:
+                values = to_array(columns[name])
+                if not start:
+                    outputs[name] = np.empty(rows, object if values.dtype == object else np.float64)
+                outputs[name][part] = values
+        return outputs

@@ -87,15 +87,17 @@ def parse(cells: Cells, mark: str, markers: Sequence[str] = (), censored: str | 
 
 
 def unmarked(numbers: Numbers, markers: Sequence[str], mark: str = ".") -> Numbers:
+    return np.where(np.isin(numbers, marker_values(markers, mark)), np.nan, numbers) if markers else numbers
+
+
+def marker_values(markers: Sequence[str], mark: str = ".") -> Numbers:
     """A marker is written as the model writes numbers or, failing that, as the file does."""
-    if not markers:
-        return numbers
     written = pa.array(markers, pa.string())
     values = _dressed(written, mark)
     for place, marker in enumerate(markers):
         with suppress(ValueError):
             values[place] = float(marker)
-    return np.where(np.isin(numbers, values), np.nan, numbers)
+    return values
 
 
 def _plain(cells: Cells, mark: str) -> Numbers | None:

@@ -1,0 +1,165 @@
+"""Turns the values that a caller gives into a model's fields, and says why it cannot."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from mm2nn.core.columns import GAP, Array, Column, Mask, Numbers, Texts, level_key
+from mm2nn.core.expressions import Call, Constant, Expression
+from mm2nn.core.predictor import STATUS, Predictor
+from mm2nn.core.program import Define, ExactField, Field
+from mm2nn.data import DataError, numbers
+from mm2nn.data.errors import quoted
+from mm2nn.data.headers import locate
+from mm2nn.data.levels import as_levels, spelled
+from mm2nn.data.sheet import Cells
+from mm2nn.data.stated import Conversion, conversions
+from mm2nn.data.writing import as_cells
+
+Refusals: TypeAlias = dict[int, list[str]]  # the reasons, by row
+Place: TypeAlias = tuple[Field, int, Conversion | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    predictor: Predictor
+
+    def places(self, headings: Sequence[object]) -> list[Place]:
+        """Where each field stands, and how to get it into the model's unit."""
+        fields, names = self.predictor.program.fields, [str(name) for name in headings]
+        # A position counts only where there are no names: a frame's columns may come in any order.
+        named = not names or any(isinstance(name, str) for name in headings)
+        places, problems = locate([replace(f, position=None) for f in fields] if named else fields, names, "the data")
+        stated, clashes = conversions(fields, names, (), places, "the data")
+        if problems or clashes:
+            raise DataError(*problems, *clashes)
+        return [(field, places[field.column], stated.get(field.name)) for field in fields]
+
+    def of_frame(self, frame: pd.DataFrame) -> tuple[dict[str, Column], Refusals]:
+        columns: dict[str, Column] = {}
+        refusals: Refusals = {}
+        for field, place, conversion in self.places(frame.columns.tolist()):
+            given = frame.iloc[:, place]
+            if field.kind == "category":
+                columns[field.name] = levels(field, self._labels(given))
+            else:
+                values, unread = self.numbers(given, field)
+                columns[field.name] = conversion.apply(values) if conversion else values
+                if unread.any():
+                    refuse_texts(field, as_cells(given), unread, refusals)
+        return columns, refusals
+
+    def numbers(self, given: "pd.Series[Any]", field: Field) -> tuple[Numbers, Mask]:
+        values, unread = self._parsed(given, field)
+        if not isinstance(field, ExactField):
+            return values, unread
+        cells = None if given.dtype.kind in "fiub" else as_cells(given)
+        return exact_numbers(field, values, unread, cells), np.zeros_like(unread)
+
+    def _parsed(self, given: "pd.Series[Any]", field: Field) -> tuple[Numbers, Mask]:
+        if given.dtype.kind in "fiub":
+            values = numbers.unmarked(given.to_numpy(np.float64, na_value=np.nan), field.missing)
+            endless = np.isinf(values)
+            return np.where(endless, np.nan, values) if endless.any() else values, endless
+        # Each row stands alone, so that its result does not depend on the rows sent with it.
+        cells, censored = as_cells(given), self.predictor.reading.get("censored")
+        values, unread = numbers.parse(cells, ".", field.missing, censored)
+        decimal = self.predictor.reading.get("decimal")
+        if decimal == ",":
+            is_text = np.array([isinstance(value, str) for value in given.tolist()], dtype=bool)
+            by_comma, unread_by_comma = numbers.parse(cells, ",", field.missing, censored)
+            is_text &= ~unread_by_comma
+            return np.where(is_text, by_comma, values), unread & ~is_text
+        if decimal is None:
+            unread |= numbers.matching(cells, r"^\s*[-+−]?\d+,\d{3}\s*$") & ~np.isnan(values)
+        return values, unread
+
+    def label(self, value: object) -> str:
+        """pandas turns the tool `01` into 1 or 1.0; such a number stands for the one level that it can have been."""
+        if not isinstance(value, int | float | np.number) or is_huge(value):
+            return str(value)
+        levels = self._numeric_levels.get(str(value).lower() if isinstance(value, bool) else float(value), ())
+        return next(iter(levels)) if len(levels) == 1 else str(value)
+
+    def _labels(self, given: "pd.Series[Any]") -> Texts:
+        if isinstance(given.dtype, pd.StringDtype):
+            return spelled([as_cells(given)])
+        if given.dtype == object and pd.api.types.infer_dtype(given) != "string":  # 1, 1.0 and True must stay apart
+            labels = [self.label(value) for value in given.tolist()]
+            return spelled([pa.array(labels, pa.string(), mask=given.isna().to_numpy()).fill_null("")])
+        codes, distinct = pd.factorize(given)
+        return Texts(np.where(codes < 0, len(distinct), codes), (*map(self.label, distinct.tolist()), ""))
+
+    @cached_property
+    def _exact(self) -> bool:
+        return any(isinstance(field, ExactField) for field in self.predictor.program.fields)
+
+    @cached_property
+    def _numeric_levels(self) -> dict[float | str, set[str]]:
+        program = self.predictor.program
+        texts = {text for step in program.steps if isinstance(step, Define) for text in _texts(step.expression)}
+        texts.update(marker for field in program.fields if field.kind == "category" for marker in field.missing)
+        levels = defaultdict[float | str, set[str]](set)
+        for text in texts if self._exact else map(level_key, texts):
+            if text.lower() in ("true", "false") and self._exact:
+                levels[text.lower()].add(text)
+            if text.isascii() and text.strip().removeprefix("-").replace(".", "", 1).isdigit():
+                levels[float(text)].add(text)
+        return dict(levels)
+
+
+def levels(field: Field, written: Texts) -> Texts:
+    if not isinstance(field, ExactField):
+        return as_levels(written, field.missing)
+    blank = np.array([text in ("", *field.missing) for text in written.spellings], dtype=bool)
+    return Texts(np.where(blank[written.codes], GAP, written.codes), written.spellings)
+
+
+def exact_numbers(field: Field, values: Numbers, unread: Mask, cells: Cells | None) -> Numbers:
+    """With infinity for each text, even one such as "NA", that the model does not list as a gap."""
+    values = np.where(unread, np.inf, values)
+    if cells is not None and len(rows := np.flatnonzero(np.isnan(values))):
+        empty = {"", "nan", "NaN", *field.missing}
+        values[rows] = [np.nan if (cell or "").strip() in empty else np.inf for cell in cells.take(rows).to_pylist()]
+    return values
+
+
+def is_huge(value: object) -> bool:
+    """A whole number that no float can hold."""
+    return isinstance(value, int) and abs(value) > sys.float_info.max
+
+
+def not_a_number(field: Field, cell: str) -> str:
+    return f"{field.name} is {quoted(cell)}, not a number"
+
+
+def refuse_texts(field: Field, cells: Cells, unread: Mask, refusals: Refusals) -> None:
+    rows = np.flatnonzero(unread)
+    for row, cell in zip(rows.tolist(), cells.take(rows).to_pylist(), strict=True):
+        refusals.setdefault(row, []).append(not_a_number(field, cell))
+
+
+def outputs(predictor: Predictor, columns: Mapping[str, Column], rows: int, refusals: Refusals) -> dict[str, Array]:
+    """A refused row has nothing but its reasons."""
+    arrays = predictor.run(columns, rows)
+    if refusals:
+        for values in arrays.values():
+            values[list(refusals)] = np.nan
+        status = arrays.setdefault(STATUS, np.full(rows, np.nan, object))
+        status[list(refusals)] = ["; ".join(reasons) for reasons in refusals.values()]
+    return arrays
+
+
+def _texts(expression: Expression) -> Iterator[str]:
+    if isinstance(expression, Constant) and isinstance(expression.value, str):
+        yield expression.value
+    elif isinstance(expression, Call):
+        for argument in expression.arguments:
+            yield from _texts(argument)
