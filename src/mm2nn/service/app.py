@@ -1,0 +1,97 @@
+"""Puts the catalogue, the guard and the routers together, and runs them."""
+
+import asyncio
+import gc
+import logging
+import socket
+import sys
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+from fastapi.responses import RedirectResponse
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from mm2nn.core.faults import InputError
+from mm2nn.service.catalogue import Catalogue
+from mm2nn.service.guard import Guard, Policy
+from mm2nn.service.messages import on_error
+from mm2nn.service.meter import Meter, Requests
+from mm2nn.service.routers import inference, metrics, openscoring
+
+ROUTERS = (openscoring, inference)
+SCAN_SECONDS = 0.5
+DESCRIPTION = "Scores rows with the models of a folder. `GET /openscoring/model/{id}` lists a model's inputs."
+
+log = logging.getLogger(__name__)
+
+
+def create_app(
+    folder: Path | str, *, host: str = "127.0.0.1", token: str | None = None, allowed_hosts: Iterable[str] = ()
+) -> FastAPI:
+    """The service as an ASGI application, for a server that listens on `host`."""
+    policy = Policy.of(host, token, allowed_hosts)
+    catalogue, requests = Catalogue(Path(folder)), Requests()
+    catalogue.scan()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        keeper = asyncio.create_task(_keep_current(catalogue))
+        yield
+        keeper.cancel()
+
+    app = FastAPIOffline(
+        title="mm2nn",
+        version=version("mm2nn"),
+        description=DESCRIPTION,
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=lifespan,
+        exception_handlers=dict.fromkeys((HTTPException, InputError, Exception), on_error),
+    )
+    for each in ROUTERS:
+        app.include_router(each.router(catalogue))
+    app.include_router(metrics.router(catalogue, requests))
+    app.get("/", include_in_schema=False)(lambda: RedirectResponse("/docs"))
+    app.add_middleware(Guard, policy)
+    app.add_middleware(Meter, requests)
+    app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    return app
+
+
+def serve(
+    folder: Path | str,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8080,
+    token: str | None = None,
+    allowed_hosts: Iterable[str] = (),
+) -> None:
+    """Serves the result folders and .pmml files in `folder` until interrupted. Port 0 takes a free one."""
+    app = create_app(folder, host=host, token=token, allowed_hosts=allowed_hosts)
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"can't listen on {host}, port {port}: {error.strerror}") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    sys.setswitchinterval(0.001)  # how long a batch in a thread may keep other requests waiting
+    gc.freeze()
+    config = uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False, ws="none")
+    log.info("Serving %s at http://%s:%d", folder, f"[{host}]" if ":" in host else host, listener.getsockname()[1])
+    with listener, suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])
+
+
+async def _keep_current(catalogue: Catalogue) -> None:
+    while True:
+        await asyncio.sleep(SCAN_SECONDS)
+        try:
+            await asyncio.to_thread(catalogue.scan)
+            for served in catalogue.models.values():
+                await asyncio.to_thread(served.traffic.digest)
+        except Exception:
+            log.exception("Could not look through %s; its models go on serving", catalogue.folder)

@@ -1,0 +1,152 @@
+"""The models of a folder, kept in step with its files."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from threading import Lock
+from time import monotonic
+from typing import TypeAlias
+
+from starlette.exceptions import HTTPException
+
+from mm2nn.core.faults import InputError, did_you_mean
+from mm2nn.service import files
+from mm2nn.service.messages import LARGEST_UPLOAD, MEGABYTE
+from mm2nn.service.served import Served
+
+DOCUMENT, SUMMARY = "model.pmml", "summary.json"
+NAME = re.compile(r"\w[\w .+-]*(?<![ .])")
+LONGEST_NAME = 200  # bytes
+GRACE_SECONDS = 2.0  # a file that is being replaced may be away for a moment
+
+Stamp: TypeAlias = tuple[object, ...]
+
+log = logging.getLogger(__name__)
+
+
+class Catalogue:
+    """`models` and `faults` are replaced and never changed, so reading them takes no lock."""
+
+    def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder; name one that holds result folders or .pmml files")
+        self.folder = folder.resolve()
+        self.models: Mapping[str, Served] = {}
+        self.faults: Mapping[str, str] = {}  # why the file of that name is not the one that serves
+        self.loads = Counter(loaded=0, failed=0)
+        self._stamps: dict[str, Stamp] = {}
+        self._absent_since: dict[str, float] = {}
+        self._changing = Lock()
+
+    def __getitem__(self, name: str) -> Served:
+        if served := self.models.get(name):
+            return served
+        if fault := self.faults.get(name):
+            raise HTTPException(404, f'the model "{name}" could not be loaded: {fault}')
+        raise HTTPException(404, f'there is no model "{name}"{did_you_mean(name[:LONGEST_NAME], self.models)}')
+
+    def scan(self) -> None:
+        with self._changing:
+            sources = self._sources()
+            for name, source in sources.items():
+                self._absent_since.pop(name, None)
+                if (stamp := _stamp(source)) != self._stamps.get(name):
+                    self._stamps[name] = stamp  # taken before reading, so that a change meanwhile shows next time
+                    self._load(name, source)
+            for name in self._stamps.keys() - sources.keys():
+                away = monotonic() - self._absent_since.setdefault(name, monotonic())
+                if away > GRACE_SECONDS and not (self.folder / f".{name}.building").exists():
+                    self._withdraw(name)
+
+    def upload(self, name: str, document: bytes) -> tuple[Served, bool]:
+        """The model, once it is on disk, and whether its name is new."""
+        if not NAME.fullmatch(name) or len(name.encode()) > LONGEST_NAME:
+            raise InputError(
+                "an id has letters, digits and _, and between them may have spaces, dots, + and -; "
+                f"it is at most {LONGEST_NAME} bytes long"
+            )
+        served = Served(name, document)
+        with self._changing:
+            path, is_new = self._own_file(name), name not in self.models
+            files.store(path, document)
+            self._stamps[name] = _stamp(path)
+            self._publish(served)
+        return served, is_new
+
+    def delete(self, name: str) -> None:
+        with self._changing:
+            if name not in self.faults:
+                name = self[name].name
+            files.retire(self._own_file(name))
+            self._withdraw(name)
+
+    def _sources(self) -> dict[str, Path]:
+        """A result folder goes before a file of its name."""
+        if _is_result(self.folder):
+            return {self.folder.name: self.folder}
+        documents, results = {}, {}
+        for path in sorted(self.folder.iterdir()) if self.folder.is_dir() else ():
+            with suppress(OSError):  # such as a folder that is somebody else's
+                if path.name.startswith(".") or not path.name.isprintable():
+                    continue
+                if _is_result(path):
+                    results[path.name] = path
+                elif path.suffix.lower() == ".pmml" and path.is_file():
+                    documents[path.stem] = path
+        return documents | results
+
+    def _own_file(self, name: str) -> Path:
+        path = self._sources().get(name, self.folder / f"{name}.pmml")
+        if path.is_dir() or _is_result(self.folder):
+            raise HTTPException(409, "a result folder is changed only by `mm2nn build`; upload under another id")
+        return path
+
+    def _load(self, name: str, source: Path) -> None:
+        document, summary = _parts(source)
+        try:
+            if not document.resolve().is_relative_to(self.folder):
+                raise InputError("it is a link to a place outside the served folder")
+            if document.stat().st_size > LARGEST_UPLOAD:
+                raise InputError(f"it is over the limit of {LARGEST_UPLOAD // MEGABYTE} MB")
+            self._publish(Served(name, document.read_bytes(), summary.read_bytes() if summary.is_file() else b"{}"))
+        except Exception as error:  # whatever is wrong with one model, the others must serve
+            if isinstance(error, FileNotFoundError):
+                self._stamps[name] = ()
+            self.faults = {**self.faults, name: getattr(error, "strerror", None) or str(error)}
+            self.loads["failed"] += 1
+            log.warning("%s: not loaded%s: %s", name, "; the old model goes on serving" * (name in self.models), error)
+
+    def _publish(self, served: Served) -> None:
+        self.models = {**self.models, served.name: served}
+        self.faults = {name: fault for name, fault in self.faults.items() if name != served.name}
+        self.loads["loaded"] += 1
+        log.info("%s: loaded version %s", served.name, served.version)
+
+    def _withdraw(self, gone: str) -> None:
+        self.models = {name: served for name, served in self.models.items() if name != gone}
+        self.faults = {name: fault for name, fault in self.faults.items() if name != gone}
+        self._stamps.pop(gone, None)
+        self._absent_since.pop(gone, None)
+        log.info("%s: withdrawn", gone)
+
+
+def _is_result(path: Path) -> bool:
+    return (path / DOCUMENT).is_file() and (path / SUMMARY).is_file()
+
+
+def _parts(source: Path) -> tuple[Path, Path]:
+    return source / DOCUMENT if source.is_dir() else source, source / SUMMARY
+
+
+def _stamp(source: Path) -> Stamp:
+    def of(path: Path) -> object:
+        try:
+            found = path.stat()
+        except OSError:
+            return None
+        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+    return tuple(map(of, _parts(source)))

@@ -1,0 +1,118 @@
+"""Bodies in and replies out, for every router."""
+
+import zlib
+from typing import Any, TypeAlias, TypeVar
+
+import orjson
+from fastapi import Request, Response
+from pydantic import BaseModel, ConfigDict, ValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import Scope
+
+from mm2nn.core.faults import InputError
+
+MEGABYTE = 1_000_000
+LARGEST_BODY, LARGEST_UPLOAD = 32 * MEGABYTE, 200 * MEGABYTE
+MOST_ROWS = 200_000  # in one JSON request
+SMALL_BODY = 16_000
+IDENTITY = {"Application": "Openscoring/2.2 (compatible; mm2nn)"}  # Openscoring's client insists on it
+
+Cell: TypeAlias = str | bool | int | float | None
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+
+Shape = TypeVar("Shape", bound=Strict)
+
+
+def body_limit(scope: Scope) -> int:
+    return LARGEST_UPLOAD if scope["method"] == "PUT" else LARGEST_BODY
+
+
+def too_large(limit: int) -> HTTPException:
+    return HTTPException(413, f"the body is over the limit of {limit // MEGABYTE} MB")
+
+
+async def read_body(request: Request) -> bytes:
+    try:
+        body = await request.body()
+    except ClientDisconnect:
+        raise InputError("the body was cut short") from None
+    encoding = request.headers.get("content-encoding", "identity").lower()
+    if encoding in ("gzip", "deflate"):
+        return await run_in_threadpool(_unpacked, body, body_limit(request.scope))
+    if encoding != "identity":
+        raise HTTPException(415, "send the body as it is, or packed with gzip or deflate")
+    return body
+
+
+def parse(shape: type[Shape], body: bytes) -> Shape:
+    try:
+        return shape.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as error:
+        raise InputError(explained(error)) from None
+
+
+def explained(error: ValidationError) -> str:
+    first = error.errors()[0]
+    *place, last = map(str, first["loc"] or ["the request"])
+    if place and last == "str":  # the first choice of a Cell
+        return f"{'.'.join(place)}: a value is a number, a text or null"
+    return f"{'.'.join([*place, last])}: {first['msg']}"
+
+
+def reply(content: object, status: int = 200) -> Response:
+    """orjson writes null for NaN and infinity, which JSON lacks."""
+    return Response(orjson.dumps(content), status, IDENTITY, "application/json")
+
+
+def error_reply(scope: Scope, error: HTTPException) -> Response:
+    response = reply({"error" if scope["path"].startswith("/v2") else "message": error.detail}, error.status_code)
+    response.headers.update(error.headers or {})
+    return response
+
+
+async def on_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, InputError):
+        error = HTTPException(400, str(error))
+    elif not isinstance(error, HTTPException):
+        error = HTTPException(500, "the service failed; its log says why")
+    return error_reply(request.scope, error)
+
+
+def takes(shape: type[Strict]) -> dict[str, Any]:
+    """Documents a JSON body that the route parses itself, so that a large one is parsed off the event loop."""
+    schema = shape.model_json_schema()
+    parts = schema.pop("$defs", {})
+
+    def inlined(node: Any) -> Any:
+        if isinstance(node, list):
+            return list(map(inlined, node))
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            return inlined(parts[node["$ref"].rpartition("/")[2]])
+        return {key: inlined(value) for key, value in node.items()}
+
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": inlined(schema)}}}}
+
+
+def takes_text(media_type: str) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": {media_type: {"schema": {"type": "string"}}}}}
+
+
+def _unpacked(body: bytes, limit: int) -> bytes:
+    unpacker = zlib.decompressobj(zlib.MAX_WBITS + 32)
+    try:
+        unpacked = unpacker.decompress(body, limit + 1)
+    except zlib.error:
+        raise InputError("the body is not packed as its Content-Encoding says") from None
+    if len(unpacked) > limit:
+        raise too_large(limit)
+    if not unpacker.eof or unpacker.unused_data:
+        raise InputError("the packed body is cut short, or has more than one part")
+    return unpacked

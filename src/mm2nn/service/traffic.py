@@ -1,0 +1,88 @@
+"""What a model has been asked, beside what it was trained on."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from threading import Lock
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from mm2nn.core.expressions import Reference
+from mm2nn.core.predictor import OK, STATUS
+from mm2nn.core.program import Define
+from mm2nn.scoring import Model
+from mm2nn.service.drift import drift
+
+WINDOW = 1000  # the latest rows, on which shares and drift are measured
+OUTSIDE_WORDS = (" is outside the training range ", " has a level that training did not see")
+OUTCOMES = ("ok", "flagged", "declined")
+
+Row: TypeAlias = Mapping[str, object]
+
+
+class Traffic:
+    """Requests only count their rows and leave them here; `digest` does the rest later."""
+
+    def __init__(self, model: Model, training: Mapping[str, Any], knows_range: bool) -> None:
+        predictor, program = model.predictor, model.predictor.program
+        known = {field.name for field in program.fields} | {name for step in program.steps for name in step.gives}
+        self._training = {name: seen for name, seen in training.items() if name in known and "shares" in seen}
+        shown = [Define(_seen(name), Reference(name)) for name in self._training]
+        outputs = (*predictor.outputs[:-1], *(step.name for step in shown), predictor.outputs[-1])
+        # The model, but also giving its inputs as it sees them: parsed, converted and derived.
+        self.revealing = Model(replace(predictor, program=program.then(*shown), outputs=outputs))
+        self.knows_range = knows_range
+        self.outcomes = Counter(dict.fromkeys(OUTCOMES, 0))
+        self.outside = 0
+        self._predicted = predictor.outputs[0]
+        self._waiting: deque[Row] = deque(maxlen=WINDOW)
+        self._values: dict[str, deque[Any]] = {name: deque(maxlen=WINDOW) for name in self._training}
+        self._were_outside: deque[bool] = deque(maxlen=WINDOW)
+        self._counting, self._digesting = Lock(), Lock()
+
+    def note(self, rows: Sequence[Row], results: Sequence[Row]) -> None:
+        self._count((each[self._predicted] is not None, each.get(STATUS)) for each in results)
+        if self._training:
+            with self._counting:
+                self._waiting.extend(rows[-WINDOW:])
+
+    def note_table(self, revealed: pd.DataFrame) -> None:
+        """Takes a chunk that `revealing` scored."""
+        self._count(zip(revealed[self._predicted].notna(), revealed[STATUS], strict=True))
+        self.digest()
+        with self._digesting:
+            for name, values in self._values.items():
+                values.extend(revealed[_seen(name)].tail(WINDOW).dropna())
+
+    def digest(self) -> None:
+        with self._digesting:
+            with self._counting:
+                rows, self._waiting = self._waiting, deque(maxlen=WINDOW)
+            revealed = self.revealing.predict_rows(list(rows)) if rows else []
+            for name, values in self._values.items():
+                key = _seen(name)
+                values.extend(each[key] for each in revealed if each[key] is not None)
+
+    def outside_share(self) -> float | None:
+        with self._counting:
+            latest = list(self._were_outside)
+        return sum(latest) / len(latest) if latest and self.knows_range else None
+
+    def drifts(self) -> dict[str, float]:
+        self.digest()
+        with self._digesting:
+            found = {name: drift(list(values), self._training[name]) for name, values in self._values.items()}
+        return {name: value for name, value in found.items() if value is not None}
+
+    def _count(self, results: Iterable[tuple[bool, object]]) -> None:
+        for predicted, status in results:
+            outside = status != OK and any(words in str(status) for words in OUTSIDE_WORDS)
+            with self._counting:
+                self.outcomes["declined" if not predicted else "ok" if status == OK else "flagged"] += 1
+                self.outside += outside
+                self._were_outside.append(outside)
+
+
+def _seen(name: str) -> str:
+    return f"{name} as seen"
