@@ -7,8 +7,11 @@ from typing import TypeAlias
 
 import numpy as np
 
+from mm2nn.core.builtins import BUILT_IN, PLUMBING
 from mm2nn.core.columns import Column, Texts
 from mm2nn.core.functions import FUNCTIONS, Type
+
+KNOWN = FUNCTIONS | BUILT_IN | PLUMBING
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +81,7 @@ def type_of(expression: Expression, types: Mapping[str, Type]) -> Type:
         case Constant(value):
             return "text" if isinstance(value, str) else "number"
         case Call(name, arguments):
-            function, given = FUNCTIONS[name], [type_of(argument, types) for argument in arguments]
+            function, given = KNOWN[name], [type_of(argument, types) for argument in arguments]
             letters = "".join("b" if each == "truth" else each[0] for each in given)
             constants = {"isIn": arguments[1:], "likeliest": arguments[len(arguments) // 2 :]}.get(name, ())
             unpaired = name == "likeliest" and letters.count("n") != letters.count("t")
@@ -98,4 +101,4 @@ def evaluate(expression: Expression, columns: Mapping[str, Column]) -> Column:
         case Constant(number):
             return np.asarray(number, np.float64)
         case Call(function, arguments):
-            return FUNCTIONS[function].apply(*(evaluate(argument, columns) for argument in arguments))
+            return KNOWN[function].apply(*(evaluate(argument, columns) for argument in arguments))

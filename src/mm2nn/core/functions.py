@@ -27,7 +27,7 @@ class Function:
     partial: bool = False  # whether it can give a gap for arguments that have none
 
 
-def _partial(operation: Callable[..., Any], takes: str = "n") -> Function:
+def partial(operation: Callable[..., Any], takes: str = "n") -> Function:
     def apply(*arguments: Numbers) -> Numbers:
         result = operation(*arguments)
         return np.where(np.isfinite(result), result, np.nan)
@@ -101,15 +101,15 @@ FUNCTIONS: dict[str, Function] = {
     "+": Function(np.add, takes="nn"),
     "-": Function(np.subtract, takes="nn"),
     "*": Function(np.multiply, takes="nn"),
-    "/": _partial(np.divide, "nn"),
-    "pow": _partial(_power, "nn"),
-    "sqrt": _partial(np.sqrt),
-    "exp": _partial(np.exp),
-    "ln": _partial(np.log),
-    "log10": _partial(np.log10),
-    "sin": _partial(np.sin),
-    "cos": _partial(np.cos),
-    "tan": _partial(np.tan),
+    "/": partial(np.divide, "nn"),
+    "pow": partial(_power, "nn"),
+    "sqrt": partial(np.sqrt),
+    "exp": partial(np.exp),
+    "ln": partial(np.log),
+    "log10": partial(np.log10),
+    "sin": partial(np.sin),
+    "cos": partial(np.cos),
+    "tan": partial(np.tan),
     "abs": Function(np.abs),
     "floor": Function(np.floor),
     "ceil": Function(np.ceil),

@@ -26,6 +26,14 @@ class Field:
 
 
 @dataclass(frozen=True)
+class ExactField(Field):
+    """A field of another tool's model: texts count as written, and no unit is converted.
+
+    A cell that is no number arrives as infinity, since the model says what becomes of it.
+    """
+
+
+@dataclass(frozen=True)
 class Define:
     name: str
     expression: Expression

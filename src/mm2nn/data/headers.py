@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from mm2nn.core.faults import did_you_mean
-from mm2nn.core.program import Field
+from mm2nn.core.program import ExactField, Field
 from mm2nn.data.errors import Problem, problem, quoted
 from mm2nn.data.stated import stem
 
@@ -27,6 +27,7 @@ def locate(
     for place, name in enumerate(names):
         by_key[name_key(name)].append(place)
     wanted = {field.column.strip() for field in fields}
+    convertible = not any(isinstance(field, ExactField) for field in fields)
     places, problems = {}, []
     for column, position in {field.column: field.position for field in fields}.items():
         alike = by_key[name_key(column)]
@@ -34,7 +35,11 @@ def locate(
             [place for place in alike if names[place] == column]
             or [place for place in alike if names[place].strip() == column.strip()]
             or [place for place in alike if names[place].strip() not in wanted]
-            or [place for place in _in_other_units(column, names, units) if names[place].strip() not in wanted]
+            or [
+                place
+                for place in _in_other_units(column, names, units)
+                if convertible and names[place].strip() not in wanted
+            ]
         )
         if len(found) == 1:
             places[column] = found[0]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mm2nn.core.columns import Numbers
-from mm2nn.core.program import Field
+from mm2nn.core.program import ExactField, Field
 from mm2nn.core.units import factor, parse_unit, shift
 from mm2nn.data.errors import Problem, problem
 
@@ -70,7 +70,7 @@ def conversions(
     """By name, for the number fields whose column states a unit. A field with none has that of its column's name."""
     found, problems = {}, []
     for field in fields:
-        if field.kind != "number" or field.column not in places:
+        if field.kind != "number" or field.column not in places or isinstance(field, ExactField):
             continue
         place = places[field.column]
         stated, wanted = (

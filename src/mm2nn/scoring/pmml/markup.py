@@ -1,50 +1,67 @@
 """Parses a document safely, and reads its elements with faults that name the line."""
 
 import math
+import re
 from pathlib import Path
 from typing import TypeAlias
 
 from lxml import etree
 
 from mm2nn.core.faults import Fault, InputError, Position
-from mm2nn.scoring.pmml.dialect import EXTENDER, FREE_FORM, NAMESPACE, RULES
+from mm2nn.scoring.pmml.dialect import EXTENDER, FREE_FORM, RULES
 
 Element: TypeAlias = etree._Element
 
 LARGEST_FILE = 200_000_000  # bytes; the parser itself refuses nesting deeper than 256
-PREFIX = f"{{{NAMESPACE}}}"
+_ROOT = re.compile(r"(\{https?://www\.dmg\.org/PMML-(3_[0-2]|4_[0-4])(_1)?\})?PMML")
+_VERSION = re.compile(r"(3\.2|4\.[0-4])(\.\d+)?")
+_SCHEMA_HINT = "{http://www.w3.org/2001/XMLSchema-instance}"
+_WORD = re.compile(r'"((?:\\"|[^"])*+)"|(\S+)')
 
 
-def parse(path: Path) -> Element:
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+def content_of(path: Path) -> bytes:
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise InputError(f"{path} is larger than {LARGEST_FILE // 10**6} MB, the limit for a model")
-        root = etree.fromstring(path.read_bytes(), parser, base_url=str(path))
+        with path.open("rb") as file:
+            _check_size(path.stat().st_size, str(path))
+            return file.read()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from error
+
+
+def _check_size(size: int, source: str) -> None:
+    if size > LARGEST_FILE:
+        raise InputError(f"{source} is larger than {LARGEST_FILE // 10**6} MB, the limit for a model")
+
+
+def parse(content: bytes, source: str) -> Element:
+    _check_size(len(content), source)
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+    try:
+        root = etree.fromstring(content, parser, base_url=source)
     except etree.XMLSyntaxError as error:
         message = f"this is not a PMML document, or it is damaged: {error.msg}"
-        raise InputError(Fault(message, Position(str(path), error.lineno or 1))) from error
+        raise InputError(Fault(message, Position(source, error.lineno or 1))) from error
     if root.getroottree().docinfo.doctype:
         raise fault(root, "a PMML document may not have a DOCTYPE or entities")
-    if root.tag != f"{PREFIX}PMML":
-        raise fault(root, f"this is not a PMML 4.4 document: it starts with <{root.tag!s}>")
-    _check(root, "PMML")
+    if not _ROOT.fullmatch(str(root.tag)):
+        raise fault(root, f"this is not a document of PMML 3.2 to 4.4: it starts with <{root.tag!s}>")
+    if not _VERSION.fullmatch(attribute(root, "version")):
+        raise fault(root, f'version="{root.get("version")}" is not supported, only PMML 3.2 to 4.4')
+    _check(root, "PMML", str(root.tag).removesuffix("PMML"))
     return root
 
 
-def _check(element: Element, name: str) -> None:
+def _check(element: Element, name: str, prefix: str) -> None:
     rule = RULES[name]
     for key, value in element.items():
         allowed = rule.attributes.get(key)
-        if allowed is None or (allowed and value not in allowed):
+        if (allowed is None and not key.startswith(_SCHEMA_HINT)) or (allowed and value not in allowed):
             raise fault(element, f'{key}="{value}" on <{name}> is not supported')
     if not len(element):
         return
     seen = set()
     for inner in element:
-        inner_name = tag(inner)
+        inner_name = str(inner.tag).removeprefix(prefix)
         repeats = rule.children.get(inner_name)
         if repeats is None and inner_name != "Extension":
             raise fault(inner, f"<{inner_name}> in <{name}> is not supported")
@@ -52,7 +69,7 @@ def _check(element: Element, name: str) -> None:
             raise fault(inner, f"<{name}> has a second <{inner_name}>")
         seen.add(inner_name)
         if inner_name not in FREE_FORM:
-            _check(inner, inner_name)
+            _check(inner, inner_name, prefix)
 
 
 def fault(element: Element, message: str) -> InputError:
@@ -60,12 +77,12 @@ def fault(element: Element, message: str) -> InputError:
 
 
 def tag(element: Element) -> str:
-    return str(element.tag).removeprefix(PREFIX)
+    return str(element.tag).rpartition("}")[2]
 
 
 def children(element: Element, names: str) -> list[Element]:
     """The children with any of these names, which spaces divide."""
-    return list(element.iterchildren(*(PREFIX + name for name in names.split())))
+    return list(element.iterchildren(*("{*}" + name for name in names.split())))
 
 
 def within(element: Element, group: str, name: str) -> list[Element]:
@@ -106,3 +123,24 @@ def as_number(element: Element, text: str) -> float:
 def extensions(element: Element) -> dict[str, str]:
     ours = (each for each in children(element, "Extension") if each.get("extender") == EXTENDER)
     return {attribute(each, "name"): attribute(each, "value") for each in ours}
+
+
+def words(array: Element) -> list[str]:
+    """The entries of an `Array`, where one with spaces stands in quotes."""
+    found = [bare or quoted.replace('\\"', '"') for quoted, bare in _WORD.findall(array.text or "")]
+    if number(array, "n", len(found)) != len(found):
+        raise fault(array, f"this <Array> has {len(found)} entries, not {array.get('n')}")
+    return found
+
+
+def reals(array: Element, width: int) -> list[float]:
+    found = words(array)
+    if len(found) != width:
+        raise fault(array, f"this <Array> has {len(found)} numbers, for {width} fields")
+    return [as_number(array, word) for word in found]
+
+
+def cells(row: Element) -> dict[str, str]:
+    """The cells of a table's row, by name with and without a prefix."""
+    named = {f"{cell.prefix}:{tag(cell)}": cell.text or "" for cell in row if cell.prefix}
+    return {tag(cell): cell.text or "" for cell in row} | named

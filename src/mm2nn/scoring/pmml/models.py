@@ -1,65 +1,107 @@
 """What all models share (schema, transformations, outputs), and MiningModel, which holds other models."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
+from mm2nn.core.expressions import Expression
+from mm2nn.core.foreign import FORKING
+from mm2nn.scoring.pmml.clustering import compile_clustering
 from mm2nn.scoring.pmml.dialect import MODELS
+from mm2nn.scoring.pmml.ensembles import Ensemble, Member
+from mm2nn.scoring.pmml.fields import treated
 from mm2nn.scoring.pmml.kernel import compile_kernel
 from mm2nn.scoring.pmml.markup import Element, attribute, child, children, fault, tag, within
 from mm2nn.scoring.pmml.network import compile_network
+from mm2nn.scoring.pmml.predicates import holds
 from mm2nn.scoring.pmml.regression import compile_regression
+from mm2nn.scoring.pmml.results import output, with_targets
 from mm2nn.scoring.pmml.scope import Outcome, Scope
-from mm2nn.scoring.pmml.transformations import as_declared, derive
-from mm2nn.scoring.pmml.trees import compile_forest, compile_tree
+from mm2nn.scoring.pmml.transformations import declare
+from mm2nn.scoring.pmml.trees import compile_tree
 
 
-def compile_model(model: Element, outer: Scope) -> Outcome:
-    scope = _enter(model, outer)
-    outcome = COMPILERS[tag(model)](model, scope)
-    outputs = {}
-    for field in within(model, "Output", "OutputField"):
-        outputs[field] = _output(field, outcome, scope)
-        scope.show(field, outputs[field])
-    return Outcome(outcome.predicted, outputs or outcome.outputs)
+def schema(model: Element) -> tuple[list[Element], tuple[str, ...]]:
+    """The mining fields that are inputs, and the names of the targets."""
+    fields = children(child(model, "MiningSchema"), "MiningField")
+    targets = [attribute(each, "name") for each in fields if each.get("usageType") in ("target", "predicted")]
+    targets = targets or list(filter(None, [model.get("targetFieldName")]))
+    inputs = [
+        each for each in fields if each.get("usageType", "active") == "active" and each.get("name") not in targets
+    ]
+    return inputs, tuple(targets)
 
 
-def _enter(model: Element, outer: Scope) -> Scope:
-    scope = outer.inside(model)
-    for field in within(model, "LocalTransformations", "DerivedField"):
-        scope.show(field, derive(field, scope))
+def enter(model: Element, outer: Scope) -> Scope:
+    inputs, targets = schema(model)
+    inherits = not targets and model.get("functionName") == "classification"
+    scope = replace(outer.inner(), targets=outer.targets if inherits else targets)
+    for field in inputs:
+        name = attribute(field, "name")
+        if len(field.attrib) > 1 or name not in outer.visible:
+            scope.visible[name] = treated(field, outer.find(field, name), scope)
+    scope = scope.inner()
+    declare(within(model, "LocalTransformations", "DerivedField"), scope)
     return scope
 
 
-def _output(field: Element, outcome: Outcome, scope: Scope) -> str:
-    if field.get("feature") == "transformedValue":
-        return derive(field, scope)
-    by_target = dict(zip(scope.targets, outcome.predicted, strict=False))
-    target = field.get("targetField")
-    if target is not None and target not in by_target:
-        raise fault(field, f'the model does not predict "{target}"')
-    return as_declared(field, outcome.predicted[0] if target is None else by_target[target], scope)
+def compile_model(model: Element, scope: Scope) -> Outcome:
+    """In the scope that `enter` gave."""
+    outcome = with_targets(model, COMPILERS[tag(model)](model, scope), scope)
+    scope = scope.inner()
+    scope.visible.update({name: value for name, (_, value) in outcome.outputs.items()})
+    outputs: dict[str, tuple[Element, Expression]] = {}
+    for field in within(model, "Output", "OutputField"):
+        name = attribute(field, "name")
+        if name in outputs:
+            raise fault(field, f'the field "{name}" is defined twice')
+        scope.visible[name] = value = output(field, outcome, scope)
+        outputs[name] = field, value
+    return replace(outcome, outputs=(outputs or outcome.outputs) if scope.plan.own else outcome.outputs | outputs)
 
 
-def _compile_mining(model: Element, scope: Scope) -> Outcome:
-    segmentation = child(model, "Segmentation")
-    members = []
-    for segment in children(segmentation, "Segment"):
-        child(segment, "True")
-        members.append(child(segment, MODELS))
-    if not members:
+def _compile_mining(model: Element, outer: Scope) -> Outcome:
+    segmentation, scope = child(model, "Segmentation"), outer.inner()
+    segments = {segment: child(segment, MODELS) for segment in children(segmentation, "Segment")}
+    if not segments:
         raise fault(segmentation, "<Segmentation> needs a <Segment>")
-    if attribute(segmentation, "multipleModelMethod") == "sum":
-        for member in members:
-            if tag(member) != "TreeModel":
-                raise fault(member, f"a sum of <{tag(member)}> is not supported")
-        return compile_forest(model, [(member, _enter(member, scope)) for member in members], scope)
-    for member in members:
-        outcome = compile_model(member, scope)
-        for field, step in outcome.outputs.items():
-            scope.show(field, step)
-    return outcome
+    ensemble = Ensemble(segmentation, scope, attribute(model, "functionName") != "regression")
+    singled_out = any(field.get("segmentId") for field in within(model, "Output", "OutputField"))
+    if ensemble.adds_up() and not singled_out and all(_is_plain_tree(*pair, model) for pair in segments.items()):
+        return ensemble.of_trees(
+            [(inner, enter(inner, scope), ensemble.weight(each)) for each, inner in segments.items()]
+        )
+    members: list[Member] = []
+    by_id, unclaimed = {}, None
+    for place, (segment, inner) in enumerate(segments.items()):
+        active = holds(segment, scope)
+        outcome = compile_model(inner, enter(inner, scope.under(active).under(unclaimed)))
+        by_id[segment.get("id", str(place + 1))] = outcome
+        if ensemble.method == "modelChain":
+            for name, (field, value) in outcome.outputs.items():
+                earlier = [outer.find(field, name)] if active and name in outer.visible else []
+                outer.visible[name] = scope.apply(field, "if", active, value, *earlier) if active else value
+        elif ensemble.method == "selectFirst":
+            if ensemble.on_missing == "skipSegment":
+                present = ensemble.apply("not", ensemble.apply("isMissing", outcome.predicted[0]))
+                active = ensemble.apply("and", present, *filter(None, [active]))
+            passed = ensemble.apply("not", active or ensemble.apply("numberToTruth", 1))
+            unclaimed = ensemble.apply("and", passed, *filter(None, [unclaimed]))
+        members.append(Member(outcome, active, ensemble.weight(segment)))
+    return replace(ensemble.of(members), segments=by_id)
+
+
+def _is_plain_tree(segment: Element, inner: Element, model: Element) -> bool:
+    return (
+        tag(inner) == "TreeModel"
+        and inner.get("functionName") == model.get("functionName")
+        and inner.get("missingValueStrategy") not in FORKING
+        and bool(children(segment, "True"))
+        and not children(inner, "Targets")
+    )
 
 
 COMPILERS: dict[str, Callable[[Element, Scope], Outcome]] = {
+    "ClusteringModel": compile_clustering,
     "MiningModel": _compile_mining,
     "NeuralNetwork": compile_network,
     "RegressionModel": compile_regression,

@@ -1,44 +1,156 @@
-"""TreeModel, where each split is a test of `at most` followed by a node that takes the other rows."""
+"""TreeModel, alone or summed with others."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from mm2nn.core.estimators import LEAF, Forest, Tree
-from mm2nn.scoring.pmml.markup import PREFIX, Element, attribute, child, fault, number
+from mm2nn.core.columns import Numbers
+from mm2nn.core.estimators import Forest
+from mm2nn.core.expressions import Expression
+from mm2nn.core.foreign import FORKING, NOWHERE, Branching, Node, Shares, Shortcut, Walk
+from mm2nn.scoring.pmml.binary import as_binary
+from mm2nn.scoring.pmml.dialect import PREDICATES
+from mm2nn.scoring.pmml.markup import Element, attribute, child, fault, number, tag
+from mm2nn.scoring.pmml.predicates import Features
 from mm2nn.scoring.pmml.scope import Outcome, Scope
+from mm2nn.scoring.pmml.values import level_names, likeliest
 
-_NODE, _TRUE, _TEST = (PREFIX + name for name in ("Node", "True", "SimplePredicate"))
+_PREDICATES = frozenset(PREDICATES.split())
+
+
+@dataclass(frozen=True)
+class Parsed:
+    tree: Branching
+    elements: list[Element]
+    distributions: list[list[Element]]
+
+    def scores(self) -> Numbers:
+        values = [number(node, "score", math.nan) for node in self.elements]
+        return np.array([*values, math.nan])[:, None]
+
+    def classes(self) -> list[str | None]:
+        def commonest(shares: list[Element]) -> str | None:
+            best = max(
+                shares, key=lambda each: number(each, "probability", number(each, "recordCount", 0)), default=None
+            )
+            return None if best is None else attribute(best, "value")
+
+        return [
+            node.get("score") if "score" in node.attrib else commonest(shares)
+            for node, shares in zip(self.elements, self.distributions, strict=True)
+        ]
+
+    def spellings(self) -> list[str]:
+        shared = [attribute(each, "value") for shares in self.distributions for each in shares]
+        return shared + [text for text in self.classes() if text is not None]
+
+    def winners(self, places: dict[str, int]) -> Numbers:
+        return np.array([math.nan if text is None else places[text] for text in (*self.classes(), None)])
+
+    def table(self, key: str, places: dict[str, int]) -> Numbers:
+        """For each node and class: its recordCount; or its probability or confidence, else its share of the records."""
+        table = np.full((len(self.elements) + 1, max(places.values()) + 1), np.nan)
+        for row, shares in zip(table, self.distributions, strict=False):
+            total = sum(number(each, "recordCount", 0) for each in shares)
+            row[:] = 0 if shares else np.nan
+            for each in shares:
+                share = number(each, "probability", number(each, "recordCount", 0) / total if total else math.nan)
+                row[places[attribute(each, "value")]] = number(each, key, share)
+        return table
+
+
+def parse_tree(model: Element, features: Features, scope: Scope) -> Parsed:
+    strategy = model.get("missingValueStrategy", "none")
+    elements, nodes, distributions = [child(model, "Node")], [], []
+    for element in elements:  # the list grows as children are met
+        tests, below, shares = [], [], []
+        for inner in element:
+            if (kind := tag(inner)) == "Node":
+                below.append(inner)
+            elif kind in _PREDICATES:
+                tests.append(inner)
+            elif kind == "ScoreDistribution":
+                shares.append(inner)
+        if len(tests) != 1:
+            raise fault(element, "<Node> needs one predicate")
+        node = Node(features.predicate(tests[0], scope), list(range(len(elements), len(elements) + len(below))))
+        if below and strategy == "defaultChild" and (wanted := element.get("defaultChild")) is not None:
+            ids = [each.get("id") for each in below]
+            if wanted not in ids:
+                raise fault(element, f'the default child "{wanted}" is not a child of this <Node>')
+            node.default = node.children[ids.index(wanted)]
+        if strategy in FORKING:
+            node.records = number(element, "recordCount", sum(number(each, "recordCount", 0) for each in shares))
+        elements += below
+        nodes.append(node)
+        distributions.append(shares)
+    keeps_last = model.get("noTrueChildStrategy") == "returnLastPrediction"
+    return Parsed(Branching(nodes, strategy, keeps_last), elements, distributions)
+
+
+def class_places(model: Element, trees: Sequence[Parsed], scope: Scope) -> tuple[tuple[str, ...], dict[str, int]]:
+    names = level_names((text for tree in trees for text in tree.spellings()), scope)
+    if not names:
+        raise fault(model, "the tree names no class")
+    places = {level: place for place, level in enumerate(dict.fromkeys(names.values()))}
+    scope.plan.spend(model, cells=len(places) * sum(len(tree.elements) for tree in trees))
+    return tuple(places), {text: places[level] for text, level in names.items()}
+
+
+def summed(
+    model: Element, trees: Sequence[Parsed], values: Sequence[Numbers], features: Features, scope: Scope
+) -> tuple[Expression, ...]:
+    """The sum of each column of the trees' node values, by forests wherever that is exact."""
+    needs, width = features.needs(model, scope), values[0].shape[1]
+    walk = Walk(tuple(each.tree for each in trees), tuple(values))
+    shapes = [shape for tree, table in zip(walk.trees, values, strict=True) if (shape := as_binary(tree, table))]
+    if len(shapes) < len(trees):
+        return scope.estimate(model, walk, needs, width + 1)[:-1]
+    forests = tuple(Forest(tuple(shape.tree(column) for shape in shapes)) for column in range(width))
+    if all(shape.follows_gaps for shape in shapes):
+        return tuple(scope.estimate(model, forest, needs)[0] for forest in forests)
+    return scope.estimate(model, Shortcut(forests, walk), needs, width)
 
 
 def compile_tree(model: Element, scope: Scope) -> Outcome:
-    return compile_forest(model, [(model, scope)], scope)
+    features = Features()
+    parsed = parse_tree(model, features, scope)
+    strategy, needs = parsed.tree.on_unknown, features.needs(model, scope)
 
+    def walked(values: Numbers) -> tuple[Expression, ...]:
+        return scope.estimate(model, Walk((parsed.tree,), (values,)), needs, values.shape[1] + 1)
 
-def compile_forest(model: Element, members: Sequence[tuple[Element, Scope]], scope: Scope) -> Outcome:
-    """The sum of trees, each in its own scope."""
-    places: dict[str, int] = {}
-    trees = tuple(_tree(child(member, "Node"), inner, places) for member, inner in members)
-    return Outcome(scope.estimate(model, Forest(trees), list(places)))
-
-
-def _tree(root: Element, scope: Scope, places: dict[str, int]) -> Tree:
-    child(root, "True")
-    nodes = [root[:]]  # the content of each node; the list grows as splits are met
-    rows = []
-    for content in nodes:
-        node = content[0].getparent()
-        assert node is not None
-        if len(content) == 1:
-            rows.append((LEAF, 0.0, 0, number(node, "score")))
-            continue
-        branches = [branch[:] for branch in content[1:] if branch.tag == _NODE]
-        if len(content) != 3 or [branch[0].tag for branch in branches if branch] != [_TEST, _TRUE]:
-            raise fault(node, "only a <Node> that splits in two, by <SimplePredicate> and then <True>, is supported")
-        test = branches[0][0]
-        attribute(test, "operator")
-        place = places.setdefault(scope.find(test, attribute(test, "field")), len(places))
-        rows.append((place, number(test, "value"), len(nodes), 0.0))
-        nodes += branches
-    feature, threshold, left, value = (np.array(column) for column in zip(*rows, strict=True))
-    return Tree(feature, threshold, left, left + 1, value)
+    ids = [node.get("id", str(place + 1)) for place, node in enumerate(parsed.elements)]
+    node, detours = walked(np.array([*range(len(ids)), NOWHERE], float)[:, None])
+    direct = scope.apply(model, "equal", detours, 0)
+    entity = scope.apply(model, "pick", scope.apply(model, "if", direct, node) if strategy in FORKING else node, *ids)
+    if attribute(model, "functionName") == "regression":
+        if strategy == "aggregateNodes":
+            raise fault(model, f'missingValueStrategy="{strategy}" is not supported for regression')
+        return Outcome(summed(model, [parsed], [parsed.scores()], features, scope), entity=entity)
+    levels, places = class_places(model, [parsed], scope)
+    predicted = scope.apply(model, "pick", walked(parsed.winners(places)[:, None])[0], *levels)
+    if not any(parsed.distributions):
+        return Outcome(
+            (scope.apply(model, "if", direct, predicted) if strategy in FORKING else predicted,), levels, entity=entity
+        )
+    probabilities, confidences = (walked(parsed.table(key, places))[:-1] for key in ("probability", "confidence"))
+    if strategy == "aggregateNodes":
+        shares = scope.estimate(model, Shares(False), walked(parsed.table("recordCount", places))[:-1], len(levels))
+        probabilities, confidences = (
+            tuple(scope.apply(model, "if", direct, one, many) for one, many in zip(each, shares, strict=True))
+            for each in (probabilities, confidences)
+        )
+    if strategy in FORKING:
+        best = likeliest(model, dict(zip(levels, confidences, strict=True)), scope)
+        predicted = scope.apply(model, "if", direct, predicted, best)
+    penalty = scope.apply(model, "pow", number(model, "missingValuePenalty", 1), detours)
+    return Outcome(
+        (predicted,),
+        levels,
+        dict(zip(levels, probabilities, strict=True)),
+        {level: scope.apply(model, "*", each, penalty) for level, each in zip(levels, confidences, strict=True)},
+        entity=entity,
+    )
