@@ -1,6 +1,6 @@
 """Charts as SVG, for pages that work offline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from io import StringIO
 from typing import Any
 
@@ -42,6 +42,23 @@ def predicted_against_measured(metric: Metric, measured: Numbers, predicted: Num
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, handletextpad=0.3, columnspacing=1)
 
     return _svg(draw, width=5.6, height=5.2)
+
+
+def trade_off(goals: Sequence[str], values: Numbers, chosen: int) -> Markup:
+    """The first two goals, with a third as the colour. Points are numbered as the rows of their table."""
+
+    def draw(axes: Axes) -> None:
+        if len(goals) == 2:
+            axes.plot(*values.T, "o-", color=BLUE, linewidth=1)
+        else:
+            axes.figure.colorbar(axes.scatter(values[:, 0], values[:, 1], c=values[:, 2]), label=goals[2])
+        axes.plot(*values[chosen, :2], "o", ms=13, mfc="none", mew=2, color=ORANGE)
+        for number, point in enumerate(values[:, :2].tolist(), start=1):
+            axes.annotate(str(number), point, (7, 6), textcoords="offset points", color=GREY, fontsize=8)
+        axes.set(xlabel=goals[0], ylabel=goals[1])
+        axes.locator_params(nbins=6)
+
+    return _svg(draw, width=6.4, height=4.4)
 
 
 def _svg(draw: Callable[[Axes], None], width: float, height: float) -> Markup:

@@ -1,6 +1,6 @@
 """What the rules work on: the engineer's task, and the decisions taken about it so far."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import monotonic
@@ -33,7 +33,22 @@ class Task:
     members: tuple[Structure, ...] = ()  # those of a network model, which are trained as they stand
     logarithmic: bool = False  # whether those members estimate the metric's logarithm
     budget: float | None = None  # seconds; validation shares them out among its fits
+    upstream: tuple["Task", ...] = ()  # of variables that are predicted on the way, and not read
     seed: int = 0
+
+    def sources(self, names: Iterable[str]) -> list[str]:
+        """The predicted variables that these are, or are derived from."""
+        predicted = {task.metric.name for task in self.upstream}
+        steps = tuple(step for step in self.variables.steps if predicted.isdisjoint(step.gives))
+        names = list(names)
+        used = {*names, *(need for step in Program((), steps).reduced_to(names).steps for need in step.needs)}
+        return [task.metric.name for task in self.upstream if task.metric.name in used]
+
+    def settings(self, inputs: Iterable[str] | None = None) -> list[str]:
+        """Those of the inputs that need no prediction; by default, of the candidates of the whole line."""
+        if inputs is None:
+            inputs = (name for task in (self, *self.upstream) for name in task.inputs)
+        return [name for name in dict.fromkeys(inputs) if not (self.upstream and self.sources([name]))]
 
 
 @dataclass(frozen=True)

@@ -4,23 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mm2nn.analyses.building import Built, build, check
+    from mm2nn.analyses.building import Built, build, check, optimize
     from mm2nn.core.faults import InputError
     from mm2nn.drafting import init
     from mm2nn.scoring import Model, load
     from mm2nn.scoring.diagnosis import Diagnosis, diagnose
+    from mm2nn.service import serve
 
-__all__ = ["Built", "Diagnosis", "InputError", "Model", "build", "check", "diagnose", "init", "load"]
+__all__ = ["Built", "Diagnosis", "InputError", "Model", "build", "check", "diagnose", "init", "load", "optimize", "serve"]
 
 # Names load on first use, so that scoring never waits for the parser or the trainers.
 _HOMES = {
     "Built": "analyses.building",
     "build": "analyses.building",
     "check": "analyses.building",
+    "optimize": "analyses.building",
     "InputError": "core.faults",
     "init": "drafting",
     "Model": "scoring",
     "load": "scoring",
+    "serve": "service",
     "Diagnosis": "scoring.diagnosis",
     "diagnose": "scoring.diagnosis",
 }

@@ -1,19 +1,22 @@
 """`check` and `build`: from a model file to jobs, and from jobs to result folders."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pyecore.ecore import EObject
 
+from mm2nn.analyses import optimize as optimization
 from mm2nn.analyses import predict, results
 from mm2nn.analyses.job import Job
 from mm2nn.core.faults import Fault, InputError
 from mm2nn.language import CheckedModel, read_model
+from mm2nn.language.model import analyses_of
 
 ANALYSES: dict[str, Callable[[CheckedModel, EObject, int], Job]] = {
     "Predict": predict.from_statement,
+    "Optimize": optimization.from_statement,
 }
 
 
@@ -34,10 +37,25 @@ def build(model: Path | str, output: Path | str, data: Path | str | None = None,
     return list(builds(model, output, data, seed))
 
 
+def optimize(
+    model: Path | str, output: Path | str, data: Path | str | None = None, seed: int = 0, *, design: bool = False
+) -> list[Built]:
+    """Runs only the `optimize` statements. With `design`, they read no data and plan the first experiments."""
+    checked = read_model(Path(model), None if data is None else Path(data), without_data=design)
+    jobs = _prepared(checked, analyses_of(checked.root, "Optimize"), seed)
+    if not jobs:
+        raise InputError(f"{model} needs a statement such as: optimize {{ minimize energy }}")
+    return list(_run(jobs, output))
+
+
 def builds(model: Path | str, output: Path | str, data: Path | str | None, seed: int) -> Iterator[Built]:
     jobs = _jobs(Path(model), data, seed)
     if not jobs:
-        raise InputError(f"{model} has nothing to build: it needs a `predict` statement, and a data block or --data")
+        raise InputError(f"{model} has nothing to build: it needs a statement such as `predict`, and data")
+    return _run(jobs, output)
+
+
+def _run(jobs: list[Job], output: Path | str) -> Iterator[Built]:
     for job in jobs:
         results.claim(Path(output) / job.folder)
     for job in jobs:
@@ -50,8 +68,12 @@ def _jobs(path: Path, data: Path | str | None, seed: int) -> list[Job]:
     if predict.is_network_model(path):
         return [predict.from_network_model(path, table, seed)]
     model = read_model(path, table)
+    return _prepared(model, model.analyses if model.datasets else analyses_of(model.root, "Optimize"), seed)
+
+
+def _prepared(model: CheckedModel, statements: Iterable[EObject], seed: int) -> list[Job]:
     jobs, faults = list[Job](), list[Fault]()
-    for statement in model.analyses if model.datasets else ():
+    for statement in statements:
         try:
             jobs.append(ANALYSES[statement.eClass.name](model, statement, seed))
         except InputError as error:

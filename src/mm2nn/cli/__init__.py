@@ -7,10 +7,11 @@ import sys
 
 import typer
 
-from mm2nn.cli.build import build, check
+from mm2nn.cli.build import build, check, optimize
 from mm2nn.cli.diagnose import diagnose
 from mm2nn.cli.init import init
 from mm2nn.cli.score import score
+from mm2nn.cli.serve import serve
 from mm2nn.core.faults import InputError
 
 app = typer.Typer(
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (init, check, build, score, diagnose):
+for command in (init, check, build, optimize, score, serve, diagnose):
     app.command(no_args_is_help=True)(command)
 
 

@@ -1,4 +1,4 @@
-"""`mm2nn check` and `mm2nn build`."""
+"""`mm2nn check`, `build` and `optimize`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +7,8 @@ import typer
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file (.mfg), or a network.xmi.")]
 Data = Annotated[Path | None, typer.Option(metavar="FILE", help="Read this file or glob instead of the data block's.")]
+Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Each result gets a folder in here.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same model, data and seed give the same result.")]
 
 
 def check(model: ModelFile, data: Data = None) -> None:
@@ -23,9 +25,9 @@ def check(model: ModelFile, data: Data = None) -> None:
 
 def build(
     model: ModelFile,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Each result gets a folder in here.")],
+    output: Output,
     data: Data = None,
-    seed: Annotated[int, typer.Option(min=0, help="The same model, data and seed give the same weights.")] = 0,
+    seed: Seed = 0,
 ) -> None:
     """Train, validate and export what a model asks for.
 
@@ -35,3 +37,22 @@ def build(
 
     for built in builds(model, output, data, seed):
         typer.echo(f"{built.account}\nReport: {built.folder / 'report.html'}\n")
+
+
+def optimize(
+    model: ModelFile,
+    output: Output = Path("out"),
+    data: Data = None,
+    seed: Seed = 0,
+    design: Annotated[bool, typer.Option("--design", help="Read no data, and plan the first experiments.")] = False,
+) -> None:
+    """Find the best settings, and the experiments to run next. The exit status is 1 if the constraints can't be met.
+
+    Example: mm2nn optimize samples/milling/optimum.mfg -o out
+    """
+    from mm2nn.analyses.building import optimize
+
+    results = optimize(model, output, data, seed, design=design)
+    for built in results:
+        typer.echo(f"{built.account}\nReport: {built.folder / 'report.html'}\n")
+    raise typer.Exit(0 if all(built.summary["feasible"] for built in results) else 1)

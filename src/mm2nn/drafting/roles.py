@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from mm2nn.analyses.predict.job import MOST_LEVELS
 from mm2nn.drafting.column import Column
+from mm2nn.pipeline.problem import MOST_LEVELS
 
 TIMESTAMP = "a timestamp"
 CLOCK = "only ever rises, as a clock or a counter does"

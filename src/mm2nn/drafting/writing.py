@@ -5,7 +5,6 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from mm2nn.analyses.predict.job import FEWEST_ROWS, MOST_CLASSES
 from mm2nn.core.faults import Fault, InputError
 from mm2nn.data import DataError
 from mm2nn.data.errors import quoted
@@ -19,6 +18,7 @@ from mm2nn.generators.pages import render
 from mm2nn.generators.wording import amount
 from mm2nn.language.model import is_number
 from mm2nn.language.source import MOST_BYTES
+from mm2nn.pipeline.problem import FEWEST_ROWS, MOST_CLASSES
 
 WIDEST_DECLARATION = 72
 MOST_LEVELS_SHOWN = 4

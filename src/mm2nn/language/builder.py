@@ -16,7 +16,18 @@ from mm2nn.language.precedence import DEEPEST_EXPRESSION, TOO_DEEP, offset, rule
 from mm2nn.language.source import Source
 
 MOST_SUGGESTIONS = 50  # each one compares a name with all the others
-_REPEATABLE = {"Where", "GroupBy", "Missing", "Choice", "Join", "Pick"}  # rules of the grammar
+_REPEATABLE = {
+    "Where",
+    "GroupBy",
+    "Missing",
+    "Choice",
+    "Join",
+    "Pick",
+    "Extreme",
+    "Aim",
+    "Subject",
+    "Hold",
+}
 _CLAUSES = {"Range": "in", "Levels": "in", "OrderBy": "order by", "GroupBy": "group by", "Source": "data"}
 
 
@@ -87,6 +98,9 @@ class Builder:
             else:
                 self.at(node, element, clause)
                 yield clause, node
+
+    def written(self, node: Any) -> str:
+        return " ".join(self.source.text[node._tx_position : node._tx_position_end].split())
 
     def markers(self, node: Any) -> list[str]:
         for first, second in pairwise(node.markers):

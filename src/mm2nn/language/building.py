@@ -64,8 +64,8 @@ def _variable(builder: Builder, node: Any) -> EObject:
                 variable.low, variable.high = float(part.low), float(part.high)
             case "in":
                 variable.levels.extend([text_of(level) for level in part.levels])
-            case "measured":
-                variable.measured = True
+            case "measured" | "whole":
+                variable.eSet(clause, True)
             case "from" if part.column:
                 variable.column = text_of(part.column)
             case "from":

@@ -1,7 +1,7 @@
 """Questions about a manufacturing model."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeAlias, TypeVar
 
@@ -116,6 +116,14 @@ def data_block(analysis: EObject) -> EObject | None:
     default = next((block for block in blocks if not block.name or len(blocks) == 1), None)
     chosen: EObject | None = analysis.data or default
     return chosen
+
+
+def repeats(elements: Iterable[EObject], key: Callable[[EObject], object]) -> Iterator[tuple[EObject, EObject]]:
+    """Each element whose key an earlier one has, with that one."""
+    first: dict[object, EObject] = {}
+    for element in elements:
+        if (earlier := first.setdefault(key(element), element)) is not element:
+            yield element, earlier
 
 
 def reachable(starts: Iterable[Node], neighbours: Callable[[Node], Iterable[Node] | None]) -> set[Node]:

@@ -11,7 +11,7 @@ from mm2nn.core.faults import InputError, Position
 from mm2nn.data import Dataset
 from mm2nn.language.building import build
 from mm2nn.language.checks import MEANING, SIZE
-from mm2nn.language.datasets import read_data
+from mm2nn.language.datasets import Reading, read_data
 from mm2nn.language.findings import Finding, Places, placed
 from mm2nn.language.formulas.compiler import compile_model
 from mm2nn.language.source import decoded, read_bytes
@@ -32,7 +32,7 @@ class CheckedModel:
         return self.places.get((element, ""))
 
 
-def read_model(path: Path, data: Path | None = None) -> CheckedModel:
+def read_model(path: Path, data: Path | None = None, *, without_data: bool = False) -> CheckedModel:
     """Reads a `.mfg` or `.xmi` file. Raises InputError with the first syntax error, or else with every fault.
 
     `data` replaces the path of the data block.
@@ -43,7 +43,8 @@ def read_model(path: Path, data: Path | None = None) -> CheckedModel:
     findings += [finding for check in MEANING for finding in check(root)]
     compiled = compile_model(root)
     findings += compiled.findings
-    reading = read_data(root, compiled, {finding.check for finding in findings}, path, data)
+    failed = {finding.check for finding in findings}
+    reading = Reading() if without_data else read_data(root, compiled, failed, path, data)
     if faults := placed(findings + reading.findings, places):
         raise InputError(*faults)
     return CheckedModel(

@@ -1,17 +1,18 @@
 """The one fit: rules, sizing and training, from nothing but the rows that it is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mm2nn.core.predictor import Predictor
 from mm2nn.learning.mean import train_mean
-from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
-from mm2nn.pipeline.assembly import assemble
+from mm2nn.pipeline.assembly import Stage, assemble
+from mm2nn.pipeline.schemes import FEWEST_TRAINING_ROWS
 from mm2nn.transforms.blend_plans import blend_plans
-from mm2nn.transforms.draft import Decision, Draft, Rule, Task
+from mm2nn.transforms.draft import Draft, Rule, Task
 from mm2nn.transforms.drop_constant import drop_constant
 from mm2nn.transforms.fit_covariance import fit_covariance
 from mm2nn.transforms.grow_trees import grow_trees
@@ -37,27 +38,42 @@ NETWORK_MODEL_RULES: tuple[Rule, ...] = (size_network,)
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
-    predictor: Predictor
-    trace: tuple[Decision, ...]
-    preparation: Preparation  # of the inputs that stayed
-    trained: Trained
+class Fit(Stage):
+    predictor: Predictor = field(kw_only=True)
+    upstream: tuple[Stage, ...] = ()
+
+    @property
+    def settings(self) -> Preparation:
+        """Of the inputs of the whole line that are read, and not predicted."""
+        inputs = {name: one for stage in (*self.upstream, self) for name, one in stage.preparation.inputs.items()}
+        return Preparation({name: inputs[name] for name in self.task.settings(inputs)})
 
 
 def fit(task: Task, rows: Rows) -> Fit:
+    """Each stage of a line learns from the measured values of those before it, and is scored on their predictions."""
     # On one thread, sums run in one order, so a seed gives the same weights whatever the cores.
     with threadpool_limits(1):
-        draft = Draft(task, rows, task.inputs)
-        if task.members:
-            draft = _through(NETWORK_MODEL_RULES, draft)
-        else:
-            draft = _through(INPUT_RULES, draft)
-            draft = _through(FAMILY_RULES[task.family], draft) if draft.inputs else draft
-        draft = weigh_levels(draft)
-        trained = (
-            draft.plans[-1].train(rows, draft.preparation, draft.random("train")) if draft.plans else train_mean(rows)
-        )
-    return Fit(assemble(task, draft.preparation, trained, draft.emphasis), draft.trace, draft.preparation, trained)
+        last, upstream = _stage(task, rows), dict[str, Stage]()
+        waiting, tasks = task.sources(last.preparation.inputs), {one.metric.name: one for one in task.upstream}
+        while waiting:
+            if (name := waiting.pop()) not in upstream:
+                measured = rows.take(np.flatnonzero(rows.table[name].notna()))
+                upstream[name] = _stage(tasks[name], replace(measured, metric=tasks[name].metric))
+                waiting += task.sources(upstream[name].preparation.inputs)
+    stages = tuple(upstream[name] for name in tasks if name in upstream)
+    return Fit(**vars(last), predictor=assemble(last, stages), upstream=stages)
+
+
+def _stage(task: Task, rows: Rows) -> Stage:
+    draft = Draft(task, rows, task.inputs if len(rows) >= FEWEST_TRAINING_ROWS else ())
+    if task.members:
+        draft = _through(NETWORK_MODEL_RULES, draft)
+    else:
+        draft = _through(INPUT_RULES, draft)
+        draft = _through(FAMILY_RULES[task.family], draft) if draft.inputs else draft
+    draft = weigh_levels(draft)
+    trained = draft.plans[-1].train(rows, draft.preparation, draft.random("train")) if draft.plans else train_mean(rows)
+    return Stage(task, draft.trace, draft.preparation, trained, draft.emphasis)
 
 
 def _through(rules: tuple[Rule, ...], draft: Draft) -> Draft:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mm2nn.core.columns import Indices, Mask, Numbers
 from mm2nn.core.expressions import Expression, Reference, call, evaluate
-from mm2nn.core.predictor import STATUS, Predictor
+from mm2nn.core.predictor import Predictor
 from mm2nn.core.program import Define
 from mm2nn.pipeline.scores import Score
 
@@ -68,7 +68,9 @@ def with_interval(predictor: Predictor, interval: Interval) -> Predictor:
     metric = predictor.metric
     steps = map(Define, metric.bounds, interval.bounds(Reference(metric.predicted)))
     return replace(
-        predictor, program=predictor.program.then(*steps), outputs=(metric.predicted, *metric.bounds, STATUS)
+        predictor,
+        program=predictor.program.then(*steps),
+        outputs=(metric.predicted, *metric.bounds, *predictor.outputs[1:]),
     )
 
 

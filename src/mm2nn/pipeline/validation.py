@@ -75,7 +75,7 @@ def validated_fit(task: Task, rows: Rows, schemes: dict[Scheme, list[Split]]) ->
     interval = None if task.metric.levels else calibrated(planned, rows.units)
     if interval:
         final = replace(final, predictor=with_interval(final.predictor, interval))
-    cause = sorted_by(rows.table[[*task.inputs, name]]) if worse else None
+    cause = sorted_by(rows.table[[*task.settings(), name]]) if worse else None
     return final, Validation(planned, blocks, worse, cause, interval, rows.units)
 
 
@@ -87,7 +87,7 @@ def _held_out(task: Task, rows: Rows, split: Split) -> Outcome:
         outputs = fitted.predictor.evaluate(test)
         predicted = outputs[list(metric.probabilities or [metric.predicted])].to_numpy(np.float64)
         chosen = np.asarray(pd.Index(metric.levels).get_indexer(pd.Index(outputs[metric.predicted])), np.intp)
-        preparation, sample = fitted.preparation, training.sample(BASELINE_ROWS, np.random.default_rng(task.seed))
+        preparation, sample = fitted.settings, training.sample(BASELINE_ROWS, np.random.default_rng(task.seed))
         features = preparation.linear_features()
         line = respond(preparation.matrix(sample.table, features), sample.targets)
         return predicted, line(preparation.matrix(test, features)), chosen

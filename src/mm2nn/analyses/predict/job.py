@@ -1,37 +1,16 @@
-"""A prediction task with its rows and validation folds."""
+"""A prediction that is ready to be trained."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
-import numpy as np
-import pandas as pd
 from pyecore.ecore import EObject
 
 from mm2nn.analyses.job import Result
-from mm2nn.core.columns import level_key
-from mm2nn.core.faults import InputError
-from mm2nn.core.predictor import Metric
-from mm2nn.data import Dataset
-from mm2nn.data.files import natural_key
-from mm2nn.data.splits import Split
-from mm2nn.learning.rows import Rows
-from mm2nn.pipeline.schemes import Scheme, outer_splits
-from mm2nn.pipeline.units import validation_units
-from mm2nn.transforms.draft import Task
-
-FEWEST_ROWS = 12
-ROWS_PER_CLASS = 4
-MOST_LEVELS, MOST_CLASSES = 2_000, 50  # of an input; of the metric
+from mm2nn.pipeline.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
-class PredictJob:
+class PredictJob(Problem):
     folder: str
-    task: Task
-    dataset: Dataset  # only the rows that have the metric
-    rows: Rows
-    schemes: dict[Scheme, list[Split]]
-    caveat: str  # on what the validation can show
     model: EObject  # the manufacturing or network model that asked for this
     digest: str
 
@@ -39,53 +18,3 @@ class PredictJob:
         from mm2nn.analyses.predict.result import result  # `check` stops short of the trainers and charts
 
         return result(self)
-
-
-def prepared(folder: str, task: Task, dataset: Dataset, model: EObject, digest: str) -> PredictJob:
-    name = task.metric.name
-    dataset = _with_metric(dataset, name)
-    table = dataset.table
-    if len(table) < FEWEST_ROWS:
-        raise InputError(
-            f"{name} has a value in {len(table)} rows; training and validating need at least {FEWEST_ROWS}"
-        )
-    if table[name].nunique() == 1:
-        raise InputError(f"{name} is {table[name].iloc[0]} in every row, so there is nothing to predict")
-    for given, levels in table[list(task.inputs)].select_dtypes("category").nunique().items():
-        if levels > MOST_LEVELS:
-            raise InputError(
-                f"{given} has {levels:,} levels and the limit is {MOST_LEVELS:,}; is it an id or a number?"
-            )
-
-    if table[name].dtype == "category":
-        task = replace(task, metric=replace(task.metric, levels=_levels(task.metric, table[name])))
-    for taken in table.columns.intersection(list(task.metric.probabilities)):
-        raise InputError(f'"{taken}" is the name of an output of scoring; rename the variable')
-
-    units = validation_units(table, task.inputs, dataset.groups, dataset.order)
-    rows = Rows(table, task.metric, units.codes, dataset.order)
-    schemes = outer_splits(rows, dataset.groups is not None, task.seed)
-    return PredictJob(folder, task, dataset, rows, schemes, units.caveat, model, digest)
-
-
-def _levels(metric: Metric, values: "pd.Series[Any]") -> tuple[str, ...]:
-    """In the order of the output neurons, where a network model gives one."""
-    name, spellings = metric.name, {level_key(level): level for level in sorted(values.unique(), key=natural_key)}
-    if absent := [
-        level for key, level in spellings.items() if metric.levels and key not in map(level_key, metric.levels)
-    ]:
-        raise InputError(f'{name} has the level "{absent[0]}", for which the network has no output neuron')
-    levels = tuple(spellings.get(level_key(level), level) for level in metric.levels) or tuple(spellings.values())
-    if len(levels) > MOST_CLASSES:
-        raise InputError(
-            f"{name} has {len(levels):,} levels, and at most {MOST_CLASSES} can be predicted; is it a number?"
-        )
-    if len(values) < ROWS_PER_CLASS * len(levels):
-        needed = ROWS_PER_CLASS * len(levels)
-        raise InputError(f"{name} has a value in {len(values)} rows; its {len(levels)} levels need at least {needed}")
-    return levels
-
-
-def _with_metric(dataset: Dataset, name: str) -> Dataset:
-    known = np.flatnonzero(dataset.table[name].notna())
-    return dataset if len(known) == len(dataset.table) else dataset.only(known, f"{name} is empty")

@@ -48,6 +48,8 @@ def result(job: PredictJob) -> Result:
             task.metric, measured, predicted, suspect_rows[score.rows]
         )
     if not task.members:
-        figures["process"] = process_diagram(job.model, task.metric.name, task.inputs, inputs)
+        figures["process"] = process_diagram(
+            job.model, task.metric.name, task.inputs, [*inputs, *fitted.settings.inputs]
+        )
     files["report.html"] = render("predict.html", summary=facts, figures=figures, files=list(files)).encode()
     return Result(facts, files, render("predict.txt", summary=facts))

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from mm2nn.analyses.predict.giveaways import giveaways
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.suspects import Suspect
-from mm2nn.analyses.predict.verdict import TESTED_ON, grade, verdict
+from mm2nn.analyses.predict.verdict import verdict
 from mm2nn.generators.wording import counted
 from mm2nn.learning.preparation import CategoryInput, NumberInput
 from mm2nn.pipeline.fit import Fit
+from mm2nn.pipeline.grades import TESTED_ON, grade
 from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.validation import Validation
 
@@ -19,8 +22,11 @@ EDITED_CAVEAT = "The inputs and layers were given, so if they were chosen on the
 
 def summary(job: PredictJob, fitted: Fit, validation: Validation, suspects: Sequence[Suspect]) -> dict[str, Any]:
     task, inputs = job.task, fitted.preparation.inputs
-    telling = giveaways(job.rows, inputs)
+    telling = giveaways(job.rows, fitted.settings.inputs)
     sentences = list(verdict(task.metric, validation, bool(inputs), telling))
+    if fitted.upstream:
+        predicted = ", ".join(stage.task.metric.name for stage in fitted.upstream)
+        sentences.append(f"This holds for the whole line, from its settings alone: it predicts {predicted} on the way.")
     sentences += [job.caveat] * bool(job.caveat and inputs) + [EDITED_CAVEAT] * bool(task.members)
     if suspects:
         sentences.append(f"Have a look at {counted(sum(one.count for one in suspects), 'suspect reading')}.")
@@ -47,7 +53,8 @@ def summary(job: PredictJob, fitted: Fit, validation: Validation, suspects: Sequ
         "other_validations": [
             _figures(score, validation) for score in validation.scores if score is not validation.leading
         ],
-        "training_inputs": {name: _seen(given, job) for name, given in inputs.items()},
+        "training_inputs": {name: _seen(given, job) for name, given in fitted.settings.inputs.items()},
+        "upstream": {stage.task.metric.name: list(stage.preparation.inputs) for stage in fitted.upstream},
         "giveaways": telling,
         "suspects": list(map(asdict, suspects)),
         "trace": list(map(asdict, fitted.trace)),
@@ -83,6 +90,13 @@ def _of_levels(score: Score) -> dict[str, Any]:
 def _seen(given: NumberInput | CategoryInput, job: PredictJob) -> dict[str, Any]:
     columns = [field.column for field in job.task.variables.reduced_to([given.name]).fields]
     seen = {"columns": columns, "unit": job.task.units.get(given.name, ""), "gaps": given.gaps}
+    values = job.rows.table[given.name].dropna()
     if isinstance(given, CategoryInput):
-        return {**seen, "levels": list(given.levels)}
-    return {**seen, "low": given.low, "high": given.high}
+        shares = values.value_counts(normalize=True).reindex(list(given.levels), fill_value=0)
+        return {**seen, "levels": list(given.levels), "shares": shares.tolist()}
+    # A share is that of the values above one decile and up to the next.
+    numbers = values.to_numpy() if len(values) else np.zeros(1)
+    deciles = np.unique(np.quantile(numbers, np.arange(1, 10) / 10))
+    counts = np.bincount(np.searchsorted(deciles, numbers), minlength=len(deciles) + 1)
+    spread = {"deciles": deciles.tolist(), "shares": (counts / len(numbers)).tolist()}
+    return {**seen, "low": given.low, "high": given.high, **spread}

@@ -6,33 +6,12 @@ import numpy as np
 
 from mm2nn.core.predictor import Metric
 from mm2nn.generators.wording import amount, counted
-from mm2nn.pipeline.schemes import Scheme
+from mm2nn.pipeline.grades import TESTED_ON, grade, grade_of
 from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.validation import Validation
 
-GRADES = (  # the least skill, the grade and its words
-    (0.9, "good", "is predicted well"),
-    (0.7, "fair", "is predicted fairly well"),
-    (0.35, "rough", "is predicted only roughly"),
-    (0.05, "poor", "is barely predictable from these inputs"),
-    (float("-inf"), "poor", "is barely predictable from these inputs, and no better than by guessing"),
-)
-TESTED_ON: dict[Scheme, str] = {
-    "shuffled": "held-out rows",
-    "groups": "held-out groups",
-    "blocks": "unseen blocks of neighbouring rows",
-    "later": "later rows",
-}
 CLEARLY_BETTER = 0.95
 FEW_EXAMPLES = 10
-
-
-def grade(score: Score, has_inputs: bool) -> tuple[str, str]:
-    return _grade(min(score.skill, score.ordinary.skill) if has_inputs else 0)
-
-
-def _grade(skill: float) -> tuple[str, str]:
-    return next((name, words) for least, name, words in GRADES if skill >= least)
 
 
 def verdict(metric: Metric, validation: Validation, has_inputs: bool, giveaways: Mapping[str, float]) -> Iterator[str]:
@@ -64,7 +43,7 @@ def verdict(metric: Metric, validation: Validation, has_inputs: bool, giveaways:
 
 def _headline(score: Score, metric: Metric) -> Iterator[str]:
     headline = f"{metric.name} {grade(score, True)[1]}"
-    if grade(score, True) == _grade(score.skill):
+    if grade(score, True) == grade_of(score.skill):
         yield f"{headline}: {_figures(score, metric)}."
     else:
         extreme = counted(len(score.rows) - len(score.ordinary.rows), "extreme row")

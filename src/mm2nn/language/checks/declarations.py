@@ -12,7 +12,6 @@ from mm2nn.core.faults import did_you_mean
 from mm2nn.data.errors import either
 from mm2nn.data.reader import CHOICES, SEPARATOR_NAMES
 from mm2nn.data.sources import ENVIRONMENT_NAME, NOT_A_NAME
-from mm2nn.language.checks.names import repeats
 from mm2nn.language.findings import Finding
 from mm2nn.language.model import (
     MFG,
@@ -23,6 +22,7 @@ from mm2nn.language.model import (
     derivations,
     is_number,
     ordered,
+    repeats,
     suppliers,
 )
 from mm2nn.language.precedence import DEEPEST_EXPRESSION, TOO_DEEP
@@ -63,6 +63,7 @@ def clauses_agree(root: EObject) -> Iterator[Finding]:
         conflicts = (
             (variable.formula and has_from, "from", 'has a formula, so it is read "from" no column'),
             (variable.formula and variable.missing, "missing", 'has a formula; "missing" belongs to what it reads'),
+            (variable.whole and variable.low is None, "whole", 'is "whole", which needs a range such as: in 2 .. 8'),
             (variable.category and variable.low is not None, "in", "is a category: list its levels, not a range"),
         )
         for found, clause, problem in conflicts:
@@ -77,6 +78,8 @@ def ranges(root: EObject) -> Iterator[Finding]:
             continue
         if low is None or high is None or not math.isfinite(high - low):
             yield Finding(variable, "bad-range", f'the range of "{variable.name}" needs two finite ends', "in")
+        elif variable.whole and low <= high < math.ceil(low):
+            yield Finding(variable, "bad-range", f'the range of "{variable.name}" holds no whole number', "in")
         elif low > high:
             message = f'the range of "{variable.name}" is reversed; did you mean {high:.15g} .. {low:.15g}?'
             yield Finding(variable, "bad-range", message, "in")

@@ -1,23 +1,15 @@
 """Checks of names."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 
 from pyecore.ecore import EObject
 
 from mm2nn.core.predictor import STATUS, Metric
 from mm2nn.language.findings import Finding
-from mm2nn.language.model import analyses_of, declared_variables, folder
+from mm2nn.language.model import analyses_of, declared_variables, folder, repeats
 
 LONGEST_NAME = 100
-
-
-def repeats(elements: Iterable[EObject], key: Callable[[EObject], object]) -> Iterator[tuple[EObject, EObject]]:
-    """Each element whose key an earlier one has, with that one."""
-    first: dict[object, EObject] = {}
-    for element in elements:
-        if (earlier := first.setdefault(key(element), element)) is not element:
-            yield element, earlier
 
 
 def well_formed(root: EObject) -> Iterator[Finding]:

@@ -2,11 +2,12 @@
 
 from pyecore.ecore import EObject
 
-from mm2nn.language.statements import predict
+from mm2nn.language.statements import optimize, predict
 from mm2nn.language.statements.statement import Statement
 
 STATEMENTS: dict[str, Statement] = {
     "Predict": predict.STATEMENT,
+    "Optimize": optimize.STATEMENT,
 }
 
 

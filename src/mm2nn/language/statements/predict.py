@@ -9,6 +9,7 @@ from mm2nn.core.faults import did_you_mean
 from mm2nn.core.program import Kind
 from mm2nn.language.builder import Builder
 from mm2nn.language.findings import Finding
+from mm2nn.language.lines import Line
 from mm2nn.language.model import (
     MFG,
     ColumnKey,
@@ -60,7 +61,11 @@ def build(builder: Builder, node: Any) -> EObject:
 
 
 def reads(analysis: EObject) -> list[EObject]:
-    return [analysis.metric, *candidate_inputs(analysis)] if analysis.metric else []
+    """An `optimize` statement trains on this data set too, and predicts every outcome on the way."""
+    if not analysis.metric:
+        return []
+    line = Line(analysis, whole=bool(analyses_of(analysis.eRoot(), "Optimize")))
+    return [analysis.metric, *line.behind(candidate_inputs(analysis))]
 
 
 def expects(analysis: EObject) -> list[EObject]:
@@ -114,7 +119,7 @@ def inputs(root: EObject) -> Iterator[Finding]:
         if not possible:
             message = f'nothing can predict "{metric.name}": give its process a parameter, or a flow from another'
             yield Finding(analysis, "no-inputs", message)
-        for role in ("inputs", "keep"):
+        for role in ("inputs", "keep", "measured"):
             for variable in analysis.eGet(role):
                 if variable not in possible:
                     reason = _why_no_input(variable, metric)

@@ -1,0 +1,118 @@
+"""From an `optimize` statement to the space to search, and the predictions that the search needs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from pyecore.ecore import EObject
+
+from mm2nn.analyses.job import Result
+from mm2nn.analyses.optimize.plant import Goal, Limit
+from mm2nn.analyses.optimize.space import Axis, Space
+from mm2nn.core.expressions import Reference, call
+from mm2nn.core.faults import InputError
+from mm2nn.core.program import Define, Program
+from mm2nn.data import Dataset
+from mm2nn.language import CheckedModel, folder
+from mm2nn.language.lines import Line
+from mm2nn.language.model import ordered, reachable
+from mm2nn.language.statements.optimize import is_settable, named
+from mm2nn.pipeline.problem import Problem, prepared
+from mm2nn.pipeline.tasks import task_for
+from mm2nn.transforms.draft import Task
+
+
+@dataclass(frozen=True, eq=False)
+class OptimizeJob:
+    folder: str
+    goals: tuple[Goal, ...]
+    limits: tuple[Limit, ...]
+    nominal: bool
+    experiments: int | None
+    space: Space  # as declared; it holds only what the statement says
+    others: tuple[str, ...]  # parameters that are neither moved nor held by the statement
+    formulas: Program
+    variables: Mapping[str, EObject]
+    predicted: tuple[str, ...]  # those that the goals and limits need
+    problems: tuple[Problem, ...]
+    dataset: Dataset | None  # with none, a first design of experiments is made
+    digest: str
+    seed: int
+
+    def run(self) -> Result:
+        from mm2nn.analyses.optimize.result import result  # `check` stops short of the trainers and charts
+
+        return result(self)
+
+
+def from_statement(model: CheckedModel, statement: EObject, seed: int) -> OptimizeJob:
+    line, dataset = Line(statement, whole=True), model.datasets.get(folder(statement))
+    held = {hold.variable: hold.value if hold.variable.category else float(hold.value) for hold in statement.holds}
+    variables = line.behind(named(statement))
+    by_name = {one.name: one for one in variables}
+    free = [one for one in variables if one not in held and not line.is_predicted(one)]
+    computable = {one: line.parts(one) for one in free if line.is_computable(one)}
+    computed = [one for one in ordered(computable)[0] if one in computable]
+    needed = reachable(named(statement), computable.get)
+    predicted = [one for one in variables if one in needed and line.is_predicted(one)]
+    axes = tuple(_axis(one) for one in free if is_settable(one))
+
+    def problem(variable: EObject) -> Problem:
+        asked = line.statements.get(variable)
+        rows = model.datasets[folder(asked or statement)]
+        task = task_for(variable, line, rows, seed)
+        stages = [
+            one if by_name[one.metric.name] in line.statements else _smooth(one, by_name[one.metric.name], axes)
+            for one in (task, *task.upstream)
+        ]
+        return prepared(replace(stages[0], upstream=tuple(stages[1:])), rows)
+
+    for axis in axes:
+        if dataset and axis.within(dataset.table[axis.name]) is None:
+            raise InputError(f"no row of the data has {axis.name} where it can be set; correct its range or levels")
+    return OptimizeJob(
+        folder(statement),
+        tuple(
+            Goal(one.text, model.trees[one.quantity], _unit(one), one.maximize, one.target) for one in statement.goals
+        ),
+        (
+            *(Limit(one.text, model.trees[one.condition]) for one in statement.limits),
+            *(_range(one) for one in computed if one.low is not None and one.eClass.name == "Parameter"),
+        ),
+        statement.nominal,
+        statement.experiments,
+        Space(axes, {one.name: value for one, value in held.items() if one in variables}),
+        tuple(one.name for one in free if not is_settable(one) and one not in computed),
+        Program((), tuple(Define(one.name, model.trees[one.formula]) for one in computed)),
+        by_name,
+        tuple(one.name for one in predicted),
+        tuple(map(problem, predicted)) if dataset else (),
+        dataset,
+        model.digest,
+        seed,
+    )
+
+
+def _smooth(task: Task, variable: EObject, axes: tuple[Axis, ...]) -> Task:
+    """A small experiment can't prove each setting's effect, so all of them stay."""
+    keep = tuple(axis.name for axis in axes if axis.name in task.inputs)
+    return replace(task, family="network" if variable.category else "gaussian", keep=keep)
+
+
+def _axis(variable: EObject) -> Axis:
+    if variable.levels:
+        return Axis(
+            variable.name,
+            levels=tuple(variable.levels) if variable.category else tuple(sorted(map(float, variable.levels))),
+        )
+    return Axis(variable.name, variable.low, variable.high, variable.whole)
+
+
+def _unit(goal: EObject) -> str:
+    variable = getattr(goal.quantity, "variable", None)
+    return str(variable.unit) if variable else ""
+
+
+def _range(variable: EObject) -> Limit:
+    value, low, high = Reference(variable.name), variable.low, variable.high
+    inside = call("and", call("greaterOrEqual", value, low), call("lessOrEqual", value, high))
+    return Limit(f"{variable.name} in {low:g} .. {high:g}", inside)

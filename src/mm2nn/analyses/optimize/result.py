@@ -1,0 +1,153 @@
+"""Runs an optimisation and gathers its files."""
+
+import logging
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.analyses.job import Content, Result
+from mm2nn.analyses.optimize import verdict
+from mm2nn.analyses.optimize.advice import advisor
+from mm2nn.analyses.optimize.experiments import first_design, next_runs
+from mm2nn.analyses.optimize.job import OptimizeJob
+from mm2nn.analyses.optimize.plant import Limit
+from mm2nn.analyses.optimize.search import Search
+from mm2nn.analyses.optimize.space import Space
+from mm2nn.core.columns import Numbers, to_table
+from mm2nn.core.expressions import references
+from mm2nn.data import Dataset, write_csv
+from mm2nn.data.stated import conversion, split_heading
+from mm2nn.generators import charts
+from mm2nn.generators.pages import render
+from mm2nn.generators.wording import counted
+from mm2nn.language.lines import is_outcome
+from mm2nn.pipeline.grades import GRADES, grade
+
+REASON = "why this run"
+NEXT_RUNS = 6
+LEAST_RUNS, RUNS_FOR_EACH_SETTING = 16, 8
+
+progress = logging.getLogger(__name__)
+
+
+def result(job: OptimizeJob) -> Result:
+    facts, tables, figures = _search(job, job.dataset) if job.dataset else _design(job)
+    summary = {
+        "kind": "optimize",
+        "name": job.folder,
+        "seed": job.seed,
+        "model_sha256": job.digest,
+        "data_sha256": job.dataset.digest if job.dataset else "",
+        "units": {name: variable.unit for name, variable in job.variables.items()},
+        **facts,
+        **{name: _records(table) for name, table in tables.items()},
+    }
+    sheets = {**tables, "experiments": _run_sheet(job, tables["experiments"])}
+    files: dict[str, Content] = {
+        f"{name}.csv": partial(write_csv, table) for name, table in sheets.items() if len(table)
+    }
+    files["report.html"] = render("optimize.html", summary=summary, figures=figures, files=list(files)).encode()
+    return Result(summary, files, render("optimize.txt", summary=summary))
+
+
+def _design(job: OptimizeJob) -> tuple[dict[str, Any], dict[str, pd.DataFrame], dict[str, Any]]:
+    runs = job.experiments or max(LEAST_RUNS, RUNS_FOR_EACH_SETTING * len(job.space.axes))
+    points = first_design(job.space, job.formulas, _certain(job, job.others), runs, np.random.default_rng(job.seed))
+    sentences = [
+        f"Start with these {counted(runs, 'run')}, which spread evenly over the declared ranges.",
+        "Make them in this order, which is random so that drift does not pass for an effect. Fill in the empty columns "
+        "of experiments.csv, save it under a name of your own, and give it as the model's data.",
+    ]
+    facts = {"grade": "fair", "verdict": "\n".join(sentences), "feasible": True, "settings": {}}
+    return facts, {"experiments": _settings(job.space, points)}, {}
+
+
+def _search(job: OptimizeJob, dataset: Dataset) -> tuple[dict[str, Any], dict[str, pd.DataFrame], dict[str, Any]]:
+    advice = advisor(job, dataset)
+    progress.info("%s: searching", job.folder)
+    search, figures, binds = advice.search, {}, list[str]()
+    front = search.front()
+    choices, best = pd.DataFrame(), dict[str, Any]()
+    if len(front.points):
+        gaps = (front.costs - front.costs.min(axis=0)) / (np.ptp(front.costs, axis=0) + 1e-300)
+        chosen, choices = (
+            int(np.linalg.norm(gaps, axis=1).argmin()),
+            _expectations(job, search, search.space, front.points),
+        )
+        sentences, best = list(verdict.found(job, advice, front, chosen)), _records(choices)[chosen]
+        if len(choices) > 1:
+            labels = [f"{goal.text} [{goal.unit}]" if goal.unit else goal.text for goal in job.goals]
+            figures["front"] = charts.trade_off(labels, choices[[goal.text for goal in job.goals]].to_numpy(), chosen)
+    else:
+        binds, sentences = verdict.binding(job, search)
+
+    runs = NEXT_RUNS if job.experiments is None else job.experiments
+    points, reasons = next_runs(
+        search, advice.declared, _certain(job, ()), advice.tried, runs, np.random.default_rng(job.seed)
+    )
+    grades = [grade(validation.leading, bool(fitted.preparation.inputs))[0] for fitted, validation in advice.models]
+    moved = [axis.name for axis in job.space.axes]
+    facts = {
+        "grade": max([*grades, "good" if best else "poor"], key=[name for _, name, _ in GRADES].index),
+        "verdict": "\n".join([*sentences, *verdict.trust(job, advice)]),
+        "feasible": bool(best),
+        "binding": binds,
+        "settings": {name: value for name, value in best.items() if name in moved},
+        "held": {name: value for name, value in advice.declared.held.items() if name in advice.relevant},
+        "expected": {
+            name: value for name, value in best.items() if name not in moved and name not in advice.declared.held
+        },
+        "rows": len(dataset.table),
+        "rows_read": dataset.rows_read,
+        "left_out": dict(dataset.left_out),
+        "notes": list(dataset.notes),
+    }
+    idle = [name for name in advice.declared.held if name not in advice.relevant]
+    experiments = _settings(advice.declared, points).drop(columns=idle).assign(**{REASON: reasons})
+    return facts, {"choices": choices.drop(columns=idle, errors="ignore"), "experiments": experiments}, figures
+
+
+def _settings(space: Space, points: Numbers) -> pd.DataFrame:
+    return to_table(space.settings(points), pd.RangeIndex(len(points)))
+
+
+def _expectations(job: OptimizeJob, search: Search, space: Space, points: Numbers) -> pd.DataFrame:
+    """The settings, what follows from them, and the goals."""
+    settings = space.settings(points)
+    outlook, columns = search.plant.expect(settings, len(points)), dict(settings)
+    for predictor in search.plant.predictors:
+        metric = predictor.metric
+        columns[metric.name] = outlook.columns[metric.name]
+        for name in metric.probabilities or metric.bounds:
+            columns[f"{metric.name}_{name}" if metric.levels else name] = outlook.columns[f"{metric.name}/{name}"]
+    columns |= {step.gives[0]: outlook.columns[step.gives[0]] for step in search.plant.formulas.steps}
+    columns |= {goal.text: outlook.mean(goal.quantity) for goal in job.goals if goal.text not in columns}
+    return to_table(columns, pd.RangeIndex(len(points)))
+
+
+def _certain(job: OptimizeJob, unknown: tuple[str, ...]) -> list[Limit]:
+    """The limits that can be judged from the settings alone."""
+
+    def needs(limit: Limit) -> set[str]:
+        named = set(references(limit.condition))
+        return named.union(*(step.needs for step in job.formulas.reduced_to(named).steps))
+
+    return [limit for limit in job.limits if needs(limit).isdisjoint((*job.predicted, *unknown))]
+
+
+def _run_sheet(job: OptimizeJob, runs: pd.DataFrame) -> pd.DataFrame:
+    """Under the data's own headings and in their units, with empty columns for what is to be measured."""
+    sheet: dict[str, Any] = {}
+    for name, variable in job.variables.items():
+        if not variable.formula and (name in runs or is_outcome(variable) or not job.dataset):
+            heading = variable.column or name
+            change = conversion(split_heading(heading)[1], variable.unit)
+            values = runs[name] if name in runs else pd.Series(np.nan, runs.index)
+            sheet[heading] = (values - change.shift) / change.factor if change and change.changes else values
+    return pd.concat([pd.DataFrame(sheet), runs.filter([REASON])], axis=1)
+
+
+def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    return [*table.astype(object).where(table.notna(), None).to_dict("records")]

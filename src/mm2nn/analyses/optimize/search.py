@@ -1,0 +1,113 @@
+"""The search for the best settings: differential evolution, from the best of a wide scatter."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.optimize import differential_evolution
+
+from mm2nn.analyses.optimize.plant import Goal, Limit, Plant
+from mm2nn.analyses.optimize.space import Space
+from mm2nn.analyses.optimize.support import Support
+from mm2nn.core.columns import Mask, Numbers
+
+POPULATION, GENERATIONS = 48, 60
+INFEASIBLE = 1e6
+NEAR_THE_DATA = 1e-4  # of a goal's spread; it settles a setting that has no effect
+FRONT_STEPS = {2: 14, 3: 5, 4: 3}  # by the number of goals
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """A row for each point."""
+
+    points: Numbers
+    costs: Numbers  # a column for each goal
+    shortfalls: Numbers  # a column for each limit, and last one for leaving the data
+    distances: Numbers
+
+    @property
+    def feasible(self) -> Mask:
+        return np.asarray(~self.shortfalls.any(axis=1) & np.isfinite(self.costs).all(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    plant: Plant
+    space: Space
+    support: Support
+    goals: Sequence[Goal]
+    limits: Sequence[Limit]
+    nominal: bool
+    starts: Numbers
+    seed: int
+
+    def judge(self, points: Numbers) -> Judged:
+        settings = self.space.settings(points)
+        outlook = self.plant.expect(settings, len(points))
+        distances = self.support.distance(self.support.places(settings, len(points))) / self.support.reach
+        costs = np.column_stack([goal.cost(outlook.mean(goal.quantity)) for goal in self.goals])
+        shortfalls = [outlook.shortfall(limit.condition, nominal=self.nominal) for limit in self.limits]
+        return Judged(points, costs, np.column_stack([*shortfalls, np.maximum(distances - 1, 0)]), distances)
+
+    def front(self) -> Judged:
+        """The choices that no other beats in every goal, in the order of the first; none if the limits forbid."""
+        scatter = self.judge(self.starts)
+        spread = np.nan_to_num(np.nanstd(scatter.costs, axis=0)) + 1e-300
+        ends = [self._least(scatter, lambda costs, k=k: costs[:, k] / spread[k]) for k in range(len(self.goals))]  # type: ignore[misc]
+        best = self.judge(np.array(ends))
+        if len(self.goals) > 1 and best.feasible.any():
+            ideal, ranges = (
+                best.costs[best.feasible].min(axis=0),
+                np.maximum(np.ptp(best.costs[best.feasible], axis=0), spread / 100),
+            )
+            steps = FRONT_STEPS[len(self.goals)]
+            for shares in (
+                np.array(one) / steps for one in product(range(steps + 1), repeat=len(self.goals)) if sum(one) == steps
+            ):
+
+                def worst(costs: Numbers, shares: Numbers = shares) -> Numbers:
+                    gaps = (costs - ideal) / ranges
+                    return np.asarray((gaps - shares).max(axis=1) + 0.01 * gaps.sum(axis=1))
+
+                ends.append(self._least(scatter, worst))
+            best = self.judge(np.array(ends))
+        costs, first = np.unique(best.costs[best.feasible], axis=0, return_index=True)
+        beaten = (costs[:, None] >= costs).all(axis=2).sum(axis=1) > 1
+        return self.judge(best.points[best.feasible][first][~beaten]) if len(costs) else _none(best)
+
+    def nearest_miss(self, waived: int | None = None) -> Judged:
+        """The choice that falls least short. A waived limit only breaks ties."""
+        weights = np.where(np.arange(len(self.limits) + 1) == waived, 1e-6, 1)
+        return self.judge(self._evolve(self.judge(self.starts), lambda judged: judged.shortfalls @ weights)[None])
+
+    def _least(self, scatter: Judged, merit: Callable[[Numbers], Numbers]) -> Numbers:
+        centre = np.nan_to_num(np.nanmedian(merit(scatter.costs)))
+
+        def score(judged: Judged) -> Numbers:
+            value = merit(judged.costs) - centre + NEAR_THE_DATA * judged.distances
+            return np.where(judged.feasible, value, INFEASIBLE + judged.shortfalls.sum(axis=1))
+
+        return self._evolve(scatter, score)
+
+    def _evolve(self, scatter: Judged, score: Callable[[Judged], Numbers]) -> Numbers:
+        ranked = scatter.points[np.argsort(score(scatter), kind="stable")]
+        varied = np.unique(np.geomspace(1, len(ranked) / 4, 2 * POPULATION).astype(int) - 1)
+        found = differential_evolution(
+            lambda points: score(self.judge(points.T)),
+            [(0, 1)] * len(self.space.axes),
+            init=ranked[np.union1d(np.arange(POPULATION // 2), varied)],
+            maxiter=GENERATIONS,
+            tol=0,
+            atol=1e-6,
+            polish=False,
+            updating="deferred",
+            vectorized=True,
+            rng=self.seed,
+        )
+        return np.asarray(found.x)
+
+
+def _none(like: Judged) -> Judged:
+    return Judged(like.points[:0], like.costs[:0], like.shortfalls[:0], like.distances[:0])

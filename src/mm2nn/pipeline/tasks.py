@@ -1,0 +1,53 @@
+"""The task of predicting one variable of a model, with the tasks upstream of it."""
+
+from dataclasses import replace
+
+from pyecore.ecore import EObject
+
+from mm2nn.core.predictor import Metric
+from mm2nn.core.program import Program
+from mm2nn.data import Dataset
+from mm2nn.data.headers import name_key
+from mm2nn.language import declared_variables
+from mm2nn.language.lines import Line
+from mm2nn.learning.network.keras_trainer import require_keras
+from mm2nn.pipeline.places import places
+from mm2nn.transforms.draft import Task
+
+
+def task_for(variable: EObject, line: Line, dataset: Dataset, seed: int) -> Task:
+    variables = dataset.query.variables
+    units = {one.name: one.unit for one in declared_variables(variable.eRoot())}
+
+    def stage(metric: EObject) -> Task:
+        inputs = tuple(one.name for one in line.inputs(metric))
+        task = Task(metric_of(metric, variables), variables, inputs, units, seed=seed)
+        return _as_asked(task, line.statements[metric]) if metric in line.statements else task
+
+    behind = line.behind(line.inputs(variable))
+    needed = variables.reduced_to(one.name for one in (variable, *behind))
+    used = {name_key(field.column) for field in needed.fields}
+    return replace(
+        stage(variable),
+        unused_columns=tuple(dict.fromkeys(name for name in dataset.columns if name and name_key(name) not in used)),
+        upstream=tuple(stage(one) for one in behind if line.is_predicted(one) and one is not variable),
+    )
+
+
+def metric_of(variable: EObject, variables: Program) -> Metric:
+    columns = {field.name: field.column for field in variables.fields}
+    return Metric(variable.name, columns.get(variable.name, variable.name), variable.unit or "")
+
+
+def _as_asked(task: Task, statement: EObject) -> Task:
+    if statement.trainer == "keras":
+        require_keras()
+    return replace(
+        task,
+        places=places(statement),
+        keep=tuple(variable.name for variable in statement.keep),
+        family=statement.family,
+        hidden="vote" if statement.vote else tuple(statement.hidden) or None,
+        trainer=statement.trainer or "",
+        budget=statement.budgetSeconds,
+    )
