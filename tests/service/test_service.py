@@ -65,6 +65,7 @@ def test_models_are_listed_and_described(client, results):
     assert [field["id"] for field in schema["inputFields"]] == list(ROW)
     assert schema["targetFields"] == [{"id": "Force", "dataType": "double", "opType": "continuous"}]
     assert client.get(f"{FORCE}/pmml").content == document(results[0])
+    assert client.get(FORCE).headers["X-Application"].startswith("Openscoring/2.")
     assert 'did you mean "force"' in client.get(f"{MODELS}/forse").json()["message"]
 
 

@@ -17,7 +17,7 @@ MEGABYTE = 1_000_000
 LARGEST_BODY, LARGEST_UPLOAD = 32 * MEGABYTE, 200 * MEGABYTE
 MOST_ROWS = 200_000  # in one JSON request
 SMALL_BODY = 16_000
-IDENTITY = {"Application": "Openscoring/2.2 (compatible; mm2nn)"}  # Openscoring's client insists on it
+IDENTITY = {"X-Application": "Openscoring/2.2 (compatible; mm2nn)"}  # Openscoring's client insists on it
 
 Cell: TypeAlias = str | bool | int | float | None
 
