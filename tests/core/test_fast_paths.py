@@ -13,8 +13,8 @@ import formulas
 from mm2nn.core import rowwise
 from mm2nn.core.columns import Texts, from_table, part_of, to_array, to_frame
 from mm2nn.core.estimators import LEAF, Forest, Tree
-from mm2nn.core.expressions import Reference, call
-from mm2nn.core.functions import FUNCTIONS, Function
+from mm2nn.core.expressions import KNOWN, Reference, call
+from mm2nn.core.functions import Function
 from mm2nn.core.program import Estimate
 from mm2nn.core.walking import Walker
 from predictors import FEATURES, PREDICTORS, RAW, assert_same, of_expressions, regressor, typed
@@ -60,8 +60,8 @@ def test_every_estimator(name):
 
 
 def test_unknown_functions_and_estimators_take_the_plain_way(monkeypatch):
-    monkeypatch.setitem(FUNCTIONS, "cube", Function(lambda x: x**3))
-    monkeypatch.setitem(FUNCTIONS, "title", Function(lambda texts: texts.spelled(str.title), "text", "t"))
+    monkeypatch.setitem(KNOWN, "cube", Function(lambda x: x**3))
+    monkeypatch.setitem(KNOWN, "title", Function(lambda texts: texts.spelled(str.title), "text", "t"))
     x, s = Reference("x"), Reference("s")
     expressions = [call("+", call("cube", x), call("cube", 2)), call("concat", call("title", s), call("title", "a"))]
     assert_all_paths_agree(of_expressions(formulas.FIELDS, expressions), TABLE)

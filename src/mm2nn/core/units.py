@@ -158,8 +158,13 @@ def _product(text: str) -> Unit | None:
     return math.prod(units[1:], start=units[0])
 
 
+def plain_spelling(text: str) -> str:
+    """One spelling for the like of RPM and rpm, without the wait for pint."""
+    return _MEANINGS.get(text) or _MEANINGS.get(text.lower(), text)
+
+
 def _word(word: str) -> Unit:
-    meaning = "percent" if "%" in word else _MEANINGS.get(word) or _MEANINGS.get(word.lower(), word)
+    meaning = "percent" if "%" in word else plain_spelling(word)
     if meaning == "rev":
         return Unit(1.0, ((TURN, 1),))
     return _from_pint(meaning) if meaning.replace("_", "").isalpha() else parse_unit(meaning)

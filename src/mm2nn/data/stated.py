@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mm2nn.core.columns import Numbers
 from mm2nn.core.program import ExactField, Field
-from mm2nn.core.units import factor, parse_unit, shift
+from mm2nn.core.units import factor, parse_unit, plain_spelling, shift
 from mm2nn.data.errors import Problem, problem
 
 _SYMBOL = (
@@ -44,7 +44,7 @@ def is_common_unit(text: str) -> bool:
 
 def conversion(stated: str, wanted: str) -> Conversion | None:
     """None unless both are units of one kind."""
-    if stated == wanted:
+    if stated == wanted or (stated.isalpha() and plain_spelling(stated) == plain_spelling(wanted)):
         return Conversion(stated)
     if not re.search(r"[^\d\s.,-]", stated) or not wanted:
         return None
