@@ -13,7 +13,22 @@ import pytest
 from lxml import etree
 
 import mm2nn
-from documents import DOCUMENTS, IN_SET, LAST, RANGE, ROWS, apply, document, formula, joined, model, table, tree, when
+from documents import (
+    DOCUMENTS,
+    IN_SET,
+    LAST,
+    RANGE,
+    ROWS,
+    apply,
+    document,
+    ensemble,
+    formula,
+    joined,
+    model,
+    table,
+    tree,
+    when,
+)
 from mm2nn.core.estimators import Forest
 from mm2nn.core.faults import InputError
 from mm2nn.scoring import Model, pmml
@@ -78,6 +93,7 @@ def forking(strategy):
             "predicted_t",
             {0: -17, 1: 7},
         ),
+        (ensemble("weightedMedian", *(tree(shift=each) for each in (9, 0, 4, 20))), "predicted_t", {1: -13}),
         (forking("aggregateNodes"), "probability_p", {None: 12 / 34, 0: 9 / 11}),
         (forking("weightedConfidence"), "probability_p", {None: 18 / 41 * 9 / 11 + 3 / 41}),
         (plain('outliers="asExtremeValues" lowValue="0" highValue="2"'), "predicted_t", {-1: 0, 1: 1, 3: 2}),
@@ -189,7 +205,7 @@ ODD = [
 
 
 def mutated(content, donor, chance):
-    root = etree.fromstring(content)
+    root = etree.fromstring(content, etree.XMLParser(remove_comments=True))
     parts, gifts = list(root.iterdescendants()), list(etree.fromstring(donor).iterdescendants())
     element = chance.choice(list(root.iter(chance.choice(sorted({each.tag for each in parts})))))
     match chance.randrange(7):

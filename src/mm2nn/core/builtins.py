@@ -42,11 +42,22 @@ def _over_present(summary: Callable[..., Any]) -> Function:
     return Function(apply, takes="n+")
 
 
+def _weighted_median(*arguments: Numbers) -> Numbers:
+    """Values, then as many constant weights: the least value that has half of the weight at or below it."""
+    half = len(arguments) // 2
+    values = _stacked(arguments[:half])
+    order = values.argsort(axis=0)
+    values = np.take_along_axis(values, order, axis=0)
+    below = np.where(np.isnan(values), 0, np.array(arguments[half:])[order]).cumsum(axis=0)
+    return np.asarray(np.take_along_axis(values, (below >= below[-1] / 2).argmax(axis=0, keepdims=True), axis=0)[0])
+
+
 def _first_present(*columns: Any) -> Column:
     def either(first: Any, second: Any) -> Column:
         return FUNCTIONS["if"].apply(np.asarray(gaps(first), np.float64), second, first)
 
-    return reduce(either, columns)
+    present: Column = reduce(either, columns)
+    return present
 
 
 def _first_reason(*arguments: Any) -> Texts:
@@ -162,6 +173,7 @@ BUILT_IN: dict[str, Function] = {
 PLUMBING: dict[str, Function] = {
     "least": _over_present(np.nanmin),
     "greatest": _over_present(np.nanmax),
+    "weightedMedian": Function(_weighted_median, takes="(nn)+"),
     "firstPresent": Function(_first_present, "branch", "nn+|tt+|bb+"),
     "firstReason": Function(_first_reason, "text", "b*t+"),
     "place": Function(_place, takes="n+|t+"),

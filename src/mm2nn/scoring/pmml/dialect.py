@@ -106,7 +106,8 @@ RULES = {
     "MiningModel": _rule(_MODEL, f"{_HEAD} Segmentation"),
     "Segmentation": _rule(
         f"{_ON_MISSING} x-{_ON_MISSING} missingThreshold multipleModelMethod=modelChain|selectFirst|sum|weightedSum"
-        "|x-weightedSum|average|weightedAverage|median|max|majorityVote|weightedMajorityVote",
+        "|x-weightedSum|average|weightedAverage|median|weightedMedian|x-weightedMedian|max"
+        "|majorityVote|weightedMajorityVote",
         "Segment*",
     ),
     "Segment": _rule("id weight", f"{PREDICATES} {MODELS}"),

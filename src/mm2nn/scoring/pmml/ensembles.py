@@ -78,7 +78,7 @@ class Ensemble:
         for member in members:
             if len(member.outcome.predicted) > 1 or bool(member.outcome.levels) != self.classifies:
                 raise fault(self.element, "the segments must each give one result of the model's own kind")
-        if self.method in ((*SUMS,) if self.classifies else VOTES):
+        if self.method in ((*SUMS, "weightedMedian") if self.classifies else VOTES):
             raise fault(self.element, f'multipleModelMethod="{self.method}" is not supported for this kind of model')
         lost = [
             self._where(each, self.apply("truthToNumber", self.apply("isMissing", each.outcome.predicted[0])))
@@ -114,6 +114,8 @@ class Ensemble:
             if self.method in SUMS + MEANS:
                 result = self._sum(members, values)
                 return self.apply("if", stands, result if self.method in SUMS else self.apply("/", result, counted))
+            if self.method == "weightedMedian":
+                return self.apply("if", stands, self.apply(self.method, *values, *(each.weight for each in members)))
             return self.apply("if", stands, self.apply("median" if self.method == "median" else "greatest", *values))
 
         if not self.classifies:

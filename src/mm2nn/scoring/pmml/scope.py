@@ -3,6 +3,7 @@
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 from mm2nn.core.estimators import Estimator
 from mm2nn.core.expressions import Call, Constant, Expression, Reference, call, claim_name, type_of
@@ -121,7 +122,7 @@ class Scope:
             names.append(self.define(model, need).name)
         self.plan.spend(model, width, len(names))
         gives = tuple(self.plan.name("number") for _ in range(width))
-        self.plan.steps.append(Estimate(gives, estimator, tuple(names)))  # type: ignore[arg-type]
+        self.plan.steps.append(Estimate(gives, cast(Estimator, estimator), tuple(names)))  # run, but never printed
         return tuple(map(Reference, gives))
 
 

@@ -45,6 +45,8 @@ def declare(fields: Iterable[Element], scope: Scope) -> None:
         if name in scope.derived.maps[0] or name in scope.visible.maps[0]:
             raise fault(field, f'the field "{name}" is defined twice')
         scope.derived[name], scope.visible[name] = field, _when_used(field, scope)
+        if scope.plan.own:  # ours are in order, and can form chains too long to follow back
+            scope.find(field, name)
 
 
 def _when_used(field: Element, scope: Scope) -> Callable[[], Expression]:
@@ -160,7 +162,7 @@ def _looked_up(element: Element, place: Expression, texts: list[str], of_type: s
     kind = type_named(element, of_type)
     for key, test in (("defaultValue", ("lessThan", place, 0)), ("mapMissingTo", ("isMissing", place))):
         if key in element.attrib:
-            place = scope.apply(element, "if", scope.define(element, call(*test)), len(texts), place)  # type: ignore[arg-type]
+            place = scope.apply(element, "if", scope.define(element, call(*test)), len(texts), place)
             texts = [*texts, attribute(element, key)]
     if not texts:
         return scope.gap(element, kind)

@@ -129,6 +129,8 @@ def level_names(found: Iterable[str], scope: Scope) -> dict[str, str]:
     """For each spelling of a class, that of the data dictionary, and in its order. A numeric class 1 is also 1.0."""
     target = scope.plan.dictionary.get(scope.targets[0]) if scope.targets else None
     known = listed(target, "valid") if target is not None else ()
+    if target is not None:
+        scope.plan.spend(target, cells=len(known))
     names = dict(zip(known, known, strict=True))
     is_text = target is None or target.get("dataType") == "string"
     by_number = {} if is_text else {text_to_number(level): level for level in known}

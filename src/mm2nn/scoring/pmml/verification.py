@@ -12,7 +12,7 @@ from mm2nn.scoring.pmml.scope import Scope
 from mm2nn.scoring.pmml.values import numeric
 
 # Other tools ask for more digits than survive a sum in another order, or in another precision.
-_SLACK = {"double": 1e-10, "float": 1e-5}
+_SLACK = {".//*[@x-mathContext='float']": 1e-5, ".//*[@dataType='float']": 1e-6, "*": 1e-10}
 
 
 def verify(verification: Element, predictor: Predictor, outputs: Mapping[str, str], scope: Scope) -> None:
@@ -30,8 +30,7 @@ def verify(verification: Element, predictor: Predictor, outputs: Mapping[str, st
     }
     results = predictor.evaluate(pd.DataFrame(inputs, index=range(len(rows))))
     document = verification.getroottree()
-    in_floats = not own and document.find(".//*[@x-mathContext='float']") is not None
-    slack = 0 if own else _SLACK["float" if in_floats else "double"]
+    slack = 0 if own else next(slack for path, slack in _SLACK.items() if document.find(path) is not None)
     inner = {each.get("name") for each in document.iter("{*}OutputField")}
     # Beside outputs, a target's column holds what was observed and not what is predicted.
     observed = scope.targets if any(name in outputs and name in inner for name in columns) else ()
