@@ -73,6 +73,18 @@ def plain(treatment="", **facts):
     return document(model("RegressionModel", table(), x=treatment), **facts)
 
 
+def with_gaps(treatment):
+    return ensemble("average", tree(), tree(LAST), attributes=f'missingPredictionTreatment="{treatment}"')
+
+
+def with_output(feature, attributes=""):
+    output = f'</MiningSchema><Output><OutputField name="o" feature="{feature}"/></Output>'
+    return document(tree(attributes, "classification").replace("</MiningSchema>", output))
+
+
+HIGHEST = ensemble("max", *(tree("", "classification", shift=each) for each in (0, 30)), function="classification")
+
+
 def forking(strategy):
     return document(tree(f'missingValueStrategy="{strategy}"', "classification"))
 
@@ -94,6 +106,17 @@ def forking(strategy):
             {0: -17, 1: 7},
         ),
         (ensemble("weightedMedian", *(tree(shift=each) for each in (9, 0, 4, 20))), "predicted_t", {1: -13}),
+        (with_gaps("returnMissing"), "predicted_t", {None: GAP, 1: -17}),
+        (with_gaps("skipSegment"), "predicted_t", {None: -15, 1: -17}),
+        (HIGHEST, "probability_q", {1: 20 / 23}),
+        (HIGHEST, "probability_p", {0: 39 / 41}),
+        (
+            with_output("confidence", 'missingValueStrategy="defaultChild" missingValuePenalty="0.5"'),
+            "o",
+            {None: 9 / 22},
+        ),
+        (with_output("entityId"), "o", {0: "n00", 1: "n1"}),
+        (with_output("probability"), "o", {0: 9 / 11, 1: 20 / 23}),
         (forking("aggregateNodes"), "probability_p", {None: 12 / 34, 0: 9 / 11}),
         (forking("weightedConfidence"), "probability_p", {None: 18 / 41 * 9 / 11 + 3 / 41}),
         (plain('outliers="asExtremeValues" lowValue="0" highValue="2"'), "predicted_t", {-1: 0, 1: 1, 3: 2}),
