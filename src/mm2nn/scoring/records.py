@@ -16,7 +16,7 @@ from mm2nn.core.program import Field
 from mm2nn.data import numbers
 from mm2nn.scoring.inputs import Inputs, Refusals, is_huge, levels, not_a_number, outputs
 
-FEW_ROWS = 12  # up to here, one row after another is quicker than columns
+FEW_ROWS = 16  # up to here, one row after another is quicker than columns
 REMEMBERED = 256  # sets of keys, and spellings of each field
 LONGEST_REMEMBERED = 100
 _NUMBER_TYPES = (int, float, np.integer, np.floating, np.bool_)
