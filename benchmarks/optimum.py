@@ -56,8 +56,8 @@ def main() -> None:
         for seed in range(options.seeds):
             seen = designs.sample(frac=1 / 3, random_state=seed)
             pick = tuple(picked(prints[prints.set_index(keys).index.isin(seen.index)], ranges, "maximize", seed)[keys])
-            steps = (designs.index.to_frame() - pick) / prints[keys].std()
-            nearest = (steps**2).sum(axis=1).idxmin()
+            steps = (designs.index.to_frame() - list(pick)) / prints[keys].std()
+            nearest = tuple(map(float, (steps**2).sum(axis=1).idxmin()))
             stand_in = "" if nearest == pick else f" was never printed; the nearest design, {nearest},"
             rank, known = designs.rank(ascending=False)[nearest], "seen" if nearest in seen else "not seen"
             print(f"crossed barrel: {pick}{stand_in} has the true rank {rank:.0f} of {len(designs)}, and was {known}")

@@ -36,7 +36,8 @@ def suspects(dataset: Dataset, metric: str, inputs: Sequence[str], score: Score)
         covered[rows] = True
 
     values, surprise = table[metric].to_numpy(), _surprise(score) if is_number else np.zeros(len(score.rows))
-    for text, where, rows in _tails(metric, values, score, surprise):
+    has_drifted = score.scheme == "later" and score.r2 < 0  # and so every later row is a surprise
+    for text, where, rows in () if has_drifted else _tails(metric, values, score, surprise):
         if not covered[rows].all():
             found.append((text, where, rows))
             covered[rows] = True
