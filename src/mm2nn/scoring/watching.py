@@ -1,0 +1,72 @@
+"""The run-time half of an analysis: it is fed samples as they come, and gives findings."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol
+
+from mm2nn.core.columns import Column, Numbers
+from mm2nn.core.faults import InputError
+from mm2nn.scoring.recipe import Recipe
+
+WATCHERS = {  # by the `kind` of a result; each module has watcher(folder, summary)
+    "automaton": "mm2nn.scoring.automaton",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """At least one, in the order of their times."""
+
+    columns: Mapping[str, Column]  # a column for each variable of the recipe, the derived ones too
+    seconds: Numbers
+    written: Callable[[int], str]  # a sample's time, as its source has it
+    batches: Column | None = None
+    phases: Column | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    time: str  # as the source has it
+    kind: str
+    message: str
+    details: Mapping[str, Any] = field(default_factory=dict)  # further keys of its JSON line
+    remedy: str = ""  # the line to add to the model's statement, if this is normal
+
+
+class Watcher(Protocol):
+    """The same samples give the same findings, however they are divided among calls. Its memory is bounded."""
+
+    @property
+    def recipe(self) -> Recipe: ...
+
+    def feed(self, samples: Samples) -> list[Finding]: ...
+
+    def idle(self, seconds: float) -> list[Finding]:
+        """A live source is connected, but has sent nothing for this long."""
+
+    def finish(self) -> list[Finding]:
+        """A recording has ended; samples that follow are of another."""
+
+    def status(self) -> dict[str, str]:
+        """What a dashboard shows of the present, under headings."""
+
+    def memory(self) -> Any:
+        """All that it has gathered from the samples so far, for JSON."""
+
+    def recall(self, memory: Any) -> None: ...
+
+
+def watcher(folder: Path) -> Watcher:
+    try:
+        summary = json.loads((folder / "summary.json").read_bytes())
+        if summary["kind"] not in WATCHERS:
+            raise InputError(f"{folder} is a result of `{summary['kind']}`, which has nothing to watch")
+        found: Watcher = import_module(WATCHERS[summary["kind"]]).watcher(folder, summary)
+    except FileNotFoundError as error:
+        raise InputError(f"{folder} is no result folder: it has no {Path(error.filename).name}") from None
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{folder} is damaged; build it again ({error!r})") from None
+    return found
