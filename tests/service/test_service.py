@@ -101,6 +101,13 @@ def test_a_bad_value_is_named_and_spoils_only_its_row(client, value):
     assert good["results"]["status"] == "ok" and "speed" in absent["message"] and junk["message"]
 
 
+def test_requests_are_counted_by_route(client):
+    force(client)
+    client.get("/any/path")
+    counts = figures(client, "mm2nn_request_seconds_count")
+    assert counts == {"POST//openscoring/model/{id}/200": 1, "GET/none/404": 1}
+
+
 def test_a_table_fails_whole_and_names_the_row(client):
     reply = client.post(f"{FORCE}/csv", content="tool,speed,Feed (mm)\n01,1.5,1.5\nnew,1.5,1.5\n")
     assert reply.status_code == 400 and reply.json()["message"].startswith("data row 2: tool")

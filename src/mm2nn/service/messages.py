@@ -42,10 +42,10 @@ async def read_body(request: Request) -> bytes:
         body = await request.body()
     except ClientDisconnect:
         raise InputError("the body was cut short") from None
-    encoding = request.headers.get("content-encoding", "identity").lower()
-    if encoding in ("gzip", "deflate"):
+    encoding = dict(request.scope["headers"]).get(b"content-encoding", b"identity").lower()
+    if encoding in (b"gzip", b"deflate"):
         return await run_in_threadpool(_unpacked, body, body_limit(request.scope))
-    if encoding != "identity":
+    if encoding != b"identity":
         raise HTTPException(415, "send the body as it is, or packed with gzip or deflate")
     return body
 

@@ -4,21 +4,20 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from time import thread_time
 from typing import Any, TypeVar
 
 import pandas as pd
 from starlette.concurrency import run_in_threadpool
 
-from mm2nn.core.faults import InputError
 from mm2nn.core.predictor import STATUS
-from mm2nn.scoring import load
+from mm2nn.scoring import Model
+from mm2nn.scoring.pmml.document import read_bytes
 from mm2nn.service.messages import SMALL_BODY
-from mm2nn.service.traffic import OUTSIDE_WORDS, Row, Traffic
+from mm2nn.service.traffic import Row, Traffic
 
 QUICK_SECONDS = 0.002
+TIMED_EVERY = 8  # reading the clock is a system call
 
 Answer = TypeVar("Answer")
 
@@ -26,13 +25,7 @@ Answer = TypeVar("Answer")
 class Served:
     def __init__(self, name: str, document: bytes, summary: bytes = b"{}") -> None:
         """Loads from bytes, so that the document on offer is the one that scores, whatever happens to its file."""
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "model.pmml")
-            path.write_bytes(document)
-            try:
-                self.model = load(path)
-            except InputError as error:
-                raise InputError(str(error).replace(str(path), name)) from None
+        self.model = Model(read_bytes(document, name))
         self.name, self.document, self.checksum = name, document, sha256(document).hexdigest()
         self.version, self.loaded = self.checksum[:12], datetime.now(UTC)
         self.summary: Mapping[str, Any] = json.loads(summary)
@@ -42,13 +35,17 @@ class Served:
         self.inputs = {field.column: field for field in predictor.program.fields}
         trial = self.model.predict(pd.DataFrame([dict.fromkeys(self.inputs)]))
         self.numeric = {output: trial[output].dtype.kind == "f" for output in self.outputs}
-        self.traffic = Traffic(self.model, self.training, any(words.encode() in document for words in OUTSIDE_WORDS))
-        self._seconds = QUICK_SECONDS
+        self.traffic = Traffic(self.model, document, self.training)
+        self._seconds, self._runs = QUICK_SECONDS, 0
 
     async def run(self, work: Callable[["Served", bytes], Answer], body: bytes) -> Answer:
         """A thread would cost more than quick work does; slow work on the event loop would stall other requests."""
         if len(body) > SMALL_BODY:
             return await run_in_threadpool(work, self, body)
+
+        self._runs += 1
+        if self._seconds < QUICK_SECONDS and self._runs % TIMED_EVERY:
+            return work(self, body)
 
         def timed() -> Answer:
             started = thread_time()
@@ -60,7 +57,7 @@ class Served:
 
     def predict_row(self, row: Row) -> dict[str, object]:
         results = self.model.predict_row(row)
-        self.traffic.note([row], [results])
+        self.traffic.note_row(row, results)
         return results
 
     def predict_rows(self, rows: Sequence[Row]) -> list[dict[str, object]]:

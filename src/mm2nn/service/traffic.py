@@ -1,7 +1,7 @@
 """What a model has been asked, beside what it was trained on."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from threading import Lock
 from typing import Any, TypeAlias
@@ -12,6 +12,7 @@ from mm2nn.core.expressions import Reference
 from mm2nn.core.predictor import OK, STATUS
 from mm2nn.core.program import Define
 from mm2nn.scoring import Model
+from mm2nn.scoring.pmml.document import read_bytes
 from mm2nn.service.drift import drift
 
 WINDOW = 1000  # the latest rows, on which shares and drift are measured
@@ -24,15 +25,17 @@ Row: TypeAlias = Mapping[str, object]
 class Traffic:
     """Requests only count their rows and leave them here; `digest` does the rest later."""
 
-    def __init__(self, model: Model, training: Mapping[str, Any], knows_range: bool) -> None:
-        predictor, program = model.predictor, model.predictor.program
-        known = {field.name for field in program.fields} | {name for step in program.steps for name in step.gives}
-        self._training = {name: seen for name, seen in training.items() if name in known and "shares" in seen}
-        shown = [Define(_seen(name), Reference(name)) for name in self._training]
-        outputs = (*predictor.outputs[:-1], *(step.name for step in shown), predictor.outputs[-1])
+    def __init__(self, model: Model, document: bytes, training: Mapping[str, Any]) -> None:
+        predictor = model.predictor
+        read = [field.name for field in predictor.program.fields if field.name in training]
+        derived = tuple(name for name in training if name not in read)
+        wider = read_bytes(document, shown=derived) if derived else predictor
+        program = wider.program.then(*(Define(_seen(name), Reference(name)) for name in read))
+        outputs = (*wider.outputs[:-1], *map(_seen, read), wider.outputs[-1])
         # The model, but also giving its inputs as it sees them: parsed, converted and derived.
-        self.revealing = Model(replace(predictor, program=program.then(*shown), outputs=outputs))
-        self.knows_range = knows_range
+        self.revealing = Model(replace(wider, program=program, outputs=outputs))
+        self._training = {name: seen for name, seen in training.items() if _seen(name) in outputs and "shares" in seen}
+        self.knows_range = any(words.encode() in document for words in OUTSIDE_WORDS)
         self.outcomes = Counter(dict.fromkeys(OUTCOMES, 0))
         self.outside = 0
         self._predicted = predictor.outputs[0]
@@ -41,15 +44,21 @@ class Traffic:
         self._were_outside: deque[bool] = deque(maxlen=WINDOW)
         self._counting, self._digesting = Lock(), Lock()
 
+    def note_row(self, row: Row, results: Row) -> None:
+        with self._counting:
+            self._count(results[self._predicted] is not None, results.get(STATUS))
+            if self._training:
+                self._waiting.append(row)
+
     def note(self, rows: Sequence[Row], results: Sequence[Row]) -> None:
-        self._count((each[self._predicted] is not None, each.get(STATUS)) for each in results)
-        if self._training:
-            with self._counting:
-                self._waiting.extend(rows[-WINDOW:])
+        for row, each in zip(rows, results, strict=True):
+            self.note_row(row, each)
 
     def note_table(self, revealed: pd.DataFrame) -> None:
         """Takes a chunk that `revealing` scored."""
-        self._count(zip(revealed[self._predicted].notna(), revealed[STATUS], strict=True))
+        for predicted, status in zip(revealed[self._predicted].notna(), revealed[STATUS], strict=True):
+            with self._counting:
+                self._count(predicted, status)
         self.digest()
         with self._digesting:
             for name, values in self._values.items():
@@ -75,13 +84,11 @@ class Traffic:
             found = {name: drift(list(values), self._training[name]) for name, values in self._values.items()}
         return {name: value for name, value in found.items() if value is not None}
 
-    def _count(self, results: Iterable[tuple[bool, object]]) -> None:
-        for predicted, status in results:
-            outside = status != OK and any(words in str(status) for words in OUTSIDE_WORDS)
-            with self._counting:
-                self.outcomes["declined" if not predicted else "ok" if status == OK else "flagged"] += 1
-                self.outside += outside
-                self._were_outside.append(outside)
+    def _count(self, predicted: bool, status: object) -> None:
+        outside = status != OK and any(words in str(status) for words in OUTSIDE_WORDS)
+        self.outcomes["declined" if not predicted else "ok" if status == OK else "flagged"] += 1
+        self.outside += outside
+        self._were_outside.append(outside)
 
 
 def _seen(name: str) -> str:

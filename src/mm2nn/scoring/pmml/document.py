@@ -25,16 +25,16 @@ def read(path: Path) -> Predictor:
     return read_bytes(content_of(Path(path)), str(path))
 
 
-def read_bytes(content: bytes, source: str = "model.pmml") -> Predictor:
-    """As `read`; faults name `source` as their file."""
+def read_bytes(content: bytes, source: str = "model.pmml", shown: tuple[str, ...] = ()) -> Predictor:
+    """As `read`; faults name `source` as their file. Each derived field in `shown` is an output, "NAME as seen"."""
     root = parse(content, source)
     try:
-        return _compiled(root, child(root, MODELS))
+        return _compiled(root, child(root, MODELS), shown)
     except RecursionError as error:
         raise fault(root, "the document's fields or functions are nested too deeply, or in a circle") from error
 
 
-def _compiled(root: Element, model: Element) -> Predictor:
+def _compiled(root: Element, model: Element, shown: tuple[str, ...]) -> Predictor:
     plan = Plan(
         dictionary={attribute(each, "name"): each for each in within(root, "DataDictionary", "DataField")},
         functions={
@@ -45,8 +45,9 @@ def _compiled(root: Element, model: Element) -> Predictor:
     )
     check_functions(root, plan.functions)
     fields, scope = _inputs(root, model, plan)
-    outcome = compile_model(model, enter(model, scope))
+    outcome = compile_model(model, inside := enter(model, scope))
     metric, results, names = (_own_results if plan.own else _foreign_results)(model, outcome, scope)
+    results = {f"{name} as seen": inside.find(model, name) for name in shown if name in inside.visible} | results
     results = _with_status(model, results, fields, scope)
     if not results.keys().isdisjoint(field.name for field in fields):
         raise fault(model, "two of the model's inputs and outputs have the same name")

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, ValidationError
 from starlette.concurrency import run_in_threadpool
+from starlette.routing import Route
 
 from mm2nn.core.faults import InputError
 from mm2nn.core.predictor import STATUS
@@ -125,6 +126,17 @@ def router(catalogue: Catalogue) -> APIRouter:
         return reply({})
 
     return routes
+
+
+def shortcut(catalogue: Catalogue) -> Route:
+    """`score_a_row` as a plain route, since FastAPI's handling of parameters takes longer than scoring a row."""
+
+    async def score_a_row(request: Request) -> Response:
+        request.scope["route"] = route  # for the meter
+        return await catalogue[request.path_params["id"]].run(_single, await read_body(request))
+
+    route = Route("/openscoring/model/{id}", score_a_row, methods=["POST"])
+    return route
 
 
 def _gives(media_type: str) -> dict[int | str, dict[str, Any]]:
