@@ -61,6 +61,17 @@ def trade_off(goals: Sequence[str], values: Numbers, chosen: int) -> Markup:
     return _svg(draw, width=6.4, height=4.4)
 
 
+def trend(title: str, values: Numbers) -> Markup:
+    def draw(axes: Axes) -> None:
+        visits, every = np.arange(1, len(values) + 1), len(values) // 400 + 1
+        axes.plot(visits[::every], values[::every], "o", ms=3, mew=0, alpha=0.5, color=BLUE)
+        axes.plot(visits[[0, -1]], np.polyval(np.polyfit(visits, values, 1), visits[[0, -1]]), color=ORANGE)
+        axes.set_title(title, loc="left", fontsize=10)
+        axes.set(xlabel="visit")
+
+    return _svg(draw, width=7.5, height=2.2)
+
+
 def _svg(draw: Callable[[Axes], None], width: float, height: float) -> Markup:
     with mpl.rc_context(STYLE):
         figure, text = Figure((width, height), layout="constrained"), StringIO()

@@ -7,8 +7,8 @@ from typing import Any
 
 from pyecore.ecore import EObject
 
+from mm2nn.analyses import automaton, predict, results
 from mm2nn.analyses import optimize as optimization
-from mm2nn.analyses import predict, results
 from mm2nn.analyses.job import Job
 from mm2nn.core.faults import Fault, InputError
 from mm2nn.language import CheckedModel, read_model
@@ -17,6 +17,7 @@ from mm2nn.language.model import analyses_of
 ANALYSES: dict[str, Callable[[CheckedModel, EObject, int], Job]] = {
     "Predict": predict.from_statement,
     "Optimize": optimization.from_statement,
+    "Automaton": automaton.from_statement,
 }
 
 

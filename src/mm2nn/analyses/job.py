@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
+from mm2nn.data import Dataset
+
 Content: TypeAlias = bytes | Callable[[Path], None]
 
 
@@ -22,3 +24,12 @@ class Job(Protocol):
     def folder(self) -> str: ...
 
     def run(self) -> Result: ...
+
+
+def heading(kind: str, folder: str, seed: int, digest: str, dataset: Dataset | None) -> dict[str, Any]:
+    """What every summary starts with."""
+    facts = {"kind": kind, "name": folder, "seed": seed, "model_sha256": digest, "data_sha256": ""}
+    if dataset is None:
+        return facts
+    rows = {"rows": len(dataset.table), "rows_read": dataset.rows_read, "left_out": dict(dataset.left_out)}
+    return {**facts, "data_sha256": dataset.digest, **rows, "notes": list(dataset.notes)}

@@ -22,7 +22,7 @@ from mm2nn.data.stated import split_heading
 from mm2nn.data.stored import stored_at
 from mm2nn.drafting.column import Column
 from mm2nn.drafting.naming import clear_of_outputs, named, one_line
-from mm2nn.generators.wording import counted
+from mm2nn.core.wording import counted
 from mm2nn.language.checks.declarations import MOST_VARIABLES
 
 MOST_MARKERS = 5

@@ -27,6 +27,9 @@ _REPEATABLE = {
     "Aim",
     "Subject",
     "Hold",
+    "Accepting",
+    "Allow",
+    "Product",
 }
 _CLAUSES = {"Range": "in", "Levels": "in", "OrderBy": "order by", "GroupBy": "group by", "Source": "data"}
 
@@ -109,10 +112,10 @@ class Builder:
                 self.report(second, "syntax", message)
         return [text_of(marker) for marker in node.markers]
 
-    def amount(self, node: Any, wanted: str) -> float | None:
+    def amount(self, node: Any, wanted: str, digits: str = "") -> float | None:
         unit = unit_of(node.unit) if node.unit else node.word or wanted
         if change := conversion(unit, wanted):
-            return float(node.amount) * change.factor
+            return float(digits or node.amount) * change.factor
         self.report(node, "bad-setting", f'"{unit}" can\'t be converted to {wanted}')
         return None
 

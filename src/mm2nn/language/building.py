@@ -12,6 +12,7 @@ from mm2nn.language.model import MFG, declared_variables, is_number
 from mm2nn.language.precedence import rule
 from mm2nn.language.source import Source
 from mm2nn.language.statements import STATEMENTS
+from mm2nn.metamodels import contents
 
 
 def build(tree: Any, source: Source) -> tuple[EObject, Places, list[Finding]]:
@@ -38,6 +39,16 @@ def _model(builder: Builder, tree: Any) -> None:
                 root.flows.append(builder.at(name, MFG.Flow(source=source, target=target)))
     root.dataBlocks.extend([build_block(builder, node) for node in statements("Data")])
     root.analyses.extend([STATEMENTS[rule(node)].build(builder, node) for node in statements(*STATEMENTS)])
+    _settle_states(builder)
+
+
+def _settle_states(builder: Builder) -> None:
+    """A state may be a number or a name. It is read as a name, unless an expression has it beside no text."""
+    references = [one for one in contents(builder.root) if isinstance(one, MFG.VariableReference)]
+    for state in builder.variables.values():
+        if isinstance(state, MFG.State) and not state.formula and (state, "kind") not in builder.places:
+            beside = [getattr(one.eContainer(), "operands", ()) for one in references if one.variable is state]
+            state.category = all(any(isinstance(one, MFG.Text) for one in operands) for operands in beside)
 
 
 def _process(builder: Builder, node: Any) -> EObject:
@@ -53,7 +64,9 @@ def _process(builder: Builder, node: Any) -> EObject:
 
 
 def _variable(builder: Builder, node: Any) -> EObject:
-    variable = builder.at(node.name, getattr(MFG, node.kind.title())(name=node.name.text))
+    variable = builder.at(node.name, getattr(MFG, node.kind.replace("counter", "signal").title())(name=node.name.text))
+    if node.kind == "counter":
+        variable.counter = True
     for clause, part in builder.clauses(variable, node.clauses):
         match clause:
             case "unit":
@@ -66,6 +79,10 @@ def _variable(builder: Builder, node: Any) -> EObject:
                 variable.levels.extend([text_of(level) for level in part.levels])
             case "measured" | "whole":
                 variable.eSet(clause, True)
+            case "counter" if isinstance(variable, MFG.Signal):
+                variable.counter = True
+            case "counter":
+                builder.report(part, "conflicting-clauses", "only a signal can be a counter")
             case "from" if part.column:
                 variable.column = text_of(part.column)
             case "from":

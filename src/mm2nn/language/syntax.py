@@ -44,7 +44,7 @@ _HINTS = {
 
 
 @cache
-def _parser() -> Any:
+def parser() -> Any:
     grammar = (files("mm2nn.grammars") / "manufacturing.tx").read_text(encoding="utf-8")
     return metamodel_from_str(grammar, autokwd=True, auto_init_attributes=False, ws=_SPACES)
 
@@ -59,7 +59,7 @@ def parse(source: Source) -> Any:
         if depth > DEEPEST_BRACKETS:
             raise source.refusal(token.start(), f"brackets nest at most {DEEPEST_BRACKETS} deep", "too-large")
     try:
-        return _parser().model_from_str(source.text)
+        return parser().model_from_str(source.text)
     except TextXSyntaxError as error:
         failure: Any = error.__cause__
         raise source.refusal(*_explained(source.text, failure.position, failure.rules, tokens)) from None

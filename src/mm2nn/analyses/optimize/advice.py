@@ -10,12 +10,12 @@ from mm2nn.analyses.optimize.job import OptimizeJob
 from mm2nn.analyses.optimize.plant import Plant
 from mm2nn.analyses.optimize.search import Search
 from mm2nn.analyses.optimize.space import Space
-from mm2nn.analyses.optimize.support import Support
 from mm2nn.core.columns import Numbers
 from mm2nn.core.expressions import references
 from mm2nn.data import Dataset
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.problem import FEWEST_ROWS
+from mm2nn.pipeline.support import Support
 from mm2nn.pipeline.validation import Validation, validated_fit
 
 SCATTER, TRIED_STARTS = 4_096, 2_000

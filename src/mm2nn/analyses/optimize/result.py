@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mm2nn.analyses.job import Content, Result
+from mm2nn.analyses.job import Content, Result, heading
 from mm2nn.analyses.optimize import verdict
 from mm2nn.analyses.optimize.advice import advisor
 from mm2nn.analyses.optimize.experiments import first_design, next_runs
@@ -17,11 +17,11 @@ from mm2nn.analyses.optimize.search import Search
 from mm2nn.analyses.optimize.space import Space
 from mm2nn.core.columns import Numbers, to_table
 from mm2nn.core.expressions import references
+from mm2nn.core.wording import counted
 from mm2nn.data import Dataset, write_csv
 from mm2nn.data.stated import conversion, split_heading
 from mm2nn.generators import charts
 from mm2nn.generators.pages import render
-from mm2nn.generators.wording import counted
 from mm2nn.language.lines import is_outcome
 from mm2nn.pipeline.grades import GRADES, grade
 
@@ -34,12 +34,7 @@ progress = logging.getLogger(__name__)
 
 def result(job: OptimizeJob) -> Result:
     facts, tables, figures = _search(job, job.dataset) if job.dataset else _design(job)
-    summary = {
-        "kind": "optimize",
-        "name": job.folder,
-        "seed": job.seed,
-        "model_sha256": job.digest,
-        "data_sha256": job.dataset.digest if job.dataset else "",
+    summary = heading("optimize", job.folder, job.seed, job.digest, job.dataset) | {
         "units": {name: variable.unit for name, variable in job.variables.items()},
         **facts,
         **{name: _records(table) for name, table in tables.items()},
@@ -99,10 +94,6 @@ def _search(job: OptimizeJob, dataset: Dataset) -> tuple[dict[str, Any], dict[st
         "expected": {
             name: value for name, value in best.items() if name not in moved and name not in advice.declared.held
         },
-        "rows": len(dataset.table),
-        "rows_read": dataset.rows_read,
-        "left_out": dict(dataset.left_out),
-        "notes": list(dataset.notes),
     }
     idle = [name for name in advice.declared.held if name not in advice.relevant]
     experiments = _settings(advice.declared, points).drop(columns=idle).assign(**{REASON: reasons})
@@ -142,10 +133,10 @@ def _run_sheet(job: OptimizeJob, runs: pd.DataFrame) -> pd.DataFrame:
     sheet: dict[str, Any] = {}
     for name, variable in job.variables.items():
         if not variable.formula and (name in runs or is_outcome(variable) or not job.dataset):
-            heading = variable.column or name
-            change = conversion(split_heading(heading)[1], variable.unit)
+            column = variable.column or name
+            change = conversion(split_heading(column)[1], variable.unit)
             values = runs[name] if name in runs else pd.Series(np.nan, runs.index)
-            sheet[heading] = (values - change.shift) / change.factor if change and change.changes else values
+            sheet[column] = (values - change.shift) / change.factor if change and change.changes else values
     return pd.concat([pd.DataFrame(sheet), runs.filter([REASON])], axis=1)
 
 

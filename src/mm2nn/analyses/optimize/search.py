@@ -9,8 +9,8 @@ from scipy.optimize import differential_evolution
 
 from mm2nn.analyses.optimize.plant import Goal, Limit, Plant
 from mm2nn.analyses.optimize.space import Space
-from mm2nn.analyses.optimize.support import Support
 from mm2nn.core.columns import Mask, Numbers
+from mm2nn.pipeline.support import Support
 
 POPULATION, GENERATIONS = 48, 60
 INFEASIBLE = 1e6

@@ -11,7 +11,7 @@ from mm2nn.analyses.optimize.plant import Goal, Limit
 from mm2nn.analyses.optimize.search import Judged, Search
 from mm2nn.core.columns import Column, Numbers, Texts
 from mm2nn.core.expressions import Call, Reference
-from mm2nn.generators.wording import amount
+from mm2nn.core.wording import amount
 from mm2nn.pipeline.grades import TESTED_ON, grade
 
 AT_THE_EDGE = 0.002  # of an axis

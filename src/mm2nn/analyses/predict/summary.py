@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from mm2nn.analyses.job import heading
 from mm2nn.analyses.predict.giveaways import giveaways
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.suspects import Suspect
 from mm2nn.analyses.predict.verdict import verdict
-from mm2nn.generators.wording import counted
+from mm2nn.core.wording import counted
 from mm2nn.learning.preparation import CategoryInput, NumberInput
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.grades import TESTED_ON, grade
@@ -30,12 +31,7 @@ def summary(job: PredictJob, fitted: Fit, validation: Validation, suspects: Sequ
     sentences += [job.caveat] * bool(job.caveat and inputs) + [EDITED_CAVEAT] * bool(task.members)
     if suspects:
         sentences.append(f"Have a look at {counted(sum(one.count for one in suspects), 'suspect reading')}.")
-    return {
-        "kind": "predict",
-        "name": job.folder,
-        "seed": task.seed,
-        "model_sha256": job.digest,
-        "data_sha256": job.dataset.digest,
+    return heading("predict", job.folder, task.seed, job.digest, job.dataset) | {
         "metric": task.metric.name,
         "unit": task.metric.unit,
         "levels": list(task.metric.levels),
@@ -44,10 +40,7 @@ def summary(job: PredictJob, fitted: Fit, validation: Validation, suspects: Sequ
         "verdict": "\n".join(sentences),
         "inputs": list(inputs),
         "hidden": [],
-        "rows": len(job.rows),
-        "rows_read": job.dataset.rows_read,
-        "left_out": dict(job.dataset.left_out),
-        "notes": list(job.dataset.notes),
+        "time": job.dataset.query.time and asdict(job.dataset.query.time),
         "removed": [{"name": one.removed, "rule": one.rule, "reason": one.text} for one in fitted.trace if one.removed],
         "validation": _figures(validation.leading, validation),
         "other_validations": [

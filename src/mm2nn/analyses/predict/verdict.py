@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from mm2nn.core.predictor import Metric
-from mm2nn.generators.wording import amount, counted
+from mm2nn.core.wording import amount, counted
 from mm2nn.pipeline.grades import TESTED_ON, grade, grade_of
 from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.validation import Validation

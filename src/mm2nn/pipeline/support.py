@@ -7,6 +7,8 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from mm2nn.core.columns import Column, Numbers, to_table
+from mm2nn.core.estimators import Layer, Network
+from mm2nn.core.program import Estimate, Step
 from mm2nn.learning.preparation import Preparation
 
 MOST_ROWS = 5_000
@@ -39,3 +41,16 @@ class Support:
     def distance(self, places: Numbers) -> Numbers:
         """To the nearest training row."""
         return np.asarray(self._tree.query(places)[0])
+
+    @property
+    def rows(self) -> Numbers:
+        """The places of the training rows."""
+        return np.asarray(self._tree.data)
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """`places` as steps of a program. The last one gives the coordinates."""
+        placing = Network((Layer(self._whitening, -self._centre @ self._whitening, "identity"),))
+        names = tuple(feature.name for feature in self._features)
+        coordinates = tuple(f"row.place.{axis}" for axis in range(len(names)))
+        return (*self._preparation.steps(self._features), Estimate(coordinates, placing, names))

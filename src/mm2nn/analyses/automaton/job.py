@@ -1,0 +1,68 @@
+"""From an `automaton` statement to its machines, each with the expert's words about it."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from pyecore.ecore import EObject
+
+from mm2nn.analyses.job import Result
+from mm2nn.data import Dataset
+from mm2nn.language import CheckedModel, folder
+from mm2nn.language.statements.automaton import concerns, machines
+from mm2nn.learning.automaton.expert import Word
+from mm2nn.metamodels import contents
+from mm2nn.scoring.automaton.model import NO_LIMIT, Machine, Signal, Span
+
+
+@dataclass(frozen=True, eq=False)
+class AutomatonJob:
+    folder: str
+    dataset: Dataset
+    machines: tuple[tuple[Machine, tuple[Word, ...]], ...]
+    products: dict[str, Span]  # ranges of steps
+    digest: str
+    seed: int
+
+    def run(self) -> Result:
+        from mm2nn.analyses.automaton.result import result  # `check` stops short of learning and charts
+
+        return result(self)
+
+
+def from_statement(model: CheckedModel, statement: EObject, seed: int) -> AutomatonJob:
+    def word(said: EObject) -> Word:
+        kind: Any = (
+            "accepting" if said.accepting else "signal" if said.signal else "time" if said.low is not None else ""
+        )
+        conditions = tuple(model.trees[one] for one in said.conditions)
+        span = (0.0, NO_LIMIT) if said.low is None else (said.low, said.high)
+        kind = kind or ("state", "transition")[len(conditions) - 1]
+        return Word(
+            kind,
+            conditions,
+            span,
+            said.signal.name if said.signal else "",
+        )
+
+    def is_open(state: EObject) -> bool:
+        """Whether it would become a number once a condition treats it as one."""
+        values = dataset.table[state.name].cat.categories
+        is_named = any(getattr(one, "variable", None) is state for one in contents(model.root))
+        is_plain = all(re.fullmatch(r"(0|-?[1-9][0-9]*)(\.0+)?", value) for value in values)
+        return is_plain and not (is_named or state.formula or (state, "kind") in model.places)
+
+    found, dataset = [], model.datasets[folder(statement)]
+    for name, (states, signals) in machines(statement).items():
+        machine = Machine(
+            name,
+            tuple(one.name for one in states),
+            tuple(one.name for one in states if not one.category),
+            tuple(Signal(one.name, one.unit, one.counter, one.eContainer().name) for one in signals),
+            bare=tuple(one.name for one in states if not one.category or is_open(one)),
+            gap=statement.gapSeconds or 0.0,
+            settle=-1.0 if statement.settleSeconds is None else statement.settleSeconds,
+        )
+        found.append((machine, tuple(word(said) for said in statement.words if concerns(said, states))))
+    products = {one.name: (one.low, one.high) for one in statement.products}
+    return AutomatonJob(folder(statement), dataset, tuple(found), products, model.digest, seed)

@@ -1,0 +1,1 @@
+"""Learning a hybrid timed automaton from a log of normal behaviour."""

@@ -1,0 +1,48 @@
+"""What the model file says is normal, laid over what was learned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from mm2nn.core.expressions import Expression
+from mm2nn.scoring.automaton.model import NO_LIMIT, Automaton, Span, State
+
+
+@dataclass(frozen=True)
+class Word:
+    kind: Literal["accepting", "state", "transition", "time", "signal"]
+    conditions: tuple[Expression, ...]  # on the state; for a transition, on its source and its target
+    span: Span = (0.0, NO_LIMIT)
+    signal: str = ""
+
+
+def with_words(automaton: Automaton, words: Sequence[Word]) -> Automaton:
+    machine = automaton.machine
+
+    def about(state: State, *kinds: str) -> list[Word]:
+        return [word for word in words if word.kind in kinds and machine.meets(state.label, word.conditions[0])]
+
+    def widened(span: Span, said: Sequence[Word]) -> Span:
+        return min([span[0], *(word.span[0] for word in said)]), max([span[1], *(word.span[1] for word in said)])
+
+    timed = [about(state, "accepting", "time") for state in automaton.states]
+    states = (
+        replace(
+            state,
+            accepting=any(word.kind == "accepting" for word in said),
+            longest=widened((0, state.longest), said)[1],
+            courses=tuple(
+                replace(
+                    course,
+                    allowed=widened(
+                        course.allowed, [one for one in about(state, "signal") if one.signal == signal.name]
+                    ),
+                )
+                for signal, course in zip(machine.signals, state.courses, strict=True)
+            ),
+        )
+        for state, said in zip(automaton.states, timed, strict=True)
+    )
+    transitions = (replace(one, allowed=widened(one.allowed, timed[one.source])) for one in automaton.transitions)
+    allowed = (word.conditions for word in words if word.kind in ("state", "transition"))
+    return Automaton(machine, tuple(states), tuple(transitions), tuple(allowed))

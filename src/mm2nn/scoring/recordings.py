@@ -1,0 +1,35 @@
+"""A data set as the unbroken recordings that it holds."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from mm2nn.core.columns import from_table
+from mm2nn.data import Dataset
+from mm2nn.data.times import Times
+from mm2nn.scoring.watching import Samples
+
+
+def recordings(dataset: Dataset, rows: slice = slice(None)) -> Iterator[Samples]:
+    """Each ends with its file, or where rows were left out. One that runs backwards in time is turned round."""
+    assert dataset.times
+    times, (start, stop, _) = dataset.times, rows.indices(len(dataset.table))
+    ends = np.diff(dataset.origin["file"].cat.codes.to_numpy()[start:stop]) != 0
+    if any("`where`" in reason for reason in dataset.left_out):
+        ends |= np.diff(dataset.origin["row"].to_numpy()[start:stop]) > 1
+    for first, last in pairwise([start, *(np.flatnonzero(ends) + start + 1).tolist(), stop]):
+        steps = np.diff(times.seconds[first:last])
+        order = range(first, last)[:: -1 if (steps < 0).sum() > (steps > 0).sum() else 1]
+        taken = slice(order.start, order.stop if order.stop >= 0 else None, order.step)
+        if order:
+            yield Samples(
+                from_table(dataset.table.iloc[taken]),
+                times.seconds[taken],
+                partial(_written, times, order),
+            )
+
+
+def _written(times: Times, order: range, row: int) -> str:
+    return times.written(order[row])

@@ -1,0 +1,164 @@
+"""A press that runs three steps of 2, 3 and 1 seconds, and then waits."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import mm2nn
+from mm2nn import metamodels
+from mm2nn.data import load
+from mm2nn.scoring.recordings import recordings
+from mm2nn.scoring.watching import watcher
+
+CYCLE = [(10, 2, 100), (20, 3, 500), (30, 1, 200), (0, 2, 20)]
+PROCESS = "process Press { state step  equipment Ram { signal power [W]  counter meter [J] } }"
+FAULTS = {
+    "unknown_state": [CYCLE[0], (15, 1, 100), *CYCLE[1:]],
+    "unknown_transition": [CYCLE[0], *CYCLE[2:]],
+    "timing": [CYCLE[0], (20, 3.9, 500), *CYCLE[2:]],
+    "signal": [CYCLE[0], (20, 3, 575), *CYCLE[2:]],
+}
+
+
+def log(visits, seed=0):
+    random = np.random.default_rng(seed)
+    steps, lengths, watts = np.array(visits, float).T
+    ends = np.cumsum(lengths * random.normal(1, 0.01, len(lengths)))
+    t = np.arange(0.05, ends[-1], 0.1).round(2)
+    visit = np.searchsorted(ends, t)
+    power = watts[visit] * random.normal(1, 0.02, len(t))
+    return pd.DataFrame(
+        {"t": t, "step": steps[visit].astype(int), "power": power, "meter": (power / 10).cumsum() % 20_000}
+    )
+
+
+def learned(folder, table, settings="", process=PROCESS):
+    table.to_csv(folder / "normal.csv", index=False)
+    (folder / "m.mfg").write_text(f'data "normal.csv" {{ time "t" }} {process} automaton cycle {{ {settings} }}')
+    return mm2nn.build(folder / "m.mfg", folder)[0]
+
+
+def replay(result, table, cuts=()):
+    """At each cut a new watcher takes over, from the memory of the last as JSON."""
+    table.to_csv(path := result.folder.parent / "new.csv", index=False)
+    watching, found = watcher(result.folder), []
+    dataset = load(watching.recipe.query(str(path)))
+    for start, stop in zip([0, *cuts], [*cuts, len(table)], strict=True):
+        found += [one for part in recordings(dataset, slice(start, stop)) for one in watching.feed(part)]
+        memory, watching = json.dumps(watching.memory(), allow_nan=False), watcher(result.folder)
+        watching.recall(json.loads(memory))
+    return found + watching.finish()
+
+
+@pytest.fixture(scope="module")
+def press(tmp_path_factory):
+    return learned(tmp_path_factory.mktemp("press"), log(CYCLE * 40), "accepting step == 0  product Cup in 10 .. 30")
+
+
+def test_what_is_learned(press):
+    (automaton,) = press.summary["automata"]
+    assert [(one["state"], one["leads_to"][0]["state"]) for one in automaton["states"]] == [
+        ("0", "10"),
+        ("10", "20"),
+        ("20", "30"),
+        ("30", "0"),
+    ]
+    (cup,) = automaton["products"]
+    assert (cup["time [s]"], cup["energy of power [J]"], cup["rise of meter [J]"]) == pytest.approx(
+        (6, 1900, 1900), 0.02
+    )
+    assert press.summary["validation"]["findings"] == {}
+    assert re.search(r"-> 30 after 2\.\d+ to 3\.\d+ s", (press.folder / "automaton.txt").read_text())
+    assert metamodels.structural_faults(metamodels.load(press.folder / "automaton.xmi", "automaton")) == []
+
+
+def test_normal_cycles_long_waits_and_gaps_give_nothing(press):
+    table = log([*CYCLE * 20, (0, 500, 20), *CYCLE * 20], seed=1)
+    assert replay(press, table[~table.t.between(9, 12.5)]) == []
+
+
+@pytest.mark.parametrize("kind", FAULTS)
+def test_one_fault_is_one_finding_and_its_remedy_ends_it(press, tmp_path, kind):
+    table = log([*CYCLE * 2, *FAULTS[kind], *CYCLE], seed=2)
+    (found,) = replay(press, table)
+    assert found.kind == kind
+    assert 17.8 < float(found.time) < 22
+    assert found.details["equipment"] == ("Ram" if kind == "signal" else "Press")
+    process = PROCESS.replace("counter meter [J]", "")
+    assert replay(learned(tmp_path, log(CYCLE * 40), found.remedy, process), table) == []
+
+
+def test_a_stuck_step_alarms_while_it_is_stuck(press):
+    (found,) = replay(press, log([*CYCLE, CYCLE[0], (20, 60, 500)]))
+    assert (found.kind, found.details["state"]) == ("timing", "20")
+    assert float(found.time) < 14
+
+
+def test_a_silent_source_alarms_once(press):
+    log([*CYCLE, CYCLE[0], (20, 1, 500)]).to_csv(path := press.folder.parent / "new.csv", index=False)
+    watching = watcher(press.folder)
+    assert watching.feed(next(recordings(load(watching.recipe.query(str(path)))))) == []
+    assert [len(watching.idle(seconds)) for seconds in (1, 5, 6)] == [0, 1, 0]
+
+
+@pytest.fixture(scope="module")
+def valves(tmp_path_factory):
+    def bits(table):
+        return table.assign(a=np.where(table.step >= 20, "on", "off"), b=table.step.isin([10, 30]).astype(int))
+
+    table = bits(log(CYCLE * 40))
+    table.loc[: len(table) // 2, "b"] = table.b.shift(fill_value=1)
+    return learned(
+        tmp_path_factory.mktemp("valves"), table, process="process P { state a  state b  signal power }"
+    ), bits
+
+
+def test_changes_within_the_settling_time_are_one_event(valves):
+    assert valves[0].summary["automata"][0]["transitions"] == 4
+
+
+@settings(max_examples=12)
+@given(st.lists(st.integers(1, 650), unique=True, max_size=25).map(sorted))
+def test_findings_do_not_depend_on_how_samples_arrive(press, valves, cuts):
+    table = valves[1](log([visit for fault in FAULTS.values() for visit in (*CYCLE, *fault, *CYCLE)], seed=3))
+    for result, count in ((press, 4), (valves[0], 3)):
+        whole = replay(result, table)
+        assert len(whole) >= count
+        assert replay(result, table, cuts) == whole
+
+
+def test_equipment_with_a_state_has_its_own_automaton_unless_joint(tmp_path):
+    table = log(CYCLE * 10).assign(door=lambda t: (t.t // 7 % 2).astype(int))
+    process = "process P { equipment A { state step } equipment B { state door } }"
+    assert [one["name"] for one in learned(tmp_path, table, process=process).summary["automata"]] == ["A", "B"]
+    assert len(learned(tmp_path, table, "joint", process).summary["automata"][0]["states"]) == 8
+
+
+def test_a_slow_drift_is_trended(tmp_path):
+    visits = [
+        (step, seconds * (1 + k / 600 * (step == 20)), watts) for k in range(100) for step, seconds, watts in CYCLE
+    ]
+    drifts = learned(tmp_path, log(visits)).summary["drifts"]
+    assert {one["state"] for one in drifts} == {"20"}
+    assert drifts[0]["change"] == pytest.approx(0.15, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("process P { state s } automaton a", "needs the time of each row"),
+        ("process P { signal p } automaton a", "needs a variable such as"),
+        ("process P { state s signal p } automaton a { accepting p > 1 }", "only the states of one automaton"),
+        ("process P { state s } automaton a { allow s == 1 for 9 .. 2 s }", "lower end"),
+        ("process P { signal p equipment E { state s } } automaton a", 'no automaton follows "p"'),
+    ],
+)
+def test_faults(tmp_path, model, message):
+    (tmp_path / "m.mfg").write_text(model)
+    with pytest.raises(mm2nn.InputError, match=message):
+        mm2nn.check(tmp_path / "m.mfg")
