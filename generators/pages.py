@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup, escape
 
-from mm2nn.generators.wording import amount, counted
+from mm2nn.core.wording import amount, counted
+from mm2nn.generators.scripts import embedded
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
@@ -38,6 +39,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters.update(
     amount=amount, counted=counted, aligned=_aligned, prose=_prose, cell=_cell, tabled=_tabled, percent="{:.0%}".format
 )
+_TEMPLATES.filters["embedded"] = embedded
 
 
 def render(template: str, **values: object) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from mm2nn.analyses.job import Content, Result
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.parts import family_parts
+from mm2nn.analyses.predict.profile import profile
 from mm2nn.analyses.predict.summary import summary
 from mm2nn.analyses.predict.suspects import suspects
 from mm2nn.data import write_csv
@@ -16,6 +17,7 @@ from mm2nn.data.sources import for_new_data
 from mm2nn.generators import charts, pfa, pmml
 from mm2nn.generators.pages import render
 from mm2nn.generators.process_diagram import process_diagram
+from mm2nn.generators.scripts import PROFILER, script
 from mm2nn.pipeline.validation import validated_fit
 from mm2nn.transforms.emit_network import reduced_table
 
@@ -32,7 +34,8 @@ def result(job: PredictJob) -> Result:
     inputs, score = list(fitted.preparation.inputs), validation.leading
     found, suspect_rows = suspects(job.dataset, task.metric.name, task.inputs, validation.planned)
     parts = family_parts(job, fitted)
-    facts = summary(job, fitted, validation, found) | parts.facts
+    importance, profiled = profile(fitted, table)
+    facts = summary(job, fitted, validation, found) | parts.facts | {"importance": importance}
 
     examples = table.iloc[np.linspace(0, len(table) - 1, VERIFICATION_ROWS).astype(int)]
     files: dict[str, Content] = {
@@ -40,6 +43,7 @@ def result(job: PredictJob) -> Result:
         "model.pfa": pfa.render(predictor),
         "data.csv": partial(write_csv, reduced_table(task, inputs, job.dataset)[0]),
         **parts.files,
+        **({"profiler.json": profiled} if profiled else {}),
     }
     figures = dict(parts.figures)
     if not task.metric.levels:
@@ -51,5 +55,8 @@ def result(job: PredictJob) -> Result:
         figures["process"] = process_diagram(
             job.model, task.metric.name, task.inputs, [*inputs, *fitted.settings.inputs]
         )
-    files["report.html"] = render("predict.html", summary=facts, figures=figures, files=list(files)).encode()
+    profiler = {"profile": profiled, "script": script(*PROFILER)} if profiled else {}
+    files["report.html"] = render(
+        "predict.html", summary=facts, figures=figures, files=list(files), **profiler
+    ).encode()
     return Result(facts, files, render("predict.txt", summary=facts))

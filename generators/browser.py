@@ -1,0 +1,78 @@
+"""Prints a program as JSON for templates/evaluator.js. Values go by their slots, and arrays as exact bytes."""
+
+import json
+import math
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mm2nn.core.estimators import LEAF, Estimator, Forest, Kernel, Layer, Linear, Network
+from mm2nn.core.expressions import Call, Constant, Expression, Reference
+from mm2nn.core.program import Define, Program, Step
+
+
+def printed(program: Program, outputs: Sequence[str]) -> dict[str, Any]:
+    names = [*(field.name for field in program.fields), *(name for step in program.steps for name in step.gives)]
+    slots = {name: slot for slot, name in enumerate(names)}
+    return {"steps": [_step(step, slots) for step in program.steps], "outputs": [slots[name] for name in outputs]}
+
+
+def packed(values: ArrayLike, dtype: str = "<f8") -> str:
+    return b64encode(np.asarray(values, dtype).tobytes()).decode()
+
+
+def _step(step: Step, slots: Mapping[str, int]) -> dict[str, Any]:
+    slot = slots[step.gives[0]]
+    if isinstance(step, Define):
+        return {"slot": slot, "expression": _expression(step.expression, slots)}
+    return {"slot": slot, "needs": [slots[name] for name in step.needs], "estimator": _estimator(step.estimator)}
+
+
+def _expression(expression: Expression, slots: Mapping[str, int]) -> object:
+    match expression:
+        case Reference(name):
+            return {"slot": slots[name]}
+        case Constant(value):
+            return value if isinstance(value, str) or math.isfinite(value) else {"number": json.dumps(value)}
+        case Call(function, arguments):
+            return [function, *(_expression(argument, slots) for argument in arguments)]
+
+
+def _estimator(estimator: Estimator) -> dict[str, Any]:
+    match estimator:
+        case Linear(weights, intercept):
+            return _estimator(Network((Layer(weights[:, None], np.array([intercept]), "identity"),)))
+        case Network(layers):
+            return {"kind": "network", "layers": list(map(_layer, layers))}
+        case Kernel(centres, weights):
+            return {"kind": "kernel", "centres": packed(centres), "weights": packed(weights)}
+        case Forest():
+            return _forest(estimator)
+
+
+def _layer(layer: Layer) -> dict[str, str]:
+    return {"weights": packed(layer.weights.T), "biases": packed(layer.biases), "activation": layer.activation}
+
+
+def _forest(forest: Forest) -> dict[str, str]:
+    """All nodes in one set of arrays. A node's number is its threshold or, at a leaf, its value."""
+    trees = forest.trees
+    roots = np.cumsum([0, *(len(tree.feature) for tree in trees)])[:-1]
+
+    def joined(parts: Sequence[ArrayLike], dtype: str) -> str:
+        return packed(np.concatenate([[], *parts]), dtype)
+
+    return {
+        "kind": "forest",
+        "roots": packed(roots, "<i4"),
+        "feature": joined([tree.feature for tree in trees], "<i4"),
+        "left": joined([tree.left + root for tree, root in zip(trees, roots, strict=True)], "<i4"),
+        "right": joined([tree.right + root for tree, root in zip(trees, roots, strict=True)], "<i4"),
+        "number": joined([np.where(tree.feature == LEAF, tree.value, tree.threshold) for tree in trees], "<f8"),
+        "gap_goes_left": joined(
+            [np.zeros(len(tree.feature)) if tree.gap_goes_left is None else tree.gap_goes_left for tree in trees], "u1"
+        ),
+    }

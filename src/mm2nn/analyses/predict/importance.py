@@ -1,0 +1,36 @@
+"""How far the prediction moves when one input alone takes its value from another training row."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.core.columns import Numbers
+from mm2nn.core.predictor import Predictor
+
+FEWEST_PAIRS, MOST_PAIRS, PREDICTIONS = 200, 1_000, 20_000
+
+
+def importance(predictor: Predictor, table: pd.DataFrame, labels: Mapping[str, str], seed: int) -> list[dict[str, Any]]:
+    """The root mean square change, greatest first: of a number, or of the probability that passes to other levels."""
+    if not labels:
+        return []
+    metric, table = predictor.metric, table[list(labels)]
+    count = int(np.clip(PREDICTIONS // len(labels), FEWEST_PAIRS, MOST_PAIRS))
+    own, donors = (
+        table.iloc[rows].reset_index(drop=True)
+        for rows in np.random.default_rng(seed).integers(len(table), size=(2, count))
+    )
+
+    def predicted(rows: pd.DataFrame) -> Numbers:
+        return predictor.evaluate(rows)[list(metric.probabilities or [metric.predicted])].to_numpy(np.float64)
+
+    def change(name: str) -> float:
+        moves = np.abs(predicted(own.assign(**{name: donors[name]})) - before).sum(axis=1) / (2 if metric.levels else 1)
+        moves = moves[np.isfinite(moves)]
+        return float(f"{np.sqrt(np.mean(moves**2)):.3g}") if len(moves) else 0.0
+
+    before = predicted(own)
+    changes = {name: change(name) for name in labels}
+    return [{"name": labels[name], "change": changes[name]} for name in sorted(changes, key=lambda one: -changes[one])]

@@ -1,0 +1,98 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mm2nn
+from plants import built, uniform
+from predictors import assert_same
+
+pytestmark = pytest.mark.slow
+
+
+def settle(page):
+    page.wait_for_selector("#profiler[aria-busy=false]")
+
+
+def show(page, folder):
+    page.goto((folder / "report.html").as_uri())
+    settle(page)
+
+
+def box(page, label):
+    return page.get_by_role("spinbutton", name=label, exact=True)
+
+
+def columns(page):
+    return ["A (mm)" if label == "a" else label for label in page.evaluate("profiler.cards.map((c) => c.input.label)")]
+
+
+def assert_as_the_engine(page, folder, table):
+    expected = mm2nn.load(folder).predict(table)
+    found = page.evaluate("(rows) => rows.map(profiler.predict)", table[columns(page)].to_numpy().tolist())
+    assert_same(pd.DataFrame(found, columns=expected.columns), expected)
+
+
+@pytest.mark.parametrize("metric", ["y", "grade"])
+def test_a_report_stands_alone_and_gives_the_engines_values(page, line, metric):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    show(page, line[0] / metric)
+    assert_as_the_engine(page, line[0] / metric, line[1].assign(b=1.5 * line[1].b))
+    assert requests == [page.url]
+    assert set(page.get_by_role("combobox", name="tool").locator("option").all_inner_texts()) == set(line[1].tool)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 768
+
+
+@pytest.mark.parametrize("family", ["best", "bayes"])
+def test_other_families(page, tmp_path, family):
+    table, noise = uniform(90, "ab")
+    table["y"] = np.sin(3 * table.a) + (table.b > 0) + 0.1 * noise
+    folder = built(tmp_path, table, f"predict y using {family}").folder
+    show(page, folder)
+    assert_as_the_engine(page, folder, table.assign(**{"A (mm)": table.a}))
+
+
+def test_touching_a_slider_moves_the_prediction_the_curves_and_the_map(page, line):
+    show(page, line[0] / "y")
+
+    def state():
+        curve = page.locator(".curve").last.get_attribute("points")
+        return page.inner_text(".predicted"), curve, page.locator(".here").get_attribute("cx")
+
+    before, slider = state(), page.get_by_role("slider").first
+    slider.tap(position={"x": 0.8 * slider.bounding_box()["width"], "y": 20})
+    settle(page)
+    assert all(old != new for old, new in zip(before, state(), strict=True))
+    shown = [control.input_value() for control in page.locator(".card label :is(input, select)").all()]
+    expected = mm2nn.load(line[0] / "y").predict_row(dict(zip(columns(page), shown, strict=True)))
+    assert float(page.inner_text(".predicted").removesuffix(" J")) == pytest.approx(expected["predicted_y"], rel=1e-3)
+    page.get_by_role("button", name="Reset").tap()
+    settle(page)
+    assert state() == before
+
+
+def test_leaving_the_data_is_marked(page, line):
+    show(page, line[0] / "viscosity")
+    assert "Within the data" in page.inner_text(".place")
+    box(page, "a [mm]").fill("0.7")
+    box(page, "twin").fill("-0.7")
+    assert "no training row is near this combination" in page.inner_text(".place")
+    box(page, "twin").fill("0.7")
+    assert "Within the data" in page.inner_text(".place")
+    box(page, "a [mm]").fill("30")
+    assert "Outside the data. a was only seen from" in page.inner_text(".place")
+
+
+def test_importance_is_the_change_that_the_true_process_has(line):
+    def changes(metric):
+        found = json.loads((line[0] / metric / "summary.json").read_bytes())["importance"]
+        return {entry["name"]: entry["change"] for entry in found}
+
+    found = changes("y")
+    assert list(found.values()) == sorted(found.values(), reverse=True)
+    assert found["tool"] == pytest.approx(np.sqrt(4 / 9), rel=0.2)
+    assert found["b"] == pytest.approx(2 * np.sqrt(2) / 3, rel=0.2)
+    assert found["idle"] < 0.1
+    assert changes("grade")["b"] > 3 * changes("grade")["tool"]
