@@ -29,10 +29,10 @@ def score_file(
     loaded = load(model)
     chunks = loaded.score(data, sheet, database)
     if not isinstance(output, Path):
-        return _score(loaded, chunks, output)
+        return write_scores(loaded, chunks, output)
     if output.exists() and not output.is_file():
         with output.open("wb") as device:
-            return _score(loaded, chunks, device)
+            return write_scores(loaded, chunks, device)
     read = [model, *(resolve(str(data), {})[0] if database is None else ())]
     if output.resolve() in map(Path.resolve, read):
         raise InputError(f"{output} is being read; write the scores to another file")
@@ -40,12 +40,12 @@ def score_file(
     output.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=output.parent, prefix=".scoring") as folder:
         with (staged := Path(folder, output.name)).open("wb") as file:
-            counts = _score(loaded, chunks, file)
+            counts = write_scores(loaded, chunks, file)
         staged.replace(output)
     return counts
 
 
-def _score(model: Model, chunks: Iterable[pd.DataFrame], file: BinaryIO) -> Counts:
+def write_scores(model: Model, chunks: Iterable[pd.DataFrame], file: BinaryIO) -> Counts:
     rows = flagged = declined = 0
     for number, chunk in enumerate(chunks):
         write_csv(chunk, file, header=number == 0)

@@ -48,6 +48,10 @@ class Catalogue:
             raise HTTPException(404, f'the model "{name}" could not be loaded: {fault}')
         raise HTTPException(404, f'there is no model "{name}"{did_you_mean(name[:LONGEST_NAME], self.models)}')
 
+    def source(self, name: str) -> Path:
+        """The folder of a model that is a result."""
+        return self.folder if _is_result(self.folder) else self.folder / name
+
     def scan(self) -> None:
         with self._changing:
             sources = self._sources()

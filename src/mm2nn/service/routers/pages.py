@@ -1,0 +1,120 @@
+"""The web pages: the list of models, a page for each, its report, and the scoring of a chosen file."""
+
+import re
+from collections.abc import Iterator, Mapping
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any, BinaryIO
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse, HTMLResponse, StreamingResponse
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+
+from mm2nn.core.faults import InputError
+from mm2nn.generators.pages import render
+from mm2nn.generators.scripts import PROFILER, script
+from mm2nn.scoring.files import write_scores
+from mm2nn.service.catalogue import DOCUMENT, SUMMARY, Catalogue
+from mm2nn.service.messages import LARGEST_BODY, MEGABYTE, read_body
+from mm2nn.service.results import results
+from mm2nn.service.served import Served
+
+PROFILE, REPORT, TRAINING_ROWS = "profiler.json", "report.html", "data.csv"
+PAGE_HEADERS = {"Content-Security-Policy": "frame-ancestors 'none'", "Cache-Control": "no-cache"}
+# A file of the folder may have been edited, so its scripts don't get the service's origin.
+FILE_HEADERS = {"Content-Security-Policy": "sandbox allow-scripts allow-downloads", "Cache-Control": "no-cache"}
+SUFFIX = re.compile(r"(\.[a-z0-9]{1,10})?$")
+
+
+def router(catalogue: Catalogue) -> APIRouter:
+    routes = APIRouter(include_in_schema=False)
+
+    @routes.get("/")
+    def front_page() -> Response:
+        models = [served for _, served in sorted(catalogue.models.items())]
+        return _page(
+            "service_front.html",
+            models=models,
+            results=results(catalogue.folder),
+            faults=catalogue.faults,
+            script=script("upload.js"),
+        )
+
+    @routes.get("/models/{name}/")
+    def model_page(name: str, request: Request) -> Response:
+        try:
+            served = catalogue[name]
+        except HTTPException as error:
+            return _page("service_absent.html", 404, message=error.detail)
+        common = {"served": served, "summary": served.summary, "has_report": REPORT in _offered(served)}
+        if profile := _profile(catalogue, served):
+            return _page("service_model.html", **common, profile=profile, script=script(*PROFILER, "upload.js"))
+        return _page("service_model.html", **common, **_form(served, request.query_params), script=script("upload.js"))
+
+    @routes.post("/models/{name}/scores")
+    async def score_a_file(name: str, request: Request, file: str = "the file") -> Response:
+        return await run_in_threadpool(_scores, catalogue[name], await read_body(request), file)
+
+    @routes.get("/models/{name}/{file}")
+    def result_file(name: str, file: str) -> Response:
+        if path := _path(catalogue, catalogue[name], file):
+            return FileResponse(path, headers=FILE_HEADERS)
+        raise HTTPException(404, "the training rows are not served" if file == TRAINING_ROWS else "no such file")
+
+    return routes
+
+
+def _page(template: str, status: int = 200, **values: object) -> Response:
+    return HTMLResponse(render(template, largest=LARGEST_BODY, **values), status, PAGE_HEADERS)
+
+
+def _offered(served: Served) -> set[str]:
+    return {*served.summary.get("files", ()), SUMMARY} - {TRAINING_ROWS} if served.summary else set()
+
+
+def _path(catalogue: Catalogue, served: Served, file: str) -> Path | None:
+    path = (catalogue.source(served.name) / file).resolve() if file in _offered(served) else None
+    return path if path and path.is_relative_to(catalogue.folder) and path.is_file() else None
+
+
+def _profile(catalogue: Catalogue, served: Served) -> bytes | None:
+    """Only if it was built with the very document that serves."""
+    if not (path := _path(catalogue, served, PROFILE)):
+        return None
+    profile, digests = path.read_bytes(), served.summary["files"]
+    matches = (sha256(profile).hexdigest(), served.checksum) == (digests[PROFILE], digests.get(DOCUMENT))
+    return profile if matches else None
+
+
+def _form(served: Served, query: Mapping[str, str]) -> dict[str, Any]:
+    row = {column: query.get(column, "") for column in served.inputs}
+    if not query and row:
+        return {"row": row, "results": None}
+    try:
+        return {"row": row, "results": served.model.predict_row(row)}
+    except InputError as error:
+        return {"row": row, "results": {"status": str(error)}}
+
+
+def _scores(served: Served, body: bytes, name: str) -> Response:
+    """What `mm2nn score` writes. Of the file's name, only the suffix reaches the disk."""
+    scores = TemporaryFile()  # noqa: SIM115 - the reply closes it
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "upload" + SUFFIX.findall(name.lower())[0])
+        path.write_bytes(body)
+        try:
+            counts = write_scores(served.model, served.model.score(path), scores)
+        except InputError as error:
+            scores.close()
+            raise InputError(str(error).replace(str(path), name)) from None
+    headers = {f"X-{kind.title()}": str(count) for kind, count in vars(counts).items()}
+    return StreamingResponse(_drained(scores), headers=headers, media_type="text/csv")
+
+
+def _drained(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        while part := file.read(MEGABYTE):
+            yield part

@@ -1,0 +1,95 @@
+import shutil
+import socket
+from threading import Thread
+
+import pytest
+import uvicorn
+from playwright.sync_api import expect
+from starlette.testclient import TestClient
+
+import mm2nn
+from mm2nn.scoring.files import score_file
+from mm2nn.service import create_app
+from mm2nn.service.messages import LARGEST_BODY
+
+pytestmark = pytest.mark.slow
+BARE = "<i>bare & #1"
+
+
+@pytest.fixture
+def folder(line, tmp_path):
+    shutil.copytree(line[0], tmp_path / "served")
+    shutil.copy(line[0] / "viscosity/model.pmml", tmp_path / "served" / f"{BARE}.pmml")
+    return tmp_path / "served"
+
+
+@pytest.fixture
+def front(page, folder):
+    server = uvicorn.Server(uvicorn.Config(create_app(folder), log_level="warning", ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = Thread(target=server.run, args=([listener],))
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread.start()
+        try:
+            page.goto(address)
+            yield page
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def test_from_the_front_page_to_a_profiler_and_its_report(front):
+    assert "y is predicted well" in front.inner_text("main")
+    for link in ("y", "Full report"):
+        front.get_by_role("link", name=link, exact=True).click()
+        expect(front.locator(".place")).to_contain_text("Within the data")
+    assert "How good it is" in front.inner_text("main")
+
+
+def test_a_file_comes_back_as_the_command_scores_it(front, folder, line, tmp_path):
+    def upload(name):
+        front.select_option("[name=model]", "y")
+        front.set_input_files("[type=file]", tmp_path / name)
+        front.get_by_role("button", name="Score", exact=True).click()
+
+    line[1].head(5).assign(tool=["01"] * 4 + ["new"]).to_excel(tmp_path / "new.xlsx", index=False)
+    score_file(folder / "y", tmp_path / "new.xlsx", tmp_path / "expected.csv")
+    with front.expect_download() as download:
+        upload("new.xlsx")
+    assert download.value.path().read_bytes() == (tmp_path / "expected.csv").read_bytes()
+    assert "Predicted 4 of 5 rows" in front.inner_text(".outcome")
+
+    line[1].drop(columns="idle").to_csv(tmp_path / "short.csv", index=False)
+    upload("short.csv")
+    expect(front.locator(".fault")).to_contain_text("idle")
+    assert "short.csv" in front.inner_text(".fault")
+
+
+def test_a_bare_document_gets_a_form(front, folder):
+    front.get_by_role("link", name=BARE).click()
+    front.get_by_label("A (mm)").fill("0.5")
+    front.get_by_label("twin").fill("0.4")
+    front.get_by_role("button", name="Predict").click()
+    expected = mm2nn.load(folder / "viscosity").predict_row({"A (mm)": 0.5, "twin": 0.4})["predicted_viscosity"]
+    assert float(front.locator("#results td").first.inner_text()) == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_replaced_document_loses_the_profiler_of_the_old_one(folder):
+    shutil.copy(folder / "viscosity/model.pmml", folder / "y/model.pmml")
+    client = TestClient(create_app(folder), "http://localhost")
+    assert 'id="profiler"' in client.get("/models/viscosity/").text
+    assert 'id="profiler"' not in client.get("/models/y/").text
+
+
+def test_the_pages_stand_behind_the_guard_and_keep_other_files_back(folder):
+    (folder / "y/notes.txt").write_text("private")
+    client = TestClient(create_app(folder, host="0.0.0.0", token="secret"), "http://localhost")
+    for path in ("/", "/models/y/", "/models/y/report.html"):
+        assert client.get(path).status_code == 401
+        assert client.get(path, auth=("", "secret")).status_code == 200
+    client.auth = ("", "secret")
+    assert client.post("/models/y/scores", headers={"Origin": "http://other.example"}).status_code == 403
+    assert client.post("/models/y/scores", content=bytes(LARGEST_BODY + 1)).status_code == 413
+    assert client.post("/models/y/scores", content=b"").status_code == 400
+    for path in ("y/data.csv", "y/notes.txt", "z/"):
+        assert client.get(f"/models/{path}").status_code == 404
