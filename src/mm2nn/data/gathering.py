@@ -121,7 +121,7 @@ def gather(
         for field in fields
         if field.name not in as_written
     }
-    written = {field.name: _unmarked(parts[field.name], field.missing) for field in fields if field.name in as_written}
+    written = {field.name: unmarked(parts[field.name], field.missing) for field in fields if field.name in as_written}
     unread = {name: (np.concatenate(rows), unread_cells[name]) for name, rows in unread_rows.items()}
     headers = tuple(name for name, _ in names if name)
     origin = files.values, numbers.values
@@ -132,7 +132,7 @@ def _whole(parts: Sequence[Cells]) -> Cells:
     return pa.concat_arrays([pa.array([], pa.string()), *(pc.cast(part, pa.string()) for part in parts)])
 
 
-def _unmarked(parts: Sequence[Cells], markers: Sequence[str]) -> Cells:
+def unmarked(parts: Sequence[Cells], markers: Sequence[str]) -> Cells:
     cells = pc.utf8_trim_whitespace(_whole(parts))
     if not markers:
         return cells

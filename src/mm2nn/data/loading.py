@@ -22,7 +22,7 @@ from mm2nn.data.keys import combined, linked
 from mm2nn.data.levels import as_levels, spelled
 from mm2nn.data.numbers import is_censored, is_number
 from mm2nn.data.ordering import natural_ranks, sort_keys
-from mm2nn.data.times import Clock, Times, read_times
+from mm2nn.data.times import Clock, Times, date_order, read_times
 
 WHERE_FALSE = "`where` is false"
 WHERE_EMPTY = "`where` needs a value that is empty"
@@ -37,7 +37,7 @@ MOST_MARKERS = 3
 def load(query: Query) -> Dataset:
     """Raises DataError with every fault that it finds."""
     found, problems = sources_of(query), list[Problem]()
-    key_fields = _key_fields(query)
+    key_fields = key_fields_of(query)
     with ThreadPoolExecutor(1) as pool:
         digest = pool.submit(files.digest, [path for source in found if not source.is_query for path in source.paths])
         rows = gather_joined(query, found, (*query.variables.fields, *key_fields.values()), problems)
@@ -51,7 +51,7 @@ def load(query: Query) -> Dataset:
 
     def computed(key: str | Expression) -> Column:
         with np.errstate(all="ignore"):
-            return _rows_of(evaluate(Reference(key_fields[key].name) if isinstance(key, str) else key, columns), count)
+            return rows_of(evaluate(Reference(key_fields[key].name) if isinstance(key, str) else key, columns), count)
 
     truths = [np.asarray(computed(condition)) for condition in query.where]
     problems.extend(_texts_for_numbers(query, rows, truths))
@@ -69,8 +69,8 @@ def load(query: Query) -> Dataset:
     for key in group_keys:
         leave_out(NO_GROUP, key == GAP)
     file_names = Texts(rows.files, tuple(map(str, rows.paths)))
-    batches = file_names if query.batch_by_file else None if query.batch is None else _labels(computed(query.batch))
-    phases = None if query.phase is None else _labels(computed(query.phase))
+    batches = file_names if query.batch_by_file else None if query.batch is None else labels(computed(query.batch))
+    phases = None if query.phase is None else labels(computed(query.phase))
     if batches:
         leave_out(NO_BATCH, gaps(batches))
     order = times = None
@@ -103,8 +103,8 @@ def load(query: Query) -> Dataset:
     groupings += [batches.codes[kept]] if batches else []
     shared = [numbers[kept] for numbers in rows.shared if np.bincount(numbers[kept]).max() > 1]
     return Dataset(
-        query=replace(query, variables=variables, reading=scoring_settings(query, rows)),
-        table=to_table({name: _only(_rows_of(columns.pop(name), count), kept) for name in list(columns)}, index),
+        query=replace(query, variables=variables, reading=date_order(times) | scoring_settings(query, rows)),
+        table=to_table({name: _only(rows_of(columns.pop(name), count), kept) for name in list(columns)}, index),
         groups=linked(groupings + shared) if groupings or shared else None,
         order=None if order is None else np.unique(order[kept], return_inverse=True)[1],
         origin=pd.DataFrame({"file": _categories(file_names, kept), "row": rows.numbers[kept]}, copy=False),
@@ -119,7 +119,7 @@ def load(query: Query) -> Dataset:
     )
 
 
-def _key_fields(query: Query) -> dict[str, Field]:
+def key_fields_of(query: Query) -> dict[str, Field]:
     """Key columns are read as texts, with their own field's markers or else those that all fields share."""
     fields = query.variables.fields
     shared = tuple(set.intersection(*(set(field.missing) for field in fields))) if fields else ()
@@ -131,7 +131,7 @@ def _key_fields(query: Query) -> dict[str, Field]:
     }
 
 
-def _rows_of(column: Column, count: int) -> Column:
+def rows_of(column: Column, count: int) -> Column:
     if isinstance(column, Texts):
         return Texts(np.broadcast_to(column.codes, count), column.spellings)
     return column if column.ndim else np.full(count, column)
@@ -155,7 +155,7 @@ def _identities(column: Column) -> Indices:
     return np.append(merged, GAP)[column.codes]
 
 
-def _labels(column: Column) -> Texts:
+def labels(column: Column) -> Texts:
     """Each label once."""
     if isinstance(column, Texts):
         return as_levels(Texts(np.where(gaps(column), len(column.spellings), column.codes), (*column.spellings, "")))

@@ -1,5 +1,6 @@
 """A column of times, or a date and a time in two columns, as seconds."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -88,6 +89,22 @@ def read_times(clock: Clock, rows: Rows, reading: Mapping[str, str], wanted: Mas
         if change := declared or stated:
             seconds = change.apply(seconds)
     return Times(_past_midnight(seconds, rows.files) if notation == "times of day" else seconds, notation, cells)
+
+
+def date_order(times: Times | None) -> dict[str, str]:
+    """The `dates` setting that these times were read under, since a few new rows can't settle it."""
+    if times is None or times.cells is None or times.notation != "dates":
+        return {}
+    rows = np.linspace(0, len(times.seconds) - 1, 100).astype(np.intp)
+    rows = rows[~np.isnan(times.seconds[rows])]
+    for cell, seconds in zip(times.cells.take(rows).to_pylist(), times.seconds[rows].tolist(), strict=True):
+        date = re.match(r"(\d\d?)[-/] ?(\d\d?)[-/]", cell)
+        if date and int(date[1]) != int(date[2]):
+            read = pd.Timestamp(seconds, unit="s")
+            orders = {(read.day, read.month): "day first", (read.month, read.day): "month first"}
+            if order := orders.get((int(date[1]), int(date[2]))):
+                return {"dates": order}
+    return {}
 
 
 def sample_numbers(files: Indices) -> Numbers:

@@ -20,6 +20,8 @@ class Recipe:
     batch: str | Expression | None = None  # a text names a column
     batch_by_file: bool = False
     phase: str | Expression | None = None
+    in_order: bool = True  # else each sample stands alone, and none is late
+    period: float | None = None  # seconds; a source that only sends changes has its values repeated this often
 
     @classmethod
     def of(cls, query: Query, names: list[str]) -> "Recipe":
@@ -29,7 +31,8 @@ class Recipe:
         return cls(variables, reading, query.time, query.rate, query.batch, query.batch_by_file, query.phase)
 
     def query(self, path: str) -> Query:
-        return replace(Query(path, self.variables), **vars(self))
+        shared = {name: value for name, value in vars(self).items() if name not in ("in_order", "period")}
+        return replace(Query(path, self.variables), **shared)
 
     def stored(self) -> dict[str, Any]:
         """For JSON."""

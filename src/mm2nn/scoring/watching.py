@@ -7,13 +7,15 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
-from mm2nn.core.columns import Column, Numbers
+from mm2nn.core.columns import Column, Indices, Numbers, Texts
 from mm2nn.core.faults import InputError
 from mm2nn.scoring.recipe import Recipe
 
 WATCHERS = {  # by the `kind` of a result; each module has watcher(folder, summary)
     "automaton": "mm2nn.scoring.automaton",
+    "predict": "mm2nn.scoring.predicting",
 }
+PREDICTION = "prediction"  # the kind of finding that is no alarm
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,21 @@ class Samples:
     written: Callable[[int], str]  # a sample's time, as its source has it
     batches: Column | None = None
     phases: Column | None = None
+    refusals: Mapping[int, list[str]] = field(default_factory=dict)  # by sample: texts for numbers, which are gaps
+
+    def only(self, rows: Indices) -> "Samples":
+        def taken(column: Column) -> Column:
+            return Texts(column.codes[rows], column.spellings) if isinstance(column, Texts) else column[rows]
+
+        numbered = enumerate(rows.tolist() if self.refusals else ())
+        return Samples(
+            {name: taken(column) for name, column in self.columns.items()},
+            self.seconds[rows],
+            lambda row: self.written(int(rows[row])),
+            None if self.batches is None else taken(self.batches),
+            None if self.phases is None else taken(self.phases),
+            {new: self.refusals[old] for new, old in numbered if old in self.refusals},
+        )
 
 
 @dataclass(frozen=True)
@@ -65,7 +82,7 @@ def watcher(folder: Path) -> Watcher:
         if summary["kind"] not in WATCHERS:
             raise InputError(f"{folder} is a result of `{summary['kind']}`, which has nothing to watch")
         found: Watcher = import_module(WATCHERS[summary["kind"]]).watcher(folder, summary)
-    except FileNotFoundError as error:
+    except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(f"{folder} is no result folder: it has no {Path(error.filename).name}") from None
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{folder} is damaged; build it again ({error!r})") from None

@@ -38,7 +38,7 @@ def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, object]
         if not line.strip():
             continue
         try:
-            record = _flat(json.loads(line.decode()), "", DEEPEST)
+            record = flattened(json.loads(line.decode()), "", DEEPEST)
         except RecursionError:
             raise DataError(problem("too-large", f"{path}, row {number} nests over {DEEPEST} deep")) from None
         except ValueError:
@@ -47,7 +47,7 @@ def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, object]
         yield number, record
 
 
-def _flat(record: object, prefix: str, depth: int) -> dict[str, object]:
+def flattened(record: object, prefix: str, depth: int) -> dict[str, object]:
     if not isinstance(record, dict):
         raise ValueError
     if not depth:
@@ -55,7 +55,7 @@ def _flat(record: object, prefix: str, depth: int) -> dict[str, object]:
     flat: dict[str, object] = {}
     for key, value in record.items():
         if isinstance(value, dict):
-            flat.update(_flat(value, f"{prefix}{key}.", depth - 1))
+            flat.update(flattened(value, f"{prefix}{key}.", depth - 1))
         else:
             flat[prefix + key] = value
     return flat

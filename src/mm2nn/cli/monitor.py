@@ -1,0 +1,42 @@
+"""`mm2nn monitor`."""
+
+import signal
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def monitor(
+    folder: Annotated[Path, typer.Argument(help="A result folder.")],
+    source: Annotated[
+        str, typer.Argument(help="A file, a quoted glob or pattern, mqtt://HOST:PORT/TOPIC or opc.tcp://HOST:PORT.")
+    ],
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep reading the file as it grows.")] = False,
+    node: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=ID", help="The OPC UA node of a column, if not its namesake.")
+    ] = None,
+) -> None:
+    """Watch new data with a result, and print a JSON line for each finding.
+
+    A file is replayed to its end. A live source runs until it is stopped, and next time goes on from there.
+
+    Example: mm2nn monitor out/cycle mqtt://broker/plant/engraver
+    """
+    from mm2nn.live.journal import encoded
+    from mm2nn.live.monitoring import monitor
+
+    is_live = follow or "://" in source
+    if is_live:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    nodes = {column: identifier for column, _, identifier in (pair.partition("=") for pair in node or ())}
+    with (
+        suppress(*[KeyboardInterrupt] * is_live),
+        closing(monitor(folder, source, follow=follow, nodes=nodes)) as findings,
+    ):
+        for finding in findings:
+            sys.stdout.buffer.write(encoded(finding) + b"\n")
+            if is_live:
+                sys.stdout.buffer.flush()

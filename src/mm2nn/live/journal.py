@@ -1,0 +1,152 @@
+"""The findings of a result's live sources, and where each source stands: one SQLite file beside the result folder."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+from time import time
+from typing import Any, Literal, TypeAlias
+
+import orjson
+from filelock import FileLock, Timeout
+
+from mm2nn.core.faults import InputError
+from mm2nn.scoring.watching import PREDICTION
+
+Mark: TypeAlias = Literal["open", "acknowledged", "normal"]
+
+FILE = "journal.sqlite"
+KEPT_PREDICTIONS = 100_000
+SILENT_SECONDS = 10  # a running monitor writes more often than this
+SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+CREATE TABLE IF NOT EXISTS sources (
+    source TEXT PRIMARY KEY, checkpoint TEXT, present TEXT, written_at REAL);
+CREATE TABLE IF NOT EXISTS printed (source TEXT PRIMARY KEY, id INTEGER);
+CREATE TABLE IF NOT EXISTS findings (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, source TEXT, kind TEXT, line TEXT, mark TEXT DEFAULT 'open');
+CREATE INDEX IF NOT EXISTS predictions ON findings (id) WHERE kind = '{PREDICTION}';
+CREATE INDEX IF NOT EXISTS marks ON findings (mark, id) WHERE kind != '{PREDICTION}';
+"""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    model: str = ""  # a digest of the result that the watcher's memory belongs to
+    watcher: Any = None
+    feeder: dict[str, Any] = field(default_factory=dict)
+    position: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Present:
+    status: Mapping[str, str]
+    counts: Mapping[str, int]
+    trouble: str
+
+
+def home(folder: Path) -> Path:
+    """Not in the folder, which a build replaces."""
+    folder = folder.resolve()
+    return folder.with_name(f"{folder.name}.monitor")
+
+
+def is_kept(folder: Path) -> bool:
+    return (home(folder) / FILE).is_file()
+
+
+def encoded(line: Mapping[str, Any]) -> bytes:
+    return orjson.dumps(line, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator["Journal"]:
+    path = home(folder) / FILE
+    try:
+        with closing(sqlite3.connect(path, timeout=60, check_same_thread=False)) as database:
+            yield Journal(database)
+    except sqlite3.Error as error:
+        raise InputError(f"can't use the journal {path}: {error}") from None
+
+
+@contextmanager
+def claimed(folder: Path, source: str) -> Iterator["Journal"]:
+    """For the one monitor of this source. The lock ends with its process, however that ends."""
+    home(folder).mkdir(exist_ok=True)
+    lock = FileLock(home(folder) / f"{sha256(source.encode()).hexdigest()[:16]}.lock", thread_local=False)
+    try:
+        held = lock.acquire(timeout=1)
+    except Timeout:
+        raise InputError(f"another monitor is already watching {source} with {folder}") from None
+    with held:
+        with FileLock(home(folder) / "schema.lock"):
+            if not is_kept(folder):  # it appears whole, since the service may look at any time
+                with closing(sqlite3.connect(draft := home(folder) / "new.sqlite")) as database:
+                    database.executescript(SCHEMA)
+                draft.replace(home(folder) / FILE)
+        with opened(folder) as journal:
+            yield journal
+
+
+@dataclass(frozen=True)
+class Journal:
+    database: sqlite3.Connection
+
+    def checkpoint(self, source: str) -> Checkpoint:
+        row = self.database.execute("SELECT checkpoint FROM sources WHERE source = ?", [source]).fetchone()
+        return Checkpoint(**json.loads(row[0])) if row else Checkpoint()
+
+    def commit(self, source: str, lines: Sequence[Mapping[str, Any]], reached: Checkpoint, present: Present) -> None:
+        """All or nothing."""
+        found = [(source, line["kind"], encoded(line).decode()) for line in lines]
+        with self.database as database:
+            database.execute(
+                "REPLACE INTO sources VALUES (?, ?, ?, ?)",
+                [source, json.dumps(vars(reached)), json.dumps(vars(present)), time()],
+            )
+            database.executemany("INSERT INTO findings (source, kind, line) VALUES (?, ?, ?)", found)
+
+    def unprinted(self, source: str) -> Iterator[dict[str, Any]]:
+        """A finding counts as printed once the next is asked for."""
+        since = "SELECT coalesce(max(id), 0) FROM printed WHERE source = ?1"
+        query = f"SELECT id, line FROM findings WHERE source = ?1 AND id > ({since}) ORDER BY id"
+        done = None
+        try:
+            for number, line in self.database.execute(query, [source]).fetchall():
+                yield {**json.loads(line), "id": number}
+                done = number
+        finally:
+            if done:
+                with self.database as database:
+                    database.execute("REPLACE INTO printed VALUES (?, ?)", [source, done])
+                    old = f"kind = '{PREDICTION}' AND id <= ? AND source = ?"
+                    database.execute(f"DELETE FROM findings WHERE {old}", [done - KEPT_PREDICTIONS, source])
+
+    def sources(self) -> list[dict[str, Any]]:
+        rows = self.database.execute("SELECT source, present, written_at FROM sources ORDER BY source")
+        return [
+            {"source": source, **json.loads(present), "running": time() - at < SILENT_SECONDS}
+            for source, present, at in rows
+        ]
+
+    def recent(self, count: int) -> list[dict[str, Any]]:
+        """Newest first: the latest findings, and the latest of those that are open, however old."""
+        latest = "SELECT id FROM findings ORDER BY id DESC LIMIT ?1"
+        still_open = f"SELECT id FROM findings WHERE kind != '{PREDICTION}' AND mark = 'open' ORDER BY id DESC LIMIT ?1"
+        query = f"SELECT id, source, mark, line FROM findings WHERE id IN ({latest}) OR id IN ({still_open})"
+        rows = self.database.execute(f"{query} ORDER BY id DESC", [count])
+        return [
+            {**json.loads(line), "id": number, "origin": source, "mark": mark} for number, source, mark, line in rows
+        ]
+
+    def count_open(self) -> int:
+        query = f"SELECT count(*) FROM findings WHERE kind != '{PREDICTION}' AND mark = 'open'"
+        return int(self.database.execute(query).fetchone()[0])
+
+    def mark(self, number: int, mark: Mark) -> bool:
+        """Whether there is such a finding."""
+        with self.database as database:
+            return bool(database.execute("UPDATE findings SET mark = ? WHERE id = ?", [mark, number]).rowcount)

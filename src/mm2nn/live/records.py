@@ -1,0 +1,109 @@
+"""Named values, as messages carry them, to samples."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import groupby
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from mm2nn.data import DataError
+from mm2nn.data.errors import quoted
+from mm2nn.data.formats.json_lines import DEEPEST, flattened
+from mm2nn.data.formats.values import block_of_rows, sheet_of
+from mm2nn.data.headers import locate
+from mm2nn.data.times import verbatim
+from mm2nn.live.sampling import STAMP, Sampler
+from mm2nn.scoring.watching import Samples
+
+Record: TypeAlias = dict[str, object]
+
+LARGEST_MESSAGE = 16 * 2**20
+MOST_REPEATS = 50_000
+
+
+class Records:
+    """A record keeps the source's own spelling of its keys, since that may state a unit."""
+
+    def __init__(self, sampler: Sampler, source: str) -> None:
+        self._sampler, self._source = sampler, source
+        self._fields = [replace(one, position=None) for one in sampler.fields]
+        self.keys = lru_cache(256)(self._keys)
+        self._last: tuple[Record, float] | None = None
+
+    def _keys(self, names: tuple[str, ...]) -> dict[str, str]:
+        """For each of the model's columns that is among these names, its name there."""
+        return {column: names[place] for column, place in locate(self._fields, names, "")[0].items()}
+
+    def parsed(self, payload: bytes) -> list[Record]:
+        """A JSON object, or a list of them. What is neither, or lacks its time, is counted and left out."""
+        if len(payload) > LARGEST_MESSAGE:
+            return self._refused(payload, f"is over {LARGEST_MESSAGE >> 20} MiB")
+        try:
+            content = json.loads(payload)
+            records = [flattened(one, "", DEEPEST) for one in (content if isinstance(content, list) else [content])]
+        except (ValueError, RecursionError):
+            return self._refused(payload, "is not a JSON object or a list of them")
+        return [kept for record in records for kept in self._checked(record, payload)]
+
+    def _checked(self, record: Record, payload: bytes) -> list[Record]:
+        keys = self.keys(tuple(record))
+        for one in self._sampler.clock_fields if self._sampler.recipe.in_order else ():
+            if one.column not in keys:
+                return self._refused(payload, f'has no "{one.column}"')
+        if not any(one.column in keys for one in self._sampler.value_fields):
+            return self._refused(payload, "has none of the model's columns")
+        return [{key: record[key] for key in keys.values()}]
+
+    def _refused(self, payload: bytes, reason: str) -> list[Record]:
+        self._sampler.tally.flaw("malformed", f"{quoted(payload[:200].decode(errors='replace'))} {reason}")
+        return []
+
+    def completed(self, record: Record, held: dict[str, list[object]]) -> Record:
+        """With the last value of each column that it leaves out. `held` has a key and a value for each column."""
+        held.update({column: [key, record[key]] for column, key in self.keys(tuple(record)).items()})
+        return {str(key): value for key, value in held.values()}
+
+    def held_until(self, change: Record, seconds: float) -> list[Record]:
+        """The last values, repeated as often as the training data was sampled, and then this change."""
+        recipe, repeats = self._sampler.recipe, list[Record]()
+        if self._last and (period := 1 / recipe.rate if recipe.rate else recipe.period):
+            last, since = self._last
+            times = np.linspace(since, seconds, min(max(round((seconds - since) / period), 1), MOST_REPEATS) + 1)
+            repeats = [last | stamp(time) for time in times[1:-1].tolist()]
+        self._last = change, seconds
+        return [*repeats, change | stamp(seconds)]
+
+    def forget(self) -> None:
+        """Nothing is known of the time without a connection."""
+        self._last = None
+
+    def is_dated(self, record: Record) -> bool:
+        keys, clock = self.keys(tuple(record)), self._sampler.clock_fields
+        return bool(clock) and all(one.column in keys for one in clock)
+
+    def samples(self, records: Sequence[Record]) -> list[Samples]:
+        return [samples for names, alike in groupby(records, tuple) for samples in self._of_one_shape(names, [*alike])]
+
+    def _of_one_shape(self, names: tuple[str, ...], records: Sequence[Mapping[str, object]]) -> list[Samples]:
+        keys = self.keys(names)
+        headings = [*names, *dict.fromkeys(one.column for one in self._fields if one.column not in keys)]
+        rows = [list(map(record.get, headings)) for record in records]
+        block = block_of_rows(rows, len(headings), np.arange(len(rows)) + 1)
+        fields = [*self._fields, *([verbatim(STAMP)] if STAMP in names else [])]
+        sheet = sheet_of(Path(self._source), self._source, headings, fields, lambda: iter([block]))[0]
+        try:
+            return list(self._sampler.read(sheet, is_file=False))
+        except DataError as error:
+            if len(records) > 1:
+                return [samples for record in records for samples in self._of_one_shape(names, [record])]
+            self._sampler.tally.flaw("malformed", str(error))
+            return []
+
+
+def stamp(seconds: float) -> Record:
+    return {STAMP: datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")}

@@ -1,0 +1,22 @@
+"""Files from their start to their end. Nothing is kept, so a second replay gives the same findings."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from mm2nn.data import DataError
+from mm2nn.data.joining import with_origins
+from mm2nn.data.reader import open_sheet
+from mm2nn.data.sources import resolve
+from mm2nn.live.feeding import Feeder, Line
+
+
+def replay(source: str, feeder: Feeder) -> Iterator[Line]:
+    paths, reading = resolve(source, feeder.watcher.recipe.reading)
+    for path in paths:
+        sheet, problems = open_sheet(path, feeder.sampler.fields, reading)
+        if problems:
+            raise DataError(*with_origins(problems, reading))
+        origin = {} if paths == [Path(source)] else {"file": str(path)}
+        for samples in feeder.sampler.read(sheet):
+            yield from (line | origin for line in feeder.feed(samples))
+        yield from (line | origin for line in feeder.finish())

@@ -1,0 +1,56 @@
+"""Watches with a `predict` result: a prediction for each row."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mm2nn.core.predictor import OK, STATUS, Predictor
+from mm2nn.core.program import Program
+from mm2nn.data import Clock
+from mm2nn.scoring.inputs import outputs
+from mm2nn.scoring.model import load
+from mm2nn.scoring.recipe import Recipe
+from mm2nn.scoring.watching import PREDICTION, Finding, Samples
+
+
+class Predicting:
+    def __init__(self, predictor: Predictor, time: Clock | None, unit: str) -> None:
+        self.recipe = Recipe(Program(predictor.program.fields), predictor.reading, time, in_order=False)
+        self._predictor, self._unit = predictor, unit
+        self._latest: dict[str, str] = {}
+
+    def feed(self, samples: Samples) -> list[Finding]:
+        arrays = outputs(self._predictor, samples.columns, len(samples.seconds), dict(samples.refusals))
+        findings = []
+        for row, values in enumerate(zip(*(array.tolist() for array in arrays.values()), strict=True)):
+            details = {name: value if value == value else None for name, value in zip(arrays, values, strict=True)}
+            findings.append(Finding(samples.written(row), PREDICTION, self._message(details), details))
+        self._latest = {"Latest": findings[-1].message, "At": findings[-1].time}
+        return findings
+
+    def _message(self, details: Mapping[str, Any]) -> str:
+        metric, value = self._predictor.metric, details[self._predictor.outputs[0]]
+        if value is None:
+            return f"No prediction of {metric.name}: {details[STATUS]}"
+        shown = value if isinstance(value, str) else f"{value:.6g} {self._unit}".rstrip()
+        return f"{metric.name} is predicted as {shown}" + ("" if details[STATUS] == OK else f"; {details[STATUS]}")
+
+    def idle(self, seconds: float) -> list[Finding]:
+        return []
+
+    def finish(self) -> list[Finding]:
+        return []
+
+    def status(self) -> dict[str, str]:
+        return self._latest
+
+    def memory(self) -> Any:
+        return self._latest
+
+    def recall(self, memory: Any) -> None:
+        self._latest = memory
+
+
+def watcher(folder: Path, summary: Mapping[str, Any]) -> Predicting:
+    time = summary["time"] and Clock(**{**summary["time"], "columns": tuple(summary["time"]["columns"])})
+    return Predicting(load(folder).predictor, time, summary["unit"])
