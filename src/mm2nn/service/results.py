@@ -1,0 +1,43 @@
+"""The result folders of every kind under the served folder, whether or not they hold a model to score with."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from mm2nn.live import journal
+from mm2nn.scoring.watching import WATCHERS
+from mm2nn.service.catalogue import SUMMARY
+
+
+@dataclass(frozen=True)
+class Result:
+    folder: Path
+    summary: Mapping[str, Any]
+
+    @property
+    def can_watch(self) -> bool:
+        return self.summary["kind"] in WATCHERS
+
+    @property
+    def is_watched(self) -> bool:
+        return journal.is_kept(self.folder)
+
+
+def results(root: Path) -> dict[str, Result]:
+    found = {}
+    for folder in [root] if (root / SUMMARY).is_file() else sorted(root.glob("[!.]*")):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            if folder.name.isprintable() and (path := (folder / SUMMARY).resolve()).is_relative_to(root):
+                found[folder.name] = Result(folder, _summary(path, path.stat().st_ctime_ns))
+    return found
+
+
+@lru_cache(1024)
+def _summary(path: Path, _changed: int) -> Mapping[str, Any]:
+    stored = json.loads(path.read_bytes())
+    texts = {key: str(stored.get(key, "")) for key in ("verdict", "grade")}
+    return {"kind": str(stored["kind"]), "files": list(map(str, stored["files"])), **texts}
