@@ -12,7 +12,6 @@ from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
@@ -21,9 +20,9 @@ from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.guard import Guard, Policy
 from mm2nn.service.messages import on_error
 from mm2nn.service.meter import Meter, Requests
-from mm2nn.service.routers import inference, metrics, openscoring
+from mm2nn.service.routers import inference, live, metrics, openscoring, pages
 
-ROUTERS = (openscoring, inference)
+ROUTERS = (openscoring, inference, pages, live)
 SCAN_SECONDS = 0.5
 DESCRIPTION = "Scores rows with the models of a folder. `GET /openscoring/model/{id}` lists a model's inputs."
 
@@ -53,10 +52,10 @@ def create_app(
         lifespan=lifespan,
         exception_handlers=dict.fromkeys((HTTPException, InputError, Exception), on_error),
     )
+    app.router.routes.insert(0, openscoring.shortcut(catalogue))
     for each in ROUTERS:
         app.include_router(each.router(catalogue))
     app.include_router(metrics.router(catalogue, requests))
-    app.get("/", include_in_schema=False)(lambda: RedirectResponse("/docs"))
     app.add_middleware(Guard, policy)
     app.add_middleware(Meter, requests)
     app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
