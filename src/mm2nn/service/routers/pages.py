@@ -66,7 +66,7 @@ def router(catalogue: Catalogue) -> APIRouter:
     return routes
 
 
-def _page(template: str, status: int = 200, **values: object) -> Response:
+def _page(template: str, status: int = 200, /, **values: object) -> Response:
     return HTMLResponse(render(template, largest=LARGEST_BODY, **values), status, PAGE_HEADERS)
 
 
