@@ -5,13 +5,29 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mm2nn.analyses.building import Built, build, check, optimize
+    from mm2nn.analyses.exporting import export
     from mm2nn.core.faults import InputError
     from mm2nn.drafting import init
+    from mm2nn.live.monitoring import monitor
     from mm2nn.scoring import Model, load
     from mm2nn.scoring.diagnosis import Diagnosis, diagnose
     from mm2nn.service import serve
 
-__all__ = ["Built", "Diagnosis", "InputError", "Model", "build", "check", "diagnose", "init", "load", "optimize", "serve"]
+__all__ = [
+    "Built",
+    "Diagnosis",
+    "InputError",
+    "Model",
+    "build",
+    "check",
+    "diagnose",
+    "export",
+    "init",
+    "load",
+    "monitor",
+    "optimize",
+    "serve",
+]
 
 # Names load on first use, so that scoring never waits for the parser or the trainers.
 _HOMES = {
@@ -19,10 +35,12 @@ _HOMES = {
     "build": "analyses.building",
     "check": "analyses.building",
     "optimize": "analyses.building",
+    "export": "analyses.exporting",
     "InputError": "core.faults",
     "init": "drafting",
     "Model": "scoring",
     "load": "scoring",
+    "monitor": "live.monitoring",
     "serve": "service",
     "Diagnosis": "scoring.diagnosis",
     "diagnose": "scoring.diagnosis",

@@ -5,15 +5,16 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Mapping
-from hashlib import file_digest
+from collections.abc import Callable, Iterator, Mapping
+from hashlib import file_digest, sha256
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import uuid4
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from mm2nn.analyses.job import Result
 from mm2nn.core.faults import InputError
@@ -36,8 +37,7 @@ def write(folder: Path, result: Result) -> Mapping[str, Any]:
     """Returns the summary as stored."""
     folder = folder.resolve()
     workshop = folder.with_name(f".{folder.name}.building")
-    lock = folder.with_name(f".{folder.name}.lock")
-    with FileLock(lock):
+    with _lock(folder):
         _tidy(folder, workshop)
         staged = workshop / uuid4().hex
         staged.mkdir(parents=True)
@@ -51,6 +51,49 @@ def write(folder: Path, result: Result) -> Mapping[str, Any]:
     return summary
 
 
+def add_export(path: Path, content: bytes, still_holds: Callable[[], bool]) -> None:
+    """Writes into a result folder, and records it, so that the next build does not keep it as if it were current."""
+    folder = path.parent
+    with _lock(folder):
+        if not still_holds():
+            raise InputError(f"{folder} was built anew in the meantime; export it again")
+        summary = summary_of(folder)
+        exports = summary.setdefault("exports", {})
+        if path.is_file() and _digest(path) != exports.get(path.name):
+            path.rename(next(spare for name in _spare_names(path) if not os.path.lexists(spare := folder / name)))
+        exports[path.name] = sha256(content).hexdigest()
+        replace_file(folder / SUMMARY, _as_json(summary))
+        replace_file(path, content)
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Whole or not at all."""
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=".writing") as folder:
+        with (staged := Path(folder, path.name)).open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        staged.replace(path)
+
+
+def summary_of(folder: Path) -> dict[str, Any]:
+    """Empty, unless this is a result folder."""
+    return dict(json.loads((folder / SUMMARY).read_bytes())) if _written(folder) else {}
+
+
+def _lock(folder: Path) -> BaseFileLock:
+    return FileLock(folder.with_name(f".{folder.name}.lock"))
+
+
+def _as_json(summary: Mapping[str, Any]) -> bytes:
+    return f"{json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)}\n".encode()
+
+
 def _fill(staged: Path, result: Result) -> Mapping[str, Any]:
     for name, content in result.files.items():
         if isinstance(content, bytes):
@@ -59,8 +102,7 @@ def _fill(staged: Path, result: Result) -> Mapping[str, Any]:
             content(staged / name)
     files = {name: _digest(staged / name) for name in result.files}
     summary = {"format_version": FORMAT_VERSION, "mm2nn": version("mm2nn"), **result.summary, "files": files}
-    text = json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)
-    (staged / SUMMARY).write_text(text + "\n", encoding="utf-8")
+    (staged / SUMMARY).write_bytes(_as_json(summary))
     for path in staged.iterdir():
         with path.open("r+b") as file:
             os.fsync(file.fileno())
@@ -77,19 +119,27 @@ def _written(folder: Path) -> Mapping[str, str]:
 
 
 def _carry_over(folder: Path, staged: Path) -> None:
-    """The user's own files stay, and so do ours that they edited, under another name where ours returns."""
-    written = _written(folder)
+    """The user's own files stay, and so do ours that they edited, under another name where ours returns.
+
+    An export that they edited always takes another name, since it holds the old model.
+    """
+    exports = summary_of(folder).get("exports", {})
+    written = {**_written(folder), **exports}
     for path in sorted(folder.iterdir(), key=lambda path: path.name in written):
         if path.name == SUMMARY or (path.name in written and path.is_file() and _digest(path) == written[path.name]):
             continue
-        spare = (f"{path.stem}.edited{number if number > 1 else ''}{path.suffix}" for number in count(1))
-        name = path.name
+        spare = _spare_names(path)
+        name = next(spare) if path.name in exports else path.name
         while os.path.lexists(staged / name) or (name != path.name and os.path.lexists(folder / name)):
             name = next(spare)
         if path.is_dir() and not path.is_symlink():
             shutil.copytree(path, staged / name, symlinks=True)
         else:
             shutil.copy2(path, staged / name, follow_symlinks=False)
+
+
+def _spare_names(path: Path) -> Iterator[str]:
+    return (f"{path.stem}.edited{number if number > 1 else ''}{path.suffix}" for number in count(1))
 
 
 def _swap(staged: Path, folder: Path, previous: Path) -> None:

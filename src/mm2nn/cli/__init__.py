@@ -9,7 +9,9 @@ import typer
 
 from mm2nn.cli.build import build, check, optimize
 from mm2nn.cli.diagnose import diagnose
+from mm2nn.cli.export import export
 from mm2nn.cli.init import init
+from mm2nn.cli.monitor import monitor
 from mm2nn.cli.score import score
 from mm2nn.cli.serve import serve
 from mm2nn.core.faults import InputError
@@ -22,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (init, check, build, optimize, score, serve, diagnose):
+for command in (init, check, build, optimize, score, export, monitor, serve, diagnose):
     app.command(no_args_is_help=True)(command)
 
 

@@ -1,0 +1,45 @@
+"""One file of C99 that needs math.h alone and allocates nothing."""
+
+from mm2nn.generators import pages
+from mm2nn.generators.portable.listing import BLANKS, Listing, folds
+from mm2nn.generators.portable.spelling import OPERATORS, Speller, functions, remark
+
+FORMS = {
+    **OPERATORS,
+    **functions(ln="log", abs="fabs", min="fmin", max="fmax"),
+    "true": "1",
+    "false": "0",
+    "not": "!{0}",
+    "and": "({all})",
+    "and between": " && ",
+    "or": "({all})",
+    "or between": " || ",
+    "select": "({0} ? {1} : {2})",
+    "raw": "inputs->in_{word}",
+    "present": "isfinite(inputs->in_{word})",
+    "is": "({word}_level == {n})",
+    "vector": "{{{all}}}",
+    "item": "{0}[{n}]",
+}
+
+
+def render(listing: Listing) -> bytes:
+    tested = {node.detail[0] for node in listing.nodes if node.op == "is"}
+    categories = [given for name, given in listing.inputs.items() if name in tested]
+    return pages.render(
+        "export_c.txt",
+        model=listing,
+        spell=Speller(listing, FORMS, listing.names),
+        categories=categories,
+        folds=folds(level for given in categories for level in given.codes),
+        blanks=BLANKS,
+        used={node.op for node in listing.nodes} | {node.detail for node in listing.tables},
+        literal=_literal,
+        remark=remark,
+    ).encode()
+
+
+def _literal(text: str) -> str:
+    """Octal escapes end after three digits, while hexadecimal ones would swallow what follows."""
+    spelled = (chr(byte) if 32 <= byte < 127 and byte not in b'"\\?*' else f"\\{byte:03o}" for byte in text.encode())
+    return f'"{"".join(spelled)}"'

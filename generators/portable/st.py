@@ -1,0 +1,80 @@
+"""A function block in IEC 61131-3 Structured Text, with standard functions only.
+
+Every identifier has a prefix, since each maker reserves words of its own.
+"""
+
+from functools import partial
+
+from mm2nn.core.faults import InputError
+from mm2nn.generators import pages
+from mm2nn.generators.portable.listing import Listing
+from mm2nn.generators.portable.lowering import HUGE
+from mm2nn.generators.portable.spelling import OPERATORS, SINGLE_EQUALS, Speller, functions, remark
+
+LONGEST_STRING = 254
+MOST_CONSTANTS = 100_000
+
+_ROUNDED = "LINT_TO_LREAL(LREAL_TO_LINT(LIMIT(LREAL#-1.0E18, {0}, LREAL#1.0E18)))"
+_TANH = "(1.0 - 2.0 / (EXP(2.0 * LIMIT(LREAL#-20.0, {0}, LREAL#20.0)) + 1.0))"
+ACTIVATIONS = {
+    "identity": "t_sum",
+    "tanh": _TANH.format("t_sum"),
+    "logistic": f"0.5 + 0.5 * {_TANH.format('0.5 * t_sum')}",
+    "rectifier": "MAX(t_sum, LREAL#0.0)",
+}
+
+
+def _real(number: float) -> str:
+    digits, _, exponent = repr(number).partition("e")
+    return digits + ("" if "." in digits else ".0") + (exponent and f"E{int(exponent)}")
+
+
+FORMS = {
+    **OPERATORS,
+    **SINGLE_EQUALS,
+    **functions(str.upper, log10="LOG", pow="EXPT"),
+    "floor": f"SEL(ABS({{0}}) < LREAL#1.0E18, {{0}}, {_ROUNDED} - SEL({_ROUNDED} > {{0}}, LREAL#0.0, LREAL#1.0))",
+    "true": "TRUE",
+    "false": "FALSE",
+    "not": "(NOT {0})",
+    "and": "({all})",
+    "and between": " AND ",
+    "or": "({all})",
+    "or between": " OR ",
+    "select": "SEL({0}, {2}, {1})",
+    "raw": "in_{word}",
+    "present": f"((NOT gap_{{word}}) AND (ABS(in_{{word}}) <= LREAL#{_real(HUGE)}))",
+    "is": "(in_{word} = {n})",
+    "item": "{0}[{n}]",
+}
+
+
+def render(listing: Listing) -> bytes:
+    constants = sum(node.table.size for node in listing.tables if node.table is not None)
+    if constants > MOST_CONSTANTS:
+        raise InputError(
+            f"this model has {constants:,} constants, and a function block takes {MOST_CONSTANTS:,}; "
+            "build it `using network` or `using linear`"
+        )
+    names = {node: f"v_{name}" for node, name in listing.names.items()}
+    return pages.render(
+        "export_st.txt",
+        model=listing,
+        spell=Speller(listing, FORMS, names, lambda number: f"LREAL#{_real(number)}"),
+        activations=ACTIVATIONS,
+        longest=LONGEST_STRING,
+        real=_real,
+        clipped=_clipped,
+        literal=_literal,
+        remark=partial(remark, only_ascii=True),
+    ).encode("ascii")
+
+
+def _clipped(text: str) -> bytes:
+    """With room for a space and "…" as three points."""
+    return text.encode()[: LONGEST_STRING - 4].decode(errors="ignore").encode()
+
+
+def _literal(text: bytes) -> str:
+    spelled = (chr(byte) if 32 <= byte < 127 and byte not in b"$'\"*{}" else f"${byte:02X}" for byte in text)
+    return f"'{''.join(spelled)}'"

@@ -1,0 +1,43 @@
+"""`export`: a built model as a file for another runtime."""
+
+from hashlib import sha256
+from importlib import import_module
+from pathlib import Path
+
+from mm2nn.analyses import results
+from mm2nn.core.faults import InputError, did_you_mean
+from mm2nn.generators.portable.listing import Listing
+from mm2nn.scoring import load
+
+SUFFIXES = {"onnx": ".onnx", "c": ".c", "st": ".st", "xlsx": ".xlsx", "python": ".py"}
+
+
+def export(folder: Path | str, to: str, output: Path | str | None = None) -> Path:
+    """Writes the model of a result folder as onnx, c, st, xlsx or python, and returns the file.
+
+    That is `output`, or else a file in the folder, which the next build of the folder removes.
+    """
+    folder, to = Path(folder), to.lower()
+    if to not in SUFFIXES:
+        raise InputError(f'"{to}" is none of {", ".join(SUFFIXES)}{did_you_mean(to, SUFFIXES)}')
+    try:
+        render = import_module(f"mm2nn.generators.portable.{to}").render
+    except ModuleNotFoundError as error:
+        raise InputError(f'exporting to {to} needs {error.name}: pip install "mm2nn[{to}]"') from None
+    source = folder / "model.pmml" if folder.is_dir() else folder
+    read = source.read_bytes() if source.is_file() else b""
+    predictor, summary = load(folder).predictor, results.summary_of(source.parent)
+    if output is None and not summary:
+        raise InputError(f"{folder} is not in a result folder of mm2nn; say with -o where to write")
+    path = source.parent if output is None else Path(output)
+    if path.is_dir() or str(output).endswith(("/", "\\")):
+        path /= f"model{SUFFIXES[to]}"
+    built = source.name, results.SUMMARY, *summary.get("files", ())
+    if path.resolve() in {(source.parent / name).resolve() for name in built}:
+        raise InputError(f"{path} is part of the result; write the export to another file")
+    content = render(Listing(predictor, summary.get("training_inputs"), sha256(read).hexdigest()))
+    if summary and path.resolve().parent == source.parent.resolve():
+        results.add_export(path.resolve(), content, still_holds=lambda: source.read_bytes() == read)
+    else:
+        results.replace_file(path, content)
+    return path

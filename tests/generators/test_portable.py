@@ -1,0 +1,229 @@
+"""Each portable export, run from outside, against mm2nn's own engine."""
+
+import io
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import assume, given
+
+import formulas
+import mm2nn
+import runtimes
+from mm2nn.analyses import results
+from mm2nn.analyses.job import Result
+from mm2nn.core.estimators import Kernel
+from mm2nn.core.expressions import Reference as R
+from mm2nn.core.expressions import as_level, call, type_of
+from mm2nn.core.predictor import Metric, Predictor
+from mm2nn.core.program import Define, Estimate, Field, Program
+from mm2nn.generators import pmml
+from mm2nn.generators.portable import st, xlsx
+from mm2nn.generators.portable.listing import Listing
+from mm2nn.scoring import Model
+from mm2nn.scoring.pmml import read_bytes
+from predictors import PREDICTORS, RAW, assert_same, forest, network, of_expressions, typed
+from support import ROOT, run
+
+RUNTIMES = [runtimes.in_python, runtimes.in_onnx, runtimes.in_structured_text]
+RUNTIMES.append(pytest.param(runtimes.in_c, marks=pytest.mark.slow))
+AWKWARD = (
+    "*/ x /*",
+    "(* {a} *)",
+    'it\'s "so"',
+    "a\\",
+    "??/",
+    "Größe É İ",
+    "=1+1",
+    "$N %s §",
+    "'''\"\"\"",
+    "a  b",
+    "a b",
+)
+
+
+def awkward():
+    """Texts that would end a comment or a literal; names that are reserved, or differ only in case."""
+    names = ("int", "IF", "if", "a__b_", "math", "NAN")
+    numbers = [Field(name, f"{text} {name}", unit=text) for name, text in zip(names, AWKWARD, strict=False)]
+    fields = (*numbers, Field("level", "".join(AWKWARD), "category"))
+    tests = [call("equal", as_level(R("level")), text.lower()) for text in AWKWARD]
+    notes = [call("if", test, f"{text}. ", "") for test, text in zip(tests, AWKWARD, strict=True)]
+    notes += [call("if", call("lessThan", R(name), 0), f"{name} is low. ", "") for name in names]
+    steps = (
+        Define("predicted_größe", call("max", *map(R, names))),
+        Define("status", call("trimBlanks", call("concat", *notes))),
+    )
+    levels = [*AWKWARD, " GRÖßE é İ\xa0"]
+    rows = pd.DataFrame(
+        [(1.0, -2.0, 3.0, 4.0, 5.0, 6.0, level) for level in levels], columns=[f.column for f in fields]
+    )
+    return Predictor(Metric("größe", "*/", "*)"), Program(fields, steps), ("predicted_größe", "status")), rows
+
+
+def arithmetic():
+    """Every function on numbers. A PLC has one flag for all gaps, so a gap is shown as a number."""
+    types = {"x": "number", "y": "number", "s": "text", "t": "text"}
+    numeric = [each for each in formulas.EVERY_FUNCTION if type_of(each, types) == "number" and "'s'" not in repr(each)]
+    shown = [call("if", call("isMissing", each), -77, each) for each in numeric]
+    return of_expressions(formulas.FIELDS, shown), formulas.ROWS
+
+
+def reloaded(predictor):
+    return read_bytes(pmml.render(predictor, typed(RAW, predictor.program.fields)))
+
+
+CASES = {name: (predictor, RAW) for name, predictor in PREDICTORS.items()}
+CASES |= {"awkward": awkward(), "arithmetic": arithmetic()}
+CASES |= {f"{name}, from PMML": (reloaded(PREDICTORS[name]), RAW) for name in ("classifier", "forest", "kernel")}
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+@pytest.mark.parametrize("name", CASES)
+def test_a_runtime_agrees_with_the_engine(name, runtime, tmp_path):
+    predictor, rows = CASES[name]
+    assert_same(runtime(Listing(predictor), rows, tmp_path), Model(predictor).predict(rows))
+
+
+@pytest.mark.slow
+def test_libreoffice_agrees_with_the_engine(tmp_path):
+    cases = [case for name, case in CASES.items() if "forest" not in name]
+    texts = pd.DataFrame([("n/a", 2.0, "1"), ("hot", "big", "1")], columns=RAW.columns)
+    cases.append((PREDICTORS["network"], texts))
+    found = runtimes.in_workbooks([(Listing(predictor), rows) for predictor, rows in cases], tmp_path)
+    for frame, (predictor, rows) in zip(found, cases, strict=True):
+        assert_same(frame, Model(predictor).predict(rows))
+
+
+@given(expression=formulas.of_type("number", 3))
+def test_any_formula_keeps_its_gaps(expression, tmp_path_factory):
+    predictor = of_expressions(formulas.FIELDS, [expression])
+    try:
+        listing = Listing(predictor)
+    except mm2nn.InputError:
+        assume(False)
+    found = runtimes.in_python(listing, formulas.ROWS, tmp_path_factory.mktemp("formula"))
+    assert_same(found, Model(predictor).predict(formulas.ROWS))
+
+
+@pytest.mark.slow
+def test_blark_parses_the_function_block():
+    """blark is slow, so this is the smallest model that has every kind of statement."""
+    estimators = (
+        network([1, 1, 1, 1], ["tanh", "rectifier", "identity"]),
+        forest(1, 1, 1),
+        Kernel(np.eye(1), np.ones(1)),
+    )
+    note = call("if", call("equal", as_level(R("s")), "*) é"), "it's $5 (* é *). ", "")
+    steps = (
+        *(Estimate((gives,), each, (needs,)) for needs, gives, each in zip("xab", "abc", estimators, strict=True)),
+        Define("predicted_y", call("*", call("floor", R("c")), -1e-7)),
+        Define("status", call("trimBlanks", call("concat", note, note))),
+    )
+    predictor = Predictor(Metric("y", "Y"), Program(formulas.FIELDS, steps), ("predicted_y", "status"))
+    parsed = pytest.importorskip("blark").parse_source_code(st.render(Listing(predictor)).decode())
+    assert parsed.exception is None
+    assert len(parsed.transform().items) == 1
+
+
+def test_a_long_status_fits_a_plc_string(tmp_path):
+    notes = [call("if", call("lessThan", R("x"), 0), f"{'é' * 30} {number}. ", "") for number in range(9)]
+    predictor = of_expressions(formulas.FIELDS[:1], [])
+    steps = (predictor.program.steps[0], Define("status", call("trimBlanks", call("concat", *notes))))
+    listing = Listing(replace(predictor, program=Program(formulas.FIELDS[:1], steps)))
+    (status,) = runtimes.in_structured_text(listing, pd.DataFrame({"x": [-1.0]}), tmp_path)["status"]
+    assert status.endswith("é 2. ...")
+
+
+def test_users_texts_are_in_no_formula():
+    book = openpyxl.load_workbook(io.BytesIO(xlsx.render(Listing(CASES["awkward"][0]))))
+    cells = [cell for sheet in book for row in sheet for cell in row if "1+1" in str(cell.value)]
+    assert {cell.data_type for cell in cells} == {"s"}
+
+
+def test_what_a_target_cannot_hold_is_refused():
+    with pytest.raises(mm2nn.InputError, match="trees"):
+        xlsx.render(Listing(PREDICTORS["forest"]))
+    with pytest.raises(mm2nn.InputError, match="compares s with another category"):
+        Listing(of_expressions(formulas.FIELDS, [formulas.shown(call("equal", as_level(R("s")), as_level(R("t"))))]))
+
+
+def store(folder):
+    predictor = PREDICTORS["linear"]
+    results.write(folder, Result({}, {"model.pmml": pmml.render(predictor, typed(RAW, predictor.program.fields))}, ""))
+
+
+def test_a_rebuild_leaves_no_export_that_looks_current(tmp_path):
+    store(folder := tmp_path / "energy")
+    (folder / "model.py").write_text("mine")
+    assert [mm2nn.export(folder, to).name for to in ("c", "c", "python")] == ["model.c", "model.c", "model.py"]
+    mm2nn.export(folder, "st").write_text("edited")
+    mm2nn.export(folder, "c", folder / "other.c")
+    outside = mm2nn.export(folder, "c", tmp_path / "new" / "kept.c")
+    store(folder)
+    assert {path.name for path in folder.iterdir()} == {
+        "model.pmml",
+        "summary.json",
+        "model.edited.py",
+        "model.edited.st",
+    }
+    assert (folder / "model.edited.py").read_text() == "mine"
+    assert outside.exists()
+
+
+def test_bad_requests_are_named(tmp_path):
+    store(folder := tmp_path / "energy")
+    for arguments, message in [
+        ((folder, "pyton"), 'did you mean "python"'),
+        ((tmp_path, "c"), "name one of"),
+        ((folder, "c", folder / "model.pmml"), "part of the result"),
+        ((shutil.copy(folder / "model.pmml", tmp_path / "lone.pmml"), "c"), "say with -o"),
+    ]:
+        with pytest.raises(mm2nn.InputError, match=message):
+            mm2nn.export(*arguments)
+
+
+@pytest.fixture(scope="module")
+def milling(tmp_path_factory):
+    """The sample without its slower second prediction."""
+    folder = tmp_path_factory.mktemp("milling")
+    shutil.copy(ROOT / "samples/milling/cuts.csv", folder)
+    text = (ROOT / "samples/milling/model.mfg").read_text(encoding="utf-8").partition("predict roughness")[0]
+    (folder / "model.mfg").write_text(text, encoding="utf-8")
+    return folder
+
+
+@pytest.mark.slow
+def test_the_milling_sample_in_every_runtime(milling, tmp_path):
+    (built,) = mm2nn.build(milling / "model.mfg", tmp_path / "out")
+    rows = pd.concat([pd.read_csv(ROOT / "samples/milling/new_cuts.csv")] * 2, ignore_index=True)
+    rows.loc[6, "Strategy"], rows.loc[7, "Strategy"], rows.loc[8, "Strategy"] = "Plunge", None, " CLIMB "
+    rows.loc[9, "Depth of cut (mm)"], rows.loc[10, "Feed rate (mm/min)"] = None, 0
+    model = mm2nn.load(built.folder)
+    listing, expected = Listing(model.predictor), model.predict(rows)
+    assert expected["status"].nunique() == 6
+    for runtime in (runtimes.in_python, runtimes.in_onnx, runtimes.in_structured_text, runtimes.in_c):
+        assert_same(runtime(listing, rows, tmp_path), expected)
+    assert_same(*runtimes.in_workbooks([(listing, rows)], tmp_path), expected)
+
+    rows.to_csv(tmp_path / "rows.csv", sep=";", index=False, encoding="utf-8-sig")
+    script = run("export", built.folder, "--to", "python").stdout.strip()
+    scored = subprocess.run([sys.executable, "-I", "-S", script, tmp_path / "rows.csv"], capture_output=True)
+    assert scored.returncode == 3
+    assert_same(pd.read_csv(io.BytesIO(scored.stdout))[list(expected)], expected)
+
+
+@pytest.mark.slow
+def test_textx_knows_the_language_and_its_generators(milling):
+    textx = Path(sys.executable).with_name("textx")
+    for command, word in ("list-languages", "*.mfg"), ("list-generators", "mm2nn -> xlsx"):
+        listed = run(command, program=textx)
+        assert word in listed.stdout + listed.stderr
+    assert run("generate", "model.mfg", "--target", "c", cwd=milling, program=textx).returncode == 0
+    assert "int energy_predict(" in (milling / "energy.c").read_text(encoding="utf-8")
