@@ -14,6 +14,7 @@ from mm2nn.core.columns import Mask, Numbers
 from mm2nn.core.predictor import Metric
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9640d", "#7b8794"
+PALETTE = (BLUE, ORANGE, "#1a7f4b", "#c0392b", "#7d4fb5", "#8c5a3c", "#d45fa8", "#17a2b8", "#9a9a1e", "#1f2933")
 MOST_POINTS = 1_500
 STYLE: Any = {
     "svg.fonttype": "none",
@@ -41,7 +42,7 @@ def predicted_against_measured(metric: Metric, measured: Numbers, predicted: Num
         axes.locator_params(nbins=6)
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, handletextpad=0.3, columnspacing=1)
 
-    return _svg(draw, width=5.6, height=5.2)
+    return svg(draw, width=5.6, height=5.2)
 
 
 def trade_off(goals: Sequence[str], values: Numbers, chosen: int) -> Markup:
@@ -58,7 +59,7 @@ def trade_off(goals: Sequence[str], values: Numbers, chosen: int) -> Markup:
         axes.set(xlabel=goals[0], ylabel=goals[1])
         axes.locator_params(nbins=6)
 
-    return _svg(draw, width=6.4, height=4.4)
+    return svg(draw, width=6.4, height=4.4)
 
 
 def trend(title: str, values: Numbers) -> Markup:
@@ -69,13 +70,21 @@ def trend(title: str, values: Numbers) -> Markup:
         axes.set_title(title, loc="left", fontsize=10)
         axes.set(xlabel="visit")
 
-    return _svg(draw, width=7.5, height=2.2)
+    return svg(draw, width=7.5, height=2.2)
 
 
-def _svg(draw: Callable[[Axes], None], width: float, height: float) -> Markup:
+def colour(place: int) -> str:
+    return PALETTE[place % len(PALETTE)]
+
+
+def svg(draw: Callable[[Axes], None], width: float, height: float) -> Markup:
+    return drawn(lambda figure: draw(figure.add_subplot()), width, height)
+
+
+def drawn(draw: Callable[[Figure], None], width: float, height: float) -> Markup:
     with mpl.rc_context(STYLE):
         figure, text = Figure((width, height), layout="constrained"), StringIO()
-        draw(figure.add_subplot())
+        draw(figure)
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     document = text.getvalue()
     return Markup(document[document.index("<svg") :])

@@ -7,17 +7,19 @@ from typing import Any
 
 from pyecore.ecore import EObject
 
-from mm2nn.analyses import automaton, predict, results
+from mm2nn.analyses import automaton, cycles, predict, results
 from mm2nn.analyses import optimize as optimization
 from mm2nn.analyses.job import Job
 from mm2nn.core.faults import Fault, InputError
 from mm2nn.language import CheckedModel, read_model
 from mm2nn.language.model import analyses_of
+from mm2nn.learning.spreading import on_cluster
 
 ANALYSES: dict[str, Callable[[CheckedModel, EObject, int], Job]] = {
     "Predict": predict.from_statement,
     "Optimize": optimization.from_statement,
     "Automaton": automaton.from_statement,
+    "Cycles": cycles.from_statement,
 }
 
 
@@ -33,9 +35,20 @@ def check(model: Path | str, data: Path | str | None = None) -> list[str]:
     return [job.folder for job in _jobs(Path(model), data, seed=0)]
 
 
-def build(model: Path | str, output: Path | str, data: Path | str | None = None, seed: int = 0) -> list[Built]:
-    """Runs each analysis of a model file, or trains a network.xmi, into its folder under `output`."""
-    return list(builds(model, output, data, seed))
+def build(
+    model: Path | str,
+    output: Path | str,
+    data: Path | str | None = None,
+    seed: int = 0,
+    *,
+    scheduler: str | None = None,
+) -> list[Built]:
+    """Runs each analysis of a model file, or trains a network.xmi, into its folder under `output`.
+
+    `scheduler` is the address of a Dask cluster whose workers see the same files.
+    """
+    with on_cluster(scheduler):
+        return list(builds(model, output, data, seed))
 
 
 def optimize(

@@ -8,6 +8,7 @@ import typer
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file (.mfg), or a network.xmi.")]
 Data = Annotated[Path | None, typer.Option(metavar="FILE", help="Read this file or glob instead of the data block's.")]
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Each result gets a folder in here.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Dask cluster.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same model, data and seed give the same result.")]
 
 
@@ -28,15 +29,18 @@ def build(
     output: Output,
     data: Data = None,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
 ) -> None:
     """Train, validate and export what a model asks for.
 
     Example: mm2nn build samples/milling/model.mfg -o out
     """
     from mm2nn.analyses.building import builds
+    from mm2nn.learning.spreading import on_cluster
 
-    for built in builds(model, output, data, seed):
-        typer.echo(f"{built.account}\nReport: {built.folder / 'report.html'}\n")
+    with on_cluster(scheduler):
+        for built in builds(model, output, data, seed):
+            typer.echo(f"{built.account}\nReport: {built.folder / 'report.html'}\n")
 
 
 def optimize(
@@ -44,6 +48,7 @@ def optimize(
     output: Output = Path("out"),
     data: Data = None,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
     design: Annotated[bool, typer.Option("--design", help="Read no data, and plan the first experiments.")] = False,
 ) -> None:
     """Find the best settings, and the experiments to run next. The exit status is 1 if the constraints can't be met.
@@ -51,8 +56,10 @@ def optimize(
     Example: mm2nn optimize samples/milling/optimum.mfg -o out
     """
     from mm2nn.analyses.building import optimize
+    from mm2nn.learning.spreading import on_cluster
 
-    results = optimize(model, output, data, seed, design=design)
+    with on_cluster(scheduler):
+        results = optimize(model, output, data, seed, design=design)
     for built in results:
         typer.echo(f"{built.account}\nReport: {built.folder / 'report.html'}\n")
     raise typer.Exit(0 if all(built.summary["feasible"] for built in results) else 1)

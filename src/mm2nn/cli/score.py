@@ -18,12 +18,20 @@ def score(
         str | None, typer.Option(metavar="NAME", help="The environment variable with a database's URL; DATA is SQL.")
     ] = None,
 ) -> None:
-    """Add predictions and a status to each row of a table.
+    """Add predictions and a status to each row of a table; or judge each cycle, batch or window of recordings.
 
     Example: mm2nn score out/energy samples/milling/new_cuts.csv -o scored.csv
     """
     from mm2nn.scoring.files import score_file
+    from mm2nn.scoring.watching import kind_of
 
-    counts = score_file(model, data, output or sys.stdout.buffer, sheet, database_env)
+    if kind_of(model) in ("", "predict"):
+        counts = score_file(model, data, output or sys.stdout.buffer, sheet, database_env)
+    elif sheet or database_env:
+        raise typer.BadParameter("--sheet and --database-env are for the results of `predict`")
+    else:
+        from mm2nn.live.tabling import score_recordings
+
+        counts = score_recordings(model, data, output or sys.stdout.buffer)
     typer.echo(f"{counts.rows:,} rows: {counts.flagged:,} flagged, {counts.declined:,} declined", err=True)
     raise typer.Exit(SOME_ROWS_DECLINED if counts.declined else 0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 
 import pandas as pd
@@ -54,6 +55,7 @@ class Query:
     batch_by_file: bool = False
     phase: str | Expression | None = None
     markers: tuple[str, ...] = ()  # of a gap in a time or a join's key
+    only: tuple[Path, ...] = ()  # these of the path's files, in place of all
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,7 +36,17 @@ def sources_of(query: Query) -> list[Source]:
     """The query's own, and then one for each join."""
     inherited = {key: value for key, value in query.reading.items() if key == "censored"}
     wanted = [(query.path, query.reading), *((join.path, {**inherited, **join.reading}) for join in query.joins)]
-    return [Source(path, *sources.resolve(path, reading)) for path, reading in wanted]
+    found = [Source(path, *sources.resolve(path, reading)) for path, reading in wanted]
+    return [replace(found[0], paths=query.only or found[0].paths), *found[1:]]
+
+
+def file_by_file(query: Query) -> tuple[Query, ...]:
+    """The query itself, where it reads a database or finds no file."""
+    try:
+        own = sources_of(query)[0]
+    except DataError:
+        return (query,)
+    return (query,) if own.is_query else tuple(replace(query, only=(path,)) for path in own.paths)
 
 
 def gather_joined(query: Query, found: Sequence[Source], fields: Sequence[Field], problems: list[Problem]) -> Rows:

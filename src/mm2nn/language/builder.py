@@ -30,6 +30,7 @@ _REPEATABLE = {
     "Accepting",
     "Allow",
     "Product",
+    "Naming",
 }
 _CLAUSES = {"Range": "in", "Levels": "in", "OrderBy": "order by", "GroupBy": "group by", "Source": "data"}
 

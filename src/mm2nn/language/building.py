@@ -87,6 +87,14 @@ def _variable(builder: Builder, node: Any) -> EObject:
                 variable.column = text_of(part.column)
             case "from":
                 variable.position = int(part.position)
+                if (
+                    part.last
+                    and isinstance(variable, MFG.Signal)
+                    and 8 <= int(part.last) - variable.position + 1 <= 2_000
+                ):
+                    variable.lastPosition = int(part.last)
+                elif part.last:
+                    builder.report(part, "bad-column", "only a signal can span columns, and it takes 8 to 2,000")
             case "missing":
                 variable.missing.extend(builder.markers(part))
             case "formula":

@@ -9,6 +9,7 @@ from pyecore.ecore import EObject
 from mm2nn.core.program import Field, Program
 from mm2nn.data import DataError, Dataset, Query, load
 from mm2nn.data.errors import Problem
+from mm2nn.data.joining import file_by_file
 from mm2nn.language import queries
 from mm2nn.language.findings import Finding
 from mm2nn.language.formulas.compiler import Compiled
@@ -21,7 +22,7 @@ from mm2nn.language.model import (
     folder,
 )
 from mm2nn.language.queries import Files
-from mm2nn.language.statements import variables_expected, variables_read
+from mm2nn.language.statements import STATEMENTS, variables_expected, variables_read
 from mm2nn.metamodels import contents
 
 # With these, a query would read something other than what the user means.
@@ -32,6 +33,7 @@ _SPOIL_READING = {"bad-setting", "bad-column"}
 @dataclass
 class Reading:
     datasets: dict[str, Dataset] = field(default_factory=dict)
+    queries: dict[str, tuple[Query, ...]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     done: list[tuple[Query, Dataset | DataError]] = field(default_factory=list)
 
@@ -76,14 +78,18 @@ def read_data(root: EObject, compiled: Compiled, failed: set[str], model: Path, 
         problems: list[Problem] = []
         for analysis in analyses:
             query = None if failed & _SPOIL_QUERY else queries.query(analysis, source, compiled)
+            if query and STATEMENTS[analysis.eClass.name].streams:
+                reading.queries[folder(analysis)] = file_by_file(query)
+                query = replace(reading.queries[folder(analysis)][0], where=())
             outcome = reading.once(query) if query else None
             if isinstance(outcome, Dataset):
                 reading.datasets[folder(analysis)] = outcome
                 present.update(outcome.columns, (one.column for one in outcome.query.variables.fields))
             elif outcome:
                 problems += outcome.problems
+        streams = bool(analyses) and all(STATEMENTS[analysis.eClass.name].streams for analysis in analyses)
         everything = queries.fields(root, expected, source, compiled)
-        if not present or not present.issuperset(one.column for one in everything):
+        if not present or not (streams or present.issuperset(one.column for one in everything)):
             problems += [one for one in _probe(everything, source, reading) if one not in problems]
         reading.findings += _placed(problems, everything, [block, *analyses, root])
     return reading

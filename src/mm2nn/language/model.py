@@ -45,6 +45,12 @@ def column_of(element: EObject) -> ColumnKey:
     return str(element.column if element.column is not None else getattr(element, "name", "")).strip()
 
 
+def sample_names(variable: EObject) -> tuple[str, ...]:
+    """A signal that spans columns has a name for each."""
+    last = getattr(variable, "lastPosition", None)
+    return (variable.name, *(f"{variable.name}.{k}" for k in range(2, last - variable.position + 2 if last else 0)))
+
+
 def column_in_words(column: ColumnKey) -> str:
     return f"column {column}" if isinstance(column, int) else f'column "{column}"'
 

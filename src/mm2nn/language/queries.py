@@ -1,7 +1,7 @@
 """What an analysis asks of the data."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pyecore.ecore import EObject
@@ -19,6 +19,7 @@ from mm2nn.language.model import (
     kind_of,
     reachable,
     readers,
+    sample_names,
     uses,
 )
 from mm2nn.language.statements import variables_read
@@ -128,6 +129,8 @@ def fields(root: EObject, wanted: set[EObject | ColumnKey], files: Files, compil
             column, position = located(variable.name, column_of(variable))
             missing = tuple(dict.fromkeys((*markers, *variable.missing)))
             found.append(Field(variable.name, column, kind_of(variable), variable.unit, missing, position))
+            further = enumerate(sample_names(variable)[1:], start=(position or 0) + 1)
+            found += [replace(found[-1], name=name, column=name, position=place) for place, name in further]
     for key, name in compiled.names.items():
         if key in wanted:
             column, position = located(name, key)

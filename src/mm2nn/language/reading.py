@@ -8,7 +8,7 @@ from pyecore.ecore import EObject
 
 from mm2nn.core.expressions import Expression
 from mm2nn.core.faults import InputError, Position
-from mm2nn.data import Dataset
+from mm2nn.data import Dataset, Query
 from mm2nn.language.building import build
 from mm2nn.language.checks import MEANING, SIZE
 from mm2nn.language.datasets import Reading, read_data
@@ -25,6 +25,8 @@ class CheckedModel:
     digest: str  # SHA-256 of the model file
     analyses: tuple[EObject, ...]
     datasets: dict[str, Dataset]  # by result folder; empty if no data is named
+    queries: dict[str, tuple[Query, ...]]  # for an analysis that streams: one for each file
+    path: Path
     places: Places
     trees: dict[EObject, Expression]  # each whole expression of the model, compiled
 
@@ -48,7 +50,14 @@ def read_model(path: Path, data: Path | None = None, *, without_data: bool = Fal
     if faults := placed(findings + reading.findings, places):
         raise InputError(*faults)
     return CheckedModel(
-        root, sha256(content).hexdigest(), tuple(root.analyses), reading.datasets, places, compiled.trees
+        root,
+        sha256(content).hexdigest(),
+        tuple(root.analyses),
+        reading.datasets,
+        reading.queries,
+        path,
+        places,
+        compiled.trees,
     )
 
 

@@ -7,7 +7,6 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
 from mm2nn.core.columns import Indices, Numbers
@@ -16,6 +15,7 @@ from mm2nn.data.splits import Split
 from mm2nn.learning.linear import respond
 from mm2nn.learning.relevance import certainty
 from mm2nn.learning.rows import Rows
+from mm2nn.learning.spreading import spread, workers
 from mm2nn.pipeline.fit import Fit, fit
 from mm2nn.pipeline.intervals import Interval, calibrated, coverage, with_interval
 from mm2nn.pipeline.schemes import Scheme
@@ -55,11 +55,11 @@ class Validation:
 def validated_fit(task: Task, rows: Rows, schemes: dict[Scheme, list[Split]]) -> tuple[Fit, Validation]:
     folds = [split for found in schemes.values() for split in found]
     if task.budget:
-        task = replace(task, budget=task.budget / math.ceil((len(folds) + 1) / cpu_count()))
-    jobs = [delayed(fit)(task, rows), *(delayed(_held_out)(task, rows, split) for split in folds)]
+        task = replace(task, budget=task.budget / math.ceil((len(folds) + 1) / workers()))
+    jobs = [(fit, task, rows), *((_held_out, task, rows, split) for split in folds)]
     name, results = task.metric.name, []
     progress.info("%s: training on %s rows, and on %d validation folds", name, f"{len(rows):,}", len(folds))
-    for result in Parallel(min(cpu_count(), len(jobs)), return_as="generator", batch_size=1)(jobs):
+    for result in spread(jobs):
         results.append(result)
         progress.info("%s: %d of %d fits done", name, len(results), len(jobs))
 

@@ -1,6 +1,7 @@
 """Scores a file into a CSV file, a chunk at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,24 +26,28 @@ class Counts:
 def score_file(
     model: Path, data: Path | str, output: Path | BinaryIO, sheet: str | None = None, database: str | None = None
 ) -> Counts:
-    """An output file is replaced only once every row is scored."""
     loaded = load(model)
-    chunks = loaded.score(data, sheet, database)
+    with replacing(output, model, None if database else data) as file:
+        return write_scores(loaded, loaded.score(data, sheet, database), file)
+
+
+@contextmanager
+def replacing(output: Path | BinaryIO, model: Path, data: Path | str | None) -> Iterator[BinaryIO]:
+    """An output file is replaced only once every row is scored, and never if it is being read."""
     if not isinstance(output, Path):
-        return write_scores(loaded, chunks, output)
-    if output.exists() and not output.is_file():
+        yield output
+    elif output.exists() and not output.is_file():
         with output.open("wb") as device:
-            return write_scores(loaded, chunks, device)
-    read = [model, *(resolve(str(data), {})[0] if database is None else ())]
-    if output.resolve() in map(Path.resolve, read):
+            yield device
+    elif output.resolve() in map(Path.resolve, [model, *(resolve(str(data), {})[0] if data else ())]):
         raise InputError(f"{output} is being read; write the scores to another file")
-    output = output.resolve()
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=output.parent, prefix=".scoring") as folder:
-        with (staged := Path(folder, output.name)).open("wb") as file:
-            counts = write_scores(loaded, chunks, file)
-        staged.replace(output)
-    return counts
+    else:
+        output = output.resolve()
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=output.parent, prefix=".scoring") as folder:
+            with (staged := Path(folder, output.name)).open("wb") as file:
+                yield file
+            staged.replace(output)
 
 
 def write_scores(model: Model, chunks: Iterable[pd.DataFrame], file: BinaryIO) -> Counts:

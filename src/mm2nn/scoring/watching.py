@@ -13,9 +13,10 @@ from mm2nn.scoring.recipe import Recipe
 
 WATCHERS = {  # by the `kind` of a result; each module has watcher(folder, summary)
     "automaton": "mm2nn.scoring.automaton",
+    "cycles": "mm2nn.scoring.cycles",
     "predict": "mm2nn.scoring.predicting",
 }
-PREDICTION = "prediction"  # the kind of finding that is no alarm
+PREDICTION = "prediction"  # the kind of finding that is no alarm: one for each row, cycle or batch
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,14 @@ class Watcher(Protocol):
         """All that it has gathered from the samples so far, for JSON."""
 
     def recall(self, memory: Any) -> None: ...
+
+
+def kind_of(path: Path) -> str:
+    """Of a result folder; empty for anything else."""
+    try:
+        return str(json.loads((path / "summary.json").read_bytes())["kind"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return ""
 
 
 def watcher(folder: Path) -> Watcher:

@@ -2,13 +2,14 @@
 
 from pyecore.ecore import EObject
 
-from mm2nn.language.statements import automaton, optimize, predict
+from mm2nn.language.statements import automaton, cycles, optimize, predict
 from mm2nn.language.statements.statement import Statement
 
 STATEMENTS: dict[str, Statement] = {
     "Predict": predict.STATEMENT,
     "Optimize": optimize.STATEMENT,
     "Automaton": automaton.STATEMENT,
+    "Cycles": cycles.STATEMENT,
 }
 
 

@@ -17,15 +17,16 @@ class Statement:
     reads: Callable[[EObject], list[EObject]]  # the variables of its data set; with none, no data is read for it
     checks: tuple[Check, ...] = ()
     expects: Callable[[EObject], list[EObject]] = lambda analysis: []  # further variables whose columns must be there
+    streams: bool = False  # it reads its files one at a time, and only the first is checked beforehand
 
 
-def timed(kind: str) -> Check:
+def timed(kind: str, needs_time: Callable[[EObject], bool] = bool) -> Check:
     """The check that each analysis of this kind can tell the time of a row."""
 
     def has_time(root: EObject) -> Iterator[Finding]:
         for analysis in analyses_of(root, kind):
             block = data_block(analysis)
-            if not (block and (block.time or block.rateHertz)):
+            if needs_time(analysis) and not (block and (block.time or block.rateHertz)):
                 message = (
                     f'{kind.lower()} needs the time of each row; give a data block `time "Column"` or `rate 10 Hz`'
                 )

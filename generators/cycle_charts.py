@@ -1,0 +1,101 @@
+"""Charts of cycles and their clusters."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.cluster import hierarchy
+
+from mm2nn.core.columns import Indices, Numbers
+from mm2nn.generators.charts import BLUE, GREY, ORANGE, colour, drawn, svg
+
+BRANCHES, TICKS = 30, 400
+
+
+def cuts(seconds: Numbers, values: Numbers, starts: Numbers, label: str) -> Markup:
+    def draw(axes: Axes) -> None:
+        axes.plot(seconds - seconds[0], values, color=BLUE, linewidth=0.8)
+        axes.vlines(starts - seconds[0], 0, 1, transform=axes.get_xaxis_transform(), color=ORANGE, linewidth=0.8)
+        axes.set(xlabel="seconds", ylabel=label)
+
+    return svg(draw, width=9, height=2.6)
+
+
+def shapes(all_shapes: Numbers, labels: Indices, centres: Numbers, names: Sequence[str]) -> Markup:
+    across = min(len(names), 4)
+    down = -(-len(names) // across)
+
+    def draw(figure: Figure) -> None:
+        grid = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
+        for label, axes in enumerate(grid):
+            axes.set_axis_off()
+            if label < len(names) and len(rows := np.flatnonzero(labels == label)):
+                band = np.quantile(all_shapes[rows[:: len(rows) // 2_000 + 1]], [0.05, 0.95], axis=0)
+                axes.fill_between(np.arange(band.shape[1]), *band, color=colour(label), alpha=0.25, linewidth=0)
+                axes.plot(centres[0], color=GREY, linewidth=0.7)
+                axes.plot(centres[label], color=colour(label))
+                axes.set_title(f"{names[label]}: {len(rows):,}", fontsize=10)
+
+    return drawn(draw, width=2.25 * max(across, 2), height=1.9 * down)
+
+
+def timeline(
+    seconds: Numbers | None, labels: Indices, names: Sequence[str], events: Sequence[tuple[float, str]]
+) -> Markup:
+    """Over the cycles' numbers, where they share no clock."""
+    origin = 0 if seconds is None else seconds.min()
+    unit, length = next(
+        pair
+        for pair in (("days", 86_400), ("hours", 3_600), ("minutes", 60), ("seconds", 1))
+        if seconds is None or np.ptp(seconds) >= 3 * pair[1] or pair[1] == 1
+    )
+    places = np.arange(len(labels)) if seconds is None else (seconds - origin) / length
+
+    def draw(axes: Axes) -> None:
+        step = np.ptp(places) / TICKS or 1
+        for label in range(len(names)):
+            marks = np.unique(np.rint(places[labels == label] / step)) * step
+            axes.plot(marks, np.full(len(marks), label), "|", ms=12, color=colour(label))
+        for second, text in events[:100] if seconds is not None else ():
+            axes.axvline((second - origin) / length, color="black", linewidth=0.8, linestyle=":")
+            axes.annotate(
+                text[:30], ((second - origin) / length, 1), xycoords=axes.get_xaxis_transform(), rotation=30, fontsize=8
+            )
+        axes.set_yticks(range(len(names)), names)
+        axes.set(ylim=(len(names) - 0.4, -0.6), xlabel="cycle" if seconds is None else f"{unit} from the first cycle")
+
+    return svg(draw, width=9, height=1.1 + 0.3 * len(names) + 0.7 * bool(events))
+
+
+def dendrogram(linkage: Numbers, labels: Indices) -> Markup:
+    """A branch has the colour of a cluster if nearly all its shapes are of that cluster."""
+    counts = np.zeros((2 * len(labels) - 1, labels.max() + 1))
+    counts[np.arange(len(labels)), labels] = 1
+    for node, (left, right) in enumerate(linkage[:, :2].astype(int).tolist(), start=len(labels)):
+        counts[node] = counts[left] + counts[right]
+
+    def tint(node: int) -> str:
+        return colour(int(counts[node].argmax())) if counts[node].max() >= 0.9 * counts[node].sum() else GREY
+
+    def draw(axes: Axes) -> None:
+        hierarchy.dendrogram(
+            linkage, BRANCHES, "lastp", link_color_func=tint, leaf_font_size=7, leaf_rotation=90, ax=axes
+        )
+        axes.set(ylabel="Ward distance")
+
+    return svg(draw, width=9, height=3)
+
+
+def kohonen_map(nodes: Numbers, node_of: Indices, labels: Indices) -> Markup:
+    side, along = round(len(nodes) ** 0.5), np.linspace(0.05, 0.95, nodes.shape[1])
+
+    def draw(axes: Axes) -> None:
+        for place, node in enumerate(nodes):
+            own, (row, column) = labels[node_of == place], divmod(place, side)
+            tint = colour(int(np.bincount(own).argmax())) if len(own) else "#d9dee4"
+            axes.plot(column + along, 0.85 * (node - nodes.min()) / (np.ptp(nodes) or 1) - row, color=tint, linewidth=1)
+        axes.set_axis_off()
+
+    return svg(draw, width=6, height=4.6)

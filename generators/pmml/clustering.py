@@ -1,0 +1,35 @@
+"""Cluster centres as a ClusteringModel."""
+
+from collections.abc import Sequence
+
+from mm2nn.core.columns import Numbers
+from mm2nn.generators.pmml.fields import typed
+from mm2nn.generators.pmml.markup import element, leaf, mining_schema
+from mm2nn.scoring.pmml.dialect import NAMESPACE
+
+
+def clustering_model(name: str, clusters: Sequence[str], centres: Numbers, fields: Sequence[str]) -> bytes:
+    model = element(
+        "ClusteringModel",
+        mining_schema(fields, ()),
+        element("Output", element("OutputField", name="cluster", **typed("text"), feature="predictedValue")),
+        element("ComparisonMeasure", "<squaredEuclidean/>", kind="distance"),
+        *(element("ClusteringField", field=field, compareFunction="absDiff") for field in fields),
+        *(
+            element(
+                "Cluster",
+                leaf("Array", " ".join(map(repr, centre)), type="real", n=len(centre)),
+                id=cluster,
+                name=cluster,
+            )
+            for cluster, centre in zip(clusters, centres.tolist(), strict=True)
+        ),
+        modelName=name,
+        functionName="clustering",
+        modelClass="centerBased",
+        numberOfClusters=len(clusters),
+    )
+    dictionary = element("DataDictionary", *(element("DataField", name=field, **typed("number")) for field in fields))
+    header = element("Header", element("Application", name="mm2nn"))
+    document = element("PMML", header, dictionary, model, xmlns=NAMESPACE, version="4.4")
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'.encode()

@@ -1,0 +1,169 @@
+"""Cuts each file into cycles, a file at a time and side by side."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.analyses.cycles.job import CyclesJob
+from mm2nn.core.columns import Numbers, Texts
+from mm2nn.core.faults import InputError
+from mm2nn.data import DataError, Dataset, Query, load
+from mm2nn.learning.spreading import spread
+from mm2nn.scoring.recordings import recordings
+from mm2nn.scoring.watching import Samples
+from mm2nn.signals.cutting import Cutting, Recording
+from mm2nn.signals.sampling import standardised
+
+FEWEST_CYCLES = 6
+PERIODS_SHOWN, POINTS_SHOWN = 24, 2_400
+SPREAD_FROM_BYTES = 20_000_000
+
+progress = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Gathered:
+    table: pd.DataFrame  # a row for each cycle, the aborted ones too
+    shapes: Numbers  # standardised, for those that were not aborted
+    files: list[dict[str, Any]]
+    rows: Counter[str]  # "read", and those left out by reason
+    digest: str
+    excerpt: tuple[Numbers, Numbers, Numbers] | None  # seconds and values, and the starts among them
+    query: Query
+
+
+def gathered(job: CyclesJob) -> tuple[Gathered, Cutting]:
+    cutting = job.cutting if len(job.signal) > 1 else _surveyed(job)
+    small = sum(path.stat().st_size for query in job.queries for path in query.only) < SPREAD_FROM_BYTES
+    light, parts = replace(job, queries=(), events=None), list[Gathered]()
+    for done, part in enumerate(
+        spread([(_of_file, light, _anywhere(query), cutting) for query in job.queries], locally=small), start=1
+    ):
+        parts += [part if not any(one.excerpt for one in parts[:1]) else replace(part, excerpt=None)] if part else []
+        if done % max(len(job.queries) // 10, 1) == 0 and not small:
+            progress.info("%s: %d of %d files cut", job.folder, done, len(job.queries))
+    if (count := sum(len(part.shapes) for part in parts)) < FEWEST_CYCLES:
+        raise InputError(
+            f"{job.folder}: {count} whole cycles were found, and clustering needs at least {FEWEST_CYCLES}"
+        )
+    return Gathered(
+        pd.concat([part.table for part in parts if len(part.table)], ignore_index=True),
+        np.concatenate([part.shapes for part in parts]),
+        [file for part in parts for file in part.files],
+        sum((part.rows for part in parts), Counter()),
+        sha256("".join(part.digest for part in parts).encode()).hexdigest(),
+        next((part.excerpt for part in parts if part.excerpt), None),
+        parts[0].query,
+    ), cutting
+
+
+def _anywhere(query: Query) -> Query:
+    """A worker may stand in another folder."""
+    if not query.only:
+        return query
+    joins = tuple(replace(join, path=str(Path(join.path).absolute())) for join in query.joins)
+    return replace(query, path=str(Path(query.path).absolute()), only=(query.only[0].absolute(),), joins=joins)
+
+
+def _surveyed(job: CyclesJob) -> Cutting:
+    for dataset in filter(None, map(_loaded, job.queries)):
+        for samples in recordings(dataset):
+            if cutting := _recording(job, samples, job.cutting).surveyed():
+                return cutting
+    raise InputError(
+        f"{job.folder}: no repeating cycle was found in {job.guide}; give its time, as in {{ period 1.5 s }}"
+    )
+
+
+def _loaded(query: Query) -> Dataset | None:
+    try:
+        return load(query)
+    except DataError as error:
+        if all(fault.check in ("no-rows", "where-leaves-no-rows") for fault in error.faults):
+            return None
+        raise InputError(*error.faults) from None
+
+
+def _recording(job: CyclesJob, samples: Samples, cutting: Cutting) -> Recording:
+    return Recording(
+        samples.seconds, np.asarray(samples.columns[job.signal[0]]), np.asarray(samples.columns[job.guide]), cutting
+    )
+
+
+def _of_file(job: CyclesJob, query: Query, cutting: Cutting) -> Gathered | None:
+    if (dataset := _loaded(query)) is None:
+        return None
+    name = _short_name(query)
+    rows = Counter({"read": dataset.rows_read, **dataset.left_out})
+    if len(job.signal) > 1:
+        shapes = dataset.table[list(job.signal)].to_numpy()
+        whole = np.flatnonzero(~np.isnan(shapes).any(axis=1))
+        rows["the cycle has an empty sample"] = len(shapes) - len(whole)
+        times = dataset.times
+        starts = [times.written(row) for row in whole] if times else dataset.origin["row"].to_numpy()[whole]
+        table = _table(
+            name,
+            shapes[whole],
+            start=starts,
+            end=starts,
+            second=times.seconds[whole] if times else np.nan,
+            aborted=False,
+        )
+        table = table.join(dataset.table[list(job.contexts)].iloc[whole].reset_index(drop=True).add_prefix("context "))
+        return Gathered(
+            table, standardised(shapes[whole]).astype(np.float32), [], +rows, dataset.digest, None, dataset.query
+        )
+
+    tables, kept, facts, excerpt = [], [], list[dict[str, Any]](), None
+    for samples in recordings(dataset):
+        cuts, seconds = _recording(job, samples, cutting).cut(), samples.seconds
+        first, last = np.searchsorted(seconds, [cuts.starts, cuts.starts + cuts.durations]).clip(max=len(seconds) - 1)
+        ends = {"start": list(map(samples.written, first.tolist())), "end": list(map(samples.written, last.tolist()))}
+        context = {f"context {name}": _at(samples, name, first) for name in job.contexts}
+        tables.append(
+            _table(
+                name, cuts.shapes, **ends, duration=cuts.durations, second=cuts.starts, aborted=cuts.aborted, **context
+            )
+        )
+        kept.append(standardised(cuts.shapes[~cuts.aborted]).astype(np.float32))
+        found = {"cycles": len(kept[-1]), "aborted": int(cuts.aborted.sum()), "erratic stretches": cuts.erratic}
+        facts.append(
+            {
+                "file": name,
+                "period [s]": cuts.period,
+                "threshold": None if np.isnan(cuts.threshold) else cuts.threshold,
+                **found,
+            }
+        )
+        if excerpt is None and len(first):
+            since, until = cuts.starts[0] - 2 * cuts.period, cuts.starts[0] + PERIODS_SHOWN * cuts.period
+            shown = np.flatnonzero((since < seconds) & (seconds < until))
+            shown = shown[:: len(shown) // POINTS_SHOWN + 1]
+            excerpt = (
+                seconds[shown],
+                np.asarray(samples.columns[job.signal[0]])[shown],
+                cuts.starts[cuts.starts < until],
+            )
+    return Gathered(pd.concat(tables), np.concatenate(kept), facts, rows, dataset.digest, excerpt, dataset.query)
+
+
+def _short_name(query: Query) -> str:
+    """From the first part of the path that has a wildcard."""
+    pattern = Path(query.path).parts
+    fixed = next((place for place, part in enumerate(pattern) if set(part) & set("*?{")), len(pattern) - 1)
+    return Path(*query.only[0].parts[fixed:]).as_posix() if query.only else ""
+
+
+def _table(file: str, shapes: Numbers, **columns: Any) -> pd.DataFrame:
+    return pd.DataFrame({"file": [file] * len(shapes), **columns, "amplitude": np.ptp(shapes, axis=1)})
+
+
+def _at(samples: Samples, name: str, rows: np.ndarray) -> np.ndarray:
+    column = samples.columns[name]
+    return Texts(column.codes[rows], column.spellings).objects() if isinstance(column, Texts) else column[rows]

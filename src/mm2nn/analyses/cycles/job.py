@@ -1,0 +1,77 @@
+"""A `cycles` statement with the query for each of its files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyecore.ecore import EObject
+
+from mm2nn.analyses.job import Result
+from mm2nn.core.program import Field, Program
+from mm2nn.data import Dataset, Query, load
+from mm2nn.data.times import Clock
+from mm2nn.language import CheckedModel, folder
+from mm2nn.language.model import sample_names
+from mm2nn.language.statements.cycles import contexts
+from mm2nn.signals.cutting import Cutting
+
+
+@dataclass(frozen=True)
+class Naming:
+    name: str
+    signature: str
+    bad: bool
+
+
+@dataclass(frozen=True, eq=False)
+class CyclesJob:
+    folder: str
+    queries: tuple[Query, ...]
+    signal: tuple[str, ...]  # one variable; or, where a row is a cycle, one for each of its samples
+    unit: str
+    guide: str
+    contexts: tuple[str, ...]
+    cutting: Cutting
+    clusters: int | None
+    method: str
+    balance: str
+    names: tuple[Naming, ...]
+    events: Dataset | None
+    digest: str
+    seed: int
+
+    def run(self) -> Result:
+        from mm2nn.analyses.cycles.result import result  # `check` stops short of clustering and charts
+
+        return result(self)
+
+
+def from_statement(model: CheckedModel, statement: EObject, seed: int) -> CyclesJob:
+    queries = model.queries[folder(statement)]
+    cutting = Cutting(
+        statement.periodSeconds, statement.threshold, statement.start or "", statement.stretch, statement.samples or 110
+    )
+    return CyclesJob(
+        folder(statement),
+        queries,
+        sample_names(statement.signal),
+        statement.signal.unit,
+        (statement.trigger or statement.signal).name,
+        tuple(one.name for one in contexts(statement)),
+        cutting,
+        statement.clusters,
+        statement.method or "ward",
+        statement.balance or "undersample",
+        tuple(Naming(one.name, one.signature, one.bad) for one in statement.names),
+        _events(model.path.parent / statement.events.replace("\\", "/"), queries[0]) if statement.events else None,
+        model.digest,
+        seed,
+    )
+
+
+def _events(path: Path, like: Query) -> Dataset:
+    """A time in the first column, written as the recordings have it, and a text in the second."""
+    clock = Clock((1,), like.time.unit, like.time.format) if like.time else Clock((1,))
+    reading = {key: value for key, value in like.reading.items() if key == "dates"}
+    return load(
+        Query(str(path), Program((Field("event", "event", "category", position=2),)), reading=reading, time=clock)
+    )

@@ -1,0 +1,45 @@
+"""A cluster is named in the model file by its shape, written as a word, so the name outlives any numbering."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from mm2nn.analyses.cycles.job import Naming
+from mm2nn.core.columns import Numbers
+from mm2nn.signals.sampling import standardised
+
+LETTERS = 40
+SAME_SHAPE = 0.35  # root mean square difference of standardised shapes
+
+
+def signature(centre: Numbers) -> str:
+    """From a for the lowest value to z for the highest."""
+    outline = _outline(centre, LETTERS)
+    return "".join(
+        chr(ord("a") + step) for step in np.rint(25 * (outline - outline.min()) / (np.ptp(outline) or 1)).astype(int)
+    )
+
+
+def matched(names: Sequence[Naming], centres: Numbers) -> dict[int, Naming]:
+    """By cluster. A name whose shape no cluster has is left out."""
+
+    def difference(naming: Naming, centre: Numbers) -> float:
+        written = standardised(np.array([ord(letter) for letter in naming.signature], float))
+        return min(
+            float(np.sqrt(((written - standardised(_outline(centre, len(written)))) ** 2).mean())), 2 * SAME_SHAPE
+        )
+
+    costs = np.array([[difference(naming, centre) for centre in centres] for naming in names]).reshape(
+        len(names), len(centres)
+    )
+    pairs = zip(*linear_sum_assignment(costs), strict=True)
+    return {int(cluster): names[place] for place, cluster in pairs if costs[place, cluster] <= SAME_SHAPE}
+
+
+def _outline(centre: Numbers, length: int) -> Numbers:
+    return np.asarray(
+        np.interp(np.linspace(0, 1, 10 * length), np.linspace(0, 1, len(centre)), centre)
+        .reshape(length, 10)
+        .mean(axis=1)
+    )

@@ -1,0 +1,1 @@
+"""Clustering the shapes of cycles."""

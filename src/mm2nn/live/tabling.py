@@ -1,0 +1,59 @@
+"""`score` for the results that read recordings: a replay, as a table."""
+
+import logging
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pandas as pd
+
+from mm2nn.core.faults import InputError
+from mm2nn.core.predictor import OK, STATUS
+from mm2nn.data import write_csv
+from mm2nn.live.monitoring import monitor
+from mm2nn.scoring.files import Counts, replacing
+from mm2nn.scoring.watching import PREDICTION, kind_of
+
+ROWS_AT_ONCE = 10_000
+COLUMNS = {"automaton": ("time", "kind", "state", "equipment", "message")}  # of a result that has only alarms
+
+log = logging.getLogger(__name__)
+
+
+def score_recordings(folder: Path, data: str, output: Path | BinaryIO) -> Counts:
+    rows = flagged = 0
+    with replacing(output, folder, None if "://" in data else data) as file:
+        for number, chunk in enumerate(scored(folder, kind_of(folder), data)):
+            write_csv(chunk, file, header=number == 0)
+            rows, flagged = (
+                rows + len(chunk),
+                flagged + int((chunk[STATUS] != OK).sum() if STATUS in chunk else len(chunk)),
+            )
+    return Counts(rows, flagged, 0)
+
+
+def scored(folder: Path, kind: str, data: str) -> Iterator[pd.DataFrame]:
+    """Chunks with a row for each cycle, batch or window. Alarms beside those are logged."""
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for line in monitor(folder, data):
+            if kind in COLUMNS:
+                yield {name: line[name] for name in (*COLUMNS[kind], "file") if name in line}
+            elif line["kind"] == PREDICTION:
+                row = {name: value for name, value in line.items() if name not in ("time", "kind", "message", "remedy")}
+                yield row | {STATUS: row.pop(STATUS, OK)}
+            else:
+                log.info("%s: %s", line["time"], line["message"])
+
+    if "://" in data:
+        raise InputError(f"{data} has no end; follow it with `mm2nn monitor`")
+    columns, found = list(COLUMNS.get(kind, ())), rows()
+    chunk = list(islice(found, ROWS_AT_ONCE))
+    if not chunk and not columns:
+        raise InputError(f"{data} holds nothing that {folder} could score")
+    columns = list(dict.fromkeys(name for row in chunk for name in row)) or columns
+    while True:
+        yield pd.DataFrame(chunk, columns=columns)
+        if not (chunk := list(islice(found, ROWS_AT_ONCE))):
+            return

@@ -1,0 +1,61 @@
+"""What `score` and `monitor` need of a `cycles` result."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from mm2nn.core.columns import Indices, Numbers
+from mm2nn.scoring.recipe import Recipe
+from mm2nn.signals.cutting import Cutting
+
+FILE = "cycles.json"
+UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Cluster:
+    name: str
+    centre: tuple[float, ...]
+    radius: float
+    share: float  # of the training cycles
+    bad: bool
+
+
+@dataclass(frozen=True)
+class Patterns:
+    recipe: Recipe
+    signal: tuple[str, ...]  # one variable; or, where a row is a cycle, one for each of its samples
+    guide: str  # the signal in which starts are sought
+    cutting: Cutting
+    clusters: tuple[Cluster, ...]
+
+    def stored(self) -> dict[str, Any]:
+        return {
+            **vars(self),
+            "recipe": self.recipe.stored(),
+            "cutting": asdict(self.cutting),
+            "clusters": list(map(asdict, self.clusters)),
+        }
+
+    @classmethod
+    def restored(cls, facts: Mapping[str, Any]) -> "Patterns":
+        clusters = tuple(Cluster(**one) for one in facts["clusters"])
+        return cls(
+            Recipe.restored(facts["recipe"]),
+            tuple(facts["signal"]),
+            facts["guide"],
+            Cutting(**facts["cutting"]),
+            clusters,
+        )
+
+
+def nearest(shapes: Numbers, centres: Numbers) -> tuple[Indices, Numbers]:
+    """Each shape's centre, and its root mean square difference from it."""
+    labels, distances = np.empty(len(shapes), np.intp), np.empty(len(shapes))
+    for start in range(0, len(shapes), 20_000):
+        part, rows = shapes[start : start + 20_000].astype(np.float64), slice(start, start + 20_000)
+        labels[rows] = ((centres**2).sum(axis=1) - 2 * part @ centres.T).argmin(axis=1)
+        distances[rows] = np.sqrt(((part - centres[labels[rows]]) ** 2).mean(axis=1))
+    return labels, distances

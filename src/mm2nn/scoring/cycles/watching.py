@@ -1,0 +1,134 @@
+"""Cuts new samples into cycles, assigns each, and warns when a bad cluster's share rises."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import bdtrc
+
+from mm2nn.core.columns import Numbers
+from mm2nn.scoring.cycles.model import FILE, UNKNOWN, Patterns, nearest
+from mm2nn.scoring.watching import PREDICTION, Finding, Samples
+from mm2nn.signals.cutting import ON_TIME, Recording
+from mm2nn.signals.sampling import standardised
+
+SPAN, STRIDE, UNDECIDED = 8.0, 3.0, 2.5  # periods: that are looked at, between two looks, and left to the next
+RECENT = 100  # cycles
+CHANCE, LEAST_SHARE = 1e-4, 0.005
+ABORTED = "aborted"
+
+
+class CycleWatcher:
+    def __init__(self, patterns: Patterns) -> None:
+        self.recipe, self._patterns, self._cutting = patterns.recipe, patterns, patterns.cutting
+        self._centres = np.array([cluster.centre for cluster in patterns.clusters])
+        self._watched = {one.name: one.share for one in patterns.clusters if one.bad} | {UNKNOWN: 0.0}
+        self._memory: dict[str, Any] = {"recent": [], "warned": [], **_unread()}
+
+    def feed(self, samples: Samples) -> list[Finding]:
+        columns = [np.asarray(samples.columns[name]) for name in self._patterns.signal]
+        if len(columns) > 1:
+            rows = np.flatnonzero(~np.isnan(shapes := np.column_stack(columns)).any(axis=1))
+            return [
+                one
+                for row in rows.tolist()
+                for one in self._told(samples.written(row), samples.written(row), shapes[row])
+            ]
+        memory, held = self._memory, len(self._memory["written"])
+        fresh = [samples.seconds, columns[0], np.asarray(samples.columns[self._patterns.guide])]
+        table, earlier = np.hstack([np.array(memory["samples"], float).reshape(3, -1), fresh]), memory["written"]
+
+        def written(row: int) -> str:
+            return str(earlier[row]) if row < held else samples.written(row - held)
+
+        findings, first = list[Finding](), 0
+        while (end := int(np.searchsorted(table[0], table[0, first] + SPAN * self._period()))) < table.shape[1]:
+            findings += self._look(table[:, first:end], lambda row, first=first: written(first + row), final=False)  # type: ignore[misc]
+            first = max(int(np.searchsorted(table[0], table[0, first] + STRIDE * self._period())), first + 1)
+        rest = table[:, first:]
+        memory.update(
+            samples=np.where(np.isnan(rest), None, rest).tolist(),
+            written=list(map(written, range(first, table.shape[1]))),
+        )  # type: ignore[call-overload]
+        return findings
+
+    def idle(self, seconds: float) -> list[Finding]:
+        return self.finish() if seconds > 2 * self._period() else []
+
+    def finish(self) -> list[Finding]:
+        table = np.array(self._memory["samples"], float).reshape(3, -1)
+        findings = list(self._look(table, self._memory["written"].__getitem__, final=True)) if table.size else []
+        self._memory.update(_unread())
+        return findings
+
+    def status(self) -> dict[str, str]:
+        recent = self._memory["recent"]
+        shares = {name: recent.count(name) / len(recent) for name in sorted(set(recent))}
+        return (
+            {
+                "Last cycle": recent[-1],
+                "Recent cycles": ", ".join(f"{name} {share:.0%}" for name, share in shares.items()),
+            }
+            if recent
+            else {}
+        )
+
+    def memory(self) -> Any:
+        return json.loads(json.dumps(self._memory))
+
+    def recall(self, memory: Any) -> None:
+        self._memory = memory
+
+    def _period(self) -> float:
+        return float(self._memory["period"] or self._cutting.period or self._cutting.usual_period)
+
+    def _look(self, table: Numbers, written: Any, *, final: bool) -> Iterator[Finding]:
+        seconds, memory = table[0], self._memory
+        recording = Recording(*table, self._cutting)  # type: ignore[call-arg]
+        if not 0.5 < recording.period / self._period() < 1.7:  # a jam or a single cycle may pass for anything
+            recording = Recording(*table, replace(self._cutting, period=self._period()))  # type: ignore[call-arg]
+        cuts = recording.cut()
+        for start, duration, shape, aborted in zip(cuts.starts, cuts.durations, cuts.shapes, cuts.aborted, strict=True):
+            if start > memory["until"] and (final or start < seconds[-1] - UNDECIDED * self._period()):
+                memory.update(
+                    until=float(start + duration - (ON_TIME + self._cutting.lead) * cuts.period), period=cuts.period
+                )
+                rows = np.searchsorted(seconds, [start, start + duration]).clip(max=len(seconds) - 1).tolist()
+                yield from self._told(*map(written, rows), None if aborted else shape)  # type: ignore[call-arg]
+
+    def _told(self, start: str, end: str, shape: Numbers | None) -> Iterator[Finding]:
+        name, distance = ABORTED, None
+        if shape is not None:
+            (label,), (distance,) = nearest(standardised(shape)[None], self._centres)
+            cluster = self._patterns.clusters[label]
+            name, distance = cluster.name if distance <= cluster.radius else UNKNOWN, round(float(distance), 6)
+        yield Finding(
+            start, PREDICTION, f"a cycle of {name}", {"start": start, "end": end, "cluster": name, "distance": distance}
+        )
+        recent = self._memory["recent"] = [*self._memory["recent"], name][-RECENT:]
+        for watched, usual in self._watched.items():
+            count, warned = recent.count(watched), self._memory["warned"]
+            chance = (
+                bdtrc(count - 1, len(recent), max(1.5 * usual, LEAST_SHARE) if usual < 0.5 else (1 + usual) / 2)
+                if count
+                else 1
+            )
+            if chance < CHANCE and watched not in warned:
+                warned.append(watched)
+                message = (
+                    f"{watched} has risen to {count} of the last {len(recent)} cycles, from {usual:.1%} in training"
+                )
+                yield Finding(start, "rising_share", message, {"cluster": watched, "share": count / len(recent)})
+            elif chance > 0.1 and watched in warned:
+                warned.remove(watched)
+
+
+def _unread() -> dict[str, Any]:
+    return {"samples": [], "written": [], "until": -1e300, "period": 0.0}
+
+
+def watcher(folder: Path, summary: Mapping[str, Any]) -> CycleWatcher:
+    return CycleWatcher(Patterns.restored(json.loads((folder / FILE).read_bytes())))

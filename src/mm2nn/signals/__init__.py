@@ -1,0 +1,1 @@
+"""Windows, segmentation and features of time series."""

@@ -1,0 +1,76 @@
+"""Samples on an even grid, and the period in them."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from scipy.signal import correlate, find_peaks, resample_poly
+
+from mm2nn.core.columns import Numbers
+
+FEWEST_SAMPLES = 16
+LONGEST_SURVEY = 2**21  # samples
+APERIODIC = 0.65  # the least difference from itself, as a share of the mean difference
+NEARLY_AS_GOOD = 0.1
+
+
+def interval(seconds: Numbers) -> float:
+    steps = np.diff(seconds)
+    return float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
+
+
+def unbroken(seconds: Numbers, gap: float) -> Iterator[slice]:
+    steps = np.diff(seconds)
+    ends = np.flatnonzero((steps > gap) | (steps < 0)) + 1
+    return (slice(*pair) for pair in pairwise([0, *ends.tolist(), len(seconds)]) if pair[1] - pair[0] >= FEWEST_SAMPLES)
+
+
+def evenly(seconds: Numbers, values: Numbers, step: float, thinning: int = 1) -> Numbers:
+    """A value every `thinning` steps. What is too fast for that is filtered out, and not folded in."""
+    known = ~np.isnan(values)
+    grid = seconds[0] + step * np.arange(int((seconds[-1] - seconds[0]) / step + 1e-6) + 1)
+    even = np.interp(grid, seconds[known], values[known]) if known.any() else np.zeros(len(grid))
+    return (
+        np.asarray(resample_poly(even - even.mean(), 1, thinning, padtype="edge") + even.mean())
+        if thinning > 1
+        else even
+    )
+
+
+def period(pieces: list[Numbers]) -> float | None:
+    """In samples: the first lag at which the signal differs from itself about as little as it ever does (YIN)."""
+    pieces = [piece[:LONGEST_SURVEY] for piece in sorted(pieces, key=len, reverse=True)[:200]]
+    lags = len(pieces[0]) * 2 // 5 if pieces else 0
+    if lags < 4:
+        return None
+    sums, counts, limits = (
+        np.zeros(lags),
+        np.zeros(lags),
+        np.quantile(np.concatenate(pieces)[:LONGEST_SURVEY:3], [0.02, 0.995]),
+    )
+    for piece in pieces:
+        x = np.clip(piece, *limits) - limits.mean()
+        energy, own = np.cumsum(x**2), min(lags, len(x))
+        ahead = energy[-1] - np.append(0, energy[: own - 1])
+        sums[:own] += energy[::-1][:own] + ahead - 2 * correlate(x, x)[len(x) - 1 :][:own]
+        counts[:own] += len(x) - np.arange(own)
+    differences = np.maximum(sums / counts, 0)
+    relative = np.append(1, differences[1:] / (np.cumsum(differences[1:]) / np.arange(1, lags) + 1e-300))
+    dips = find_peaks(-relative, prominence=0.1)[0]
+    dips = dips[dips >= 4]
+    if not len(dips) or relative[dips].min() > APERIODIC or not np.ptp(limits):
+        return None
+    best = int(dips[relative[dips] <= relative[dips].min() + NEARLY_AS_GOOD][0])
+    return best + vertex(-differences[best - 1 : best + 2])
+
+
+def vertex(three: Numbers) -> float:
+    """How far the top of a parabola through three neighbours lies from the middle one."""
+    bend = three[0] - 2 * three[1] + three[2] if len(three) == 3 else 0
+    return float(np.clip((three[0] - three[2]) / (2 * bend), -0.5, 0.5)) if bend < 0 else 0.0
+
+
+def standardised(shapes: Numbers) -> Numbers:
+    """Each row to a mean of 0 and a spread of 1, so that neither offset nor amplitude tells two apart."""
+    centred = shapes - shapes.mean(axis=-1, keepdims=True)
+    return np.asarray(centred / np.maximum(centred.std(axis=-1, keepdims=True), 1e-30))

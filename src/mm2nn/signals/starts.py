@@ -1,0 +1,75 @@
+"""The places where a cycle might start, in a signal on an even grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d, minimum_filter1d, uniform_filter1d
+from scipy.signal import find_peaks
+
+from mm2nn.core.columns import Numbers
+from mm2nn.signals.sampling import vertex
+
+SMOOTHING = 0.01  # of a period
+THRESHOLD, PROMINENCE, EDGE, FOOT = 0.35, 0.25, 0.3, 0.05  # of a cycle's height
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Of a recording's cycles."""
+
+    low: float
+    high: float
+    spread: float  # standard deviation
+    roughness: float  # that of the steps from sample to sample, over the spread
+
+    @property
+    def threshold(self) -> float:
+        return self.low + THRESHOLD * (self.high - self.low)
+
+
+def smoothed(values: Numbers, period: float) -> Numbers:
+    return np.asarray(gaussian_filter1d(values, max(SMOOTHING * period, 0.5), mode="nearest"))
+
+
+def levels(values: Numbers, period: float) -> Levels | None:
+    """From the stretches that repeat one period later, which neither idling nor a jam does."""
+    lag = round(period)
+    if len(values) < 2 * lag:
+        return None
+
+    def variance(x: Numbers) -> Numbers:
+        return np.maximum(uniform_filter1d(x * x, lag) - uniform_filter1d(x, lag) ** 2, 0)  # type: ignore[no-any-return]
+
+    centred = values - np.median(values)
+    smooth = smoothed(centred, period)
+    own, likeness = variance(smooth)[:-lag], variance(smooth[lag:] - smooth[:-lag])
+    repeating = (likeness < 0.6 * own) & (own > 1e-4 * own.max())
+    if repeating.sum() < lag / 2:
+        return None
+    low, high, spread, steps = (
+        float(np.median(rolling[: len(repeating)][repeating]))
+        for rolling in (
+            minimum_filter1d(smooth, lag),
+            maximum_filter1d(smooth, lag),
+            variance(centred),
+            variance(np.diff(centred)),
+        )
+    )
+    return Levels(low + float(np.median(values)), high + float(np.median(values)), spread**0.5, (steps / spread) ** 0.5)
+
+
+def rises(values: Numbers, period: float, height: float, threshold: float) -> Numbers:
+    """A row for each rise that ends above the threshold: its foot, its edge and its first peak, in samples."""
+    smooth, reach = smoothed(values, period), int(period)
+    tops = find_peaks(smooth, height=threshold, prominence=PROMINENCE * height, wlen=2 * reach + 3)[0]
+    summits, found, previous = np.append(find_peaks(smooth, height=threshold)[0], len(smooth) - 1), [], 0
+    for top in tops.tolist():
+        first = max(top - reach, previous)
+        before, previous = smooth[first : top + 1], top
+        base, climb = before.min(), before[-1] - before.min()
+        if climb >= PROMINENCE * height:
+            foot, under = (first + int(np.flatnonzero(before <= base + share * climb)[-1]) for share in (FOOT, EDGE))
+            edge = under + (base + EDGE * climb - smooth[under]) / (smooth[under + 1] - smooth[under])
+            peak = int(summits[np.searchsorted(summits, edge)])
+            found.append((foot, edge, peak + vertex(smooth[peak - 1 : peak + 2])))
+    return np.array(found).reshape(-1, 3)
