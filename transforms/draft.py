@@ -27,6 +27,7 @@ class Task:
     places: Mapping[str, Place] = field(default_factory=dict)  # by variable
     unused_columns: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+    screened: frozenset[str] = frozenset()  # computed inputs, too many for selection to judge one by one
     family: str = "network"
     hidden: Literal["vote"] | tuple[int, ...] | None = None
     trainer: str = ""  # of networks; the built-in ones if empty

@@ -18,6 +18,7 @@ from mm2nn.transforms.fit_covariance import fit_covariance
 from mm2nn.transforms.grow_trees import grow_trees
 from mm2nn.transforms.prune_undeclared import prune_undeclared
 from mm2nn.transforms.race import race
+from mm2nn.transforms.screen_inputs import screen_inputs
 from mm2nn.transforms.select_features import select_features
 from mm2nn.transforms.shape_bayes import shape_bayes
 from mm2nn.transforms.shape_surface import shape_surface
@@ -25,7 +26,7 @@ from mm2nn.transforms.size_network import size_network
 from mm2nn.transforms.vote_hidden import vote_hidden
 from mm2nn.transforms.weigh_levels import weigh_levels
 
-INPUT_RULES: tuple[Rule, ...] = (prune_undeclared, drop_constant, select_features)
+INPUT_RULES: tuple[Rule, ...] = (prune_undeclared, screen_inputs, drop_constant, select_features)
 FAMILY_RULES: dict[str, tuple[Rule, ...]] = {
     "network": (vote_hidden, size_network),
     "linear": (shape_surface,),

@@ -7,11 +7,11 @@ import numpy as np
 import orjson
 import pandas as pd
 
-from mm2nn.analyses.predict.importance import importance
 from mm2nn.core.predictor import Predictor
 from mm2nn.core.program import Field, Program
 from mm2nn.generators.browser import packed, printed
 from mm2nn.pipeline.fit import Fit
+from mm2nn.pipeline.importance import importance
 from mm2nn.pipeline.support import Support
 
 FAR = 1.5  # times the support's reach, which one training row in ten exceeds itself
