@@ -26,20 +26,26 @@ ENVIRONMENT = {
 }
 
 
-def require_keras() -> None:
+def require_keras(asker: str = "trainer keras") -> None:
     if not (find_spec("keras") and find_spec("tensorflow")):
-        raise InputError('`trainer keras` needs Keras and TensorFlow: pip install "mm2nn[deep]"')
+        raise InputError(f'`{asker}` needs Keras and TensorFlow: pip install "mm2nn[deep]"')
+
+
+def load_keras() -> tuple[Any, Any]:
+    """Keras and TensorFlow, quiet and on one thread."""
+    os.environ.update(ENVIRONMENT)
+    import keras
+    import tensorflow as tf
+
+    tf.get_logger().setLevel("ERROR")
+    return keras, tf
 
 
 def train_with_keras(
     structure: Structure, x: NDArray[Any], y: Numbers, members: int, penalty: float, random: np.random.Generator
 ) -> list[Network]:
     """The members are slices of one Keras model, and each has its own first weights and batches."""
-    os.environ.update(ENVIRONMENT)
-    import keras
-    import tensorflow as tf
-
-    tf.get_logger().setLevel("ERROR")
+    keras, tf = load_keras()
     steps = max(adam_steps(len(x), thorough=True), SMALL_NETWORK_STEPS * suits_marquardt(structure, len(x)))
     shift, seed, shape = centre(structure, x), int(random.integers(2**31)), (batch_size(len(x)), members)
     inputs, targets = tf.constant(x - shift, tf.float32), tf.constant(y, tf.float32)
