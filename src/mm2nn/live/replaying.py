@@ -19,4 +19,5 @@ def replay(source: str, feeder: Feeder) -> Iterator[Line]:
         origin = {} if paths == [Path(source)] else {"file": str(path)}
         for samples in feeder.sampler.read(sheet):
             yield from (line | origin for line in feeder.feed(samples))
-        yield from (line | origin for line in feeder.finish())
+        if path == paths[-1] or not feeder.watcher.recipe.across_files:
+            yield from (line | origin for line in feeder.finish())

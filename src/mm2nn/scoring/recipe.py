@@ -22,6 +22,7 @@ class Recipe:
     phase: str | Expression | None = None
     in_order: bool = True  # else each sample stands alone, and none is late
     period: float | None = None  # seconds; a source that only sends changes has its values repeated this often
+    across_files: bool = False  # a recording goes on from one file to the next
 
     @classmethod
     def of(cls, query: Query, names: list[str]) -> "Recipe":
@@ -31,7 +32,9 @@ class Recipe:
         return cls(variables, reading, query.time, query.rate, query.batch, query.batch_by_file, query.phase)
 
     def query(self, path: str) -> Query:
-        shared = {name: value for name, value in vars(self).items() if name not in ("in_order", "period")}
+        shared = {
+            name: value for name, value in vars(self).items() if name not in ("in_order", "period", "across_files")
+        }
         return replace(Query(path, self.variables), **shared)
 
     def stored(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from pyecore.ecore import EObject
 
-from mm2nn.language.statements import automaton, cycles, optimize, predict
+from mm2nn.language.statements import automaton, batches, cycles, optimize, predict
 from mm2nn.language.statements.statement import Statement
 
 STATEMENTS: dict[str, Statement] = {
@@ -10,6 +10,7 @@ STATEMENTS: dict[str, Statement] = {
     "Optimize": optimize.STATEMENT,
     "Automaton": automaton.STATEMENT,
     "Cycles": cycles.STATEMENT,
+    "Batches": batches.STATEMENT,
 }
 
 

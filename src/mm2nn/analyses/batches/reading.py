@@ -1,0 +1,103 @@
+"""The batches of a job, one at a time, wherever in its files their rows stand."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.analyses.batches.job import BatchesJob
+from mm2nn.core.columns import level_key
+from mm2nn.core.faults import InputError
+from mm2nn.data import DataError, Dataset, Query, load
+from mm2nn.signals.runs import WHOLE, Run
+
+
+@dataclass(eq=False)
+class Batch:
+    name: str
+    start: str  # as the source has it
+    pieces: list[Run] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)  # the first value of each parameter and metric
+
+
+@dataclass(eq=False)
+class Reader:
+    """A batch is over when a file no longer holds it. One that returns after that takes a second pass."""
+
+    job: BatchesJob
+    query: Query | None = None  # as it was read
+    rows: Counter[str] = field(default_factory=Counter)  # "read", and those left out by reason
+    notes: dict[str, None] = field(default_factory=dict)
+    digest: str = ""
+    interleaving: int = 0  # the most rows of other batches between two rows of one
+    _last_part: dict[str, int] = field(default_factory=dict)
+
+    def batches(self) -> Iterator[tuple[Batch, Run]]:
+        """On the first call a scattered batch comes more than once, and is whole the last time."""
+        scattered = set[str]()
+        yield from self._pass(None, scattered)
+        if scattered:
+            yield from self._pass(scattered, set())
+
+    def _pass(self, only: set[str] | None, scattered: set[str]) -> Iterator[tuple[Batch, Run]]:
+        held, done = dict[str, Batch](), set[str]()
+        for number, dataset in enumerate(self._datasets()):
+            present = self._add(dataset, held, only)
+            scattered |= present & done
+            self._last_part |= {key: max(number, self._last_part.get(key, 0)) for key in present}
+            for key in [key for key in held if self._last_part[key] < number]:
+                done.add(key)
+                yield self._whole(held.pop(key))
+        for key in list(held):
+            yield self._whole(held.pop(key))
+
+    def _whole(self, batch: Batch) -> tuple[Batch, Run]:
+        run, batch.pieces = Run.of(batch.pieces, self.job.counters), []
+        return batch, run
+
+    def _datasets(self) -> Iterator[Dataset]:
+        self.rows, self.digest = Counter(), ""
+        for query in self.job.queries:
+            if self.query and "dates" in self.query.reading:
+                query = replace(query, reading={**query.reading, "dates": self.query.reading["dates"]})
+            try:
+                for dataset in [load(query)]:
+                    self.query = self.query or dataset.query
+                    self.rows.update({"read": dataset.rows_read, **dataset.left_out})
+                    self.notes |= dict.fromkeys(dataset.notes)
+                    self.digest = sha256((self.digest + dataset.digest).encode()).hexdigest()
+                    yield dataset
+            except DataError as error:
+                if any(fault.check not in ("no-rows", "where-leaves-no-rows") for fault in error.faults):
+                    raise InputError(*error.faults) from None
+
+    def _add(self, dataset: Dataset, held: dict[str, Batch], only: set[str] | None) -> set[str]:
+        assert dataset.batches is not None
+        job, query, codes, present = self.job, dataset.query, np.asarray(dataset.batches.codes), set()
+        values = dataset.table[list(job.sensors)].to_numpy(float)
+        labels = np.full(len(codes), WHOLE, object)
+        if dataset.phases is not None:
+            labels = np.array([*dataset.phases.categories, None], object)[dataset.phases.codes]
+        others = list(dict.fromkeys(filter(None, (*job.parameters, *job.metrics, job.compare))))
+        facts = dataset.table[others].groupby(codes).first().to_dict("index") if others else {}
+        members = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+        for rows in sorted(filter(len, members), key=lambda rows: rows[0]):
+            name = str(dataset.batches[rows[0]])
+            key, name = level_key(name), Path(name).stem if query.batch_by_file else name
+            if only is not None and key not in only:
+                continue
+            present.add(key)
+            batch = held.setdefault(key, Batch(name, dataset.times.written(rows[0]) if dataset.times else ""))
+            before = sum(len(piece.seconds) for piece in batch.pieces)
+            counted = (before + np.arange(len(rows))) / (query.rate or 1)
+            seconds = dataset.times.seconds[rows] if dataset.times and query.time else counted
+            batch.pieces.append(Run(seconds, values[rows], labels[rows]))
+            known = {str(name): one for name, one in facts.get(codes[rows[0]], {}).items() if pd.notna(one)}
+            batch.facts = known | batch.facts
+            self.interleaving = max(self.interleaving, int(np.diff(rows).max(initial=1)) - 1)
+        return present

@@ -1,0 +1,86 @@
+"""Puts each batch with its peers, and judges it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.analyses.batches.gathering import Batches
+from mm2nn.analyses.batches.job import BatchesJob
+from mm2nn.core.columns import Indices, Mask, Numbers, level_key
+from mm2nn.core.faults import InputError
+from mm2nn.learning.batches.clustering import clustered
+from mm2nn.learning.batches.detectors import ALWAYS, FITS
+from mm2nn.learning.batches.norms import FEWEST_TO_CENTRE, normed
+from mm2nn.scoring.batches.detectors import Evidence
+from mm2nn.scoring.batches.judging import group_name
+from mm2nn.scoring.batches.model import NO_PEERS, TOO_FEW_PEERS, Reference
+from mm2nn.scoring.recipe import Recipe
+
+LEAST_PATIENCE = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Review:
+    reference: Reference
+    clusters: Indices  # from 0
+    components: Numbers
+    groups: Indices  # places in `reference.groups`, or NO_PEERS
+    deviations: Numbers  # batches × `reference.features`
+    scores: dict[str, Numbers]  # by detector: 1 at its threshold, and NaN for a batch with too few peers
+    anomalous: Mask
+    reasons: list[str]
+
+
+def reviewed(job: BatchesJob, batches: Batches) -> Review:
+    layout, reader = batches.layout, batches.reader
+    features = [one for one in layout.features if one.is_built_in]
+    values = batches.values[:, [one.is_built_in for one in layout.features]] if job.tsfresh else batches.values
+    clusters, labels, components = clustered(values, job.seed)
+    if job.compare:
+        names, groups = _declared(job, batches.facts[job.compare])
+    else:
+        names = [f"cluster {cluster + 1}" for cluster in clusters.has_peers]
+        groups = clusters.distances(values)[:, clusters.has_peers].argmin(axis=1)
+    norms, deviations = normed(values, groups, features)
+    evidence, judged = Evidence(deviations, batches.series, groups), np.flatnonzero(groups != NO_PEERS)
+    evidence = evidence if len(judged) == len(groups) else evidence.only(judged)
+    fits = {name: FITS[name](evidence, job.false_alarms, job.seed) for name in dict.fromkeys((job.detector, *ALWAYS))}
+    scores = {name: np.full(len(groups), np.nan) for name in fits}
+    for name, fit in fits.items():
+        scores[name][judged] = fit.scores / fit.threshold
+    assert reader.query
+    parameters = list(dict.fromkeys(filter(None, (*job.parameters, job.compare))))
+    reference = Reference(
+        recipe=Recipe.of(reader.query, [*job.sensors, *parameters]),
+        layout=layout,
+        units=job.units | {"": "s" if reader.query.time or reader.query.rate else "samples"},
+        parameters=parameters,
+        compare=job.compare,
+        groups=names,
+        detector_name=job.detector,
+        threshold=fits[job.detector].threshold,
+        limit=fits["limits"].threshold,
+        patience=max(2 * reader.interleaving, LEAST_PATIENCE),
+        usual_samples=int(batches.timing["samples"].median()),
+        longest_pause=float(batches.timing["pause"].quantile(0.95)),
+        clusters=clusters,
+        norms=norms,
+        detector=fits[job.detector].detector,
+    )
+    anomalous, reasons = scores[job.detector] > 1, [TOO_FEW_PEERS if group == NO_PEERS else "" for group in groups]
+    for row in np.flatnonzero(anomalous):
+        reasons[row] = reference.reason(values[row], deviations[row], groups[row])
+    return Review(reference, labels, components, groups, deviations, scores, anomalous, reasons)
+
+
+def _declared(job: BatchesJob, column: "pd.Series[str]") -> tuple[list[str], Indices]:
+    names = pd.Series([group_name(value) for value in column])
+    keys = names.map(level_key)
+    large = (keys != "") & (keys.map(keys.value_counts()) >= FEWEST_TO_CENTRE)
+    if not large.any():
+        raise InputError(
+            f"{job.folder}: no {FEWEST_TO_CENTRE} batches share a value of {job.compare_label}; "
+            "`compare by` should name a product or a campaign"
+        )
+    return list(names[large & ~keys.duplicated()]), pd.factorize(keys.where(large))[0]

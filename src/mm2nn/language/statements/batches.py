@@ -1,0 +1,57 @@
+"""The `batches` statement."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pyecore.ecore import EObject
+
+from mm2nn.core.faults import did_you_mean
+from mm2nn.language.builder import Builder, text_of
+from mm2nn.language.findings import Finding
+from mm2nn.language.model import MFG, analyses_of, data_block, declared_variables
+from mm2nn.language.statements.statement import Statement
+from mm2nn.scoring.batches.detectors import DETECTORS
+
+
+def build(builder: Builder, node: Any) -> EObject:
+    analysis = builder.at(node, MFG.Batches())
+    for clause, part in builder.settings(analysis, node):
+        match clause:
+            case "compare" if part.column:
+                analysis.compareColumn = text_of(part.column).strip()
+            case "compare":
+                analysis.compareVariable = builder.variable(part.variable, "Parameter")
+            case "alarms":
+                analysis.falseAlarms = float(part.amount) / (100 if part.percent else 1)
+            case "detector":
+                analysis.detector = part.choice.text
+            case "features":
+                analysis.tsfresh = part.choice or "efficient"
+    return analysis
+
+
+def declared(analysis: EObject, kind: str) -> list[EObject]:
+    """The signals, parameters or metrics of all processes."""
+    return [one for one in declared_variables(analysis.eRoot()) if one.eClass.name == kind]
+
+
+def reads(analysis: EObject) -> list[EObject]:
+    return [one for kind in ("Signal", "Parameter", "Metric") for one in declared(analysis, kind)]
+
+
+def settings(root: EObject) -> Iterator[Finding]:
+    for analysis in analyses_of(root, "Batches"):
+        block, signals = data_block(analysis), declared(analysis, "Signal")
+        if not (block and (block.batch or block.batchByFile)):
+            message = 'batches needs the batch of each row; give a data block `batch "Column"` or `batch file`'
+            yield Finding(analysis, "bad-setting", message)
+        if not signals or any(one.lastPosition is not None or one.category for one in signals):
+            yield Finding(analysis, "bad-setting", "batches needs at least one `signal`, each a column of numbers")
+        if analysis.falseAlarms is not None and not 1e-6 <= analysis.falseAlarms <= 0.2:
+            yield Finding(analysis, "bad-setting", "false alarms takes 0.0001% to 20%", "alarms")
+        if analysis.detector not in (None, *DETECTORS):
+            message = f"detector takes {', '.join(DETECTORS)}{did_you_mean(analysis.detector, DETECTORS)}"
+            yield Finding(analysis, "bad-setting", message, "detector")
+
+
+STATEMENT = Statement(build, reads, (settings,), streams=True)

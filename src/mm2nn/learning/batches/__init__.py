@@ -1,0 +1,1 @@
+"""What normal batches are like: clusters, norms and detectors."""

@@ -1,0 +1,76 @@
+"""Detectors as they are stored and run. Each is a dataclass of arrays, and gives a score above 0 to a batch."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from mm2nn.core.columns import Array, Indices, Numbers
+
+DETECTORS = {  # by their word in the language: the class; learning/batches/detectors.py has what fits each
+    "limits": "mm2nn.scoring.batches.detectors:Limits",
+    "pca": "mm2nn.scoring.batches.detectors:Subspace",
+    "forest": "mm2nn.scoring.batches.detectors:Forest",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    deviations: Numbers  # batches × built-in features: standard deviations from the peers, and 0 where unknown
+    series: Array  # batches × (phases × points) × sensors, in the sensors' units, with NaN where there is none
+    groups: Indices  # each batch's peer group
+
+    def only(self, rows: Indices) -> "Evidence":
+        return Evidence(self.deviations[rows], self.series[rows], self.groups[rows])
+
+
+class Detector(Protocol):
+    def scores(self, evidence: Evidence) -> Numbers: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """The feature that lies farthest out."""
+
+    def scores(self, evidence: Evidence) -> Numbers:
+        farthest: Numbers = np.abs(evidence.deviations).max(axis=1)
+        return farthest
+
+
+@dataclass(frozen=True, eq=False)
+class Subspace:
+    """Hotelling's T² within the principal components, and Q, the squared distance from them."""
+
+    components: Numbers
+    variances: Numbers
+    limits: Numbers  # of T² and Q
+
+    def parts(self, deviations: Numbers) -> Numbers:
+        within = (deviations @ self.components.T) ** 2
+        beyond = np.einsum("ij,ij->i", deviations, deviations) - within.sum(axis=1)
+        return np.column_stack([(within / self.variances).sum(axis=1), beyond.clip(min=0)])
+
+    def scores(self, evidence: Evidence) -> Numbers:
+        larger: Numbers = (self.parts(evidence.deviations) / self.limits).max(axis=1)
+        return larger
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """An isolation forest, with the nodes of all its trees in one list. A leaf is its own child."""
+
+    roots: Indices
+    features: Indices
+    cuts: Numbers
+    children: Indices  # nodes × 2
+    depths: Numbers  # at a leaf: the expected length of the path, as a share of the usual one
+
+    def scores(self, evidence: Evidence) -> Numbers:
+        values = evidence.deviations.astype(np.float32)
+        rows, nodes = np.arange(len(values))[:, None], np.tile(self.roots, (len(values), 1))
+        while (
+            (below := self.children[nodes, (values[rows, self.features[nodes]] > self.cuts[nodes]) * 1]) != nodes
+        ).any():
+            nodes = below
+        scores: Numbers = 2 ** -self.depths[nodes].mean(axis=1)
+        return scores

@@ -1,0 +1,84 @@
+"""One new batch against its peers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mm2nn.core.columns import Mask, Numbers, level_key
+from mm2nn.scoring.batches.detectors import Evidence
+from mm2nn.scoring.batches.model import NO_PEERS, TOO_FEW_PEERS, Reference
+from mm2nn.signals.features import VALUE, described, resampled
+from mm2nn.signals.runs import Run
+
+SHORT = -3.0  # standard deviations of a phase's duration
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    row: Numbers  # all features, as `Layout.features`
+    ended: tuple[str, ...]  # the phases that are over
+    running: bool
+    cluster: int  # from 1
+    score: float | None  # 1 at the threshold
+    reason: str
+
+    @property
+    def anomalous(self) -> bool:
+        return self.score is not None and self.score > 1
+
+
+def judged(reference: Reference, run: Run, parameters: Mapping[str, Any], running: bool | None) -> Judgement:
+    """With `running` None, the batch is taken to run if it falls short of its peers' end."""
+    layout, norms = reference.layout, reference.norms
+    row = layout.row(described(run, layout.tsfresh), parameters)
+    values = row[reference.built_in]
+    phases = np.array([level_key(one.phase) if one.statistic != VALUE else None for one in reference.features])
+    statistics = np.array([one.statistic for one in reference.features])
+    present = max(run.phases, key=lambda phase: run.phases[phase][-1], default="")
+    counts, of_present = statistics == "count", phases == present
+
+    def placed(known: Mask) -> tuple[int, int]:
+        distances = reference.clusters.distances(np.where(known, values, np.nan)[None])[0]
+        if not reference.compare:
+            return int(distances.argmin()), int(distances[reference.clusters.has_peers].argmin())
+        keys, key = list(map(level_key, reference.groups)), level_key(group_name(parameters.get(reference.compare)))
+        return int(distances.argmin()), keys.index(key) if key in keys else NO_PEERS
+
+    cluster, group = placed(np.ones(len(values), bool))
+    if running is None:
+        usual = np.nan_to_num(norms.centres[group] if group != NO_PEERS else np.median(norms.centres, axis=0))
+        later = np.arange(len(values)) >= of_present.argmax()
+        is_short = (
+            group != NO_PEERS and norms.deviations(values, group)[of_present & (statistics == "duration")] < SHORT
+        )
+        running = bool(np.any(is_short) or (counts & later & (values < np.floor(usual + 0.25))).any())
+    over = np.ones(len(values), bool)
+    if running:
+        seen = np.isin(phases, list(run.phases)) | (statistics == VALUE)
+        cluster, group = placed(seen & ~of_present if (seen & ~of_present).any() else statistics == "mean")
+        to_recur = phases[counts & (values < norms.centres[group] + 2 * norms.scales[group] - 1)]
+        over = seen & ~of_present & ~np.isin(phases, to_recur)
+    ended = tuple(phase for phase in layout.phases if over[phases == level_key(phase)].all())
+    if group == NO_PEERS:
+        return Judgement(row, ended, running, cluster + 1, None, TOO_FEW_PEERS)
+
+    deviations = norms.deviations(values, group)
+    if running:  # what more samples can't undo
+        grown = np.isin(statistics, ("maximum", "duration", "count")) & (deviations > 0)
+        deviations *= over | (~np.isnan(values) & (grown | ((statistics == "minimum") & (deviations < 0))))
+        score = np.abs(deviations).max() / reference.limit
+    else:
+        evidence = Evidence(deviations[None], layout.series(resampled(run, layout.points))[None], np.array([group]))
+        score = reference.detector.scores(evidence)[0] / reference.threshold
+    reasons = [reference.reason(values, deviations, group)] if score > 1 else []
+    if unknown := [phase for phase in run.phases if phase not in phases]:
+        score, reasons = max(score, 2.0), [f"phase {unknown[0]} never occurred in training", *reasons]
+    return Judgement(row, ended, running, cluster + 1, float(score), "; ".join(reasons))
+
+
+def group_name(value: object) -> str:
+    if isinstance(value, float):
+        return "" if np.isnan(value) else f"{value:.12g}"
+    return "" if value is None else str(value)

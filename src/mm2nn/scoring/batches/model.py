@@ -1,0 +1,138 @@
+"""What `score` and `monitor` need of a `batches` result."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from io import BytesIO
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from mm2nn.core.columns import Indices, Numbers
+from mm2nn.core.wording import amount
+from mm2nn.scoring.batches.detectors import DETECTORS, Detector
+from mm2nn.scoring.recipe import Recipe
+from mm2nn.signals.features import Feature, Layout
+
+FACTS, ARRAYS = "batches.json", "batches.npz"
+NO_PEERS = -1
+TOO_FEW_PEERS = "too few peers"
+MOST_REASONS = 3
+WAYS = {"duration": ("short", "long")}
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """k-means, in the principal components of the scaled features."""
+
+    low: Numbers
+    high: Numbers
+    mean: Numbers
+    scale: Numbers
+    components: Numbers
+    centres: Numbers
+    has_peers: Indices  # the clusters that are peer groups, where none are declared
+
+    def scaled(self, values: Numbers) -> Numbers:
+        return np.nan_to_num((values.clip(self.low, self.high) - self.mean) / self.scale, copy=False)
+
+    def distances(self, values: Numbers) -> Numbers:
+        """Batches × clusters, over the features that each batch has."""
+        centres, scaled = self.centres @ self.components, self.scaled(values)
+        distances: Numbers = ~np.isnan(values) @ (centres**2).T - 2 * scaled @ centres.T
+        return distances
+
+
+@dataclass(frozen=True, eq=False)
+class Norms:
+    """Peer groups × built-in features. NaN where a group has too few values."""
+
+    centres: Numbers
+    scales: Numbers
+    freedom: Numbers  # the degrees of freedom of each scale
+
+    def deviations(self, values: Numbers, group: int) -> Numbers:
+        return as_normal((values - self.centres[group]) / self.scales[group], self.freedom[group])
+
+
+def as_normal(ratios: Numbers, freedom: Numbers) -> Numbers:
+    """The normal deviate that is as rare as Student's t (Wallace, 1959), so that few peers raise no more alarms."""
+    size = np.sqrt(freedom * np.log1p(ratios**2 / freedom)) * (8 * freedom + 1) / (8 * freedom + 3)
+    return np.nan_to_num(np.copysign(size, ratios), copy=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    recipe: Recipe
+    layout: Layout
+    units: dict[str, str]  # by sensor and parameter; under "", that of time
+    parameters: list[str]  # the categories too
+    compare: str  # the variable that holds the peer group; empty if clusters stand in
+    groups: list[str]
+    detector_name: str
+    threshold: float
+    limit: float  # the threshold of `limits`, by which running batches are judged
+    patience: int  # samples of other batches, after which a batch has ended
+    usual_samples: int
+    longest_pause: float  # seconds between two samples of a batch
+    clusters: Clusters
+    norms: Norms
+    detector: Detector
+
+    @cached_property
+    def built_in(self) -> Indices:
+        return np.flatnonzero([one.is_built_in for one in self.layout.features])
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        """Those that clusters, norms and detectors see."""
+        return [self.layout.features[place] for place in self.built_in]
+
+    def culprits(self, deviations: Numbers) -> list[int]:
+        """The features that lie farthest out, one to a sensor."""
+        sizes, found = np.abs(deviations), dict[str, int]()
+        for place in np.argsort(-sizes, kind="stable").tolist():
+            if len(found) == MOST_REASONS or (found and sizes[place] < min(self.limit, 0.8 * sizes.max())):
+                break
+            found.setdefault(self.features[place].sensor, place)
+        return list(found.values())
+
+    def reason(self, values: Numbers, deviations: Numbers, group: int) -> str:
+        def told(place: int) -> str:
+            feature, centre = self.features[place], self.norms.centres[group, place]
+            way = WAYS.get(feature.statistic, ("low", "high"))[int(deviations[place] > 0)]
+            reach = 2 * self.norms.scales[group, place]
+            unit = "" if feature.statistic == "count" else self.units[feature.sensor]
+            if feature.statistic == "count" and not values[place]:
+                return f"phase {feature.phase} is absent"
+            digits = int(np.clip(np.log10(abs(centre) / reach + 1) + 2, 3, 6))
+            low = centre - reach if feature.statistic not in ("spread", "roughness") else max(centre - reach, 0)
+            band = " to ".join(dict.fromkeys(amount(end, digits=digits) for end in (low, centre + reach)))
+            band = amount(centre) if feature.statistic == "count" else band
+            return f"{feature.name} is {way}: {amount(values[place], unit, digits)} (usually {band})"
+
+        return "; ".join(map(told, self.culprits(deviations)))
+
+    def files(self) -> dict[str, bytes]:
+        parts = {name: vars(getattr(self, name)) for name in ("clusters", "norms", "detector")}
+        facts = {name: getattr(self, name) for name in self.__dataclass_fields__ if name not in parts}
+        facts |= {"recipe": self.recipe.stored(), "layout": asdict(self.layout)}
+        arrays: dict[str, Any] = {f"{part}.{name}": array for part in parts for name, array in parts[part].items()}
+        np.savez_compressed(packed := BytesIO(), **arrays)
+        return {FACTS: json.dumps(facts, ensure_ascii=False, allow_nan=False).encode(), ARRAYS: packed.getvalue()}
+
+    @classmethod
+    def read(cls, folder: Path) -> "Reference":
+        facts = json.loads((folder / FACTS).read_bytes())
+        kinds = {"clusters": Clusters, "norms": Norms, "detector": resolve_name(DETECTORS[facts["detector_name"]])}
+        try:
+            with np.load(folder / ARRAYS) as arrays:
+                for part, kind in kinds.items():
+                    facts[part] = kind(**{name: arrays[f"{part}.{name}"] for name in kind.__dataclass_fields__})
+        except (BadZipFile, EOFError) as error:
+            raise ValueError(error) from None
+        layout = {name: tuple(one) if isinstance(one, list) else one for name, one in facts["layout"].items()}
+        return cls(**facts | {"recipe": Recipe.restored(facts["recipe"]), "layout": Layout(**layout)})

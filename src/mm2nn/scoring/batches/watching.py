@@ -1,0 +1,167 @@
+"""Gathers the samples of each batch, warns while it runs, and judges it when it ends."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mm2nn.core.columns import Column, Texts, level_key
+from mm2nn.core.predictor import OK, STATUS
+from mm2nn.scoring.batches.judging import Judgement, judged
+from mm2nn.scoring.batches.model import TOO_FEW_PEERS, Reference
+from mm2nn.scoring.watching import PREDICTION, Finding, Samples
+from mm2nn.signals.runs import WHOLE, Run
+
+LOOKS = 5  # in a batch of the usual length, besides those at the end of each phase
+MOST_LOOKS = 200
+LONGEST = 100  # times the usual length
+RUNNING, ANOMALOUS = "running", "anomalous"
+
+
+@dataclass
+class Open:
+    """A batch that has not ended."""
+
+    name: str
+    start: str
+    end: str = ""
+    pieces: list[Run] = field(default_factory=list)
+    parameters: dict[str, Any] = field(default_factory=dict)
+    samples: int = 0
+    waited: int = 0  # samples of other batches since its last
+    looks: int = 0
+    warned: bool = False
+
+
+class BatchWatcher:
+    def __init__(self, reference: Reference) -> None:
+        self.reference, self.recipe = reference, replace(reference.recipe, in_order=False, across_files=True)
+        self._open: dict[str, Open] = {}
+        self._last = ""
+
+    def feed(self, samples: Samples) -> list[Finding]:
+        assert isinstance(samples.batches, Texts)
+        layout, count, findings = self.reference.layout, len(samples.seconds), list[Finding]()
+        values = np.column_stack([np.asarray(samples.columns[name]) for name in layout.sensors])
+        labels = samples.phases.objects() if isinstance(samples.phases, Texts) else np.full(count, WHOLE, object)
+        turns = np.flatnonzero((np.diff(samples.batches.codes) != 0) | (labels[1:] != labels[:-1])) + 1
+        step = max(self.reference.usual_samples // LOOKS, 1)
+        for first, last in pairwise([0, *turns.tolist(), count]):
+            name = samples.batches.spellings[samples.batches.codes[first]]
+            name = Path(name).stem if self.recipe.batch_by_file else name
+            while first < last:
+                batch = self._open.setdefault(level_key(name), Open(name, samples.written(first)))
+                others = [one for one in self._open.values() if one is not batch]
+                room = [step - batch.samples % step, *(self.reference.patience - one.waited for one in others)]
+                rows = slice(first, min(last, first + min(room)))
+                turned = bool(batch.pieces) and batch.pieces[-1].labels[-1] != labels[first]
+                if turned:
+                    rows = slice(first, first + 1)
+                self._add(batch, Run(samples.seconds[rows], values[rows].copy(), labels[rows]), samples, rows)
+                for other in others:
+                    other.waited += rows.stop - first
+                    if other.waited >= self.reference.patience:
+                        findings += self._close(other, running=False)
+                if (turned or batch.samples % step == 0) and batch.looks < MOST_LOOKS:
+                    findings += self._look(batch, turned)
+                if batch.samples >= LONGEST * max(self.reference.usual_samples, 100):
+                    findings += self._close(batch, running=False)
+                first = rows.stop
+        return findings
+
+    def idle(self, seconds: float) -> list[Finding]:
+        """Silence ends only a batch that looks whole."""
+        if seconds <= 3 * self.reference.longest_pause:
+            return []
+        whole = [one for one in self._open.values() if not self._judged(one, None).running]
+        return [finding for batch in whole for finding in self._close(batch, running=False)]
+
+    def finish(self) -> list[Finding]:
+        return [finding for batch in list(self._open.values()) for finding in self._close(batch, running=None)]
+
+    def status(self) -> dict[str, str]:
+        running = ", ".join(
+            batch.name + (f" in phase {phase}" if (phase := batch.pieces[-1].labels[-1]) else "")
+            for batch in self._open.values()
+        )
+        return {heading: text for heading, text in (("Running", running), ("Last batch", self._last)) if text}
+
+    def memory(self) -> Any:
+        def stored(run: Run) -> list[Any]:
+            values = run.values.astype(object)
+            values[~np.isfinite(run.values)] = None
+            return [run.seconds.tolist(), values.tolist(), run.labels.tolist()]
+
+        return {
+            "last": self._last,
+            "open": [vars(one) | {"pieces": list(map(stored, one.pieces))} for one in self._open.values()],
+        }
+
+    def recall(self, memory: Any) -> None:
+        self._last, self._open = memory["last"], {}
+        for one in memory["open"]:
+            pieces = [Run(np.array(s), np.array(v, float), np.array(p, object)) for s, v, p in one["pieces"]]
+            self._open[level_key(one["name"])] = Open(**one | {"pieces": pieces})
+
+    def _add(self, batch: Open, piece: Run, samples: Samples, rows: slice) -> None:
+        if not self.recipe.time:
+            piece = replace(piece, seconds=(batch.samples + np.arange(len(piece.seconds))) / (self.recipe.rate or 1))
+        batch.pieces.append(piece)
+        batch.end, batch.samples, batch.waited = samples.written(rows.stop - 1), batch.samples + len(piece.seconds), 0
+        for name in self.reference.parameters:
+            if batch.parameters.get(name) is None:
+                batch.parameters[name] = _first(samples.columns[name], rows)
+
+    def _run(self, batch: Open) -> Run:
+        return Run.of(batch.pieces, self.reference.layout.counters)
+
+    def _judged(self, batch: Open, running: bool | None) -> Judgement:
+        return judged(self.reference, self._run(batch), batch.parameters, running)
+
+    def _look(self, batch: Open, turned: bool) -> Iterator[Finding]:
+        """`turned`: a phase has just ended."""
+        batch.looks += 1
+        judgement = self._judged(batch, running=True)
+        if judgement.anomalous and not batch.warned:
+            batch.warned = True
+            message = f"batch {batch.name} is going astray: {judgement.reason}"
+            yield Finding(batch.end, "batch_astray", message, _details(batch, judgement))
+
+    def _close(self, batch: Open, running: bool | None) -> Iterator[Finding]:
+        del self._open[level_key(batch.name)]
+        judgement = self._judged(batch, running)
+        status = ANOMALOUS if judgement.anomalous else TOO_FEW_PEERS if judgement.score is None else OK
+        status = RUNNING if judgement.running and status == OK else status
+        self._last = f"{batch.name}: {status}"
+        details = _details(batch, judgement) | {
+            "running": int(judgement.running),
+            "start": batch.start,
+            "end": batch.end,
+        }
+        yield Finding(batch.end, PREDICTION, f"batch {self._last}", details | {STATUS: status})
+        if judgement.anomalous and not judgement.running:
+            message = f"batch {batch.name} is anomalous: {judgement.reason}"
+            yield Finding(batch.end, "anomalous_batch", message, _details(batch, judgement))
+
+
+def _details(batch: Open, judgement: Judgement) -> dict[str, Any]:
+    return {
+        "batch": batch.name,
+        "cluster": judgement.cluster,
+        "anomaly_score": judgement.score and round(judgement.score, 4),
+        "anomalous": int(judgement.anomalous),
+        "reason": judgement.reason,
+    }
+
+
+def _first(column: Column, rows: slice) -> str | float | None:
+    if isinstance(column, Texts):
+        return next((column.spellings[code] for code in column.codes[rows].tolist() if code >= 0), None)
+    return next(iter(column[rows][np.isfinite(column[rows])].tolist()), None)
+
+
+def watcher(folder: Path, summary: Mapping[str, Any]) -> BatchWatcher:
+    return BatchWatcher(Reference.read(folder))

@@ -1,0 +1,78 @@
+"""The samples of one batch, in the order in which they were taken."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.core.columns import Array, Indices, Numbers, level_key
+
+WHOLE = ""  # the one phase of a process that declares none
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    seconds: Numbers  # sample numbers, where the data has no time
+    values: Numbers  # samples × sensors, with NaN for a gap
+    labels: Array  # each sample's phase, or None
+
+    @classmethod
+    def of(cls, pieces: Sequence["Run"], counters: Sequence[int] = ()) -> "Run":
+        """Puts the samples in order, and counts each counter from the start of the batch."""
+        seconds, values, labels = (
+            np.concatenate([getattr(piece, name) for piece in pieces]) for name in ("seconds", "values", "labels")
+        )
+        values[np.isinf(values)] = np.nan
+        steps = np.diff(seconds)
+        if (steps < 0).sum() > (steps > 0).sum():
+            seconds, values, labels, steps = seconds[::-1], values[::-1], labels[::-1], -steps[::-1]
+        if len(falls := np.flatnonzero(steps < 0)):
+            restarts = (labels[falls] != labels[falls + 1]).all() and (seconds[falls + 1] < _tick(steps) * 2).all()
+            if restarts:  # each phase has a clock of its own
+                seconds = seconds[0] + np.append(0, np.where(steps < 0, _tick(steps), steps).cumsum())
+            else:
+                order = np.argsort(seconds, kind="stable")
+                seconds, values, labels = seconds[order], values[order], labels[order]
+        for place in counters:
+            known = np.flatnonzero(~np.isnan(values[:, place]))
+            rises = np.diff(values[known, place], prepend=values[known[:1], place])
+            values[known, place] = rises.clip(min=0).cumsum()
+        return cls(seconds, values, labels)
+
+    @cached_property
+    def phases(self) -> dict[str, Indices]:
+        """The samples of each phase, by its `level_key`, in the order in which the phases begin."""
+        codes, spellings = pd.factorize(self.labels)
+        keys = list(map(level_key, spellings))
+        return {
+            key: np.flatnonzero(np.isin(codes, [code for code, other in enumerate(keys) if other == key]))
+            for key in dict.fromkeys(keys)
+        }
+
+    @cached_property
+    def lengths(self) -> Numbers:
+        """How long each sample lasts."""
+        steps = np.diff(self.seconds)
+        return np.append(steps, _tick(steps))
+
+    def until(self, count: int) -> "Run":
+        return Run(self.seconds[:count], self.values[:count], self.labels[:count])
+
+    def resampled(self, rows: Indices, points: int) -> Array:
+        """Points × sensors, evenly over these samples' time. Each point is the mean of its stretch."""
+        edges = np.append(0, (self.lengths[rows] + 1e-9).cumsum())
+        values = self.values[rows]
+        if np.isnan(values).any():
+            values = pd.DataFrame(values).interpolate(limit_direction="both").to_numpy()
+        sums = np.vstack([np.zeros(values.shape[1]), (values * np.diff(edges)[:, None]).cumsum(axis=0)])
+        marks = np.linspace(0, edges[-1], points + 1)
+        before = (edges.searchsorted(marks, "right") - 1).clip(max=len(rows) - 1)
+        areas = sums[before] + values[before] * (marks - edges[before])[:, None]
+        means: Array = (np.diff(areas, axis=0) / (edges[-1] / points)).astype(np.float32)
+        return means
+
+
+def _tick(steps: Numbers) -> float:
+    return float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
