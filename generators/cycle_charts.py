@@ -12,6 +12,7 @@ from mm2nn.core.columns import Indices, Numbers
 from mm2nn.generators.charts import BLUE, GREY, ORANGE, colour, drawn, svg
 
 BRANCHES, TICKS = 30, 400
+UNITS = [("days", 86_400), ("hours", 3_600), ("minutes", 60), ("seconds", 1)]
 
 
 def cuts(seconds: Numbers, values: Numbers, starts: Numbers, label: str) -> Markup:
@@ -46,11 +47,8 @@ def timeline(
 ) -> Markup:
     """Over the cycles' numbers, where they share no clock."""
     origin = 0 if seconds is None else seconds.min()
-    unit, length = next(
-        pair
-        for pair in (("days", 86_400), ("hours", 3_600), ("minutes", 60), ("seconds", 1))
-        if seconds is None or np.ptp(seconds) >= 3 * pair[1] or pair[1] == 1
-    )
+    whole = 0 if seconds is None else np.ptp(seconds)
+    unit, length = next((pair for pair in UNITS if whole >= 3 * pair[1]), UNITS[-1])
     places = np.arange(len(labels)) if seconds is None else (seconds - origin) / length
 
     def draw(axes: Axes) -> None:
@@ -76,12 +74,22 @@ def dendrogram(linkage: Numbers, labels: Indices) -> Markup:
     for node, (left, right) in enumerate(linkage[:, :2].astype(int).tolist(), start=len(labels)):
         counts[node] = counts[left] + counts[right]
 
+    def size(node: int) -> str:
+        return f"{counts[node].sum():,.0f}"
+
     def tint(node: int) -> str:
         return colour(int(counts[node].argmax())) if counts[node].max() >= 0.9 * counts[node].sum() else GREY
 
     def draw(axes: Axes) -> None:
         hierarchy.dendrogram(
-            linkage, BRANCHES, "lastp", link_color_func=tint, leaf_font_size=7, leaf_rotation=90, ax=axes
+            linkage,
+            BRANCHES,
+            "lastp",
+            link_color_func=tint,
+            leaf_label_func=size,
+            leaf_font_size=7,
+            leaf_rotation=90,
+            ax=axes,
         )
         axes.set(ylabel="Ward distance")
 

@@ -17,7 +17,8 @@ def spread(calls: Sequence[tuple[Any, ...]], *, locally: bool = False) -> Iterat
     if locally or len(calls) < 2:
         return (_on_one_thread(*call) for call in calls)
     jobs = (delayed(_on_one_thread)(*call) for call in calls)
-    return iter(Parallel(max(min(workers(), len(calls)), 1), return_as="generator", batch_size=1)(jobs))
+    results: Iterator[Any] = Parallel(max(min(workers(), len(calls)), 1), return_as="generator", batch_size=1)(jobs)
+    return results
 
 
 def workers() -> int:
@@ -34,7 +35,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
     except ImportError:
         raise InputError('--scheduler needs Dask: pip install "mm2nn[dask]"') from None
     try:
-        client = Client(address, timeout=CONNECTING)
+        client = Client(address, timeout=CONNECTING)  # type: ignore[no-untyped-call]
         client.wait_for_workers(1, CONNECTING)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler with a worker answers at {address}: {error}") from None

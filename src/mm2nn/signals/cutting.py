@@ -9,20 +9,20 @@ import numpy as np
 from mm2nn.core.columns import Numbers
 from mm2nn.signals import sampling
 from mm2nn.signals.sampling import standardised
-from mm2nn.signals.starts import Levels, levels, rises
+from mm2nn.signals.starts import Levels, levels, rest_share, rises
 
 GAP_SAMPLES, GAP_SHARE = 10, 0.05  # a gap is longer than both; a logger's hiccup is bridged
 WINDOW = 0.95  # of a period, so that the next cycle stays out
 ON_TIME = 0.15  # of a period
 SAME_PERIOD = 0.03
 IDLE, WILD = 0.2, 2.5  # times the usual spread
-UNLIKE, SOMEWHAT_LIKE, LIKE = 0.3, 0.5, 0.75  # correlations with the usual shape
+UNLIKE, SOMEWHAT_LIKE, LIKE, VERY_LIKE = 0.3, 0.5, 0.75, 0.9  # correlations with the usual shape
 MOST_MISSING = 0.2  # of a window, at the ends of a recording
 
 
 @dataclass(frozen=True)
 class Cutting:
-    """What is not given is estimated: the first three for each recording, the next three once."""
+    """What is not given is estimated: the period and threshold for each recording, and the rest once."""
 
     period: float | None = None  # seconds
     threshold: float | None = None
@@ -32,6 +32,7 @@ class Cutting:
     usual_period: float = 0.0
     usual_spread: float = 0.0
     lead: float = 0.0  # the share of a period by which a shape begins before its cycle's start
+    rest: float = 0.0  # the level of idling, as a share of the way from the lowest value to the highest
     template: tuple[float, ...] = ()
 
 
@@ -86,6 +87,8 @@ class Recording:
         """The cutting, with what all recordings share learned from this one."""
         if not self._levels:
             return None
+        guide = np.concatenate([piece.guide for piece in self._pieces])
+        self._cutting = replace(self._cutting, rest=rest_share(guide, self._lag, self._levels))
         found = [(piece, self._rises(piece)) for piece in self._pieces]
         pauses = np.concatenate([np.diff(own[:, 1], prepend=0) for _, own in found]) / self._lag
         if not len(pauses):
@@ -94,7 +97,8 @@ class Recording:
         chosen = pauses > 1.5 if (pauses > 1.5).sum() >= 3 else pauses >= 0.85 * np.quantile(pauses, 0.75)
         foot, edge, peak = np.concatenate([own for _, own in found])[chosen].T
         sharp = (
-            np.median(peak - edge) < 0.2 * self._lag
+            np.median(peak - edge) > 0
+            and np.median(peak - foot) < 0.35 * self._lag
             and np.ptp(np.quantile(peak - edge, [0.25, 0.75])) < 0.03 * self._lag + 1
         )
         start = self._cutting.start or ("peak" if sharp else "edge")
@@ -139,7 +143,8 @@ class Recording:
     def _rises(self, piece: _Piece) -> Numbers:
         assert self._levels
         threshold = self._levels.threshold if self._cutting.threshold is None else self._cutting.threshold
-        return rises(piece.guide, self._lag, self._levels.high - self._levels.low, threshold)
+        height, share = self._levels.high - self._levels.low, self._cutting.rest
+        return rises(piece.guide, self._lag, height, threshold, self._levels.low + share * height if share else -np.inf)
 
     def _cycles(self, piece: _Piece) -> tuple[Numbers, Numbers, np.ndarray, int]:
         """Starts and durations in samples, which of them were aborted, and how many more were erratic."""
@@ -155,8 +160,11 @@ class Recording:
         wild = (spread > 2 * WILD) | (
             (likeness < SOMEWHAT_LIKE) & (np.maximum(spread, roughness / self._levels.roughness) > WILD)
         )
+        head = len(template) // 4
+        begins_well = standardised(windows[:, :head]) @ standardised(template[:head]) > VERY_LIKE * head
+        wild &= ~begins_well | (spread > WILD)
         sound = np.flatnonzero(~wild & (spread > IDLE))
-        chain = sound[list(_chained(candidates[sound] / lag, likeness[sound]))]
+        chain = sound[list(_chained(candidates[sound] / lag, likeness[sound], spread[sound]))]
 
         starts = candidates[chain]
         until_next = np.diff(starts, append=np.inf) / lag
@@ -168,20 +176,35 @@ class Recording:
         aborted = (until_next < 1 - ON_TIME * (2 if cutting.stretch else 1)) | (died & ~followed)
         begin = starts - cutting.lead * lag
         seen = np.maximum(-begin, begin + WINDOW * lag - len(piece.guide)) < MOST_MISSING * lag
-        stray = (likeness[chain] < UNLIKE) & ~aborted & ~followed & ~np.append(False, followed[:-1])[: len(chain)]
+        stray = ~_vouched(standardised(windows[chain]), template, followed, aborted & begins_well[chain])
         kept, durations = seen & ~stray, np.where(followed, until_next, 1 - cutting.lead) * lag
         stretches = int((np.diff(candidates[wild], prepend=-np.inf) > lag).sum() + stray.sum())
         return starts[kept], durations[kept], aborted[kept], stretches
 
 
-def _chained(times: Numbers, likeness: Numbers) -> Iterator[int]:
+def _vouched(shapes: Numbers, template: Numbers, followed: np.ndarray, aborted: np.ndarray) -> np.ndarray:
+    """An unusual shape is a cycle, and no jam, if it is on time beside a usual one or beside one like itself."""
+    likeness = shapes @ template / len(template)
+    alike = (shapes[:-1] * shapes[1:]).mean(axis=1) > VERY_LIKE
+    vouched = (likeness > VERY_LIKE) | aborted
+    vouched[:-1] |= followed[:-1] & (alike | (likeness[1:] > LIKE))
+    vouched[1:] |= followed[:-1] & (alike | (likeness[:-1] > LIKE))
+    return np.asarray(vouched)
+
+
+def _chained(times: Numbers, likeness: Numbers, spread: Numbers) -> Iterator[int]:
     """Times are in periods. The next start is the one that is due; where none is, the one most like the usual shape."""
 
     def between(early: float, late: float) -> np.ndarray:
         return np.arange(*np.searchsorted(times, [early, late]))
 
     def opening(first: int) -> int:
-        near = between(times[first], times[first] + 1 - ON_TIME)
+        near, due = (
+            between(times[first], times[first] + 1 - ON_TIME),
+            between(*(times[first] + 1 + np.array([-ON_TIME, ON_TIME]))),
+        )
+        if first and times[first] - times[first - 1] > 1.5 and likeness[due].max(initial=0) > LIKE:
+            return first  # after idling, and on time for a usual cycle
         return (
             first if likeness[first] > min(likeness[near].max() - UNLIKE, LIKE) else int(near[likeness[near].argmax()])
         )
@@ -191,7 +214,10 @@ def _chained(times: Numbers, likeness: Numbers) -> Iterator[int]:
         yield place
         now = times[place]
         due, early = between(now + 1 - ON_TIME, now + 1 + ON_TIME), between(now + ON_TIME, now + 1 - ON_TIME)
-        if len(due) and max(likeness[due].max(), likeness[place]) > UNLIKE:
+        early = early[spread[early] > 0.7 * spread[place]]  # a rebound within the cycle is no new one
+        if len(due) and (
+            max(likeness[due].max(), likeness[place]) > UNLIKE or likeness[early].max(initial=0) < VERY_LIKE
+        ):
             place = int(due[np.abs(times[due] - now - 1).argmin()])
         elif len(early) and likeness[early].max() > max(LIKE, likeness[place] - 0.1):
             place = int(early[likeness[early].argmax()])

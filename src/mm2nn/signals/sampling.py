@@ -9,9 +9,10 @@ from scipy.signal import correlate, find_peaks, resample_poly
 from mm2nn.core.columns import Numbers
 
 FEWEST_SAMPLES = 16
-LONGEST_SURVEY = 2**21  # samples
-APERIODIC = 0.65  # the least difference from itself, as a share of the mean difference
-NEARLY_AS_GOOD = 0.1
+LONGEST_SURVEY = 2**19  # samples
+APERIODIC = 0.8  # the least difference from itself, as a share of the mean difference
+NEARLY_AS_GOOD = 0.08
+CLIPPED = (0.005, 0.05)
 
 
 def interval(seconds: Numbers) -> float:
@@ -43,11 +44,15 @@ def period(pieces: list[Numbers]) -> float | None:
     lags = len(pieces[0]) * 2 // 5 if pieces else 0
     if lags < 4:
         return None
-    sums, counts, limits = (
-        np.zeros(lags),
-        np.zeros(lags),
-        np.quantile(np.concatenate(pieces)[:LONGEST_SURVEY:3], [0.02, 0.995]),
-    )
+    values = np.concatenate(pieces)[:LONGEST_SURVEY:3]
+    # Tight clipping tames a jam, and loose clipping spares the cycles of a machine that mostly idles.
+    found = [_first_dip(pieces, lags, np.quantile(values, [share, 1 - share])) for share in CLIPPED]
+    depth, lag = min(found)
+    return lag if depth < APERIODIC else None
+
+
+def _first_dip(pieces: list[Numbers], lags: int, limits: Numbers) -> tuple[float, float]:
+    sums, counts = np.zeros((2, lags))
     for piece in pieces:
         x = np.clip(piece, *limits) - limits.mean()
         energy, own = np.cumsum(x**2), min(lags, len(x))
@@ -56,12 +61,12 @@ def period(pieces: list[Numbers]) -> float | None:
         counts[:own] += len(x) - np.arange(own)
     differences = np.maximum(sums / counts, 0)
     relative = np.append(1, differences[1:] / (np.cumsum(differences[1:]) / np.arange(1, lags) + 1e-300))
-    dips = find_peaks(-relative, prominence=0.1)[0]
+    dips = find_peaks(-relative, prominence=0.12)[0]
     dips = dips[dips >= 4]
-    if not len(dips) or relative[dips].min() > APERIODIC or not np.ptp(limits):
-        return None
+    if not len(dips) or not np.ptp(limits):
+        return 1.0, 0.0
     best = int(dips[relative[dips] <= relative[dips].min() + NEARLY_AS_GOOD][0])
-    return best + vertex(-differences[best - 1 : best + 2])
+    return float(relative[best]), best + vertex(-differences[best - 1 : best + 2])
 
 
 def vertex(three: Numbers) -> float:

@@ -9,7 +9,7 @@ from scipy.signal import find_peaks
 from mm2nn.core.columns import Numbers
 from mm2nn.signals.sampling import vertex
 
-SMOOTHING = 0.01  # of a period
+SMOOTHING, FLAT = 0.01, 0.15  # of a period; a top that is level for so long has no peak, only its edge
 THRESHOLD, PROMINENCE, EDGE, FOOT = 0.35, 0.25, 0.3, 0.05  # of a cycle's height
 
 
@@ -58,18 +58,32 @@ def levels(values: Numbers, period: float) -> Levels | None:
     return Levels(low + float(np.median(values)), high + float(np.median(values)), spread**0.5, (steps / spread) ** 0.5)
 
 
-def rises(values: Numbers, period: float, height: float, threshold: float) -> Numbers:
-    """A row for each rise that ends above the threshold: its foot, its edge and its first peak, in samples."""
+def rest_share(values: Numbers, period: float, found: Levels) -> float:
+    """Where between a cycle's lowest and highest value the signal idles; 0 if it never does, or near the ends."""
+    smooth, lag = smoothed(values, period), round(period)
+    height = found.high - found.low
+    quiet = maximum_filter1d(smooth, lag) - minimum_filter1d(smooth, lag) < PROMINENCE * height
+    share = (float(np.median(smooth[quiet])) - found.low) / height if quiet.any() else 0
+    return share if 0.15 < share < 0.75 else 0.0
+
+
+def rises(values: Numbers, period: float, height: float, threshold: float, rest: float) -> Numbers:
+    """A row for each rise that ends above the threshold: its foot, its edge and its first peak, in samples.
+
+    A rise from below the level of rest counts from that level, as the first one after idling does.
+    """
     smooth, reach = smoothed(values, period), int(period)
     tops = find_peaks(smooth, height=threshold, prominence=PROMINENCE * height, wlen=2 * reach + 3)[0]
     summits, found, previous = np.append(find_peaks(smooth, height=threshold)[0], len(smooth) - 1), [], 0
     for top in tops.tolist():
         first = max(top - reach, previous)
         before, previous = smooth[first : top + 1], top
-        base, climb = before.min(), before[-1] - before.min()
+        base = max(before.min(), rest)
+        climb = before[-1] - base
         if climb >= PROMINENCE * height:
             foot, under = (first + int(np.flatnonzero(before <= base + share * climb)[-1]) for share in (FOOT, EDGE))
             edge = under + (base + EDGE * climb - smooth[under]) / (smooth[under + 1] - smooth[under])
             peak = int(summits[np.searchsorted(summits, edge)])
-            found.append((foot, edge, peak + vertex(smooth[peak - 1 : peak + 2])))
+            is_flat = smooth[peak : peak + int(FLAT * period) + 2].min() > smooth[peak] - FOOT * climb
+            found.append((foot, edge, edge if is_flat else peak + vertex(smooth[peak - 1 : peak + 2])))
     return np.array(found).reshape(-1, 3)

@@ -106,7 +106,7 @@ def _of_file(job: CyclesJob, query: Query, cutting: Cutting) -> Gathered | None:
         whole = np.flatnonzero(~np.isnan(shapes).any(axis=1))
         rows["the cycle has an empty sample"] = len(shapes) - len(whole)
         times = dataset.times
-        starts = [times.written(row) for row in whole] if times else dataset.origin["row"].to_numpy()[whole]
+        starts = [times.written(row) for row in whole.tolist()] if times else dataset.origin["row"].to_numpy()[whole]
         table = _table(
             name,
             shapes[whole],

@@ -35,13 +35,17 @@ def clustered(shapes: Numbers, count: int | None, method: str, seed: int) -> Clu
     found = {"ward": _refined(shapes, sample, by_ward), "kohonen": _refined(shapes, sample, som.labels)}
     centres = found[method]
     labels, distances = nearest(shapes, centres)
-    reach = [
-        np.quantile(distances[labels == label], 0.99) if (labels == label).any() else 0 for label in range(len(centres))
-    ]
+    reach = [_reach(distances[labels == label]) for label in range(len(centres))]
     # A cluster of a few shapes lies closer around its centre than new ones will.
     radii = WIDER * np.maximum(reach, max(float(np.quantile(distances, 0.9)), 1e-3))
     agreement = adjusted_rand_score(*(nearest(shapes, one)[0] for one in found.values()))
     return Clustering(centres, radii, labels, distances, int(suggested.max()) + 1, float(agreement), tree, som)
+
+
+def _reach(distances: Numbers) -> float:
+    """Strays among the training shapes must not widen it."""
+    most, nearly_all = np.quantile(distances, [0.75, 0.99]) if len(distances) else (0, 0)
+    return float(min(nearly_all, 2.5 * most))
 
 
 def _refined(shapes: Numbers, sample: Numbers, labels: Indices) -> Numbers:

@@ -1,6 +1,5 @@
 """Ward's method for any number of shapes: in batches that are thinned cluster by cluster, and then merged."""
 
-import heapq
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,12 +15,13 @@ COMPONENTS = 24
 MOST_SUGGESTED, BRANCHES_TRIED = 16, 48
 APART = 2.3  # the distance of two groups over the sum of their spreads; the halves of an even spread have 1.7
 FEWEST = 3
+JITTER, FAINT = 0.01, 0.015  # of a shape's length; of its spread
 
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
     rows: Indices  # the shapes of the final merge, among which rare ones are far commoner than among all
-    points: Numbers  # their principal components
+    points: Numbers
     linkage: Numbers
 
     def cut(self, count: int) -> Indices:
@@ -38,7 +38,9 @@ class Hierarchy:
             return _merged(groups(node.left) + groups(node.right), self.points)
 
         found, labels = groups(root), np.full(len(self.points), -1)
-        for label, members in enumerate(heapq.nlargest(MOST_SUGGESTED, found, key=len)):
+        if sum(len(members) >= FEWEST for members in found) > MOST_SUGGESTED:
+            return self.cut(MOST_SUGGESTED)
+        for label, members in enumerate(sorted(found, key=len, reverse=True)):
             labels[members] = label if len(members) >= FEWEST or not label else -1
         return labels
 
@@ -53,8 +55,7 @@ def hierarchy(shapes: Numbers, random: np.random.Generator) -> Hierarchy:
         batches = np.array_split(random.permutation(rows), -(-len(rows) // BATCH))
         kept = spread([(_thinned, points[batch]) for batch in batches], locally=len(batches) < 20)
         rows = np.sort(np.concatenate([batch[own] for batch, own in zip(batches, kept, strict=True)]))
-    final = points[rows].astype(np.float64)
-    return Hierarchy(rows, final, ward(pdist(final)))
+    return Hierarchy(rows, shapes[rows].astype(np.float64), ward(pdist(points[rows])))
 
 
 def _thinned(points: Numbers) -> Indices:
@@ -75,10 +76,12 @@ def _merged(groups: list[list[int]], points: Numbers) -> list[list[int]]:
 
 def _separation(first: Numbers, second: Numbers) -> float:
     """Along the line through their means, less the distance that noise alone would put between two such samples."""
-    line = first.mean(axis=0) - second.mean(axis=0)
+    line, slope = first.mean(axis=0) - second.mean(axis=0), np.gradient(first.mean(axis=0) + second.mean(axis=0))
+    # Where the samples fall shifts a shape a little, and that is no other shape.
+    line -= slope * np.clip(line @ slope / (slope @ slope + 1e-300), -JITTER * len(line), JITTER * len(line))
     sizes = np.array([len(first), len(second)])
     scatter = (len(first) * first.var(axis=0).sum() + len(second) * second.var(axis=0).sum()) / max(sizes.sum() - 2, 1)
     distance = np.sqrt(max(line @ line - 1.5 * scatter * (1 / sizes).sum(), 0))
     spreads = np.array([(group @ line).std() for group in (first, second)]) / (np.linalg.norm(line) + 1e-300)
     spreads[sizes < 2 * FEWEST] = max(spreads.max(), np.sqrt(scatter / first.shape[1]))
-    return float(distance / (spreads.sum() + 1e-3))
+    return float(distance / (spreads.sum() + FAINT * np.sqrt(len(line))))

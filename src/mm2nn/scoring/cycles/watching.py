@@ -1,8 +1,10 @@
 """Cuts new samples into cycles, assigns each, and warns when a bad cluster's share rises."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,18 +43,19 @@ class CycleWatcher:
         fresh = [samples.seconds, columns[0], np.asarray(samples.columns[self._patterns.guide])]
         table, earlier = np.hstack([np.array(memory["samples"], float).reshape(3, -1), fresh]), memory["written"]
 
-        def written(row: int) -> str:
+        def written(first: int, row: int) -> str:
+            row += first
             return str(earlier[row]) if row < held else samples.written(row - held)
 
         findings, first = list[Finding](), 0
         while (end := int(np.searchsorted(table[0], table[0, first] + SPAN * self._period()))) < table.shape[1]:
-            findings += self._look(table[:, first:end], lambda row, first=first: written(first + row), final=False)  # type: ignore[misc]
+            findings += self._look(table[:, first:end], partial(written, first), final=False)
             first = max(int(np.searchsorted(table[0], table[0, first] + STRIDE * self._period())), first + 1)
         rest = table[:, first:]
         memory.update(
-            samples=np.where(np.isnan(rest), None, rest).tolist(),
-            written=list(map(written, range(first, table.shape[1]))),
-        )  # type: ignore[call-overload]
+            samples=[[None if math.isnan(value) else value for value in row] for row in rest.tolist()],
+            written=[written(first, row) for row in range(rest.shape[1])],
+        )
         return findings
 
     def idle(self, seconds: float) -> list[Finding]:

@@ -1,0 +1,211 @@
+"""Cycles of the simulated actuator, and of plainer waves."""
+
+import os
+import runpy
+import shutil
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+import mm2nn
+from judges import assert_valid_pmml
+from mm2nn.data import load
+from mm2nn.learning.cycles import ward
+from mm2nn.learning.cycles.clustering import clustered
+from mm2nn.live.tabling import scored
+from mm2nn.scoring.recordings import recordings
+from mm2nn.scoring.watching import watcher
+from mm2nn.signals.cutting import Cutting, Recording
+from mm2nn.signals.sampling import evenly, standardised
+from plants import uniform, write_model
+from support import ROOT, require
+
+SIMULATION = runpy.run_path(str(ROOT / "samples/actuator/simulate.py"))
+PHASE = np.linspace(0, 0.95, 110)
+
+
+def cut(values, **settings):
+    seconds = np.arange(len(values)) / 100
+    values = values + np.random.default_rng(0).normal(0, 0.01, len(values))
+    return Recording(seconds, values, values, Recording(seconds, values, values, Cutting(**settings)).surveyed()).cut()
+
+
+def built(folder, settings="", process='signal force from "v"', path="recordings/*.csv"):
+    (folder / "m.mfg").write_text(
+        f'data "{path}" {{ time "t" }} process P {{ {process} }} cycles c of force {{ {settings} }}'
+    )
+    return mm2nn.build(folder / "m.mfg", folder)[0]
+
+
+def save(path, force):
+    pd.DataFrame({"t": np.arange(len(force)) / 200, "v": force}).to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="module")
+def actuator(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("actuator")
+    SIMULATION["write"](folder, files=3, runs=45, seed=5)
+    first = built(folder)
+    result = built(
+        folder, f'name worn "{first.summary["clusters"][-1]["signature"]}" bad  balance smote  events "events.csv"'
+    )
+    return result, pd.read_csv(folder / "truth.csv")
+
+
+def test_a_square_waves_flat_top_is_not_idle():
+    wave = np.tile(np.repeat([1.0, 0], [160, 40]), 6)
+    cuts = cut(np.concatenate([np.zeros(900), wave, np.zeros(900), wave]))
+    np.testing.assert_allclose(cuts.starts, np.append(9 + 2 * np.arange(6), 30 + 2 * np.arange(6)), atol=0.03)
+    assert not cuts.aborted.any()
+
+
+def test_an_aborted_cycle_is_kept_as_evidence():
+    one = SIMULATION["cycle"]("slow", np.arange(150) / 150)
+    cuts = cut(np.concatenate([np.zeros(400), *[one] * 5, one[:70], *[one] * 5, np.zeros(400)]))
+    assert cuts.aborted.tolist() == [False] * 5 + [True] + [False] * 5
+    assert cuts.durations[5] == pytest.approx(0.7, abs=0.05)
+
+
+def test_cycles_of_unequal_length_can_be_stretched():
+    lengths = np.random.default_rng(0).integers(135, 165, 30)
+    values = np.concatenate([SIMULATION["cycle"]("shoulder", np.arange(length) / length) for length in lengths])
+    spreads = [standardised(cut(values, stretch=stretch).shapes[:-1]).std(axis=0).mean() for stretch in (False, True)]
+    assert spreads[1] < 0.7 * spreads[0]
+
+
+def test_thinning_does_not_alias():
+    seconds = np.arange(10_000) / 1000
+    assert evenly(seconds, np.sin(2 * np.pi * 101 * seconds), 0.001, 10)[20:-20].std() < 0.01
+
+
+def test_amplitude_and_a_continuum_make_no_clusters():
+    random = np.random.default_rng(0)
+    shapes = random.choice([1, 5], (600, 1)) * SIMULATION["cycle"](
+        "smooth", PHASE * random.uniform(0.95, 1.05, (600, 1))
+    )
+    assert len(clustered(standardised(shapes + random.normal(0, 0.02, shapes.shape)), None, "ward", 0).centres) == 1
+
+
+@pytest.mark.parametrize("method", ["ward", "kohonen"])
+def test_thinned_batches_keep_a_rare_shape(monkeypatch, method):
+    monkeypatch.setattr(ward, "AT_ONCE", 1000)
+    monkeypatch.setattr(ward, "BATCH", 700)
+    random = np.random.default_rng(0)
+    kinds = random.choice(4, 4000, p=[0.6, 0.25, 0.147, 0.003])
+    shapes = np.array([SIMULATION["cycle"](name, PHASE) for name in SIMULATION["SHAPES"]])[kinds]
+    assert (
+        adjusted_rand_score(
+            kinds, clustered(standardised(shapes + random.normal(0, 0.03, shapes.shape)), None, method, 0).labels
+        )
+        == 1
+    )
+
+
+def test_starts_and_shapes_are_found(actuator):
+    result, truth = actuator
+    found = pd.read_csv(result.folder / "cycles.csv")
+    truth = pd.merge_asof(truth, found, on="start", direction="nearest", tolerance=0.08)
+    assert truth.cluster.notna().mean() > 0.99
+    assert len(found) < 1.01 * len(truth)
+    assert adjusted_rand_score(truth["shape"], truth.cluster.fillna("")) > 0.95
+    assert set(truth["shape"][truth.cluster == "worn"]) == {"rebound"}
+    assert pd.read_csv(result.folder / "balanced.csv").cluster.value_counts().nunique() == 1
+    assert "seal replaced" in (result.folder / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_pypmml_confirms_the_assignment(actuator, shared):
+    require("java")
+    from pypmml import Model
+
+    path = actuator[0].folder / "model.pmml"
+    shapes = pd.read_csv(actuator[0].folder / "shapes.csv").groupby("cluster").head(5)
+    assert_valid_pmml(path, shared)
+    assert Model.fromFile(str(path)).predict(shapes.drop(columns="cluster")).cluster.tolist() == shapes.cluster.tolist()
+
+
+def test_a_name_stays_with_its_shape_when_that_becomes_the_commonest(actuator, tmp_path):
+    save(tmp_path / "later.csv", SIMULATION["recording"](25, 0.55, np.random.default_rng(1))[0])
+    word = actuator[0].summary["clusters"][-1]["signature"]
+    clusters = built(tmp_path, f'name worn "{word}"  name gone "azazazazazaz"', path="later.csv").summary["clusters"]
+    assert [one["name"] for one in clusters if not one["name"].isdigit()] == [clusters[0]["name"]] == ["worn"]
+
+
+def test_new_cycles_are_assigned_and_a_rising_share_warns_once(actuator, tmp_path):
+    random, folder = np.random.default_rng(2), actuator[0].folder
+    (calm, _), (worn, truth) = (SIMULATION["recording"](15, rare, random) for rare in (0.01, 0.3))
+    assert {line["kind"] for line in mm2nn.monitor(folder, save(tmp_path / "calm.csv", calm))} == {"prediction"}
+    alarms = [line for line in mm2nn.monitor(folder, save(tmp_path / "worn.csv", worn)) if line["kind"] != "prediction"]
+    assert [(line["kind"], line["cluster"]) for line in alarms] == [("rising_share", "worn")]
+    table = pd.concat(scored(folder, "cycles", str(tmp_path / "worn.csv")))
+    assert (table.cluster == "worn").sum() == sum(shape == "rebound" for _, shape in truth)
+
+
+def test_a_new_shape_is_unknown_however_the_samples_arrive(actuator, tmp_path):
+    phase = np.arange(312) / 312
+    usual = SIMULATION["cycle"]("smooth", phase)
+    force = np.concatenate(
+        [np.zeros(900), *[usual] * 8, usual + 0.6 * SIMULATION["bump"](phase, 0.4, 0.03), *[usual] * 8]
+    )
+    path, found = save(tmp_path / "new.csv", 100 * force + np.random.default_rng(0).normal(0, 3, len(force))), []
+    for size in (10_000, 333):
+        watching, names = watcher(actuator[0].folder), []
+        dataset = load(watching.recipe.query(str(path)))
+        for start in range(0, len(force), size):
+            names += watching.feed(next(recordings(dataset, slice(start, start + size))))
+            watching.recall(watching.memory())
+        found.append(names + watching.finish())
+    assert found[0] == found[1]
+    assert [one.details["cluster"] for one in found[0]] == ["1"] * 8 + ["unknown"] + ["1"] * 8
+
+
+def test_a_table_of_cycles_whose_clusters_follow_a_context(tmp_path):
+    shapes = np.array([SIMULATION["cycle"](name, PHASE[::5]) for name in ("smooth", "slow")] * 30)
+    table = pd.DataFrame(shapes + np.random.default_rng(0).normal(0, 0.02, shapes.shape)).add_prefix("v")
+    table.assign(bar=[3, 7] * 30).to_csv(tmp_path / "rows.csv", index=False)
+    (tmp_path / "m.mfg").write_text('data "rows.csv" process P { signal v from 1 .. 22  parameter bar } cycles c of v')
+    (result,) = mm2nn.build(tmp_path / "m.mfg", tmp_path)
+    assert result.summary["follows"] == {"bar": pytest.approx(1)}
+    again = pd.concat(scored(result.folder, "cycles", str(tmp_path / "rows.csv")))
+    assert again.cluster.tolist() == pd.read_csv(result.folder / "cycles.csv", dtype=str).cluster.tolist()
+
+
+def test_noise_holds_no_cycles(tmp_path):
+    save(tmp_path / "noise.csv", np.random.default_rng(0).normal(size=5000))
+    with pytest.raises(mm2nn.InputError, match="no repeating cycle"):
+        built(tmp_path, path="noise.csv")
+
+
+@pytest.mark.slow
+def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr("mm2nn.analyses.cycles.gathering.SPREAD_FROM_BYTES", 0)
+    table, noise = uniform(150, "ab")
+    SIMULATION["write"](tmp_path, files=4, runs=6, seed=1)
+    models = [
+        write_model(tmp_path, table.assign(y=table.a * table.b + 0.1 * noise)),
+        shutil.copy(ROOT / "samples/actuator/model.mfg", tmp_path / "a.mfg"),
+    ]
+    alone = [mm2nn.build(model, tmp_path / "alone")[0].summary["files"] for model in models]
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        victim, killed = cluster.workers[0], threading.Event()
+
+        def kill_when_busy():
+            while not cluster.scheduler.workers[victim.worker_address].processing:
+                killed.wait(0.01)
+            os.kill(victim.pid, 9)
+            killed.set()
+
+        threading.Thread(target=kill_when_busy, daemon=True).start()
+        spread = [
+            mm2nn.build(model, tmp_path / "spread", scheduler=cluster.scheduler_address)[0].summary["files"]
+            for model in models
+        ]
+    assert killed.is_set()
+    assert spread == alone
