@@ -93,6 +93,13 @@ def test_one_fault_is_one_finding_and_its_remedy_ends_it(press, tmp_path, kind):
     assert replay(learned(tmp_path, log(CYCLE * 40), found.remedy, process), table) == []
 
 
+def test_a_log_with_the_newest_row_first_is_learned_alike_and_refused_in_a_replay(press, tmp_path):
+    result = learned(tmp_path, log(CYCLE * 40)[::-1], "accepting step == 0  product Cup in 10 .. 30")
+    assert result.summary["automata"] == press.summary["automata"]
+    with pytest.raises(mm2nn.InputError, match="runs backwards"):
+        list(mm2nn.monitor(result.folder, tmp_path / "normal.csv"))
+
+
 def test_a_stuck_step_alarms_while_it_is_stuck(press):
     (found,) = replay(press, log([*CYCLE, CYCLE[0], (20, 60, 500)]))
     assert (found.kind, found.details["state"]) == ("timing", "20")

@@ -16,8 +16,9 @@ from mm2nn.live.arrivals import Position, Source
 from mm2nn.live.feeding import Feeder, Line
 from mm2nn.live.replaying import replay
 from mm2nn.live.silence import Silence
+from mm2nn.live.storing import stored
 from mm2nn.live.tally import Tally
-from mm2nn.scoring.watching import watcher
+from mm2nn.scoring.watching import kind_of, watcher
 
 BEAT_SECONDS = 2.0
 
@@ -25,14 +26,26 @@ log = logging.getLogger(__name__)
 
 
 def monitor(
-    folder: Path | str, source: Path | str, *, follow: bool = False, nodes: Mapping[str, str] | None = None
+    folder: Path | str,
+    source: Path | str,
+    *,
+    follow: bool = False,
+    nodes: Mapping[str, str] | None = None,
+    write_to: tuple[str, str] | None = None,
 ) -> Generator[Line, None, None]:
     """The findings of a result on new data, each with `time`, `kind`, its details, `message` and `remedy`.
 
     A file, glob or pattern is replayed to its end. A file with `follow`, mqtt://, mqtts:// and opc.tcp:// never end.
     Their findings have an `id`, and the next call goes on after the last finding that was asked past.
     `nodes` gives OPC UA node ids by column.
+    `write_to` names the environment variable with a database's URL, and the table for the verdicts on batches.
     """
+    if write_to:
+        if kind_of(Path(folder)) != "batches":
+            raise InputError("only a result of `batches` writes to a table")
+        with closing(monitor(folder, source, follow=follow, nodes=nodes)) as lines:
+            yield from stored(lines, *write_to)
+        return
     folder, source, tally = Path(folder), str(source), Tally()
     live, feeder = _live(source, follow, nodes or {}), Feeder(watcher(folder), tally)
     try:

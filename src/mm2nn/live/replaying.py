@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
+from mm2nn.core.faults import InputError
 from mm2nn.data import DataError
 from mm2nn.data.joining import with_origins
 from mm2nn.data.reader import open_sheet
@@ -18,6 +21,9 @@ def replay(source: str, feeder: Feeder) -> Iterator[Line]:
             raise DataError(*with_origins(problems, reading))
         origin = {} if paths == [Path(source)] else {"file": str(path)}
         for samples in feeder.sampler.read(sheet):
+            steps = np.diff(samples.seconds)
+            if feeder.watcher.recipe.in_order and (steps < 0).sum() > max(3 * (steps > 0).sum(), 10):
+                raise InputError(f"{path} runs backwards in time; sort it with the oldest row first")
             yield from (line | origin for line in feeder.feed(samples))
         if path == paths[-1] or not feeder.watcher.recipe.across_files:
             yield from (line | origin for line in feeder.finish())

@@ -21,6 +21,7 @@ from mm2nn.data.reader import TypedBlock, misfit, typed_blocks
 from mm2nn.data.sheet import Cells, Sheet
 from mm2nn.data.stated import stated_unit
 from mm2nn.data.times import DAY, Times, read_times, verbatim
+from mm2nn.data.windows import windows
 from mm2nn.live.tally import Tally
 from mm2nn.scoring.inputs import Refusals, refuse_texts
 from mm2nn.scoring.recipe import Recipe
@@ -84,6 +85,8 @@ class Sampler:
         else:
             seconds, written = self._counted(count)
         fit &= ~np.isnan(seconds)
+        if self.recipe.batch_seconds:
+            batches = windows(seconds, self.recipe.batch_seconds)
         if batches:
             fit &= ~gaps(batches)
         samples = Samples(columns, seconds, written, batches, phases, refusals)

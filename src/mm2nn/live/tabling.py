@@ -13,7 +13,7 @@ from mm2nn.core.predictor import OK, STATUS
 from mm2nn.data import write_csv
 from mm2nn.live.monitoring import monitor
 from mm2nn.scoring.files import Counts, replacing
-from mm2nn.scoring.watching import PREDICTION, kind_of
+from mm2nn.scoring.watching import INTERIM, PREDICTION, kind_of
 
 ROWS_AT_ONCE = 10_000
 COLUMNS = {"automaton": ("time", "kind", "state", "equipment", "message")}  # of a result that has only alarms
@@ -21,10 +21,12 @@ COLUMNS = {"automaton": ("time", "kind", "state", "equipment", "message")}  # of
 log = logging.getLogger(__name__)
 
 
-def score_recordings(folder: Path, data: str, output: Path | BinaryIO) -> Counts:
+def score_recordings(
+    folder: Path, data: str, output: Path | BinaryIO, write_to: tuple[str, str] | None = None
+) -> Counts:
     rows = flagged = 0
     with replacing(output, folder, None if "://" in data else data) as file:
-        for number, chunk in enumerate(scored(folder, kind_of(folder), data)):
+        for number, chunk in enumerate(scored(folder, kind_of(folder), data, write_to)):
             write_csv(chunk, file, header=number == 0)
             rows, flagged = (
                 rows + len(chunk),
@@ -33,14 +35,14 @@ def score_recordings(folder: Path, data: str, output: Path | BinaryIO) -> Counts
     return Counts(rows, flagged, 0)
 
 
-def scored(folder: Path, kind: str, data: str) -> Iterator[pd.DataFrame]:
+def scored(folder: Path, kind: str, data: str, write_to: tuple[str, str] | None = None) -> Iterator[pd.DataFrame]:
     """Chunks with a row for each cycle, batch or window. Alarms beside those are logged."""
 
     def rows() -> Iterator[dict[str, Any]]:
-        for line in monitor(folder, data):
+        for line in monitor(folder, data, write_to=write_to):
             if kind in COLUMNS:
                 yield {name: line[name] for name in (*COLUMNS[kind], "file") if name in line}
-            elif line["kind"] == PREDICTION:
+            elif line["kind"] == PREDICTION and INTERIM not in line:
                 row = {name: value for name, value in line.items() if name not in ("time", "kind", "message", "remedy")}
                 yield row | {STATUS: row.pop(STATUS, OK)}
             else:

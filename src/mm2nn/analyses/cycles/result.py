@@ -126,7 +126,7 @@ def _verdict(
         f"; rare among them: {', '.join(rare)}." if rare else "."
     )
     if job.clusters and job.clusters != clustering.suggested:
-        yield f"The model asks for {job.clusters} clusters; {clustering.suggested} lie clearly apart."
+        yield f"The model asks for {job.clusters} clusters; the data suggests {clustering.suggested}."
     if len(clusters) > 1:
         how = (
             "agree" if clustering.agreement >= AGREE else "disagree, so the borders between the clusters are uncertain"

@@ -41,6 +41,8 @@ def advisor(job: OptimizeJob, dataset: Dataset) -> Advisor:
     held = {**job.space.held, **{name: _typical(table[name]) for name in job.others}}
     axes = tuple(axis.within(table[axis.name]) or axis for axis in job.space.axes)
     support = Support(table, [*(axis.name for axis in axes), *(name for name in held if name in used)])
+    if not models:  # formulas hold everywhere
+        axes, support.reach = job.space.axes, np.inf
     space, plant = Space(axes, held), Plant(job.formulas, tuple(fitted.predictor for fitted, _ in models))
     tried = np.unique(space.points(table.iloc[:: len(table) // TRIED_STARTS + 1]), axis=0)
     starts = np.vstack([tried, space.scattered(SCATTER, np.random.default_rng(job.seed))])

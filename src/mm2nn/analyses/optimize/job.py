@@ -8,8 +8,9 @@ from pyecore.ecore import EObject
 from mm2nn.analyses.job import Result
 from mm2nn.analyses.optimize.plant import Goal, Limit
 from mm2nn.analyses.optimize.space import Axis, Space
+from mm2nn.core.columns import level_key
 from mm2nn.core.expressions import Reference, call
-from mm2nn.core.faults import InputError
+from mm2nn.core.faults import InputError, did_you_mean
 from mm2nn.core.program import Define, Program
 from mm2nn.data import Dataset
 from mm2nn.language import CheckedModel, folder
@@ -69,6 +70,11 @@ def from_statement(model: CheckedModel, statement: EObject, seed: int) -> Optimi
     for axis in axes:
         if dataset and axis.within(dataset.table[axis.name]) is None:
             raise InputError(f"no row of the data has {axis.name} where it can be set; correct its range or levels")
+    for variable, value in held.items():
+        if dataset and variable.category and variable in variables:
+            seen = list(dataset.table[variable.name].cat.categories)
+            if level_key(str(value)) not in map(level_key, seen):
+                raise InputError(f'no row of the data has {variable.name} "{value}"{did_you_mean(str(value), seen)}')
     return OptimizeJob(
         folder(statement),
         tuple(

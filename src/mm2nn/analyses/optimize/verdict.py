@@ -27,6 +27,9 @@ def found(job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int) -> Ite
     search, point = advisor.search, front.points[[chosen]]
     settings = search.space.settings(point)
     moved = ", ".join(f"{axis.name} = {shown(job, axis.name, settings[axis.name])}" for axis in search.space.axes)
+    if advisor.relevant.isdisjoint(axis.name for axis in search.space.axes):
+        yield "No setting was found to affect the goals, so there is no best one. More runs may show an effect."
+        return
     if len(front.points) > 1:
         yield f"The goals pull against each other: {len(front.points)} choices are each best in their way."
         yield f"A middle one is {moved}."
