@@ -18,6 +18,12 @@ def monitor(
     node: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN=ID", help="The OPC UA node of a column, if not its namesake.")
     ] = None,
+    write_to: Annotated[
+        tuple[str, str] | None,
+        typer.Option(
+            metavar="ENV TABLE", help="Also write each batch to this table of the database whose URL is in ENV."
+        ),
+    ] = None,
 ) -> None:
     """Watch new data with a result, and print a JSON line for each finding.
 
@@ -34,7 +40,7 @@ def monitor(
     nodes = {column: identifier for column, _, identifier in (pair.partition("=") for pair in node or ())}
     with (
         suppress(*[KeyboardInterrupt] * is_live),
-        closing(monitor(folder, source, follow=follow, nodes=nodes)) as findings,
+        closing(monitor(folder, source, follow=follow, nodes=nodes, write_to=write_to)) as findings,
     ):
         for finding in findings:
             sys.stdout.buffer.write(encoded(finding) + b"\n")

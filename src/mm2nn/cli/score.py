@@ -17,6 +17,12 @@ def score(
     database_env: Annotated[
         str | None, typer.Option(metavar="NAME", help="The environment variable with a database's URL; DATA is SQL.")
     ] = None,
+    write_to: Annotated[
+        tuple[str, str] | None,
+        typer.Option(
+            metavar="ENV TABLE", help="Also write each batch to this table of the database whose URL is in ENV."
+        ),
+    ] = None,
 ) -> None:
     """Add predictions and a status to each row of a table; or judge each cycle, batch or window of recordings.
 
@@ -25,6 +31,8 @@ def score(
     from mm2nn.scoring.files import score_file
     from mm2nn.scoring.watching import kind_of
 
+    if write_to and kind_of(model) != "batches":
+        raise typer.BadParameter("--write-to is for the results of `batches`")
     if kind_of(model) in ("", "predict"):
         counts = score_file(model, data, output or sys.stdout.buffer, sheet, database_env)
     elif sheet or database_env:
@@ -32,6 +40,6 @@ def score(
     else:
         from mm2nn.live.tabling import score_recordings
 
-        counts = score_recordings(model, data, output or sys.stdout.buffer)
+        counts = score_recordings(model, data, output or sys.stdout.buffer, write_to)
     typer.echo(f"{counts.rows:,} rows: {counts.flagged:,} flagged, {counts.declined:,} declined", err=True)
     raise typer.Exit(SOME_ROWS_DECLINED if counts.declined else 0)

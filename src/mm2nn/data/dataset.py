@@ -32,6 +32,7 @@ class Join:
     ignore: tuple[str, ...] = ()  # columns that are not read from the joined file
     prefer: tuple[str, ...] = ()  # columns that are, though the data has them too
     reading: Mapping[str, str] = field(default_factory=dict)
+    optional: bool = False  # a row with no match stays, with gaps
 
     def columns(self, side: int) -> list[str | int]:
         """The keys of the data, 0, or of the joined file, 1."""
@@ -55,6 +56,7 @@ class Query:
     batch_by_file: bool = False
     phase: str | Expression | None = None
     markers: tuple[str, ...] = ()  # of a gap in a time or a join's key
+    batch_seconds: float | None = None  # a new batch begins this often, in place of `batch`
     only: tuple[Path, ...] = ()  # these of the path's files, in place of all
 
 

@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mm2nn.core.columns import Column, Indices, Texts, level_key
+from mm2nn.core.columns import GAP, Column, Indices, Texts, level_key
 from mm2nn.core.program import Field
 from mm2nn.data.adopting import as_stated
 from mm2nn.data.errors import DataError, Problem, and_more, problem
 from mm2nn.data.growing import Growing
 from mm2nn.data.levels import as_levels, look_key, spelled
+from mm2nn.data.portions import Portions
 from mm2nn.data.reader import misfit, open_sheet, typed_blocks
 from mm2nn.data.sheet import Cells
 from mm2nn.data.stated import stated_unit
@@ -43,6 +44,20 @@ class Rows:
         source = self.joined.get(field, self)
         return f"{source.paths[source.files[row]]}, row {source.numbers[row]}"
 
+    def with_empty_row(self) -> "Rows":
+        return replace(
+            self,
+            fields={
+                name: Texts(np.append(one.codes, GAP), one.spellings)
+                if isinstance(one, Texts)
+                else np.append(one, np.nan)
+                for name, one in self.fields.items()
+            },
+            files=np.append(self.files, 0),
+            numbers=np.append(self.numbers, 0),
+            cells={name: _whole([cells, pa.array([""])]) for name, cells in self.cells.items()},
+        )
+
     def taken(self, rows: Indices) -> "Rows":
         unread = {}
         for name, (places, parts) in self.unread.items():
@@ -69,6 +84,7 @@ def gather(
     reading: Mapping[str, str],
     problems: list[Problem],
     verbatim: Collection[Field] = (),
+    portions: Portions | None = None,
 ) -> Rows:
     """Adds to `problems` and reads on, so that one run finds all the faults. Verbatim fields stay cells."""
     as_written, units = {field.name for field in verbatim}, dict[str, str]()
@@ -91,7 +107,7 @@ def gather(
             for name in map(str.strip, sheet.names):
                 seen[name] += 1
                 names[name, seen[name]] = None
-            for typed in typed_blocks(sheet, fields, reading, problems):
+            for typed in (portions.next_blocks if portions else typed_blocks)(sheet, fields, reading, problems):
                 block = typed.block
                 kept, misfits = np.flatnonzero(block.surplus == 0), block.surplus.any()
                 skipped += block.skipped + Counter({SHORT_ROW: int((block.surplus < 0).sum())})

@@ -14,6 +14,7 @@ from mm2nn.data.errors import DataError, Problem, problem
 from mm2nn.data.gathering import Rows, gather
 from mm2nn.data.headers import name_key
 from mm2nn.data.pairing import paired
+from mm2nn.data.portions import Portions
 from mm2nn.data.reader import open_sheet
 from mm2nn.data.times import Clock, sample_numbers, verbatim
 
@@ -49,14 +50,20 @@ def file_by_file(query: Query) -> tuple[Query, ...]:
     return (query,) if own.is_query else tuple(replace(query, only=(path,)) for path in own.paths)
 
 
-def gather_joined(query: Query, found: Sequence[Source], fields: Sequence[Field], problems: list[Problem]) -> Rows:
+def gather_joined(
+    query: Query,
+    found: Sequence[Source],
+    fields: Sequence[Field],
+    problems: list[Problem],
+    portions: Portions | None = None,
+) -> Rows:
     """Adds to `problems`, and raises DataError where they rule out a join."""
     clocks = [clock for clock in (query.time, query.order_by) if isinstance(clock, Clock)]
     columns = [column for clock in clocks for column in clock.columns]
     columns += [column for join in query.joins for column in join.columns(0)]
     cells = [verbatim(column, query.markers) for column in dict.fromkeys(columns)]
     owned = _shared_out([*fields, *cells], query.joins, found) if query.joins else [[*fields, *cells]]
-    rows = gather(found[0].paths, owned[0], found[0].reading, problems, cells)
+    rows = gather(found[0].paths, owned[0], found[0].reading, problems, cells, portions)
     if query.rate:
         rows.fields[SAMPLE_NUMBER] = sample_numbers(rows.files)
     for join, source, own in zip(query.joins, found[1:], owned[1:], strict=True):
@@ -144,6 +151,7 @@ def _of_joined_file(found: Problem) -> Problem:
 
 def _beside(rows: Rows, other: Rows, own: Sequence[Field], join: Join, query: Query) -> Rows:
     pairs = paired(rows, other, join, query)
+    other = other.with_empty_row() if join.optional else other
     left, right, names = rows.taken(pairs.left), other.taken(pairs.right), [field.name for field in own]
     unused = other.skipped + pairs.unused
     notes = [f"Joined {other.paths[0] if len(other.paths) == 1 else join.path}: rows read {other.count_read:,}"]

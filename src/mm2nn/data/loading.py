@@ -22,7 +22,9 @@ from mm2nn.data.keys import combined, linked
 from mm2nn.data.levels import as_levels, spelled
 from mm2nn.data.numbers import is_censored, is_number
 from mm2nn.data.ordering import natural_ranks, sort_keys
+from mm2nn.data.portions import Portions
 from mm2nn.data.times import Clock, Times, date_order, read_times
+from mm2nn.data.windows import windows
 
 WHERE_FALSE = "`where` is false"
 WHERE_EMPTY = "`where` needs a value that is empty"
@@ -34,13 +36,14 @@ SHARED_ROWS = "Rows that share a row of a joined file stay together in validatio
 MOST_MARKERS = 3
 
 
-def load(query: Query) -> Dataset:
+def load(query: Query, portions: Portions | None = None) -> Dataset:
     """Raises DataError with every fault that it finds."""
     found, problems = sources_of(query), list[Problem]()
     key_fields = key_fields_of(query)
     with ThreadPoolExecutor(1) as pool:
-        digest = pool.submit(files.digest, [path for source in found if not source.is_query for path in source.paths])
-        rows = gather_joined(query, found, (*query.variables.fields, *key_fields.values()), problems)
+        paths = [path for source in found if not source.is_query for path in source.paths]
+        digest = pool.submit(files.digest, [] if portions and portions.taken else paths)
+        rows = gather_joined(query, found, (*query.variables.fields, *key_fields.values()), problems, portions)
     fingerprint = sources.digest_of_values(rows.fields.values()) if found[0].is_query else None
     count = len(rows.numbers)
     variables, notes = converting(query.variables, rows.read_as)
@@ -80,6 +83,7 @@ def load(query: Query) -> Dataset:
         elif query.time:
             times = read_times(query.time, rows, query.reading, kept)
             leave_out(NO_TIME, np.isnan(times.seconds))
+            batches = windows(times.seconds, query.batch_seconds) if query.batch_seconds else batches
         if isinstance(query.order_by, Clock):
             same = times if query.order_by == query.time else None
             order = (same or read_times(query.order_by, rows, query.reading, kept)).seconds

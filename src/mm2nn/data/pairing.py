@@ -24,7 +24,7 @@ class Pairs:
     """In the order of the data's rows."""
 
     left: Indices
-    right: Indices
+    right: Indices  # one past the last row, where an optional join has no match
     left_out: Counter[str]  # rows of the data, by reason
     unused: Counter[str]  # rows of the joined file
 
@@ -49,16 +49,22 @@ def paired(rows: Rows, other: Rows, join: Join, query: Query) -> Pairs:
     if total > len(left) + len(right) + MOST_PAIRS:
         message = f"`keep all` would make {total:,} rows of the join with {join.path}; join on a further key"
         raise DataError(problem("too-large", message))
-    if not total:
+    if not total and not join.optional:
         keys = ", and ".join(_example(side[0], side[1], join, place) for place, side in enumerate(sides))
         raise DataError(problem("no-match", f"no row of {query.path} has a match in {join.path}; {keys}"))
     lefts = np.repeat(np.arange(len(left)), counts)
     rights = usable[np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(total)]
+    unused = _reasons(right, right_spare, rights, join, "the row has no match in the data")
+    if join.optional:
+        alone = np.flatnonzero((counts == 0) & ~left_spare)
+        places = np.searchsorted(lefts, alone)
+        lefts, rights = np.insert(lefts, places, alone), np.insert(rights, places, len(right))
+        left = left.clip(min=0)  # an empty key leaves no row out
     return Pairs(
         lefts,
         rights,
         _reasons(left, left_spare, lefts, join, f"the row has no match in {Path(join.path).name}"),
-        _reasons(right, right_spare, rights, join, "the row has no match in the data"),
+        unused,
     )
 
 

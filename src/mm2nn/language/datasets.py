@@ -10,6 +10,7 @@ from mm2nn.core.program import Field, Program
 from mm2nn.data import DataError, Dataset, Query, load
 from mm2nn.data.errors import Problem
 from mm2nn.data.joining import file_by_file
+from mm2nn.data.portions import Portions
 from mm2nn.language import queries
 from mm2nn.language.findings import Finding
 from mm2nn.language.formulas.compiler import Compiled
@@ -37,14 +38,14 @@ class Reading:
     findings: list[Finding] = field(default_factory=list)
     done: list[tuple[Query, Dataset | DataError]] = field(default_factory=list)
 
-    def once(self, query: Query) -> Dataset | DataError:
+    def once(self, query: Query, *, in_part: bool = False) -> Dataset | DataError:
         outcome = next((outcome for earlier, outcome in self.done if earlier == query), None)
         if outcome is None:
             try:
-                outcome = load(query)
+                outcome = load(query, Portions() if in_part else None)
             except DataError as error:
                 outcome = error
-            self.done.append((query, outcome))
+            self.done += [] if in_part else [(query, outcome)]
         return outcome
 
 
@@ -78,10 +79,12 @@ def read_data(root: EObject, compiled: Compiled, failed: set[str], model: Path, 
         problems: list[Problem] = []
         for analysis in analyses:
             query = None if failed & _SPOIL_QUERY else queries.query(analysis, source, compiled)
+            if query and STATEMENTS[analysis.eClass.name].keeps_unmatched:
+                query = replace(query, joins=tuple(replace(join, optional=True) for join in query.joins))
             if query and STATEMENTS[analysis.eClass.name].streams:
                 reading.queries[folder(analysis)] = file_by_file(query)
                 query = replace(reading.queries[folder(analysis)][0], where=())
-            outcome = reading.once(query) if query else None
+            outcome = reading.once(query, in_part=bool(query.only)) if query else None
             if isinstance(outcome, Dataset):
                 reading.datasets[folder(analysis)] = outcome
                 present.update(outcome.columns, (one.column for one in outcome.query.variables.fields))

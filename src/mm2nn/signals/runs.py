@@ -57,6 +57,13 @@ class Run:
         steps = np.diff(self.seconds)
         return np.append(steps, _tick(steps))
 
+    def flicker(self) -> Numbers:
+        """Each sensor's smallest step that the next sample undoes: its resolution, if it is coarse. Else 0."""
+        steps = np.abs(np.diff(self.values[:-1], axis=0))
+        undone = (self.values[2:] == self.values[:-2]) & (steps > 0)
+        smallest: Numbers = np.nan_to_num(steps.min(axis=0, where=undone, initial=np.inf), posinf=0)
+        return smallest
+
     def until(self, count: int) -> "Run":
         return Run(self.seconds[:count], self.values[:count], self.labels[:count])
 

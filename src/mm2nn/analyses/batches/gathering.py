@@ -35,6 +35,7 @@ class Batches:
     samples: Array  # batches × phases
     gaps: Array  # batches × sensors: the number of empty samples
     frozen: Array  # batches × sensors: whether it never changed
+    flicker: Numbers  # batches × sensors: see `Run.flicker`
     reader: Reader
 
     def runs(self) -> Iterator[tuple[int, Run]]:
@@ -61,6 +62,7 @@ def gathered(job: BatchesJob) -> Batches:
             "facts": batch.facts,
             "timing": timing | {"samples": len(run.seconds), "pause": run.lengths.max(), "tick": run.lengths[-1]},
             "samples": {phase: len(rows) for phase, rows in run.phases.items()},
+            "flicker": run.flicker(),
             "gaps": np.isnan(run.values).sum(axis=0),
             "frozen": np.fmin.reduce(run.values) == np.fmax.reduce(run.values),
         }
@@ -75,8 +77,12 @@ def gathered(job: BatchesJob) -> Batches:
     if timings["second"].max() - timings["second"].min() > timings["duration"].max():
         timings = timings.sort_values("second", kind="stable")
     names, phases = list(timings.index), sorted(spellings, key=lambda phase: np.median(places[phase]))
-    columns = list(dict.fromkeys(filter(None, (*job.parameters, *job.metrics, job.compare))))
+    columns = list(dict.fromkeys(filter(None, (*job.parameters, *job.metrics, job.compare, *job.quality.keys))))
     facts = pd.DataFrame([kept[name]["facts"] for name in names], columns=columns)
+    if job.queries[0].joins and (lost := [name for name in columns if facts[name].isna().all()]):
+        raise InputError(
+            f"{job.folder}: no batch has a value of {lost[0]}; do the keys of the `join` match, such as {names[0]}?"
+        )
     numbers = tuple(name for name in job.parameters if name != job.compare and facts[name].dtype.kind == "f")
     layout = Layout(job.sensors, tuple(map(spellings.__getitem__, phases)), numbers, points, job.counters, job.tsfresh)
     values = np.empty((len(names), len(layout.features)))
@@ -85,5 +91,6 @@ def gathered(job: BatchesJob) -> Batches:
         values[place] = layout.row(kept[name].pop("described"), kept[name]["facts"])
         series[place] = layout.series(kept[name].pop("resampled"))
     samples = np.array([[kept[name]["samples"].get(phase, 0) for phase in phases] for name in names])
-    gaps, frozen = (np.array([kept[name][what] for name in names]) for what in ("gaps", "frozen"))
-    return Batches(names, layout, values, series, facts, timings.reset_index(drop=True), samples, gaps, frozen, reader)
+    gaps, frozen, flicker = (np.array([kept[name][what] for name in names]) for what in ("gaps", "frozen", "flicker"))
+    timings = timings.reset_index(drop=True)
+    return Batches(names, layout, values, series, facts, timings, samples, gaps, frozen, flicker, reader)

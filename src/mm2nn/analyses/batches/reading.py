@@ -11,9 +11,12 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.analyses.batches.job import BatchesJob
+from mm2nn.analyses.batches.quality.asking import FILE
 from mm2nn.core.columns import level_key
 from mm2nn.core.faults import InputError
 from mm2nn.data import DataError, Dataset, Query, load
+from mm2nn.data.portions import Portions
+from mm2nn.data.times import DAY
 from mm2nn.signals.runs import WHOLE, Run
 
 
@@ -27,7 +30,10 @@ class Batch:
 
 @dataclass(eq=False)
 class Reader:
-    """A batch is over when a file no longer holds it. One that returns after that takes a second pass."""
+    """A batch is over when a file, or a portion of a large one, no longer holds it.
+
+    One that returns after that takes a second pass.
+    """
 
     job: BatchesJob
     query: Query | None = None  # as it was read
@@ -63,18 +69,24 @@ class Reader:
     def _datasets(self) -> Iterator[Dataset]:
         self.rows, self.digest = Counter(), ""
         for query in self.job.queries:
-            if self.query and "dates" in self.query.reading:
-                query = replace(query, reading={**query.reading, "dates": self.query.reading["dates"]})
-            try:
-                for dataset in [load(query)]:
-                    self.query = self.query or dataset.query
-                    self.rows.update({"read": dataset.rows_read, **dataset.left_out})
-                    self.notes |= dict.fromkeys(dataset.notes)
-                    self.digest = sha256((self.digest + dataset.digest).encode()).hexdigest()
-                    yield dataset
-            except DataError as error:
-                if any(fault.check not in ("no-rows", "where-leaves-no-rows") for fault in error.faults):
-                    raise InputError(*error.faults) from None
+            portions = Portions()
+            while portions.more:
+                if self.query and "dates" in self.query.reading:
+                    query = replace(query, reading={**query.reading, "dates": self.query.reading["dates"]})
+                try:
+                    dataset = load(query, portions)
+                except DataError as error:
+                    if any(fault.check not in ("no-rows", "where-leaves-no-rows") for fault in error.faults):
+                        raise InputError(*error.faults) from None
+                    if not portions.taken:
+                        break
+                    continue
+                is_all = len(self.job.queries) == portions.taken == 1 and not portions.more
+                self.query = self.query or dataset.query
+                self.rows.update({"read": dataset.rows_read, **dataset.left_out})
+                self.notes |= dict.fromkeys(note for note in dataset.notes if is_all or not note.startswith("Joined"))
+                self.digest = sha256((self.digest + dataset.digest).encode()).hexdigest()
+                yield dataset
 
     def _add(self, dataset: Dataset, held: dict[str, Batch], only: set[str] | None) -> set[str]:
         assert dataset.batches is not None
@@ -83,8 +95,9 @@ class Reader:
         labels = np.full(len(codes), WHOLE, object)
         if dataset.phases is not None:
             labels = np.array([*dataset.phases.categories, None], object)[dataset.phases.codes]
-        others = list(dict.fromkeys(filter(None, (*job.parameters, *job.metrics, job.compare))))
-        facts = dataset.table[others].groupby(codes).first().to_dict("index") if others else {}
+        others = list(dict.fromkeys(filter(None, (*job.parameters, *job.metrics, job.compare, *job.quality.keys))))
+        table = dataset.table.assign(**{FILE: dataset.origin["file"]})
+        facts = table[others].groupby(codes).first().to_dict("index") if others else {}
         members = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
         for rows in sorted(filter(len, members), key=lambda rows: rows[0]):
             name = str(dataset.batches[rows[0]])
@@ -96,6 +109,8 @@ class Reader:
             before = sum(len(piece.seconds) for piece in batch.pieces)
             counted = (before + np.arange(len(rows))) / (query.rate or 1)
             seconds = dataset.times.seconds[rows] if dataset.times and query.time else counted
+            if before and dataset.times and dataset.times.notation == "times of day":
+                seconds = seconds + DAY * round((batch.pieces[-1].seconds[-1] - seconds[0]) / DAY)
             batch.pieces.append(Run(seconds, values[rows], labels[rows]))
             known = {str(name): one for name, one in facts.get(codes[rows[0]], {}).items() if pd.notna(one)}
             batch.facts = known | batch.facts

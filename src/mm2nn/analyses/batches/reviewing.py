@@ -11,9 +11,10 @@ from mm2nn.core.columns import Indices, Mask, Numbers, level_key
 from mm2nn.core.faults import InputError
 from mm2nn.learning.batches.clustering import clustered
 from mm2nn.learning.batches.detectors import ALWAYS, FITS
-from mm2nn.learning.batches.norms import FEWEST_TO_CENTRE, normed
+from mm2nn.learning.batches.norms import FEWEST_TO_CENTRE, normed, resolutions
 from mm2nn.scoring.batches.detectors import Evidence
 from mm2nn.scoring.batches.judging import group_name
+from mm2nn.scoring.batches.misfits import explained
 from mm2nn.scoring.batches.model import NO_PEERS, TOO_FEW_PEERS, Reference
 from mm2nn.scoring.recipe import Recipe
 
@@ -42,9 +43,12 @@ def reviewed(job: BatchesJob, batches: Batches) -> Review:
     else:
         names = [f"cluster {cluster + 1}" for cluster in clusters.has_peers]
         groups = clusters.distances(values)[:, clusters.has_peers].argmin(axis=1)
-    norms, deviations = normed(values, groups, features)
-    evidence, judged = Evidence(deviations, batches.series, groups), np.flatnonzero(groups != NO_PEERS)
-    evidence = evidence if len(judged) == len(groups) else evidence.only(judged)
+    norms, deviations = normed(values, groups, features, resolutions(layout.sensors, batches.flicker))
+    every, judged = (
+        Evidence(deviations, batches.series, groups, layout, batches.runs),
+        np.flatnonzero(groups != NO_PEERS),
+    )
+    evidence = every if len(judged) == len(groups) else every.only(judged)
     fits = {name: FITS[name](evidence, job.false_alarms, job.seed) for name in dict.fromkeys((job.detector, *ALWAYS))}
     scores = {name: np.full(len(groups), np.nan) for name in fits}
     for name, fit in fits.items():
@@ -69,8 +73,9 @@ def reviewed(job: BatchesJob, batches: Batches) -> Review:
         detector=fits[job.detector].detector,
     )
     anomalous, reasons = scores[job.detector] > 1, [TOO_FEW_PEERS if group == NO_PEERS else "" for group in groups]
-    for row in np.flatnonzero(anomalous):
-        reasons[row] = reference.reason(values[row], deviations[row], groups[row])
+    odd = np.flatnonzero(anomalous)
+    for row, reason in zip(odd, explained(reference, every.only(odd), values[odd]), strict=True):
+        reasons[row] = reason
     return Review(reference, labels, components, groups, deviations, scores, anomalous, reasons)
 
 

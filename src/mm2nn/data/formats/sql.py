@@ -69,9 +69,9 @@ def _discreetly(variable: str, query: str) -> Generator[tuple[list[str], Sequenc
         return
     except Exception as error:
         if connected:
-            fault = problem("bad-query", f"the query on {variable} failed: {_without(url, error)}")
+            fault = problem("bad-query", f"the query on {variable} failed: {without(url, error)}")
         else:
-            fault = problem("no-database", f"cannot open the database in {variable}: {_cause(url, error)}")
+            fault = problem("no-database", f"cannot open the database in {variable}: {cause(url, error)}")
     raise DataError(fault)
 
 
@@ -90,16 +90,16 @@ def _read_only(url: Any) -> Any:
     return create_engine(url, poolclass=NullPool, execution_options=options)
 
 
-def _cause(url: Any, error: Exception) -> str:
+def cause(url: Any, error: Exception) -> str:
     if isinstance(error, ImportError):
         return f"its driver is absent; install the Python package for {error.name or 'it'}"
     if url is None or not hasattr(error, "orig"):
         return "that is not a URL such as postgresql://user:password@host/database or sqlite:///plant.db"
-    causes = (cause for words, cause in CAUSES.items() if re.search(words, str(error), re.IGNORECASE))
+    causes = (text for words, text in CAUSES.items() if re.search(words, str(error), re.IGNORECASE))
     return next(causes, "check the URL, and that the server is running")
 
 
-def _without(url: Any, error: Exception) -> str:
+def without(url: Any, error: Exception) -> str:
     text = str(getattr(error, "orig", error))
     parts = [url.password, url.username, url.host, url.port, url.database]
     parts += [value for values in url.normalized_query.values() for value in values]

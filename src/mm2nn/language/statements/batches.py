@@ -9,6 +9,7 @@ from mm2nn.core.faults import did_you_mean
 from mm2nn.language.builder import Builder, text_of
 from mm2nn.language.findings import Finding
 from mm2nn.language.model import MFG, analyses_of, data_block, declared_variables
+from mm2nn.language.statements.predict import FAMILIES
 from mm2nn.language.statements.statement import Statement
 from mm2nn.scoring.batches.detectors import DETECTORS
 
@@ -21,10 +22,19 @@ def build(builder: Builder, node: Any) -> EObject:
                 analysis.compareColumn = text_of(part.column).strip()
             case "compare":
                 analysis.compareVariable = builder.variable(part.variable, "Parameter")
+            case "using":
+                analysis.family = part.family.text
+            case "lstm":
+                analysis.lstm = True
             case "alarms":
                 analysis.falseAlarms = float(part.amount) / (100 if part.percent else 1)
             case "detector":
                 analysis.detector = part.choice.text
+            case "forecasts":
+                analysis.forecasts = True
+                analysis.forecastSignals.extend(
+                    [one for name in part.signals if (one := builder.variable(name, "Signal"))]
+                )
             case "features":
                 analysis.tsfresh = part.choice or "efficient"
     return analysis
@@ -42,16 +52,29 @@ def reads(analysis: EObject) -> list[EObject]:
 def settings(root: EObject) -> Iterator[Finding]:
     for analysis in analyses_of(root, "Batches"):
         block, signals = data_block(analysis), declared(analysis, "Signal")
-        if not (block and (block.batch or block.batchByFile)):
-            message = 'batches needs the batch of each row; give a data block `batch "Column"` or `batch file`'
+        if not (block and (block.batch or block.batchByFile or block.batchSeconds is not None)):
+            message = 'batches needs the batch of each row; give a data block `batch "Column"`, `batch file` or `batch every 10 min`'
             yield Finding(analysis, "bad-setting", message)
         if not signals or any(one.lastPosition is not None or one.category for one in signals):
             yield Finding(analysis, "bad-setting", "batches needs at least one `signal`, each a column of numbers")
         if analysis.falseAlarms is not None and not 1e-6 <= analysis.falseAlarms <= 0.2:
             yield Finding(analysis, "bad-setting", "false alarms takes 0.0001% to 20%", "alarms")
+        yield from _quality(analysis)
         if analysis.detector not in (None, *DETECTORS):
             message = f"detector takes {', '.join(DETECTORS)}{did_you_mean(analysis.detector, DETECTORS)}"
             yield Finding(analysis, "bad-setting", message, "detector")
 
 
-STATEMENT = Statement(build, reads, (settings,), streams=True)
+def _quality(analysis: EObject) -> Iterator[Finding]:
+    kinds = {"category" if one.category else "number" for one in declared(analysis, "Metric")}
+    families = [name for name, able in FAMILIES.items() if kinds <= set(able) and name != "bayes"]
+    if analysis.family and not kinds:
+        yield Finding(analysis, "bad-setting", "using needs a `metric` to predict", "using")
+    elif analysis.family not in (None, *families):
+        yield Finding(analysis, "bad-setting", f"using takes {', '.join(families)}", "using")
+    if analysis.lstm and "number" not in kinds:
+        message = "lstm needs a `metric` that is a number; for odd batches, write `detector lstm`"
+        yield Finding(analysis, "bad-setting", message, "lstm")
+
+
+STATEMENT = Statement(build, reads, (settings,), streams=True, keeps_unmatched=True)

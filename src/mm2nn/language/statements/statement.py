@@ -18,6 +18,7 @@ class Statement:
     checks: tuple[Check, ...] = ()
     expects: Callable[[EObject], list[EObject]] = lambda analysis: []  # further variables whose columns must be there
     streams: bool = False  # it reads its files one at a time, and only the first is checked beforehand
+    keeps_unmatched: bool = False  # rows that a join finds no match for
 
 
 def timed(kind: str, needs_time: Callable[[EObject], bool] = bool) -> Check:

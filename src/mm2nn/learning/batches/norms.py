@@ -1,7 +1,7 @@
 """The centre and the scale of each feature among a batch's peers, unmoved by the odd batches among them."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,12 +14,23 @@ TRIM = 4.0  # robust standard deviations, past which a value has no say
 COLUMNS_AT_ONCE = 256
 
 
-def normed(values: Numbers, groups: Indices, features: Sequence[Feature]) -> tuple[Norms, Numbers]:
+def resolutions(sensors: Sequence[str], flicker: Numbers) -> dict[str, float]:
+    """A step that few batches show is no flicker of the last digit, but an event."""
+    steps = (column[column > 0] for column in flicker.T)
+    return {
+        sensor: float(np.median(own)) if len(own) >= max(len(flicker) / 10, 3) else 0.0
+        for sensor, own in zip(sensors, steps, strict=True)
+    }
+
+
+def normed(
+    values: Numbers, groups: Indices, features: Sequence[Feature], resolution: Mapping[str, float]
+) -> tuple[Norms, Numbers]:
     """Also each batch's deviations from its peers without itself, which are like those of a new batch."""
     members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
     tables, deviations = np.empty((3, len(members), values.shape[1])), np.zeros(values.shape)
     with warnings.catch_warnings(action="ignore"):
-        floors = np.array([_floors(np.nanmedian(values[rows[:500]], axis=0), features) for rows in members])
+        floors = np.array([_floors(np.nanmedian(values[rows[:500]], axis=0), features, resolution) for rows in members])
         for start in range(0, values.shape[1], COLUMNS_AT_ONCE):
             part = slice(start, start + COLUMNS_AT_ONCE)
             tables[:, :, part], deviations[:, part] = _normed(values[:, part], members, floors[:, part])
@@ -65,8 +76,8 @@ def _robust_scale(residuals: Numbers) -> Numbers:
     return np.where(median > 1e-6 * most, median / 0.6745, most / 1.96)
 
 
-def _floors(usual: Numbers, features: Sequence[Feature]) -> Numbers:
-    """Differences below these mean nothing: a part of a sensor's noise, of its swing, or of a phase's duration."""
+def _floors(usual: Numbers, features: Sequence[Feature], resolution: Mapping[str, float]) -> Numbers:
+    """Differences below these mean nothing: a sensor's rounding error, and a small part of its swing or of a duration."""
     of = {
         (one.sensor, one.phase, one.statistic): value for one, value in zip(features, np.nan_to_num(usual), strict=True)
     }
@@ -78,7 +89,7 @@ def _floors(usual: Numbers, features: Sequence[Feature]) -> Numbers:
     def floor(one: Feature, value: float) -> float:
         if one.statistic not in STATISTICS:
             return {"count": 0.1, "duration": 0.01 * value}.get(one.statistic, 1e-3 * abs(value))
-        noise = of[one.sensor, one.phase, "roughness"] * (0.5 if one.statistic in ("minimum", "maximum") else 0.02)
+        noise = resolution[one.sensor] / (2 if one.statistic in ("minimum", "maximum") else 12**0.5)
         swing = max(swings[one.sensor]) - min(swings[one.sensor]) or abs(swings[one.sensor][0])
         return float(max(noise, 1e-3 * swing * (0.1 if one.statistic == "roughness" else 1)))
 

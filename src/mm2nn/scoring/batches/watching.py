@@ -12,7 +12,8 @@ from mm2nn.core.columns import Column, Texts, level_key
 from mm2nn.core.predictor import OK, STATUS
 from mm2nn.scoring.batches.judging import Judgement, judged
 from mm2nn.scoring.batches.model import TOO_FEW_PEERS, Reference
-from mm2nn.scoring.watching import PREDICTION, Finding, Samples
+from mm2nn.scoring.batches.quality import AFTER, Quality
+from mm2nn.scoring.watching import INTERIM, PREDICTION, Finding, Samples
 from mm2nn.signals.runs import WHOLE, Run
 
 LOOKS = 5  # in a batch of the usual length, besides those at the end of each phase
@@ -28,6 +29,7 @@ class Open:
     name: str
     start: str
     end: str = ""
+    span: list[float] = field(default_factory=list)  # the seconds of both
     pieces: list[Run] = field(default_factory=list)
     parameters: dict[str, Any] = field(default_factory=dict)
     samples: int = 0
@@ -37,7 +39,8 @@ class Open:
 
 
 class BatchWatcher:
-    def __init__(self, reference: Reference) -> None:
+    def __init__(self, reference: Reference, quality: Quality | None = None) -> None:
+        self._quality = quality
         self.reference, self.recipe = reference, replace(reference.recipe, in_order=False, across_files=True)
         self._open: dict[str, Open] = {}
         self._last = ""
@@ -97,7 +100,11 @@ class BatchWatcher:
 
         return {
             "last": self._last,
-            "open": [vars(one) | {"pieces": list(map(stored, one.pieces))} for one in self._open.values()],
+            "open": [
+                vars(one)
+                | {"pieces": list(map(stored, one.pieces)), "span": [*one.span], "parameters": {**one.parameters}}
+                for one in self._open.values()
+            ],
         }
 
     def recall(self, memory: Any) -> None:
@@ -110,7 +117,17 @@ class BatchWatcher:
         if not self.recipe.time:
             piece = replace(piece, seconds=(batch.samples + np.arange(len(piece.seconds))) / (self.recipe.rate or 1))
         batch.pieces.append(piece)
-        batch.end, batch.samples, batch.waited = samples.written(rows.stop - 1), batch.samples + len(piece.seconds), 0
+        batch.samples, batch.waited, batch.span = batch.samples + len(piece.seconds), 0, batch.span or [np.inf, -np.inf]
+        if piece.seconds.min() < batch.span[0]:
+            batch.start, batch.span[0] = (
+                samples.written(rows.start + int(piece.seconds.argmin())),
+                float(piece.seconds.min()),
+            )
+        if piece.seconds.max() > batch.span[1]:
+            batch.end, batch.span[1] = (
+                samples.written(rows.start + int(piece.seconds.argmax())),
+                float(piece.seconds.max()),
+            )
         for name in self.reference.parameters:
             if batch.parameters.get(name) is None:
                 batch.parameters[name] = _first(samples.columns[name], rows)
@@ -129,6 +146,10 @@ class BatchWatcher:
             batch.warned = True
             message = f"batch {batch.name} is going astray: {judgement.reason}"
             yield Finding(batch.end, "batch_astray", message, _details(batch, judgement))
+        if self._quality and turned and self._quality.just_ended(run := self._run(batch)):
+            lab = self._quality.details(run, batch.parameters, running=True)
+            message = f"batch {batch.name}, after {lab[AFTER]}: {self._quality.told(lab)}"
+            yield Finding(batch.end, PREDICTION, message, {"batch": batch.name, INTERIM: 1, **lab})
 
     def _close(self, batch: Open, running: bool | None) -> Iterator[Finding]:
         del self._open[level_key(batch.name)]
@@ -141,6 +162,9 @@ class BatchWatcher:
             "start": batch.start,
             "end": batch.end,
         }
+        if self._quality:
+            details |= self._quality.details(self._run(batch), batch.parameters, judgement.running)
+            self._last += f"; {self._quality.told(details)}"
         yield Finding(batch.end, PREDICTION, f"batch {self._last}", details | {STATUS: status})
         if judgement.anomalous and not judgement.running:
             message = f"batch {batch.name} is anomalous: {judgement.reason}"
@@ -164,4 +188,5 @@ def _first(column: Column, rows: slice) -> str | float | None:
 
 
 def watcher(folder: Path, summary: Mapping[str, Any]) -> BatchWatcher:
-    return BatchWatcher(Reference.read(folder))
+    reference = Reference.read(folder)
+    return BatchWatcher(reference, Quality(folder, summary["quality"], reference) if summary.get("quality") else None)

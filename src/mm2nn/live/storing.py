@@ -1,0 +1,72 @@
+"""Writes each batch's verdict to a SQL table. The database's URL stays in the environment, and out of messages."""
+
+import os
+import re
+from collections.abc import Generator, Iterable
+from typing import Any
+
+from mm2nn.core.faults import InputError
+from mm2nn.data.formats.sql import cause, without
+from mm2nn.data.sources import ENVIRONMENT_NAME, NOT_A_NAME
+from mm2nn.live.feeding import Line
+from mm2nn.scoring.watching import PREDICTION
+
+KEY = "batch"
+NOT_STORED = ("time", "kind", "message", "remedy", "id", "file")
+
+
+def stored(lines: Iterable[Line], variable: str, table: str) -> Generator[Line, None, None]:
+    """Passes the lines on. A batch has one row, which a later verdict updates; nothing is ever deleted."""
+    try:
+        import sqlalchemy
+    except ImportError:
+        raise InputError('writing to a database needs an extra: pip install "mm2nn[sql]"') from None
+    if not ENVIRONMENT_NAME.fullmatch(variable):
+        raise InputError(NOT_A_NAME)
+    if not os.environ.get(variable):
+        raise InputError(f"set the environment variable {variable} to the database's URL, as in sqlite:///plant.db")
+    if not re.fullmatch(r"(\w+\.)?\w+", table):
+        raise InputError("a table is named as in batch_results or quality.batch_results")
+    url = None
+    try:
+        url = sqlalchemy.make_url(os.environ[variable].strip())
+        engine = sqlalchemy.create_engine(url, pool_pre_ping=True)
+        engine.connect().close()
+    except Exception as error:
+        fault = f"cannot open the database in {variable}: {cause(url, error)}"
+    else:
+        try:
+            yield from _written(lines, engine, table)
+            return
+        except sqlalchemy.exc.SQLAlchemyError as error:
+            fault = f"writing to {table} in {variable} failed: {without(url, error)}"
+        finally:
+            engine.dispose()
+    raise InputError(fault)  # outside the handlers, so that it does not hold the driver's error
+
+
+def _written(lines: Iterable[Line], engine: Any, name: str) -> Generator[Line, None, None]:
+    table = None
+    for line in lines:
+        if line["kind"] == PREDICTION:
+            row = {column: value for column, value in line.items() if column not in NOT_STORED}
+            with engine.begin() as connection:
+                table = _table(connection, name, row) if table is None else table
+                if absent := [column for column in row if column not in table.c]:
+                    raise InputError(f'the table {name} has no column "{absent[0]}"; add it, or name a new table')
+                if not connection.execute(table.update().where(table.c[KEY] == row[KEY]).values(row)).rowcount:
+                    connection.execute(table.insert().values(row))
+        yield line
+
+
+def _table(connection: Any, name: str, row: Line) -> Any:
+    import sqlalchemy as sql
+
+    schema, _, name = name.rpartition(".")
+    if sql.inspect(connection).has_table(name, schema or None):
+        return sql.Table(name, sql.MetaData(schema or None), autoload_with=connection)
+    kinds: dict[type, Any] = {str: sql.UnicodeText, int: sql.Integer}
+    columns = [sql.Column(column, kinds.get(type(value), sql.Double)) for column, value in row.items() if column != KEY]
+    table = sql.Table(name, sql.MetaData(schema or None), sql.Column(KEY, sql.Unicode(255), primary_key=True), *columns)
+    table.create(connection)
+    return table
