@@ -18,6 +18,7 @@ WATCHERS = {  # by the `kind` of a result; each module has watcher(folder, summa
     "predict": "mm2nn.scoring.predicting",
 }
 PREDICTION = "prediction"  # the kind of finding that is no alarm: one for each row, cycle or batch
+INTERIM = "interim"  # marks a prediction that a later one for the same batch replaces
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 
 from pyecore.ecore import EObject
 
+from mm2nn.analyses.batches.quality.asking import Asked, asked
 from mm2nn.analyses.job import Result
 from mm2nn.core.faults import InputError, did_you_mean
 from mm2nn.core.program import Field
 from mm2nn.data import Query
 from mm2nn.language import CheckedModel, folder
 from mm2nn.language.statements.batches import declared
+from mm2nn.learning.network.keras_trainer import require_keras
 
 COMPARE = "compare by"  # the variable that reads the column of that setting
 
@@ -28,6 +30,8 @@ class BatchesJob:
     false_alarms: float
     detector: str
     tsfresh: str
+    forecast: tuple[str, ...]  # sensors
+    quality: Asked
     digest: str
     seed: int
 
@@ -48,6 +52,9 @@ def from_statement(model: CheckedModel, statement: EObject, seed: int) -> Batche
         variables, compare = queries[0].variables, COMPARE
         fields = (*variables.fields, Field(COMPARE, column, "category", missing=queries[0].markers))
         queries = tuple(replace(query, variables=replace(variables, fields=fields)) for query in queries)
+    if statement.detector == "lstm":
+        require_keras("detector lstm")
+    quality, queries = asked(statement, queries) if metrics else (Asked(), queries)
     return BatchesJob(
         folder=folder(statement),
         queries=queries,
@@ -61,6 +68,8 @@ def from_statement(model: CheckedModel, statement: EObject, seed: int) -> Batche
         false_alarms=statement.falseAlarms or 0.01,
         detector=statement.detector or "limits",
         tsfresh=statement.tsfresh or "",
+        forecast=tuple(one.name for one in statement.forecastSignals or signals if statement.forecasts),
+        quality=quality,
         digest=model.digest,
         seed=seed,
     )

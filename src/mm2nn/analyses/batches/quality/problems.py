@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.core.columns import Indices
+from mm2nn.core.faults import InputError
 from mm2nn.core.predictor import Metric
 from mm2nn.core.program import Field, Program
 from mm2nn.data import Dataset
@@ -26,7 +27,7 @@ class Lab:
 
     dataset: Dataset  # its table has the lab results
     metrics: tuple[Metric, ...]
-    given: pd.DataFrame  # what holds for a whole batch: parameters, and the product
+    given: pd.DataFrame  # the parameters that are categories, and the product
     product: str | None  # a column of `given`
     family: str
     seed: int
@@ -57,17 +58,11 @@ class Posed:
     folds: Mapping[Scheme, Sequence[int]]  # for each of its splits, the place of the shared fold
 
 
-def check(lab: Lab) -> None:
-    """Raises InputError where a lab result can't be learned."""
-    for metric in lab.metrics:
-        _prepared(lab, metric, pd.DataFrame(index=lab.given.index), None)
-
-
-def posed(lab: Lab, metric: Metric, features: pd.DataFrame) -> Posed | None:
-    """`features` has a row for each batch that got so far, under its number. None if those are too few."""
+def posed(lab: Lab, metric: Metric, features: pd.DataFrame) -> Posed:
+    """`features` has a row for each batch that got so far, under its number."""
     measured = lab.dataset.table[metric.name].iloc[features.index].dropna()
-    if len(measured) < FEWEST_ROWS or measured.nunique() < 2:
-        return None
+    if len(measured) < FEWEST_ROWS:
+        raise InputError(f"{metric.name} has a value in {len(measured)} batches, and learning takes {FEWEST_ROWS}")
     batches, shared = measured.index.to_numpy(np.intp), lab.folds()
     products, planned = lab.products, next(iter(shared.values()))
     recurs = np.concatenate([np.isin(products[one.test], products[one.train]) for one in planned]).mean() >= MOSTLY
@@ -81,12 +76,12 @@ def posed(lab: Lab, metric: Metric, features: pd.DataFrame) -> Posed | None:
                 schemes.setdefault(scheme, []).append(own)
                 places.setdefault(scheme, []).append(place)
     rows = replace(problem.rows, units=lab.units[batches])
-    return Posed(replace(problem, rows=rows, schemes=schemes), batches, places) if schemes else None
+    return Posed(replace(problem, rows=rows, schemes=schemes), batches, places)
 
 
 def _prepared(lab: Lab, metric: Metric, features: pd.DataFrame, product: str | None) -> Problem:
     given = lab.given.drop(columns=[lab.product] if lab.product and not product else []).loc[features.index]
-    inputs = given.join(features.drop(columns=lab.given.columns, errors="ignore").astype(np.float64))
+    inputs = given.join(features.dropna(axis=1, how="all"))
     inputs = inputs.replace([np.inf, -np.inf], np.nan).reset_index(drop=True)
     names = _identifiers(inputs.columns, metric)
     fields = [

@@ -1,0 +1,158 @@
+"""Trains and validates the models of each lab result, and gathers their facts, files and figures."""
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from mm2nn.analyses.batches.quality.leaderboard import LINE, LSTM, MODEL, Leaderboard
+from mm2nn.analyses.batches.quality.problems import Lab, Posed, posed
+from mm2nn.analyses.batches.quality.recurrent import Recurrent
+from mm2nn.core.faults import InputError
+from mm2nn.core.predictor import Metric
+from mm2nn.generators import pfa, pmml
+from mm2nn.generators.quality_charts import lab_result
+from mm2nn.pipeline.fit import Fit
+from mm2nn.pipeline.importance import importance
+from mm2nn.pipeline.schemes import Scheme
+from mm2nn.pipeline.validation import Validation, validated_fit
+from mm2nn.scoring.batches.lab_lstm import Course
+from mm2nn.scoring.batches.quality import LSTM_FILE, Courses
+
+VERIFICATION_ROWS = 8
+
+progress = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """All that is known of the batches when a phase first ends in them, or when they are over."""
+
+    phase: str | None
+    features: pd.DataFrame  # of the batches that got so far, by number
+    courses: Mapping[int, Course]  # likewise, if the LSTM is asked for
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    moment: Moment
+    posed: Posed
+    fitted: Fit
+    validation: Validation
+
+
+@dataclass(frozen=True, eq=False)
+class Quality:
+    facts: list[dict[str, Any]] = field(default_factory=list)  # by lab result
+    files: dict[str, bytes] = field(default_factory=dict)
+    figures: dict[str, Markup] = field(default_factory=dict)
+    refusals: list[str] = field(default_factory=list)
+
+    @property
+    def headlines(self) -> list[str]:
+        return [*(one["verdict"][0] for one in self.facts), *self.refusals]
+
+
+def assess(lab: Lab, end: Moment, early: Sequence[Moment], courses: Courses) -> Quality:
+    """A lab result that can't be learned does not cost the review of the batches."""
+    finals, recurrent, quality = [], None, Quality()
+    for metric in lab.metrics:
+        try:
+            finals.append(_learned(lab, metric, end))
+        except InputError as error:
+            quality.refusals.append(f"{metric.name} is not predicted: {error}.")
+    if schemes := {one.validation.leading.scheme for one in finals if end.courses and one.validation.interval}:
+        progress.info("training the LSTM on all batches, and on each validation fold")
+        recurrent = Recurrent.train(lab, end.courses, len(courses.layout.phases), schemes)
+        stored = {"results": recurrent.names, "levels": courses.levels, **recurrent.final.stored()}
+        quality.files[LSTM_FILE] = json.dumps(stored).encode()
+    for final in finals:
+        metric, earlier = final.fitted.task.metric, []
+        for moment in early:
+            with suppress(InputError):  # too few batches have this phase
+                earlier.append(_learned(lab, metric, moment, final.validation.leading.scheme))
+        _add(quality, lab, final, earlier, recurrent)
+    return quality
+
+
+def _learned(lab: Lab, metric: Metric, moment: Moment, scheme: Scheme | None = None) -> Learned:
+    found = posed(lab, metric, moment.features)
+    schemes = {one: splits for one, splits in found.problem.schemes.items() if scheme in (None, one)}
+    if not schemes:
+        raise InputError(f"{metric.name} can't be validated: too few batches have it")
+    return Learned(moment, found, *validated_fit(found.problem.task, found.problem.rows, schemes))
+
+
+def _add(quality: Quality, lab: Lab, final: Learned, earlier: Sequence[Learned], recurrent: Recurrent | None) -> None:
+    metric, predictor = final.fitted.task.metric, final.fitted.predictor
+    boards = [_leaderboard(lab, one, recurrent) for one in (*earlier, final)]
+    board, table = boards[-1], final.posed.problem.rows.table
+    files = [*(f"{metric.name}.early-{k}.pmml" for k in range(1, len(boards))), f"{metric.name}.pmml"]
+    for name, one in zip(files, (*earlier, final), strict=True):
+        rows = one.posed.problem.rows.table
+        examples = rows.iloc[np.linspace(0, len(rows) - 1, VERIFICATION_ROWS).astype(int)]
+        quality.files[name] = pmml.render(one.fitted.predictor, examples)
+    quality.files[f"{metric.name}.pfa"] = pfa.render(predictor)
+
+    early = {str(one.moment.phase): own for one, own in zip(earlier, boards, strict=False)}
+    labels = {one.name: one.column for one in predictor.program.fields}
+    interval = final.validation.interval
+    quality.facts.append(
+        {
+            "metric": metric.name,
+            "unit": metric.unit,
+            "levels": list(metric.levels),
+            "family": lab.family if labels else "mean",
+            "file": files[-1],
+            "verdict": [*board.verdict(), *_drift(final.validation), *_in_time(early, board)],
+            **board.facts(),
+            "interval": interval and {"half_widths": interval.half_widths, "coverage": _coverage(final)},
+            "importance": importance(predictor, table, labels, lab.seed),
+            "early": [
+                {"phase": phase, "file": name, **own.facts()}
+                for (phase, own), name in zip(early.items(), files, strict=False)
+            ],
+            "trace": [asdict(replace(one, table=())) for one in final.fitted.trace if not one.removed],
+        }
+    )
+    if not metric.levels:
+        errors = {f"after {phase}": own for phase, own in early.items()} | {"at the end": board}
+        lines = {name: [own.error(name) for own in errors.values()] for name in board.predictions if name != LINE}
+        measured, predicted = board.score.measured[:, 0], board.predictions[MODEL][:, 0]
+        quality.figures[metric.name] = lab_result(metric, measured, predicted, list(errors), lines)
+
+
+def _leaderboard(lab: Lab, learned: Learned, recurrent: Recurrent | None) -> Leaderboard:
+    score = learned.validation.leading
+    others = {LINE: score.linear}
+    if recurrent and not score.is_category:
+        others[LSTM] = recurrent.held_out(learned.posed, score, learned.moment.courses)
+    return Leaderboard.of(lab, learned.posed, score, others)
+
+
+def _coverage(learned: Learned) -> float:
+    return learned.validation.coverage(learned.validation.leading)
+
+
+def _drift(validation: Validation) -> list[str]:
+    if validation.leading is validation.planned:
+        return []
+    return [
+        "Shuffled batches would flatter it, since neighbours resemble each other. "
+        "Say `order by` or `group by` in the data block to train for new batches."
+    ]
+
+
+def _in_time(early: Mapping[str, Leaderboard], board: Leaderboard) -> list[str]:
+    if not early or not board.beats(MODEL, board.guess):
+        return []
+    for phase, own in early.items():
+        if own.beats(MODEL, own.guess):
+            return [f"It can first be told when phase {phase} ends, with an error of {own.shown(MODEL)}."]
+    return ["It can't be told before the last phase."]

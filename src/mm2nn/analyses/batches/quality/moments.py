@@ -1,0 +1,90 @@
+"""From the gathered batches to what was known of each, at its end and at the end of each phase."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.analyses.batches.gathering import Batches
+from mm2nn.analyses.batches.job import BatchesJob
+from mm2nn.analyses.batches.quality.asking import GROUP, ORDER
+from mm2nn.analyses.batches.quality.assessing import Moment, Quality, assess
+from mm2nn.analyses.batches.quality.problems import Lab
+from mm2nn.core.columns import Indices, Numbers, level_key
+from mm2nn.core.predictor import Metric
+from mm2nn.data import Clock, Dataset
+from mm2nn.data.keys import combined
+from mm2nn.data.ordering import sort_keys
+from mm2nn.scoring.batches.judging import group_name
+from mm2nn.scoring.batches.lab_lstm import Course
+from mm2nn.scoring.batches.quality import PRODUCT, Courses, first_ends
+from mm2nn.signals.features import described
+
+MOST_MOMENTS = 8
+MOST_LEVELS = 50  # of a category that the LSTM sees
+
+
+def quality(job: BatchesJob, batches: Batches) -> Quality:
+    lab, layout = _lab(job, batches), batches.layout
+    categories = lab.given.select_dtypes("category").items()
+    levels = {str(name): list(map(level_key, one.cat.categories[:MOST_LEVELS])) for name, one in categories}
+    courses, given = Courses(layout, levels), batches.facts.join(lab.given.filter([PRODUCT])).to_dict("index")
+    phases = layout.phases[:-1]
+    if len(phases) > MOST_MOMENTS:
+        phases = tuple(phases[round(place)] for place in np.linspace(0, len(phases) - 1, MOST_MOMENTS))
+
+    rows: dict[str, dict[int, Numbers]] = {phase: {} for phase in phases}
+    seen: dict[str | None, dict[int, Course]] = {phase: {} for phase in (None, *phases)}
+    for batch, run in batches.runs() if phases or job.quality.lstm else ():
+        facts: dict[Any, Any] = given[batch]
+        ends, whole = first_ends(run), courses.of(run, facts) if job.quality.lstm else None
+        if whole:
+            seen[None][batch] = whole
+        for phase in phases:
+            if end := ends.get(level_key(phase)):
+                rows[phase][batch] = layout.row(described(run.until(end), layout.tsfresh), facts)
+                if whole:
+                    seen[phase][batch] = Course(whole.values[:end], whole.phases[:end], whole.given)
+
+    names = [feature.name for feature in layout.features]
+    early = [
+        Moment(phase, pd.DataFrame(list(own.values()), list(own), names).sort_index(), seen[phase])
+        for phase, own in rows.items()
+        if own
+    ]
+    return assess(lab, Moment(None, pd.DataFrame(batches.values, columns=names), seen[None]), early, courses)
+
+
+def _lab(job: BatchesJob, batches: Batches) -> Lab:
+    facts, query = batches.facts, batches.reader.query
+    assert query
+    columns = {one.name: one.column for one in query.variables.fields}
+    metrics = tuple(Metric(name, columns.get(name, name), job.units[name] or "") for name in job.metrics)
+    given = _typed(facts[[name for name in job.parameters if name != job.compare]]).select_dtypes("category")
+    if job.compare:
+        given[PRODUCT] = _levels(facts[job.compare])
+    keys = [_levels(facts[name]).cat.codes.to_numpy(np.intp) for name in job.quality.keys if name.startswith(GROUP)]
+    groups = combined(keys, len(facts)) if keys else None
+    table, origin = _typed(facts[list(job.metrics)]), pd.DataFrame(index=facts.index)
+    dataset = Dataset(query, table, groups, _order(job, batches), origin, (), len(facts), {}, batches.reader.digest)
+    return Lab(dataset, metrics, given, PRODUCT if job.compare else None, job.quality.family, job.seed)
+
+
+def _order(job: BatchesJob, batches: Batches) -> Indices | None:
+    query = job.queries[0]
+    if query.order_by is None:
+        return None
+    keys = batches.timing["second"] if isinstance(query.order_by, Clock) else batches.facts[ORDER]
+    if keys.dtype.kind != "f":
+        keys = pd.Series(sort_keys(list(keys), str(query.order_by), query.reading, lambda row: batches.names[row]))
+    return np.unique(keys.to_numpy(), return_inverse=True)[1]
+
+
+def _typed(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(**{str(name): _levels(one) for name, one in table.items() if one.dtype.kind != "f"})
+
+
+def _levels(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Files may spell one level in several ways."""
+    names = pd.Series([group_name(value) for value in column], column.index)
+    return names.groupby(names.map(level_key)).transform("first").where(names != "").astype("category")
