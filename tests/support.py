@@ -4,11 +4,15 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+needs_keras = pytest.mark.skipif(
+    not find_spec("keras") and os.environ.get("CI") != "true", reason="the extra `deep` is not installed"
+)
 
 
 def require(program):

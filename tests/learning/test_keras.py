@@ -1,6 +1,4 @@
-import os
 import sys
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -11,11 +9,8 @@ from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.network.training import train
 from mm2nn.learning.preparation import Feature
 from plants import uniform, write_model
-from support import run
+from support import needs_keras, run
 
-needs_keras = pytest.mark.skipif(
-    not find_spec("keras") and os.environ.get("CI") != "true", reason="the extra `deep` is not installed"
-)
 FEATURES = (Feature("a"), Feature("b"))
 X = np.random.default_rng(0).uniform(-1, 3, (400, 2))
 Y = np.sin(X[:, :1] - 1) * (X[:, 1:] - 1)

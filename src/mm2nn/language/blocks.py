@@ -24,6 +24,8 @@ def build_block(builder: Builder, node: Any) -> EObject:
             case "order by":
                 keys = [shaped(key, builder.source) for key in part.keys]
                 block.orderBy.extend([builder.column(key) or builder.element(key) for key in keys])
+            case "batch" if rule(part) == "Every":
+                block.batchSeconds = builder.amount(part, "s")
             case "batch" | "phase":
                 key = shaped(part.key, builder.source)
                 if clause == "batch" and _is_file(builder, key):

@@ -168,6 +168,7 @@ def query(analysis: EObject, files: Files, compiled: Compiled) -> Query | None:
         rate=block.rateHertz,
         batch=block.batch and key(block.batch),
         batch_by_file=block.batchByFile,
+        batch_seconds=block.batchSeconds,
         phase=block.phase and key(block.phase),
         markers=tuple(block.missing),
     )

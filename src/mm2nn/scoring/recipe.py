@@ -23,13 +23,15 @@ class Recipe:
     in_order: bool = True  # else each sample stands alone, and none is late
     period: float | None = None  # seconds; a source that only sends changes has its values repeated this often
     across_files: bool = False  # a recording goes on from one file to the next
+    batch_seconds: float | None = None
 
     @classmethod
     def of(cls, query: Query, names: list[str]) -> "Recipe":
         keys = (key for key in (query.batch, query.phase) if isinstance(key, Expression))
         variables = query.variables.reduced_to([*names, *(name for key in keys for name in references(key))])
         reading = for_new_data(query.reading)
-        return cls(variables, reading, query.time, query.rate, query.batch, query.batch_by_file, query.phase)
+        recipe = cls(variables, reading, query.time, query.rate, query.batch, query.batch_by_file, query.phase)
+        return replace(recipe, batch_seconds=query.batch_seconds)
 
     def query(self, path: str) -> Query:
         shared = {
@@ -48,6 +50,7 @@ class Recipe:
             "time": self.time and asdict(self.time),
             "rate": self.rate,
             "batch_by_file": self.batch_by_file,
+            "batch_seconds": self.batch_seconds,
             **{
                 name: {"formula": stored(key)} if isinstance(key, Expression) else key
                 for name, key in (("batch", self.batch), ("phase", self.phase))
@@ -62,7 +65,10 @@ class Recipe:
         batch, phase = (
             restored(key["formula"]) if isinstance(key, dict) else key for key in (facts["batch"], facts["phase"])
         )
-        return cls(Program(fields, steps), facts["reading"], clock, facts["rate"], batch, facts["batch_by_file"], phase)
+        recipe = cls(
+            Program(fields, steps), facts["reading"], clock, facts["rate"], batch, facts["batch_by_file"], phase
+        )
+        return replace(recipe, batch_seconds=facts["batch_seconds"])
 
 
 def stored(expression: Expression) -> Any:

@@ -21,6 +21,8 @@ def clocks(root: EObject) -> Iterator[Finding]:
         if len(keys) > 2 or (len(keys) == 2 and not all(isinstance(key, MFG.ColumnReference) for key in keys)):
             message = "`order by` takes one key, or a date and a time of day in two columns"
             yield Finding(block, "bad-setting", message, "order by")
+        if block.batchSeconds is not None and not (block.time and 0.001 <= block.batchSeconds < 1e9):
+            yield Finding(block, "bad-setting", "`batch every` needs a `time`, and a length of 1 ms or more", "batch")
         if block.rateHertz is not None and not 0 < block.rateHertz < math.inf:
             yield Finding(block, "bad-setting", "a rate is a finite number above 0", "rate")
         if not (clock := block.time):

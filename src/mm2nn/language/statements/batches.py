@@ -53,7 +53,7 @@ def settings(root: EObject) -> Iterator[Finding]:
     for analysis in analyses_of(root, "Batches"):
         block, signals = data_block(analysis), declared(analysis, "Signal")
         if not (block and (block.batch or block.batchByFile or block.batchSeconds is not None)):
-            message = 'batches needs the batch of each row; give a data block `batch "Column"`, `batch file` or `batch every 10 min`'
+            message = 'batches needs the batch of each row: `batch "Column"`, `batch file` or `batch every 1 h`'
             yield Finding(analysis, "bad-setting", message)
         if not signals or any(one.lastPosition is not None or one.category for one in signals):
             yield Finding(analysis, "bad-setting", "batches needs at least one `signal`, each a column of numbers")

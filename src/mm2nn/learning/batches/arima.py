@@ -10,7 +10,7 @@ from statsmodels.tsa.statespace.tools import constrain_stationary_univariate
 from statsmodels.tsa.stattools import acf
 
 from mm2nn.core.columns import Numbers
-from mm2nn.scoring.batches.arima import Arima, Order, bridged, innovations, off_course
+from mm2nn.scoring.batches.arima import Arima, Order, bridged, held, innovations, off_course
 
 FEWEST_SAMPLES, MOST_SAMPLES, MOST_SERIES = 8, 300, 16
 LONGEST_PERIOD = 60
@@ -76,15 +76,22 @@ def fit_order(order: Order, table: Numbers, skipped: int) -> Fit:
 
 
 def usual_course(series: Sequence[Numbers]) -> tuple[float, ...]:
-    """The median by sample, as far as half of the series go; one level where they share no shape."""
+    """As far as half of the series go; one level where they share no shape."""
     length = int(np.median([len(one) for one in series]))
-    table = _side_by_side([bridged(one)[:length] for one in series])
     if len(series) >= 4:
-        odd, even = (np.nanmedian(table[:, first::2], axis=1) for first in (0, 1))
-        both = ~np.isnan(odd + even)
-        if np.ptp(odd[both]) and np.ptp(even[both]) and np.corrcoef(odd[both], even[both])[0, 1] > AGREE:
-            return tuple(np.nanmedian(table, axis=1).tolist())
-    return (float(np.nanmedian(table)),)
+        odd, even = (held(median_course(series[first::2], length), length) for first in (0, 1))
+        if np.ptp(odd) and np.ptp(even) and np.corrcoef(odd, even)[0, 1] > AGREE:
+            return median_course(series, length)
+    return median_course(series, 1)
+
+
+def median_course(series: Sequence[Numbers], length: int) -> tuple[float, ...]:
+    """By sample; for a length of 1, over all samples. Empty where there are no readings."""
+    if not (series := [bridged(one) for one in series if not np.isnan(one).all()]):
+        return ()
+    if length == 1:
+        return (float(np.median(np.concatenate(series))),)
+    return tuple(np.nanmedian(_side_by_side([one[:length] for one in series]), axis=1).tolist())
 
 
 def period_of(series: Sequence[Numbers]) -> int:

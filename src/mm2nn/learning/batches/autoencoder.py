@@ -1,77 +1,69 @@
-"""Trains the LSTM autoencoder with Keras. One model serves all phases, and is told which it sees."""
+"""Trains the LSTM autoencoder with Keras."""
 
 import warnings
 from typing import Any
 
 import numpy as np
 
-from mm2nn.core.columns import Numbers
+from mm2nn.core.columns import Indices, Numbers
 from mm2nn.learning.network.keras_trainer import load_keras
-from mm2nn.scoring.batches.autoencoder import STEPS, Autoencoder, network_inputs, reconstructed
+from mm2nn.scoring.batches.autoencoder import STEPS, UNITS, network_inputs, reconstructed
 
-UNITS, RATE, BATCH = 16, 0.01, 32
+RATE, SEQUENCES_IN_STEP, MOST_HELD_OUT = 0.01, 32, 500
 ROUNDS, STEPS_IN_ROUND, PATIENCE = 30, 20, 3
-MOST_HELD_OUT = 100
 
 
-def train_autoencoder(shapes: Numbers, seed: int) -> Autoencoder:
-    """`shapes` is batch, phase, step, sensor, with gaps for what a batch lacks. It takes two batches or more."""
-    keras, _ = load_keras()
-    keras.utils.set_random_seed(seed % 2**32)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        usual = np.nan_to_num(np.nanmedian(shapes, axis=0))
-        distances = np.abs(shapes - usual)
-        typical, mean = (np.nan_to_num(f(distances, axis=(0, 2))) for f in (np.nanmedian, np.nanmean))
-    spread = np.maximum(1.48 * typical, mean / 2)[:, None]
-    spread[spread == 0] = 1
-    random, phases = np.random.default_rng(seed), len(usual)
+def scaling(shapes: Numbers, groups: Indices, count: int) -> tuple[Numbers, Numbers]:
+    """The usual course of each of `count` groups, and the spread around it."""
+    with warnings.catch_warnings(action="ignore"):
+        usual = np.array([np.nanmedian(shapes[groups == group], axis=0) for group in range(count)])
+        distances = np.abs(shapes - usual[groups])
+        spread = np.fmax(1.48 * np.nanmedian(distances, axis=(0, 2)), np.nanmean(distances, axis=(0, 2)) / 2)
+        least = np.fmax(1e-4 * np.nanmax(np.abs(usual), axis=(0, 2)), 1e-12)
+    return usual, np.fmax(spread, least)[:, None]
+
+
+def trained(scaled: Numbers, seed: int) -> Numbers:
+    """A network for each half of batches × phases × steps × sensors."""
+    load_keras()[0].utils.set_random_seed(seed % 2**32)
     halves = [
-        np.array(
-            [
-                network_inputs(shape, phase, phases)
-                for batch in (shapes[first::2] - usual) / spread
-                for phase, shape in enumerate(batch)
-                if not np.isnan(shape).all()
-            ],
-            np.float32,
-        )
-        for first in (0, 1)
+        np.concatenate([network_inputs(shapes) for shapes in scaled[first::2]]).astype(np.float32) for first in (0, 1)
     ]
-    model = keras_model(shapes.shape[-1], phases)
+    model, random = keras_model(sensors=scaled.shape[3], phases=scaled.shape[1]), np.random.default_rng(seed)
     start = model.get_weights()
-    networks = tuple(_trained(model, start, *pair, random) for pair in (halves, halves[::-1]))
-    return Autoencoder(usual, spread, networks)
+    return np.array([_trained(model, start, *pair, random) for pair in (halves, halves[::-1])])
 
 
 def keras_model(sensors: int, phases: int) -> Any:
     keras, _ = load_keras()
-    layers = keras.layers
     model = keras.Sequential(
         [
             keras.Input((STEPS, sensors + phases)),
-            layers.LSTM(UNITS),
-            layers.RepeatVector(STEPS),
-            layers.LSTM(UNITS, return_sequences=True),
-            layers.Dense(sensors),
+            keras.layers.LSTM(UNITS),
+            keras.layers.RepeatVector(STEPS),
+            keras.layers.LSTM(UNITS, return_sequences=True),
+            keras.layers.Dense(sensors),
         ]
     )
     model.compile(keras.optimizers.Adam(RATE), "mean_absolute_error", jit_compile=False)
     return model
 
 
-def _trained(
-    model: Any, start: list[Any], learned: Numbers, held_out: Numbers, random: np.random.Generator
-) -> tuple[Numbers, ...]:
+def weights_of(model: Any) -> Numbers:
+    return np.concatenate([part.ravel() for part in model.get_weights()], dtype=np.float64)
+
+
+def _trained(model: Any, start: Any, learned: Numbers, held_out: Numbers, random: np.random.Generator) -> Numbers:
     """Stops when the other half is reconstructed no better, before it knows its own half by heart."""
     model.set_weights(start)
-    for variable in model.optimizer.variables[2:]:  # the moments, after the step count and the rate
-        variable.assign(np.zeros(variable.shape))
-    sensors, rounds = model.output_shape[-1], []
-    while len(rounds) < ROUNDS and (not rounds or len(rounds) - np.argmin([one[0] for one in rounds]) <= PATIENCE):
+    for moment in model.optimizer.variables[2:]:  # after the count of steps and the rate
+        moment.assign(np.zeros(moment.shape))
+    sensors, held_out = model.output_shape[-1], random.permutation(held_out)[:MOST_HELD_OUT]
+    networks, errors = [], []
+    while len(errors) < ROUNDS and (not errors or len(errors) - np.argmin(errors) <= PATIENCE):
         for _ in range(STEPS_IN_ROUND):
-            inputs = learned[random.integers(len(learned), size=BATCH)]
+            inputs = learned[random.integers(len(learned), size=SEQUENCES_IN_STEP)]
             model.train_on_batch(inputs, inputs[..., :sensors])
-        weights = tuple(part.astype(np.float64) for part in model.get_weights())
-        trial = held_out[:: len(held_out) // MOST_HELD_OUT + 1].astype(np.float64)
-        rounds.append((np.mean([np.abs(reconstructed(weights, one) - one[:, :sensors]) for one in trial]), weights))
-    return min(rounds, key=lambda one: one[0])[1]
+        networks.append(weights_of(model))
+        errors.append(np.abs(reconstructed(networks[-1], held_out) - held_out[..., :sensors]).mean())
+    return networks[np.argmin(errors)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pkgutil import resolve_name
 from typing import TypeAlias
 
 import numpy as np
@@ -97,5 +98,11 @@ def _grown(deviations: Numbers, seed: int) -> Forest:
     )
 
 
+def _on_demand(name: str) -> Fit:
+    """Most builds need no statsmodels, which is slow to import."""
+    return lambda *arguments: resolve_name(f"mm2nn.learning.batches.misfits:{name}")(*arguments)
+
+
 FITS: dict[str, Fit] = {"limits": limits, "pca": pca, "forest": forest}
+FITS |= {name: _on_demand(name) for name in ("forecast", "lstm")}
 ALWAYS = ("limits", "pca", "forest")  # the report compares these; another is fitted only if it is chosen

@@ -1,6 +1,6 @@
 """Judges a sensor's forecasts on batches that did not shape them, and splits its course into trend and season."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +10,11 @@ from statsmodels.tsa.seasonal import STL
 from mm2nn.core.columns import Numbers
 from mm2nn.learning.batches.arima import FEWEST_SAMPLES, MOST_SAMPLES, period_of
 from mm2nn.scoring.batches.arima import Arima, bridged, held
+from mm2nn.scoring.batches.forecaster import stretches
+from mm2nn.signals.features import Layout
+from mm2nn.signals.runs import Run
 
-MOST_TRIALS, FURTHEST = 20, 50
+MOST_RUNS, MOST_TRIALS, FURTHEST = 80, 20, 50
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,23 @@ class Decomposition:
     trend: Numbers
     season: Numbers
     period: int
+
+
+def sampled(runs: Iterable[tuple[int, Run]], count: int) -> dict[int, Run]:
+    """Some of `count` batches, spread evenly and in order."""
+    wanted = set(np.linspace(0, count - 1, MOST_RUNS).round().astype(int).tolist())
+    found = {row: run for row, run in runs if row in wanted}
+    return {row: found[row] for row in sorted(found)}
+
+
+def series_of(runs: Sequence[Run], layout: Layout) -> dict[tuple[int, int], list[Numbers]]:
+    """By the places of phase and sensor. No series runs on into another batch, or over another phase."""
+    phases = [[one for run in runs for one in stretches(run, phase)] for phase in layout.phases]
+    return {
+        (phase, sensor): [one[:, sensor] for one in each]
+        for phase, each in enumerate(phases)
+        for sensor in range(len(layout.sensors))
+    }
 
 
 def trials(model: Arima, held_out: Sequence[Numbers]) -> list[Trial]:

@@ -1,72 +1,66 @@
-"""An LSTM autoencoder of a phase's course, run in numpy."""
+"""An LSTM autoencoder as a detector. It runs in numpy, so scoring needs no Keras."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from mm2nn.core.columns import Numbers
+from mm2nn.core.columns import Array, Numbers
+from mm2nn.scoring.batches.detectors import Evidence
+from mm2nn.scoring.batches.misfits import Misfits
 
-STEPS = 16
+STEPS, UNITS = 16, 16
 CLIP = 4.0  # so that one wild sensor does not spoil the reconstruction of the others
+CALM = 0.1  # added to each error, so that next to none stays next to none
 
 
-@dataclass(frozen=True)
-class Autoencoder:
-    usual: Numbers  # phase, step, sensor
-    spread: Numbers  # phase, 1, sensor
-    networks: tuple[tuple[Numbers, ...], ...]  # the weights of each, as Keras lists them
+@dataclass(frozen=True, eq=False)
+class Autoencoder(Misfits):
+    usual: Numbers  # peer groups × phases × steps × sensors
+    spread: Numbers  # phases × 1 × sensors
+    networks: Numbers  # for each, the weights that Keras lists, end to end
 
-    def misfits(self, phase: int, stretches: Sequence[Numbers]) -> Numbers:
-        """For each sensor, the mean error of its reconstruction.
+    WORDS = (("", "takes an unusual course"),)
 
-        Each network learned from half of the batches, so the worse of the two is what is left when a batch is new.
-        """
-        shape = (shape_of(stretches) - self.usual[phase]) / self.spread[phase]
-        inputs = network_inputs(shape, phase, len(self.usual))
-        errors = [np.abs(reconstructed(weights, inputs) - shape).mean(axis=0) for weights in self.networks]
-        return np.asarray(max(errors, key=np.nansum))
-
-    def stored(self) -> dict[str, Any]:
-        networks = [[part.tolist() for part in weights] for weights in self.networks]
-        return {"usual": self.usual.tolist(), "spread": self.spread.tolist(), "networks": networks}
-
-    @classmethod
-    def restored(cls, facts: Mapping[str, Any]) -> "Autoencoder":
-        networks = tuple(tuple(map(np.array, weights)) for weights in facts["networks"])
-        return cls(np.array(facts["usual"]), np.array(facts["spread"]), networks)
+    def misfits(self, evidence: Evidence) -> Numbers:
+        """Each network learned from half of the batches, so a training batch is as new to the worse of the two."""
+        found = []
+        for series, group in zip(evidence.series, evidence.groups, strict=True):
+            shapes = (shapes_of(series, len(self.spread)) - self.usual[group]) / self.spread
+            errors = [np.abs(reconstructed(one, network_inputs(shapes)) - shapes).mean(axis=1) for one in self.networks]
+            found.append(max(errors, key=np.nansum))
+        return np.asarray(np.log(np.array(found)[..., None] + CALM))
 
 
-def shape_of(stretches: Sequence[Numbers]) -> Numbers:
-    """Each sensor's mean in equal parts of the phase, whatever its length."""
-    values = np.concatenate(stretches)
-    shape = np.full((STEPS, values.shape[1]), np.nan)
-    for sensor, column in enumerate(values.T):
-        if len(known := np.flatnonzero(~np.isnan(column))):
-            places = np.arange(len(column) + 1)
-            sums = np.r_[0, np.interp(places[:-1], known, column[known] - column[known[0]]).cumsum()]
-            parts = np.diff(np.interp(np.linspace(0, len(column), STEPS + 1), places, sums))
-            shape[:, sensor] = column[known[0]] + parts * STEPS / len(column)
-    return shape
+def shapes_of(series: Array, phases: int) -> Numbers:
+    """Phases × steps × sensors: the means of equal parts of each phase."""
+    fine = series.astype(np.float64).reshape(phases, -1, series.shape[-1]).repeat(STEPS, axis=1)
+    return np.asarray(fine.reshape(phases, STEPS, -1, series.shape[-1]).mean(axis=2))
 
 
-def network_inputs(shape: Numbers, phase: int, phases: int) -> Numbers:
-    return np.hstack([np.nan_to_num(shape).clip(-CLIP, CLIP), np.tile(np.eye(phases)[phase], (STEPS, 1))])
+def network_inputs(shapes: Numbers) -> Numbers:
+    """One network serves all phases, and is told which it sees."""
+    which = np.eye(len(shapes))[:, None].repeat(STEPS, axis=1)
+    return np.concatenate([np.nan_to_num(shapes).clip(-CLIP, CLIP), which], axis=2)
 
 
-def reconstructed(weights: Sequence[Numbers], inputs: Numbers) -> Numbers:
-    code = _lstm(inputs, *weights[:3])[-1]
-    return _lstm(np.tile(code, (STEPS, 1)), *weights[3:6]) @ weights[6] + weights[7]
+def reconstructed(network: Numbers, inputs: Numbers) -> Numbers:
+    """From sequences × steps × inputs, to sequences × steps × sensors."""
+    rows = [inputs.shape[-1], UNITS, 1, UNITS, UNITS, 1]
+    *gates, head = np.split(network, 4 * UNITS * np.cumsum(rows))
+    gates, head = [part.reshape(-1, 4 * UNITS) for part in gates], head.reshape(UNITS + 1, -1)
+    code = _lstm(inputs, gates[:3])[:, -1:]
+    return np.asarray(_lstm(code.repeat(STEPS, axis=1), gates[3:]) @ head[:-1] + head[-1])
 
 
-def _lstm(inputs: Numbers, kernel: Numbers, recurrent: Numbers, bias: Numbers) -> Numbers:
-    output = cell = np.zeros(len(recurrent))
+def _lstm(inputs: Numbers, weights: Sequence[Numbers]) -> Numbers:
+    kernel, recurrent, bias = weights
+    output = cell = np.zeros((len(inputs), UNITS))
     outputs = []
-    for sums in inputs @ kernel + bias:
-        gates = (sums + output @ recurrent).reshape(4, -1)
-        enter, keep, _, show = (1 + np.tanh(gates / 2)) / 2
-        cell = keep * cell + enter * np.tanh(gates[2])
-        output = show * np.tanh(cell)
+    for step in (inputs @ kernel + bias).swapaxes(0, 1):
+        sums = (step + output @ recurrent).reshape(-1, 4, UNITS).swapaxes(0, 1)
+        enter, keep, _, leave = (1 + np.tanh(sums / 2)) / 2
+        cell = keep * cell + enter * np.tanh(sums[2])
+        output = leave * np.tanh(cell)
         outputs.append(output)
-    return np.array(outputs)
+    return np.stack(outputs, axis=1)

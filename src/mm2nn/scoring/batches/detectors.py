@@ -1,16 +1,21 @@
 """Detectors as they are stored and run. Each is a dataclass of arrays, and gives a score above 0 to a batch."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from mm2nn.core.columns import Array, Indices, Numbers
+from mm2nn.signals.features import Layout
+from mm2nn.signals.runs import Run
 
 DETECTORS = {  # by their word in the language: the class; learning/batches/detectors.py has what fits each
     "limits": "mm2nn.scoring.batches.detectors:Limits",
     "pca": "mm2nn.scoring.batches.detectors:Subspace",
     "forest": "mm2nn.scoring.batches.detectors:Forest",
+    "forecast": "mm2nn.scoring.batches.forecaster:Forecaster",
+    "lstm": "mm2nn.scoring.batches.autoencoder:Autoencoder",
 }
 
 
@@ -19,9 +24,15 @@ class Evidence:
     deviations: Numbers  # batches × built-in features: standard deviations from the peers, and 0 where unknown
     series: Array  # batches × (phases × points) × sensors, in the sensors' units, with NaN where there is none
     groups: Indices  # each batch's peer group
+    layout: Layout
+    runs: Callable[[], Iterable[tuple[int, Run]]]  # each batch's place and raw samples, in any order
 
     def only(self, rows: Indices) -> "Evidence":
-        return Evidence(self.deviations[rows], self.series[rows], self.groups[rows])
+        def runs() -> Iterable[tuple[int, Run]]:
+            places = {row: place for place, row in enumerate(rows.tolist())}
+            return ((places[row], run) for row, run in self.runs() if row in places)
+
+        return Evidence(self.deviations[rows], self.series[rows], self.groups[rows], self.layout, runs)
 
 
 class Detector(Protocol):

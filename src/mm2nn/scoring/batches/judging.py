@@ -8,6 +8,7 @@ import numpy as np
 
 from mm2nn.core.columns import Mask, Numbers, level_key
 from mm2nn.scoring.batches.detectors import Evidence
+from mm2nn.scoring.batches.misfits import explained
 from mm2nn.scoring.batches.model import NO_PEERS, TOO_FEW_PEERS, Reference
 from mm2nn.signals.features import VALUE, described, resampled
 from mm2nn.signals.runs import Run
@@ -69,10 +70,12 @@ def judged(reference: Reference, run: Run, parameters: Mapping[str, Any], runnin
         grown = np.isin(statistics, ("maximum", "duration", "count")) & (deviations > 0)
         deviations *= over | (~np.isnan(values) & (grown | ((statistics == "minimum") & (deviations < 0))))
         score = np.abs(deviations).max() / reference.limit
+        reasons = [reference.reason(values, deviations, group)] if score > 1 else []
     else:
-        evidence = Evidence(deviations[None], layout.series(resampled(run, layout.points))[None], np.array([group]))
+        series = layout.series(resampled(run, layout.points))
+        evidence = Evidence(deviations[None], series[None], np.array([group]), layout, lambda: [(0, run)])
         score = reference.detector.scores(evidence)[0] / reference.threshold
-    reasons = [reference.reason(values, deviations, group)] if score > 1 else []
+        reasons = explained(reference, evidence, values[None]) if score > 1 else []
     if unknown := [phase for phase in run.phases if phase not in phases]:
         score, reasons = max(score, 2.0), [f"phase {unknown[0]} never occurred in training", *reasons]
     return Judgement(row, ended, running, cluster + 1, float(score), "; ".join(reasons))

@@ -1,7 +1,7 @@
 """What `score` and `monitor` need of a `batches` result."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
@@ -131,7 +131,7 @@ class Reference:
         try:
             with np.load(folder / ARRAYS) as arrays:
                 for part, kind in kinds.items():
-                    facts[part] = kind(**{name: arrays[f"{part}.{name}"] for name in kind.__dataclass_fields__})
+                    facts[part] = kind(**{one.name: arrays[f"{part}.{one.name}"] for one in fields(kind)})
         except (BadZipFile, EOFError) as error:
             raise ValueError(error) from None
         layout = {name: tuple(one) if isinstance(one, list) else one for name, one in facts["layout"].items()}
