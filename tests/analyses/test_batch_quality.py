@@ -120,8 +120,8 @@ def test_a_running_batch_is_scored_as_it_was_monitored(review, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_exports_score_the_features_file(review):
-    features = pd.read_csv(review[0] / "features.csv").iloc[:9].assign(**{"peer group": list("ABC") * 3})
+def test_the_exports_score_the_file_of_inputs(review):
+    features = pd.read_csv(review[0] / "lab_inputs.csv").iloc[:9]
     ours, pfa = (mm2nn.load(review[0] / name).predict(features) for name in ("purity.pmml", "purity.pfa"))
     assert ours.predicted_purity.to_numpy() == pytest.approx(reactor(9, 0)[1].purity, abs=0.6)
     assert pfa.predicted_purity.to_numpy() == pytest.approx(ours.predicted_purity)

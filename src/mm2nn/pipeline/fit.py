@@ -33,6 +33,7 @@ FAMILY_RULES: dict[str, tuple[Rule, ...]] = {
     "trees": (grow_trees, blend_plans),
     "gaussian": (fit_covariance,),
     "bayes": (shape_bayes,),
+    "linear and trees": (shape_surface, grow_trees, blend_plans),
     "best": (race(shape_surface, grow_trees, vote_hidden, size_network, fit_covariance), blend_plans),
 }
 NETWORK_MODEL_RULES: tuple[Rule, ...] = (size_network,)

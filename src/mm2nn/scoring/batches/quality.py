@@ -2,26 +2,51 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import level_key
+from mm2nn.core.columns import Numbers, level_key
 from mm2nn.core.predictor import OK, STATUS
 from mm2nn.core.wording import amount
 from mm2nn.scoring.batches.judging import group_name
 from mm2nn.scoring.batches.lab_lstm import Course, LabLstm
 from mm2nn.scoring.batches.model import Reference
 from mm2nn.scoring.model import load
-from mm2nn.signals.features import Layout, described
+from mm2nn.signals.features import Feature, Layout, described, resampled
 from mm2nn.signals.runs import Run
 
 LSTM_FILE = "lab_lstm.json"
 PRODUCT = "peer group"  # the input that holds what `compare by` names
 AFTER = "predicted_after"
+PARTS_IN_ALL, FEWEST_PARTS = 20, 3
+
+
+def input_names(layout: Layout) -> list[str]:
+    """The features, and each sensor's mean in each part of each phase, which tells when things happened."""
+    parts = _parts(layout)
+    own = (
+        Feature(sensor, phase, f"part {part + 1} of {parts}")
+        for phase in layout.phases
+        for part in range(parts)
+        for sensor in layout.sensors
+    )
+    return [feature.name for feature in (*layout.features, *own)]
+
+
+def inputs_of(layout: Layout, run: Run, parameters: Mapping[str, Any]) -> Numbers:
+    return np.append(layout.row(described(run, layout.tsfresh), parameters), part_means(layout, run))
+
+
+def part_means(layout: Layout, run: Run) -> Numbers:
+    return replace(layout, points=_parts(layout)).series(resampled(run, _parts(layout))).ravel()
+
+
+def _parts(layout: Layout) -> int:
+    return max(PARTS_IN_ALL // len(layout.phases), FEWEST_PARTS)
 
 
 def first_ends(run: Run) -> dict[str, int]:
@@ -60,7 +85,7 @@ class Quality:
             for result in results
             for one in (result, *result["early"])
         }
-        self._lstm = None
+        self._names, self._lstm = input_names(self._layout), None
         if any(row["name"] == "LSTM" for result in results for row in result["leaderboard"]):
             facts = json.loads((folder / LSTM_FILE).read_bytes())
             self._lstm = facts["results"], Courses(self._layout, facts["levels"]), LabLstm.restored(facts)
@@ -76,8 +101,7 @@ class Quality:
             phase, run = self._phases[ends[-1][0]], run.until(ends[-1][1])
         too_early, layout = running and phase is None, self._layout
         given = {**parameters, PRODUCT: group_name(parameters.get(self._compare)) or None}
-        values = layout.row(described(run, layout.tsfresh), parameters).tolist()
-        row = given | {one.name: value for one, value in zip(layout.features, values, strict=True)}
+        row = given | dict(zip(self._names, inputs_of(layout, run, parameters).tolist(), strict=True))
         found: dict[str, Any] = {AFTER: None if too_early else f"phase {phase}" if running else "the end"}
         for result in self._results:
             name, (model, _) = result["metric"], self._models[result["metric"], None]

@@ -15,7 +15,7 @@ ORDER, GROUP, FILE = "order by", "group by", "group by file"  # no variable of a
 
 @dataclass(frozen=True)
 class Asked:
-    family: str = "trees"
+    family: str = "linear and trees"
     lstm: bool = False
     keys: tuple[str, ...] = ()  # variables that are kept for each batch
 

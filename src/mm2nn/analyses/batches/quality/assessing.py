@@ -14,6 +14,7 @@ from markupsafe import Markup
 from mm2nn.analyses.batches.quality.leaderboard import LINE, LSTM, MODEL, Leaderboard
 from mm2nn.analyses.batches.quality.problems import Lab, Posed, posed
 from mm2nn.analyses.batches.quality.recurrent import Recurrent
+from mm2nn.analyses.job import Content
 from mm2nn.core.faults import InputError
 from mm2nn.core.predictor import Metric
 from mm2nn.generators import pfa, pmml
@@ -50,7 +51,7 @@ class Learned:
 @dataclass(frozen=True, eq=False)
 class Quality:
     facts: list[dict[str, Any]] = field(default_factory=list)  # by lab result
-    files: dict[str, bytes] = field(default_factory=dict)
+    files: dict[str, Content] = field(default_factory=dict)
     figures: dict[str, Markup] = field(default_factory=dict)
     refusals: list[str] = field(default_factory=list)
 

@@ -1,5 +1,6 @@
 """From the gathered batches to what was known of each, at its end and at the end of each phase."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,12 @@ from mm2nn.analyses.batches.quality.assessing import Moment, Quality, assess
 from mm2nn.analyses.batches.quality.problems import Lab
 from mm2nn.core.columns import Indices, Numbers, level_key
 from mm2nn.core.predictor import Metric
-from mm2nn.data import Clock, Dataset
+from mm2nn.data import Clock, Dataset, write_csv
 from mm2nn.data.keys import combined
 from mm2nn.data.ordering import sort_keys
 from mm2nn.scoring.batches.judging import group_name
 from mm2nn.scoring.batches.lab_lstm import Course
-from mm2nn.scoring.batches.quality import PRODUCT, Courses, first_ends
-from mm2nn.signals.features import described
+from mm2nn.scoring.batches.quality import PRODUCT, Courses, first_ends, input_names, inputs_of, part_means
 
 MOST_MOMENTS = 8
 MOST_LEVELS = 50  # of a category that the LSTM sees
@@ -35,24 +35,31 @@ def quality(job: BatchesJob, batches: Batches) -> Quality:
 
     rows: dict[str, dict[int, Numbers]] = {phase: {} for phase in phases}
     seen: dict[str | None, dict[int, Course]] = {phase: {} for phase in (None, *phases)}
-    for batch, run in batches.runs() if phases or job.quality.lstm else ():
+    names, count = input_names(layout), len(layout.features)
+    values = np.pad(batches.values, ((0, 0), (0, len(names) - count)))
+    for batch, run in batches.runs():
+        values[batch, count:] = part_means(layout, run)
         facts: dict[Any, Any] = given[batch]
         ends, whole = first_ends(run), courses.of(run, facts) if job.quality.lstm else None
         if whole:
             seen[None][batch] = whole
         for phase in phases:
             if end := ends.get(level_key(phase)):
-                rows[phase][batch] = layout.row(described(run.until(end), layout.tsfresh), facts)
+                rows[phase][batch] = inputs_of(layout, run.until(end), facts)
                 if whole:
                     seen[phase][batch] = Course(whole.values[:end], whole.phases[:end], whole.given)
 
-    names = [feature.name for feature in layout.features]
     early = [
         Moment(phase, pd.DataFrame(list(own.values()), list(own), names).sort_index(), seen[phase])
         for phase, own in rows.items()
         if own
     ]
-    return assess(lab, Moment(None, pd.DataFrame(batches.values, columns=names), seen[None]), early, courses)
+    features = pd.DataFrame(values, columns=names, copy=False)
+    found = assess(lab, Moment(None, features, seen[None]), early, courses)
+    used = list(dict.fromkeys(one["name"] for result in found.facts for one in result["importance"]))
+    table = pd.concat([pd.DataFrame({"batch": batches.names}), lab.given.filter(used), features.filter(used)], axis=1)
+    found.files["lab_inputs.csv"] = partial(write_csv, table)
+    return found
 
 
 def _lab(job: BatchesJob, batches: Batches) -> Lab:
