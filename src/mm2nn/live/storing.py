@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable
 from typing import Any
 
 from mm2nn.core.faults import InputError
+from mm2nn.core.predictor import STATUS
 from mm2nn.data.formats.sql import cause, without
 from mm2nn.data.sources import ENVIRONMENT_NAME, NOT_A_NAME
 from mm2nn.live.feeding import Line
@@ -48,7 +49,7 @@ def stored(lines: Iterable[Line], variable: str, table: str) -> Generator[Line, 
 def _written(lines: Iterable[Line], engine: Any, name: str) -> Generator[Line, None, None]:
     table = None
     for line in lines:
-        if line["kind"] == PREDICTION:
+        if line["kind"] == PREDICTION and STATUS in line:
             row = {column: value for column, value in line.items() if column not in NOT_STORED}
             with engine.begin() as connection:
                 table = _table(connection, name, row) if table is None else table

@@ -17,6 +17,7 @@ from mm2nn.signals.features import Layout, described, resampled
 from mm2nn.signals.runs import Run
 
 FEWEST_BATCHES, MOST_PHASES = 6, 100
+FROZEN_FROM = 10  # samples
 POINTS_IN_ALL, FEWEST_POINTS, MOST_POINTS = 120, 8, 100
 
 progress = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ def gathered(job: BatchesJob) -> Batches:
             "samples": {phase: len(rows) for phase, rows in run.phases.items()},
             "flicker": run.flicker(),
             "gaps": np.isnan(run.values).sum(axis=0),
-            "frozen": np.fmin.reduce(run.values) == np.fmax.reduce(run.values),
+            "frozen": (np.fmin.reduce(run.values) == np.fmax.reduce(run.values)) & (len(run.seconds) >= FROZEN_FROM),
         }
         if len(kept) % 1_000 == 0:
             progress.info("%s: %s batches read", job.folder, f"{len(kept):,}")

@@ -55,9 +55,9 @@ def flaws(batches: Batches) -> list[str]:
     for sensor, gaps, frozen in zip(batches.layout.sensors, batches.gaps.T, batches.frozen.T, strict=True):
         if (silent := gaps == timing["samples"].to_numpy()).any():
             found.append(f"{sensor} has no readings in {'any batch' if silent.all() else named(silent)}.")
-        if frozen.all():
-            found.append(f"{sensor} never changes within a batch.")
-        elif 0 < frozen.mean() <= 1 - MOSTLY or frozen.sum() == 1:
+        if frozen.mean() >= MOSTLY:
+            found.append(f"{sensor} hardly ever changes within a batch.")
+        elif frozen.any():
             found.append(f"{sensor} is frozen in {named(frozen)}.")
     if (paused := (timing["pause"] > 10 * timing["tick"]) & (timing["pause"] > 3 * timing["pause"].median())).any():
         found.append(f"The recording has a gap in {named(paused)}.")

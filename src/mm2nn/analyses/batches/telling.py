@@ -68,6 +68,13 @@ def _verdict(job: BatchesJob, batches: Batches, review: Review, unjudged: int) -
         yield f"The oddest is {batches.names[worst[0]]}: {review.reasons[worst[0]]}."
         expected = f"about {by_chance:,.0f}" if by_chance >= 1 else "less than one"
         yield f"At {job.false_alarms * 100:g}% false alarms, {expected} would be flagged by chance."
+    if job.detector != "pca" and len(others := np.flatnonzero((review.scores["pca"] > 1) & ~review.anomalous)):
+        oddest = batches.names[others[review.scores["pca"][others].argmax()]]
+        yield (
+            f"As a second opinion, `detector pca` flags {oddest}"
+            + f" and {len(others) - 1:,} more" * (len(others) > 1)
+            + "."
+        )
     if job.compare:
         yield f"Each batch is compared with those of its own {job.compare_label}."
     elif len(groups) > 1:

@@ -11,6 +11,7 @@ from mm2nn.signals.features import STATISTICS, Feature
 
 FEWEST_TO_CENTRE, FEWEST_TO_SCALE = 4, 12
 TRIM = 4.0  # robust standard deviations, past which a value has no say
+MOST_TRIMMED = 0.2  # what more of the batches share is a way of working, and no fault
 COLUMNS_AT_ONCE = 256
 
 
@@ -47,7 +48,8 @@ def _normed(values: Numbers, members: list[Indices], floors: Numbers) -> tuple[N
     for rows, floor in zip(members, floors, strict=True):
         scale = _robust_scale(residuals[rows]) if len(rows) >= FEWEST_TO_SCALE else pooled_scale
         reach = TRIM * (1 + 8 / max(len(rows), FEWEST_TO_SCALE))  # a median of few deviations may be far too small
-        kept[rows] = np.abs(residuals[rows]) <= reach * np.fmax(scale, floor)
+        common = 2 * np.nanquantile(np.abs(residuals[rows]), 1 - MOST_TRIMMED, axis=0)
+        kept[rows] = np.abs(residuals[rows]) <= np.fmax(reach * np.fmax(scale, floor), common)
     counts = np.array([kept[rows].sum(axis=0) for rows in members])
     means = np.array([np.where(kept[rows], values[rows], 0).sum(axis=0) for rows in members]) / counts
     squares = np.array(
@@ -77,7 +79,7 @@ def _robust_scale(residuals: Numbers) -> Numbers:
 
 
 def _floors(usual: Numbers, features: Sequence[Feature], resolution: Mapping[str, float]) -> Numbers:
-    """Differences below these mean nothing: a sensor's rounding error, and a small part of its swing or of a duration."""
+    """Differences below these mean nothing: a sensor's rounding error, or a small part of a swing or duration."""
     of = {
         (one.sensor, one.phase, one.statistic): value for one, value in zip(features, np.nan_to_num(usual), strict=True)
     }

@@ -24,6 +24,7 @@ class Judgement:
     cluster: int  # from 1
     score: float | None  # 1 at the threshold
     reason: str
+    silent: tuple[str, ...] = ()  # sensors that its peers have readings of, and it has none
 
     @property
     def anomalous(self) -> bool:
@@ -78,7 +79,11 @@ def judged(reference: Reference, run: Run, parameters: Mapping[str, Any], runnin
         reasons = explained(reference, evidence, values[None]) if score > 1 else []
     if unknown := [phase for phase in run.phases if phase not in phases]:
         score, reasons = max(score, 2.0), [f"phase {unknown[0]} never occurred in training", *reasons]
-    return Judgement(row, ended, running, cluster + 1, float(score), "; ".join(reasons))
+    expected = {reference.features[place].sensor for place in np.flatnonzero(~np.isnan(norms.centres[group]))}
+    empty = np.isnan(run.values).all(axis=0)
+    silent = tuple(name for name, none in zip(layout.sensors, empty, strict=True) if none and name in expected)
+    reasons += [f"no readings of {', '.join(silent)}"] if silent else []
+    return Judgement(row, ended, running, cluster + 1, float(score), "; ".join(reasons), silent)
 
 
 def group_name(value: object) -> str:

@@ -19,7 +19,7 @@ from mm2nn.signals.runs import WHOLE, Run
 LOOKS = 5  # in a batch of the usual length, besides those at the end of each phase
 MOST_LOOKS = 200
 LONGEST = 100  # times the usual length
-RUNNING, ANOMALOUS = "running", "anomalous"
+RUNNING, ANOMALOUS, SILENT = "running", "anomalous", "sensor silent"
 
 
 @dataclass
@@ -156,6 +156,7 @@ class BatchWatcher:
         judgement = self._judged(batch, running)
         status = ANOMALOUS if judgement.anomalous else TOO_FEW_PEERS if judgement.score is None else OK
         status = RUNNING if judgement.running and status == OK else status
+        status = SILENT if judgement.silent and status == OK else status
         self._last = f"{batch.name}: {status}"
         details = _details(batch, judgement) | {
             "running": int(judgement.running),

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn.ensemble import IsolationForest
+
+from mm2nn.learning.batches.clustering import clustered
+from mm2nn.learning.batches.correlation import correlated
+from mm2nn.learning.batches.detectors import FITS, TREES
+from mm2nn.learning.batches.norms import normed
+from mm2nn.scoring.batches.detectors import Evidence
+from mm2nn.signals.features import VALUE, Feature, described
+from mm2nn.signals.runs import Run
+
+
+def evidence(deviations):
+    return Evidence(deviations, np.empty((len(deviations), 0, 0)), np.zeros(len(deviations), int), None, list)
+
+
+@given(
+    st.lists(st.floats(-1e3, 1e3) | st.just(np.nan), min_size=3, max_size=40).filter(lambda x: np.isfinite(x).sum() > 1)
+)
+def test_features_are_numpys_over_the_known_samples(values):
+    values, seconds = np.array(values), np.arange(len(values)) * 2.0
+    _, _, mean, spread, low, high, _, _, trend, roughness = described(
+        Run.of([Run(seconds, values[:, None], np.full(len(values), "a", object))])
+    )["a"]
+    known, at = values[~np.isnan(values)], seconds[~np.isnan(values)]
+    expected = known.mean(), known.std(), known.min(), known.max(), np.polyfit(at, known, 1)[0] * np.ptp(at)
+    np.testing.assert_allclose((mean, spread, low, high, trend), expected, atol=1e-6)
+    assert roughness == pytest.approx(np.abs(np.diff(known)).mean())
+
+
+@pytest.mark.parametrize("seconds", [[0, 1, 2, 3, 4, 5], [0, 1, 0, 1, 0, 1]])
+def test_a_phase_may_recur_and_have_its_own_clock(seconds):
+    values = np.array([[1, 1, 5, 5, 9, 9], [7, 8, 9, 0, 1, 2]], float).T
+    run = Run.of([Run(np.array(seconds, float), values, np.array(list("aabbAA"), object))], counters=[1])
+    duration, count, mean, *_, roughness = described(run)["a"][:10]
+    assert (duration, count, mean, roughness) == (4, 2, 5, 0)
+    assert run.values[:, 1].tolist() == [0, 1, 2, 2, 3, 4]
+
+
+def test_a_training_batch_deviates_as_it_would_if_it_were_new():
+    values, features = np.random.default_rng(0).normal(size=(30, 4)), [Feature(name, "", VALUE) for name in "abcd"]
+    groups = np.zeros(30, int)
+    others = normed(values[1:], groups[1:], features, {})[0]
+    np.testing.assert_allclose(normed(values, groups, features, {})[1][0], others.deviations(values[0], 0))
+
+
+@pytest.mark.parametrize("size", [4, 12, 60])
+def test_groups_of_any_size_deviate_alike(size):
+    values, features = np.random.default_rng(0).normal(size=(240, 50)), [Feature(str(k), "", VALUE) for k in range(50)]
+    groups = np.arange(240) // size
+    deviations = normed(values + 10 * groups[:, None], groups, features, {})[1]
+    assert (np.abs(deviations) > stats.norm.isf(0.005)).mean() == pytest.approx(0.01, abs=0.003)
+
+
+def test_what_a_third_of_the_batches_share_is_normal():
+    values = np.random.default_rng(0).normal(size=(30, 2))
+    values[:10, 0] += 30
+    values[:2, 1] += 30
+    deviations = normed(values, np.zeros(30, int), [Feature(name, "", VALUE) for name in "ab"], {})[1]
+    assert np.argwhere(np.abs(deviations) > 4).tolist() == [[0, 1], [1, 1]]
+
+
+@pytest.mark.parametrize("detector", ["limits", "pca", "forest"])
+def test_false_alarms_keep_near_their_rate_though_training_holds_faults(detector):
+    random = np.random.default_rng(1)
+    training, new = random.normal(size=(300, 40)), random.normal(size=(3_000, 40))
+    training[:15, :20] += 8
+    fitted = FITS[detector](evidence(training), 0.05, 0)
+    assert 0.02 < (fitted.detector.scores(evidence(new)) > fitted.threshold).mean() < 0.1
+    assert (fitted.scores[:15] > fitted.threshold).all()
+
+
+def test_the_stored_forest_scores_as_scikit_learns():
+    values = np.random.default_rng(2).normal(size=(80, 6))
+    theirs = -IsolationForest(n_estimators=TREES, random_state=0).fit(values).score_samples(values)
+    np.testing.assert_allclose(FITS["forest"](evidence(values), 0.01, 0).detector.scores(evidence(values)), theirs)
+
+
+def test_one_cloud_is_one_cluster_and_a_recurring_fault_is_no_peer_group():
+    random = np.random.default_rng(3)
+    values = random.normal(size=(150, 1)) + random.normal(size=(150, 30))
+    assert clustered(values, 0)[1].max() == 0
+    values[::12, :15] += 12
+    clusters, labels, _ = clustered(values, 0)
+    assert (labels[::12] > 0).all() and clusters.has_peers.tolist() == [0]
+
+
+def test_correlations_are_scipys_and_neither_noise_nor_the_product_stands():
+    random = np.random.default_rng(4)
+    values, product = random.normal(size=(60, 200)), np.arange(60) % 2
+    result = values[:, 0] + random.normal(0, 0.5, 60)
+    first = correlated(values[:, :1], result, product * 0).iloc[0]
+    for name, judge in (("pearson", stats.pearsonr), ("spearman", stats.spearmanr)):
+        np.testing.assert_allclose(first[[name, f"{name}_q"]], judge(values[:, 0], result))
+    values[:, 1] += 10 * product
+    assert correlated(values, result + 10 * product, product).query("pearson_q < 0.05").index.tolist() == [0]
