@@ -103,6 +103,7 @@ def test_new_batches_are_predicted_at_the_end_of_each_phase(review, tmp_path):
         own = found[found.predicted_after == moment].merge(lab, on="batch")
         assert np.sqrt(((own.predicted_purity - own.purity) ** 2).mean()) < 0.3 * lab.purity.std()
         assert own.purity.between(own.lower_purity, own.upper_purity).mean() > 0.75
+    assert own.status_density.eq("This is no better than the product's mean.").all()
     assert np.corrcoef(own.predicted_colour, own.colour)[0, 1] > 0.9
 
 
@@ -192,3 +193,17 @@ def test_too_few_lab_results_leave_the_review_standing(tmp_path):
 def test_where_a_phase_first_ends_does_not_depend_on_what_follows(labels, count):
     run = Run(np.arange(len(labels)), np.zeros((len(labels), 1)), np.array(labels, object))
     assert first_ends(run.until(count)) == {phase: end for phase, end in first_ends(run).items() if end < count}
+
+
+@pytest.mark.slow
+def test_a_result_that_is_noise_gets_the_mean_with_files_as_groups(tmp_path):
+    runs, lab = reactor(60, 3)
+    for lot, own in runs.groupby("lot"):
+        own.to_csv(tmp_path / f"lot{lot}.csv", index=False)
+    lab.assign(purity=np.random.default_rng(0).normal(size=60)).to_csv(tmp_path / "lab.csv", index=False)
+    model = MODEL.format(data="group by file", signals="signal noise0", metrics="metric purity", settings="")
+    (tmp_path / "model.mfg").write_text(model.replace("runs.csv", "lot*.csv").replace('compare by "code"', ""))
+    list(mm2nn.build(tmp_path / "model.mfg", tmp_path / "out"))
+    (purity,) = json.loads((tmp_path / "out/review/summary.json").read_text())["quality"]
+    assert (purity["tested_on"], purity["family"], purity["beats_guess"]) == ("held-out groups", "mean", False)
+    assert findings(tmp_path / "out/review", reactor(1, 4)[0], tmp_path).predicted_purity.abs().lt(0.5).all()

@@ -112,8 +112,9 @@ class Quality:
             model, facts = self._models[name, phase]
             inputs = {one.column: row.get(one.column) for one in model.predictor.program.fields}
             outputs = model.predict_row({column: None if pd.isna(one) else one for column, one in inputs.items()})
-            if outputs[STATUS] == OK and not facts["beats_guess"]:
-                outputs[STATUS] = f"This is no better than the {facts['guess']}."
+            if outputs[f"predicted_{name}"] is not None and not facts["beats_guess"]:
+                notes = "" if outputs[STATUS] == OK else f" {outputs[STATUS]}"
+                outputs[STATUS] = f"This is no better than the {facts['guess']}.{notes}"
             found |= {_own(output, name): value for output, value in outputs.items()}
         if self._lstm:
             names, courses, lstm = self._lstm

@@ -70,7 +70,7 @@ def _lab(job: BatchesJob, batches: Batches) -> Lab:
     given = _typed(facts[[name for name in job.parameters if name != job.compare]]).select_dtypes("category")
     if job.compare:
         given[PRODUCT] = _levels(facts[job.compare])
-    keys = [_levels(facts[name]).cat.codes.to_numpy(np.intp) for name in job.quality.keys if name.startswith(GROUP)]
+    keys = [pd.factorize(_levels(facts[name]))[0] for name in job.quality.keys if name.startswith(GROUP)]
     groups = combined(keys, len(facts)) if keys else None
     table, origin = _typed(facts[list(job.metrics)]), pd.DataFrame(index=facts.index)
     dataset = Dataset(query, table, groups, _order(job, batches), origin, (), len(facts), {}, batches.reader.digest)

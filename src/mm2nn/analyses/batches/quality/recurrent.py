@@ -31,7 +31,7 @@ class Recurrent:
             for rows in (np.intersect1d(part, measured) for part in (measured, *parts.values()))
         ]
         final, *folds = spread(calls, locally=True)  # starting Keras in each worker costs more than it saves
-        return cls(list(table), final, dict(zip(parts, folds, strict=True)))
+        return cls(list(table.columns), final, dict(zip(parts, folds, strict=True)))
 
     def held_out(self, posed: Posed, score: Score, courses: Mapping[int, Course]) -> Numbers:
         """For the score's batches, each by the network that did not see it."""
