@@ -35,6 +35,10 @@ def is_network_model(path: Path) -> bool:
 
 def from_network_model(path: Path, table: Path | None, seed: int) -> PredictJob:
     model = metamodels.load(path, "network")
+    if model.eClass.name == "ConvolutionalNetworkModel":
+        raise InputError(
+            f"{path} describes a convolutional network; to train one, build the model file with `classify`"
+        )
     if faults := network_faults(model):
         raise InputError(*(f"{path}: {fault}" for fault in faults))
     if table is None:

@@ -1,0 +1,70 @@
+"""From a handful of choices to a network model: blocks of convolution, rectifier and pooling, then dense layers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from pyecore.ecore import EObject
+
+from mm2nn.core.columns import Array
+from mm2nn.metamodels import package
+
+MOST_PLACES = 1024  # after the first convolution, which strides over longer windows
+LATER_WIDTH, POOL, BATCH = 5, 4, 32
+
+
+@dataclass(frozen=True)
+class Design:
+    blocks: int = 2
+    filters: int = 8  # of the first block; each further one has twice as many
+    width: int = 16  # of the first block's filters
+    places: int = 1  # the parts of the window that the dense layers can tell apart
+    units: int = 32
+    dropout: float = 0.1
+    learning_rate: float = 0.005
+    weight_decay: float = 0.01
+    steps: int = 400
+
+
+@dataclass(frozen=True)
+class Names:
+    model: str
+    channels: Sequence[str]
+    classes: Sequence[str]
+
+
+def described(design: Design, names: Names, windows: Array) -> EObject:
+    """Filters and pools shrink to what a short window leaves room for."""
+    ecore, window = package("network"), windows.shape[1]
+    layers, places = [], window
+    for block in range(design.blocks):
+        stride = -(-places // MOST_PLACES)
+        width = max(min(LATER_WIDTH if block else design.width, places // 2), stride)
+        places = (places - width) // stride + 1
+        layers.append(ecore.ConvolutionLayer(filters=design.filters * 2**block, width=width, stride=stride))
+        if (pool := min(POOL, places // 8)) > 1:
+            layers.append(ecore.PoolingLayer(width=pool, keeps="largest"))
+            places //= pool
+    layers += [
+        ecore.PoolingLayer(width=max(places // design.places, 1), keeps="mean"),
+        ecore.DenseLayer(units=design.units, activation="rectifier"),
+        ecore.DropoutLayer(share=float(design.dropout)),
+        ecore.DenseLayer(units=len(names.classes), activation="softmax"),
+    ]
+    channels = [
+        ecore.Channel(
+            name=name, centre=float(own.mean(dtype=np.float64)), scale=float(own.std(dtype=np.float64)) or 1.0
+        )
+        for name, own in zip(names.channels, np.moveaxis(windows, 2, 0), strict=True)
+    ]
+    return ecore.ConvolutionalNetworkModel(  # type: ignore[no-any-return]
+        name=names.model,
+        window=window,
+        learningRate=design.learning_rate,
+        weightDecay=design.weight_decay,
+        batchSize=BATCH,
+        steps=design.steps,
+        channels=channels,
+        classes=[ecore.Text(value=name) for name in names.classes],
+        layers=layers,
+    )

@@ -1,0 +1,91 @@
+"""Optuna looks for a design. Each trial learns from some of the training runs, and is judged on the others."""
+
+import math
+from dataclasses import asdict, dataclass
+from time import time
+from typing import Any
+
+import numpy as np
+
+from mm2nn.core.columns import Array, Indices
+from mm2nn.learning.convolution.design import Design, Names, described
+from mm2nn.learning.convolution.interpreter import train
+from mm2nn.learning.spreading import spread
+
+TRIALS, MOST_TRIALS = 8, 500
+AT_ONCE = 4  # not the number of workers, or the result would depend on it
+HELD_OUT = 0.3
+
+
+@dataclass(frozen=True)
+class Labelled:
+    windows: Array
+    classes: Indices
+
+
+@dataclass(frozen=True)
+class Trial:
+    design: Design
+    error: float  # the Brier score, with all classes counting alike
+
+
+def held_out(classes: Indices, runs: Indices, seed: int) -> Array:
+    """Marks the windows of some runs of each class, but never of the last run that shows a class."""
+    shown = np.zeros((runs.max() + 1, classes.max() + 1), bool)
+    shown[runs, classes] = True
+    held, total = np.zeros(len(shown), bool), shown.sum(axis=0)
+    for run in np.random.default_rng(seed).permutation(len(shown)):
+        own, taken = shown[run], shown[held].sum(axis=0)
+        held[run] = (taken < HELD_OUT * total)[own].any() and (taken + 1 < total)[own].all()
+    return np.asarray(held[runs])
+
+
+def search(
+    names: Names, learned: Labelled, judged: Labelled, seed: int, trials: int | None = None, budget: float | None = None
+) -> list[Trial]:
+    """The first trial is the plain design. No other starts once `budget` seconds have passed."""
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    sampler = optuna.samplers.TPESampler(n_startup_trials=AT_ONCE, seed=seed % 2**32, constant_liar=True)
+    study = optuna.create_study(sampler=sampler)
+    study.enqueue_trial(asdict(Design()))
+    count, deadline = trials or (MOST_TRIALS if budget else TRIALS), time() + (budget or math.inf)
+    done = list[Trial]()
+    while len(done) < count and (not done or time() < deadline):
+        asked = [study.ask() for _ in range(min(AT_ONCE, count - len(done)))]
+        designs = [_suggested(trial) for trial in asked]
+        calls = [
+            (_error, design, names, learned, judged, seed, deadline if trial.number else math.inf)
+            for trial, design in zip(asked, designs, strict=True)
+        ]
+        for trial, design, error in zip(asked, designs, spread(calls), strict=True):
+            if error is not None:
+                study.tell(trial, error)
+                done.append(Trial(design, error))
+    return done
+
+
+def _suggested(trial: Any) -> Design:
+    return Design(
+        blocks=trial.suggest_int("blocks", 1, 3),
+        filters=trial.suggest_int("filters", 4, 16, step=4),
+        width=trial.suggest_int("width", 8, 32, step=8),
+        places=trial.suggest_categorical("places", [1, 4, 16]),
+        units=trial.suggest_int("units", 16, 64, step=16),
+        dropout=trial.suggest_float("dropout", 0, 0.5),
+        learning_rate=trial.suggest_float("learning_rate", 0.001, 0.02, log=True),
+        weight_decay=trial.suggest_float("weight_decay", 0.001, 0.3, log=True),
+        steps=trial.suggest_int("steps", 200, 800, step=200),
+    )
+
+
+def _error(
+    design: Design, names: Names, learned: Labelled, judged: Labelled, seed: int, deadline: float
+) -> float | None:
+    if time() > deadline:
+        return None
+    network = train(described(design, names, learned.windows), learned.windows, learned.classes, seed)
+    misses = network.probabilities(judged.windows) - np.eye(len(names.classes))[judged.classes]
+    weights = 1 / np.bincount(judged.classes)[judged.classes]
+    return float(np.nan_to_num(np.average((misses**2).sum(axis=1), weights=weights), nan=2))
