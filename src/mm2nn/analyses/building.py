@@ -7,7 +7,7 @@ from typing import Any
 
 from pyecore.ecore import EObject
 
-from mm2nn.analyses import automaton, batches, cycles, predict, results
+from mm2nn.analyses import automaton, batches, classify, cycles, predict, results
 from mm2nn.analyses import optimize as optimization
 from mm2nn.analyses.job import Job
 from mm2nn.core.faults import Fault, InputError
@@ -21,6 +21,7 @@ ANALYSES: dict[str, Callable[[CheckedModel, EObject, int], Job]] = {
     "Automaton": automaton.from_statement,
     "Cycles": cycles.from_statement,
     "Batches": batches.from_statement,
+    "Classify": classify.from_statement,
 }
 
 

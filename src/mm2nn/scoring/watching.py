@@ -14,6 +14,7 @@ from mm2nn.scoring.recipe import Recipe
 WATCHERS = {  # by the `kind` of a result; each module has watcher(folder, summary)
     "automaton": "mm2nn.scoring.automaton",
     "batches": "mm2nn.scoring.batches",
+    "classify": "mm2nn.scoring.classify.watching",
     "cycles": "mm2nn.scoring.cycles",
     "predict": "mm2nn.scoring.predicting",
 }

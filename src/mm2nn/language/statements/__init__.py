@@ -2,7 +2,7 @@
 
 from pyecore.ecore import EObject
 
-from mm2nn.language.statements import automaton, batches, cycles, optimize, predict
+from mm2nn.language.statements import automaton, batches, classify, cycles, optimize, predict
 from mm2nn.language.statements.statement import Statement
 
 STATEMENTS: dict[str, Statement] = {
@@ -11,6 +11,7 @@ STATEMENTS: dict[str, Statement] = {
     "Automaton": automaton.STATEMENT,
     "Cycles": cycles.STATEMENT,
     "Batches": batches.STATEMENT,
+    "Classify": classify.STATEMENT,
 }
 
 

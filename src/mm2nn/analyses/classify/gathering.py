@@ -1,0 +1,171 @@
+"""Files to runs, and runs to labelled windows."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from itertools import pairwise
+from os.path import commonpath
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.analyses.classify.job import GROUP, HELD, ClassifyJob
+from mm2nn.core.columns import Array, Numbers, level_key
+from mm2nn.core.faults import InputError
+from mm2nn.core.wording import amount
+from mm2nn.data import DataError, Dataset, Query, load
+from mm2nn.data.files import natural_key
+from mm2nn.data.joining import sources_of
+from mm2nn.data.keys import linked
+from mm2nn.learning.classify.windows import Windows
+from mm2nn.scoring.classify.model import Setup
+from mm2nn.scoring.recipe import Recipe
+from mm2nn.signals.windows import SAME_RATE, SLOW, Windowing, rate_of
+
+MOST_VALUES, MOST_CLASSES = 1_000_000_000, 50
+FEWEST_FILES = 3  # with fewer, the runs within a file are validated apart
+
+progress = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A stretch of one file, with one class and one batch."""
+
+    file: str
+    start: str
+    level: str
+    held: str
+    batch: str
+    group: str
+    seconds: Numbers
+    values: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Gathered:
+    windows: Windows
+    runs: pd.DataFrame  # by the windows' run number: `file`, `start` and `held`
+    setup: Setup  # with the levels of these windows
+    rows_read: int
+    left_out: Counter[str]
+    notes: tuple[str, ...]
+    digest: str
+
+
+def gathered(job: ClassifyJob) -> Gathered:
+    recipe, windowing = Recipe.of(job.queries[0], [*job.channels, job.metric]), Windowing(job.window, job.hop, 0.0)
+    return _gathered(job.queries, Setup(recipe, job.metric, (), job.channels, windowing))
+
+
+def gathered_for(setup: Setup, data: Path | str) -> Gathered:
+    """New labelled files, cut as those of a result were. New classes come after its own."""
+    query = setup.recipe.query(str(data))
+    return _gathered([replace(query, only=(path,)) for path in sources_of(query)[0].paths], setup)
+
+
+def _gathered(queries: Sequence[Query], setup: Setup) -> Gathered:
+    runs, read, left_out, notes, digest = list[Run](), 0, Counter[str](), list[str](), sha256()
+    for dataset in filter(None, map(_loaded, queries)):
+        if not read and not setup.levels:  # reading settles units and the order of dates
+            setup = replace(setup, recipe=Recipe.of(dataset.query, [*setup.channels, setup.metric]))
+        read, left_out = read + dataset.rows_read, left_out + Counter(dataset.left_out)
+        left_out[f"{setup.metric} is empty"] += int(dataset.table[setup.metric].isna().sum())
+        notes += dataset.notes
+        digest.update(dataset.digest.encode())
+        runs += _runs(dataset, setup)
+    windowing, rates = setup.windowing, [setup.recipe.rate or rate_of(run.seconds) for run in runs]
+    if not windowing.rate:
+        long_enough = [rate for run, rate in zip(runs, rates, strict=True) if len(run.values) >= windowing.length]
+        windowing = replace(windowing, rate=min(filter(None, long_enough), default=1.0))
+    if faster := sum(rate > (1 + SAME_RATE) * windowing.rate for rate in rates):
+        notes.append(f"{faster:,} of the {len(runs):,} runs were resampled to {amount(windowing.rate, 'Hz', 4)}.")
+    if sum(run.values.size for run in runs) * windowing.length / windowing.hop > MOST_VALUES:
+        raise InputError(f"the windows would hold over {MOST_VALUES:,} values; take a longer `hop`, or fewer files")
+
+    cuts = [list(_cut(run, windowing, left_out)) for run in runs]
+    if not any(cuts):
+        longest = max((len(run.values) for run in runs), default=0)
+        raise InputError(
+            f"no run with a value of {setup.metric} fills a window of {windowing.length:,} samples; "
+            f"the longest has {longest:,}"
+        )
+    runs, cuts = [run for run, cut in zip(runs, cuts, strict=True) if cut], list(filter(None, cuts))
+    spellings = dict[str, str]()
+    for level in (*setup.levels, *sorted({run.level for run in runs}, key=natural_key)):
+        spellings.setdefault(level_key(level), level)
+    if len(spellings) > MOST_CLASSES:
+        raise InputError(f"{setup.metric} has {len(spellings):,} classes, and the limit is {MOST_CLASSES}")
+    classes = np.array([list(spellings).index(level_key(run.level)) for run in runs])
+    numbers, levels = np.repeat(np.arange(len(runs)), list(map(len, cuts))), tuple(spellings.values())
+    values = np.stack([window for cut in cuts for window in cut])
+    windows = Windows(values, classes[numbers], numbers, _units(runs)[numbers], setup.metric, levels, setup.channels)
+    home = commonpath([Path(run.file).absolute().parent for run in runs])
+    facts = [(Path(run.file).absolute().relative_to(home).as_posix(), run.start, run.held) for run in runs]
+    return Gathered(
+        windows,
+        pd.DataFrame(facts, columns=["file", "start", "held"]),
+        replace(setup, levels=levels, windowing=windowing),
+        read,
+        +left_out,
+        tuple(dict.fromkeys(notes)),
+        digest.hexdigest(),
+    )
+
+
+def _loaded(query: Query) -> Dataset | None:
+    try:
+        return load(query)
+    except DataError as error:
+        if all(fault.check in ("no-rows", "where-leaves-no-rows") for fault in error.faults):
+            return None
+        raise InputError(*error.faults) from None
+
+
+def _runs(dataset: Dataset, setup: Setup) -> Iterator[Run]:
+    assert dataset.times
+    table, times = dataset.table, dataset.times
+    groups = [name for name in table if str(name).startswith(GROUP)]
+    keys = table[[setup.metric, *groups, *[HELD] * (HELD in table)]].assign(**{"the batch": dataset.batches})
+    steps = np.diff(times.seconds)
+    order = np.arange(len(table))[:: -1 if (steps < 0).sum() > (steps > 0).sum() else 1]
+    seconds, values = times.seconds[order], table[list(setup.channels)].to_numpy(np.float32)[order]
+    ends = np.diff(seconds) < 0
+    for _, key in keys.items():
+        ends |= np.diff(pd.factorize(key)[0][order]) != 0
+    for first, last in pairwise([0, *(np.flatnonzero(ends) + 1).tolist(), len(table)]):
+        own = {str(name): "" if pd.isna(one) else str(one) for name, one in keys.iloc[order[first]].items()}
+        if own[setup.metric]:
+            yield Run(
+                str(dataset.origin["file"].iloc[0]),
+                times.written(int(order[first])),
+                own[setup.metric],
+                own.get(HELD, ""),
+                level_key(own["the batch"]),
+                "\n".join(level_key(own[name]) for name in groups),
+                seconds[first:last],
+                values[first:last],
+            )
+
+
+def _cut(run: Run, windowing: Windowing, left_out: Counter[str]) -> Iterator[Array]:
+    reached = used = 0
+    for window in windowing.cut(run.seconds, run.values):
+        if window.fault == SLOW and rate_of(run.seconds) < (1 - SAME_RATE) * windowing.rate:
+            own, needed = (amount(rate, "Hz", 4) for rate in (rate_of(run.seconds), windowing.rate))
+            raise InputError(f"{run.file} is sampled at {own}, and the model needs at least {needed}")
+        if window.values is not None:
+            used, reached = used + window.last + 1 - max(window.first, reached), window.last + 1
+            yield window.values
+    left_out["the sample is in no whole window"] += len(run.values) - used
+
+
+def _units(runs: Sequence[Run]) -> Array:
+    """Runs stay together if they share a group, and a batch or else a file."""
+    wholes = pd.factorize(np.array([run.batch or run.file for run in runs]))[0]
+    if wholes.max() + 1 < FEWEST_FILES and not runs[0].batch:
+        wholes = np.arange(len(runs))
+    return linked([wholes, pd.factorize(np.array([run.group for run in runs]))[0]]) if runs[0].group else wholes

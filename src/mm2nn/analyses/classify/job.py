@@ -1,0 +1,74 @@
+"""A `classify` statement with the query for each of its files."""
+
+from dataclasses import dataclass, replace
+
+from pyecore.ecore import EObject
+
+from mm2nn.analyses.classify.learners import BALANCERS, LEARNERS, require
+from mm2nn.analyses.job import Result
+from mm2nn.core.expressions import Expression, Reference
+from mm2nn.core.faults import InputError, did_you_mean
+from mm2nn.core.program import Define, Field, Program
+from mm2nn.data import Query, load
+from mm2nn.language import CheckedModel, folder
+from mm2nn.language.statements.classify import WINDOW
+from mm2nn.learning.classify.windows import Asked
+
+HELD, GROUP = "hold out", "group by"  # no variable of a model can have these names
+
+
+@dataclass(frozen=True, eq=False)
+class ClassifyJob:
+    folder: str
+    queries: tuple[Query, ...]
+    metric: str
+    channels: tuple[str, ...]
+    window: int
+    hop: int
+    asked: Asked
+    held: str  # what is held out, as the model names it
+    held_levels: tuple[str, ...]  # with none, each in turn
+    digest: str
+
+    def run(self) -> Result:
+        from mm2nn.analyses.classify.result import result  # `check` stops short of training and charts
+
+        return result(self)
+
+
+def from_statement(model: CheckedModel, statement: EObject, seed: int) -> ClassifyJob:
+    asked = Asked(statement.learner or Asked.learner, statement.balance or Asked.balance, statement.budgetSeconds, seed)
+    for clause, choice, known in (("using", asked.learner, LEARNERS), ("balance", asked.balance, BALANCERS)):
+        if choice not in known:
+            raise InputError(f"{clause} takes {', '.join(known)}{did_you_mean(choice, known)}")
+    require(asked)
+    window, variable = statement.window or WINDOW, statement.holdOutVariable
+    queries = _keyed(
+        model.queries[folder(statement)], Reference(variable.name) if variable else statement.holdOutColumn
+    )
+    if statement.holdOutColumn:
+        load(replace(queries[0], where=()))
+    return ClassifyJob(
+        folder(statement),
+        queries,
+        statement.metric.name,
+        tuple(one.name for one in statement.signals),
+        window,
+        statement.hop or window,
+        asked,
+        variable.name if variable else statement.holdOutColumn or "",
+        tuple(statement.holdOutLevels),
+        model.digest,
+    )
+
+
+def _keyed(queries: tuple[Query, ...], held: str | Expression | None) -> tuple[Query, ...]:
+    """Files are read one by one, so groups are worked out afterwards, from keys that are read as variables."""
+    query = queries[0]
+    if query.order_by is not None:
+        raise InputError('classify takes no `order by`; to test on a later time, write `hold out period == "2024"`')
+    keys = {f"{GROUP} {place}": key for place, key in enumerate(query.group_by)} | ({HELD: held} if held else {})
+    fields = [Field(name, key, "category") for name, key in keys.items() if isinstance(key, str)]
+    steps = [Define(name, key) for name, key in keys.items() if not isinstance(key, str)]
+    variables = Program((*query.variables.fields, *fields), (*query.variables.steps, *steps))
+    return tuple(replace(one, variables=variables) for one in queries)

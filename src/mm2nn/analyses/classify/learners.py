@@ -1,0 +1,30 @@
+"""The learners and the ways of balancing that a `classify` statement can name. Each is imported when it is used."""
+
+from importlib import import_module
+
+from mm2nn.learning.classify.windows import Asked, Learned, Windows
+
+SPECTRAL = "mm2nn.analyses.classify.spectral"
+LEARNERS = {  # each module has train(windows, asked) -> Learned, and may have require(), which `check` calls
+    "network": SPECTRAL,
+    "linear": SPECTRAL,
+    "trees": SPECTRAL,
+    "best": SPECTRAL,
+}
+BALANCERS: dict[str, str] = {  # each module has balanced(windows, seed) -> Windows
+    "none": "",
+}
+
+
+def require(asked: Asked) -> None:
+    """Raises InputError if an extra is missing."""
+    for module in filter(None, (LEARNERS[asked.learner], BALANCERS[asked.balance])):
+        getattr(import_module(module), "require", lambda: None)()
+
+
+def learned(training: Windows, asked: Asked) -> Learned:
+    """The one fit. It is given training windows only, so balancing sees no others."""
+    if module := BALANCERS[asked.balance]:
+        training = import_module(module).balanced(training, asked.seed)
+    found: Learned = import_module(LEARNERS[asked.learner]).train(training, asked)
+    return found

@@ -1,0 +1,51 @@
+"""Labelled windows, what is asked of a learner, and what it gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from mm2nn.core.columns import Array, Indices
+from mm2nn.data import splits
+from mm2nn.data.splits import Split
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    values: Array  # windows × samples × channels, in float32
+    classes: Indices  # places in `levels`; in a fold, a level may have no window
+    runs: Indices  # a run has one class
+    units: Indices  # runs of one unit never straddle a split; a made-up window takes the run and unit of its source
+    metric: str
+    levels: tuple[str, ...]
+    channels: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Indices) -> "Windows":
+        return replace(self, **{name: getattr(self, name)[rows] for name in ("values", "classes", "runs", "units")})
+
+    def folds(self, count: int, random: np.random.Generator) -> list[Split]:
+        """Whole units, with each class spread over the folds."""
+        return splits.shuffled(self.units, count, random, self.classes)
+
+
+@dataclass(frozen=True)
+class Asked:
+    learner: str = "network"
+    balance: str = "none"
+    budget: float | None = None  # seconds for one fit
+    seed: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """Validation scores through the stored files, as `score` does."""
+
+    reader: str  # a key of `scoring.classify.model.READERS`
+    files: Mapping[str, bytes]  # for the result folder
+    trace: tuple[str, ...] = ()  # what was decided, for the report
+    emphasis: tuple[float, ...] = ()  # on each level's probability, when the class is chosen
+    facts: Mapping[str, Any] = field(default_factory=dict)  # for the summary

@@ -1,0 +1,1 @@
+"""Classes of windows of signals, at run time."""

@@ -1,0 +1,35 @@
+"""How far windows lie from those of training."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from mm2nn.core.columns import Numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Familiar:
+    examples: Numbers  # features of training windows that stand for all
+    scales: Numbers  # of each feature
+    limit: float  # the distance within which the windows of an unseen run usually stay
+
+    def distances(self, features: Numbers) -> Numbers:
+        """To the nearest example; the limit is 1."""
+        return np.asarray(self._apart(features).min(axis=1) / self.limit)
+
+    def departures(self, features: Numbers) -> Numbers:
+        """Of each feature from the nearest example's, in its scale."""
+        return np.asarray((features - self.examples[self._apart(features).argmin(axis=1)]) / self.scales)
+
+    def _apart(self, features: Numbers) -> Numbers:
+        return np.asarray(cdist(features / self.scales, self.examples / self.scales))
+
+    def stored(self) -> dict[str, Any]:
+        return {"examples": self.examples.tolist(), "scales": self.scales.tolist(), "limit": self.limit}
+
+    @classmethod
+    def restored(cls, facts: Mapping[str, Any]) -> "Familiar":
+        return cls(np.array(facts["examples"], float), np.array(facts["scales"], float), float(facts["limit"]))

@@ -1,0 +1,29 @@
+"""Classifies windows by their features, with a model of the `predict` chain."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mm2nn.core.columns import Array, Numbers
+from mm2nn.scoring.classify.model import Classifier, Setup
+from mm2nn.scoring.pmml import read_bytes
+from mm2nn.signals.spectra import feature_names, features
+
+MODEL = "model.pmml"
+
+
+def input_names(channels: tuple[str, ...], length: int) -> list[str]:
+    """Those of the stored model, in the order of `signals.spectra.features`."""
+    return feature_names(channels, length)
+
+
+def classifier(read: Callable[[str], bytes], setup: Setup) -> Classifier:
+    predictor = read_bytes(read(MODEL))
+    names = input_names(setup.channels, setup.windowing.length)
+
+    def probabilities(windows: Array) -> Numbers:
+        columns = dict(zip(names, features(windows).T, strict=True))
+        outputs = predictor.run({one.name: columns[one.column] for one in predictor.program.fields}, len(windows))
+        return np.column_stack([outputs[f"probability_{level}"] for level in setup.levels])
+
+    return probabilities

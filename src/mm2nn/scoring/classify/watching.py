@@ -1,0 +1,130 @@
+"""Cuts new samples into windows, classifies each, and warns when the signal has drifted from training."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mm2nn.core.columns import Array
+from mm2nn.core.predictor import OK, STATUS
+from mm2nn.core.wording import amount
+from mm2nn.scoring.classify.model import Classifier, Setup, setup_of
+from mm2nn.scoring.watching import PREDICTION, Finding, Samples
+from mm2nn.signals.spectra import feature_words, features
+from mm2nn.signals.windows import SLOW, rate_of
+
+LASTING = 5  # windows in a row that raise the warning of drift, or end it
+UNFAMILIAR = "The signal is unlike that of training."
+
+
+class WindowWatcher:
+    def __init__(self, setup: Setup, classifier: Classifier) -> None:
+        self.recipe = replace(setup.recipe, variables=setup.recipe.variables.reduced_to(setup.channels))
+        self.recipe = replace(self.recipe, batch=None, batch_by_file=False, batch_seconds=None, phase=None)
+        self._setup, self._classifier = setup, classifier
+        self._shown: dict[str, str] = {}
+        self._begin()
+
+    def feed(self, samples: Samples) -> list[Finding]:
+        fresh = np.column_stack([samples.seconds, *(samples.columns[name] for name in self._setup.channels)])
+        self._table = np.vstack([self._table, fresh])
+        return list(self._cut(samples))
+
+    def idle(self, seconds: float) -> list[Finding]:
+        windowing = self._setup.windowing
+        return list(self._cut(None)) if seconds > max(2 * windowing.length / windowing.rate, 5) else []
+
+    def finish(self) -> list[Finding]:
+        findings = list(self._cut(None))
+        self._begin()
+        return findings
+
+    def status(self) -> dict[str, str]:
+        return dict(self._shown)
+
+    def memory(self) -> Any:
+        rows = [[value if math.isfinite(value) else None for value in row] for row in self._table.tolist()]
+        return json.loads(json.dumps([rows, self._written, self._run, self._shown]))
+
+    def recall(self, memory: Any) -> None:
+        rows, self._written, self._run, self._shown = memory
+        self._table = np.array(rows, float).reshape(-1, self._table.shape[1])
+
+    def _begin(self) -> None:
+        self._table = np.empty((0, 1 + len(self._setup.channels)))  # seconds and channels, not yet cut
+        self._written: list[str] = []
+        self._run: dict[str, Any] = {"sums": [0.0] * len(self._setup.levels), "streak": 0, "drifted": False}
+
+    def _cut(self, fresh: Samples | None) -> Iterator[Finding]:
+        """With no fresh samples, none are waited for."""
+        table, earlier, first = self._table, self._written, 0
+
+        def written(row: int) -> str:
+            return fresh.written(row - len(earlier)) if fresh and row >= len(earlier) else earlier[row]
+
+        for window in self._setup.windowing.cut(table[:, 0], table[:, 1:], final=fresh is None):
+            first, start, end = window.following, written(window.first), written(window.last)
+            if window.values is not None:
+                yield from self._classified(start, end, window.values[None])
+            elif window.fault:
+                yield from self._refused(start, end, window.fault, rate_of(table[window.first : window.last + 1, 0]))
+        first = first if fresh else len(table)
+        self._table = table[first:].copy()
+        self._written = earlier[first:] + list(map(written, range(max(first, len(earlier)), len(table))))
+
+    def _classified(self, start: str, end: str, window: Array) -> Iterator[Finding]:
+        setup, run, own = self._setup, self._run, features(window)
+        probabilities = self._classifier(window)[0]
+        run.update(sums=(run["sums"] + probabilities).tolist(), fault="")
+        level, overall = (setup.levels[int(setup.chosen(np.array(one)))] for one in (probabilities, run["sums"]))
+        distance = float(setup.familiar.distances(own)[0]) if setup.familiar else 0.0
+        details = self._details(start, end, UNFAMILIAR if distance > 1 else OK, level, overall, round(distance, 3))
+        details.update(zip(self._probabilities, probabilities.round(6).tolist(), strict=True))
+        yield Finding(start, PREDICTION, f"{setup.metric} is {level}", details)
+
+        run["streak"] = run["streak"] + 1 if (distance > 1) != run["drifted"] else 0
+        if run["streak"] == LASTING:
+            run.update(streak=0, drifted=not run["drifted"])
+            if run["drifted"] and setup.familiar:
+                place = int(np.abs(setup.familiar.departures(own)[0]).argmax())
+                what = feature_words(setup.channels, setup.windowing.length, setup.windowing.rate)[place]
+                message = (
+                    f"the signal has drifted from training, most in {what}, so {setup.metric} may be wrong; "
+                    "check the sensor, or teach the model labelled runs of this kind"
+                )
+                yield Finding(start, "drift", message, {"distance": round(distance, 3)})
+        self._shown = {"Last window": level, "Signal": "drifted" if run["drifted"] else "as in training"}
+
+    def _refused(self, start: str, end: str, fault: str, rate: float) -> Iterator[Finding]:
+        yield Finding(start, PREDICTION, fault, self._details(start, end, f"{fault.capitalize()}."))
+        if self._run.get("fault") != fault:
+            rates = f": {amount(rate, 'Hz')}, where {amount(self._setup.windowing.rate, 'Hz', 4)} are needed"
+            yield Finding(start, "refused", fault + rates * (fault == SLOW))
+        self._run["fault"], self._shown = fault, {"Last window": "refused", "Signal": fault}
+
+    @property
+    def _probabilities(self) -> list[str]:
+        return [f"probability_{level}" for level in self._setup.levels]
+
+    def _details(
+        self, start: str, end: str, status: str, level: str = "", overall: str = "", distance: float | None = None
+    ) -> dict[str, Any]:
+        metric = self._setup.metric
+        return {
+            "start": start,
+            "end": end,
+            f"predicted_{metric}": level or None,
+            **dict.fromkeys(self._probabilities),
+            f"overall_{metric}": overall or None,
+            "distance": distance,
+            STATUS: status,
+        }
+
+
+def watcher(folder: Path, summary: Mapping[str, Any]) -> WindowWatcher:
+    setup = setup_of(folder)
+    return WindowWatcher(setup, setup.classifier(lambda name: (folder / name).read_bytes()))
