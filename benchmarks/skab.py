@@ -35,10 +35,11 @@ def alarms(log: pd.DataFrame, detector: str, window: int, folder: Path) -> np.nd
         f"process Rig {{ {signals} }}\n"
         f"batches review {{ detector {detector} }}"
     )
-    # Drawing the report would take most of the time, and changes no verdict.
+    # The report's charts and its comparison of detectors would take most of the time, and change no verdict.
     with (
         patch("mm2nn.analyses.batches.telling.figures"),
         patch("mm2nn.analyses.batches.result.render", return_value=""),
+        patch("mm2nn.analyses.batches.reviewing.ALWAYS", ("limits",)),
     ):
         result = mm2nn.build(folder / "rig.mfg", folder)[0].folder
     app(["score", str(result), str(folder / "new.csv"), "-o", str(folder / "scored.csv")], standalone_mode=False)

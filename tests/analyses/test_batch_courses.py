@@ -96,7 +96,7 @@ def test_a_continuous_log_is_cut_by_the_clock(tmp_path):
     names = pd.read_csv(result / "batches.csv")["batch"]
     assert len(names) == 30 and names[1] == "2024-05-01 08:01:00"
     judged = verdicts(result, log[1_800:])
-    assert len(judged) == 10 and judged["reason"]["2024-05-01 08:35:00"].startswith("flow runs above its forecast")
+    assert len(judged) == 10 and judged["reason"]["2024-05-01 08:35:00"].startswith("flow rises above its forecast")
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,8 @@ def _trained(model: Any, start: Any, learned: Numbers, held_out: Numbers, random
     while len(errors) < ROUNDS and (not errors or len(errors) - np.argmin(errors) <= PATIENCE):
         for _ in range(STEPS_IN_ROUND):
             inputs = learned[random.integers(len(learned), size=SEQUENCES_IN_STEP)]
+            # Stretched copies, or a batch just past the largest so far would be reconstructed badly.
+            inputs[..., :sensors] *= random.uniform(0.5, 2, (SEQUENCES_IN_STEP, 1, 1))
             model.train_on_batch(inputs, inputs[..., :sensors])
         networks.append(weights_of(model))
         errors.append(np.abs(reconstructed(networks[-1], held_out) - held_out[..., :sensors]).mean())

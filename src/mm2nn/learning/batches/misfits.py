@@ -12,11 +12,13 @@ from mm2nn.learning.batches.detectors import FOLDS, MOST_FITTED, Fitted, limits
 from mm2nn.learning.batches.forecasting import sampled, series_of
 from mm2nn.learning.batches.norms import normed
 from mm2nn.scoring.batches.arima import Arima
-from mm2nn.scoring.batches.autoencoder import Autoencoder, shapes_of
+from mm2nn.scoring.batches.autoencoder import STEPS, Autoencoder, shapes_of
 from mm2nn.scoring.batches.detectors import Evidence
 from mm2nn.scoring.batches.forecaster import Forecaster, surprised
 from mm2nn.scoring.batches.misfits import Misfits
 from mm2nn.signals.features import Feature
+
+CHANCE = np.sqrt((np.pi / 2 - 1) / STEPS)  # how much the mean size of so many normal errors varies, as a share
 
 
 def forecast(evidence: Evidence, rate: float, seed: int) -> Fitted:
@@ -55,14 +57,19 @@ def lstm(evidence: Evidence, rate: float, seed: int) -> Fitted:
         if own.any():
             without = replace(detector, usual=scaling(shapes[~own], groups[rows[~own]], len(members))[0])
             misfits[rows[own]] = without.misfits(evidence.only(rows[own]))
-    return _calibrated(detector, misfits, evidence, rate)
+    return _calibrated(detector, misfits, evidence, rate, least_scale=CHANCE)
 
 
-def _calibrated(detector: Misfits, misfits: Numbers, evidence: Evidence, rate: float) -> Fitted:
+def _calibrated(detector: Misfits, misfits: Numbers, evidence: Evidence, rate: float, least_scale: float = 0) -> Fitted:
     """The misfits are features like any other: each has its band among the peers, and the farthest one counts."""
     misfits = misfits.reshape(len(misfits), -1)
     norms, deviations = normed(
         misfits, evidence.groups, [Feature(str(at), "", "misfit") for at in range(misfits[0].size)], {}
+    )
+    scales = norms.scales.clip(min=least_scale)
+    norms, deviations = (
+        replace(norms, scales=scales),
+        deviations * np.nan_to_num(norms.scales / scales)[evidence.groups],
     )
     found = limits(replace(evidence, deviations=detector.telling(deviations)), rate, 0)
     return replace(found, detector=replace(detector, **vars(norms)))

@@ -29,7 +29,7 @@ class Forecaster(Misfits):
     lengths: Indices  # of the courses
 
     WORDS = (
-        ("runs below its forecast", "runs above its forecast"),
+        ("falls below its forecast", "rises above its forecast"),
         ("is steadier than usual", "strays from its forecast"),
     )
 
