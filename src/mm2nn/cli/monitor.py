@@ -24,6 +24,10 @@ def monitor(
             metavar="ENV TABLE", help="Also write each batch to this table of the database whose URL is in ENV."
         ),
     ] = None,
+    rate: Annotated[
+        float | None,
+        typer.Option(metavar="HZ", help="For `classify`: the data's sample rate, if not that of training."),
+    ] = None,
 ) -> None:
     """Watch new data with a result, and print a JSON line for each finding.
 
@@ -40,7 +44,7 @@ def monitor(
     nodes = {column: identifier for column, _, identifier in (pair.partition("=") for pair in node or ())}
     with (
         suppress(*[KeyboardInterrupt] * is_live),
-        closing(monitor(folder, source, follow=follow, nodes=nodes, write_to=write_to)) as findings,
+        closing(monitor(folder, source, follow=follow, nodes=nodes, write_to=write_to, rate=rate)) as findings,
     ):
         for finding in findings:
             sys.stdout.buffer.write(encoded(finding) + b"\n")

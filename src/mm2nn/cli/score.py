@@ -23,6 +23,10 @@ def score(
             metavar="ENV TABLE", help="Also write each batch to this table of the database whose URL is in ENV."
         ),
     ] = None,
+    rate: Annotated[
+        float | None,
+        typer.Option(metavar="HZ", help="For `classify`: the data's sample rate, if not that of training."),
+    ] = None,
 ) -> None:
     """Add predictions and a status to each row of a table; or judge each cycle, batch or window of recordings.
 
@@ -33,6 +37,8 @@ def score(
 
     if write_to and kind_of(model) != "batches":
         raise typer.BadParameter("--write-to is for the results of `batches`")
+    if rate is not None and kind_of(model) != "classify":
+        raise typer.BadParameter("--rate is for the results of `classify`")
     if kind_of(model) in ("", "predict"):
         counts = score_file(model, data, output or sys.stdout.buffer, sheet, database_env)
     elif sheet or database_env:
@@ -40,6 +46,6 @@ def score(
     else:
         from mm2nn.live.tabling import score_recordings
 
-        counts = score_recordings(model, data, output or sys.stdout.buffer, write_to)
+        counts = score_recordings(model, data, output or sys.stdout.buffer, write_to, rate)
     typer.echo(f"{counts.rows:,} rows: {counts.flagged:,} flagged, {counts.declined:,} declined", err=True)
     raise typer.Exit(SOME_ROWS_DECLINED if counts.declined else 0)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -19,8 +20,9 @@ NUMBER = re.compile(r"[-+]?\d{1,18}(\.\d*)?([eE][-+]?\d{1,2})?")
 
 
 class Feeder:
-    def __init__(self, watcher: Watcher, tally: Tally) -> None:
-        self.watcher, self.tally, self.sampler = watcher, tally, Sampler(watcher.recipe, tally)
+    def __init__(self, watcher: Watcher, tally: Tally, rate: float | None = None) -> None:
+        recipe = replace(watcher.recipe, rate=rate, time=None) if rate else watcher.recipe
+        self.watcher, self.tally, self.sampler = watcher, tally, Sampler(recipe, tally)
         self.memory = self.sampler.memory
         self._late: list[Samples] = []
 

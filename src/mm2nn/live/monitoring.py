@@ -1,6 +1,7 @@
 """`monitor`: chooses the source, and for a live one goes round reading, committing and reporting."""
 
 import logging
+import math
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from functools import partial
@@ -32,6 +33,7 @@ def monitor(
     follow: bool = False,
     nodes: Mapping[str, str] | None = None,
     write_to: tuple[str, str] | None = None,
+    rate: float | None = None,
 ) -> Generator[Line, None, None]:
     """The findings of a result on new data, each with `time`, `kind`, its details, `message` and `remedy`.
 
@@ -39,7 +41,10 @@ def monitor(
     Their findings have an `id`, and the next call goes on after the last finding that was asked past.
     `nodes` gives OPC UA node ids by column.
     `write_to` names the environment variable with a database's URL, and the table for the verdicts on batches.
+    `rate` is that of a source with no times, in samples a second, if it is not that of training.
     """
+    if rate is not None and not (kind_of(Path(folder)) == "classify" and 0 < rate < math.inf):
+        raise InputError("--rate takes samples a second, above 0, and is for the results of `classify`")
     if write_to:
         if kind_of(Path(folder)) != "batches":
             raise InputError("only a result of `batches` writes to a table")
@@ -47,7 +52,7 @@ def monitor(
             yield from stored(lines, *write_to)
         return
     folder, source, tally = Path(folder), str(source), Tally()
-    live, feeder = _live(source, follow, nodes or {}), Feeder(watcher(folder), tally)
+    live, feeder = _live(source, follow, nodes or {}), Feeder(watcher(folder), tally, rate)
     try:
         if live is None:
             yield from replay(source, feeder)
@@ -55,7 +60,7 @@ def monitor(
         source = source if "://" in source else str(Path(source).absolute())
         with journal.claimed(folder, source) as book:
             while True:
-                yield from _until_rebuilt(folder, source, live, book, tally)
+                yield from _until_rebuilt(folder, source, live, book, tally, rate)
                 log.info("%s was built anew; going on with the new result", folder)
     finally:
         if tally.counts.total():
@@ -96,9 +101,11 @@ def _check_address(source: str) -> None:
         raise InputError("an address looks like mqtt://broker:1883/topic or opc.tcp://machine:4840") from None
 
 
-def _until_rebuilt(folder: Path, source: str, live: Source, book: journal.Journal, tally: Tally) -> Iterator[Line]:
+def _until_rebuilt(
+    folder: Path, source: str, live: Source, book: journal.Journal, tally: Tally, rate: float | None
+) -> Iterator[Line]:
     model, saved = _digest(folder), book.checkpoint(source)
-    feeder = Feeder(watcher(folder), tally)
+    feeder = Feeder(watcher(folder), tally, rate)
     feeder.memory.update(saved.feeder)
     if saved.model == model:
         feeder.watcher.recall(saved.watcher)

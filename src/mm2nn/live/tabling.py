@@ -22,24 +22,28 @@ log = logging.getLogger(__name__)
 
 
 def score_recordings(
-    folder: Path, data: str, output: Path | BinaryIO, write_to: tuple[str, str] | None = None
+    folder: Path, data: str, output: Path | BinaryIO, write_to: tuple[str, str] | None = None, rate: float | None = None
 ) -> Counts:
-    rows = flagged = 0
+    rows = flagged = declined = 0
     with replacing(output, folder, None if "://" in data else data) as file:
-        for number, chunk in enumerate(scored(folder, kind_of(folder), data, write_to)):
+        for number, chunk in enumerate(scored(folder, kind_of(folder), data, write_to, rate)):
             write_csv(chunk, file, header=number == 0)
             rows, flagged = (
                 rows + len(chunk),
                 flagged + int((chunk[STATUS] != OK).sum() if STATUS in chunk else len(chunk)),
             )
-    return Counts(rows, flagged, 0)
+            if kind_of(folder) == "classify":
+                declined += int(chunk["distance"].isna().sum())
+    return Counts(rows, flagged - declined, declined)
 
 
-def scored(folder: Path, kind: str, data: str, write_to: tuple[str, str] | None = None) -> Iterator[pd.DataFrame]:
+def scored(
+    folder: Path, kind: str, data: str, write_to: tuple[str, str] | None = None, rate: float | None = None
+) -> Iterator[pd.DataFrame]:
     """Chunks with a row for each cycle, batch or window. Alarms beside those are logged."""
 
     def rows() -> Iterator[dict[str, Any]]:
-        for line in monitor(folder, data, write_to=write_to):
+        for line in monitor(folder, data, write_to=write_to, rate=rate):
             if kind in COLUMNS:
                 yield {name: line[name] for name in (*COLUMNS[kind], "file") if name in line}
             elif line["kind"] == PREDICTION and INTERIM not in line:
