@@ -13,7 +13,7 @@ LOOK_BACK = 150
 def forecast(label: str, trial: Trial, parts: Decomposition) -> Markup:
     def draw(figure: Figure) -> None:
         rows = ["trend", "season", "rest"] if parts.period else ["trend", "rest"]
-        grid = figure.subplot_mosaic([["forecast", row] for row in rows])  # type: ignore[arg-type]
+        grid = figure.subplot_mosaic([["forecast", row] for row in rows])
         axes, series = grid["forecast"], np.r_[trial.past, trial.measured]
         ahead, shown = np.arange(len(trial.past), len(series)), np.arange(len(series))[-LOOK_BACK:]
         axes.fill_between(ahead, trial.forecast - trial.band, trial.forecast + trial.band, color=BLUE, alpha=0.15, lw=0)

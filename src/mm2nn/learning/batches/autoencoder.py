@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mm2nn.core.columns import Indices, Numbers
+from mm2nn.core.columns import Array, Indices, Numbers
 from mm2nn.learning.network.keras_trainer import load_keras
 from mm2nn.scoring.batches.autoencoder import STEPS, UNITS, network_inputs, reconstructed
 
@@ -31,7 +31,7 @@ def trained(scaled: Numbers, seed: int) -> Numbers:
     ]
     model, random = keras_model(sensors=scaled.shape[3], phases=scaled.shape[1]), np.random.default_rng(seed)
     start = model.get_weights()
-    return np.array([_trained(model, start, *pair, random) for pair in (halves, halves[::-1])])
+    return np.array([_trained(model, start, halves[own], halves[1 - own], random) for own in (0, 1)])
 
 
 def keras_model(sensors: int, phases: int) -> Any:
@@ -53,13 +53,13 @@ def weights_of(model: Any) -> Numbers:
     return np.concatenate([part.ravel() for part in model.get_weights()], dtype=np.float64)
 
 
-def _trained(model: Any, start: Any, learned: Numbers, held_out: Numbers, random: np.random.Generator) -> Numbers:
+def _trained(model: Any, start: Any, learned: Array, held_out: Array, random: np.random.Generator) -> Numbers:
     """Stops when the other half is reconstructed no better, before it knows its own half by heart."""
     model.set_weights(start)
     for moment in model.optimizer.variables[2:]:  # after the count of steps and the rate
         moment.assign(np.zeros(moment.shape))
     sensors, held_out = model.output_shape[-1], random.permutation(held_out)[:MOST_HELD_OUT]
-    networks, errors = [], []
+    networks, errors = list[Numbers](), list[float]()
     while len(errors) < ROUNDS and (not errors or len(errors) - np.argmin(errors) <= PATIENCE):
         for _ in range(STEPS_IN_ROUND):
             inputs = learned[random.integers(len(learned), size=SEQUENCES_IN_STEP)]
