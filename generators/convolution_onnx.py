@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from mm2nn.scoring.convolution import Convolution, ConvolutionalNetwork, Pooling
+from mm2nn.scoring.classify.convolution import Convolution, ConvolutionalNetwork, Pooling
 
 OPSET, IR_VERSION = 13, 7  # old enough for the runtimes on small devices
 
 
-def render(
-    network: ConvolutionalNetwork, window: int, channels: Sequence[str], classes: Sequence[str], rate: float | None
-) -> bytes:
+def render(network: ConvolutionalNetwork, window: int, channels: Sequence[str], classes: Sequence[str]) -> bytes:
     nodes, constants = list[Any](), list[Any]()
 
     def then(operator: str, *arrays: Any, **attributes: Any) -> None:
@@ -52,6 +50,6 @@ def render(
         ir_version=IR_VERSION,
         producer_name="mm2nn",
     )
-    facts = {"channels": list(channels), "classes": list(classes), "rate_hz": rate}
+    facts = {"channels": list(channels), "classes": list(classes)}
     helper.set_model_props(model, {name: json.dumps(fact, ensure_ascii=False) for name, fact in facts.items()})
     return bytes(model.SerializeToString())

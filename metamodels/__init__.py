@@ -67,11 +67,15 @@ def structural_faults(root: EObject) -> list[Fault]:
 
 
 def save(root: EObject, path: Path) -> None:
+    path.write_bytes(as_xmi(root))
+
+
+def as_xmi(root: EObject) -> bytes:
     stream = _Bytes(b"")
     resource = _WrittenResource(stream)
     resource.append(root)
     resource.save()
-    path.write_bytes(stream.buffer.getvalue())
+    return stream.buffer.getvalue()
 
 
 def load(path: Path, name: str) -> EObject:

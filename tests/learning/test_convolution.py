@@ -11,52 +11,51 @@ from scipy.special import softmax
 from mm2nn import build, metamodels
 from mm2nn.core.faults import InputError
 from mm2nn.generators.convolution_onnx import render
+from mm2nn.learning.classify.windows import Windows
 from mm2nn.learning.convolution import search as searching
-from mm2nn.learning.convolution.design import Design, Names, described
+from mm2nn.learning.convolution.design import Design, described
 from mm2nn.learning.convolution.interpreter import network_of, train, trained_by_keras
-from mm2nn.learning.convolution.search import Labelled, held_out, search
+from mm2nn.learning.convolution.search import held_out, search
 from support import needs_keras
 
-NAMES = Names("health", ("x", "z"), ("bad", "good", "worn"))
 SMALL = Design(filters=4, places=4, units=16, steps=60, learning_rate=0.02)
 
 
 def tones(count, seed, length=203):
     random, classes = np.random.default_rng(seed), np.arange(count) % 3
     tone = np.sin(np.array([0.2, 0.7, 1.6])[classes, None] * np.arange(length) + random.uniform(0, 6, (count, 1)))
-    return Labelled(
-        np.stack([tone, 0 * tone], axis=2) * 300 + random.normal([0, -1000], 100, (count, length, 2)), classes
-    )
+    values = np.stack([tone, 0 * tone], axis=2) * 300 + random.normal([0, -1000], 100, (count, length, 2))
+    return Windows(values, classes, np.arange(count), np.arange(count), "health", ("bad", "good", "worn"), ("x", "z"))
 
 
 @needs_keras
 @pytest.mark.slow
 def test_a_saved_description_trains_alike_and_numpy_and_onnx_agree_with_keras(tmp_path):
     known, new = tones(60, 0), tones(30, 1)
-    description = described(SMALL, NAMES, known.windows)
+    description = described(SMALL, known)
     description.layers[0].stride, description.layers[-4].width = 2, 2
     metamodels.save(description, tmp_path / "network.xmi")
-    model = trained_by_keras(description, known.windows, known.classes, seed=3)
+    model = trained_by_keras(description, known, seed=3)
     network = network_of(description, model)
-    by_keras = softmax(model(((new.windows - network.centre) / network.scale).astype(np.float32)), axis=1)
+    by_keras = softmax(model(((new.values - network.centre) / network.scale).astype(np.float32)), axis=1)
     assert (by_keras.argmax(axis=1) == new.classes).mean() > 0.9
 
-    exported = render(network, 203, NAMES.channels, NAMES.classes, 2000.0)
+    exported = render(network, 203, new.channels, new.levels)
     onnx.checker.check_model(exported, full_check=True)
     session = onnxruntime.InferenceSession(exported)
-    (by_onnx,) = session.run(["probabilities"], {"windows": new.windows.astype(np.float32)})
-    for found in (by_onnx, network.probabilities(new.windows)):
+    (by_onnx,) = session.run(["probabilities"], {"windows": new.values.astype(np.float32)})
+    for found in (by_onnx, network.probabilities(new.values)):
         np.testing.assert_allclose(found, by_keras, rtol=2e-3, atol=1e-12)
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == ["bad", "good", "worn"]
 
-    again = train(metamodels.load(tmp_path / "network.xmi", "network"), known.windows, known.classes, seed=3)
-    np.testing.assert_array_equal(again.probabilities(new.windows), network.probabilities(new.windows))
+    again = train(metamodels.load(tmp_path / "network.xmi", "network"), known, seed=3)
+    np.testing.assert_array_equal(again.probabilities(new.values), network.probabilities(new.values))
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.integers(2, 70_000) | st.integers(2, 40), st.integers(1, 3), st.integers(8, 32), st.sampled_from([1, 4, 16]))
 def test_every_design_fits_every_window(window, blocks, width, places):
-    description = described(Design(blocks, width=width, places=places), NAMES, np.zeros((1, window, 2)))
+    description = described(Design(blocks, width=width, places=places), tones(1, 0, window))
     assert metamodels.structural_faults(description) == []
     for layer in description.layers[:-3]:
         assert 1 <= layer.width <= window
@@ -74,7 +73,7 @@ def test_whole_runs_are_held_out_and_no_class_is_lost(pairs, seed):
 
 
 def test_build_says_that_a_description_is_no_model_file(tmp_path):
-    metamodels.save(described(SMALL, NAMES, tones(3, 0).windows), tmp_path / "network.xmi")
+    metamodels.save(described(SMALL, tones(3, 0)), tmp_path / "network.xmi")
     with pytest.raises(InputError, match="convolutional network"):
         build(tmp_path / "network.xmi", tmp_path / "out")
 
@@ -103,7 +102,7 @@ def clock(monkeypatch):
 
 
 def test_the_search_counts_trials_and_repeats(clock):
-    first, second = (search(NAMES, tones(6, 0), tones(6, 1), seed=5, trials=10) for _ in range(2))
+    first, second = (search(tones(6, 0), tones(6, 1), seed=5, trials=10) for _ in range(2))
     assert first == second and len({trial.design for trial in first}) == 10
     assert first[0].design == Design()
     assert [trial.error for trial in first] == pytest.approx([2 / 3 * trial.design.dropout**2 for trial in first])
@@ -111,4 +110,4 @@ def test_the_search_counts_trials_and_repeats(clock):
 
 @pytest.mark.parametrize(("budget", "trials"), [(1e-9, 1), (25, 3), (135, 14)])
 def test_no_trial_starts_past_the_budget(clock, budget, trials):
-    assert len(search(NAMES, tones(6, 0), tones(6, 1), seed=5, budget=budget)) == trials
+    assert len(search(tones(6, 0), tones(6, 1), seed=5, budget=budget)) == trials

@@ -46,7 +46,8 @@ def _averages(windows: Array, starts: Indices, random: np.random.Generator) -> I
 def nearest(windows: Numbers, sketches: Numbers, start: int) -> Indices:
     alike = np.argsort(cdist(sketches[[start]], sketches)[0], kind="stable")
     candidates = alike[alike != start][:CANDIDATES]
-    return candidates[np.argsort(distances(windows[start], windows[candidates]))[: len(NEIGHBOUR_WEIGHTS)]]
+    order = np.argsort(distances(windows[start], windows[candidates]))
+    return np.asarray(candidates[order[: len(NEIGHBOUR_WEIGHTS)]])
 
 
 def _sketch(window: Numbers) -> Numbers:

@@ -38,6 +38,7 @@ class ClassifyJob:
 
 def from_statement(model: CheckedModel, statement: EObject, seed: int) -> ClassifyJob:
     asked = Asked(statement.learner or Asked.learner, statement.balance or Asked.balance, statement.budgetSeconds, seed)
+    asked = replace(asked, trials=statement.trials)
     for clause, choice, known in (("using", asked.learner, LEARNERS), ("balance", asked.balance, BALANCERS)):
         if choice not in known:
             raise InputError(f"{clause} takes {', '.join(known)}{did_you_mean(choice, known)}")

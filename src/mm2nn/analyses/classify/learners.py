@@ -10,9 +10,11 @@ LEARNERS = {  # each module has train(windows, asked) -> Learned, and may have r
     "linear": SPECTRAL,
     "trees": SPECTRAL,
     "best": SPECTRAL,
+    "cnn": "mm2nn.analyses.classify.convolutional",  # has train_balancing(windows, asked, balanced) instead
 }
 BALANCERS: dict[str, str] = {  # each module has balanced(windows, seed) -> Windows
     "none": "",
+    "dtw": "mm2nn.analyses.classify.averaging",
 }
 
 
@@ -24,7 +26,11 @@ def require(asked: Asked) -> None:
 
 def learned(training: Windows, asked: Asked) -> Learned:
     """The one fit. It is given training windows only, so balancing sees no others."""
-    if module := BALANCERS[asked.balance]:
-        training = import_module(module).balanced(training, asked.seed)
-    found: Learned = import_module(LEARNERS[asked.learner]).train(training, asked)
+    learner, balancer = import_module(LEARNERS[asked.learner]), BALANCERS[asked.balance]
+
+    def balanced(windows: Windows) -> Windows:
+        return import_module(balancer).balanced(windows, asked.seed) if balancer else windows
+
+    own = getattr(learner, "train_balancing", None)
+    found: Learned = own(training, asked, balanced) if own else learner.train(balanced(training), asked)
     return found

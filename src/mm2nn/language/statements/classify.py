@@ -13,6 +13,7 @@ from mm2nn.language.statements.statement import Statement, timed
 
 WINDOW, WINDOWS = 4096, range(16, 2**18 + 1)
 MOST_OVERLAP = 16  # windows that share a sample
+MOST_TRIALS = 500
 
 
 def build(builder: Builder, node: Any) -> EObject:
@@ -20,7 +21,7 @@ def build(builder: Builder, node: Any) -> EObject:
     analysis.signals.extend([one for name in node.signals if (one := builder.variable(name, "Signal"))])
     for clause, part in builder.settings(analysis, node):
         match clause:
-            case "window" | "hop":
+            case "window" | "hop" | "trials":
                 analysis.eSet(clause, int(part.count))
             case "using":
                 analysis.learner = part.family.text
@@ -53,6 +54,8 @@ def settings(root: EObject) -> Iterator[Finding]:
             yield Finding(analysis, "bad-setting", message, "window")
         if analysis.hop is not None and analysis.hop < (least := math.ceil(window / MOST_OVERLAP)):
             yield Finding(analysis, "bad-setting", f"with this window, hop takes at least {least:,} samples", "hop")
+        if analysis.trials is not None and not (analysis.learner == "cnn" and 1 <= analysis.trials <= MOST_TRIALS):
+            yield Finding(analysis, "bad-setting", f"trials takes 1 to {MOST_TRIALS}, and needs `using cnn`", "trials")
         if analysis.budgetSeconds is not None and not 0 < analysis.budgetSeconds < math.inf:
             yield Finding(analysis, "bad-setting", "budget takes a time above 0", "budget")
 

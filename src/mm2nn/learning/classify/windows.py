@@ -38,6 +38,7 @@ class Asked:
     balance: str = "none"
     budget: float | None = None  # seconds for one fit
     seed: int = 0
+    trials: int | None = None  # designs that the search for a CNN tries
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,11 @@
 """From a handful of choices to a network model: blocks of convolution, rectifier and pooling, then dense layers."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from pyecore.ecore import EObject
 
-from mm2nn.core.columns import Array
+from mm2nn.learning.classify.windows import Windows
 from mm2nn.metamodels import package
 
 MOST_PLACES = 1024  # after the first convolution, which strides over longer windows
@@ -26,16 +25,9 @@ class Design:
     steps: int = 400
 
 
-@dataclass(frozen=True)
-class Names:
-    model: str
-    channels: Sequence[str]
-    classes: Sequence[str]
-
-
-def described(design: Design, names: Names, windows: Array) -> EObject:
+def described(design: Design, windows: Windows) -> EObject:
     """Filters and pools shrink to what a short window leaves room for."""
-    ecore, window = package("network"), windows.shape[1]
+    ecore, window = package("network"), windows.values.shape[1]
     layers, places = [], window
     for block in range(design.blocks):
         stride = -(-places // MOST_PLACES)
@@ -49,22 +41,22 @@ def described(design: Design, names: Names, windows: Array) -> EObject:
         ecore.PoolingLayer(width=max(places // design.places, 1), keeps="mean"),
         ecore.DenseLayer(units=design.units, activation="rectifier"),
         ecore.DropoutLayer(share=float(design.dropout)),
-        ecore.DenseLayer(units=len(names.classes), activation="softmax"),
+        ecore.DenseLayer(units=len(windows.levels), activation="softmax"),
     ]
     channels = [
         ecore.Channel(
             name=name, centre=float(own.mean(dtype=np.float64)), scale=float(own.std(dtype=np.float64)) or 1.0
         )
-        for name, own in zip(names.channels, np.moveaxis(windows, 2, 0), strict=True)
+        for name, own in zip(windows.channels, np.moveaxis(windows.values, 2, 0), strict=True)
     ]
     return ecore.ConvolutionalNetworkModel(  # type: ignore[no-any-return]
-        name=names.model,
+        name=windows.metric,
         window=window,
         learningRate=design.learning_rate,
         weightDecay=design.weight_decay,
         batchSize=BATCH,
         steps=design.steps,
         channels=channels,
-        classes=[ecore.Text(value=name) for name in names.classes],
+        classes=[ecore.Text(value=name) for name in windows.levels],
         layers=layers,
     )

@@ -5,29 +5,30 @@ from typing import Any
 import numpy as np
 from pyecore.ecore import EObject
 
-from mm2nn.core.columns import Array, Indices, Numbers
+from mm2nn.core.columns import Numbers
+from mm2nn.learning.classify.windows import Windows
 from mm2nn.learning.network.interpreter import kind
 from mm2nn.learning.network.keras_trainer import ACTIVATIONS, load_keras
-from mm2nn.scoring.convolution import Convolution, ConvolutionalNetwork, Dense, Pooling
+from mm2nn.scoring.classify.convolution import Convolution, ConvolutionalNetwork, Dense, Pooling
 
 
-def train(description: EObject, windows: Array, classes: Indices, seed: int) -> ConvolutionalNetwork:
-    return network_of(description, trained_by_keras(description, windows, classes, seed))
+def train(description: EObject, windows: Windows, seed: int) -> ConvolutionalNetwork:
+    return network_of(description, trained_by_keras(description, windows, seed))
 
 
-def trained_by_keras(description: EObject, windows: Array, classes: Indices, seed: int) -> Any:
+def trained_by_keras(description: EObject, windows: Windows, seed: int) -> Any:
     """Each class is drawn as often as any other. The Keras model takes scaled windows, and leaves out the softmax."""
     keras, _ = load_keras()
     random, (centre, scale) = np.random.default_rng(seed), _scaling(description)
     model = _keras_model(description, random)
-    chances = 1 / np.bincount(classes)[classes]
+    chances = 1 / np.bincount(windows.classes)[windows.classes]
     draws = random.choice(len(windows), (description.steps, description.batchSize), p=chances / chances.sum())
     rate = keras.optimizers.schedules.CosineDecay(description.learningRate, description.steps)
     optimizer = keras.optimizers.AdamW(rate, weight_decay=description.weightDecay, global_clipnorm=1.0)
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     model.compile(optimizer, loss, jit_compile=False)
     for rows in draws:
-        model.train_on_batch(((windows[rows] - centre) / scale).astype(np.float32), classes[rows])
+        model.train_on_batch(((windows.values[rows] - centre) / scale).astype(np.float32), windows.classes[rows])
     return model
 
 

@@ -8,19 +8,15 @@ from typing import Any
 import numpy as np
 
 from mm2nn.core.columns import Array, Indices
-from mm2nn.learning.convolution.design import Design, Names, described
+from mm2nn.language.statements.classify import MOST_TRIALS
+from mm2nn.learning.classify.windows import Windows
+from mm2nn.learning.convolution.design import Design, described
 from mm2nn.learning.convolution.interpreter import train
 from mm2nn.learning.spreading import spread
 
-TRIALS, MOST_TRIALS = 8, 500
+TRIALS = 8
 AT_ONCE = 4  # not the number of workers, or the result would depend on it
 HELD_OUT = 0.3
-
-
-@dataclass(frozen=True)
-class Labelled:
-    windows: Array
-    classes: Indices
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,7 @@ def held_out(classes: Indices, runs: Indices, seed: int) -> Array:
 
 
 def search(
-    names: Names, learned: Labelled, judged: Labelled, seed: int, trials: int | None = None, budget: float | None = None
+    learned: Windows, judged: Windows, seed: int, trials: int | None = None, budget: float | None = None
 ) -> list[Trial]:
     """The first trial is the plain design. No other starts once `budget` seconds have passed."""
     import optuna
@@ -56,7 +52,7 @@ def search(
         asked = [study.ask() for _ in range(min(AT_ONCE, count - len(done)))]
         designs = [_suggested(trial) for trial in asked]
         calls = [
-            (_error, design, names, learned, judged, seed, deadline if trial.number else math.inf)
+            (_error, design, learned, judged, seed, deadline if trial.number else math.inf)
             for trial, design in zip(asked, designs, strict=True)
         ]
         for trial, design, error in zip(asked, designs, spread(calls), strict=True):
@@ -80,12 +76,10 @@ def _suggested(trial: Any) -> Design:
     )
 
 
-def _error(
-    design: Design, names: Names, learned: Labelled, judged: Labelled, seed: int, deadline: float
-) -> float | None:
+def _error(design: Design, learned: Windows, judged: Windows, seed: int, deadline: float) -> float | None:
     if time() > deadline:
         return None
-    network = train(described(design, names, learned.windows), learned.windows, learned.classes, seed)
-    misses = network.probabilities(judged.windows) - np.eye(len(names.classes))[judged.classes]
+    network = train(described(design, learned), learned, seed)
+    misses = network.probabilities(judged.values) - np.eye(len(judged.levels))[judged.classes]
     weights = 1 / np.bincount(judged.classes)[judged.classes]
     return float(np.nan_to_num(np.average((misses**2).sum(axis=1), weights=weights), nan=2))

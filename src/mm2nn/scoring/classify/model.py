@@ -19,6 +19,7 @@ Classifier: TypeAlias = Callable[[Array], Numbers]  # windows × samples × chan
 FILE = "classifier.json"
 READERS = {  # each module has classifier(read, setup), where read(name) gives the bytes of a stored file
     "spectral": "mm2nn.scoring.classify.spectral",
+    "cnn": "mm2nn.scoring.classify.convolution",
 }
 
 

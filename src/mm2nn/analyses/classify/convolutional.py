@@ -1,0 +1,66 @@
+"""`using cnn`: a LeNet-style network on the raw windows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from importlib.util import find_spec
+
+import numpy as np
+from pyecore.ecore import EObject
+
+from mm2nn import metamodels
+from mm2nn.core.faults import InputError
+from mm2nn.core.wording import counted
+from mm2nn.learning.classify.windows import Asked, Learned, Windows
+from mm2nn.learning.convolution import interpreter
+from mm2nn.learning.convolution.design import Design, described
+from mm2nn.learning.convolution.search import Trial, held_out, search
+from mm2nn.learning.network.interpreter import kind
+from mm2nn.scoring.classify.convolution import WEIGHTS
+
+SEARCH_SHARE = 0.5  # of a budget; the trials that are under way and the last training take the rest
+
+
+def require() -> None:
+    if not all(map(find_spec, ("keras", "tensorflow", "optuna", "onnx"))):
+        raise InputError('`using cnn` needs Keras, TensorFlow, Optuna and onnx: pip install "mm2nn[deep]"')
+
+
+def train_balancing(windows: Windows, asked: Asked, balanced: Callable[[Windows], Windows]) -> Learned:
+    """The search splits before it balances, or made-up windows would carry the judging runs into its trials."""
+    from mm2nn.generators import convolution_onnx
+
+    held, trials = held_out(windows.classes, windows.units, asked.seed), list[Trial]()
+    if asked.trials != 1 and len(np.unique(windows.classes[held])) > 1:
+        learned, judged = balanced(windows.take(np.flatnonzero(~held))), windows.take(np.flatnonzero(held))
+        trials = search(learned, judged, asked.seed, asked.trials, asked.budget and SEARCH_SHARE * asked.budget)
+    design = min(trials, key=lambda trial: trial.error).design if trials else Design()
+    description = described(design, windows)
+    network = interpreter.train(description, balanced(windows), asked.seed)
+    files = {
+        "network.xmi": metamodels.as_xmi(description),
+        WEIGHTS: network.stored(),
+        "model.onnx": convolution_onnx.render(network, description.window, windows.channels, windows.levels),
+    }
+    trace = (_searched(trials, asked, len(np.unique(windows.runs[held]))), f"network: {', '.join(_told(description))}")
+    tried = [{**asdict(trial.design), "error": trial.error} for trial in trials]
+    return Learned("cnn", files, trace, facts={"design": asdict(design), "trials": tried})
+
+
+def _searched(trials: list[Trial], asked: Asked, runs: int) -> str:
+    if not trials:
+        return "search: none, " + ("as asked" if asked.trials == 1 else "since too few runs could be held out for it")
+    return (
+        f"search: {counted(len(trials), 'design')} tried on {counted(runs, 'run')} held out from the training runs; "
+        f"the best has an error of {min(trial.error for trial in trials):.3f}, and the plain one {trials[0].error:.3f}"
+    )
+
+
+def _told(description: EObject) -> Iterator[str]:
+    for layer in description.layers:
+        match kind(layer):
+            case "ConvolutionLayer":
+                yield f"{layer.filters} filters of width {layer.width}"
+            case "PoolingLayer":
+                yield f"the {layer.keeps} of each {layer.width}"
+            case "DenseLayer":
+                yield f"{layer.units} {'outputs' if str(layer.activation) == 'softmax' else 'neurons'}"
