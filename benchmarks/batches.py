@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
 
 import mm2nn
 from mm2nn.analyses.batches.gathering import gathered
@@ -47,8 +48,8 @@ def simulated(folder: Path, arguments: argparse.Namespace) -> None:
     plant, rows = runpy.run_path(str(SAMPLES / "reactor/simulate.py"))["plant"], []
     sensors = ["temperature", "pressure", "feed", "torque", "level"]
     path = model(folder, "plant.csv", 'batch "batch" phase "phase" time "time"', sensors, 'compare by "product"')
-    for count, size in ((30, 0.3), (120, 0.3), (120, 1.0)):
-        for seed in range(10):
+    for count, size in ((120, 0.3), (120, 1.0)):
+        for seed in range(5):
             samples, _, faults = plant(count, seed, faulty=0.1, size=size)
             samples.to_csv(folder / "plant.csv", index=False)
             checked = read_model(path, None)
@@ -72,7 +73,7 @@ def etch(folder: Path, arguments: argparse.Namespace) -> None:
         scores = pd.read_csv(folder / "review/batches.csv", index_col="batch").loc[faulty.index].filter(like="score_")
         for name, own in scores.items():
             print(
-                f"    {name}: AUC {roc_auc_score(faulty, own):.3f}; {(own[faulty] > 1).sum()} of {faulty.sum()} faults, "
+                f"    {name}: AUC {roc_auc_score(faulty, own):.3f}; {(own[faulty] > 1).sum()} of {faulty.sum()} found, "
                 f"{(own[~faulty] > 1).sum()} false alarms in {(~faulty).sum()}"
             )
 
@@ -136,5 +137,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     for name in arguments.only or (parts if arguments.data else ("simulated", "scale")):
         print(f"== {name}", flush=True)
-        with TemporaryDirectory() as scratch:
+        with TemporaryDirectory() as scratch, threadpool_limits(1):
             parts[name](Path(scratch), arguments)

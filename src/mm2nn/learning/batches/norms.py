@@ -75,7 +75,8 @@ def _normed(values: Numbers, members: list[Indices], floors: Numbers) -> tuple[N
 def _robust_scale(residuals: Numbers) -> Numbers:
     """Where most values are equal, as with a coarse sensor, the median deviation is 0 and tells nothing."""
     median, most = np.nanquantile(np.abs(residuals), [0.5, 0.95], axis=0)
-    return np.where(median > 1e-6 * most, median / 0.6745, most / 1.96)
+    scale: Numbers = np.where(median > 1e-6 * most, median / 0.6745, most / 1.96)
+    return scale
 
 
 def _floors(usual: Numbers, features: Sequence[Feature], resolution: Mapping[str, float]) -> Numbers:

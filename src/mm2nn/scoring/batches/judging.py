@@ -80,7 +80,7 @@ def judged(reference: Reference, run: Run, parameters: Mapping[str, Any], runnin
     if unknown := [phase for phase in run.phases if phase not in phases]:
         score, reasons = max(score, 2.0), [f"phase {unknown[0]} never occurred in training", *reasons]
     expected = {reference.features[place].sensor for place in np.flatnonzero(~np.isnan(norms.centres[group]))}
-    empty = np.isnan(run.values).all(axis=0)
+    empty = [np.isnan(column).all() for column in run.values.T]
     silent = tuple(name for name, none in zip(layout.sensors, empty, strict=True) if none and name in expected)
     reasons += [f"no readings of {', '.join(silent)}"] if silent else []
     return Judgement(row, ended, running, cluster + 1, float(score), "; ".join(reasons), silent)

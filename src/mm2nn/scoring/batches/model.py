@@ -37,7 +37,8 @@ class Clusters:
     has_peers: Indices  # the clusters that are peer groups, where none are declared
 
     def scaled(self, values: Numbers) -> Numbers:
-        return np.nan_to_num((values.clip(self.low, self.high) - self.mean) / self.scale, copy=False)
+        scaled: Numbers = np.nan_to_num((values.clip(self.low, self.high) - self.mean) / self.scale, copy=False)
+        return scaled
 
     def distances(self, values: Numbers) -> Numbers:
         """Batches × clusters, over the features that each batch has."""
@@ -138,5 +139,5 @@ class Reference:
                     facts[part] = kind(**{one.name: arrays[f"{part}.{one.name}"] for one in fields(kind)})
         except (BadZipFile, EOFError) as error:
             raise ValueError(error) from None
-        layout = {name: tuple(one) if isinstance(one, list) else one for name, one in facts["layout"].items()}
+        layout: Any = {name: tuple(one) if isinstance(one, list) else one for name, one in facts["layout"].items()}
         return cls(**facts | {"recipe": Recipe.restored(facts["recipe"]), "layout": Layout(**layout)})
