@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mm2nn.analyses.building import Built, build, check, optimize
     from mm2nn.analyses.exporting import export
+    from mm2nn.analyses.relearning import Learned, learn, rollback
     from mm2nn.core.faults import InputError
     from mm2nn.drafting import init
     from mm2nn.live.monitoring import monitor
@@ -17,15 +18,18 @@ __all__ = [
     "Built",
     "Diagnosis",
     "InputError",
+    "Learned",
     "Model",
     "build",
     "check",
     "diagnose",
     "export",
     "init",
+    "learn",
     "load",
     "monitor",
     "optimize",
+    "rollback",
     "serve",
 ]
 
@@ -36,6 +40,9 @@ _HOMES = {
     "check": "analyses.building",
     "optimize": "analyses.building",
     "export": "analyses.exporting",
+    "Learned": "analyses.relearning",
+    "learn": "analyses.relearning",
+    "rollback": "analyses.relearning",
     "InputError": "core.faults",
     "init": "drafting",
     "Model": "scoring",

@@ -53,7 +53,8 @@ def test_the_table_of_families_and_formats_in_the_docs(results):
     for (family, kind), result in results.items():
         worst = [difference(result, kind, export) for export in ENGINES]
         agreements = ["to 1e-9" if one < 1e-9 else f"off by {one:.0e}" for one in worst]
-        others = sorted(set(result.summary["files"]) - {*ENGINES, "data.csv", "profiler.json", "report.html"})
+        not_exports = "data.csv", "memory.json", "profiler.json", "report.html"
+        others = sorted(set(result.summary["files"]) - {*ENGINES, *not_exports})
         further = "those of its parts" if family == "best" else ", ".join(f"`{name}`" for name in others)
         lines.append(f"| `{family}` | {kind} | {' | '.join(agreements)} | {further} |")
     table = "\n".join(lines)

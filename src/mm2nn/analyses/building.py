@@ -7,7 +7,7 @@ from typing import Any
 
 from pyecore.ecore import EObject
 
-from mm2nn.analyses import automaton, batches, classify, cycles, predict, results
+from mm2nn.analyses import automaton, batches, classify, cycles, predict, results, versions
 from mm2nn.analyses import optimize as optimization
 from mm2nn.analyses.job import Job
 from mm2nn.core.faults import Fault, InputError
@@ -76,7 +76,7 @@ def _run(jobs: list[Job], output: Path | str) -> Iterator[Built]:
         results.claim(Path(output) / job.folder)
     for job in jobs:
         folder, result = Path(output) / job.folder, job.run()
-        yield Built(folder, results.write(folder, result), result.account)
+        yield Built(folder, results.write(folder, result), result.account + versions.after_build(folder))
 
 
 def _jobs(path: Path, data: Path | str | None, seed: int) -> list[Job]:

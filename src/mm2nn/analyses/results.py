@@ -33,12 +33,13 @@ def claim(folder: Path) -> None:
         raise InputError(f"{folder} exists and is not a result of mm2nn; choose another -o, or rename it with `as`")
 
 
-def write(folder: Path, result: Result) -> Mapping[str, Any]:
-    """Returns the summary as stored."""
+def write(folder: Path, result: Result, first: Callable[[], None] = lambda: None) -> Mapping[str, Any]:
+    """Returns the summary as stored. `first` runs once no other writer can come between, and may refuse."""
     folder = folder.resolve()
     workshop = folder.with_name(f".{folder.name}.building")
-    with _lock(folder):
+    with lock(folder):
         _tidy(folder, workshop)
+        first()
         staged = workshop / uuid4().hex
         staged.mkdir(parents=True)
         try:
@@ -54,7 +55,7 @@ def write(folder: Path, result: Result) -> Mapping[str, Any]:
 def add_export(path: Path, content: bytes, still_holds: Callable[[], bool]) -> None:
     """Writes into a result folder, and records it, so that the next build does not keep it as if it were current."""
     folder = path.parent
-    with _lock(folder):
+    with lock(folder):
         if not still_holds():
             raise InputError(f"{folder} was built anew in the meantime; export it again")
         summary = summary_of(folder)
@@ -86,7 +87,7 @@ def summary_of(folder: Path) -> dict[str, Any]:
     return dict(json.loads((folder / SUMMARY).read_bytes())) if _written(folder) else {}
 
 
-def _lock(folder: Path) -> BaseFileLock:
+def lock(folder: Path) -> BaseFileLock:
     return FileLock(folder.with_name(f".{folder.name}.lock"))
 
 

@@ -11,6 +11,7 @@ from mm2nn.cli.build import build, check, optimize
 from mm2nn.cli.diagnose import diagnose
 from mm2nn.cli.export import export
 from mm2nn.cli.init import init
+from mm2nn.cli.learn import learn
 from mm2nn.cli.monitor import monitor
 from mm2nn.cli.score import score
 from mm2nn.cli.serve import serve
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (init, check, build, optimize, score, export, monitor, serve, diagnose):
+for command in (init, check, build, optimize, learn, score, export, monitor, serve, diagnose):
     app.command(no_args_is_help=True)(command)
 
 

@@ -23,7 +23,7 @@ from mm2nn.data.keys import linked
 from mm2nn.learning.classify.windows import Windows
 from mm2nn.scoring.classify.model import Setup
 from mm2nn.scoring.recipe import Recipe
-from mm2nn.signals.windows import SAME_RATE, SLOW, Windowing, rate_of
+from mm2nn.signals.windows import COARSE, SAME_RATE, SLOW, Windowing, rate_of
 
 MOST_VALUES, MOST_CLASSES = 1_000_000_000, 50
 FEWEST_FILES = 3  # with fewer, the runs within a file are validated apart
@@ -61,9 +61,9 @@ def gathered(job: ClassifyJob) -> Gathered:
     return _gathered(job.queries, Setup(recipe, job.metric, (), job.channels, windowing))
 
 
-def gathered_for(setup: Setup, data: Path | str) -> Gathered:
+def gathered_for(setup: Setup, data: Path | str | Query) -> Gathered:
     """New labelled files, cut as those of a result were. New classes come after its own."""
-    query = setup.recipe.query(str(data))
+    query = data if isinstance(data, Query) else setup.recipe.query(str(data))
     return _gathered([replace(query, only=(path,)) for path in sources_of(query)[0].paths], setup)
 
 
@@ -157,6 +157,8 @@ def _cut(run: Run, windowing: Windowing, left_out: Counter[str]) -> Iterator[Arr
         if window.fault == SLOW and rate_of(run.seconds) < (1 - SAME_RATE) * windowing.rate:
             own, needed = (amount(rate, "Hz", 4) for rate in (rate_of(run.seconds), windowing.rate))
             raise InputError(f"{run.file} is sampled at {own}, and the model needs at least {needed}")
+        if window.fault == COARSE:
+            raise InputError(f"{run.file}: {COARSE}, as in `rate 2 kHz`")
         if window.values is not None:
             used, reached = used + window.last + 1 - max(window.first, reached), window.last + 1
             yield window.values

@@ -10,6 +10,7 @@ import pandas as pd
 
 from mm2nn.analyses.classify.gathering import Gathered, gathered
 from mm2nn.analyses.classify.job import ClassifyJob
+from mm2nn.analyses.classify.spectral import rows_of
 from mm2nn.analyses.classify.validation import Tested, folds, validated
 from mm2nn.analyses.job import Content, Result, heading
 from mm2nn.core.wording import counted
@@ -19,6 +20,7 @@ from mm2nn.generators.pages import render
 from mm2nn.learning.classify.familiar import familiar
 from mm2nn.learning.confusion import Confusion
 from mm2nn.pipeline.grades import grade_of
+from mm2nn.pipeline.memory import remembered
 from mm2nn.scoring.classify.model import FILE
 from mm2nn.signals.spectra import features
 
@@ -57,6 +59,8 @@ def result(job: ClassifyJob) -> Result:
         **fit.facts,
     }
     files: dict[str, Content] = {**fit.files, FILE: setup.stored(), "runs.csv": partial(write_csv, runs)}
+    if fit.fitted:
+        files |= remembered(fit.fitted, rows_of(windows), job.queries[0], tested.confusion.macro_f1)
     wrong = runs[runs["class"] != runs["predicted"]].to_dict("records")
     spectra = classify_charts.spectra(windows.values, windows.classes, windows.levels, job.channels, summary["rate"])
     page = render("classify.html", summary=summary, spectra=spectra, wrong=wrong, files=list(files))

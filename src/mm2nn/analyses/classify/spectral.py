@@ -20,7 +20,8 @@ def train(windows: Windows, asked: Asked) -> Learned:
     rows = rows_of(windows)
     found = fitted(rows, asked)
     trace = tuple(one.text for one in found.trace if one.rule not in ("select_features", "vote_hidden"))
-    return Learned("spectral", {MODEL: pmml.render(found.predictor, rows.table.head(EXAMPLES))}, trace, found.emphasis)
+    files = {MODEL: pmml.render(found.predictor, rows.table.head(EXAMPLES))}
+    return Learned("spectral", files, trace, found.emphasis, fitted=found)
 
 
 def fitted(rows: Rows, asked: Asked) -> Fit:

@@ -18,6 +18,7 @@ from mm2nn.generators import charts, pfa, pmml
 from mm2nn.generators.pages import render
 from mm2nn.generators.process_diagram import process_diagram
 from mm2nn.generators.scripts import PROFILER, script
+from mm2nn.pipeline.memory import remembered
 from mm2nn.pipeline.validation import validated_fit
 from mm2nn.transforms.emit_network import reduced_table
 
@@ -43,6 +44,9 @@ def result(job: PredictJob) -> Result:
         "model.pfa": pfa.render(predictor),
         "data.csv": partial(write_csv, reduced_table(task, inputs, job.dataset)[0]),
         **parts.files,
+        **remembered(
+            fitted, job.rows, job.dataset.query, score.confusion.macro_f1 if score.is_category else score.rmse
+        ),
         **({"profiler.json": profiled} if profiled else {}),
     }
     figures = dict(parts.figures)

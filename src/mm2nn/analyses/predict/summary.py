@@ -46,7 +46,7 @@ def summary(job: PredictJob, fitted: Fit, validation: Validation, suspects: Sequ
         "other_validations": [
             _figures(score, validation) for score in validation.scores if score is not validation.leading
         ],
-        "training_inputs": {name: _seen(given, job) for name, given in fitted.settings.inputs.items()},
+        "training_inputs": {name: seen(given, job) for name, given in fitted.settings.inputs.items()},
         "upstream": {stage.task.metric.name: list(stage.preparation.inputs) for stage in fitted.upstream},
         "giveaways": telling,
         "suspects": list(map(asdict, suspects)),
@@ -80,16 +80,16 @@ def _of_levels(score: Score) -> dict[str, Any]:
     }
 
 
-def _seen(given: NumberInput | CategoryInput, job: PredictJob) -> dict[str, Any]:
+def seen(given: NumberInput | CategoryInput, job: PredictJob) -> dict[str, Any]:
     columns = [field.column for field in job.task.variables.reduced_to([given.name]).fields]
-    seen = {"columns": columns, "unit": job.task.units.get(given.name, ""), "gaps": given.gaps}
+    facts = {"columns": columns, "unit": job.task.units.get(given.name, ""), "gaps": given.gaps}
     values = job.rows.table[given.name].dropna()
     if isinstance(given, CategoryInput):
         shares = values.value_counts(normalize=True).reindex(list(given.levels), fill_value=0)
-        return {**seen, "levels": list(given.levels), "shares": shares.tolist()}
+        return {**facts, "levels": list(given.levels), "shares": shares.tolist()}
     # A share is that of the values above one decile and up to the next.
     numbers = values.to_numpy() if len(values) else np.zeros(1)
     deciles = np.unique(np.quantile(numbers, np.arange(1, 10) / 10))
     counts = np.bincount(np.searchsorted(deciles, numbers), minlength=len(deciles) + 1)
     spread = {"deciles": deciles.tolist(), "shares": (counts / len(numbers)).tolist()}
-    return {**seen, "low": given.low, "high": given.high, **spread}
+    return {**facts, "low": given.low, "high": given.high, **spread}

@@ -50,3 +50,4 @@ class Learned:
     trace: tuple[str, ...] = ()  # what was decided, for the report
     emphasis: tuple[float, ...] = ()  # on each level's probability, when the class is chosen
     facts: Mapping[str, Any] = field(default_factory=dict)  # for the summary
+    fitted: Any = None  # the `pipeline` fit of the spectral learner, from which a network can learn on

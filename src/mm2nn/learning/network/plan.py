@@ -58,9 +58,15 @@ class NetworkPlan:
             estimates += [network(x[sample]) for network in found]
             networks += found
         scale = scale.unbiased(np.mean(estimates, axis=0), rows.targets[sample])
-        features = tuple(dict.fromkeys(feature for member in members for feature in member.features))
-        steps, names = _steps(members, networks, scale)
-        return TrainedNetworks(features, steps, names, members, tuple(networks), scale, self.penalty)
+        return trained_networks(members, networks, scale, self.penalty)
+
+
+def trained_networks(
+    members: tuple[Structure, ...], networks: list[Network], scale: TargetScale, penalty: float
+) -> TrainedNetworks:
+    features = tuple(dict.fromkeys(feature for member in members for feature in member.features))
+    steps, names = _steps(members, networks, scale)
+    return TrainedNetworks(features, steps, names, members, tuple(networks), scale, penalty)
 
 
 def tune(

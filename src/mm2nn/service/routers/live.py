@@ -30,7 +30,7 @@ def router(catalogue: Catalogue) -> APIRouter:
     @routes.get("/results/{name}/{file}")
     def result_file(name: str, file: str) -> Response:
         result = named(name)
-        if file in {*result.summary["files"], "summary.json"} - {TRAINING_ROWS}:
+        if file in {*result.summary["files"], "summary.json"} - TRAINING_ROWS:
             path = (result.folder / file).resolve()
             if path.is_relative_to(catalogue.folder) and path.is_file():
                 return FileResponse(path, headers=FILE_HEADERS)

@@ -21,7 +21,7 @@ from mm2nn.service.messages import LARGEST_BODY, MEGABYTE, read_body
 from mm2nn.service.results import results
 from mm2nn.service.served import Served
 
-PROFILE, REPORT, TRAINING_ROWS = "profiler.json", "report.html", "data.csv"
+PROFILE, REPORT, TRAINING_ROWS = "profiler.json", "report.html", {"data.csv", "memory.json"}
 PAGE_HEADERS = {"Content-Security-Policy": "frame-ancestors 'none'", "Cache-Control": "no-cache"}
 # A file of the folder may have been edited, so its scripts don't get the service's origin.
 FILE_HEADERS = {"Content-Security-Policy": "sandbox allow-scripts allow-downloads", "Cache-Control": "no-cache"}
@@ -61,7 +61,7 @@ def router(catalogue: Catalogue) -> APIRouter:
     def result_file(name: str, file: str) -> Response:
         if path := _path(catalogue, catalogue[name], file):
             return FileResponse(path, headers=FILE_HEADERS)
-        raise HTTPException(404, "the training rows are not served" if file == TRAINING_ROWS else "no such file")
+        raise HTTPException(404, "the training rows are not served" if file in TRAINING_ROWS else "no such file")
 
     return routes
 
@@ -71,7 +71,7 @@ def _page(template: str, status: int = 200, /, **values: object) -> Response:
 
 
 def _offered(served: Served) -> set[str]:
-    return {*served.summary.get("files", ()), SUMMARY} - {TRAINING_ROWS} if served.summary else set()
+    return {*served.summary.get("files", ()), SUMMARY} - TRAINING_ROWS if served.summary else set()
 
 
 def _path(catalogue: Catalogue, served: Served, file: str) -> Path | None:

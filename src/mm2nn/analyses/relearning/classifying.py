@@ -1,0 +1,66 @@
+"""What is particular to a result of `classify`. Its rows are the features of windows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mm2nn.analyses.classify.gathering import gathered_for
+from mm2nn.analyses.classify.job import HELD
+from mm2nn.analyses.classify.spectral import EXAMPLES, rows_of
+from mm2nn.analyses.predict.parts import Parts
+from mm2nn.core.faults import InputError
+from mm2nn.core.program import Program
+from mm2nn.core.wording import counted
+from mm2nn.data import Dataset
+from mm2nn.generators import pmml
+from mm2nn.learning.classify.familiar import MARGIN, USUAL
+from mm2nn.pipeline.fit import Fit
+from mm2nn.pipeline.memory import Memory
+from mm2nn.scoring.classify.drift import Familiar
+from mm2nn.scoring.classify.model import FILE, Setup, setup_of
+from mm2nn.scoring.classify.spectral import MODEL, input_names
+
+STILL_TRUE = ("learner", "window", "hop", "rate")
+WHERE_HOLDS = "The `where` of the first build holds for new data too."
+
+
+@dataclass(frozen=True)
+class Classifying:
+    summary: Mapping[str, Any]
+    setup: Setup
+
+    def read(self, memory: Memory, data: str) -> Dataset:
+        """With the `where` and `group by` of the first build, but not its `hold out`."""
+        query = memory.query_for(data)
+        fields, steps = query.variables.fields, query.variables.steps
+        variables = Program(tuple(f for f in fields if f.name != HELD), tuple(s for s in steps if HELD not in s.gives))
+        try:
+            found = gathered_for(self.setup, replace(query, variables=variables))
+        except InputError as error:
+            raise InputError(*error.faults, *[WHERE_HOLDS] * bool(query.where)) from None
+        rows, origin = rows_of(found.windows), found.runs.iloc[found.windows.runs].reset_index(drop=True)
+        cut = f"Each row is a window, cut from {counted(len(found.runs), 'run')}."
+        reading = len(rows), dict[str, int](), found.digest, (cut, *found.notes)
+        return Dataset(memory.query, rows.table, rows.units, None, origin, (), *reading)
+
+    def parts(self, memory: Memory, fitted: Fit, dataset: Dataset) -> Parts:
+        levels = memory.task.metric.levels
+        setup = replace(self.setup, levels=levels, emphasis=memory.emphasis, familiar=self._familiar(memory))
+        document = pmml.render(fitted.predictor, dataset.table.head(EXAMPLES))
+        return Parts({key: self.summary[key] for key in STILL_TRUE}, {MODEL: document, FILE: setup.stored()})
+
+    def _familiar(self, memory: Memory) -> Familiar | None:
+        """What was learned no longer counts as drift. The held-out runs show how far a new run of it will lie."""
+        if (old := self.setup.familiar) is None:
+            return None
+        task, names = memory.experiences[-1], input_names(self.setup.channels, self.setup.windowing.length)
+        stored, held = (table[names].to_numpy() for table in (task.buffer, task.held))
+        wider = replace(old, examples=np.vstack([old.examples, stored]))
+        return replace(wider, limit=old.limit * max(MARGIN * float(np.quantile(wider.distances(held), USUAL)), 1))
+
+
+def kind(folder: Path, summary: Mapping[str, Any]) -> Classifying:
+    return Classifying(summary, setup_of(folder))

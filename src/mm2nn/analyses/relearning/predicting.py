@@ -1,0 +1,57 @@
+"""What is particular to a result of `predict`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.analyses.predict.parts import Parts, family_parts
+from mm2nn.analyses.predict.profile import profile
+from mm2nn.analyses.predict.result import VERIFICATION_ROWS
+from mm2nn.analyses.predict.summary import seen
+from mm2nn.data import Dataset, load, write_csv
+from mm2nn.generators import pfa, pmml
+from mm2nn.pipeline.fit import Fit
+from mm2nn.pipeline.memory import Memory
+from mm2nn.transforms.emit_network import reduced_table
+
+STILL_TRUE = ("unit", "family", "inputs", "time", "removed", "upstream")
+
+
+@dataclass(frozen=True)
+class Predicting:
+    summary: Mapping[str, Any]
+
+    def read(self, memory: Memory, data: str) -> Dataset:
+        dataset, name = load(memory.query_for(data)), memory.task.metric.name
+        known = np.flatnonzero(dataset.table[name].notna())
+        return dataset if len(known) == len(dataset.table) else dataset.only(known, f"{name} is empty")
+
+    def parts(self, memory: Memory, fitted: Fit, dataset: Dataset) -> Parts:
+        """The rows that the memory keeps stand in for the training rows."""
+        rows, name = memory.kept_rows, self.summary["name"]
+        dataset = replace(dataset, table=rows.table, groups=None, order=None)
+        job = PredictJob(memory.task, dataset, rows, {}, "", name, None, "")  # type: ignore[arg-type]
+        parts, (importance, profiled) = family_parts(job, fitted), profile(fitted, rows.table)
+        predictor = replace(fitted.predictor, reading=memory.query.reading)
+        examples = rows.table.iloc[np.linspace(0, len(rows) - 1, VERIFICATION_ROWS).astype(int)]
+        parts.files = {
+            "model.pmml": pmml.render(predictor, examples),
+            "model.pfa": pfa.render(predictor),
+            "data.csv": partial(write_csv, reduced_table(memory.task, memory.task.inputs, dataset)[0]),
+            **parts.files,
+            "profiler.json": profiled,
+        }
+        parts.facts |= {key: self.summary[key] for key in STILL_TRUE} | {
+            "training_inputs": {name: seen(given, job) for name, given in memory.preparation.inputs.items()},
+            "importance": importance,
+        }
+        return parts
+
+
+def kind(folder: Path, summary: Mapping[str, Any]) -> Predicting:
+    return Predicting(summary)

@@ -1,0 +1,35 @@
+"""`mm2nn learn`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mm2nn.cli.build import Seed
+
+
+def learn(
+    folder: Annotated[Path, typer.Argument(help="A result of `predict` or `classify` that holds a network.")],
+    version: Annotated[int | None, typer.Argument(help="With --rollback: the version to restore.")] = None,
+    data: Annotated[str | None, typer.Option(metavar="NEW", help="A file, glob or pattern with the new data.")] = None,
+    strategy: Annotated[str, typer.Option(metavar="replay|ewc|si|transfer", help="How the old is kept.")] = "replay",
+    name: Annotated[str | None, typer.Option(help="What the report calls the new data.")] = None,
+    margin: Annotated[float, typer.Option(help="The most that a task's R² or mean F1 may fall.")] = 0.05,
+    strength: Annotated[float | None, typer.Option(help="How firmly ewc and si hold the weights.")] = None,
+    seed: Seed = 0,
+    rollback: Annotated[bool, typer.Option("--rollback", help="Restore VERSION, or the one before.")] = False,
+) -> None:
+    """Teach a network new data, as a new version. The exit status is 1 if that would harm what it knew.
+
+    Example: mm2nn learn out/energy --data march.csv
+    """
+    if rollback == (data is not None) or (version is not None and not rollback):
+        raise typer.BadParameter("give either --data NEW, or --rollback and perhaps a version")
+    from mm2nn.analyses import relearning
+
+    if data is None:
+        typer.echo(relearning.rollback(folder, version).account)
+        return
+    learned = relearning.learn(folder, data, strategy, name=name, margin=margin, strength=strength, seed=seed)
+    typer.echo(f"{learned.account}\nReport: {(folder if learned.is_current else learned.folder) / 'report.html'}")
+    raise typer.Exit(0 if learned.is_current else 1)

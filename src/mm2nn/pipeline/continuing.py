@@ -1,0 +1,165 @@
+"""One more experience: from a memory and new rows to the next memory."""
+
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from mm2nn.core.columns import Indices, Numbers, level_key
+from mm2nn.core.faults import InputError
+from mm2nn.data.files import natural_key
+from mm2nn.learning.network.continual import Lesson, Member, train_on, with_fisher, with_straight_path
+from mm2nn.learning.network.growing import grown, widened, widened_scale
+from mm2nn.learning.network.structure import Structure
+from mm2nn.learning.network.training import adam_steps
+from mm2nn.learning.preparation import CategoryInput
+from mm2nn.learning.rows import Rows
+from mm2nn.pipeline.experience import Experience, fingerprints, held_out
+from mm2nn.pipeline.memory import Memory
+from mm2nn.pipeline.problem import FEWEST_ROWS, MOST_CLASSES, MOST_LEVELS
+
+STRATEGIES = {
+    "replay": "replay",
+    "ewc": "elastic weight consolidation",
+    "si": "synaptic intelligence",
+    "transfer": "transfer (plain fine-tuning)",
+}
+EWC_STRENGTH = 100.0  # for a category, near the paper's 102
+BLENDS = 4  # for each row of the buffer
+BLEND_SHARE = 0.5  # of an earlier task's draws
+MOSTLY_DISTINCT = 0.9
+
+
+def respelled(memory: Memory, table: pd.DataFrame) -> pd.DataFrame:
+    """The columns that the memory keeps, with known levels spelled as they first were."""
+    known = {name: one.levels for name, one in memory.preparation.inputs.items() if isinstance(one, CategoryInput)}
+    table = table[memory.columns].copy()
+    for name, levels in (known | {memory.task.metric.name: memory.task.metric.levels}).items():
+        if levels:
+            first = {level_key(level): level for level in levels}
+            spellings = {level: first.get(level_key(level), level) for level in table[name].cat.categories}
+            table[name] = table[name].astype(object).map(spellings).astype("category")
+    return table
+
+
+def unseen(memory: Memory, table: pd.DataFrame) -> Indices:
+    """The rows that no earlier task had. Where rows repeat anyway, a repeat says nothing."""
+    prints, earlier = fingerprints(table), [one.prints for one in memory.experiences]
+    telling = [one for one in earlier if len(np.unique(one)) >= MOSTLY_DISTINCT * len(one)]
+    if any(np.array_equal(prints, one) for one in earlier):
+        return np.zeros(0, np.intp)
+    return np.flatnonzero(~np.isin(prints, np.concatenate([prints[:0], *telling])))
+
+
+def continued(memory: Memory, name: str, rows: Rows, strategy: str, strength: float | None, seed: int) -> Memory:
+    """The table of `rows` is respelled. Those of its rows that are held out shape nothing but the list of classes."""
+    random = np.random.default_rng([seed, len(memory.experiences)])
+    rows = replace(rows, metric=replace(memory.task.metric, levels=_levels(memory, rows.table)))
+    split = held_out(rows, random)
+    if not len(split.test):
+        raise InputError(
+            "the new data can't be both learned from and tested on, since runs and groups are never split: "
+            "bring at least two of them" + (", of one class" if rows.metric.levels else "")
+        )
+    experience, rows = Experience.of(name, rows, split, random), rows.take(split.train)
+    with threadpool_limits(1):
+        before = _weighed(memory) if len(memory.experiences) == 1 else memory
+        # A new neuron has no importance, so nothing would hold it back from spoiling the earlier tasks.
+        roomy = _with_room(before, rows, memory.may_grow and strategy not in ("ewc", "si"), random)
+        members, shares = list[Member](), list[Numbers]()
+        for structure, alike in groupby(
+            zip(before.members, roomy.members, strict=True), lambda pair: pair[1].structure
+        ):
+            teachers, pupils = zip(*alike, strict=True)
+            x = _matrix(roomy, rows.table, structure)
+            lesson = Lesson(x, roomy.scale.encode(rows.targets), np.full(len(x), 1 / len(x)))
+            if strategy == "replay":
+                lesson = _with_replay(lesson, before, roomy, teachers, structure, random)
+            stiffness = np.array([_stiffness(pupil, strategy, strength, bool(rows.metric.levels)) for pupil in pupils])
+            decay = memory.penalty / (len(rows) + sum(one.rows for one in memory.experiences))
+            trained = train_on(pupils, lesson, stiffness, decay, adam_steps(len(lesson.x), thorough=True), random)
+            members += [with_fisher(member, x) for member in trained]
+            shares.append(lesson.shares @ lesson.y.reshape(-1, *lesson.y.shape[-2:])[0])
+    # As in a build, a rarer class counts more when one is chosen. A class that was not shown gets no such help.
+    rarity = np.where(shares[0] > 0, shares[0].max() / np.maximum(shares[0], 1e-4), 1)
+    emphasis = tuple(np.sqrt(rarity).round(1).tolist()) if rows.metric.levels else ()
+    return replace(roomy, members=tuple(members), emphasis=emphasis, experiences=(*memory.experiences, experience))
+
+
+def _levels(memory: Memory, table: pd.DataFrame) -> tuple[str, ...]:
+    metric = memory.task.metric
+    if len(table) < FEWEST_ROWS:
+        raise InputError(f"{metric.name} has a value in {len(table)} new rows; learning needs at least {FEWEST_ROWS}")
+    for name, count in table.select_dtypes("category").nunique().items():
+        if count > MOST_LEVELS:
+            raise InputError(f"{name} has {count:,} levels and the limit is {MOST_LEVELS:,}; is it an id or a number?")
+    if not metric.levels:
+        return ()
+    levels = tuple(dict.fromkeys([*metric.levels, *sorted(table[metric.name].unique(), key=natural_key)]))
+    if len(levels) > MOST_CLASSES:
+        raise InputError(f"{metric.name} would have {len(levels):,} levels; at most {MOST_CLASSES} can be predicted")
+    return levels
+
+
+def _matrix(memory: Memory, table: pd.DataFrame, structure: Structure) -> Numbers:
+    return memory.preparation.matrix(table, structure.features)
+
+
+def _weighed(memory: Memory) -> Memory:
+    """The importances for the first build's task, from its buffer."""
+    rows = memory.rows([memory.experiences[0].buffer])
+    members = list[Member]()
+    for structure, alike in groupby(memory.members, lambda member: member.structure):
+        x, y = _matrix(memory, rows.table, structure), memory.scale.encode(rows.targets)
+        members += [with_straight_path(with_fisher(member, x), x, y) for member in alike]
+    return replace(memory, members=tuple(members))
+
+
+def _with_room(memory: Memory, rows: Rows, wider: bool, random: np.random.Generator) -> Memory:
+    preparation, outputs = widened(memory.preparation, rows.table), len(rows.metric.levels) or 1
+    return replace(
+        memory,
+        task=replace(memory.task, metric=rows.metric),
+        preparation=preparation,
+        scale=widened_scale(memory.scale, rows.targets),
+        members=tuple(grown(member, preparation, outputs, wider, random) for member in memory.members),
+    )
+
+
+def _stiffness(member: Member, strategy: str, strength: float | None, is_category: bool) -> Numbers:
+    """For a number, the Fisher information is the curvature of the earlier loss itself, and needs no factor."""
+    if strategy == "ewc":
+        return member.fisher * (strength or (EWC_STRENGTH if is_category else 1.0))
+    return 2 * member.synaptic * (strength or 1.0) * (strategy == "si")
+
+
+def _with_replay(
+    new: Lesson,
+    before: Memory,
+    roomy: Memory,
+    teachers: tuple[Member, ...],
+    structure: Structure,
+    random: np.random.Generator,
+) -> Lesson:
+    """Every task is drawn equally often. Lest the few stored rows be learned by heart, blends of two of them
+    join in, with what the network said of those before."""
+    parts = [new]
+    for earlier in before.experiences:
+        rows, count = roomy.rows([earlier.buffer]), BLENDS * len(earlier.buffer)
+        stored = _matrix(roomy, rows.table, structure), roomy.scale.encode(rows.targets)
+        parts.append(Lesson(*stored, earlier.shares * (1 - BLEND_SHARE)))
+        one, other = random.choice(len(rows), (2, count), p=earlier.shares / earlier.shares.sum())
+        blends, along = rows.table.iloc[one].reset_index(drop=True), random.uniform(0, 0.5, count)
+        for name in blends.select_dtypes("number"):
+            values = rows.table[name].to_numpy()
+            blends[name] = values[one] + along * np.nan_to_num(values[other] - values[one])
+        x = _matrix(before, blends, teachers[0].structure)
+        said = np.array([teacher.network(x) for teacher in teachers])
+        if before.scale.origin != roomy.scale.origin:
+            said = roomy.scale.encode(replace(before.scale, smearing=1.0).decode(said))
+        said = np.pad(said, ((0, 0), (0, 0), (0, new.y.shape[1] - said.shape[2])))
+        parts.append(Lesson(_matrix(roomy, blends, structure), said, np.full(count, BLEND_SHARE / count)))
+    y = np.concatenate([np.broadcast_to(part.y, (len(teachers), *part.y.shape[-2:])) for part in parts], axis=1)
+    return Lesson(np.concatenate([part.x for part in parts]), y, np.concatenate([part.shares for part in parts]))
