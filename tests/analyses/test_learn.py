@@ -3,18 +3,30 @@
 import json
 import runpy
 import shutil
+from io import StringIO
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from joblib import parallel_config
+from typer.testing import CliRunner
 
 import mm2nn
 from mm2nn import metamodels
 from mm2nn.analyses import results
+from mm2nn.cli import app
+from mm2nn.core.predictor import Metric
 from mm2nn.learning.network.constraints import network_faults
+from mm2nn.learning.network.continual import Member, with_fisher
+from mm2nn.learning.network.growing import grown, widened
+from mm2nn.learning.network.structure import Structure
+from mm2nn.learning.preparation import Preparation
+from mm2nn.learning.rows import Rows
+from mm2nn.pipeline.experience import held_out
 from mm2nn.pipeline.memory import Memory
 from plants import built, uniform, write_model
-from support import run
 
 pytestmark = pytest.mark.slow
 
@@ -38,6 +50,13 @@ def error(folder, table):
 
 def memory(folder):
     return Memory.read((folder / "memory.json").read_bytes())
+
+
+@pytest.fixture(scope="module", autouse=True)
+def in_one_process():
+    """Starting workers takes longer than these small builds."""
+    with parallel_config("sequential"):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -135,9 +154,9 @@ def test_an_interruption_at_any_write_leaves_the_old_version_whole(folder, wider
 
 
 def test_new_data_is_read_as_the_first_was_and_known_rows_are_left_out(folder, tmp_path):
-    grown = pd.concat([cuts(0), cuts(4, 1)], ignore_index=True)
-    grown.loc[300, "y"] = 99
-    learned = mm2nn.learn(folder, saved(grown, tmp_path / "grown.csv"))
+    longer = pd.concat([cuts(0), cuts(4, 1)], ignore_index=True)
+    longer.loc[300, "y"] = 99
+    learned = mm2nn.learn(folder, saved(longer, tmp_path / "grown.csv"))
     assert learned.summary["left_out"] == {"`where` is false": 1, "an earlier task had the same row": 240}
     with pytest.raises(mm2nn.InputError, match="nothing new to learn"):
         mm2nn.learn(folder, tmp_path / "grown.csv")
@@ -181,7 +200,78 @@ def test_what_can_not_be_learned_is_refused_and_changes_nothing(folder, wider, t
 
 
 def test_the_command_tells_harm_by_its_status_and_restores_a_version_by_number(folder, wider):
-    done = run("learn", folder, "--data", wider, "--strategy", "transfer")
-    assert (done.returncode, "did not make it current" in done.stdout) == (1, True), done.stderr
-    assert run("learn", folder, "--rollback", 2).stdout == "Version 2 is current, and version 1 is kept.\n"
-    assert run("learn", folder, 2).returncode == 2
+    def run(*arguments):
+        return CliRunner().invoke(app, ["learn", str(folder), *map(str, arguments)])
+
+    done = run("--data", wider, "--strategy", "transfer")
+    assert (done.exit_code, "did not make it current" in done.stdout) == (1, True)
+    assert run("--rollback", 2).stdout == "Version 2 is current, and version 1 is kept.\n"
+    assert run(2).exit_code == 2
+
+
+def test_a_classifier_learns_a_new_fault_by_whole_groups_and_no_longer_calls_it_drift(tmp_path):
+    random = np.random.default_rng(0)
+
+    def record(place, health, hertz, runs=8):
+        (tmp_path / place / health).mkdir(parents=True)
+        for run in range(runs):
+            x = np.sin(2 * np.pi * hertz * np.arange(640) / 1000) + 0.3 * random.normal(size=640)
+            saved(pd.DataFrame({"x": x, "day": f"{health}{run // 4}"}), tmp_path / place / health / f"{run}.csv")
+
+    def told(health):
+        printed = CliRunner().invoke(app, ["score", str(folder), str(tmp_path / "test" / health / "0.csv")]).stdout
+        return pd.read_csv(StringIO(printed))
+
+    for place, health, hertz in [("old", "good", 50), ("old", "worn", 180), ("new", "loose", 400)]:
+        record(place, health, hertz)
+        record("test", health, hertz, runs=1)
+    (tmp_path / "model.mfg").write_text(
+        'data "old/{health}/*.csv" { rate 1 kHz  group by "day" }\n'
+        "process Drilling { signal x  metric health: category }\nclassify health from x { window 64 }"
+    )
+    folder = mm2nn.build(tmp_path / "model.mfg", tmp_path / "out")[0].folder
+    assert (told("loose").status != "ok").all()
+    learned = mm2nn.learn(folder, tmp_path / "new/{health}/*.csv")
+    assert learned.is_current
+    assert learned.summary["learning"]["tasks"][1]["held"] == 40
+    for health in ("good", "worn", "loose"):
+        scored = told(health)
+        assert (scored.predicted_health == health).mean() >= 0.9
+        assert (scored.status == "ok").mean() >= 0.7
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.sampled_from("abc")), min_size=1), st.integers(0, 99))
+def test_no_unit_is_split(pairs, seed):
+    units, classes = map(np.array, zip(*pairs, strict=True))
+    rows = Rows(pd.DataFrame({"y": pd.Categorical(classes, list("abc"))}), Metric("y", "y", "", tuple("abc")), units)
+    split = held_out(rows, np.random.default_rng(seed))
+    assert not set(units[split.train]) & set(units[split.test])
+    assert len(split.train) + len(split.test) == len(units)
+    assert len(split.train)
+
+
+def small(outputs):
+    table = cuts(0, rows=20).astype({"tool": "category"})
+    preparation = Preparation.learn(table, ["a", "tool"])
+    structure = Structure.dense(preparation.features(), (3, 2), "tanh", outputs)
+    member = Member.of(structure, structure.network(structure.initial(np.random.default_rng(0))))
+    return table, preparation, member, preparation.matrix(table, structure.features)
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_growing_changes_nothing_for_earlier_rows(outputs):
+    table, preparation, member, x = small(outputs)
+    roomy = widened(preparation, cuts(1, 5, ("C",)).astype({"tool": "category"}))
+    larger = grown(member, roomy, 2 * outputs - 1, True, np.random.default_rng(1))
+    assert (len(larger.structure.features), larger.structure.hidden) == (4, (11, 10))
+    after = larger.network(roomy.matrix(table, larger.structure.features))
+    assert after[:, :outputs] == pytest.approx(member.network(x), abs=2e-3 if outputs > 1 else 1e-12)
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_the_fisher_information_is_that_of_finite_differences(outputs):
+    _, _, member, x = small(outputs)
+    said, nudges = member.network(x), 1e-6 * np.eye(len(member.weights))
+    slopes = np.array([member.structure.network(member.weights + nudge)(x) - said for nudge in nudges]) / 1e-6
+    expected = (slopes**2 / (said if outputs > 1 else 1)).sum(axis=2).mean(axis=1)
+    assert with_fisher(member, x).fisher == pytest.approx(expected, rel=1e-3, abs=1e-8)

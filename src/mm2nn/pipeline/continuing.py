@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from mm2nn.core.columns import Indices, Numbers, level_key
 from mm2nn.core.faults import InputError
 from mm2nn.data.files import natural_key
-from mm2nn.learning.network.continual import Lesson, Member, train_on, with_fisher, with_straight_path
+from mm2nn.learning.network.continual import Lesson, Member, train_on, with_fisher
 from mm2nn.learning.network.growing import grown, widened, widened_scale
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.network.training import adam_steps
@@ -26,7 +26,7 @@ STRATEGIES = {
     "si": "synaptic intelligence",
     "transfer": "transfer (plain fine-tuning)",
 }
-EWC_STRENGTH = 100.0  # for a category, near the paper's 102
+STRENGTH = 100.0  # λ; a published study of milling found 102 best
 BLENDS = 4  # for each row of the buffer
 BLEND_SHARE = 0.5  # of an earlier task's draws
 MOSTLY_DISTINCT = 0.9
@@ -77,7 +77,7 @@ def continued(memory: Memory, name: str, rows: Rows, strategy: str, strength: fl
             lesson = Lesson(x, roomy.scale.encode(rows.targets), np.full(len(x), 1 / len(x)))
             if strategy == "replay":
                 lesson = _with_replay(lesson, before, roomy, teachers, structure, random)
-            stiffness = np.array([_stiffness(pupil, strategy, strength, bool(rows.metric.levels)) for pupil in pupils])
+            stiffness = (strength or STRENGTH) * np.array([_importance(pupil, strategy) for pupil in pupils])
             decay = memory.penalty / (len(rows) + sum(one.rows for one in memory.experiences))
             trained = train_on(pupils, lesson, stiffness, decay, adam_steps(len(lesson.x), thorough=True), random)
             members += [with_fisher(member, x) for member in trained]
@@ -108,13 +108,16 @@ def _matrix(memory: Memory, table: pd.DataFrame, structure: Structure) -> Number
 
 
 def _weighed(memory: Memory) -> Memory:
-    """The importances for the first build's task, from its buffer."""
-    rows = memory.rows([memory.experiences[0].buffer])
+    """The importances for the first build's task, from its buffer.
+
+    A build records no path for synaptic intelligence. Half the curvature stands in, which is what the path gives
+    on a quadratic loss.
+    """
     members = list[Member]()
     for structure, alike in groupby(memory.members, lambda member: member.structure):
-        x, y = _matrix(memory, rows.table, structure), memory.scale.encode(rows.targets)
-        members += [with_straight_path(with_fisher(member, x), x, y) for member in alike]
-    return replace(memory, members=tuple(members))
+        x = _matrix(memory, memory.experiences[0].buffer, structure)
+        members += [with_fisher(member, x) for member in alike]
+    return replace(memory, members=tuple(replace(member, synaptic=member.fisher / 2) for member in members))
 
 
 def _with_room(memory: Memory, rows: Rows, wider: bool, random: np.random.Generator) -> Memory:
@@ -128,11 +131,8 @@ def _with_room(memory: Memory, rows: Rows, wider: bool, random: np.random.Genera
     )
 
 
-def _stiffness(member: Member, strategy: str, strength: float | None, is_category: bool) -> Numbers:
-    """For a number, the Fisher information is the curvature of the earlier loss itself, and needs no factor."""
-    if strategy == "ewc":
-        return member.fisher * (strength or (EWC_STRENGTH if is_category else 1.0))
-    return 2 * member.synaptic * (strength or 1.0) * (strategy == "si")
+def _importance(member: Member, strategy: str) -> Numbers:
+    return {"ewc": member.fisher, "si": 2 * member.synaptic}.get(strategy, np.zeros_like(member.weights))
 
 
 def _with_replay(

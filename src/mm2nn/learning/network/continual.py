@@ -15,7 +15,6 @@ from mm2nn.learning.network.structure import Structure
 
 GENTLER = 0.5  # of the rate at which a fresh network learns
 DAMPING = 0.1  # synaptic intelligence's ξ, at its authors' value
-STRIDES = 20
 MOST_ROWS = 2_000  # behind an importance
 
 
@@ -92,18 +91,6 @@ def with_fisher(member: Member, x: NDArray[Any]) -> Member:
         ):
             part += given**2 @ (delta**2).T / len(x)
     return replace(member, fisher=fisher)
-
-
-def with_straight_path(member: Member, x: NDArray[Any], y: Numbers) -> Member:
-    """A build records no path for synaptic intelligence, so the straight line from zero weights stands in."""
-    weights, mean = np.zeros(len(member.weights), np.float32), np.zeros(len(member.weights))
-    passes, inputs = Passes(member.structure, weights, len(x)), with_ones(x).T
-    for along in (np.arange(STRIDES) + 0.5) / STRIDES:
-        weights[:] = along * member.weights
-        deltas = passes.backward(passes.forward(inputs) - y.T.astype(np.float32))
-        for given, delta, part in zip(passes.given, deltas, member.structure.layers(mean), strict=True):
-            part += given @ delta.T / (len(x) * STRIDES)
-    return replace(member, synaptic=member.synaptic + _earned(-mean * member.weights, member.weights))
 
 
 def _earned(fall_in_loss: NDArray[Any], moved: NDArray[Any]) -> Numbers:
