@@ -57,6 +57,7 @@ def test_a_saved_description_trains_alike_and_numpy_and_onnx_agree_with_keras(tm
 def test_every_design_fits_every_window(window, blocks, width, places):
     description = described(Design(blocks, width=width, places=places), tones(1, 0, window))
     assert metamodels.structural_faults(description) == []
+    window -= 1  # the first sample has none before it
     for layer in description.layers[:-3]:
         assert 1 <= layer.width <= window
         window = (window - layer.width) // getattr(layer, "stride", layer.width) + 1

@@ -20,6 +20,8 @@ def export(folder: Path | str, to: str, output: Path | str | None = None) -> Pat
     folder, to = Path(folder), to.lower()
     if to not in SUFFIXES:
         raise InputError(f'"{to}" is none of {", ".join(SUFFIXES)}{did_you_mean(to, SUFFIXES)}')
+    if "model.onnx" in results.summary_of(folder).get("files", ()):
+        raise InputError(f"a convolutional network has one export, and the build wrote it: {folder / 'model.onnx'}")
     try:
         render = import_module(f"mm2nn.generators.portable.{to}").render
     except ModuleNotFoundError as error:

@@ -1,11 +1,12 @@
 """Keras builds and trains the network that a model describes. No seed is global, so threads can train side by side."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from pyecore.ecore import EObject
 
-from mm2nn.core.columns import Numbers
+from mm2nn.core.columns import Array, Numbers
 from mm2nn.learning.classify.windows import Windows
 from mm2nn.learning.network.interpreter import kind
 from mm2nn.learning.network.keras_trainer import ACTIVATIONS, load_keras
@@ -28,11 +29,21 @@ def trained_by_keras(description: EObject, windows: Windows, seed: int) -> Any:
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     model.compile(optimizer, loss, jit_compile=False)
     for rows in draws:
-        model.train_on_batch(((windows.values[rows] - centre) / scale).astype(np.float32), windows.classes[rows])
+        values = _varied(windows.values[rows], description, random)
+        model.train_on_batch(((values - centre) / scale).astype(np.float32), windows.classes[rows])
     return model
 
 
+def _varied(values: Array, description: EObject, random: np.random.Generator) -> Numbers:
+    """Or the network would know the few training runs by their phase and loudness."""
+    reach = int(description.shift * description.window / 2)
+    rolled = np.array([np.roll(window, random.integers(-reach, reach + 1), axis=0) for window in values])
+    level = rolled.mean(axis=1, keepdims=True)
+    return np.asarray(level + (rolled - level) * random.lognormal(0, description.gainSpread, (len(values), 1, 1)))
+
+
 def network_of(description: EObject, model: Any) -> ConvolutionalNetwork:
+    """The emphasis becomes part of the first filters, which grow by one sample."""
     weights = (part.astype(np.float64) for part in model.get_weights())
     layers = list[Convolution | Pooling | Dense]()
     for layer in description.layers:
@@ -43,6 +54,10 @@ def network_of(description: EObject, model: Any) -> ConvolutionalNetwork:
                 layers.append(Pooling(layer.width, str(layer.keeps) == "largest"))
             case "DenseLayer":
                 layers.append(Dense(next(weights), next(weights), str(layer.activation) == "rectifier"))
+    first = layers[0]
+    assert isinstance(first, Convolution)
+    late, early = (np.pad(first.kernel, (ends, (0, 0), (0, 0))) for ends in ((1, 0), (0, 1)))
+    layers[0] = replace(first, kernel=late - _emphasis(description)[:, None] * early)
     return ConvolutionalNetwork(*_scaling(description), tuple(layers))
 
 
@@ -51,10 +66,15 @@ def _scaling(description: EObject) -> tuple[Numbers, Numbers]:
     return centre, scale
 
 
+def _emphasis(description: EObject) -> Array:
+    return np.array([channel.emphasis for channel in description.channels], np.float32)
+
+
 def _keras_model(description: EObject, random: np.random.Generator) -> Any:
     keras, _ = load_keras()
     layers = keras.layers
-    values = given = keras.Input((description.window, len(description.channels)))
+    given = keras.Input((description.window, len(description.channels)))
+    values = given[:, 1:] - given[:, :-1] * _emphasis(description)
     for layer in description.layers:
         seed = int(random.integers(2**31))
         start = keras.initializers.HeUniform(seed)

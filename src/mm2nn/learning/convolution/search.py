@@ -72,6 +72,9 @@ def _suggested(trial: Any) -> Design:
         dropout=trial.suggest_float("dropout", 0, 0.5),
         learning_rate=trial.suggest_float("learning_rate", 0.001, 0.02, log=True),
         weight_decay=trial.suggest_float("weight_decay", 0.001, 0.3, log=True),
+        emphasis=trial.suggest_categorical("emphasis", [0.95, 0.0]),
+        shift=trial.suggest_categorical("shift", [1.0, 0.1]),
+        gain_spread=trial.suggest_float("gain_spread", 0, 0.2),
         steps=trial.suggest_int("steps", 200, 800, step=200),
     )
 
