@@ -116,6 +116,7 @@ def test_each_strategy_forgets_less_than_fine_tuning_whose_harm_is_not_made_curr
     assert not tuned.is_current
     assert "It harms first build" in tuned.account
     assert (folder / "model.pmml").read_bytes() == before
+    assert "error on first build has risen" in mm2nn.learn(folder, wider, "transfer", margin=100).account
     for strategy in ("ewc", "si", "replay"):
         mm2nn.rollback(folder, 1)
         assert error(mm2nn.learn(folder, wider, strategy).folder, cuts(8)) < 0.8 * error(tuned.folder, cuts(8))
@@ -135,6 +136,13 @@ def test_versions_outlast_a_rollback_and_a_build(folder, wider, tmp_path):
     rebuilt = (folder / "model.pmml").read_bytes()
     assert mm2nn.rollback(folder, 3).summary["files"] == third.summary["files"]
     assert (folder / "versions/4/model.pmml").read_bytes() == rebuilt
+
+
+def test_numbers_go_on_when_the_kept_versions_were_deleted(folder, wider, tmp_path):
+    mm2nn.learn(folder, wider)
+    shutil.rmtree(folder / "versions")
+    table = mm2nn.learn(folder, saved(cuts(2, 1), tmp_path / "april.csv")).summary["learning"]["table"]
+    assert [(row["version"], row["scores"][0] is None) for row in table] == [(1, True), (2, False), (3, False)]
 
 
 @pytest.mark.parametrize("swaps", [0, 1, 2])
@@ -165,10 +173,12 @@ def test_new_data_is_read_as_the_first_was_and_known_rows_are_left_out(folder, t
 def test_a_committee_learns_a_new_class(tmp_path):
     def parts(seed, kinds):
         table, _ = uniform(120, "ab", seed)
-        table["y"] = np.resize(kinds, 120)
+        table["y"], table["part"] = np.resize(kinds, 120), np.arange(120) // 10
         return table.assign(a=table.a + table.y.map({"good": 0, "burr": 2.5, "crack": 5}))
 
-    folder = built(tmp_path, parts(0, ["good", "burr"]), "predict y").folder
+    folder = built(
+        tmp_path, parts(0, ["good", "burr"]).drop(columns="b"), "predict y", 'group by "part"', ["part"]
+    ).folder
     learned = mm2nn.learn(folder, saved(parts(1, ["crack"]), tmp_path / "cracks.csv"))
     test = parts(2, ["good", "burr", "crack"])
     scored = mm2nn.load(folder).predict(test)

@@ -44,7 +44,9 @@ def keep_current(folder: Path, summary: Mapping[str, Any]) -> int:
     for number, other in kept(folder).items():
         if other["files"] == summary["files"]:
             return number
-    number = next_number(folder)
+    number = int(summary.get("version", 0))
+    if not number or place(folder, number).exists():
+        number = next_number(folder)
     with results.lock(folder.resolve()):
         _require_still(folder, summary)
         results.write(place(folder, number), _copy_of(folder, {**summary, "version": number}))

@@ -49,7 +49,7 @@ def held_out(rows: Rows, random: np.random.Generator) -> Split:
 
 
 def fingerprints(table: pd.DataFrame) -> NDArray[np.uint64]:
-    return pd.util.hash_pandas_object(table, index=False).to_numpy(np.uint64)
+    return np.asarray(pd.util.hash_pandas_object(table, index=False), np.uint64)
 
 
 def _buffered(rows: Rows, random: np.random.Generator) -> tuple[Indices, Numbers]:

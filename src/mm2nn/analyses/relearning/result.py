@@ -17,6 +17,7 @@ from mm2nn.pipeline.grades import grade_of
 from mm2nn.pipeline.intervals import Interval, with_interval
 from mm2nn.pipeline.memory import MEMORY, Memory
 from mm2nn.pipeline.stowing import stowed
+from mm2nn.pipeline.validation import MUCH_WORSE
 
 
 class Kind(Protocol):
@@ -121,6 +122,7 @@ def _verdict(memory: Memory, card: Scorecard, how: Mapping[str, Any], interval: 
         yield f"That is past the margin of {card.margin:g}, so `learn` did not make it current. {advice}"
     else:
         yield f"No task's {measure} has fallen by more than the margin of {card.margin:g}."
+        yield from () if metric.levels else _risen(memory, card, how["parent"])
     yield (
         "The first build trained on all its rows, so its task is scored on rows that it saw, though no later version "
         f"did. That is kind; its own validation gave {measure} {card.promised:.2f}, and no more is asked of it."
@@ -136,3 +138,11 @@ def _verdict(memory: Memory, card: Scorecard, how: Mapping[str, Any], interval: 
         yield f"The 90% interval, ± {low if low == high else f'{low} to {high}'}, is sized for the hardest task."
     if how["caveat"]:
         yield how["caveat"]
+
+
+def _risen(memory: Memory, card: Scorecard, parent: int) -> Iterator[str]:
+    """Near an R² of 1, the error can multiply within the margin."""
+    for place, (task, before, now) in enumerate(zip(memory.experiences, card.marks[parent], card.latest, strict=True)):
+        if before and now and now.rmse > MUCH_WORSE * (was := max(before.rmse, memory.promised * (place == 0))):
+            errors = " to ".join(amount(error, memory.task.metric.unit) for error in (was, now.rmse))
+            yield f"Still, the typical error on {task.name} has risen from {errors}."

@@ -103,8 +103,8 @@ def scorecard(memories: Mapping[int, Memory | None], margin: float) -> Scorecard
     spreads = [one.spread or max(other.spread for other in tasks) for one in tasks]
     marks = dict[int, list[Marks | None]]()
     for version, memory in memories.items():
-        predictor = memory and memory.fitted.predictor
-        marks[version] = [predictor and _marks(predictor, *pair, levels) for pair in zip(tasks, spreads, strict=True)]
+        predictor, pairs = memory.fitted.predictor if memory else None, zip(tasks, spreads, strict=True)
+        marks[version] = [_marks(predictor, *pair, levels) if predictor else None for pair in pairs]
     promised = last.promised if levels else 1 - (last.promised / spreads[0]) ** 2
 
     harms, (*earlier, latest) = [], marks.values()
