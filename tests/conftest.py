@@ -1,10 +1,13 @@
 import os
+import shutil
+import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from support import ROOT
+from support import DATABASE_PASSWORD, ROOT, require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -17,3 +20,23 @@ def shared():
     if not folder.is_dir():
         pytest.skip(f"{folder} is absent; set MM2NN_SHARED")
     return folder
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    """A server of its own, on a socket in a temporary folder. It refuses to run as root."""
+    require("pg_createcluster")
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin/initdb")).parent
+    user = "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "password").write_text(DATABASE_PASSWORD)
+        if user:
+            shutil.chown(folder, user)
+
+        def call(program, *arguments):
+            subprocess.run([programs / program, "-D", "db", *arguments], cwd=folder, user=user, check=True, timeout=60)
+
+        call("initdb", "-U", "engineer", "--pwfile=password", "--auth=scram-sha-256", "--no-sync")
+        call("pg_ctl", "-o", f"-k {folder} -c listen_addresses=", "-l", "log", "start")
+        yield f"postgresql://engineer:{DATABASE_PASSWORD}@/postgres?host={folder}"
+        call("pg_ctl", "-m", "immediate", "stop")

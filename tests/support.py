@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+DATABASE_PASSWORD = "hunter2-secret"
 needs_keras = pytest.mark.skipif(
     not find_spec("keras") and os.environ.get("CI") != "true", reason="the extra `deep` is not installed"
 )

@@ -6,6 +6,7 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
+import sqlalchemy
 
 import mm2nn
 from mm2nn.analyses.batches.gathering import gathered
@@ -15,6 +16,7 @@ from mm2nn.data import portions
 from mm2nn.language import read_model
 from mm2nn.live.feeding import Feeder
 from mm2nn.live.replaying import replay
+from mm2nn.live.storing import stored
 from mm2nn.live.tally import Tally
 from mm2nn.scoring.watching import watcher
 from support import ROOT, run
@@ -191,6 +193,27 @@ def test_verdicts_are_written_to_a_table_once_each(result, tmp_path, monkeypatch
         with closing(sqlite3.connect(tmp_path / "plant.db")) as database:
             totals = database.execute("select count(*), sum(anomalous), sum(running) from verdicts").fetchone()
         assert totals == (10, 2, running)
+
+
+@pytest.mark.slow
+def test_postgres_takes_text_in_columns_that_the_first_batch_left_empty(postgres, monkeypatch):
+    monkeypatch.setenv("PLANT_DB", postgres)
+    known = {"predicted_after": "the end", "predicted_grade": "A", "predicted_purity": 98.5, "lower_purity": 97.5}
+    rows = [{"batch": "1", "status": "running", **dict.fromkeys(known)}, {"batch": "2", "status": "ok", **known}]
+    list(stored([{"kind": "prediction", **row} for row in rows], "PLANT_DB", "verdicts"))
+    with sqlalchemy.create_engine(postgres, poolclass=sqlalchemy.NullPool).connect() as connection:
+        assert connection.exec_driver_sql("select * from verdicts order by batch").mappings().all() == rows
+
+
+@pytest.mark.parametrize(("missing", "ended"), [(0, ["N001"]), (60, [])])
+def test_silence_ends_only_a_batch_that_looks_whole(result, tmp_path, missing, ended):
+    batch = NEW[NEW["batch"] == "N001"]
+    batch[: len(batch) - missing].to_csv(tmp_path / "one.csv", index=False)
+    live = watcher(result)
+    live.finish = list
+    list(replay(str(tmp_path / "one.csv"), Feeder(live, Tally())))
+    assert live.idle(0.001) == []
+    assert [one.details["batch"] for one in live.idle(1e6) if one.kind == "prediction"] == ended
 
 
 def test_a_database_that_fails_keeps_its_address_to_itself(result, tmp_path, monkeypatch):

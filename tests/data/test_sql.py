@@ -1,11 +1,6 @@
-import os
-import shutil
 import sqlite3
-import subprocess
-import tempfile
 import traceback
 from io import StringIO
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -14,30 +9,10 @@ import sqlalchemy
 from mm2nn.core.program import Field, Program
 from mm2nn.data import DataError, Query, load
 from mm2nn.data.formats import limits
-from support import require, run
+from support import DATABASE_PASSWORD as PASSWORD
+from support import run
 
-PASSWORD = "hunter2-secret"
 ROWS = [(at, at / 8, "AB"[at % 2], 3 * at / 8 + at % 2) for at in range(60)]
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    """A server of its own, on a socket in a temporary folder. It refuses to run as root."""
-    require("pg_createcluster")
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin/initdb")).parent
-    user = "nobody" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "password").write_text(PASSWORD)
-        if user:
-            shutil.chown(folder, user)
-
-        def call(program, *arguments):
-            subprocess.run([programs / program, "-D", "db", *arguments], cwd=folder, user=user, check=True, timeout=60)
-
-        call("initdb", "-U", "engineer", "--pwfile=password", "--auth=scram-sha-256", "--no-sync")
-        call("pg_ctl", "-o", f"-k {folder} -c listen_addresses=", "-l", "log", "start")
-        yield f"postgresql://engineer:{PASSWORD}@/postgres?host={folder}"
-        call("pg_ctl", "-m", "immediate", "stop")
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])

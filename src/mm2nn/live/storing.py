@@ -67,7 +67,13 @@ def _table(connection: Any, name: str, row: Line) -> Any:
     if sql.inspect(connection).has_table(name, schema or None):
         return sql.Table(name, sql.MetaData(schema or None), autoload_with=connection)
     kinds: dict[type, Any] = {str: sql.UnicodeText, int: sql.Integer}
-    columns = [sql.Column(column, kinds.get(type(value), sql.Double)) for column, value in row.items() if column != KEY]
+    columns = [sql.Column(column, kinds.get(_type(column, row), sql.Double)) for column in row if column != KEY]
     table = sql.Table(name, sql.MetaData(schema or None), sql.Column(KEY, sql.Unicode(255), primary_key=True), *columns)
     table.create(connection)
     return table
+
+
+def _type(column: str, row: Line) -> type:
+    """The first batch may have no prediction yet. One that has no interval either is a level or a phase."""
+    has_no_interval = column.startswith("predicted_") and column.replace("predicted_", "lower_", 1) not in row
+    return str if row[column] is None and has_no_interval else type(row[column])
