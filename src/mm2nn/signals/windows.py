@@ -11,8 +11,10 @@ from mm2nn.signals.sampling import interval
 
 SAME_RATE = 0.02  # the share by which two clocks may differ
 BREAK = 20  # a step this many times the usual one
+FASTEST = 1_000  # times the rate
 MOST_EMPTY = 0.01  # of a window's samples
 SLOW, EMPTY = "the signal is sampled too slowly", "the signal has too many empty samples"
+COARSE = "the times are too coarse for a window; give the rate in their place"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,32 +37,37 @@ class Windowing:
 
         Unless the recording is `final`, this stops at the first window that later samples could change.
         """
-        first, count, tick = 0, len(seconds), 1 / self.rate
+        first, count = 0, len(seconds)
         while first < count:
-            spans = (np.array([self.length, self.hop]) - 0.25) * tick
-            end, following = np.maximum(seconds.searchsorted(seconds[first] + spans), first + 1).tolist()
+            spans = (np.array([self.length, self.hop]) - 0.01) / self.rate
+            ends = seconds.searchsorted(seconds[first] + spans).clip(first + 1, first + spans * self.rate * FASTEST)
+            end, following = map(int, ends)
             if not final and max(end, following, first + self.length) >= count:
                 return
-            steps = np.diff(seconds[first : end + 1])
-            breaks = np.flatnonzero(steps[: end - first - 1] > BREAK * max(interval(seconds[first:end]), tick))
-            reach = seconds[end - 1] - seconds[first] + 2 * max(interval(seconds[first:end]), tick)
-            if len(breaks) or reach < self.length * tick:
-                following = first + int(breaks[-1]) + 1 if len(breaks) else end
-                yield Window(first, following - 1, following, None)
-            elif end - first < (1 - SAME_RATE) * self.length:
-                yield Window(first, end - 1, following, None, SLOW)
-            else:
-                end = first + self.length if end - first <= (1 + SAME_RATE) * self.length else end
-                if end > count:
-                    return
-                whole = _filled(values[first:end])
-                yield Window(
-                    first, end - 1, following, *((None, EMPTY) if whole is None else (self._fitted(whole), ""))
-                )
-            first = following
+            window = self._window(seconds, values, first, end, following)
+            yield window
+            first = window.following
 
-    def _fitted(self, values: Array) -> Array:
-        return np.asarray(values if len(values) == self.length else resample(values, self.length), np.float32)
+    def _window(self, seconds: Numbers, values: Array, first: int, end: int, following: int) -> Window:
+        span, steps = self.length / self.rate, np.diff(seconds[first:end])
+        if (steps == 0).any() and not 0 < interval(seconds[first : end + 1]) <= SAME_RATE * span:
+            is_whole = end < len(seconds) or end - first >= self.length
+            return Window(first, end - 1, end, None, COARSE * is_whole)
+        step = max(interval(seconds[first:end]), 1 / self.rate)
+        if len(breaks := np.flatnonzero(steps > BREAK * step)):
+            return Window(first, first + int(breaks[-1]), first + int(breaks[-1]) + 1, None)
+        if steps.sum() + 2.5 * step < span:
+            return Window(first, end - 1, end, None)
+        if end - first < (1 - SAME_RATE) * self.length - 1:
+            return Window(first, end - 1, following, None, SLOW)
+        if end - first <= (1 + SAME_RATE) * self.length + 1:
+            end = first + self.length
+        if end > len(seconds) or np.diff(seconds[first:end]).max() > BREAK * step:
+            return Window(first, first, first + 1, None)
+        if (whole := _filled(values[first:end])) is None:
+            return Window(first, end - 1, following, None, EMPTY)
+        fitted = whole if len(whole) == self.length else resample(whole, self.length)
+        return Window(first, end - 1, following, np.asarray(fitted, np.float32))
 
 
 def rate_of(seconds: Numbers) -> float:

@@ -128,7 +128,7 @@ def _loaded(query: Query) -> Dataset | None:
 def _runs(dataset: Dataset, setup: Setup) -> Iterator[Run]:
     assert dataset.times
     table, times = dataset.table, dataset.times
-    groups = [name for name in table if str(name).startswith(GROUP)]
+    groups = [name for name in table.columns if name.startswith(GROUP)]
     keys = table[[setup.metric, *groups, *[HELD] * (HELD in table)]].assign(**{"the batch": dataset.batches})
     steps = np.diff(times.seconds)
     order = np.arange(len(table))[:: -1 if (steps < 0).sum() > (steps > 0).sum() else 1]

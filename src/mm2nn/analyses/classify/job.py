@@ -42,6 +42,8 @@ def from_statement(model: CheckedModel, statement: EObject, seed: int) -> Classi
     for clause, choice, known in (("using", asked.learner, LEARNERS), ("balance", asked.balance, BALANCERS)):
         if choice not in known:
             raise InputError(f"{clause} takes {', '.join(known)}{did_you_mean(choice, known)}")
+    if asked.budget and asked.learner not in ("best", "cnn"):
+        raise InputError("budget needs `using best` or `using cnn`")
     require(asked)
     window, variable = statement.window or WINDOW, statement.holdOutVariable
     queries = _keyed(

@@ -62,7 +62,9 @@ def result(job: ClassifyJob) -> Result:
     if fit.fitted:
         files |= remembered(fit.fitted, rows_of(windows), job.queries[0], tested.confusion.macro_f1)
     wrong = runs[runs["class"] != runs["predicted"]].to_dict("records")
-    spectra = classify_charts.spectra(windows.values, windows.classes, windows.levels, job.channels, summary["rate"])
+    spectra = classify_charts.spectra(
+        windows.values, windows.classes, windows.levels, job.channels, setup.windowing.rate
+    )
     page = render("classify.html", summary=summary, spectra=spectra, wrong=wrong, files=list(files))
     return Result(summary, {**files, "report.html": page.encode()}, render("classify.txt", summary=summary))
 

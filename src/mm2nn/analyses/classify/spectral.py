@@ -1,5 +1,8 @@
 """The spectral learner: features of each window, through the `predict` chain."""
 
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 
 from mm2nn.core.predictor import Metric
@@ -14,12 +17,15 @@ from mm2nn.transforms.draft import Task
 
 HIDDEN = (32,)
 EXAMPLES = 5
+COPIES, MOST_COPIES, DECIBELS = 2, 20_000, 3.0
 
 
 def train(windows: Windows, asked: Asked) -> Learned:
     rows = rows_of(windows)
     found = fitted(rows, asked)
-    trace = tuple(one.text for one in found.trace if one.rule not in ("select_features", "vote_hidden"))
+    told = (one.text for one in found.trace if one.rule not in ("select_features", "vote_hidden"))
+    described = f"each window gives {len(rows.table.columns) - 1:,} statistical and spectral features"
+    trace = (described, *(text.removesuffix(", as the model says") for text in told))
     files = {MODEL: pmml.render(found.predictor, rows.table.head(EXAMPLES))}
     return Learned("spectral", files, trace, found.emphasis, fitted=found)
 
@@ -33,11 +39,24 @@ def fitted(rows: Rows, asked: Asked) -> Fit:
         names,
         keep=names,
         family=asked.learner,
-        hidden=HIDDEN,
+        hidden=HIDDEN if asked.learner == "network" else None,
         budget=asked.budget,
         seed=asked.seed,
     )
-    return fit(task, rows)
+    return fit(task, _remounted(rows, np.random.default_rng(asked.seed)))
+
+
+def _remounted(rows: Rows, random: np.random.Generator) -> Rows:
+    """With copies whose bands are louder or softer at random, as another machine or mounting would make them.
+
+    No band moves by more than its own spread, so that a faint fault on a steady machine still shows.
+    """
+    copies = rows.take(np.tile(np.arange(len(rows)), COPIES)).sample(MOST_COPIES, random)
+    bands = rows.table.filter(regex=r"_band_\d+$")
+    shifts = random.normal(0, bands.std(ddof=0).clip(upper=DECIBELS / 10), (len(copies), len(bands.columns)))
+    moved = copies.table.drop(columns=bands.columns), copies.table[bands.columns] + shifts
+    table = pd.concat([rows.table, pd.concat(moved, axis=1)], ignore_index=True)
+    return replace(rows, table=table, units=np.append(rows.units, copies.units))
 
 
 def rows_of(windows: Windows) -> Rows:

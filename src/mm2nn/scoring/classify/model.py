@@ -39,7 +39,7 @@ class Setup:
         return found
 
     def weighted(self, probabilities: Numbers) -> Numbers:
-        return probabilities * np.array(self.emphasis or 1.0)
+        return np.asarray(probabilities * np.array(self.emphasis or 1.0))
 
     def chosen(self, probabilities: Numbers) -> Indices:
         return np.asarray(self.weighted(probabilities).argmax(axis=-1))

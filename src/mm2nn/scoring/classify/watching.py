@@ -29,8 +29,15 @@ class WindowWatcher:
         self._shown: dict[str, str] = {}
         self._begin()
 
+    def _begin(self) -> None:
+        self._table = np.empty((0, 1 + len(self._setup.channels)))  # seconds and channels, not yet cut
+        self._written: list[str] = []
+        self._run: dict[str, Any] = {"sums": [0.0] * len(self._setup.levels), "streak": 0, "drifted": False}
+
     def feed(self, samples: Samples) -> list[Finding]:
-        fresh = np.column_stack([samples.seconds, *(samples.columns[name] for name in self._setup.channels)])
+        fresh = np.column_stack(
+            [samples.seconds, *(np.asarray(samples.columns[name]) for name in self._setup.channels)]
+        )
         self._table = np.vstack([self._table, fresh])
         return list(self._cut(samples))
 
@@ -53,11 +60,6 @@ class WindowWatcher:
     def recall(self, memory: Any) -> None:
         rows, self._written, self._run, self._shown = memory
         self._table = np.array(rows, float).reshape(-1, self._table.shape[1])
-
-    def _begin(self) -> None:
-        self._table = np.empty((0, 1 + len(self._setup.channels)))  # seconds and channels, not yet cut
-        self._written: list[str] = []
-        self._run: dict[str, Any] = {"sums": [0.0] * len(self._setup.levels), "streak": 0, "drifted": False}
 
     def _cut(self, fresh: Samples | None) -> Iterator[Finding]:
         """With no fresh samples, none are waited for."""
