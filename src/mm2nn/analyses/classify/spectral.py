@@ -49,7 +49,7 @@ def fitted(rows: Rows, asked: Asked) -> Fit:
 def _remounted(rows: Rows, random: np.random.Generator) -> Rows:
     """With copies whose bands are louder or softer at random, as another machine or mounting would make them.
 
-    No band moves by more than its own spread, so that a faint fault on a steady machine still shows.
+    No band moves by more than its own spread, which limits what this hides of a faint fault on a steady machine.
     """
     copies = rows.take(np.tile(np.arange(len(rows)), COPIES)).sample(MOST_COPIES, random)
     bands = rows.table.filter(regex=r"_band_\d+$")
