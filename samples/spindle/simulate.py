@@ -3,6 +3,7 @@
 A worn drill chatters: it rings near 620 Hz, once in each turn. Run this file to write runs/ and new/ beside it.
 """
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -39,4 +40,4 @@ def simulate(folder, seed=0):
 
 
 if __name__ == "__main__":
-    simulate(Path(__file__).parent)
+    simulate(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent)
