@@ -17,6 +17,7 @@ from mm2nn.transforms.draft import Decision, Draft
 RULE = "screen_inputs"
 JUDGED_ROWS, TREES = 1_500, 40
 SOME_SKILL = 1.65  # standard errors
+LARGE_GAIN = 0.2  # of the metric's spread; a few groups can't make even such a gain certain
 
 
 def screen_inputs(draft: Draft) -> Draft:
@@ -35,7 +36,7 @@ def screen_inputs(draft: Draft) -> Draft:
         guesses = _guesses(own_x[split.train], own_y[split.train], own_x[split.test], task.seed)
         gains.append((np.abs(own_y[split.test]) - np.abs(own_y[split.test] - guesses)).sum(axis=-1))
         units.append(rows.units[split.test])
-    if max(certainty(gain, np.concatenate(units)) for gain in np.concatenate(gains, axis=1)) < SOME_SKILL:
+    if not any(_shows_skill(gain, np.concatenate(units)) for gain in np.concatenate(gains, axis=1)):
         passed, text = [], f"none of {len(names):,} features tells more about {task.metric.name} than luck would"
     else:
         everything = np.arange(len(rows))
@@ -44,6 +45,10 @@ def screen_inputs(draft: Draft) -> Draft:
         text = f"the {len(passed)} most promising of {len(names):,} features go on"
     inputs = tuple(name for name in draft.inputs if name in passed or name not in task.screened)
     return replace(draft, inputs=inputs).noting(Decision(RULE, text))
+
+
+def _shows_skill(gains: Numbers, units: Indices) -> bool:
+    return certainty(gains, units) > (1 if gains.mean() > LARGE_GAIN else SOME_SKILL)
 
 
 def _departures(values: Numbers, products: Indices, known: Indices) -> Numbers:
