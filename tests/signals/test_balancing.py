@@ -38,8 +38,17 @@ def test_made_up_windows_are_new_and_keep_level_and_amplitude(length):
     windows = np.random.default_rng(1).normal([0, 1000], [1, 50], (28, length, 2))
     made, origins = made_up(windows, np.repeat([0, 1], [8, 20]), seed=0)
     np.testing.assert_allclose(made.std(axis=1).mean(axis=0), windows[:8].std(axis=1).mean(axis=0), rtol=0.05)
+    np.testing.assert_allclose(np.diff(made[..., 0]).std(), np.diff(windows[:8, :, 0]).std(), rtol=0.1)
     np.testing.assert_allclose(made[..., 1].mean(), 1000, rtol=0.01)
     assert np.abs(made - windows[origins])[..., 0].mean() > 0.1
+
+
+def test_the_noise_under_a_loud_tone_keeps_its_amplitude():
+    random = np.random.default_rng(3)
+    windows = 5 * np.sin(0.2 * np.arange(512) + random.uniform(0, 6, (20, 1))) + random.normal(size=(20, 512))
+    made, _ = made_up(windows[..., None], np.repeat([0, 1], [8, 12]), seed=0)
+    high = [np.abs(np.fft.rfft(one)[:, 128:]).mean() for one in (made[..., 0], windows[:8])]
+    assert high[0] == pytest.approx(high[1], rel=0.05)
 
 
 def test_neighbours_are_of_the_same_kind():

@@ -34,16 +34,16 @@ def _averages(windows: Array, starts: Indices, random: np.random.Generator) -> I
     scaled = np.ascontiguousarray((windows - centre) / spread)
     sketches = np.array([_sketch(window) for window in scaled])
     for start, times in zip(*np.unique(starts, return_counts=True), strict=True):
-        window, neighbours = scaled[start], scaled[nearest(scaled, sketches, start)]
-        sums, counts = laid_over(window, neighbours)
+        window, neighbours = scaled[start], _nearest(scaled, sketches.reshape(len(scaled), -1), start)
+        sums, counts = laid_over(window, scaled[neighbours])
         for _ in range(times):
             shares = random.permutation(NEIGHBOUR_WEIGHTS[: len(neighbours)])
             matched = OWN_WEIGHT + np.tensordot(shares, counts, 1)
             average = (OWN_WEIGHT * window + np.tensordot(shares, sums, 1)) / matched
-            yield centre + spread * _restored(average, np.array([window, *neighbours]), np.append(OWN_WEIGHT, shares))
+            yield centre + spread * _restored(average, sketches[[start, *neighbours]], np.append(OWN_WEIGHT, shares))
 
 
-def nearest(windows: Numbers, sketches: Numbers, start: int) -> Indices:
+def _nearest(windows: Numbers, sketches: Numbers, start: int) -> Indices:
     alike = np.argsort(cdist(sketches[[start]], sketches)[0], kind="stable")
     candidates = alike[alike != start][:CANDIDATES]
     order = np.argsort(distances(windows[start], windows[candidates]))
@@ -51,12 +51,16 @@ def nearest(windows: Numbers, sketches: Numbers, start: int) -> Indices:
 
 
 def _sketch(window: Numbers) -> Numbers:
+    """Level and amplitudes × channels."""
     power = np.abs(np.fft.rfft(window, axis=0, norm="forward")[1:]) ** 2
-    bands = [np.sqrt(2 * band.sum(axis=0)) for band in np.array_split(power, BANDS)]
-    return np.concatenate([window.mean(axis=0), *bands])
+    return np.array([window.mean(axis=0), *(np.sqrt(2 * band.sum(axis=0)) for band in np.array_split(power, BANDS))])
 
 
-def _restored(average: Numbers, members: Numbers, weights: Numbers) -> Numbers:
-    """Averaging calms a signal, and a learner would take the calm for a mark of the class."""
-    level, swing = (np.average(of(members, axis=1), axis=0, weights=weights) for of in (np.mean, np.std))
-    return np.asarray(level + (average - average.mean(axis=0)) * swing / np.maximum(average.std(axis=0), 1e-12))
+def _restored(average: Numbers, sketches: Numbers, weights: Numbers) -> Numbers:
+    """Band by band: averaging calms high frequencies most, and a learner would take that for a mark of the class."""
+    spectrum = np.fft.rfft(average, axis=0, norm="forward")
+    gains = np.sqrt(np.average(sketches[:, 1:] ** 2, axis=0, weights=weights)) / np.maximum(_sketch(average)[1:], 1e-12)
+    spectrum[0] = np.average(sketches[:, 0], axis=0, weights=weights)
+    for band, gain in zip(np.array_split(spectrum[1:], BANDS), gains, strict=True):
+        band *= gain
+    return np.fft.irfft(spectrum, len(average), axis=0, norm="forward")
