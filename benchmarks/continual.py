@@ -11,7 +11,7 @@ from time import process_time
 
 import numpy as np
 import pandas as pd
-from joblib import parallel_config
+from joblib import Parallel, delayed, parallel_config
 from scipy.io import loadmat
 from sklearn.metrics import f1_score
 from threadpoolctl import threadpool_limits
@@ -107,6 +107,12 @@ def trial(home, tasks, rate, signals, statement, seed):
         yield {"way": way, "F1": scores[-1].mean(), "last step, s": seconds, "forgets": forgetting, "refused": refused}
 
 
+def alone(*arguments):
+    """A seed has one process and one thread, so that their CPU time is all its work."""
+    with parallel_config("sequential"), threadpool_limits(1):
+        return list(trial(*arguments))
+
+
 def main():
     sets = {"bosch": bosch, "bearings": bearings}
     parser = argparse.ArgumentParser(description=__doc__)
@@ -115,10 +121,10 @@ def main():
     parser.add_argument("--only", choices=sets)
     options = parser.parse_args()
     for name in [options.only] if options.only else sets:
-        # One process and one thread, so that its CPU time is all the work.
-        with TemporaryDirectory() as scratch, parallel_config("sequential"), threadpool_limits(1):
+        with TemporaryDirectory() as scratch:
             plan = sets[name](options.data, Path(scratch))
-            found = [one for seed in range(options.seeds) for one in trial(Path(scratch, str(seed)), *plan, seed)]
+            trials = (delayed(alone)(Path(scratch, str(seed)), *plan, seed) for seed in range(options.seeds))
+            found = [one for rows in Parallel(options.seeds)(trials) for one in rows]
         table = pd.DataFrame(found).groupby("way", sort=False).agg(["mean", "std"])
         print(f"{name}, over {options.seeds} seeds\n{table.round(3).to_string(na_rep='')}\n", flush=True)
 

@@ -8,6 +8,7 @@ from io import StringIO
 import numpy as np
 import pandas as pd
 import pytest
+from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 from joblib import parallel_config
@@ -26,6 +27,7 @@ from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.experience import held_out
 from mm2nn.pipeline.memory import Memory
+from mm2nn.service import create_app
 from plants import built, uniform, write_model
 
 pytestmark = pytest.mark.slow
@@ -93,6 +95,14 @@ def test_a_wider_range_and_a_new_level_are_learned_and_the_old_stays(folder, wid
     assert "march.csv" in (folder / "report.html").read_text(encoding="utf-8")
     exported = runpy.run_path(str(mm2nn.export(folder, "python")))["predict"](new.iloc[1].to_dict())
     assert exported["predicted_y"] == pytest.approx(scored.predicted_y[len(old) + 1])
+
+
+def test_a_version_is_served_without_its_stored_rows(folder, wider):
+    mm2nn.learn(folder, wider)
+    client = TestClient(create_app(folder.parent), "http://localhost")
+    assert "Version 2 learned march.csv" in client.get("/models/y/").text
+    files = "report.html", "memory.json", "data.csv"
+    assert [client.get(f"/models/y/{name}").status_code for name in files] == [200, 404, 404]
 
 
 def test_the_table_is_scored_on_whole_groups_that_shape_nothing(folder, wider, first, tmp_path):
