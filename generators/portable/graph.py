@@ -1,20 +1,12 @@
 """Operations that cannot fail, on numbers, truths and vectors. Each is made once, and simplified as it is made."""
 
-import operator
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from mm2nn.core.columns import Numbers
+from mm2nn.core.functions import COMPARISONS
 
-COMPARISONS = {
-    "equal": operator.eq,
-    "notEqual": operator.ne,
-    "lessThan": operator.lt,
-    "lessOrEqual": operator.le,
-    "greaterThan": operator.gt,
-    "greaterOrEqual": operator.ge,
-}
 TRUTHS = {"true", "false", "present", "is", "and", "or", "not", *COMPARISONS}
 
 

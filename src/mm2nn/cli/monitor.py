@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from mm2nn.cli.options import Rate, WriteTo
+
 
 def monitor(
     folder: Annotated[Path, typer.Argument(help="A result folder.")],
@@ -18,16 +20,8 @@ def monitor(
     node: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN=ID", help="The OPC UA node of a column, if not its namesake.")
     ] = None,
-    write_to: Annotated[
-        tuple[str, str] | None,
-        typer.Option(
-            metavar="ENV TABLE", help="Also write each batch to this table of the database whose URL is in ENV."
-        ),
-    ] = None,
-    rate: Annotated[
-        float | None,
-        typer.Option(metavar="HZ", help="For `classify`: the data's sample rate, if not that of training."),
-    ] = None,
+    write_to: WriteTo = None,
+    rate: Rate = None,
 ) -> None:
     """Watch new data with a result, and print a JSON line for each finding.
 

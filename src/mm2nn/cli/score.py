@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from mm2nn.cli.options import Rate, WriteTo
+
 SOME_ROWS_DECLINED = 3
 
 
@@ -17,16 +19,8 @@ def score(
     database_env: Annotated[
         str | None, typer.Option(metavar="NAME", help="The environment variable with a database's URL; DATA is SQL.")
     ] = None,
-    write_to: Annotated[
-        tuple[str, str] | None,
-        typer.Option(
-            metavar="ENV TABLE", help="Also write each batch to this table of the database whose URL is in ENV."
-        ),
-    ] = None,
-    rate: Annotated[
-        float | None,
-        typer.Option(metavar="HZ", help="For `classify`: the data's sample rate, if not that of training."),
-    ] = None,
+    write_to: WriteTo = None,
+    rate: Rate = None,
 ) -> None:
     """Add predictions and a status to each row of a table; or judge each cycle, batch or window of recordings.
 

@@ -10,6 +10,7 @@ import numpy as np
 from mm2nn.core.builtins import logistic
 from mm2nn.core.columns import Indices, Numbers
 from mm2nn.core.estimators import ACTIVATIONS, Forest, softmax
+from mm2nn.core.functions import COMPARISONS
 from mm2nn.core.walking import Walker
 
 NEURONS: dict[str, Callable[[Any], Any]] = {
@@ -80,13 +81,8 @@ class Distances:
         return adjusted**self.root
 
 
-COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    "equal": np.equal,
-    "notEqual": np.not_equal,
-    "lessThan": np.less,
-    "lessOrEqual": np.less_equal,
-    "greaterThan": np.greater,
-    "greaterOrEqual": np.greater_equal,
+TESTS: dict[str, Callable[[Any, Any], Any]] = {
+    **COMPARISONS,
     "isIn": np.isin,
     "isNotIn": lambda values, members: ~np.isin(values, members),
 }
@@ -109,7 +105,7 @@ class Predicate:
         values = features[rows, self.feature]
         if self.operator in ("isMissing", "isNotMissing"):
             return np.asarray(np.isnan(values) == (self.operator == "isMissing"), np.float64)
-        return np.where(np.isnan(values), np.nan, COMPARISONS[self.operator](values, self.value))
+        return np.where(np.isnan(values), np.nan, TESTS[self.operator](values, self.value))
 
     def _joined(self, truths: Numbers) -> Numbers:
         match self.operator:

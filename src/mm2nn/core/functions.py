@@ -5,6 +5,7 @@ The exceptions are `isMissing`, the branch that `if` does not take, and `and` an
 answer as soon as one argument settles them.
 """
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
@@ -17,6 +18,15 @@ from mm2nn.core.columns import GAP, Column, Numbers, Texts, gaps
 
 Type: TypeAlias = Literal["number", "truth", "text"]
 Result: TypeAlias = Type | Literal["branch"]
+
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "equal": operator.eq,
+    "notEqual": operator.ne,
+    "lessThan": operator.lt,
+    "lessOrEqual": operator.le,
+    "greaterThan": operator.gt,
+    "greaterOrEqual": operator.ge,
+}
 
 
 @dataclass(frozen=True)
@@ -115,12 +125,7 @@ FUNCTIONS: dict[str, Function] = {
     "ceil": Function(np.ceil),
     "min": Function(lambda *numbers: reduce(np.minimum, numbers), takes="n+"),
     "max": Function(lambda *numbers: reduce(np.maximum, numbers), takes="n+"),
-    "equal": _comparison(np.equal),
-    "notEqual": _comparison(np.not_equal),
-    "lessThan": _comparison(np.less),
-    "lessOrEqual": _comparison(np.less_equal),
-    "greaterThan": _comparison(np.greater),
-    "greaterOrEqual": _comparison(np.greater_equal),
+    **{name: _comparison(compare) for name, compare in COMPARISONS.items()},
     "isIn": Function(_is_in, "truth", "nn+|tt+"),
     "isMissing": Function(lambda value: np.asarray(gaps(value), np.float64), "truth", "."),
     "and": Function(_all, "truth", "b+"),

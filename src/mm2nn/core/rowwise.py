@@ -12,7 +12,7 @@ import numpy as np
 
 from mm2nn.core.columns import GAP, Column, Texts
 from mm2nn.core.expressions import Call, Constant, Expression, Reference, evaluate, references, type_of
-from mm2nn.core.functions import Type
+from mm2nn.core.functions import COMPARISONS, Type
 from mm2nn.core.program import Define, Program
 
 Value: TypeAlias = float | str | None  # a gap is NaN among numbers and None among texts
@@ -26,14 +26,6 @@ _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
     "/": lambda a, b: quotient if b and isfinite(quotient := a / b) else nan,
     "min": lambda a, b: a if a <= b or a != a else b,
     "max": lambda a, b: a if a >= b or a != a else b,
-}
-_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
-    "equal": operator.eq,
-    "notEqual": operator.ne,
-    "lessThan": operator.lt,
-    "lessOrEqual": operator.le,
-    "greaterThan": operator.gt,
-    "greaterOrEqual": operator.ge,
 }
 _PARTIAL: dict[str, Callable[[float], Any]] = {
     **{"sqrt": np.sqrt, "exp": np.exp, "ln": np.log, "log10": np.log10},
@@ -108,8 +100,8 @@ def _known(
         if isinstance(bound, float) and bound == bound:
             return lambda row: operation(first(row), bound)
         return lambda row: operation(first(row), last(row))
-    if name in _COMPARISONS:
-        compare = _COMPARISONS[name]
+    if name in COMPARISONS:
+        compare = COMPARISONS[name]
         if bound == bound:
             return lambda row: nan if (a := first(row)) is None or a != a else 1.0 if compare(a, bound) else 0.0
         return lambda row: nan if _gap(a := first(row)) or _gap(b := last(row)) else float(compare(a, b))

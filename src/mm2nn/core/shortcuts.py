@@ -13,17 +13,10 @@ import pandas as pd
 
 from mm2nn.core.columns import Column, Mask, Numbers, Texts, gaps
 from mm2nn.core.expressions import KNOWN, Call, Constant, Expression, Reference, evaluate
+from mm2nn.core.functions import COMPARISONS
 from mm2nn.core.program import Define, Program
 
 _FALSE, _TRUE = np.asarray(0.0), np.asarray(1.0)
-_COMPARISONS: dict[str, Callable[..., Any]] = {
-    "equal": np.equal,
-    "notEqual": np.not_equal,
-    "lessThan": np.less,
-    "lessOrEqual": np.less_equal,
-    "greaterThan": np.greater,
-    "greaterOrEqual": np.greater_equal,
-}
 _PARTIAL: dict[str, Callable[..., Any]] = {"/": np.divide, "ln": np.log, "exp": np.exp, "sqrt": np.sqrt}
 _BOUNDS: dict[str, Callable[..., Any]] = {"min": np.greater, "max": np.less}
 
@@ -70,9 +63,9 @@ class _Block:
             return deciding[0] if len(deciding) == 1 else KNOWN[name].apply(*deciding)
         if name in _BOUNDS and len(values) == 2 and isinstance(arguments[1], Constant):
             return None if np.isnan(values[1]) or _BOUNDS[name](*values).any() else values[0]
-        if name in _COMPARISONS and all(map(self._whole, arguments, values)):
+        if name in COMPARISONS and all(map(self._whole, arguments, values)):
             if not isinstance(values[0], Texts):
-                return _truths(_COMPARISONS[name](*values))
+                return _truths(COMPARISONS[name](*values))
             if name == "equal" and isinstance(arguments[1], Constant):
                 return _truths(_among(values[0], values[1:]))
         if name == "isIn" and isinstance(values[0], Texts) and self._whole(arguments[0], values[0]):

@@ -11,6 +11,7 @@ import pandas as pd
 
 from mm2nn.core.columns import GAP, Column, Indices, Mask, Numbers, Texts, gaps, level_key, to_table
 from mm2nn.core.expressions import Expression, Reference, evaluate, references
+from mm2nn.core.faults import InputError
 from mm2nn.core.program import Field
 from mm2nn.data import files, sources
 from mm2nn.data.adopting import converting
@@ -34,6 +35,16 @@ NO_BATCH = "the `batch` value is empty"
 NO_TIME = "the `time` value is empty"
 SHARED_ROWS = "Rows that share a row of a joined file stay together in validation."
 MOST_MARKERS = 3
+
+
+def load_if_any(query: Query, portions: Portions | None = None) -> Dataset | None:
+    """For one part of the data among many, which may well have no rows."""
+    try:
+        return load(query, portions)
+    except DataError as error:
+        if all(fault.check in ("no-rows", "where-leaves-no-rows") for fault in error.faults):
+            return None
+        raise InputError(*error.faults) from None
 
 
 def load(query: Query, portions: Portions | None = None) -> Dataset:

@@ -13,8 +13,7 @@ import pandas as pd
 from mm2nn.analyses.batches.job import BatchesJob
 from mm2nn.analyses.batches.quality.asking import FILE
 from mm2nn.core.columns import level_key
-from mm2nn.core.faults import InputError
-from mm2nn.data import DataError, Dataset, Query, load
+from mm2nn.data import Dataset, Query, load_if_any
 from mm2nn.data.portions import Portions
 from mm2nn.data.times import DAY
 from mm2nn.signals.runs import WHOLE, Run
@@ -73,11 +72,7 @@ class Reader:
             while portions.more:
                 if self.query and "dates" in self.query.reading:
                     query = replace(query, reading={**query.reading, "dates": self.query.reading["dates"]})
-                try:
-                    dataset = load(query, portions)
-                except DataError as error:
-                    if any(fault.check not in ("no-rows", "where-leaves-no-rows") for fault in error.faults):
-                        raise InputError(*error.faults) from None
+                if (dataset := load_if_any(query, portions)) is None:
                     if not portions.taken:
                         break
                     continue

@@ -16,7 +16,7 @@ from mm2nn.analyses.classify.job import GROUP, HELD, ClassifyJob
 from mm2nn.core.columns import Array, Numbers, level_key
 from mm2nn.core.faults import InputError
 from mm2nn.core.wording import amount
-from mm2nn.data import DataError, Dataset, Query, load
+from mm2nn.data import Dataset, Query, load_if_any
 from mm2nn.data.files import natural_key
 from mm2nn.data.joining import sources_of
 from mm2nn.data.keys import linked
@@ -69,7 +69,7 @@ def gathered_for(setup: Setup, data: Path | str | Query) -> Gathered:
 
 def _gathered(queries: Sequence[Query], setup: Setup) -> Gathered:
     runs, read, left_out, notes, digest = list[Run](), 0, Counter[str](), list[str](), sha256()
-    for dataset in filter(None, map(_loaded, queries)):
+    for dataset in filter(None, map(load_if_any, queries)):
         if not read and not setup.levels:  # reading settles units and the order of dates
             setup = replace(setup, recipe=Recipe.of(dataset.query, [*setup.channels, setup.metric]))
         read, left_out = read + dataset.rows_read, left_out + Counter(dataset.left_out)
@@ -114,15 +114,6 @@ def _gathered(queries: Sequence[Query], setup: Setup) -> Gathered:
         tuple(dict.fromkeys(notes)),
         digest.hexdigest(),
     )
-
-
-def _loaded(query: Query) -> Dataset | None:
-    try:
-        return load(query)
-    except DataError as error:
-        if all(fault.check in ("no-rows", "where-leaves-no-rows") for fault in error.faults):
-            return None
-        raise InputError(*error.faults) from None
 
 
 def _runs(dataset: Dataset, setup: Setup) -> Iterator[Run]:

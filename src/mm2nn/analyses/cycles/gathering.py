@@ -13,7 +13,7 @@ import pandas as pd
 from mm2nn.analyses.cycles.job import CyclesJob
 from mm2nn.core.columns import Numbers, Texts
 from mm2nn.core.faults import InputError
-from mm2nn.data import DataError, Dataset, Query, load
+from mm2nn.data import Query, load_if_any
 from mm2nn.learning.spreading import spread
 from mm2nn.scoring.recordings import recordings
 from mm2nn.scoring.watching import Samples
@@ -72,22 +72,13 @@ def _anywhere(query: Query) -> Query:
 
 
 def _surveyed(job: CyclesJob) -> Cutting:
-    for dataset in filter(None, map(_loaded, job.queries)):
+    for dataset in filter(None, map(load_if_any, job.queries)):
         for samples in recordings(dataset):
             if cutting := _recording(job, samples, job.cutting).surveyed():
                 return cutting
     raise InputError(
         f"{job.folder}: no repeating cycle was found in {job.guide}; give its time, as in {{ period 1.5 s }}"
     )
-
-
-def _loaded(query: Query) -> Dataset | None:
-    try:
-        return load(query)
-    except DataError as error:
-        if all(fault.check in ("no-rows", "where-leaves-no-rows") for fault in error.faults):
-            return None
-        raise InputError(*error.faults) from None
 
 
 def _recording(job: CyclesJob, samples: Samples, cutting: Cutting) -> Recording:
@@ -97,7 +88,7 @@ def _recording(job: CyclesJob, samples: Samples, cutting: Cutting) -> Recording:
 
 
 def _of_file(job: CyclesJob, query: Query, cutting: Cutting) -> Gathered | None:
-    if (dataset := _loaded(query)) is None:
+    if (dataset := load_if_any(query)) is None:
         return None
     name = _short_name(query)
     rows = Counter({"read": dataset.rows_read, **dataset.left_out})
