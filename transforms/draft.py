@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import monotonic
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 from zlib import crc32
 
 import numpy as np
@@ -36,6 +36,7 @@ class Task:
     budget: float | None = None  # seconds; validation shares them out among its fits
     upstream: tuple["Task", ...] = ()  # of variables that are predicted on the way, and not read
     seed: int = 0
+    start: Any = None  # a `pipeline.starting.Start`: an earlier network, which takes the place of the rules
 
     def sources(self, names: Iterable[str]) -> list[str]:
         """The predicted variables that these are, or are derived from."""

@@ -67,7 +67,7 @@ def continued(memory: Memory, name: str, rows: Rows, strategy: str, strength: fl
     with threadpool_limits(1):
         before = _weighed(memory) if len(memory.experiences) == 1 else memory
         # A new neuron has no importance, so nothing would hold it back from spoiling the earlier tasks.
-        roomy = _with_room(before, rows, memory.may_grow and strategy not in ("ewc", "si"), random)
+        roomy = with_room(before, rows, memory.may_grow and strategy not in ("ewc", "si"), random)
         members, shares = list[Member](), list[Numbers]()
         for structure, alike in groupby(
             zip(before.members, roomy.members, strict=True), lambda pair: pair[1].structure
@@ -76,7 +76,7 @@ def continued(memory: Memory, name: str, rows: Rows, strategy: str, strength: fl
             x = _matrix(roomy, rows.table, structure)
             lesson = Lesson(x, roomy.scale.encode(rows.targets), np.full(len(x), 1 / len(x)))
             if strategy == "replay":
-                lesson = _with_replay(lesson, before, roomy, teachers, structure, random)
+                lesson = with_replay(lesson, before, roomy, teachers, structure, random)
             stiffness = (strength or STRENGTH) * np.array([_importance(pupil, strategy) for pupil in pupils])
             decay = memory.penalty / (len(rows) + sum(one.rows for one in memory.experiences))
             trained = train_on(pupils, lesson, stiffness, decay, adam_steps(len(lesson.x), thorough=True), random)
@@ -120,7 +120,7 @@ def _weighed(memory: Memory) -> Memory:
     return replace(memory, members=tuple(replace(member, synaptic=member.fisher / 2) for member in members))
 
 
-def _with_room(memory: Memory, rows: Rows, wider: bool, random: np.random.Generator) -> Memory:
+def with_room(memory: Memory, rows: Rows, wider: bool, random: np.random.Generator) -> Memory:
     preparation, outputs = widened(memory.preparation, rows.table), len(rows.metric.levels) or 1
     return replace(
         memory,
@@ -135,7 +135,7 @@ def _importance(member: Member, strategy: str) -> Numbers:
     return {"ewc": member.fisher, "si": 2 * member.synaptic}.get(strategy, np.zeros_like(member.weights))
 
 
-def _with_replay(
+def with_replay(
     new: Lesson,
     before: Memory,
     roomy: Memory,

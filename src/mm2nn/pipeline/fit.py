@@ -67,6 +67,9 @@ def fit(task: Task, rows: Rows) -> Fit:
 
 
 def _stage(task: Task, rows: Rows) -> Stage:
+    if task.start:
+        started: Stage = task.start.stage(task, rows)
+        return started
     draft = Draft(task, rows, task.inputs if len(rows) >= FEWEST_TRAINING_ROWS else ())
     if task.members:
         draft = _through(NETWORK_MODEL_RULES, draft)

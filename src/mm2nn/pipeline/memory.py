@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mm2nn.core.expressions import Call, Constant, Reference
 from mm2nn.core.predictor import Metric
@@ -26,6 +28,8 @@ from mm2nn.transforms.draft import Task
 
 MEMORY = "memory.json"
 
+Seen: TypeAlias = tuple[tuple[str, ...], NDArray[np.uint64]]  # columns, and the prints of rows of them
+
 
 @dataclass(frozen=True, eq=False)
 class Memory:
@@ -39,6 +43,7 @@ class Memory:
     may_grow: bool  # unless the model fixed the hidden layers
     promised: float  # the first build's validation figure: mean F1, or the typical error
     experiences: tuple[Experience, ...]
+    inherited: tuple[Seen, ...] = ()  # by the networks from which the first build started
 
     @classmethod
     def read(cls, content: bytes) -> "Memory":
@@ -92,7 +97,8 @@ def remembered(fitted: Fit, rows: Rows, query: Query, promised: float) -> dict[s
     members = tuple(map(Member.of, trained.structures, trained.networks))
     learned = fitted.preparation, trained.scale, trained.penalty, fitted.emphasis, members
     may_grow = task.hidden is None and not task.members
-    return {MEMORY: stowed(Memory(kept, query, *learned, may_grow, promised, (first,)))}
+    inherited = task.start.seen if task.start else ()
+    return {MEMORY: stowed(Memory(kept, query, *learned, may_grow, promised, (first,), inherited))}
 
 
 def _movable(join: Join, home: Path) -> Join:

@@ -42,6 +42,7 @@ def fitted(rows: Rows, asked: Asked) -> Fit:
         hidden=HIDDEN if asked.learner == "network" else None,
         budget=asked.budget,
         seed=asked.seed,
+        start=asked.start,
     )
     return fit(task, _remounted(rows, np.random.default_rng(asked.seed)))
 

@@ -39,6 +39,7 @@ class Asked:
     budget: float | None = None  # seconds for one fit
     seed: int = 0
     trials: int | None = None  # designs that the search for a CNN tries
+    start: Any = None  # as in a `Task`
 
 
 @dataclass(frozen=True, eq=False)
