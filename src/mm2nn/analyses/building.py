@@ -9,6 +9,7 @@ from pyecore.ecore import EObject
 
 from mm2nn.analyses import automaton, batches, classify, cycles, predict, results, versions
 from mm2nn.analyses import optimize as optimization
+from mm2nn.analyses.context import in_context
 from mm2nn.analyses.job import Job
 from mm2nn.core.faults import Fault, InputError
 from mm2nn.language import CheckedModel, read_model
@@ -64,8 +65,10 @@ def optimize(
     return list(_run(jobs, output))
 
 
-def builds(model: Path | str, output: Path | str, data: Path | str | None, seed: int) -> Iterator[Built]:
-    jobs = _jobs(Path(model), data, seed)
+def builds(
+    model: Path | str, output: Path | str, data: Path | str | None, seed: int, vary: Callable[[Job], Job] | None = None
+) -> Iterator[Built]:
+    jobs = [vary(job) if vary else job for job in _jobs(Path(model), data, seed)]
     if not jobs:
         raise InputError(f"{model} has nothing to build: it needs a statement such as `predict`, and data")
     return _run(jobs, output)
@@ -91,7 +94,7 @@ def _prepared(model: CheckedModel, statements: Iterable[EObject], seed: int) -> 
     jobs, faults = list[Job](), list[Fault]()
     for statement in statements:
         try:
-            jobs.append(ANALYSES[statement.eClass.name](model, statement, seed))
+            jobs.append(in_context(ANALYSES[statement.eClass.name](model, statement, seed), model, statement))
         except InputError as error:
             faults += [Fault(fault.message, fault.position or model.position(statement)) for fault in error.faults]
     if faults:

@@ -8,6 +8,7 @@ from pyecore.ecore import EObject
 from mm2nn.language.blocks import build_block
 from mm2nn.language.builder import Builder, text_of, unit_of
 from mm2nn.language.findings import Finding, Places
+from mm2nn.language.machines import build_combination, build_machine
 from mm2nn.language.model import MFG, declared_variables, is_number
 from mm2nn.language.precedence import rule
 from mm2nn.language.source import Source
@@ -19,6 +20,12 @@ def build(tree: Any, source: Source) -> tuple[EObject, Places, list[Finding]]:
     builder = Builder(source)
     _model(builder, tree)
     return builder.root, builder.places, builder.findings
+
+
+def statement_texts(tree: Any, source: Source) -> list[str]:
+    """Each analysis as it is written."""
+    nodes = [node for node in getattr(tree, "statements", []) if rule(node) in STATEMENTS]
+    return [source.text[node._tx_position : node._tx_position_end].strip() for node in nodes]
 
 
 def _model(builder: Builder, tree: Any) -> None:
@@ -37,6 +44,8 @@ def _model(builder: Builder, tree: Any) -> None:
         for (source, _), (target, name) in pairwise(ends):
             if source and target:
                 root.flows.append(builder.at(name, MFG.Flow(source=source, target=target)))
+    root.machines.extend([build_machine(builder, node, processes) for node in statements("Machine")])
+    root.combinations.extend([build_combination(builder, node) for node in statements("Combination")])
     root.dataBlocks.extend([build_block(builder, node) for node in statements("Data")])
     root.analyses.extend([STATEMENTS[rule(node)].build(builder, node) for node in statements(*STATEMENTS)])
     _settle_states(builder)

@@ -9,7 +9,7 @@ from pyecore.ecore import EObject
 from mm2nn.core.expressions import Expression
 from mm2nn.core.faults import InputError, Position
 from mm2nn.data import Dataset, Query
-from mm2nn.language.building import build
+from mm2nn.language.building import build, statement_texts
 from mm2nn.language.checks import MEANING, SIZE
 from mm2nn.language.datasets import Reading, read_data
 from mm2nn.language.findings import Finding, Places, placed
@@ -29,6 +29,7 @@ class CheckedModel:
     path: Path
     places: Places
     trees: dict[EObject, Expression]  # each whole expression of the model, compiled
+    texts: dict[EObject, str]  # each analysis as it is written; XMI has none
 
     def position(self, element: EObject) -> Position | None:
         return self.places.get((element, ""))
@@ -39,7 +40,7 @@ def read_model(path: Path, data: Path | None = None, *, without_data: bool = Fal
 
     `data` replaces the path of the data block.
     """
-    content, root, places, findings = _from_xmi(path) if path.suffix.lower() == ".xmi" else _from_text(path)
+    content, texts, root, places, findings = _from_xmi(path) if path.suffix.lower() == ".xmi" else _from_text(path)
     if too_large := [finding for check in SIZE for finding in check(root)]:
         raise InputError(*placed(too_large, places))
     findings += [finding for check in MEANING for finding in check(root)]
@@ -58,17 +59,19 @@ def read_model(path: Path, data: Path | None = None, *, without_data: bool = Fal
         path,
         places,
         compiled.trees,
+        dict(zip(root.analyses, texts, strict=False)),
     )
 
 
-def _from_text(path: Path) -> tuple[bytes, EObject, Places, list[Finding]]:
+def _from_text(path: Path) -> tuple[bytes, list[str], EObject, Places, list[Finding]]:
     content = read_bytes(path)
     source = decoded(path, content)
-    return content, *build(parse(source), source)
+    tree = parse(source)
+    return content, statement_texts(tree, source), *build(tree, source)
 
 
-def _from_xmi(path: Path) -> tuple[bytes, EObject, Places, list[Finding]]:
+def _from_xmi(path: Path) -> tuple[bytes, list[str], EObject, Places, list[Finding]]:
     root = load(path, "manufacturing")
     if faults := structural_faults(root):
         raise InputError(*faults)
-    return path.read_bytes(), root, {}, []
+    return path.read_bytes(), [], root, {}, []

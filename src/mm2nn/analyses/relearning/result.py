@@ -57,6 +57,7 @@ def result(
     facts = {
         **parts.facts,
         **heading(parent["kind"], parent["name"], seed, parent["model_sha256"], dataset),
+        "context": parent.get("context"),
         "version": card.version,
         "metric": metric.name,
         "levels": list(metric.levels),

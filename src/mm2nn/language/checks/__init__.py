@@ -1,5 +1,6 @@
 """The constraints that manufacturing.ecore names. Those of expressions are checked as they are compiled."""
 
+from mm2nn.language import machines
 from mm2nn.language.checks import declarations, names, rows
 from mm2nn.language.findings import Check
 from mm2nn.language.statements import STATEMENTS
@@ -17,6 +18,7 @@ MEANING: tuple[Check, ...] = (
     declarations.levels,
     declarations.columns,
     declarations.reading_settings,
+    machines.one_for_each_process,
     rows.clocks,
     rows.joins,
     declarations.flow_cycles,

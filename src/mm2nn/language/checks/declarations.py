@@ -38,6 +38,8 @@ def size(root: EObject) -> Iterator[Finding]:
         "variables": (declared_variables(root), MOST_VARIABLES),
         "processes": (root.processes, MOST_STATEMENTS),
         "data blocks": (root.dataBlocks, MOST_STATEMENTS),
+        "machines": (root.machines, MOST_STATEMENTS),
+        "combined capabilities": (root.combinations, MOST_STATEMENTS),
         "analyses": (root.analyses, MOST_STATEMENTS),
     }
     for what, (elements, most) in limits.items():

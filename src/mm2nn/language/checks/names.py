@@ -14,6 +14,8 @@ LONGEST_NAME = 100
 
 def well_formed(root: EObject) -> Iterator[Finding]:
     named = [(element, element.name) for element in (*root.processes, *declared_variables(root))]
+    equipment = [part for machine in root.machines for part in (machine, *machine.sensors, *machine.operations)]
+    named += [(element, element.name) for element in (*equipment, *root.combinations)]
     for element, name in named + [(analysis, analysis.alias) for analysis in root.analyses if analysis.alias]:
         if len(name) > LONGEST_NAME or not re.fullmatch(r"[^\W\d]\w*", name):
             message = f'a name is up to {LONGEST_NAME} letters, digits and "_", and starts with no digit'
@@ -24,6 +26,10 @@ def unique(root: EObject) -> Iterator[Finding]:
     scopes = [("process", root.processes), ("variable", declared_variables(root)), ("data block", root.dataBlocks)]
     for process in root.processes:
         scopes += [("piece of equipment", process.equipment), ("resource", process.resources)]
+    scopes.append(("machine", root.machines))
+    for machine in root.machines:
+        scopes += [("sensor", machine.sensors), ("operation", machine.operations)]
+        scopes += [("setting", operation.settings) for operation in machine.operations]
     for what, elements in scopes:
         for element, _ in repeats(elements, lambda element: element.name):
             message = f'another {what} is called "{element.name}" too; rename one'

@@ -1,0 +1,88 @@
+"""What a summary keeps of its model file, so that the result can be placed without that file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pyecore.ecore import EObject
+
+from mm2nn.analyses.job import Job, Result
+from mm2nn.core.units import plain_spelling
+from mm2nn.language import CheckedModel, candidate_inputs, folder
+from mm2nn.language.machines import machine_of
+from mm2nn.language.model import MFG, data_block, is_number, process_of
+from mm2nn.language.statements import variables_read
+
+
+@dataclass(frozen=True, eq=False)
+class JobInContext:
+    job: Job
+    context: Mapping[str, Any]
+
+    @property
+    def folder(self) -> str:
+        return self.job.folder
+
+    def run(self) -> Result:
+        result = self.job.run()
+        return replace(result, summary={**result.summary, "context": self.context})
+
+
+def in_context(job: Job, model: CheckedModel, analysis: EObject) -> Job:
+    return JobInContext(job, stated(model, analysis))
+
+
+def stated(model: CheckedModel, analysis: EObject) -> dict[str, Any]:
+    """The `context` of summary.json."""
+    kind, block = analysis.eClass.name.lower(), data_block(analysis)
+    target = getattr(analysis, "metric", None) or getattr(analysis, "signal", None)
+    if kind == "predict":
+        inputs = candidate_inputs(analysis)
+    else:
+        read = analysis.signals if kind == "classify" else variables_read(analysis)
+        inputs = [variable for variable in read if not isinstance(variable, MFG.Metric)]
+    used = [*filter(None, [target]), *inputs]
+    process = process_of(used[0]) if used else model.root.processes[0]
+    machine = machine_of(process)
+    return {
+        "analysis": kind,
+        "statement": model.texts.get(analysis) or f"{kind} {folder(analysis)}",
+        "target": target.name if target else folder(analysis),
+        "target_unit": (target and target.unit) or None,
+        "inputs": {variable.name: variable.unit or None for variable in inputs},
+        "rate": block.rateHertz if block else None,
+        "process": process.name,
+        "machine": _machine(machine) if machine else None,
+        "combinations": [[one.name.lower(), _words(one.parts)] for one in model.root.combinations],
+    }
+
+
+def _machine(machine: EObject) -> dict[str, Any]:
+    return {
+        "name": machine.name,
+        "kind": machine.kind.lower() if machine.kind else None,
+        "capabilities": _words(machine.capabilities),
+        "sensors": {
+            sensor.name: {
+                "kind": (sensor.kind or sensor.name).lower(),
+                "measures": [variable.name for variable in sensor.variables],
+            }
+            for sensor in machine.sensors
+        },
+        "operations": {
+            operation.name: {
+                "needs": _words(operation.needs),
+                "settings": {one.name: [_value(one.value), plain_spelling(one.unit)] for one in operation.settings},
+            }
+            for operation in machine.operations
+        },
+    }
+
+
+def _words(names: list[str]) -> list[str]:
+    return sorted({name.lower() for name in names})
+
+
+def _value(text: str) -> str:
+    """One spelling for the like of 250 and 250.0."""
+    return f"{float(text):.15g}" if is_number(text) else text

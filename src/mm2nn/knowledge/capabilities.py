@@ -1,0 +1,62 @@
+"""The rule that infers a combined capability from its parts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.resources import files
+from typing import Any
+
+from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, parse
+from pyoxigraph import Store as Graph
+
+from mm2nn.knowledge.terms import about, term
+from mm2nn.knowledge.vocabulary import PREFIXES, thing_iri
+
+_NEW = """
+SELECT DISTINCT ?machine ?whole WHERE {
+    { SELECT ?machine ?rule (COUNT(DISTINCT ?part) AS ?held)
+      WHERE { ?rule mm:needsPart ?part . ?machine mm:hasCapability ?part } GROUP BY ?machine ?rule }
+    { SELECT ?rule (COUNT(DISTINCT ?part) AS ?needed) WHERE { ?rule mm:needsPart ?part } GROUP BY ?rule }
+    FILTER (?held = ?needed)
+    ?rule mm:gives ?whole
+    FILTER NOT EXISTS { ?machine mm:hasCapability ?whole }
+}"""
+
+
+def ontology() -> Iterator[Quad]:
+    return parse((files("mm2nn.metamodels") / "ontology.ttl").read_bytes(), RdfFormat.TURTLE)
+
+
+def infer(graph: Graph) -> None:
+    """Applies the rules until they give nothing new."""
+    while new := [tuple(row) for row in select(graph, _NEW)]:
+        links = term("mm:hasCapability"), term("mm:hasInferredCapability")
+        graph.extend([Quad(machine, link, whole) for machine, whole in new for link in links])
+
+
+def select(graph: Graph, sparql: str) -> list[Any]:
+    found: Any = graph.query(sparql, prefixes=PREFIXES)
+    return list(found)
+
+
+def capability(name: str) -> NamedNode:
+    return NamedNode(thing_iri("capability", name))
+
+
+def declared(names: Iterable[str]) -> Iterator[Quad]:
+    for name in names:
+        yield from about(capability(name), "mm:Capability", {"rdfs:label": Literal(name)})
+
+
+def rules(combinations: Iterable[Sequence[Any]]) -> Iterator[Quad]:
+    for whole, parts in combinations:
+        yield from declared([whole, *parts])
+        facts = {"mm:gives": capability(whole), "mm:needsPart": list(map(capability, parts))}
+        yield from about(NamedNode(thing_iri("rule", whole, *parts)), "mm:CapabilityRule", facts)
+
+
+def with_inferred(names: Sequence[str], combinations: Iterable[Sequence[Any]] = ()) -> set[str]:
+    """These capabilities, and all that follow from them by the ontology's rules and the given ones."""
+    graph, machine = Graph(), NamedNode(thing_iri("machine", "any"))
+    held = about(machine, "mm:Machine", {"mm:hasCapability": list(map(capability, names))})
+    graph.extend([*ontology(), *rules(combinations), *declared(names), *held])
+    infer(graph)
+    return {row[0].value for row in select(graph, "SELECT ?name { ?machine mm:hasCapability/rdfs:label ?name }")}

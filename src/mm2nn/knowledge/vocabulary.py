@@ -1,0 +1,38 @@
+"""The names that the knowledge base gives to things."""
+
+import json
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import Any
+from urllib.parse import quote
+
+ONTOLOGY = "urn:mm2nn:ontology#"
+PREFIXES = {
+    "mm": ONTOLOGY,
+    "model": "urn:mm2nn:model:",
+    "machine": "urn:mm2nn:machine:",
+    "capability": "urn:mm2nn:capability:",
+    "sosa": "http://www.w3.org/ns/sosa/",
+    "prov": "http://www.w3.org/ns/prov#",
+    "owl": "http://www.w3.org/2002/07/owl#",
+    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
+    "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
+    "xsd": "http://www.w3.org/2001/XMLSchema#",
+}
+
+
+def concept_iri(name: str) -> str:
+    return ONTOLOGY + quote(name, safe="")
+
+
+def model_iri(id: str) -> str:
+    return thing_iri("model", id)
+
+
+def thing_iri(kind: str, *names: str) -> str:
+    return f"urn:mm2nn:{kind}:" + "/".join(quote(name, safe="") for name in names)
+
+
+def id_of(summary: Mapping[str, Any]) -> str:
+    """The same for every copy of a result, and for a kept version as for the folder in which it is current."""
+    return sha256(json.dumps([summary["files"], summary.get("context")], sort_keys=True).encode()).hexdigest()[:16]
