@@ -11,6 +11,7 @@ from mm2nn.cli.build import build, check, optimize
 from mm2nn.cli.diagnose import diagnose
 from mm2nn.cli.export import export
 from mm2nn.cli.init import init
+from mm2nn.cli.kb import kb
 from mm2nn.cli.learn import learn
 from mm2nn.cli.monitor import monitor
 from mm2nn.cli.score import score
@@ -27,6 +28,7 @@ app = typer.Typer(
 )
 for command in (init, check, build, optimize, learn, score, export, monitor, serve, diagnose):
     app.command(no_args_is_help=True)(command)
+app.add_typer(kb, name="kb")
 
 
 def main() -> None:

@@ -1,0 +1,112 @@
+"""`mm2nn kb`."""
+
+import csv
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mm2nn.core.faults import InputError
+from mm2nn.core.wording import counted
+
+kb = typer.Typer(
+    help="Keep results with their context, and find the one to reuse.\n\nThe base is in $MM2NN_KB, else ~/.mm2nn/kb.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+Turtle = Annotated[Path, typer.Argument(metavar="FILE.ttl", help="The models' files are in FILE.files beside it.")]
+
+
+@kb.command(no_args_is_help=True)
+def add(
+    folders: Annotated[list[Path], typer.Argument(metavar="FOLDER...", help="Result folders of any analysis.")],
+    parent: Annotated[str | None, typer.Option(metavar="ID", help="The stored model that they were made from.")] = None,
+) -> None:
+    """Record results, with their context and files.
+
+    Example: mm2nn kb add out/energy
+    """
+    from mm2nn.knowledge.base import Base
+
+    base = Base()
+    for folder in folders:
+        known, entry = base.find(folder), base.add(folder, parent)
+        typer.echo(f"{folder} is {'already ' if known else ''}stored as {entry.id} in {base.path}")
+
+
+@kb.command("list")
+def list_models() -> None:
+    """List the stored models, oldest first."""
+    from mm2nn.knowledge.base import Base
+    from mm2nn.knowledge.telling import listing
+
+    base = Base()
+    entries = base.entries()
+    typer.echo(listing(entries) if entries else f"{base.path} has no models yet; `mm2nn kb add FOLDER` stores one")
+
+
+@kb.command(no_args_is_help=True)
+def show(
+    model: Annotated[str, typer.Argument(metavar="ID", help="An id or its start, a model's name, or an IRI.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Also restore its result folder here.")
+    ] = None,
+) -> None:
+    """Show what is known of a model or a concept.
+
+    Example: mm2nn kb show energy
+    """
+    from mm2nn.knowledge.base import Base
+    from mm2nn.knowledge.telling import account, properties
+
+    base, model = Base(), model.removeprefix("urn:mm2nn:model:") if "/" not in model else model
+    if ":" in model and not output:
+        typer.echo(properties(base, model))
+        return
+    typer.echo(account(base, base.entry(model)))
+    if output:
+        base.restore(model, output)
+        typer.echo(f"Restored to {output}")
+
+
+@kb.command(no_args_is_help=True)
+def query(sparql: Annotated[str, typer.Argument(help="A query, or a file (.rq or .sparql) that holds one.")]) -> None:
+    """Answer a SPARQL query, as CSV.
+
+    Example: mm2nn kb query "SELECT ?m { ?m mm:hasCapability capability:drilling }"
+    """
+    from mm2nn.data.files import as_text
+    from mm2nn.knowledge.base import Base
+
+    text = as_text(Path(sparql).read_bytes()) if sparql.endswith((".rq", ".sparql")) else sparql
+    if text is None:
+        raise InputError(f"{sparql} is no text file")
+    if not (rows := Base().query(str(text))):
+        typer.echo("Nothing matches.", err=True)
+        return
+    csv.writer(sys.stdout, lineterminator="\n").writerows([rows[0].keys(), *(row.values() for row in rows)])
+
+
+@kb.command("export", no_args_is_help=True)
+def export_turtle(path: Turtle) -> None:
+    """Write the whole base as Turtle, with the models' files beside it."""
+    from mm2nn.knowledge.base import Base
+    from mm2nn.knowledge.exchange import beside, export_base
+
+    lacking = export_base(Base(), path)
+    typer.echo(f"Wrote {path}; keep {beside(path).folder} beside it, which has the models' files")
+    if lacking:
+        raise InputError(f"{counted(lacking, 'file')} of models could not be exported, being missing or damaged")
+
+
+@kb.command("import", no_args_is_help=True)
+def import_turtle(path: Turtle) -> None:
+    """Add what a Turtle file holds, if it fits the ontology."""
+    from mm2nn.knowledge.base import Base
+    from mm2nn.knowledge.exchange import beside, import_base
+
+    new, lacking = import_base(Base(), path)
+    typer.echo(f"Imported {counted(new, 'new model')}")
+    if lacking:
+        typer.echo(f"{beside(path).folder} lacks {counted(lacking, 'file')}; import again with it to restore models")
