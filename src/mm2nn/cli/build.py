@@ -30,16 +30,26 @@ def build(
     data: Data = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    reuse: Annotated[
+        bool, typer.Option("--reuse", help="Start from the model that `kb suggest` finds, and compare with scratch.")
+    ] = False,
 ) -> None:
     """Train, validate and export what a model asks for.
 
     Example: mm2nn build samples/milling/model.mfg -o out
     """
-    from mm2nn.analyses.building import builds
     from mm2nn.learning.spreading import on_cluster
 
+    if reuse:
+        from mm2nn.knowledge.reusing import builds as reusing_builds
+
+        results = reusing_builds(model, output, data, seed)
+    else:
+        from mm2nn.analyses.building import builds
+
+        results = builds(model, output, data, seed)
     with on_cluster(scheduler):
-        for built in builds(model, output, data, seed):
+        for built in results:
             typer.echo(f"{built.account}\nReport: {built.folder / 'report.html'}\n")
 
 

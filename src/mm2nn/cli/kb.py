@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from mm2nn.cli.suggest import suggest
 from mm2nn.core.faults import InputError
 from mm2nn.core.wording import counted
 
@@ -16,6 +17,7 @@ kb = typer.Typer(
     rich_markup_mode=None,
 )
 Turtle = Annotated[Path, typer.Argument(metavar="FILE.ttl", help="The models' files are in FILE.files beside it.")]
+kb.command(no_args_is_help=True)(suggest)
 
 
 @kb.command(no_args_is_help=True)

@@ -42,6 +42,9 @@ class Base:
             earlier = versions.place(home, number)
             if results.summary_of(earlier).get("version", number) < summary["version"] and earlier.is_dir():
                 parent = self.add(earlier).id
+        elif (reuse := summary.get("reuse", {})).get("kept") == "reused":
+            known = self.database.read(partial(_entry, id=reuse["model"]))
+            parent = known.id if known else None
         files = self._shelved(folder, summary)
         added = datetime.now(UTC).isoformat(timespec="seconds")
         context, scores = context_of_result(folder, summary), scores_in(summary)

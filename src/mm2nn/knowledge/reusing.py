@@ -1,0 +1,103 @@
+"""`build --reuse`: carries out the suggested route, and holds it against training from scratch on the same folds."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mm2nn.analyses import building, results
+from mm2nn.analyses.building import Built
+from mm2nn.analyses.context import JobInContext
+from mm2nn.analyses.job import Job, Result
+from mm2nn.analyses.predict import is_network_model
+from mm2nn.core.faults import InputError
+from mm2nn.core.wording import amount
+from mm2nn.knowledge.base import Base
+from mm2nn.knowledge.describing import context_of
+from mm2nn.knowledge.routes import Trainable, Unusable, carried_out, is_open
+from mm2nn.knowledge.suggesting import Advice, Route, Suggestion, named, suggest
+from mm2nn.language import folder, read_model
+
+MOST_TRIED = 20
+
+progress = logging.getLogger(__name__)
+
+
+def suggestions(model: Path, data: Path | None = None, base: Base | None = None) -> dict[str, Advice]:
+    """For each statement, by its result folder."""
+    if is_network_model(model):
+        raise InputError(f"{model} is a network, which is trained as it stands; reuse needs a model file (.mfg)")
+    checked, entries = read_model(model, data), (base or Base()).entries()
+    if not checked.analyses:
+        raise InputError(f"{model} needs a statement such as `predict`, for which to find earlier models")
+    return {folder(one): suggest(context_of(checked, one), entries) for one in checked.analyses}
+
+
+def builds(
+    model: Path, output: Path, data: Path | None = None, seed: int = 0, base: Base | None = None
+) -> Iterator[Built]:
+    base = base or Base()
+    advice = suggestions(model, data, base)
+
+    def reusing(job: Job) -> Job:
+        assert isinstance(job, JobInContext)
+        return replace(job, job=_Reusing(job.job, advice[job.folder], base))
+
+    return building.builds(model, output, data, seed, reusing)
+
+
+class _Reusing:
+    def __init__(self, job: Job, advice: Advice, base: Base) -> None:
+        self.job, self.advice, self.base, self.folder = job, advice, base, job.folder
+
+    def run(self) -> Result:
+        job, lines = self.job, list[str]()
+        if not isinstance(job, Trainable) or not is_open(job):
+            reason = "only `predict` and `classify` are reused, and only where the statement leaves the network open"
+            return _with(job.run(), {"route": None}, [f"Built as written: {reason}."])
+        for one in self.advice.ranked[:MOST_TRIED]:
+            with TemporaryDirectory() as scratch:
+                self.base.restore(one.entry.id, stored := Path(scratch, "result"))
+                try:
+                    route, reusing = carried_out(job, one, stored, results.summary_of(stored))
+                except Unusable as reason:
+                    lines.append(f"Passed over {named(one.entry)}: {reason}.")
+                    continue
+            progress.info("%s: reusing %s by %s", job.folder, named(one.entry), route)
+            return _compared(job, reusing, one, route, lines)
+        if not self.advice.ranked:
+            return _with(job.run(), {"route": Route.TEMPLATE}, list(self.advice.told(3)))
+        return _with(job.run(), {"route": Route.TEMPLATE}, [*lines, "So this was trained from scratch."])
+
+
+def _compared(job: Trainable, reusing: Trainable, one: Suggestion, route: Route, lines: list[str]) -> Result:
+    reused = reusing.run()
+    progress.info("%s: training from scratch, to compare", job.folder)
+    scratch = job.run()
+    (measure, ours), (_, theirs) = _figure(job, reused.summary), _figure(job, scratch.summary)
+    better = ours > theirs if measure == "macro_f1" else ours < theirs
+    words, unit = ("mean F1", "") if measure == "macro_f1" else ("typical error", scratch.summary["unit"])
+    lines += [
+        f"Reused {named(one.entry)} by {route}. On the same held-out data, the {words} is {amount(ours, unit)} "
+        f"with reuse and {amount(theirs, unit)} from scratch.",
+        f"The {'reused model' if better else 'model from scratch'} is kept. Since those figures chose it, "
+        "its own is slightly kind where the two are close.",
+    ]
+    facts = {"route": route, "model": one.entry.id, "measure": measure, "reused": ours, "scratch": theirs}
+    return _with(reused if better else scratch, facts | {"kept": "reused" if better else "scratch"}, lines)
+
+
+def _figure(job: Trainable, summary: Mapping[str, Any]) -> tuple[str, float]:
+    if not hasattr(job, "schemes"):
+        return "macro_f1", summary["per_window"]["macro_f1"]
+    validations = {one["scheme"]: one for one in (summary["validation"], *summary["other_validations"])}
+    measure = "macro_f1" if summary["levels"] else "rmse"
+    return measure, validations[next(iter(job.schemes))][measure]
+
+
+def _with(result: Result, facts: Mapping[str, Any], lines: list[str]) -> Result:
+    told = "\n".join(lines)
+    summary = {**result.summary, "reuse": {**facts, "verdict": told}}
+    return replace(result, summary=summary, account=f"{result.account.rstrip()}\n\n{told}\n")

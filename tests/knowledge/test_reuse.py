@@ -1,0 +1,156 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from joblib import parallel_config
+from typer.testing import CliRunner
+
+import mm2nn
+from mm2nn.cli import app
+from mm2nn.knowledge.base import Base
+from mm2nn.knowledge.entry import Context, Entry
+from mm2nn.knowledge.fingerprint import distance, fingerprint, of_table
+from mm2nn.knowledge.reusing import builds, suggestions
+from mm2nn.knowledge.suggesting import Route, suggest, tversky
+from mm2nn.language import read_model
+from support import ROOT
+
+MILLS, SPINDLE = ROOT / "samples/mills", ROOT / "samples/spindle"
+WANTED = Context(
+    "classify",
+    "health",
+    None,
+    "M1",
+    frozenset({"capability:drilling", "sensor:accelerometer"}),
+    {"x": "g"},
+    2000.0,
+    {"spectra": {"x": [0.0, 1.0]}},
+)
+
+
+def entry(name="old", pipeline="classify health from x", **changes):
+    return Entry(name, name, replace(WANTED, **changes), pipeline, {}, None, "")
+
+
+@pytest.fixture(autouse=True)
+def in_one_process():
+    with parallel_config("sequential"):
+        yield
+
+
+@given(st.frozensets(st.text("abcdef", max_size=1)), st.frozensets(st.text("abcdef", max_size=1)))
+def test_the_ratio_is_one_only_for_the_same_features(new, old):
+    assert 0 <= tversky(new, old) <= 1
+    assert (tversky(new, old) == 1) == (new == old)
+
+
+def test_a_missing_feature_costs_more_than_a_surplus_one():
+    assert tversky({"a", "b"}, {"a"}) == pytest.approx(1 / 1.7)
+    assert tversky({"a"}, {"a", "b"}) == pytest.approx(1 / 1.3)
+
+
+@given(st.floats(0.1, 1), st.floats(1e-3, 1e3))
+def test_distance_grows_with_a_shift_in_any_unit(shift, unit):
+    table = pd.DataFrame({"x": np.linspace(0, 3, 50)})
+    here, near, far = (of_table((table + step * shift) * unit) for step in range(3))
+    assert distance(here, here) == 0 < distance(here, near) == distance(near, here) < distance(here, far)
+
+
+@pytest.mark.parametrize(
+    ("old", "route"),
+    [
+        (entry(), Route.CONTINUAL),
+        (entry(pipeline="classify health from x { using trees }"), Route.RETRAINING),
+        (entry(machine="M2"), Route.TRANSFER),
+        (entry(machine="M2", features=frozenset({"capability:welding"})), Route.PIPELINE),
+        (entry(target="wear"), Route.TEMPLATE),
+    ],
+)
+def test_routes(old, route):
+    assert suggest(WANTED, [old]).route is route
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"inputs": {"x": "m/s"}}, "x in m/s, and yours is in g"),
+        ({"inputs": {"x": "g", "y": "g"}}, "needs the signals y"),
+        ({"rate": 500.0}, "sampled at 500 Hz"),
+        ({"features": frozenset({"sensor:microphone"})}, "microphone"),
+    ],
+)
+def test_incompatible_models_are_left_out_with_the_reason(changes, reason):
+    advice = suggest(WANTED, [entry(**changes)])
+    assert not advice.ranked
+    assert reason in "\n".join(advice.told(5))
+
+
+def test_features_and_data_both_decide_the_rank():
+    louder = {"spectra": {"x": [1.0, 2.0]}}
+    entries = [entry("both", machine="M2", fingerprint=louder), entry("same"), entry("machine", machine="M2")]
+    assert [one.entry.name for one in suggest(WANTED, entries).ranked] == ["same", "machine", "both"]
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    home = tmp_path_factory.mktemp("first")
+    shutil.copy(MILLS / "first.csv", home)
+    (model := home / "first.mfg").write_text((MILLS / "first.mfg").read_text() + "{ hidden 6 }")
+    with parallel_config("sequential"):
+        return mm2nn.build(model, home)[0].folder
+
+
+@pytest.mark.slow
+def test_a_result_has_the_fingerprint_of_its_data(first):
+    own, other = (read_model(MILLS / f"{name}.mfg") for name in ("first", "second"))
+    near, far = (distance(fingerprint(first), fingerprint(model, model.analyses[0])) for model in (own, other))
+    assert near < 0.05 < far
+
+
+@pytest.mark.slow
+def test_the_second_mill_reuses_the_first_and_no_heir_is_tested_on_its_rows(first, tmp_path, monkeypatch):
+    monkeypatch.setenv("MM2NN_KB", str(tmp_path / "kb"))
+    stored = Base().add(first)
+    told = CliRunner().invoke(app, ["kb", "suggest", str(MILLS / "second.mfg")]).output
+    assert stored.id in told
+    assert "route: transfer" in told
+
+    done = CliRunner().invoke(app, ["build", str(MILLS / "second.mfg"), "-o", str(tmp_path), "--reuse"])
+    assert "The reused model is kept" in done.output
+    table = pd.read_csv(MILLS / "second.csv")
+    said = mm2nn.load(tmp_path / "energy").predict(table)["predicted_energy"]
+    assert np.median(np.abs(said / table["energy"] - 1)) < 0.05
+
+    assert Base().add(tmp_path / "energy").parent == stored.id
+
+    (heirs := Base(tmp_path / "heirs")).add(tmp_path / "energy")
+    pd.read_csv(MILLS / "first.csv").head(14).to_csv(tmp_path / "again.csv", index=False)
+    (again,) = builds(MILLS / "first.mfg", tmp_path / "again", tmp_path / "again.csv", base=heirs)
+    assert again.summary["reuse"]["route"] == Route.TEMPLATE
+    assert "has seen some of these very rows" in again.account
+
+
+@pytest.mark.slow
+def test_a_classifier_is_passed_over_for_runs_that_it_saw_and_reused_for_others(tmp_path):
+    for machine in ("M01", "M02"):
+        for health in ("good", "bad"):
+            (home := tmp_path / machine / health).mkdir(parents=True)
+            for path in sorted((SPINDLE / "runs" / machine / health).glob("*.csv"))[:2]:
+                shutil.copy(path, home)
+        text = (SPINDLE / "model.mfg").read_text().replace("runs/{machine}", machine)
+        (tmp_path / f"{machine}.mfg").write_text(f"{text}machine Drill {{ runs Drilling }}")
+    (base := Base(tmp_path / "kb")).add(mm2nn.build(tmp_path / "M01.mfg", tmp_path / "one")[0].folder)
+    own, other = (suggestions(tmp_path / f"{name}.mfg", base=base)["health"].ranked[0] for name in ("M01", "M02"))
+    assert own.distance < other.distance
+
+    (built,) = builds(tmp_path / "M02.mfg", tmp_path / "two", base=base)
+    assert built.summary["reuse"]["route"] == Route.CONTINUAL
+    assert built.summary["reuse"]["reused"] > 0.8
+
+    shutil.copy(next((tmp_path / "M01/bad").iterdir()), tmp_path / "M02/bad/copy.csv")
+    (built,) = builds(tmp_path / "M02.mfg", tmp_path / "three", base=base)
+    assert "has seen some of these very rows" in built.account
