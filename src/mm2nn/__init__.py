@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from mm2nn.analyses.relearning import Learned, learn, rollback
     from mm2nn.core.faults import InputError
     from mm2nn.drafting import init
+    from mm2nn.knowledge.packaging import package
     from mm2nn.live.monitoring import monitor
     from mm2nn.scoring import Model, load
     from mm2nn.scoring.diagnosis import Diagnosis, diagnose
@@ -29,6 +30,7 @@ __all__ = [
     "load",
     "monitor",
     "optimize",
+    "package",
     "rollback",
     "serve",
 ]
@@ -45,6 +47,7 @@ _HOMES = {
     "rollback": "analyses.relearning",
     "InputError": "core.faults",
     "init": "drafting",
+    "package": "knowledge.packaging",
     "Model": "scoring",
     "load": "scoring",
     "monitor": "live.monitoring",

@@ -14,6 +14,7 @@ from mm2nn.cli.init import init
 from mm2nn.cli.kb import kb
 from mm2nn.cli.learn import learn
 from mm2nn.cli.monitor import monitor
+from mm2nn.cli.package import package
 from mm2nn.cli.score import score
 from mm2nn.cli.serve import serve
 from mm2nn.core.faults import InputError
@@ -26,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (init, check, build, optimize, learn, score, export, monitor, serve, diagnose):
+for command in (init, check, build, optimize, learn, score, export, package, monitor, serve, diagnose):
     app.command(no_args_is_help=True)(command)
 app.add_typer(kb, name="kb")
 

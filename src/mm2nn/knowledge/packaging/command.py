@@ -1,0 +1,61 @@
+"""`package`, from the result folder to the written one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from mm2nn.analyses.results import summary_of
+from mm2nn.core.faults import InputError
+from mm2nn.knowledge.base import Base
+from mm2nn.knowledge.packaging import container, writing
+from mm2nn.knowledge.packaging.shell import aasx
+from mm2nn.knowledge.packaging.slimming import MODEL_FILES, slimmed
+from mm2nn.knowledge.packaging.submodels import Subject
+from mm2nn.knowledge.vocabulary import model_iri
+from mm2nn.scoring import load
+from mm2nn.scoring.watching import WATCHERS, watcher
+
+SHELL = "shell.aasx"
+FINDINGS = "findings, as JSON lines"
+
+
+@dataclass(frozen=True)
+class Package:
+    folder: Path
+    iri: str  # of the model, in the knowledge base
+
+    @property
+    def account(self) -> str:
+        return (
+            f"Shell: {self.folder / SHELL}\nThe knowledge base knows the model as {self.iri}.\n"
+            f"To run it, set MM2NN_TOKEN to a long secret, and in {self.folder}: docker compose up --build"
+        )
+
+
+def package(folder: Path | str, output: Path | str | None = None) -> Package:
+    """Also adds the result to the knowledge base, if it is not there, so that the shell's ids resolve."""
+    folder = Path(folder)
+    if not (summary := summary_of(folder)):
+        raise InputError(f"{folder} is no result folder; name one that `mm2nn build` wrote")
+    kind, name = summary["kind"], folder.resolve().name
+    if kind not in WATCHERS:
+        raise InputError(f"{folder} is a result of `{kind}`, which has no model to score with")
+    output = (
+        Path(output) if output else (folder if folder.name == name else folder.resolve()).with_name(f"{name}.package")
+    )
+    if output.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{output} lies in the result folder; choose another -o")
+    writing.claim(output)
+
+    model = slimmed(folder, summary)
+    fields = watcher(folder).recipe.variables.fields
+    inputs = [field.column for field in fields if field.name != summary.get("metric")]
+    outputs = load(folder).predictor.outputs if kind == "predict" else [FINDINGS]
+    main_file = next(file for file in MODEL_FILES if file in model)
+    base = Base()
+    entry = base.find(folder) or base.add(folder)
+
+    files = container.context(name, kind, model)
+    parts = {main_file: model[main_file], container.REQUIREMENTS: files[container.REQUIREMENTS]}
+    files[SHELL] = aasx(Subject(entry, summary, main_file, inputs, outputs), parts)
+    writing.write(output, files)
+    return Package(output, model_iri(entry.id))

@@ -1,0 +1,190 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from importlib.metadata import distribution
+from pathlib import Path
+from zipfile import ZipFile
+
+import httpx
+import pytest
+import yaml
+from aas_test_engines.file import check_aasx_file
+from packaging.requirements import Requirement
+
+import mm2nn
+from mm2nn import InputError
+from mm2nn.knowledge.base import Base
+from plants import built, uniform
+from support import ROOT, run
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module", autouse=True)
+def own_base(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MM2NN_KB", str(tmp_path_factory.mktemp("base")))
+        yield
+
+
+@pytest.fixture(scope="module")
+def table():
+    table, noise = uniform(60, "ab")
+    return table.assign(y=3 * table.a - table.b + noise / 20)
+
+
+@pytest.fixture(scope="module")
+def result(tmp_path_factory, table):
+    return built(tmp_path_factory.mktemp("plant"), table).folder
+
+
+@pytest.fixture(scope="module")
+def packed(result, own_base):
+    return mm2nn.package(result).folder
+
+
+@pytest.fixture(scope="module")
+def packed_classifier(tmp_path_factory, own_base):
+    (spindle,) = mm2nn.build(ROOT / "samples/spindle/model.mfg", tmp_path_factory.mktemp("spindle"))
+    return mm2nn.package(spindle.folder).folder
+
+
+def environment(package):
+    with ZipFile(package / "shell.aasx") as archive:
+        return json.loads(archive.read("aasx/data.json"))
+
+
+def alone(package, libraries):
+    """A command and its variables, for a Python that sees the context and what its requirements bring, and no more."""
+    libraries.mkdir()
+    waiting, seen = list(map(Requirement, (package / "requirements.txt").read_text().split())), set()
+    while waiting:
+        if (wanted := waiting.pop()).name not in seen and (not wanted.marker or wanted.marker.evaluate({"extra": ""})):
+            seen.add(wanted.name)
+            found = distribution(wanted.name)
+            waiting += map(Requirement, found.requires or ())
+            for top in {file.parts[0] for file in found.files} - {"..", "__pycache__"}:
+                if not (libraries / top).exists():
+                    (libraries / top).symlink_to(found.locate_file(top))
+    return [sys.executable, "-S", "-B", "-m", "mm2nn"], {"PYTHONPATH": f"{package / 'app'}{os.pathsep}{libraries}"}
+
+
+@pytest.mark.parametrize("which", ["packed", "packed_classifier"])
+def test_the_shell_passes_the_test_engines_and_its_ids_resolve(which, request):
+    package = request.getfixturevalue(which)
+    with (package / "shell.aasx").open("rb") as file:
+        verdict = check_aasx_file(file)
+    assert verdict.ok(), "\n".join(verdict.to_lines())
+
+    found = environment(package)
+    assert {one["idShort"]: one["semanticId"]["keys"][0]["value"] for one in found["submodels"]} == {
+        name: f"https://admin-shell.io/idta/SubmodelTemplate/{name}/1/0"
+        for name in ("AIModelNameplate", "AIDataset", "AIDeployment")
+    }
+    iris = set(re.findall(r"urn:mm2nn:(?:ontology|model)[^\"]+", json.dumps(found)))
+    assert found["assetAdministrationShells"][0]["assetInformation"]["globalAssetId"] in iris and len(iris) > 5
+    assert [iri for iri in iris if not Base().describe(iri)] == []
+
+
+def test_the_shell_tells_the_results_own_figures(packed, result):
+    def value(elements, *path):
+        found = next(one for one in elements if one["idShort"] == path[0])
+        inner = found.get("submodelElements") or found["value"]
+        return value(inner, *path[1:]) if path[1:] else inner
+
+    submodels, summary = environment(packed)["submodels"], json.loads((result / "summary.json").read_bytes())
+    assert float(value(submodels, "AIModelNameplate", "TrainingResults", "rmse")) == summary["validation"]["rmse"]
+    assert value(submodels, "AIDataset", "SizeInformation", "CompleteSize") == "60"
+    assert {one["value"] for one in value(submodels, "AIDeployment", "Input")} == {"a", "b"}
+    with ZipFile(packed / "shell.aasx") as archive:
+        document = archive.read(value(submodels, "AIDeployment", "Storage", "DeployedModel").lstrip("/"))
+    assert document == (packed / "models/y/model.pmml").read_bytes()
+
+
+def test_no_training_row_travels(packed, result, table):
+    def rows_in(path):
+        text = path.read_text(encoding="utf-8")
+        return sum(f"{a:.12f}"[:9] in text and f"{b:.12f}"[:9] in text for a, b in zip(table.a, table.b, strict=True))
+
+    shipped = list((packed / "models/y").iterdir())
+    assert {path.name for path in shipped} == {"model.pmml", "report.html", "summary.json"}
+    assert rows_in(result / "model.pmml") > 4
+    assert sum(map(rows_in, shipped)) == 0
+    layers = {path.name for path in (packed / "app/mm2nn").iterdir()}
+    assert not layers & {"analyses", "knowledge", "language", "learning", "pipeline"}
+
+
+def test_the_context_alone_serves_and_scores(packed, result, tmp_path):
+    command, variables = alone(packed, tmp_path / "libraries")
+    shutil.copytree(packed / "models", tmp_path / "storage")
+    row = {"a": 0.25, "b": -0.5}
+    arguments = [*command, "serve", "storage", "--port", "0"]
+    with subprocess.Popen(arguments, cwd=tmp_path, env=variables, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            said = []
+            while (line := server.stderr.readline()) and "Serving" not in line:
+                said.append(line)
+            assert line, "".join(said)
+            with httpx.Client(base_url=line.split()[-1], trust_env=False, timeout=60) as client:
+                reply = client.post("/openscoring/model/y", json={"arguments": row}).json()
+                pages = ["/", "/models/y/", "/live/y/", "/results/y/report.html", "/metrics", "/docs"]
+                statuses = {page: client.get(page).status_code for page in pages}
+        finally:
+            server.kill()
+    assert reply["results"]["predicted_y"] == mm2nn.load(result).predict_row(row)["predicted_y"]
+    assert statuses == dict.fromkeys(pages, 200)
+
+
+def test_the_context_alone_watches_as_the_whole_result_does(packed_classifier, tmp_path):
+    command, variables = alone(packed_classifier, tmp_path / "libraries")
+    recording = min((ROOT / "samples/spindle/new").rglob("*.csv"))
+    arguments = [*command, "monitor", packed_classifier / "models/health", recording]
+    watched = subprocess.run(arguments, cwd=tmp_path, env=variables, capture_output=True, text=True, timeout=120)
+    assert watched.returncode == 0, watched.stderr
+    expected = [one["message"] for one in mm2nn.monitor(packed_classifier.with_name("health"), str(recording))]
+    assert expected and [json.loads(line)["message"] for line in watched.stdout.splitlines()] == expected
+
+
+def test_the_containers_are_closed_by_default(result, tmp_path):
+    odd = shutil.copytree(result, tmp_path / "cost in $ & µ")
+    package = mm2nn.package(odd).folder
+    services = yaml.safe_load((package / "compose.yaml").read_bytes())["services"]
+    assert set(services) == {"service", "dashboard", "storage"}
+    (port,) = [port for service in services.values() for port in service.get("ports", ())]
+    assert port.startswith("${MM2NN_ADDRESS:-127.0.0.1}:")
+    assert services["service"]["environment"]["MM2NN_TOKEN"].startswith("${MM2NN_TOKEN:?")
+    assert services["dashboard"]["command"][1] == "/storage/cost in $$ & µ"
+    assert "\nUSER 10001:10001\n" in (package / "Dockerfile").read_text()
+
+
+def test_packing_again_keeps_the_users_files_and_refuses_to_undo_an_edit(result, tmp_path):
+    renamed = shutil.copytree(result, tmp_path / "other")
+    package = mm2nn.package(renamed, tmp_path / "edge").folder
+    (package / ".env").write_text("MM2NN_PORT=9000")
+    mm2nn.package(result, package)
+    assert (package / ".env").read_text() == "MM2NN_PORT=9000"
+    assert [path.name for path in (package / "models").iterdir()] == ["y"]
+
+    (package / "Dockerfile").write_text("mine")
+    with pytest.raises(InputError, match="Dockerfile holds changes of yours"):
+        mm2nn.package(result, package)
+    assert (package / "Dockerfile").read_text() == "mine"
+
+
+def test_bad_requests_are_named(result, tmp_path):
+    (tmp_path / "manifest.json").write_text('{"files": {}}')
+    refused = run("package", result, "-o", tmp_path)
+    assert refused.returncode == 1 and "is not a package of mm2nn" in refused.stderr
+    assert list(map(Path.read_text, tmp_path.iterdir())) == ['{"files": {}}']
+
+    with pytest.raises(InputError, match="is no result folder"):
+        mm2nn.package(tmp_path)
+    with pytest.raises(InputError, match="lies in the result folder"):
+        mm2nn.package(result, result / "edge")
+    edited = shutil.copytree(result, tmp_path / "edited")
+    (edited / "model.pmml").write_bytes((result / "model.pmml").read_bytes() + b"\n")
+    with pytest.raises(InputError, match="has changed since it was built"):
+        mm2nn.package(edited)
