@@ -230,3 +230,10 @@ def test_the_commands(built):
     assert run("kb", "query", asked).stdout == "hertz\n250\n"
     failed = run("kb", "show", "torque")
     assert (failed.returncode, 'no model "torque"' in failed.stderr) == (1, True)
+
+
+def test_a_result_with_no_data_and_no_machine_is_stored(base, tmp_path):
+    (tmp_path / "plan.mfg").write_text("process P { parameter x in 0 .. 1 metric y } optimize plan { minimize y }")
+    entry = base.add(mm2nn.optimize(tmp_path / "plan.mfg", tmp_path, design=True)[0].folder)
+    assert (entry.context.analysis, entry.context.machine, entry.scores) == ("optimize", None, {})
+    assert base.database.read(violations) == []

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
+import orjson
 from pyoxigraph import Literal, NamedNode, Quad
 
 from mm2nn.knowledge.capabilities import capability, declared, rules
@@ -25,11 +26,11 @@ HYPERPARAMETERS = ("seed", "hidden", "window", "hop", "balance")
 
 
 def as_record(entry: Entry) -> str:
-    return json.dumps(asdict(entry), default=sorted, ensure_ascii=False)
+    return orjson.dumps(asdict(entry), default=sorted, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def from_record(record: str) -> Entry:
-    fields = json.loads(record)
+    fields = orjson.loads(record)
     context = Context(**fields["context"] | {"features": frozenset(fields["context"]["features"])})
     return Entry(**fields | {"context": context})
 
