@@ -11,6 +11,7 @@ from support import DATABASE_PASSWORD, ROOT, require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+os.environ.pop("MLFLOW_TRACKING_URI", None)  # or the tests' builds would be logged there
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ from mm2nn.analyses import automaton, batches, classify, cycles, predict, result
 from mm2nn.analyses import optimize as optimization
 from mm2nn.analyses.context import in_context
 from mm2nn.analyses.job import Job
+from mm2nn.analyses.tracking import track
 from mm2nn.core.faults import Fault, InputError
 from mm2nn.language import CheckedModel, read_model
 from mm2nn.language.model import analyses_of
@@ -79,7 +80,9 @@ def _run(jobs: list[Job], output: Path | str) -> Iterator[Built]:
         results.claim(Path(output) / job.folder)
     for job in jobs:
         folder, result = Path(output) / job.folder, job.run()
-        yield Built(folder, results.write(folder, result), result.account + versions.after_build(folder))
+        built = Built(folder, results.write(folder, result), result.account + versions.after_build(folder))
+        track(folder)
+        yield built
 
 
 def _jobs(path: Path, data: Path | str | None, seed: int) -> list[Job]:

@@ -16,8 +16,13 @@ def export(folder: Path | str, to: str, output: Path | str | None = None) -> Pat
     """Writes the model of a result folder as onnx, c, st, xlsx or python, and returns the file.
 
     That is `output`, or else a file in the folder, which the next build of the folder removes.
+    To mlflow, `folder` is a model file, and `output` the folder of the MLflow Project.
     """
     folder, to = Path(folder), to.lower()
+    if to == "mlflow":
+        from mm2nn.analyses.tracking.project import write_project
+
+        return write_project(folder, output)
     if to not in SUFFIXES:
         raise InputError(f'"{to}" is none of {", ".join(SUFFIXES)}{did_you_mean(to, SUFFIXES)}')
     if "model.onnx" in results.summary_of(folder).get("files", ()):

@@ -7,11 +7,11 @@ import typer
 
 
 def export(
-    folder: Annotated[Path, typer.Argument(help="A result folder of `mm2nn build`.")],
-    to: Annotated[str, typer.Option(metavar="onnx|c|st|xlsx|python", help="st is Structured Text, for a PLC.")],
+    folder: Annotated[Path, typer.Argument(help="A result folder of `mm2nn build`; for mlflow, a model file.")],
+    to: Annotated[str, typer.Option(metavar="onnx|c|st|xlsx|python|mlflow", help="st is Structured Text.")],
     output: Annotated[str | None, typer.Option("--output", "-o", metavar="PATH", help="Else into the folder.")] = None,
 ) -> None:
-    """Write a model as ONNX, C, PLC code, a workbook or a Python script.
+    """Write a model as ONNX, C, PLC code, a workbook, a Python script or an MLflow Project.
 
     Example: mm2nn export out/energy --to xlsx
     """

@@ -12,6 +12,7 @@ def learn(
     folder: Annotated[Path, typer.Argument(help="A result of `predict` or `classify` that holds a network.")],
     version: Annotated[int | None, typer.Argument(help="With --rollback: the version to restore.")] = None,
     data: Annotated[str | None, typer.Option(metavar="NEW", help="A file, glob or pattern with the new data.")] = None,
+    feedback: Annotated[bool, typer.Option("--feedback", help="Learn the rows that the service was told of.")] = False,
     strategy: Annotated[str, typer.Option(metavar="replay|ewc|si|transfer", help="How the old is kept.")] = "replay",
     name: Annotated[str | None, typer.Option(help="What the report calls the new data.")] = None,
     margin: Annotated[float, typer.Option(help="The most that a task's R² or mean F1 may fall.")] = 0.05,
@@ -23,11 +24,11 @@ def learn(
 
     Example: mm2nn learn out/energy --data march.csv
     """
-    if rollback == (data is not None) or (version is not None and not rollback):
-        raise typer.BadParameter("give either --data NEW, or --rollback and perhaps a version")
+    if rollback + feedback + (data is not None) != 1 or (version is not None and not rollback):
+        raise typer.BadParameter("give either --data NEW, or --feedback, or --rollback and perhaps a version")
     from mm2nn.analyses import relearning
 
-    if data is None:
+    if rollback:
         typer.echo(relearning.rollback(folder, version).account)
         return
     learned = relearning.learn(folder, data, strategy, name=name, margin=margin, strength=strength, seed=seed)

@@ -17,7 +17,7 @@ def serve(
 ) -> None:
     """Score over HTTP with the models in a folder.
 
-    Uploading and deleting need the token in the environment variable MM2NN_TOKEN.
+    Feedback, uploading and deleting need the token in the environment variable MM2NN_TOKEN.
 
     Example: mm2nn serve out
     """

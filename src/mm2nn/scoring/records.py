@@ -41,7 +41,7 @@ class Records:
         self._layout = lru_cache(REMEMBERED)(self._find_layout)
 
     def one(self, record: Mapping[str, object]) -> dict[str, object]:
-        row, reasons = self._typed(record)
+        row, reasons = self.typed(record)
         if reasons:
             return {**dict.fromkeys(self._predictor.outputs), STATUS: "; ".join(reasons)}
         row = self._run(row)
@@ -50,7 +50,7 @@ class Records:
     def many(self, records: Sequence[Mapping[str, object]]) -> list[dict[str, object]]:
         if len(records) <= FEW_ROWS:
             return [self.one(record) for record in records]
-        rows, reasons = zip(*map(self._typed, records), strict=True)
+        rows, reasons = zip(*map(self.typed, records), strict=True)
         refusals: Refusals = {place: each for place, each in enumerate(reasons) if each}
         columns = {
             field.name: rowwise.as_column([row[field.name] for row in rows], field.kind != "number")
@@ -60,7 +60,7 @@ class Records:
         values = (map(_plain, array.tolist()) for array in arrays.values())
         return [dict(zip(arrays, row, strict=True)) for row in zip(*values, strict=True)]
 
-    def _typed(self, record: Mapping[str, object]) -> tuple[rowwise.Row, list[str]]:
+    def typed(self, record: Mapping[str, object]) -> tuple[rowwise.Row, list[str]]:
         row, reasons = {}, []
         for name, key, read in self._layout(tuple(record)):
             try:

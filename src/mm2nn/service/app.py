@@ -18,9 +18,10 @@ from starlette.exceptions import HTTPException
 from mm2nn.core.faults import InputError
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.guard import Guard, Policy
+from mm2nn.service.ledger import Ledger
 from mm2nn.service.messages import on_error
 from mm2nn.service.meter import Meter, Requests
-from mm2nn.service.routers import inference, live, metrics, openscoring, pages
+from mm2nn.service.routers import feedback, inference, live, metrics, openscoring, pages
 
 ROUTERS = (openscoring, inference, pages, live)
 SCAN_SECONDS = 0.5
@@ -36,12 +37,14 @@ def create_app(
     policy = Policy.of(host, token, allowed_hosts)
     catalogue, requests = Catalogue(Path(folder)), Requests()
     catalogue.scan()
+    ledger = Ledger(catalogue)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        keeper = asyncio.create_task(_keep_current(catalogue))
+        keeper = asyncio.create_task(_keep_current(catalogue, ledger))
         yield
         keeper.cancel()
+        ledger.flush()
 
     app = FastAPIOffline(
         title="mm2nn",
@@ -55,6 +58,7 @@ def create_app(
     app.router.routes.insert(0, openscoring.shortcut(catalogue))
     for each in ROUTERS:
         app.include_router(each.router(catalogue))
+    app.include_router(feedback.router(catalogue, ledger))
     app.include_router(metrics.router(catalogue, requests))
     app.add_middleware(Guard, policy)
     app.add_middleware(Meter, requests)
@@ -85,12 +89,13 @@ def serve(
         uvicorn.Server(config).run([listener])
 
 
-async def _keep_current(catalogue: Catalogue) -> None:
+async def _keep_current(catalogue: Catalogue, ledger: Ledger) -> None:
     while True:
         await asyncio.sleep(SCAN_SECONDS)
         try:
             await asyncio.to_thread(catalogue.scan)
             for served in catalogue.models.values():
                 await asyncio.to_thread(served.traffic.digest)
+            await asyncio.to_thread(ledger.flush)
         except Exception:
             log.exception("Could not look through %s; its models go on serving", catalogue.folder)

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -14,8 +14,8 @@ from starlette.exceptions import HTTPException
 
 from mm2nn.core.faults import InputError, did_you_mean
 from mm2nn.service import files
-from mm2nn.service.messages import LARGEST_UPLOAD, MEGABYTE
-from mm2nn.service.served import Served
+from mm2nn.service.messages import LARGEST_UPLOAD, MEGABYTE, MOST_ROWS
+from mm2nn.service.served import Answered, Served
 
 DOCUMENT, SUMMARY = "model.pmml", "summary.json"
 NAME = re.compile(r"\w[\w .+-]*(?<![ .])")
@@ -37,6 +37,7 @@ class Catalogue:
         self.models: Mapping[str, Served] = {}
         self.faults: Mapping[str, str] = {}  # why the file of that name is not the one that serves
         self.loads = Counter(loaded=0, failed=0)
+        self.answered: Answered = deque(maxlen=MOST_ROWS)  # of all models and versions, until the ledger stores them
         self._stamps: dict[str, Stamp] = {}
         self._absent_since: dict[str, float] = {}
         self._changing = Lock()
@@ -72,7 +73,7 @@ class Catalogue:
                 "an id has letters, digits and _, and between them may have spaces, dots, + and -; "
                 f"it is at most {LONGEST_NAME} bytes long"
             )
-        served = Served(name, document)
+        served = Served(name, document, answered=self.answered)
         with self._changing:
             path, is_new = self._own_file(name), name not in self.models
             files.store(path, document)
@@ -115,7 +116,8 @@ class Catalogue:
                 raise InputError("it is a link to a place outside the served folder")
             if document.stat().st_size > LARGEST_UPLOAD:
                 raise InputError(f"it is over the limit of {LARGEST_UPLOAD // MEGABYTE} MB")
-            self._publish(Served(name, document.read_bytes(), summary.read_bytes() if summary.is_file() else b"{}"))
+            content, facts = document.read_bytes(), summary.read_bytes() if summary.is_file() else b"{}"
+            self._publish(Served(name, content, facts, self.answered))
         except Exception as error:  # whatever is wrong with one model, the others must serve
             if isinstance(error, FileNotFoundError):
                 self._stamps[name] = ()

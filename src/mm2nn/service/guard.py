@@ -55,7 +55,9 @@ class Policy:
 
     def _check_token(self, authorization: bytes) -> None:
         if not self.token:
-            raise HTTPException(403, f"uploading and deleting are off; start the service with {TOKEN_VARIABLE} set")
+            raise HTTPException(
+                403, f"feedback, uploading and deleting are off; start the service with {TOKEN_VARIABLE} set"
+            )
         if not compare_digest(_offered(authorization), self.token):
             challenge = {"WWW-Authenticate": 'Basic realm="mm2nn"' if self.public else "Bearer"}
             raise HTTPException(401, 'this needs the token, as "Authorization: Bearer TOKEN"', challenge)

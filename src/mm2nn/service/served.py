@@ -1,11 +1,12 @@
 """One version of one model. A request keeps the version that it started with."""
 
 import json
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
 from time import thread_time
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import pandas as pd
 from starlette.concurrency import run_in_threadpool
@@ -20,10 +21,11 @@ QUICK_SECONDS = 0.002
 TIMED_EVERY = 8  # reading the clock is a system call
 
 Answer = TypeVar("Answer")
+Answered: TypeAlias = deque[tuple["Served", str | int, Row, Row]]  # with the id, the arguments and the results
 
 
 class Served:
-    def __init__(self, name: str, document: bytes, summary: bytes = b"{}") -> None:
+    def __init__(self, name: str, document: bytes, summary: bytes = b"{}", answered: Answered | None = None) -> None:
         """Loads from bytes, so that the document on offer is the one that scores, whatever happens to its file."""
         self.model = Model(read_bytes(document, name))
         self.name, self.document, self.checksum = name, document, sha256(document).hexdigest()
@@ -36,6 +38,7 @@ class Served:
         trial = self.model.predict(pd.DataFrame([dict.fromkeys(self.inputs)]))
         self.numeric = {output: trial[output].dtype.kind == "f" for output in self.outputs}
         self.traffic = Traffic(self.model, document, self.training)
+        self._remember = (deque(maxlen=0) if answered is None else answered).append
         self._seconds, self._runs = QUICK_SECONDS, 0
 
     async def run(self, work: Callable[["Served", bytes], Answer], body: bytes) -> Answer:
@@ -55,14 +58,19 @@ class Served:
 
         return timed() if self._seconds < QUICK_SECONDS else await run_in_threadpool(timed)
 
-    def predict_row(self, row: Row) -> dict[str, object]:
+    def predict_row(self, row: Row, id: str | int | None = None) -> dict[str, object]:
         results = self.model.predict_row(row)
         self.traffic.note_row(row, results)
+        if id is not None:
+            self._remember((self, id, row, results))
         return results
 
-    def predict_rows(self, rows: Sequence[Row]) -> list[dict[str, object]]:
+    def predict_rows(self, rows: Sequence[Row], ids: Sequence[str | int | None] = ()) -> list[dict[str, object]]:
         results = self.model.predict_rows(rows) if rows else []
         self.traffic.note(rows, results)
+        for id, row, each in zip(ids, rows, results, strict=False):
+            if id is not None:
+                self._remember((self, id, row, each))
         return results
 
     def refusal(self, results: Row) -> str | None:

@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from mm2nn.analyses import results, versions
+from mm2nn.analyses.relearning.fed_back import fed_back
 from mm2nn.analyses.relearning.result import Kind, result
 from mm2nn.analyses.relearning.scorecard import scorecard
+from mm2nn.analyses.tracking import track
 from mm2nn.core.faults import InputError, did_you_mean
 from mm2nn.learning.rows import Rows
+from mm2nn.live.feedback import learned_until
 from mm2nn.pipeline.continuing import STRATEGIES, continued, respelled, unseen
 from mm2nn.pipeline.memory import MEMORY, Memory
 from mm2nn.pipeline.units import validation_units
@@ -37,7 +40,7 @@ class Learned:
 
 def learn(
     folder: Path | str,
-    data: Path | str,
+    data: Path | str | None = None,
     strategy: str = "replay",
     *,
     name: str | None = None,
@@ -45,7 +48,7 @@ def learn(
     strength: float | None = None,
     seed: int = 0,
 ) -> Learned:
-    """Trains the network of a result on from new data, as a new version.
+    """Trains the network of a result on from new data, as a new version. With no `data`, from the service's feedback.
 
     That becomes current unless a task's R² or mean F1 falls by more than `margin`. `strategy` is replay, ewc, si or
     transfer, and `strength` is how firmly ewc and si hold the weights. `name` stands for the data in the report.
@@ -57,7 +60,14 @@ def learn(
         summary = _summary(folder)
         memory = _memory(folder, summary)
         kind: Kind = import_module(KINDS[summary["kind"]]).kind(folder, summary)
-        dataset = kind.read(memory, str(data))
+        until = learned_until(summary)
+        if data is not None:
+            dataset = kind.read(memory, str(data))
+        elif summary["kind"] == "predict":
+            (dataset, until), data = fed_back(folder, memory, until), "feedback"
+            name = name or f"feedback {len(memory.experiences)}"
+        else:
+            raise InputError(f"{folder} learns from recordings, which feedback does not hold; give them with --data")
         fresh = unseen(memory, table := respelled(memory, dataset.table))
         if not len(fresh):
             raise InputError(f"{folder} has had every row of {data} already, so there is nothing new to learn")
@@ -72,11 +82,12 @@ def learn(
         earlier = [row["version"] for row in summary.get("learning", {}).get("table", ())][:-1]
         ancestors = {one: _kept_memory(versions.place(folder, one)) for one in earlier} | {parent: memory}
         card = scorecard(ancestors | {number: after}, margin)
-        facts = {"strategy": strategy, "parent": parent, "caveat": units.caveat}
+        facts = {"strategy": strategy, "parent": parent, "caveat": units.caveat, "feedback_until": until}
         made = result(kind, summary, after, dataset, card, facts, seed)
         stored = versions.keep(folder, number, made)
         if not card.harms:
             versions.make_current(folder, number, replacing=summary)
+    track(versions.place(folder, number))
     return Learned(versions.place(folder, number), number, not card.harms, stored, made.account)
 
 

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from mm2nn.core.faults import InputError, did_you_mean
 from mm2nn.service.catalogue import Catalogue
+from mm2nn.service.ledger import LONGEST_TEXT
 from mm2nn.service.messages import MOST_ROWS, Cell, Strict, parse, read_body, reply, takes
 from mm2nn.service.served import Served
 
@@ -115,7 +116,9 @@ def _infer(served: Served, body: bytes) -> Response:
         if name not in served.outputs:
             raise InputError(f'there is no output "{name}"{did_you_mean(name, served.outputs)}')
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    results = served.predict_rows(rows)
+    is_named = asked.id is not None and len(asked.id) <= LONGEST_TEXT
+    ids = [asked.id] if len(rows) == 1 else [f"{asked.id}/{place + 1}" for place in range(len(rows) * is_named)]
+    results = served.predict_rows(rows, ids)
     outputs = [
         {**_described(name, served.numeric[name], len(results)), "data": [each[name] for each in results]}
         for name in wanted

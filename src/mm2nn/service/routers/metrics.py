@@ -1,6 +1,7 @@
 """Figures for Prometheus."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from fastapi import APIRouter, Response
@@ -9,11 +10,19 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from mm2nn.live.feedback import StoreError
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.meter import Requests
+from mm2nn.service.standing import standing
 from mm2nn.service.traffic import WINDOW
 
 LATEST = f"the latest {WINDOW:,} rows"
+FEEDBACK = {
+    "live_error": "The RMSE, or the share of wrong classes, on the latest measured rows.",
+    "validated_error": "The same in validation.",
+    "unlearned_rows": "Rows with feedback that this version has not learned.",
+    "relearn": "1 if it is time to relearn.",
+}
 
 
 def router(catalogue: Catalogue, requests: Requests) -> APIRouter:
@@ -59,4 +68,16 @@ class Figures(Collector):
             for given, index in traffic.drifts().items():
                 drift.add_metric([name, given], index)
         yield from (info, broken, loads, rows, outside, share, drift)
+        yield from self._of_feedback()
         yield from self.requests.seconds.collect()
+
+    def _of_feedback(self) -> Iterator[Metric]:
+        gauges = [GaugeMetricFamily(f"mm2nn_{name}", meaning, labels=["model"]) for name, meaning in FEEDBACK.items()]
+        for name, served in self.catalogue.models.items():
+            with suppress(StoreError):
+                now = standing(served, self.catalogue.source(name))
+                values = now.live_error, now.validated_error, now.unlearned, now.advice == "relearn"
+                for gauge, value in zip(gauges, values, strict=True):
+                    if value is not None:
+                        gauge.add_metric([name], value)
+        yield from gauges

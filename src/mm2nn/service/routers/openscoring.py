@@ -146,7 +146,7 @@ def _gives(media_type: str) -> dict[int | str, dict[str, Any]]:
 
 def _single(served: Served, body: bytes) -> Response:
     asked = parse(Evaluation, body)
-    answer = _answer(served, asked.id, served.predict_row(asked.arguments))
+    answer = _answer(served, asked.id, served.predict_row(asked.arguments, asked.id))
     return reply(answer, 400 if "message" in answer else 200)
 
 
@@ -168,7 +168,7 @@ def _batch(served: Served, body: bytes) -> Response:
 
 def _answers(served: Served, group: Sequence[Evaluation]) -> list[Row]:
     try:
-        results = served.predict_rows([asked.arguments for asked in group])
+        results = served.predict_rows([asked.arguments for asked in group], [asked.id for asked in group])
     except InputError as error:
         message = str(error)
         return [{**_echo(asked.id), "message": message} for asked in group]

@@ -15,11 +15,13 @@ from starlette.exceptions import HTTPException
 from mm2nn.core.faults import InputError
 from mm2nn.generators.pages import render
 from mm2nn.generators.scripts import PROFILER, script
+from mm2nn.live.feedback import StoreError
 from mm2nn.scoring.files import write_scores
 from mm2nn.service.catalogue import DOCUMENT, SUMMARY, Catalogue
 from mm2nn.service.messages import LARGEST_BODY, MEGABYTE, read_body
 from mm2nn.service.results import results
 from mm2nn.service.served import Served
+from mm2nn.service.standing import Standing, standing
 
 PROFILE, REPORT, TRAINING_ROWS = "profiler.json", "report.html", {"data.csv", "memory.json"}
 PAGE_HEADERS = {"Content-Security-Policy": "frame-ancestors 'none'", "Cache-Control": "no-cache"}
@@ -49,6 +51,7 @@ def router(catalogue: Catalogue) -> APIRouter:
         except HTTPException as error:
             return _page("service_absent.html", 404, message=error.detail)
         common = {"served": served, "summary": served.summary, "has_report": REPORT in _offered(served)}
+        common["standing"] = _standing(catalogue, served)
         if profile := _profile(catalogue, served):
             return _page("service_model.html", **common, profile=profile, script=script(*PROFILER, "upload.js"))
         return _page("service_model.html", **common, **_form(served, request.query_params), script=script("upload.js"))
@@ -68,6 +71,13 @@ def router(catalogue: Catalogue) -> APIRouter:
 
 def _page(template: str, status: int = 200, /, **values: object) -> Response:
     return HTMLResponse(render(template, largest=LARGEST_BODY, **values), status, PAGE_HEADERS)
+
+
+def _standing(catalogue: Catalogue, served: Served) -> Standing | str:
+    try:
+        return standing(served, catalogue.source(served.name))
+    except StoreError as error:
+        return str(error)
 
 
 def _offered(served: Served) -> set[str]:

@@ -1,0 +1,154 @@
+import shutil
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from starlette.testclient import TestClient
+from typer.testing import CliRunner
+
+import mm2nn
+from mm2nn.cli import app
+from mm2nn.live import feedback
+from mm2nn.service import create_app
+
+TOKEN = {"Authorization": "Bearer secret"}
+ROW = {"Feed (mm)": 1.5, "speed": 1.25, "tool": "01"}
+
+
+def predict(client, table, prefix="", name="force"):
+    requests = [{"id": f"{prefix}{place}", "arguments": row} for place, row in enumerate(table.to_dict("records"))]
+    return client.post(f"/openscoring/model/{name}/batch", json={"requests": requests}).json()["responses"]
+
+
+def tell(client, *rows, name="force"):
+    return client.patch(f"/feedback/{name}", json={"rows": rows}, headers=TOKEN)
+
+
+def told(client, values, prefix="", key="measured", name="force"):
+    reply = tell(client, *({"id": f"{prefix}{place}", key: value} for place, value in enumerate(values)), name=name)
+    assert reply.status_code == 200, reply.text
+    return reply.json()
+
+
+def force(table):
+    feed, speed, noise = table["Feed (mm)"], table.speed, np.random.default_rng(7).normal(0, 0.05, len(table))
+    return feed - speed + 5 * feed * speed + (table.tool == "01") + noise
+
+
+def test_live_error_is_judged_against_validation(client, plant):
+    table = plant(60, 5)
+    predicted = [one["results"]["predicted_force"] for one in predict(client, table)]
+    assert told(client, force(table)[:19])["advice"] == "unknown"
+    steady = told(client, force(table))
+    assert (steady["advice"], steady["measured"]) == ("keep", 60)
+    assert steady["live_error"] == pytest.approx(np.sqrt(((force(table) - predicted) ** 2).mean()))
+    assert told(client, [1000])["advice"] == "measure"  # one slip of the pen
+    assert told(client, force(table)[:1], key="corrected") == steady
+    assert told(client, force(table) + 0.3)["advice"] == "relearn"
+    assert 'mm2nn_relearn{model="force"} 1.0' in client.get("/metrics").text
+    assert "Time to relearn" in client.get("/models/force/").text
+
+
+def test_corrections_alone_stay_out_of_the_live_error(client, plant):
+    predict(client, table := plant(20, 5))
+    found = told(client, force(table) + 1, key="corrected")
+    assert (found["advice"], found["corrected"], found["live_error"]) == ("relearn", 20, None)
+    assert client.delete("/feedback/force?id=3", headers=TOKEN).json()["advice"] == "unknown"
+
+
+def test_drift_asks_for_measurements(client, plant):
+    predict(client, plant(300, 5).assign(speed=1.01))
+    found = client.get("/feedback/force").json()
+    assert found["advice"] == "measure" and "speed" in found["drifting"]
+
+
+@pytest.mark.parametrize(
+    ("row", "status", "words"),
+    [
+        ({"id": "other", "measured": 1}, 404, 'no prediction "other"'),
+        ({"id": 0}, 400, "needs a value"),
+        ({"id": 0, "measured": "12 N"}, 400, "finite number"),
+        ({"id": 0, "measured": 1e300}, 400, "finite number"),
+        ({"id": 0, "measured": 1, "corected": 2}, 400, "corected"),
+        ({"id": 1, "measured": 1, "arguments": ROW | {"note": "x" * 20_000}}, 400, "16,000 bytes"),
+    ],
+)
+def test_a_bad_row_stores_nothing(client, plant, row, status, words):
+    predict(client, plant(1, 5))
+    reply = tell(client, {"id": 0, "measured": 9}, row)
+    assert reply.status_code == status and words in reply.json()["message"]
+    assert client.get("/feedback/force").json()["unlearned"] == 0
+
+
+def test_feedback_needs_the_token(client):
+    assert client.patch("/feedback/force", json={"rows": [{"id": 0, "measured": 9}]}).status_code == 401
+    assert client.delete("/feedback/force?id=0").status_code == 401
+
+
+def test_it_outlasts_the_service_and_the_folder(folder, results):
+    with TestClient(create_app(folder / "force", token="secret"), "http://localhost") as client:
+        client.post("/openscoring/model/force", json={"id": "single", "arguments": ROW})
+        tensors = [{"name": key, "datatype": "BYTES", "shape": [2], "data": [ROW[key]] * 2} for key in ROW]
+        client.post("/v2/models/force/infer", json={"id": "lot", "inputs": tensors})
+        assert tell(client, {"id": "lot/2", "measured": 9}).json()["measured"] == 1
+        client.post("/openscoring/model/force", json={"id": "last", "arguments": ROW})
+    shutil.rmtree(folder / "force")
+    shutil.copytree(results[1], folder / "force")
+    with TestClient(create_app(folder, token="secret"), "http://localhost") as client:
+        found = tell(client, {"id": "single", "measured": 9}, {"id": "last", "measured": 9}).json()
+    assert (found["unlearned"], found["measured"]) == (3, 0)  # they say nothing of the new version's error
+
+
+def test_limits(client, plant, monkeypatch):
+    monkeypatch.setattr(feedback, "MOST_PREDICTIONS", 3)
+    monkeypatch.setattr(feedback, "MOST_OUTCOMES", 2)
+    predict(client, plant(5, 5))
+    assert [tell(client, {"id": id, "measured": 9}).status_code for id in range(1, 5)] == [404, 200, 200, 400]
+
+
+def test_a_broken_store_stops_no_scoring(client, folder, plant):
+    feedback.path_of(folder / "force").write_text("not a database" * 100)
+    assert "results" in predict(client, plant(1, 5))[0]
+    assert "can't use" in tell(client, {"id": 0, "measured": 9}).json()["message"]
+    assert client.get("/metrics").status_code == client.get("/models/force/").status_code == 200
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["number", "class"])
+def test_the_loop_closes(plant, tmp_path, kind):
+    """The line moves to higher feeds, where the process is another; requests give the feed in another unit."""
+
+    def truth(table):
+        level = 3 * table.speed + 2 * np.abs(table["Feed (mm)"] - 2)
+        if kind == "class":
+            return pd.Series(np.where(table["Feed (mm)"] > 2, "chatter", np.where(table.speed > 1.5, "hot", "ok")))
+        return level + np.random.default_rng(3).normal(0, 0.05, len(table))
+
+    def run(seed):
+        table = plant(100, seed).assign(**{"Feed (mm)": lambda rows: rows["Feed (mm)"] + 1.2})
+        asked = table.assign(**{"Feed (cm)": table["Feed (mm)"] / 10}).drop(columns="Feed (mm)")
+        predict(client, asked, f"{seed}-", "y")
+        return told(client, truth(table), f"{seed}-", name="y")
+
+    table = plant(120, 0)
+    table.assign(y=truth(table)).to_csv(tmp_path / "rows.csv", index=False)
+    metric = "y: category" if kind == "class" else "y"
+    inputs = 'parameter feed [mm] from "Feed (mm)"\nparameter speed'
+    (tmp_path / "m.mfg").write_text(
+        f'data "rows.csv"\nprocess P {{\n{inputs}\nmetric {metric}\n}}\npredict y {{ inputs feed, speed }}\n'
+    )
+    folder = mm2nn.build(tmp_path / "m.mfg", tmp_path / "out")[0].folder
+    with TestClient(create_app(tmp_path / "out", token="secret"), "http://localhost") as client:
+        before = run(1)
+        assert (before["advice"], before["unlearned"]) == ("relearn", 100)
+        done = CliRunner().invoke(app, ["learn", str(folder), "--feedback"], catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        deadline = time.monotonic() + 60
+        while (now := client.get("/feedback/y").json())["version"] == before["version"]:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+        assert (now["unlearned"], now["measured"]) == (0, 0)
+        with pytest.raises(mm2nn.InputError, match="no new feedback"):
+            mm2nn.learn(folder)
+        assert run(2)["live_error"] < before["live_error"] / 5
