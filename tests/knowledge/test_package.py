@@ -69,7 +69,8 @@ def alone(package, libraries):
             for top in {file.parts[0] for file in found.files} - {"..", "__pycache__"}:
                 if not (libraries / top).exists():
                     (libraries / top).symlink_to(found.locate_file(top))
-    return [sys.executable, "-S", "-B", "-m", "mm2nn"], {"PYTHONPATH": f"{package / 'app'}{os.pathsep}{libraries}"}
+    path = f"{package / 'app'}{os.pathsep}{libraries}"
+    return [sys.executable, "-S", "-B", "-m", "mm2nn"], {**os.environ, "PYTHONPATH": path}
 
 
 @pytest.mark.parametrize("which", ["packed", "packed_classifier"])

@@ -39,6 +39,8 @@ def slimmed(folder: Path, summary: Mapping[str, Any]) -> dict[str, bytes]:
                 raise InputError(f"{folder / name} has changed since it was built, so its scores may not hold")
             files[name] = _without_examples(content, name) if name.endswith(".pmml") else content
     facts = {name: summary[name] for name in FACTS if name in summary}
+    if until := summary.get("learning", {}).get("feedback_until"):
+        facts["learning"] = {"feedback_until": until}
     files["report.html"] = render("page.html", summary=facts).encode()
     facts["files"] = {name: sha256(content).hexdigest() for name, content in files.items()}
     return {**files, SUMMARY: json.dumps(facts, indent=2, ensure_ascii=False).encode()}
