@@ -73,7 +73,7 @@ class Catalogue:
                 "an id has letters, digits and _, and between them may have spaces, dots, + and -; "
                 f"it is at most {LONGEST_NAME} bytes long"
             )
-        served = Served(name, document, answered=self.answered)
+        served = Served(name, document, b"{}", self.answered)
         with self._changing:
             path, is_new = self._own_file(name), name not in self.models
             files.store(path, document)

@@ -33,7 +33,7 @@ def router(catalogue: Catalogue, ledger: Ledger) -> APIRouter:
         return await run_in_threadpool(advise, name)
 
     @routes.delete("/{name}", response_model=Standing, openapi_extra=NEEDS_TOKEN)
-    def withdraw_feedback(name: str, id: str) -> Response:
+    def withdraw_feedback(name: str, id: str = "") -> Response:
         ledger.withdraw(catalogue[name], id)
         return advise(name)
 
