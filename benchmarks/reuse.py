@@ -163,7 +163,8 @@ def speed(options, scratch):
         "mm2nn kb suggest": lambda: command("kb", "suggest"),
         "mm2nn check": lambda: command("check"),
     }.items():
-        print(f"{name}: {np.median(repeat(call, 'gc.enable()', repeat=5, number=1)):.2f} s", flush=True)
+        seconds = repeat(call, "gc.enable()", timer=lambda: sum(os.times()[:4]), repeat=3, number=1)
+        print(f"{name}: {np.median(seconds):.2f} s of CPU", flush=True)
 
 
 def main():
