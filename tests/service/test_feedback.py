@@ -57,6 +57,14 @@ def test_corrections_alone_stay_out_of_the_live_error(client, plant):
     assert client.delete("/feedback/force?id=3", headers=TOKEN).json()["advice"] == "unknown"
 
 
+def test_declined_rows_call_for_relearning_though_the_others_are_right(client, plant):
+    table = plant(60, 5)
+    table.loc[40:, "tool"] = "new"
+    predict(client, table)
+    found = told(client, force(table))
+    assert (found["advice"], found["measured"], found["unlearned"]) == ("relearn", 40, 60)
+
+
 def test_drift_asks_for_measurements(client, plant):
     predict(client, plant(300, 5).assign(speed=1.01))
     found = client.get("/feedback/force").json()

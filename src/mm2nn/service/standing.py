@@ -34,8 +34,10 @@ def standing(served: Served, folder: Path) -> Standing:
     latest, unlearned = list[Outcome](), 0
     if feedback.path_of(folder).is_file():
         with feedback.opened(folder) as store:
-            latest = [one for one in store.latest(served.version, WINDOW) if one.predicted is not None]
+            latest = store.latest(served.version, WINDOW)
             unlearned = store.count(feedback.learned_until(served.summary))
+    declined = sum(one.predicted is None for one in latest)
+    latest = [one for one in latest if one.predicted is not None]
     numeric, validation = served.numeric[served.outputs[0]], served.summary.get("validation") or {}
     power = 2 if numeric else 1
     validated = validation.get("rmse") if numeric else 1 - validation["accuracy"] if "accuracy" in validation else None
@@ -65,12 +67,15 @@ def standing(served: Served, folder: Path) -> Standing:
             reasons.append("That rests on a few rows, so check their values.")
     if corrected:
         reasons.append(f"Operators have corrected {counted(corrected, 'prediction')}.")
+    if declined:
+        reasons.append(f"It gave no prediction for {counted(declined, 'row')} with feedback.")
     if drifting:
         reasons.append(f"These inputs have drifted from training: {', '.join(drifting)}.")
+    is_due = is_worse or max(corrected, declined) >= FEWEST
     doubtful = drifting or (validated is not None and len(losses) >= FEWEST)
     return Standing(
         served.version,
-        "relearn" if is_worse or corrected >= FEWEST else "keep" if is_judged else "measure" if doubtful else "unknown",
+        "relearn" if is_due else "keep" if is_judged else "measure" if doubtful else "unknown",
         reasons,
         "rmse" if numeric else "share wrong",
         live,
