@@ -60,6 +60,20 @@ def test_distance_grows_with_a_shift_in_any_unit(shift, unit):
     assert distance(here, here) == 0 < distance(here, near) == distance(near, here) < distance(here, far)
 
 
+def test_recordings_of_one_spread_are_told_apart_by_their_spectra(tmp_path):
+    def recorded(name, period):
+        noise = np.random.default_rng(list(name.encode())).normal(0, 0.05, 4000)
+        pd.DataFrame({"force": np.sin(np.arange(4000) * 2 * np.pi / period) + noise}).to_csv(tmp_path / f"{name}.csv")
+        path = tmp_path / f"{name}.mfg"
+        path.write_text(f'data "{name}.csv" {{ rate 100 Hz }} process P {{ signal force }} cycles strokes of force')
+        model = read_model(path, None)
+        return fingerprint(model, model.analyses[0])
+
+    slow, alike, fast = recorded("slow", 50), recorded("alike", 50), recorded("fast", 10)
+    assert 3 * distance(slow, alike) < distance(slow, fast)
+    assert fingerprint(mm2nn.build(tmp_path / "slow.mfg", tmp_path)[0].folder) == slow
+
+
 @pytest.mark.parametrize(
     ("old", "route"),
     [

@@ -12,6 +12,9 @@ from mm2nn.language import CheckedModel, candidate_inputs, folder
 from mm2nn.language.machines import machine_of
 from mm2nn.language.model import MFG, data_block, is_number, process_of
 from mm2nn.language.statements import variables_read
+from mm2nn.signals.outlines import of_recording
+
+KEEP_NO_SAMPLES = ("automaton", "cycles", "batches")  # so their results could not be fingerprinted later
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,7 @@ def stated(model: CheckedModel, analysis: EObject) -> dict[str, Any]:
     used = [*filter(None, [target]), *inputs]
     process = process_of(used[0]) if used else model.root.processes[0]
     machine = machine_of(process)
+    dataset = model.datasets.get(folder(analysis)) if kind in KEEP_NO_SAMPLES else None
     return {
         "analysis": kind,
         "statement": model.texts.get(analysis) or f"{kind} {folder(analysis)}",
@@ -51,6 +55,7 @@ def stated(model: CheckedModel, analysis: EObject) -> dict[str, Any]:
         "target_unit": (target and target.unit) or None,
         "inputs": {variable.name: variable.unit or None for variable in inputs},
         "rate": block.rateHertz if block else None,
+        "recording": of_recording(dataset.table.filter(sorted({one.name for one in used}))) if dataset else {},
         "process": process.name,
         "machine": _machine(machine) if machine else None,
         "combinations": [[one.name.lower(), _words(one.parts)] for one in model.root.combinations],

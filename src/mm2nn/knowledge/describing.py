@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from mm2nn.language import CheckedModel
 
-SCORES = ("r2", "rmse", "mae", "coverage", "accuracy", "balanced_accuracy", "macro_f1", "agreement")
+SCORES = ("r2", "rmse", "mae", "coverage", "accuracy", "balanced_accuracy", "macro_f1", "agreement", "anomalous")
 
 
 def context_of(checked: "CheckedModel", analysis: "EObject") -> Context:
@@ -43,7 +43,10 @@ def stated_in(summary: Mapping[str, Any]) -> dict[str, Any]:
 
 def scores_in(summary: Mapping[str, Any]) -> dict[str, float]:
     figures = {**summary, **(summary.get("validation") or summary.get("per_window") or {})}
-    return {name: float(figures[name]) for name in SCORES if isinstance(figures.get(name), int | float)}
+    scores = {name: float(figures[name]) for name in SCORES if isinstance(figures.get(name), int | float)}
+    if summary["kind"] == "automaton" and figures["transitions"]:
+        scores["findings_per_transition"] = sum(figures["findings"].values()) / figures["transitions"]
+    return scores
 
 
 def capabilities_stated(machine: Mapping[str, Any]) -> list[str]:

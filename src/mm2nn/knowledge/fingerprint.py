@@ -5,17 +5,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from mm2nn.signals.outlines import commonest, middle_and_spread, of_table, of_windows
+
 if TYPE_CHECKING:
-    import pandas as pd
     from pyecore.ecore import EObject
 
-    from mm2nn.core.columns import Numbers
     from mm2nn.language import CheckedModel
 
 Fingerprint: TypeAlias = Mapping[str, Any]
 
-DIGITS = 4
-MOST_LEVELS = 20
 FARTHEST = 3.0  # so that one wild column can't outweigh all the others
 UNKNOWN = 1.0
 
@@ -35,43 +33,8 @@ def distance(a: Fingerprint, b: Fingerprint) -> float:
     return sum(parts) / len(parts) if parts else UNKNOWN
 
 
-def of_table(table: "pd.DataFrame") -> dict[str, Any]:
-    import numpy as np
-
-    known = {str(name): column.dropna() for name, column in table.items() if column.notna().any()}
-    return {
-        "numbers": {
-            name: _spread(np.unique(np.quantile(column, np.arange(1, 10) / 10)))
-            for name, column in known.items()
-            if column.dtype != "category"
-        },
-        "levels": {
-            name: _shares(column.value_counts(normalize=True).to_dict())
-            for name, column in known.items()
-            if column.dtype == "category"
-        },
-    }
-
-
-def of_windows(features: "Numbers", channels: tuple[str, ...]) -> dict[str, Any]:
-    """From `signals.spectra.features`. The median spectrum is little moved by a few faulty runs."""
-    import numpy as np
-
-    from mm2nn.signals.spectra import STATISTICS
-
-    own = dict(zip(channels, np.split(features, len(channels), axis=1), strict=True))
-    bands = {name: np.median(values[:, len(STATISTICS) :], axis=0) for name, values in own.items()}
-    return {
-        "numbers": {
-            f"{name}_{statistic}": _spread(values[:, STATISTICS.index(statistic)])
-            for name, values in own.items()
-            for statistic in ("log_rms", "log_kurtosis")
-        },
-        "spectra": {name: values.round(2).tolist() for name, values in bands.items()},
-    }
-
-
 def _of_statement(model: "CheckedModel", statement: "EObject | None") -> dict[str, Any]:
+    from mm2nn.analyses.context import stated
     from mm2nn.language import folder
 
     if statement is None or folder(statement) not in model.datasets:
@@ -86,7 +49,7 @@ def _of_statement(model: "CheckedModel", statement: "EObject | None") -> dict[st
     if statement.eClass.name == "Predict":
         table = model.datasets[folder(statement)].table
         return of_table(table[table[statement.metric.name].notna()])
-    return {}
+    return dict(stated(model, statement)["recording"])
 
 
 def _of_result(folder: Path) -> dict[str, Any]:
@@ -101,27 +64,16 @@ def _of_result(folder: Path) -> dict[str, Any]:
         setup = setup_of(folder)
         return of_windows(setup.familiar.examples, setup.channels) if setup.familiar else {}
     if summary.get("kind") != "predict":
-        return {}
+        return dict(summary.get("context", {}).get("recording", {}))
     found: dict[str, Any] = {"numbers": {}, "levels": {}}
     if MEMORY in summary["files"]:
         found = of_table(Memory.read((folder / MEMORY).read_bytes()).kept_rows.table[[summary["metric"]]])
     for name, seen in summary["training_inputs"].items():
         if "levels" in seen:
-            found["levels"][name] = _shares(dict(zip(seen["levels"], seen["shares"], strict=True)))
+            found["levels"][name] = commonest(dict(zip(seen["levels"], seen["shares"], strict=True)))
         else:
-            found["numbers"][name] = _spread(np.array(seen["deciles"]))
+            found["numbers"][name] = middle_and_spread(np.array(seen["deciles"]))
     return found
-
-
-def _spread(values: "Numbers") -> list[float]:
-    return [float(f"{value:.{DIGITS}g}") for value in (values.mean(), values.std())]
-
-
-def _shares(shares: Mapping[Any, float]) -> dict[str, float]:
-    from mm2nn.core.columns import level_key
-
-    commonest = sorted(shares, key=lambda level: (-shares[level], level))[:MOST_LEVELS]
-    return {level_key(level): round(shares[level], DIGITS) for level in commonest if shares[level]}
 
 
 def _parts(a: Fingerprint, b: Fingerprint) -> Iterator[float]:
