@@ -5,6 +5,7 @@ from functools import cache
 from importlib.resources import as_file, files
 from io import BytesIO
 from pathlib import Path
+from threading import Lock
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,10 +18,16 @@ from mm2nn.core.faults import Fault, InputError
 
 MOST_BYTES = 100_000_000
 _SCHEMA_LOCATION = "{http://www.w3.org/2001/XMLSchema-instance}schemaLocation"
+_LOADING = Lock()
+
+
+def _epackage(name: str) -> EPackage:
+    with _LOADING:  # two threads would each get classes of their own
+        return _loaded(name)
 
 
 @cache
-def _epackage(name: str) -> EPackage:
+def _loaded(name: str) -> EPackage:
     with as_file(files(__name__) / f"{name}.ecore") as path:
         loaded: EPackage = ResourceSet().get_resource(URI(str(path))).contents[0]
     return loaded

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -77,6 +79,18 @@ def test_build_says_that_a_description_is_no_model_file(tmp_path):
     metamodels.save(described(SMALL, tones(3, 0)), tmp_path / "network.xmi")
     with pytest.raises(InputError, match="convolutional network"):
         build(tmp_path / "network.xmi", tmp_path / "out")
+
+
+@pytest.mark.slow
+def test_threads_that_start_together_share_one_meta_model():
+    code = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from mm2nn.metamodels import package
+sys.setswitchinterval(1e-5)
+assert len({id(one.Channel) for one in list(ThreadPoolExecutor(4).map(package, ["network"] * 4))}) == 1
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_each_class_has_runs_held_out():
