@@ -121,7 +121,7 @@ def _verdict(memory: Memory, card: Scorecard, how: Mapping[str, Any], interval: 
         )
         yield f"That is past the margin of {card.margin:g}, so `learn` did not make it current. {advice}"
     else:
-        yield f"No task's {measure} has fallen by more than the margin of {card.margin:g}."
+        yield f"Every task keeps the {measure} that is asked of it, within the margin of {card.margin:g}."
         yield from () if metric.levels else _risen(memory, card, how["parent"])
     yield (
         "The first build trained on all its rows, so its task is scored on rows that it saw, though no later version "
