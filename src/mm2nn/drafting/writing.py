@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mm2nn.core.faults import Fault, InputError
+from mm2nn.core.wording import amount
 from mm2nn.data import DataError
 from mm2nn.data.errors import quoted
 from mm2nn.drafting.column import Column
@@ -15,7 +16,6 @@ from mm2nn.drafting.naming import one_line
 from mm2nn.drafting.roles import is_coded, why_no_input
 from mm2nn.drafting.survey import Survey, survey
 from mm2nn.generators.pages import render
-from mm2nn.core.wording import amount
 from mm2nn.language.model import is_number
 from mm2nn.language.source import MOST_BYTES
 from mm2nn.pipeline.problem import FEWEST_ROWS, MOST_CLASSES
