@@ -39,7 +39,7 @@ def alarms(log: pd.DataFrame, detector: str, window: int, folder: Path) -> np.nd
     with (
         patch("mm2nn.analyses.batches.telling.figures"),
         patch("mm2nn.analyses.batches.result.render", return_value=""),
-        patch("mm2nn.analyses.batches.reviewing.ALWAYS", ("limits",)),
+        patch("mm2nn.analyses.batches.reviewing.ALWAYS", ("limits", "pca")),
     ):
         result = mm2nn.build(folder / "rig.mfg", folder)[0].folder
     app(["score", str(result), str(folder / "new.csv"), "-o", str(folder / "scored.csv")], standalone_mode=False)
