@@ -135,6 +135,7 @@ def test_the_second_mill_reuses_the_first_and_no_heir_is_tested_on_its_rows(firs
 
     done = CliRunner().invoke(app, ["build", str(MILLS / "second.mfg"), "-o", str(tmp_path), "--reuse"])
     assert "The reused model is kept" in done.output
+    assert "with reuse and" in (tmp_path / "energy/report.html").read_text("utf-8")
     table = pd.read_csv(MILLS / "second.csv")
     said = mm2nn.load(tmp_path / "energy").predict(table)["predicted_energy"]
     assert np.median(np.abs(said / table["energy"] - 1)) < 0.05

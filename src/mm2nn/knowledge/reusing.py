@@ -14,6 +14,7 @@ from mm2nn.analyses.job import Job, Result
 from mm2nn.analyses.predict import is_network_model
 from mm2nn.core.faults import InputError
 from mm2nn.core.wording import amount
+from mm2nn.generators.pages import render
 from mm2nn.knowledge.base import Base
 from mm2nn.knowledge.describing import context_of
 from mm2nn.knowledge.routes import Trainable, Unusable, carried_out, is_open
@@ -100,4 +101,7 @@ def _figure(job: Trainable, summary: Mapping[str, Any]) -> tuple[str, float]:
 def _with(result: Result, facts: Mapping[str, Any], lines: list[str]) -> Result:
     told = "\n".join(lines)
     summary = {**result.summary, "reuse": {**facts, "verdict": told}}
-    return replace(result, summary=summary, account=f"{result.account.rstrip()}\n\n{told}\n")
+    report, end_of_verdict = result.files["report.html"], b"</section>"
+    assert isinstance(report, bytes)
+    report = report.replace(end_of_verdict, end_of_verdict + render("reuse.html", lines=lines).encode(), 1)
+    return Result(summary, {**result.files, "report.html": report}, f"{result.account.rstrip()}\n\n{told}\n")
