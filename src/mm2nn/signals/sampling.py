@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from scipy.signal import correlate, find_peaks, resample_poly
+import scipy  # loads its parts when they are first used, which keeps other commands quick
 
 from mm2nn.core.columns import Numbers
 
@@ -32,7 +32,7 @@ def evenly(seconds: Numbers, values: Numbers, step: float, thinning: int = 1) ->
     grid = seconds[0] + step * np.arange(int((seconds[-1] - seconds[0]) / step + 1e-6) + 1)
     even = np.interp(grid, seconds[known], values[known]) if known.any() else np.zeros(len(grid))
     return (
-        np.asarray(resample_poly(even - even.mean(), 1, thinning, padtype="edge") + even.mean())
+        np.asarray(scipy.signal.resample_poly(even - even.mean(), 1, thinning, padtype="edge") + even.mean())
         if thinning > 1
         else even
     )
@@ -57,11 +57,11 @@ def _first_dip(pieces: list[Numbers], lags: int, limits: Numbers) -> tuple[float
         x = np.clip(piece, *limits) - limits.mean()
         energy, own = np.cumsum(x**2), min(lags, len(x))
         ahead = energy[-1] - np.append(0, energy[: own - 1])
-        sums[:own] += energy[::-1][:own] + ahead - 2 * correlate(x, x)[len(x) - 1 :][:own]
+        sums[:own] += energy[::-1][:own] + ahead - 2 * scipy.signal.correlate(x, x)[len(x) - 1 :][:own]
         counts[:own] += len(x) - np.arange(own)
     differences = np.maximum(sums / counts, 0)
     relative = np.append(1, differences[1:] / (np.cumsum(differences[1:]) / np.arange(1, lags) + 1e-300))
-    dips = find_peaks(-relative, prominence=0.12)[0]
+    dips = scipy.signal.find_peaks(-relative, prominence=0.12)[0]
     dips = dips[dips >= 4]
     if not len(dips) or not np.ptp(limits):
         return 1.0, 0.0

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, maximum_filter1d, minimum_filter1d, uniform_filter1d
-from scipy.signal import find_peaks
+import scipy  # loads its parts when they are first used, which keeps other commands quick
 
 from mm2nn.core.columns import Numbers
 from mm2nn.signals.sampling import vertex
@@ -28,7 +27,7 @@ class Levels:
 
 
 def smoothed(values: Numbers, period: float) -> Numbers:
-    return np.asarray(gaussian_filter1d(values, max(SMOOTHING * period, 0.5), mode="nearest"))
+    return np.asarray(scipy.ndimage.gaussian_filter1d(values, max(SMOOTHING * period, 0.5), mode="nearest"))
 
 
 def levels(values: Numbers, period: float) -> Levels | None:
@@ -38,7 +37,7 @@ def levels(values: Numbers, period: float) -> Levels | None:
         return None
 
     def variance(x: Numbers) -> Numbers:
-        return np.maximum(uniform_filter1d(x * x, lag) - uniform_filter1d(x, lag) ** 2, 0)  # type: ignore[no-any-return]
+        return np.maximum(scipy.ndimage.uniform_filter1d(x * x, lag) - scipy.ndimage.uniform_filter1d(x, lag) ** 2, 0)  # type: ignore[no-any-return]
 
     centred = values - np.median(values)
     smooth = smoothed(centred, period)
@@ -49,8 +48,8 @@ def levels(values: Numbers, period: float) -> Levels | None:
     low, high, spread, steps = (
         float(np.median(rolling[: len(repeating)][repeating]))
         for rolling in (
-            minimum_filter1d(smooth, lag),
-            maximum_filter1d(smooth, lag),
+            scipy.ndimage.minimum_filter1d(smooth, lag),
+            scipy.ndimage.maximum_filter1d(smooth, lag),
             variance(centred),
             variance(np.diff(centred)),
         )
@@ -62,7 +61,9 @@ def rest_share(values: Numbers, period: float, found: Levels) -> float:
     """Where between a cycle's lowest and highest value the signal idles; 0 if it never does, or near the ends."""
     smooth, lag = smoothed(values, period), round(period)
     height = found.high - found.low
-    quiet = maximum_filter1d(smooth, lag) - minimum_filter1d(smooth, lag) < PROMINENCE * height
+    quiet = (
+        scipy.ndimage.maximum_filter1d(smooth, lag) - scipy.ndimage.minimum_filter1d(smooth, lag) < PROMINENCE * height
+    )
     share = (float(np.median(smooth[quiet])) - found.low) / height if quiet.any() else 0
     return share if 0.15 < share < 0.75 else 0.0
 
@@ -73,8 +74,8 @@ def rises(values: Numbers, period: float, height: float, threshold: float, rest:
     A rise from below the level of rest counts from that level, as the first one after idling does.
     """
     smooth, reach = smoothed(values, period), int(period)
-    tops = find_peaks(smooth, height=threshold, prominence=PROMINENCE * height, wlen=2 * reach + 3)[0]
-    summits, found, previous = np.append(find_peaks(smooth, height=threshold)[0], len(smooth) - 1), [], 0
+    tops = scipy.signal.find_peaks(smooth, height=threshold, prominence=PROMINENCE * height, wlen=2 * reach + 3)[0]
+    summits, found, previous = np.append(scipy.signal.find_peaks(smooth, height=threshold)[0], len(smooth) - 1), [], 0
     for top in tops.tolist():
         first = max(top - reach, previous)
         before, previous = smooth[first : top + 1], top

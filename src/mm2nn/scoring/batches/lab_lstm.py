@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+import scipy  # loads its parts when they are first used, which keeps other commands quick
 
 from mm2nn.core.columns import Indices, Numbers
 
@@ -57,7 +57,7 @@ class LabLstm:
         state = cell = np.zeros(len(self.recurrent))
         for step in self.steps(course) @ self.kernel + self.bias:
             sums = (step + state @ self.recurrent).reshape(4, -1)
-            enter, keep, _, leave = expit(sums)
+            enter, keep, _, leave = scipy.special.expit(sums)
             cell = keep * cell + enter * np.tanh(sums[2])
             state = leave * np.tanh(cell)
         return np.asarray(state @ self.head + self.offset)
