@@ -231,6 +231,28 @@ def test_a_syntax_error_is_mended_in_the_text_and_a_comment_moves_with_its_block
     assert model.read_text() == moved
 
 
+def test_a_comment_opens_whole_and_takes_the_keys_from_its_block(page, opened):
+    text = "process P {{\n    parameter a  // {}\n{}\n}}"
+    opened(text.format("the first", "    metric y"))
+    comment = page.locator(".blocklyTextarea")
+    page.locator(".blocklyCommentIcon").click()
+    expect(comment).to_be_focused()
+    assert comment.bounding_box()["width"] > 0.8 * page.locator(".blocklyTextInputBubble").bounding_box()["width"]
+    page.keyboard.type(" ones")
+    page.keyboard.press("Backspace")
+    expect(page.locator("#text")).to_have_value(text.format("the first one", "    metric y"))
+    page.locator(".blocklyCommentIcon").click()
+
+    x, y, _ = corner(block(page, "variable", "metric"))
+    page.mouse.click(x + 4, y + 12, button="right")
+    page.get_by_text("Add Comment").click()
+    expect(comment).to_be_focused()
+    page.keyboard.press("Backspace")
+    page.keyboard.type("weighed!")
+    page.keyboard.press("Backspace")
+    expect(page.locator("#text")).to_have_value(text.format("the first one", "    // weighed\n    metric y"))
+
+
 def test_blocks_follow_the_text_and_all_kinds_can_be_drawn(page, opened):
     opened(MILLING)
     lines = MILLING.replace("[rpm] ", "").replace("humidity [%]", "wet [%] measured").splitlines(keepends=True)

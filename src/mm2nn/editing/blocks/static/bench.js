@@ -1,5 +1,6 @@
 // The workspace: blocks from and to the server's form, and faults on them.
 
+import { prepareComments } from "./comments.js";
 import { checkerOf, defineBlocks } from "./shapes.js";
 import { categories, fillToolbox } from "./toolbox.js";
 
@@ -33,8 +34,7 @@ export class Bench {
     this.workspace.getFlyout().getFlyoutScale = () => 0.85; // whatever the zoom
     fillToolbox(this.workspace, palette, this.forms, choices);
     new ResizeObserver(() => Blockly.svgResize(this.workspace)).observe(element);
-    // Blockly would take a comment only when the caret leaves it.
-    element.addEventListener("input", ({ target }) => target.matches("textarea") && target.dispatchEvent(new Event("change")));
+    prepareComments(element, onEdit);
     this.workspace.addChangeListener((event) => {
       if (event.type === Blockly.Events.SELECTED) onSelect(event.newElementId);
       if (event.type === Blockly.Events.BLOCK_CHANGE && event.name === "name" && event.recordUndo) onRename(event);
