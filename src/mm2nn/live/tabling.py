@@ -1,7 +1,7 @@
 """`score` for the results that read recordings: a replay, as a table."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,7 +12,7 @@ from mm2nn.core.faults import InputError
 from mm2nn.core.predictor import OK, STATUS
 from mm2nn.core.summaries import kind_of
 from mm2nn.data import write_csv
-from mm2nn.live.feeding import Feeder
+from mm2nn.live.feeding import Feeder, Line
 from mm2nn.live.replaying import replay
 from mm2nn.live.sql_output import stored
 from mm2nn.live.tally import Tally
@@ -35,12 +35,15 @@ def score_recordings(
     database: str | None = None,
     write_to: tuple[str, str] | None = None,
     rate: float | None = None,
+    tally: Tally | None = None,
+    hear: Callable[[Line], None] = lambda _: None,
 ) -> Counts:
+    """`tally` counts the samples that could not be used, and `hear` is given every finding."""
     if database is None and "://" in data:
         raise InputError(f"{data} has no end; follow it with `mm2nn monitor`")
     kind, rows, flagged, declined = kind_of(folder), 0, 0, 0
     with scores_file(output, folder, data, database) as file:
-        for number, chunk in enumerate(scored(folder, kind, data, sheet, database, write_to, rate)):
+        for number, chunk in enumerate(scored(folder, kind, data, sheet, database, write_to, rate, tally, hear)):
             write_csv(chunk, file, header=number == 0)
             rows += len(chunk)
             flagged += int((chunk[STATUS] != OK).sum()) if STATUS in chunk else len(chunk)
@@ -56,13 +59,16 @@ def scored(
     database: str | None = None,
     write_to: tuple[str, str] | None = None,
     rate: float | None = None,
+    tally: Tally | None = None,
+    hear: Callable[[Line], None] = lambda _: None,
 ) -> Iterator[pd.DataFrame]:
     """Chunks with a row for each cycle, batch or window. Alarms that those do not tell are logged."""
+    tally = tally or Tally()
 
     def rows() -> Iterator[dict[str, Any]]:
-        tally = Tally()
         lines = replay(data, Feeder(watcher(folder), tally, rate), sheet, database)
         for line in stored(lines, *write_to) if write_to else lines:
+            hear(line)
             if kind in COLUMNS:
                 yield {name: line[name] for name in (*COLUMNS[kind], "file") if name in line}
             elif line["kind"] == PREDICTION and INTERIM not in line:

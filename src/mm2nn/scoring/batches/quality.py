@@ -122,15 +122,21 @@ class Quality:
         return found
 
     def told(self, details: Mapping[str, Any]) -> str:
-        def one(name: str, unit: str) -> str:
-            value, low, high = (details.get(f"{what}_{name}") for what in ("predicted", "lower", "upper"))
-            note = "" if (status := details[_own(STATUS, name)]) == OK else f" ({status.rstrip('.')})"
-            if value is None or low is None or high is None:
-                return f"{name} is {'not predicted' if value is None else f'predicted as {value}'}{note}"
-            band = f"{amount(low, digits=4)} to {amount(high, digits=4)}"
-            return f"{name} is predicted as {amount(value, unit, 4)}, likely {band}{note}"
+        return lab_results_told(self._results, details)
 
-        return "; ".join(one(result["metric"], result["unit"]) for result in self._results)
+
+def lab_results_told(results: Sequence[Mapping[str, Any]], details: Mapping[str, Any]) -> str:
+    """A batch's predicted lab results in words. `results` is the summary's `quality`."""
+
+    def one(name: str, unit: str) -> str:
+        value, low, high = (details.get(f"{what}_{name}") for what in ("predicted", "lower", "upper"))
+        note = "" if (status := details[_own(STATUS, name)]) == OK else f" ({status.rstrip('.')})"
+        if value is None or low is None or high is None:
+            return f"{name} is {'not predicted' if value is None else f'predicted as {value}'}{note}"
+        band = f"{amount(low, digits=4)} to {amount(high, digits=4)}"
+        return f"{name} is predicted as {amount(value, unit, 4)}, likely {band}{note}"
+
+    return "; ".join(one(result["metric"], result["unit"]) for result in results)
 
 
 def _own(output: str, metric: str) -> str:
