@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 from mm2nn.analyses.job import Content, Result
 from mm2nn.generators.pages import render
-
-REPORT = "report.html"
+from mm2nn.scoring.sharing import REPORT
 
 
 class KeyFigure(NamedTuple):

@@ -136,6 +136,7 @@ def export_turtle(path: Turtle) -> None:
 
     models, lacking, files = KnowledgeBase().export_to(path)
     typer.echo(f"Wrote {counted(models, 'model')} to {path}; keep {files} beside it, which has their files")
+    typer.echo("Those are whole results, with their training data; `mm2nn package` hands over a model without it")
     if lacking:
         raise InputError(f"{counted(lacking, 'file')} of models could not be exported, being missing or damaged")
 

@@ -60,7 +60,9 @@ def _of_result(folder: Path) -> dict[str, Any]:
     from mm2nn.scoring.classify.model import Setup
 
     summary = summary_of(folder)
-    if summary.get("kind") == "classify":
+    if "fingerprint" in summary:
+        return dict(summary["fingerprint"])
+    if summary.get("kind") == "classify":  # as first released, with windows in place of prototypes
         setup = Setup.read(folder)
         return of_windows(setup.familiar.examples, setup.channels) if setup.familiar else {}
     if summary.get("kind") != "predict":

@@ -8,6 +8,7 @@ from mm2nn.analyses.automaton.validation import LEARNED_SHARE
 from mm2nn.analyses.reporting import KeyFigure, verdict_facts
 from mm2nn.core.wording import counted, listed
 from mm2nn.learning.automaton.tolerances import WELL_SEEN
+from mm2nn.scoring.sharing import FEWEST_AVERAGED
 
 RATES = ((0.001, "good"), (0.005, "fair"), (0.03, "rough"))  # the most alarms for each change of state
 FEWEST_TESTED = 100  # changes of state; fewer can't show that alarms are rare
@@ -55,6 +56,11 @@ def _remarks(states: Sequence[dict[str, Any]], drifting: Sequence[Drift]) -> Ite
     yield "A log of normal work can't show how many faults are found. One within a state's usual spread will pass."
     if rare:
         yield f"Seen fewer than {WELL_SEEN} times, and so with wide limits: {counted(rare, 'state')}."
+    if few := sum(0 < state["visits"] < FEWEST_AVERAGED for state in states):
+        yield (
+            f"The log visits {counted(few, 'state')} only once or twice, so the model's files show the times and "
+            "signals of those visits."
+        )
     if variable := [state for state in states if state["variable"] and not state["accepting"]]:
         listed = ", ".join(state["condition"] for state in variable[:8])
         yield f"The time of some states varies widely. For those that are waits, add `accepting {listed}`."

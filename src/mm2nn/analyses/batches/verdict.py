@@ -8,7 +8,8 @@ import numpy as np
 from mm2nn.analyses.batches.job import BatchesJob
 from mm2nn.analyses.batches.reviewing import Review
 from mm2nn.analyses.reporting import KeyFigure, verdict_facts
-from mm2nn.core.wording import counted
+from mm2nn.core.wording import counted, listed
+from mm2nn.scoring.sharing import FEWEST_AVERAGED
 
 ENOUGH = 30  # batches
 
@@ -47,6 +48,11 @@ def _remarks(job: BatchesJob, facts: Mapping[str, Any], review: Review, names: S
         yield (
             f"The batches are of {kinds} kinds, and each is compared with its own kind. A lasting fault would "
             "pass for a kind too, so name the product or campaign with `compare by` if you can."
+        )
+    if few := [str(one["cluster"]) for one in facts["clusters"] if one["batches"] < FEWEST_AVERAGED]:
+        yield (
+            f"Only one or two batches are in cluster {listed(few, 'or')}, so the model's files show their features, "
+            "roughly."
         )
     if flaws := facts["flaws"]:
         yield flaws[0] + " The report lists more flaws of the recording." * (len(flaws) > 1)

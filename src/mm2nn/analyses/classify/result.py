@@ -19,6 +19,7 @@ from mm2nn.generators.charts import classify as charts
 from mm2nn.learning.classify.familiar import familiar
 from mm2nn.pipeline.memory import remembered
 from mm2nn.scoring.classify.model import FILE
+from mm2nn.signals.outlines import of_windows
 from mm2nn.signals.spectra import features
 
 
@@ -26,7 +27,7 @@ def result(job: ClassifyJob) -> Result:
     found = gathered(job)
     windows, seed = found.windows, job.asked.seed
     fit, tested = validated(windows, folds(job, found), found.setup, job.asked)
-    known = familiar(features(windows.values), windows.runs, seed)
+    known = familiar(described := features(windows.values), windows.runs, seed)
     setup = replace(found.setup, reader=fit.reader, emphasis=fit.emphasis, familiar=known)
     runs = _runs(job, found, tested)
     files: dict[str, Content] = {**fit.files, FILE: stowed(setup), "runs.csv": partial(write_csv, runs)}
@@ -34,7 +35,8 @@ def result(job: ClassifyJob) -> Result:
         files |= remembered(fit.fitted, rows_of(windows), job.queries[0], tested.confusion.macro_f1)
     wrong = runs[runs["class"] != runs["predicted"]].to_dict("records")
     spectra = charts.spectra(windows.values, windows.classes, windows.levels, job.channels, setup.windowing.rate)
-    return reported(summary(job, found, fit, tested), files, spectra=spectra, wrong=wrong)
+    outline = {"prototypes": len(known.examples), "fingerprint": of_windows(described, job.channels)}
+    return reported(summary(job, found, fit, tested) | outline, files, spectra=spectra, wrong=wrong)
 
 
 def _runs(job: ClassifyJob, found: Gathered, tested: Tested) -> pd.DataFrame:

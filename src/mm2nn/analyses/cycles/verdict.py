@@ -6,6 +6,7 @@ from typing import Any
 from mm2nn.analyses.cycles.job import CyclesJob
 from mm2nn.analyses.reporting import KeyFigure, verdict_facts
 from mm2nn.core.wording import amount, counted, listed
+from mm2nn.scoring.sharing import FEWEST_AVERAGED
 
 RARE = 0.03
 AGREE = 0.7  # the adjusted Rand index
@@ -50,3 +51,5 @@ def _told(job: CyclesJob, facts: Mapping[str, Any]) -> Iterator[str]:
         yield f"Set aside as no cycle, as a jam would be: {counted(erratic, 'erratic stretch')}."
     if lost := [one.name for one in job.names if all(one.name != cluster["name"] for cluster in clusters)]:
         yield f"No cluster has the shape of {listed(lost)} any more, so nothing warns of it."
+    if few := [one["name"] for one in clusters if one["cycles"] < FEWEST_AVERAGED]:
+        yield f"Only one or two cycles have shape {listed(few, 'or')}, so the model's files show those cycles."

@@ -17,12 +17,13 @@ from mm2nn.core.stowing import stowed
 from mm2nn.core.wording import counted
 from mm2nn.data import Dataset
 from mm2nn.generators import pmml
-from mm2nn.learning.classify.familiar import MARGIN, USUAL
+from mm2nn.learning.classify.familiar import MARGIN, USUAL, microaggregate
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.memory import Memory
 from mm2nn.scoring.classify.drift import Familiar
 from mm2nn.scoring.classify.model import FILE, Setup
 from mm2nn.scoring.classify.spectral import MODEL
+from mm2nn.signals.outlines import of_windows
 from mm2nn.signals.spectra import feature_names
 
 STILL_TRUE = ("learner", "window", "hop", "rate")
@@ -52,7 +53,10 @@ class Classifying:
         levels = memory.task.metric.levels
         setup = replace(self.setup, levels=levels, emphasis=memory.emphasis, familiar=self._familiar(memory))
         document = pmml.render(fitted.predictor, pmml.examples_of(dataset.table))
-        return Parts({key: self.summary[key] for key in STILL_TRUE}, {MODEL: document, FILE: stowed(setup)})
+        kept = memory.kept_rows.table[feature_names(setup.channels, setup.windowing.length)].to_numpy()
+        facts = {key: self.summary[key] for key in STILL_TRUE} | {"fingerprint": of_windows(kept, setup.channels)}
+        facts["prototypes"] = len(setup.familiar.examples) if setup.familiar else 0
+        return Parts(facts, {MODEL: document, FILE: stowed(setup)})
 
     def _familiar(self, memory: Memory) -> Familiar | None:
         """What was learned no longer counts as drift. The held-out runs show how far a new run of it will lie."""
@@ -60,7 +64,8 @@ class Classifying:
             return None
         task, names = memory.experiences[-1], feature_names(self.setup.channels, self.setup.windowing.length)
         stored, held = (table[names].to_numpy() for table in (task.buffer, task.held))
-        wider = replace(old, examples=np.vstack([old.examples, stored]))
+        earlier = old.examples if "prototypes" in self.summary else microaggregate(old.examples, old.scales)
+        wider = replace(old, examples=np.vstack([earlier, microaggregate(stored, old.scales)]))
         return replace(wider, limit=old.limit * max(MARGIN * float(np.quantile(wider.distances(held), USUAL)), 1))
 
 

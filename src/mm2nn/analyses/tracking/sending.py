@@ -4,10 +4,12 @@ import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import time
 from typing import Any
 
-from mm2nn.core.summaries import SUMMARY, TRAINING_ROWS, summary_of
+from mm2nn.core.summaries import SUMMARY, summary_of
+from mm2nn.scoring.sharing import read_shared, shared_files
 
 PARAMETERS = ("kind", "metric", "unit", "family", "learner", "inputs", "hidden", "seed", "rows", "version")
 TAGS = ("mm2nn", "grade", "model_sha256", "data_sha256")
@@ -29,8 +31,11 @@ def send(folder: Path) -> str:
         metrics = [Metric(name, value, int(time() * 1000), 0) for name, value in _figures(summary).items()]
         parameters = [Param(name, str(summary[name])[:LONGEST_VALUE]) for name in PARAMETERS if name in summary]
         client.log_batch(run, metrics, parameters)
-        for name in {*summary["files"], SUMMARY} - TRAINING_ROWS:
-            client.log_artifact(run, str(folder / name))
+        client.log_artifact(run, str(folder / SUMMARY))
+        with TemporaryDirectory() as copies:
+            for name in shared_files(summary):
+                (copy := Path(copies, name)).write_bytes(read_shared(folder, summary, name))
+                client.log_artifact(run, str(copy))
         status = "FINISHED"
     finally:
         client.set_terminated(run, status)

@@ -10,7 +10,7 @@ from mm2nn.core.columns import Numbers
 
 @dataclass(frozen=True, eq=False)
 class Familiar:
-    examples: Numbers  # features of training windows that stand for all
+    examples: Numbers  # prototypes: each is the mean of the features of a few like windows
     scales: Numbers  # of each feature
     limit: float  # the distance within which the windows of an unseen run usually stay
 

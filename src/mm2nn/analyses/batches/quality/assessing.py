@@ -24,6 +24,7 @@ from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.validation import Validation, validated_fit
 from mm2nn.scoring.batches.lab_lstm import Course
 from mm2nn.scoring.batches.quality import LSTM_FILE, Courses
+from mm2nn.scoring.sharing import kernel_remarks
 
 progress = logging.getLogger(__name__)
 
@@ -50,11 +51,11 @@ class Quality:
     facts: list[dict[str, Any]] = field(default_factory=list)  # by lab result
     files: dict[str, Content] = field(default_factory=dict)
     figures: dict[str, Markup] = field(default_factory=dict)
-    refusals: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
 
     @property
     def headlines(self) -> list[str]:
-        return [*(one["verdict"][0] for one in self.facts), *self.refusals]
+        return [*(one["verdict"][0] for one in self.facts), *self.remarks]
 
 
 def assess(lab: Lab, end: Moment, early: Sequence[Moment], courses: Courses) -> Quality:
@@ -64,7 +65,7 @@ def assess(lab: Lab, end: Moment, early: Sequence[Moment], courses: Courses) -> 
         try:
             finals.append(_learned(lab, metric, end))
         except InputError as error:
-            quality.refusals.append(f"{metric.name} is not predicted: {error}.")
+            quality.remarks.append(f"{metric.name} is not predicted: {error}.")
     if schemes := {one.validation.leading.scheme for one in finals if end.courses and one.validation.interval}:
         progress.info("training the LSTM on all batches, and on each validation fold")
         recurrent = Recurrent.train(lab, end.courses, len(courses.layout.phases), schemes)
@@ -94,6 +95,7 @@ def _add(quality: Quality, lab: Lab, final: Learned, earlier: Sequence[Learned],
     for name, one in zip(files, (*earlier, final), strict=True):
         quality.files[name] = pmml.render(one.fitted.predictor, pmml.examples_of(one.posed.problem.rows.table))
     quality.files[f"{metric.name}.pfa"] = pfa.render(predictor)
+    quality.remarks.extend(kernel_remarks(metric.name, (one.fitted.predictor for one in (*earlier, final)), "batches"))
 
     early = {str(one.moment.phase): own for one, own in zip(earlier, boards, strict=False)}
     labels = {one.name: one.column for one in predictor.program.fields}

@@ -1,0 +1,87 @@
+"""Which files of a result may leave its folder, and in what form. All that hands files out asks here."""
+
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from hashlib import sha256
+from html import unescape
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mm2nn.core.estimators import Kernel
+from mm2nn.core.faults import InputError
+from mm2nn.core.predictor import Predictor
+from mm2nn.core.program import Estimate
+from mm2nn.scoring import sharing_format_1 as format_1
+
+REPORT, PROFILE = "report.html", "profiler.json"
+FEWEST_AVERAGED = 3  # a mean of fewer rows, cycles or batches gives them away
+FIGURE_OF_ROWS = re.compile(r'<figure class="rows">.*?</figure>', re.DOTALL)
+LINK_TO_FILE = re.compile(r'<a href="([^"#]+)">\1</a>')
+
+
+class Shared(NamedTuple):
+    """Patterns of file names."""
+
+    model: tuple[str, ...]  # what scoring reads, with the main file first
+    others: tuple[str, ...]
+
+
+SHARED = {  # by the `kind` of a result; its report and summary.json leave too, and no other file does
+    "predict": Shared(("model.pmml", "bayes.pmml"), ("model.pfa", "network.xmi", "model.bif", "bayes.json", PROFILE)),
+    "optimize": Shared((), ("choices.csv", "experiments.csv")),
+    "automaton": Shared(("automaton.json",), ("automaton.txt", "automaton.xmi")),
+    "cycles": Shared(("cycles.json", "model.pmml"), ()),
+    "batches": Shared(("batches.json", "*.pmml", "lab_lstm.json"), ("*.pfa", "correlations.csv")),
+    "classify": Shared(("classifier.json", "model.pmml", "weights.json"), ("model.onnx", "network.xmi")),
+}
+
+
+def model_files(summary: Mapping[str, Any]) -> list[str]:
+    """The files of a result that scoring reads, with the main one first."""
+    return _built(summary, SHARED[summary["kind"]].model)
+
+
+def shared_files(summary: Mapping[str, Any]) -> list[str]:
+    """The files of a result that may leave, besides summary.json."""
+    if not (declared := SHARED.get(summary.get("kind", ""))):
+        return []
+    names = _built(summary, (*declared.model, *declared.others, REPORT))
+    return [name for name in names if not format_1.holds_windows(summary, name)]
+
+
+def read_shared(folder: Path, summary: Mapping[str, Any], name: str) -> bytes:
+    """One of `shared_files` or `model_files`, as it leaves. One that was edited is the user's own, and is refused."""
+    content = (folder / name).read_bytes()
+    if sha256(content).hexdigest() != summary["files"][name]:
+        raise InputError(f"{folder / name} has changed since it was built, so it is not handed out; build it again")
+    if name == REPORT:
+        return _shared_report(content.decode(), summary).encode()
+    if name == PROFILE:
+        return format_1.strip_profile(content, summary)
+    return shared_document(content, summary) if name.endswith(".pmml") else content
+
+
+def shared_document(document: bytes, summary: Mapping[str, Any]) -> bytes:
+    """A PMML document as it leaves. One that belongs to no result, and so has an empty summary, stays as it is."""
+    return format_1.strip_verification(document) if summary.get("format_version") == 1 else document
+
+
+def kernel_remarks(metric: str, predictors: Iterable[Predictor], rows: str) -> list[str]:
+    """For the verdict, if one of these models compares with training rows. `rows` names those, as in "batches"."""
+    steps = (step for predictor in predictors for step in predictor.program.steps)
+    if not any(isinstance(step, Estimate) and isinstance(step.estimator, Kernel) for step in steps):
+        return []
+    return [f"The model of {metric} is a Gaussian process, so its files hold the inputs of training {rows}."]
+
+
+def _built(summary: Mapping[str, Any], patterns: Iterable[str]) -> list[str]:
+    names = [name for name in summary["files"] if Path(name).name == name]
+    return [name for pattern in patterns for name in names if fnmatchcase(name, pattern)]
+
+
+def _shared_report(page: str, summary: Mapping[str, Any]) -> str:
+    home = summary["files"].keys() - shared_files(summary)
+    page = FIGURE_OF_ROWS.sub(format_1.CHART_LEFT_OUT, page)
+    page = format_1.strip_report(page) if summary.get("format_version") == 1 else page
+    return LINK_TO_FILE.sub(lambda link: f"{link[1]} (not shared)" if unescape(link[1]) in home else link[0], page)
