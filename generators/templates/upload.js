@@ -1,41 +1,61 @@
-// Sends a chosen file to be scored, and hands back the CSV.
+// Sends a chosen file to be scored, says what was found, and hands back the CSV.
 
-async function scored(form) {
-  const file = form.elements.file.files[0], model = form.elements.model.value;
+async function send(form, file, model, action) {
   if (file.size > form.dataset.largest) {
     throw new Error(`${file.name} is over the limit of ${form.dataset.largest / 1e6} MB. "mm2nn score" takes files of any size.`);
   }
-  const address = `${form.dataset.models}${encodeURIComponent(model)}/scores?${new URLSearchParams({ file: file.name })}`;
+  const stamp = JSON.parse(document.getElementById("changed").dataset.stamps)[model];
+  const address = `${form.dataset.models}${encodeURIComponent(model)}/${action}?${new URLSearchParams({ file: file.name, stamp })}`;
   const reply = await fetch(address, { method: "POST", body: file }).catch(() => {
     throw new Error("The file could not be sent. Choose it again, and check that the service is running.");
   });
   if (!reply.ok) throw new Error((await reply.json().catch(() => ({}))).message ?? `The reply was ${reply.status} ${reply.statusText}.`);
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(await reply.blob());
-  link.textContent = link.download = `${file.name.replace(/\.\w+$/, "")}.${model}.csv`;
-  const [rows, flagged, declined] = ["Rows", "Flagged", "Declined"].map((kind) => Number(reply.headers.get(`X-${kind}`)));
-  const row = form.dataset.row;
-  if (row) {
-    const shares = row === "finding" ? "" : `: ${flagged} flagged, ${declined} declined`;
-    return { link, text: `${rows} ${row}${rows === 1 ? "" : row === "batch" ? "es" : "s"}${shares}. ` };
-  }
-  const counts = `Predicted ${rows - declined} of ${rows} rows${flagged ? `, ${flagged} of them with a warning` : ""}. `;
-  return { link, text: counts + (flagged || declined ? "The status column says why. " : "") };
+  return reply;
 }
 
-document.getElementById("upload")?.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const form = event.target, outcome = form.querySelector(".outcome"), button = form.querySelector("button");
-  outcome.classList.remove("fault");
-  outcome.textContent = "Scoring…";
-  button.disabled = true;
-  try {
-    const { link, text } = await scored(form);
-    outcome.replaceChildren(text, link);
-    link.click();
-  } catch (error) {
-    outcome.classList.add("fault");
-    outcome.textContent = error.message;
+// Each gives the scores, and the parts of the page that tell of them.
+async function scoreRecording(...request) {
+  const { conclusion, scores } = await (await send(...request, "conclusion")).json();
+  return [new Blob([scores], { type: "text/csv" }), ...new DOMParser().parseFromString(conclusion, "text/html").body.children];
+}
+
+async function scoreRows(...request) {
+  const reply = await send(...request, "scores");
+  const [rows, flagged, declined] = ["Rows", "Flagged", "Declined"].map((kind) => Number(reply.headers.get(`X-${kind}`)));
+  const counts = `Predicted ${rows - declined} of ${rows} rows${flagged ? `, ${flagged} of them with a warning` : ""}. `;
+  const told = Object.assign(document.createElement("p"), { className: `verdict ${flagged || declined ? "doubt" : "plain"}` });
+  told.textContent = counts + (flagged || declined ? "The status column says why." : "");
+  return [await reply.blob(), told];
+}
+
+function prepareUpload(form) {
+  const outcome = form.querySelector(".outcome"), button = form.querySelector("button"), isRecording = "recordings" in form.dataset;
+  let choices = 0; // an answer that comes after another file or model was chosen is dropped
+
+  function show(isFault, ...parts) {
+    outcome.classList.toggle("fault", isFault);
+    outcome.replaceChildren(...parts);
   }
-  button.disabled = false;
-});
+
+  form.addEventListener("change", () => (choices++, show(false)));
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const file = form.elements.file.files[0], model = form.elements.model.value, choice = choices;
+    show(false, "Scoring…");
+    button.disabled = true;
+    try {
+      const [scores, ...parts] = await (isRecording ? scoreRecording : scoreRows)(form, file, model);
+      if (choice !== choices) return;
+      const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(scores) });
+      link.textContent = link.download = `${file.name.replace(/\.\w+$/, "")}.${model}.csv`;
+      show(false, ...parts, "Download ", link);
+      if (!isRecording) link.click();
+    } catch (error) {
+      if (choice === choices) show(true, error.message);
+    } finally {
+      button.disabled = false;
+    }
+  });
+}
+
+document.querySelectorAll("#upload").forEach(prepareUpload);

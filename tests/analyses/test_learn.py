@@ -2,6 +2,7 @@
 
 import json
 import runpy
+import shlex
 import shutil
 from io import StringIO
 
@@ -12,6 +13,7 @@ from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 from joblib import parallel_config
+from lxml import html
 from typer.testing import CliRunner
 
 import mm2nn
@@ -98,6 +100,26 @@ def test_a_wider_range_and_a_new_level_are_learned_and_the_old_stays(folder, wid
     assert "march.csv" in (folder / "report.html").read_text(encoding="utf-8")
     exported = runpy.run_path(str(mm2nn.export(folder, "python")))["predict"](new.iloc[1].to_dict())
     assert exported["predicted_y"] == pytest.approx(scored.predicted_y[len(old) + 1])
+
+
+@pytest.mark.parametrize("served", ["..", "../y", "."])
+def test_the_page_gives_a_command_that_learns_and_notices_each_version(folder, wider, served, monkeypatch):
+    monkeypatch.chdir(folder)
+    client = TestClient(create_app(served, token="t"), "http://localhost", headers={"Authorization": "Bearer t"})
+    rows = pd.read_csv(wider).to_dict("records")
+    words = [{"id": place, "measured": row.pop("y") + 50, "arguments": row} for place, row in enumerate(rows[:40])]
+    assert client.patch("/feedback/y", json={"rows": words}).json()["advice"] == "relearn"
+    command = html.fromstring(client.get("/models/y/").text).get_element_by_id("learn").text
+
+    def stamp():
+        return TestClient(create_app(folder), "http://localhost").get("/stamps").json()["y"]
+
+    first = stamp()
+    ended = CliRunner().invoke(app, [*shlex.split(command)[1:], "--margin", "1e6"])
+    assert ended.exit_code == 0, ended.output
+    assert stamp() != first
+    mm2nn.rollback(folder)
+    assert stamp() == first
 
 
 def test_a_version_is_served_without_its_stored_rows(folder, wider):

@@ -30,7 +30,7 @@ def test_findings_appear_by_themselves_and_can_be_marked(out, page, tmp_path):
         page.get_by_role("link", name="cycle", exact=True).click()
         page.set_input_files("[type=file]", tmp_path / "a.csv")
         page.get_by_role("button", name="Score", exact=True).click()
-        expect(page.locator(".outcome")).to_have_text("2 findings. a.cycle.csv")
+        expect(page.locator(".outcome")).to_contain_text("with 2 unknown states")
         page.get_by_role("link", name="Dashboard").click()
         expect(page.get_by_text("Nothing watches")).to_be_visible()
         assert len(list(islice(mm2nn.monitor(out / "cycle", tmp_path / "a.csv", follow=True), 2))) == 2

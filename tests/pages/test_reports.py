@@ -175,3 +175,53 @@ def test_the_service_scores_a_recording_as_the_command_does(results, kind, file,
     assert (reply.content, reply.headers["X-Rows"]) == ((tmp_path / "scored.csv").read_bytes(), str(counts.rows))
     refusal = client.post(f"/results/{folder.name}/scores?file=other.csv", content=b"a,b\n1,2\n")
     assert (refusal.status_code, refusal.json()["message"][:9]) == (400, "other.csv")
+
+
+def concluded(results, kind, table, **query):
+    """The tone, the headline, the remarks and the items that the page shows for an upload."""
+    name, client = results[kind].folder.name, TestClient(create_app(results[kind].folder), "http://localhost")
+    query = {"stamp": client.get("/stamps").json()[name], **query}
+    reply = client.post(f"/results/{name}/conclusion", params=query, content=table.to_csv(index=False))
+    if reply.status_code != 200:
+        return reply.status_code
+    part = html.fromstring(reply.json()["conclusion"])
+    _, headline, *remarks = (one.text_content() for one in part.xpath("//section/p"))
+    items = {one.text: one.getnext().text_content() for one in part.xpath("//dt")}
+    return part.xpath("//section/@class")[0].split()[1], headline, " ".join(remarks), items
+
+
+def test_an_upload_is_given_its_class_unless_the_signal_is_unfamiliar(results):
+    def upload(*frequencies, gain=1):
+        x = np.sin(np.arange(192 * len(frequencies)) * np.repeat(frequencies, 192))
+        x += np.random.default_rng(1).normal(0, 0.1, len(x))
+        return concluded(results, "classify", pd.DataFrame({"x": gain * x}))
+
+    assert upload(1)[:2] == ("plain", "health is good.")
+    tone, headline, remarks, _ = upload(2)
+    assert (tone, headline) == ("plain", "health is bad.") and "6 of 6" in remarks and "Caution" in remarks
+    tone, _, _, items = upload(1, 2)
+    assert (tone, items["bad"]) == ("doubt", "6 windows, the first at 1.92")
+    tone, headline, remarks, _ = upload(1, gain=9)
+    assert tone == "doubt" and "good" not in headline and "sensor" in remarks
+
+
+def test_an_upload_of_batches_names_the_odd_and_the_running_ones(results):
+    table = lots(4, odd=1)[:-12]
+    tone, headline, _, items = concluded(results, "batches", table.assign(lot="<i>" + table.lot.astype(str)))
+    assert (tone, re.findall(r"<i>\d", headline)) == ("alarm", ["<i>1", "<i>3"])
+    assert list(items) == ["<i>1", "<i>3", "<i>0", "<i>2"] and "heat" in items["<i>1"] and "running" in items["<i>3"]
+    assert concluded(results, "batches", lots(4, odd=9))[0] == "doubt"  # all are normal, but the review is rough
+
+
+def test_an_upload_of_cycles_or_a_log_says_what_does_not_fit(results):
+    tone, headline, _, items = concluded(results, "cycles", strokes([1, 0.1, 6]))
+    assert (tone, re.findall(r"\d", headline), next(iter(items))) == ("doubt", ["3", "1"], "unknown shape")
+    assert concluded(results, "cycles", strokes([0.1] * 9))[0] == "alarm"
+    assert concluded(results, "cycles", strokes([1, 6]))[0] == "plain"
+    tone, _, _, items = concluded(results, "automaton", presses.faulty(7))
+    assert tone == "alarm" and ["allow step == 7" in found for found in items.values()] == [True]
+    log = presses.log([1, 2, 3]).astype(object)
+    log.loc[4:5, "power"] = "off"
+    assert "2 samples could not be read" in concluded(results, "automaton", log)[2]
+    assert concluded(results, "automaton", log[:0]) == 400
+    assert concluded(results, "automaton", log, stamp="of another build") == 409

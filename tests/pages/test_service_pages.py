@@ -1,6 +1,8 @@
+import re
 import shutil
 import socket
 from threading import Thread
+from urllib.parse import quote
 
 import pytest
 import uvicorn
@@ -40,10 +42,14 @@ def front(page, folder):
 
 def test_from_the_front_page_to_a_profiler_and_its_report(front):
     assert "y is predicted well" in front.inner_text("main")
-    for link in ("y", "Full report"):
-        front.get_by_role("link", name=link, exact=True).click()
-        expect(front.locator(".place")).to_contain_text("Within the data")
+    front.goto(f"{front.url}models/y")
+    expect(front.locator(".place")).to_contain_text("Within the data")
+    front.get_by_role("link", name="Full report").click()
     assert "How good it is" in front.inner_text("main")
+    assert front.goto(front.url.replace("report.html", "data.csv")).status == 404
+    front.get_by_role("link", name="All models").click()
+    front.get_by_role("link", name="y", exact=True).click()
+    expect(front.locator("h1")).to_have_text("y")
 
 
 def test_a_file_comes_back_as_the_command_scores_it(front, folder, line, tmp_path):
@@ -60,9 +66,48 @@ def test_a_file_comes_back_as_the_command_scores_it(front, folder, line, tmp_pat
     assert "Predicted 4 of 5 rows" in front.inner_text(".outcome")
 
     line[1].drop(columns="idle").to_csv(tmp_path / "short.csv", index=False)
+    front.set_input_files("[type=file]", tmp_path / "short.csv")
+    expect(front.locator(".outcome")).to_be_empty()
     upload("short.csv")
-    expect(front.locator(".fault")).to_contain_text("idle")
-    assert "short.csv" in front.inner_text(".fault")
+    expect(front.locator(".outcome.fault")).to_contain_text("idle")
+    assert "short.csv" in front.inner_text(".outcome.fault")
+
+
+@pytest.mark.parametrize("path", ["", "models/viscosity/"])
+def test_an_open_page_never_mixes_two_versions(front, folder, line, tmp_path, path):
+    def put_in_place(result):
+        shutil.copytree(line[0] / result, tmp_path / "next")
+        shutil.rmtree(folder / "viscosity")
+        (tmp_path / "next").rename(folder / "viscosity")
+
+    front.goto(front.url + path)
+    if not path:
+        front.select_option("[name=model]", "viscosity")
+    front.set_input_files("[type=file]", line[0].parent / "rows.csv")
+    put_in_place("y")
+    expect(front.locator("#changed")).to_contain_text("viscosity has changed", timeout=15_000)
+    expect(front.locator("#changed")).to_be_visible()
+    with front.expect_response("**/scores?*") as refused:
+        front.get_by_role("button", name="Score", exact=True).click()
+    assert refused.value.status == 409
+    for link in front.locator("nav a[href*='stamp=']").all():
+        assert front.request.get(link.evaluate("link => link.href")).status == 409
+
+    put_in_place("viscosity")
+    expect(front.locator("#changed")).to_be_hidden(timeout=15_000)
+    front.get_by_role("button", name="Score", exact=True).click()
+    expect(front.locator(".outcome")).to_contain_text("Predicted 200 of 200")
+
+
+def test_the_examples_of_the_api_are_answered(folder):
+    client, answered = TestClient(create_app(folder), "http://localhost"), set()
+    for path, requests in client.get("/openapi.json").json()["paths"].items():
+        for content in requests.get("post", {}).get("requestBody", {}).get("content", {}).values():
+            for name, example in content["examples"].items():
+                assert requests["post"]["parameters"][0]["examples"][name] == {"value": name}
+                body = {"content" if isinstance(example["value"], str) else "json": example["value"]}
+                answered.add((path, name, client.post(re.sub("{.*}", quote(name, ""), path), **body).status_code))
+    assert {status for *_, status in answered} == {200} and len(answered) == 4 * 4
 
 
 def test_a_bare_document_gets_a_form(front, folder):

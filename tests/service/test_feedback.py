@@ -4,11 +4,13 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from lxml import html
 from starlette.testclient import TestClient
 from typer.testing import CliRunner
 
 import mm2nn
 from mm2nn.cli import app
+from mm2nn.core.summaries import summary_of
 from mm2nn.live import feedback
 from mm2nn.service import create_app
 from support import full_disk
@@ -48,7 +50,22 @@ def test_live_error_is_judged_against_validation(client, plant):
     assert told(client, force(table)[:1], key="corrected") == steady
     assert told(client, force(table) + 0.3)["advice"] == "relearn"
     assert 'mm2nn_relearn{model="force"} 1.0' in client.get("/metrics").text
-    assert "Time to relearn" in client.get("/models/force/").text
+
+
+def test_every_page_that_shows_the_grade_follows_the_feedback(client, plant, folder):
+    built = summary_of(folder / "force")
+
+    def grades():
+        """Each page's grade, and whether it still tells how far the build could be trusted."""
+        for page in ("/", "/models/force/", "/models/force/report.html", "/results/force/report.html"):
+            main = html.fromstring(client.get(page).text).find(".//main")
+            card = main.xpath("section[contains(@class, 'verdict')][not(h3/a='bare')]")[0]
+            yield card.get("class").split()[-1], built["verdict"].splitlines()[1][:30] in main.text_content()
+
+    predict(client, table := plant(60, 5))
+    assert (told(client, force(table))["advice"], set(grades())) == ("keep", {(built["grade"], True)})
+    assert (told(client, [1000])["advice"], set(grades())) == ("measure", {("fair", False)})
+    assert (told(client, 2 * force(table))["advice"], set(grades())) == ("relearn", {("poor", False)})
 
 
 def test_corrections_alone_stay_out_of_the_live_error(client, plant):

@@ -15,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from starlette.testclient import TestClient
 
 import mm2nn
+from mm2nn.core.storage import digest_of
 from mm2nn.service import catalogue, create_app, messages
 from mm2nn.service.served import Served
 from support import full_disk
@@ -60,12 +61,14 @@ def document(result):
     return (result / "model.pmml").read_bytes()
 
 
-def test_models_are_listed_and_described(client, results):
+def test_models_are_listed_and_described(client, results, tmp_path):
     assert [each["id"] for each in client.get(MODELS).json()["responses"]] == ["bare", "force"]
     schema = client.get(FORCE).json()["schema"]
     assert [field["id"] for field in schema["inputFields"]] == list(ROW)
     assert schema["targetFields"] == [{"id": "Force", "dataType": "double", "opType": "continuous"}]
-    assert client.get(f"{FORCE}/pmml").content == document(results[0])
+    (downloaded := tmp_path / "force.pmml").write_bytes(client.get(f"{FORCE}/pmml").content)
+    assert mm2nn.load(downloaded).predict_row(ROW) == mm2nn.load(results[0]).predict_row(ROW)
+    assert client.get(FORCE).json()["properties"]["file.checksum"] == digest_of(downloaded)
     assert client.get(FORCE).headers["X-Application"].startswith("Openscoring/2.")
     assert 'did you mean "force"' in client.get(f"{MODELS}/forse").json()["message"]
 

@@ -8,7 +8,6 @@ from mm2nn.core.faults import InputError, similar_path
 
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"
-TRAINING_ROWS = frozenset({"data.csv", "memory.json"})  # files that are neither served nor logged
 
 
 def summary_of(folder: Path) -> dict[str, Any]:

@@ -16,16 +16,17 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from mm2nn.core.faults import InputError
+from mm2nn.service.browsing import on_visitors_error
 from mm2nn.service.catalogue import Catalogue
+from mm2nn.service.examples import with_examples
 from mm2nn.service.guard import Guard, Policy
 from mm2nn.service.ledger import Ledger
 from mm2nn.service.listening import Server, listen
-from mm2nn.service.messages import on_error
 from mm2nn.service.meter import Meter, Requests
-from mm2nn.service.routers import feedback, inference, live, metrics, openscoring, pages, recordings
+from mm2nn.service.routers import downloads, feedback, inference, live, metrics, openscoring, pages, recordings
 from mm2nn.service.routers.openscoring.shortcut import Shortcut
 
-ROUTERS = (openscoring, inference, pages, recordings, live)
+ROUTERS = (openscoring, inference, pages, recordings, downloads, live)
 SCAN_SECONDS = 0.5
 DIGEST_EVERY = 10  # scans; it only frees the waiting rows, since whoever asks for the drift digests them first
 DESCRIPTION = "Scores rows with the models of a folder. `GET /openscoring/model/{id}` lists a model's inputs."
@@ -57,7 +58,7 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False},  # the meter does that
         redirect_slashes=False,
         lifespan=lifespan,
-        exception_handlers=dict.fromkeys((HTTPException, InputError, OSError, Exception), on_error),
+        exception_handlers=dict.fromkeys((HTTPException, InputError, OSError, Exception), on_visitors_error),
     )
     for each in ROUTERS:
         app.include_router(each.router(catalogue))
@@ -66,7 +67,9 @@ def create_app(
     app.add_middleware(Shortcut, catalogue)
     app.add_middleware(Guard, policy)
     app.add_middleware(Meter, requests)
-    app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    description = app.openapi()
+    description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    app.openapi = lambda: with_examples(description, catalogue.models)  # type: ignore[method-assign]
     return app
 
 

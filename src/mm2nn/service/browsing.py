@@ -6,20 +6,20 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from fastapi import Response
-from fastapi.responses import FileResponse, HTMLResponse
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 
-from mm2nn.core.summaries import SUMMARY, TRAINING_ROWS
+from mm2nn.core.faults import InputError
+from mm2nn.core.summaries import SUMMARY
 from mm2nn.generators.pages import render
 from mm2nn.scoring.files import Counts
-from mm2nn.service.messages import as_file
+from mm2nn.scoring.sharing import read_shared, shared_files
+from mm2nn.service.messages import as_file, error_reply
 
-REPORT = "report.html"
+PAGE_SCRIPTS = ("upload.js", "stamps.js")
 SUFFIX = re.compile(r"(\.[a-z0-9]{1,10})?$")
 PAGE_HEADERS = {"Content-Security-Policy": "frame-ancestors 'none'", "Cache-Control": "no-cache"}
-# A file of the folder may have been edited, so its scripts don't get the service's origin.
-FILE_HEADERS = {"Content-Security-Policy": "sandbox allow-scripts allow-downloads", "Cache-Control": "no-cache"}
 
 
 def page(template: str, status: int = 200, /, **values: object) -> Response:
@@ -35,15 +35,28 @@ def count_headers(counts: Counts) -> dict[str, str]:
     return {f"X-{kind.title()}": str(count) for kind, count in vars(counts).items()}
 
 
-def offered(root: Path, folder: Path, summary: Mapping[str, Any], file: str) -> Path | None:
-    """Only what the build wrote, and only from within the served folder."""
-    if not summary or file not in {*summary.get("files", ()), SUMMARY} - TRAINING_ROWS:
-        return None
-    path = (folder / file).resolve()
-    return path if path.is_relative_to(root) and path.is_file() else None
+def read_file(root: Path, folder: Path, summary: Mapping[str, Any], file: str) -> bytes:
+    """Only what may leave a result, and only from within the served folder."""
+    if file not in (*shared_files(summary), SUMMARY):
+        if file in summary.get("files", ()):
+            raise HTTPException(404, f"{file} holds the plant's data, so it is not served; it is in the result folder")
+        raise HTTPException(404, "no such file")
+    if not (path := (folder / file).resolve()).is_relative_to(root) or not path.is_file():
+        raise HTTPException(404, "no such file")
+    try:
+        return path.read_bytes() if file == SUMMARY else read_shared(folder, summary, file)
+    except InputError:
+        raise HTTPException(404, f"{file} has changed since it was built, so it is not served") from None
 
 
-def download(root: Path, folder: Path, summary: Mapping[str, Any], file: str) -> Response:
-    if path := offered(root, folder, summary, file):
-        return FileResponse(path, headers=FILE_HEADERS)
-    raise HTTPException(404, "the training rows are not served" if file in TRAINING_ROWS else "no such file")
+async def on_visitors_error(request: Request, error: Exception) -> Response:
+    """Someone who follows a link gets a page, and a program gets JSON."""
+    is_visit = request.method == "GET" and "text/html" in request.headers.get("accept", "")
+    if not is_visit or not isinstance(error, HTTPException):
+        return error_reply(request.scope, error)
+    return refusal_page(request, error)
+
+
+def refusal_page(request: Request, refusal: HTTPException) -> Response:
+    home = "../" * (request.scope["path"].count("/") - 1) or "./"
+    return page("service_absent.html", refusal.status_code, message=refusal.detail, home=home)

@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 
 from mm2nn.core.faults import InputError, did_you_mean
 from mm2nn.core.summaries import SUMMARY
+from mm2nn.scoring.sharing_format_1 import untold_rows
 from mm2nn.service import files
 from mm2nn.service.messages import LARGEST_UPLOAD, MEGABYTE, MOST_ROWS
 from mm2nn.service.served import Answered, Served
@@ -34,7 +35,7 @@ class Catalogue:
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder; name one that holds result folders or .pmml files")
-        self.folder = folder.resolve()
+        self.folder, self._as_typed = folder.resolve(), folder
         self.models: Mapping[str, Served] = {}
         self.faults: Mapping[str, str] = {}  # why the file of that name is not the one that serves
         self.loads = Counter(loaded=0, failed=0)
@@ -53,6 +54,10 @@ class Catalogue:
     def source(self, name: str) -> Path:
         """The folder of a model that is a result."""
         return self.folder if _is_result(self.folder) else self.folder / name
+
+    def source_as_typed(self, name: str) -> Path:
+        """Likewise, for a command that is run where the service was started."""
+        return self._as_typed / self.source(name).relative_to(self.folder)
 
     def scan(self) -> None:
         with self._changing:
@@ -133,6 +138,8 @@ class Catalogue:
         self.faults = {name: fault for name, fault in self.faults.items() if name != served.name}
         self.loads["loaded"] += 1
         log.info("%s: loaded version %s", served.name, served.version)
+        if caveat := untold_rows(served.summary):
+            log.warning("%s: %s", served.name, caveat)
 
     def _withdraw(self, gone: str) -> None:
         self.models = {name: served for name, served in self.models.items() if name != gone}

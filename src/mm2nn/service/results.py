@@ -14,12 +14,17 @@ from mm2nn.core.summaries import SUMMARY, parse_summary
 from mm2nn.live import journal
 from mm2nn.live.tabling import ROW_NAMES
 from mm2nn.scoring.watching import WATCHERS
+from mm2nn.service.stamps import stamp_of
 
 
 @dataclass(frozen=True)
 class Result:
     folder: Path
     summary: Mapping[str, Any]
+
+    @property
+    def stamp(self) -> str:
+        return stamp_of(self.summary["files"])
 
     @property
     def can_watch(self) -> bool:
@@ -55,6 +60,6 @@ def _summary(path: Path, _changed: int) -> Mapping[str, Any]:
     try:
         stored = parse_summary(path.read_bytes(), path.parent.name)
     except InputError as refusal:
-        stored = {"kind": "", "files": (), "verdict": refusal}
+        stored = {"kind": "", "files": {}, "verdict": refusal}
     texts = {key: str(stored.get(key, "")) for key in ("verdict", "grade")}
-    return {"kind": str(stored["kind"]), "files": list(map(str, stored["files"])), **texts}
+    return {**stored, "kind": str(stored["kind"]), "files": dict(stored["files"]), **texts}

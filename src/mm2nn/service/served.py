@@ -14,7 +14,9 @@ from mm2nn.core.predictor import STATUS
 from mm2nn.core.summaries import parse_summary
 from mm2nn.scoring import Model
 from mm2nn.scoring.pmml.document import read_bytes
+from mm2nn.scoring.sharing import shared_document
 from mm2nn.service.messages import SMALL_BODY
+from mm2nn.service.stamps import stamp_of
 from mm2nn.service.traffic import Row, Traffic
 
 QUICK_SECONDS = 0.002
@@ -31,6 +33,9 @@ class Served:
         self.model = Model(read_bytes(document, name))
         self.name, self.document, self.checksum = name, document, sha256(document).hexdigest()
         self.version, self.loaded = self.checksum[:12], datetime.now(UTC)
+        self.stamp = stamp_of(self.checksum, self.summary.get("files"))
+        self.shared_document = shared_document(document, self.summary)
+        self.shared_checksum = sha256(self.shared_document).hexdigest()
         self.training: Mapping[str, Any] = self.summary.get("training_inputs", {})
         predictor = self.model.predictor
         self.metric, self.outputs = predictor.metric, predictor.outputs

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import fastapi
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 
 from mm2nn.generators.scripts import script
 from mm2nn.live import journal
-from mm2nn.service.browsing import REPORT, page
+from mm2nn.scoring.sharing import REPORT
+from mm2nn.service.browsing import page, refusal_page
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.results import named
 
@@ -21,11 +22,11 @@ def router(catalogue: Catalogue) -> APIRouter:
     routes = APIRouter(include_in_schema=False)
 
     @routes.get("/live/{name}/")
-    def dashboard(name: str) -> Response:
+    def dashboard(name: str, request: Request) -> Response:
         try:
             result = named(catalogue.folder, name)
         except HTTPException as error:
-            return page("service_absent.html", 404, message=error.detail)
+            return refusal_page(request, error)
         return page("service_live.html", name=name, report=REPORT, script=script("live.js"), **_present(result.folder))
 
     @routes.get("/live/{name}/present")

@@ -1,9 +1,8 @@
-"""The web pages: the list of models, a page for each, its report, and the scoring of a chosen file."""
+"""The web pages: the list of models, a page for each, and the scoring of a chosen file."""
 
+import shlex
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
-from hashlib import sha256
-from pathlib import Path
+from contextlib import ExitStack, suppress
 from tempfile import TemporaryFile
 from typing import Any, BinaryIO
 from urllib.parse import quote
@@ -15,16 +14,16 @@ from starlette.exceptions import HTTPException
 
 from mm2nn.core.faults import InputError
 from mm2nn.generators.scripts import PROFILER, script
-from mm2nn.live.feedback import StoreError
 from mm2nn.scoring.files import write_scores
-from mm2nn.service.browsing import REPORT, count_headers, download, offered, page, uploaded
+from mm2nn.scoring.sharing import PROFILE, REPORT
+from mm2nn.scoring.sharing_format_1 import RANGES_ONLY
+from mm2nn.service.browsing import PAGE_SCRIPTS, count_headers, page, read_file, refusal_page, uploaded
 from mm2nn.service.catalogue import DOCUMENT, Catalogue
-from mm2nn.service.messages import LARGEST_BODY, MEGABYTE, read_body
-from mm2nn.service.results import results
+from mm2nn.service.grading import current_summary, regrade, standing_of
+from mm2nn.service.messages import LARGEST_BODY, MEGABYTE, read_body, reply
+from mm2nn.service.results import Result, results
 from mm2nn.service.served import Served
-from mm2nn.service.standing import Standing, standing
-
-PROFILE = "profiler.json"
+from mm2nn.service.stamps import require_stamp, stamp_of
 
 
 def router(catalogue: Catalogue) -> APIRouter:
@@ -32,11 +31,31 @@ def router(catalogue: Catalogue) -> APIRouter:
 
     @routes.get("/")
     def front_page() -> Response:
-        found = results(catalogue.folder)
+        found, serving = results(catalogue.folder), catalogue.models
         of_recordings = {name for name, result in found.items() if result.reads_recordings}
-        models = [served for name, served in sorted(catalogue.models.items()) if name not in of_recordings]
-        listed = {"models": models, "results": found, "faults": catalogue.faults}
-        return page("service_front.html", **listed, largest=LARGEST_BODY, script=script("upload.js"))
+        models = [served for name, served in sorted(serving.items()) if name not in of_recordings]
+        built = {name: one.summary for name, one in found.items()} | {one.name: one.summary for one in models}
+        return page(
+            "service_front.html",
+            models=models,
+            results=found,
+            summaries={name: current_summary(catalogue, name, summary) for name, summary in built.items()},
+            faults=catalogue.faults,
+            stamps=_stamps(serving, found),
+            largest=LARGEST_BODY,
+            script=script(*PAGE_SCRIPTS),
+        )
+
+    @routes.get("/stamps")
+    def stamps() -> Response:
+        """An open page asks for these, to learn whether it is out of date."""
+        return reply(_stamps(catalogue.models, results(catalogue.folder)))
+
+    @routes.get("/models/{name}")
+    @routes.get("/results/{name}")
+    @routes.get("/live/{name}")
+    def add_the_slash(name: str) -> Response:
+        return RedirectResponse(f"./{quote(name)}/")
 
     @routes.get("/models/{name}/")
     def model_page(name: str, request: Request) -> Response:
@@ -45,47 +64,42 @@ def router(catalogue: Catalogue) -> APIRouter:
         try:
             served = catalogue[name]
         except HTTPException as error:
-            return page("service_absent.html", 404, message=error.detail)
+            return refusal_page(request, error)
+        standing, files = standing_of(catalogue, served), served.summary.get("files", {})
         common = {
             "served": served,
-            "summary": served.summary,
-            "has_report": bool(_path(catalogue, served, REPORT)),
-            "standing": _standing(catalogue, served),
+            "summary": regrade(served.summary, standing),
+            "report_stamp": REPORT in files and stamp_of(files),
+            "standing": standing,
+            "learn_command": shlex.join(["mm2nn", "learn", str(catalogue.source_as_typed(name)), "--feedback"]),
+            "stamps": {name: served.stamp},
             "largest": LARGEST_BODY,
         }
         if profile := _profile(catalogue, served):
-            return page("service_model.html", **common, profile=profile, script=script(*PROFILER, "upload.js"))
-        return page("service_model.html", **common, **_form(served, request.query_params), script=script("upload.js"))
+            common["ranges_only"] = f'"{RANGES_ONLY}":true'.encode() in profile
+            return page("service_model.html", **common, profile=profile, script=script(*PROFILER, *PAGE_SCRIPTS))
+        return page("service_model.html", **common, **_form(served, request.query_params), script=script(*PAGE_SCRIPTS))
 
     @routes.post("/models/{name}/scores")
-    async def score_a_file(name: str, request: Request, file: str = "the file") -> Response:
-        return await run_in_threadpool(_scores, catalogue[name], await read_body(request), file)
-
-    @routes.get("/models/{name}/{file}")
-    def result_file(name: str, file: str) -> Response:
-        return download(catalogue.folder, catalogue.source(name), catalogue[name].summary, file)
+    async def score_a_file(name: str, request: Request, file: str = "the file", stamp: str | None = None) -> Response:
+        require_stamp(name, stamp, (served := catalogue[name]).stamp)
+        return await run_in_threadpool(_scores, served, await read_body(request), file)
 
     return routes
 
 
-def _standing(catalogue: Catalogue, served: Served) -> Standing | str:
-    try:
-        return standing(served, catalogue.source(served.name))
-    except StoreError as error:
-        return str(error)
-
-
-def _path(catalogue: Catalogue, served: Served, file: str) -> Path | None:
-    return offered(catalogue.folder, catalogue.source(served.name), served.summary, file)
+def _stamps(serving: Mapping[str, Served], found: Mapping[str, Result]) -> dict[str, str]:
+    """A recording is scored with the files on disk, and a row with the model that was loaded."""
+    on_disk = {name: result.stamp for name, result in found.items() if result.reads_recordings or name not in serving}
+    return {name: served.stamp for name, served in serving.items()} | on_disk
 
 
 def _profile(catalogue: Catalogue, served: Served) -> bytes | None:
     """Only if it was built with the very document that serves."""
-    if not (path := _path(catalogue, served, PROFILE)):
-        return None
-    profile, digests = path.read_bytes(), served.summary["files"]
-    matches = (sha256(profile).hexdigest(), served.checksum) == (digests[PROFILE], digests.get(DOCUMENT))
-    return profile if matches else None
+    if served.summary.get("files", {}).get(DOCUMENT) == served.checksum:
+        with suppress(HTTPException):
+            return read_file(catalogue.folder, catalogue.source(served.name), served.summary, PROFILE)
+    return None
 
 
 def _form(served: Served, query: Mapping[str, str]) -> dict[str, Any]:

@@ -1,18 +1,30 @@
-"""The files of every result; and for one that reads recordings, its page and the scoring of a chosen file."""
+"""For a result that reads recordings: its page, and the scoring of a chosen file."""
 
+from collections.abc import Callable, Iterator
 from io import BytesIO
+from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from mm2nn.core.faults import InputError
+from mm2nn.core.wording import counted
+from mm2nn.generators.pages import render
 from mm2nn.generators.scripts import script
+from mm2nn.live.feeding import Line
 from mm2nn.live.tabling import ROW_NAMES, score_recordings
-from mm2nn.service.browsing import count_headers, download, page, uploaded
+from mm2nn.live.tally import Tally
+from mm2nn.scoring.conclusion import conclude
+from mm2nn.scoring.files import Counts
+from mm2nn.service.browsing import PAGE_SCRIPTS, count_headers, page, refusal_page, uploaded
 from mm2nn.service.catalogue import Catalogue
-from mm2nn.service.messages import LARGEST_BODY, read_body
+from mm2nn.service.grading import current_summary
+from mm2nn.service.messages import LARGEST_BODY, read_body, reply
 from mm2nn.service.results import Result, named
+from mm2nn.service.stamps import require_stamp
+
+FLAWS = {"malformed": "could not be read", "late": "came out of order"}  # as a tally counts them
 
 
 def router(catalogue: Catalogue) -> APIRouter:
@@ -24,34 +36,63 @@ def router(catalogue: Catalogue) -> APIRouter:
         return result
 
     @routes.get("/results/{name}/")
-    def result_page(name: str) -> Response:
+    def result_page(name: str, request: Request) -> Response:
         try:
-            summary = reader(name).summary
+            result = reader(name)
         except HTTPException as error:
-            return page("service_absent.html", 404, message=error.detail)
-        form = {"row_name": ROW_NAMES[summary["kind"]], "largest": LARGEST_BODY, "script": script("upload.js")}
-        return page("service_recordings.html", name=name, summary=summary, **form)
+            return refusal_page(request, error)
+        summary = current_summary(catalogue, name, result.summary)
+        form = {"row_name": ROW_NAMES[summary["kind"]], "largest": LARGEST_BODY, "script": script(*PAGE_SCRIPTS)}
+        return page("service_recordings.html", name=name, summary=summary, stamps={name: result.stamp}, **form)
 
     @routes.post("/results/{name}/scores")
     async def score_a_file(name: str, request: Request, file: str = "the file") -> Response:
         result = await run_in_threadpool(reader, name)
-        return await run_in_threadpool(_scores, result, await read_body(request), file)
+        table, counts = await run_in_threadpool(_scores, result, await read_body(request), file, Tally())
+        return Response(table, headers=count_headers(counts), media_type="text/csv")
 
-    @routes.get("/results/{name}/{file}")
-    def result_file(name: str, file: str) -> Response:
-        result = named(catalogue.folder, name)
-        return download(catalogue.folder, result.folder, result.summary, file)
+    @routes.post("/results/{name}/conclusion")
+    async def conclude_on_a_file(name: str, request: Request, stamp: str, file: str = "the file") -> Response:
+        """For the page: the scores, and a part of a page that says what they come to."""
+
+        def concluded(body: bytes) -> Response:
+            require_stamp(name, stamp, (result := reader(name)).stamp)
+            findings, tally = list[Line](), Tally()
+            try:
+                table, _ = _scores(result, body, file, tally, findings.append)
+                conclusion = conclude(findings, result.folder, result.summary)
+            finally:  # a build may have come between the reading of two files
+                require_stamp(name, stamp, reader(name).stamp)
+            summary = current_summary(catalogue, name, result.summary)
+            shown = {"conclusion": conclusion, "file": file, "flaws": list(_flaws(tally)), "summary": summary}
+            return reply({"conclusion": render("service_conclusion.html", **shown), "scores": table.decode()})
+
+        return await run_in_threadpool(concluded, await read_body(request))
 
     return routes
 
 
-def _scores(result: Result, body: bytes, name: str) -> Response:
+def _scores(
+    result: Result, body: bytes, name: str, tally: Tally, hear: Callable[[Line], None] = lambda _: None
+) -> tuple[bytes, Counts]:
     """What `mm2nn score` writes, with no path of this machine."""
     scores = BytesIO()
     with uploaded(body, name) as path:
+
+        def pass_on(finding: Line) -> None:
+            is_whole_file = finding.get("batch") == path.stem  # under `batch file`
+            hear(finding | {"batch": Path(name).stem} if is_whole_file else finding)
+
         try:
-            counts = score_recordings(result.folder, str(path), scores)
+            counts = score_recordings(result.folder, str(path), scores, tally=tally, hear=pass_on)
         except InputError as error:
             raise InputError(str(error).replace(str(result.folder), result.folder.name)) from None
-    table = scores.getvalue().replace(bytes(path), b"the file")  # under `batch file`, it names the batch
-    return Response(table, headers=count_headers(counts), media_type="text/csv")
+        if not tally.counts["samples"]:
+            raise InputError(f"{path} holds no sample that could be read")
+    return scores.getvalue().replace(bytes(path), b"the file"), counts  # under `batch file`, it names the batch
+
+
+def _flaws(tally: Tally) -> Iterator[str]:
+    for flaw, words in FLAWS.items():
+        if count := tally.counts[flaw]:
+            yield f"Of the file, {counted(count, 'sample')} {words}."

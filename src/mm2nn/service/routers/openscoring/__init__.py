@@ -11,6 +11,7 @@ from mm2nn.service.routers.openscoring.descriptions import Description, Descript
 from mm2nn.service.routers.openscoring.rows import Batch, BatchEvaluated, Evaluated, Evaluation, score_batch, score_row
 from mm2nn.service.routers.openscoring.shortcut import PREFIX
 from mm2nn.service.routers.openscoring.tables import score_table
+from mm2nn.service.stamps import require_stamp
 
 
 def router(catalogue: Catalogue) -> APIRouter:
@@ -44,10 +45,11 @@ def router(catalogue: Catalogue) -> APIRouter:
         return reply(description(catalogue[id]))
 
     @routes.get("/{id}/pmml", response_class=Response, responses=_gives("application/xml"))
-    async def download_a_model(id: str) -> Response:
+    async def download_a_model(id: str, request: Request) -> Response:
+        require_stamp(id, request.query_params.get("stamp"), (served := catalogue[id]).stamp)
         # A browser would run any script in the document as one of this service's own pages.
         headers = {**IDENTITY, "Content-Security-Policy": "sandbox", "Content-Disposition": "attachment"}
-        return Response(catalogue[id].document, headers=headers, media_type="application/xml")
+        return Response(served.shared_document, headers=headers, media_type="application/xml")
 
     @routes.put(
         "/{id}",

@@ -32,8 +32,8 @@ def brief(served: Served) -> dict[str, object]:
         "summary": served.summary.get("verdict", f"Predicts {served.metric.name}"),
         "properties": {
             "created.timestamp": served.loaded.isoformat(timespec="milliseconds"),
-            "file.size": len(served.document),
-            "file.checksum": served.checksum,
+            "file.size": len(served.shared_document),
+            "file.checksum": served.shared_checksum,
         },
     }
 

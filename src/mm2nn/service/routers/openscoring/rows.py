@@ -11,17 +11,15 @@ from mm2nn.service.messages import MOST_ROWS, Cell, Strict, explained, parse, re
 from mm2nn.service.served import Served
 from mm2nn.service.traffic import Row
 
-EXAMPLE = {"Feed rate (mm/min)": 600, "Strategy": "Climb"}
-
 
 class Evaluation(Strict):
-    id: str | int | None = Field(None, examples=["cut-1"])
-    arguments: dict[str, Cell] = Field(examples=[EXAMPLE])
+    id: str | int | None = None
+    arguments: dict[str, Cell]
 
 
 class Batch(Strict):
     id: str | int | None = None
-    requests: list[Any] = Field(max_length=MOST_ROWS, examples=[[{"id": "cut-1", "arguments": EXAMPLE}]])
+    requests: list[Any] = Field(max_length=MOST_ROWS)
 
 
 class Evaluated(Strict):

@@ -1,0 +1,31 @@
+"""The files that may leave each result."""
+
+from mimetypes import guess_type
+
+from fastapi import APIRouter, Response
+
+from mm2nn.scoring.sharing import REPORT
+from mm2nn.service.browsing import read_file
+from mm2nn.service.catalogue import Catalogue
+from mm2nn.service.grading import current_summary, regrade_report
+from mm2nn.service.results import named
+from mm2nn.service.stamps import require_stamp
+
+# Anyone may have put a result into the folder, so its scripts don't get the service's origin.
+HEADERS = {"Content-Security-Policy": "sandbox allow-scripts allow-downloads", "Cache-Control": "no-cache"}
+
+
+def router(catalogue: Catalogue) -> APIRouter:
+    routes = APIRouter(include_in_schema=False)
+
+    @routes.get("/models/{name}/{file}")
+    @routes.get("/results/{name}/{file}")
+    def result_file(name: str, file: str, stamp: str | None = None) -> Response:
+        result = named(catalogue.folder, name)
+        require_stamp(name, stamp, result.stamp)
+        content = read_file(catalogue.folder, result.folder, result.summary, file)
+        if file == REPORT:
+            content = regrade_report(content, current_summary(catalogue, name, result.summary))
+        return Response(content, headers=HEADERS, media_type=guess_type(file)[0] or "application/octet-stream")
+
+    return routes
