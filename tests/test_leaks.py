@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 from base64 import b64decode
 from importlib.util import find_spec
 from io import BytesIO
@@ -18,9 +19,11 @@ from starlette.testclient import TestClient
 
 import mm2nn
 from mm2nn.learning.classify.familiar import microaggregate
+from mm2nn.scoring.classify.model import Setup
 from mm2nn.service import create_app
 from mm2nn.signals.spectra import features
 from plants import uniform
+from support import ROOT
 
 pytestmark = pytest.mark.slow
 NOTE = b"a note of the user's own"
@@ -177,6 +180,35 @@ def test_mlflow_gets_no_row(plant, tmp_path):
     logged = files_under(tmp_path / "mlartifacts")
     assert {"model.pmml", "automaton.json", "cycles.json", "purity.pmml", "classifier.json"} <= {p.name for p in logged}
     assert leaks(logged, tables) == {}
+
+
+def test_results_of_format_1_lose_their_rows_on_the_way_out(tmp_path, monkeypatch):
+    monkeypatch.setenv("MM2NN_KB", str(tmp_path / "base"))
+    with tarfile.open(ROOT / "tests/stored/format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="tar")
+    out = tmp_path / "chosen"
+    for name in ("energy", "health", "strokes", "quality"):
+        shutil.move(tmp_path / "out" / name, out / name)
+    cuts = pd.concat(pd.read_csv(tmp_path / lot / "cuts.csv") for lot in ("first", "second"))
+    tables = {
+        "cuts": cuts[["Feed (mm/min)", "Depth", "Length (cm)"]].to_numpy(),
+        "windows": Setup.read(out / "health").familiar.examples,
+    }
+    assert {what for _, what in leaks(files_under(out), tables)} == {*tables, "a profiler's rows"}
+    assert rows_in((out / "energy/versions/1/model.pmml").read_bytes(), tables["cuts"]) > 4
+
+    served = served_from(out)
+    assert leaks(served, tables) == leaks(served_from(out / "energy/versions"), tables) == {}
+    assert not any(b"ModelVerification" in content for content in served.values())
+    assert b'id="ranges-only"' in served["/models/energy/"]
+    for name, charts_of_rows in {"strokes": 1, "quality": 4}.items():
+        stored = (out / name / "report.html").read_bytes().count(b"<figure")
+        assert served[f"/results/{name}/report.html"].count(b"<figure") == stored - charts_of_rows
+
+    energy, health = (mm2nn.package(out / name) for name in ("energy", "health"))
+    assert (leaks(files_under(energy.folder / "models"), tables), energy.caveat) == ({}, "")
+    assert health.caveat and health.caveat in health.account
+    assert mm2nn.package(tmp_path / "out/gaussian").caveat
 
 
 @pytest.mark.parametrize("count", [2, 3, 5, 6, 100])
