@@ -46,7 +46,7 @@ def test_each_file_has_its_own_unit_and_markers_come_first(tmp_path):
 
 
 def test_another_dimension_is_refused(tmp_path):
-    with pytest.raises(mm2nn.InputError, match=r'"a \(kg\)" is in kg, which can\'t be converted to the mm of a'):
+    with pytest.raises(mm2nn.InputError, match=r'"a \(kg\)" is in kg, which can\'t be converted to mm'):
         read(tmp_path, "[mm]", "a (kg),y\n2,1\n")
 
 

@@ -3,64 +3,44 @@
 import math
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import Any
 
-LONGEST_UNIT = 60
+from mm2nn.core.unit_spellings import LONGEST_UNIT, OPAQUE, SCALE, WORD, literal_reading, normalised
+
 LARGEST_MAGNITUDE = 100  # in powers of ten
 
 # These dimensions may come and go: mm/rev × rpm is mm/min, and so is mm × rpm.
 TURN, ANGLE, UNKNOWN = "turn", "angle", "?"
 
-_SPELLINGS = {
-    "1": "pc pcs piece pieces part parts unit units count counts ea stk stück cycle cycles shot shots tooth teeth",
-    "rev": "revs revolution revolutions turn turns U r tr",
-    "rev/min": "rpm upm",
-    "rev/s": "rps",
-    "N*m": "Nm",
-    "kN*m": "kNm",
-    "N*cm": "Ncm",
-    "N*mm": "Nmm",
-    "W*s": "Ws",
-    "kW*h": "kwh",
-    "kW": "kw",
-    "kN": "kn",
-    "kg": "kg",
-    "kPa": "kpa",
-    "MPa": "Mpa",
-    "Hz": "hz",
-    "bar": "bar barg bara",
-    "mbar": "mbarg mbara",
-    "psi": "psi psig psia",
-    "s": "sec secs sek",
-    "min": "min mins",
-    "h": "hr hrs std",
-    "thou": "mil mils",
-    "in/min": "ipm",
-    "in/rev": "ipr",
-    "ft/min": "sfm fpm",
-    "l/min": "lpm",
-    "gal/min": "gpm",
-    "ft^3/min": "cfm",
-    "degC": "°c ℃ ºc C degc",
-    "degF": "°f ℉ ºf F degf",
-    "degree": "° º deg",
-    "percent": "pct",
-    "permille": "‰",
-    "um": "µm μm",
-    "ohm": "Ω",
+# The symbols that pint lacks, or reads otherwise than a plant does.
+_DEFINITIONS = {
+    **{"°C": "degC", "°F": "degF", "°R": "degR", "°": "degree", "%": "percent", "‰": "permille", "pcs": "1"},
+    **{"rpm": "rev/min", "rps": "rev/s", "ipm": "in/min", "ipr": "in/rev", "ips": "in/s", "fpm": "ft/min"},
+    **{"mpm": "m/min", "kph": "km/h", "lpm": "l/min", "lph": "l/h", "gpm": "gal/min", "gph": "gal/h"},
+    **{"igpm": "imperial_gallon/min", "cfm": "ft^3/min", "cfh": "ft^3/h", "cmh": "m^3/h", "tph": "ton/h"},
+    **{"ccm": "cm^3", "cbm": "m^3", "Nl": "0.001 Nm3", "scfm": "scf/min", "slpm": "sl/min", "sccm": "0.001 sl/min"},
+    **{"Ncm": "N*cm", "Nmm": "N*mm", "Ws": "W*s", "kWh": "kW*h", "mPas": "millipascal*s", "Pas": "Pa*s"},
+    **{f"{prefix}Nm": f"{prefix}N*m" for prefix in ("", "m", "c", "d", "k")},
+    **{f"{length}H2O": f"{length}*kgf/l" for length in ("mm", "cm", "m", "in", "ft")},
+    **{"ksc": "kgf/cm^2", "Torr": "torr", "mTorr": "millitorr", "PS": "metric_horsepower", "ppb": "0.001 ppm"},
+    **{"%wt": "%", "%vol": "%", "%mol": "%", "%RH": "%", "ppmw": "ppm", "ppmv": "ppm"},
+    **{prefix + power: f"{prefix}V*A" for prefix in ("", "k", "M", "m") for power in ("VA", "var")},
+    **{prefix + power: f"{prefix}V*A*h" for prefix in ("", "k", "M") for power in ("VAh", "varh")},
 }
-# A spelling in lower case matches in any case.
-_MEANINGS = {spelling: meaning for meaning, spellings in _SPELLINGS.items() for spelling in spellings.split()}
-# Which ton? Normal cubic metres are no volume, and the rest mean other things in a plant than in physics.
-_NOT_PINTS = {"ton", "tons", "Nm3", "Nm³", "Sm3", "Sm³", "bag", "bags", "au", "G"}
-_PREFIXES = {"", "nano", "micro", "milli", "centi", "deci", "deca", "hecto", "kilo", "mega", "giga"}  # pH is no henry
-_RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+_BASES = {
+    **{"%wt": "by weight", "ppmw": "by weight", "%vol": "by volume", "ppmv": "by volume", "%mol": "by moles"},
+    **{"%RH": "relative humidity", "pcs": "count"},
+    **{symbol: "apparent" for symbol in _DEFINITIONS if "VA" in symbol},
+    **{symbol: "reactive" for symbol in _DEFINITIONS if "var" in symbol},
+}
+_NOT_PINTS = {*OPAQUE, "bag", "bags", "au", "G", "gr", "cps"}  # these mean other things in a plant than in physics
+_PREFIXES = {"", "nano", "micro", "milli", "centi", "deci", "deca", "hecto", "kilo", "mega", "giga"}
 _FACTOR = re.compile(
-    r"\s*(?P<joint>[*·×./]?)\s*"
-    r"(?:\((?P<group>[^()]*)\)|(?P<word>(?:[^\W\d⁰¹²³⁴⁵⁶⁷⁸⁹]|[°%‰℃℉])+)|(?P<number>[1-9][0-9]*))"
-    r"(?:(?:\s*(?:\^|\*\*)\s*)?(?P<power>[-⁻]?[0-9⁰¹²³⁴⁵⁶⁷⁸⁹]+(?:\.[0-9]+)?))?"
+    r"\s*(?P<joint>[*./]?)\s*"
+    rf"(?:\((?P<group>[^()]*)\)|(?P<word>{WORD.pattern})|(?P<number>[1-9][0-9]*))"
+    r"(?:(?:\s*(?:\^|\*\*)\s*)?(?P<power>-?[0-9]+(?:\.[0-9]+)?))?"
 )
 
 
@@ -75,6 +55,7 @@ class Unit:
     scale: float = 1.0
     dimensions: tuple[tuple[str, float], ...] = ()
     offset: float = 0.0
+    basis: str = field(default="", compare=False)  # what the dimensions don't tell: "gauge", "difference", "by weight"
 
     def __mul__(self, other: "Unit") -> "Unit":
         _bound(math.log10(self.scale) + math.log10(other.scale))
@@ -131,43 +112,57 @@ def parse_unit(text: str) -> Unit:
     text = text.strip()
     if text in ("", "-", "1"):
         return Unit()
+    if len(text) > LONGEST_UNIT:
+        return _unknown(text)
+    symbols, basis = normalised(literal_reading(text))
     try:
-        unit = _product(text) if len(text) <= LONGEST_UNIT else None
+        unit = _scaled(symbols) or _unknown(text)
     except UnitError:
-        unit = None
-    return unit or _unknown(text)
+        return _unknown(text)
+    return replace(unit, offset=0.0 if basis == "difference" else unit.offset, basis=basis or unit.basis)
+
+
+def _scaled(text: str) -> Unit | None:
+    """Tenths of a degree keep the degree's zero."""
+    if not (found := SCALE.match(text)):
+        return _product(text)
+    number = found[1].replace(",", ".").replace("10^", "1e")
+    size = 1 / float(number[2:]) if "/" in number else float(number)
+    unit = _product(text[found.end() :])
+    return unit and replace(Unit(size) * unit, offset=unit.offset, basis=unit.basis)
 
 
 def _product(text: str) -> Unit | None:
     """All that follows a slash divides: J/kg K is J/(kg K)."""
-    text = re.sub(r"(?:°|\bdeg) ([CF])\b", r"°\1", text)
     units: list[Unit] = []
     at, sign = 0, 1
     while at < len(text):
         if not (match := _FACTOR.match(text, at)):
             return None
-        at, joint, power = match.end(), match["joint"], float((match["power"] or "1").translate(_RAISED))
+        at, joint, power = match.end(), match["joint"], float(match["power"] or 1)
         sign = -1 if joint == "/" else sign
-        if (whole := match[0].lstrip(" *·×./")) in _NOT_PINTS:
-            unit, power = _unknown(whole), 1
-        elif match["word"]:
+        if match["word"]:
             unit = _word(match["word"])
         else:
             unit = Unit(float(match["number"])) if match["number"] else parse_unit(match["group"])
         units.append(unit if sign * power == 1 else unit ** (sign * power))
-    return math.prod(units[1:], start=units[0])
+    return math.prod(units[1:], start=units[0]) if units else None
 
 
 def plain_spelling(text: str) -> str:
     """One spelling for the like of RPM and rpm, without the wait for pint."""
-    return _MEANINGS.get(text) or _MEANINGS.get(text.lower(), text)
+    symbol = literal_reading(text) if WORD.fullmatch(text) else text
+    return symbol if symbol in _BASES and symbol != "pcs" else _DEFINITIONS.get(symbol, symbol)
 
 
 def _word(word: str) -> Unit:
-    meaning = "percent" if "%" in word else plain_spelling(word)
-    if meaning == "rev":
+    if word in _NOT_PINTS:
+        return _unknown(word)
+    if word == "rev":
         return Unit(1.0, ((TURN, 1),))
-    return _from_pint(meaning) if meaning.replace("_", "").isalpha() else parse_unit(meaning)
+    meaning = _DEFINITIONS.get(word, word)
+    unit = _from_pint(meaning) if meaning == word or meaning.replace("_", "").isalpha() else _scaled(meaning)
+    return replace(unit, basis=_BASES.get(word, "")) if unit else _unknown(word)
 
 
 def _from_pint(word: str) -> Unit:

@@ -10,7 +10,8 @@ from mm2nn.core.faults import did_you_mean
 from mm2nn.core.program import ExactField, Field
 from mm2nn.core.wording import counted
 from mm2nn.data.errors import Problem, problem, quoted
-from mm2nn.data.stated import stem
+from mm2nn.data.stated import split_heading, stem, stems_of
+from mm2nn.data.unit_mentions import in_cell
 
 MOST_LISTED = 8
 _SPACING = re.compile(r"[\s_\u200b\ufeff]+")
@@ -30,6 +31,7 @@ def locate(
         by_key[name_key(name)].append(place)
     wanted = {field.column.strip() for field in fields}
     convertible = not any(isinstance(field, ExactField) for field in fields)
+    wanted_units = {field.column: field.unit or split_heading(field.column)[1] for field in fields}
     places, problems, listing = {}, [], _listing(names)
     for column, position in {field.column: field.position for field in fields}.items():
         alike = by_key[name_key(column)]
@@ -39,7 +41,7 @@ def locate(
             or [place for place in alike if names[place].strip() not in wanted]
             or [
                 place
-                for place in _in_other_units(column, names, units)
+                for place in _in_other_units(column, wanted_units[column], names, units)
                 if convertible and names[place].strip() not in wanted
             ]
         )
@@ -63,10 +65,10 @@ def locate(
     return places, problems
 
 
-def _in_other_units(column: str, names: Sequence[str], units: Sequence[str]) -> list[int]:
-    key = name_key(stem(column))
-    alike = (place for place, name in enumerate(names) if name_key(stem(name)) == key)
-    return [place for place in alike if stem(names[place]) != names[place] or (units and units[place].strip())]
+def _in_other_units(column: str, unit: str, names: Sequence[str], units: Sequence[str]) -> list[int]:
+    key, stems = name_key(stem(column, unit)), stems_of(names, unit)
+    alike = (place for place, name in enumerate(stems) if name_key(name) == key)
+    return [place for place in alike if stems[place] != names[place] or (units and in_cell(units[place]))]
 
 
 def _listing(names: Sequence[str]) -> str:

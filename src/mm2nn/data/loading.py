@@ -90,7 +90,7 @@ def load(query: Query, portions: Portions | None = None) -> Dataset:
         if query.rate:
             times = Times(np.asarray(columns.pop(SAMPLE_NUMBER)) / query.rate, "numbers")
         elif query.time:
-            times = read_times(query.time, rows, query.reading, kept)
+            times = read_times(query.time, rows, query.reading, kept, strict=True)
             leave_out(NO_TIME, np.isnan(times.seconds))
             batches = windows(times.seconds, query.batch_seconds) if query.batch_seconds else batches
         if isinstance(query.order_by, Clock):

@@ -19,8 +19,9 @@ from mm2nn.data.cells.stored import exact, overlaid, stored_at, with_commas, wri
 from mm2nn.data.errors import DataError, Problem, either, problem
 from mm2nn.data.formats import open_format
 from mm2nn.data.patterns import with_parts
+from mm2nn.data.row_units import converted, refuse_restated_unit, with_unit_columns
 from mm2nn.data.sheet import Block, Cells, Sheet
-from mm2nn.data.stated import conversions
+from mm2nn.data.stated import stated_units
 
 T = TypeVar("T")
 
@@ -40,8 +41,10 @@ def open_sheet(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) 
     """The table in a file, and the faults of the fields that it cannot supply."""
     settings = _checked(reading)
     if "pattern" in settings:
-        return with_parts(settings["pattern"], path, fields, lambda own: open_format(path, own, settings))
-    return open_format(path, fields, settings)
+        sheet, problems = with_parts(settings["pattern"], path, fields, lambda own: open_format(path, own, settings))
+    else:
+        sheet, problems = open_format(path, fields, settings)
+    return with_unit_columns(sheet), problems
 
 
 def typed_blocks(
@@ -57,20 +60,24 @@ def _typed(
     places = dict(sheet.places)
     numeric = {places[field.column] for field in fields if field.kind == "number" and field.column in places}
     decimals = Decimals(written_only(sheet), numeric, reading.get("decimal"))
-    stated, clashes = conversions(fields, sheet.names, sheet.units, sheet.places, str(sheet.path))
-    problems.extend(clashes)
+    stated = stated_units(fields, sheet.names, sheet.units, sheet.places, str(sheet.path), sheet.in_training)
+    problems.extend(stated.problems)
 
-    def numbers_of(field: Field, block: Block) -> tuple[Numbers, Mask]:
-        place = places.get(field.column)
+    def as_written(field: Field, block: Block, place: int) -> tuple[Numbers, Mask]:
         stored = stored_at(block, place)
         if stored is not None and not stored.null_count:
             return exact(stored, field.missing)
-        if place is not None:
-            cells = written(block.columns, block.stored)[place]
+        cells = written(block.columns, block.stored)[place]
+        mark = decimals.mark(field.column, cells, block.rows)
+        return overlaid(numbers.parse(cells, mark, field.missing, reading.get("censored")), stored, field.missing)
+
+    def numbers_of(field: Field, block: Block) -> tuple[Numbers, Mask]:
+        if field.column in places:
             try:
-                mark = decimals.mark(field.column, cells, block.rows)
-                parsed = numbers.parse(cells, mark, field.missing, reading.get("censored"))
-                return overlaid(parsed, stored, field.missing)
+                values, unread = as_written(field, block, places[field.column])
+                if unread.any():
+                    refuse_restated_unit(field, unread, sheet, block)
+                return converted(values, field, stated.conversions.get(field.name), sheet, block), unread
             except DataError as error:
                 problems.extend(error.problems)
                 del places[field.column]
@@ -86,8 +93,6 @@ def _typed(
                 texts[field.name] = pc.dictionary_encode(cells)
                 continue
             values[field.name], unread[field.name] = numbers_of(field, block)
-            if field.name in stated:
-                values[field.name] = stated[field.name].apply(values[field.name])
         yield TypedBlock(block, values, unread, texts)
 
 

@@ -17,7 +17,7 @@ from mm2nn.data.growing_array import Growing
 from mm2nn.data.portions import Portions
 from mm2nn.data.reader import misfit, open_sheet, typed_blocks
 from mm2nn.data.sheet import Cells
-from mm2nn.data.stated import stated_unit
+from mm2nn.data.stated import own_unit, stated_unit
 from mm2nn.data.stated_fields import as_stated
 
 SHORT_ROW = "the row has too few cells"
@@ -89,13 +89,17 @@ def gather(
     values = defaultdict[str, Growing](Growing)  # joining parts would double the memory
     names, skipped, count = dict[tuple[str, int], None](), Counter[str](), 0
     files, numbers = Growing(np.intp), Growing(np.intp)
-    read_as: dict[str, Field] = {}
+    read_as, notes = dict[str, Field](), list[str]()
     for file, path in enumerate(paths):
         long_rows: list[tuple[int, int]] = []
         try:
             sheet, absent = open_sheet(path, fields, reading)
             problems.extend(absent)
-            read_as = read_as or as_stated(fields, sheet)
+            sheet, (adopted, remarks) = replace(sheet, in_training=True), as_stated(fields, sheet)
+            if not read_as:
+                read_as, notes = adopted, remarks
+            for name, first in read_as.items():  # a later file may be the first to state a unit
+                read_as[name] = first if own_unit(first) else replace(first, unit=adopted[name].unit)
             fields = [replace(field, unit=read_as[field.name].unit) for field in fields]
             for field in verbatim:
                 if (place := sheet.places.get(field.column)) is not None:
@@ -138,7 +142,8 @@ def gather(
     unread = {name: (np.concatenate(rows), unread_cells[name]) for name, rows in unread_rows.items()}
     headers = tuple(name for name, _ in names if name)
     origin = files.values, numbers.values
-    return Rows(paths, headers, columns, *origin, unread, skipped, read_as, written, units, count + skipped.total(), {})
+    read = count + skipped.total()
+    return Rows(paths, headers, columns, *origin, unread, skipped, read_as, written, units, read, {}, (), tuple(notes))
 
 
 def _whole(parts: Sequence[Cells]) -> Cells:

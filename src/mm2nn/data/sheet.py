@@ -58,7 +58,7 @@ class Block:
 class Sheet:
     path: Path
     names: tuple[str, ...]
-    units: tuple[str, ...]  # the cells of a units row, or empty texts
+    units: tuple[str, ...]  # what the units rows say of each column, or empty texts
     places: Mapping[str, int]  # of the wanted columns that were found, from 0
     sample: Sequence[Cells]  # the first rows of each column
     usual_decimal: str | None  # how to read `1.234` when no cell settles it
@@ -66,6 +66,8 @@ class Sheet:
     stored: Sequence[Any] = ()  # of the sample, as in a block
     name: str | None = None  # what `sheet` calls it, in a file that has several
     path_parts: int = 0  # closing columns that come from the file's path
+    unit_columns: Mapping[int, int] = field(default_factory=dict)  # by a column's place: where its rows' units stand
+    in_training: bool = False  # the fields are a model's as declared, not a result's
 
     @property
     def width(self) -> int:

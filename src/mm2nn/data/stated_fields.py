@@ -6,22 +6,32 @@ from dataclasses import replace
 
 from mm2nn.core.expressions import Reference, call, claim_name
 from mm2nn.core.program import Define, Field, Program
+from mm2nn.core.unit_spellings import literal_reading
+from mm2nn.core.units import parse_unit
 from mm2nn.data.headers import name_key
 from mm2nn.data.sheet import Sheet
-from mm2nn.data.stated import conversion, conversions
+from mm2nn.data.stated import Conversion, conversion, split_heading, stated_units
 
 
-def as_stated(fields: Sequence[Field], sheet: Sheet) -> dict[str, Field]:
-    stated = conversions(fields, sheet.names, sheet.units, sheet.places, "")[0]
+def as_stated(fields: Sequence[Field], sheet: Sheet) -> tuple[dict[str, Field], list[str]]:
+    """The fields by name, and notes on headings whose remark might have been meant as a unit."""
+    stated = stated_units(fields, sheet.names, sheet.units, sheet.places, "", in_training=True)
 
     def adopted(field: Field) -> Field:
-        change = stated.get(field.name)
+        change = stated.conversions.get(field.name)
         if change and change.changes and not field.unit:
             return field  # its unit is that of the heading in the model, which must therefore stay
-        unit = change.unit if change and (change.changes or not field.unit) else field.unit
+        unit = change.unit if change and _says_more(change, field.unit) else field.unit
         return replace(field, unit=unit, column=_heading(field, sheet))
 
-    return {field.name: adopted(field) for field in fields}
+    return {field.name: adopted(field) for field in fields}, stated.notes
+
+
+def _says_more(change: Conversion, declared: str) -> bool:
+    """As `wt%` does beside `%`: a file to score in `vol%` is then refused."""
+    if change.changes or not declared:
+        return True
+    return literal_reading(change.unit) != literal_reading(declared) and bool(parse_unit(change.unit).basis)
 
 
 def converting(variables: Program, read: Mapping[str, Field]) -> tuple[Program, tuple[str, ...]]:
@@ -44,4 +54,5 @@ def _heading(field: Field, sheet: Sheet) -> str:
     if field.position or field.column not in sheet.places:
         return field.column
     heading = sheet.names[sheet.places[field.column]].strip()
-    return field.column if name_key(heading) == name_key(field.column) else heading
+    same_unit = split_heading(heading)[1] == split_heading(field.column)[1]  # mW is not MW
+    return field.column if name_key(heading) == name_key(field.column) and same_unit else heading

@@ -11,12 +11,14 @@ import pyarrow.compute as pc
 
 from mm2nn.core.columns import Indices, Mask, Numbers
 from mm2nn.core.program import Field
+from mm2nn.core.wording import literal
 from mm2nn.data.cells import numbers
 from mm2nn.data.cells.ordering import Notation, moments
 from mm2nn.data.errors import DataError, problem, quoted
 from mm2nn.data.rows import Rows
 from mm2nn.data.sheet import Cells
-from mm2nn.data.stated import conversion
+from mm2nn.data.stated import Conversion, Refusal, conversion, settled
+from mm2nn.data.unit_mentions import in_cell
 
 DAY = 86_400
 
@@ -50,8 +52,13 @@ def verbatim(column: str | int, missing: tuple[str, ...] = ()) -> Field:
     return Field(f"cells of {heading}", heading, "category", missing=missing, position=position)
 
 
-def read_times(clock: Clock, rows: Rows, reading: Mapping[str, str], wanted: Mask | None = None) -> Times:
-    """An empty time is NaN, and so is one in a row that is not wanted."""
+def read_times(
+    clock: Clock, rows: Rows, reading: Mapping[str, str], wanted: Mask | None = None, strict: bool = False
+) -> Times:
+    """An empty time is NaN, and so is one in a row that is not wanted.
+
+    Unless `strict`, numbers in a unit that is none of time count as seconds, which serves to pair or sort rows.
+    """
     fields = list(map(verbatim, clock.columns))
     name, column = fields[0].name, fields[0].column
     cells = side_by_side(*(rows.cells[field.name] for field in fields)) if len(fields) > 1 else rows.cells[name]
@@ -81,7 +88,7 @@ def read_times(clock: Clock, rows: Rows, reading: Mapping[str, str], wanted: Mas
             advice = 'write `decimal ","` or `decimal "."` in the settings of this file'
             complaint = f"may have a decimal mark or a thousands separator; {advice}"
             refuse(numbers.matching(cells, ","), complaint, "ambiguous-number")
-        stated = conversion(rows.units.get(name, ""), "s")
+        stated = _stated_unit(clock, rows, strict)
         declared = conversion(clock.unit, "s")
         if stated and declared and stated.factor != declared.factor:
             message = f'{rows.paths[0]}, column "{column}" is in {stated.unit}, but the model says {clock.unit}'
@@ -89,6 +96,21 @@ def read_times(clock: Clock, rows: Rows, reading: Mapping[str, str], wanted: Mas
         if change := declared or stated:
             seconds = change.apply(seconds)
     return Times(_past_midnight(seconds, rows.files) if notation == "times of day" else seconds, notation, cells)
+
+
+def _stated_unit(clock: Clock, rows: Rows, strict: bool) -> Conversion | None:
+    field = verbatim(clock.columns[0])
+    found = settled(in_cell(rows.units.get(field.name, "")), "s")
+    if not isinstance(found, Refusal):
+        return found
+    if found.is_contradiction:
+        remedy = "take the wrong one out of the file's header"
+    elif strict and not clock.unit:
+        remedy = f"say what to take it for, as in `time {field.position or literal(field.column)} [s]`"
+    else:
+        return None
+    message = f"{rows.paths[0]}, column {quoted(field.column)} {found.cause}; {remedy}"
+    raise DataError(problem("unit-clash", message, field.column))
 
 
 def date_order(times: Times | None) -> dict[str, str]:

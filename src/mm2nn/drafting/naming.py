@@ -7,18 +7,14 @@ from collections.abc import Sequence
 
 from mm2nn.core.columns import composed
 from mm2nn.core.predictor import STATUS, Metric
-from mm2nn.core.units import LONGEST_UNIT, parse_unit
+from mm2nn.core.unit_spellings import LONGEST_UNIT
 from mm2nn.core.wording import printable
 from mm2nn.data.headers import name_key
-from mm2nn.data.stated import is_common_unit, split_heading, stated_unit
+from mm2nn.data.unit_mentions import Mention, in_cell, in_headings, sure_units
 from mm2nn.drafting.column import Column
 
 LONGEST_NAME = 48
 RESERVED = {"and", "or", "not", STATUS}
-NO_UNIT = {"no unit", "none", "n/a", "-"}
-UNIT_WORDS = {"min", "in", "d", "day", "days", "hours", "minutes", "seconds", "degrees", "rad", "micron", "cp", "mol"}
-OPPOSITES = {"min": "max", "in": "out"}
-_SUFFIX = re.compile(r"(.*[^\W\d])[_ ](mm|[µμu]m|kg|kN|Nm|kWh?|[kM]Pa|m?bar|psi|rpm|RPM|k?Hz|ppm|°C|degC|%|ms|sec)")
 _BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _SIGNS = str.maketrans({"%": " percent ", "#": " number ", "'": "", "’": ""})
 
@@ -30,11 +26,11 @@ def one_line(text: str) -> str:
 def named(headings: Sequence[str], units: Sequence[str]) -> list[Column]:
     """A name is unique, and is not the heading of another column, which would win over a position."""
     keys, spellings = Counter(map(name_key, headings)), Counter(composed(heading).strip() for heading in headings)
-    bracketed = {split_heading(heading)[1].lower() for heading in headings}
+    mentions = in_headings(tuple(map(one_line, headings)))
     columns, choices = [], []
     for position, (written, units_cell) in enumerate(zip(headings, units, strict=True), 1):
         heading = one_line(written)
-        label, unit = _label_and_unit(heading, one_line(units_cell), bracketed)
+        label, unit = _label_and_unit(heading, in_cell(one_line(units_cell)), mentions[position - 1])
         alone = keys[name_key(written)] == 1 or (heading == composed(written).strip() and spellings[heading] == 1)
         found = bool(heading) and alone and name_key(heading) == name_key(written)
         columns.append(Column(position, heading, not found, "", _words(label), unit))
@@ -59,21 +55,10 @@ def clear_of_outputs(columns: Sequence[Column], metric: Column) -> None:
                 column.name = f"plant_{column.name}"
 
 
-def _label_and_unit(heading: str, units_cell: str, bracketed: set[str]) -> tuple[str, str]:
-    label, closing = split_heading(heading)
-    if units_cell:
-        unit = stated_unit(heading, units_cell)
-        return heading, unit if _can_be_written(unit) and unit.lower() not in NO_UNIT else ""
-    unit = closing.partition(",")[0].strip()
-    if _can_be_written(unit) and OPPOSITES.get(unit.lower()) not in bracketed:
-        compound = "/" in unit and not parse_unit(unit).unknown_words
-        if heading.endswith("]") or is_common_unit(unit) or compound or unit.lower() in UNIT_WORDS:
-            return label, unit
-    if suffixed := _SUFFIX.fullmatch(heading):
-        before = re.split("[_ ]", suffixed[1])[-1]
-        if before.lower() != "per" and not is_common_unit(before):
-            return suffixed[1], suffixed[2]
-    return heading, ""
+def _label_and_unit(heading: str, in_rows: Sequence[Mention], in_heading: Sequence[Mention]) -> tuple[str, str]:
+    sure = sure_units(heading, in_heading)
+    label = sure[0].name if sure and sure[0].name else heading
+    return label, next((one.unit for one in (*in_rows, *sure) if _can_be_written(one.unit)), "")
 
 
 def _can_be_written(unit: str) -> bool:

@@ -16,6 +16,7 @@ from mm2nn.core.program import Field, Program
 from mm2nn.core.wording import counted
 from mm2nn.data import DataError, Query, load, sources
 from mm2nn.data.cells import numbers
+from mm2nn.data.cells.error_codes import error_codes
 from mm2nn.data.cells.stored import stored_at
 from mm2nn.data.errors import quoted
 from mm2nn.data.headers import name_key
@@ -29,7 +30,6 @@ from mm2nn.language.checks.declarations import MOST_VARIABLES
 MOST_MARKERS = 5
 FEW_NUMBERS = 12
 MOST_LISTED = 30
-SENTINELS = (-999, -9999, -99999, -999.25)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +102,7 @@ def survey(pattern: str, metric: str, reading: Mapping[str, str]) -> Survey:
         dataset = load(Query(pattern, Program(tuple(column.as_field for column in wanted)), reading=settings))
         for column in wanted:
             column.values = dataset.table[column.name]
-            _mark_sentinels(column)
+            _mark_error_codes(column)
         return Survey(pattern, columns, target, settings, dataset.origin["file"].nunique(), len(dataset.table))
 
     if target.left_out:
@@ -218,12 +218,12 @@ def _settings(tallies: Sequence[Tally]) -> dict[str, str]:
     return settings
 
 
-def _mark_sentinels(column: Column) -> None:
+def _mark_error_codes(column: Column) -> None:
     if column.kind != "number":
         return
-    marked = column.values.isin(SENTINELS)
-    if marked.any() and column.values[~marked].min() > max(SENTINELS) / 2:
-        found = tuple(f"{value:g}" for value in column.values[marked].unique())
+    codes = error_codes(column.values.to_numpy(np.float64))
+    if len(codes):
+        marked, found = column.values.isin(codes), tuple(repr(code).removesuffix(".0") for code in codes.tolist())
         column.missing += found
         column.values = column.values.mask(marked)
         column.remarks.append(

@@ -17,6 +17,7 @@ from mm2nn.data.formats.choosing import Table
 from mm2nn.data.formats.limits import check_size, readable, rows_at_once
 from mm2nn.data.formats.values import as_text, blocks_of_arrays, sheet_of
 from mm2nn.data.sheet import Block, Sheet
+from mm2nn.data.unit_mentions import BETWEEN_CELLS
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Array:
     shape: tuple[int, ...]
     read: Callable[[slice], Any]  # along the first axis
     members: tuple[str, ...] = ()  # of a compound type
+    unit: str = ""  # one for all its columns, or one for each
 
     @property
     def is_vector(self) -> bool:
@@ -38,6 +40,12 @@ class Array:
     @property
     def names(self) -> tuple[str, ...]:
         return self.members or ((self.name,) if self.is_vector else ("",) * self.shape[1])
+
+    @property
+    def units(self) -> list[str]:
+        """A compound's members are unlike each other, so one unit for all of them says nothing."""
+        each = self.unit.split(BETWEEN_CELLS)
+        return each if len(each) == len(self.names) else ["" if self.members else self.unit] * len(self.names)
 
 
 def tables_of(path: Path, kind: str, arrays: Sequence[Array]) -> list[Table]:
@@ -70,7 +78,7 @@ def _open(
             parts = (slice(start, min(start + step, length)) for start in range(0, length, step))
             yield from blocks_of_arrays([_arrow(c) for one in arrays for c in _columns(one, rows)] for rows in parts)
 
-    return sheet_of(path, source, names, fields, blocks)
+    return sheet_of(path, source, names, fields, blocks, units=[unit for one in arrays for unit in one.units])
 
 
 def _columns(array: Array, rows: slice) -> list[Any]:

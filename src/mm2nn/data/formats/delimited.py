@@ -18,8 +18,9 @@ from mm2nn.core.program import Field
 from mm2nn.data import files
 from mm2nn.data.cells.numbers import matching
 from mm2nn.data.errors import DataError, Problem, problem
-from mm2nn.data.formats.layout import Layout, Row, find_layout, holds_numbers
+from mm2nn.data.formats.layout import Layout, find_layout, holds_numbers
 from mm2nn.data.formats.trimming import trimmed
+from mm2nn.data.formats.units_rows import Row
 from mm2nn.data.headers import locate
 from mm2nn.data.sheet import Block, Cells, Sheet
 

@@ -39,7 +39,7 @@ def open_grid(
     def blocks() -> Iterator[Block]:
         return trimmed(raw_blocks(), layout)
 
-    places, problems = locate(fields, layout.names, source)
+    places, problems = locate(fields, layout.names, source, layout.units)
     first = block_of_rows(head[layout.start :], width, np.arange(layout.start, len(head)) + 1)
     names = headings(layout.names, places)
     return Sheet(path, names, layout.units, places, first.columns, None, blocks, first.stored), problems

@@ -13,6 +13,7 @@ from mm2nn.data.errors import DataError, Problem, problem
 from mm2nn.data.formats.arrays import Array, tables_of
 from mm2nn.data.formats.choosing import MOST_TABLES, chosen
 from mm2nn.data.formats.limits import readable
+from mm2nn.data.formats.values import unit_among
 from mm2nn.data.sheet import Sheet
 
 WANTED = "2-D dataset, compound dataset or group of columns; links to other files and pandas stores are not read"
@@ -29,7 +30,8 @@ def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) 
             shape = node.shape[::-1] if turned else node.shape
             members = tuple(each for each in node.dtype.names or () if _is_plain(node.dtype[each]))
             if members or _is_plain(node.dtype):
-                arrays.append(Array(group, own_name, shape, partial(_read, path, name, turned), members))
+                read = partial(_read, path, name, turned)
+                arrays.append(Array(group, own_name, shape, read, members, unit_among(node.attrs)))
         if len(arrays) > MOST_TABLES:
             raise DataError(problem("too-large", f"{path} has over {MOST_TABLES:,} datasets"))
 

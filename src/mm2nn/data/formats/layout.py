@@ -1,20 +1,24 @@
-"""Where the table stands among a file's first rows: under titles, with or without a header and a units row."""
+"""Where the table stands among a file's first rows: under titles, with or without a header and units rows."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeAlias
+from itertools import takewhile
 
 from mm2nn.core.program import Field
 from mm2nn.data.cells.numbers import is_gap, is_number
+from mm2nn.data.formats.units_rows import (
+    MOST_HEADER_ROWS,
+    Row,
+    is_units_not_names,
+    may_be_header,
+    units_above,
+    units_below,
+)
 from mm2nn.data.headers import name_key
-from mm2nn.data.stated import COMMON_UNIT, stem
-
-Row: TypeAlias = list[str]
-
-_UNIT = re.compile(rf"\[.*\]|\(.*\)|{COMMON_UNIT.pattern}")
+from mm2nn.data.stated import split_heading
+from mm2nn.data.unit_mentions import BETWEEN_CELLS
 
 
 @dataclass(frozen=True)
@@ -24,12 +28,13 @@ class Layout:
     start: int  # rows before the data
     matches: int  # wanted columns in the header
     regularity: float  # the share of the rows below that are as wide as the header
+    other_rows: tuple[tuple[str, ...], ...] = ()  # of the header, which may come again with the names
 
 
 def find_layout(rows: Sequence[Row], fields: Sequence[Field]) -> Layout:
     """The header is the row where most wanted columns appear; failing that, the first full row."""
     filled = {place: row for place, row in enumerate(rows) if any(map(str.strip, row))}
-    key = cache(lambda heading: name_key(stem(heading)))
+    key = cache(lambda heading: name_key(split_heading(heading)[0]))
     wanted = {key(field.column) for field in fields}
     by_position = any(field.position for field in fields)
     matches = {
@@ -50,18 +55,24 @@ def find_layout(rows: Sequence[Row], fields: Sequence[Field]) -> Layout:
         header = min(fitting, key=lambda place: any(map(is_number, rows[place])))
     elif filled:
         header = _first_full(filled)
+        header += header + 1 in filled and is_units_not_names(rows[header], rows[header + 1])
     else:
         return Layout((), (), len(rows), 0, 0.0)
 
     blank = ("",) * len(rows[header])
-    below = [place for place in filled if place > header]
     all_numbers = all(is_number(cell) or is_gap(cell) for cell in rows[header])
     if not most and (all_numbers or (by_position and not _is_heading(rows[header], fields))):
         return Layout(blank, blank, header, 0, regularity(header))
-    names = tuple(rows[header])
-    if below and _is_units(rows[below[0]], [rows[place] for place in below[1:]], fields):
-        return Layout(names, (*rows[below[0]], *blank)[: len(names)], below[0] + 1, most, regularity(header))
-    return Layout(names, blank, header + 1, most, regularity(header))
+    stating = _units_rows(filled, header, {field.unit for field in fields if field.unit})
+    start = max([header, *stating]) + 1
+
+    def padded(row: Row) -> tuple[str, ...]:
+        return (*row, *blank)[: len(blank)]
+
+    by_column = zip(blank, *map(padded, stating.values()), strict=True)
+    units = tuple(BETWEEN_CELLS.join(dict.fromkeys(filter(None, map(str.strip, cells)))) for cells in by_column)
+    other_rows = tuple(padded(rows[place]) for place in range(min([header, *stating]), start))
+    return Layout(tuple(rows[header]), units, start, most, regularity(header), other_rows)
 
 
 def _used(row: Row) -> int:
@@ -83,15 +94,22 @@ def _is_heading(row: Row, fields: Sequence[Field]) -> bool:
     return bool(cells) and not any(map(is_number, row)) and not any(is_gap(c) or c in markers for c in cells)
 
 
-def _is_units(row: Row, below: Sequence[Row], fields: Sequence[Field]) -> bool:
-    """It holds no number, and a unit stands over a column of numbers."""
-    if any(map(is_number, row)):
-        return False
-    declared = {field.unit for field in fields if field.unit}
-    return any(
-        (cell.strip() in declared or _UNIT.fullmatch(cell.strip())) and holds_numbers(below, place)
-        for place, cell in enumerate(row)
-    )
+def _units_rows(filled: dict[int, Row], header: int, declared: set[str]) -> dict[int, Row]:
+    """By place, the units in each row that gives some. Descriptions may stand between those rows and the names."""
+
+    def of_header(places: Sequence[int]) -> list[int]:
+        return list(takewhile(lambda place: place in filled and may_be_header(filled[place]), places))
+
+    below = [place for place in filled if place > header]
+    texts, width = of_header(below[:MOST_HEADER_ROWS]), _used(filled[header])
+    above = of_header(range(header - 1, header - 1 - MOST_HEADER_ROWS, -1))
+    if not texts and not above:
+        return {}
+    body = [filled[place] for place in below[len(texts) :] if any(map(is_number, filled[place]))]
+    numeric = {place for place in range(width) if holds_numbers(body, place)}
+    found = {place: units_above(filled[place], width, numeric) for place in above}
+    found |= {place: units_below(filled[place], numeric, declared) for place in texts}
+    return {place: units for place, units in found.items() if units}
 
 
 def holds_numbers(rows: Sequence[Row], place: int) -> bool:

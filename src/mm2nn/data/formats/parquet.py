@@ -8,7 +8,7 @@ from pyarrow.parquet import ParquetFile
 from mm2nn.core.program import Field
 from mm2nn.data.errors import Problem
 from mm2nn.data.formats.limits import check_size, readable, rows_at_once
-from mm2nn.data.formats.values import blocks_of_arrays, sheet_of
+from mm2nn.data.formats.values import blocks_of_arrays, sheet_of, unit_among
 from mm2nn.data.sheet import Block, Sheet
 
 
@@ -16,6 +16,7 @@ def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) 
     with readable(path, "Parquet"), path.open("rb") as file:
         table = ParquetFile(file)
         names = table.schema_arrow.names
+        units = [unit_among(column.metadata or {}) for column in table.schema_arrow]
         check_size(path, table.metadata.num_rows, len(names))
 
     def blocks() -> Iterator[Block]:
@@ -23,4 +24,4 @@ def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) 
             batches = ParquetFile(file).iter_batches(rows_at_once(len(names)))
             yield from blocks_of_arrays(batch.columns for batch in batches)
 
-    return sheet_of(path, str(path), names, fields, blocks)
+    return sheet_of(path, str(path), names, fields, blocks, units=units)

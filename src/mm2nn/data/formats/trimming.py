@@ -47,7 +47,7 @@ def _without_filler(block: Block, layout: Layout) -> Block:
     if len(blank) == 1:  # a blank line is how an empty cell is written
         return block
     filler, repeats = _reading_as(block, blank), 0
-    for heading in {layout.names, layout.units} - {blank}:
+    for heading in {layout.names, *layout.other_rows} - {blank}:
         repeated = _reading_as(block, heading) & ~filler
         filler, repeats = filler | repeated, repeats + int(repeated.sum())
     return replace(block.only(~filler), skipped=+Counter({HEADER: repeats}))

@@ -1,7 +1,7 @@
 """Values that have types of their own, as blocks. A number keeps its value, and becomes text only for who asks."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
 from functools import cache
@@ -17,9 +17,11 @@ from mm2nn.core.program import Field
 from mm2nn.data.errors import Problem
 from mm2nn.data.headers import locate
 from mm2nn.data.sheet import Block, Cells, LazyColumns, Sheet
+from mm2nn.data.unit_mentions import BETWEEN_CELLS
 
 SAMPLE_ROWS = 500
 LARGEST_WHOLE = 2**53
+UNIT_KEYS = {"unit", "units", "unit_string", "uom", "engineering_units"}
 
 
 def sheet_of(
@@ -29,9 +31,10 @@ def sheet_of(
     fields: Sequence[Field],
     blocks: Callable[[], Iterator[Block]],
     first: Block | None = None,
+    units: Sequence[str] = (),
 ) -> tuple[Sheet, list[Problem]]:
     """For a table with no titles or totals. Its names are empty if it has none."""
-    places, problems = locate(fields, names, source)
+    places, problems = locate(fields, names, source, units)
 
     def at_least_one() -> Iterator[Block]:
         rest = blocks()
@@ -41,7 +44,14 @@ def sheet_of(
     first = first or next(at_least_one())
     stored = [None if values is None else values[:SAMPLE_ROWS] for values in first.stored]
     sample = LazyColumns(len(names), lambda place: first.columns[place][:SAMPLE_ROWS])
-    return Sheet(path, headings(names, places), ("",) * len(names), places, sample, ".", at_least_one, stored), problems
+    units = tuple(units) or ("",) * len(names)
+    return Sheet(path, headings(names, places), units, places, sample, ".", at_least_one, stored), problems
+
+
+def unit_among(attributes: Mapping[Any, Any]) -> str:
+    """What a column's attributes give as its unit, under the keys that netCDF, NeXus, TDMS and their like use."""
+    keys = (key for key in attributes if as_text(key).lower() in UNIT_KEYS)
+    return BETWEEN_CELLS.join(as_text(value) for key in keys for value in np.ravel(attributes[key]).tolist())
 
 
 def headings(names: Sequence[str], places: dict[str, int]) -> tuple[str, ...]:

@@ -170,5 +170,5 @@ def _beside(rows: Rows, other: Rows, own: Sequence[Field], join: Join, query: Qu
         skipped=Counter(left.skipped) + pairs.left_out,
         joined={**left.joined, **dict.fromkeys(names, origin)},
         shared=(*left.shared, pairs.left, pairs.right),
-        notes=(*left.notes, "; ".join(notes) + "."),
+        notes=(*left.notes, *right.notes, "; ".join(notes) + "."),
     )

@@ -39,7 +39,9 @@ class Value:
 
 
 def measured(expression: Expression, label: str) -> Value:
-    return Value(expression, unit=parse_unit(label) if label else None, label=label, temperature="reading")
+    unit = parse_unit(label) if label else None
+    temperature: Temperature = "difference" if unit and unit.basis == "difference" else "reading"
+    return Value(expression, unit=unit, label=label, temperature=temperature)
 
 
 def bare_number(number: float) -> Value:
