@@ -1,5 +1,7 @@
 """Units that a table states, and lab values beyond a limit."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import pytest
 import mm2nn
 from judges import pypmml_scores
 from mm2nn.core.program import Field
+from mm2nn.data.stated import Conversion, conversions
 from mm2nn.language import read_model
 from plants import uniform
 
@@ -70,6 +73,31 @@ def test_scoring_converts_too(tmp_path):
     assert [one.predicted_y[0] for one in predictions] == pytest.approx([1500] * 4, rel=0.03)
     with pytest.raises(mm2nn.InputError, match="can't be converted"):
         mm2nn.load(folder).predict(pd.DataFrame({"a (s)": [2.5]}))
+
+
+def test_a_trained_field_has_the_unit_of_its_own_heading():
+    """Also where an earlier version did not read that unit, and so trained on the values as they stand."""
+    field = Field("a", "a (mmH2O)", unit="bar")
+    found = [conversions([field], [name], (), {field.column: 0}, "") for name in (field.column, "a (mbar)")]
+    assert found == [({}, []), ({"a": Conversion("mbar", 0.001)}, [])]
+
+
+@pytest.mark.parametrize(
+    ("heading", "seconds"), [("t (MS)", 0.05), ("t_ms", 0.05), ("Zeit in min", 3000), ("t (UTC)", 50)]
+)
+def test_a_clock_has_its_stated_unit(tmp_path, heading, seconds):
+    dataset = read(tmp_path, "", f"{heading},a,y\n50,1,1\n", settings=f'time "{heading}"')
+    assert dataset.times.seconds.tolist() == pytest.approx([seconds])
+
+
+def test_the_line_that_a_refusal_names_settles_it(tmp_path):
+    for table, declared in (("a (bara),y", "[bar]"), ("a (mmFoo),y", '[bar] from "a (mmFoo)"')):
+        with pytest.raises(mm2nn.InputError) as refusal:
+            read(tmp_path, declared, f"{table}\n2,1\n")
+        assert read(tmp_path, re.search("`a (.*)`", str(refusal.value))[1], f"{table}\n2,1\n").table.a[0] == 2
+    with pytest.raises(mm2nn.InputError, match=r'`time "t \(m\)" \[s\]`'):
+        read(tmp_path, "", "t (m),a,y\n2,1,1\n", settings='time "t (m)"')
+    assert read(tmp_path, "", "t (m),a,y\n2,1,1\n", settings='time "t (m)" [min]').times.seconds[0] == 120
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

@@ -44,6 +44,11 @@ def draft(tmp_path_factory):
         ("Feed rate (mm/min)", 'feed_rate [mm/min] from "Feed rate (mm/min)"'),
         ("Hardness [HRC]", 'hardness [HRC] from "Hardness [HRC]"'),
         ("Usage_kWh", 'usage [kWh] from "Usage_kWh"'),
+        ("Melt (Deg C)", 'melt [Deg C] from "Melt (Deg C)"'),
+        ("Melt（℉）", 'melt [℉] from "Melt（℉）"'),
+        ("Head in mmWC", 'head [mmWC] from "Head in mmWC"'),
+        ("Press / PSIG", 'press [PSIG] from "Press / PSIG"'),
+        ("zone_f", "zone_f //"),
         ("cost_per_kg", "cost_per_kg //"),
         ("Offset (left)", 'offset from "Offset (left)"'),
         ("TypeOfSteel", 'type_of_steel from "TypeOfSteel"'),
@@ -110,6 +115,26 @@ def test_no_header(draft, labels):
 )
 def test_what_a_column_is_taken_for(draft, heading, values, line):
     assert re.search(f"(?m)^{line}", draft(BASE.assign(**{heading: values}))[0])
+
+
+@pytest.mark.parametrize("code", ["+9.90000000E+37", "-9.9E+37", "3.4028235E+38", "32767", "-32768", "65535", "99999"])
+@pytest.mark.parametrize("mark", ".,")
+def test_an_instruments_error_code_is_a_gap_and_hides_no_leak(draft, code, mark):
+    table = BASE.assign(copy=2 * BASE.y).map(lambda value: str(value).replace(".", mark))
+    table.loc[[3, 9], "a"] = table.loc[5, "copy"] = code
+    data = draft(table, sep=";")[1]
+    np.testing.assert_array_equal(data.table.a, BASE.a.mask(BASE.index.isin([3, 9])))
+    assert set(data.table) == {"a", "b", "y"}
+
+
+@pytest.mark.parametrize("others", [np.linspace(0, 30_000, ROWS - 1), [0] * (ROWS - 1)])
+def test_a_code_that_may_be_a_reading_stays(draft, others):
+    assert draft(BASE.assign(x=[*others[:7], 32767, *others[7:]]))[1].table.x.max() == 32767
+
+
+def test_a_units_row_above_the_names(draft):
+    text, _ = draft("DEG F,PSIG,g\n" + BASE.to_csv(index=False), "3")
+    assert all(line in text for line in ("parameter a [DEG F]", "parameter b [PSIG]", "metric y [g]"))
 
 
 def test_a_lab_value_is_a_number(draft):

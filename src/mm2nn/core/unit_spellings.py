@@ -121,7 +121,7 @@ _SPELLINGS = {
 OPAQUE = {
     **{"ton": "tons", "bbl": "barrels", "Nm3": "", "Sm3": "", "scf": "", "sl": "", "€": "eur", "$": "usd", "£": "gbp"},
     **dict.fromkeys(("pH", "dB", "dBA", "HRC", "HRB", "HV", "HB", "HBW", "NTU", "Brix", "ata", "atü", "cwt"), ""),
-    **dict.fromkeys(("scfh", "mmscfd", "mgd", "bpd", "MMBtu"), ""),
+    **dict.fromkeys(("scfh", "mmscfd", "mgd", "bpd", "MMBtu", "ticks"), ""),
 }
 
 # Spellings whose case does not tell what they are, in just this case. The likeliest comes first.
@@ -179,6 +179,11 @@ _REFERENCED_PRESSURE = re.compile(
     rf"(?<![^\W_])({_PRESSURE})(?:[ _]*\((?:{_REFERENCE})\.?\)|[ _,.-]*(?:{_REFERENCE})(?![^\W_])\.?)", re.IGNORECASE
 )
 _DIFFERENCE = re.compile(r"(?:[Δ∆]|(?i:delta|diff))[ _]*(.+)|(.+?)[ _]+\(?(?i:delta|diff|difference)\.?\)?")
+_QUALIFIER = re.compile(
+    r"(?<![^ _])(?:rms|avg|mean|max|peak|pk|dry|wet|ra|rz|spe[cz]|net|gross|total|actual|zone ?\d+)(?![^\W_])"
+    r"|(?:(?<=%)|(?<=pp[mb])) [^\W\d][\w ]*$",
+    re.IGNORECASE,
+)
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _LOOK_ALIKES = str.maketrans("º˚⁰ᵒ·⋅∙•×−″∕", '°°°°*****-"/', "Â")
 
@@ -186,7 +191,7 @@ _LOOK_ALIKES = str.maketrans("º˚⁰ᵒ·⋅∙•×−″∕", '°°°°*****-
 SCALE = re.compile(r"(0[.,]0*1|1/10+(?= )|10+|10\^-?\d\d?|1[eE][-+]?\d\d?)[ *]*(?=[^\W\d]|[°%])")
 WORD = re.compile(r'(?i:(?:mm|cm|m|in|ft)H2O)|[NS]m3|(?:[^\W\d]|[°%‰"€$£])+')
 _FACTOR = r"\(?W(?:(?:\^|\*\*)-?\d|-\d|[234])?\)?"
-_SHAPE = re.compile(rf"(?:1?/)?{_FACTOR}(?:(?: ?[*.] ?| |/(?:\d+ ?)?){_FACTOR})*")
+_SHAPE = re.compile(rf"(?:1?/)?{_FACTOR}(?:(?: ?[*.] ?| |/(?:\d+ ?)?|(?<=[23])){_FACTOR})*")
 
 
 def _vocabulary() -> Iterator[tuple[str, str]]:
@@ -234,6 +239,11 @@ def normalised(text: str) -> tuple[str, str]:
         basis = "gauge" if found[2] or found[4] else "absolute" if found[3] or found[5] else ""
     text = _REFERENCED_PRESSURE.sub(r"\1", text)
     return text, basis if basis != "difference" or text.casefold() in ("°c", "°f", "k", "c", "f", "°r") else ""
+
+
+def unqualified(text: str) -> str:
+    """Without the words that say what was measured: `mm/s RMS`, `% of max`, `ppm O2`, `zone 1 °F`."""
+    return re.sub(r"[ _]+(?=[*/]|$)", "", _QUALIFIER.sub("", text)).strip()
 
 
 def with_basis(text: str, basis: str) -> str:

@@ -11,6 +11,7 @@ from mm2nn.core.unit_spellings import (
     normalised,
     readings,
     symbols_for,
+    unqualified,
     with_basis,
     words_of,
 )
@@ -63,7 +64,7 @@ def convert(stated: str, wanted: str) -> Conversion | Mismatch:
     """Of the readings of a spelling, only those count that measure what the wanted unit does."""
     if stated == wanted:
         return Conversion(stated)
-    ways = _ways_to_read(stated, wanted)
+    ways = _ways_to_read(stated, wanted) or _ways_to_read(unqualified(stated), wanted)
     if not ways or not wanted:
         return Mismatch("which is not a unit that mm2nn knows")
     as_written, target_as_written = literal_reading(stated), literal_reading(wanted)

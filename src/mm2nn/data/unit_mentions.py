@@ -16,6 +16,7 @@ from mm2nn.core.unit_spellings import (
     is_well_formed,
     normalised,
     symbols_for,
+    unqualified,
     words_of,
 )
 from mm2nn.data.cells.numbers import is_gap
@@ -63,12 +64,16 @@ _THEIR_FELLOWS = _set("max maximum avg average mean out")
 _BRACKET = re.compile(r"\((?:[^()]|\([^()]*\))*\)|\[[^\[\]]*\]|\{[^{}]*\}|<[^<>]*>")
 _OTHER_BRACKETS = str.maketrans("（）［］｛｝＜＞【】〔〕〈〉《》「」，；：／＿", "()[]{}<>[][]<><>[],;:/_")
 _SEPARATOR = re.compile(r"\s+[/|–-]\s+|\s*[,;:|]\s*|[\s_]+(?i:in|en)[\s_]+(?=\S)")
-_BOUNDARY = re.compile(r"[\s_,;:|/.-]+|(?<=[^\W_])(?=[°º℃℉%])|(?<=[a-z]{2})(?=[A-Z])|(?<=\d)(?=(?i:deg))")
+_BOUNDARY = re.compile(
+    r"[\s_,;:|/.-]+|(?<=[^\W_])(?=[°º℃℉%])|(?<=[a-z]{2})(?=[A-Z])|(?<=\d)(?=(?i:deg))"
+    r"|(?<=[\u3040-\u9fff])(?=[A-Za-zµμ])"
+)
 _CONDITION = re.compile(
     r"(?:(?<![^\W_])(?:at|bei|to|after|over|above|below)|[@<>=])[\s_]*[-\d.,]+[\s_]*$", re.IGNORECASE
 )
 _REFERENCE = re.compile(r"([^\s_(\[]+)([)\]]?) ?\((g|a|ü|abs|gauge)\)", re.IGNORECASE)
 _MULTIPLIED = re.compile(r"[^\s_]+[\s_]*(?:[×*]|(?<![^\W_])x) ?10+$")
+_SPAN = re.compile(r"-?[\d.,]+ ?(?:[-–…]|\.\.+|to) ?\+?[\d.,]+ ?(\D.*)")
 _PER = re.compile(r"(?<![^\W_])(?:per|pro|je)[\s_]+$", re.IGNORECASE)
 
 
@@ -98,6 +103,7 @@ def looks_like_unit(text: str) -> bool:
         re.search(r"[°%‰^]|^[a-z]{1,3}[A-Z]\w*$|^(?i:deg\w*|grad)\W|^[x*] ?10+\b", symbols)
         or re.search("[µμ\ufffd]", text)
         or (is_known_unit(under_slash) and not (len(under_slash) == 1 and under_slash.isupper()))
+        or is_known_unit(unqualified(text))
         or any(is_unmistakable(word) for word in words[:1] + words[-1:])
     )
 
@@ -185,6 +191,8 @@ def _set_apart(text: str, is_square: bool = False) -> Mention | None:
             return Mention(text, Weight.CERTAIN)
         is_word = _is_label(text) or text.casefold() in _ALSO_WORDS
         return Mention(text, Weight.POSSIBLE if is_word else Weight.LIKELY)
+    if (span := _SPAN.fullmatch(text)) and is_known_unit(span[1]):  # a sensor's span need not be in the values' unit
+        return Mention(span[1], Weight.DOUBTFUL)
     if is_no_unit(text) or _is_plainly_remark(text):
         return None
     is_unit = looks_like_unit(text) or (is_square and len(text) <= LONGEST_UNIT)
@@ -254,7 +262,11 @@ def _as_ending(ending: str, name: str, joint: str) -> Iterator[Mention]:
     elif spaced.lower() in _AS_OFTEN_WORDS:
         yield Mention(spaced, Weight.DOUBTFUL)
     elif joint or len(spaced) > 1 or spaced in "CFK%℃℉":
-        sure = is_unmistakable(spaced) and not re.search(r"(?<![^\W_])[\d.]+$", name) and (joint or not first.isalpha())
+        sure = (
+            is_unmistakable(spaced)
+            and not re.search(r"(?<![^\W_])[\d.]+$", name)
+            and (joint != "" or not first.isalpha())
+        )
         yield Mention(spaced, Weight.LIKELY if sure or first in ("°C", "°F") else Weight.POSSIBLE, name)
 
 

@@ -16,7 +16,7 @@ from mm2nn.core.program import Field, Program
 from mm2nn.core.wording import counted
 from mm2nn.data import DataError, Query, load, sources
 from mm2nn.data.cells import numbers
-from mm2nn.data.cells.error_codes import error_codes
+from mm2nn.data.cells.error_codes import OVERFLOW, error_codes
 from mm2nn.data.cells.stored import stored_at
 from mm2nn.data.errors import quoted
 from mm2nn.data.headers import name_key
@@ -54,10 +54,14 @@ class Tally:
     censored: str = ""
     padded: bool = False  # as in 007
     commas: bool = False
+    overflows: set[str] = field(default_factory=set)  # as written with a point
 
     def add(self, cells: Cells, stored: Any) -> None:
         """Numbers that the file stores as such say nothing of its decimal mark."""
         values, text = numbers.parse(cells, ".")
+        if (overflowed := np.abs(values) >= OVERFLOW).any():  # an instrument writes 9.9E+37 under any decimal mark
+            self.overflows.update(pc.unique(pc.utf8_trim_whitespace(cells.filter(overflowed))).to_pylist())
+            cells = pc.if_else(overflowed, "", cells)
         if text.any():
             others, text_too = numbers.parse(cells, ",")
             values, text = np.where(text, others, values), text & text_too
@@ -96,6 +100,10 @@ def survey(pattern: str, metric: str, reading: Mapping[str, str]) -> Survey:
         _settle_kind(column, tally)
     of_numbers = [tally for column, tally in tallies.items() if column.kind == "number"]
     settings = {**_settings(of_numbers), **reading}
+    for column, tally in tallies.items():
+        if settings.get("decimal") == "," and column.kind == "number" and tally.overflows:
+            column.missing += (written := tuple(sorted(tally.overflows)[:MOST_MARKERS]))
+            column.remarks.append(f"check: {' and '.join(written)} is taken for a gap")
 
     def loaded() -> Survey:
         wanted = [column for column in columns if not column.left_out]

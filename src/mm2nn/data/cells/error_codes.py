@@ -21,9 +21,9 @@ def error_codes(values: Numbers) -> Numbers:
     codes = large[np.isclose(large, nearest, rtol=1e-7, atol=0) | (np.abs(large) >= OVERFLOW)]  # also in 32 bits
     others = np.setdiff1d(distinct, codes)
     if not len(others):
-        return codes[np.abs(codes) >= OVERFLOW]
+        return np.compress(np.abs(codes) >= OVERFLOW, codes)
     lowest, highest = others[0], others[-1]
     gap = np.maximum(lowest - codes, codes - highest)
     # Beside one other value, as in a word of all bits off or on, only the unmistakable ones count.
     far = (gap > max(highest - lowest, abs(lowest), abs(highest))) & ((len(others) > 1) | (np.abs(codes) >= OVERFLOW))
-    return codes[far | (np.isin(codes, _HABITUAL) & (lowest > max(_HABITUAL) / 2))]
+    return np.compress(far | (np.isin(codes, _HABITUAL) & (lowest > max(_HABITUAL) / 2)), codes)
