@@ -277,6 +277,10 @@ def test_a_header_that_comes_again_with_another_unit_is_refused(values, faults, 
     assert list(faults(f"a,b\n°C,s\n50,1\n{again}\n50,1\n", field)) == [("a", "unit-clash")]
 
 
+def test_a_units_row_is_no_data_before_the_first_reading_either(faults):
+    assert list(faults("a,b\n°F,s\n", Field("a", "a", unit="°C"))) == [(None, "no-rows")]
+
+
 def test_a_column_of_units(values, faults):
     field = Field("a", "Temp", unit="°C")
     assert values("Temp,Temp unit\n50,°F\n50,Deg C\n50,\n", field) == pytest.approx([10, 50, 10])

@@ -8,7 +8,7 @@ from math import isclose
 from mm2nn.core.program import ExactField, Field
 from mm2nn.core.unit_spellings import is_known_unit, normalised, with_basis
 from mm2nn.core.units import parse_unit
-from mm2nn.core.wording import literal
+from mm2nn.core.wording import literal, printable
 from mm2nn.data.conversion import Conversion, Mismatch, conversion, convert
 from mm2nn.data.errors import Problem, problem, quoted
 from mm2nn.data.unit_mentions import BETWEEN_CELLS, Mention, Weight, in_cell, in_heading, in_headings
@@ -97,7 +97,7 @@ def stated_units(
         found = settled([*below, *own], wanted, f"{one.name} {heading}")
         if isinstance(found, Refusal):
             message = f"{source}, column {quoted(heading)} {found.cause}; {_remedy(one, found, in_training)}"
-            stated.problems.append(problem("unit-clash", message, one.column))
+            stated.problems.append(problem("unit-clash", printable(message), one.column))
         elif found:
             stated.conversions[one.name] = found
         elif one.unit and (remark := next((each.unit for each in own if each.weight == Weight.REMARK), "")):

@@ -11,6 +11,7 @@ from mm2nn.data.cells.numbers import is_gap, is_number
 from mm2nn.data.formats.units_rows import (
     MOST_HEADER_ROWS,
     Row,
+    is_sure_unit,
     is_units_not_names,
     may_be_header,
     units_above,
@@ -19,6 +20,8 @@ from mm2nn.data.formats.units_rows import (
 from mm2nn.data.headers import name_key
 from mm2nn.data.stated import split_heading
 from mm2nn.data.unit_mentions import BETWEEN_CELLS
+
+OPENING = 4  # letters with which a heading begins, unless a bracket does
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,15 @@ class Layout:
 def find_layout(rows: Sequence[Row], fields: Sequence[Field]) -> Layout:
     """The header is the row where most wanted columns appear; failing that, the first full row."""
     filled = {place: row for place, row in enumerate(rows) if any(map(str.strip, row))}
-    key = cache(lambda heading: name_key(split_heading(heading)[0]))
-    wanted = {key(field.column) for field in fields}
+    wanted = {name_key(split_heading(field.column)[0]) for field in fields}
+    openings = tuple({"".join(takewhile(str.isalnum, name[:OPENING])) for name in wanted} | set("([{<【"))
+
+    @cache
+    def key(cell: str) -> str:
+        """Most cells are data, and too many to search for units."""
+        plain = name_key(cell)
+        return name_key(split_heading(cell)[0]) if plain.startswith(openings) and plain not in wanted else plain
+
     by_position = any(field.position for field in fields)
     matches = {
         place: len(wanted.intersection(map(key, row)))
@@ -107,6 +117,8 @@ def _units_rows(filled: dict[int, Row], header: int, declared: set[str]) -> dict
         return {}
     body = [filled[place] for place in below[len(texts) :] if any(map(is_number, filled[place]))]
     numeric = {place for place in range(width) if holds_numbers(body, place)}
+    if not body:  # a log that has only just begun
+        numeric = {at for place in (*above, *texts) for at, cell in enumerate(filled[place]) if is_sure_unit(cell)}
     found = {place: units_above(filled[place], width, numeric) for place in above}
     found |= {place: units_below(filled[place], numeric, declared) for place in texts}
     return {place: units for place, units in found.items() if units}

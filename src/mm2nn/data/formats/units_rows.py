@@ -22,12 +22,14 @@ _IN_BRACKETS = re.compile(r"\[.*\]|\(.*\)")
 def may_be_header(row: Row) -> bool:
     """It holds no number, but for the 1 of a ratio among units."""
     numbers = {cell.strip() for cell in row if is_number(cell)}
-    return not numbers or (numbers == {"1"} and any(map(_is_sure, row)) and _is_mostly_units(row))
+    return not numbers or (numbers == {"1"} and any(map(is_sure_unit, row)) and _is_mostly_units(row))
 
 
 def is_units_not_names(row: Row, below: Row) -> bool:
     """Of the first of two header rows."""
-    return may_be_header(below) and any(map(_is_sure, row)) and _is_mostly_units(row) and not _is_mostly_units(below)
+    return (
+        may_be_header(below) and any(map(is_sure_unit, row)) and _is_mostly_units(row) and not _is_mostly_units(below)
+    )
 
 
 def units_below(row: Row, numeric: Collection[int], declared: Collection[str]) -> Row | None:
@@ -46,7 +48,7 @@ def units_above(row: Row, width: int, numeric: Collection[int]) -> Row | None:
     if filled == [0, 1] and not _is_known(row[0]) and width > 2 and (len(row) < width or not _is_labelled(row)):
         return None
     cells = [cell for place, cell in enumerate(row) if place in numeric]
-    if _is_labelled(row) or any(map(_is_sure, cells)) or (any(map(_is_known, cells)) and _is_mostly_units(row)):
+    if _is_labelled(row) or any(map(is_sure_unit, cells)) or (any(map(_is_known, cells)) and _is_mostly_units(row)):
         return _units_of(row)
     if 0 not in filled and any(map(_is_sign_of_unit, cells)):
         return _units_of(row)
@@ -76,7 +78,8 @@ def _is_known(cell: str) -> bool:
     return any(is_known_unit(one.unit) for one in in_cell(cell))
 
 
-def _is_sure(cell: str) -> bool:
+def is_sure_unit(cell: str) -> bool:
+    """Whether a cell holds a unit that can hardly be anything else."""
     return any(is_unmistakable(one.unit) for one in in_cell(cell))
 
 
@@ -87,4 +90,4 @@ def _is_sign_of_unit(cell: str) -> bool:
 
 def _is_mostly_units(row: Sequence[str]) -> bool:
     cells = [cell for cell in row if not is_no_unit(cell) and not _LABEL.fullmatch(cell)]
-    return 2 * sum(map(_is_known, cells)) >= len(cells) + (not any(map(_is_sure, cells)))
+    return 2 * sum(map(_is_known, cells)) >= len(cells) + (not any(map(is_sure_unit, cells)))
