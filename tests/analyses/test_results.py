@@ -1,13 +1,21 @@
 import json
 import os
+import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+from itertools import count
+from pathlib import Path
 
 import pytest
 
 from mm2nn import InputError
 from mm2nn.analyses import results
 from mm2nn.analyses.job import Result
+from mm2nn.core import folders
+from mm2nn.core.summaries import summary_of
+from mm2nn.shipping.packaging import writing
 
 
 def result(**files):
@@ -15,7 +23,7 @@ def result(**files):
 
 
 def content(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != "summary.json"}
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file() and path.name != "summary.json"}
 
 
 def test_a_rebuild_replaces_our_files_and_keeps_the_users(tmp_path):
@@ -56,3 +64,86 @@ def test_somebody_elses_folder_is_refused(tmp_path):
     (tmp_path / "summary.json").write_text("{}")
     with pytest.raises(InputError, match="not a result of mm2nn"):
         results.claim(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda folder, **files: results.write(folder, result(**files)),
+        lambda folder, **files: writing.write(folder, files),
+    ],
+    ids=["result", "package"],
+)
+def test_other_programs_go_on_writing_in_the_folder(tmp_path, monkeypatch, write):
+    folder = tmp_path / "y"
+    write(folder, a=b"1")
+    (folder / "logs").mkdir()
+    monkeypatch.chdir(folder)
+    with (
+        Path("findings").open("ab", buffering=0) as log,
+        Path("logs/more").open("ab", buffering=0) as deeper,
+        closing(sqlite3.connect("logs/plant.db", isolation_level=None)) as database,
+    ):
+        database.executescript("PRAGMA journal_mode = WAL; CREATE TABLE rows (x)")
+        for turn in range(3):
+            log.write(b"x"), deeper.write(b"x"), database.execute("INSERT INTO rows VALUES (1)")
+            write(folder, a=b"%d" % turn)
+    assert (folder / "findings").read_bytes() == (folder / "logs/more").read_bytes() == b"xxx"
+    with closing(sqlite3.connect(folder / "logs/plant.db")) as database:
+        assert database.execute("SELECT count(*) FROM rows").fetchone() == (3,)
+    assert Path("a").read_bytes() == b"2"  # as a shell that stands in the folder sees it
+
+
+def test_a_private_result_stays_private(tmp_path):
+    results.write(folder := tmp_path / "y", result(a=b"1"))
+    folder.chmod(0o700), (folder / "a").chmod(0o600)
+    results.write(folder, result(a=b"2"))
+    assert [path.stat().st_mode & 0o777 for path in (folder, folder / "a")] == [0o700, 0o600]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("ending", ["killed", "interrupted"])
+def test_stopped_at_any_step_a_result_is_the_old_or_the_new_and_the_users_files_are_there(tmp_path, ending):
+    old = {"a": b"1", "b": b"edited", "c": b"1", "x.py": b"edited", "meanwhile": b"mine"}
+    new = {"a": b"2", "b": b"2", "d": b"2", "b.edited": b"edited", "x.edited.py": b"edited", "meanwhile": b"mine"}
+
+    def is_stopped(folder, step):
+        if child := os.fork():
+            return os.waitpid(child, 0)[1] != 0
+        steps = count()
+
+        def stop(event, _):
+            if event in ("os.rename", "os.remove") and next(steps) == step:
+                (folder / "meanwhile").write_bytes(b"mine")
+                os._exit(9) if ending == "killed" else signal.raise_signal(signal.SIGINT)
+
+        try:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            sys.addaudithook(stop)
+            results.write(folder, result(a=b"2", b=b"2", d=b"2"))
+            os._exit(0)
+        finally:
+            os._exit(1)
+
+    outcomes = []
+    for step in count():
+        results.write(folder := tmp_path / str(step), result(a=b"1", b=b"1", c=b"1"))
+        results.add_export(folder / "x.py", b"1", lambda: True)
+        (folder / "b").write_bytes(b"edited"), (folder / "x.py").write_bytes(b"edited")
+        if not is_stopped(folder, step):
+            break
+        assert ending == "killed" or not (folder / folders.INCOMING).exists()
+        outcomes.append(is_new := "d" in summary_of(folder)["files"])
+        assert content(folder) == (new if is_new else old)
+        results.write(folder, result(a=b"3"))
+        assert not list(tmp_path.glob("**/.*ing"))
+    assert outcomes == sorted(outcomes) and set(outcomes) == {False, True}
+
+
+def test_an_edited_summary_removes_nothing_outside_the_folder(tmp_path):
+    summary = results.write(tmp_path / "y", result(a=b"1"))
+    (tmp_path / "mine").write_bytes(b"1")
+    (tmp_path / "y/summary.json").write_text(json.dumps({**summary, "files": {"../mine": summary["files"]["a"]}}))
+    results.write(tmp_path / "y", result(a=b"2"))
+    assert (tmp_path / "mine").exists()

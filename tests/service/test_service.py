@@ -157,15 +157,12 @@ def test_a_rebuild_swaps_in_and_a_broken_file_does_not(client, folder, build, re
     assert client.get(f"{FORCE}/pmml").content.endswith(b"PMML>\n")
 
 
-def test_a_model_stays_while_it_is_built_and_goes_with_its_folder(folder, monkeypatch):
+def test_a_model_goes_with_its_folder(folder, monkeypatch):
     monkeypatch.setattr(catalogue, "GRACE_SECONDS", -1)
     models = catalogue.Catalogue(folder)
     models.scan()
-    (folder / ".force.building").mkdir()
-    (folder / "force").rename(folder / ".force.building" / "previous")
-    models.scan()
     assert set(models.models) == {"force", "bare"}
-    shutil.rmtree(folder / ".force.building")
+    shutil.rmtree(folder / "force")
     models.scan()
     assert set(models.models) == {"bare"}
 

@@ -186,7 +186,7 @@ def test_a_full_disk_leaves_the_earlier_package_whole(result, tmp_path):
     with pytest.raises(OSError, match=f"File too large: '{output}'"), full_disk(3000):
         writing.write(output, {"large": bytes(4000)})
     assert held() == before
-    assert not (tmp_path / ".edge.building").exists()
+    assert not (tmp_path / ".edge.writing").exists()
 
 
 def test_bad_requests_are_named(result, tmp_path):

@@ -11,6 +11,7 @@ from filelock import BaseFileLock, FileLock
 from mm2nn.analyses import results
 from mm2nn.analyses.job import Result
 from mm2nn.core.faults import InputError
+from mm2nn.core.folders import locked
 from mm2nn.core.summaries import summary_of
 
 VERSIONS = "versions"
@@ -42,8 +43,7 @@ def next_number(folder: Path) -> int:
 
 
 def keep(folder: Path, number: int, result: Result) -> Mapping[str, Any]:
-    with results.lock(folder.resolve()):
-        return results.write(place(folder, number), result)
+    return results.write(place(folder, number), result)
 
 
 def keep_current(folder: Path, summary: Mapping[str, Any]) -> int:
@@ -54,7 +54,7 @@ def keep_current(folder: Path, summary: Mapping[str, Any]) -> int:
     number = int(summary.get("version", 0))
     if not number or place(folder, number).exists():
         number = next_number(folder)
-    with results.lock(folder.resolve()):
+    with locked(folder):
         _require_still(folder, summary)
         results.write(place(folder, number), _copy_of(folder, {**summary, "version": number}))
     return number

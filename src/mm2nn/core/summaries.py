@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mm2nn.core.faults import InputError, similar_path
+from mm2nn.core.folders import await_update
 
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"
@@ -12,6 +13,7 @@ SUMMARY = "summary.json"
 
 def summary_of(folder: Path) -> dict[str, Any]:
     """Empty, unless this is a result folder. One of a newer format is refused."""
+    await_update(folder, SUMMARY)
     try:
         summary = parse_summary((folder / SUMMARY).read_bytes(), folder)
     except (OSError, ValueError):

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from mm2nn.core.columns import Column, Indices, Numbers, taken
 from mm2nn.core.faults import InputError
+from mm2nn.core.folders import await_update
 from mm2nn.core.summaries import SUMMARY, parse_summary, required_summary
 from mm2nn.scoring.recipe import Recipe
 
@@ -78,6 +79,7 @@ class Watcher(Protocol):
 
 
 def watcher(folder: Path) -> Watcher:
+    await_update(folder, SUMMARY)
     try:
         summary = parse_summary((folder / SUMMARY).read_bytes(), folder)
         if summary["kind"] not in WATCHERS:

@@ -13,6 +13,7 @@ from typing import TypeAlias
 from starlette.exceptions import HTTPException
 
 from mm2nn.core.faults import InputError, did_you_mean
+from mm2nn.core.folders import await_update
 from mm2nn.core.summaries import SUMMARY
 from mm2nn.scoring.sharing_format_1 import untold_rows
 from mm2nn.service import files
@@ -68,8 +69,7 @@ class Catalogue:
                     self._stamps[name] = stamp  # taken before reading, so that a change meanwhile shows next time
                     self._load(name, source)
             for name in self._stamps.keys() - sources.keys():
-                away = monotonic() - self._absent_since.setdefault(name, monotonic())
-                if away > GRACE_SECONDS and not (self.folder / f".{name}.building").exists():
+                if monotonic() - self._absent_since.setdefault(name, monotonic()) > GRACE_SECONDS:
                     self._withdraw(name)
 
     def upload(self, name: str, document: bytes) -> tuple[Served, bool]:
@@ -122,6 +122,7 @@ class Catalogue:
         try:
             if not document.resolve().is_relative_to(self.folder):
                 raise InputError("it is a link to a place outside the served folder")
+            await_update(source, SUMMARY)
             if document.stat().st_size > LARGEST_UPLOAD:
                 raise InputError(f"it is over the limit of {LARGEST_UPLOAD // MEGABYTE} MB")
             content, facts = document.read_bytes(), summary.read_bytes() if summary.is_file() else b"{}"

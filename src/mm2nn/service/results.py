@@ -10,6 +10,7 @@ from typing import Any
 from starlette.exceptions import HTTPException
 
 from mm2nn.core.faults import InputError
+from mm2nn.core.folders import await_update
 from mm2nn.core.summaries import SUMMARY, parse_summary
 from mm2nn.live import journal
 from mm2nn.live.tabling import ROW_NAMES
@@ -43,8 +44,9 @@ class Result:
 def results(root: Path) -> dict[str, Result]:
     found = {}
     for folder in [root] if (root / SUMMARY).is_file() else sorted(root.glob("[!.]*")):
-        with suppress(OSError, ValueError, LookupError, TypeError):
+        with suppress(InputError, OSError, ValueError, LookupError, TypeError):
             if folder.name.isprintable() and (path := (folder / SUMMARY).resolve()).is_relative_to(root):
+                await_update(folder, SUMMARY)
                 found[folder.name] = Result(folder, _summary(path, path.stat().st_ctime_ns))
     return found
 

@@ -1,13 +1,12 @@
 """Writes a package's folder whole, and replaces only files that an earlier package wrote."""
 
 import json
-import shutil
 from collections.abc import Collection, Mapping
 from hashlib import sha256
 from pathlib import Path
 
-from mm2nn.analyses.results import staging
 from mm2nn.core.faults import InputError
+from mm2nn.core.folders import await_update, updating
 from mm2nn.core.storage import digest_of
 
 MANIFEST, FORMAT = "manifest.json", "mm2nn package 1"
@@ -15,6 +14,7 @@ MANIFEST, FORMAT = "manifest.json", "mm2nn package 1"
 
 def claim(folder: Path) -> dict[str, str]:
     """The digests of what an earlier package wrote there."""
+    await_update(folder, MANIFEST)
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return {}
     try:
@@ -29,26 +29,17 @@ def claim(folder: Path) -> dict[str, str]:
 def write(folder: Path, files: Mapping[str, bytes]) -> None:
     digests = {name: sha256(content).hexdigest() for name, content in files.items()}
     manifest = json.dumps({"format": FORMAT, "files": digests}, indent=2).encode()
-    with staging(folder) as staged:
-        own = _users_files(folder, files)
-        for name in (*files, *own):
-            (staged / name).parent.mkdir(parents=True, exist_ok=True)
+    with updating(folder, MANIFEST) as update:
+        update.earlier = claim(folder)
+        _refuse_to_undo_changes(folder, update.earlier, files)
         for name, content in {**files, MANIFEST: manifest}.items():
-            (staged / name).write_bytes(content)
-        for name in own:
-            shutil.copy2(folder / name, staged / name, follow_symlinks=False)
+            (update.staged / name).parent.mkdir(parents=True, exist_ok=True)
+            (update.staged / name).write_bytes(content)
 
 
-def _users_files(folder: Path, coming: Collection[str]) -> list[str]:
-    """Refuses if the new package would take the place of one."""
-    earlier = claim(folder)
-    names = [
-        path.relative_to(folder).as_posix()
-        for path in folder.rglob("*")
-        if (path.is_symlink() or path.is_file()) and path != folder / MANIFEST and path.parent.name != "__pycache__"
-    ]
-    own = [name for name in names if (folder / name).is_symlink() or digest_of(folder / name) != earlier.get(name)]
-    for name in own:
-        if name in earlier or any(path == name or path.startswith(f"{name}/") for path in coming):
-            raise InputError(f"{folder / name} holds changes of yours; move it away, or choose another -o")
-    return own
+def _refuse_to_undo_changes(folder: Path, earlier: Mapping[str, str], coming: Collection[str]) -> None:
+    """Refuses if one of our files was edited, or if the new package would take the place of one of the user's."""
+    taken = {*earlier, *coming, *(parent.as_posix() for name in coming for parent in Path(name).parents[:-1])}
+    for name in sorted(taken):
+        if (path := folder / name).is_symlink() or (path.is_file() and digest_of(path) != earlier.get(name)):
+            raise InputError(f"{path} holds changes of yours; move it away, or choose another -o")
