@@ -1,140 +1,144 @@
-"""A text file that grows. It is known by its content, so it may be renamed, copied and cut, or saved anew."""
+"""A text file that grows. It is known by its content, so it may be renamed, copied and cut, compressed or saved anew.
 
-import codecs
-import re
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
-from hashlib import sha256
+The position stays in one file until a row of the next has been read, since a bare header would fit every file.
+Besides what `Tail` keeps there, it has that file's `inode`, when it was `modified`, and whether it has `ended`.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import sleep
 from typing import BinaryIO
 
 from mm2nn.core.faults import InputError
-from mm2nn.data import DataError
-from mm2nn.data.files import LONGEST_ROW
-from mm2nn.data.formats import format_of
-from mm2nn.data.reader import open_sheet
-from mm2nn.data.sheet import Block
 from mm2nn.live.arrivals import POLL_SECONDS, Arrival, Arrivals, Position, waiting
-from mm2nn.live.records import Records
+from mm2nn.live.rotation import Moved, Sibling, absent_after, rotated_after, rotated_since, siblings
 from mm2nn.live.sampling import Sampler
-from mm2nn.scoring.watching import Samples
-
-HEAD_LINES = 100  # read again before each new part, since they settle the layout and the decimal mark
-MARK_BYTES = 1024
-WIDE = {codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
-QUOTED_CELL = re.compile(rb'(?<![^\n,;\t| ])"(?:[^"]|"")*+"')
-OF_ONE_LINE = ("open-quote", "not-text", "ambiguous-number")
+from mm2nn.live.tailing import Tail, mark
 
 
 def follow(path: Path, sampler: Sampler, position: Position) -> Arrivals:
+    """The rows of a log from a position on: first those of the files that rotation has taken away meanwhile."""
     with TemporaryDirectory() as folder:
         follower = _Follower(path, sampler, position, Path(folder, path.name))
         while True:
+            before = position.get("mark")
             try:
-                offset, arrival = position.get("offset"), follower.poll()
+                yield from follower.poll()
+            except Moved:
+                yield Arrival()
             except OSError as error:
                 yield from waiting(f"{path}: {error.strerror}")
                 continue
-            yield arrival
-            if position.get("offset") == offset:
+            if position.get("mark") == before:
                 sleep(POLL_SECONDS)
 
 
 class _Follower:
     def __init__(self, path: Path, sampler: Sampler, position: Position, scratch: Path) -> None:
         self._path, self._sampler, self._position, self._scratch = path, sampler, position, scratch
-        self._records = Records(sampler, str(path))
+        self._is_current = False  # the last poll found the position in the log itself
+        self._searched: tuple[object, Sibling | None] = None, None  # kept, since a search may unpack many files
+        self._passed = dict[Sibling, bool]()  # files that have no more to give; whether each ends within a line
+        self._absent = set[str]()  # the files that were told of as such
 
-    def poll(self) -> Arrival:
-        with suppress(FileNotFoundError), self._path.open("rb") as file:
-            if self._is_known(file):
-                return self._read(file) or Arrival()
-        for other in self._path.parent.iterdir() if self._position else ():
-            if other.name.startswith(self._path.stem) and other.is_file():
-                with suppress(PermissionError), other.open("rb") as file:
-                    if self._is_known(file) and (rest := self._read(file)):
-                        return rest
-        if not self._path.stat().st_size:  # a logger may still be writing to the old file
-            return Arrival()
-        self._position.clear()
-        return Arrival(ends=True)
+    def poll(self) -> Iterable[Arrival]:
+        """The log is opened before its siblings are listed, so that a rotation between the two hides no file."""
+        position = self._position
+        with self._path.open("rb") if self._path.exists() else nullcontext() as log:
+            is_open = "mark" in position and not position.get("ended")
+            fitting = log if log and is_open and self._holds_position(log) else None
+            files = [] if fitting and self._is_current else siblings(self._path)
+            known = self._search(files, fitting)
+            self._is_current = bool(fitting) and not known
+            if fitting and not known:
+                return [self._read(self._path, fitting, position) or Arrival()]
+            if known and is_open and known not in self._passed:
+                return self._read_out(known, position)
 
-    def _is_known(self, file: BinaryIO) -> bool:
-        return not self._position or _mark(file, self._position["offset"]) == self._position["mark"]
+            since = position.get("modified", max((one.modified for one in files), default=0))
+            later = rotated_after(known, files) if known and known.scheme else rotated_since(since, files)
+            later = [one for one in later if one != known and one not in self._passed]
+            if not is_open:
+                position["modified"] = since
+            if not later and not self._path.stat().st_size:  # a logger may still be writing to the old file
+                return [Arrival()]
+            if is_open:
+                self._tell_of_losses(known, later, files)
+                position.update(ended=True, modified=since)
+                return [Arrival(ends=True)]
+            if later:
+                return self._read_out(later[0], {})
+            return [(log and self._read(self._path, log, {})) or Arrival()]
 
-    def _read(self, file: BinaryIO) -> Arrival | None:
-        """The whole lines that are new."""
-        file.seek(0)
-        start, offset = file.read(2**13), self._position.get("offset", 0)
-        form = format_of(start)
-        if form not in (None, "json_lines"):
-            raise InputError(f"{self._path} is not a text file, so it can't be followed; leave out --follow")
-        wide = WIDE.get(start[:2])
-        file.seek(offset)
-        written, line_end = file.read(LONGEST_ROW), "\n".encode(wide or "ascii")
-        if line_end not in written:
-            if len(written) == LONGEST_ROW:
-                raise InputError(f"{self._path} has a row of over {LONGEST_ROW:,} bytes")
+    def _holds_position(self, file: BinaryIO) -> bool:
+        return bool(mark(file, self._position["offset"]) == self._position["mark"])
+
+    def _search(self, files: Sequence[Sibling], fitting: BinaryIO | None) -> Sibling | None:
+        """The sibling in which the position lies. One goes before a log that fits too, if they merely begin alike."""
+        position = self._position
+        if "mark" not in position or (fitting and "modified" not in position):
             return None
-        written = written[: written.rindex(line_end) + len(line_end)]
-        text = written.decode(wide, "replace").encode() if wide else written.replace(b"\0", b"")
-        lines = text.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
-        if form:
-            records = [record for line in lines if line.strip() for record in self._records.parsed(line)]
-            samples = self._records.samples(records)
-        else:
-            try:
-                samples = self._rows(lines)
-            except DataError as error:
-                if error.faults[0].check == "no-rows" or (error.faults[0].check == "absent-column" and len(lines) < 3):
-                    return Arrival(trouble=self._told(error))  # the header may be yet to come
-                raise InputError(self._told(error)) from None
-        self._position.update(offset=offset + len(written), mark=_mark(file, offset + len(written)))
-        return Arrival(samples)
+        since = position.get("modified", 0)
 
-    def _rows(self, lines: list[bytes]) -> list[Samples]:
+        def holds(one: Sibling) -> bool:
+            with suppress(OSError), one.opened() as file:
+                size = file.seek(0, os.SEEK_END)
+                return self._holds_position(file) and not (fitting and mark(file, size) == mark(fitting, size))
+            return False
+
+        def unlikelihood(one: Sibling) -> tuple[bool, bool, bool, int]:
+            return one.inode != position.get("inode"), not one.scheme, one.modified < since, abs(one.modified - since)
+
+        if (question := (files, position["mark"], bool(fitting))) != self._searched[0]:
+            likely = [one for one in files if not fitting or (one.is_rotated and one.modified >= since)]
+            self._searched = question, next(filter(holds, sorted(likely, key=unlikelihood)), None)
+        return self._searched[1]
+
+    def _read(self, path: Path, file: BinaryIO, place: Position, rotated: Sibling | None = None) -> Arrival | None:
+        """`place` is the position, or else an empty one for a file that follows."""
+        arrival = Tail(path, self._sampler, place, self._scratch, self._position.get("head", "")).read(file)
+        if "mark" in place:
+            facts = os.fstat(file.fileno())
+            inode, modified = (rotated.inode, rotated.modified) if rotated else (facts.st_ino, facts.st_mtime_ns)
+            reached = {**place, "inode": inode, "modified": modified}
+            self._position.clear()
+            self._position.update(reached)
+        return arrival
+
+    def _read_out(self, rotated: Sibling, place: Position) -> Iterator[Arrival]:
+        """A file that is faulty must not keep the monitor from those after it."""
+        is_cut = False
         try:
-            return self._parsed(lines)
-        except DataError as error:
-            if error.faults[0].check not in OF_ONE_LINE:
-                raise
-            if half := len(lines) // 2:
-                return self._rows(lines[:half]) + self._rows(lines[half:])
-            self._sampler.tally.flaw("malformed", self._told(error))
-            return []
+            with rotated.opened() as file:
+                while (arrival := self._read(rotated.path, file, place, rotated)) and not arrival.trouble:
+                    yield arrival
+                    place = self._position
+                is_cut = not arrival and file.seek(0, os.SEEK_END) > place.get("offset", 0) + 1
+        except (OSError, InputError) as error:
+            cause = getattr(error, "strerror", None) or error
+            self._sampler.tally.loss(f"{rotated.path} can't be read from line {place.get('rows', 0) + 1:,} on: {cause}")
+        self._passed[rotated] = is_cut
 
-    def _parsed(self, lines: list[bytes]) -> list[Samples]:
-        head, text = self._position.get("head", "").encode("latin-1"), b"".join(lines)
-        self._scratch.write_bytes(head + text)
-        sheet, problems = open_sheet(self._scratch, self._sampler.fields, self._sampler.recipe.reading)
-        if problems:
-            raise DataError(*problems)
-        repeated, done = _count_rows(head), self._position.get("rows", 0)
-
-        def blocks() -> Iterator[Block]:
-            for block in sheet.blocks():
-                yield replace(block, rows=block.rows - repeated + done).only(block.rows > repeated)
-
-        samples = list(self._sampler.read(replace(sheet, path=self._path, blocks=blocks)))
-        head += b"".join(lines[: max(HEAD_LINES - head.count(b"\n"), 0)])
-        self._position.update(head=head.decode("latin-1"), rows=done + _count_rows(text))
-        return samples
-
-    def _told(self, error: DataError) -> str:
-        return str(error).replace(str(self._scratch), str(self._path))
-
-
-def _count_rows(text: bytes) -> int:
-    return (QUOTED_CELL.sub(b"", text) if b'"' in text else text).count(b"\n")
-
-
-def _mark(file: BinaryIO, offset: int) -> str:
-    """A digest of the first and the last of the bytes before this offset."""
-    size, digest = min(offset, MARK_BYTES), sha256()
-    for start in (0, offset - size):
-        file.seek(start)
-        digest.update(file.read(size))
-    return digest.hexdigest()
+    def _tell_of_losses(self, known: Sibling | None, later: Sequence[Sibling], files: Sequence[Sibling]) -> None:
+        tell = self._sampler.tally.loss
+        if not known:
+            tell(
+                f"{self._path} was cut or replaced, and what it held is in no file beside it. "
+                "Any rows between the last that was read and the oldest that is still there are lost"
+            )
+        elif self._passed.get(known):
+            tell(f"the last line of {known.path} has no line end, so it may be cut short")
+        for name in absent_after([known, *later] if known else later, files):
+            if name not in self._absent:
+                self._absent.add(name)
+                tell(f"{self._path.with_name(name)} is not there, so its rows are lost")
+        if not (known and known.scheme):
+            since = self._position.get("modified", 0)
+            alike = [one for one in files if one.scheme or one.path.name.startswith(self._path.name)]
+            if doubtful := [one.path.name for one in alike if one.modified > since and one not in (known, *later)]:
+                tell(
+                    f"these may hold rows of {self._path} that were missed; replay any that does: {', '.join(doubtful)}"
+                )

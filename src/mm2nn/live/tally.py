@@ -20,5 +20,10 @@ class Tally:
         if not before or len(str(before + count)) > len(str(before)):
             log.warning("%s (%s so far): %s", kind, f"{before + count:,}", printable(example))
 
+    def loss(self, what: str) -> None:
+        """Tells each time of data that never reached the monitor."""
+        self.counts["not read"] += 1
+        log.warning("not read: %s", printable(what))
+
     def __str__(self) -> str:
         return ", ".join(f"{kind} {count:,}" for kind, count in self.counts.items())
