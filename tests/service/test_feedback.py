@@ -149,6 +149,54 @@ def test_a_broken_store_stops_no_scoring(client, folder, plant):
     assert client.get("/metrics").status_code == client.get("/models/force/").status_code == 200
 
 
+def stored(folder):
+    with feedback.opened(folder / "force") as store:
+        return [one.measured for one in store.since(0)]
+
+
+@pytest.mark.parametrize("extra", [{}, {"arguments": ROW}, {"arguments": ROW | {"operator": "B"}}])
+def test_parts_with_one_id_and_the_same_settings_each_keep_their_measurement(client, folder, extra):
+    for measured in (9, 10, 10):
+        client.post("/openscoring/model/force", json={"id": "lot", "arguments": ROW})
+        for sent in (measured + 0.5, measured, measured):  # a slip, its amendment, and that once more
+            assert tell(client, {"id": "lot", "measured": sent, **extra}).status_code == 200
+    assert stored(folder) == [9, 10, 10]
+    assert client.delete("/feedback/force?id=lot", headers=TOKEN).json()["measured"] == 2
+    assert stored(folder) == [9, 10]
+
+
+def test_a_row_is_amended_after_its_prediction_is_forgotten_or_its_id_is_used_again(client, folder, plant, monkeypatch):
+    monkeypatch.setattr(feedback, "MOST_PREDICTIONS", 2)
+    client.post("/openscoring/model/force", json={"id": "lot", "arguments": ROW})
+    tell(client, {"id": "lot", "measured": 9})
+    predict(client, plant(3, 5))
+    tell(client, {"id": "lot", "measured": 10})
+    assert stored(folder) == [10]
+    client.post("/openscoring/model/force", json={"id": "lot", "arguments": ROW | {"speed": 1.5}})
+    tell(client, {"id": "lot", "measured": 11, "arguments": ROW})
+    assert stored(folder) == [11]
+
+
+def test_two_values_for_one_prediction_in_one_request_are_refused(client, folder):
+    first, second = ({"id": "lot", "measured": value, "arguments": ROW} for value in (9, 10))
+    assert (tell(client, first, second).status_code, stored(folder)) == (400, [])
+    assert (tell(client, first, first).status_code, stored(folder)) == (200, [9])
+
+
+def test_a_prediction_that_was_not_stored_never_leaves_its_measurement_to_an_earlier_one(client, folder):
+    def ask(row):
+        client.post("/openscoring/model/force", json={"id": "lot", "arguments": row})
+
+    ask(ROW)
+    tell(client, {"id": "lot", "measured": 9})
+    with full_disk():
+        ask(ROW)
+        assert tell(client, {"id": "lot", "measured": 10}).status_code == 503
+    tell(client, {"id": "lot", "measured": 10})
+    ask(ROW | {"note": "x" * 20_000})
+    assert (tell(client, {"id": "lot", "measured": 11}).status_code, stored(folder)) == (404, [9, 10])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["number", "class"])
 def test_the_loop_closes(plant, tmp_path, kind):

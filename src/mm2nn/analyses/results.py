@@ -13,6 +13,7 @@ from mm2nn.core.faults import InputError
 from mm2nn.core.folders import locked, set_aside, updating
 from mm2nn.core.storage import digest_of, replace_file, replacing
 from mm2nn.core.summaries import FORMAT_VERSION, SUMMARY, summary_of
+from mm2nn.live.feedback import note_units
 
 
 def claim(folder: Path) -> None:
@@ -26,6 +27,7 @@ def claim(folder: Path) -> None:
 
 def write(folder: Path, result: Result, first: Callable[[], None] = lambda: None) -> Mapping[str, Any]:
     """Returns the summary as stored. `first` runs once no other writer can come between, and may refuse."""
+    note_units(folder)
     with updating(folder, SUMMARY) as update:
         first()
         summary, earlier = _fill(update.staged, result), summary_of(folder)

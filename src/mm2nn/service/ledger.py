@@ -1,8 +1,10 @@
 """Remembers predictions that have an id, and ties later feedback to them."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
 from math import isfinite
 from threading import Lock
 
@@ -11,12 +13,16 @@ from starlette.exceptions import HTTPException
 
 from mm2nn.core.columns import level_key
 from mm2nn.core.faults import InputError
+from mm2nn.core.units import tidy
+from mm2nn.data.stated import Conversion
 from mm2nn.live import feedback
-from mm2nn.live.feedback import Outcome, Prediction, Value
+from mm2nn.live.feedback import Outcome, Value
+from mm2nn.live.signature import Signature
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.messages import Cell, Strict
-from mm2nn.service.served import Served
+from mm2nn.service.served import Answered, Served
 
+AT_ONCE = 10_000  # predictions in a transaction, so that a full disk shows before all are encoded
 LONGEST_TEXT, LARGEST_NUMBER = 200, 1e50
 
 log = logging.getLogger(__name__)
@@ -35,18 +41,16 @@ class Ledger:
 
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue, self._writing = catalogue, Lock()
+        self._unstored = defaultdict[str, Answered](lambda: deque(maxlen=feedback.MOST_PREDICTIONS))
         self._failing: set[str] = set()
 
     def flush(self) -> None:
-        waiting, by_model = self._catalogue.answered, defaultdict[str, list[Prediction]](list)
+        """What can't be stored waits for the next time."""
         with self._writing:
-            for _ in range(len(waiting)):
-                served, id, row, results = waiting.popleft()
-                by_model[served.name].append((str(id), row, served.version, results[served.outputs[0]]))
-            for name, predictions in by_model.items():
+            self._collect()
+            for name in list(self._unstored):
                 try:
-                    with feedback.opened(self._catalogue.source(name)) as store:
-                        store.remember(predictions)
+                    self._remember(name)
                     self._failing.discard(name)
                 except feedback.StoreError as error:
                     if name not in self._failing:
@@ -54,15 +58,37 @@ class Ledger:
                     self._failing.add(name)
 
     def take(self, served: Served, words: Sequence[Word]) -> None:
-        """All or none."""
-        self.flush()
-        with self._writing, feedback.opened(self._catalogue.source(served.name)) as store:
-            store.add([_outcome(served, store, word) for word in words])
+        """All or none; and none while a prediction is unstored, since its id would name an earlier one."""
+        with self._writing:
+            self._collect()
+            self._remember(served.name)
+            with feedback.opened(self._catalogue.source(served.name)) as store:
+                store.sign(served.version, served.signature)
+                outcomes = [_outcome(served, store, word) for word in words]
+                _refuse_contradictions(outcomes)
+                for one in outcomes:
+                    _record(one, store)
+                store.refuse_if_overfull()
 
     def withdraw(self, served: Served, id: str) -> None:
         with self._writing, feedback.opened(self._catalogue.source(served.name)) as store:
             if not store.withdraw(id):
                 raise HTTPException(404, "there is no feedback with that id")
+
+    def _collect(self) -> None:
+        for _ in range(len(waiting := self._catalogue.answered)):
+            answer = waiting.popleft()
+            self._unstored[answer[0].name].append(answer)
+
+    def _remember(self, name: str) -> None:
+        while answers := list(islice(self._unstored[name], AT_ONCE)):
+            with feedback.opened(self._catalogue.source(name)) as store:
+                for served in {answer[0] for answer in answers}:
+                    store.sign(served.version, served.signature)
+                store.remember([(str(id), row, one.version, said[one.outputs[0]]) for one, id, row, said in answers])
+            for _ in answers:
+                self._unstored[name].popleft()
+        del self._unstored[name]
 
 
 def _outcome(served: Served, store: feedback.Store, word: Word) -> Outcome:
@@ -71,23 +97,63 @@ def _outcome(served: Served, store: feedback.Store, word: Word) -> Outcome:
         raise InputError(f"an id or a group has at most {LONGEST_TEXT} characters")
     if word.measured is None and word.corrected is None:
         raise InputError(f'"{id}" needs a value, as `measured` or `corrected`')
-    if word.arguments is None:
-        prediction = store.prediction(id)
-    else:
+    turn, prediction = store.prediction(id)
+    if word.arguments is not None:
+        turn = 0 if prediction and not _agree(prediction[1], word.arguments) else turn
         prediction = id, word.arguments, served.version, served.model.predict_row(word.arguments)[served.outputs[0]]
     if not prediction:
         raise HTTPException(404, f'no prediction "{id}" is remembered, so nothing was stored; send its `arguments` too')
-    return Outcome(*prediction, _value(served, id, word.measured), _value(served, id, word.corrected), group)
+    signature = store.signature(prediction[2]) or served.signature
+    values = (_value(signature, served.metric.levels, id, given) for given in (word.measured, word.corrected))
+    return Outcome(*prediction, next(values), next(values), group, turn=turn)
 
 
-def _value(served: Served, id: str, given: Cell) -> Value:
+def _agree(one: Mapping[str, object], other: Mapping[str, object]) -> bool:
+    """Either may have spare keys."""
+    return all(one[key] == other[key] for key in one.keys() & other.keys())
+
+
+def _value(signature: Signature, levels: Sequence[str], id: str, given: Cell) -> Value:
     if given is None:
         return None
-    if served.numeric[served.outputs[0]]:
+    if not signature.is_class:
         if isinstance(given, str | bool) or not (abs(given) < LARGEST_NUMBER and isfinite(given)):
-            unit = f" in {served.metric.unit}" if served.metric.unit else ""
-            raise InputError(f'"{id}": {served.metric.name} is a finite number{unit}, without quotes')
+            unit = f" in {signature.unit}" if signature.unit else ""
+            raise InputError(f'"{id}": {signature.metric} is a finite number{unit}, without quotes')
         return float(given)
     if isinstance(given, float) or not 0 < len(text := str(given).strip()) <= LONGEST_TEXT:
-        raise InputError(f'"{id}": {served.metric.name} is a class, as a text of at most {LONGEST_TEXT} characters')
-    return next((level for level in served.metric.levels if level_key(level) == level_key(text)), text)
+        raise InputError(f'"{id}": {signature.metric} is a class, as a text of at most {LONGEST_TEXT} characters')
+    return next((level for level in levels if level_key(level) == level_key(text)), text)
+
+
+def _refuse_contradictions(outcomes: Sequence[Outcome]) -> None:
+    """Two values for one prediction in one request are of two parts, and the second would replace the first."""
+    said = dict[tuple[str, frozenset[tuple[str, object]], str], Value]()
+    for one in outcomes:
+        for key, value in (("measured", one.measured), ("corrected", one.corrected)):
+            if value is not None and said.setdefault((one.id, frozenset(one.arguments.items()), key), value) != value:
+                raise InputError(f'"{one.id}" is {key} twice, with two values; give each part an id of its own')
+
+
+def _record(said: Outcome, store: feedback.Store) -> None:
+    """A second word on a row amends the first, which keeps its place in time unless its value changes."""
+    if not (earlier := store.earlier(said)):
+        store.put(said)
+        return
+    is_repeated = said.measured in (None, earlier.measured) and said.corrected in (None, earlier.corrected)
+    if said.version != earlier.version and (now := store.signature(said.version)):
+        then = store.signature(earlier.version)
+        back = now.metric_as(then) if then else None
+        if not back and (then or not is_repeated):  # the two are not in one unit, so each is a row of its own
+            is_superseded = not then and (earlier.corrected is None or said.corrected is not None)
+            store.put(replace(said, turn=earlier.turn), earlier if is_superseded else None)
+            return
+        if back and not is_repeated:
+            said = replace(said, measured=_converted(said.measured, back), corrected=_converted(said.corrected, back))
+    given = {key: value for key in ("measured", "corrected", "group") if (value := getattr(said, key)) is not None}
+    amended = replace(earlier, **given)
+    store.put(amended if amended.value == earlier.value else replace(amended, received=0), earlier)
+
+
+def _converted(value: Value, way: Conversion) -> Value:
+    return tidy(value * way.factor + way.shift) if isinstance(value, float) and way.changes else value

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from hashlib import sha256
 from time import thread_time
@@ -12,6 +13,7 @@ from starlette.concurrency import run_in_threadpool
 
 from mm2nn.core.predictor import STATUS
 from mm2nn.core.summaries import parse_summary
+from mm2nn.live.signature import Signature, version_of
 from mm2nn.scoring import Model
 from mm2nn.scoring.pmml.document import read_bytes
 from mm2nn.scoring.sharing import shared_document
@@ -32,7 +34,7 @@ class Served:
         self.summary: Mapping[str, Any] = parse_summary(summary, name)
         self.model = Model(read_bytes(document, name))
         self.name, self.document, self.checksum = name, document, sha256(document).hexdigest()
-        self.version, self.loaded = self.checksum[:12], datetime.now(UTC)
+        self.version, self.loaded = version_of(document), datetime.now(UTC)
         self.stamp = stamp_of(self.checksum, self.summary.get("files"))
         self.shared_document = shared_document(document, self.summary)
         self.shared_checksum = sha256(self.shared_document).hexdigest()
@@ -43,6 +45,7 @@ class Served:
         self.inputs = {field.column: field for field in predictor.program.fields}
         trial = self.model.predict(pd.DataFrame([dict.fromkeys(self.inputs)]))
         self.numeric = {output: trial[output].dtype.kind == "f" for output in self.outputs}
+        self.signature = replace(Signature.of(predictor), is_class=not self.numeric[self.outputs[0]])
         self.traffic = Traffic(self.model, document, self.training)
         self._remember = (deque(maxlen=0) if answered is None else answered).append
         self._seconds, self._runs = QUICK_SECONDS, 0

@@ -35,7 +35,7 @@ def standing(served: Served, folder: Path) -> Standing:
     if feedback.path_of(folder).is_file():
         with feedback.opened(folder) as store:
             latest = store.latest(served.version, WINDOW)
-            unlearned = store.count(feedback.learned_until(served.summary))
+            unlearned = store.count(feedback.learned_until(served.summary), served.signature)
     declined = sum(one.predicted is None for one in latest)
     latest = [one for one in latest if one.predicted is not None]
     numeric, validation = served.numeric[served.outputs[0]], served.summary.get("validation") or {}

@@ -1,0 +1,28 @@
+"""The feedback stores of the first release keep every value through their migration."""
+
+import sqlite3
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from mm2nn.live import feedback
+
+TABLES = "SELECT id, row FROM predictions ORDER BY rowid", "SELECT * FROM outcomes ORDER BY received"
+
+
+@pytest.mark.parametrize(("result", "unit", "versions"), [("energy", "J", 2), ("finish", "", 1)])
+def test_every_row_stays_and_gains_its_units(tmp_path, result, unit, versions):
+    def rows():
+        with closing(sqlite3.connect(feedback.path_of(folder))) as database:
+            return [[row[:8] for row in database.execute(query)] for query in TABLES]
+
+    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+        archive.extractall(tmp_path, [one for one in archive if result in one.name], filter="tar")
+    folder = tmp_path / "out" / result
+    before = rows()
+    with feedback.opened(folder) as store:
+        signatures = [store.signature(version) for version in {one.version for one in store.since(0)}]
+    assert rows() == before and all(before)
+    assert [(one.unit, one.input_units["Feed (mm/min)"]) for one in signatures] == [(unit, "mm/min")] * versions
