@@ -180,6 +180,8 @@ def test_a_monitor_goes_on_from_its_journal(result):
     with closing(sqlite3.connect(f"out/{result}.monitor/journal.sqlite")) as journal, journal:
         for table in ("sources", "printed", "findings"):
             journal.execute(f"UPDATE {table} SET source = ?", [str(log)])  # as if it had been written here
+    if result == "health":
+        mm2nn.export("out/health", "python")  # which must not cost the monitor its half-filled window
     with within(60), closing(mm2nn.monitor(f"out/{result}", log, follow=True)) as findings:
         found = list(islice(findings, len(expected["after"])))
     assert_alike(pd.DataFrame(found), pd.DataFrame(expected["after"]))

@@ -1,6 +1,5 @@
 """Writes every result folder: whole or not at all, and never at the cost of a file that we did not write."""
 
-import json
 import os
 from collections.abc import Callable, Mapping
 from hashlib import sha256
@@ -12,7 +11,7 @@ from mm2nn.analyses.job import Result
 from mm2nn.core.faults import InputError
 from mm2nn.core.folders import locked, set_aside, updating
 from mm2nn.core.storage import digest_of, replace_file, replacing
-from mm2nn.core.summaries import FORMAT_VERSION, SUMMARY, summary_of
+from mm2nn.core.summaries import FORMAT_VERSION, SUMMARY, encode_summary, summary_of
 from mm2nn.live.feedback import note_units
 
 
@@ -49,13 +48,9 @@ def add_export(path: Path, content: bytes, still_holds: Callable[[], bool]) -> N
         with replacing(path) as file:  # both are on disk before either changes, in case it is full
             file.write(content)
             file.flush()
-            replace_file(folder / SUMMARY, _as_json(summary))
+            replace_file(folder / SUMMARY, encode_summary(summary))
             if is_edited:
                 set_aside(path)
-
-
-def _as_json(summary: Mapping[str, Any]) -> bytes:
-    return f"{json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)}\n".encode()
 
 
 def _fill(staged: Path, result: Result) -> Mapping[str, Any]:
@@ -66,5 +61,5 @@ def _fill(staged: Path, result: Result) -> Mapping[str, Any]:
             content(staged / name)
     files = {name: digest_of(staged / name) for name in result.files}
     summary = {"format_version": FORMAT_VERSION, "mm2nn": version("mm2nn"), **result.summary, "files": files}
-    (staged / SUMMARY).write_bytes(_as_json(summary))
+    (staged / SUMMARY).write_bytes(encode_summary(summary))
     return summary

@@ -1,6 +1,7 @@
 """Reads summary.json, which says what a result folder is and which files it holds."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,11 @@ def required_summary(folder: Path) -> dict[str, Any]:
 def kind_of(folder: Path) -> str:
     """Empty, unless this is a result folder."""
     return str(summary_of(folder).get("kind", ""))
+
+
+def encode_summary(summary: Mapping[str, Any]) -> bytes:
+    """The content of summary.json."""
+    return f"{json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)}\n".encode()
 
 
 def parse_summary(content: bytes, origin: Path | str) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """`monitor`: chooses the source, and for a live one goes round reading, committing and reporting."""
 
+import json
 import logging
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from time import monotonic
 from urllib.parse import urlsplit
@@ -11,7 +13,7 @@ from urllib.parse import urlsplit
 from mm2nn.core.extras import require_extra
 from mm2nn.core.faults import InputError
 from mm2nn.core.storage import digest_of
-from mm2nn.core.summaries import SUMMARY, kind_of
+from mm2nn.core.summaries import SUMMARY, encode_summary, kind_of
 from mm2nn.data.patterns import is_pattern
 from mm2nn.live import journal
 from mm2nn.live.arrivals import Position, Source
@@ -109,7 +111,7 @@ def _until_rebuilt(
     model, saved = _digest(folder), book.checkpoint(source)
     feeder = Feeder(watcher(folder), tally, rate)
     feeder.memory.update(saved.feeder)
-    if saved.model == model:
+    if saved.model in (model, digest_of(folder / SUMMARY)):  # the first release counted the exports in
         feeder.watcher.recall(saved.watcher)
     yield from book.unprinted(source)
     silence, beat, trouble, committed = Silence(), 0.0, "connecting", Position()
@@ -137,8 +139,9 @@ def _until_rebuilt(
 
 
 def _digest(folder: Path) -> str:
-    """The summary holds the digests of the other files."""
+    """Of the summary as the build wrote it, with the digests of the other files. An export changes no model."""
     try:
-        return digest_of(folder / SUMMARY)
-    except OSError:
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        return sha256(encode_summary({key: summary[key] for key in summary if key != "exports"})).hexdigest()
+    except (OSError, ValueError):
         return ""
