@@ -18,9 +18,9 @@ from typer.testing import CliRunner
 
 import mm2nn
 from mm2nn import metamodels
-from mm2nn.analyses import results
 from mm2nn.analyses.relearning.scorecard import Marks, Scorecard
 from mm2nn.cli import app
+from mm2nn.core import folders
 from mm2nn.core.predictor import Metric
 from mm2nn.core.summaries import summary_of
 from mm2nn.learning.network.constraints import network_faults
@@ -221,7 +221,7 @@ def test_numbers_go_on_when_the_kept_versions_were_deleted(folder, wider, tmp_pa
 
 @pytest.mark.parametrize("swaps", [0, 1, 2])
 def test_an_interruption_at_any_write_leaves_the_old_version_whole(folder, wider, monkeypatch, swaps):
-    before, swap, allowed = summary_of(folder), results._swap, iter(range(swaps))
+    before, swap, allowed = summary_of(folder), folders._commit, iter(range(swaps))
 
     def interrupted(*paths):
         if next(allowed, None) is None:
@@ -229,7 +229,7 @@ def test_an_interruption_at_any_write_leaves_the_old_version_whole(folder, wider
         swap(*paths)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(results, "_swap", interrupted)
+        patch.setattr(folders, "_commit", interrupted)
         mm2nn.learn(folder, wider)
     assert summary_of(folder) == before
     assert error(folder, cuts(8)) < 0.2
