@@ -25,6 +25,9 @@ class Task:
     inputs: tuple[str, ...]  # the candidates
     units: Mapping[str, str] = field(default_factory=dict)  # by variable
     places: Mapping[str, Place] = field(default_factory=dict)  # by variable
+    declared_range: tuple[float, float] | None = None  # of the metric
+    settable: frozenset[str] = frozenset()  # variables that are declared as settings, with a range or levels
+    measured: frozenset[str] = frozenset()  # variables that are declared as outcomes or readings
     unused_columns: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     screened: frozenset[str] = frozenset()  # computed inputs, too many for selection to judge one by one
@@ -80,7 +83,7 @@ class Draft:
 
     @cached_property
     def preparation(self) -> Preparation:
-        return Preparation.learn(self.rows.table, self.inputs)
+        return Preparation.learn(self.rows.table, self.inputs, self.rows.targets)
 
     @cached_property
     def trial(self) -> Trial:

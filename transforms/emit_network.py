@@ -45,6 +45,7 @@ def emit_network(name: str, task: Task, members: Sequence[Structure], dataset: D
     model: EObject = ecore.NeuralNetworkModel(name=name)
     model.variables.extend(variables.values())
     model.output = ecore.Output(variable=variables[task.metric.name])
+    model.output.low, model.output.high = task.declared_range or (None, None)
     for number, member in enumerate(members, start=1):
         model.members.append(_network(member, f"m{number}.", variables, task.metric.levels))
     return model
@@ -96,7 +97,7 @@ def _layers(
 
     def input_neuron(number: int, feature: Feature) -> Any:
         neuron = ecore.InputNeuron(name=f"{prefix}in{number}", variable=variables[feature.input], role=feature.role)
-        neuron.level, neuron.band = feature.level or None, feature.band if feature.role == "band" else None
+        neuron.level, neuron.band = feature.level or None, feature.band if feature.role in ("band", "effect") else None
         return neuron
 
     yield [input_neuron(number, feature) for number, feature in enumerate(structure.features, start=1)]

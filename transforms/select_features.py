@@ -2,9 +2,11 @@
 
 Inputs whose shuffling clearly hurts stay. Inputs that stand in for each other, or that matter only a
 little each, fail that test one by one, so the rest come back in order for as long as they help together.
+A setting that moved in step with those that stay comes back too: the data can't show which of them acts.
 """
 
 from statistics import NormalDist
+from warnings import catch_warnings
 
 from mm2nn.learning.relevance import Effect, Panel
 from mm2nn.transforms.draft import Decision, Draft
@@ -15,6 +17,7 @@ NOTICEABLE = 0.005  # of the squared error
 WORTH_MORE_INPUTS = 0.02
 LUCKY_GAIN = 8  # over the rows, as a share of the squared error
 SOME_SKILL = 1.65
+IN_STEP = 0.85  # of an input's variance, which one that is kept explains
 
 
 def select_features(draft: Draft) -> Draft:
@@ -27,7 +30,9 @@ def select_features(draft: Draft) -> Draft:
     effects = {name: max(panel.effects(name), key=_weight) for name in draft.inputs}
     if _anything_predicts(panel, list(effects.values())):
         kept = _enough(panel, effects, forced)
-        reasons = {name: _why_not(effects[name], metric) for name in draft.inputs if name not in kept}
+        confounded = _confounded(draft, kept)
+        reasons = {name: _why_not(effects[name], metric) for name in draft.inputs if name not in (*kept, *confounded)}
+        draft = draft.noting(*(Decision(RULE, _why_both(*pair, metric)) for pair in confounded.items()))
     else:
         reasons = dict.fromkeys(effects.keys() - forced, f"it does not predict {metric}, alone or with the others")
     draft = draft.without({name: reasons[name] for name in draft.inputs if name in reasons}, RULE)
@@ -57,6 +62,24 @@ def _enough(panel: Panel, effects: dict[str, Effect], forced: list[str]) -> list
     luck = min(LUCKY_GAIN / panel.rows, 2 * WORTH_MORE_INPUTS)
     tolls = {size: 1 + (WORTH_MORE_INPUTS + luck if size > clear else NOTICEABLE * (size > sure)) for size in errors}
     return ranked[: min(sorted(errors), key=lambda size: errors[size] * tolls[size])]
+
+
+def _confounded(draft: Draft, kept: list[str]) -> dict[str, str]:
+    """For each kept number, the setting that followed it most closely, if any did. Scoring must see the two part."""
+    task, table = draft.task, draft.trial.rows.table
+    numbers = [field.name for field in task.variables.fields if field.kind == "number" and field.name in draft.inputs]
+    others = [name for name in numbers if name not in {*kept, *task.measured, *task.screened}]
+    found = dict[str, str]()
+    for name in kept if others else ():
+        if name in numbers and name not in task.measured:
+            with catch_warnings(action="ignore"):  # of a pair with too few rows in common
+                shares = table[others].corrwith(table[name]).fillna(0) ** 2
+            found |= {str(shares.idxmax()): name} if shares.max() >= IN_STEP else {}
+    return found
+
+
+def _why_both(name: str, kept: str, metric: str) -> str:
+    return f"{name} moved in step with {kept}, so the data can't tell which of them acts on {metric}; both stay"
 
 
 def _why_not(effect: Effect, metric: str) -> str:

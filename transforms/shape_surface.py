@@ -1,13 +1,20 @@
-"""Decides whether the response surface is a plane, or has squares and products too."""
+"""Decides whether the response surface is a plane or has squares and products too, and whether it is of a logarithm."""
 
 from mm2nn.learning.linear import WORTH_PRODUCTS, tune_linear
 from mm2nn.transforms.draft import Draft
+
+SHAPES = ("a plane", "a surface with squares and products")
 
 
 def shape_surface(draft: Draft) -> Draft:
     # Alone, it keeps the inputs' own units so that its equation can be read. In a blend it must not run away.
     features = draft.preparation.linear_features() if draft.task.family == "linear" else draft.preparation.features()
-    plain, curved = tune_linear(features, draft.trial, draft.preparation)
-    is_curved = draft.trial.error(curved.held_out) < WORTH_PRODUCTS * draft.trial.error(plain.held_out)
-    tried = {"a plane": plain, "a surface with squares and products": curved}
-    return draft.choosing("shape_surface", "response surface", tried, list(tried)[is_curved])
+    rows, tried, tolls = draft.rows, {}, {}
+    is_tally = (rows.domain.is_count or rows.censoring.low == 0) and rows.targets.min() >= 0
+    for logarithmic in (False, True)[: 1 + is_tally]:
+        plans = tune_linear(features, draft.trial, draft.preparation, logarithmic=logarithmic)
+        for is_curved, plan in enumerate(plans):
+            name = SHAPES[is_curved] + " for the logarithm (Poisson regression)" * logarithmic
+            tried[name], tolls[name] = plan, WORTH_PRODUCTS ** -(is_curved + logarithmic)
+    chosen = min(tried, key=lambda name: tolls[name] * draft.trial.error(tried[name].held_out))
+    return draft.choosing("shape_surface", "response surface", tried, chosen)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mm2nn.core.columns import level_key
 from mm2nn.core.estimators import Network
-from mm2nn.core.expressions import Call, Constant, Expression, Reference, as_level, call, claim_name, joined
+from mm2nn.core.expressions import Call, Constant, Expression, Reference, as_level, call, claim_name, joined, summed
 from mm2nn.core.faults import InputError
 from mm2nn.core.program import Define, Estimate, Field, Program, Step
 
@@ -118,14 +118,9 @@ def _softmax(step: Estimate, network: Network, taken: set[str]) -> list[Step]:
             Define(power, call("exp", call("-", Reference(logit), largest)))
             for power, logit in zip(powers, logits, strict=True)
         ),
-        Define(total.name, _sum([*map(Reference, powers)])),
+        Define(total.name, summed([*map(Reference, powers)])),
         *(Define(name, call("/", Reference(power), total)) for name, power in zip(step.gives, powers, strict=True)),
     ]
-
-
-def _sum(terms: list[Expression]) -> Expression:
-    half = len(terms) // 2
-    return call("+", _sum(terms[:half]), _sum(terms[half:])) if half else terms[0]
 
 
 def _plain(expression: Expression, renamed: Mapping[str, str]) -> Expression:

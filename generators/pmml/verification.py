@@ -1,5 +1,7 @@
 """Rows that let an engine prove that it computes what the trainer did."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -13,8 +15,22 @@ NUDGES = (4e-15, -4e-15, 1e-14, -1e-14)  # relative; a little more than engines 
 
 
 def examples_of(table: pd.DataFrame) -> pd.DataFrame:
-    """A few rows, from the first to the last."""
-    return table.iloc[np.linspace(0, len(table) - 1, EXAMPLES).astype(int)]
+    """Made-up rows, so that no real one leaves with the file: each column goes through its range on its own."""
+    random = np.random.default_rng(0)
+
+    def column(values: "pd.Series[Any]") -> Any:
+        known = values.dropna()
+        if known.empty:
+            made = values.iloc[[0] * EXAMPLES]
+        elif values.dtype == "category":
+            common = known.value_counts().loc[lambda counts: counts > 0].index[:EXAMPLES]
+            made = pd.Series(random.permutation(np.resize(common, EXAMPLES)), dtype=values.dtype)
+        else:
+            shares = (random.permutation(EXAMPLES) + random.uniform(0.1, 0.9, EXAMPLES)) / EXAMPLES
+            made = pd.Series(known.min() + shares * (known.max() - known.min()))
+        return made.reset_index(drop=True).mask((np.arange(EXAMPLES) == 0) & (len(known) < len(values)))
+
+    return pd.DataFrame({name: column(values) for name, values in table.items()})
 
 
 def steady(predictor: Predictor, examples: pd.DataFrame) -> pd.DataFrame:

@@ -3,20 +3,6 @@
 const CURVE_POINTS = 41, MAP_POINTS = 33, LEVELS_DRAWN = 8, SLICE_MS = 12;
 const BEYOND = 0.1; // of its training range: how far a slider reaches past each end
 
-// Gives a test of whether settings are far from every training row.
-function farness({ program, places, reach }) {
-  const locate = evaluator(program), rows = unpacked(Float32Array, places), limit = reach * reach;
-  return (settings) => {
-    const place = locate(settings);
-    for (let start = 0; start < rows.length; start += place.length) {
-      let squares = 0;
-      for (let i = 0; i < place.length && squares <= limit; i++) squares += (place[i] - rows[start + i]) ** 2;
-      if (squares <= limit) return false;
-    }
-    return true;
-  };
-}
-
 const swatch = (shade, text) => element("span", {}, element("i", { style: `background: ${shade}` }), text);
 const titled = ({ label, unit }) => (unit ? `${label} [${unit}]` : label);
 
@@ -27,12 +13,12 @@ class Card {
     this.frame = new Frame(270, 170, 52, 14, 22);
     this.frame.svg.setAttribute("aria-label", `The prediction against ${input.label}`);
     if (input.levels) {
-      this.box = element("select", {}, ...input.levels.map((level) => element("option", {}, level)));
+      this.box = element("select", { autocomplete: "off" }, ...input.levels.map((level) => element("option", {}, level)));
       this.box.addEventListener("input", () => change(input.levels[this.box.selectedIndex]));
       this.frame.onTouch((share) => change(this.levels[Math.min(Math.floor(share * this.levels.length), this.levels.length - 1)]));
     } else {
-      this.box = element("input", { type: "number", step: "any" });
-      this.slider = element("input", { type: "range", "aria-label": input.label });
+      this.box = element("input", { type: "number", step: "any", autocomplete: "off" });
+      this.slider = element("input", { type: "range", "aria-label": input.label, autocomplete: "off" });
       this.box.addEventListener("input", () => Number.isFinite(this.box.valueAsNumber) && change(this.box.valueAsNumber, this.box));
       this.box.addEventListener("blur", () => (this.box.value = this.value));
       this.slider.addEventListener("input", () => change(this.slider.valueAsNumber));
@@ -87,7 +73,6 @@ class Profiler {
     this.metric = profile.metric;
     this.chances = this.metric.levels.length > 0;
     this.predict = evaluator(profile.program);
-    this.isFar = profile.support ? farness(profile.support) : () => false;
     this.cards = profile.inputs.map((input, place) => new Card(input, (value, typedIn) => this.set([[place, value]], typedIn)));
     this.find("cards").append(...this.cards.map((card) => card.node));
     this.find("reset").addEventListener("click", () => this.reset());
@@ -115,7 +100,7 @@ class Profiler {
       values: this.chances ? outputs.slice(1, 1 + this.metric.levels.length) : [outputs[0]],
       bounds: this.chances ? [] : outputs.slice(1, 3),
       upstream: outputs.slice(-1 - this.metric.upstream.length, -1),
-      outside: status !== "ok" || beyond.length > 0 || this.isFar(settings),
+      outside: status !== "ok" || beyond.length > 0,
       status,
       beyond,
     };
@@ -132,11 +117,11 @@ class Profiler {
       : [`90% interval: ${written(bounds[0], digits)} to ${amount(bounds[1], unit, digits)}`];
     const stages = this.metric.upstream.map((stage, place) => `${stage.name} ${amount(upstream[place], stage.unit)}`);
     const ranges = beyond.map(({ input }) => `${input.label} was only seen from ${written(input.low, 6)} to ${amount(input.high, input.unit, 6)}.`);
-    const reason = ranges.join(" ") || (status === "ok" ? "Each input is in its range, but no training row is near this combination." : status);
+    const reason = ranges.join(" ") || status;
     this.find("predicted").value = none ? "no prediction" : amount(predicted, unit, digits);
     this.find("spread").replaceChildren(...(none ? [] : spread));
     this.find("stages").textContent = stages.length && !none ? `On the way: ${stages.join(", ")}` : "";
-    this.find("place").replaceChildren(element("b", {}, outside ? "Outside the data. " : "Within the data. "), outside ? reason : "Training rows lie near these settings.");
+    this.find("place").replaceChildren(element("b", {}, outside ? "Outside the data. " : "Within the data. "), outside ? reason : "Training saw settings like these.");
     this.find("reading").classList.toggle("left", outside);
   }
 

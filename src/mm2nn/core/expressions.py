@@ -49,6 +49,12 @@ def joined(function: str, terms: list[Expression]) -> Expression:
     return call(function, *terms) if len(terms) > 1 else terms[0]
 
 
+def summed(terms: list[Expression]) -> Expression:
+    """Of one term or more. Halving keeps the nesting shallow."""
+    half = len(terms) // 2
+    return call("+", summed(terms[:half]), summed(terms[half:])) if half else terms[0]
+
+
 def as_level(text: Expression) -> Call:
     """The expression form of `level_key`."""
     return call("lowercase", call("trimBlanks", text))

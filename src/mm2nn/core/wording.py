@@ -14,9 +14,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith(('ch', 's')) else 's'}"
 
 
-def listed(words: Iterable[str], conjunction: str = "and") -> str:
-    """As in: a, b and c."""
-    *first, last = list(words) or [""]
+def listed(words: Iterable[str], conjunction: str = "and", most: int | None = None) -> str:
+    """As in: a, b and c. Past `most` words: a, b and 5 more."""
+    words = list(words) or [""]
+    *first, last = (
+        words if most is None or len(words) <= most else [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    )
     return f"{', '.join(first)} {conjunction} {last}" if first else last
 
 

@@ -23,11 +23,12 @@ def shuffled(units: Indices, count: int, random: np.random.Generator, strata: In
 
 
 def blocks(units: Indices, count: int, strata: Indices | None = None) -> list[Split]:
-    """Folds of neighbouring rows. In a table that is sorted by its strata, each fold takes a block of each."""
+    """Folds of neighbouring rows. Each takes a block of every stratum, so that one whose rows lie together is in all."""
     order = np.arange(len(units))
-    if strata is not None and np.count_nonzero(np.diff(strata)) == len(np.unique(strata)) - 1:
-        _, starts, stratum, sizes = np.unique(strata, return_index=True, return_inverse=True, return_counts=True)
-        order = (order - starts[stratum]) * len(units) // sizes[stratum]
+    if strata is not None:
+        _, stratum, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+        turns = np.argsort(np.argsort(stratum, kind="stable")) - (np.cumsum(sizes) - sizes)[stratum]
+        order = turns * len(units) // sizes[stratum]
     return _folds((_progress(units, order) * count).astype(np.intp))
 
 

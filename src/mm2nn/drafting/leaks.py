@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from mm2nn.analyses.predict.giveaways import giveaways
+from mm2nn.analyses.predict.leakage import giveaways
 from mm2nn.core.predictor import Metric
 from mm2nn.drafting.column import Column
 from mm2nn.learning.rows import Rows

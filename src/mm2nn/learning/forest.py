@@ -23,6 +23,7 @@ MOST_ROWS = 50_000
 @dataclass(frozen=True, eq=False)
 class TrainedTrees(Trained):
     trees: tuple[Tree, ...]
+    has_single_rows: bool = False  # at its leaves
 
 
 class ExtraTrees:
@@ -65,7 +66,7 @@ class ForestPlan:
         )
         mean = Estimate(("forest.mean",), Forest(trees), tuple(feature.name for feature in features))
         estimate = Define("forest.estimate", scale.decoded(Reference(mean.gives[0])))
-        return TrainedTrees(features, (mean, estimate), estimate.gives, trees)
+        return TrainedTrees(features, (mean, estimate), estimate.gives, trees, has_single_rows=True)
 
 
 def try_forest(trial: Trial, preparation: Preparation, seed: int) -> ForestPlan:

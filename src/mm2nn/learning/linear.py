@@ -1,4 +1,7 @@
-"""The `linear` family: a response surface for a number, and its logistic twin for a category."""
+"""The `linear` family: a response surface for a number, and its logistic twin for a category.
+
+A number that piles up at an end of its domain gets a censored fit, and a count may get Poisson regression.
+"""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -7,17 +10,41 @@ import numpy as np
 
 from mm2nn.core.columns import Numbers
 from mm2nn.core.estimators import Layer, Linear, Network, softmax
-from mm2nn.core.expressions import Reference, call
-from mm2nn.core.program import Define, Estimate
+from mm2nn.core.expressions import Expression, Reference, call
+from mm2nn.core.program import Define, Estimate, Step
+from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import Feature, Preparation
 from mm2nn.learning.rows import Rows, Trial
 from mm2nn.learning.surface import Products, Surface, curved, ridge, terms
+from mm2nn.learning.target import HEADROOM
 
 MOST_ROWS = 200_000
 NEVER = -30.0  # the score of a level that the training rows lack
 WORTH_PRODUCTS = 0.99
+CENSORED_ROUNDS = 20
 PENALTIES = {"number": (None, 3.0, 30.0, 300.0), "category": (0.1, 1.0, 10.0)}
+
+
+@dataclass(frozen=True)
+class Link:
+    """From the surface to a number metric."""
+
+    censoring: Domain = UNBOUNDED
+    ceiling: float | None = None  # the surface is the metric's logarithm, and is held below this
+
+    @classmethod
+    def of(cls, rows: Rows, *, logarithmic: bool) -> "Link":
+        return cls(rows.censoring, float(np.log(rows.targets.max() or 1)) + HEADROOM if logarithmic else None)
+
+    def __call__(self, scores: Numbers) -> Numbers:
+        return self.censoring.clip(scores if self.ceiling is None else np.exp(np.minimum(scores, self.ceiling)))
+
+    def expression(self, score: Expression) -> Expression:
+        return self.censoring.clipped(score if self.ceiling is None else call("exp", call("min", score, self.ceiling)))
+
+
+IDENTITY = Link()
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +54,11 @@ class Response:
     centres: Numbers
     scales: Numbers
     surface: Surface
+    link: Link
 
     def __call__(self, x: Numbers) -> Numbers:
         scores = self.surface((x - self.centres) / self.scales)
-        return scores if scores.shape[1] == 1 else softmax(scores)
+        return self.link(scores) if scores.shape[1] == 1 else softmax(scores)
 
     @property
     def weights(self) -> Numbers:
@@ -39,10 +67,18 @@ class Response:
         return weights
 
 
-def respond(x: Numbers, y: Numbers, products: Products = (), penalty: float | None = None) -> Response:
+def respond(
+    x: Numbers, y: Numbers, products: Products = (), penalty: float | None = None, link: Link = IDENTITY
+) -> Response:
     centres, scales = _scaling(x)
     x = (x - centres) / scales
-    return Response(centres, scales, (ridge if y.shape[1] == 1 else _logistic)(x, y, products, penalty))
+    if y.shape[1] > 1:
+        surface = _logistic(x, y, products, penalty)
+    elif link.ceiling is None:
+        surface = _censored_ridge(x, y, products, penalty, link.censoring)
+    else:
+        surface = _poisson(x, y, products, penalty)
+    return Response(centres, scales, surface, link)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +92,14 @@ class LinearPlan:
     with_products: bool
     penalty: float | None
     held_out: Numbers
+    logarithmic: bool = False
     name: str = "linear"
 
     def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> TrainedLinear:
         rows = rows.sample(MOST_ROWS, random)
         x, y = preparation.matrix(rows.table, self.features), rows.targets
-        response = respond(x, y, _products(x, y) if self.with_products else (), self.penalty)
+        link = Link.of(rows, logarithmic=self.logarithmic)
+        response = respond(x, y, _products(x, y, link) if self.with_products else (), self.penalty, link)
         centred = [
             Define(f"linear.{place}", call("-", Reference(feature.name), centre))
             for place, (feature, centre) in enumerate(zip(self.features, response.centres.tolist(), strict=True))
@@ -78,27 +116,35 @@ class LinearPlan:
             else Linear(weights[:, 0], float(intercepts[0])),
             tuple(step.name for step in (*centred, *products)),
         )
-        return TrainedLinear(self.features, (*centred, *products, estimate), estimate.gives, response)
+        steps: list[Step] = [*centred, *products, estimate]
+        if link != IDENTITY:
+            steps.append(Define("linear.linked", link.expression(Reference(estimate.gives[0]))))
+        return TrainedLinear(self.features, tuple(steps), steps[-1].gives, response)
 
 
-def tune_linear(features: tuple[Feature, ...], trial: Trial, preparation: Preparation) -> tuple[LinearPlan, LinearPlan]:
+def tune_linear(
+    features: tuple[Feature, ...], trial: Trial, preparation: Preparation, *, logarithmic: bool = False
+) -> tuple[LinearPlan, LinearPlan]:
     """The best plan without squares and products, and the best with them."""
     x, y = preparation.matrix(trial.rows.table, features), trial.rows.targets
+    link = Link.of(trial.rows, logarithmic=logarithmic)
 
     def tried(products: list[Products], penalty: float | None) -> LinearPlan:
         folds = zip(trial.splits, products, strict=True)
-        held_out = [respond(x[fold.train], y[fold.train], own, penalty)(x[fold.test]) for fold, own in folds]
-        return LinearPlan(features, any(products), penalty, np.concatenate(held_out))
+        held_out = [respond(x[fold.train], y[fold.train], own, penalty, link)(x[fold.test]) for fold, own in folds]
+        return LinearPlan(features, any(products), penalty, np.concatenate(held_out), logarithmic)
 
     def best(products: list[Products]) -> LinearPlan:
         plans = [tried(products, penalty) for penalty in PENALTIES["category" if y.shape[1] > 1 else "number"]]
         return min(plans, key=lambda plan: trial.error(plan.held_out))
 
-    plain, products = best([()] * len(trial.splits)), [_products(x[fold.train], y[fold.train]) for fold in trial.splits]
+    plain = best([()] * len(trial.splits))
+    products = [_products(x[fold.train], y[fold.train], link) for fold in trial.splits]
     return plain, best(products) if any(products) else replace(plain, with_products=True)
 
 
-def _products(x: Numbers, y: Numbers) -> Products:
+def _products(x: Numbers, y: Numbers, link: Link) -> Products:
+    y = y if link.ceiling is None else np.log(y + (y.mean() or 1) / 4)
     every = len(x) // 20_000 + 1
     centres, scales = _scaling(x[::every])
     return curved((x[::every] - centres) / scales, y[::every])
@@ -110,6 +156,28 @@ def _scaling(x: Numbers) -> tuple[Numbers, Numbers]:
     scales = np.where(flags | (np.ptp(x, axis=0) == 0), 1, x.std(axis=0))
     digits = (1 - np.floor(np.log10(scales))).astype(int).tolist()
     return np.where(flags, 0.0, list(map(round, x.mean(axis=0).tolist(), digits))), scales
+
+
+def _censored_ridge(x: Numbers, y: Numbers, products: Products, penalty: float | None, censoring: Domain) -> Surface:
+    """Refits without the rows that the clipped surface gets right, until those stay the same."""
+    surface, counted = ridge(x, y, products, penalty), np.ones(len(y), bool)
+    for _ in range(CENSORED_ROUNDS * censoring.is_bounded):
+        before, counted = counted, ~censoring.is_censored(surface(x), y)[:, 0]
+        if (before == counted).all() or counted.sum() <= len(surface.weights) + 2:
+            break
+        surface = ridge(x[counted], y[counted], products, penalty)
+    return surface
+
+
+def _poisson(x: Numbers, y: Numbers, products: Products, penalty: float | None) -> Surface:
+    from sklearn.linear_model import PoissonRegressor
+
+    design, mean = terms(x, products), y.mean()
+    if not mean or not design.shape[1]:
+        return Surface(products, np.zeros((design.shape[1], 1)), np.array([np.log(mean) if mean else NEVER]))
+    with warnings.catch_warnings(action="ignore"):
+        found = PoissonRegressor(alpha=(penalty or 0.1) / len(y), solver="newton-cholesky").fit(design, y[:, 0] / mean)
+    return Surface(products, found.coef_[:, None], np.array([found.intercept_ + np.log(mean)]))
 
 
 def _logistic(x: Numbers, y: Numbers, products: Products, penalty: float | None) -> Surface:

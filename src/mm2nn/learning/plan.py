@@ -1,5 +1,6 @@
 """What every family of learners has in common."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -21,6 +22,11 @@ class Trained:
     def members(self) -> tuple["Trained", ...]:
         """The models that it is made of."""
         return (self,)
+
+    @property
+    def pooled(self) -> Mapping[str, tuple[str, ...]]:
+        """By input, the levels that it does not tell apart."""
+        return {}
 
 
 class Plan(Protocol):

@@ -9,12 +9,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mm2nn.core.columns import Numbers, from_series, level_key
+from mm2nn.core.estimators import Linear
 from mm2nn.core.expressions import Constant, Expression, Reference, as_level, call
-from mm2nn.core.program import Define, Program
+from mm2nn.core.program import Define, Estimate, Program, Step
 from mm2nn.core.wording import literal
+from mm2nn.learning.level_effects import level_effects
 
 BANDS = 8
-ENCODED_LEVELS = 256
+ONE_HOT_LEVELS = 64  # a category with more gets an effect for each level, and a feature for only the commonest
+EFFECT_ROWS = 50_000
 GAPS_WORTH_A_FEATURE = 5
 REACH = 0.5  # of the training range: past that, a curved model holds its value
 SKEWED = 1.0
@@ -25,17 +28,18 @@ class Feature:
     """One number that a learner sees.
 
     raw: the input in its own unit. value: the input straightened and scaled. band: rises from 0 to 1
-    between two knots. level: 1 for that level. gap: 1 where the input is empty.
+    between two knots. level: 1 for that level. effect: what the level adds to the metric or, for a
+    category, to the level in place `band`. gap: 1 where the input is empty.
     """
 
     input: str
-    role: Literal["raw", "value", "band", "level", "gap"] = "value"
+    role: Literal["raw", "value", "band", "level", "effect", "gap"] = "value"
     level: str = ""
     band: int = 0
 
     @property
     def name(self) -> str:
-        detail = {"level": f".{self.level}", "band": f".{self.band}"}.get(self.role, "")
+        detail = {"level": f".{self.level}", "band": f".{self.band}", "effect": f".{self.band}"}.get(self.role, "")
         return f"{self.input}.{self.role}{detail}"
 
     @property
@@ -62,7 +66,7 @@ class NumberInput:
         gap = [Feature(self.name, "gap")] if self.gaps >= GAPS_WORTH_A_FEATURE else []
         return [Feature(self.name), *(Feature(self.name, "band", band=band) for band in range(count)), *gap]
 
-    def steps(self, feature: Feature) -> list[Define]:
+    def steps(self, feature: Feature) -> Sequence[Step]:
         given = Reference(self.name)
         raw = Define(f"{self.name}.raw", call("if", call("isMissing", given), self.fill, given))
         value = Define(f"{self.name}.value", self._scaled(Reference(raw.name)))
@@ -92,15 +96,34 @@ class CategoryInput:
     name: str
     gaps: int
     levels: tuple[str, ...]  # the commonest first
+    effects: tuple[tuple[float, ...], ...] = ()  # for each target, of each level that the build saw
 
     @property
     def key(self) -> Define:
         return Define(f"{self.name}.key", as_level(Reference(self.name)))
 
     def features(self, bands: bool) -> list[Feature]:
-        return [Feature(self.name, "level", level) for level in self.levels[:ENCODED_LEVELS]]
+        encoded = len(self.effects[0]) if self.effects else 0
+        own = (level for place, level in enumerate(self.levels) if not ONE_HOT_LEVELS // 2 <= place < encoded)
+        effects = (Feature(self.name, "effect", band=target) for target in range(len(self.effects)))
+        return [*(Feature(self.name, "level", level) for level in own), *effects]
 
-    def steps(self, feature: Feature) -> list[Define]:
+    def effect(self, feature: Feature) -> dict[str, float]:
+        """By level."""
+        found = self.effects[feature.band] if feature.band < len(self.effects) else (0.0,)
+        return dict(zip(self.levels, found, strict=False))
+
+    def look_up(self, feature: Feature, values: "pd.Series[Any]") -> Numbers:
+        """What the steps of an effect give, without testing each level in turn."""
+        effect = {level_key(level): value for level, value in self.effect(feature).items()}
+        return np.array([*(effect.get(level_key(level), 0) for level in values.cat.categories), 0.0])[values.cat.codes]
+
+    def steps(self, feature: Feature) -> Sequence[Step]:
+        if feature.role == "effect":
+            effect = self.effect(feature)
+            flags = [Feature(self.name, "level", level) for level in effect]
+            total = Estimate((feature.name,), Linear(np.array([*effect.values()]), 0.0), tuple(f.name for f in flags))
+            return [*(step for flag in flags for step in self.steps(flag)), total]
         key = Reference(self.key.name)
         present = call("if", call("equal", key, level_key(feature.level)), 1, 0) if feature.role == "level" else 0
         return [self.key, Define(feature.name, call("if", call("isMissing", key), feature.role == "gap", present))]
@@ -111,13 +134,16 @@ class Preparation:
     inputs: Mapping[str, NumberInput | CategoryInput]
 
     @classmethod
-    def learn(cls, table: pd.DataFrame, names: Iterable[str]) -> "Preparation":
+    def learn(cls, table: pd.DataFrame, names: Iterable[str], targets: Numbers | None = None) -> "Preparation":
         def learned(name: str) -> NumberInput | CategoryInput:
             if isinstance(table[name].dtype, pd.CategoricalDtype):
                 return _category(name, table[name])
             return _number(name, table[name].to_numpy())
 
-        return cls({name: learned(name) for name in names})
+        inputs = {name: learned(name) for name in names}
+        wide = [one for one in inputs.values() if isinstance(one, CategoryInput) and len(one.levels) > ONE_HOT_LEVELS]
+        others = cls({name: one for name, one in inputs.items() if one not in wide})
+        return cls(inputs | {one.name: _with_effects(one, others, table, targets) for one in wide})
 
     def features(self, *, bands: bool = False) -> tuple[Feature, ...]:
         return tuple(feature for given in self.inputs.values() for feature in given.features(bands))
@@ -126,15 +152,18 @@ class Preparation:
         """Numbers as they stand, neither straightened nor held at the edge of their reach."""
         return tuple(replace(one, role="raw") if one.role == "value" else one for one in self.features())
 
-    def steps(self, features: Iterable[Feature]) -> tuple[Define, ...]:
+    def steps(self, features: Iterable[Feature]) -> tuple[Step, ...]:
         steps = (step for feature in features for step in self.inputs[feature.input].steps(feature))
-        return tuple({step.name: step for step in steps}.values())
+        return tuple({step.gives: step for step in steps}.values())
 
     def matrix(self, table: pd.DataFrame, features: Sequence[Feature], dtype: Any = np.float64) -> NDArray[Any]:
         """A column for each feature, computed by the very expressions that the exports carry."""
         matrix = np.empty((len(table), len(features)), dtype)
-        for name in self.inputs:
+        for name, given in self.inputs.items():
             own = {place: feature for place, feature in enumerate(features) if feature.input == name}
+            if isinstance(given, CategoryInput):
+                for place in [place for place in own if own[place].role == "effect"]:
+                    matrix[:, place] = given.look_up(own.pop(place), table[name])
             columns = Program((), self.steps(own.values())).run({name: from_series(table[name])}, len(table))
             for place, feature in own.items():
                 matrix[:, place] = columns[feature.name]
@@ -159,6 +188,19 @@ def _category(name: str, series: "pd.Series[Any]") -> CategoryInput:
     counts = series.value_counts(sort=False)
     levels = sorted(counts.index[counts > 0], key=lambda level: (-counts[level], level))
     return CategoryInput(name, int(series.isna().sum()), tuple(levels))
+
+
+def _with_effects(
+    given: CategoryInput, others: Preparation, table: pd.DataFrame, targets: Numbers | None
+) -> CategoryInput:
+    if targets is None:
+        return replace(given, effects=((0.0,) * len(given.levels),))
+    codes = np.asarray(pd.Categorical(table[given.name], given.levels).codes, np.intp)
+    turns = pd.Series(codes).groupby(codes).cumcount().to_numpy()
+    rows = np.flatnonzero((codes >= 0) & (turns < EFFECT_ROWS // len(given.levels)))
+    x = others.matrix(table.iloc[rows], others.features())
+    found = level_effects(codes[rows], x, targets[rows, targets.shape[1] == 2 :])
+    return replace(given, effects=tuple(map(tuple, found.T.tolist())))
 
 
 def _number(name: str, values: Numbers) -> NumberInput:

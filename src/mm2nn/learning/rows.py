@@ -9,6 +9,7 @@ from mm2nn.core.columns import Indices, Numbers
 from mm2nn.core.predictor import Metric
 from mm2nn.data import splits
 from mm2nn.data.splits import Split
+from mm2nn.learning.domain import UNBOUNDED, Domain
 
 TRIAL_ROWS = 20_000
 HOLD_OUT_FROM = 2_500
@@ -21,6 +22,7 @@ class Rows:
     metric: Metric
     units: Indices  # rows of one unit never straddle a split
     order: Indices | None = None
+    domain: Domain = UNBOUNDED  # of a number metric
 
     def __len__(self) -> int:
         return len(self.table)
@@ -44,6 +46,11 @@ class Rows:
             return self.table[[self.metric.name]].to_numpy(np.float64)
         return np.eye(len(self.metric.levels))[classes]
 
+    @property
+    def censoring(self) -> Domain:
+        """The ends of the domain at which the metric piles up."""
+        return self.domain.censoring(self.targets) if self.domain.is_bounded else UNBOUNDED
+
     def sample(self, most: int, random: np.random.Generator) -> "Rows":
         return self if len(self) <= most else self.take(np.sort(random.choice(len(self), most, replace=False)))
 
@@ -51,7 +58,7 @@ class Rows:
         units = self.units if len(np.unique(self.units)) >= 3 else np.arange(len(self))
         if self.order is None and units is self.units:
             return splits.shuffled(units, count, random, self.classes)
-        return splits.blocks(units, count)
+        return splits.blocks(units, count, self.classes)
 
 
 @dataclass(frozen=True, eq=False)

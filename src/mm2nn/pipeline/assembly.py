@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-from mm2nn.core.columns import level_key
-from mm2nn.core.expressions import Call, Constant, Expression, Reference, call, joined
+from mm2nn.core.expressions import Call, Expression, Reference, call, joined
 from mm2nn.core.faults import InputError
-from mm2nn.core.predictor import OK, STATUS, Predictor
+from mm2nn.core.predictor import STATUS, Predictor
 from mm2nn.core.program import Define, Estimate, Program, Step
+from mm2nn.learning.domain import UNBOUNDED, Domain
+from mm2nn.learning.outliers import Outliers
 from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import CategoryInput, NumberInput, Preparation
+from mm2nn.pipeline.status import NO_CAUTIONS, Cautions, demand, status_steps
 from mm2nn.transforms.draft import Decision, Task
-
-ROUNDING = 1e-12  # engines round a derived input differently; that must not carry it out of its range
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +25,11 @@ class Stage:
     preparation: Preparation  # of the inputs that stayed
     trained: Trained
     emphasis: tuple[float, ...] = ()  # on each level's probability, when the predicted level is chosen
+    domain: Domain = UNBOUNDED
+    outliers: tuple[Outliers, ...] = ()  # which it did not learn from
 
 
-def assemble(last: Stage, upstream: Sequence[Stage] = ()) -> Predictor:
+def assemble(last: Stage, upstream: Sequence[Stage] = (), cautions: Cautions = NO_CAUTIONS) -> Predictor:
     """The prediction of each upstream stage takes the place of its variable."""
     metric, variables = last.task.metric, last.task.variables
     replaced = {stage.task.metric.name for stage in upstream}
@@ -36,8 +38,8 @@ def assemble(last: Stage, upstream: Sequence[Stage] = ()) -> Predictor:
     inputs: dict[str, NumberInput | CategoryInput] = {}
     for given in givens:
         inputs[given.name] = min(inputs.get(given.name, given), given, key=_leniency)
-    demands = [demand for given in inputs.values() if (demand := _demand(given))]
-    notes = [Define(f"{name}.note", _note(given, _label(name, variables, replaced))) for name, given in inputs.items()]
+    demands = [one for given in inputs.values() if (one := demand(given))]
+    labels = {name: _label(name, variables, replaced) for name in inputs}
 
     def if_accepted(name: str, value: Expression) -> Define:
         return Define(name, call("if", Reference("row.accepted"), value) if demands else value)
@@ -56,8 +58,7 @@ def assemble(last: Stage, upstream: Sequence[Stage] = ()) -> Predictor:
         *([Define("row.accepted", joined("and", demands))] if demands else []),
         *last.trained.steps,
         *results,
-        *notes,
-        *_status(notes),
+        *status_steps(inputs, labels, cautions),
     ]
     fields, outputs = tuple(f for f in variables.fields if f.name not in replaced), (*(r.name for r in results), STATUS)
     return Predictor(metric, Program(fields, _in_order(steps)).reduced_to(outputs), outputs)
@@ -66,7 +67,7 @@ def assemble(last: Stage, upstream: Sequence[Stage] = ()) -> Predictor:
 def _prediction(stage: Stage) -> Expression:
     estimates, levels = [Reference(name) for name in stage.trained.estimates], stage.task.metric.levels
     if not levels:
-        return estimates[0]
+        return stage.domain.clipped(estimates[0])
     weighted = zip(estimates, stage.emphasis or [1.0] * len(levels), strict=True)
     return call("likeliest", *(call("*", *pair) for pair in weighted), *levels)
 
@@ -107,41 +108,8 @@ def _leniency(given: NumberInput | CategoryInput) -> tuple[bool, float]:
     return given.gaps > 0, len(given.levels) if isinstance(given, CategoryInput) else given.high - given.low
 
 
-def _demand(given: NumberInput | CategoryInput) -> Expression | None:
-    """What a row must meet, in this input, to get a prediction."""
-    if isinstance(given, NumberInput):
-        return None if given.gaps else call("not", call("isMissing", Reference(given.name)))
-    empty = call("isMissing", Reference(given.key.name))
-    return call("or", empty, _known(given)) if given.gaps else call("and", call("not", empty), _known(given))
-
-
-def _known(given: CategoryInput) -> Expression:
-    return call("isIn", Reference(given.key.name), *map(level_key, given.levels))
-
-
-def _note(given: NumberInput | CategoryInput, label: str) -> Expression:
-    empty = f"{label} is empty and was filled in. " if given.gaps else f"{label} is empty. "
-    if isinstance(given, CategoryInput):
-        value = Reference(given.key.name)
-        otherwise = call("if", _known(given), "", f"{label} has a level that training did not see. ")
-    else:
-        value = Reference(given.name)
-        slack = ROUNDING * max(abs(given.low), abs(given.high))
-        outside = call("or", call("lessThan", value, given.low - slack), call("greaterThan", value, given.high + slack))
-        otherwise = call("if", outside, f"{label} is outside the training range {given.low:g} .. {given.high:g}. ", "")
-    return call("if", call("isMissing", value), empty, otherwise)
-
-
 def _label(name: str, variables: Program, predicted: set[str]) -> str:
     if name in predicted:
         return f"the predicted {name}"
     columns = [field.column for field in variables.reduced_to([name]).fields]
     return name if columns in ([name], []) else f"{name} ({', '.join(columns)})"
-
-
-def _status(notes: list[Define]) -> list[Define]:
-    if not notes:
-        return [Define(STATUS, Constant(OK))]
-    all_notes = Define("row.notes", joined("concat", [Reference(note.name) for note in notes]))
-    text = Reference(all_notes.name)
-    return [all_notes, Define(STATUS, call("if", call("equal", text, ""), OK, call("trimBlanks", text)))]

@@ -12,9 +12,11 @@ from mm2nn.core.faults import InputError
 from mm2nn.data.files import natural_key
 from mm2nn.learning.network.continual import Member, train_on, with_fisher
 from mm2nn.learning.network.training import adam_steps
+from mm2nn.learning.outliers import without_outliers
 from mm2nn.learning.preparation import CategoryInput
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.experience import Experience, fingerprints, held_out
+from mm2nn.pipeline.fit import outliers_of
 from mm2nn.pipeline.lessons import decay, emphasis, lessons, matrix, with_room
 from mm2nn.pipeline.memory import Memory
 from mm2nn.pipeline.problem import FEWEST_ROWS, MOST_CLASSES, MOST_LEVELS
@@ -54,13 +56,14 @@ def continued(memory: Memory, name: str, rows: Rows, strategy: str, strength: fl
     """The table of `rows` is respelled. Those of its rows that are held out shape nothing but the list of classes."""
     random = np.random.default_rng([seed, len(memory.experiences)])
     rows = replace(rows, metric=replace(memory.task.metric, levels=_levels(memory, rows.table)))
+    prints, rows = fingerprints(rows.table), without_outliers(rows, outliers_of(memory.task, rows))
     split = held_out(rows, random)
     if not len(split.test):
         raise InputError(
             "the new data can't be both learned from and tested on, since runs and groups are never split: "
             "bring at least two of them" + (", of one class" if rows.metric.levels else "")
         )
-    experience, rows = Experience.of(name, rows, split, random), rows.take(split.train)
+    experience, rows = replace(Experience.of(name, rows, split, random), prints=prints), rows.take(split.train)
     with threadpool_limits(1):
         before = _weighed(memory) if len(memory.experiences) == 1 else memory
         # A new neuron has no importance, so nothing would hold it back from spoiling the earlier tasks.

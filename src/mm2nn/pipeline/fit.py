@@ -6,11 +6,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mm2nn.core.predictor import Predictor
+from mm2nn.learning.domain import Domain
 from mm2nn.learning.mean import train_mean
+from mm2nn.learning.outliers import Outliers, find_outliers, without_outliers
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.assembly import Stage, assemble
 from mm2nn.pipeline.schemes import FEWEST_TRAINING_ROWS
+from mm2nn.pipeline.status import NO_CAUTIONS, Cautions
 from mm2nn.transforms.blend_plans import blend_plans
 from mm2nn.transforms.draft import Draft, Rule, Task
 from mm2nn.transforms.drop_constant import drop_constant
@@ -43,6 +46,7 @@ NETWORK_MODEL_RULES: tuple[Rule, ...] = (size_network,)
 class Fit(Stage):
     predictor: Predictor = field(kw_only=True)
     upstream: tuple[Stage, ...] = ()
+    cautions: Cautions = NO_CAUTIONS
 
     @property
     def settings(self) -> Preparation:
@@ -66,10 +70,22 @@ def fit(task: Task, rows: Rows) -> Fit:
     return Fit(**vars(last), predictor=assemble(last, stages), upstream=stages)
 
 
+def outliers_of(task: Task, rows: Rows) -> tuple[Outliers, ...]:
+    """Among the metric and the declared variables behind it. A computed feature may well lie far out."""
+    behind = task.variables.reduced_to(name for one in (task, *task.upstream) for name in one.inputs)
+    names = [*(field.name for field in behind.fields), *task.inputs]
+    return find_outliers(rows, (name for name in dict.fromkeys(names) if name in task.units))
+
+
 def _stage(task: Task, rows: Rows) -> Stage:
-    if task.start:
-        started: Stage = task.start.stage(task, rows)
-        return started
+    rows = without_outliers(rows, outliers := outliers_of(task, rows))
+    if not task.metric.levels:
+        rows = replace(rows, domain=Domain.infer(rows.targets, task.metric.unit, task.declared_range))
+    stage: Stage = task.start.stage(task, rows) if task.start else _by_the_rules(task, rows)
+    return replace(stage, domain=rows.domain, outliers=outliers)
+
+
+def _by_the_rules(task: Task, rows: Rows) -> Stage:
     draft = Draft(task, rows, task.inputs if len(rows) >= FEWEST_TRAINING_ROWS else ())
     if task.members:
         draft = _through(NETWORK_MODEL_RULES, draft)

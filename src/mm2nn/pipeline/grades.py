@@ -1,11 +1,19 @@
 """The words for how well a validation went."""
 
+from typing import NamedTuple
+
+import numpy as np
+
+from mm2nn.core.columns import Indices
+from mm2nn.core.wording import counted
 from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.scores import Score
 
+FAIR, SURELY_FAIR = 0.7, 0.78
+DRAWS, DOUBT, BOOTSTRAP_ROWS = 200, 0.05, 2_000
 GRADES = (  # the least skill, the grade and its words
     (0.9, "good", "is predicted well"),
-    (0.7, "fair", "is predicted fairly well"),
+    (FAIR, "fair", "is predicted fairly well"),
     (0.35, "rough", "is predicted only roughly"),
     (0.05, "poor", "is barely predictable from these inputs"),
     (float("-inf"), "poor", "is barely predictable from these inputs, and no better than by guessing"),
@@ -18,8 +26,36 @@ TESTED_ON: dict[Scheme, str] = {
 }
 
 
-def grade(score: Score, has_inputs: bool) -> tuple[str, str]:
-    return grade_of(min(score.skill, score.ordinary.skill) if has_inputs else 0)
+class Grade(NamedTuple):
+    name: str
+    words: str
+    why: str = ""  # it is not what the figures alone would give
+
+
+def grade(score: Score, units: Indices, has_inputs: bool) -> Grade:
+    """GOOD and POOR are each kept for where the validation leaves little doubt."""
+    plain = Grade(*grade_of(min(score.skill, score.ordinary.skill) if has_inputs else 0))
+    if plain.name == "good" and (least := _least_skill(score, units)) < SURELY_FAIR:
+        figure = "" if score.is_category else f": R² could as well be {least:.2f}"
+        return Grade(*grade_of(FAIR), f"The figures look good, but rest on too few rows or groups to be sure{figure}.")
+    if plain.name == "poor" and has_inputs:
+        for usual, others in (
+            (score.where_ok, "outside the training data"),
+            (score.without_surprises, "that read oddly"),
+        ):
+            if min(usual.skill, usual.ordinary.skill) >= FAIR:
+                count = counted(len(score.rows) - len(usual.rows), "row")
+                figure = f"{usual.confusion.accuracy:.0%} are right" if score.is_category else f"R² is {usual.r2:.2f}"
+                return Grade("rough", "is predicted unevenly", f"Apart from {count} {others}, {figure}.")
+    return plain
+
+
+def _least_skill(score: Score, units: Indices) -> float:
+    """A lower confidence bound, by the bootstrap over units."""
+    score = score.only(np.arange(0, len(score.rows), len(score.rows) // BOOTSTRAP_ROWS + 1))
+    distinct, unit = np.unique(units[score.rows], return_inverse=True)
+    draws = np.random.default_rng(0).multinomial(len(distinct), np.full(len(distinct), 1 / len(distinct)), DRAWS)
+    return float(np.quantile([score.only(np.repeat(np.arange(len(unit)), one[unit])).skill for one in draws], DOUBT))
 
 
 def grade_of(skill: float) -> tuple[str, str]:

@@ -21,11 +21,13 @@ RAREST = 1e-4  # of all draws
 
 def with_room(memory: Memory, rows: Rows, wider: bool, random: np.random.Generator) -> Memory:
     preparation, outputs = widened(memory.preparation, rows.table), len(rows.metric.levels) or 1
+    domain = memory.domain_with(rows)
     return replace(
         memory,
         task=replace(memory.task, metric=rows.metric),
         preparation=preparation,
-        scale=widened_scale(memory.scale, rows.targets),
+        scale=widened_scale(memory.scale, rows.targets, domain),
+        domain=domain,
         members=tuple(grown(member, preparation, outputs, wider, random) for member in memory.members),
     )
 
@@ -42,7 +44,7 @@ def lessons(
 
 def plain_lesson(memory: Memory, rows: Rows, structure: Structure) -> Lesson:
     x = matrix(memory, rows.table, structure)
-    return Lesson(x, memory.scale.encode(rows.targets), np.full(len(x), 1 / len(x)))
+    return Lesson(x, memory.scale.encode(rows.targets), np.full(len(x), 1 / len(x)), memory.scale.encoded_censoring)
 
 
 def matrix(memory: Memory, table: pd.DataFrame, structure: Structure) -> Numbers:
@@ -87,4 +89,5 @@ def _with_replay(
         said = np.pad(said, ((0, 0), (0, 0), (0, new.y.shape[1] - said.shape[2])))
         parts.append(Lesson(matrix(roomy, blends, structure), said, np.full(count, BLEND_SHARE / count)))
     y = np.concatenate([np.broadcast_to(part.y, (len(teachers), *part.y.shape[-2:])) for part in parts], axis=1)
-    return Lesson(np.concatenate([part.x for part in parts]), y, np.concatenate([part.shares for part in parts]))
+    x, shares = np.concatenate([part.x for part in parts]), np.concatenate([part.shares for part in parts])
+    return Lesson(x, y, shares, new.censoring)

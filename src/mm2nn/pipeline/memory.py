@@ -15,14 +15,16 @@ from mm2nn.core.program import Define, Field, Program
 from mm2nn.core.stowing import stowed, unstowed
 from mm2nn.data import Clock, Join, Nearest, Query
 from mm2nn.data.sources import for_new_data
+from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.network.continual import Member
 from mm2nn.learning.network.plan import TrainedNetworks, trained_networks
 from mm2nn.learning.network.structure import Structure
+from mm2nn.learning.outliers import without_outliers
 from mm2nn.learning.preparation import CategoryInput, Feature, NumberInput, Preparation
 from mm2nn.learning.rows import Rows
 from mm2nn.learning.target import TargetScale
 from mm2nn.pipeline.assembly import Stage, assemble
-from mm2nn.pipeline.experience import Experience, held_out
+from mm2nn.pipeline.experience import Experience, fingerprints, held_out
 from mm2nn.pipeline.fit import Fit
 from mm2nn.transforms.draft import Task
 
@@ -44,11 +46,12 @@ class Memory:
     promised: float  # the first build's validation figure: mean F1, or the typical error
     experiences: tuple[Experience, ...]
     inherited: tuple[Seen, ...] = ()  # by the networks from which the first build started
+    domain: Domain = UNBOUNDED
 
     @classmethod
     def read(cls, content: bytes) -> "Memory":
         of_data = Query, Clock, Join, Nearest, Program, Field, Define, Call, Constant, Reference, Metric
-        of_learning = Task, Preparation, NumberInput, CategoryInput, TargetScale, Member, Structure, Feature
+        of_learning = Task, Preparation, NumberInput, CategoryInput, TargetScale, Member, Structure, Feature, Domain
         memory: Memory = unstowed(content, (cls, Experience, *of_data, *of_learning))
         return memory
 
@@ -60,12 +63,19 @@ class Memory:
     def fitted(self) -> Fit:
         structures = tuple(member.structure for member in self.members)
         trained = trained_networks(structures, [member.network for member in self.members], self.scale, self.penalty)
-        stage = Stage(self.task, (), self.preparation, trained, self.emphasis)
+        stage = Stage(self.task, (), self.preparation, trained, self.emphasis, self.domain)
         return Fit(**vars(stage), predictor=assemble(stage))
 
     @property
     def kept_rows(self) -> Rows:
         return self.rows(table for one in self.experiences for table in (one.buffer, one.held))
+
+    def domain_with(self, rows: Rows) -> Domain:
+        """Of the metric, once these rows are learned too."""
+        if rows.metric.levels:
+            return UNBOUNDED
+        values = np.vstack([self.kept_rows.targets, rows.targets])
+        return Domain.infer(values, rows.metric.unit, self.task.declared_range)
 
     def query_for(self, data: str) -> Query:
         """A joined file that lay beside the first data is looked for beside the new data."""
@@ -89,16 +99,20 @@ def remembered(fitted: Fit, rows: Rows, query: Query, promised: float) -> dict[s
         return {}
     inputs = tuple(fitted.preparation.inputs)
     variables = task.variables.reduced_to([*inputs, task.metric.name])
-    kept = Task(task.metric, variables, inputs, task.units, seed=task.seed)
+    kept = Task(task.metric, variables, inputs, task.units, declared_range=task.declared_range, seed=task.seed)
     rows, random = replace(rows, table=rows.table[_columns(kept)]), np.random.default_rng(task.seed)
-    first = replace(Experience.of("first build", rows, held_out(rows, random), random), rows=len(rows))
+    prints, rows = (
+        fingerprints(rows.table),
+        without_outliers(rows, [one for one in fitted.outliers if one.name in rows.table]),
+    )
+    first = replace(Experience.of("first build", rows, held_out(rows, random), random), rows=len(rows), prints=prints)
     joins = tuple(_movable(join, Path(query.path).parent) for join in query.joins)
     query = replace(query, path="", reading=for_new_data(query.reading), joins=joins, only=())
     members = tuple(map(Member.of, trained.structures, trained.networks))
     learned = fitted.preparation, trained.scale, trained.penalty, fitted.emphasis, members
     may_grow = task.hidden is None and not task.members
     inherited = task.start.seen if task.start else ()
-    return {MEMORY: stowed(Memory(kept, query, *learned, may_grow, promised, (first,), inherited))}
+    return {MEMORY: stowed(Memory(kept, query, *learned, may_grow, promised, (first,), inherited, fitted.domain))}
 
 
 def _movable(join: Join, home: Path) -> Join:

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mm2nn.core.columns import Indices, Numbers
+from mm2nn.core.columns import Indices, Mask, Numbers
 from mm2nn.learning.confusion import Confusion
 from mm2nn.pipeline.schemes import Scheme
 
 FEW, MUCH_OF_THE_SPREAD = 0.02, 0.5
+FEWEST_OK = 20
+SURPRISING, MOST_SURPRISES = 8.0, 0.05  # times the median error; of the rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class Score:
     predicted: Numbers
     linear: Numbers  # what a linear fit on the same inputs predicted
     chosen: Indices  # the predicted level of a category, as its place
+    is_ok: Mask  # the status
     declined: int
 
     @property
@@ -72,6 +75,20 @@ class Score:
         weighty = deviations[ranked[:few]].sum() >= MUCH_OF_THE_SPREAD * deviations.sum()
         if self.is_category or len(deviations) < 20 or not weighty:
             return self
-        rest = np.sort(ranked[few:])
-        arrays = {name: value[rest] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return self.only(np.sort(ranked[few:]))
+
+    @property
+    def without_surprises(self) -> "Score":
+        """Without the few rows whose errors are far beyond all others, as those of wrong readings are."""
+        errors = np.sqrt(self.losses)
+        limit = max(SURPRISING * np.median(errors), np.quantile(errors, 1 - MOST_SURPRISES, method="lower"))
+        return self if self.is_category else self.only(errors <= limit)
+
+    @property
+    def where_ok(self) -> "Score":
+        """The rows whose status was ok, if those are enough to judge by."""
+        return self.only(self.is_ok) if self.is_ok.sum() >= max(FEWEST_OK, len(self.rows) / 3) else self
+
+    def only(self, kept: Indices | Mask) -> "Score":
+        arrays = {name: value[kept] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         return replace(self, **arrays)  # type: ignore[arg-type]

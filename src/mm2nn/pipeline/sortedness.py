@@ -13,11 +13,12 @@ DRIFTING = 0.5  # correlation of a column with its own previous row
 def sorted_by(table: pd.DataFrame) -> str | None:
     """The first column that the rows are sorted by, unless others still drift among the rows that it ties.
 
-    The last column is the metric. If it never turns back, the table was sorted by it.
+    The last column is the metric. If it never turns back, or the rows of each level but one lie in a single run, the
+    table was sorted by it.
     """
     columns = {str(name): _ranks(values) for name, values in table.items()}
     metric = str(table.columns[-1])
-    if table[metric].dtype != "category" and _monotone(np.diff(columns[metric])):
+    if _in_runs(columns[metric]) if table[metric].dtype == "category" else _monotone(np.diff(columns[metric])):
         return metric
     tied = np.ones(len(table) - 1, bool)  # with the next row, in every key so far
     keys: list[str] = []
@@ -33,6 +34,11 @@ def _ranks(values: "pd.Series[Any]") -> Numbers:
     if isinstance(values.dtype, pd.CategoricalDtype):
         return np.asarray(pd.factorize(values, use_na_sentinel=False)[0], np.float64)
     return np.asarray(values.ffill().bfill().fillna(0).rank(), np.float64)
+
+
+def _in_runs(levels: Numbers) -> bool:
+    runs = np.bincount(levels[np.diff(levels, prepend=-1) != 0].astype(np.intp))
+    return bool((runs > 1).sum() <= 1)
 
 
 def _monotone(steps: Numbers) -> bool:

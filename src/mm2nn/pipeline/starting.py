@@ -109,7 +109,7 @@ def _spring(memory: Memory, rows: Rows, random: np.random.Generator) -> float:
     member, errors = memory.members[0], np.zeros(len(SPRINGS))
     whole, stiffness = plain_lesson(memory, rows, member.structure), np.array(SPRINGS)[:, None] / total
     for split in rows.folds(FOLDS, random):
-        lesson = Lesson(whole.x[split.train], whole.y[split.train], whole.shares[split.train])
+        lesson = Lesson(whole.x[split.train], whole.y[split.train], whole.shares[split.train], whole.censoring)
         tried = train_on([member] * len(SPRINGS), lesson, stiffness, 0, adam_steps(len(lesson.x), False), random)
         errors += [((one.network(whole.x[split.test]) - whole.y[split.test]) ** 2).sum() for one in tried]
     return SPRINGS[errors.argmin()]

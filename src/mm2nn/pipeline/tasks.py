@@ -9,7 +9,8 @@ from mm2nn.core.program import Program
 from mm2nn.data import Dataset
 from mm2nn.data.headers import name_key
 from mm2nn.language import declared_variables
-from mm2nn.language.lines import Line
+from mm2nn.language.lines import Line, is_outcome
+from mm2nn.language.statements.optimize import is_settable
 from mm2nn.learning.network.keras_trainer import require_keras
 from mm2nn.pipeline.flow_order import places
 from mm2nn.transforms.draft import Task
@@ -17,11 +18,14 @@ from mm2nn.transforms.draft import Task
 
 def task_for(variable: EObject, line: Line, dataset: Dataset, seed: int) -> Task:
     variables = dataset.query.variables
-    units = {one.name: one.unit for one in declared_variables(variable.eRoot())}
+    declared = declared_variables(variable.eRoot())
+    units = {one.name: one.unit for one in declared}
+    settable, measured = (frozenset(one.name for one in declared if test(one)) for test in (is_settable, is_outcome))
 
     def stage(metric: EObject) -> Task:
         inputs = tuple(one.name for one in line.inputs(metric))
         task = Task(metric_of(metric, variables), variables, inputs, units, seed=seed)
+        task = replace(task, declared_range=_declared_range(metric), settable=settable, measured=measured)
         return _as_asked(task, line.statements[metric]) if metric in line.statements else task
 
     behind = line.behind(line.inputs(variable))
@@ -37,6 +41,12 @@ def task_for(variable: EObject, line: Line, dataset: Dataset, seed: int) -> Task
 def metric_of(variable: EObject, variables: Program) -> Metric:
     columns = {field.name: field.column for field in variables.fields}
     return Metric(variable.name, columns.get(variable.name, variable.name), variable.unit or "")
+
+
+def _declared_range(metric: EObject) -> tuple[float, float] | None:
+    if metric.levels and not metric.category:
+        return min(map(float, metric.levels)), max(map(float, metric.levels))
+    return None if metric.low is None else (metric.low, metric.high)
 
 
 def _as_asked(task: Task, statement: EObject) -> Task:

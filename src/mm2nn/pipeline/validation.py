@@ -3,28 +3,31 @@
 import logging
 import math
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from mm2nn.core.columns import Indices, Numbers
+from mm2nn.core.columns import Indices, Mask, Numbers
 from mm2nn.core.faults import InputError
+from mm2nn.core.predictor import OK, STATUS
 from mm2nn.core.wording import counted
 from mm2nn.data.splits import Split
+from mm2nn.learning.domain import Domain
 from mm2nn.learning.linear import respond
+from mm2nn.learning.outliers import outlier_mask, without_outliers
 from mm2nn.learning.relevance import certainty
 from mm2nn.learning.rows import Rows
 from mm2nn.learning.spreading import spread, workers
 from mm2nn.pipeline.fit import Fit, fit
-from mm2nn.pipeline.intervals import Interval, calibrated, coverage, with_interval
+from mm2nn.pipeline.intervals import Errors, Interval
+from mm2nn.pipeline.safeguards import safeguarded
 from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.sortedness import sorted_by
 from mm2nn.transforms.draft import Task
-
-Outcome: TypeAlias = tuple[Numbers, Numbers, Indices]
 
 BASELINE_ROWS = 50_000
 MUCH_WORSE, R2_LOST, BEYOND_CHANCE = 1.2, 0.05, 2.0  # times the error; in R²; in standard errors
@@ -38,11 +41,31 @@ class Validation:
     blocks: Score | None
     blocks_much_worse: bool
     sorted_by: str | None  # the column that explains why they are
-    interval: Interval | None  # of a number
     units: Indices
+    domain: Domain
+
+    @cached_property
+    def interval(self) -> Interval | None:
+        """Of a number."""
+        return None if self.planned.is_category else self._calibrate(self.leading.where_ok)
 
     def coverage(self, score: Score) -> float:
-        return coverage(score, self.planned, self.units)
+        """The share of its rows with the status ok that lie in intervals which were calibrated without them."""
+        score, calibration, covered = score.where_ok, self.leading.where_ok, []
+        parts = score.fold if len(np.unique(score.fold)) > 1 else np.arange(len(score.rows)) * 2 // len(score.rows)
+        for part in np.unique(parts):
+            own = score.only(parts == part)
+            if (others := ~np.isin(calibration.rows, own.rows)).any():
+                covered += (
+                    self._calibrate(calibration.only(others)).covers(own.measured[:, 0], own.predicted[:, 0]).tolist()
+                )
+        return float(np.mean(covered or [0]))
+
+    def errors(self, score: Score) -> Errors:
+        return Errors(score.measured[:, 0], score.predicted[:, 0], self.units[score.rows])
+
+    def _calibrate(self, score: Score) -> Interval:
+        return Interval.calibrate(self.errors(score), self.domain, drifting=score.scheme in ("later", "blocks"))
 
     @property
     def leading(self) -> Score:
@@ -67,7 +90,9 @@ def validated_fit(task: Task, rows: Rows, schemes: dict[Scheme, list[Split]]) ->
         progress.info("%s: %d of %d fits done", name, len(results), len(jobs))
 
     final, outcomes = results[0], dict(zip(folds, results[1:], strict=True))
-    planned, *others = (_score(scheme, rows, {s: outcomes[s] for s in found}) for scheme, found in schemes.items())
+    planned, *others = (
+        _score(scheme, rows, final, {split: outcomes[split] for split in found}) for scheme, found in schemes.items()
+    )
     if not len(planned.rows):
         raise InputError(
             f"{name} can't be validated: each held-out row has a level or a gap that the other rows lack. "
@@ -75,34 +100,59 @@ def validated_fit(task: Task, rows: Rows, schemes: dict[Scheme, list[Split]]) ->
         )
     blocks = next((score for score in others if len(score.rows)), None)
     worse = blocks is not None and _much_worse(blocks, planned, rows)
-    interval = None if task.metric.levels else calibrated(planned, rows.units)
-    if interval:
-        final = replace(final, predictor=with_interval(final.predictor, interval))
     cause = sorted_by(rows.table[[*task.settings(), name]]) if worse else None
-    return final, Validation(planned, blocks, worse, cause, interval, rows.units)
+    validation = Validation(planned, blocks, worse, cause, rows.units, final.domain)
+    leading, interval = validation.leading, validation.interval
+    with threadpool_limits(1):
+        learned, tested = without_outliers(rows, final.outliers), rows.table.iloc[leading.rows]
+        return safeguarded(final, learned, interval, tested, validation.errors(leading)), validation
 
 
-def _held_out(task: Task, rows: Rows, split: Split) -> Outcome:
+class _Outcome(NamedTuple):
+    """Of one fold, for its test rows."""
+
+    predicted: Numbers
+    linear: Numbers
+    chosen: Indices
+    is_ok: Mask
+    inputs: frozenset[str]
+
+
+def _held_out(task: Task, rows: Rows, split: Split) -> _Outcome:
     """What a whole fit, and a linear fit on the inputs that it kept, predict for the test rows."""
     training, test, metric = rows.take(split.train), rows.table.iloc[split.test], task.metric
     fitted = fit(task, training)
-    with threadpool_limits(1):
-        outputs = fitted.predictor.evaluate(test)
-        predicted = outputs[list(metric.probabilities or [metric.predicted])].to_numpy(np.float64)
-        chosen = np.asarray(pd.Index(metric.levels).get_indexer(pd.Index(outputs[metric.predicted])), np.intp)
-        preparation, sample = fitted.settings, training.sample(BASELINE_ROWS, np.random.default_rng(task.seed))
-        features = preparation.linear_features()
-        line = respond(preparation.matrix(sample.table, features), sample.targets)
-        return predicted, line(preparation.matrix(test, features)), chosen
+    outputs = fitted.predictor.evaluate(test)
+    predicted = outputs[list(metric.probabilities or [metric.predicted])].to_numpy(np.float64)
+    chosen = np.asarray(pd.Index(metric.levels).get_indexer(pd.Index(outputs[metric.predicted])), np.intp)
+    sample = without_outliers(training, fitted.outliers).sample(BASELINE_ROWS, np.random.default_rng(task.seed))
+    preparation = fitted.settings
+    features = preparation.linear_features()
+    line = respond(preparation.matrix(sample.table, features), sample.targets)
+    linear = fitted.domain.clip(line(preparation.matrix(test, features)))
+    return _Outcome(predicted, linear, chosen, (outputs[STATUS] == OK).to_numpy(), _read_by(fitted))
 
 
-def _score(scheme: Scheme, held: Rows, outcomes: dict[Split, Outcome]) -> Score:
+def _read_by(fitted: Fit) -> frozenset[str]:
+    return frozenset([*fitted.settings.inputs, *(field.name for field in fitted.predictor.program.fields)])
+
+
+def _score(scheme: Scheme, held: Rows, final: Fit, outcomes: dict[Split, _Outcome]) -> Score:
+    """A row is no fair test if its metric, or an input that its model reads, is a gross outlier."""
     rows = np.concatenate([split.test for split in outcomes])
     fold = np.repeat(np.arange(len(outcomes)), [len(split.test) for split in outcomes])
-    predicted, linear, chosen = map(np.concatenate, zip(*outcomes.values(), strict=True))
+    predicted, linear, chosen, is_ok = (np.concatenate([one[k] for one in outcomes.values()]) for k in range(4))
+    unfair = np.concatenate(
+        [
+            outlier_mask((one for one in final.outliers if one.name in (held.metric.name, *own.inputs)), len(held))[
+                split.test
+            ]
+            for split, own in outcomes.items()
+        ]
+    )
     got = ~np.isnan(predicted).any(axis=1)
-    arrays = (values[got] for values in (rows, fold, held.targets[rows], predicted, linear, chosen))
-    return Score(scheme, *arrays, declined=int((~got).sum()))  # type: ignore[misc]
+    score = Score(scheme, rows, fold, held.targets[rows], predicted, linear, chosen, is_ok, int((~got & ~unfair).sum()))
+    return score.only(got & ~unfair)
 
 
 def _much_worse(blocks: Score, shuffled: Score, rows: Rows) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.analyses.optimize.job import OptimizeJob
+from mm2nn.analyses.optimize.neighbours import Neighbours
 from mm2nn.analyses.optimize.plant import Plant
 from mm2nn.analyses.optimize.search import Search
 from mm2nn.analyses.optimize.space import Space
@@ -15,7 +16,6 @@ from mm2nn.core.expressions import references
 from mm2nn.data import Dataset
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.problem import FEWEST_ROWS
-from mm2nn.pipeline.support import Support
 from mm2nn.pipeline.validation import Validation, validated_fit
 
 SCATTER, TRIED_STARTS = 4_096, 2_000
@@ -37,25 +37,28 @@ def advisor(job: OptimizeJob, dataset: Dataset) -> Advisor:
     used |= {name for fitted, _ in models for stage in (fitted, *fitted.upstream) for name in stage.preparation.inputs}
     used |= {need for step in job.formulas.reduced_to(used).steps for need in step.needs}
 
-    table = _known(job, dataset)
+    table = _known(job, dataset, [fitted for fitted, _ in models])
     held = {**job.space.held, **{name: _typical(table[name]) for name in job.others}}
     axes = tuple(axis.within(table[axis.name]) or axis for axis in job.space.axes)
-    support = Support(table, [*(axis.name for axis in axes), *(name for name in held if name in used)])
+    neighbours = Neighbours(table, [*(axis.name for axis in axes), *(name for name in held if name in used)])
     if not models:  # formulas hold everywhere
-        axes, support.reach = job.space.axes, np.inf
+        axes = job.space.axes
     space, plant = Space(axes, held), Plant(job.formulas, tuple(fitted.predictor for fitted, _ in models))
     tried = np.unique(space.points(table.iloc[:: len(table) // TRIED_STARTS + 1]), axis=0)
     starts = np.vstack([tried, space.scattered(SCATTER, np.random.default_rng(job.seed))])
-    search = Search(plant, space, support, job.goals, job.limits, job.nominal, starts, job.seed)
+    search = Search(plant, space, neighbours, job.goals, job.limits, job.nominal, starts, job.seed)
     return Advisor(search, models, replace(job.space, held=held), frozenset(used), tried)
 
 
-def _known(job: OptimizeJob, dataset: Dataset) -> pd.DataFrame:
+def _known(job: OptimizeJob, dataset: Dataset, fits: list[Fit]) -> pd.DataFrame:
     """The rows that every model learned from, where there are enough of those."""
     places = [pd.MultiIndex.from_frame(one.origin) for one in (dataset, *(problem.dataset for problem in job.problems))]
     learned = np.array([places[0].isin(one) for one in places[1:] or places])
     rows = learned.all(axis=0) if learned.all(axis=0).sum() >= FEWEST_ROWS else learned.any(axis=0)
-    return dataset.table.iloc[np.flatnonzero(rows)]
+    table = dataset.table.iloc[np.flatnonzero(rows)]
+    for one in (one for fitted in fits for one in fitted.outliers if one.name in table):
+        table = table.assign(**{one.name: table[one.name].mask(one.side * table[one.name] >= one.side * one.limit)})
+    return table
 
 
 def _typical(values: "pd.Series[Any]") -> float | str:

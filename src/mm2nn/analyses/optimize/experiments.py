@@ -45,14 +45,14 @@ def next_runs(
     points = points[_allowed(declared, search.plant.formulas, certain, points)]
     if not len(points):
         return points, []
-    settings, support = declared.settings(points), search.support
-    outlook, places = search.plant.expect(settings, len(points)), support.places(settings, len(points))
+    settings, neighbours = declared.settings(points), search.neighbours
+    outlook, places = search.plant.expect(settings, len(points)), neighbours.places(settings, len(points))
     judged, known = (
         replace(search, space=space, nominal=True).judge(at)
         for space, at in ((declared, points), (search.space, tried))
     )
     promising, known_good = (replace(one, shortfalls=one.shortfalls[:, :-1]).feasible for one in (judged, known))
-    distances, chosen, reasons = support.distance(places), list[int](), list[str]()
+    distances, chosen, reasons = neighbours.distance(places), list[int](), list[str]()
     while len(chosen) < runs and distances.max() > 1e-9:
         k = (len(chosen) - len(chosen) // UNSURE_EVERY) % len(search.goals)
         gains = np.zeros(len(points))
@@ -60,7 +60,7 @@ def next_runs(
             costs, (low, high) = judged.costs[:, k], outlook.span(search.goals[k].quantity)
             best = np.min([*known.costs[known_good, k], *costs[chosen][promising[chosen]]] or costs[promising].max())
             usual = np.maximum((high - low) / INTERVAL_DEVIATIONS, np.nanstd(costs) / 50)
-            unsure = np.minimum(usual * distances / support.spacing, np.nanstd(costs)) + 1e-300
+            unsure = np.minimum(usual * distances / neighbours.spacing, np.nanstd(costs)) + 1e-300
             lead = np.clip((best - costs) / unsure, -30, 30)
             gains = np.where(
                 promising & (distances > 1e-9), (best - costs) * norm.cdf(lead) + unsure * norm.pdf(lead), 0

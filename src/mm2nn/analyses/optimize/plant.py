@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from mm2nn.core.columns import Column, Numbers, Texts
-from mm2nn.core.expressions import Call, Expression, call, evaluate, references
-from mm2nn.core.predictor import Metric, Predictor
+from mm2nn.core import shortcuts
+from mm2nn.core.columns import Column, Mask, Numbers, Texts
+from mm2nn.core.expressions import Call, Expression, Reference, call, evaluate, references
+from mm2nn.core.predictor import OK, STATUS, Metric, Predictor
 from mm2nn.core.program import Program
 from mm2nn.pipeline.intervals import LEVEL
 
@@ -41,15 +42,15 @@ class Plant:
     predictors: tuple[Predictor, ...] = ()
 
     def expect(self, settings: Mapping[str, Column], rows: int) -> "Outlook":
-        columns = dict(settings)
+        columns, is_ok = dict(settings), np.ones(rows, bool)
         for predictor in self.predictors:
             steps = tuple(step for step in predictor.program.steps if settings.keys().isdisjoint(step.gives))
-            outputs = predictor.outputs[:-1]
-            found = Program((), steps).reduced_to(outputs).run(settings, rows)
+            found = shortcuts.run(Program((), steps).reduced_to(predictor.outputs), settings, rows)
+            is_ok &= np.asarray(evaluate(call("equal", Reference(STATUS), OK), found)) == 1
             metric = predictor.metric
             own = (metric.predicted, *(metric.probabilities or metric.bounds))
             columns |= {f"{metric.name}/{name}": found[name] for name in own} | {metric.name: found[metric.predicted]}
-        return Outlook(self, self.formulas.run(columns, rows), rows)
+        return Outlook(self, self.formulas.run(columns, rows), rows, is_ok)
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Outlook:
     plant: Plant
     columns: Mapping[str, Column]
     rows: int
+    is_ok: Mask  # the status, by every model
 
     def mean(self, quantity: Expression) -> Numbers:
         """Over the chances of the levels of the categories in it."""

@@ -7,13 +7,14 @@ from itertools import product
 import numpy as np
 from scipy.optimize import differential_evolution
 
+from mm2nn.analyses.optimize.neighbours import Neighbours
 from mm2nn.analyses.optimize.plant import Goal, Limit, Plant
 from mm2nn.analyses.optimize.space import Space
 from mm2nn.core.columns import Mask, Numbers
-from mm2nn.pipeline.support import Support
 
 POPULATION, GENERATIONS = 48, 60
 INFEASIBLE = 1e6
+STEP = 0.005  # of an axis
 NEAR_THE_DATA = 1e-4  # of a goal's spread; it settles a setting that has no effect
 FRONT_STEPS = {2: 14, 3: 5, 4: 3}  # by the number of goals
 
@@ -36,7 +37,7 @@ class Judged:
 class Search:
     plant: Plant
     space: Space
-    support: Support
+    neighbours: Neighbours
     goals: Sequence[Goal]
     limits: Sequence[Limit]
     nominal: bool
@@ -46,10 +47,16 @@ class Search:
     def judge(self, points: Numbers) -> Judged:
         settings = self.space.settings(points)
         outlook = self.plant.expect(settings, len(points))
-        distances = self.support.distance(self.support.places(settings, len(points))) / self.support.reach
+        distances = self.neighbours.distance(self.neighbours.places(settings, len(points))) / self.neighbours.spacing
         costs = np.column_stack([goal.cost(outlook.mean(goal.quantity)) for goal in self.goals])
         shortfalls = [outlook.shortfall(limit.condition, nominal=self.nominal) for limit in self.limits]
-        return Judged(points, costs, np.column_stack([*shortfalls, np.maximum(distances - 1, 0)]), distances)
+        return Judged(points, costs, np.column_stack([*shortfalls, ~outlook.is_ok * (1 + distances)]), distances)
+
+    def borders_on_unseen(self, point: Numbers) -> bool:
+        """Whether a small step in one setting leads to a status other than ok."""
+        is_smooth = [not (axis.levels or axis.whole) for axis in self.space.axes]
+        steps = STEP * np.diag(is_smooth)
+        return bool(self.judge(np.clip(point + np.vstack([steps, -steps]), 0, 1)).shortfalls[:, -1].any())
 
     def front(self) -> Judged:
         """The choices that no other beats in every goal, in the order of the first; none if the limits forbid."""

@@ -47,7 +47,10 @@ def of_choice(job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int) ->
     headline = f"Set {moved}."
     if len(front.points) > 1:
         headline = f"The goals pull against each other. The middle one of {len(front.points)} good choices is {moved}."
-    grades = (grade(validation.leading, bool(fitted.preparation.inputs))[0] for fitted, validation in advisor.models)
+    grades = (
+        grade(validation.leading, validation.units, bool(fitted.preparation.inputs)).name
+        for fitted, validation in advisor.models
+    )
     worst = max(grades, key=list(TRUST).index, default="good")
     trust = TRUST[worst] if advisor.models else "This follows from the model's formulas alone."
     sentences = (headline, trust, *_remarks(job, advisor, front, chosen), *_basis(job, advisor))
@@ -78,9 +81,7 @@ def _remarks(job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int) -> 
             else "with the 90% interval allowed for"
         )
         yield f"This meets {' and '.join(limit.text for limit in job.limits)}, {how}."
-    if narrowed := list(_at_the_edge(job, search, point[0])) or ["these settings"] * bool(
-        front.distances[chosen] > 0.98
-    ):
+    if narrowed := list(_at_the_edge(job, search, point[0])) or ["these settings"] * search.borders_on_unseen(point[0]):
         yield f"The data ends at {', '.join(narrowed)}. Better settings may lie beyond; the experiments look there."
     if idle := [axis.name for axis in search.space.axes if axis.name not in advisor.relevant]:
         yield f"No effect was found of {', '.join(idle)}: the value given is merely one that was usual."
@@ -142,8 +143,8 @@ def _basis(job: OptimizeJob, advisor: Advisor) -> Iterator[str]:
         held = ", ".join(f"{name} = {_shown(job, name, columns[name])}" for name in assumed)
         yield f"Held at a typical value of the data, since no `hold` gives one: {held}."
     for fitted, validation in advisor.models:
-        if (found := grade(validation.leading, bool(fitted.preparation.inputs)))[0] != "good":
-            yield f"{fitted.task.metric.name} {found[1]}."
+        if (found := grade(validation.leading, validation.units, bool(fitted.preparation.inputs))).name != "good":
+            yield f"{fitted.task.metric.name} {found.words}."
 
 
 def _of_models(advisor: Advisor) -> Iterator[KeyFigure]:

@@ -33,7 +33,7 @@ def _network(job: PredictJob, fitted: Fit, trained: TrainedNetworks, parts: Part
 
 def _linear(job: PredictJob, fitted: Fit, trained: TrainedLinear, parts: Parts) -> None:
     if job.task.family == "linear":
-        parts.facts["equations"] = equations(trained, job.task.metric)
+        parts.facts["equations"] = equations(trained, fitted.preparation, job.task.metric)
 
 
 def _trees(job: PredictJob, fitted: Fit, trained: TrainedTrees, parts: Parts) -> None:

@@ -1,22 +1,18 @@
-"""All that the profiler needs in a browser: the program, a slider for each field, and where the data lies."""
+"""All that the profiler needs in a browser: the program, and a slider for each field."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import orjson
 import pandas as pd
 
-from mm2nn.core.predictor import Predictor
-from mm2nn.core.program import Field, Program
-from mm2nn.generators.browser import packed, printed
+from mm2nn.core.predictor import OK, STATUS, Predictor
+from mm2nn.core.program import Program
+from mm2nn.generators.browser import printed
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.importance import importance
-from mm2nn.pipeline.support import Support
 
-FAR = 1.5  # times the support's reach, which one training row in ten exceeds itself
-MOST_LEVELS, MOST_COORDINATES = 30, 200_000  # of a category that counts in the distance; of the rows in a page
-STARTS = 2_000
+STARTS, TRIED, NEIGHBOURS = 2_000, 10, 5
 
 
 def profile(fitted: Fit, table: pd.DataFrame) -> tuple[list[dict[str, Any]], bytes]:
@@ -38,22 +34,36 @@ def profile(fitted: Fit, table: pd.DataFrame) -> tuple[list[dict[str, Any]], byt
                 for field in fields
             ],
             "program": printed(Program(fields, predictor.program.steps), predictor.outputs),
-            "support": _support(fields, table),
         }
     )
 
 
 def _start(predictor: Predictor, table: pd.DataFrame) -> "pd.Series[Any]":
-    """The most ordinary training row that gets a prediction. The medians together may lie where no row does."""
-    rows = table.iloc[:: len(table) // STARTS + 1]
-    oddness = predictor.evaluate(rows)[predictor.metric.predicted].isna().to_numpy() * 10.0 * rows.shape[1]
-    for _, values in rows.items():
+    """The middle of the data or, where training saw no such row, that of the rows around an ordinary one.
+
+    So it is no training row, unless many rows share those very settings.
+    """
+    rows = table.iloc[:: len(table) // STARTS + 1].reset_index(drop=True)
+    numbers, levels = rows.select_dtypes("number"), rows.select_dtypes("category")
+    ranks = numbers.rank(pct=True).fillna(0.5).to_numpy()
+    codes = np.array([values.cat.codes for _, values in levels.items()]).reshape(-1, len(rows)).T
+    middles = [_middle(rows)]
+    for centre in np.argsort(((ranks - 0.5) ** 2).sum(axis=1), kind="stable")[:TRIED]:
+        distances = ((ranks - ranks[centre]) ** 2).sum(axis=1) + (codes != codes[centre]).sum(axis=1)
+        middles.append(_middle(rows.iloc[np.argsort(distances, kind="stable")[:NEIGHBOURS]]))
+    starts = pd.DataFrame(middles).astype(rows.dtypes)
+    return starts.iloc[int((predictor.evaluate(starts)[STATUS] == OK).to_numpy().argmax())]
+
+
+def _middle(rows: pd.DataFrame) -> dict[Any, Any]:
+    def middle(values: "pd.Series[Any]") -> Any:
         if values.dtype == "category":
-            odd = (1 - values.astype(object).map(values.value_counts(normalize=True))) / 10
-        else:
-            odd = (values.rank(pct=True) - 0.5) ** 2
-        oddness += odd.fillna(1).to_numpy(np.float64)
-    return rows.iloc[int(oddness.argmin())]
+            return next(iter(values.mode()), np.nan)
+        if (values == (median := values.median())).sum() >= NEIGHBOURS:  # a set point
+            return median
+        return values[values.between(*values.quantile([0.1, 0.9]))].mean()
+
+    return {name: middle(values) for name, values in rows.items()}
 
 
 def _slider(values: "pd.Series[Any]", start: Any) -> dict[str, Any]:
@@ -62,21 +72,6 @@ def _slider(values: "pd.Series[Any]", start: Any) -> dict[str, Any]:
         return {"levels": levels, "start": levels[0] if pd.isna(start) else start}
     known = values.dropna().to_numpy() if values.count() else np.zeros(1)
     low, high, start = float(known.min()), float(known.max()), float(np.median(known) if pd.isna(start) else start)
-    short = round(start, 3 - int(np.floor(np.log10(high - low or 1))))  # so that it fits its box
     whole = bool((known % 1 == 0).all())
+    short = round(start, 0 if whole else 3 - int(np.floor(np.log10(high - low or 1))))  # so that it fits its box
     return {"low": low, "high": high, "whole": whole, "start": short if low <= short <= high else start}
-
-
-def _support(fields: Sequence[Field], table: pd.DataFrame) -> dict[str, Any] | None:
-    widths = {field.name: table[field.name].nunique() if field.kind == "category" else 1 for field in fields}
-    widths = {name: width for name, width in widths.items() if 0 < width <= MOST_LEVELS}
-    if not widths:
-        return None
-    rows = table[list(widths)].drop_duplicates()
-    support = Support(rows.iloc[:: len(rows) * sum(widths.values()) // MOST_COORDINATES + 1], list(widths))
-    steps = support.steps
-    return {
-        "program": printed(Program(tuple(fields), steps), steps[-1].gives),
-        "places": packed(support.rows, "<f4"),
-        "reach": FAR * support.reach,
-    }

@@ -8,6 +8,7 @@ from typing import Any
 from mm2nn.analyses.job import Content, Result
 from mm2nn.analyses.predict.families import family_parts
 from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.analyses.predict.leakage import find_leaks
 from mm2nn.analyses.predict.profile import profile
 from mm2nn.analyses.predict.summary import summary
 from mm2nn.analyses.predict.suspects import suspects
@@ -19,6 +20,8 @@ from mm2nn.generators import pfa, pmml
 from mm2nn.generators.charts.predict import scatter
 from mm2nn.generators.diagrams.process import process_diagram
 from mm2nn.generators.scripts import PROFILER, script
+from mm2nn.learning.outliers import without_outliers
+from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.memory import remembered
 from mm2nn.pipeline.validation import validated_fit
 from mm2nn.transforms.emit_network import reduced_table
@@ -27,15 +30,18 @@ progress = logging.getLogger(__name__)
 
 
 def result(job: PredictJob) -> Result:
-    task, table = job.task, job.dataset.table
+    task = job.task
     fitted, validation = validated_fit(task, job.rows, job.schemes)
     progress.info("%s: writing the exports and the report", task.metric.name)
     predictor = replace(fitted.predictor, reading=for_new_data(job.dataset.query.reading))
     inputs, score = list(fitted.preparation.inputs), validation.leading
-    found, suspect_rows = suspects(job.dataset, task.metric.name, task.inputs, validation.planned)
+    found, suspect_rows = suspects(job.dataset, fitted, validation)
+    learned = without_outliers(job.rows, fitted.outliers)
+    table = learned.table
     parts = family_parts(job, fitted)
     importance, profiled = profile(fitted, table)
-    facts = summary(job, fitted, validation, found) | parts.facts | {"importance": importance}
+    leaks = find_leaks(task, learned, _by_importance(fitted, importance), validation.planned.r2)
+    facts = summary(job, fitted, validation, found, leaks) | parts.facts | {"importance": importance}
 
     files: dict[str, Content] = {
         "model.pmml": pmml.render(predictor, pmml.examples_of(table)),
@@ -56,3 +62,8 @@ def result(job: PredictJob) -> Result:
         figures["process"] = process_diagram(job.model, task.metric.name, task.inputs, kept)
     profiler: dict[str, Any] = {"profile": profiled, "script": script(*PROFILER)} if profiled else {}
     return reported(facts, files, figures=figures, **profiler)
+
+
+def _by_importance(fitted: Fit, importance: list[dict[str, Any]]) -> list[str]:
+    changes = {one["name"]: one["change"] for one in importance}
+    return sorted(fitted.settings.inputs, key=lambda name: -changes.get(name, 0))

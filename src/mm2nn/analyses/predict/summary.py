@@ -5,28 +5,33 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mm2nn.analyses.job import heading
-from mm2nn.analyses.predict.giveaways import giveaways
 from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.analyses.predict.leakage import Leak
 from mm2nn.analyses.predict.suspects import Suspect
 from mm2nn.analyses.predict.verdict import verdict
+from mm2nn.learning.outliers import without_outliers
 from mm2nn.learning.preparation import CategoryInput, NumberInput
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.grades import TESTED_ON
 from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.validation import Validation
+from mm2nn.transforms.draft import Task
 
 
-def summary(job: PredictJob, fitted: Fit, validation: Validation, suspects: Sequence[Suspect]) -> dict[str, Any]:
+def summary(
+    job: PredictJob, fitted: Fit, validation: Validation, suspects: Sequence[Suspect], leaks: Sequence[Leak]
+) -> dict[str, Any]:
     task, inputs = job.task, fitted.preparation.inputs
-    telling = giveaways(job.rows, fitted.settings.inputs)
+    learned = without_outliers(job.rows, fitted.outliers).table
     return heading("predict", job.folder, task.seed, job.digest, job.dataset) | {
         "metric": task.metric.name,
         "unit": task.metric.unit,
         "levels": list(task.metric.levels),
         "family": task.family if inputs else "mean",
-        **verdict(job, fitted, validation, telling, sum(one.count for one in suspects)),
+        **verdict(job, fitted, validation, leaks, sum(one.count for one in suspects)),
         "inputs": list(inputs),
         "hidden": [],
         "time": job.dataset.query.time and asdict(job.dataset.query.time),
@@ -35,9 +40,11 @@ def summary(job: PredictJob, fitted: Fit, validation: Validation, suspects: Sequ
         "other_validations": [
             _figures(score, validation) for score in validation.scores if score is not validation.leading
         ],
-        "training_inputs": {name: seen(given, job) for name, given in fitted.settings.inputs.items()},
+        "training_inputs": {name: seen(given, task, learned) for name, given in fitted.settings.inputs.items()},
         "upstream": {stage.task.metric.name: list(stage.preparation.inputs) for stage in fitted.upstream},
-        "giveaways": telling,
+        "giveaways": {name: leak.share for leak in leaks for name in leak.inputs},
+        "combinations": list(map(list, dict.fromkeys(region.named for region in fitted.cautions.regions))),
+        "unlearned_levels": {name: list(levels) for name, levels in fitted.cautions.unlearned.items()},
         "suspects": list(map(asdict, suspects)),
         "trace": list(map(asdict, fitted.trace)),
     }
@@ -69,10 +76,10 @@ def _of_levels(score: Score) -> dict[str, Any]:
     }
 
 
-def seen(given: NumberInput | CategoryInput, job: PredictJob) -> dict[str, Any]:
-    columns = [field.column for field in job.task.variables.reduced_to([given.name]).fields]
-    facts = {"columns": columns, "unit": job.task.units.get(given.name, ""), "gaps": given.gaps}
-    values = job.rows.table[given.name].dropna()
+def seen(given: NumberInput | CategoryInput, task: Task, table: pd.DataFrame) -> dict[str, Any]:
+    columns = [field.column for field in task.variables.reduced_to([given.name]).fields]
+    facts = {"columns": columns, "unit": task.units.get(given.name, ""), "gaps": given.gaps}
+    values = table[given.name].dropna()
     if isinstance(given, CategoryInput):
         shares = values.value_counts(normalize=True).reindex(list(given.levels), fill_value=0)
         return {**facts, "levels": list(given.levels), "shares": shares.tolist()}

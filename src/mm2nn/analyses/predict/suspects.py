@@ -10,12 +10,15 @@ import numpy as np
 from mm2nn.core.columns import Indices, Mask, Numbers
 from mm2nn.core.wording import amount
 from mm2nn.data import Dataset
+from mm2nn.learning.domain import Domain
+from mm2nn.learning.outliers import Outliers, round_between
+from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.scores import Score
+from mm2nn.pipeline.validation import Validation
 
 SURPRISING = 6.0  # robust standard deviations of the held-out error
 MOSTLY = 0.8
-MOST_STRAYS = 0.05  # share of the rows
-STRAY_GAP = 5.0  # times the range of the other values
+SOME_SKILL, MANY = 0.2, 0.2  # R²; of the rows
 LISTED = 5
 SHORT = 8  # digits
 
@@ -28,19 +31,26 @@ class Suspect:
     rows: tuple[str, ...]  # the first few, as file:row
 
 
-def suspects(dataset: Dataset, metric: str, inputs: Sequence[str], score: Score) -> tuple[list[Suspect], Mask]:
+def suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tuple[list[Suspect], Mask]:
     """The suspects, and all the rows that they cover."""
-    table = dataset.table
-    numbers = [name for name in inputs if table[name].dtype == np.float64]
-    is_number = table[metric].dtype == np.float64
-    found = [stray for name in [metric] * is_number + numbers for stray in _strays(name, table[name].to_numpy())]
-    covered = np.zeros(len(table), bool)
-    for _, _, rows in found:
-        covered[rows] = True
+    table, metric, score = dataset.table, fitted.task.metric.name, validation.planned
+    numbers = [name for name in fitted.task.inputs if table[name].dtype == np.float64]
+    found, covered = [], np.zeros(len(table), bool)
+    fields = {field.name for field in fitted.task.variables.fields}
+    for one in sorted(fitted.outliers, key=lambda one: one.name not in fields):
+        if (
+            one.name in fields or not covered[one.rows].all()
+        ):  # what is derived from an outlier needs no line of its own
+            found.append(_set_aside(one, table[one.name].to_numpy()))
+            covered[one.rows] = True
 
-    values, surprise = table[metric].to_numpy(), _surprise(score) if is_number else np.zeros(len(score.rows))
-    has_drifted = score.scheme == "later" and score.r2 < 0  # and so every later row is a surprise
-    for text, where, rows in () if has_drifted else _tails(metric, values, score, surprise):
+    values, surprise = table[metric].to_numpy(), _surprise(validation)
+    odd = (
+        [*_impossible(metric, values, fitted.domain), *_tails(metric, values, score, surprise)]
+        if validation.interval
+        else []
+    )
+    for text, where, rows in odd:
         if not covered[rows].all():
             found.append((text, where, rows))
             covered[rows] = True
@@ -63,31 +73,48 @@ def suspects(dataset: Dataset, metric: str, inputs: Sequence[str], score: Score)
     return [Suspect(text, where, len(rows), places(rows)) for text, where, rows in found], covered
 
 
-def _strays(name: str, values: Numbers) -> Iterator[tuple[str, str, Indices]]:
-    """A few values far beyond all others, as an error code such as -9999 is."""
-    for sign, side, allowed in ((1, "above", "<"), (-1, "below", ">")):
-        ranked = np.sort(sign * values[~np.isnan(values)])
-        start = len(ranked) - 1 - max(int(MOST_STRAYS * len(ranked)), 1)
-        if start < 10 or len(np.unique(ranked[:start])) < 3:
-            continue
-        bulk = ranked[start:-1] - ranked[len(ranked) - start - 1]
-        jumps = np.flatnonzero((np.diff(ranked[start:]) > STRAY_GAP * bulk) & (bulk > 0))
-        if len(jumps):
-            last, width = ranked[start + jumps[0]], bulk[jumps[0]]
-            limit = sign * _round_between(last + width, last + 2 * width)
-            where = f"where {name} {allowed} {limit:.12g}" + (f" or missing({name})" if np.isnan(values).any() else "")
-            yield f"{name} lies far {side} all its other values", where, np.flatnonzero(sign * values >= sign * limit)
+def _set_aside(found: Outliers, values: Numbers) -> tuple[str, str, Indices]:
+    side, allowed = ("above", "<") if found.side > 0 else ("below", ">")
+    where = f"where {found.name} {allowed} {found.limit:.12g}" + f" or missing({found.name})" * bool(
+        np.isnan(values).any()
+    )
+    code = ", as an error code does" * found.is_code
+    return f"{found.name} lies far {side} all its other values{code}, and was not learned from", where, found.rows
 
 
-def _surprise(score: Score) -> Numbers:
-    """Each held-out error, in robust standard deviations of the errors at like predictions."""
-    errors = (score.measured - score.predicted)[:, 0]
-    surprise, overall = np.zeros(len(errors)), np.median(np.abs(errors))
-    for like in np.array_split(np.argsort(score.predicted[:, 0]), min(len(errors) // 60 + 1, 10)):
-        centred = errors[like] - np.median(errors[like])
-        surprise[like] = centred / max(
-            1.4826 * max(np.median(np.abs(centred)), overall / 2), 0.005 * score.spread, 1e-300
-        )
+def _impossible(metric: str, values: Numbers, domain: Domain) -> Iterator[tuple[str, str, Indices]]:
+    for side, allowed, end, beyond in (
+        ("below", ">=", domain.low, values < domain.low),
+        ("above", "<=", domain.high, values > domain.high),
+    ):
+        if beyond.any():
+            yield (
+                f"{metric} reads {side} its declared range",
+                f"where {metric} {allowed} {end:.12g}",
+                np.flatnonzero(beyond),
+            )
+
+
+def _surprise(validation: Validation) -> Numbers:
+    """Each held-out error, in robust standard deviations of the errors at like predictions.
+
+    It is 0 where the model can't judge: it has no skill, or the metric is mostly at one end, so that the rest is news.
+    """
+    score, interval = validation.planned, validation.interval
+    surprise = np.zeros(len(score.rows))
+    if interval is None:
+        return surprise
+    errors, measured = validation.errors(score), score.measured[:, 0]
+    overall = np.median(np.abs(errors.residuals))
+    at_an_end = np.mean((measured == interval.domain.low) | (measured == interval.domain.high))
+    if at_an_end > 0.5 or score.without_surprises.skill < SOME_SKILL:
+        return surprise
+    for like in np.array_split(np.argsort(errors.predicted), min(len(errors) // 60 + 1, 10)):
+        centred = errors.residuals[like] - np.median(errors.residuals[like])
+        spread = max(1.4826 * max(np.median(np.abs(centred)), overall / 2), 0.005 * score.spread, 1e-300)
+        if interval.domain.is_count or at_an_end > MANY:  # their errors have long tails by nature
+            spread = np.maximum(interval.reaches(errors.only(like)), spread)
+        surprise[like] = centred / spread
     return surprise
 
 
@@ -100,14 +127,9 @@ def _tails(metric: str, values: Numbers, score: Score, surprise: Numbers) -> Ite
         ranked = sign * score.measured[inward, 0]
         ends = np.flatnonzero((surprising & (share >= MOSTLY))[:-1] & (np.diff(ranked) < 0))
         if len(ends) and ends[-1] >= 2 and (sign * surprise[inward[: ends[-1] + 1]]).max() > SURPRISING:
-            limit = sign * _round_between(ranked[ends[-1] + 1], ranked[ends[-1]])
+            limit = sign * round_between(ranked[ends[-1] + 1], ranked[ends[-1]])
             rows = np.flatnonzero(sign * values >= sign * limit)
             yield f"{metric} reads far {side} than the inputs explain", f"where {metric} {allowed} {limit:.12g}", rows
-
-
-def _round_between(low: float, high: float) -> float:
-    rounded = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 13))
-    return next((value for value in rounded if low < value < high), (low + high) / 2)
 
 
 def _singling_out(name: str, values: Numbers, row: int) -> str:

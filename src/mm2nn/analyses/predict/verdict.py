@@ -1,18 +1,23 @@
 """How good the model is, in the engineer's words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.analyses.predict.leakage import Leak
 from mm2nn.analyses.reporting import KeyFigure, r_squared, verdict_facts
 from mm2nn.core.predictor import Metric
-from mm2nn.core.wording import amount, counted
+from mm2nn.core.wording import amount, counted, listed
+from mm2nn.learning.forest import TrainedTrees
+from mm2nn.learning.gaussian import TrainedGaussian
+from mm2nn.learning.outliers import outlier_mask
 from mm2nn.pipeline.fit import Fit
-from mm2nn.pipeline.grades import TESTED_ON, grade, grade_of
+from mm2nn.pipeline.grades import TESTED_ON, Grade, grade, grade_of
 from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.validation import Validation
+from mm2nn.transforms.draft import Task
 
 CLEARLY_BETTER = 0.95
 FEW_EXAMPLES = 10
@@ -23,23 +28,47 @@ TRUST = {
     "rough": "Use it to see which way an input pushes, and not in place of a measurement.",
     "poor": "Do not rely on it. Look for inputs that are missing, or record more rows with the settings varied.",
 }
+MOST_LISTED = 6
+SHARE = "Share them as you would the data, or build `using network`."
 EDITED_CAVEAT = "The inputs and layers were given, so if they were chosen on these rows the figure is slightly kind."
 
 
 def verdict(
-    job: PredictJob, fitted: Fit, validation: Validation, giveaways: Mapping[str, float], suspects: int
+    job: PredictJob, fitted: Fit, validation: Validation, leaks: Sequence[Leak], suspects: int
 ) -> dict[str, Any]:
     metric, score, has_inputs = job.task.metric, validation.leading, bool(fitted.preparation.inputs)
-    found = grade(score, has_inputs)[0]
-    sentences = list(_told(metric, validation, giveaways) if has_inputs else _of_the_mean(metric, score))
+    found = grade(score, validation.units, has_inputs)
+    sentences = list(_told(job.task, validation, found, leaks) if has_inputs else _of_the_mean(metric, score))
     if fitted.upstream:
         predicted = ", ".join(stage.task.metric.name for stage in fitted.upstream)
         sentences.append(f"This holds for the whole line, from its settings alone: it predicts {predicted} on the way.")
     sentences += [job.caveat] * bool(job.caveat and has_inputs) + [EDITED_CAVEAT] * bool(job.task.members)
+    sentences += _cautions(job, fitted)
     if suspects:
         sentences.append(f"Have a look at {counted(suspects, 'suspect reading')}.")
-    doubted = found == "good" and bool(giveaways)
-    return verdict_facts("fair" if doubted else found, sentences, _key_figures(metric, validation))
+    doubted = found.name == "good" and bool(leaks)
+    return verdict_facts("fair" if doubted else found.name, sentences, _key_figures(metric, validation))
+
+
+def _cautions(job: PredictJob, fitted: Fit) -> Iterator[str]:
+    if wild := int(outlier_mask(fitted.outliers, len(job.rows)).sum()):
+        names = listed(dict.fromkeys(one.name for one in fitted.outliers), most=MOST_LISTED)
+        yield (
+            f"In {counted(wild, 'row')}, {names} read far beyond all other values. Those readings were neither "
+            "learned from nor tested on."
+        )
+    for name, levels in fitted.cautions.unlearned.items():
+        yield f"The model knows too little of {name} {listed(levels, most=MOST_LISTED)}, as their status says."
+    yield from holds_rows(fitted)
+
+
+def holds_rows(fitted: Fit) -> Iterator[str]:
+    """The remark for a model that can't do without its training rows."""
+    members = [member for stage in (fitted, *fitted.upstream) for member in stage.trained.members]
+    if any(isinstance(member, TrainedGaussian) for member in members):
+        yield f"Its Gaussian process holds the inputs of training rows, and so does each export. {SHARE}"
+    elif any(isinstance(member, TrainedTrees) and member.has_single_rows for member in members):
+        yield f"Its extra trees have leaves for single training rows, from which those could be rebuilt. {SHARE}"
 
 
 def _key_figures(metric: Metric, validation: Validation) -> Iterator[KeyFigure]:
@@ -63,7 +92,7 @@ def _key_figures(metric: Metric, validation: Validation) -> Iterator[KeyFigure]:
 
 def _judged(score: Score) -> Score:
     """Without its extreme rows, where those alone would earn it a better grade."""
-    return score if grade(score, True) == grade_of(score.skill) else score.ordinary
+    return score if grade_of(min(score.skill, score.ordinary.skill)) == grade_of(score.skill) else score.ordinary
 
 
 def _of_the_mean(metric: Metric, score: Score) -> Iterator[str]:
@@ -74,24 +103,19 @@ def _of_the_mean(metric: Metric, score: Score) -> Iterator[str]:
         yield f"That mean is typically off by {amount(score.spread, metric.unit)}."
 
 
-def _told(metric: Metric, validation: Validation, giveaways: Mapping[str, float]) -> Iterator[str]:
-    score = validation.leading
-    (found, words), judged = grade(score, True), _judged(score)
+def _told(task: Task, validation: Validation, found: Grade, leaks: Sequence[Leak]) -> Iterator[str]:
+    metric, score, judged = task.metric, validation.leading, _judged(validation.leading)
     extreme = len(score.rows) - len(judged.rows)
     apart = f", apart from {counted(extreme, 'extreme row')}" * bool(extreme)
-    yield f"{metric.name} {words}: {_figures(judged, metric)}{apart}."
-    for name, share in giveaways.items():
-        yield (
-            f"{name} almost reproduces {metric.name} on its own ({share:.1%} of its variance). If it is computed from "
-            f"{metric.name}, or known only afterwards, these figures are too good: leave it out of the inputs."
-        )
-    if not giveaways:
-        yield TRUST[found]
+    yield f"{metric.name} {found.words}: {_figures(judged, metric)}{apart}."
+    yield from [_leak(leak, metric) for leak in leaks] or [TRUST[found.name]]
+    if found.why:
+        yield found.why
     if extreme:
         yield f"With the extreme rows it is {_error(score, metric)}, but that R² mostly shows that they stand out."
     yield from _sequence(validation, metric)
     yield from (
-        _levels(score, metric) if metric.levels else (_against_simpler(score, metric), _interval(validation, metric))
+        _levels(score, metric) if metric.levels else (_against_simpler(score, task), _interval(validation, metric))
     )
     if score.declined:
         yield (
@@ -100,12 +124,29 @@ def _told(metric: Metric, validation: Validation, giveaways: Mapping[str, float]
         )
 
 
+def _leak(leak: Leak, metric: Metric) -> str:
+    names, share = listed(leak.inputs), f"{min(leak.share, 0.999):.1%} of its variance"
+    if len(leak.inputs) == 1:
+        found, doubt = f"{names} almost reproduces {metric.name} on its own ({share}).", "it is"
+    else:
+        found, doubt = f"{names} together almost reproduce {metric.name} ({share}).", "one of them is"
+    return (
+        f"{found} If {doubt} computed from {metric.name}, or known only afterwards, these figures are too good: leave "
+        "it out of the inputs. If it is a setting, say so by giving its range, as in `in 10 .. 50`."
+    )
+
+
 def _sequence(validation: Validation, metric: Metric) -> Iterator[str]:
     if validation.leading is not validation.planned:
         yield (
             f"By contrast, {_figures(validation.planned, metric, 'shuffled rows')}, but that figure flatters: "
             "neighbouring rows resemble each other, as they do when a process drifts or runs in campaigns, and new "
             "rows will have no such neighbours. Say `order by` or `group by` in the data block to train for that."
+        )
+    elif validation.sorted_by == metric.name and metric.levels and validation.blocks:
+        yield (
+            f"The rows of a level lie together, so the table is taken to be sorted by {metric.name}. If they are in the "
+            f"order in which they were made, expect less: {_figures(validation.blocks, metric)}."
         )
     elif validation.sorted_by and validation.blocks:
         yield (
@@ -126,22 +167,24 @@ def _error(score: Score, metric: Metric) -> str:
     return f"{amount(score.rmse, metric.unit)} (R² {r_squared(score.r2)})"
 
 
-def _against_simpler(score: Score, metric: Metric) -> str:
-    linear = amount(score.linear_rmse, metric.unit)
+def _against_simpler(score: Score, task: Task) -> str:
+    linear = amount(score.linear_rmse, task.metric.unit)
     if score.rmse < CLEARLY_BETTER * score.linear_rmse:
         return f"A plain linear fit does worse, at {linear}."
     if score.linear_rmse < CLEARLY_BETTER * score.rmse:
-        return f"A plain linear fit does better, at {linear}, so try `using linear`."
+        return (
+            f"A plain linear fit does better, at {linear}" + ", so try `using linear`" * (task.family != "linear") + "."
+        )
     return f"A plain linear fit does about as well, at {linear}."
 
 
 def _interval(validation: Validation, metric: Metric) -> str:
     assert validation.interval
     low, high = (amount(half, metric.unit, 2) for half in sorted(validation.interval.half_widths))
-    planned, leading = validation.planned, validation.leading
-    held = f"{validation.coverage(planned):.0%} of {TESTED_ON[planned.scheme]}"
-    if leading is not planned:
-        held += f", and {validation.coverage(leading):.0%} of {TESTED_ON[leading.scheme]}"
+    leading = validation.leading
+    held = f"{validation.coverage(leading):.0%} of {TESTED_ON[leading.scheme]}"
+    if leading.where_ok is not leading and not leading.is_ok.all():
+        held += " with the status ok"
     if validation.coverage(leading) < TOO_NARROW:
         held += ", so they are too narrow"
     width = low if low == high else f"{low} to {high}"

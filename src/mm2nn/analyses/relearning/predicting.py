@@ -46,7 +46,9 @@ class Predicting:
             "profiler.json": profiled,
         }
         parts.facts |= {key: self.summary[key] for key in STILL_TRUE} | {
-            "training_inputs": {name: seen(given, job) for name, given in memory.preparation.inputs.items()},
+            "training_inputs": {
+                name: seen(given, memory.task, rows.table) for name, given in memory.preparation.inputs.items()
+            },
             "importance": importance,
         }
         return parts

@@ -1,7 +1,7 @@
 """A new version as a whole result."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any, Protocol
 
 from mm2nn.analyses.job import Result, heading
@@ -14,8 +14,9 @@ from mm2nn.data import Dataset
 from mm2nn.generators.scripts import PROFILER, script
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.grades import grade_of
-from mm2nn.pipeline.intervals import Interval, with_interval
+from mm2nn.pipeline.intervals import Interval
 from mm2nn.pipeline.memory import MEMORY, Memory
+from mm2nn.pipeline.safeguards import safeguarded
 
 
 class Kind(Protocol):
@@ -38,9 +39,17 @@ def result(
     seed: int,
 ) -> Result:
     metric, fitted = memory.task.metric, memory.fitted
-    interval = None if metric.levels else card.interval(memory.promised)
-    if interval:
-        fitted = replace(fitted, predictor=with_interval(fitted.predictor, interval))
+    interval = None if metric.levels else card.interval(memory.promised, memory.domain)
+    if parent["kind"] == "predict":
+        scored = (
+            one.held.iloc[marks.rows] for one, marks in zip(memory.experiences, card.latest, strict=True) if marks
+        )
+        fitted = safeguarded(fitted, memory.kept_rows, interval, memory.rows(scored).table, card.pooled.errors)
+    first = parent["learning"].get("first_validation") if "learning" in parent else parent["validation"]
+    how = {
+        **how,
+        "first_validation": first and {name: first[name] for name in ("r2", "rmse", "macro_f1") if name in first},
+    }
     parts = kind.parts(memory, fitted, dataset)
     tasks = [
         {"name": one.name, "rows": one.rows, "buffer": len(one.buffer), "held": len(one.held)}
@@ -62,7 +71,7 @@ def result(
             "margin": card.margin,
             "accepted": card.is_accepted,
             "harms": list(map(asdict, card.harms)),
-            "promised": card.promised,
+            "promised": (first or {}).get("r2", card.promised) if interval else card.promised,
             "tasks": tasks,
             "table": card.table,
         },

@@ -10,9 +10,10 @@ import pandas as pd
 from mm2nn.core.columns import Indices, Numbers
 from mm2nn.core.predictor import Predictor
 from mm2nn.learning.confusion import Confusion
+from mm2nn.learning.domain import Domain
 from mm2nn.learning.preparation import CategoryInput
 from mm2nn.pipeline.experience import Experience
-from mm2nn.pipeline.intervals import LEVEL, Interval
+from mm2nn.pipeline.intervals import LEVEL, Errors, Interval
 from mm2nn.pipeline.memory import Memory
 from mm2nn.pipeline.validation import MUCH_WORSE
 
@@ -31,6 +32,10 @@ class Marks:
     @property
     def confusion(self) -> Confusion:
         return Confusion.of(self.measured.astype(np.intp), self.predicted.astype(np.intp), self.levels)
+
+    @property
+    def errors(self) -> Errors:
+        return Errors(self.measured, self.predicted, self.units)
 
     @property
     def rmse(self) -> float:
@@ -130,19 +135,16 @@ class Scorecard:
             for version, row in self.marks.items()
         ]
 
-    def interval(self, first_error: float) -> Interval:
+    def interval(self, first_error: float, domain: Domain) -> Interval:
         """Wide enough for each task. The first build trained on its rows, so their errors count as its validation's."""
-        pooled = self.pooled
-        interval, factors = Interval.calibrate(pooled.measured, pooled.predicted, pooled.units), [1.0]
+        interval, factors = Interval.calibrate(self.pooled.errors, domain), [1.0]
         for place, one in enumerate(self.latest):
-            if one and min(interval.half_widths) > 0:
-                sizes = np.abs(one.measured - one.predicted) / np.interp(
-                    one.predicted, interval.ends, interval.half_widths
-                )
+            if one and (reaches := interval.reaches(one.errors)).min() > 0:
                 kindness = max(first_error / one.rmse, 1) if place == 0 and one.rmse else 1
-                factors.append(kindness * float(np.quantile(sizes, LEVEL, method="higher")))
-        low, high = interval.half_widths
-        return replace(interval, half_widths=(max(factors) * low, max(factors) * high))
+                factors.append(
+                    kindness * float(np.quantile(np.abs(one.errors.residuals) / reaches, LEVEL, method="higher"))
+                )
+        return interval.widened(max(factors))
 
     def _asked(self, place: int, earlier: Marks) -> float:
         """The first build trained on the rows of its task, so no more is asked there than its validation gave."""

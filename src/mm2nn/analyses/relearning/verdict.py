@@ -10,7 +10,7 @@ from mm2nn.pipeline.continuing import STRATEGIES
 from mm2nn.pipeline.intervals import Interval
 from mm2nn.pipeline.memory import Memory
 
-MOST_NEWS = 5
+MOST_NEWS = 6
 
 
 def verdict(memory: Memory, card: Scorecard, how: Mapping[str, Any], interval: Interval | None) -> Iterator[str]:
@@ -39,12 +39,11 @@ def verdict(memory: Memory, card: Scorecard, how: Mapping[str, Any], interval: I
         f"version {parent} had {told(card.marks[parent][-1])}. It learned by {STRATEGIES[how['strategy']]}."
     )
     if card.news:
-        rest = [f"{len(card.news) - MOST_NEWS:,} more"] * (len(card.news) > MOST_NEWS)
-        yield f"New to it: {listed([*card.news[:MOST_NEWS], *rest])}."
+        yield f"New to it: {listed(card.news, most=MOST_NEWS)}."
     yield from _decision(memory, card, how)
     yield (
         "The first build trained on all its rows, so its task is scored on rows that it saw, though no later version "
-        f"did. That flatters it: its own validation gave {card.measure} {_score(card, card.promised)}."
+        f"did. That flatters it: its own validation gave {_first_validation(memory, how)}."
     )
     if metric.levels:
         tested = card.pooled.confusion.support
@@ -71,6 +70,13 @@ def key_figures(memory: Memory, card: Scorecard, parent: int) -> Iterator[KeyFig
     for where, (was, now) in (("new data", new), ("earlier data" + ", at worst" * (len(earlier) > 1), weakest)):
         yield KeyFigure(f"{label}, {where}", told(now), f"version {parent}: {told(was)}")
     yield KeyFigure("New rows learned", f"{task.rows:,}", f"and {len(task.held):,} held out to test on")
+
+
+def _first_validation(memory: Memory, how: Mapping[str, Any]) -> str:
+    if memory.task.metric.levels:
+        return f"a mean F1 of {memory.promised:.2f}"
+    error = f"a typical error of {amount(memory.promised, memory.task.metric.unit)}"
+    return f"{error} (R² {r_squared(first['r2'])})" if (first := how["first_validation"]) else error
 
 
 def _score(card: Scorecard, value: float) -> str:

@@ -103,7 +103,7 @@ def _reasons(keys: Indices, spare: Mask, used: Indices, join: Join, unmatched: s
         {
             "the key of the join is empty": empty,
             f"the key repeats and `keep {join.keep}` takes another row": dropped,
-            unmatched: len(keys) - empty - dropped - np.count_nonzero(np.bincount(used)),
+            unmatched: len(keys) - empty - dropped - int(np.count_nonzero(np.bincount(used))),
         }
     )
 

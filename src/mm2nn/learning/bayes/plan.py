@@ -26,6 +26,10 @@ GRAIN = 2**24  # some readers of BIF hold probabilities in single precision; mul
 class TrainedBayes(Trained):
     net: BayesNet
 
+    @property
+    def pooled(self) -> Mapping[str, tuple[str, ...]]:
+        return {name: self.net.nodes[name].rare for name in self.net.parents[self.net.metric.name]}
+
 
 @dataclass(frozen=True, eq=False)
 class BayesPlan:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mm2nn.core.columns import Indices, Numbers
+from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.network.passes import Passes, with_ones
 from mm2nn.learning.network.structure import Structure
 
@@ -41,6 +42,7 @@ def adam(
     penalty: float,
     steps: int,
     random: np.random.Generator,
+    censoring: Domain = UNBOUNDED,
 ) -> list[Numbers]:
     """Weights of one network for each subset of the rows."""
     batch, shift = batch_size(min(map(len, subsets))), centre(structure, x)
@@ -59,6 +61,8 @@ def adam(
         batches = zip(drawn, targets.take(drawn, axis=0).mT, rates[start:][:STEPS_AT_ONCE].tolist(), strict=False)
         for rows, measured, rate in batches:
             errors = passes.forward(inputs.take(rows, axis=0).mT)
+            if censoring.is_bounded:
+                np.copyto(errors, measured, where=censoring.is_censored(errors, measured))
             errors -= measured  # the slope of half the squared error or, under a softmax, of the cross-entropy
             for given, delta, slope in zip(passes.given, passes.backward(errors), slopes, strict=True):
                 np.matmul(given, delta.mT, out=slope)

@@ -72,7 +72,7 @@ def _input_neurons(model: EObject) -> Iterator[Fault]:
     program, metric = read_variables(model), model.output.variable.name
     for neuron in (neuron for member in model.members for neuron in member.neurons if kind(neuron) == "InputNeuron"):
         variable, role = neuron.variable, str(neuron.role)
-        allowed = ("level", "gap") if str(variable.kind) == "category" else ("value", "band", "gap")
+        allowed = ("level", "effect", "gap") if str(variable.kind) == "category" else ("value", "band", "gap")
         if role not in allowed or (role == "level" and not neuron.level) or (neuron.band or 0) < 0:
             wanted = 'role="level" with a level' if "level" in allowed else 'role="value", or "band" with a band'
             yield Fault(f"{neuron.name} reads {variable.name}, so it needs {wanted}", check="role-fits-variable")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mm2nn.core.columns import Numbers
 from mm2nn.core.estimators import Network
+from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.network.adam import MEMORY, MOMENTUM, NEGLIGIBLE, batch_size, schedule
 from mm2nn.learning.network.passes import Passes, with_ones
 from mm2nn.learning.network.structure import Structure
@@ -40,6 +41,7 @@ class Lesson:
     x: NDArray[Any]
     y: Numbers  # the same for all members, or stacked with a layer for each
     shares: Numbers  # how often each row is drawn
+    censoring: Domain = UNBOUNDED
 
 
 def train_on(
@@ -56,7 +58,8 @@ def train_on(
     pool = random.choice(len(inputs), 64 * batch + 4 * len(inputs), p=lesson.shares / lesson.shares.sum())
     for step, rate in enumerate((GENTLER * schedule(steps)).tolist(), start=1):
         rows = pool[random.integers(len(pool), size=(len(members), batch))]
-        errors = (passes.forward(inputs[rows].mT) - targets[own, rows].mT) / batch
+        estimates, measured = passes.forward(inputs[rows].mT), targets[own, rows].mT
+        errors = (estimates - measured) * ~lesson.censoring.is_censored(estimates, measured) / batch
         for given, delta, slope in zip(passes.given, passes.backward(errors), slopes, strict=True):
             np.matmul(given, delta.mT, out=slope)
         pull = (gradient + shrink * weights + springs * (weights - start)) * present

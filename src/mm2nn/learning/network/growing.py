@@ -1,11 +1,13 @@
 """Makes room for new levels, classes and ranges, while the network says of earlier rows what it said before."""
 
 from dataclasses import replace
+from math import inf
 
 import numpy as np
 import pandas as pd
 
 from mm2nn.core.columns import Numbers
+from mm2nn.learning.domain import Domain
 from mm2nn.learning.network.continual import Member
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.preparation import CategoryInput, NumberInput, Preparation
@@ -35,14 +37,16 @@ def widened(preparation: Preparation, table: pd.DataFrame) -> Preparation:
     return Preparation({name: joined(old) for name, old in preparation.inputs.items()})
 
 
-def widened_scale(old: TargetScale, values: Numbers) -> TargetScale:
+def widened_scale(old: TargetScale, values: Numbers, domain: Domain) -> TargetScale:
+    low, high = old.censoring.low, old.censoring.high
+    old = replace(old, censoring=Domain(low if low == domain.low else -inf, high if high == domain.high else inf))
     if old.origin is None:
         return old
     origin, centre, scale = old.origin, old.centre, old.scale
     if values.min() < origin + np.exp(centre - 5 * scale):
         origin, centre, scale = _lowered(origin, centre, scale, float(values.min() - np.exp(centre - 2 * scale)))
     highest = max(np.exp(old.ceiling - HEADROOM) + old.origin, values.max())
-    return TargetScale(centre, scale, origin, float(np.log(highest - origin)) + HEADROOM, old.smearing)
+    return replace(old, centre=centre, scale=scale, origin=origin, ceiling=float(np.log(highest - origin)) + HEADROOM)
 
 
 def grown(member: Member, preparation: Preparation, outputs: int, wider: bool, random: np.random.Generator) -> Member:

@@ -80,7 +80,8 @@ def write_back(model: EObject, trained: TrainedNetworks, preparation: Preparatio
 def _input(given: NumberInput | CategoryInput, variable: EObject) -> Any:
     ecore = package("network")
     if isinstance(given, CategoryInput):
-        return ecore.Input(variable=variable, levels=[ecore.Text(value=level) for level in given.levels])
+        levels = [ecore.Text(value=level) for level in given.levels]
+        return ecore.Input(variable=variable, levels=levels, effects=[one for own in given.effects for one in own])
     learned = {name: getattr(given, name) for name in ("low", "high", "fill", "origin", "centre", "scale")}
     return ecore.Input(variable=variable, knots=list(given.knots), **learned)
 

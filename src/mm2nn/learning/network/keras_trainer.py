@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mm2nn.core.columns import Numbers
 from mm2nn.core.estimators import Network
 from mm2nn.core.extras import require_extra
+from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.network.adam import MEMORY, MOMENTUM, batch_size, centre, schedule
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.network.training import adam_steps, suits_marquardt
@@ -40,7 +41,13 @@ def load_keras() -> tuple[Any, Any]:
 
 
 def train_with_keras(
-    structure: Structure, x: NDArray[Any], y: Numbers, members: int, penalty: float, random: np.random.Generator
+    structure: Structure,
+    x: NDArray[Any],
+    y: Numbers,
+    members: int,
+    penalty: float,
+    random: np.random.Generator,
+    censoring: Domain = UNBOUNDED,
 ) -> list[Network]:
     """The members are slices of one Keras model, and each has its own first weights and batches."""
     keras, tf = load_keras()
@@ -56,6 +63,9 @@ def train_with_keras(
     def loss(measured: Any, sums: Any) -> Any:
         if structure.activations[-1] == "softmax":
             return members * keras.losses.categorical_crossentropy(measured, sums, from_logits=True)
+        if censoring.is_bounded:
+            beyond = (tf.maximum(sums, measured) <= censoring.low) | (tf.minimum(sums, measured) >= censoring.high)
+            sums = tf.where(beyond, measured, sums)
         return members * keras.losses.mean_squared_error(measured, sums) / 2
 
     weights = np.array([structure.initial(random) for _ in range(members)])

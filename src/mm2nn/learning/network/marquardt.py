@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mm2nn.core.columns import Numbers
+from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.network.passes import Passes, with_ones
 from mm2nn.learning.network.structure import Structure
 
@@ -14,7 +15,13 @@ MOST_DAMPING = 1e10
 
 
 def marquardt(
-    structure: Structure, x: NDArray[Any], y: Numbers, penalty: float, steps: int, random: np.random.Generator
+    structure: Structure,
+    x: NDArray[Any],
+    y: Numbers,
+    penalty: float,
+    steps: int,
+    random: np.random.Generator,
+    censoring: Domain = UNBOUNDED,
 ) -> tuple[Numbers, float]:
     """Weights that minimise squared error + penalty × squared weights, and that sum."""
     from scipy.linalg.lapack import dposv  # slow to import, and `check` has no use for it
@@ -22,7 +29,7 @@ def marquardt(
     inputs, measured = np.ascontiguousarray(with_ones(x).T), y[:, 0].astype(np.float32)
     absent, decay = np.flatnonzero(~structure.present), structure.decay(penalty)
     rounded = np.empty(len(decay), np.float32)
-    passes, ones = Passes(structure, rounded, len(x)), np.ones((1, len(x)), np.float32)
+    passes, counts = Passes(structure, rounded, len(x)), np.ones((1, len(x)), np.float32)
     # The errors ride below the Jacobian, so that one product gives both curvature and gradient.
     stacked, damped = np.empty((len(decay) + 1, len(x)), np.float32), np.empty((len(decay), len(decay)))
     jacobian, errors, diagonal = stacked[:-1], stacked[-1], damped.ravel()[:: len(decay) + 1]
@@ -30,13 +37,17 @@ def marquardt(
 
     def loss_of(weights: Numbers) -> float:
         rounded[:] = weights
-        np.subtract(passes.forward(inputs)[0], measured, out=errors)
+        estimates = passes.forward(inputs)[0]
+        np.subtract(estimates, measured, out=errors)
+        if censoring.is_bounded:
+            counts[0] = ~censoring.is_censored(estimates, measured)
+            np.multiply(errors, counts[0], out=errors)
         return float(errors @ errors) + float(decay @ weights**2)
 
     weights, damping, calm = structure.initial(random), 0.01 * len(x), 0
     loss = loss_of(weights)
     for _ in range(steps):
-        for given, delta, block in zip(passes.given, passes.backward(ones), blocks, strict=True):
+        for given, delta, block in zip(passes.given, passes.backward(counts), blocks, strict=True):
             np.multiply(given[:, None], delta, out=block)
         jacobian[absent] = 0
         products = stacked @ stacked.T

@@ -47,14 +47,15 @@ class NetworkPlan:
     def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> TrainedNetworks:
         scale = TargetScale.learn(rows, logarithmic=self.logarithmic)
         y, every_row = scale.encode(rows.targets), np.arange(len(rows))
-        members, networks = self.members, list[Network]()
+        members, networks, censoring = self.members, list[Network](), scale.encoded_censoring
         sample, estimates = every_row[:: len(rows) // 50_000 + 1], []
         for structure, alike in groupby(members):
             x = preparation.matrix(rows.table, structure.features, np.float32)
             if self.keras:
-                found = train_with_keras(structure, x, y, len(list(alike)), self.penalty, random)
+                found = train_with_keras(structure, x, y, len(list(alike)), self.penalty, random, censoring)
             else:
-                found = train(structure, x, y, [every_row for _ in alike], self.penalty, random, thorough=True)
+                subsets = [every_row for _ in alike]
+                found = train(structure, x, y, subsets, self.penalty, random, thorough=True, censoring=censoring)
             estimates += [network(x[sample]) for network in found]
             networks += found
         scale = scale.unbiased(np.mean(estimates, axis=0), rows.targets[sample])
@@ -87,7 +88,8 @@ def tune(
     @cache
     def tried(place: int) -> NetworkPlan:
         # Every penalty starts from the same weights, so that luck does not decide between them.
-        networks = train(structure, x, y, subsets, PENALTIES[place], np.random.default_rng(seed), thorough=False)
+        start, censoring = np.random.default_rng(seed), scale.encoded_censoring
+        networks = train(structure, x, y, subsets, PENALTIES[place], start, thorough=False, censoring=censoring)
         held_out = np.concatenate(
             [
                 scale.unbiased(network(x[split.train]), targets[split.train]).decode(network(x[split.test]))

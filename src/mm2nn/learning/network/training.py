@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from mm2nn.core.columns import Indices, Numbers
 from mm2nn.core.estimators import Network
+from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.network.adam import adam, batch_size
 from mm2nn.learning.network.marquardt import marquardt
 from mm2nn.learning.network.structure import Structure
@@ -31,10 +32,11 @@ def train(
     random: np.random.Generator,
     *,
     thorough: bool,
+    censoring: Domain = UNBOUNDED,
 ) -> list[Network]:
     """One network for each subset of the rows. A trial needs less patience than the network that is kept."""
     if not suits_marquardt(structure, len(x)):
-        found = adam(structure, x, y, subsets, penalty, adam_steps(len(x), thorough), random)
+        found = adam(structure, x, y, subsets, penalty, adam_steps(len(x), thorough), random, censoring)
         return [structure.network(weights) for weights in found]
 
     # A lone small network may settle in a poor minimum, with no committee to outvote it.
@@ -42,7 +44,7 @@ def train(
 
     def best(subset: Indices) -> Network:
         steps = 100 if thorough else 30
-        tries = (marquardt(structure, x[subset], y[subset], penalty, steps, random) for _ in range(starts))
+        tries = (marquardt(structure, x[subset], y[subset], penalty, steps, random, censoring) for _ in range(starts))
         return structure.network(min(tries, key=lambda found: found[1])[0])
 
     return [best(subset) for subset in subsets]

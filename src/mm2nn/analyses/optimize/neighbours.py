@@ -1,4 +1,4 @@
-"""Where the training rows lie, with all inputs taken together."""
+"""How far settings are from the nearest run that was made: to choose new runs, and to settle ties."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,16 +7,14 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from mm2nn.core.columns import Column, Numbers, to_table
-from mm2nn.core.estimators import Layer, Network
-from mm2nn.core.program import Estimate, Step
 from mm2nn.learning.preparation import Preparation
 
 MOST_ROWS = 5_000
 THINNEST = 0.01  # variance, in correlations, that is granted to any direction
-LEAST_REACH = 0.35  # standard deviations; repeats with a little jitter must not shrink the reach to nothing
+LEAST_SPACING = 0.35  # standard deviations; repeats with a little jitter must not shrink the spacing to nothing
 
 
-class Support:
+class Neighbours:
     """Distances count more across the directions in which the rows hardly spread."""
 
     def __init__(self, table: pd.DataFrame, names: Sequence[str]) -> None:
@@ -31,8 +29,7 @@ class Support:
         self._whitening = axes / scales[:, None] / np.sqrt(spreads + THINNEST)
         self._tree = KDTree((x - self._centre) @ self._whitening)
         gaps = self._tree.query(self._tree.data, k=2)[0][:, 1] if len(x) > 1 else np.zeros(1)
-        self.spacing = max(float(np.median(gaps)), LEAST_REACH)
-        self.reach = max(float(np.quantile(gaps, 0.9)), LEAST_REACH)
+        self.spacing = max(float(np.median(gaps)), LEAST_SPACING)
 
     def places(self, settings: Mapping[str, Column], rows: int) -> Numbers:
         table = to_table({name: settings[name] for name in self._preparation.inputs}, pd.RangeIndex(rows))
@@ -41,16 +38,3 @@ class Support:
     def distance(self, places: Numbers) -> Numbers:
         """To the nearest training row."""
         return np.asarray(self._tree.query(places)[0])
-
-    @property
-    def rows(self) -> Numbers:
-        """The places of the training rows."""
-        return np.asarray(self._tree.data)
-
-    @property
-    def steps(self) -> tuple[Step, ...]:
-        """`places` as steps of a program. The last one gives the coordinates."""
-        placing = Network((Layer(self._whitening, -self._centre @ self._whitening, "identity"),))
-        names = tuple(feature.name for feature in self._features)
-        coordinates = tuple(f"row.place.{axis}" for axis in range(len(names)))
-        return (*self._preparation.steps(self._features), Estimate(coordinates, placing, names))

@@ -1,0 +1,131 @@
+"""Gross outliers: a few readings far beyond all others, as error codes and slipped decimal points are."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mm2nn.core.columns import Indices, Mask, Numbers
+from mm2nn.learning.forest import ExtraTrees
+from mm2nn.learning.preparation import Preparation
+from mm2nn.learning.rows import Rows
+
+FEWEST_ROWS = 8
+MOST_CODES, MOST_INPUTS, MOST_TARGETS = 0.3, 0.1, 0.01  # shares of the rows
+INPUT_GAP, TARGET_GAP, ABSURD_GAP = 3.0, 8.0, 1e6  # times the range of the other values
+RESPONSE = 4.0  # standard errors
+FORESEEN, JUDGED_ROWS, TREES = 0.15, 2_000, 20
+INTEGER_ENDS = {2.0**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)}
+
+
+@dataclass(frozen=True, eq=False)
+class Outliers:
+    """The rows in which one variable lies beyond `limit`."""
+
+    name: str
+    side: int  # 1 above the others, -1 below
+    limit: float
+    rows: Indices
+    is_code: bool
+
+
+def find_outliers(rows: Rows, inputs: Iterable[str]) -> tuple[Outliers, ...]:
+    """A far value is real, and no outlier, if the metric answers to it or the inputs foresee it."""
+    table, metric, inputs = rows.table, rows.metric.name, list(inputs)
+    numbers = [name for name in inputs if table[name].dtype == np.float64]
+    far = [one for name in numbers for one in _far(name, table[name].to_numpy(), INPUT_GAP, MOST_INPUTS)]
+    found: list[Outliers] = []
+    if not rows.metric.levels:
+        values = table[metric].to_numpy()
+        for one in _far(metric, values, TARGET_GAP, MOST_TARGETS * (np.median(values) > values.min())):
+            beside_far_input = any(np.isin(one.rows, other.rows).all() for other in far if not other.is_code)
+            found += [one] * (one.is_code or not (beside_far_input or _is_foreseen(rows, inputs, one.rows)))
+    sound, targets = ~outlier_mask(found, len(rows)), rows.targets
+    return (*found, *(one for one in far if one.is_code or not _responds(targets, sound, one.rows)))
+
+
+def without_outliers(rows: Rows, outliers: Sequence[Outliers]) -> Rows:
+    """An outlier among the inputs becomes a gap, and a row whose metric is one is dropped."""
+    if not outliers:
+        return rows
+    names, metric = {one.name for one in outliers}, rows.metric.name
+    masks = {name: outlier_mask([one for one in outliers if one.name == name], len(rows)) for name in names}
+    rows = replace(rows, table=rows.table.assign(**{name: rows.table[name].mask(masks[name]) for name in names}))
+    return rows.take(np.flatnonzero(~masks[metric])) if metric in masks else rows
+
+
+def outlier_mask(outliers: Iterable[Outliers], rows: int) -> Mask:
+    mask = np.zeros(rows, bool)
+    for one in outliers:
+        mask[one.rows] = True
+    return mask
+
+
+def is_error_code(value: float) -> bool:
+    """As instruments and historians write for an overload or a lost signal: -9999, 32767, 9.9E+37."""
+    size = abs(value)
+    return size >= 1e30 or size in INTEGER_ENDS or bool(re.fullmatch(r"9{3,}(\.9+)?", f"{size:.12g}"))
+
+
+def round_between(low: float, high: float) -> float:
+    """The number with the fewest digits near the middle of two others."""
+    rounded = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 13))
+    return next((value for value in rounded if low < value < high), (low + high) / 2)
+
+
+def _far(name: str, values: Numbers, gap: float, share: float) -> Iterator[Outliers]:
+    known = np.sort(values[~np.isnan(values)])
+    if len(known) < FEWEST_ROWS or known[0] == known[-1]:
+        return
+    few, most = (max(int(one * len(known)), int(one > 0)) for one in (share, MOST_CODES))
+    distinct, counts = np.unique(known, return_counts=True)
+    jumps = {side: _jumps(side * distinct[::side], counts[::side], most) for side in (1, -1)}
+    for side in (1, -1):
+        ranked = side * known[::side]
+        for beyond in jumps[side]:
+            last, first = ranked[-beyond - 1], ranked[-beyond]
+            # The other end may have outliers too, which must not pass for the spread.
+            bulk = ranked[max((one for one in jumps[-side] if _stands_off(-ranked[::-1], one)), default=0) : -beyond]
+            width = last - bulk[0]
+            if width <= 0 or first - last <= gap * width:
+                continue
+            is_code = bool(first - last > ABSURD_GAP * width) or all(map(is_error_code, np.unique(ranked[-beyond:])))
+            if is_code or (beyond <= few and len(np.unique(bulk)) > 2):
+                limit = side * round_between(last + width, last + 2 * width)
+                yield Outliers(name, side, limit, np.flatnonzero(side * values >= side * limit), is_code)
+                break
+
+
+def _jumps(distinct: Numbers, counts: Indices, most: int) -> list[int]:
+    """How many values lie above each gap that is wider than all from the median up to it; the innermost first."""
+    above = counts.sum() - np.cumsum(counts)[:-1]
+    median = distinct[np.searchsorted(np.cumsum(counts), counts.sum() / 2)]
+    return [*above[(above <= most) & (np.diff(distinct) > distinct[:-1] - median)].tolist()]
+
+
+def _stands_off(ranked: Numbers, beyond: int) -> bool:
+    last = ranked[-beyond - 1]
+    return bool(ranked[-beyond] - last > INPUT_GAP * (last - ranked[int(MOST_CODES * len(ranked))]) > 0)
+
+
+def _responds(targets: Numbers, sound: Mask, far: Indices) -> bool:
+    own, others = targets[far[sound[far]]], targets[np.setdiff1d(np.flatnonzero(sound), far)]
+    if not len(own):
+        return False
+    return bool(
+        (np.abs(own.mean(axis=0) - others.mean(axis=0)) > RESPONSE * others.std(axis=0) / len(own) ** 0.5).any()
+    )
+
+
+def _is_foreseen(rows: Rows, inputs: Sequence[str], far: Indices) -> bool:
+    """Whether trees that know half of the far rows pick out the other half."""
+    if len(far) < 2 or not inputs:
+        return False
+    others = np.setdiff1d(np.arange(0, len(rows), len(rows) // JUDGED_ROWS + 1), far)
+    table = rows.table.iloc[np.append(far := far[: JUDGED_ROWS // 50], others)]
+    preparation, places = Preparation.learn(table, inputs), np.arange(len(table))
+    x, is_far = preparation.matrix(table, preparation.features()), (places < len(far))[:, None].astype(np.float64)
+    halves = (places % 2 == half for half in (0, 1))
+    chances = [ExtraTrees(x[own], is_far[own], TREES, 0)(x[~own & (places < len(far))]) for own in halves]
+    return bool(np.concatenate(chances).mean() > FORESEEN)

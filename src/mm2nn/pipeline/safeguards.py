@@ -1,0 +1,95 @@
+"""Completes a trained model with what tells when to trust it: its interval, and the cautions of its status."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.core.columns import Numbers
+from mm2nn.core.expressions import Expression, call, summed
+from mm2nn.core.predictor import Predictor
+from mm2nn.core.program import Field, Program
+from mm2nn.learning.preparation import CategoryInput
+from mm2nn.learning.rows import Rows
+from mm2nn.pipeline.assembly import assemble
+from mm2nn.pipeline.fit import Fit
+from mm2nn.pipeline.intervals import Errors, Interval, conformal_quantile, with_interval
+from mm2nn.pipeline.status import Cautions, is_empty
+from mm2nn.pipeline.support import unseen_regions
+
+BLANKED_ROWS, FEWEST_GAPS = 2_000, 10
+FEW_ROWS, RARE = 4, 1 / 3  # of a level; of those that the usual level has
+LEVEL_ROWS = 50_000
+BIASED, CERTAIN = 0.6, 2.2  # half-widths; half-widths for one row, which is 3.6 standard errors
+
+
+def safeguarded(fitted: Fit, rows: Rows, interval: Interval | None, tested: pd.DataFrame, errors: Errors) -> Fit:
+    """`rows` are those that it learned from. `errors` are those of a number on the held-out rows `tested`."""
+    random = np.random.default_rng(fitted.task.seed)
+    regions = unseen_regions(rows, list(fitted.settings.inputs), random)
+    cautions = Cautions(regions, dict(_unlearned_levels(fitted, rows.sample(LEVEL_ROWS, random), rows, interval)))
+    predictor = assemble(fitted, fitted.upstream, cautions)
+    if interval:
+        predictor = with_interval(predictor, replace(interval, filled=_filling_error(fitted, interval, tested, errors)))
+    return replace(fitted, predictor=predictor, cautions=cautions)
+
+
+def _predictions(predictor: Predictor, table: pd.DataFrame) -> Numbers:
+    return predictor.evaluate(table)[predictor.metric.predicted].to_numpy(np.float64)
+
+
+def _unlearned_levels(
+    fitted: Fit, sample: Rows, rows: Rows, interval: Interval | None
+) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Those that are pooled, or far rarer than the others, or whose own training rows the model misses on one side."""
+    categories = [given for given in fitted.settings.inputs.values() if isinstance(given, CategoryInput)]
+    if interval and categories:
+        predicted = _predictions(fitted.predictor, sample.table)
+        lower, upper = interval.ends(predicted)
+        misses = pd.DataFrame({"error": sample.targets[:, 0] - predicted, "half": (upper - lower) / 2})
+    for given in categories:
+        counts = rows.table[given.name].value_counts()
+        usual = float(np.median(np.repeat(counts.to_numpy(), counts.to_numpy()))) if counts.any() else 0
+        found = {*counts.index[counts < min(FEW_ROWS, RARE * usual)]}
+        found.update(one for stage in (fitted, *fitted.upstream) for one in stage.trained.pooled.get(given.name, ()))
+        if interval:
+            by_level = misses.groupby(sample.table[given.name].to_numpy())
+            means, least = by_level.mean(), np.maximum(BIASED, CERTAIN / by_level.size() ** 0.5)
+            found.update(means.index[means.error.abs() > least * means.half + 1e-9 * sample.targets.std()])
+        if levels := tuple(level for level in given.levels if level in found):
+            yield given.name, levels
+
+
+def _filling_error(fitted: Fit, interval: Interval, tested: pd.DataFrame, errors: Errors) -> Expression | None:
+    """What each empty input adds to the interval: enough for held-out rows with it blanked, and for its real gaps.
+
+    The parts add up, since the errors of inputs that move together do.
+    """
+    inputs = fitted.settings.inputs
+    predictor, complete = _from_inputs(fitted), tested[list(inputs)].notna().all(axis=1).to_numpy()
+    terms = list[Expression]()
+
+    def shortfall(found: Errors) -> float:
+        return conformal_quantile(np.maximum(found.residuals**2 - interval.reaches(found) ** 2, 0), found.units)
+
+    for name in (name for name, given in inputs.items() if given.gaps):
+        empty = tested[name].isna().to_numpy()
+        usable = np.flatnonzero(complete if complete.sum() >= 2 * FEWEST_GAPS else ~empty)
+        usable = usable[:: len(usable) // BLANKED_ROWS + 1]
+        table, own = tested.iloc[usable], errors.only(usable)
+        shifts = _predictions(predictor, table.assign(**{name: table[name].where(np.zeros(len(table), bool))}))
+        shifts = np.nan_to_num(shifts - _predictions(predictor, table))
+        cases = [replace(own, predicted=own.predicted + shifts)] * bool(len(own))
+        cases += [errors.only(empty)] * bool(empty.sum() >= FEWEST_GAPS)
+        if width := max(map(shortfall, cases), default=0) ** 0.5:
+            terms.append(call("if", is_empty(inputs[name]), width, 0))
+    return summed(terms) if terms else None
+
+
+def _from_inputs(fitted: Fit) -> Predictor:
+    """The predictor, reading its derived inputs as they stand in a table."""
+    program, inputs = fitted.predictor.program, fitted.settings.inputs
+    steps = tuple(step for step in program.steps if step.gives[0] not in inputs)
+    derived = inputs.keys() - {field.name for field in program.fields}
+    return replace(fitted.predictor, program=Program((*program.fields, *(Field(one, one) for one in derived)), steps))

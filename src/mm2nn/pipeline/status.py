@@ -1,0 +1,109 @@
+"""Which rows get a prediction, and the `status` that says how a row departs from the training data."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from mm2nn.core.columns import level_key
+from mm2nn.core.expressions import Constant, Expression, Reference, call, joined
+from mm2nn.core.predictor import OK, STATUS
+from mm2nn.core.program import Define
+from mm2nn.core.wording import listed
+from mm2nn.learning.preparation import CategoryInput, NumberInput
+from mm2nn.pipeline.support import Region
+
+ROUNDING = 1e-12  # engines round a derived input differently; that must not carry it out of its range
+MOST_NAMED = 4
+
+
+@dataclass(frozen=True)
+class Cautions:
+    """What a status tells beyond each input's range and levels."""
+
+    regions: tuple[Region, ...] = ()
+    unlearned: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # levels, by input
+
+
+NO_CAUTIONS = Cautions()
+
+
+def demand(given: NumberInput | CategoryInput) -> Expression | None:
+    """What a row must meet, in this input, to get a prediction."""
+    if isinstance(given, NumberInput):
+        return None if given.gaps else call("not", is_empty(given))
+    empty, known = is_empty(given), _among(given, given.levels)
+    return call("or", empty, known) if given.gaps else call("and", call("not", empty), known)
+
+
+def is_empty(given: NumberInput | CategoryInput) -> Expression:
+    return call("isMissing", Reference(given.key.name if isinstance(given, CategoryInput) else given.name))
+
+
+def status_steps(
+    inputs: Mapping[str, NumberInput | CategoryInput], labels: Mapping[str, str], cautions: Cautions
+) -> list[Define]:
+    if not inputs:
+        return [Define(STATUS, Constant(OK))]
+    notes = [
+        Define(f"{name}.note", _note(given, labels[name], cautions.unlearned.get(name, ())))
+        for name, given in inputs.items()
+    ]
+    regions = list(_region_steps(cautions.regions, inputs, labels))
+    all_notes = Define("row.notes", joined("concat", [Reference(note.name) for note in (*notes, *regions[-1:])]))
+    text = Reference(all_notes.name)
+    return [
+        *notes,
+        *regions,
+        all_notes,
+        Define(STATUS, call("if", call("equal", text, ""), OK, call("trimBlanks", text))),
+    ]
+
+
+def _among(given: CategoryInput, levels: Sequence[str]) -> Expression:
+    return call("isIn", Reference(given.key.name), *map(level_key, levels))
+
+
+def _note(given: NumberInput | CategoryInput, label: str, unlearned: Sequence[str]) -> Expression:
+    empty = f"{label} is empty and was filled in. " if given.gaps else f"{label} is empty. "
+    if isinstance(given, CategoryInput):
+        rare = f"{label} has a level that the model knows too little of. "
+        seen = call("if", _among(given, unlearned), rare, "") if unlearned else ""
+        otherwise = call("if", _among(given, given.levels), seen, f"{label} has a level that training did not see. ")
+    else:
+        value = Reference(given.name)
+        slack = ROUNDING * max(abs(given.low), abs(given.high))
+        outside = call("or", call("lessThan", value, given.low - slack), call("greaterThan", value, given.high + slack))
+        otherwise = call("if", outside, f"{label} is outside the training range {given.low:g} .. {given.high:g}. ", "")
+    return call("if", is_empty(given), empty, otherwise)
+
+
+def _region_steps(
+    regions: Sequence[Region], inputs: Mapping[str, NumberInput | CategoryInput], labels: Mapping[str, str]
+) -> Iterator[Define]:
+    """The last step is the note of the first region that holds the row. An input with a note of its own is in none."""
+    for name in dict.fromkeys(name for region in regions for name in region.inputs):
+        given = inputs[name]
+        blank, value = ("", given.key.name) if isinstance(given, CategoryInput) else (given.fill, name)
+        yield Define(f"{name}.known", call("if", is_empty(given), blank, Reference(value)))
+        yield Define(f"{name}.usual", call("equal", Reference(f"{name}.note"), ""))
+    by_note: dict[str, list[Expression]] = {}
+    for region in regions:
+        condition = call("and", region.condition, *(Reference(f"{name}.usual") for name in region.inputs))
+        by_note.setdefault(_region_note([labels[name] for name in region.named]), []).append(condition)
+    tests = [Define(f"row.unseen.{k}", joined("or", own)) for k, own in enumerate(by_note.values())]
+    yield from tests
+    if tests:
+        yield Define("row.unseen", _first([Reference(test.name) for test in tests], list(by_note)))
+
+
+def _region_note(labels: list[str]) -> str:
+    if len(labels) == 1:
+        return f"{labels[0]} lies in a stretch of its range that training did not see. "
+    return f"{listed(labels, most=MOST_NAMED)} are in an unusual combination, which training did not see. "
+
+
+def _first(conditions: list[Expression], notes: list[str]) -> Expression:
+    """Halving keeps the nesting shallow."""
+    if not (half := len(notes) // 2):
+        return call("if", conditions[0], notes[0], "")
+    early, late = _first(conditions[:half], notes[:half]), _first(conditions[half:], notes[half:])
+    return call("if", joined("or", conditions[:half]), early, late)
