@@ -78,11 +78,26 @@ def test_leaving_the_data_is_marked(page, line):
     assert "Within the data" in page.inner_text(".place")
     box(page, "a [mm]").fill("0.7")
     box(page, "twin").fill("-0.7")
-    assert "no training row is near this combination" in page.inner_text(".place")
+    assert "a (A (mm)) and twin are in an unusual combination" in page.inner_text(".place")
     box(page, "twin").fill("0.7")
     assert "Within the data" in page.inner_text(".place")
     box(page, "a [mm]").fill("30")
     assert "Outside the data. a was only seen from" in page.inner_text(".place")
+
+
+def test_after_going_back_the_controls_and_the_prediction_agree(page, line):
+    show(page, line[0] / "viscosity")
+    box(page, "a [mm]").fill("0.7")
+    box(page, "twin").fill("0.7")
+    page.goto((line[0] / "y/report.html").as_uri())
+    page.go_back()
+    settle(page)
+    shown = [box(page, label).input_value() for label in ("a [mm]", "twin")]
+    assert [float(one.input_value()) for one in page.get_by_role("slider").all()] == pytest.approx(
+        page.evaluate("profiler.cards.map((card) => card.value)"), abs=0.011
+    )
+    expected = mm2nn.load(line[0] / "viscosity").predict_row(dict(zip(["A (mm)", "twin"], shown, strict=True)))
+    assert float(page.inner_text(".predicted")) == pytest.approx(expected["predicted_viscosity"], rel=1e-3)
 
 
 def test_importance_is_the_change_that_the_true_process_has(line):

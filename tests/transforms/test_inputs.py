@@ -49,11 +49,10 @@ def test_interactions_and_curves_stay_and_noise_goes(law, needed, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_one_of_two_correlated_inputs_stays(seed):
+def test_settings_that_moved_in_step_both_stay(seed):
     table, noise = uniform(200, "abc", seed)
-    kept = select_features(draft(table.assign(twin=table.a + 0.001 * table.c, y=table.a + 0.1 * noise))).inputs
-    assert kept
-    assert set(kept) <= {"a", "twin"}
+    table = table.assign(twin=table.a + 0.001 * table.c, y=table.a + 0.1 * noise)
+    assert select_features(draft(table)).inputs == ("a", "twin")
 
 
 def test_a_category_that_matters_stays():

@@ -23,7 +23,7 @@ def shuffled(units: Indices, count: int, random: np.random.Generator, strata: In
 
 
 def blocks(units: Indices, count: int, strata: Indices | None = None) -> list[Split]:
-    """Folds of neighbouring rows. Each takes a block of every stratum, so that one whose rows lie together is in all."""
+    """Folds of neighbouring rows. Each takes a block of every stratum, even of one whose rows lie together."""
     order = np.arange(len(units))
     if strata is not None:
         _, stratum, sizes = np.unique(strata, return_inverse=True, return_counts=True)

@@ -12,8 +12,9 @@ from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
 
 FEWEST_ROWS = 8
-MOST_CODES, MOST_INPUTS, MOST_TARGETS = 0.3, 0.1, 0.01  # shares of the rows
-INPUT_GAP, TARGET_GAP, ABSURD_GAP = 3.0, 8.0, 1e6  # times the range of the other values
+# How far off they lie, in ranges of the other values, and the share of the rows that they may be.
+OF_AN_INPUT, OF_THE_METRIC, PERHAPS_REAL = (3.0, 0.1), (8.0, 0.01), (1.5, 0.03)
+ABSURD_GAP, MOST_CODES = 1e6, 0.3
 RESPONSE = 4.0  # standard errors
 FORESEEN, JUDGED_ROWS, TREES = 0.15, 2_000, 20
 INTEGER_ENDS = {2.0**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)}
@@ -28,19 +29,23 @@ class Outliers:
     limit: float
     rows: Indices
     is_code: bool
+    may_be_real: bool = False  # such rows would spoil training, but are a fair test
 
 
 def find_outliers(rows: Rows, inputs: Iterable[str]) -> tuple[Outliers, ...]:
     """A far value is real, and no outlier, if the metric answers to it or the inputs foresee it."""
     table, metric, inputs = rows.table, rows.metric.name, list(inputs)
     numbers = [name for name in inputs if table[name].dtype == np.float64]
-    far = [one for name in numbers for one in _far(name, table[name].to_numpy(), INPUT_GAP, MOST_INPUTS)]
+    far = [one for name in numbers for one in _far(name, table[name].to_numpy(), *OF_AN_INPUT)]
     found: list[Outliers] = []
     if not rows.metric.levels:
         values = table[metric].to_numpy()
-        for one in _far(metric, values, TARGET_GAP, MOST_TARGETS * (np.median(values) > values.min())):
-            beside_far_input = any(np.isin(one.rows, other.rows).all() for other in far if not other.is_code)
-            found += [one] * (one.is_code or not (beside_far_input or _is_foreseen(rows, inputs, one.rows)))
+        is_mostly_zero = np.median(values) == values.min()
+        for gap, share in (OF_THE_METRIC, PERHAPS_REAL):
+            rest = np.where(outlier_mask(found, len(rows)), np.nan, values)
+            for one in _far(metric, rest, gap, 0 if is_mostly_zero else share):
+                if one.is_code or not _is_foreseen(rows, inputs, one.rows):
+                    found.append(replace(one, may_be_real=not one.is_code and (gap, share) == PERHAPS_REAL))
     sound, targets = ~outlier_mask(found, len(rows)), rows.targets
     return (*found, *(one for one in far if one.is_code or not _responds(targets, sound, one.rows)))
 
@@ -106,7 +111,7 @@ def _jumps(distinct: Numbers, counts: Indices, most: int) -> list[int]:
 
 def _stands_off(ranked: Numbers, beyond: int) -> bool:
     last = ranked[-beyond - 1]
-    return bool(ranked[-beyond] - last > INPUT_GAP * (last - ranked[int(MOST_CODES * len(ranked))]) > 0)
+    return bool(ranked[-beyond] - last > PERHAPS_REAL[0] * (last - ranked[int(MOST_CODES * len(ranked))]) > 0)
 
 
 def _responds(targets: Numbers, sound: Mask, far: Indices) -> bool:
@@ -119,7 +124,10 @@ def _responds(targets: Numbers, sound: Mask, far: Indices) -> bool:
 
 
 def _is_foreseen(rows: Rows, inputs: Sequence[str], far: Indices) -> bool:
-    """Whether trees that know half of the far rows pick out the other half."""
+    """Whether the far rows are the extremes of an input, or trees that know half of them pick out the other half."""
+    ranks = rows.table[list(inputs)].select_dtypes("number").rank(pct=True).to_numpy()[far]
+    if (np.abs(ranks - 0.5) >= 0.5 - (len(far) + 0.5) / len(rows)).all(axis=0).any():
+        return True
     if len(far) < 2 or not inputs:
         return False
     others = np.setdiff1d(np.arange(0, len(rows), len(rows) // JUDGED_ROWS + 1), far)

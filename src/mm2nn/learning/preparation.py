@@ -195,7 +195,7 @@ def _with_effects(
 ) -> CategoryInput:
     if targets is None:
         return replace(given, effects=((0.0,) * len(given.levels),))
-    codes = np.asarray(pd.Categorical(table[given.name], given.levels).codes, np.intp)
+    codes = np.asarray(table[given.name].cat.set_categories(given.levels).cat.codes, np.intp)
     turns = pd.Series(codes).groupby(codes).cumcount().to_numpy()
     rows = np.flatnonzero((codes >= 0) & (turns < EFFECT_ROWS // len(given.levels)))
     x = others.matrix(table.iloc[rows], others.features())

@@ -1,5 +1,6 @@
 """90% prediction intervals: conformal, from the errors of the validation's models on rows that they never saw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import inf, isfinite
@@ -16,6 +17,7 @@ LEVEL = 0.9
 TAIL = (1 - LEVEL) / 2
 KNOTS_FROM_ROWS = (60, 300, 900, 2_700)  # a knot more from each
 NARROWEST = 0.15  # of the mean error
+HUGE = 1e30
 SKEW_FROM_ROWS, FEWEST_ROWS = 200, 20
 NUDGE = 1e-6  # a bound may fall on a whole number exactly, where engines would round it differently
 
@@ -41,55 +43,46 @@ class Errors:
 
 @dataclass(frozen=True)
 class Interval:
-    """It reaches `below` and `above` times a scale, which runs straight between its values at some predictions."""
+    """How far it reaches below and above the prediction runs straight between its values at some predictions."""
 
     knots: tuple[float, ...]
-    scales: tuple[float, ...]
-    below: float
-    above: float
+    below: tuple[float, ...]
+    above: tuple[float, ...]
     domain: Domain = UNBOUNDED
-    reaches_low: float = -inf  # up to this prediction, rows do come out at the domain's lower end
-    reaches_high: float = inf  # likewise, from this one on
+    low_until: float = -inf  # up to this prediction, rows do come out at the domain's lower end
+    high_from: float = inf  # likewise, from this one on
     filled: Expression | None = None  # the further error of a row whose gaps were filled
 
     @classmethod
     def calibrate(cls, errors: Errors, domain: Domain = UNBOUNDED, *, drifting: bool = False) -> "Interval":
         """Drift may go either way next, so there the interval is symmetric."""
-        ends, every = domain.censoring(errors.measured), errors
-        # Rows that are safely at an end would pad the 90%, at the cost of those that are in doubt.
-        inside = (ends.low < errors.predicted) & (errors.predicted < ends.high)
-        errors = errors.only(inside) if inside.sum() >= FEWEST_ROWS else errors
-        knots, scales = _scales(errors)
-        sizes = errors.residuals / np.interp(errors.predicted, knots, scales)
-        below = above = conformal_quantile(np.abs(sizes), errors.units)
-        if ends.is_bounded or (len(np.unique(errors.units)) >= SKEW_FROM_ROWS and not drifting):
-            below, above = (max(conformal_quantile(side * sizes, errors.units, 1 - TAIL), 0) for side in (-1, 1))
-        low = _reach(every.predicted, every.measured <= ends.low)
-        high = -_reach(-every.predicted, every.measured >= ends.high)
-        for end, side, factor in ((ends.low, 1, above), (ends.high, -1, below)):
-            own = every.only(every.predicted == end)
-            if len(own) >= FEWEST_ROWS and factor and end not in knots:
-                scale = conformal_quantile(side * own.residuals, own.units, 1 - TAIL) / factor
-                place = np.searchsorted(knots, end)
-                knots, scales = (
-                    np.insert(knots, place, end),
-                    np.insert(scales, place, max(scale, NARROWEST * scales.min())),
-                )
-        return cls(tuple(knots.tolist()), tuple(scales.tolist()), below, above, domain, low, high)
+        ends = domain.censoring(errors.measured)
+        if ends.is_bounded:
+            knots, below, above = _reaches_near_ends(errors, ends)
+        else:
+            knots, scales = _scales(errors)
+            sizes = errors.residuals / np.interp(errors.predicted, knots, scales)
+            below = above = scales * conformal_quantile(np.abs(sizes), errors.units)
+            if len(np.unique(errors.units)) >= SKEW_FROM_ROWS and not drifting:
+                below, above = (scales * max(conformal_quantile(k * sizes, errors.units, 1 - TAIL), 0) for k in (-1, 1))
+        low = _last_at_the_end(errors.predicted, errors.measured <= ends.low)
+        high = -_last_at_the_end(-errors.predicted, errors.measured >= ends.high)
+        return cls(tuple(knots.tolist()), tuple(below.tolist()), tuple(above.tolist()), domain, low, high)
 
     @property
     def half_widths(self) -> tuple[float, float]:
         """The least and the greatest, before the domain cuts them."""
-        half = (self.below + self.above) / 2
-        return half * min(self.scales), half * max(self.scales)
+        halves = np.add(self.below, self.above) / 2
+        return float(halves.min()), float(halves.max())
 
     def reaches(self, errors: Errors) -> Numbers:
         """For each row, how far the interval goes on the side of its error."""
-        sides = np.where(errors.residuals < 0, self.below, self.above)
-        return np.asarray(sides * np.interp(errors.predicted, self.knots, self.scales))
+        below, above = (np.interp(errors.predicted, self.knots, side) for side in (self.below, self.above))
+        return np.where(errors.residuals < 0, below, above)
 
     def widened(self, factor: float) -> "Interval":
-        return replace(self, below=factor * self.below, above=factor * self.above)
+        below, above = (tuple(factor * reach for reach in side) for side in (self.below, self.above))
+        return replace(self, below=below, above=above)
 
     def ends(self, predicted: Numbers) -> tuple[Numbers, Numbers]:
         steps = replace(self, filled=None).steps("predicted", ("lower", "upper"))
@@ -101,37 +94,25 @@ class Interval:
         return (lower <= measured) & (measured <= upper)
 
     def steps(self, prediction: str, bounds: tuple[str, str]) -> tuple[Define, ...]:
-        predicted, scale, filled = Reference(prediction), Reference("row.scale"), Reference("row.filled")
-        steps = [
-            Define(scale.name, self._scale(predicted)),
-            *([Define(filled.name, self.filled)] if self.filled else []),
-        ]
+        predicted, filled = Reference(prediction), Reference("row.filled")
+        steps = [Define(filled.name, self.filled)] if self.filled else []
         sides = (
-            (self.below, "-", "lessOrEqual", self.reaches_low, self.domain.low),
-            (self.above, "+", "greaterOrEqual", self.reaches_high, self.domain.high),
+            (self.below, "-", self.domain.low, self.low_until > -inf, ("lessOrEqual", self.low_until)),
+            (self.above, "+", self.domain.high, self.high_from < inf, ("greaterOrEqual", self.high_from)),
         )
-        for name, (factor, sign, comparison, reach, end) in zip(bounds, sides, strict=True):
-            width: Expression = call("*", scale, factor)
+        for name, (reaches, sign, end, is_reached, (comparison, limit)) in zip(bounds, sides, strict=True):
+            steps.append(Define(f"{name}.reach", _spline(predicted, self.knots, reaches)))
+            reach: Expression = Reference(steps[-1].name)
             if self.filled:
-                width = call("sqrt", call("+", call("*", width, width), call("*", filled, filled)))
-            bound: Expression = call(sign, predicted, width)
+                reach = call("sqrt", call("+", call("*", reach, reach), call("*", filled, filled)))
+            bound: Expression = call(sign, predicted, reach)
             bound = _whole(bound, predicted, sign) if self.domain.is_count else bound
             if isfinite(end):
                 bound = call("max" if sign == "-" else "min", bound, end)
-            if reach != (-inf if sign == "-" else inf):
-                bound = call("if", call(comparison, predicted, float(np.clip(reach, -1e30, 1e30))), end, bound)
+            if is_reached:
+                bound = call("if", call(comparison, predicted, float(np.clip(limit, -HUGE, HUGE))), end, bound)
             steps.append(Define(name, bound))
         return tuple(steps)
-
-    def _scale(self, predicted: Expression) -> Expression:
-        """Beyond the outer knots it may grow, but never shrinks."""
-        terms: list[Expression] = [Constant(self.scales[0])]
-        for (start, end), (first, last) in zip(pairwise(self.knots), pairwise(self.scales), strict=True):
-            along: Expression = call("-", predicted, start)
-            along = along if start == self.knots[0] and first > last else call("max", along, 0)
-            along = along if end == self.knots[-1] and last > first else call("min", along, end - start)
-            terms.append(call("*", along, (last - first) / (end - start)))
-        return summed(terms)
 
 
 def with_interval(predictor: Predictor, interval: Interval) -> Predictor:
@@ -160,8 +141,7 @@ def _scales(errors: Errors) -> tuple[Numbers, Numbers]:
     knots = knots[np.diff(knots, prepend=-inf) > 0.2 * np.median(sizes)]
     if len(knots) < 2 or not sizes.any():
         return knots[:1], np.array([sizes.mean() or 1.0])
-    spline = np.column_stack([np.interp(errors.predicted, knots, one) for one in np.eye(len(knots))])
-    scales = np.full(len(knots), sizes.mean())
+    spline, scales = _hats(errors.predicted, knots), np.full(len(knots), sizes.mean())
     for _ in range(4):
         fitted = spline @ scales
         ratios = np.minimum(sizes / fitted, np.quantile(sizes / fitted, 0.98) or inf)
@@ -169,7 +149,41 @@ def _scales(errors: Errors) -> tuple[Numbers, Numbers]:
     return knots, scales
 
 
-def _reach(predicted: Numbers, is_at_the_end: Mask) -> float:
+def _reaches_near_ends(errors: Errors, ends: Domain) -> tuple[Numbers, Numbers, Numbers]:
+    """The knots, and the reaches below and above them, for a metric that piles up at an end.
+
+    There the errors change their shape with the prediction, so each knot has its own tails. One factor for all would
+    let the rows that are safely at the end pad the 90%, at the cost of those that are in doubt.
+    """
+    inside = (ends.low < errors.predicted) & (errors.predicted < ends.high)
+    knots, scales = _scales(errors.only(inside) if inside.sum() >= FEWEST_ROWS else errors)
+    outer = [end for end in (ends.low, ends.high) if (errors.predicted == end).sum() >= FEWEST_ROWS]
+    knots, scales = (every := np.union1d(knots, outer)), np.interp(every, knots, scales)
+    sizes, reaches = errors.residuals / np.interp(errors.predicted, knots, scales), []
+    for scale, weights in zip(scales, _hats(errors.predicted, knots).T, strict=True):
+        level = min((1 - TAIL) * (1 + 1 / max(weights.sum(), 1)), 1)
+        tails = [np.quantile(side * sizes, level, weights=weights + 1e-9, method="inverted_cdf") for side in (-1, 1)]
+        reaches.append(scale * np.maximum(tails, NARROWEST))
+    below, above = np.array(reaches).T
+    return knots, below, above
+
+
+def _hats(predicted: Numbers, knots: Numbers) -> Numbers:
+    return np.column_stack([np.interp(predicted, knots, one) for one in np.eye(len(knots))])
+
+
+def _spline(predicted: Expression, knots: Sequence[float], values: Sequence[float]) -> Expression:
+    """Beyond the outer knots it may grow, but never shrinks."""
+    terms: list[Expression] = [Constant(values[0])]
+    for (start, end), (first, last) in zip(pairwise(knots), pairwise(values), strict=True):
+        along: Expression = call("-", predicted, start)
+        along = along if start == knots[0] and first > last else call("max", along, 0)
+        along = along if end == knots[-1] and last > first else call("min", along, end - start)
+        terms.append(call("*", along, (last - first) / (end - start)))
+    return summed(terms)
+
+
+def _last_at_the_end(predicted: Numbers, is_at_the_end: Mask) -> float:
     """The prediction up to which rows come out at an end: all, if even those with the highest predictions do."""
     if not is_at_the_end.any():
         return -inf

@@ -19,6 +19,7 @@ from mm2nn.pipeline.status import Cautions, is_empty
 from mm2nn.pipeline.support import unseen_regions
 
 BLANKED_ROWS, FEWEST_GAPS = 2_000, 10
+GAP_MARGIN = 1.05  # a sensor seldom fails at random
 FEW_ROWS, RARE = 4, 1 / 3  # of a level; of those that the usual level has
 LEVEL_ROWS = 50_000
 BIASED, CERTAIN = 0.6, 2.2  # half-widths; half-widths for one row, which is 3.6 standard errors
@@ -82,7 +83,7 @@ def _filling_error(fitted: Fit, interval: Interval, tested: pd.DataFrame, errors
         shifts = np.nan_to_num(shifts - _predictions(predictor, table))
         cases = [replace(own, predicted=own.predicted + shifts)] * bool(len(own))
         cases += [errors.only(empty)] * bool(empty.sum() >= FEWEST_GAPS)
-        if width := max(map(shortfall, cases), default=0) ** 0.5:
+        if width := GAP_MARGIN * max(map(shortfall, cases), default=0) ** 0.5:
             terms.append(call("if", is_empty(inputs[name]), width, 0))
     return summed(terms) if terms else None
 

@@ -142,11 +142,10 @@ def _score(scheme: Scheme, held: Rows, final: Fit, outcomes: dict[Split, _Outcom
     rows = np.concatenate([split.test for split in outcomes])
     fold = np.repeat(np.arange(len(outcomes)), [len(split.test) for split in outcomes])
     predicted, linear, chosen, is_ok = (np.concatenate([one[k] for one in outcomes.values()]) for k in range(4))
+    certain = [one for one in final.outliers if not one.may_be_real]
     unfair = np.concatenate(
         [
-            outlier_mask((one for one in final.outliers if one.name in (held.metric.name, *own.inputs)), len(held))[
-                split.test
-            ]
+            outlier_mask((one for one in certain if one.name in (held.metric.name, *own.inputs)), len(held))[split.test]
             for split, own in outcomes.items()
         ]
     )

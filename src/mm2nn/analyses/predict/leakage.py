@@ -13,7 +13,7 @@ from mm2nn.pipeline.support.region import Axis
 from mm2nn.transforms.draft import Task
 
 ALMOST_ALL = 0.95
-# Together, settings too explain most of a steady process. So the more that inputs look like settings, the more it takes.
+# Together, settings too explain most of a steady process. So inputs that look like settings must explain more.
 IF_MEASURED, IF_RELATED, IF_INDEPENDENT = 0.98, 0.995, 0.9995
 RELATED = 0.25  # rank correlation
 WORTH_A_LOOK = 0.8  # the model's own R²

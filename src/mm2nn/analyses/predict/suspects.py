@@ -44,7 +44,7 @@ def suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tuple[lis
             found.append(_set_aside(one, table[one.name].to_numpy()))
             covered[one.rows] = True
 
-    values, surprise = table[metric].to_numpy(), _surprise(validation)
+    values, surprise = table[metric].to_numpy(), _surprise(validation) * ~covered[score.rows]
     odd = (
         [*_impossible(metric, values, fitted.domain), *_tails(metric, values, score, surprise)]
         if validation.interval

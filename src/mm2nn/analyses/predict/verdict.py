@@ -51,12 +51,11 @@ def verdict(
 
 
 def _cautions(job: PredictJob, fitted: Fit) -> Iterator[str]:
-    if wild := int(outlier_mask(fitted.outliers, len(job.rows)).sum()):
-        names = listed(dict.fromkeys(one.name for one in fitted.outliers), most=MOST_LISTED)
-        yield (
-            f"In {counted(wild, 'row')}, {names} read far beyond all other values. Those readings were neither "
-            "learned from nor tested on."
-        )
+    for may_be_real, figures in ((False, "leave them out too"), (True, "count them, since they may be real")):
+        if own := [one for one in fitted.outliers if one.may_be_real == may_be_real]:
+            rows = counted(int(outlier_mask(own, len(job.rows)).sum()), "row")
+            names = listed(dict.fromkeys(one.name for one in own), most=MOST_LISTED)
+            yield f"The model did not learn from the wild readings of {names} in {rows}. The figures {figures}."
     for name, levels in fitted.cautions.unlearned.items():
         yield f"The model knows too little of {name} {listed(levels, most=MOST_LISTED)}, as their status says."
     yield from holds_rows(fitted)
@@ -145,8 +144,8 @@ def _sequence(validation: Validation, metric: Metric) -> Iterator[str]:
         )
     elif validation.sorted_by == metric.name and metric.levels and validation.blocks:
         yield (
-            f"The rows of a level lie together, so the table is taken to be sorted by {metric.name}. If they are in the "
-            f"order in which they were made, expect less: {_figures(validation.blocks, metric)}."
+            f"The rows of a level lie together, so the table is taken to be sorted by {metric.name}. If they are in "
+            f"the order in which they were made, expect less: {_figures(validation.blocks, metric)}."
         )
     elif validation.sorted_by and validation.blocks:
         yield (
