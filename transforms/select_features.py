@@ -6,8 +6,11 @@ A setting that moved in step with those that stay comes back too: the data can't
 """
 
 from statistics import NormalDist
-from warnings import catch_warnings
 
+import numpy as np
+from scipy.linalg import orth
+
+from mm2nn.core.columns import Numbers
 from mm2nn.learning.relevance import Effect, Panel
 from mm2nn.transforms.draft import Decision, Draft
 
@@ -17,6 +20,7 @@ NOTICEABLE = 0.005  # of the squared error
 WORTH_MORE_INPUTS = 0.02
 LUCKY_GAIN = 8  # over the rows, as a share of the squared error
 SOME_SKILL = 1.65
+PAIRED_ROWS = 2_000
 IN_STEP = 0.85  # of an input's variance, which one that is kept explains
 
 
@@ -65,16 +69,31 @@ def _enough(panel: Panel, effects: dict[str, Effect], forced: list[str]) -> list
 
 
 def _confounded(draft: Draft, kept: list[str]) -> dict[str, str]:
-    """For each kept number, the setting that followed it most closely, if any did. Scoring must see the two part."""
-    task, table = draft.task, draft.trial.rows.table
-    numbers = [field.name for field in task.variables.fields if field.kind == "number" and field.name in draft.inputs]
-    others = [name for name in numbers if name not in {*kept, *task.measured, *task.screened}]
-    found = dict[str, str]()
-    for name in kept if others else ():
-        if name in numbers and name not in task.measured:
-            with catch_warnings(action="ignore"):  # of a pair with too few rows in common
-                shares = table[others].corrwith(table[name]).fillna(0) ** 2
-            found |= {str(shares.idxmax()): name} if shares.max() >= IN_STEP else {}
+    """For each kept setting, the one that followed it most closely, if any did. Scoring must see the two part."""
+    task, table = draft.task, draft.rows.sample(PAIRED_ROWS, draft.random(RULE)).table
+    read = {field.name for field in task.variables.fields} - task.measured - task.screened
+    others, found = [name for name in draft.inputs if name in read and name not in kept], dict[str, str]()
+    if not others:
+        return found
+
+    def columns(name: str) -> Numbers:
+        """A number and its square, or the levels; centred, and of length 1."""
+        x = draft.preparation.matrix(
+            table, [one for one in draft.preparation.inputs[name].features(False) if one.role != "gap"]
+        )
+        x = x if table[name].dtype == "category" else np.hstack([x, x**2])
+        x = x - x.mean(axis=0)
+        return np.asarray(x / (np.linalg.norm(x, axis=0) + 1e-9))
+
+    candidates = {name: columns(name) for name in others}
+    for name in (name for name in kept if name in read):
+        basis = orth(columns(name), 1e-6)
+        luck, shares = basis.shape[1] / len(table), {}
+        for other, x in candidates.items():
+            explained = ((basis.T @ x) ** 2).sum(axis=0)
+            shares[other] = explained.mean() if table[other].dtype == "category" else explained.max()
+        closest = max(shares, key=shares.__getitem__)
+        found |= {closest: name} if shares[closest] >= luck + (1 - luck) * IN_STEP else {}
     return found
 
 

@@ -219,3 +219,9 @@ def test_learn_quotes_the_builds_own_figure_and_keeps_the_safeguards(tmp_path):
     assert learned.summary["learning"]["promised"] == result.summary["validation"]["r2"]
     assert learned.summary["training_inputs"]["c"]["low"] > -1
     assert (scores(learned, tied(50, 2).assign(a=0.8, b=-0.8)).status != "ok").all()
+
+
+def test_the_interval_allows_for_drift_that_nobody_declared(tmp_path):
+    table, noise = uniform(1000, "ab")
+    table["y"] = 10 * table.a + 5 * table.b + noise + np.arange(1000) / 300
+    assert scores(built(tmp_path, table[:850], LINEAR), table[850:]).held.mean() > 0.8

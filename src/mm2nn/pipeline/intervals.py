@@ -80,6 +80,11 @@ class Interval:
         below, above = (np.interp(errors.predicted, self.knots, side) for side in (self.below, self.above))
         return np.where(errors.residuals < 0, below, above)
 
+    def shortfall(self, errors: Errors) -> float:
+        """The factor by which it must widen to hold these rows too; 1 if it does."""
+        reaches = self.reaches(errors)
+        return max(float(np.quantile(np.abs(errors.residuals) / reaches, LEVEL)), 1.0) if reaches.all() else 1.0
+
     def widened(self, factor: float) -> "Interval":
         below, above = (tuple(factor * reach for reach in side) for side in (self.below, self.above))
         return replace(self, below=below, above=above)

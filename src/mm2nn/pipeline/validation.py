@@ -21,6 +21,7 @@ from mm2nn.learning.outliers import outlier_mask, without_outliers
 from mm2nn.learning.relevance import certainty
 from mm2nn.learning.rows import Rows
 from mm2nn.learning.spreading import spread, workers
+from mm2nn.pipeline.drift import growth_ahead, wanders
 from mm2nn.pipeline.fit import Fit, fit
 from mm2nn.pipeline.intervals import Errors, Interval
 from mm2nn.pipeline.safeguards import safeguarded
@@ -30,6 +31,8 @@ from mm2nn.pipeline.sortedness import sorted_by
 from mm2nn.transforms.draft import Task
 
 BASELINE_ROWS = 50_000
+FEWEST_LATEST = 20
+WORSE = 1.1  # times the error, where that wanders too
 MUCH_WORSE, R2_LOST, BEYOND_CHANCE = 1.2, 0.05, 2.0  # times the error; in R²; in standard errors
 
 progress = logging.getLogger(__name__)
@@ -42,12 +45,19 @@ class Validation:
     blocks_much_worse: bool
     sorted_by: str | None  # the column that explains why they are
     units: Indices
+    order: Indices | None
     domain: Domain
 
     @cached_property
     def interval(self) -> Interval | None:
         """Of a number."""
         return None if self.planned.is_category else self._calibrate(self.leading.where_ok)
+
+    @cached_property
+    def growth(self) -> float:
+        """Of the error on the rows to come, through drift."""
+        is_in_sequence = self.planned.scheme != "groups" and not self.sorted_by
+        return growth_ahead(_in_sequence(self.leading, self.order)) if is_in_sequence else 1.0
 
     def coverage(self, score: Score) -> float:
         """The share of its rows with the status ok that lie in intervals which were calibrated without them."""
@@ -65,7 +75,13 @@ class Validation:
         return Errors(score.measured[:, 0], score.predicted[:, 0], self.units[score.rows])
 
     def _calibrate(self, score: Score) -> Interval:
-        return Interval.calibrate(self.errors(score), self.domain, drifting=score.scheme in ("later", "blocks"))
+        """Where a process drifts, the latest rows tell most of the next ones."""
+        drifting = score.scheme in ("later", "blocks")
+        interval = Interval.calibrate(self.errors(score), self.domain, drifting=drifting)
+        latest = self.errors(score.only(score.fold == score.fold.max()))
+        return interval.widened(
+            max(self.growth, interval.shortfall(latest) if drifting and len(latest) >= FEWEST_LATEST else 1)
+        )
 
     @property
     def leading(self) -> Score:
@@ -100,8 +116,9 @@ def validated_fit(task: Task, rows: Rows, schemes: dict[Scheme, list[Split]]) ->
         )
     blocks = next((score for score in others if len(score.rows)), None)
     worse = blocks is not None and _much_worse(blocks, planned, rows)
-    cause = sorted_by(rows.table[[*task.settings(), name]]) if worse else None
-    validation = Validation(planned, blocks, worse, cause, rows.units, final.domain)
+    is_odd = worse or (blocks is not None and wanders(_in_sequence(planned, None)))
+    cause = sorted_by(rows.table[[*task.settings(), name]]) if is_odd else None
+    validation = Validation(planned, blocks, worse, cause, rows.units, rows.order, final.domain)
     leading, interval = validation.leading, validation.interval
     with threadpool_limits(1):
         learned, tested = without_outliers(rows, final.outliers), rows.table.iloc[leading.rows]
@@ -154,9 +171,21 @@ def _score(scheme: Scheme, held: Rows, final: Fit, outcomes: dict[Split, _Outcom
     return score.only(got & ~unfair)
 
 
+def _in_sequence(score: Score, order: Indices | None) -> Numbers:
+    """The errors of a number, as the rows were made."""
+    if score.is_category:
+        return np.zeros(0)
+    return np.asarray(
+        (score.measured - score.predicted)[np.argsort(score.rows if order is None else order[score.rows]), 0]
+    )
+
+
 def _much_worse(blocks: Score, shuffled: Score, rows: Rows) -> bool:
     common, in_blocks, in_shuffled = np.intersect1d(blocks.rows, shuffled.rows, return_indices=True)
-    if len(common) < 2 or shuffled.r2 - blocks.r2 < R2_LOST or blocks.rmse < MUCH_WORSE * shuffled.rmse:
+    is_much = shuffled.r2 - blocks.r2 >= R2_LOST and blocks.rmse >= MUCH_WORSE * shuffled.rmse
+    if len(common) < 2 or not (
+        is_much or (blocks.rmse >= WORSE * shuffled.rmse and wanders(_in_sequence(shuffled, None)))
+    ):
         return False
     # Absolute errors, since the few wild ones of an extrapolation would swamp the standard error of squares.
     rises = np.sqrt(blocks.losses[in_blocks]) - np.sqrt(shuffled.losses[in_shuffled])

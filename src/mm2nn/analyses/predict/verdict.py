@@ -19,7 +19,7 @@ from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.validation import Validation
 from mm2nn.transforms.draft import Task
 
-CLEARLY_BETTER = 0.95
+CLEARLY_BETTER, NOTABLY_BETTER = 0.95, 0.8
 FEW_EXAMPLES = 10
 TOO_NARROW = 0.8  # the share of rows that a 90% interval held
 TRUST = {
@@ -112,7 +112,14 @@ def _told(task: Task, validation: Validation, found: Grade, leaks: Sequence[Leak
         yield found.why
     if extreme:
         yield f"With the extreme rows it is {_error(score, metric)}, but that R² mostly shows that they stand out."
+    if not metric.levels and not found.why and score.where_ok.rmse < NOTABLY_BETTER * score.rmse:
+        yield f"On the rows with the status ok, the typical error is only {amount(score.where_ok.rmse, metric.unit)}."
     yield from _sequence(validation, metric)
+    if validation.growth > 1 / CLEARLY_BETTER:
+        yield (
+            f"{metric.name} drifts in a way that the inputs do not explain, so expect a typical error nearer "
+            f"{amount(validation.growth * score.rmse, metric.unit, 2)} on the rows to come. The error bars allow for that."
+        )
     yield from (
         _levels(score, metric) if metric.levels else (_against_simpler(score, task), _interval(validation, metric))
     )
@@ -147,7 +154,7 @@ def _sequence(validation: Validation, metric: Metric) -> Iterator[str]:
             f"The rows of a level lie together, so the table is taken to be sorted by {metric.name}. If they are in "
             f"the order in which they were made, expect less: {_figures(validation.blocks, metric)}."
         )
-    elif validation.sorted_by and validation.blocks:
+    elif validation.sorted_by and validation.blocks and validation.blocks_much_worse:
         yield (
             f"The table is sorted by {validation.sorted_by}. That is why {_figures(validation.blocks, metric)}, which "
             "shows only what to expect outside the range that training covered."

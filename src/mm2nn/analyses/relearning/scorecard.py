@@ -13,7 +13,7 @@ from mm2nn.learning.confusion import Confusion
 from mm2nn.learning.domain import Domain
 from mm2nn.learning.preparation import CategoryInput
 from mm2nn.pipeline.experience import Experience
-from mm2nn.pipeline.intervals import LEVEL, Errors, Interval
+from mm2nn.pipeline.intervals import Errors, Interval
 from mm2nn.pipeline.memory import Memory
 from mm2nn.pipeline.validation import MUCH_WORSE
 
@@ -139,11 +139,10 @@ class Scorecard:
         """Wide enough for each task. The first build trained on its rows, so their errors count as its validation's."""
         interval, factors = Interval.calibrate(self.pooled.errors, domain), [1.0]
         for place, one in enumerate(self.latest):
-            if one and (reaches := interval.reaches(one.errors)).min() > 0:
+            if one:
                 kindness = max(first_error / one.rmse, 1) if place == 0 and one.rmse else 1
-                factors.append(
-                    kindness * float(np.quantile(np.abs(one.errors.residuals) / reaches, LEVEL, method="higher"))
-                )
+                errors = replace(one.errors, measured=one.predicted + kindness * one.errors.residuals)
+                factors.append(interval.shortfall(errors))
         return interval.widened(max(factors))
 
     def _asked(self, place: int, earlier: Marks) -> float:
