@@ -118,7 +118,7 @@ def _told(task: Task, validation: Validation, found: Grade, leaks: Sequence[Leak
     if validation.growth > 1 / CLEARLY_BETTER:
         yield (
             f"{metric.name} drifts in a way that the inputs do not explain, so expect a typical error nearer "
-            f"{amount(validation.growth * score.rmse, metric.unit, 2)} on the rows to come. The error bars allow for that."
+            f"{amount(validation.growth * score.rmse, metric.unit, 2)} from now on. The error bars allow for that."
         )
     yield from (
         _levels(score, metric) if metric.levels else (_against_simpler(score, task), _interval(validation, metric))
