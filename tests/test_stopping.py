@@ -113,7 +113,7 @@ def test_a_journal_with_no_room_is_one_line(plant):
 
 def test_a_result_of_a_newer_format_is_refused_on_every_path(plant):
     summary = plant / "out/y/summary.json"
-    summary.write_text(json.dumps(json.loads(summary.read_bytes()) | {"format_version": 2}))
+    summary.write_text(json.dumps(json.loads(summary.read_bytes()) | {"format_version": 99}))
     before = contents(plant / "out")
     for use in (
         lambda: mm2nn.load("out/y"),
@@ -124,7 +124,7 @@ def test_a_result_of_a_newer_format_is_refused_on_every_path(plant):
         lambda: mm2nn.package("out/y", "packed"),
         lambda: mm2nn.diagnose("out/y"),
     ):
-        with pytest.raises(mm2nn.InputError, match="result of format 2, and this mm2nn reads format 1"):
+        with pytest.raises(mm2nn.InputError, match="result of format 99, and this mm2nn reads format 1"):
             use()
     (catalogue := Catalogue(plant / "out")).scan()
     assert "format 2" in catalogue.faults["y"]

@@ -33,7 +33,7 @@ def test_a_rebuild_replaces_our_files_and_keeps_the_users(tmp_path):
     (folder / "b").write_bytes(b"edited")
     results.write(folder, result(a=b"2", b=b"2"))
     assert content(folder) == {"a": b"2", "b": b"2", "b.edited": b"edited", "notes": b"mine"}
-    assert json.loads((folder / "summary.json").read_bytes())["format_version"] == 1
+    assert json.loads((folder / "summary.json").read_bytes())["format_version"] == 2
 
 
 def test_a_failed_write_leaves_the_earlier_result(tmp_path):

@@ -8,7 +8,7 @@ from typing import Any
 from mm2nn.core.faults import InputError, similar_path
 from mm2nn.core.folders import await_update
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUMMARY = "summary.json"
 
 

@@ -8,10 +8,7 @@ from html import unescape
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mm2nn.core.estimators import Kernel
 from mm2nn.core.faults import InputError
-from mm2nn.core.predictor import Predictor
-from mm2nn.core.program import Estimate
 from mm2nn.scoring import sharing_format_1 as format_1
 
 REPORT, PROFILE = "report.html", "profiler.json"
@@ -65,14 +62,6 @@ def read_shared(folder: Path, summary: Mapping[str, Any], name: str) -> bytes:
 def shared_document(document: bytes, summary: Mapping[str, Any]) -> bytes:
     """A PMML document as it leaves. One that belongs to no result, and so has an empty summary, stays as it is."""
     return format_1.strip_verification(document) if summary.get("format_version") == 1 else document
-
-
-def kernel_remarks(metric: str, predictors: Iterable[Predictor], rows: str) -> list[str]:
-    """For the verdict, if one of these models compares with training rows. `rows` names those, as in "batches"."""
-    steps = (step for predictor in predictors for step in predictor.program.steps)
-    if not any(isinstance(step, Estimate) and isinstance(step.estimator, Kernel) for step in steps):
-        return []
-    return [f"The model of {metric} is a Gaussian process, so its files hold the inputs of training {rows}."]
 
 
 def _built(summary: Mapping[str, Any], patterns: Iterable[str]) -> list[str]:

@@ -10,9 +10,8 @@ from mm2nn.analyses.predict.leakage import Leak
 from mm2nn.analyses.reporting import KeyFigure, r_squared, verdict_facts
 from mm2nn.core.predictor import Metric
 from mm2nn.core.wording import amount, counted, listed
-from mm2nn.learning.forest import TrainedTrees
-from mm2nn.learning.gaussian import TrainedGaussian
 from mm2nn.learning.outliers import outlier_mask
+from mm2nn.pipeline.disclosure import disclosures
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.grades import TESTED_ON, Grade, grade, grade_of
 from mm2nn.pipeline.scores import Score
@@ -29,7 +28,6 @@ TRUST = {
     "poor": "Do not rely on it. Look for inputs that are missing, or record more rows with the settings varied.",
 }
 MOST_LISTED = 6
-SHARE = "Share them as you would the data, or build `using network`."
 EDITED_CAVEAT = "The inputs and layers were given, so if they were chosen on these rows the figure is slightly kind."
 
 
@@ -58,16 +56,7 @@ def _cautions(job: PredictJob, fitted: Fit) -> Iterator[str]:
             yield f"The model did not learn from the wild readings of {names} in {rows}. The figures {figures}."
     for name, levels in fitted.cautions.unlearned.items():
         yield f"The model knows too little of {name} {listed(levels, most=MOST_LISTED)}, as their status says."
-    yield from holds_rows(fitted)
-
-
-def holds_rows(fitted: Fit) -> Iterator[str]:
-    """The remark for a model that can't do without its training rows."""
-    members = [member for stage in (fitted, *fitted.upstream) for member in stage.trained.members]
-    if any(isinstance(member, TrainedGaussian) for member in members):
-        yield f"Its Gaussian process holds the inputs of training rows, and so does each export. {SHARE}"
-    elif any(isinstance(member, TrainedTrees) and member.has_single_rows for member in members):
-        yield f"Its extra trees have leaves for single training rows, from which those could be rebuilt. {SHARE}"
+    yield from disclosures([fitted], "rows")
 
 
 def _key_figures(metric: Metric, validation: Validation) -> Iterator[KeyFigure]:

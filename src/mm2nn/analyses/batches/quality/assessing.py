@@ -18,13 +18,13 @@ from mm2nn.core.predictor import Metric
 from mm2nn.core.stowing import stowed
 from mm2nn.generators import pfa, pmml
 from mm2nn.generators.charts.quality import lab_result
+from mm2nn.pipeline.disclosure import disclosures
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.importance import importance
 from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.validation import Validation, validated_fit
 from mm2nn.scoring.batches.lab_lstm import Course
 from mm2nn.scoring.batches.quality import LSTM_FILE, Courses
-from mm2nn.scoring.sharing import kernel_remarks
 
 progress = logging.getLogger(__name__)
 
@@ -95,7 +95,7 @@ def _add(quality: Quality, lab: Lab, final: Learned, earlier: Sequence[Learned],
     for name, one in zip(files, (*earlier, final), strict=True):
         quality.files[name] = pmml.render(one.fitted.predictor, pmml.examples_of(one.posed.problem.rows.table))
     quality.files[f"{metric.name}.pfa"] = pfa.render(predictor)
-    quality.remarks.extend(kernel_remarks(metric.name, (one.fitted.predictor for one in (*earlier, final)), "batches"))
+    quality.remarks.extend(disclosures([one.fitted for one in (*earlier, final)], "batches"))
 
     early = {str(one.moment.phase): own for one, own in zip(earlier, boards, strict=False)}
     labels = {one.name: one.column for one in predictor.program.fields}
