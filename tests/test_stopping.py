@@ -124,11 +124,11 @@ def test_a_result_of_a_newer_format_is_refused_on_every_path(plant):
         lambda: mm2nn.package("out/y", "packed"),
         lambda: mm2nn.diagnose("out/y"),
     ):
-        with pytest.raises(mm2nn.InputError, match="result of format 99, and this mm2nn reads format 1"):
+        with pytest.raises(mm2nn.InputError, match="result of format 99, and this mm2nn reads format 2"):
             use()
     (catalogue := Catalogue(plant / "out")).scan()
-    assert "format 2" in catalogue.faults["y"]
-    assert "format 2" in results(catalogue.folder)["y"].summary["verdict"]
+    assert "format 99" in catalogue.faults["y"]
+    assert "format 99" in results(catalogue.folder)["y"].summary["verdict"]
     assert contents(plant / "out") == before
 
 

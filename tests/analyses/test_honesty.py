@@ -100,7 +100,7 @@ def test_no_file_that_may_leave_holds_a_training_row(tied_result):
 
 
 def test_a_kernel_is_said_to_hold_training_rows(tmp_path, tied_result):
-    assert "holds the inputs of training rows" in built(tmp_path, tied(30, 0), "predict y using gaussian").account
+    assert "hold the inputs of training rows" in built(tmp_path, tied(30, 0), "predict y using gaussian").account
     assert "training rows" not in tied_result[0].summary["verdict"].replace("their training rows", "")
 
 

@@ -91,7 +91,7 @@ def test_a_clock_has_its_stated_unit(tmp_path, heading, seconds):
 
 
 def test_the_line_that_a_refusal_names_settles_it(tmp_path):
-    for table, declared in (("a (bara),y", "[bar]"), ("a (mmFoo),y", '[bar] from "a (mmFoo)"')):
+    for table, declared in (("a (ΔK),y", "[°C]"), ("a (mmFoo),y", '[bar] from "a (mmFoo)"')):
         with pytest.raises(mm2nn.InputError) as refusal:
             read(tmp_path, declared, f"{table}\n2,1\n")
         assert read(tmp_path, re.search("`a (.*)`", str(refusal.value))[1], f"{table}\n2,1\n").table.a[0] == 2

@@ -94,7 +94,7 @@ CASES = [
     for spelling in spellings.split("|")
 ]
 REFUSED = {
-    "bar": "bara|bar(a)|PSIA|kPa abs|mPa|ata|mmFoo|kg|°C|bar/10",
+    "bar": "mPa|mmFoo|kg|°C|bar/10",
     "barg": "bara|psia",
     "bara": "barg|PSIG|bar(g)",
     "°C": "Δ°F|ΔK|°Ré|Deg X|°C x10|kWh",
@@ -318,6 +318,11 @@ def test_other_formats(tmp_path, write):
     [
         ("bara", ["psi", "psia"], [3.447379] * 2),
         ("bara", ["psi", "psig"], None),
+        ("bar", ["psia", "PSIA"], [3.447379] * 2),
+        ("bar", ["bara", "kPa abs"], [50, 0.5]),
+        ("bar", ["bara", "barg"], None),
+        ("bar", ["barg", "bara"], None),
+        ("bar", ["bar", "ata"], None),
         ("%", ["wt%", "vol%"], None),
         ("ΔK", ["°F", "°C"], [27.7778, 50]),
         ("", ["-", "°C", "°F"], [50, 50, 10]),

@@ -113,7 +113,7 @@ def test_no_training_row_travels(packed, result, table):
 
     shipped = list((packed / "models/y").iterdir())
     assert {path.name for path in shipped} == {"model.pmml", "report.html", "summary.json"}
-    assert rows_in(result / "model.pmml") > 4
+    assert rows_in(result / "data.csv") > 4
     assert sum(map(rows_in, shipped)) == 0
     layers = {path.name for path in (packed / "app/mm2nn").iterdir()}
     assert not layers & {"analyses", "knowledge", "language", "learning", "pipeline"}

@@ -59,6 +59,12 @@ def conversion(stated: str, wanted: str) -> Conversion | None:
     return found if isinstance(found, Conversion) else None
 
 
+def as_trained(declared: str, stated: str) -> str:
+    """A plain unit of pressure is absolute if the training table's is. Files to score are then held to that."""
+    is_plain = bool(declared) and not normalised(declared)[1]
+    return with_basis(declared, "absolute") if is_plain and normalised(stated)[1] == "absolute" else declared
+
+
 @lru_cache(maxsize=4096)
 def convert(stated: str, wanted: str) -> Conversion | Mismatch:
     """Of the readings of a spelling, only those count that measure what the wanted unit does."""

@@ -9,7 +9,7 @@ from mm2nn.core.program import ExactField, Field
 from mm2nn.core.unit_spellings import is_known_unit, normalised, with_basis
 from mm2nn.core.units import parse_unit
 from mm2nn.core.wording import literal, printable
-from mm2nn.data.conversion import Conversion, Mismatch, conversion, convert
+from mm2nn.data.conversion import Conversion, Mismatch, as_trained, conversion, convert
 from mm2nn.data.errors import Problem, problem, quoted
 from mm2nn.data.unit_mentions import BETWEEN_CELLS, Mention, Weight, in_cell, in_heading, in_headings
 
@@ -94,6 +94,8 @@ def stated_units(
             continue
         own = in_headings(headings)[place]
         wanted = own_unit(one) if one.unit or heading != one.column.strip() else ""
+        for mention in (*below, *own) if in_training else ():
+            wanted = as_trained(wanted, mention.unit) if mention.weight >= Weight.POSSIBLE else wanted
         found = settled([*below, *own], wanted, f"{one.name} {heading}")
         if isinstance(found, Refusal):
             message = f"{source}, column {quoted(heading)} {found.cause}; {_remedy(one, found, in_training)}"

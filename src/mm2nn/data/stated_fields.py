@@ -8,6 +8,7 @@ from mm2nn.core.expressions import Reference, call, claim_name
 from mm2nn.core.program import Define, Field, Program
 from mm2nn.core.unit_spellings import literal_reading
 from mm2nn.core.units import parse_unit
+from mm2nn.data.conversion import as_trained
 from mm2nn.data.headers import name_key
 from mm2nn.data.sheet import Sheet
 from mm2nn.data.stated import Conversion, conversion, split_heading, stated_units
@@ -40,7 +41,7 @@ def converting(variables: Program, read: Mapping[str, Field]) -> tuple[Program, 
     fields, steps, notes = list[Field](), list[Define](), list[str]()
     for wanted in variables.fields:
         field = read.get(wanted.name, wanted)
-        if (change := conversion(field.unit, wanted.unit)) and change.changes:
+        if (change := conversion(field.unit, as_trained(wanted.unit, field.unit))) and change.changes:
             suffix = re.sub(r"\W+", "_", field.unit.replace("%", "percent")).strip("_")
             field = replace(field, name=claim_name(f"{wanted.name}_in_{suffix}", taken))
             scaled = call("*", Reference(field.name), change.factor)

@@ -1,12 +1,12 @@
 """Gross outliers: a few readings far beyond all others, as error codes and slipped decimal points are."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mm2nn.core.columns import Indices, Mask, Numbers
+from mm2nn.data.cells.error_codes import error_codes
 from mm2nn.learning.forest import ExtraTrees
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
@@ -17,7 +17,6 @@ OF_AN_INPUT, OF_THE_METRIC, PERHAPS_REAL = (3.0, 0.1), (8.0, 0.01), (1.5, 0.03)
 ABSURD_GAP, MOST_CODES = 1e6, 0.3
 RESPONSE = 4.0  # standard errors
 FORESEEN, JUDGED_ROWS, TREES = 0.15, 2_000, 20
-INTEGER_ENDS = {2.0**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,12 +66,6 @@ def outlier_mask(outliers: Iterable[Outliers], rows: int) -> Mask:
     return mask
 
 
-def is_error_code(value: float) -> bool:
-    """As instruments and historians write for an overload or a lost signal: -9999, 32767, 9.9E+37."""
-    size = abs(value)
-    return size >= 1e30 or size in INTEGER_ENDS or bool(re.fullmatch(r"9{3,}(\.9+)?", f"{size:.12g}"))
-
-
 def round_between(low: float, high: float) -> float:
     """The number with the fewest digits near the middle of two others."""
     rounded = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 13))
@@ -95,7 +88,9 @@ def _far(name: str, values: Numbers, gap: float, share: float) -> Iterator[Outli
             width = last - bulk[0]
             if width <= 0 or first - last <= gap * width:
                 continue
-            is_code = bool(first - last > ABSURD_GAP * width) or all(map(is_error_code, np.unique(ranked[-beyond:])))
+            is_code = bool(first - last > ABSURD_GAP * width) or bool(
+                np.isin(side * ranked[-beyond:], error_codes(known)).all()
+            )
             if is_code or (beyond <= few and len(np.unique(bulk)) > 2):
                 limit = side * round_between(last + width, last + 2 * width)
                 yield Outliers(name, side, limit, np.flatnonzero(side * values >= side * limit), is_code)

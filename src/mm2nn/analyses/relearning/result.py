@@ -45,7 +45,7 @@ def result(
             one.held.iloc[marks.rows] for one, marks in zip(memory.experiences, card.latest, strict=True) if marks
         )
         fitted = safeguarded(fitted, memory.kept_rows, interval, memory.rows(scored).table, card.pooled.errors)
-    first = parent["learning"].get("first_validation") if "learning" in parent else parent["validation"]
+    first = parent["learning"].get("first_validation") if "learning" in parent else parent.get("validation")
     how = {
         **how,
         "first_validation": first and {name: first[name] for name in ("r2", "rmse", "macro_f1") if name in first},

@@ -14,6 +14,7 @@ from mm2nn.core.columns import Indices, Numbers
 from mm2nn.scoring.batches.detectors import Detector, Evidence, Forest, Limits, Subspace
 
 FOLDS, TREES, MOST_COMPONENTS, MOST_FITTED = 5, 200, 10, 2_000
+NEAR_ZERO = 0.5  # standard deviations
 TRIM = 3.0  # standard deviations of the logarithms of the scores
 
 
@@ -42,7 +43,9 @@ def limits(evidence: Evidence, rate: float, seed: int) -> Fitted:
     """Bell-shaped features would allow Šidák's threshold. Real ones have longer tails, which the scores show."""
     scores, varying = Limits().scores(evidence), max(evidence.deviations.any(axis=0).sum(), 1)
     least = stats.norm.isf((1 - (1 - rate) ** (1 / varying)) / 2)
-    return Fitted(Limits(), scores, max(threshold(scores, rate), float(least)))
+    # A one-sided score is often 0, whose logarithm would raise the threshold beyond any fault.
+    shift = float(np.quantile(scores, 0.16) < NEAR_ZERO)
+    return Fitted(Limits(), scores, max(threshold(scores + shift, rate) - shift, float(least)))
 
 
 def pca(evidence: Evidence, rate: float, seed: int) -> Fitted:
