@@ -52,7 +52,11 @@ def write_plant(folder, seed):
     rest = table.drop(columns="y") if (folder / "lab.csv").exists() else table
     rest.to_csv(folder / "rows.csv", index=False, **{"sep": ";", "decimal": ","} if maybe() else {})
     metric = {"percentage": "[%] in 0 .. 100", "category": ": category"}.get(kind, "")
-    variables = ['parameter speed [rpm] from "Speed (rpm)"', "parameter feed", "parameter tool: category"]
+    variables = [
+        'parameter speed [rpm] from "Speed (rpm)"',
+        "parameter feed" + " in 0.1 .. 1" * maybe(),
+        "parameter tool: category",
+    ]
     variables += ["parameter load" + " measured" * maybe(), *["parameter rate = speed * feed"] * maybe()]
     lines = [f'data "rows.csv" {{ {" ".join(settings)} }}', "process Cut {", *variables, f"metric y {metric} }}"]
     (folder / "m.mfg").write_text("\n".join([*lines, f"predict y using {family}"]), encoding="utf-8")
@@ -77,6 +81,6 @@ def test_an_ordinary_model_goes_all_the_way(tmp_path, seed):
         bounds = scored.dropna()[["lower_y", "predicted_y", "upper_y"]].to_numpy()
         assert (np.diff(bounds) >= 0).all()
         assert (bounds.min() >= 0) or table.y.min() < 0
-    for form in ("python", "c", "st"):
+    for form in ("python", "c", "st")[: 2 if "tree_nodes" in summary else 3]:  # trees may be too large for a PLC
         assert mm2nn.export(built.folder, form).stat().st_size
     assert_same(runtimes.in_python(Listing(model.predictor), table, tmp_path), scored)

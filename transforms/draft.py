@@ -25,7 +25,7 @@ class Task:
     inputs: tuple[str, ...]  # the candidates
     units: Mapping[str, str] = field(default_factory=dict)  # by variable
     places: Mapping[str, Place] = field(default_factory=dict)  # by variable
-    declared_range: tuple[float, float] | None = None  # of the metric
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # by variable, as declared
     settable: frozenset[str] = frozenset()  # variables that are declared as settings, with a range or levels
     measured: frozenset[str] = frozenset()  # variables that are declared as outcomes or readings
     unused_columns: tuple[str, ...] = ()
@@ -40,6 +40,10 @@ class Task:
     upstream: tuple["Task", ...] = ()  # of variables that are predicted on the way, and not read
     seed: int = 0
     start: Any = None  # a `pipeline.starting.Start`: an earlier network, which takes the place of the rules
+
+    @property
+    def declared_range(self) -> tuple[float, float] | None:
+        return self.ranges.get(self.metric.name)
 
     def sources(self, names: Iterable[str]) -> list[str]:
         """The predicted variables that these are, or are derived from."""
@@ -73,6 +77,7 @@ class Draft:
     inputs: tuple[str, ...]
     trace: tuple[Decision, ...] = ()
     started: float = field(default_factory=monotonic)
+    watched: tuple[str, ...] = ()  # removed inputs that the status checks
     voted: int = 0  # hidden neurons
     plans: tuple[Plan, ...] = ()  # the last is trained
     emphasis: tuple[float, ...] = ()  # on each level of a category metric

@@ -51,7 +51,7 @@ def extensions(facts: Mapping[str, object]) -> str:
 def data_field(field: Field) -> str:
     return element(
         "DataField",
-        extensions({"name": field.name, "unit": field.unit, "position": field.position}),
+        extensions({"name": field.name, "unit": field.unit, "position": field.position, "optional": field.optional}),
         *(element("Value", value=marker, property="missing") for marker in (*field.missing, "")),
         name=field.column,
         **typed("number" if field.kind == "number" else "text"),

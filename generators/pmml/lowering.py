@@ -79,6 +79,7 @@ def _shared(fields: list[Field], taken: set[str]) -> tuple[Field, list[Define]]:
         for field in fields
     ]
     shared = replace(first, name=claim_name(first.name, taken) if own[0] else first.name, missing=common)
+    shared = replace(shared, optional=all(field.optional for field in fields))
     column = Reference(shared.name)
     return shared, [
         Define(field.name, call("if", call("not", call("isIn", column, *marked)), column) if marked else column)

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import runpy
 
 import numpy as np
 import pandas as pd
@@ -217,7 +218,7 @@ def test_learn_quotes_the_builds_own_figure_and_keeps_the_safeguards(tmp_path):
     )
     learned = mm2nn.learn(result.folder, tmp_path / "new.csv")
     assert learned.summary["learning"]["promised"] == result.summary["validation"]["r2"]
-    assert learned.summary["training_inputs"]["c"]["low"] > -1
+    assert (learned.summary["training_inputs"]["c"]["low"] > -1, learned.summary["rows"]) == (True, 99)
     assert (scores(learned, tied(50, 2).assign(a=0.8, b=-0.8)).status != "ok").all()
 
 
@@ -225,3 +226,24 @@ def test_the_interval_allows_for_drift_that_nobody_declared(tmp_path):
     table, noise = uniform(1000, "ab")
     table["y"] = 10 * table.a + 5 * table.b + noise + np.arange(1000) / 300
     assert scores(built(tmp_path, table[:850], LINEAR), table[850:]).held.mean() > 0.8
+
+
+def test_a_setting_that_training_hardly_moved_is_still_checked_and_may_be_left_out(tmp_path):
+    table, noise = uniform(100, ["a", "load"])
+    table = table.assign(load=1100 + 0.5 * table.load, depth=1.0, y=table.a + 0.1 * noise)
+    result = built_with(tmp_path, table, LINEAR, a="in -1 .. 1", load="in 1000 .. 1110", depth="in 0.5 .. 3")
+    assert result.summary["inputs"] == ["a"]
+    new = pd.DataFrame({"a": 0.0, "load": [1100.6, 1050, 1100, None], "depth": [1, 1, 2.5, None]})
+    model = mm2nn.load(result.folder)
+    ours = model.predict(new)
+    assert [status.split()[0] for status in ours.status] == ["ok", "load", "depth", "ok"]
+    assert_same(pypmml_scores(result.folder / "model.pmml", new), ours)
+    assert_same(titus_scores(result.folder / "model.pfa", new), ours)
+    new[["a"]].to_csv(tmp_path / "new.csv", index=False)
+    for source in (model, mm2nn.load(result.folder / "model.pfa")):
+        alone = [source.predict(new[["a"]]).status[0], next(source.score(tmp_path / "new.csv")).status[0]]
+        assert [*alone, source.predict_row({"a": 0.0})["status"]] == ["ok"] * 3
+    script = mm2nn.export(result.folder, "python", result.folder / "line3.py")
+    assert runpy.run_path(script)["predict"]({"a": 0.0})["status"] == "ok"
+    mm2nn.build(tmp_path / "model.mfg", tmp_path / "out")
+    assert script.exists()

@@ -10,9 +10,9 @@ def table_of(rows=120):
     return table.assign(a=200 + 20 * table.a, y=table.a + table.b + 0.1 * noise)
 
 
-def found(table):
+def found(table, **ranges):
     made = draft(table)
-    return {(one.name, row) for one in find_outliers(made.rows, made.inputs) for row in one.rows}
+    return {(one.name, row) for one in find_outliers(made.rows, made.inputs, ranges) for row in one.rows}
 
 
 @pytest.mark.parametrize("name", ["a", "y"])
@@ -35,6 +35,21 @@ def test_a_far_setting_that_the_metric_answers_to_is_real():
     assert not found(table)
 
 
+def test_a_sensor_that_sticks_at_zero_is_found_unless_the_machine_stood():
+    table = table_of()
+    table.loc[::5, "a"] = 0
+    assert found(table) == {("a", row) for row in range(0, 120, 5)}
+    table.loc[::5, "y"] -= 2
+    assert not found(table)
+    assert len(found(table, a=(170, 230))) == 24
+
+
+def test_slipped_decimals_are_told_by_the_declared_range():
+    table = table_of().assign(a=np.linspace(2, 35, 120))
+    table.loc[[20, 50, 80, 110], "a"] *= 10
+    assert found(table, a=(-10, 40)) == {("a", row) for row in (20, 50, 80, 110)}
+
+
 def test_rare_events_that_the_inputs_foresee_are_real():
     table = table_of(1000)
     table.loc[(table.a > 216) & (table.b > 0.85), "y"] = 100
@@ -53,5 +68,5 @@ def test_an_input_becomes_a_gap_and_a_row_without_a_sound_metric_goes():
     table = table_of()
     table.loc[1, "a"] = table.loc[2, "y"] = -9999
     made = draft(table)
-    clean = without_outliers(made.rows, find_outliers(made.rows, made.inputs)).table
+    clean = without_outliers(made.rows, find_outliers(made.rows, made.inputs, {})).table
     assert (clean.index[clean.a.isna()].tolist(), 2 in clean.index, len(clean)) == ([1], False, 119)

@@ -65,7 +65,7 @@ def statuses(law, rows, seed):
     inputs = Preparation.learn(learned.rows.table, [name for name in learned.inputs if name != "w"]).inputs
     cautions = Cautions(unseen_regions(learned.rows, list(inputs), random))
     keys = [given.key for given in inputs.values() if isinstance(given, CategoryInput)]
-    program = Program((), (*keys, *status_steps(inputs, {name: name for name in inputs}, cautions)))
+    program = Program((), (*keys, *status_steps(inputs, {}, {name: name for name in inputs}, cautions)))
     new = (table(1000, odd).rows.table for odd in (False, True))
     return [pd.Series(program.run(from_table(one), len(one))["status"].objects()) for one in new]
 

@@ -4,6 +4,7 @@ import pytest
 from mm2nn.transforms.drop_constant import drop_constant
 from mm2nn.transforms.prune_undeclared import prune_undeclared
 from mm2nn.transforms.select_features import select_features
+from mm2nn.transforms.watch_inputs import watch_inputs
 from plants import draft, uniform
 
 SEEDS = range(3)
@@ -49,10 +50,12 @@ def test_interactions_and_curves_stay_and_noise_goes(law, needed, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_settings_that_moved_in_step_both_stay(seed):
+def test_of_two_inputs_that_moved_in_step_one_stays_and_the_other_is_watched(seed):
     table, noise = uniform(200, "abc", seed)
     table = table.assign(twin=table.a + 0.001 * table.c, y=table.a + 0.1 * noise)
-    assert select_features(draft(table)).inputs == ("a", "twin")
+    result = watch_inputs(select_features(draft(table, units=dict.fromkeys(table, ""), settable={"c"})))
+    assert {*result.inputs} <= {"a", "twin"}
+    assert {*result.inputs, *result.watched} == {"a", "twin", "c"}
 
 
 def test_a_category_that_matters_stays():

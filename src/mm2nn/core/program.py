@@ -23,6 +23,7 @@ class Field:
     unit: str = ""
     missing: tuple[str, ...] = ()  # markers of a gap; in a number column, "-9999" also matches -9999.0
     position: int | None = None  # from 1, in a file with no header; `column` is then the name
+    optional: bool = False  # only the status reads it, so an absent column counts as empty
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ def locate(
     wanted = {field.column.strip() for field in fields}
     convertible = not any(isinstance(field, ExactField) for field in fields)
     wanted_units = {field.column: field.unit or split_heading(field.column)[1] for field in fields}
+    needed = {field.column for field in fields if not field.optional}
     places, problems, listing = {}, [], _listing(names)
     for column, position in {field.column: field.position for field in fields}.items():
         alike = by_key[name_key(column)]
@@ -49,6 +50,8 @@ def locate(
             places[column] = found[0]
         elif position is not None and 1 <= position <= len(names):
             places[column] = position - 1
+        elif column not in needed and not found:
+            continue
         elif position is not None:
             message = f'{source} has {counted(len(names), "column")}, so there is no column {position} for "{column}"'
             problems.append(problem("absent-column", message, column))

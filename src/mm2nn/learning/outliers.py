@@ -1,6 +1,6 @@
 """Gross outliers: a few readings far beyond all others, as error codes and slipped decimal points are."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,8 +14,9 @@ from mm2nn.learning.rows import Rows
 FEWEST_ROWS = 8
 # How far off they lie, in ranges of the other values, and the share of the rows that they may be.
 OF_AN_INPUT, OF_THE_METRIC, PERHAPS_REAL = (3.0, 0.1), (8.0, 0.01), (1.5, 0.03)
-ABSURD_GAP, MOST_CODES = 1e6, 0.3
-RESPONSE = 4.0  # standard errors
+MOST_CODES = 0.3  # of the rows; also for a sensor that sticks at one value
+BEYOND_DECLARED = 0.5  # of the declared range
+RESPONSE, LEAST_RESPONSE = 4.0, 0.5  # standard errors; standard deviations
 FORESEEN, JUDGED_ROWS, TREES = 0.15, 2_000, 20
 
 
@@ -31,11 +32,18 @@ class Outliers:
     may_be_real: bool = False  # such rows would spoil training, but are a fair test
 
 
-def find_outliers(rows: Rows, inputs: Iterable[str]) -> tuple[Outliers, ...]:
+def find_outliers(rows: Rows, inputs: Iterable[str], ranges: Mapping[str, tuple[float, float]]) -> tuple[Outliers, ...]:
     """A far value is real, and no outlier, if the metric answers to it or the inputs foresee it."""
     table, metric, inputs = rows.table, rows.metric.name, list(inputs)
     numbers = [name for name in inputs if table[name].dtype == np.float64]
-    far = [one for name in numbers for one in _far(name, table[name].to_numpy(), *OF_AN_INPUT)]
+    far: list[Outliers] = []
+    for name in numbers:
+        values = table[name].to_numpy()
+        own = {one.side: one for one in _far(name, values, *OF_AN_INPUT, stuck=MOST_CODES)}
+        for one in _impossible(name, values, ranges[name]) if name in ranges else ():
+            is_more = one.side not in own or len(one.rows) > len(own[one.side].rows)
+            own[one.side] = one if is_more else replace(own[one.side], is_code=own[one.side].is_code or one.is_code)
+        far += own.values()
     found: list[Outliers] = []
     if not rows.metric.levels:
         values = table[metric].to_numpy()
@@ -72,7 +80,7 @@ def round_between(low: float, high: float) -> float:
     return next((value for value in rounded if low < value < high), (low + high) / 2)
 
 
-def _far(name: str, values: Numbers, gap: float, share: float) -> Iterator[Outliers]:
+def _far(name: str, values: Numbers, gap: float, share: float, stuck: float = 0) -> Iterator[Outliers]:
     known = np.sort(values[~np.isnan(values)])
     if len(known) < FEWEST_ROWS or known[0] == known[-1]:
         return
@@ -88,13 +96,21 @@ def _far(name: str, values: Numbers, gap: float, share: float) -> Iterator[Outli
             width = last - bulk[0]
             if width <= 0 or first - last <= gap * width:
                 continue
-            is_code = bool(first - last > ABSURD_GAP * width) or bool(
-                np.isin(side * ranked[-beyond:], error_codes(known)).all()
-            )
-            if is_code or (beyond <= few and len(np.unique(bulk)) > 2):
+            is_code = bool(np.isin(side * ranked[-beyond:], error_codes(known)).all())
+            is_few = beyond <= few or (first == ranked[-1] and beyond <= stuck * len(known))
+            if is_code or (is_few and len(np.unique(bulk)) > 2):
                 limit = side * round_between(last + width, last + 2 * width)
                 yield Outliers(name, side, limit, np.flatnonzero(side * values >= side * limit), is_code)
                 break
+
+
+def _impossible(name: str, values: Numbers, declared: tuple[float, float]) -> Iterator[Outliers]:
+    """Well outside the declared range. If they are all one value, that is a dead sensor, whatever the metric does."""
+    reach, most = BEYOND_DECLARED * (declared[1] - declared[0]), MOST_CODES * np.count_nonzero(~np.isnan(values))
+    for side, limit in ((-1, declared[0] - reach), (1, declared[1] + reach)):
+        rows = np.flatnonzero(side * values >= side * limit)
+        if reach and 0 < len(rows) <= most:
+            yield Outliers(name, side, limit, rows, is_code=len(rows) > 1 and not np.ptp(values[rows]))
 
 
 def _jumps(distinct: Numbers, counts: Indices, most: int) -> list[int]:
@@ -114,7 +130,10 @@ def _responds(targets: Numbers, sound: Mask, far: Indices) -> bool:
     if not len(own):
         return False
     return bool(
-        (np.abs(own.mean(axis=0) - others.mean(axis=0)) > RESPONSE * others.std(axis=0) / len(own) ** 0.5).any()
+        (
+            np.abs(own.mean(axis=0) - others.mean(axis=0))
+            > others.std(axis=0) * max(RESPONSE / len(own) ** 0.5, LEAST_RESPONSE)
+        ).any()
     )
 
 

@@ -131,7 +131,7 @@ class _Link:
                 nodes[column] = self.client.get_node(text)
             except (UaError, ValueError):
                 raise InputError(f'"{text}" is no node id; one looks like "ns=2;s=Engraver.Power"') from None
-        needed = {one.column for one in sampler.value_fields}
+        needed = {one.column for one in sampler.value_fields if not one.optional}
         variables = await self._variables() if needed - nodes.keys() else {}
         for column in (column for column in columns if column not in nodes):
             found = [node for node, name in variables.items() if name_key(name) == name_key(column)] or [

@@ -1,7 +1,7 @@
 """Joins preparation, trained learners and the rules for gaps, levels and ranges into one Predictor."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
 from mm2nn.core.expressions import Call, Expression, Reference, call, joined
@@ -27,6 +27,7 @@ class Stage:
     emphasis: tuple[float, ...] = ()  # on each level's probability, when the predicted level is chosen
     domain: Domain = UNBOUNDED
     outliers: tuple[Outliers, ...] = ()  # which it did not learn from
+    watched: Preparation = field(default_factory=lambda: Preparation({}))  # of the inputs that only the status reads
 
 
 def assemble(last: Stage, upstream: Sequence[Stage] = (), cautions: Cautions = NO_CAUTIONS) -> Predictor:
@@ -39,7 +40,8 @@ def assemble(last: Stage, upstream: Sequence[Stage] = (), cautions: Cautions = N
     for given in givens:
         inputs[given.name] = min(inputs.get(given.name, given), given, key=_leniency)
     demands = [one for given in inputs.values() if (one := demand(given))]
-    labels = {name: _label(name, variables, replaced) for name in inputs}
+    watched = only_watched(last, upstream)
+    labels = {name: _label(name, variables, replaced) for name in inputs | watched}
 
     def if_accepted(name: str, value: Expression) -> Define:
         return Define(name, call("if", Reference("row.accepted"), value) if demands else value)
@@ -53,15 +55,25 @@ def assemble(last: Stage, upstream: Sequence[Stage] = (), cautions: Cautions = N
     steps = [
         *(step for step in variables.steps if replaced.isdisjoint(step.gives)),
         *(step for stage in upstream for step in _as_variable(stage)),
-        *(given.key for given in inputs.values() if isinstance(given, CategoryInput)),
+        *(given.key for given in (inputs | watched).values() if isinstance(given, CategoryInput)),
         *last.preparation.steps(last.trained.features),
         *([Define("row.accepted", joined("and", demands))] if demands else []),
         *last.trained.steps,
         *results,
-        *status_steps(inputs, labels, cautions),
+        *status_steps(inputs, watched, labels, cautions),
     ]
     fields, outputs = tuple(f for f in variables.fields if f.name not in replaced), (*(r.name for r in results), STATUS)
-    return Predictor(metric, Program(fields, _in_order(steps)).reduced_to(outputs), outputs)
+    program = Program(fields, _in_order(steps)).reduced_to(outputs)
+    needed = program.reduced_to([*outputs[:-1], *inputs]).fields
+    fields = tuple(one if one in needed else replace(one, optional=True) for one in program.fields)
+    return Predictor(metric, replace(program, fields=fields), outputs)
+
+
+def only_watched(last: Stage, upstream: Sequence[Stage]) -> dict[str, NumberInput | CategoryInput]:
+    """The watched inputs that no stage of the line learned from."""
+    stages = (*upstream, last)
+    used = {name for stage in stages for name in stage.preparation.inputs}
+    return {name: one for stage in stages for name, one in stage.watched.inputs.items() if name not in used}
 
 
 def _prediction(stage: Stage) -> Expression:
@@ -111,5 +123,5 @@ def _leniency(given: NumberInput | CategoryInput) -> tuple[bool, float]:
 def _label(name: str, variables: Program, predicted: set[str]) -> str:
     if name in predicted:
         return f"the predicted {name}"
-    columns = [field.column for field in variables.reduced_to([name]).fields]
+    columns = [one.column for one in variables.reduced_to([name]).fields]
     return name if columns in ([name], []) else f"{name} ({', '.join(columns)})"

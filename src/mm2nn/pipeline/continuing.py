@@ -12,11 +12,9 @@ from mm2nn.core.faults import InputError
 from mm2nn.data.files import natural_key
 from mm2nn.learning.network.continual import Member, train_on, with_fisher
 from mm2nn.learning.network.training import adam_steps
-from mm2nn.learning.outliers import without_outliers
 from mm2nn.learning.preparation import CategoryInput
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.experience import Experience, fingerprints, held_out
-from mm2nn.pipeline.fit import outliers_of
 from mm2nn.pipeline.lessons import decay, emphasis, lessons, matrix, with_room
 from mm2nn.pipeline.memory import Memory
 from mm2nn.pipeline.problem import FEWEST_ROWS, MOST_CLASSES, MOST_LEVELS
@@ -33,7 +31,8 @@ MOSTLY_DISTINCT = 0.9
 
 def respelled(memory: Memory, table: pd.DataFrame) -> pd.DataFrame:
     """The columns that the memory keeps, with known levels spelled as they first were."""
-    known = {name: one.levels for name, one in memory.preparation.inputs.items() if isinstance(one, CategoryInput)}
+    inputs = {**memory.preparation.inputs, **memory.watched.inputs}
+    known = {name: one.levels for name, one in inputs.items() if isinstance(one, CategoryInput)}
     table = table[memory.columns].copy()
     for name, levels in (known | {memory.task.metric.name: memory.task.metric.levels}).items():
         if levels:
@@ -56,14 +55,13 @@ def continued(memory: Memory, name: str, rows: Rows, strategy: str, strength: fl
     """The table of `rows` is respelled. Those of its rows that are held out shape nothing but the list of classes."""
     random = np.random.default_rng([seed, len(memory.experiences)])
     rows = replace(rows, metric=replace(memory.task.metric, levels=_levels(memory, rows.table)))
-    prints, rows = fingerprints(rows.table), without_outliers(rows, outliers_of(memory.task, rows))
     split = held_out(rows, random)
     if not len(split.test):
         raise InputError(
             "the new data can't be both learned from and tested on, since runs and groups are never split: "
             "bring at least two of them" + (", of one class" if rows.metric.levels else "")
         )
-    experience, rows = replace(Experience.of(name, rows, split, random), prints=prints), rows.take(split.train)
+    experience, rows = Experience.of(name, rows, split, random), rows.take(split.train)
     with threadpool_limits(1):
         before = _weighed(memory) if len(memory.experiences) == 1 else memory
         # A new neuron has no importance, so nothing would hold it back from spoiling the earlier tasks.

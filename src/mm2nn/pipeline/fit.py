@@ -11,7 +11,7 @@ from mm2nn.learning.mean import train_mean
 from mm2nn.learning.outliers import Outliers, find_outliers, without_outliers
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
-from mm2nn.pipeline.assembly import Stage, assemble
+from mm2nn.pipeline.assembly import Stage, assemble, only_watched
 from mm2nn.pipeline.schemes import FEWEST_TRAINING_ROWS
 from mm2nn.pipeline.status import NO_CAUTIONS, Cautions
 from mm2nn.transforms.blend_plans import blend_plans
@@ -27,9 +27,10 @@ from mm2nn.transforms.shape_bayes import shape_bayes
 from mm2nn.transforms.shape_surface import shape_surface
 from mm2nn.transforms.size_network import size_network
 from mm2nn.transforms.vote_hidden import vote_hidden
+from mm2nn.transforms.watch_inputs import watch_inputs
 from mm2nn.transforms.weigh_levels import weigh_levels
 
-INPUT_RULES: tuple[Rule, ...] = (prune_undeclared, screen_inputs, drop_constant, select_features)
+INPUT_RULES: tuple[Rule, ...] = (prune_undeclared, screen_inputs, drop_constant, select_features, watch_inputs)
 FAMILY_RULES: dict[str, tuple[Rule, ...]] = {
     "network": (vote_hidden, size_network),
     "linear": (shape_surface,),
@@ -54,6 +55,11 @@ class Fit(Stage):
         inputs = {name: one for stage in (*self.upstream, self) for name, one in stage.preparation.inputs.items()}
         return Preparation({name: inputs[name] for name in self.task.settings(inputs)})
 
+    @property
+    def checked(self) -> Preparation:
+        """Of those, and the inputs that only the status reads."""
+        return Preparation({**self.settings.inputs, **only_watched(self, self.upstream)})
+
 
 def fit(task: Task, rows: Rows) -> Fit:
     """Each stage of a line learns from the measured values of those before it, and is scored on their predictions."""
@@ -74,7 +80,7 @@ def outliers_of(task: Task, rows: Rows) -> tuple[Outliers, ...]:
     """Among the metric and the declared variables behind it. A computed feature may well lie far out."""
     behind = task.variables.reduced_to(name for one in (task, *task.upstream) for name in one.inputs)
     names = [*(field.name for field in behind.fields), *task.inputs]
-    return find_outliers(rows, (name for name in dict.fromkeys(names) if name in task.units))
+    return find_outliers(rows, (name for name in dict.fromkeys(names) if name in task.units), task.ranges)
 
 
 def _stage(task: Task, rows: Rows) -> Stage:
@@ -94,7 +100,8 @@ def _by_the_rules(task: Task, rows: Rows) -> Stage:
         draft = _through(FAMILY_RULES[task.family], draft) if draft.inputs else draft
     draft = weigh_levels(draft)
     trained = draft.plans[-1].train(rows, draft.preparation, draft.random("train")) if draft.plans else train_mean(rows)
-    return Stage(task, draft.trace, draft.preparation, trained, draft.emphasis)
+    watched = Preparation.learn(rows.table, draft.watched)
+    return Stage(task, draft.trace, draft.preparation, trained, draft.emphasis, watched=watched)
 
 
 def _through(rules: tuple[Rule, ...], draft: Draft) -> Draft:

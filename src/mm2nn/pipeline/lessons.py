@@ -28,6 +28,7 @@ def with_room(memory: Memory, rows: Rows, wider: bool, random: np.random.Generat
         preparation=preparation,
         scale=widened_scale(memory.scale, rows.targets, domain),
         domain=domain,
+        watched=widened(memory.watched, rows.table),
         members=tuple(grown(member, preparation, outputs, wider, random) for member in memory.members),
     )
 

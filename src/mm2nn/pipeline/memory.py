@@ -1,7 +1,7 @@
 """All that a network needs in order to learn on without its earlier data. A result holds it as memory.json."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -47,6 +47,7 @@ class Memory:
     experiences: tuple[Experience, ...]
     inherited: tuple[Seen, ...] = ()  # by the networks from which the first build started
     domain: Domain = UNBOUNDED
+    watched: Preparation = field(default_factory=lambda: Preparation({}))
 
     @classmethod
     def read(cls, content: bytes) -> "Memory":
@@ -57,13 +58,13 @@ class Memory:
 
     @property
     def columns(self) -> list[str]:
-        return _columns(self.task)
+        return _columns(self.task, self.watched)
 
     @property
     def fitted(self) -> Fit:
         structures = tuple(member.structure for member in self.members)
         trained = trained_networks(structures, [member.network for member in self.members], self.scale, self.penalty)
-        stage = Stage(self.task, (), self.preparation, trained, self.emphasis, self.domain)
+        stage = Stage(self.task, (), self.preparation, trained, self.emphasis, self.domain, watched=self.watched)
         return Fit(**vars(stage), predictor=assemble(stage))
 
     @property
@@ -98,9 +99,9 @@ def remembered(fitted: Fit, rows: Rows, query: Query, promised: float) -> dict[s
     if not isinstance(trained, TrainedNetworks) or fitted.upstream:
         return {}
     inputs = tuple(fitted.preparation.inputs)
-    variables = task.variables.reduced_to([*inputs, task.metric.name])
-    kept = Task(task.metric, variables, inputs, task.units, declared_range=task.declared_range, seed=task.seed)
-    rows, random = replace(rows, table=rows.table[_columns(kept)]), np.random.default_rng(task.seed)
+    variables = task.variables.reduced_to([*inputs, *fitted.watched.inputs, task.metric.name])
+    kept = Task(task.metric, variables, inputs, task.units, ranges=task.ranges, seed=task.seed)
+    rows, random = replace(rows, table=rows.table[_columns(kept, fitted.watched)]), np.random.default_rng(task.seed)
     prints, rows = (
         fingerprints(rows.table),
         without_outliers(rows, [one for one in fitted.outliers if one.name in rows.table]),
@@ -112,7 +113,11 @@ def remembered(fitted: Fit, rows: Rows, query: Query, promised: float) -> dict[s
     learned = fitted.preparation, trained.scale, trained.penalty, fitted.emphasis, members
     may_grow = task.hidden is None and not task.members
     inherited = task.start.seen if task.start else ()
-    return {MEMORY: stowed(Memory(kept, query, *learned, may_grow, promised, (first,), inherited, fitted.domain))}
+    return {
+        MEMORY: stowed(
+            Memory(kept, query, *learned, may_grow, promised, (first,), inherited, fitted.domain, fitted.watched)
+        )
+    }
 
 
 def _movable(join: Join, home: Path) -> Join:
@@ -122,5 +127,6 @@ def _movable(join: Join, home: Path) -> Join:
     return replace(join, path=str(path.relative_to(home) if path.is_relative_to(home) else path))
 
 
-def _columns(task: Task) -> list[str]:
-    return list(dict.fromkeys([*(field.name for field in task.variables.fields), *task.inputs, task.metric.name]))
+def _columns(task: Task, watched: Preparation) -> list[str]:
+    read = (one.name for one in task.variables.fields)
+    return list(dict.fromkeys([*read, *task.inputs, *watched.inputs, task.metric.name]))

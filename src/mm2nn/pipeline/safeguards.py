@@ -28,7 +28,7 @@ BIASED, CERTAIN = 0.6, 2.2  # half-widths; half-widths for one row, which is 3.6
 def safeguarded(fitted: Fit, rows: Rows, interval: Interval | None, tested: pd.DataFrame, errors: Errors) -> Fit:
     """`rows` are those that it learned from. `errors` are those of a number on the held-out rows `tested`."""
     random = np.random.default_rng(fitted.task.seed)
-    regions = unseen_regions(rows, list(fitted.settings.inputs), random)
+    regions = unseen_regions(rows, list(fitted.checked.inputs), random)
     cautions = Cautions(regions, dict(_unlearned_levels(fitted, rows.sample(LEVEL_ROWS, random), rows, interval)))
     predictor = assemble(fitted, fitted.upstream, cautions)
     if interval:

@@ -82,7 +82,7 @@ class Start:
         structures, networks = tuple(one.structure for one in members), [one.network for one in members]
         trace = (Decision("reuse", f"the network of {self.name} was trained on, {how}"),)
         trained = trained_networks(structures, networks, scale, memory.penalty)
-        return Stage(task, trace, memory.preparation, trained, favour)
+        return Stage(task, trace, memory.preparation, trained, favour, watched=memory.watched)
 
 
 def _said(memory: Memory, rows: Rows) -> Numbers:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from mm2nn.core.columns import level_key
 from mm2nn.core.expressions import Constant, Expression, Reference, call, joined
@@ -12,7 +13,10 @@ from mm2nn.learning.preparation import CategoryInput, NumberInput
 from mm2nn.pipeline.support import Region
 
 ROUNDING = 1e-12  # engines round a derived input differently; that must not carry it out of its range
+LEEWAY, LEAST_LEEWAY = 0.25, 0.01  # of a watched input's range; of its value, if it had only one
 MOST_NAMED = 4
+
+Inputs: TypeAlias = Mapping[str, NumberInput | CategoryInput]
 
 
 @dataclass(frozen=True)
@@ -38,16 +42,16 @@ def is_empty(given: NumberInput | CategoryInput) -> Expression:
     return call("isMissing", Reference(given.key.name if isinstance(given, CategoryInput) else given.name))
 
 
-def status_steps(
-    inputs: Mapping[str, NumberInput | CategoryInput], labels: Mapping[str, str], cautions: Cautions
-) -> list[Define]:
+def status_steps(inputs: Inputs, watched: Inputs, labels: Mapping[str, str], cautions: Cautions) -> list[Define]:
+    """`watched` inputs do not shape the prediction. They get no note when empty, or a little out of range."""
     if not inputs:
         return [Define(STATUS, Constant(OK))]
     notes = [
         Define(f"{name}.note", _note(given, labels[name], cautions.unlearned.get(name, ())))
         for name, given in inputs.items()
     ]
-    regions = list(_region_steps(cautions.regions, inputs, labels))
+    notes += [Define(f"{name}.note", _watched_note(given, labels[name])) for name, given in watched.items()]
+    regions = list(_region_steps(cautions.regions, {**inputs, **watched}, labels))
     all_notes = Define("row.notes", joined("concat", [Reference(note.name) for note in (*notes, *regions[-1:])]))
     text = Reference(all_notes.name)
     return [
@@ -64,27 +68,39 @@ def _among(given: CategoryInput, levels: Sequence[str]) -> Expression:
 
 def _note(given: NumberInput | CategoryInput, label: str, unlearned: Sequence[str]) -> Expression:
     empty = f"{label} is empty and was filled in. " if given.gaps else f"{label} is empty. "
+    if isinstance(given, NumberInput):
+        return call("if", is_empty(given), empty, _outside(given, label, ROUNDING * max(-given.low, given.high)))
+    rare = f"{label} has a level that the model knows too little of. "
+    seen = call("if", _among(given, unlearned), rare, "") if unlearned else ""
+    return call("if", is_empty(given), empty, _unseen(given, label, seen))
+
+
+def _watched_note(given: NumberInput | CategoryInput, label: str) -> Expression:
     if isinstance(given, CategoryInput):
-        rare = f"{label} has a level that the model knows too little of. "
-        seen = call("if", _among(given, unlearned), rare, "") if unlearned else ""
-        otherwise = call("if", _among(given, given.levels), seen, f"{label} has a level that training did not see. ")
-    else:
-        value = Reference(given.name)
-        slack = ROUNDING * max(abs(given.low), abs(given.high))
-        outside = call("or", call("lessThan", value, given.low - slack), call("greaterThan", value, given.high + slack))
-        otherwise = call("if", outside, f"{label} is outside the training range {given.low:g} .. {given.high:g}. ", "")
-    return call("if", is_empty(given), empty, otherwise)
+        return call("if", is_empty(given), "", _unseen(given, label, ""))
+    slack = LEEWAY * (given.high - given.low) or LEAST_LEEWAY * abs(given.high)
+    return call("if", is_empty(given), "", _outside(given, label, slack))
 
 
-def _region_steps(
-    regions: Sequence[Region], inputs: Mapping[str, NumberInput | CategoryInput], labels: Mapping[str, str]
-) -> Iterator[Define]:
+def _unseen(given: CategoryInput, label: str, otherwise: Expression | str) -> Expression:
+    return call("if", _among(given, given.levels), otherwise, f"{label} has a level that training did not see. ")
+
+
+def _outside(given: NumberInput, label: str, slack: float) -> Expression:
+    value = Reference(given.name)
+    outside = call("or", call("lessThan", value, given.low - slack), call("greaterThan", value, given.high + slack))
+    return call("if", outside, f"{label} is outside the training range {given.low:g} .. {given.high:g}. ", "")
+
+
+def _region_steps(regions: Sequence[Region], inputs: Inputs, labels: Mapping[str, str]) -> Iterator[Define]:
     """The last step is the note of the first region that holds the row. An input with a note of its own is in none."""
     for name in dict.fromkeys(name for region in regions for name in region.inputs):
         given = inputs[name]
         blank, value = ("", given.key.name) if isinstance(given, CategoryInput) else (given.fill, name)
         yield Define(f"{name}.known", call("if", is_empty(given), blank, Reference(value)))
-        yield Define(f"{name}.usual", call("equal", Reference(f"{name}.note"), ""))
+        yield Define(
+            f"{name}.usual", call("and", call("not", is_empty(given)), call("equal", Reference(f"{name}.note"), ""))
+        )
     by_note: dict[str, list[Expression]] = {}
     for region in regions:
         condition = call("and", region.condition, *(Reference(f"{name}.usual") for name in region.inputs))

@@ -20,12 +20,13 @@ def task_for(variable: EObject, line: Line, dataset: Dataset, seed: int) -> Task
     variables = dataset.query.variables
     declared = declared_variables(variable.eRoot())
     units = {one.name: one.unit for one in declared}
+    ranges = {one.name: ends for one in declared if (ends := _declared_range(one))}
     settable, measured = (frozenset(one.name for one in declared if test(one)) for test in (is_settable, is_outcome))
 
     def stage(metric: EObject) -> Task:
         inputs = tuple(one.name for one in line.inputs(metric))
         task = Task(metric_of(metric, variables), variables, inputs, units, seed=seed)
-        task = replace(task, declared_range=_declared_range(metric), settable=settable, measured=measured)
+        task = replace(task, ranges=ranges, settable=settable, measured=measured)
         return _as_asked(task, line.statements[metric]) if metric in line.statements else task
 
     behind = line.behind(line.inputs(variable))
@@ -43,10 +44,10 @@ def metric_of(variable: EObject, variables: Program) -> Metric:
     return Metric(variable.name, columns.get(variable.name, variable.name), variable.unit or "")
 
 
-def _declared_range(metric: EObject) -> tuple[float, float] | None:
-    if metric.levels and not metric.category:
-        return min(map(float, metric.levels)), max(map(float, metric.levels))
-    return None if metric.low is None else (metric.low, metric.high)
+def _declared_range(variable: EObject) -> tuple[float, float] | None:
+    if variable.levels and not variable.category:
+        return min(map(float, variable.levels)), max(map(float, variable.levels))
+    return None if variable.low is None else (variable.low, variable.high)
 
 
 def _as_asked(task: Task, statement: EObject) -> Task:

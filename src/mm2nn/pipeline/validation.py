@@ -57,7 +57,7 @@ class Validation:
     def growth(self) -> float:
         """Of the error on the rows to come, through drift."""
         is_in_sequence = self.planned.scheme != "groups" and not self.sorted_by
-        return growth_ahead(_in_sequence(self.leading, self.order)) if is_in_sequence else 1.0
+        return growth_ahead(_in_sequence(self.leading.where_ok, self.order)) if is_in_sequence else 1.0
 
     def coverage(self, score: Score) -> float:
         """The share of its rows with the status ok that lie in intervals which were calibrated without them."""
@@ -151,7 +151,9 @@ def _held_out(task: Task, rows: Rows, split: Split) -> _Outcome:
 
 
 def _read_by(fitted: Fit) -> frozenset[str]:
-    return frozenset([*fitted.settings.inputs, *(field.name for field in fitted.predictor.program.fields)])
+    return frozenset(
+        [*fitted.settings.inputs, *(field.name for field in fitted.predictor.program.fields if not field.optional)]
+    )
 
 
 def _score(scheme: Scheme, held: Rows, final: Fit, outcomes: dict[Split, _Outcome]) -> Score:

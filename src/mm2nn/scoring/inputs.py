@@ -41,10 +41,14 @@ class Inputs:
         stated, clashes = conversions(fields, names, (), places, "the data")
         if problems or clashes:
             raise DataError(*problems, *clashes)
-        return [(field, places[field.column], stated.get(field.name)) for field in fields]
+        return [(field, places[field.column], stated.get(field.name)) for field in fields if field.column in places]
 
     def of_frame(self, frame: pd.DataFrame) -> tuple[dict[str, Column], Refusals]:
-        columns: dict[str, Column] = {}
+        columns: dict[str, Column] = {
+            field.name: np.full(len(frame), np.nan) if field.kind == "number" else Texts(np.full(len(frame), GAP), ())
+            for field in self.predictor.program.fields
+            if field.optional
+        }
         refusals: Refusals = {}
         for field, place, conversion in self.places(frame.columns.tolist()):
             given = frame.iloc[:, place]

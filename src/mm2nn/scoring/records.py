@@ -38,6 +38,8 @@ class Records:
             field.name: self._number_reader(field) if field.kind == "number" else self._level_reader(field)
             for field in self._predictor.program.fields
         }
+        optional = (field for field in self._predictor.program.fields if field.optional)
+        self._absent: rowwise.Row = {field.name: nan if field.kind == "number" else None for field in optional}
         self._layout = lru_cache(REMEMBERED)(self._find_layout)
 
     def one(self, record: Mapping[str, object]) -> dict[str, object]:
@@ -61,7 +63,7 @@ class Records:
         return [dict(zip(arrays, row, strict=True)) for row in zip(*values, strict=True)]
 
     def typed(self, record: Mapping[str, object]) -> tuple[rowwise.Row, list[str]]:
-        row, reasons = {}, []
+        row, reasons = self._absent.copy(), []
         for name, key, read in self._layout(tuple(record)):
             try:
                 row[name] = read(record[key])

@@ -18,7 +18,7 @@ SUFFIXES = {"onnx": ".onnx", "c": ".c", "st": ".st", "xlsx": ".xlsx", "python": 
 def export(folder: Path | str, to: str, output: Path | str | None = None) -> Path:
     """Writes the model of a result folder as onnx, c, st, xlsx or python, and returns the file.
 
-    That is `output`, or else a file in the folder, which the next build of the folder removes.
+    That is `output`, or else a file in the folder, which the next build of the folder removes. One that you name stays.
     To mlflow, `folder` is a model file, and `output` the folder of the MLflow Project.
     To owl, `folder` is a model file too, and the ontology goes to `output` or else beside it.
     """
@@ -53,7 +53,7 @@ def export(folder: Path | str, to: str, output: Path | str | None = None) -> Pat
     if path.resolve() in {(source.parent / name).resolve() for name in built}:
         raise InputError(f"{path} is part of the result; write the export to another file")
     content = render(Listing(predictor, summary.get("training_inputs"), sha256(read).hexdigest()))
-    if summary and path.resolve().parent == source.parent.resolve():
+    if summary and path.resolve() == (source.parent / f"model{SUFFIXES[to]}").resolve():
         results.add_export(path.resolve(), content, still_holds=lambda: source.read_bytes() == read)
     else:
         replace_file(path, content)

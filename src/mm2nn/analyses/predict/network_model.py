@@ -44,7 +44,7 @@ def from_network_model(path: Path, table: Path | None, seed: int) -> PredictJob:
         variables,
         inputs,
         units={variable.name: variable.unit or "" for variable in model.variables},
-        declared_range=None if None in (ends := (model.output.low, model.output.high)) else ends,
+        ranges={} if None in (ends := (model.output.low, model.output.high)) else {model.output.variable.name: ends},
         members=members,
         logarithmic=model.output.logarithmic,
         seed=seed,

@@ -26,7 +26,8 @@ def profile(fitted: Fit, table: pd.DataFrame) -> tuple[list[dict[str, Any]], byt
     fields = tuple(sorted(predictor.program.fields, key=lambda field: order.index(labels[field.name])))
     start, metric = _start(predictor, table[list(labels)]), predictor.metric
     upstream = [{"name": stage.task.metric.name, "unit": stage.task.metric.unit} for stage in fitted.upstream]
-    return ranking, orjson.dumps(
+    idle = {labels[field.name] for field in fields if field.optional}
+    return [entry for entry in ranking if entry["name"] not in idle], orjson.dumps(
         {
             "metric": {"unit": metric.unit, "levels": metric.levels, "upstream": upstream},
             "inputs": [

@@ -46,7 +46,7 @@ def result(job: PredictJob) -> Result:
     files: dict[str, Content] = {
         "model.pmml": pmml.render(predictor, pmml.examples_of(table)),
         "model.pfa": pfa.render(predictor),
-        "data.csv": partial(write_csv, reduced_table(task, inputs, job.dataset)[0]),
+        "data.csv": partial(write_csv, reduced_table(task, [*inputs, *fitted.watched.inputs], job.dataset)[0]),
         **parts.files,
         **remembered(
             fitted, job.rows, job.dataset.query, score.confusion.macro_f1 if score.is_category else score.rmse

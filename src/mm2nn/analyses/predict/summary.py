@@ -18,7 +18,6 @@ from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.grades import TESTED_ON
 from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.validation import Validation
-from mm2nn.transforms.draft import Task
 
 
 def summary(
@@ -40,7 +39,7 @@ def summary(
         "other_validations": [
             _figures(score, validation) for score in validation.scores if score is not validation.leading
         ],
-        "training_inputs": {name: seen(given, task, learned) for name, given in fitted.settings.inputs.items()},
+        "training_inputs": {name: seen(given, fitted, learned) for name, given in fitted.checked.inputs.items()},
         "upstream": {stage.task.metric.name: list(stage.preparation.inputs) for stage in fitted.upstream},
         "giveaways": {name: leak.share for leak in leaks for name in leak.inputs},
         "combinations": list(map(list, dict.fromkeys(region.named for region in fitted.cautions.regions))),
@@ -76,9 +75,11 @@ def _of_levels(score: Score) -> dict[str, Any]:
     }
 
 
-def seen(given: NumberInput | CategoryInput, task: Task, table: pd.DataFrame) -> dict[str, Any]:
+def seen(given: NumberInput | CategoryInput, fitted: Fit, table: pd.DataFrame) -> dict[str, Any]:
+    task = fitted.task
     columns = [field.column for field in task.variables.reduced_to([given.name]).fields]
     facts = {"columns": columns, "unit": task.units.get(given.name, ""), "gaps": given.gaps}
+    facts["only_checked"] = given.name not in fitted.settings.inputs
     values = table[given.name].dropna()
     if isinstance(given, CategoryInput):
         shares = values.value_counts(normalize=True).reindex(list(given.levels), fill_value=0)

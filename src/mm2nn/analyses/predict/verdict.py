@@ -54,6 +54,12 @@ def _cautions(job: PredictJob, fitted: Fit) -> Iterator[str]:
             rows = counted(int(outlier_mask(own, len(job.rows)).sum()), "row")
             names = listed(dict.fromkeys(one.name for one in own), most=MOST_LISTED)
             yield f"The model did not learn from the wild readings of {names} in {rows}. The figures {figures}."
+    constant = (one.removed for one in fitted.trace if one.rule == "drop_constant" and one.removed)
+    if unchecked := [name for name in constant if name not in fitted.checked.inputs and fitted.preparation.inputs]:
+        yield (
+            f"The data does not vary in {listed(unchecked, most=MOST_LISTED)}, so the model holds only while that "
+            "stays as it was. Declare a range or levels, and the status will check it."
+        )
     for name, levels in fitted.cautions.unlearned.items():
         yield f"The model knows too little of {name} {listed(levels, most=MOST_LISTED)}, as their status says."
     yield from disclosures([fitted], "rows")
@@ -106,8 +112,8 @@ def _told(task: Task, validation: Validation, found: Grade, leaks: Sequence[Leak
     yield from _sequence(validation, metric)
     if validation.growth > 1 / CLEARLY_BETTER:
         yield (
-            f"{metric.name} drifts in a way that the inputs do not explain, so expect a typical error nearer "
-            f"{amount(validation.growth * score.rmse, metric.unit, 2)} from now on. The error bars allow for that."
+            f"{metric.name} drifts in a way that the inputs do not explain, so expect errors about "
+            f"{validation.growth - 1:.0%} larger from now on. The error bars were widened to match."
         )
     yield from (
         _levels(score, metric) if metric.levels else (_against_simpler(score, task), _interval(validation, metric))

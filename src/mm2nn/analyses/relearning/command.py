@@ -8,6 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mm2nn.analyses import versions
 from mm2nn.analyses.relearning.fed_back import fed_back
 from mm2nn.analyses.relearning.result import Kind, result
@@ -15,9 +17,13 @@ from mm2nn.analyses.relearning.scorecard import scorecard
 from mm2nn.analyses.tracking import track
 from mm2nn.core.faults import InputError, did_you_mean
 from mm2nn.core.summaries import required_summary, summary_of
+from mm2nn.core.wording import listed
+from mm2nn.data import Dataset
+from mm2nn.learning.outliers import outlier_mask
 from mm2nn.learning.rows import Rows
 from mm2nn.live.feedback import learned_until
 from mm2nn.pipeline.continuing import STRATEGIES, continued, respelled, unseen
+from mm2nn.pipeline.fit import outliers_of
 from mm2nn.pipeline.memory import MEMORY, Memory
 from mm2nn.pipeline.validation_units import validation_units
 
@@ -70,6 +76,7 @@ def learn(
             name = name or f"feedback {len(memory.experiences)}"
         else:
             raise InputError(f"{folder} learns from recordings, which feedback does not hold; give them with --data")
+        dataset = _without_outliers(memory, dataset)
         fresh = unseen(memory, table := respelled(memory, dataset.table))
         if not len(fresh):
             raise InputError(f"{folder} has had every row of {data} already, so there is nothing new to learn")
@@ -110,6 +117,17 @@ def rollback(folder: Path | str, version: int | None = None) -> Learned:
         stored = versions.make_current(folder, version, replacing=summary)
     account = f"Version {version} is current" + (f", and version {left} is kept." if left != version else ".")
     return Learned(versions.place(folder, version), version, True, stored, account)
+
+
+def _without_outliers(memory: Memory, dataset: Dataset) -> Dataset:
+    """Whole rows go, since a filled gap would count as something new that the version knows."""
+    rows = Rows(respelled(memory, dataset.table), memory.task.metric, np.arange(len(dataset.table)))
+    if not (found := outliers_of(memory.task, rows)):
+        return dataset
+    names = listed(dict.fromkeys(one.name for one in found), "or")
+    return dataset.only(
+        np.flatnonzero(~outlier_mask(found, len(rows))), f"{names} lies far beyond all its other values"
+    )
 
 
 def _check_settings(strategy: str, margin: float, strength: float | None) -> None:

@@ -46,9 +46,7 @@ class Predicting:
             "profiler.json": profiled,
         }
         parts.facts |= {key: self.summary[key] for key in STILL_TRUE} | {
-            "training_inputs": {
-                name: seen(given, memory.task, rows.table) for name, given in memory.preparation.inputs.items()
-            },
+            "training_inputs": {name: seen(given, fitted, rows.table) for name, given in fitted.checked.inputs.items()},
             "importance": importance,
         }
         return parts

@@ -78,12 +78,15 @@ def _metric(facts: Json) -> Metric:
 
 
 def _field(facts: Json) -> Field:
-    name, column, kind, unit, missing, position = members(facts, "name column kind unit missing position")
+    facts = {"optional": False, **facts} if isinstance(facts, dict) else facts
+    name, column, kind, unit, missing, position, optional = members(
+        facts, "name column kind unit missing position optional"
+    )
     if kind not in ("number", "category"):
         raise unexpected(kind, '"number" or "category"')
     if position is not None and not (type(position) is int and 0 < position < 10**9):
         raise unexpected(position, "the position of a column")
-    return Field(text(name), text(column), kind, text(unit), texts(missing), position)
+    return Field(text(name), text(column), kind, text(unit), texts(missing), position, optional is True)
 
 
 def _action(document: Json, fields: tuple[Field, ...], outputs: tuple[str, ...]) -> Action:

@@ -176,6 +176,7 @@ def _field(element: Element) -> Field:
         unit=facts.get("unit", ""),
         missing=tuple(filter(None, listed(element, "missing"))),
         position=int(position) if position else None,
+        optional=facts.get("optional") == "true",
     )
 
 
