@@ -171,6 +171,7 @@ def test_a_rebuild_leaves_no_export_that_looks_current(tmp_path):
         "model.pmml",
         "summary.json",
         "model.edited.py",
+        "other.c",
         "model.edited.st",
     }
     assert (folder / "model.edited.py").read_text() == "mine"
