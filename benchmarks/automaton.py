@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 import mm2nn
+from mm2nn.analyses.automaton.runtime.model import Machine, Signal
+from mm2nn.analyses.automaton.train.log import read_log, with_sampling
+from mm2nn.analyses.automaton.train.otala import learn
 from mm2nn.data import load
-from mm2nn.learning.automaton.log import read_log, with_sampling
-from mm2nn.learning.automaton.otala import learn
-from mm2nn.scoring.automaton.model import Machine, Signal
 from mm2nn.scoring.recordings import recordings
-from mm2nn.scoring.watching import watcher
+from mm2nn.scoring.watcher import open_watcher
 
 SAMPLES = Path(__file__).resolve().parent.parent / "samples"
 DRIVES = {"BLO": "BLO_Axis", "BHL": "BHL_Axis", "BHR": "BHR_Axis", "BRU": "BRU_Axis", "HR": "HAR", "HL": "HAL"}
@@ -26,7 +26,7 @@ DRIVES = {"BLO": "BLO_Axis", "BHL": "BHL_Axis", "BHR": "BHR_Axis", "BRU": "BRU_A
 def findings(result: Path, samples: pd.DataFrame, folder: Path) -> tuple[pd.DataFrame, float]:
     """With the CPU seconds of reading the file and replaying it."""
     samples.to_csv(folder / "new.csv", index=False)
-    start, watching = process_time(), watcher(result)
+    start, watching = process_time(), open_watcher(result)
     parts = recordings(load(watching.recipe.query(str(folder / "new.csv"))))
     found = [
         (float(one.time), one.kind, one.details["equipment"])
@@ -60,7 +60,7 @@ def engraver(folder: Path, hours: float) -> None:
     print(faults.groupby("fault")[["found", "as its kind"]].mean().join(faults.fault.value_counts()).round(3))
     print(f"{len(found)} findings for {len(faults)} faults")
 
-    parts = list(recordings(load(watcher(result).recipe.query(str(folder / "normal.csv")))))
+    parts = list(recordings(load(open_watcher(result).recipe.query(str(folder / "normal.csv")))))
     power = (Signal("power", "W", False, "Engraver"),)
     for signals in ((), power):
         start, machine = process_time(), with_sampling(Machine("Engraver", ("step",), ("step",), signals), parts)

@@ -18,9 +18,9 @@ from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 import mm2nn
-from mm2nn.analyses.batches.gathering import gathered
+from mm2nn.analyses.batches.dataset import load_batches
 from mm2nn.analyses.batches.job import from_statement
-from mm2nn.analyses.batches.reviewing import reviewed
+from mm2nn.analyses.batches.train.review import review_batches
 from mm2nn.language import read_model
 from mm2nn.signals.features import described
 from mm2nn.signals.runs import WHOLE, Run
@@ -54,7 +54,7 @@ def simulated(folder: Path, arguments: argparse.Namespace) -> None:
             samples.to_csv(folder / "plant.csv", index=False)
             checked = read_model(path, None)
             job, faulty = from_statement(checked, checked.analyses[0], 0), (faults != "").to_numpy()
-            for name, scores in reviewed(job, gathered(job)).scores.items():
+            for name, scores in review_batches(job, load_batches(job)).scores.items():
                 flagged = scores > 1
                 rows.append(
                     (count, size, name, roc_auc_score(faulty, scores), flagged[faulty].mean(), flagged[~faulty].mean())

@@ -11,9 +11,9 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import f1_score
 
 import mm2nn
-from mm2nn.analyses.classify.gathering import gathered
+from mm2nn.analyses.classify.dataset import load_windows
 from mm2nn.analyses.classify.job import from_statement
-from mm2nn.analyses.classify.validation import folds
+from mm2nn.analyses.classify.train.validation import folds
 from mm2nn.language import read_model
 
 EDGE = 6_000  # samples; this copy of the data lacks up to 3 s at each end of its good runs only
@@ -39,7 +39,7 @@ def baseline(model: Path, seed: int) -> float:
     """On the same windows and folds."""
     checked = read_model(model)
     job = from_statement(checked, checked.analyses[0], seed)
-    found = gathered(job)
+    found = load_windows(job)
     windows, measured, predicted = found.windows, [], []
     x = np.log(welch(windows.values, nperseg=256, axis=1)[1]).reshape(len(windows), -1)
     for split in folds(job, found):

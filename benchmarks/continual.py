@@ -17,8 +17,8 @@ from sklearn.metrics import f1_score
 from threadpoolctl import threadpool_limits
 
 import mm2nn
-from mm2nn.analyses.classify.gathering import gathered_for
-from mm2nn.scoring.classify.model import Setup
+from mm2nn.analyses.classify.dataset import load_new_windows
+from mm2nn.analyses.classify.runtime.model import WindowClassifier
 
 WAYS = {  # the strategy, and whether a version that `learn` holds back is made current all the same
     "replay (the default)": ("replay", False),
@@ -63,7 +63,7 @@ def deal(tasks, home, random):
 
 def f1(folder, windows):
     """Of `bad` where there is such a class, and else the mean over the task's classes."""
-    setup = Setup.read(folder)
+    setup = WindowClassifier.read(folder)
     chosen = setup.chosen(setup.classifier(lambda name: (folder / name).read_bytes())(windows.values))
     measured, predicted = np.array(windows.levels)[windows.classes], np.array(setup.levels)[chosen]
     return f1_score(measured, predicted, labels=["bad"] if "bad" in measured else np.unique(measured), average="macro")
@@ -85,7 +85,7 @@ def trial(home, tasks, rate, signals, statement, seed):
         return mm2nn.build(model, home / name, seed=seed)[0].folder
 
     start = built("first", first)
-    tests = [gathered_for(Setup.read(start), files("test", task)).windows for task in tasks]
+    tests = [load_new_windows(WindowClassifier.read(start), files("test", task)).windows for task in tasks]
     began = process_time()
     whole = built("whole", "*")
     seconds = process_time() - began

@@ -14,8 +14,8 @@ from scipy.cluster.hierarchy import ward
 from sklearn.metrics import adjusted_rand_score, f1_score
 
 import mm2nn
-from mm2nn.learning.cycles.clustering import clustered
-from mm2nn.signals.sampling import standardised
+from mm2nn.analyses.cycles.train.clustering import clustered
+from mm2nn.signals.resampling import standardised
 
 SAMPLE = Path(__file__).resolve().parent.parent / "samples/actuator"
 SIMULATION = runpy.run_path(str(SAMPLE / "simulate.py"))

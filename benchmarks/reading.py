@@ -11,8 +11,8 @@ from time import perf_counter, process_time
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.program import Field, Program
 from mm2nn.data import Query, load, write_csv
+from mm2nn.ir.program import Field, Program
 
 
 def simulated(rows: int) -> pd.DataFrame:

@@ -19,19 +19,20 @@ from sklearn.metrics import f1_score
 
 import mm2nn
 from mm2nn.analyses import classify, predict
-from mm2nn.analyses.classify import spectral
-from mm2nn.analyses.classify.gathering import gathered
+from mm2nn.analyses.classify.dataset import load_windows
+from mm2nn.analyses.classify.learners import ClassifySettings
+from mm2nn.analyses.classify.train import spectral
 from mm2nn.knowledge.base import KnowledgeBase
-from mm2nn.knowledge.describing import context_of
+from mm2nn.knowledge.context import context_of
 from mm2nn.knowledge.entry import Entry
 from mm2nn.knowledge.fingerprint import of_windows
 from mm2nn.knowledge.graph import statements
-from mm2nn.knowledge.suggesting import Route, suggest
+from mm2nn.knowledge.ranking import Route, suggest
 from mm2nn.language import read_model
-from mm2nn.learning.classify.windows import Asked
+from mm2nn.pipeline.continual.checkpoint import Checkpoint, checkpoint_files
+from mm2nn.pipeline.continual.warm_start import WarmStart
 from mm2nn.pipeline.fit import fit
-from mm2nn.pipeline.memory import MEMORY, Memory, remembered
-from mm2nn.pipeline.starting import Start
+from mm2nn.results.summary import CHECKPOINT
 
 MILLS = Path(__file__).parent.parent / "samples" / "mills"
 STORED_MILLS, NEW_MILLS, STORED_ROWS, TEST_ROWS = 3, 6, 300, 2_000
@@ -52,12 +53,12 @@ def checked(text, scratch):
 
 
 def stored(name, context, fitted, rows, query):
-    memory = Memory.read(remembered(fitted, rows, query, 0.0)[MEMORY])
+    memory = Checkpoint.read(checkpoint_files(fitted, rows, query, 0.0)[CHECKPOINT])
     return Entry(name, name, context, "", {}, None, ""), memory
 
 
 def start_of(suggestion, memories):
-    return Start(memories[suggestion.entry.id], suggestion.entry.name, suggestion.route is Route.CONTINUAL)
+    return WarmStart(memories[suggestion.entry.id], suggestion.entry.name, suggestion.route is Route.CONTINUAL)
 
 
 def bosch(options, scratch):
@@ -69,8 +70,8 @@ def bosch(options, scratch):
             MACHINING.format(files=files, machine=home.parent.name, operation=home.name), scratch
         )
         job = classify.from_statement(model, statement, 0)
-        rows, context = spectral.rows_of(gathered(job).windows), context_of(model, statement)
-        entry, memories[name] = stored(name, context, spectral.fitted(rows, Asked()), rows, job.queries[0])
+        rows, context = spectral.rows_of(load_windows(job).windows), context_of(model, statement)
+        entry, memories[name] = stored(name, context, spectral.fitted(rows, ClassifySettings()), rows, job.queries[0])
         entries.append(entry)
         pairs[name] = rows, context
     for number, (name, (rows, context)) in enumerate(pairs.items()):
@@ -87,7 +88,7 @@ def bosch(options, scratch):
             starts = {"suggested": ranked[0], "random": ranked[random.integers(len(ranked))], "scratch": None}
             scores = {}
             for way, one in starts.items():
-                fitted = spectral.fitted(train, Asked(seed=seed, start=one and start_of(one, memories)))
+                fitted = spectral.fitted(train, ClassifySettings(seed=seed, start=one and start_of(one, memories)))
                 said = fitted.predictor.evaluate(test)["predicted_health"]
                 scores[way] = f1_score(test["health"] == "bad", said == "bad")
             found.append({"pair": name, **scores})

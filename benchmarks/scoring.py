@@ -19,11 +19,11 @@ from pypmml import PMMLContext
 from threadpoolctl import threadpool_limits
 
 import mm2nn
-from mm2nn.core.estimators import Estimator, Forest, Layer, Network
-from mm2nn.core.expressions import Constant, Reference
-from mm2nn.core.predictor import OK, STATUS, Metric, Predictor
-from mm2nn.core.program import Define, Estimate, Field, Program
 from mm2nn.generators import pmml
+from mm2nn.ir.estimators import Estimator, Forest, Layer, Network
+from mm2nn.ir.expressions import Constant, Reference
+from mm2nn.ir.predictor import OK, STATUS, Metric, Predictor
+from mm2nn.ir.program import Define, Estimate, Field, Program
 from mm2nn.learning.boosting import _trees
 
 DEMO = Path(__file__).resolve().parent.parent / "samples/milling"

@@ -37,9 +37,9 @@ def alarms(log: pd.DataFrame, detector: str, window: int, folder: Path) -> np.nd
     )
     # The report's charts and its comparison of detectors would take most of the time, and change no verdict.
     with (
-        patch("mm2nn.analyses.batches.result.figures"),
-        patch("mm2nn.analyses.reporting.render", return_value=""),
-        patch("mm2nn.analyses.batches.reviewing.ALWAYS", ("limits", "pca")),
+        patch("mm2nn.analyses.batches.build.figures"),
+        patch("mm2nn.reporting.report.render", return_value=""),
+        patch("mm2nn.analyses.batches.train.review.ALWAYS", ("limits", "pca")),
     ):
         result = mm2nn.build(folder / "rig.mfg", folder)[0].folder
     app(["score", str(result), str(folder / "new.csv"), "-o", str(folder / "scored.csv")], standalone_mode=False)

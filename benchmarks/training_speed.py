@@ -23,7 +23,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
-from mm2nn.core.columns import Numbers
+from mm2nn.ir.columns import Numbers
 from mm2nn.learning.network.adam import adam
 from mm2nn.learning.network.keras_trainer import ENVIRONMENT
 from mm2nn.learning.network.marquardt import marquardt

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mm2nn.core.estimators import LEAF, Estimator, Forest, Kernel, Layer, Linear, Network
-from mm2nn.core.expressions import Call, Constant, Expression, Reference
-from mm2nn.core.program import Define, Program, Step
+from mm2nn.ir.estimators import LEAF, Estimator, Forest, Kernel, Layer, Linear, Network
+from mm2nn.ir.expressions import Call, Constant, Expression, Reference
+from mm2nn.ir.program import Define, Program, Step
 
 
 def printed(program: Program, outputs: Sequence[str]) -> dict[str, Any]:

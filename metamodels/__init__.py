@@ -14,7 +14,7 @@ from pyecore.ecore import BadValueError, EObject, EPackage, EStructuralFeature
 from pyecore.resources import URI, ResourceSet
 from pyecore.resources.xmi import XMIResource
 
-from mm2nn.core.faults import Fault, InputError
+from mm2nn.common.errors import Fault, InputError
 
 MOST_BYTES = 100_000_000
 _SCHEMA_LOCATION = "{http://www.w3.org/2001/XMLSchema-instance}schemaLocation"

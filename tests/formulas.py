@@ -6,8 +6,8 @@ from itertools import product
 import pandas as pd
 from hypothesis import strategies as st
 
-from mm2nn.core.expressions import Constant, Reference, call
-from mm2nn.core.program import Field
+from mm2nn.ir.expressions import Constant, Reference, call
+from mm2nn.ir.program import Field
 
 FIELDS = (Field("x", "x"), Field("y", "y"), Field("s", "s", "category"), Field("t", "t", "category"))
 _PAIRS = [*product([None, 0.0, -1.5, 2.0], [None, 0.0, 2.0]), (800.0, 0.5), (-8.0, -3.0)]

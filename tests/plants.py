@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 import mm2nn
-from mm2nn.core.predictor import Metric
-from mm2nn.core.program import Field, Program
+from mm2nn.ir.predictor import Metric
+from mm2nn.ir.program import Field, Program
 from mm2nn.learning.rows import Rows
-from mm2nn.transforms.draft import Draft, Task
+from mm2nn.transforms.search_state import SearchState, Task
 
 
 def uniform(rows, names, seed=0):
@@ -26,7 +26,7 @@ def draft(table, **settings):
     fields = tuple(Field(name, name, "category" if is_category(column) else "number") for name, column in table.items())
     metric = Metric("y", "y", levels=tuple(table.y.cat.categories) if is_category(table.y) else ())
     task = Task(metric, Program(fields), tuple(table.columns.drop("y")), **settings)
-    return Draft(task, Rows(table, metric, np.arange(len(table))), task.inputs)
+    return SearchState(task, Rows(table, metric, np.arange(len(table))), task.inputs)
 
 
 def write_model(folder, table, statement="predict y { hidden 3 }", data="", hidden_columns=()):

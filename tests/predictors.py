@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import level_key
-from mm2nn.core.estimators import LEAF, Forest, Kernel, Layer, Linear, Network, Tree
-from mm2nn.core.expressions import Constant, as_level, call
-from mm2nn.core.expressions import Reference as R
-from mm2nn.core.predictor import Metric, Predictor
-from mm2nn.core.program import Define, Estimate, Field, Program
+from mm2nn.ir.columns import level_key
+from mm2nn.ir.estimators import LEAF, Forest, Kernel, Layer, Linear, Network, Tree
+from mm2nn.ir.expressions import Constant, as_level, call
+from mm2nn.ir.expressions import Reference as R
+from mm2nn.ir.predictor import Metric, Predictor
+from mm2nn.ir.program import Define, Estimate, Field, Program
 
 FIELDS = (
     Field("temp", "Temp (°C)", unit="°C", missing=("-9999", "n/a")),

@@ -2,11 +2,13 @@
 
 import filecmp
 import io
+import os
 import shutil
 import subprocess
 import sys
 import sysconfig
 import venv
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -79,11 +81,18 @@ def test_samples_are_what_their_scripts_write(script, tmp_path):
     assert filecmp.cmpfiles(script.parent, tmp_path, shipped, shallow=False)[0] == shipped
 
 
+def source_files(package=ROOT / "src/mm2nn"):
+    found = os.walk(package, followlinks=True)
+    return [Path(folder, name) for folder, _, names in found for name in names if not name.endswith((".pyc", ".md"))]
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_copy_runs_the_demo_from_another_folder(source, tmp_path):
-    """Only mm2nn itself is installed afresh; its dependencies are this environment's."""
+    """Only mm2nn itself is installed afresh. The wheel comes from a clone as Windows makes it."""
     git, clone, environment = require("git"), tmp_path / "clone", tmp_path / "env"
-    subprocess.run([git, "clone", "--quiet", ROOT, clone], check=True)
+    windows = ["--config", "core.symlinks=false", "--config", "core.autocrlf=true"] if source == "wheel" else []
+    subprocess.run([git, "clone", "--quiet", *windows, ROOT, clone], check=True)
+    assert (clone / "src/mm2nn/generators").is_dir() == (not windows)
     venv.create(environment, symlinks=True)
     pip = [sys.executable, "-m", "pip", "--quiet"]
     if source == "wheel":
@@ -95,8 +104,10 @@ def test_an_installed_copy_runs_the_demo_from_another_folder(source, tmp_path):
     subprocess.run(
         [python, *pip[1:], "install", "--no-deps", "--no-build-isolation", "--ignore-installed", what], check=True
     )
+    shutil.copytree(clone / MILLING.relative_to(ROOT), tmp_path / "work")
     shutil.rmtree(clone)
-    shutil.copytree(MILLING, tmp_path / "work")
+    sources = {path.relative_to(ROOT / "src") for path in source_files()}
+    assert sources == {path.relative_to(packages) for path in source_files(packages / "mm2nn")}
 
     home = run("-c", "import mm2nn.generators as g; print(g.__file__)", cwd=tmp_path / "work", program=python)
     assert home.stdout.startswith(str(packages))

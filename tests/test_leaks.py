@@ -18,8 +18,8 @@ import pytest
 from starlette.testclient import TestClient
 
 import mm2nn
-from mm2nn.learning.classify.familiar import microaggregate
-from mm2nn.scoring.classify.model import Setup
+from mm2nn.analyses.classify.runtime.model import WindowClassifier
+from mm2nn.analyses.classify.train.novelty import microaggregate
 from mm2nn.service import create_app
 from mm2nn.signals.spectra import features
 from plants import uniform
@@ -192,7 +192,7 @@ def test_results_of_format_1_lose_their_rows_on_the_way_out(tmp_path, monkeypatc
     cuts = pd.concat(pd.read_csv(tmp_path / lot / "cuts.csv") for lot in ("first", "second"))
     tables = {
         "cuts": cuts[["Feed (mm/min)", "Depth", "Length (cm)"]].to_numpy(),
-        "windows": Setup.read(out / "health").familiar.examples,
+        "windows": WindowClassifier.read(out / "health").familiar.examples,
     }
     assert {what for _, what in leaks(files_under(out), tables)} == {*tables, "a profiler's rows"}
     assert rows_in((out / "energy/versions/1/model.pmml").read_bytes(), tables["cuts"]) > 4

@@ -1,12 +1,12 @@
 """Blends the learners that the rules before it offered, and prints their leaderboard."""
 
 from mm2nn.learning.blend import blended
-from mm2nn.transforms.draft import Decision, Draft
+from mm2nn.transforms.search_state import Decision, SearchState
 
 RULE = "blend_plans"
 
 
-def blend_plans(draft: Draft) -> Draft:
+def blend_plans(draft: SearchState) -> SearchState:
     if len(draft.plans) == 1:
         return draft
     blend, error = blended(draft.plans, draft.trial, draft.random(RULE)), draft.trial.error

@@ -4,10 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from mm2nn.transforms.draft import Draft
+from mm2nn.transforms.search_state import SearchState
 
 
-def drop_constant(draft: Draft) -> Draft:
+def drop_constant(draft: SearchState) -> SearchState:
     reasons = {name: reason for name in draft.inputs if (reason := _flaw(draft.rows.table[name]))}
     for name in reasons.keys() & draft.task.keep:
         reasons[name] += ", so `keep` cannot hold it"

@@ -6,13 +6,13 @@ from typing import Any
 import pandas as pd
 from pyecore.ecore import EObject
 
-from mm2nn.core.expressions import Constant, Expression, Reference
-from mm2nn.core.program import Define, Program
 from mm2nn.data import Dataset
+from mm2nn.ir.expressions import Constant, Expression, Reference
+from mm2nn.ir.program import Define, Program
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.preparation import Feature
 from mm2nn.metamodels import package
-from mm2nn.transforms.draft import Task
+from mm2nn.transforms.search_state import Task
 
 
 def reduced_table(task: Task, inputs: Sequence[str], dataset: Dataset) -> tuple[pd.DataFrame, dict[str, str]]:

@@ -2,12 +2,12 @@
 
 from mm2nn.learning.gaussian import tune_gaussian
 from mm2nn.learning.target import TargetScale
-from mm2nn.transforms.draft import Draft
+from mm2nn.transforms.search_state import SearchState
 
 RULE = "fit_covariance"
 
 
-def fit_covariance(draft: Draft) -> Draft:
+def fit_covariance(draft: SearchState) -> SearchState:
     if draft.task.metric.levels:
         return draft
     tried = {"of the metric": tune_gaussian(draft.trial, draft.preparation, draft.random(RULE))}

@@ -2,13 +2,13 @@
 
 from mm2nn.learning.boosting import tune_boosting
 from mm2nn.learning.forest import try_forest
-from mm2nn.transforms.draft import Draft
+from mm2nn.transforms.search_state import SearchState
 
 RULE = "grow_trees"
 MANY_ROWS = 2_500
 
 
-def grow_trees(draft: Draft) -> Draft:
+def grow_trees(draft: SearchState) -> SearchState:
     seed, tried = int(draft.random(RULE).integers(2**31)), {}
     shapes = [(12, False), (48, False)] if len(draft.rows) >= MANY_ROWS else [(6, False), (16, True)]
     for leaves, random_cuts in shapes:

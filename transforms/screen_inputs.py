@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import Indices, Numbers
+from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.learning.forest import ExtraTrees
-from mm2nn.learning.relevance import certainty
-from mm2nn.transforms.draft import Decision, Draft
+from mm2nn.learning.relevance import clustered_t_statistic
+from mm2nn.transforms.search_state import Decision, SearchState
 
 RULE = "screen_inputs"
 JUDGED_ROWS, TREES = 1_500, 40
@@ -20,7 +20,7 @@ SOME_SKILL = 1.65  # standard errors
 LARGE_GAIN = 0.2  # of the metric's spread; a few groups can't make even such a gain certain
 
 
-def screen_inputs(draft: Draft) -> Draft:
+def screen_inputs(draft: SearchState) -> SearchState:
     task, rows = draft.task, draft.rows.sample(JUDGED_ROWS, draft.random(RULE))
     names = [name for name in draft.inputs if name in task.screened]
     if not names:
@@ -48,7 +48,7 @@ def screen_inputs(draft: Draft) -> Draft:
 
 
 def _shows_skill(gains: Numbers, units: Indices) -> bool:
-    return certainty(gains, units) > (1 if gains.mean() > LARGE_GAIN else SOME_SKILL)
+    return clustered_t_statistic(gains, units) > (1 if gains.mean() > LARGE_GAIN else SOME_SKILL)
 
 
 def _departures(values: Numbers, products: Indices, known: Indices) -> Numbers:

@@ -7,7 +7,7 @@ little each, fail that test one by one, so the rest come back in order for as lo
 from statistics import NormalDist
 
 from mm2nn.learning.relevance import Effect, Panel
-from mm2nn.transforms.draft import Decision, Draft
+from mm2nn.transforms.search_state import Decision, SearchState
 
 RULE = "select_features"
 CERTAIN = 2.5  # standard errors
@@ -17,7 +17,7 @@ LUCKY_GAIN = 8  # over the rows, as a share of the squared error
 SOME_SKILL = 1.65
 
 
-def select_features(draft: Draft) -> Draft:
+def select_features(draft: SearchState) -> SearchState:
     metric = draft.task.metric.name
     forced = [name for name in draft.inputs if name in draft.task.keep]
     if len(forced) == len(draft.inputs):

@@ -4,14 +4,13 @@ from math import prod
 
 import numpy as np
 
-from mm2nn.core.bayes import Node
-from mm2nn.core.columns import Numbers
+from mm2nn.ir.bayes_net import BayesNode
+from mm2nn.ir.columns import Numbers
 from mm2nn.learning.bayes.cuts import grow_parents
-from mm2nn.learning.bayes.order import Place
-from mm2nn.learning.bayes.plan import BayesPlan
-from mm2nn.learning.bayes.states import cells_of, node_of
+from mm2nn.learning.bayes.plan import BayesCandidate
+from mm2nn.learning.bayes.states import Place, cells_of, node_of
 from mm2nn.learning.bayes.table import metric_table, state_values
-from mm2nn.transforms.draft import Decision, Draft
+from mm2nn.transforms.search_state import Decision, SearchState
 
 RULE = "shape_bayes"
 STEPS = (1, 2, 4, 7, 12, 20, 40)
@@ -20,10 +19,10 @@ MOST_CELLS, MOST_ENTRIES = 4_096, 32_768
 WORTH_MORE_CELLS = 0.995
 
 
-def shape_bayes(draft: Draft) -> Draft:
+def shape_bayes(draft: SearchState) -> SearchState:
     task, random = draft.task, draft.random(RULE)
     name, levels = task.metric.name, task.metric.levels
-    metric = Node(name, levels=levels) if levels else node_of(draft.rows.table[name], METRIC_BANDS)
+    metric = BayesNode(name, levels=levels) if levels else node_of(draft.rows.table[name], METRIC_BANDS)
     most_cells = min(MOST_CELLS, MOST_ENTRIES // len(metric))
 
     held_out = _held_out(draft, metric, most_cells, random)
@@ -40,16 +39,18 @@ def shape_bayes(draft: Draft) -> Draft:
     table = [(str(steps), f"{prod(map(len, history[: steps + 1][-1])):,}", f"{errors[steps]:.4g}") for steps in STEPS]
     text = f"a table of {name} by the states of {shape}, the smallest that did well on held-out rows"
     decision = Decision(RULE, text, table=(("splits", "cells", "held-out error"), *table))
-    return draft.planning(BayesPlan(metric, parents, places, task.units, held_out[best]), decision)
+    return draft.planning(BayesCandidate(metric, parents, places, task.units, held_out[best]), decision)
 
 
-def _held_out(draft: Draft, metric: Node, most_cells: int, random: np.random.Generator) -> dict[int, Numbers]:
+def _held_out(
+    draft: SearchState, metric: BayesNode, most_cells: int, random: np.random.Generator
+) -> dict[int, Numbers]:
     parts: dict[int, list[Numbers]] = {steps: [] for steps in STEPS}
     for split in draft.trial.splits:
         training, test = draft.trial.rows.take(split.train), draft.trial.rows.table.iloc[split.test]
         inputs = tuple(name for name in draft.inputs if training.table[name].notna().any())
         history = grow_parents(training, inputs, STEPS[-1], most_cells, random) if inputs else [()]
-        predictions: dict[tuple[Node, ...], Numbers] = {}
+        predictions: dict[tuple[BayesNode, ...], Numbers] = {}
         for steps, found in parts.items():
             if (parents := history[: steps + 1][-1]) not in predictions:
                 values = metric_table(metric, parents, training, random) @ state_values(metric, training)

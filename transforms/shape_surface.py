@@ -1,12 +1,12 @@
 """Decides whether the response surface is a plane or has squares and products too, and whether it is of a logarithm."""
 
 from mm2nn.learning.linear import WORTH_PRODUCTS, tune_linear
-from mm2nn.transforms.draft import Draft
+from mm2nn.transforms.search_state import SearchState
 
 SHAPES = ("a plane", "a surface with squares and products")
 
 
-def shape_surface(draft: Draft) -> Draft:
+def shape_surface(draft: SearchState) -> SearchState:
     # Alone, it keeps the inputs' own units so that its equation can be read. In a blend it must not run away.
     features = draft.preparation.linear_features() if draft.task.family == "linear" else draft.preparation.features()
     rows, tried, tolls = draft.rows, {}, {}

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mm2nn.learning.network.plan import NetworkPlan, tune
+from mm2nn.learning.network.plan import NetworkCandidate, tune
 from mm2nn.learning.network.structure import Structure
-from mm2nn.learning.network.training import suits_marquardt
+from mm2nn.learning.network.trainers import suits_marquardt
 from mm2nn.learning.target import TargetScale
-from mm2nn.transforms.draft import Decision, Draft
+from mm2nn.transforms.search_state import Decision, SearchState
 
 RULE = "size_network"
 WIDE = 10
@@ -17,7 +17,7 @@ COMMITTEE, COMMITTEE_EDGES = 8, 20_000
 WORTH_MORE_NEURONS = 0.99
 
 
-def size_network(draft: Draft) -> Draft:
+def size_network(draft: SearchState) -> SearchState:
     task, random = draft.task, draft.random(RULE)
     if task.members:
         plan = tune(task.members[0], draft.trial, draft.preparation, random, logarithmic=task.logarithmic)
@@ -40,7 +40,7 @@ def size_network(draft: Draft) -> Draft:
     return _settled(draft, best.committee(size), tried, "the design that did best in trials")
 
 
-def _structures(draft: Draft) -> Iterator[Structure]:
+def _structures(draft: SearchState) -> Iterator[Structure]:
     """From small to large."""
     plain, banded = draft.preparation.features(), draft.preparation.features(bands=True)
     rows, outputs, hidden = len(draft.rows), len(draft.task.metric.levels) or 1, draft.task.hidden
@@ -56,7 +56,7 @@ def _structures(draft: Draft) -> Iterator[Structure]:
         yield Structure.dense(banded, deep, "rectifier", outputs)
 
 
-def _settled(draft: Draft, best: NetworkPlan, tried: list[NetworkPlan], why: str) -> Draft:
+def _settled(draft: SearchState, best: NetworkCandidate, tried: list[NetworkCandidate], why: str) -> SearchState:
     if draft.task.trainer == "keras":
         best, why = replace(best, keras=True), f"{why}; trained by Keras, after trials with the built-in trainer"
     count = "one network" if len(best.members) == 1 else f"the average of {len(best.members)} networks"
@@ -70,7 +70,7 @@ def _settled(draft: Draft, best: NetworkPlan, tried: list[NetworkPlan], why: str
     return draft.planning(best, Decision(RULE, text, table=(headings, *table)))
 
 
-def _described(plan: NetworkPlan) -> str:
+def _described(plan: NetworkCandidate) -> str:
     structure = plan.members[0]
     traits = [
         *dict.fromkeys(structure.activations[:-1]),

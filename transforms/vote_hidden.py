@@ -6,8 +6,8 @@ from dataclasses import replace
 from math import floor, sqrt
 from statistics import median_low
 
-from mm2nn.core.wording import counted
-from mm2nn.transforms.draft import Decision, Draft
+from mm2nn.common.text import counted
+from mm2nn.transforms.search_state import Decision, SearchState
 
 FORMULAS: dict[str, Callable[[int, int], float]] = {
     "(sqrt(1 + 8n) - 1) / 2": lambda n, o: (sqrt(1 + 8 * n) - 1) / 2,
@@ -31,7 +31,7 @@ def winner(votes: Iterable[int | None]) -> int:
     return median_low(counts) if most == 1 else min(vote for vote in counts if counts[vote] == most)
 
 
-def vote_hidden(draft: Draft) -> Draft:
+def vote_hidden(draft: SearchState) -> SearchState:
     inputs, outputs = len(draft.inputs), len(draft.task.metric.levels) or 1
     votes = ballot(inputs, outputs)
     voted = winner(votes.values())

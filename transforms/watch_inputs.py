@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import orth
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.wording import listed
+from mm2nn.common.text import listed
+from mm2nn.ir.columns import Numbers
 from mm2nn.learning.preparation import Preparation
-from mm2nn.transforms.draft import Decision, Draft
+from mm2nn.transforms.search_state import Decision, SearchState
 
 RULE = "watch_inputs"
 PAIRED_ROWS = 2_000
 IN_STEP = 0.85  # of an input's variance, which one that is kept explains
 
 
-def watch_inputs(draft: Draft) -> Draft:
+def watch_inputs(draft: SearchState) -> SearchState:
     task, table = draft.task, draft.rows.sample(PAIRED_ROWS, draft.random(RULE)).table
     readable = [name for name in task.settings(task.inputs) if name in task.units and table[name].notna().any()]
     kept, removed = (

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from mm2nn.core.columns import Numbers
+from mm2nn.ir.columns import Numbers
 from mm2nn.learning.confusion import Confusion
-from mm2nn.transforms.draft import Decision, Draft
+from mm2nn.transforms.search_state import Decision, SearchState
 
 POWERS = (0.5, 0.25, 0.75, 0.0, 1.0)  # of a level's rarity; the earlier wins a tie
 
 
-def weigh_levels(draft: Draft) -> Draft:
+def weigh_levels(draft: SearchState) -> SearchState:
     levels, classes = draft.task.metric.levels, draft.trial.rows.classes
     if classes is None or not draft.plans:
         return draft

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from itertools import product
 from unicodedata import normalize
 
-from mm2nn.core.bayes import BayesNet
-from mm2nn.core.expressions import claim_name
+from mm2nn.ir.bayes_net import BayesNet
+from mm2nn.ir.expressions import claim_name
 
 KEYWORDS = ("network", "variable", "probability", "property", "type", "discrete", "default", "table")
 _SIGNS = {"≤ ": "up to ", "> ": "over ", r"(?<!\w)-(?=\d)": "minus ", r"(?<=\d)\.(?=\d)": "p"}

@@ -3,10 +3,10 @@
 from importlib.metadata import version
 from itertools import product
 
-from mm2nn.core.bayes import BayesNet, Node
+from mm2nn.formats.pmml.dialect import NAMESPACE
 from mm2nn.generators.pmml.fields import extensions, typed
 from mm2nn.generators.pmml.markup import element
-from mm2nn.scoring.pmml.dialect import NAMESPACE
+from mm2nn.ir.bayes_net import BayesNet, BayesNode
 
 
 def render(net: BayesNet) -> bytes:
@@ -35,13 +35,13 @@ def render(net: BayesNet) -> bytes:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'.encode()
 
 
-def _data_field(node: Node, is_number: bool) -> str:
+def _data_field(node: BayesNode, is_number: bool) -> str:
     values = [] if is_number else [element("Value", value=state) for state in node.states]
     facts = extensions({"unit": node.unit, "process": node.process})
     return element("DataField", facts, *values, name=node.name, **typed("number" if is_number else "text"))
 
 
-def _mining_field(node: Node) -> str:
+def _mining_field(node: BayesNode) -> str:
     return element(
         "MiningField",
         name=node.name,
@@ -51,7 +51,7 @@ def _mining_field(node: Node) -> str:
     )
 
 
-def _bands(node: Node, field: str) -> str:
+def _bands(node: BayesNode, field: str) -> str:
     bins = (
         element(
             "DiscretizeBin", element("Interval", closure="openClosed", leftMargin=low, rightMargin=high), binValue=state

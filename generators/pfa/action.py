@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from mm2nn.core.estimators import Network
-from mm2nn.core.expressions import Call, Constant, Expression, Reference, call, type_of
-from mm2nn.core.functions import Type
-from mm2nn.core.program import Define, Estimate, Program
+from mm2nn.formats.pfa.dialect import NUMBERS, PREDEFINED, Json, constants, intake, type_of_field
+from mm2nn.formats.pfa.library import PAIRWISE, spelling
 from mm2nn.generators.pfa.models import Models
 from mm2nn.generators.pfa.names import avro_names, legal
-from mm2nn.scoring.pfa.dialect import NUMBERS, PREDEFINED, Json, constants, intake, type_of_field
-from mm2nn.scoring.pfa.library import PAIRWISE, spelling
+from mm2nn.ir.estimators import Network
+from mm2nn.ir.expressions import Call, Constant, Expression, Reference, call, type_of
+from mm2nn.ir.functions import Type
+from mm2nn.ir.program import Define, Estimate, Program
 
 DEEPEST = 24  # a deeper call gets a `let` of its own, because engines compile by recursion
 

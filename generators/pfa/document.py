@@ -4,11 +4,11 @@ import json
 from dataclasses import asdict
 from importlib.metadata import version
 
-from mm2nn.core.predictor import Predictor
+from mm2nn.formats.pfa.dialect import Json, nullable, record, result
+from mm2nn.formats.pfa.library import needed_by
 from mm2nn.generators.pfa.action import Action
 from mm2nn.generators.pfa.names import avro_names, legal
-from mm2nn.scoring.pfa.dialect import Json, nullable, record, result
-from mm2nn.scoring.pfa.library import needed_by
+from mm2nn.ir.predictor import Predictor
 
 
 def render(predictor: Predictor) -> bytes:

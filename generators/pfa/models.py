@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from mm2nn.core.estimators import LEAF, Estimator, Forest, Kernel, Layer, Linear, Network, Tree
-from mm2nn.scoring.pfa.dialect import Json, cell_type
+from mm2nn.formats.pfa.dialect import Json, cell_type
+from mm2nn.ir.estimators import LEAF, Estimator, Forest, Kernel, Layer, Linear, Network, Tree
 
 
 class Models:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from mm2nn.core.expressions import claim_name
+from mm2nn.ir.expressions import claim_name
 
 
 def legal(name: str, taken: set[str]) -> str:

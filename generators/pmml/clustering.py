@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from mm2nn.core.columns import Numbers
+from mm2nn.formats.pmml.dialect import NAMESPACE
 from mm2nn.generators.pmml.fields import typed
 from mm2nn.generators.pmml.markup import element, leaf, mining_schema
-from mm2nn.scoring.pmml.dialect import NAMESPACE
+from mm2nn.ir.columns import Numbers
 
 
 def clustering_model(name: str, clusters: Sequence[str], centres: Numbers, fields: Sequence[str]) -> bytes:

@@ -11,16 +11,16 @@ from importlib.metadata import version
 
 import pandas as pd
 
-from mm2nn.core.expressions import Reference, call
-from mm2nn.core.predictor import Metric, Predictor
-from mm2nn.core.program import Define, Estimate, Step
+from mm2nn.formats.pmml.dialect import NAMESPACE
 from mm2nn.generators.pmml.fields import Symbols, data_field, derived_field, extensions, typed
 from mm2nn.generators.pmml.gaps import with_explicit_gaps
 from mm2nn.generators.pmml.lowering import lowered
 from mm2nn.generators.pmml.markup import element, mining_schema, segmentation
 from mm2nn.generators.pmml.models import model, regression_table
 from mm2nn.generators.pmml.verification import steady, verification
-from mm2nn.scoring.pmml.dialect import NAMESPACE
+from mm2nn.ir.expressions import Reference, call
+from mm2nn.ir.predictor import Metric, Predictor
+from mm2nn.ir.program import Define, Estimate, Step
 
 
 def render(predictor: Predictor, examples: pd.DataFrame) -> bytes:

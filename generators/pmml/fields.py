@@ -3,13 +3,13 @@
 import json
 from collections.abc import Mapping
 
-from mm2nn.core.expressions import Call, Constant, Expression, Reference, claim_name, type_of
-from mm2nn.core.faults import InputError
-from mm2nn.core.functions import FUNCTIONS, Type
-from mm2nn.core.predictor import Predictor
-from mm2nn.core.program import Define, Field
+from mm2nn.common.errors import InputError
+from mm2nn.formats.pmml.dialect import DATA_TYPES, EXTENDER, OUTER_SPACES
 from mm2nn.generators.pmml.markup import BREAKS_CDATA, element, leaf
-from mm2nn.scoring.pmml.dialect import DATA_TYPES, EXTENDER, OUTER_SPACES
+from mm2nn.ir.expressions import Call, Constant, Expression, Reference, claim_name, type_of
+from mm2nn.ir.functions import FUNCTIONS, Type
+from mm2nn.ir.predictor import Predictor
+from mm2nn.ir.program import Define, Field
 
 _ORDERINGS = {"lessThan", "lessOrEqual", "greaterThan", "greaterOrEqual"}
 

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from mm2nn.core.expressions import Call, Constant, Expression, Reference, call, claim_name, joined
-from mm2nn.core.functions import FUNCTIONS
-from mm2nn.core.program import Define, Program, Step
+from mm2nn.ir.expressions import Call, Constant, Expression, Reference, call, claim_name, joined
+from mm2nn.ir.functions import FUNCTIONS
+from mm2nn.ir.program import Define, Program, Step
 
 Present: TypeAlias = frozenset[str]  # names known to hold no gap at some place in an expression
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import level_key
-from mm2nn.core.estimators import Network
-from mm2nn.core.expressions import Call, Constant, Expression, Reference, as_level, call, claim_name, joined, summed
-from mm2nn.core.faults import InputError
-from mm2nn.core.program import Define, Estimate, Field, Program, Step
+from mm2nn.common.errors import InputError
+from mm2nn.ir.columns import level_key
+from mm2nn.ir.estimators import Network
+from mm2nn.ir.expressions import Call, Constant, Expression, Reference, as_level, call, claim_name, joined, summed
+from mm2nn.ir.program import Define, Estimate, Field, Program, Step
 
 DEEPEST = 32  # calls within calls; guards add to that, and XML parsers stop at 256 elements
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from xml.sax.saxutils import escape
 
-from mm2nn.core.faults import InputError
+from mm2nn.common.errors import InputError
 
 _ENTITIES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 _PLAIN = re.compile(r"[\w .,()+-]{0,500}", re.ASCII)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.estimators import LEAF, Estimator, Forest, Kernel, Linear, Network, Tree
-from mm2nn.core.faults import InputError
+from mm2nn.common.errors import InputError
 from mm2nn.generators.pmml.fields import typed
 from mm2nn.generators.pmml.markup import element, escaped, leaf, mining_schema, segmentation
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.estimators import LEAF, Estimator, Forest, Kernel, Linear, Network, Tree
 
 DEEPEST_TREE = 100  # a deeper one might not load again: engines read and walk trees by recursion
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.predictor import Predictor
 from mm2nn.generators.pmml.markup import element, leaf
+from mm2nn.ir.predictor import Predictor
 
 EXAMPLES = 8
 PRECISION = 1e-7

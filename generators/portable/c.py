@@ -1,8 +1,8 @@
 """One file of C99 that needs math.h alone and allocates nothing."""
 
-from mm2nn.generators import pages
 from mm2nn.generators.portable.listing import BLANKS, Listing, folds
 from mm2nn.generators.portable.spelling import OPERATORS, Speller, functions, remark
+from mm2nn.reporting import rendering
 
 FORMS = {
     **OPERATORS,
@@ -26,7 +26,7 @@ FORMS = {
 def render(listing: Listing) -> bytes:
     tested = {node.detail[0] for node in listing.nodes if node.op == "is"}
     categories = [given for name, given in listing.inputs.items() if name in tested]
-    return pages.render(
+    return rendering.render(
         "export_c.txt",
         model=listing,
         spell=Speller(listing, FORMS, listing.names),

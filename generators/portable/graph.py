@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.functions import COMPARISONS
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.functions import COMPARISONS
 
 TRUTHS = {"true", "false", "present", "is", "and", "or", "not", *COMPARISONS}
 

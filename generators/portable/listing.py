@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
-from mm2nn.core.columns import level_key
-from mm2nn.core.expressions import claim_name
-from mm2nn.core.faults import InputError
-from mm2nn.core.predictor import Predictor
-from mm2nn.core.program import ExactField, Field
+from mm2nn.common.errors import InputError
 from mm2nn.generators.pfa.names import legal
 from mm2nn.generators.portable.graph import Node
 from mm2nn.generators.portable.lowering import Lowering, Value
 from mm2nn.generators.portable.texts import unsupported
+from mm2nn.ir.columns import level_key
+from mm2nn.ir.expressions import claim_name
+from mm2nn.ir.predictor import Predictor
+from mm2nn.ir.program import ExactField, Field
 
 DEEPEST = 5  # operations within operations, on one line
 LONGEST_WORD = 36

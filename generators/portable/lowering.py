@@ -10,15 +10,15 @@ from functools import partial, reduce
 
 import numpy as np
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.estimators import LEAF, Forest, Kernel, Linear, Network
-from mm2nn.core.expressions import Call, Constant, Expression, Reference
-from mm2nn.core.functions import COMPARISONS
-from mm2nn.core.program import Define, Estimate, Field, Program
 from mm2nn.data.cells.numbers import marker_values
 from mm2nn.generators.portable import texts
 from mm2nn.generators.portable.graph import FALSE, TRUE, Graph, Node
 from mm2nn.generators.portable.texts import Level, Text, unsupported
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.estimators import LEAF, Forest, Kernel, Linear, Network
+from mm2nn.ir.expressions import Call, Constant, Expression, Reference
+from mm2nn.ir.functions import COMPARISONS
+from mm2nn.ir.program import Define, Estimate, Field, Program
 
 HUGE = 1e307  # a workbook takes no constant that is much larger
 LARGEST_EXPONENT = 709.78

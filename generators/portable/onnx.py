@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.estimators import LEAF
-from mm2nn.core.expressions import claim_name
 from mm2nn.generators.portable.graph import FALSE, TRUE, Node
 from mm2nn.generators.portable.listing import BLANKS, Listing, Output, folds
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.estimators import LEAF
+from mm2nn.ir.expressions import claim_name
 
 OPSET, IR_VERSION = 20, 9  # the first with regular expressions and the joining of strings
 OPERATORS = {

@@ -2,9 +2,9 @@
 
 from mm2nn.data.cells.numbers import GAP_WORDS
 from mm2nn.data.csv_output import FORMULA, SIGNED
-from mm2nn.generators import pages
 from mm2nn.generators.portable.listing import Listing
 from mm2nn.generators.portable.spelling import OPERATORS, Speller, functions, remark
+from mm2nn.reporting import rendering
 
 FORMS = {
     **OPERATORS,
@@ -27,7 +27,7 @@ FORMS = {
 
 
 def render(listing: Listing) -> bytes:
-    return pages.render(
+    return rendering.render(
         "export_python.txt",
         model=listing,
         spell=Speller(listing, FORMS, listing.names),

@@ -5,11 +5,11 @@ Every identifier has a prefix, since each maker reserves words of its own.
 
 from functools import partial
 
-from mm2nn.core.faults import InputError
-from mm2nn.generators import pages
+from mm2nn.common.errors import InputError
 from mm2nn.generators.portable.listing import Listing
 from mm2nn.generators.portable.lowering import HUGE
 from mm2nn.generators.portable.spelling import OPERATORS, SINGLE_EQUALS, Speller, functions, remark
+from mm2nn.reporting import rendering
 
 LONGEST_STRING = 254
 MOST_CONSTANTS = 100_000
@@ -57,7 +57,7 @@ def render(listing: Listing) -> bytes:
             "build it `using network` or `using linear`"
         )
     names = {node: f"v_{name}" for node, name in listing.names.items()}
-    return pages.render(
+    return rendering.render(
         "export_st.txt",
         model=listing,
         spell=Speller(listing, FORMS, names, lambda number: f"LREAL#{_real(number)}"),

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from mm2nn.core.faults import InputError
-from mm2nn.core.program import Field
+from mm2nn.common.errors import InputError
 from mm2nn.generators.portable.graph import FALSE, TRUE, Graph, Node
+from mm2nn.ir.program import Field
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from mm2nn.core.columns import level_key
-from mm2nn.core.faults import InputError
-from mm2nn.core.predictor import STATUS
+from mm2nn.common.errors import InputError
 from mm2nn.data.cells.numbers import GAP_WORDS
 from mm2nn.generators.portable.graph import Node
 from mm2nn.generators.portable.listing import Input, Listing, Output
 from mm2nn.generators.portable.spelling import OPERATORS, SINGLE_EQUALS, Speller, functions
+from mm2nn.ir.columns import level_key
+from mm2nn.ir.predictor import STATUS
 
 CASES = 3
 FIRST_CASE, FIRST_INPUT = 4, 5  # a column and a row

@@ -4,18 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mm2nn.analyses.building import Built, build, check, optimize
-    from mm2nn.analyses.relearning import Learned, learn, rollback
-    from mm2nn.core.faults import InputError
+    from mm2nn.building.command import Built, build, check, optimize
+    from mm2nn.common.errors import InputError
     from mm2nn.drafting import init
-    from mm2nn.editing.blocks.serving import edit
+    from mm2nn.editing.blocks.app import edit
     from mm2nn.knowledge.base import KnowledgeBase
-    from mm2nn.knowledge.reusing import reuse
-    from mm2nn.live.monitoring import monitor
+    from mm2nn.knowledge.reuse import reuse
+    from mm2nn.live.monitor import monitor
+    from mm2nn.relearning.command import Learned, learn, rollback
     from mm2nn.scoring import Model, load
     from mm2nn.scoring.diagnosis import Diagnosis, diagnose
     from mm2nn.service import serve
-    from mm2nn.shipping.exporting import export
+    from mm2nn.shipping.export import export
     from mm2nn.shipping.packaging import package
 
 __all__ = [
@@ -43,23 +43,23 @@ __all__ = [
 
 # Names load on first use, so that scoring never waits for the parser or the trainers.
 _HOMES = {
-    "Built": "analyses.building",
-    "build": "analyses.building",
-    "check": "analyses.building",
-    "optimize": "analyses.building",
-    "export": "shipping.exporting",
-    "Learned": "analyses.relearning",
-    "learn": "analyses.relearning",
-    "rollback": "analyses.relearning",
-    "InputError": "core.faults",
-    "edit": "editing.blocks.serving",
+    "Built": "building.command",
+    "build": "building.command",
+    "check": "building.command",
+    "optimize": "building.command",
+    "export": "shipping.export",
+    "Learned": "relearning",
+    "learn": "relearning",
+    "rollback": "relearning",
+    "InputError": "common.errors",
+    "edit": "editing.blocks.app",
     "init": "drafting",
     "KnowledgeBase": "knowledge.base",
-    "reuse": "knowledge.reusing",
+    "reuse": "knowledge.reuse",
     "package": "shipping.packaging",
     "Model": "scoring",
     "load": "scoring",
-    "monitor": "live.monitoring",
+    "monitor": "live.monitor",
     "serve": "service",
     "Diagnosis": "scoring.diagnosis",
     "diagnose": "scoring.diagnosis",

@@ -14,7 +14,7 @@ import mm2nn
 from mm2nn import metamodels
 from mm2nn.data import load
 from mm2nn.scoring.recordings import recordings
-from mm2nn.scoring.watching import watcher
+from mm2nn.scoring.watcher import open_watcher
 
 CYCLE = [(10, 2, 100), (20, 3, 500), (30, 1, 200), (0, 2, 20)]
 PROCESS = "process Press { state step  equipment Ram { signal power [W]  counter meter [J] } }"
@@ -47,11 +47,11 @@ def learned(folder, table, settings="", process=PROCESS):
 def replay(result, table, cuts=()):
     """At each cut a new watcher takes over, from the memory of the last as JSON."""
     table.to_csv(path := result.folder.parent / "new.csv", index=False)
-    watching, found = watcher(result.folder), []
+    watching, found = open_watcher(result.folder), []
     dataset = load(watching.recipe.query(str(path)))
     for start, stop in zip([0, *cuts], [*cuts, len(table)], strict=True):
         found += [one for part in recordings(dataset, slice(start, stop)) for one in watching.feed(part)]
-        memory, watching = json.dumps(watching.memory(), allow_nan=False), watcher(result.folder)
+        memory, watching = json.dumps(watching.memory(), allow_nan=False), open_watcher(result.folder)
         watching.recall(json.loads(memory))
     return found + watching.finish()
 
@@ -109,7 +109,7 @@ def test_a_stuck_step_alarms_while_it_is_stuck(press):
 
 def test_a_silent_source_alarms_once(press):
     log([*CYCLE, CYCLE[0], (20, 1, 500)]).to_csv(path := press.folder.parent / "new.csv", index=False)
-    watching = watcher(press.folder)
+    watching = open_watcher(press.folder)
     assert watching.feed(next(recordings(load(watching.recipe.query(str(path)))))) == []
     assert [len(watching.idle(seconds)) for seconds in (1, 5, 6)] == [0, 1, 0]
 

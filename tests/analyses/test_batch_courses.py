@@ -10,9 +10,9 @@ import pytest
 from scipy.signal import lfilter
 
 import mm2nn
-from mm2nn.core.faults import InputError
-from mm2nn.live.monitoring import monitor
-from mm2nn.scoring.batches.forecaster import stretches
+from mm2nn.analyses.batches.runtime.arima import stretches
+from mm2nn.common.errors import InputError
+from mm2nn.live.monitor import monitor
 from mm2nn.signals.runs import Run
 from support import needs_keras
 

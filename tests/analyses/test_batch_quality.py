@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mm2nn
-from mm2nn.scoring.batches.lab_lstm import Course, LabLstm, Steps
-from mm2nn.scoring.batches.quality import first_ends
+from mm2nn.analyses.batches.runtime.lstm import BatchSequence, LabLstm, Steps
+from mm2nn.analyses.batches.runtime.quality import first_ends
 from mm2nn.signals.runs import Run
 
 PHASES = ("fill", "heat", "cool")
@@ -162,10 +162,10 @@ def test_the_lstm_joins_the_leaderboard_and_scores_without_keras(tmp_path):
 @pytest.mark.slow
 def test_our_lstm_gives_what_keras_gives_for_padded_batches():
     pytest.importorskip("keras")
-    from mm2nn.learning.batches.lab_lstm import network, padded
+    from mm2nn.analyses.batches.quality.lstm import network, padded
 
     random, steps = np.random.default_rng(0), Steps(2, 0, np.zeros(3), np.ones(3))
-    courses = [Course(random.normal(size=(length, 3)), np.zeros(length, int), np.zeros(0)) for length in (5, 20)]
+    courses = [BatchSequence(random.normal(size=(length, 3)), np.zeros(length, int), np.zeros(0)) for length in (5, 20)]
     model = network(3, 2)
     x, y = padded(list(map(steps, courses)), np.array([[1, np.nan], [2, 3]]))
     ours = [LabLstm(steps, *model.get_weights())(course) for course in courses]

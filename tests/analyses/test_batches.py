@@ -9,17 +9,16 @@ import pytest
 import sqlalchemy
 
 import mm2nn
-from mm2nn.analyses.batches.gathering import gathered
-from mm2nn.analyses.batches.job import from_statement
-from mm2nn.analyses.batches.reviewing import reviewed
+from mm2nn.analyses.batches.dataset import load_batches
+from mm2nn.analyses.batches.job import prepare_job
+from mm2nn.analyses.batches.train.review import review_batches
 from mm2nn.data import portions
 from mm2nn.language import read_model
-from mm2nn.live.feeding import Feeder
-from mm2nn.live.replaying import replay
-from mm2nn.live.sql_output import stored
-from mm2nn.live.tabling import score_recordings
-from mm2nn.live.tally import Tally
-from mm2nn.scoring.watching import watcher
+from mm2nn.scoring.feeder import Feeder
+from mm2nn.scoring.sampler import Tally
+from mm2nn.scoring.score_recordings import replay, score_recordings
+from mm2nn.scoring.sql_output import stored
+from mm2nn.scoring.watcher import open_watcher
 from support import ROOT, run
 
 SIMULATION = runpy.run_path(str(ROOT / "samples/reactor/simulate.py"))
@@ -39,8 +38,8 @@ def model(folder, samples=SAMPLES, settings='compare by "product"', data="plant.
 
 def read(path):
     checked = read_model(path, None)
-    job = from_statement(checked, checked.analyses[0], 0)
-    return job, gathered(job)
+    job = prepare_job(checked, checked.analyses[0], 0)
+    return job, load_batches(job)
 
 
 def verdicts(result, source):
@@ -72,7 +71,7 @@ def test_each_fault_is_found_and_placed(result):
 
 
 def test_products_are_found_when_none_is_declared(tmp_path):
-    review = reviewed(*read(model(tmp_path, settings="")))
+    review = review_batches(*read(model(tmp_path, settings="")))
     assert (review.groups == review.groups[0]).tolist() == list(SAMPLES.groupby("batch")["product"].first() == "resin")
     assert review.anomalous[FAULTS != ""].all()
 
@@ -82,7 +81,7 @@ def test_a_rare_product_is_pooled_and_a_lone_one_is_not_judged(tmp_path):
     rare = samples["batch"].isin(FAULTS[:15][FAULTS == ""].index[:5])
     samples.loc[rare, "product"], samples.loc[rare, "torque"] = "rare", samples["torque"][rare] + 30
     samples.loc[samples["batch"] == "B060", "product"] = "lone"
-    review = reviewed(*read(model(tmp_path, samples)))
+    review = review_batches(*read(model(tmp_path, samples)))
     scores = review.scores["limits"][review.groups == review.baseline.groups.index("rare")]
     assert len(scores) == 5 and (scores > 0.2).all() and np.median(scores) < 1
     assert review.reasons[-1] == "too few peers" and not review.anomalous[-1]
@@ -158,14 +157,14 @@ def test_new_batches_may_span_files_or_run_side_by_side(result, tmp_path):
 def test_a_watcher_goes_on_from_its_memory(result):
     class Forgetful:
         def __init__(self):
-            self.inner = watcher(result)
+            self.inner = open_watcher(result)
             self.recipe, self.finish = self.inner.recipe, lambda: self.inner.finish()
 
         def feed(self, samples):
             findings = []
             for rows in np.array_split(np.arange(len(samples.seconds)), 23):
                 findings += self.inner.feed(samples.only(rows))
-                memory, self.inner = json.dumps(self.inner.memory(), allow_nan=False), watcher(result)
+                memory, self.inner = json.dumps(self.inner.memory(), allow_nan=False), open_watcher(result)
                 self.inner.recall(json.loads(memory))
             return findings
 
@@ -210,7 +209,7 @@ def test_postgres_takes_text_in_columns_that_the_first_batch_left_empty(postgres
 def test_silence_ends_only_a_batch_that_looks_whole(result, tmp_path, missing, ended):
     batch = NEW[NEW["batch"] == "N001"]
     batch[: len(batch) - missing].to_csv(tmp_path / "one.csv", index=False)
-    live = watcher(result)
+    live = open_watcher(result)
     live.finish = list
     list(replay(str(tmp_path / "one.csv"), Feeder(live, Tally())))
     assert live.idle(0.001) == []

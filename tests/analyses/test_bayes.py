@@ -16,8 +16,7 @@ from lxml import etree
 import judges
 import mm2nn
 import plants
-from mm2nn.core.bayes import BayesNet, Node
-from mm2nn.core.inference import posteriors
+from mm2nn.ir.bayes_net import BayesNet, BayesNode, posteriors
 from mm2nn.learning.bayes.states import cells_of, node_of, states_of
 from mm2nn.pipeline.fit import fit
 from support import ROOT, run
@@ -176,7 +175,7 @@ def test_many_inputs_give_a_bounded_network():
 @given(st.integers(0, 10_000))
 def test_posteriors_are_those_of_the_joint_table(seed):
     random = np.random.default_rng(seed)
-    nodes = {name: Node(name, levels=tuple("uvw"[: random.integers(1, 4)])) for name in "abcdef"}
+    nodes = {name: BayesNode(name, levels=tuple("uvw"[: random.integers(1, 4)])) for name in "abcdef"}
     parents = {name: tuple(one for one in nodes if one < name and random.random() < 0.4) for name in nodes}
     tables = {n: random.dirichlet(np.ones(len(nodes[n])), [len(nodes[p]) for p in parents[n]]) for n in nodes}
     known = {name: np.eye(len(nodes[name]))[0] for name in random.choice(list(nodes), 2).tolist()}

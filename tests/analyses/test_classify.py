@@ -14,14 +14,14 @@ from sklearn.metrics import confusion_matrix, f1_score
 
 import mm2nn
 from mm2nn.analyses.classify import learners
-from mm2nn.analyses.classify.gathering import gathered, gathered_for
-from mm2nn.analyses.classify.job import from_statement
-from mm2nn.analyses.classify.validation import folds, tried
-from mm2nn.core.faults import InputError
+from mm2nn.analyses.classify.dataset import load_new_windows, load_windows
+from mm2nn.analyses.classify.job import prepare_job
+from mm2nn.analyses.classify.runtime.model import WindowClassifier
+from mm2nn.analyses.classify.train.validation import folds, tried
+from mm2nn.common.errors import InputError
 from mm2nn.language import read_model
-from mm2nn.live.tabling import scored
-from mm2nn.scoring.classify.model import Setup
-from mm2nn.scoring.watching import Samples, watcher
+from mm2nn.scoring.score_recordings import scored
+from mm2nn.scoring.watcher import Samples, open_watcher
 from mm2nn.signals import spectra
 from mm2nn.signals.windows import COARSE, EMPTY, SLOW, Windowing
 from support import ROOT
@@ -43,7 +43,7 @@ def model(folder, settings="window 256", data=RUNS):
 
 def job_of(path):
     checked = read_model(path)
-    return from_statement(checked, checked.analyses[0], 0)
+    return prepare_job(checked, checked.analyses[0], 0)
 
 
 def build(path):
@@ -122,7 +122,7 @@ def test_bad_statements_are_explained(tmp_path, settings, words):
 
 def test_no_run_or_group_is_on_both_sides_and_a_fit_sees_only_its_side(tmp_path, monkeypatch):
     job = job_of(model(tmp_path, "window 256 hop 64"))
-    found = gathered(job)
+    found = load_windows(job)
     splits, runs = folds(job, found), found.windows.runs
     assert sorted(np.concatenate([split.test for split in splits])) == list(range(22 * 37))
     assert all(set(runs[split.train]).isdisjoint(runs[split.test]) for split in splits)
@@ -137,7 +137,7 @@ def test_no_run_or_group_is_on_both_sides_and_a_fit_sees_only_its_side(tmp_path,
     assert seen.value.args[0] == set(runs[splits[0].train].tolist())
 
     job = job_of(model(tmp_path, data=RUNS.replace("kHz", 'kHz  group by "machine"')))
-    found = gathered(job)
+    found = load_windows(job)
     machines = found.runs["file"].str[:3].to_numpy()[found.windows.runs]
     assert sorted(list(set(machines[split.test])) for split in folds(job, found)) == [["M01"], ["M02"]]
 
@@ -148,7 +148,7 @@ def test_classes_in_a_column_and_files_at_two_rates(tmp_path):
         table.assign(t=table.index / rate, health=np.repeat(["good", "bad", "Good"], len(table) // 3)).set_axis(
             ["x", "y", "z", "t", "health"], axis=1
         ).to_csv(tmp_path / f"{name}.csv", index=False)
-    found = gathered(job_of(model(tmp_path, data='"*.csv" { time "t" }')))
+    found = load_windows(job_of(model(tmp_path, data='"*.csv" { time "t" }')))
     assert found.setup.windowing.rate == pytest.approx(2_000)
     assert found.windows.classes.tolist() == np.repeat([1, 0, 1] * 2, 10).tolist()
     assert "3 of the 6 runs were resampled to 2,000 Hz." in found.intake.notes
@@ -199,7 +199,7 @@ def test_a_stream_gives_the_same_findings_however_it_is_divided(built):
     values = vibration("bad", gain=4)
     values[300:320] = np.nan
     whole = Samples(dict(zip("xyz", values.T, strict=True)), np.arange(len(values)) / 2_000, str)
-    one, other, findings = watcher(built.folder), watcher(built.folder), []
+    one, other, findings = open_watcher(built.folder), open_watcher(built.folder), []
     for rows in np.split(np.arange(len(values)), [1, 255, 256, 257, 900, 2_000]):
         findings += other.feed(whole.only(rows))
         memory = json.dumps(other.memory(), allow_nan=False)
@@ -213,7 +213,7 @@ def test_a_stream_gives_the_same_findings_however_it_is_divided(built):
 def test_new_files_keep_the_classes_of_the_result(built, tmp_path):
     for health in ("GOOD", "broken"):
         SIMULATION["write"](tmp_path / health / "1.csv", vibration("good"))
-    windows = gathered_for(Setup.read(built.folder), tmp_path / "{health}/*.csv").windows
+    windows = load_new_windows(WindowClassifier.read(built.folder), tmp_path / "{health}/*.csv").windows
     assert windows.levels == ("bad", "good", "broken")
     assert np.bincount(windows.classes).tolist() == [0, 10, 10]
 

@@ -10,10 +10,9 @@ from joblib import parallel_config
 
 import mm2nn
 from mm2nn import metamodels
-from mm2nn.analyses.classify import convolutional
-from mm2nn.analyses.classify.learners import learned
-from mm2nn.core.faults import InputError
-from mm2nn.learning.classify.windows import Asked, Windows
+from mm2nn.analyses.classify.learners import ClassifySettings, Windows, fit_windows
+from mm2nn.analyses.classify.train.cnn import learner
+from mm2nn.common.errors import InputError
 from support import ROOT, needs_keras
 
 SAMPLE = ROOT / "samples" / "spindle"
@@ -57,12 +56,12 @@ def test_the_search_is_judged_on_measured_windows_that_no_made_up_one_draws_on(m
     def search(known, judged, *_):
         raise StopIteration(known, judged)
 
-    monkeypatch.setattr(convolutional, "search", search)
+    monkeypatch.setattr(learner, "search", search)
     runs = np.repeat(np.arange(14), 2)
     values = np.eye(14, dtype=np.float32)[runs, None].repeat(16, axis=1)  # a channel of its own marks each run
     windows = Windows(values, (runs < 4).astype(int), runs, runs, "health", ("good", "bad"), tuple("abcdefghijklmn"))
     with pytest.raises(StopIteration) as stop:
-        learned(windows, Asked("cnn", "dtw"))
+        fit_windows(windows, ClassifySettings("cnn", "dtw"))
     known, judged = stop.value.args
     assert np.bincount(known.classes).tolist() == [14, 14] and np.bincount(judged.classes).tolist() == [6, 4]
     assert not known.values[..., judged.runs].any()
@@ -75,6 +74,6 @@ def test_trials_that_make_no_sense_are_refused(tmp_path, settings):
 
 
 def test_a_missing_extra_is_named_before_training(tmp_path, monkeypatch):
-    monkeypatch.setattr("mm2nn.core.extras.find_spec", lambda name: name != "optuna")
+    monkeypatch.setattr("mm2nn.common.errors.find_spec", lambda name: name != "optuna")
     with pytest.raises(InputError, match="extra `deep`"):
         mm2nn.check(model(tmp_path, "window 256 using cnn"))

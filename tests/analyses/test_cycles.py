@@ -12,14 +12,14 @@ from sklearn.metrics import adjusted_rand_score
 
 import mm2nn
 from judges import assert_valid_pmml
+from mm2nn.analyses.cycles.train import ward
+from mm2nn.analyses.cycles.train.clustering import clustered
 from mm2nn.data import load
-from mm2nn.learning.cycles import ward
-from mm2nn.learning.cycles.clustering import clustered
-from mm2nn.live.tabling import scored
 from mm2nn.scoring.recordings import recordings
-from mm2nn.scoring.watching import watcher
-from mm2nn.signals.cutting import Cutting, Recording
-from mm2nn.signals.sampling import evenly, standardised
+from mm2nn.scoring.score_recordings import scored
+from mm2nn.scoring.watcher import open_watcher
+from mm2nn.signals.resampling import evenly, standardised
+from mm2nn.signals.segmentation import Cutting, Recording
 from plants import uniform, write_model
 from support import ROOT, require
 
@@ -153,7 +153,7 @@ def test_a_new_shape_is_unknown_however_the_samples_arrive(actuator, tmp_path):
     )
     path, found = save(tmp_path / "new.csv", 100 * force + np.random.default_rng(0).normal(0, 3, len(force))), []
     for size in (10_000, 333):
-        watching, names = watcher(actuator[0].folder), []
+        watching, names = open_watcher(actuator[0].folder), []
         dataset = load(watching.recipe.query(str(path)))
         for start in range(0, len(force), size):
             names += watching.feed(next(recordings(dataset, slice(start, start + size))))
@@ -183,7 +183,7 @@ def test_noise_holds_no_cycles(tmp_path):
 @pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr("mm2nn.analyses.cycles.gathering.SPREAD_FROM_BYTES", 0)
+    monkeypatch.setattr("mm2nn.analyses.cycles.dataset.SPREAD_FROM_BYTES", 0)
     table, noise = uniform(150, "ab")
     SIMULATION["write"](tmp_path, files=4, runs=6, seed=1)
     models = [

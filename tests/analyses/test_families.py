@@ -8,7 +8,7 @@ import pytest
 
 import mm2nn
 from judges import assert_valid_pmml, pypmml_scores, titus_scores
-from mm2nn.language.statements.predict import FAMILIES
+from mm2nn.language.statement import FAMILIES
 from plants import built, uniform
 from support import ROOT
 

@@ -18,19 +18,19 @@ from typer.testing import CliRunner
 
 import mm2nn
 from mm2nn import metamodels
-from mm2nn.analyses.relearning.scorecard import Marks, Scorecard
 from mm2nn.cli import app
-from mm2nn.core import folders
-from mm2nn.core.predictor import Metric
-from mm2nn.core.summaries import summary_of
+from mm2nn.common import folders
+from mm2nn.ir.predictor import Metric
 from mm2nn.learning.network.constraints import network_faults
 from mm2nn.learning.network.continual import Member, with_fisher
-from mm2nn.learning.network.growing import grown, widened
+from mm2nn.learning.network.expansion import grown, widened
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
-from mm2nn.pipeline.experience import held_out
-from mm2nn.pipeline.memory import Memory
+from mm2nn.pipeline.continual.checkpoint import Checkpoint
+from mm2nn.pipeline.continual.experience import held_out
+from mm2nn.relearning.scorecard import Marks, Scorecard
+from mm2nn.results.summary import summary_of
 from mm2nn.service import create_app
 from plants import built, uniform, write_model
 
@@ -55,7 +55,7 @@ def error(folder, table):
 
 
 def memory(folder):
-    return Memory.read((folder / "memory.json").read_bytes())
+    return Checkpoint.read((folder / "memory.json").read_bytes())
 
 
 @pytest.fixture(scope="module", autouse=True)

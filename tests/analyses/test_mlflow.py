@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import mm2nn
-from mm2nn.analyses import tracking
+from mm2nn.results import tracking
 
 MODEL = 'data "rows.csv"\nprocess P {\nparameter x\nmetric y\n}\npredict y using linear\n'
 needs_mlflow = pytest.mark.skipif(not find_spec("mlflow"), reason="needs the extra mlflow")
@@ -78,7 +78,7 @@ def test_a_failing_tracker_loses_no_build_and_shows_no_secret(model, tmp_path, m
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv(tracking.URI, f"sqlite:///{tmp_path}/runs.db")
-    monkeypatch.setattr("mm2nn.core.extras.find_spec", lambda name: None)
+    monkeypatch.setattr("mm2nn.common.errors.find_spec", lambda name: None)
     tracking.track(tmp_path)
     assert "extra `mlflow`" in caplog.text
 

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 
 import formulas
-from mm2nn.core import predictor as predictors_module
-from mm2nn.core.estimators import LEAF, Forest, Kernel, Layer, Linear, Network, Tree
-from mm2nn.core.expressions import Reference, as_level, call, claim_name, type_of
-from mm2nn.core.program import Define, Field, Program
+from mm2nn.ir import predictor as predictors_module
+from mm2nn.ir.estimators import LEAF, Forest, Kernel, Layer, Linear, Network, Tree
+from mm2nn.ir.expressions import Reference, as_level, call, claim_name, type_of
+from mm2nn.ir.program import Define, Field, Program
 from predictors import FIELDS, PREDICTORS, RAW, assert_same, of_expressions, typed
 
 GAP, NO_TEXT = call("/", 0, 0), call("if", call("equal", 0, 1), "a")

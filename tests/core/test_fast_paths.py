@@ -10,13 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import formulas
-from mm2nn.core import rowwise
-from mm2nn.core.columns import Texts, from_table, part_of, to_array, to_frame
-from mm2nn.core.estimators import LEAF, Forest, Tree
-from mm2nn.core.expressions import KNOWN, Reference, call
-from mm2nn.core.functions import Function
-from mm2nn.core.program import Estimate
-from mm2nn.core.walking import Walker
+from mm2nn.ir import row_evaluator
+from mm2nn.ir.columns import Texts, from_table, part_of, to_array, to_frame
+from mm2nn.ir.estimators import LEAF, Forest, Tree
+from mm2nn.ir.expressions import KNOWN, Reference, call
+from mm2nn.ir.functions import Function
+from mm2nn.ir.packed_estimators import PackedForest
+from mm2nn.ir.program import Estimate
 from predictors import FEATURES, PREDICTORS, RAW, assert_same, of_expressions, regressor, typed
 
 TABLE = typed(formulas.ROWS, formulas.FIELDS)
@@ -27,7 +27,7 @@ def assert_all_paths_agree(predictor, table):
     plain = {name: np.broadcast_to(to_array(columns[name]), len(table)).copy() for name in predictor.outputs}
     expected = to_frame(plain, table.index)
     assert_same(predictor.evaluate(table), expected)
-    run = rowwise.compiled(predictor.plan)
+    run = row_evaluator.compiled(predictor.plan)
     kinds = {field.name: field.kind for field in predictor.program.fields}
     for place, record in enumerate(table.to_dict("index").values()):
         row = run({k: None if kinds[k] == "category" and pd.isna(v) else v for k, v in record.items()})
@@ -86,7 +86,7 @@ def test_walking_gives_the_same_bits_as_tree_after_tree(seed, trees, rows):
     random = np.random.default_rng(seed)
     forest = Forest(tuple(random_tree(random) for _ in range(trees)))
     features = random.choice([-np.inf, -1, -0.3, 0, 0.5, 1, 2, np.inf, np.nan], (rows, 3))
-    np.testing.assert_array_equal(Walker(forest)(features), forest(features))
+    np.testing.assert_array_equal(PackedForest(forest)(features), forest(features))
 
 
 def test_a_gap_goes_right_unless_the_node_says_left():

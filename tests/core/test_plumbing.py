@@ -6,10 +6,9 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 
-from mm2nn.core.extras import EXTRAS, require_extra
-from mm2nn.core.faults import InputError
-from mm2nn.core.storage import replace_file, replacing
-from mm2nn.core.wording import counted, listed
+from mm2nn.common.errors import EXTRAS, InputError, require_extra
+from mm2nn.common.files import replace_file, replacing
+from mm2nn.common.text import counted, listed
 from support import ROOT
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from mm2nn.core.program import Field, Program
 from mm2nn.data import DataError, Query, load
+from mm2nn.ir.program import Field, Program
 
 
 @pytest.fixture

@@ -16,11 +16,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy.io import loadmat, savemat
 
-from mm2nn.core.program import Field, Program
 from mm2nn.data import DataError, Query, load
 from mm2nn.data.formats import limits, matlab, workbook
 from mm2nn.data.formats import values as format_values
 from mm2nn.data.reader import open_sheet
+from mm2nn.ir.program import Field, Program
 
 TOOL = Field("tool", "tool", "category")
 reusing_files = settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mm2nn.core.program import Field, Program
 from mm2nn.data import DataError, Query, files, load
 from mm2nn.data.reader import open_sheet
+from mm2nn.ir.program import Field, Program
 
 TOOL = Field("tool", "tool", "category")
 FIELDS = (TOOL, Field("feed", "Feed rate"), Field("heat", "Temp (°C)"))

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mm2nn.core.program import Field, Program
 from mm2nn.data import Clock, DataError, Join, Nearest, Query, load
+from mm2nn.ir.program import Field, Program
 
 XY = Program((Field("x", "x"), Field("y", "y")))
 KEYS = st.lists(st.tuples(st.integers(0, 4), st.sampled_from("ab")), min_size=1, max_size=12)

@@ -3,9 +3,9 @@ import hashlib
 
 import pytest
 
-from mm2nn.core.expressions import Constant, Reference, call
-from mm2nn.core.program import Define, Field, Program
 from mm2nn.data import DataError, Query, load
+from mm2nn.ir.expressions import Constant, Reference, call
+from mm2nn.ir.program import Define, Field, Program
 
 X, Y = Reference("x"), Reference("y")
 

@@ -6,8 +6,8 @@ import io
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mm2nn.core.program import Field
 from mm2nn.data import DataError
+from mm2nn.ir.program import Field
 
 QUICK = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=120)
 FIELDS = (Field("feed", "Feed rate"), Field("tool", "Tool", "category"), Field("force", "Force"))

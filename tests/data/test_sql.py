@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 import sqlalchemy
 
-from mm2nn.core.program import Field, Program
 from mm2nn.data import DataError, Query, load
 from mm2nn.data.formats import limits
+from mm2nn.ir.program import Field, Program
 from mm2nn.language import read_model
 from support import DATABASE_PASSWORD as PASSWORD
 from support import run

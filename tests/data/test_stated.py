@@ -8,8 +8,8 @@ import pytest
 
 import mm2nn
 from judges import pypmml_scores
-from mm2nn.core.program import Field
-from mm2nn.data.stated import Conversion, conversions
+from mm2nn.data.stated_units import Conversion, conversions
+from mm2nn.ir.program import Field
 from mm2nn.language import read_model
 from plants import uniform
 

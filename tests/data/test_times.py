@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from mm2nn.core.program import Field, Program
 from mm2nn.data import Clock, Query, load
+from mm2nn.ir.program import Field, Program
 
 NOON = datetime(2023, 4, 13, 12, tzinfo=UTC).timestamp()
 

@@ -17,10 +17,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mm2nn.core.program import Field, Program
 from mm2nn.data import DataError, Query, load
 from mm2nn.data.conversion import conversion
 from mm2nn.data.unit_mentions import in_heading
+from mm2nn.ir.program import Field, Program
 
 # By the model's unit: what 50 of each spelling is in it. A bar parts the spellings.
 SPELLINGS = {

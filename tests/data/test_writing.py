@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from openpyxl import load_workbook
 
-from mm2nn.core.program import Field
 from mm2nn.data import write_csv
+from mm2nn.ir.program import Field
 from support import require
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", '=HYPERLINK("a","b")']

@@ -19,9 +19,9 @@ from starlette.testclient import TestClient
 import mm2nn
 from mm2nn.editing.blocks.app import create_app
 from mm2nn.editing.blocks.document import Document
-from mm2nn.editing.checking import Checker
-from mm2nn.editing.job import Order
+from mm2nn.editing.checker import Checker
 from mm2nn.editing.worker import Worker
+from mm2nn.editing.worker_process import Order
 from support import ROOT
 
 TEXT = "// Größe in µm\nprocess P {\n    parameter a\n    metric y\n}\n"

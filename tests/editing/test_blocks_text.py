@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 import mm2nn
 from mm2nn.editing import grammar
 from mm2nn.editing.blocks.block import NOTE, Block
-from mm2nn.editing.blocks.proofing import MISREAD, proofed
-from mm2nn.editing.blocks.reading import Item, matched, read
+from mm2nn.editing.blocks.reader import Item, matched, read
+from mm2nn.editing.blocks.roundtrip import MISREAD, proofed
 from mm2nn.editing.catalogue import FORMS
 from mm2nn.editing.choices import DECLARED, fixed
-from mm2nn.editing.scanning import scan
+from mm2nn.editing.scanner import scan
 from mm2nn.language.source import Source
 from support import ROOT
 

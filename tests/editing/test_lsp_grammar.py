@@ -8,15 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pygls.workspace import PositionCodec
 
-from mm2nn.core.units import parse_unit
+from mm2nn.common.units import parse_unit
 from mm2nn.editing.choices import OFFERED, fixed
 from mm2nn.editing.lsp import completion, navigation
 from mm2nn.editing.lsp.data import Data
 from mm2nn.editing.lsp.document import Document
-from mm2nn.editing.lsp.hover import hover
-from mm2nn.editing.lsp.keywords import help_for
-from mm2nn.editing.marking import expected, marks
+from mm2nn.editing.lsp.hover import help_for, hover
 from mm2nn.editing.tables import tables
+from mm2nn.editing.tolerant_parser import expected, marks
 from mm2nn.language import declared_variables, read_model
 from mm2nn.language.formulas.compiler import FUNCTIONS
 from support import ROOT

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 
 import formulas
 from judges import assert_valid_pmml, pypmml_scores, titus_scores
-from mm2nn.core.estimators import LEAF, Forest, Kernel, Linear, Tree
-from mm2nn.core.expressions import Call, as_level, call
-from mm2nn.core.expressions import Reference as R
-from mm2nn.core.faults import InputError
-from mm2nn.core.functions import FUNCTIONS
-from mm2nn.core.predictor import Metric
-from mm2nn.core.program import Define, Estimate, Field, Program
+from mm2nn.common.errors import InputError
 from mm2nn.generators import pfa, pmml
+from mm2nn.ir.estimators import LEAF, Forest, Kernel, Linear, Tree
+from mm2nn.ir.expressions import Call, as_level, call
+from mm2nn.ir.expressions import Reference as R
+from mm2nn.ir.functions import FUNCTIONS
+from mm2nn.ir.predictor import Metric
+from mm2nn.ir.program import Define, Estimate, Field, Program
 from mm2nn.scoring.model import load
 from predictors import PREDICTORS, RAW, assert_same, network, of_expressions, typed
 

@@ -16,18 +16,18 @@ from hypothesis import assume, given
 import formulas
 import mm2nn
 import runtimes
-from mm2nn.analyses import results
-from mm2nn.analyses.job import Result
-from mm2nn.core.estimators import Kernel
-from mm2nn.core.expressions import Reference as R
-from mm2nn.core.expressions import as_level, call, type_of
-from mm2nn.core.predictor import Metric, Predictor
-from mm2nn.core.program import Define, Estimate, Field, Program
+from mm2nn.formats.pmml.document import read_bytes
 from mm2nn.generators import pmml
 from mm2nn.generators.portable import st, xlsx
 from mm2nn.generators.portable.listing import Listing
+from mm2nn.ir.estimators import Kernel
+from mm2nn.ir.expressions import Reference as R
+from mm2nn.ir.expressions import as_level, call, type_of
+from mm2nn.ir.predictor import Metric, Predictor
+from mm2nn.ir.program import Define, Estimate, Field, Program
+from mm2nn.results import store as results
+from mm2nn.results.result import Result
 from mm2nn.scoring import Model
-from mm2nn.scoring.pmml import read_bytes
 from predictors import PREDICTORS, RAW, assert_same, forest, network, of_expressions, typed
 from support import ROOT, run
 

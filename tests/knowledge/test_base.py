@@ -14,14 +14,14 @@ from pyoxigraph import Store
 from rdflib import OWL, RDF, RDFS, Graph
 
 import mm2nn
-from mm2nn.core.faults import InputError
-from mm2nn.core.summaries import summary_of
+from mm2nn.common.errors import InputError
 from mm2nn.knowledge.base import KnowledgeBase
 from mm2nn.knowledge.capabilities import with_inferred
-from mm2nn.knowledge.describing import context_of
+from mm2nn.knowledge.context import context_of
 from mm2nn.knowledge.exchange import violations
 from mm2nn.knowledge.vocabulary import ONTOLOGY, concept_iri, model_iri
 from mm2nn.language import read_model
+from mm2nn.results.summary import summary_of
 from support import ROOT, full_disk, run
 
 MODEL = """data "first.csv"

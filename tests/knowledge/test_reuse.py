@@ -13,9 +13,10 @@ import mm2nn
 from mm2nn.cli import app
 from mm2nn.knowledge.base import KnowledgeBase
 from mm2nn.knowledge.entry import Context, Entry
-from mm2nn.knowledge.fingerprint import distance, fingerprint, of_table
-from mm2nn.knowledge.suggesting import Route, suggest, tversky
+from mm2nn.knowledge.fingerprint import distance, fingerprint
+from mm2nn.knowledge.ranking import Route, suggest, tversky
 from mm2nn.language import read_model
+from mm2nn.signals.fingerprints import of_table
 from support import ROOT
 
 MILLS, SPINDLE = ROOT / "samples/mills", ROOT / "samples/spindle"

@@ -1,6 +1,6 @@
 import pytest
 
-from mm2nn.core.faults import InputError
+from mm2nn.common.errors import InputError
 from mm2nn.language import read_model
 
 

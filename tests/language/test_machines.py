@@ -1,7 +1,7 @@
 import pytest
 
 from mm2nn import metamodels
-from mm2nn.analyses.context import stated
+from mm2nn.building.context import stated
 from mm2nn.language import read_model
 
 PLANT = "process A { parameter x [mm] metric y } process B { parameter machine metric sensor }\n"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mm2nn.core.faults import InputError
+from mm2nn.common.errors import InputError
 from mm2nn.language import declared_variables
 
 QUICK = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)

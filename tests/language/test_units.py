@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mm2nn.core.units import factor, parse_unit, shift
+from mm2nn.common.units import factor, parse_unit, shift
 
 
 @pytest.mark.parametrize(

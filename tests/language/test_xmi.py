@@ -3,7 +3,7 @@ import re
 import pytest
 
 from mm2nn import metamodels
-from mm2nn.core.faults import InputError
+from mm2nn.common.errors import InputError
 from mm2nn.language import read_model
 from support import ROOT
 

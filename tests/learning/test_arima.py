@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
-from mm2nn.learning.batches.arima import fit_arima, fit_order, period_of
-from mm2nn.learning.batches.forecasting import decomposed, errors, trials
-from mm2nn.scoring.batches.arima import Arima, Order
+from mm2nn.analyses.batches.runtime.arima import Arima, Order
+from mm2nn.analyses.batches.train.arima import fit_arima, fit_order, period_of
+from mm2nn.analyses.batches.train.forecasts import decomposed, errors, trials
 
 
 def arma(random, ar=(), ma=(), length=100):

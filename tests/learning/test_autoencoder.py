@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from mm2nn.learning.batches.autoencoder import keras_model, weights_of
-from mm2nn.scoring.batches.autoencoder import STEPS, reconstructed, shapes_of
+from mm2nn.analyses.batches.runtime.autoencoder import STEPS, reconstructed, shapes_of
+from mm2nn.analyses.batches.train.autoencoder import keras_model, weights_of
 from support import needs_keras
 
 

@@ -5,17 +5,17 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.ensemble import IsolationForest
 
-from mm2nn.learning.batches.clustering import clustered
-from mm2nn.learning.batches.correlation import correlated
-from mm2nn.learning.batches.detectors import FITS, TREES
-from mm2nn.learning.batches.norms import normed
-from mm2nn.scoring.batches.detectors import Evidence
-from mm2nn.signals.features import VALUE, Feature, described
+from mm2nn.analyses.batches.report.data_overview import correlated
+from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
+from mm2nn.analyses.batches.train.clustering import clustered
+from mm2nn.analyses.batches.train.detectors import FITS, TREES
+from mm2nn.analyses.batches.train.norms import normed
+from mm2nn.signals.features import VALUE, BatchFeature, described
 from mm2nn.signals.runs import Run
 
 
 def evidence(deviations):
-    return Evidence(deviations, np.empty((len(deviations), 0, 0)), np.zeros(len(deviations), int), None, list)
+    return BatchFeatures(deviations, np.empty((len(deviations), 0, 0)), np.zeros(len(deviations), int), None, list)
 
 
 @given(
@@ -42,7 +42,7 @@ def test_a_phase_may_recur_and_have_its_own_clock(seconds):
 
 
 def test_a_training_batch_deviates_as_it_would_if_it_were_new():
-    values, features = np.random.default_rng(0).normal(size=(30, 4)), [Feature(name, "", VALUE) for name in "abcd"]
+    values, features = np.random.default_rng(0).normal(size=(30, 4)), [BatchFeature(name, "", VALUE) for name in "abcd"]
     groups = np.zeros(30, int)
     others = normed(values[1:], groups[1:], features, {})[0]
     np.testing.assert_allclose(normed(values, groups, features, {})[1][0], others.deviations(values[0], 0))
@@ -50,7 +50,10 @@ def test_a_training_batch_deviates_as_it_would_if_it_were_new():
 
 @pytest.mark.parametrize("size", [4, 12, 60])
 def test_groups_of_any_size_deviate_alike(size):
-    values, features = np.random.default_rng(0).normal(size=(240, 50)), [Feature(str(k), "", VALUE) for k in range(50)]
+    values, features = (
+        np.random.default_rng(0).normal(size=(240, 50)),
+        [BatchFeature(str(k), "", VALUE) for k in range(50)],
+    )
     groups = np.arange(240) // size
     deviations = normed(values + 10 * groups[:, None], groups, features, {})[1]
     assert (np.abs(deviations) > stats.norm.isf(0.005)).mean() == pytest.approx(0.01, abs=0.003)
@@ -60,7 +63,7 @@ def test_what_a_third_of_the_batches_share_is_normal():
     values = np.random.default_rng(0).normal(size=(30, 2))
     values[:10, 0] += 30
     values[:2, 1] += 30
-    deviations = normed(values, np.zeros(30, int), [Feature(name, "", VALUE) for name in "ab"], {})[1]
+    deviations = normed(values, np.zeros(30, int), [BatchFeature(name, "", VALUE) for name in "ab"], {})[1]
     assert np.argwhere(np.abs(deviations) > 4).tolist() == [[0, 1], [1, 1]]
 
 

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from mm2nn import build, metamodels
-from mm2nn.core.faults import InputError
-from mm2nn.generators.convolution_onnx import render
-from mm2nn.learning.classify.windows import Windows
-from mm2nn.learning.convolution import search as searching
-from mm2nn.learning.convolution.design import Design, described
-from mm2nn.learning.convolution.interpreter import network_of, train, trained_by_keras
-from mm2nn.learning.convolution.search import held_out, search
+from mm2nn.analyses.classify.learners import Windows
+from mm2nn.analyses.classify.train.cnn import search as searching
+from mm2nn.analyses.classify.train.cnn.design import Design, described
+from mm2nn.analyses.classify.train.cnn.interpreter import network_of, train, trained_by_keras
+from mm2nn.analyses.classify.train.cnn.onnx import render
+from mm2nn.analyses.classify.train.cnn.search import held_out, search
+from mm2nn.common.errors import InputError
 from support import needs_keras
 
 SMALL = Design(filters=4, places=4, units=16, steps=60, learning_rate=0.02)

@@ -6,7 +6,7 @@ import pytest
 import mm2nn
 from mm2nn.learning.network.keras_trainer import train_with_keras
 from mm2nn.learning.network.structure import Structure
-from mm2nn.learning.network.training import train
+from mm2nn.learning.network.trainers import train
 from mm2nn.learning.preparation import Feature
 from plants import uniform, write_model
 from support import needs_keras, run

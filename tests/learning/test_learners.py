@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from mm2nn.core.estimators import Forest
-from mm2nn.learning import boosting, evidence, gaussian
+from mm2nn.ir.estimators import Forest
+from mm2nn.learning import boosting, gaussian
+from mm2nn.learning import gaussian as evidence
 from mm2nn.transforms.fit_covariance import fit_covariance
 from mm2nn.transforms.grow_trees import grow_trees
 from plants import draft, uniform

@@ -6,24 +6,23 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mm2nn
-from mm2nn.core.program import Field, Program
 from mm2nn.data import Clock
-from mm2nn.live import following, journal
+from mm2nn.ir.program import Field, Program
+from mm2nn.live import follow, journal
 from mm2nn.live.arrivals import Arrival
-from mm2nn.live.sampling import Sampler
-from mm2nn.live.silence import Silence
-from mm2nn.live.tally import Tally
-from mm2nn.scoring.recipe import Recipe
-from mm2nn.scoring.watching import Samples
+from mm2nn.live.monitor import Silence
+from mm2nn.scoring.input_spec import InputSpec
+from mm2nn.scoring.sampler import Sampler, Tally
+from mm2nn.scoring.watcher import Samples
 from presses import build, faulty, log, until
 from support import run
 
-RECIPE = Recipe(Program((Field("x", "x"),)), time=Clock(("t",)))
+RECIPE = InputSpec(Program((Field("x", "x"),)), time=Clock(("t",)))
 
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(following, "sleep", lambda _: None)
+    monkeypatch.setattr(follow, "sleep", lambda _: None)
 
 
 def append(path, content):
@@ -44,7 +43,7 @@ def test_however_a_file_is_written_each_row_is_read_once(tmp_path_factory, cuts,
     read, position = [], {}
     for cut in [*sorted(cuts), 1000]:
         append(path, whole[path.stat().st_size : cut * len(whole) // 1000])
-        read += values(following.follow(path, Sampler(RECIPE, Tally()), position), 2)
+        read += values(follow.follow(path, Sampler(RECIPE, Tally()), position), 2)
     assert read == [t + 0.5 for t in range(130)]
 
 
@@ -52,7 +51,7 @@ def test_however_a_file_is_written_each_row_is_read_once(tmp_path_factory, cuts,
 def test_a_rotated_file_is_read_to_its_end_and_then_the_new_one(tmp_path, rotate):
     path = tmp_path / "a.csv"
     path.write_text("t,x\n1,1\n")
-    arrivals = following.follow(path, Sampler(RECIPE, Tally()), {})
+    arrivals = follow.follow(path, Sampler(RECIPE, Tally()), {})
     assert values(arrivals) == [1]
     append(path, '2,2\n2,"broken\n3,3\n')
     rotate(path, tmp_path / "a.csv.1")
@@ -62,7 +61,7 @@ def test_a_rotated_file_is_read_to_its_end_and_then_the_new_one(tmp_path, rotate
 
 def test_json_lines_are_followed_past_a_broken_one(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"t": 1, "x": 1}\n{"t": 2,\n{"t": 3, "x": 3}\n{"t": 4, "x": 4')
-    assert values(following.follow(tmp_path / "a.jsonl", Sampler(RECIPE, Tally()), {})) == [1, 3]
+    assert values(follow.follow(tmp_path / "a.jsonl", Sampler(RECIPE, Tally()), {})) == [1, 3]
 
 
 def test_the_wait_between_a_loggers_bundles_is_no_silence():

@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mm2nn
-from mm2nn.core.program import Field, Program
 from mm2nn.data import Clock, Query, files, load
-from mm2nn.live.feeding import Feeder
-from mm2nn.live.records import Records
-from mm2nn.live.replaying import replay
-from mm2nn.live.tally import Tally
-from mm2nn.scoring.recipe import Recipe
+from mm2nn.ir.program import Field, Program
+from mm2nn.live.records import MessageReader
+from mm2nn.scoring.feeder import Feeder
+from mm2nn.scoring.input_spec import InputSpec
+from mm2nn.scoring.sampler import Tally
+from mm2nn.scoring.score_recordings import replay
 from presses import faulty, log
 from support import run
 
@@ -92,7 +92,7 @@ def test_batches_phases_and_midnight_are_as_in_training_across_blocks(tmp_path, 
     query = Query(str(tmp_path / "a.csv"), X, time=Clock(("t",)), batch="lot", phase="phase")
     trained = load(query)
     monkeypatch.setattr(files, "CHUNK", 2000)
-    feeder, times = recorder(Recipe.of(query, ["x"]))
+    feeder, times = recorder(InputSpec.of(query, ["x"]))
     list(replay(query.path, feeder))
     fed = feeder.watcher.fed
     assert len(fed) > 2
@@ -104,7 +104,7 @@ def test_batches_phases_and_midnight_are_as_in_training_across_blocks(tmp_path, 
 def test_training_settles_whether_the_day_comes_first(tmp_path):
     (tmp_path / "a.csv").write_text("t,x\n01/12/2024 10:00,1\n01/13/2024 10:00,1\n")
     (tmp_path / "b.csv").write_text("t,x\n02/03/2024 00:00,1\n")
-    feeder, times = recorder(Recipe.of(load(Query(str(tmp_path / "a.csv"), X, time=Clock(("t",)))).query, ["x"]))
+    feeder, times = recorder(InputSpec.of(load(Query(str(tmp_path / "a.csv"), X, time=Clock(("t",)))).query, ["x"]))
     list(replay(str(tmp_path / "b.csv"), feeder))
     assert times[0] == pd.Timestamp("2024-02-03").timestamp()
 
@@ -112,8 +112,8 @@ def test_training_settles_whether_the_day_comes_first(tmp_path):
 @given(st.sets(st.integers(1, 259), max_size=4))
 def test_a_late_sample_is_dropped_but_a_clock_that_is_set_back_loses_none(cuts):
     sent = [*range(50), 20, *range(50, 130), *range(5, 134)]
-    feeder, times = recorder(Recipe(X, time=Clock(("t",))))
-    records, edges = Records(feeder.sampler, "a message"), [0, *sorted(cuts), len(sent)]
+    feeder, times = recorder(InputSpec(X, time=Clock(("t",))))
+    records, edges = MessageReader(feeder.sampler, "a message"), [0, *sorted(cuts), len(sent)]
     for place, end in enumerate(edges[1:]):
         for samples in records.samples([{"t": t, "x": 1} for t in sent[edges[place] : end]]):
             feeder.feed(samples)

@@ -13,14 +13,13 @@ from itertools import count
 import pyarrow as pa
 import pytest
 
-from mm2nn.core.program import Field, Program
-from mm2nn.live import arrivals, following
-from mm2nn.live.sampling import Sampler
-from mm2nn.live.tally import Tally
-from mm2nn.scoring.recipe import Recipe
+from mm2nn.ir.program import Field, Program
+from mm2nn.live import arrivals, follow
+from mm2nn.scoring.input_spec import InputSpec
+from mm2nn.scoring.sampler import Sampler, Tally
 from support import require
 
-RECIPE = Recipe(Program((Field("x", "x"),)))
+RECIPE = InputSpec(Program((Field("x", "x"),)))
 PACKERS = {
     ".gz": gzip.compress,
     ".bz2": bz2.compress,
@@ -54,7 +53,7 @@ class Plant:
 
     def watch(self, polls=20):
         position, tally = json.loads(self.stored), Tally()
-        source = following.follow(self.log, Sampler(RECIPE, tally), position)
+        source = follow.follow(self.log, Sampler(RECIPE, tally), position)
         read = [x for _ in range(polls) for samples in next(source).samples for x in samples.columns["x"]]
         self.stored, self.losses = json.dumps(position), tally.counts["not read"]
         return read
@@ -62,7 +61,7 @@ class Plant:
 
 @pytest.fixture
 def plant(tmp_path, monkeypatch):
-    for module in (following, arrivals):
+    for module in (follow, arrivals):
         monkeypatch.setattr(module, "sleep", lambda _: None)
     return Plant(tmp_path)
 
@@ -164,7 +163,7 @@ def test_a_copy_that_leaves_the_log_as_it_is_repeats_no_row(plant):
 
 
 def test_a_logger_that_writes_on_after_a_hole_is_followed(plant, monkeypatch):
-    monkeypatch.setattr("mm2nn.live.tailing.LONGEST_ROW", 100)
+    monkeypatch.setattr("mm2nn.live.tail.LONGEST_ROW", 100)
     plant.write("a.csv", 1)
     assert plant.watch() == [1]
     plant.rotate("a.csv.1")

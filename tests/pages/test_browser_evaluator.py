@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import formulas
-from mm2nn.core.estimators import Forest
-from mm2nn.core.program import Estimate
 from mm2nn.generators.browser import printed
-from mm2nn.generators.scripts import script
+from mm2nn.ir.estimators import Forest
+from mm2nn.ir.program import Estimate
+from mm2nn.reporting.rendering import script
 from predictors import FIELDS, PREDICTORS, RAW, assert_same, forest, of_expressions, regressor, typed
 
 pytestmark = pytest.mark.slow

@@ -13,15 +13,15 @@ from starlette.testclient import TestClient
 
 import mm2nn
 import presses
-from mm2nn.analyses.building import ANALYSES
-from mm2nn.live.tabling import score_recordings
-from mm2nn.scoring.watching import WATCHERS, watcher
+from mm2nn.analyses.registry import analyses
+from mm2nn.scoring.score_recordings import score_recordings
+from mm2nn.scoring.watcher import open_watcher
 from mm2nn.service import create_app
 from support import parse_command
 
 pytestmark = pytest.mark.slow
 
-KINDS = [name.lower() for name in ANALYSES]
+KINDS = list(analyses())
 MODELS = (
     presses.MODEL.replace("parameter load", "parameter load in 1 .. 2") % "" + "optimize { minimize force }",
     """data "strokes.csv" process P { signal x from 2 .. 21  parameter load [kN] from "load [N]" } cycles c of x""",
@@ -105,13 +105,13 @@ def test_a_report_fits_a_phone(results, kind, page):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-@pytest.mark.parametrize("kind", sorted(WATCHERS.keys() - {"predict"}))
+@pytest.mark.parametrize("kind", [kind for kind, one in analyses().items() if one.scores == "recordings"])
 @pytest.mark.parametrize("content", [b"", b"[]", b'{"Popen": []}', b'{"array": ""}'])
 def test_a_damaged_run_time_model_is_refused(results, kind, content, tmp_path):
     folder = shutil.copytree(results[kind].folder, tmp_path / "result")
     (folder / ("classifier.json" if kind == "classify" else f"{kind}.json")).write_bytes(content)
     with pytest.raises(mm2nn.InputError, match="is damaged"):
-        watcher(folder)
+        open_watcher(folder)
 
 
 def test_a_short_test_earns_no_green(results):
@@ -148,12 +148,12 @@ def test_a_wrong_name_gets_the_right_one(results):
         (r'did you mean ".*m\.mfg"', mm2nn.check, out.parent / "m.mgf"),
         (r'did you mean ".*runs\.csv"', mm2nn.init, out.parent / "run.csv", "x"),
         (r'did you mean ".*force"', mm2nn.load, out / "froce"),
-        (r'did you mean ".*review"', watcher, out / "reveiw"),
+        (r'did you mean ".*review"', open_watcher, out / "reveiw"),
         ("name one of .*force, .*review", mm2nn.load, out),
-        ("name one of .*force, .*review", watcher, out),
+        ("name one of .*force, .*review", open_watcher, out),
         ("is a result of `batches` .*; name a result of `predict`", mm2nn.export, out / "review", "c"),
         ("has one export", mm2nn.export, results["cycles"].folder, "c"),
-        ("takes no new data", watcher, results["optimize"].folder),
+        ("takes no new data", open_watcher, results["optimize"].folder),
     ]:
         with pytest.raises(mm2nn.InputError, match=message):
             call(*arguments)

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mm2nn.core.columns import from_table
-from mm2nn.core.program import Program
+from mm2nn.ir.columns import from_table
+from mm2nn.ir.program import Program
 from mm2nn.learning.preparation import CategoryInput, Preparation
 from mm2nn.pipeline.status import Cautions, status_steps
 from mm2nn.pipeline.support import unseen_regions

@@ -29,9 +29,10 @@ from documents import (
     tree,
     when,
 )
-from mm2nn.core.estimators import Forest
-from mm2nn.core.faults import InputError
-from mm2nn.scoring import Model, pmml
+from mm2nn.common.errors import InputError
+from mm2nn.formats import pmml
+from mm2nn.ir.estimators import Forest
+from mm2nn.scoring import Model
 from support import require
 
 RECORDS = json.loads(ROWS.to_json(orient="records"))

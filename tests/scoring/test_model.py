@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mm2nn.core.expressions import Constant, Reference, as_level, call
-from mm2nn.core.faults import InputError
-from mm2nn.core.predictor import Metric, Predictor
-from mm2nn.core.program import Define, Field, Program
+from mm2nn.common.errors import InputError
 from mm2nn.data import files
+from mm2nn.ir.expressions import Constant, Reference, as_level, call
+from mm2nn.ir.predictor import Metric, Predictor
+from mm2nn.ir.program import Define, Field, Program
 from mm2nn.scoring import Model, load
 
 FEED = Field("feed", "Feed rate", missing=("-9999",))

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 import formulas
 from judges import titus_scores
-from mm2nn.core.expressions import Reference, call
-from mm2nn.core.faults import InputError
+from mm2nn.common.errors import InputError
+from mm2nn.formats import pfa
+from mm2nn.formats.pfa import document as reader
+from mm2nn.formats.pfa.library import SPACES
 from mm2nn.generators.pfa import render
-from mm2nn.scoring import pfa
-from mm2nn.scoring.pfa import document as reader
-from mm2nn.scoring.pfa.library import SPACES
+from mm2nn.ir.expressions import Reference, call
 from predictors import FIELDS, PREDICTORS, RAW, assert_same, of_expressions, typed
 
 TABLE = typed(RAW, FIELDS)

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from judges import pypmml_scores
-from mm2nn.core.expressions import Reference, call
-from mm2nn.core.faults import InputError
-from mm2nn.core.program import Field
+from mm2nn.common.errors import InputError
+from mm2nn.formats import pmml
+from mm2nn.formats.pmml import markup
 from mm2nn.generators.pmml import render
-from mm2nn.scoring import pmml
-from mm2nn.scoring.pmml import markup
+from mm2nn.ir.expressions import Reference, call
+from mm2nn.ir.program import Field
 from predictors import FIELDS, PREDICTORS, RAW, assert_same, of_expressions, typed
 
 TABLE = typed(RAW, FIELDS)

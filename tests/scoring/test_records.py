@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mm2nn.core.faults import InputError
+from mm2nn.common.errors import InputError
 from mm2nn.scoring import Model
 from mm2nn.scoring.records import FEW_ROWS
 from predictors import FIELDS, PREDICTORS, RAW

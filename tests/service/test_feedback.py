@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 import mm2nn
 from mm2nn.cli import app
-from mm2nn.core.summaries import summary_of
-from mm2nn.live import feedback
+from mm2nn.feedback import store as feedback
+from mm2nn.results.summary import summary_of
 from mm2nn.service import create_app
 from support import full_disk
 

@@ -11,9 +11,9 @@ import pytest
 from starlette.testclient import TestClient
 
 import mm2nn
-from mm2nn.analyses.relearning.fed_back import fed_back
-from mm2nn.live import feedback
-from mm2nn.pipeline.memory import Memory
+from mm2nn.feedback import store
+from mm2nn.pipeline.continual.checkpoint import Checkpoint
+from mm2nn.relearning.feedback import fed_back
 from mm2nn.service import create_app
 
 FORMAT_1 = """
@@ -81,14 +81,14 @@ class Plant:
         return reply.raise_for_status().json()
 
     def downgrade(self):
-        with closing(sqlite3.connect(feedback.path_of(self.folder))) as database:
+        with closing(sqlite3.connect(store.path_of(self.folder))) as database:
             database.executescript(FORMAT_1)
 
     def rebuild(self, name):
         shutil.copytree(self._built(name), self.folder, dirs_exist_ok=True)
 
     def to_learn(self):
-        table = fed_back(self.folder, Memory.read((self.folder / "memory.json").read_bytes()), 0)[0].table
+        table = fed_back(self.folder, Checkpoint.read((self.folder / "memory.json").read_bytes()), 0)[0].table
         return table[["depth", "heat", "y"]].to_numpy()
 
 
@@ -160,8 +160,8 @@ def test_a_migration_that_fails_leaves_the_store_as_it_was(plant, monkeypatch):
         raise KeyboardInterrupt
 
     plant.downgrade()
-    before = feedback.path_of(plant.folder).read_bytes()
-    monkeypatch.setattr(feedback.feedback_format_1, "signatures_in", stopped)
+    before = store.path_of(plant.folder).read_bytes()
+    monkeypatch.setattr(store.feedback_format_1, "signatures_in", stopped)
     with pytest.raises(KeyboardInterrupt):
         plant.to_learn()
-    assert feedback.path_of(plant.folder).read_bytes() == before
+    assert store.path_of(plant.folder).read_bytes() == before

@@ -15,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from starlette.testclient import TestClient
 
 import mm2nn
-from mm2nn.core.storage import digest_of
+from mm2nn.common.files import digest_of
 from mm2nn.service import catalogue, create_app, messages
 from mm2nn.service.served import Served
 from support import full_disk

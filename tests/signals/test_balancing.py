@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mm2nn.signals import warping
-from mm2nn.signals.balancing import made_up
+from mm2nn.analyses.classify.train import warping
+from mm2nn.analyses.classify.train.balancing import made_up
 
 
 def paths(i, j):

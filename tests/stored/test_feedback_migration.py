@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mm2nn.live import feedback
+from mm2nn.feedback import store as feedback
 
 TABLES = "SELECT id, row FROM predictions ORDER BY rowid", "SELECT * FROM outcomes ORDER BY received"
 

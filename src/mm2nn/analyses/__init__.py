@@ -1,1 +1,1 @@
-"""One folder for each statement of the language."""
+"""One package for each statement. The rest of mm2nn knows them only through `registry`."""

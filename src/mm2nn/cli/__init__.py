@@ -4,20 +4,13 @@ from typing import Annotated
 
 import typer
 
-from mm2nn.cli.build import build, check, optimize
-from mm2nn.cli.diagnose import diagnose
-from mm2nn.cli.edit import edit
-from mm2nn.cli.export import export
-from mm2nn.cli.init import init
+from mm2nn.cli.build import build, check, learn, optimize
 from mm2nn.cli.kb import kb
-from mm2nn.cli.learn import learn
-from mm2nn.cli.lsp import lsp
-from mm2nn.cli.monitor import monitor
-from mm2nn.cli.package import package
-from mm2nn.cli.running import run
-from mm2nn.cli.score import score
-from mm2nn.cli.serve import serve
-from mm2nn.cli.slips import Command, Group
+from mm2nn.cli.modelling import edit, init, lsp
+from mm2nn.cli.runner import run
+from mm2nn.cli.scoring import diagnose, monitor, score, serve
+from mm2nn.cli.shipping import export, package
+from mm2nn.cli.usage_hints import Command, Group
 
 app = typer.Typer(
     cls=Group,

@@ -1,4 +1,4 @@
-"""`mm2nn check`, `build` and `optimize`."""
+"""`mm2nn check`, `build`, `optimize` and `learn`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -15,7 +15,7 @@ def check(model: ModelOrNetwork, data: Data = None) -> None:
 
     Example: mm2nn check samples/milling/model.mfg
     """
-    from mm2nn.analyses.building import check
+    from mm2nn.building.command import check
 
     folders = check(model, data)
     outlook = f"ready to build {', '.join(folders)}" if folders else "no data was read"
@@ -36,14 +36,14 @@ def build(
 
     Example: mm2nn build samples/milling/model.mfg -o out
     """
-    from mm2nn.learning.spreading import on_cluster
+    from mm2nn.common.parallel import on_cluster
 
     if reuse:
-        from mm2nn.knowledge.reusing import builds as reusing_builds
+        from mm2nn.knowledge.reuse import builds as reusing_builds
 
         results = reusing_builds(model, output, data, seed)
     else:
-        from mm2nn.analyses.building import builds
+        from mm2nn.building.command import builds
 
         results = builds(model, output, data, seed)
     with on_cluster(scheduler):
@@ -65,11 +65,47 @@ def optimize(
 
     Example: mm2nn optimize samples/milling/optimum.mfg -o out
     """
-    from mm2nn.analyses.building import optimize
-    from mm2nn.learning.spreading import on_cluster
+    from mm2nn.building.command import optimize
+    from mm2nn.common.parallel import on_cluster
 
     with on_cluster(scheduler):
         results = optimize(model, output, data, seed, design=design)
     for built in results:
         typer.echo(f"{built.account}\nReport: {built.folder / 'report.html'}\n")
     raise typer.Exit(0 if all(built.summary["feasible"] for built in results) else 1)
+
+
+def learn(
+    folder: Annotated[
+        Path, typer.Argument(metavar="RESULT", help="A result of `predict` or `classify` that holds a network.")
+    ],
+    version: Annotated[
+        str | None, typer.Argument(metavar="VERSION", help="With --rollback: the version to restore.")
+    ] = None,
+    data: Annotated[str | None, typer.Option(metavar="FILE", help="A file, glob or pattern with the new data.")] = None,
+    feedback: Annotated[bool, typer.Option("--feedback", help="Learn the rows that the service was told of.")] = False,
+    strategy: Annotated[
+        str, typer.Option(metavar="WAY", help="To keep the old: replay, ewc, si or transfer.")
+    ] = "replay",
+    name: Annotated[str | None, typer.Option(metavar="TEXT", help="What the report calls the new data.")] = None,
+    margin: Annotated[float, typer.Option(metavar="X", help="The most that a task's R² or mean F1 may fall.")] = 0.05,
+    strength: Annotated[float | None, typer.Option(metavar="X", help="How firmly ewc and si hold the weights.")] = None,
+    seed: Seed = 0,
+    rollback: Annotated[bool, typer.Option("--rollback", help="Restore VERSION, or the one before.")] = False,
+) -> None:
+    """Teach a network new data, as a new version.
+
+    The exit status is 1 if that is not made current, being worse or harming what it knew.
+
+    Example: mm2nn learn out/energy --data samples/milling/deep_cuts.csv
+    """
+    if rollback + feedback + (data is not None) != 1 or (version and not (rollback and version.isdecimal())):
+        raise typer.BadParameter("give either --data FILE, or --feedback, or --rollback and perhaps a version's number")
+    from mm2nn import relearning
+
+    if rollback:
+        typer.echo(relearning.rollback(folder, int(version) if version else None).account)
+        return
+    learned = relearning.learn(folder, data, strategy, name=name, margin=margin, strength=strength, seed=seed)
+    typer.echo(f"{learned.account}\nReport: {(folder if learned.is_current else learned.folder) / 'report.html'}")
+    raise typer.Exit(0 if learned.is_current else 1)

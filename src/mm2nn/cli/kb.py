@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from mm2nn.cli.options import OUTPUT, Data, ModelFile
-from mm2nn.core.faults import InputError
-from mm2nn.core.wording import counted
+from mm2nn.common.errors import InputError
+from mm2nn.common.text import counted
 
 kb = typer.Typer(
     help="Keep results with their context, and find the one to reuse.\n\nThe base is in $MM2NN_KB, else ~/.mm2nn/kb."
@@ -73,7 +73,7 @@ def list_models() -> None:
     Example: mm2nn kb list
     """
     from mm2nn.knowledge.base import KnowledgeBase
-    from mm2nn.knowledge.telling import listing
+    from mm2nn.knowledge.format import listing
 
     base = KnowledgeBase()
     entries = base.entries()
@@ -92,7 +92,7 @@ def show(
     Example: mm2nn kb show energy
     """
     from mm2nn.knowledge.base import KnowledgeBase
-    from mm2nn.knowledge.telling import shown
+    from mm2nn.knowledge.format import shown
 
     base = KnowledgeBase()
     typer.echo(shown(base, model))

@@ -23,7 +23,7 @@ def _generate(
     target: str, _: Any, model: Any, output_path: str | None, overwrite: bool, debug: bool, **more: str
 ) -> None:
     """Builds the model, and keeps one file for each prediction: beside the model, or in `output_path`."""
-    from mm2nn.core.storage import replace_file
+    from mm2nn.common.files import replace_file
 
     source = Path(model._tx_filename)
     try:

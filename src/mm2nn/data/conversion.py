@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.unit_spellings import (
+from mm2nn.common.text import listed
+from mm2nn.common.unit_spellings import (
     WORD,
     is_well_formed,
     literal_reading,
@@ -15,8 +15,8 @@ from mm2nn.core.unit_spellings import (
     with_basis,
     words_of,
 )
-from mm2nn.core.units import TURN, Unit, UnitError, factor, parse_unit, shift
-from mm2nn.core.wording import listed
+from mm2nn.common.units import TURN, Unit, UnitError, factor, parse_unit, shift
+from mm2nn.ir.columns import Numbers
 
 _NEVER_IMPLIED = {"absolute", "difference", "apparent", "reactive"}  # a plain bar, °C or kW is not taken for these
 _WORDING = {

@@ -7,10 +7,10 @@ from typing import Literal
 
 import pandas as pd
 
-from mm2nn.core.columns import Indices
-from mm2nn.core.expressions import Expression
-from mm2nn.core.program import Program
 from mm2nn.data.times import Clock, Times
+from mm2nn.ir.columns import Indices
+from mm2nn.ir.expressions import Expression
+from mm2nn.ir.program import Program
 
 
 @dataclass(frozen=True)

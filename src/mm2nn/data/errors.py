@@ -2,8 +2,8 @@
 
 from typing import TypeAlias
 
-from mm2nn.core.faults import Fault, InputError
-from mm2nn.core.wording import counted, listed
+from mm2nn.common.errors import Fault, InputError
+from mm2nn.common.text import counted, listed
 
 Problem: TypeAlias = tuple[str | None, Fault]
 

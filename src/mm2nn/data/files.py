@@ -11,7 +11,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-from mm2nn.core.faults import similar_path
+from mm2nn.common.errors import similar_path
 from mm2nn.data.errors import DataError, problem
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]

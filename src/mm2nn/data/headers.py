@@ -5,13 +5,13 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from mm2nn.core.columns import composed
-from mm2nn.core.faults import did_you_mean
-from mm2nn.core.program import ExactField, Field
-from mm2nn.core.wording import counted
+from mm2nn.common.errors import did_you_mean
+from mm2nn.common.text import counted
 from mm2nn.data.errors import Problem, problem, quoted
-from mm2nn.data.stated import split_heading, stem, stems_of
+from mm2nn.data.stated_units import split_heading, stem, stems_of
 from mm2nn.data.unit_mentions import in_cell
+from mm2nn.ir.columns import composed
+from mm2nn.ir.program import ExactField, Field
 
 MOST_LISTED = 8
 _SPACING = re.compile(r"[\s_\u200b\ufeff]+")

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from mm2nn.core.program import Field
 from mm2nn.data import files
 from mm2nn.data.errors import DataError, Problem, problem
 from mm2nn.data.headers import locate, name_key
 from mm2nn.data.sheet import Block, Cells, LazyColumns, Sheet
+from mm2nn.ir.program import Field
 
 PART = re.compile(r"\{([^\W\d][\w ]*)\}")
 MOST_PARTS = 8

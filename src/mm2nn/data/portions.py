@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from mm2nn.core.program import Field
 from mm2nn.data.errors import Problem
 from mm2nn.data.reader import TypedBlock, typed_blocks
 from mm2nn.data.sheet import Sheet
+from mm2nn.ir.program import Field
 
 VALUES_IN_A_PORTION = 2**24
 

@@ -10,9 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mm2nn.core.columns import Mask, Numbers
-from mm2nn.core.program import Field
-from mm2nn.core.wording import counted
+from mm2nn.common.text import counted
 from mm2nn.data.cells import numbers
 from mm2nn.data.cells.decimals import Decimals
 from mm2nn.data.cells.stored import exact, overlaid, stored_at, with_commas, written, written_only
@@ -21,7 +19,9 @@ from mm2nn.data.formats import open_format
 from mm2nn.data.patterns import with_parts
 from mm2nn.data.row_units import converted, refuse_restated_unit, with_unit_columns
 from mm2nn.data.sheet import Block, Cells, Sheet
-from mm2nn.data.stated import stated_units
+from mm2nn.data.stated_units import stated_units
+from mm2nn.ir.columns import Mask, Numbers
+from mm2nn.ir.program import Field
 
 T = TypeVar("T")
 

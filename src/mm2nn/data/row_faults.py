@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.expressions import references
-from mm2nn.core.program import Field
 from mm2nn.data.cells.levels import spelled
 from mm2nn.data.cells.numbers import is_censored, is_number
 from mm2nn.data.dataset import Query
 from mm2nn.data.errors import Problem, and_more, problem, quoted
 from mm2nn.data.rows import Rows
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.expressions import references
+from mm2nn.ir.program import Field
 
 WHERE_FALSE = "`where` is false"
 WHERE_EMPTY = "`where` needs a value that is empty"

@@ -1,18 +1,21 @@
-"""The values that group, label and order rows."""
+"""The values that group, label and order rows, and the batches that `batch every` cuts by the clock."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import GAP, Column, Indices, Mask, Numbers, Texts, gaps, level_key
-from mm2nn.core.expressions import Expression, Reference, evaluate
-from mm2nn.core.program import Field
 from mm2nn.data.cells.levels import as_levels
-from mm2nn.data.cells.ordering import natural_ranks, sort_keys
+from mm2nn.data.cells.sort_keys import natural_ranks, sort_keys
 from mm2nn.data.dataset import Query
 from mm2nn.data.rows import Rows
+from mm2nn.ir.columns import GAP, Column, Indices, Mask, Numbers, Texts, gaps, level_key
+from mm2nn.ir.expressions import Expression, Reference, evaluate
+from mm2nn.ir.program import Field
+
+DATES = 1e9, 1e10  # seconds since 1970 that are shown as a date
 
 
 def key_fields_of(query: Query) -> dict[str, Field]:
@@ -70,3 +73,14 @@ def sortable(column: Column, query: Query, rows: Rows, kept: Mask) -> Numbers:
 
     keys[usable] = sort_keys(values, query.order_by, query.reading, at)[codes]
     return keys
+
+
+def windows(seconds: Numbers, length: float) -> Texts:
+    """Each is named by its start, a whole multiple of its length, so it is the same wherever reading began."""
+    known, codes = ~np.isnan(seconds), np.full(len(seconds), GAP, np.intp)
+    starts, codes[known] = np.unique(np.floor(np.round(seconds[known] / length, 6)) * length, return_inverse=True)
+    return Texts(codes, tuple(map(_named, starts.tolist())))
+
+
+def _named(start: float) -> str:
+    return str(datetime(1970, 1, 1) + timedelta(seconds=start)) if DATES[0] < start < DATES[1] else f"{start:.15g} s"

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from mm2nn.core.columns import Mask, Numbers
-from mm2nn.core.program import ExactField, Field
-from mm2nn.core.unit_spellings import is_known_unit
+from mm2nn.common.unit_spellings import is_known_unit
 from mm2nn.data.conversion import Conversion, Mismatch, convert
 from mm2nn.data.errors import DataError, problem, quoted
 from mm2nn.data.headers import name_key
 from mm2nn.data.sheet import Block, Sheet
-from mm2nn.data.stated import own_unit, stem
+from mm2nn.data.stated_units import own_unit, stem
 from mm2nn.data.unit_mentions import BETWEEN_CELLS, in_cell, is_no_unit, is_unmistakable
+from mm2nn.ir.columns import Mask, Numbers
+from mm2nn.ir.program import ExactField, Field
 
 MOST_TEXTS = 100  # different ones that are looked at in a block's column
 

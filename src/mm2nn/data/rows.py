@@ -4,23 +4,47 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from mm2nn.core.columns import GAP, Column, Indices, Texts, taken
-from mm2nn.core.program import Field
 from mm2nn.data.cells.levels import as_levels, look_key, marker_keys, spelled
 from mm2nn.data.errors import DataError, Problem, and_more, problem
-from mm2nn.data.growing_array import Growing
 from mm2nn.data.portions import Portions
 from mm2nn.data.reader import misfit, open_sheet, typed_blocks
 from mm2nn.data.sheet import Cells
-from mm2nn.data.stated import own_unit, stated_unit
 from mm2nn.data.stated_fields import as_stated
+from mm2nn.data.stated_units import own_unit, stated_unit
+from mm2nn.ir.columns import GAP, Column, Indices, Texts, taken
+from mm2nn.ir.program import Field
 
+FIRST_SIZE = 2**12
+MIDDLING = range(2**15, 2**19)  # sizes to leap over: numpy asks for huge pages from 4 MiB
 SHORT_ROW = "the row has too few cells"
+
+
+class Growing:
+    """Room that is never written takes no memory, and huge pages fill faster than small ones."""
+
+    def __init__(self, kind: type = np.float64) -> None:
+        self._room: NDArray[Any] = np.empty(FIRST_SIZE, kind)
+        self._size = 0
+
+    def extend(self, values: NDArray[Any]) -> None:
+        end = self._size + len(values)
+        if end > len(self._room):
+            room = np.empty(end * (16 if end in MIDDLING else 2), self._room.dtype)
+            room[: self._size] = self.values
+            self._room = room
+        self._room[self._size : end] = values
+        self._size = end
+
+    @property
+    def values(self) -> NDArray[Any]:
+        return self._room[: self._size]
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from mm2nn.core.columns import Indices, Mask
+from mm2nn.ir.columns import Indices, Mask
 
 Cells: TypeAlias = Any  # a pyarrow array of strings, with "" for an empty cell
 

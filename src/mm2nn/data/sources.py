@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from mm2nn.core.columns import Column, Texts
 from mm2nn.data import files, patterns
 from mm2nn.data.errors import DataError, problem
+from mm2nn.ir.columns import Column, Texts
 
 ENVIRONMENT_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 NOT_A_NAME = 'name the environment variable that holds the URL, such as "PLANT_DB", and not the URL itself'

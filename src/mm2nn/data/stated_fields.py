@@ -4,14 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from mm2nn.core.expressions import Reference, call, claim_name
-from mm2nn.core.program import Define, Field, Program
-from mm2nn.core.unit_spellings import literal_reading
-from mm2nn.core.units import parse_unit
+from mm2nn.common.unit_spellings import literal_reading
+from mm2nn.common.units import parse_unit
 from mm2nn.data.conversion import as_trained
 from mm2nn.data.headers import name_key
 from mm2nn.data.sheet import Sheet
-from mm2nn.data.stated import Conversion, conversion, split_heading, stated_units
+from mm2nn.data.stated_units import Conversion, conversion, split_heading, stated_units
+from mm2nn.ir.expressions import Reference, call, claim_name
+from mm2nn.ir.program import Define, Field, Program
 
 
 def as_stated(fields: Sequence[Field], sheet: Sheet) -> tuple[dict[str, Field], list[str]]:

@@ -9,16 +9,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mm2nn.core.columns import Indices, Mask, Numbers
-from mm2nn.core.program import Field
-from mm2nn.core.wording import literal
+from mm2nn.common.text import literal
 from mm2nn.data.cells import numbers
-from mm2nn.data.cells.ordering import Notation, moments
+from mm2nn.data.cells.sort_keys import Notation, moments
 from mm2nn.data.errors import DataError, problem, quoted
 from mm2nn.data.rows import Rows
 from mm2nn.data.sheet import Cells
-from mm2nn.data.stated import Conversion, Refusal, conversion, settled
+from mm2nn.data.stated_units import Conversion, Refusal, conversion, settled
 from mm2nn.data.unit_mentions import in_cell
+from mm2nn.ir.columns import Indices, Mask, Numbers
+from mm2nn.ir.program import Field
 
 DAY = 86_400
 

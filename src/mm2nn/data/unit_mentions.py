@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import lru_cache
 
-from mm2nn.core.unit_spellings import (
+from mm2nn.common.unit_spellings import (
     LONGEST_UNIT,
     SCALE,
     SYMBOLS,

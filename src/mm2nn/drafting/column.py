@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from mm2nn.core.program import Field, Kind
+from mm2nn.ir.program import Field, Kind
 
 
 @dataclass(eq=False)

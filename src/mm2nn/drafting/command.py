@@ -5,21 +5,21 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from mm2nn.core.faults import Fault, InputError
-from mm2nn.core.storage import replace_file
-from mm2nn.core.wording import amount, counted, literal
+from mm2nn.common.errors import Fault, InputError
+from mm2nn.common.files import replace_file
+from mm2nn.common.text import amount, counted, literal
 from mm2nn.data import DataError
 from mm2nn.data.errors import quoted
 from mm2nn.drafting.column import Column
 from mm2nn.drafting.keys import keys
 from mm2nn.drafting.leaks import leaks
-from mm2nn.drafting.naming import one_line
+from mm2nn.drafting.names import one_line
 from mm2nn.drafting.roles import is_coded, why_no_input
 from mm2nn.drafting.survey import Survey, survey
-from mm2nn.generators.pages import render
 from mm2nn.language.model import is_number
 from mm2nn.language.source import MOST_BYTES
 from mm2nn.pipeline.problem import FEWEST_ROWS, MOST_CLASSES
+from mm2nn.reporting.rendering import render
 
 WIDEST_DECLARATION = 72
 MOST_LEVELS_SHOWN = 4

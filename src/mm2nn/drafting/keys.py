@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from mm2nn.data import DataError
-from mm2nn.data.cells.ordering import are_dates, sort_keys
+from mm2nn.data.cells.sort_keys import are_dates, sort_keys
 from mm2nn.data.csv_output import as_cells
 from mm2nn.data.times import side_by_side
 from mm2nn.drafting.column import Column

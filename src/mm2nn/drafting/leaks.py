@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from mm2nn.analyses.predict.leakage import giveaways
-from mm2nn.core.predictor import Metric
 from mm2nn.drafting.column import Column
+from mm2nn.ir.predictor import Metric
 from mm2nn.learning.rows import Rows
+from mm2nn.pipeline.leakage import giveaways
 
 STATISTICS = {"min", "max", "minimum", "maximum", "av", "avg", "average", "mean", "median", "sd", "std", "rsd"}
 

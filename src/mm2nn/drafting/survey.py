@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from mm2nn.core.columns import composed, level_key
-from mm2nn.core.faults import InputError, did_you_mean
-from mm2nn.core.program import Field, Program
-from mm2nn.core.wording import counted
+from mm2nn.common.errors import InputError, did_you_mean
+from mm2nn.common.text import counted
 from mm2nn.data import DataError, Query, load, sources
 from mm2nn.data.cells import numbers
 from mm2nn.data.cells.error_codes import OVERFLOW, error_codes
@@ -22,9 +20,11 @@ from mm2nn.data.errors import quoted
 from mm2nn.data.headers import name_key
 from mm2nn.data.reader import open_sheet
 from mm2nn.data.sheet import Cells
-from mm2nn.data.stated import split_heading
+from mm2nn.data.stated_units import split_heading
 from mm2nn.drafting.column import Column
-from mm2nn.drafting.naming import clear_of_outputs, named, one_line
+from mm2nn.drafting.names import clear_of_outputs, named, one_line
+from mm2nn.ir.columns import composed, level_key
+from mm2nn.ir.program import Field, Program
 from mm2nn.language.checks.declarations import MOST_VARIABLES
 
 MOST_MARKERS = 5

@@ -6,15 +6,16 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
+from mm2nn.analyses.batches.runtime.detectors import DETECTORS
 from mm2nn.analyses.classify.learners import BALANCERS, LEARNERS
+from mm2nn.analyses.predict.statement import TRAINERS
 from mm2nn.data.files import natural_key
 from mm2nn.data.reader import CHOICES
 from mm2nn.editing.catalogue import FORMS
-from mm2nn.editing.scanning import VARIABLE_WORDS
+from mm2nn.editing.scanner import VARIABLE_WORDS
 from mm2nn.knowledge.capabilities import ontology
-from mm2nn.knowledge.terms import term
-from mm2nn.language.statements.predict import FAMILIES, TRAINERS
-from mm2nn.scoring.batches.detectors import DETECTORS
+from mm2nn.knowledge.vocabulary import term
+from mm2nn.language.statement import FAMILIES
 
 MOST_ENTRIES = 2_000
 NO_DATA = (".mfg", ".owl", ".py", ".md", ".html", ".png", ".jpg", ".pdf", ".xmi", ".pmml", ".pfa")

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import GAP, level_key
-from mm2nn.core.program import Field, Kind
 from mm2nn.data.cells import numbers
 from mm2nn.data.cells.levels import as_levels, look_key, spelled
 from mm2nn.data.cells.stored import stored_at
@@ -17,6 +15,8 @@ from mm2nn.data.errors import Problem
 from mm2nn.data.reader import typed_blocks
 from mm2nn.data.sheet import Block, Sheet
 from mm2nn.drafting.survey import Tally
+from mm2nn.ir.columns import GAP, level_key
+from mm2nn.ir.program import Field, Kind
 from mm2nn.language.model import ColumnKey
 
 ENOUGH_NUMBERS = 500  # to tell a column's kind by

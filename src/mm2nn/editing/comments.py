@@ -3,7 +3,7 @@
 import re
 
 from mm2nn.editing import grammar
-from mm2nn.editing.scanning import scan
+from mm2nn.editing.scanner import scan
 
 COMMENT: re.Pattern[str] = grammar.rule("Comment").regex
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mm2nn.editing.choices import DECLARED
-from mm2nn.editing.marking import Mark, Part, marks
-from mm2nn.editing.scanning import VARIABLE_WORDS, first_token
+from mm2nn.editing.scanner import VARIABLE_WORDS, first_token
+from mm2nn.editing.tolerant_parser import Mark, Part, marks
 from mm2nn.language.model import ColumnKey
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from mm2nn.core.wording import literal
+from mm2nn.common.text import literal
 from mm2nn.editing import comments, grammar
 from mm2nn.editing.grammar import Peg
-from mm2nn.editing.scanning import scan
+from mm2nn.editing.scanner import scan
 from mm2nn.language.model import is_number
 
 _NUMBER = "a number with a decimal point, such as 2.5"

@@ -12,15 +12,15 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.faults import InputError
-from mm2nn.core.program import Field
+from mm2nn.common.errors import InputError
 from mm2nn.data import patterns, sources
 from mm2nn.data.headers import locate, name_key
 from mm2nn.data.reader import open_sheet
 from mm2nn.data.sheet import Block, Sheet
-from mm2nn.drafting.naming import named
+from mm2nn.drafting.names import named
 from mm2nn.editing.columns import Column, summed_up
-from mm2nn.editing.scanning import VARIABLE_WORDS, Named, Token, named_files, scan
+from mm2nn.editing.scanner import VARIABLE_WORDS, Named, Token, named_files, scan
+from mm2nn.ir.program import Field
 from mm2nn.language.model import ColumnKey
 
 MOST_CELLS = 2_000_000

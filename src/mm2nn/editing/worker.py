@@ -9,12 +9,12 @@ from dataclasses import astuple, dataclass, field
 from subprocess import PIPE, Popen, TimeoutExpired
 from threading import RLock, Thread
 
-from mm2nn.core.faults import Fault, Position
-from mm2nn.editing.job import Order
+from mm2nn.common.errors import Fault, Position
+from mm2nn.editing.worker_process import Order
 
 TIDYING_SECONDS = 5
 # With -P, a numpy.py in the folder that the editor has opened is not run.
-COMMAND = (sys.executable, "-P", "-m", "mm2nn.editing.job")
+COMMAND = (sys.executable, "-P", "-m", "mm2nn.editing.worker_process")
 
 
 @dataclass

@@ -11,18 +11,17 @@ from typing import Any
 
 from pyoxigraph import NamedNode, Quad, Store
 
-from mm2nn.core.faults import InputError
-from mm2nn.core.summaries import SUMMARY, parse_summary, required_summary, summary_of
+from mm2nn.common.errors import InputError
 from mm2nn.knowledge import sparql as queries
-from mm2nn.knowledge.database import Database
-from mm2nn.knowledge.describing import context_of_result, contexts_in, scores_in, stated_in
+from mm2nn.knowledge.context import context_of_result, contexts_in, scores_in, stated_in
+from mm2nn.knowledge.database import BlobStore, Database
 from mm2nn.knowledge.entry import Entry
 from mm2nn.knowledge.exchange import Moved, export_base, import_base
 from mm2nn.knowledge.graph import statements
-from mm2nn.knowledge.records import entry_in, files_in, from_record, hashes_in, records, with_parts
-from mm2nn.knowledge.shelf import Shelf
-from mm2nn.knowledge.suggesting import Advice, suggest
+from mm2nn.knowledge.ranking import Advice, suggest
+from mm2nn.knowledge.records import entries_in, entry_in, files_in, hashes_in, with_parts
 from mm2nn.knowledge.vocabulary import PREFIXES, id_of, model_iri
+from mm2nn.results.summary import CHECKPOINT, SUMMARY, parse_summary, required_summary, summary_of
 
 
 class KnowledgeBase:
@@ -33,7 +32,7 @@ class KnowledgeBase:
 
     def __init__(self, path: Path | str | None = None) -> None:
         self.path = Path(path or os.environ.get("MM2NN_KB") or "~/.mm2nn/kb").expanduser()
-        self.database, self.shelf = Database(self.path), Shelf(self.path / "files")
+        self.database, self.shelf = Database(self.path), BlobStore(self.path / "files")
 
     def add(self, folder: Path | str, parent: str | None = None) -> Entry:
         """Records a result, once. The versions from which `learn` made it are recorded too, as its lineage."""
@@ -43,7 +42,16 @@ class KnowledgeBase:
         parent = self.entry(parent).id if parent else self._parent(folder, summary)
         added = datetime.now(UTC).isoformat(timespec="seconds")
         context, scores = context_of_result(folder, summary), scores_in(summary)
-        entry = Entry(id_of(summary), summary["name"], context, stated_in(summary)["statement"], scores, parent, added)
+        entry = Entry(
+            id_of(summary),
+            summary["name"],
+            context,
+            stated_in(summary)["statement"],
+            scores,
+            parent,
+            added,
+            CHECKPOINT in summary["files"],
+        )
 
         def news(store: Store) -> list[Quad]:
             files = {name: self.shelf.put(content) for name, content in contents.items()}
@@ -57,7 +65,7 @@ class KnowledgeBase:
         doomed = {entry.id: entry for entry in map(self.entry, ids)}
 
         def subjects(store: Store) -> Iterator[NamedNode]:
-            for heir in map(from_record, records(store).values()):
+            for heir in entries_in(store):
                 if heir.parent in doomed and heir.id not in doomed:
                     raise InputError(f"{heir.id} was learned from {heir.parent}; remove both, or neither")
             for id in doomed:
@@ -69,7 +77,7 @@ class KnowledgeBase:
 
     def entries(self) -> list[Entry]:
         """Oldest first."""
-        found = map(from_record, self.database.read(records).values())
+        found = self.database.read(entries_in)
         return sorted(found, key=lambda entry: (entry.added, entry.id))
 
     def entry(self, id: str) -> Entry:
@@ -92,8 +100,8 @@ class KnowledgeBase:
 
     def restore(self, id: str, folder: Path | str) -> None:
         """Writes a stored result as a result folder."""
-        from mm2nn.analyses import results
-        from mm2nn.analyses.job import Result
+        from mm2nn.results import store as results
+        from mm2nn.results.result import Result
 
         contents = {}
         for name, digest in self.files(id).items():
@@ -134,7 +142,7 @@ class KnowledgeBase:
         return import_base(self.database, self.shelf, Path(path))
 
     def _parent(self, folder: Path, summary: Mapping[str, Any]) -> str | None:
-        from mm2nn.analyses import versions
+        from mm2nn.results import versions
 
         if number := summary.get("learning", {}).get("parent"):
             earlier = versions.place(versions.home_of(folder, summary), number)

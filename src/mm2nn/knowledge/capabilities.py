@@ -7,8 +7,7 @@ from typing import Any
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, parse
 from pyoxigraph import Store as Graph
 
-from mm2nn.knowledge.terms import about, term
-from mm2nn.knowledge.vocabulary import PREFIXES, thing_iri
+from mm2nn.knowledge.vocabulary import PREFIXES, about, term, thing_iri
 
 _PREMISES = ("mm:hasCapability", "mm:needsPart", "mm:gives")
 _NEW = """

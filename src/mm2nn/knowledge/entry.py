@@ -27,3 +27,4 @@ class Entry:
     scores: Mapping[str, float]
     parent: str | None
     added: str
+    can_learn_on: bool = False  # whether the result holds a dense network's checkpoint

@@ -6,15 +6,13 @@ from typing import Any, NamedTuple
 
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Store, parse, serialize
 
-from mm2nn.core.faults import InputError
-from mm2nn.core.storage import replace_file
+from mm2nn.common.errors import InputError
+from mm2nn.common.files import replace_file
 from mm2nn.knowledge.capabilities import ontology
-from mm2nn.knowledge.database import FORMAT_VERSION, Database, other_format
+from mm2nn.knowledge.database import FORMAT_VERSION, BlobStore, Database, other_format
 from mm2nn.knowledge.entry import Entry
 from mm2nn.knowledge.records import from_record, hashes_in, owner, records
-from mm2nn.knowledge.shelf import Shelf
-from mm2nn.knowledge.terms import term
-from mm2nn.knowledge.vocabulary import PREFIXES, model_iri
+from mm2nn.knowledge.vocabulary import PREFIXES, model_iri, term
 
 STAMP = Quad(NamedNode("urn:mm2nn:export"), term("mm:formatVersion"), Literal(FORMAT_VERSION))
 FAULTS_SHOWN = 10
@@ -26,7 +24,7 @@ class Moved(NamedTuple):
     files: Path  # the folder beside the Turtle file
 
 
-def export_base(database: Database, shelf: Shelf, path: Path) -> Moved:
+def export_base(database: Database, shelf: BlobStore, path: Path) -> Moved:
     def copied(store: Store) -> tuple[list[Quad], Moved]:
         return list(store), Moved(len(records(store)), _copy(store, shelf, _beside(path)), _beside(path).folder)
 
@@ -36,7 +34,7 @@ def export_base(database: Database, shelf: Shelf, path: Path) -> Moved:
     return moved
 
 
-def import_base(database: Database, shelf: Shelf, path: Path) -> Moved:
+def import_base(database: Database, shelf: BlobStore, path: Path) -> Moved:
     try:
         quads = list(parse(path.read_bytes(), RdfFormat.TURTLE, rename_blank_nodes=True))
     except SyntaxError as error:
@@ -74,11 +72,11 @@ def violations(graph: Store) -> list[str]:
     )
 
 
-def _beside(path: Path) -> Shelf:
-    return Shelf(path.with_name(f"{path.stem}.files"))
+def _beside(path: Path) -> BlobStore:
+    return BlobStore(path.with_name(f"{path.stem}.files"))
 
 
-def _copy(store: Store, source: Shelf, target: Shelf) -> int:
+def _copy(store: Store, source: BlobStore, target: BlobStore) -> int:
     """Returns how many of the store's files the target still lacks."""
     hashes = hashes_in(store)
     for digest in hashes:

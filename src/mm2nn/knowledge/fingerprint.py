@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from mm2nn.signals.outlines import commonest, middle_and_spread, of_table, of_windows
+from mm2nn.analyses.registry import analyses, analysis_of
+from mm2nn.results.summary import summary_of
 
 if TYPE_CHECKING:
     from pyecore.ecore import EObject
@@ -34,48 +35,19 @@ def distance(a: Fingerprint, b: Fingerprint) -> float:
 
 
 def _of_statement(model: "CheckedModel", statement: "EObject | None") -> dict[str, Any]:
-    from mm2nn.analyses.context import stated
+    from mm2nn.building.context import stated
     from mm2nn.language import folder
 
     if statement is None or folder(statement) not in model.datasets:
         return {}
-    if statement.eClass.name == "Classify":
-        from mm2nn.analyses.classify import from_statement
-        from mm2nn.analyses.classify.gathering import gathered
-        from mm2nn.signals.spectra import features
-
-        windows = gathered(from_statement(model, statement, 0)).windows
-        return of_windows(features(windows.values), windows.channels)
-    if statement.eClass.name == "Predict":
-        table = model.datasets[folder(statement)].table
-        return of_table(table[table[statement.metric.name].notna()])
-    return dict(stated(model, statement)["recording"])
+    own = analysis_of(statement).fingerprint_data(model, statement)
+    return dict(stated(model, statement)["recording"] if own is None else own)
 
 
 def _of_result(folder: Path) -> dict[str, Any]:
-    import numpy as np
-
-    from mm2nn.core.summaries import summary_of
-    from mm2nn.pipeline.memory import MEMORY, Memory
-    from mm2nn.scoring.classify.model import Setup
-
     summary = summary_of(folder)
-    if "fingerprint" in summary:
-        return dict(summary["fingerprint"])
-    if summary.get("kind") == "classify":  # as first released, with windows in place of prototypes
-        setup = Setup.read(folder)
-        return of_windows(setup.familiar.examples, setup.channels) if setup.familiar else {}
-    if summary.get("kind") != "predict":
-        return dict(summary.get("context", {}).get("recording", {}))
-    found: dict[str, Any] = {"numbers": {}, "levels": {}}
-    if MEMORY in summary["files"]:
-        found = of_table(Memory.read((folder / MEMORY).read_bytes()).kept_rows.table[[summary["metric"]]])
-    for name, seen in summary["training_inputs"].items():
-        if "levels" in seen:
-            found["levels"][name] = commonest(dict(zip(seen["levels"], seen["shares"], strict=True)))
-        else:
-            found["numbers"][name] = middle_and_spread(np.array(seen["deciles"]))
-    return found
+    own = analyses()[summary["kind"]].fingerprint_result(folder, summary)
+    return dict(summary.get("context", {}).get("recording", {}) if own is None else own)
 
 
 def _parts(a: Fingerprint, b: Fingerprint) -> Iterator[float]:

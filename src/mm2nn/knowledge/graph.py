@@ -6,21 +6,13 @@ from typing import Any
 
 from pyoxigraph import Literal, NamedNode, Quad
 
+from mm2nn.analyses.registry import analyses
 from mm2nn.knowledge.capabilities import capability, declared, rules
-from mm2nn.knowledge.describing import capabilities_stated, stated_in
+from mm2nn.knowledge.context import capabilities_stated, stated_in
 from mm2nn.knowledge.entry import Entry
 from mm2nn.knowledge.records import as_record
-from mm2nn.knowledge.terms import about, term
-from mm2nn.knowledge.vocabulary import model_iri, thing_iri
+from mm2nn.knowledge.vocabulary import about, model_iri, term, thing_iri
 
-SOLUTIONS = {
-    "predict": ("mm:PerformancePrediction", "mm:Regression"),
-    "classify": ("mm:ProcessHealthClassification", "mm:TimeSeriesClassification"),
-    "optimize": ("mm:ProcessOptimization", "mm:Optimization"),
-    "cycles": ("mm:ConditionMonitoring", "mm:Clustering"),
-    "automaton": ("mm:ConditionMonitoring", "mm:AnomalyDetection"),
-    "batches": ("mm:ConditionMonitoring", "mm:AnomalyDetection"),
-}
 HYPERPARAMETERS = ("seed", "hidden", "window", "hop", "balance")
 
 
@@ -43,15 +35,15 @@ def statements(entry: Entry, summary: Mapping[str, Any], files: Mapping[str, str
         sensors = [thing("sensor", machine["name"], name) for name in measuring]
 
     solution, dataset, pipeline = (thing("model", id, part) for part in ("solution", "data", "pipeline"))
-    kind, task = SOLUTIONS[context.analysis]
-    task = "mm:Classification" if context.analysis == "predict" and summary.get("levels") else task
+    analysis = analyses()[context.analysis]
+    task = "mm:Classification" if analysis.task == "mm:Regression" and summary.get("levels") else analysis.task
     use = {
         "mm:usedBy": thing("machine", context.machine) if context.machine else None,
         "mm:supports": processes,
         "mm:target": variables[context.target],
         "mm:solvedAs": term(task),
     }
-    yield from about(solution, kind, use)
+    yield from about(solution, analysis.solution, use)
     data = {
         "mm:sha256": summary.get("data_sha256") or None,
         "mm:rows": summary.get("rows"),
@@ -130,7 +122,7 @@ def _pipeline(entry: Entry, summary: Mapping[str, Any], node: NamedNode, task: s
     yield from about(thing("algorithm", name), "mm:Algorithm", {"rdfs:label": name, "mm:suits": term(task)})
     taken = {
         "mm:Filtering": summary.get("left_out"),
-        "mm:Segmentation": analysis in ("classify", "cycles", "batches"),
+        "mm:Segmentation": analyses()[analysis].segments,
         "mm:FeatureSelection": summary.get("removed"),
         "mm:Balancing": summary.get("balance") not in (None, "none"),
         "mm:Training": summary.get("rows"),

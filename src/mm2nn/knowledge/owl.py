@@ -6,13 +6,13 @@ from pathlib import Path
 from pyecore.ecore import EObject
 from pyoxigraph import NamedNode, Quad, RdfFormat, Store, serialize
 
-from mm2nn.analyses.context import combinations_stated, machine_stated, stated
-from mm2nn.core.faults import InputError
-from mm2nn.core.storage import replace_file
+from mm2nn.analyses.registry import analysis_of
+from mm2nn.building.context import combinations_stated, machine_stated, stated
+from mm2nn.common.errors import InputError
+from mm2nn.common.files import replace_file
 from mm2nn.knowledge.capabilities import infer, ontology, rules, select
-from mm2nn.knowledge.graph import SOLUTIONS, about_machine, thing
-from mm2nn.knowledge.terms import about, term
-from mm2nn.knowledge.vocabulary import PREFIXES
+from mm2nn.knowledge.graph import about_machine, thing
+from mm2nn.knowledge.vocabulary import PREFIXES, about, term
 from mm2nn.language import CheckedModel, declared_variables, folder, read_model
 from mm2nn.language.machines import machine_of
 from mm2nn.language.model import ColumnKey, column_of, readers, uses
@@ -112,7 +112,7 @@ def _analysis(
 ) -> Iterator[Quad]:
     """As in the knowledge base, the target of an analysis that has no one metric is its own outcome."""
     facts = stated(model, analysis)
-    kind, task = SOLUTIONS[facts["analysis"]]
+    kind, task = analysis_of(analysis).solution, analysis_of(analysis).task
     target = thing("variable", facts["target"], facts["target_unit"] or "")
     yield from about(target, "mm:Variable", {"rdfs:label": facts["target"]})
     use = {

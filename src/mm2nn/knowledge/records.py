@@ -1,7 +1,7 @@
 """What the graph holds of its models. Each has its whole entry as one JSON record, which is quick to read."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import orjson
@@ -9,8 +9,8 @@ from pyoxigraph import NamedNode, Store
 
 from mm2nn.knowledge.capabilities import select
 from mm2nn.knowledge.entry import Context, Entry
-from mm2nn.knowledge.terms import term
-from mm2nn.knowledge.vocabulary import model_iri
+from mm2nn.knowledge.vocabulary import model_iri, term
+from mm2nn.results.summary import CHECKPOINT
 
 
 def as_record(entry: Entry) -> str:
@@ -31,7 +31,19 @@ def records(store: Store) -> dict[str, str]:
 
 def entry_in(store: Store, id: str) -> Entry | None:
     found = select(store, f"SELECT ?record {{ <{model_iri(id)}> mm:record ?record }}")
-    return from_record(found[0][0].value) if found else None
+    return _completed(store, found[0][0].value) if found else None
+
+
+def entries_in(store: Store) -> list[Entry]:
+    return [_completed(store, record) for record in records(store).values()]
+
+
+def _completed(store: Store, record: str) -> Entry:
+    """A record of the first release does not say whether its model can learn on, but its files do."""
+    entry = from_record(record)
+    return (
+        entry if '"can_learn_on":' in record else replace(entry, can_learn_on=CHECKPOINT in files_in(store, entry.id))
+    )
 
 
 def files_in(store: Store, id: str) -> dict[str, str]:

@@ -13,7 +13,7 @@ from typing import Any
 
 from pyoxigraph import QueryBoolean, QueryTriples, Store
 
-from mm2nn.core.faults import InputError
+from mm2nn.common.errors import InputError
 from mm2nn.knowledge.database import Database
 from mm2nn.knowledge.vocabulary import PREFIXES
 

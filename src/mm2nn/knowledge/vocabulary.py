@@ -1,10 +1,13 @@
-"""The names that the knowledge base gives to things."""
+"""The names that the knowledge base gives to things, and Python values as RDF terms."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cache
 from hashlib import sha256
 from typing import Any
 from urllib.parse import quote
+
+from pyoxigraph import Literal, NamedNode, Quad
 
 ONTOLOGY = "urn:mm2nn:ontology#"
 PREFIXES = {
@@ -36,3 +39,18 @@ def thing_iri(kind: str, *names: str) -> str:
 def id_of(summary: Mapping[str, Any]) -> str:
     """The same for every copy of a result, and for a kept version as for the folder in which it is current."""
     return sha256(json.dumps([summary["files"], summary.get("context")], sort_keys=True).encode()).hexdigest()[:16]
+
+
+@cache
+def term(short: str) -> NamedNode:
+    prefix, name = short.split(":")
+    return NamedNode(PREFIXES[prefix] + name)
+
+
+def about(subject: NamedNode, kind: str, facts: Mapping[str, Any]) -> Iterator[Quad]:
+    """A list gives a statement for each member, and None gives none."""
+    yield Quad(subject, term("rdf:type"), term(kind))
+    for link, values in facts.items():
+        for value in values if isinstance(values, list) else [values]:
+            if value is not None:
+                yield Quad(subject, term(link), value if isinstance(value, NamedNode | Literal) else Literal(value))

@@ -8,9 +8,9 @@ from typing import Any
 
 from pyecore.ecore import EObject
 
-from mm2nn.core.faults import Position, did_you_mean
-from mm2nn.data.stated import conversion
-from mm2nn.language.findings import Finding
+from mm2nn.common.errors import Position, did_you_mean
+from mm2nn.data.stated_units import conversion
+from mm2nn.language.findings import ModelFault
 from mm2nn.language.model import MFG
 from mm2nn.language.precedence import DEEPEST_EXPRESSION, TOO_DEEP, offset, rule, shaped
 from mm2nn.language.source import Source
@@ -53,7 +53,7 @@ class Builder:
         self.source = source
         self.root = MFG.ManufacturingModel()
         self.places: dict[tuple[EObject, str], Position] = {(self.root, ""): source.position(0)}
-        self.findings: list[Finding] = []
+        self.findings: list[ModelFault] = []
         self.variables: dict[str, EObject] = {}
         self.formulas: list[tuple[EObject, Any]] = []
 
@@ -63,7 +63,7 @@ class Builder:
 
     def report(self, node: Any, check: str, message: str) -> None:
         clause = str(offset(node))
-        self.findings.append(Finding(self.at(node, self.root, clause), check, message, clause))
+        self.findings.append(ModelFault(self.at(node, self.root, clause), check, message, clause))
 
     def find(self, name: Any, known: Mapping[str, EObject], what: str) -> EObject | None:
         if name.text not in known:

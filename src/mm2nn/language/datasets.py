@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pyecore.ecore import EObject
 
-from mm2nn.core.program import Field, Program
 from mm2nn.data import DataError, Dataset, Query, load
 from mm2nn.data.errors import Problem
-from mm2nn.data.joins.joining import file_by_file
+from mm2nn.data.joins.join import file_by_file
 from mm2nn.data.portions import Portions
+from mm2nn.ir.program import Field, Program
 from mm2nn.language import queries
-from mm2nn.language.findings import Finding
+from mm2nn.language.findings import ModelFault
 from mm2nn.language.formulas.compiler import Compiled
 from mm2nn.language.model import (
     MFG,
@@ -23,7 +23,7 @@ from mm2nn.language.model import (
     folder,
 )
 from mm2nn.language.queries import Files
-from mm2nn.language.statements import STATEMENTS, variables_expected, variables_read
+from mm2nn.language.statement import statement_of, variables_expected, variables_read
 from mm2nn.metamodels import contents
 
 # With these, a query would read something other than what the user means.
@@ -35,7 +35,7 @@ _SPOIL_READING = {"bad-setting", "bad-column"}
 class Reading:
     datasets: dict[str, Dataset] = field(default_factory=dict)
     queries: dict[str, tuple[Query, ...]] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[ModelFault] = field(default_factory=list)
     done: list[tuple[Query, Dataset | DataError]] = field(default_factory=list)
 
     def once(self, query: Query, *, in_part: bool = False) -> Dataset | DataError:
@@ -64,7 +64,7 @@ def read_data(root: EObject, compiled: Compiled, failed: set[str], model: Path, 
         replaced = next((block for block in used if not block.name or len(used) == 1), None)
         if replaced is None:
             message = "several named data blocks are in use, so it is unclear which one the given data file replaces"
-            reading.findings.append(Finding(used[0], "ambiguous-data", message))
+            reading.findings.append(ModelFault(used[0], "ambiguous-data", message))
             return reading
         files[replaced] = queries.moved(files[replaced], data)
     needs = {analysis: queries.needs(analysis, files[block]) for analysis, block in blocks.items() if block}
@@ -79,9 +79,9 @@ def read_data(root: EObject, compiled: Compiled, failed: set[str], model: Path, 
         problems: list[Problem] = []
         for analysis in analyses:
             query = None if failed & _SPOIL_QUERY else queries.query(analysis, source, compiled)
-            if query and STATEMENTS[analysis.eClass.name].keeps_unmatched:
+            if query and statement_of(analysis).keeps_unmatched:
                 query = replace(query, joins=tuple(replace(join, optional=True) for join in query.joins))
-            if query and STATEMENTS[analysis.eClass.name].streams:
+            if query and statement_of(analysis).streams:
                 reading.queries[folder(analysis)] = file_by_file(query)
                 query = replace(reading.queries[folder(analysis)][0], where=())
             outcome = reading.once(query, in_part=bool(query.only)) if query else None
@@ -90,7 +90,7 @@ def read_data(root: EObject, compiled: Compiled, failed: set[str], model: Path, 
                 present.update(outcome.columns, (one.column for one in outcome.query.variables.fields))
             elif outcome:
                 problems += outcome.problems
-        streams = bool(analyses) and all(STATEMENTS[analysis.eClass.name].streams for analysis in analyses)
+        streams = bool(analyses) and all(statement_of(analysis).streams for analysis in analyses)
         everything = queries.fields(root, expected, source, compiled)
         if not present or not (streams or present.issuperset(one.column for one in everything)):
             told = {(column, fault.check) for column, fault in problems}
@@ -108,7 +108,7 @@ def _probe(fields: tuple[Field, ...], files: Files, reading: Reading) -> tuple[P
     return outcome.problems if isinstance(outcome, DataError) else ()
 
 
-def _placed(problems: list[Problem], fields: tuple[Field, ...], scopes: list[EObject]) -> Iterator[Finding]:
+def _placed(problems: list[Problem], fields: tuple[Field, ...], scopes: list[EObject]) -> Iterator[ModelFault]:
     """The scopes run from the data block to the whole model; in them, the first mention of a column counts."""
     if not problems:
         return
@@ -118,4 +118,4 @@ def _placed(problems: list[Problem], fields: tuple[Field, ...], scopes: list[EOb
     keys: dict[str | None, ColumnKey] = {one.column: one.position or one.column for one in fields}
     whole = scopes[0] if scopes[0].eContainer() else scopes[-1]
     for column, fault in problems:
-        yield Finding(namers.get(keys.get(column, column or ""), whole), fault.check, fault.message, "from")
+        yield ModelFault(namers.get(keys.get(column, column or ""), whole), fault.check, fault.message, "from")

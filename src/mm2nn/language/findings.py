@@ -6,24 +6,24 @@ from typing import TypeAlias
 
 from pyecore.ecore import EObject
 
-from mm2nn.core.faults import Fault, Position
+from mm2nn.common.errors import Fault, Position
 
 # An element and one of its clauses, such as "unit"; "" is the element itself.
 Places: TypeAlias = Mapping[tuple[EObject, str], Position]
 
 
 @dataclass(frozen=True)
-class Finding:
+class ModelFault:
     element: EObject
     check: str
     message: str
     clause: str = ""
 
 
-Check: TypeAlias = Callable[[EObject], Iterator[Finding]]  # of a whole model
+Check: TypeAlias = Callable[[EObject], Iterator[ModelFault]]  # of a whole model
 
 
-def placed(findings: Iterable[Finding], places: Places) -> list[Fault]:
+def placed(findings: Iterable[ModelFault], places: Places) -> list[Fault]:
     """Each fault once, in the order of the file."""
     faults = dict.fromkeys(
         Fault(one.message, places.get((one.element, one.clause)) or places.get((one.element, "")), one.check)

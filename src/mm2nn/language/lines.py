@@ -21,6 +21,10 @@ def is_outcome(variable: EObject) -> bool:
     return isinstance(variable, MFG.Metric) or bool(variable.measured)
 
 
+def is_settable(variable: EObject) -> bool:
+    return not is_outcome(variable) and not variable.formula and bool(variable.levels or variable.low is not None)
+
+
 class Line:
     """As one analysis sees it. If `whole`, every outcome is predicted; else those upstream that have a statement."""
 

@@ -6,7 +6,7 @@ from typing import Any
 from pyecore.ecore import EObject
 
 from mm2nn.language.builder import Builder, text_of, unit_of
-from mm2nn.language.findings import Finding
+from mm2nn.language.findings import ModelFault
 from mm2nn.language.model import MFG
 from mm2nn.language.precedence import rule
 
@@ -37,11 +37,11 @@ def machine_of(process: EObject) -> EObject | None:
     return next(iter(_running(process)), None)
 
 
-def one_for_each_process(root: EObject) -> Iterator[Finding]:
+def one_for_each_process(root: EObject) -> Iterator[ModelFault]:
     for process in root.processes:
         if len(running := _running(process)) > 1:
             message = f'"{running[0].name}" runs {process.name} too; give each machine its own process with `runs`'
-            yield Finding(running[1], "ambiguous-machine", message)
+            yield ModelFault(running[1], "ambiguous-machine", message)
 
 
 def _running(process: EObject) -> list[EObject]:

@@ -7,7 +7,7 @@ from typing import TypeAlias, TypeVar
 
 from pyecore.ecore import EObject
 
-from mm2nn.core.program import Kind
+from mm2nn.ir.program import Kind
 from mm2nn.metamodels import contents, package
 
 MFG = package("manufacturing")

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pyecore.ecore import EObject
 
-from mm2nn.core.expressions import Expression
-from mm2nn.core.program import Define, Field, Program
 from mm2nn.data import Clock, Join, Nearest, Query
 from mm2nn.data.sources import is_query_file
+from mm2nn.ir.expressions import Expression
+from mm2nn.ir.program import Define, Field, Program
 from mm2nn.language.formulas.compiler import Compiled
 from mm2nn.language.model import (
     MFG,
@@ -23,7 +23,7 @@ from mm2nn.language.model import (
     sample_names,
     uses,
 )
-from mm2nn.language.statements import variables_read
+from mm2nn.language.statement import variables_read
 
 READING_SETTINGS = ("sheet", "decimal", "separator", "dates", "censored")
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from mm2nn.core.columns import composed
-from mm2nn.core.faults import Fault, InputError, Position, similar_path
-from mm2nn.core.wording import printable
+from mm2nn.common.errors import Fault, InputError, Position, similar_path
+from mm2nn.common.text import printable
 from mm2nn.data.files import as_text
+from mm2nn.ir.columns import composed
 
 MOST_BYTES = 500_000
 LONGEST_LINE_SHOWN = 400

@@ -7,8 +7,8 @@ from typing import Any
 
 from textx import TextXSyntaxError, metamodel_from_str
 
-from mm2nn.core.faults import did_you_mean
-from mm2nn.core.wording import listed
+from mm2nn.common.errors import did_you_mean
+from mm2nn.common.text import listed
 from mm2nn.language.source import Source
 
 DEEPEST_BRACKETS = 25

@@ -5,18 +5,18 @@ from typing import Any
 
 from pyecore.ecore import EObject
 
+from mm2nn.analyses.registry import analyses
 from mm2nn.language.blocks import build_block
 from mm2nn.language.builder import Builder, text_of, unit_of
-from mm2nn.language.findings import Finding, Places
+from mm2nn.language.findings import ModelFault, Places
 from mm2nn.language.machines import build_combination, build_machine
 from mm2nn.language.model import MFG, declared_variables, is_number
 from mm2nn.language.precedence import rule
 from mm2nn.language.source import Source
-from mm2nn.language.statements import STATEMENTS
 from mm2nn.metamodels import contents
 
 
-def build(tree: Any, source: Source) -> tuple[EObject, Places, list[Finding]]:
+def build(tree: Any, source: Source) -> tuple[EObject, Places, list[ModelFault]]:
     builder = Builder(source)
     _model(builder, tree)
     return builder.root, builder.places, builder.findings
@@ -24,7 +24,7 @@ def build(tree: Any, source: Source) -> tuple[EObject, Places, list[Finding]]:
 
 def statement_texts(tree: Any, source: Source) -> list[str]:
     """Each analysis as it is written."""
-    nodes = [node for node in getattr(tree, "statements", []) if rule(node) in STATEMENTS]
+    nodes = [node for node in getattr(tree, "statements", []) if rule(node).lower() in analyses()]
     return [source.text[node._tx_position : node._tx_position_end].strip() for node in nodes]
 
 
@@ -47,7 +47,8 @@ def _model(builder: Builder, tree: Any) -> None:
     root.machines.extend([build_machine(builder, node, processes) for node in statements("Machine")])
     root.combinations.extend([build_combination(builder, node) for node in statements("Combination")])
     root.dataBlocks.extend([build_block(builder, node) for node in statements("Data")])
-    root.analyses.extend([STATEMENTS[rule(node)].build(builder, node) for node in statements(*STATEMENTS)])
+    asked = statements(*map(str.capitalize, analyses()))
+    root.analyses.extend([analyses()[rule(node).lower()].statement.build(builder, node) for node in asked])
     _settle_states(builder)
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.estimators import Linear
-from mm2nn.core.program import Estimate
-from mm2nn.learning.plan import Plan, Trained
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.estimators import Linear
+from mm2nn.ir.program import Estimate
+from mm2nn.learning.plan import Candidate, Trained
 from mm2nn.learning.preparation import Preparation
-from mm2nn.learning.rows import Rows, Trial
+from mm2nn.learning.rows import InnerFolds, Rows
 
 RESAMPLES = 40
 LEAST_WEIGHT = 0.04
@@ -26,8 +26,8 @@ class TrainedBlend(Trained):
 
 
 @dataclass(frozen=True, eq=False)
-class BlendPlan:
-    plans: tuple[Plan, ...]
+class BlendCandidate:
+    plans: tuple[Candidate, ...]
     weights: Numbers
     name: str = "blend"
 
@@ -49,7 +49,7 @@ class BlendPlan:
         return TrainedBlend(features, steps, tuple(mean.gives[0] for mean in means), parts)
 
 
-def blended(plans: Sequence[Plan], trial: Trial, random: np.random.Generator) -> BlendPlan:
+def blended(plans: Sequence[Candidate], trial: InnerFolds, random: np.random.Generator) -> BlendCandidate:
     """Weights are averaged over resamples of the units, so that a narrow lead does not take all."""
     errors = np.stack([plan.held_out - trial.rows.targets[trial.held_out] for plan in plans], axis=-1)
     errors /= np.sqrt((errors**2).mean(axis=(0, 1))).min() or 1
@@ -57,7 +57,7 @@ def blended(plans: Sequence[Plan], trial: Trial, random: np.random.Generator) ->
     draws = (np.sqrt(random.exponential(size=len(units)))[unit, None, None] for _ in range(RESAMPLES))
     weights = np.mean([_best_shares((errors * draw).reshape(-1, len(plans))) for draw in draws], axis=0)
     weights[weights < LEAST_WEIGHT] = 0
-    return BlendPlan(tuple(plans), weights / weights.sum())
+    return BlendCandidate(tuple(plans), weights / weights.sum())
 
 
 def _best_shares(errors: Numbers) -> Numbers:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.estimators import LEAF, Forest, Layer, Network, Tree
-from mm2nn.core.expressions import Reference
-from mm2nn.core.program import Define, Estimate, Step
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.estimators import LEAF, Forest, Layer, Network, Tree
+from mm2nn.ir.expressions import Reference
+from mm2nn.ir.program import Define, Estimate, Step
 from mm2nn.learning.forest import MOST_DEPTH, MOST_NODES, TrainedTrees
 from mm2nn.learning.preparation import Preparation
-from mm2nn.learning.rows import Rows, Trial
+from mm2nn.learning.rows import InnerFolds, Rows
 from mm2nn.learning.target import TargetScale
 
 ROUNDS_AT_ONCE, PATIENCE = 20, 3
@@ -22,7 +22,7 @@ MORE_ROWS_MORE_ROUNDS = 1.25  # the last fit has more rows than those of the tri
 
 
 @dataclass(frozen=True, eq=False)
-class BoostingPlan:
+class BoostingCandidate:
     settings: Mapping[str, Any]
     logarithmic: bool
     rounds: int
@@ -51,8 +51,8 @@ class BoostingPlan:
 
 
 def tune_boosting(
-    trial: Trial, preparation: Preparation, seed: int, *, leaves: int, random_cuts: bool, logarithmic: bool = False
-) -> BoostingPlan:
+    trial: InnerFolds, preparation: Preparation, seed: int, *, leaves: int, random_cuts: bool, logarithmic: bool = False
+) -> BoostingCandidate:
     """Adds trees for as long as they help on the held-out rows."""
     rows, scale = trial.rows, TargetScale.learn(trial.rows, logarithmic=logarithmic)
     x, targets = preparation.matrix(rows.table, preparation.features(), np.float32), rows.targets
@@ -68,12 +68,12 @@ def tune_boosting(
     y = scale.encode(targets)
     boosters = [_booster(x[split.train], y[split.train], settings) for split in trial.splits]
     tests, sums = [x[split.test] for split in trial.splits], np.zeros((len(trial.held_out), y.shape[1]))
-    best, least = BoostingPlan(settings, logarithmic, 0, sums), np.inf
+    best, least = BoostingCandidate(settings, logarithmic, 0, sums), np.inf
     for rounds in range(ROUNDS_AT_ONCE, _most_rounds(settings) + ROUNDS_AT_ONCE, ROUNDS_AT_ONCE):
         sums = sums + np.concatenate([_grow(*fold) for fold in zip(boosters, tests, strict=True)])
         held_out = scale.estimates(sums)
         if (error := trial.error(held_out)) < WORTH_MORE_ROUNDS * least:
-            best, least = BoostingPlan(settings, logarithmic, rounds, held_out), error
+            best, least = BoostingCandidate(settings, logarithmic, rounds, held_out), error
         elif rounds >= best.rounds + PATIENCE * ROUNDS_AT_ONCE:
             break
     return best

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mm2nn.core.columns import Indices, Numbers
+from mm2nn.ir.columns import Indices, Numbers
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.expressions import Expression, call
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.expressions import Expression, call
 
 POINT_MASS = 0.02  # of the rows, at one end
 ARBITRARY_ZERO = ("°C", "°F", "degC", "degF")

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.estimators import LEAF, Forest, Tree
-from mm2nn.core.expressions import Reference
-from mm2nn.core.program import Define, Estimate
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.estimators import LEAF, Forest, Tree
+from mm2nn.ir.expressions import Reference
+from mm2nn.ir.program import Define, Estimate
 from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import Preparation
-from mm2nn.learning.rows import Rows, Trial
+from mm2nn.learning.rows import InnerFolds, Rows
 from mm2nn.learning.target import TargetScale
 
 MOST_NODES = 50_000  # in one forest; a model has two at most
@@ -46,7 +46,7 @@ class ExtraTrees:
 
 
 @dataclass(frozen=True, eq=False)
-class ForestPlan:
+class ForestCandidate:
     held_out: Numbers
     name: str = "extra trees"
 
@@ -69,11 +69,11 @@ class ForestPlan:
         return TrainedTrees(features, (mean, estimate), estimate.gives, trees, has_single_rows=True)
 
 
-def try_forest(trial: Trial, preparation: Preparation, seed: int) -> ForestPlan:
+def try_forest(trial: InnerFolds, preparation: Preparation, seed: int) -> ForestCandidate:
     scale, x = TargetScale.learn(trial.rows), preparation.matrix(trial.rows.table, preparation.features(), np.float32)
     y = scale.encode(trial.rows.targets)
     held_out = [_grown(x[split.train], y[split.train], TRIAL_TREES, seed)(x[split.test]) for split in trial.splits]
-    return ForestPlan(scale.decode(np.concatenate(held_out)))
+    return ForestCandidate(scale.decode(np.concatenate(held_out)))
 
 
 def _grown(x: Numbers, y: Numbers, most_trees: int, seed: int) -> ExtraTrees:

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.estimators import Layer, Linear, Network, softmax
-from mm2nn.core.expressions import Expression, Reference, call
-from mm2nn.core.program import Define, Estimate, Step
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.estimators import Layer, Linear, Network, softmax
+from mm2nn.ir.expressions import Expression, Reference, call
+from mm2nn.ir.program import Define, Estimate, Step
 from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import Feature, Preparation
-from mm2nn.learning.rows import Rows, Trial
+from mm2nn.learning.rows import InnerFolds, Rows
 from mm2nn.learning.surface import Products, Surface, curved, ridge, terms
 from mm2nn.learning.target import HEADROOM
 
@@ -67,7 +67,7 @@ class Response:
         return weights
 
 
-def respond(
+def fit_linear(
     x: Numbers, y: Numbers, products: Products = (), penalty: float | None = None, link: Link = IDENTITY
 ) -> Response:
     centres, scales = _scaling(x)
@@ -87,7 +87,7 @@ class TrainedLinear(Trained):
 
 
 @dataclass(frozen=True, eq=False)
-class LinearPlan:
+class LinearCandidate:
     features: tuple[Feature, ...]
     with_products: bool
     penalty: float | None
@@ -99,7 +99,7 @@ class LinearPlan:
         rows = rows.sample(MOST_ROWS, random)
         x, y = preparation.matrix(rows.table, self.features), rows.targets
         link = Link.of(rows, logarithmic=self.logarithmic)
-        response = respond(x, y, _products(x, y, link) if self.with_products else (), self.penalty, link)
+        response = fit_linear(x, y, _products(x, y, link) if self.with_products else (), self.penalty, link)
         centred = [
             Define(f"linear.{place}", call("-", Reference(feature.name), centre))
             for place, (feature, centre) in enumerate(zip(self.features, response.centres.tolist(), strict=True))
@@ -123,18 +123,18 @@ class LinearPlan:
 
 
 def tune_linear(
-    features: tuple[Feature, ...], trial: Trial, preparation: Preparation, *, logarithmic: bool = False
-) -> tuple[LinearPlan, LinearPlan]:
+    features: tuple[Feature, ...], trial: InnerFolds, preparation: Preparation, *, logarithmic: bool = False
+) -> tuple[LinearCandidate, LinearCandidate]:
     """The best plan without squares and products, and the best with them."""
     x, y = preparation.matrix(trial.rows.table, features), trial.rows.targets
     link = Link.of(trial.rows, logarithmic=logarithmic)
 
-    def tried(products: list[Products], penalty: float | None) -> LinearPlan:
+    def tried(products: list[Products], penalty: float | None) -> LinearCandidate:
         folds = zip(trial.splits, products, strict=True)
-        held_out = [respond(x[fold.train], y[fold.train], own, penalty, link)(x[fold.test]) for fold, own in folds]
-        return LinearPlan(features, any(products), penalty, np.concatenate(held_out), logarithmic)
+        held_out = [fit_linear(x[fold.train], y[fold.train], own, penalty, link)(x[fold.test]) for fold, own in folds]
+        return LinearCandidate(features, any(products), penalty, np.concatenate(held_out), logarithmic)
 
-    def best(products: list[Products]) -> LinearPlan:
+    def best(products: list[Products]) -> LinearCandidate:
         plans = [tried(products, penalty) for penalty in PENALTIES["category" if y.shape[1] > 1 else "number"]]
         return min(plans, key=lambda plan: trial.error(plan.held_out))
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mm2nn.core.columns import Indices, Mask, Numbers
 from mm2nn.data.cells.error_codes import error_codes
+from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.learning.forest import ExtraTrees
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows

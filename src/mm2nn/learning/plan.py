@@ -1,4 +1,4 @@
-"""What every family of learners has in common."""
+"""What every family of learners has in common, and the simplest of them: the mean."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,8 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.program import Step
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.estimators import Linear
+from mm2nn.ir.program import Estimate, Step
 from mm2nn.learning.preparation import Feature, Preparation
 from mm2nn.learning.rows import Rows
 
@@ -29,7 +30,7 @@ class Trained:
         return {}
 
 
-class Plan(Protocol):
+class Candidate(Protocol):
     """A learner with its settings chosen."""
 
     @property
@@ -40,3 +41,9 @@ class Plan(Protocol):
         """What these settings predicted for the held-out rows of the trial that chose them."""
 
     def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> Trained: ...
+
+
+def train_mean(rows: Rows) -> Trained:
+    means = rows.targets.mean(axis=0).tolist()
+    steps = tuple(Estimate((f"mean.{place}",), Linear(np.zeros(0), mean), ()) for place, mean in enumerate(means))
+    return Trained((), steps, tuple(step.gives[0] for step in steps))

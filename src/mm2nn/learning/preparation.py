@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mm2nn.core.columns import Numbers, from_series, level_key
-from mm2nn.core.estimators import Linear
-from mm2nn.core.expressions import Constant, Expression, Reference, as_level, call
-from mm2nn.core.program import Define, Estimate, Program, Step
-from mm2nn.core.wording import literal
-from mm2nn.learning.level_effects import level_effects
+from mm2nn.common.text import literal
+from mm2nn.ir.columns import Numbers, from_series, level_key
+from mm2nn.ir.estimators import Linear
+from mm2nn.ir.expressions import Constant, Expression, Reference, as_level, call
+from mm2nn.ir.program import Define, Estimate, Program, Step
+from mm2nn.learning.target_encoding import level_effects
 
 BANDS = 8
 ONE_HOT_LEVELS = 64  # a category with more gets an effect for each level, and a feature for only the commonest

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mm2nn.core.columns import Indices, Numbers
+from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.learning.forest import ExtraTrees
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
@@ -86,10 +86,10 @@ class Panel:
         return float(max(min(*self._losses(predicted).mean(axis=1), self._losses(predicted.mean(axis=0)).mean()), 1e-9))
 
     def _effect(self, rises: Numbers) -> Effect:
-        return Effect(float(rises.mean()) / self.error_with_all, certainty(rises, self._units))
+        return Effect(float(rises.mean()) / self.error_with_all, clustered_t_statistic(rises, self._units))
 
 
-def certainty(differences: Numbers, units: Indices) -> float:
+def clustered_t_statistic(differences: Numbers, units: Indices) -> float:
     """The mean difference in standard errors, with each unit as one observation where there are enough."""
     distinct, unit = np.unique(units, return_inverse=True)
     deviations = differences - differences.mean()

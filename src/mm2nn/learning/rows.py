@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import Indices, Numbers
-from mm2nn.core.predictor import Metric
 from mm2nn.data import splits
 from mm2nn.data.splits import Split
+from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.ir.predictor import Metric
 from mm2nn.learning.domain import UNBOUNDED, Domain
 
 TRIAL_ROWS = 20_000
@@ -62,14 +62,14 @@ class Rows:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class InnerFolds:
     """Rows and folds on which all candidates of one fit compete."""
 
     rows: Rows
     splits: list[Split]
 
     @classmethod
-    def of(cls, rows: Rows, random: np.random.Generator) -> "Trial":
+    def of(cls, rows: Rows, random: np.random.Generator) -> "InnerFolds":
         rows = rows.sample(TRIAL_ROWS, random)
         if len(rows) >= HOLD_OUT_FROM:
             folds = rows.folds(4, random)

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mm2nn.core.columns import Numbers
+from mm2nn.ir.columns import Numbers
 
 Products: TypeAlias = tuple[tuple[int, int], ...]  # pairs of features; a square is a feature paired with itself
 

@@ -5,9 +5,9 @@ from math import isfinite
 
 import numpy as np
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.estimators import softmax
-from mm2nn.core.expressions import Expression, call
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.estimators import softmax
+from mm2nn.ir.expressions import Expression, call
 from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.preparation import straightening_origin
 from mm2nn.learning.rows import Rows

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from time import sleep
 from typing import Any, TypeAlias
 
-from mm2nn.live.sampling import Sampler
-from mm2nn.scoring.watching import Samples
+from mm2nn.scoring.sampler import Sampler
+from mm2nn.scoring.watcher import Samples
 
 POLL_SECONDS = 0.1
 RETRY_SECONDS = 1.0

@@ -13,8 +13,8 @@ from typing import Any, Literal, TypeAlias
 import orjson
 from filelock import FileLock, Timeout
 
-from mm2nn.core.faults import InputError
-from mm2nn.scoring.watching import PREDICTION
+from mm2nn.common.errors import InputError
+from mm2nn.scoring.watcher import PREDICTION
 
 Mark: TypeAlias = Literal["open", "acknowledged", "normal"]
 
@@ -34,7 +34,7 @@ CREATE INDEX IF NOT EXISTS marks ON findings (mark, id) WHERE kind != '{PREDICTI
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class ResumePoint:
     model: str = ""  # a digest of the result that the watcher's memory belongs to
     watcher: Any = None
     feeder: dict[str, Any] = field(default_factory=dict)
@@ -100,11 +100,11 @@ def claimed(folder: Path, source: str) -> Iterator["Journal"]:
 class Journal:
     database: sqlite3.Connection
 
-    def checkpoint(self, source: str) -> Checkpoint:
+    def checkpoint(self, source: str) -> ResumePoint:
         row = self.database.execute("SELECT checkpoint FROM sources WHERE source = ?", [source]).fetchone()
-        return Checkpoint(**json.loads(row[0])) if row else Checkpoint()
+        return ResumePoint(**json.loads(row[0])) if row else ResumePoint()
 
-    def commit(self, source: str, lines: Sequence[Mapping[str, Any]], reached: Checkpoint, present: Present) -> None:
+    def commit(self, source: str, lines: Sequence[Mapping[str, Any]], reached: ResumePoint, present: Present) -> None:
         """All or nothing."""
         found = [(source, line["kind"], encoded(line).decode()) for line in lines]
         with self.database as database:

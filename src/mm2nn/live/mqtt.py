@@ -17,10 +17,10 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from mm2nn.core.faults import InputError
+from mm2nn.common.errors import InputError
 from mm2nn.live.arrivals import POLL_SECONDS, Arrival, Arrivals, Position, waiting
-from mm2nn.live.records import Record, Records, stamp
-from mm2nn.live.sampling import Sampler
+from mm2nn.live.records import MessageReader, Record, stamp
+from mm2nn.scoring.sampler import Sampler
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 KEEPALIVE_SECONDS = 15
@@ -140,7 +140,7 @@ class _Link:
 
 class _Inbox:
     def __init__(self, sampler: Sampler, position: Position) -> None:
-        self.records, self._sampler, self._position = Records(sampler, "a message"), sampler, position
+        self.records, self._sampler, self._position = MessageReader(sampler, "a message"), sampler, position
         self._columns = {one.column for one in sampler.value_fields}
         known = {one.column for one in sampler.fields}
         self._held = position["held"] = {key: pair for key, pair in position.get("held", {}).items() if key in known}

@@ -14,12 +14,12 @@ from asyncua.client.client import Client
 from asyncua.common.node import Node
 from asyncua.ua.uaerrors import UaError
 
-from mm2nn.core.faults import InputError, did_you_mean
+from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.data.headers import name_key
-from mm2nn.data.stated import stem
+from mm2nn.data.stated_units import stem
 from mm2nn.live.arrivals import POLL_SECONDS, Arrival, Arrivals, Position, waiting
-from mm2nn.live.records import Record, Records
-from mm2nn.live.sampling import Sampler
+from mm2nn.live.records import MessageReader, Record
+from mm2nn.scoring.sampler import Sampler
 
 PUBLISH_MILLISECONDS = 100
 QUEUED_CHANGES = 1_000  # of each node, between two publications
@@ -38,7 +38,7 @@ class _Change(NamedTuple):
 
 
 def subscribe(address: str, given: Mapping[str, str], sampler: Sampler, position: Position) -> Arrivals:
-    records, was_ready = Records(sampler, address.rpartition("//")[2]), False
+    records, was_ready = MessageReader(sampler, address.rpartition("//")[2]), False
     with asyncio.Runner() as runner:
         while True:
             link = _Link(address)
@@ -80,7 +80,7 @@ def _events(changes: list[_Change], held: dict[str, _Change]) -> Iterator[None]:
         yield
 
 
-def _sampled(held: Mapping[str, _Change], records: Records, position: Position) -> list[Record]:
+def _sampled(held: Mapping[str, _Change], records: MessageReader, position: Position) -> list[Record]:
     record = {column: change.value for column, change in held.items()}
     position["latest"] = max(change.seconds for change in held.values())
     return [record] if records.is_dated(record) else records.held_until(record, position["latest"])

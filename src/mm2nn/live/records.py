@@ -17,8 +17,8 @@ from mm2nn.data.formats.json_lines import DEEPEST, flattened
 from mm2nn.data.formats.values import block_of_rows, sheet_of
 from mm2nn.data.headers import locate
 from mm2nn.data.times import verbatim
-from mm2nn.live.sampling import STAMP, Sampler
-from mm2nn.scoring.watching import Samples
+from mm2nn.scoring.sampler import STAMP, Sampler
+from mm2nn.scoring.watcher import Samples
 
 Record: TypeAlias = dict[str, object]
 
@@ -26,7 +26,7 @@ LARGEST_MESSAGE = 16 * 2**20
 MOST_REPEATS = 50_000
 
 
-class Records:
+class MessageReader:
     """A record keeps the source's own spelling of its keys, since that may state a unit."""
 
     def __init__(self, sampler: Sampler, source: str) -> None:

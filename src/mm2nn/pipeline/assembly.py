@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
-from mm2nn.core.expressions import Call, Expression, Reference, call, joined
-from mm2nn.core.faults import InputError
-from mm2nn.core.predictor import STATUS, Predictor
-from mm2nn.core.program import Define, Estimate, Program, Step
+from mm2nn.common.errors import InputError
+from mm2nn.ir.expressions import Call, Expression, Reference, call, joined
+from mm2nn.ir.predictor import STATUS, Predictor
+from mm2nn.ir.program import Define, Estimate, Program, Step
 from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.outliers import Outliers
 from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import CategoryInput, NumberInput, Preparation
 from mm2nn.pipeline.status import NO_CAUTIONS, Cautions, demand, status_steps
-from mm2nn.transforms.draft import Decision, Task
+from mm2nn.transforms.search_state import Decision, Task
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,23 +5,23 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mm2nn.core.predictor import Predictor
+from mm2nn.ir.predictor import Predictor
 from mm2nn.learning.domain import Domain
-from mm2nn.learning.mean import train_mean
 from mm2nn.learning.outliers import Outliers, find_outliers, without_outliers
+from mm2nn.learning.plan import train_mean
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.assembly import Stage, assemble, only_watched
 from mm2nn.pipeline.schemes import FEWEST_TRAINING_ROWS
 from mm2nn.pipeline.status import NO_CAUTIONS, Cautions
 from mm2nn.transforms.blend_plans import blend_plans
-from mm2nn.transforms.draft import Draft, Rule, Task
 from mm2nn.transforms.drop_constant import drop_constant
 from mm2nn.transforms.fit_covariance import fit_covariance
 from mm2nn.transforms.grow_trees import grow_trees
 from mm2nn.transforms.prune_undeclared import prune_undeclared
 from mm2nn.transforms.race import race
 from mm2nn.transforms.screen_inputs import screen_inputs
+from mm2nn.transforms.search_state import Rule, SearchState, Task
 from mm2nn.transforms.select_features import select_features
 from mm2nn.transforms.shape_bayes import shape_bayes
 from mm2nn.transforms.shape_surface import shape_surface
@@ -92,7 +92,7 @@ def _stage(task: Task, rows: Rows) -> Stage:
 
 
 def _by_the_rules(task: Task, rows: Rows) -> Stage:
-    draft = Draft(task, rows, task.inputs if len(rows) >= FEWEST_TRAINING_ROWS else ())
+    draft = SearchState(task, rows, task.inputs if len(rows) >= FEWEST_TRAINING_ROWS else ())
     if task.members:
         draft = _through(NETWORK_MODEL_RULES, draft)
     else:
@@ -104,7 +104,7 @@ def _by_the_rules(task: Task, rows: Rows) -> Stage:
     return Stage(task, draft.trace, draft.preparation, trained, draft.emphasis, watched=watched)
 
 
-def _through(rules: tuple[Rule, ...], draft: Draft) -> Draft:
+def _through(rules: tuple[Rule, ...], draft: SearchState) -> SearchState:
     for rule in rules:
         draft = rule(draft)
     return draft

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mm2nn.core.columns import Indices
-from mm2nn.core.wording import counted
+from mm2nn.common.text import counted
+from mm2nn.ir.columns import Indices
 from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.scores import Score
 

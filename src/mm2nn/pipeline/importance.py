@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.predictor import Predictor
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.predictor import Predictor
 
 FEWEST_PAIRS, MOST_PAIRS, PREDICTIONS = 200, 1_000, 20_000
 

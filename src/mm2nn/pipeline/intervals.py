@@ -7,10 +7,10 @@ from math import inf, isfinite
 
 import numpy as np
 
-from mm2nn.core.columns import Indices, Mask, Numbers
-from mm2nn.core.expressions import Constant, Expression, Reference, call, summed
-from mm2nn.core.predictor import Predictor
-from mm2nn.core.program import Define, Program
+from mm2nn.ir.columns import Indices, Mask, Numbers
+from mm2nn.ir.expressions import Constant, Expression, Reference, call, summed
+from mm2nn.ir.predictor import Predictor
+from mm2nn.ir.program import Define, Program
 from mm2nn.learning.domain import UNBOUNDED, Domain
 
 LEVEL = 0.9

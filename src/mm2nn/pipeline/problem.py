@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import level_key
-from mm2nn.core.faults import InputError
-from mm2nn.core.predictor import Metric
-from mm2nn.core.wording import counted
+from mm2nn.common.errors import InputError
+from mm2nn.common.text import counted
 from mm2nn.data import Dataset
 from mm2nn.data.files import natural_key
 from mm2nn.data.splits import Split
+from mm2nn.ir.columns import level_key
+from mm2nn.ir.predictor import Metric
 from mm2nn.learning.rows import Rows
-from mm2nn.pipeline.schemes import Scheme, outer_splits
-from mm2nn.pipeline.validation_units import validation_units
-from mm2nn.transforms.draft import Task
+from mm2nn.pipeline.schemes import Scheme, outer_splits, validation_units
+from mm2nn.transforms.search_state import Task
 
 FEWEST_ROWS = 12
 ROWS_PER_CLASS = 4
@@ -32,7 +31,7 @@ class Problem:
     caveat: str  # on what the validation can show
 
 
-def prepared(task: Task, dataset: Dataset) -> Problem:
+def make_problem(task: Task, dataset: Dataset) -> Problem:
     """Raises InputError where the rows can't support the task."""
     name = task.metric.name
     dataset = _with_metric(dataset, name)

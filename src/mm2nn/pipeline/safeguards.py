@@ -1,15 +1,17 @@
-"""Completes a trained model with what tells when to trust it: its interval, and the cautions of its status."""
+"""What tells when to trust a trained model: its interval, the cautions of its status, and the rows that it holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.expressions import Expression, call, summed
-from mm2nn.core.predictor import Predictor
-from mm2nn.core.program import Field, Program
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.expressions import Expression, call, summed
+from mm2nn.ir.predictor import Predictor
+from mm2nn.ir.program import Field, Program
+from mm2nn.learning.forest import TrainedTrees
+from mm2nn.learning.gaussian import TrainedGaussian
 from mm2nn.learning.preparation import CategoryInput
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.assembly import assemble
@@ -94,3 +96,14 @@ def _from_inputs(fitted: Fit) -> Predictor:
     steps = tuple(step for step in program.steps if step.gives[0] not in inputs)
     derived = inputs.keys() - {field.name for field in program.fields}
     return replace(fitted.predictor, program=Program((*program.fields, *(Field(one, one) for one in derived)), steps))
+
+
+def disclosures(fits: Sequence[Fit], rows: str) -> list[str]:
+    """For the verdict on the models of one metric. `rows` names their rows, as in "batches"."""
+    members = [member for fit in fits for stage in (fit, *fit.upstream) for member in stage.trained.members]
+    model, advice = f"The model of {fits[0].task.metric.name}", "Share them as you would the data."
+    if any(isinstance(member, TrainedGaussian) for member in members):
+        return [f"{model} has a Gaussian process, so its files hold the inputs of training {rows}. {advice}"]
+    if any(isinstance(member, TrainedTrees) and member.has_single_rows for member in members):
+        return [f"{model} has extra trees, so its files hold the results of single training {rows}. {advice}"]
+    return []

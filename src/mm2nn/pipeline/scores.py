@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mm2nn.core.columns import Indices, Mask, Numbers
+from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.learning.confusion import Confusion
 from mm2nn.pipeline.schemes import Scheme
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from mm2nn.core.columns import level_key
-from mm2nn.core.expressions import Constant, Expression, Reference, call, joined
-from mm2nn.core.predictor import OK, STATUS
-from mm2nn.core.program import Define
-from mm2nn.core.wording import listed
+from mm2nn.common.text import listed
+from mm2nn.ir.columns import level_key
+from mm2nn.ir.expressions import Constant, Expression, Reference, call, joined
+from mm2nn.ir.predictor import OK, STATUS
+from mm2nn.ir.program import Define
 from mm2nn.learning.preparation import CategoryInput, NumberInput
 from mm2nn.pipeline.support import Region
 

@@ -4,16 +4,31 @@ from dataclasses import replace
 
 from pyecore.ecore import EObject
 
-from mm2nn.core.predictor import Metric
-from mm2nn.core.program import Program
 from mm2nn.data import Dataset
 from mm2nn.data.headers import name_key
+from mm2nn.ir.predictor import Metric
+from mm2nn.ir.program import Program
 from mm2nn.language import declared_variables
-from mm2nn.language.lines import Line, is_outcome
-from mm2nn.language.statements.optimize import is_settable
+from mm2nn.language.lines import Line, is_outcome, is_settable
+from mm2nn.language.model import MFG, processes_used, reachable, suppliers, variables_of
+from mm2nn.learning.bayes.states import Place
 from mm2nn.learning.network.keras_trainer import require_keras
-from mm2nn.pipeline.flow_order import places
-from mm2nn.transforms.draft import Task
+from mm2nn.transforms.search_state import Task
+
+
+def places(statement: EObject) -> dict[str, Place]:
+    """In a process come its settings, its readings, its derived parameters and its metrics, each as declared."""
+    found, feeding = {}, suppliers(statement.eRoot())
+    for process in processes_used(statement):
+        upstream = frozenset(one.name for one in reachable(feeding[process], feeding.get))
+        for rank, variable in enumerate(sorted(variables_of(process), key=_stage)):
+            found[variable.name] = Place(process.name, upstream, rank, setting=not any(_stage(variable)))
+    return found
+
+
+def _stage(variable: EObject) -> tuple[bool, bool, bool]:
+    is_parameter = isinstance(variable, MFG.Parameter)
+    return not is_parameter, bool(variable.formula), is_parameter and bool(variable.measured)
 
 
 def task_for(variable: EObject, line: Line, dataset: Dataset, seed: int) -> Task:

@@ -10,25 +10,24 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from mm2nn.core.columns import Indices, Mask, Numbers
-from mm2nn.core.faults import InputError
-from mm2nn.core.predictor import OK, STATUS
-from mm2nn.core.wording import counted
+from mm2nn.common.errors import InputError
+from mm2nn.common.parallel import parallel_map, workers
+from mm2nn.common.text import counted
 from mm2nn.data.splits import Split
+from mm2nn.ir.columns import Indices, Mask, Numbers
+from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.learning.domain import Domain
-from mm2nn.learning.linear import respond
+from mm2nn.learning.linear import fit_linear
 from mm2nn.learning.outliers import outlier_mask, without_outliers
-from mm2nn.learning.relevance import certainty
+from mm2nn.learning.relevance import clustered_t_statistic
 from mm2nn.learning.rows import Rows
-from mm2nn.learning.spreading import spread, workers
-from mm2nn.pipeline.drift import growth_ahead, wanders
 from mm2nn.pipeline.fit import Fit, fit
 from mm2nn.pipeline.intervals import Errors, Interval
 from mm2nn.pipeline.safeguards import safeguarded
 from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.scores import Score
-from mm2nn.pipeline.sortedness import sorted_by
-from mm2nn.transforms.draft import Task
+from mm2nn.pipeline.sequence import growth_ahead, sorted_by, wanders
+from mm2nn.transforms.search_state import Task
 
 BASELINE_ROWS = 50_000
 FEWEST_LATEST = 20
@@ -101,7 +100,7 @@ def validated_fit(task: Task, rows: Rows, schemes: dict[Scheme, list[Split]]) ->
     progress.info(
         "%s: training on %s, with %s on unseen ones", name, counted(len(rows), "row"), counted(len(folds), "test")
     )
-    for result in spread(jobs):
+    for result in parallel_map(jobs):
         results.append(result)
         progress.info("%s: %d of %d fits done", name, len(results), len(jobs))
 
@@ -145,7 +144,7 @@ def _held_out(task: Task, rows: Rows, split: Split) -> _Outcome:
     sample = without_outliers(training, fitted.outliers).sample(BASELINE_ROWS, np.random.default_rng(task.seed))
     preparation = fitted.settings
     features = preparation.linear_features()
-    line = respond(preparation.matrix(sample.table, features), sample.targets)
+    line = fit_linear(preparation.matrix(sample.table, features), sample.targets)
     linear = fitted.domain.clip(line(preparation.matrix(test, features)))
     return _Outcome(predicted, linear, chosen, (outputs[STATUS] == OK).to_numpy(), _read_by(fitted))
 
@@ -191,4 +190,4 @@ def _much_worse(blocks: Score, shuffled: Score, rows: Rows) -> bool:
         return False
     # Absolute errors, since the few wild ones of an extrapolation would swamp the standard error of squares.
     rises = np.sqrt(blocks.losses[in_blocks]) - np.sqrt(shuffled.losses[in_shuffled])
-    return certainty(rises, rows.units[common]) > BEYOND_CHANCE
+    return clustered_t_statistic(rises, rows.units[common]) > BEYOND_CHANCE

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mm2nn.core.columns import Column, to_frame
-from mm2nn.core.predictor import Predictor
-from mm2nn.core.program import ExactField
 from mm2nn.data import DataError
 from mm2nn.data.cells.levels import spelled
 from mm2nn.data.headers import name_key
-from mm2nn.data.joins.joining import with_origins
+from mm2nn.data.joins.join import with_origins
 from mm2nn.data.reader import TypedBlock, misfit, open_sheet, typed_blocks
 from mm2nn.data.sheet import Sheet
 from mm2nn.data.sources import resolve_new
+from mm2nn.ir.columns import Column, to_frame
+from mm2nn.ir.predictor import Predictor
+from mm2nn.ir.program import ExactField
 from mm2nn.scoring.inputs import Refusals, exact_numbers, levels, outputs, refuse_texts
 
 FILE = "file"

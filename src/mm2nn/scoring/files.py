@@ -8,12 +8,12 @@ from typing import BinaryIO
 
 import pandas as pd
 
-from mm2nn.core.faults import InputError
-from mm2nn.core.predictor import OK, STATUS
-from mm2nn.core.storage import replacing
-from mm2nn.core.summaries import SUMMARY, summary_of
+from mm2nn.common.errors import InputError
+from mm2nn.common.files import replacing
 from mm2nn.data import write_csv
 from mm2nn.data.sources import is_query_file, resolve
+from mm2nn.ir.predictor import OK, STATUS
+from mm2nn.results.summary import SUMMARY, summary_of
 from mm2nn.scoring.model import Model, load
 
 

@@ -11,10 +11,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mm2nn.core.columns import GAP, Array, Column, Mask, Numbers, Texts, level_key
-from mm2nn.core.expressions import Call, Constant, Expression
-from mm2nn.core.predictor import STATUS, Predictor
-from mm2nn.core.program import Define, ExactField, Field
 from mm2nn.data import DataError
 from mm2nn.data.cells import numbers
 from mm2nn.data.cells.levels import as_levels, spelled
@@ -22,7 +18,11 @@ from mm2nn.data.csv_output import as_cells
 from mm2nn.data.errors import quoted
 from mm2nn.data.headers import locate
 from mm2nn.data.sheet import Cells
-from mm2nn.data.stated import Conversion, conversions
+from mm2nn.data.stated_units import Conversion, conversions
+from mm2nn.ir.columns import GAP, Array, Column, Mask, Numbers, Texts, level_key
+from mm2nn.ir.expressions import Call, Constant, Expression
+from mm2nn.ir.predictor import STATUS, Predictor
+from mm2nn.ir.program import Define, ExactField, Field
 
 Refusals: TypeAlias = dict[int, list[str]]  # the reasons, by row
 Place: TypeAlias = tuple[Field, int, Conversion | None]

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from mm2nn.core.columns import to_frame
-from mm2nn.core.faults import InputError, similar_path
-from mm2nn.core.predictor import Predictor
-from mm2nn.core.summaries import required_summary, summary_of
+from mm2nn.common.errors import InputError, similar_path
+from mm2nn.ir.columns import to_frame
+from mm2nn.ir.predictor import Predictor
+from mm2nn.results.summary import required_summary, summary_of
 from mm2nn.scoring.chunks import scored_chunks
 from mm2nn.scoring.inputs import Inputs, outputs
 from mm2nn.scoring.records import Records
 
-READERS = {".pmml": "mm2nn.scoring.pmml", ".xml": "mm2nn.scoring.pmml", ".pfa": "mm2nn.scoring.pfa"}
+READERS = {".pmml": "mm2nn.formats.pmml", ".xml": "mm2nn.formats.pmml", ".pfa": "mm2nn.formats.pfa"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from mm2nn.core.columns import from_table
 from mm2nn.data import Dataset
 from mm2nn.data.times import Times
-from mm2nn.scoring.watching import Samples
-from mm2nn.signals.sampling import runs_backwards
+from mm2nn.ir.columns import from_table
+from mm2nn.scoring.watcher import Samples
+from mm2nn.signals.resampling import runs_backwards
 
 
 def recordings(dataset: Dataset, rows: slice = slice(None)) -> Iterator[Samples]:

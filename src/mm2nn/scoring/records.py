@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mm2nn.core import rowwise
-from mm2nn.core.columns import GAP, Texts
-from mm2nn.core.predictor import STATUS
-from mm2nn.core.program import Field
 from mm2nn.data.cells import numbers
+from mm2nn.ir import row_evaluator
+from mm2nn.ir.columns import GAP, Texts
+from mm2nn.ir.predictor import STATUS
+from mm2nn.ir.program import Field
 from mm2nn.scoring.inputs import Inputs, Refusals, is_huge, levels, not_a_number, outputs
 
 FEW_ROWS = 16  # up to here, one row after another is quicker than columns
@@ -33,13 +33,13 @@ class _NotANumber(Exception):
 class Records:
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._predictor = inputs, inputs.predictor
-        self._run = rowwise.compiled(self._predictor.plan)
+        self._run = row_evaluator.compiled(self._predictor.plan)
         self._readers = {
             field.name: self._number_reader(field) if field.kind == "number" else self._level_reader(field)
             for field in self._predictor.program.fields
         }
         optional = (field for field in self._predictor.program.fields if field.optional)
-        self._absent: rowwise.Row = {field.name: nan if field.kind == "number" else None for field in optional}
+        self._absent: row_evaluator.Row = {field.name: nan if field.kind == "number" else None for field in optional}
         self._layout = lru_cache(REMEMBERED)(self._find_layout)
 
     def one(self, record: Mapping[str, object]) -> dict[str, object]:
@@ -55,14 +55,14 @@ class Records:
         rows, reasons = zip(*map(self.typed, records), strict=True)
         refusals: Refusals = {place: each for place, each in enumerate(reasons) if each}
         columns = {
-            field.name: rowwise.as_column([row[field.name] for row in rows], field.kind != "number")
+            field.name: row_evaluator.as_column([row[field.name] for row in rows], field.kind != "number")
             for field in self._predictor.program.fields
         }
         arrays = outputs(self._predictor, columns, len(rows), refusals)
         values = (map(_plain, array.tolist()) for array in arrays.values())
         return [dict(zip(arrays, row, strict=True)) for row in zip(*values, strict=True)]
 
-    def typed(self, record: Mapping[str, object]) -> tuple[rowwise.Row, list[str]]:
+    def typed(self, record: Mapping[str, object]) -> tuple[row_evaluator.Row, list[str]]:
         row, reasons = self._absent.copy(), []
         for name, key, read in self._layout(tuple(record)):
             try:

@@ -15,16 +15,16 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from mm2nn.core.faults import InputError
-from mm2nn.service.browsing import on_visitors_error
+from mm2nn.common.errors import InputError
+from mm2nn.service.browser import on_visitors_error
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.examples import with_examples
 from mm2nn.service.guard import Guard, Policy
 from mm2nn.service.ledger import Ledger
-from mm2nn.service.listening import Server, listen
 from mm2nn.service.meter import Meter, Requests
 from mm2nn.service.routers import downloads, feedback, inference, live, metrics, openscoring, pages, recordings
 from mm2nn.service.routers.openscoring.shortcut import Shortcut
+from mm2nn.service.server import Server, listen
 
 ROUTERS = (openscoring, inference, pages, recordings, downloads, live)
 SCAN_SECONDS = 0.5

@@ -1,10 +1,11 @@
-"""The models of a folder, kept in step with its files."""
+"""The models of a folder, kept in step with its files; and changes to that folder, none of which loses a document."""
 
 import logging
 import re
 from collections import Counter, deque
 from collections.abc import Mapping
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from threading import Lock
 from time import monotonic
@@ -12,22 +13,44 @@ from typing import TypeAlias
 
 from starlette.exceptions import HTTPException
 
-from mm2nn.core.faults import InputError, did_you_mean
-from mm2nn.core.folders import await_update
-from mm2nn.core.summaries import SUMMARY
-from mm2nn.scoring.sharing_format_1 import untold_rows
-from mm2nn.service import files
+from mm2nn.common.errors import InputError, did_you_mean
+from mm2nn.common.files import replace_file, sync_folder
+from mm2nn.common.folders import await_update
+from mm2nn.results.sharing_format_1 import untold_rows
+from mm2nn.results.summary import SUMMARY
 from mm2nn.service.messages import LARGEST_UPLOAD, MEGABYTE, MOST_ROWS
 from mm2nn.service.served import Answered, Served
 
+KEPT = ".replaced"
 DOCUMENT = "model.pmml"
 NAME = re.compile(r"\w[\w .+-]*(?<![ .])")
 LONGEST_NAME = 200  # bytes
 GRACE_SECONDS = 2.0  # a file that is being replaced may be away for a moment
-
 Stamp: TypeAlias = tuple[object, ...]
 
 log = logging.getLogger(__name__)
+
+
+def store(path: Path, document: bytes) -> None:
+    if path.is_file():
+        _keep(path)
+    replace_file(path, document)
+
+
+def retire(path: Path) -> None:
+    if path.is_file():
+        _keep(path)
+        path.unlink()
+        sync_folder(path.parent)
+
+
+def _keep(path: Path) -> None:
+    document = path.read_bytes()
+    copy = path.parent / KEPT / f"{path.stem}.{sha256(document).hexdigest()[:12]}.pmml"
+    if not copy.exists():
+        copy.parent.mkdir(exist_ok=True)
+        sync_folder(path.parent)
+        replace_file(copy, document)
 
 
 class Catalogue:
@@ -84,7 +107,7 @@ class Catalogue:
             path, is_new = self._own_file(name), name not in self.models
             if path.is_symlink():
                 raise HTTPException(409, f"{path.name} is a link to another file; upload under another id")
-            files.store(path, document)
+            store(path, document)
             self._stamps[name] = _stamp(path)
             self._publish(served)
         return served, is_new
@@ -93,7 +116,7 @@ class Catalogue:
         with self._changing:
             if name not in self.faults:
                 name = self[name].name
-            files.retire(self._own_file(name))
+            retire(self._own_file(name))
             self._withdraw(name)
 
     def _sources(self) -> dict[str, Path]:

@@ -6,6 +6,7 @@ from copy import deepcopy
 from io import StringIO
 from typing import Any
 
+from mm2nn.analyses.registry import analyses
 from mm2nn.service.served import Served
 from mm2nn.service.traffic import Row
 
@@ -18,7 +19,10 @@ def with_examples(description: Mapping[str, Any], models: Mapping[str, Served]) 
     The first is the one that is shown, so those that get a prediction go first.
     """
     filled = deepcopy(dict(description))
-    of_rows_first = sorted(models.values(), key=lambda one: (one.summary.get("kind", "predict") != "predict", one.name))
+    of_rows_first = sorted(
+        models.values(),
+        key=lambda one: ("kind" in one.summary and analyses()[one.summary["kind"]].scores != "rows", one.name),
+    )
     rows = {served: _example_row(served) for served in of_rows_first[:MOST_MODELS]}
     for served in sorted(rows, key=lambda one: bool(one.refusal(one.model.predict_row(rows[one])))):
         name, row = served.name, rows[served]

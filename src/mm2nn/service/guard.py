@@ -11,7 +11,7 @@ from ipaddress import ip_address
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mm2nn.core.faults import InputError
+from mm2nn.common.errors import InputError
 from mm2nn.service.messages import body_limit, error_reply, too_large
 
 TOKEN_VARIABLE = "MM2NN_TOKEN"

@@ -11,13 +11,13 @@ from threading import Lock
 from pydantic import Field
 from starlette.exceptions import HTTPException
 
-from mm2nn.core.columns import level_key
-from mm2nn.core.faults import InputError
-from mm2nn.core.units import tidy
-from mm2nn.data.stated import Conversion
-from mm2nn.live import feedback
-from mm2nn.live.feedback import Outcome, Value
-from mm2nn.live.signature import Signature
+from mm2nn.common.errors import InputError
+from mm2nn.common.units import tidy
+from mm2nn.data.stated_units import Conversion
+from mm2nn.feedback import store as feedback
+from mm2nn.feedback.signature import Signature
+from mm2nn.feedback.store import Outcome, Value
+from mm2nn.ir.columns import level_key
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.messages import Cell, Strict
 from mm2nn.service.served import Answered, Served
@@ -28,7 +28,7 @@ LONGEST_TEXT, LARGEST_NUMBER = 200, 1e50
 log = logging.getLogger(__name__)
 
 
-class Word(Strict, extra="forbid"):
+class FeedbackRecord(Strict, extra="forbid"):
     id: str | int = Field(examples=["cut-1"])
     measured: Cell = Field(None, examples=[11250.0])
     corrected: Cell = None
@@ -57,7 +57,7 @@ class Ledger:
                         log.warning("%s: predictions are not remembered for feedback: %s", name, error)
                     self._failing.add(name)
 
-    def take(self, served: Served, words: Sequence[Word]) -> None:
+    def take(self, served: Served, words: Sequence[FeedbackRecord]) -> None:
         """All or none; and none while a prediction is unstored, since its id would name an earlier one."""
         with self._writing:
             self._collect()
@@ -91,7 +91,7 @@ class Ledger:
         del self._unstored[name]
 
 
-def _outcome(served: Served, store: feedback.Store, word: Word) -> Outcome:
+def _outcome(served: Served, store: feedback.Store, word: FeedbackRecord) -> Outcome:
     id, group = str(word.id), None if word.group is None else str(word.group)
     if max(len(id), len(group or "")) > LONGEST_TEXT:
         raise InputError(f"an id or a group has at most {LONGEST_TEXT} characters")

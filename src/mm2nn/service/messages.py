@@ -16,8 +16,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Scope
 
-from mm2nn.core.faults import InputError
-from mm2nn.live.feedback import StoreError
+from mm2nn.common.errors import InputError
+from mm2nn.feedback.store import StoreError
 
 MEGABYTE = 1_000_000
 LARGEST_BODY, LARGEST_UPLOAD = 32 * MEGABYTE, 200 * MEGABYTE

@@ -9,17 +9,16 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from mm2nn.core.faults import InputError
-from mm2nn.core.folders import await_update
-from mm2nn.core.summaries import SUMMARY, parse_summary
+from mm2nn.analyses.registry import analyses
+from mm2nn.common.errors import InputError
+from mm2nn.common.folders import await_update
 from mm2nn.live import journal
-from mm2nn.live.tabling import ROW_NAMES
-from mm2nn.scoring.watching import WATCHERS
-from mm2nn.service.stamps import stamp_of
+from mm2nn.results.summary import SUMMARY, parse_summary
+from mm2nn.service.browser import stamp_of
 
 
 @dataclass(frozen=True)
-class Result:
+class ServedResult:
     folder: Path
     summary: Mapping[str, Any]
 
@@ -28,30 +27,36 @@ class Result:
         return stamp_of(self.summary["files"])
 
     @property
+    def scores(self) -> str:
+        """As its analysis says; nothing, if it is damaged or of a newer format."""
+        analysis = analyses().get(self.summary["kind"])
+        return analysis.scores if analysis else "nothing"
+
+    @property
     def can_watch(self) -> bool:
-        return self.summary["kind"] in WATCHERS
+        return self.scores != "nothing"
 
     @property
     def reads_recordings(self) -> bool:
         """It scores a file as a whole, and not row by row."""
-        return self.summary["kind"] in ROW_NAMES
+        return self.scores == "recordings"
 
     @property
     def is_watched(self) -> bool:
         return journal.is_kept(self.folder)
 
 
-def results(root: Path) -> dict[str, Result]:
+def results(root: Path) -> dict[str, ServedResult]:
     found = {}
     for folder in [root] if (root / SUMMARY).is_file() else sorted(root.glob("[!.]*")):
         with suppress(InputError, OSError, ValueError, LookupError, TypeError):
             if folder.name.isprintable() and (path := (folder / SUMMARY).resolve()).is_relative_to(root):
                 await_update(folder, SUMMARY)
-                found[folder.name] = Result(folder, _summary(path, path.stat().st_ctime_ns))
+                found[folder.name] = ServedResult(folder, _summary(path, path.stat().st_ctime_ns))
     return found
 
 
-def named(root: Path, name: str) -> Result:
+def named(root: Path, name: str) -> ServedResult:
     if found := results(root).get(name):
         return found
     raise HTTPException(404, "there is no such result")

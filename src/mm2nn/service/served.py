@@ -11,14 +11,14 @@ from typing import Any, TypeAlias, TypeVar
 import pandas as pd
 from starlette.concurrency import run_in_threadpool
 
-from mm2nn.core.predictor import STATUS
-from mm2nn.core.summaries import parse_summary
-from mm2nn.live.signature import Signature, version_of
+from mm2nn.feedback.signature import Signature, version_of
+from mm2nn.formats.pmml.document import read_bytes
+from mm2nn.ir.predictor import STATUS
+from mm2nn.results.sharing import shared_document
+from mm2nn.results.summary import parse_summary
 from mm2nn.scoring import Model
-from mm2nn.scoring.pmml.document import read_bytes
-from mm2nn.scoring.sharing import shared_document
+from mm2nn.service.browser import stamp_of
 from mm2nn.service.messages import SMALL_BODY
-from mm2nn.service.stamps import stamp_of
 from mm2nn.service.traffic import Row, Traffic
 
 QUICK_SECONDS = 0.002

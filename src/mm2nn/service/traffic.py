@@ -1,4 +1,4 @@
-"""What a model has been asked, beside what it was trained on."""
+"""What a model has been asked, and how far its inputs have drifted from those of training."""
 
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
@@ -6,20 +6,44 @@ from dataclasses import replace
 from threading import Lock
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
-from mm2nn.core.expressions import Reference
-from mm2nn.core.predictor import OK, STATUS
-from mm2nn.core.program import Define
+from mm2nn.formats.pmml.document import read_bytes
+from mm2nn.ir.columns import level_key
+from mm2nn.ir.expressions import Reference
+from mm2nn.ir.predictor import OK, STATUS
+from mm2nn.ir.program import Define
 from mm2nn.scoring import Model
-from mm2nn.scoring.pmml.document import read_bytes
-from mm2nn.service.drift import drift
 
+FEWEST_VALUES = 100  # with fewer, chance alone looks like drift
+SMALLEST_SHARE = 0.001  # keeps an empty bin's logarithm finite
+BINS = 10
 WINDOW = 1000  # the latest rows, on which shares and drift are measured
 OUTSIDE_WORDS = (" is outside the training range ", " has a level that training did not see")
 OUTCOMES = ("ok", "flagged", "declined")
-
 Row: TypeAlias = Mapping[str, object]
+
+
+def drift(values: Sequence[Any], training: Mapping[str, Any]) -> float | None:
+    """The population stability index. `training` is an entry of a summary's `training_inputs`.
+
+    The last bin holds what training never saw. Levels past the commonest share a bin, as they would be too thin alone.
+    """
+    if len(values) < FEWEST_VALUES:
+        return None
+    shares = training["shares"]
+    if "levels" in training:
+        shares = [*shares[: BINS - 1], sum(shares[BINS - 1 :])]
+        places = {level_key(level): min(place, BINS - 1) for place, level in enumerate(training["levels"])}
+        bins = np.array([places.get(level_key(value), len(shares)) for value in values])
+    else:
+        numbers = np.array(values, np.float64)
+        outside = (numbers < training["low"]) | (numbers > training["high"])
+        bins = np.where(outside, len(shares), np.searchsorted(training["deciles"], numbers))
+    found = np.maximum(np.bincount(bins, minlength=len(shares) + 1) / len(values), SMALLEST_SHARE)
+    expected = np.maximum([*shares, 0], SMALLEST_SHARE)
+    return float(((found - expected) * np.log(found / expected)).sum())
 
 
 class Traffic:

@@ -8,8 +8,8 @@ from functools import cache, cached_property
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import Array, Indices, Numbers, level_key
-from mm2nn.core.extras import require_extra
+from mm2nn.common.errors import require_extra
+from mm2nn.ir.columns import Array, Indices, Numbers, level_key
 from mm2nn.signals.runs import Run
 
 STATISTICS = ("mean", "spread", "minimum", "maximum", "start", "end", "trend", "roughness")
@@ -19,7 +19,7 @@ ENDS = 10  # the start and the end are each one part in so many
 
 
 @dataclass(frozen=True)
-class Feature:
+class BatchFeature:
     sensor: str  # or a parameter; empty for a phase's duration and count
     phase: str  # empty for a parameter, and where no phases are declared
     statistic: str
@@ -35,7 +35,7 @@ class Feature:
 
 
 @dataclass(frozen=True)
-class Layout:
+class FeatureLayout:
     """What stands where in a row of features, and in a resampled series."""
 
     sensors: tuple[str, ...]
@@ -46,12 +46,12 @@ class Layout:
     tsfresh: str = ""  # the name of its set
 
     @cached_property
-    def features(self) -> tuple[Feature, ...]:
+    def features(self) -> tuple[BatchFeature, ...]:
         statistics = (*STATISTICS, *(_tsfresh_names(self.tsfresh) if self.tsfresh else ()))
         of_a_phase = [*(("", one) for one in OF_A_PHASE), *((s, one) for s in self.sensors for one in statistics)]
         return (
-            *(Feature(sensor, phase, statistic) for phase in self.phases for sensor, statistic in of_a_phase),
-            *(Feature(name, "", VALUE) for name in self.parameters),
+            *(BatchFeature(sensor, phase, statistic) for phase in self.phases for sensor, statistic in of_a_phase),
+            *(BatchFeature(name, "", VALUE) for name in self.parameters),
         )
 
     def row(self, described: Mapping[str, Numbers], parameters: Mapping[str, object]) -> Numbers:

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import Array, Indices, Numbers, level_key
 from mm2nn.data.cells.numbers import is_number
-from mm2nn.signals.sampling import interval, runs_backwards
+from mm2nn.ir.columns import Array, Indices, Numbers, level_key
+from mm2nn.signals.resampling import interval, runs_backwards
 
 WHOLE = ""  # the one phase of a process that declares none
 

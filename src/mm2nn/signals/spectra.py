@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.fft import rfft
 
-from mm2nn.core.columns import Array, Indices, Numbers
-from mm2nn.core.wording import amount
+from mm2nn.common.text import amount
+from mm2nn.ir.columns import Array, Indices, Numbers
 
 STATISTICS = ("mean", "log_rms", "skewness", "log_kurtosis", "log_crest")
 BANDS = 32

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy  # loads its parts when they are first used, which keeps other commands quick
 
-from mm2nn.core.columns import Numbers
-from mm2nn.signals.sampling import vertex
+from mm2nn.ir.columns import Numbers
+from mm2nn.signals.resampling import vertex
 
 SMOOTHING, FLAT = 0.01, 0.15  # of a period; a top that is level for so long has no peak, only its edge
 THRESHOLD, PROMINENCE, EDGE, FOOT = 0.35, 0.25, 0.3, 0.05  # of a cycle's height

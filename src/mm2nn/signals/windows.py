@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy  # which loads `signal` only when a window is resampled
 
-from mm2nn.core.columns import Array, Numbers
-from mm2nn.signals.sampling import bridged, interval
+from mm2nn.ir.columns import Array, Numbers
+from mm2nn.signals.resampling import bridged, interval
 
 SAME_RATE = 0.02  # the share by which two clocks may differ
 BREAK = 20  # a step this many times the usual one

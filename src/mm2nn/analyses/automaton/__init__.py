@@ -1,5 +1,58 @@
 """The `automaton` statement: a machine's normal behaviour, as a hybrid timed automaton."""
 
-from mm2nn.analyses.automaton.job import from_statement
+from __future__ import annotations
 
-__all__ = ["from_statement"]
+from typing import TYPE_CHECKING, Any
+
+from mm2nn.analyses.registry import Analysis
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from pathlib import Path
+
+    from pyecore.ecore import EObject
+
+    from mm2nn.analyses.automaton.job import AutomatonJob
+    from mm2nn.language import CheckedModel
+    from mm2nn.language.statement import Statement
+    from mm2nn.results.result import Result
+    from mm2nn.scoring.watcher import Conclusion, Findings, Watcher
+
+
+class AutomatonAnalysis(Analysis["AutomatonJob"]):
+    kind = "automaton"
+    row_name = "finding"
+    alarm_columns = ("time", "kind", "state", "equipment", "message")
+    model_files = ("automaton.json",)
+    shared_files = ("automaton.txt", "automaton.xmi")
+    solution, task = "mm:ConditionMonitoring", "mm:AnomalyDetection"
+    outlines_recording = True
+
+    @property
+    def statement(self) -> Statement:
+        from mm2nn.analyses.automaton.statement import STATEMENT
+
+        return STATEMENT
+
+    def prepare(self, model: CheckedModel, statement: EObject, seed: int) -> AutomatonJob:
+        from mm2nn.analyses.automaton.job import prepare_job
+
+        return prepare_job(model, statement, seed)
+
+    def train(self, job: AutomatonJob) -> Result:
+        from mm2nn.analyses.automaton.build import build_result
+
+        return build_result(job)
+
+    def open_watcher(self, folder: Path, summary: Mapping[str, Any]) -> Watcher:
+        from mm2nn.analyses.automaton.runtime.watcher import open_watcher
+
+        return open_watcher(folder, summary)
+
+    def conclude(self, findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+        from mm2nn.analyses.automaton.runtime.watcher import conclude
+
+        return conclude(findings, folder, summary)
+
+
+ANALYSIS = AutomatonAnalysis()

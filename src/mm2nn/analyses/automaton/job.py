@@ -6,33 +6,33 @@ from typing import Any
 
 from pyecore.ecore import EObject
 
+from mm2nn.analyses.automaton.expert_rules import ExpertRule
+from mm2nn.analyses.automaton.runtime.model import NO_LIMIT, Machine, Signal, Span
+from mm2nn.analyses.automaton.statement import concerns, machines
 from mm2nn.data import Dataset
 from mm2nn.language import CheckedModel, folder
-from mm2nn.language.statements.automaton import concerns, machines
-from mm2nn.learning.automaton.expert import Word
 from mm2nn.metamodels import contents
-from mm2nn.scoring.automaton.model import NO_LIMIT, Machine, Signal, Span
 
 
 @dataclass(frozen=True, eq=False)
 class AutomatonJob:
     folder: str
     dataset: Dataset
-    machines: tuple[tuple[Machine, tuple[Word, ...]], ...]
+    machines: tuple[tuple[Machine, tuple[ExpertRule, ...]], ...]
     products: dict[str, Span]  # ranges of steps
     digest: str
     seed: int
 
 
-def from_statement(model: CheckedModel, statement: EObject, seed: int) -> AutomatonJob:
-    def word(said: EObject) -> Word:
+def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> AutomatonJob:
+    def word(said: EObject) -> ExpertRule:
         kind: Any = (
             "accepting" if said.accepting else "signal" if said.signal else "time" if said.low is not None else ""
         )
         conditions = tuple(model.trees[one] for one in said.conditions)
         span = (0.0, NO_LIMIT) if said.low is None else (said.low, said.high)
         kind = kind or ("state", "transition")[len(conditions) - 1]
-        return Word(kind, conditions, span, said.signal.name if said.signal else "")
+        return ExpertRule(kind, conditions, span, said.signal.name if said.signal else "")
 
     def is_open(state: EObject) -> bool:
         """Whether it would become a number once a condition treats it as one."""

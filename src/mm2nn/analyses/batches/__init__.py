@@ -1,5 +1,60 @@
 """The `batches` statement: which batch is odd, and why."""
 
-from mm2nn.analyses.batches.job import from_statement
+from __future__ import annotations
 
-__all__ = ["from_statement"]
+from typing import TYPE_CHECKING, Any
+
+from mm2nn.analyses.registry import Analysis
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from pathlib import Path
+
+    from pyecore.ecore import EObject
+
+    from mm2nn.analyses.batches.job import BatchesJob
+    from mm2nn.language import CheckedModel
+    from mm2nn.language.statement import Statement
+    from mm2nn.results.result import Result
+    from mm2nn.scoring.watcher import Conclusion, Findings, Watcher
+
+
+class BatchesAnalysis(Analysis["BatchesJob"]):
+    kind = "batches"
+    row_name = "batch"
+    options = frozenset({"write_to"})
+    model_files = ("batches.json", "*.pmml", "lab_lstm.json")
+    shared_files = ("*.pfa", "correlations.csv")
+    libraries = ("dtaidistance", "statsmodels")
+    solution, task = "mm:ConditionMonitoring", "mm:AnomalyDetection"
+    outlines_recording = True
+    segments = True
+
+    @property
+    def statement(self) -> Statement:
+        from mm2nn.analyses.batches.statement import STATEMENT
+
+        return STATEMENT
+
+    def prepare(self, model: CheckedModel, statement: EObject, seed: int) -> BatchesJob:
+        from mm2nn.analyses.batches.job import prepare_job
+
+        return prepare_job(model, statement, seed)
+
+    def train(self, job: BatchesJob) -> Result:
+        from mm2nn.analyses.batches.build import build_result
+
+        return build_result(job)
+
+    def open_watcher(self, folder: Path, summary: Mapping[str, Any]) -> Watcher:
+        from mm2nn.analyses.batches.runtime.watcher import open_watcher
+
+        return open_watcher(folder, summary)
+
+    def conclude(self, findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+        from mm2nn.analyses.batches.runtime.watcher import conclude
+
+        return conclude(findings, folder, summary)
+
+
+ANALYSIS = BatchesAnalysis()

@@ -1,18 +1,40 @@
-"""A `batches` statement with the query for each of its files."""
+"""A `batches` statement with the query for each of its files, and what it asks of quality prediction."""
 
 from dataclasses import dataclass
 
 from pyecore.ecore import EObject
 
-from mm2nn.analyses.batches.quality.asking import Asked, asked
-from mm2nn.analyses.intake import with_keys
-from mm2nn.core.faults import InputError, did_you_mean
-from mm2nn.data import Query
+from mm2nn.analyses.batches.statement import declared
+from mm2nn.common.errors import InputError, did_you_mean
+from mm2nn.data import Clock, Query
+from mm2nn.data.intake import GROUP, group_keys, with_keys
 from mm2nn.language import CheckedModel, folder
-from mm2nn.language.statements.batches import declared
 from mm2nn.learning.network.keras_trainer import require_keras
 
+ORDER, FILE = "order by", f"{GROUP} file"  # no variable of a model can have these names
 COMPARE = "compare by"  # the variable that reads the column of that setting
+
+
+@dataclass(frozen=True)
+class QualitySettings:
+    family: str = "linear and trees"
+    lstm: bool = False
+    keys: tuple[str, ...] = ()  # variables that are kept for each batch
+
+
+def read_quality_settings(statement: EObject, queries: tuple[Query, ...]) -> tuple[QualitySettings, tuple[Query, ...]]:
+    query = queries[0]
+    if statement.lstm:
+        require_keras("lstm")
+    if isinstance(query.order_by, Clock) and query.order_by != query.time:
+        raise InputError("batches takes `order by` one column, or by the same date and time as `time`")
+    keys = group_keys(query)
+    if query.order_by is not None and not isinstance(query.order_by, Clock):
+        keys[ORDER] = query.order_by
+    found = QualitySettings(
+        statement.family or QualitySettings.family, statement.lstm, (*keys, *[FILE] * query.group_by_file)
+    )
+    return found, with_keys(queries, keys)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +52,7 @@ class BatchesJob:
     detector: str
     tsfresh: str
     forecast: tuple[str, ...]  # sensors
-    quality: Asked
+    quality: QualitySettings
     digest: str
     seed: int
 
@@ -40,7 +62,7 @@ class BatchesJob:
         return list(dict.fromkeys(filter(None, (*self.parameters, *self.metrics, self.compare, *self.quality.keys))))
 
 
-def from_statement(model: CheckedModel, statement: EObject, seed: int) -> BatchesJob:
+def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> BatchesJob:
     queries = model.queries[folder(statement)]
     signals, parameters, metrics = (declared(statement, kind) for kind in ("Signal", "Parameter", "Metric"))
     compare = statement.compareVariable.name if statement.compareVariable else ""
@@ -51,7 +73,7 @@ def from_statement(model: CheckedModel, statement: EObject, seed: int) -> Batche
         queries, compare = with_keys(queries, {COMPARE: column}), COMPARE
     if statement.detector == "lstm":
         require_keras("detector lstm")
-    quality, queries = asked(statement, queries) if metrics else (Asked(), queries)
+    quality, queries = read_quality_settings(statement, queries) if metrics else (QualitySettings(), queries)
     return BatchesJob(
         folder=folder(statement),
         queries=queries,

@@ -1,5 +1,81 @@
 """The `classify` statement: the class of each window and each run of recorded signals."""
 
-from mm2nn.analyses.classify.job import from_statement
+from __future__ import annotations
 
-__all__ = ["from_statement"]
+from typing import TYPE_CHECKING, Any
+
+from mm2nn.analyses.registry import Analysis
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from pathlib import Path
+
+    from pyecore.ecore import EObject
+
+    from mm2nn.analyses.classify.job import ClassifyJob
+    from mm2nn.language import CheckedModel
+    from mm2nn.language.statement import Statement
+    from mm2nn.pipeline.continual.warm_start import Reuser
+    from mm2nn.relearning.version import Relearner
+    from mm2nn.results.result import Result
+    from mm2nn.scoring.watcher import Conclusion, Findings, Watcher
+
+
+class ClassifyAnalysis(Analysis["ClassifyJob"]):
+    kind = "classify"
+    row_name, declined_column = "window", "distance"
+    options = frozenset({"rate"})
+    model_files = ("classifier.json", "model.pmml", "weights.json")
+    shared_files = ("model.onnx", "network.xmi")
+    solution, task = "mm:ProcessHealthClassification", "mm:TimeSeriesClassification"
+    segments = True
+    needs_same_signals = True
+
+    @property
+    def statement(self) -> Statement:
+        from mm2nn.analyses.classify.statement import STATEMENT
+
+        return STATEMENT
+
+    def prepare(self, model: CheckedModel, statement: EObject, seed: int) -> ClassifyJob:
+        from mm2nn.analyses.classify.job import prepare_job
+
+        return prepare_job(model, statement, seed)
+
+    def train(self, job: ClassifyJob) -> Result:
+        from mm2nn.analyses.classify.build import build_result
+
+        return build_result(job)
+
+    def open_watcher(self, folder: Path, summary: Mapping[str, Any]) -> Watcher:
+        from mm2nn.analyses.classify.runtime.watcher import open_watcher
+
+        return open_watcher(folder, summary)
+
+    def conclude(self, findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+        from mm2nn.analyses.classify.runtime.watcher import conclude
+
+        return conclude(findings, folder, summary)
+
+    def relearner(self, folder: Path, summary: Mapping[str, Any]) -> Relearner:
+        from mm2nn.analyses.classify.learn import ClassifyRelearner
+
+        return ClassifyRelearner(summary, folder)
+
+    def reuser(self, job: ClassifyJob) -> Reuser[ClassifyJob]:
+        from mm2nn.analyses.classify.reuse import ClassifyReuser
+
+        return ClassifyReuser(job)
+
+    def fingerprint_data(self, model: CheckedModel, statement: EObject) -> Mapping[str, Any]:
+        from mm2nn.analyses.classify.reuse import fingerprint_data
+
+        return fingerprint_data(model, statement)
+
+    def fingerprint_result(self, folder: Path, summary: Mapping[str, Any]) -> Mapping[str, Any]:
+        from mm2nn.analyses.classify.reuse import fingerprint_result
+
+        return fingerprint_result(folder, summary)
+
+
+ANALYSIS = ClassifyAnalysis()

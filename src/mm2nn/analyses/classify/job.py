@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 
 from pyecore.ecore import EObject
 
-from mm2nn.analyses.classify.learners import BALANCERS, LEARNERS, require
-from mm2nn.analyses.intake import group_keys, with_keys
-from mm2nn.core.expressions import Reference
-from mm2nn.core.faults import InputError, did_you_mean
+from mm2nn.analyses.classify.learners import BALANCERS, LEARNERS, ClassifySettings, require
+from mm2nn.analyses.classify.statement import WINDOW
+from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.data import Query, load
+from mm2nn.data.intake import group_keys, with_keys
+from mm2nn.ir.expressions import Reference
 from mm2nn.language import CheckedModel, folder
-from mm2nn.language.statements.classify import WINDOW
-from mm2nn.learning.classify.windows import Asked
 
 HELD = "hold out"  # no variable of a model can have this name
 
@@ -24,14 +23,19 @@ class ClassifyJob:
     channels: tuple[str, ...]
     window: int
     hop: int
-    asked: Asked
+    asked: ClassifySettings
     held: str  # what is held out, as the model names it
     held_levels: tuple[str, ...]  # with none, each in turn
     digest: str
 
 
-def from_statement(model: CheckedModel, statement: EObject, seed: int) -> ClassifyJob:
-    asked = Asked(statement.learner or Asked.learner, statement.balance or Asked.balance, statement.budgetSeconds, seed)
+def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> ClassifyJob:
+    asked = ClassifySettings(
+        statement.learner or ClassifySettings.learner,
+        statement.balance or ClassifySettings.balance,
+        statement.budgetSeconds,
+        seed,
+    )
     asked = replace(asked, trials=statement.trials)
     for clause, choice, known in (("using", asked.learner, LEARNERS), ("balance", asked.balance, BALANCERS)):
         if choice not in known:

@@ -1,34 +1,89 @@
-"""The learners and the ways of balancing that a `classify` statement can name. Each is imported when it is used."""
+"""Labelled windows, and the learners and ways of balancing that a statement can name. Each is imported when used."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from importlib import import_module
+from typing import Any
 
-from mm2nn.learning.classify.windows import Asked, Learned, Windows
+import numpy as np
 
-SPECTRAL = "mm2nn.analyses.classify.spectral"
+from mm2nn.data import splits
+from mm2nn.data.splits import Split
+from mm2nn.ir.columns import Array, Indices
+
+SPECTRAL = "mm2nn.analyses.classify.train.spectral"
 LEARNERS = {  # each module has train(windows, asked, balanced) -> Learned, and may have require(), which `check` calls
     "network": SPECTRAL,
     "linear": SPECTRAL,
     "trees": SPECTRAL,
     "best": SPECTRAL,
-    "cnn": "mm2nn.analyses.classify.convolutional",
+    "cnn": "mm2nn.analyses.classify.train.cnn.learner",
 }
 BALANCERS: dict[str, str] = {  # each module has balanced(windows, seed) -> Windows
     "none": "",
-    "dtw": "mm2nn.analyses.classify.averaging",
+    "dtw": "mm2nn.analyses.classify.train.balancing",
 }
 
 
-def require(asked: Asked) -> None:
+@dataclass(frozen=True, eq=False)
+class Windows:
+    values: Array  # windows × samples × channels, in float32
+    classes: Indices  # places in `levels`; in a fold, a level may have no window
+    runs: Indices  # a run has one class
+    units: Indices  # runs of one unit never straddle a split; a made-up window takes the run and unit of its source
+    metric: str
+    levels: tuple[str, ...]
+    channels: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def lone_classes(self) -> list[int]:
+        """Those with one unit, which can't be both learned and tested."""
+        return [place for place in range(len(self.levels)) if len(np.unique(self.units[self.classes == place])) == 1]
+
+    def take(self, rows: Indices) -> "Windows":
+        return replace(self, **{name: getattr(self, name)[rows] for name in ("values", "classes", "runs", "units")})
+
+    def folds(self, count: int, random: np.random.Generator) -> list[Split]:
+        """Whole units, with each class spread over the folds."""
+        return splits.shuffled(self.units, count, random, self.classes)
+
+
+@dataclass(frozen=True)
+class ClassifySettings:
+    learner: str = "network"
+    balance: str = "none"
+    budget: float | None = None  # seconds for one fit
+    seed: int = 0
+    trials: int | None = None  # designs that the search for a CNN tries
+    start: Any = None  # as in a `Task`
+
+
+@dataclass(frozen=True, eq=False)
+class WindowFit:
+    """Validation scores through the stored files, as `score` does."""
+
+    reader: str  # a key of `scoring.classify.model.READERS`
+    files: Mapping[str, bytes]  # for the result folder
+    trace: tuple[str, ...] = ()  # what was decided, for the report
+    emphasis: tuple[float, ...] = ()  # on each level's probability, when the class is chosen
+    facts: Mapping[str, Any] = field(default_factory=dict)  # for the summary
+    fitted: Any = None  # the `pipeline` fit of the spectral learner, from which a network can learn on
+
+
+def require(asked: ClassifySettings) -> None:
     """Raises InputError if an extra is missing."""
     getattr(import_module(LEARNERS[asked.learner]), "require", lambda: None)()
 
 
-def learned(training: Windows, asked: Asked) -> Learned:
+def fit_windows(training: Windows, asked: ClassifySettings) -> WindowFit:
     """The one fit. It is given training windows only, so balancing sees no others."""
     learner, balancer = import_module(LEARNERS[asked.learner]), BALANCERS[asked.balance]
 
     def balanced(windows: Windows) -> Windows:
         return import_module(balancer).balanced(windows, asked.seed) if balancer else windows
 
-    found: Learned = learner.train(training, asked, balanced)
+    found: WindowFit = learner.train(training, asked, balanced)
     return found

@@ -1,5 +1,59 @@
 """The `cycles` statement: the shapes that a repeating machine's cycles take."""
 
-from mm2nn.analyses.cycles.job import from_statement
+from __future__ import annotations
 
-__all__ = ["from_statement"]
+from typing import TYPE_CHECKING, Any
+
+from mm2nn.analyses.registry import Analysis
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from pathlib import Path
+
+    from pyecore.ecore import EObject
+
+    from mm2nn.analyses.cycles.job import CyclesJob
+    from mm2nn.language import CheckedModel
+    from mm2nn.language.statement import Statement
+    from mm2nn.results.result import Result
+    from mm2nn.scoring.watcher import Conclusion, Findings, Watcher
+
+
+class CyclesAnalysis(Analysis["CyclesJob"]):
+    kind = "cycles"
+    row_name = "cycle"
+    model_files = ("cycles.json", "model.pmml")
+    only_export = "model.pmml"
+    libraries = ("dtaidistance",)
+    solution, task = "mm:ConditionMonitoring", "mm:Clustering"
+    outlines_recording = True
+    segments = True
+
+    @property
+    def statement(self) -> Statement:
+        from mm2nn.analyses.cycles.statement import STATEMENT
+
+        return STATEMENT
+
+    def prepare(self, model: CheckedModel, statement: EObject, seed: int) -> CyclesJob:
+        from mm2nn.analyses.cycles.job import prepare_job
+
+        return prepare_job(model, statement, seed)
+
+    def train(self, job: CyclesJob) -> Result:
+        from mm2nn.analyses.cycles.build import build_result
+
+        return build_result(job)
+
+    def open_watcher(self, folder: Path, summary: Mapping[str, Any]) -> Watcher:
+        from mm2nn.analyses.cycles.runtime.watcher import open_watcher
+
+        return open_watcher(folder, summary)
+
+    def conclude(self, findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+        from mm2nn.analyses.cycles.runtime.watcher import conclude
+
+        return conclude(findings, folder, summary)
+
+
+ANALYSIS = CyclesAnalysis()

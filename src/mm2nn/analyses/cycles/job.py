@@ -5,13 +5,13 @@ from pathlib import Path
 
 from pyecore.ecore import EObject
 
-from mm2nn.core.program import Field, Program
+from mm2nn.analyses.cycles.statement import contexts
 from mm2nn.data import Dataset, Query, load
 from mm2nn.data.times import Clock
+from mm2nn.ir.program import Field, Program
 from mm2nn.language import CheckedModel, folder
 from mm2nn.language.model import sample_names
-from mm2nn.language.statements.cycles import contexts
-from mm2nn.signals.cutting import Cutting
+from mm2nn.signals.segmentation import Cutting
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class CyclesJob:
     seed: int
 
 
-def from_statement(model: CheckedModel, statement: EObject, seed: int) -> CyclesJob:
+def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> CyclesJob:
     queries = model.queries[folder(statement)]
     cutting = Cutting(
         statement.periodSeconds, statement.threshold, statement.start or "", statement.stretch, statement.samples or 110

@@ -1,5 +1,42 @@
 """The `optimize` statement: the best settings, and the experiments to run next."""
 
-from mm2nn.analyses.optimize.job import from_statement
+from __future__ import annotations
 
-__all__ = ["from_statement"]
+from typing import TYPE_CHECKING
+
+from mm2nn.analyses.registry import Analysis
+
+if TYPE_CHECKING:
+    from pyecore.ecore import EObject
+
+    from mm2nn.analyses.optimize.job import OptimizeJob
+    from mm2nn.language import CheckedModel
+    from mm2nn.language.statement import Statement
+    from mm2nn.results.result import Result
+
+
+class OptimizeAnalysis(Analysis["OptimizeJob"]):
+    kind = "optimize"
+    scores = "nothing"
+    shared_files = ("choices.csv", "experiments.csv")
+    solution, task = "mm:ProcessOptimization", "mm:Optimization"
+    needs_data = False
+
+    @property
+    def statement(self) -> Statement:
+        from mm2nn.analyses.optimize.statement import STATEMENT
+
+        return STATEMENT
+
+    def prepare(self, model: CheckedModel, statement: EObject, seed: int) -> OptimizeJob:
+        from mm2nn.analyses.optimize.job import prepare_job
+
+        return prepare_job(model, statement, seed)
+
+    def train(self, job: OptimizeJob) -> Result:
+        from mm2nn.analyses.optimize.build import build_result
+
+        return build_result(job)
+
+
+ANALYSIS = OptimizeAnalysis()

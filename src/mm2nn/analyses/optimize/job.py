@@ -7,18 +7,18 @@ from pyecore.ecore import EObject
 
 from mm2nn.analyses.optimize.plant import Goal, Limit
 from mm2nn.analyses.optimize.space import Axis, Space
-from mm2nn.core.columns import level_key
-from mm2nn.core.expressions import Reference, call
-from mm2nn.core.faults import InputError, did_you_mean
-from mm2nn.core.program import Define, Program
+from mm2nn.analyses.optimize.statement import named
+from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.data import Dataset
+from mm2nn.ir.columns import level_key
+from mm2nn.ir.expressions import Reference, call
+from mm2nn.ir.program import Define, Program
 from mm2nn.language import CheckedModel, folder
-from mm2nn.language.lines import Line
+from mm2nn.language.lines import Line, is_settable
 from mm2nn.language.model import ordered, reachable
-from mm2nn.language.statements.optimize import is_settable, named
-from mm2nn.pipeline.problem import Problem, prepared
+from mm2nn.pipeline.problem import Problem, make_problem
 from mm2nn.pipeline.tasks import task_for
-from mm2nn.transforms.draft import Task
+from mm2nn.transforms.search_state import Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class OptimizeJob:
     seed: int
 
 
-def from_statement(model: CheckedModel, statement: EObject, seed: int) -> OptimizeJob:
+def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> OptimizeJob:
     line, dataset = Line(statement, whole=True), model.datasets.get(folder(statement))
     held = {hold.variable: hold.value if hold.variable.category else float(hold.value) for hold in statement.holds}
     variables = line.behind(named(statement))
@@ -59,7 +59,7 @@ def from_statement(model: CheckedModel, statement: EObject, seed: int) -> Optimi
             one if by_name[one.metric.name] in line.statements else _smooth(one, by_name[one.metric.name], axes)
             for one in (task, *task.upstream)
         ]
-        return prepared(replace(stages[0], upstream=tuple(stages[1:])), rows)
+        return make_problem(replace(stages[0], upstream=tuple(stages[1:])), rows)
 
     for axis in axes:
         if dataset and axis.within(dataset.table[axis.name]) is None:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from mm2nn.core import shortcuts
-from mm2nn.core.columns import Column, Mask, Numbers, Texts
-from mm2nn.core.expressions import Call, Expression, Reference, call, evaluate, references
-from mm2nn.core.predictor import OK, STATUS, Metric, Predictor
-from mm2nn.core.program import Program
+from mm2nn.ir import batch_evaluator
+from mm2nn.ir.columns import Column, Mask, Numbers, Texts
+from mm2nn.ir.expressions import Call, Expression, Reference, call, evaluate, references
+from mm2nn.ir.predictor import OK, STATUS, Metric, Predictor
+from mm2nn.ir.program import Program
 from mm2nn.pipeline.intervals import LEVEL
 
 UNDEFINED = 1e3  # the shortfall of a limit that can't be worked out
@@ -45,7 +45,7 @@ class Plant:
         columns, is_ok = dict(settings), np.ones(rows, bool)
         for predictor in self.predictors:
             steps = tuple(step for step in predictor.program.steps if settings.keys().isdisjoint(step.gives))
-            found = shortcuts.run(Program((), steps).reduced_to(predictor.outputs), settings, rows)
+            found = batch_evaluator.run(Program((), steps).reduced_to(predictor.outputs), settings, rows)
             is_ok &= np.asarray(evaluate(call("equal", Reference(STATUS), OK), found)) == 1
             metric = predictor.metric
             own = (metric.predicted, *(metric.probabilities or metric.bounds))

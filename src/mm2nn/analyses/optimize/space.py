@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import Column, Numbers, Texts, level_key
+from mm2nn.ir.columns import Column, Numbers, Texts, level_key
 
 DIGITS = 4  # of a range's width; nobody sets a machine more finely
 

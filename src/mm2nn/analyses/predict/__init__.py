@@ -1,6 +1,83 @@
 """The `predict` statement: a metric from the parameters that lead to it."""
 
-from mm2nn.analyses.predict.job import from_statement
-from mm2nn.analyses.predict.network_model import from_network_model, is_network_model
+from __future__ import annotations
 
-__all__ = ["from_network_model", "from_statement", "is_network_model"]
+from typing import TYPE_CHECKING, Any
+
+from mm2nn.analyses.registry import Analysis
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from pathlib import Path
+
+    from pyecore.ecore import EObject
+
+    from mm2nn.analyses.predict.job import PredictJob
+    from mm2nn.language import CheckedModel
+    from mm2nn.language.statement import Statement
+    from mm2nn.pipeline.continual.warm_start import Reuser
+    from mm2nn.relearning.version import Relearner
+    from mm2nn.results.result import Result
+    from mm2nn.scoring.watcher import Watcher
+
+
+class PredictAnalysis(Analysis["PredictJob"]):
+    kind = "predict"
+    scores = "rows"
+    model_files = ("model.pmml", "bayes.pmml")
+    shared_files = ("model.pfa", "network.xmi", "model.bif", "bayes.json", "profiler.json")
+    solution, task = "mm:PerformancePrediction", "mm:Regression"
+
+    @property
+    def statement(self) -> Statement:
+        from mm2nn.analyses.predict.statement import STATEMENT
+
+        return STATEMENT
+
+    def prepare(self, model: CheckedModel, statement: EObject, seed: int) -> PredictJob:
+        from mm2nn.analyses.predict.job import prepare_job
+
+        return prepare_job(model, statement, seed)
+
+    def train(self, job: PredictJob) -> Result:
+        from mm2nn.analyses.predict.build import build_result
+
+        return build_result(job)
+
+    def open_watcher(self, folder: Path, summary: Mapping[str, Any]) -> Watcher:
+        from mm2nn.analyses.predict.runtime import open_watcher
+
+        return open_watcher(folder, summary)
+
+    def takes_file(self, path: Path) -> bool:
+        from mm2nn.analyses.predict.job import is_network_model
+
+        return is_network_model(path)
+
+    def prepare_file(self, path: Path, data: Path | None, seed: int) -> PredictJob:
+        from mm2nn.analyses.predict.job import prepare_network_job
+
+        return prepare_network_job(path, data, seed)
+
+    def relearner(self, folder: Path, summary: Mapping[str, Any]) -> Relearner:
+        from mm2nn.analyses.predict.learn import PredictRelearner
+
+        return PredictRelearner(summary)
+
+    def reuser(self, job: PredictJob) -> Reuser[PredictJob]:
+        from mm2nn.analyses.predict.reuse import PredictReuser
+
+        return PredictReuser(job)
+
+    def fingerprint_data(self, model: CheckedModel, statement: EObject) -> Mapping[str, Any]:
+        from mm2nn.analyses.predict.reuse import fingerprint_data
+
+        return fingerprint_data(model, statement)
+
+    def fingerprint_result(self, folder: Path, summary: Mapping[str, Any]) -> Mapping[str, Any]:
+        from mm2nn.analyses.predict.reuse import fingerprint_result
+
+        return fingerprint_result(folder, summary)
+
+
+ANALYSIS = PredictAnalysis()

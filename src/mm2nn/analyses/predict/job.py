@@ -1,13 +1,22 @@
-"""A prediction that is ready to be trained."""
+"""A prediction that is ready to be trained, from a statement or from a network model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from pyecore.ecore import EObject
 
+from mm2nn import data, metamodels
+from mm2nn.common.errors import InputError
+from mm2nn.common.files import digest_of
 from mm2nn.language import CheckedModel, folder
 from mm2nn.language.lines import Line
-from mm2nn.pipeline.problem import Problem, prepared
-from mm2nn.pipeline.tasks import task_for
+from mm2nn.learning.network.constraints import network_faults
+from mm2nn.learning.network.interpreter import output_levels, read_structure, read_variables
+from mm2nn.pipeline.problem import Problem, make_problem
+from mm2nn.pipeline.tasks import metric_of, task_for
+from mm2nn.transforms.search_state import Task
+
+NETWORK_NAMESPACE = b"urn:mm2nn:network"
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +26,45 @@ class PredictJob(Problem):
     digest: str
 
 
-def from_statement(model: CheckedModel, statement: EObject, seed: int) -> PredictJob:
+def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> PredictJob:
     name = folder(statement)
     task = task_for(statement.metric, Line(statement, whole=False), model.datasets[name], seed)
-    return PredictJob(**vars(prepared(task, model.datasets[name])), folder=name, model=model.root, digest=model.digest)
+    return PredictJob(
+        **vars(make_problem(task, model.datasets[name])), folder=name, model=model.root, digest=model.digest
+    )
+
+
+def is_network_model(path: Path) -> bool:
+    if path.suffix.lower() != ".xmi" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return NETWORK_NAMESPACE in file.read(65_536)
+
+
+def prepare_network_job(path: Path, table: Path | None, seed: int) -> PredictJob:
+    model = metamodels.load(path, "network")
+    if model.eClass.name == "ConvolutionalNetworkModel":
+        raise InputError(
+            f"{path} describes a convolutional network; to train one, build the model file with `classify`"
+        )
+    if faults := network_faults(model):
+        raise InputError(*(f"{path}: {fault}" for fault in faults))
+    if table is None:
+        raise InputError(f"{path} needs rows to train on: add --data, such as the data.csv that was built with it")
+
+    members = tuple(map(read_structure, model.members))
+    inputs = tuple(dict.fromkeys(feature.input for member in members for feature in member.features))
+    variables = read_variables(model).reduced_to([*inputs, model.output.variable.name])
+    group_by = (model.groupColumn,) if model.groupColumn else ()
+    dataset = data.load(data.Query(str(table), variables, group_by=group_by, order_by=model.orderColumn))
+    task = Task(
+        replace(metric_of(model.output.variable, variables), levels=output_levels(model.members[0])),
+        variables,
+        inputs,
+        units={variable.name: variable.unit or "" for variable in model.variables},
+        ranges={} if None in (ends := (model.output.low, model.output.high)) else {model.output.variable.name: ends},
+        members=members,
+        logarithmic=model.output.logarithmic,
+        seed=seed,
+    )
+    return PredictJob(**vars(make_problem(task, dataset)), folder=model.name, model=model, digest=digest_of(path))

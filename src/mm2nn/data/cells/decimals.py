@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 import pyarrow.compute as pc
 
-from mm2nn.core.columns import Indices
 from mm2nn.data.cells import numbers
 from mm2nn.data.errors import DataError, Problem, problem, quoted
 from mm2nn.data.sheet import Cells, Sheet
+from mm2nn.ir.columns import Indices
 
 
 @dataclass(frozen=True, eq=False)

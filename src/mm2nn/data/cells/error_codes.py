@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mm2nn.core.columns import Numbers
+from mm2nn.ir.columns import Numbers
 
 OVERFLOW = 1e29  # SCPI's 9.9E+37 and 9.91E+37, the largest floats and the like lie beyond; no reading does
 _LIMITS = [limit - less for limit in (2**15, 2**16, 2**23, 2**24, 2**31, 2**32) for less in (0, 1)]

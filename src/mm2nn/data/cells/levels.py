@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mm2nn.core.columns import GAP, Texts, composed, level_key
 from mm2nn.data.sheet import Cells
+from mm2nn.ir.columns import GAP, Texts, composed, level_key
 
 
 def spelled(parts: Sequence[Cells]) -> Texts:

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mm2nn.core.columns import Mask, Numbers, level_key
 from mm2nn.data.cells.levels import marker_keys
 from mm2nn.data.sheet import Cells
+from mm2nn.ir.columns import Mask, Numbers, level_key
 
 GAP_WORDS = (
     *("", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "<na>", "-", "--", "---", "–", "—"),

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mm2nn.core.columns import Mask, Numbers
 from mm2nn.data.cells.numbers import parse, unmarked
 from mm2nn.data.sheet import Block, Cells, LazyColumns, Sheet
+from mm2nn.ir.columns import Mask, Numbers
 
 
 def written_only(sheet: Sheet) -> Sheet:

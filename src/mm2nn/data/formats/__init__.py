@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 
-from mm2nn.core.program import Field
 from mm2nn.data import files
 from mm2nn.data.errors import Problem
 from mm2nn.data.formats.delimited import open_delimited
 from mm2nn.data.sheet import Sheet
+from mm2nn.ir.program import Field
 
 _HDF5 = rb"\x89HDF\r\n\x1a\n"
 SIGNATURES = {

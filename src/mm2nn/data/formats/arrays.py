@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mm2nn.core.program import Field
 from mm2nn.data.errors import Problem
-from mm2nn.data.formats.choosing import Table
 from mm2nn.data.formats.limits import check_size, readable, rows_at_once
+from mm2nn.data.formats.table_choice import Table
 from mm2nn.data.formats.values import as_text, blocks_of_arrays, sheet_of
 from mm2nn.data.sheet import Block, Sheet
 from mm2nn.data.unit_mentions import BETWEEN_CELLS
+from mm2nn.ir.program import Field
 
 
 @dataclass(frozen=True)

@@ -13,16 +13,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from mm2nn.core.columns import Indices
-from mm2nn.core.program import Field
 from mm2nn.data import files
 from mm2nn.data.cells.numbers import matching
 from mm2nn.data.errors import DataError, Problem, problem
-from mm2nn.data.formats.layout import Layout, find_layout, holds_numbers
-from mm2nn.data.formats.trimming import trimmed
+from mm2nn.data.formats.junk_rows import trimmed
+from mm2nn.data.formats.layout import TableLayout, find_layout, holds_numbers
 from mm2nn.data.formats.units_rows import Row
 from mm2nn.data.headers import locate
 from mm2nn.data.sheet import Block, Cells, Sheet
+from mm2nn.ir.columns import Indices
+from mm2nn.ir.program import Field
 
 SEPARATORS = "\t;|, "  # the less likely a character is to stand inside a cell, the earlier
 MOST_COLUMNS = 20_000
@@ -37,7 +37,7 @@ class _Text:
     path: Path
     encoding: str
     separator: str
-    layout: Layout
+    layout: TableLayout
     fewest_cells: int  # a row may stop short of closing columns of remarks
 
 
@@ -69,7 +69,7 @@ def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, st
     return Sheet(path, tuple(names), layout.units, places, sample, usual_decimal, partial(_blocks, text)), problems
 
 
-def _merit(layout: Layout) -> tuple[int, bool, bool]:
+def _merit(layout: TableLayout) -> tuple[int, bool, bool]:
     return layout.matches, layout.regularity > 0.5 and len(layout.names) > 1, layout.regularity > 0.5
 
 

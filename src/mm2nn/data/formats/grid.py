@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from mm2nn.core.program import Field
 from mm2nn.data.errors import Problem
 from mm2nn.data.formats.delimited import HEAD_ROWS
+from mm2nn.data.formats.junk_rows import trimmed
 from mm2nn.data.formats.layout import find_layout
 from mm2nn.data.formats.limits import rows_at_once
-from mm2nn.data.formats.trimming import trimmed
 from mm2nn.data.formats.values import as_text, block_of_rows, headings
 from mm2nn.data.headers import locate
 from mm2nn.data.sheet import Block, Sheet
+from mm2nn.ir.program import Field
 
 
 def open_grid(

@@ -8,13 +8,13 @@ from typing import Any
 import h5py
 import numpy as np
 
-from mm2nn.core.program import Field
 from mm2nn.data.errors import DataError, Problem, problem
 from mm2nn.data.formats.arrays import Array, tables_of
-from mm2nn.data.formats.choosing import MOST_TABLES, chosen
 from mm2nn.data.formats.limits import readable
+from mm2nn.data.formats.table_choice import MOST_TABLES, chosen
 from mm2nn.data.formats.values import unit_among
 from mm2nn.data.sheet import Sheet
+from mm2nn.ir.program import Field
 
 WANTED = "2-D dataset, compound dataset or group of columns; links to other files and pandas stores are not read"
 MATLAB_NUMBERS = (b"double", b"single", b"logical", b"int", b"uint")

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mm2nn.core.program import Field
 from mm2nn.data import files
 from mm2nn.data.errors import DataError, Problem, problem
 from mm2nn.data.formats.limits import check_size, rows_at_once
 from mm2nn.data.formats.values import block_of_rows, sheet_of
 from mm2nn.data.sheet import Block, Sheet
+from mm2nn.ir.program import Field
 
 DEEPEST = 32
 

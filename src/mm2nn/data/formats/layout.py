@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import takewhile
 
-from mm2nn.core.program import Field
 from mm2nn.data.cells.numbers import is_gap, is_number
 from mm2nn.data.formats.units_rows import (
     MOST_HEADER_ROWS,
@@ -18,14 +17,15 @@ from mm2nn.data.formats.units_rows import (
     units_below,
 )
 from mm2nn.data.headers import name_key
-from mm2nn.data.stated import split_heading
+from mm2nn.data.stated_units import split_heading
 from mm2nn.data.unit_mentions import BETWEEN_CELLS
+from mm2nn.ir.program import Field
 
 OPENING = 4  # letters with which a heading begins, unless a bracket does
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     names: tuple[str, ...]  # empty texts, with no header
     units: tuple[str, ...]
     start: int  # rows before the data
@@ -34,7 +34,7 @@ class Layout:
     other_rows: tuple[tuple[str, ...], ...] = ()  # of the header, which may come again with the names
 
 
-def find_layout(rows: Sequence[Row], fields: Sequence[Field]) -> Layout:
+def find_layout(rows: Sequence[Row], fields: Sequence[Field]) -> TableLayout:
     """The header is the row where most wanted columns appear; failing that, the first full row."""
     filled = {place: row for place, row in enumerate(rows) if any(map(str.strip, row))}
     wanted = {name_key(split_heading(field.column)[0]) for field in fields}
@@ -67,12 +67,12 @@ def find_layout(rows: Sequence[Row], fields: Sequence[Field]) -> Layout:
         header = _first_full(filled)
         header += header + 1 in filled and is_units_not_names(rows[header], rows[header + 1])
     else:
-        return Layout((), (), len(rows), 0, 0.0)
+        return TableLayout((), (), len(rows), 0, 0.0)
 
     blank = ("",) * len(rows[header])
     all_numbers = all(is_number(cell) or is_gap(cell) for cell in rows[header])
     if not most and (all_numbers or (by_position and not _is_heading(rows[header], fields))):
-        return Layout(blank, blank, header, 0, regularity(header))
+        return TableLayout(blank, blank, header, 0, regularity(header))
     stating = _units_rows(filled, header, {field.unit for field in fields if field.unit})
     start = max([header, *stating]) + 1
 
@@ -82,7 +82,7 @@ def find_layout(rows: Sequence[Row], fields: Sequence[Field]) -> Layout:
     by_column = zip(blank, *map(padded, stating.values()), strict=True)
     units = tuple(BETWEEN_CELLS.join(dict.fromkeys(filter(None, map(str.strip, cells)))) for cells in by_column)
     other_rows = tuple(padded(rows[place]) for place in range(min([header, *stating]), start))
-    return Layout(tuple(rows[header]), units, start, most, regularity(header), other_rows)
+    return TableLayout(tuple(rows[header]), units, start, most, regularity(header), other_rows)
 
 
 def _used(row: Row) -> int:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from scipy.io import loadmat
 
-from mm2nn.core.program import Field
 from mm2nn.data.errors import Problem
 from mm2nn.data.formats.arrays import Array, tables_of
-from mm2nn.data.formats.choosing import Table, chosen
 from mm2nn.data.formats.grid import open_grid
 from mm2nn.data.formats.limits import check_size, check_unpacked, readable
+from mm2nn.data.formats.table_choice import Table, chosen
 from mm2nn.data.sheet import Sheet
+from mm2nn.ir.program import Field
 
 LARGEST_UNPACKED = 2**31
 COMPRESSED = 15

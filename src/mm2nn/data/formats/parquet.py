@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pyarrow.parquet import ParquetFile
 
-from mm2nn.core.program import Field
 from mm2nn.data.errors import Problem
 from mm2nn.data.formats.limits import check_size, readable, rows_at_once
 from mm2nn.data.formats.values import blocks_of_arrays, sheet_of, unit_among
 from mm2nn.data.sheet import Block, Sheet
+from mm2nn.ir.program import Field
 
 
 def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:

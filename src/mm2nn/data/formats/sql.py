@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from mm2nn.core.extras import require_extra
-from mm2nn.core.faults import InputError
-from mm2nn.core.program import Field
+from mm2nn.common.errors import InputError, require_extra
 from mm2nn.data.errors import DataError, Problem, problem
 from mm2nn.data.formats.limits import check_size, rows_at_once
 from mm2nn.data.formats.values import block_of_rows, sheet_of
 from mm2nn.data.sheet import Block, Sheet
 from mm2nn.data.sources import ENVIRONMENT_NAME, NOT_A_NAME
+from mm2nn.ir.program import Field
 
 SECONDS_TO_CONNECT = 10
 CAUSES = {

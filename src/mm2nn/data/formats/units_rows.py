@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import TypeAlias
 
-from mm2nn.core.unit_spellings import is_known_unit
+from mm2nn.common.unit_spellings import is_known_unit
 from mm2nn.data.cells.numbers import is_gap, is_number
 from mm2nn.data.unit_mentions import in_cell, in_heading, is_no_unit, is_unmistakable, looks_like_unit, sure_units
 

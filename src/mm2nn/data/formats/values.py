@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mm2nn.core.columns import Indices
-from mm2nn.core.program import Field
 from mm2nn.data.errors import Problem
 from mm2nn.data.headers import locate
 from mm2nn.data.sheet import Block, Cells, LazyColumns, Sheet
 from mm2nn.data.unit_mentions import BETWEEN_CELLS
+from mm2nn.ir.columns import Indices
+from mm2nn.ir.program import Field
 
 SAMPLE_ROWS = 500
 LARGEST_WHOLE = 2**53

@@ -9,13 +9,13 @@ from zipfile import ZipFile
 
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from mm2nn.core.program import Field
 from mm2nn.data import files
 from mm2nn.data.errors import DataError, Problem, problem
-from mm2nn.data.formats.choosing import Table, chosen
 from mm2nn.data.formats.grid import open_grid
 from mm2nn.data.formats.limits import check_size, check_unpacked, readable
+from mm2nn.data.formats.table_choice import Table, chosen
 from mm2nn.data.sheet import Sheet
+from mm2nn.ir.program import Field
 
 LARGEST_UNPACKED = 2**30
 MOST_CELLS = 50_000_000

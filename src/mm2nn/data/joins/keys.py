@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mm2nn.core.columns import GAP, Indices, Numbers, level_key
 from mm2nn.data.cells.levels import spelled
 from mm2nn.data.cells.numbers import EITHER_WAY
-from mm2nn.data.cells.ordering import are_dates, moments
+from mm2nn.data.cells.sort_keys import are_dates, moments
 from mm2nn.data.errors import DataError
 from mm2nn.data.sheet import Cells
+from mm2nn.ir.columns import GAP, Indices, Numbers, level_key
 
 _NUMBER = re.compile(rf"(?!{EITHER_WAY})\+?(-?)0*([0-9]+?)(?:[.,]([0-9]*?)0*)?")
 

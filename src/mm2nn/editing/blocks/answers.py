@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mm2nn.core.faults import Fault, InputError
-from mm2nn.core.wording import literal
+from mm2nn.common.errors import Fault, InputError
+from mm2nn.common.text import literal
 from mm2nn.editing.blocks.block import Block
-from mm2nn.editing.blocks.carrying import carried
-from mm2nn.editing.blocks.printing import Printed, printed
-from mm2nn.editing.blocks.proofing import proofed
-from mm2nn.editing.blocks.reading import read
+from mm2nn.editing.blocks.printer import Printed, printed
+from mm2nn.editing.blocks.reader import read
+from mm2nn.editing.blocks.roundtrip import carried, proofed
 from mm2nn.editing.choices import entries
-from mm2nn.editing.scanning import named_files
+from mm2nn.editing.scanner import named_files
 from mm2nn.editing.tables import Table, tables
 from mm2nn.knowledge.owl import as_owl
 from mm2nn.language import read_model

@@ -1,15 +1,22 @@
-"""The editor's routes. All lie under a secret path, behind the service's guard."""
+"""`edit`: the editor's server. All its routes lie under a secret path, behind the service's guard."""
 
+import logging
 import shlex
 import shutil
+import threading
+import webbrowser
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from hmac import compare_digest
-from importlib.resources import files
 from pathlib import Path
+from secrets import token_urlsafe
+from socket import socket
+from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Annotated, Any
 
+import uvicorn
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Body, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -18,17 +25,19 @@ from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mm2nn.core.faults import Fault, InputError
+from mm2nn.common.errors import Fault, InputError
 from mm2nn.editing.blocks.answers import Answers, told
 from mm2nn.editing.blocks.block import Block
 from mm2nn.editing.blocks.document import Document
 from mm2nn.editing.blocks.palette import palette
-from mm2nn.editing.checking import Checker
-from mm2nn.editing.job import Order
+from mm2nn.editing.checker import Checker
 from mm2nn.editing.worker import Outcome, Worker
+from mm2nn.editing.worker_process import Order
 from mm2nn.language.source import MOST_BYTES
+from mm2nn.reporting.rendering import source_of
 from mm2nn.service.guard import Guard, Policy
 from mm2nn.service.messages import error_reply, on_error
+from mm2nn.service.server import Server, listen
 
 HOST = "127.0.0.1"
 HEADERS = {  # each page states the rest of its policy itself
@@ -37,8 +46,9 @@ HEADERS = {  # each page states the rest of its policy itself
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-
 Text = Annotated[str, Body(embed=True, max_length=MOST_BYTES)]
+
+log = logging.getLogger(__name__)
 
 
 def create_app(checker: Checker, builder: Worker, reports: Path, secret: str) -> FastAPI:
@@ -82,7 +92,7 @@ def _file(model: Path, data: Path | None) -> APIRouter:
 
     @router.get("/page.css")
     def look() -> Response:
-        return Response((files("mm2nn.generators") / "templates/page.css").read_bytes(), media_type="text/css")
+        return Response(source_of("page.css"), media_type="text/css")
 
     @router.get("/open")
     def open_() -> dict[str, Any]:
@@ -166,3 +176,34 @@ def _state(build: Outcome) -> dict[str, Any]:
 async def _on_refusal(request: Request, error: OSError | RequestValidationError) -> Response:
     said = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else error.errors()[0]["msg"]
     return await on_error(request, InputError(said))
+
+
+def edit(model: Path | str, data: Path | str | None = None, *, port: int = 0, browser: bool = True) -> None:
+    """Serves the block editor for a model file, which need not exist yet. Port 0 takes a free one."""
+    path, secret = Path(model), token_urlsafe(24)
+    if path.suffix.lower() != ".mfg":
+        raise InputError(f"the editor takes a model file, whose name ends in .mfg; {path} does not")
+    Document.at(path).text  # noqa: B018  refuses what is no text
+    with listen(HOST, port) as listener, TemporaryDirectory(prefix="mm2nn-edit-") as folder:
+        scratch, address = Path(folder), f"http://{HOST}:{listener.getsockname()[1]}/{secret}/"
+        checker, builder = Checker(Order(".", str(path), None if data is None else str(data)), Worker()), Worker()
+        app = create_app(checker, builder, scratch / "reports", secret)
+        config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=1)
+        with suppress(KeyboardInterrupt), checker.worker, builder:
+            checker.worker.start(checker.order)  # it loads while the browser does
+            log.info("Editing %s at %s\nPress Ctrl-C to end.", path, address)
+            if browser:
+                _open(address, scratch / "open.html")
+            _Server(config).run([listener])
+
+
+class _Server(Server):
+    async def shutdown(self, sockets: list[socket] | None = None) -> None:
+        logging.getLogger("uvicorn.error").setLevel(logging.CRITICAL)  # a check that is cut short is no fault
+        await super().shutdown(sockets)
+
+
+def _open(address: str, page: Path) -> None:
+    """Through a private file, since other users can read a browser's command line."""
+    page.write_text(f'<!DOCTYPE html><meta http-equiv="refresh" content="0; url={address}"><title>mm2nn</title>')
+    threading.Thread(target=webbrowser.open, args=(page.as_uri(),), daemon=True).start()

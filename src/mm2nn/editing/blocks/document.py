@@ -9,8 +9,8 @@ from difflib import SequenceMatcher
 from hashlib import sha256
 from pathlib import Path
 
-from mm2nn.core.faults import InputError
-from mm2nn.core.storage import replace_file
+from mm2nn.common.errors import InputError
+from mm2nn.common.files import replace_file
 from mm2nn.data.files import as_text
 from mm2nn.language.source import MOST_BYTES, decoded, read_bytes
 

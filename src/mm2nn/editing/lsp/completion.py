@@ -1,5 +1,6 @@
 """What may be typed at the cursor. The grammar tells which parts may come; each has its own offers."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile
@@ -7,21 +8,37 @@ from itertools import dropwhile
 from lsprotocol import types
 from lsprotocol.types import CompletionItemKind as Kind
 
-from mm2nn.core.wording import literal
+from mm2nn.common.text import literal
 from mm2nn.data.headers import name_key
-from mm2nn.editing.choices import DECLARED, fixed
+from mm2nn.editing.choices import DECLARED, entries, fixed
 from mm2nn.editing.columns import Column
-from mm2nn.editing.lsp import telling
+from mm2nn.editing.lsp import markdown
 from mm2nn.editing.lsp.cursor import Cursor, Offer
 from mm2nn.editing.lsp.data import Data
-from mm2nn.editing.lsp.keywords import help_for
-from mm2nn.editing.lsp.paths import paths
-from mm2nn.editing.marking import Part, expected
-from mm2nn.editing.scanning import VARIABLE_WORDS
+from mm2nn.editing.lsp.hover import help_for
+from mm2nn.editing.scanner import VARIABLE_WORDS
 from mm2nn.editing.tables import found
+from mm2nn.editing.tolerant_parser import Part, expected
 from mm2nn.language.formulas.compiler import FUNCTIONS
 
 MOST_LEVELS = 50
+
+
+def paths(cursor: Cursor) -> list[Offer]:
+    model, mark = cursor.document.path, cursor.opening
+    if not model:
+        return []
+    folder = re.sub(r"[^/\\]*$", "", cursor.document.text[cursor.start + 1 : cursor.offset]) if mark else ""
+    offers, start = [], cursor.start + 1 + len(folder)
+    for name in entries(model.parent / folder.replace("\\", "/").replace(mark * 2, mark)):
+        typed = name.replace(mark, mark * 2) if mark else name
+        if mark and name.endswith("/"):
+            offers.append(Offer(name, Kind.Folder, typed=typed, span=(start, cursor.offset)))
+        elif mark:
+            offers.append(Offer(name, Kind.File, typed=typed + mark, span=(start, cursor.end)))
+        elif not name.endswith("/"):
+            offers.append(cursor.text(name, Kind.File))
+    return offers
 
 
 def complete(data: Data, offset: int, *, by_sign: bool) -> types.CompletionList:
@@ -88,9 +105,9 @@ class _Offers:
         for table in self.data.tables:
             for column in table.columns:
                 if read.isdisjoint([name_key(column.heading), str(column.position)]):
-                    told = telling.of_column(table, column)
+                    told = markdown.of_column(table, column)
                     typed = column.name if self.cursor.has_more_on_line else _declared(column)
-                    yield Offer(column.name, Kind.Field, telling.in_short(column), told, typed)
+                    yield Offer(column.name, Kind.Field, markdown.in_short(column), told, typed)
 
     def texts(self) -> Iterable[Offer]:
         slot = self.part.slot
@@ -106,7 +123,7 @@ class _Offers:
     def columns(self, *, by_position: bool) -> Iterator[Offer]:
         for table in self.data.tables_for(self.part, self.cursor.start):
             for column in table.columns:
-                short, told = telling.in_short(column), telling.of_column(table, column)
+                short, told = markdown.in_short(column), markdown.of_column(table, column)
                 if isinstance(column.source, str):
                     yield self.cursor.text(column.source, Kind.Field, short, told)
                 elif by_position and not table.is_joined:

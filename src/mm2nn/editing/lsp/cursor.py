@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from lsprotocol import types
 
-from mm2nn.core.wording import literal
+from mm2nn.common.text import literal
 from mm2nn.editing.lsp.document import Document
-from mm2nn.editing.lsp.telling import markdown
-from mm2nn.editing.scanning import Token, scan
+from mm2nn.editing.lsp.markdown import markdown
+from mm2nn.editing.scanner import Token, scan
 
 
 @dataclass(frozen=True)

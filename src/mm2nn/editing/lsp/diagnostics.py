@@ -1,10 +1,20 @@
-"""Faults to the stretches of text that an editor underlines."""
+"""Keeps one version of a document checked, and turns its faults into the stretches that an editor underlines."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from dataclasses import replace
 
 from lsprotocol import types
 
-from mm2nn.core.faults import Fault
-from mm2nn.editing.checking import Verdict
+from mm2nn.common.errors import Fault
+from mm2nn.editing.checker import Checker, Verdict
 from mm2nn.editing.lsp.document import Document
+from mm2nn.editing.tables import stamps
+
+SECONDS_TO_SETTLE = 0.1
+SECONDS_BETWEEN_LOOKS = 1.0
+MOST_MEGABYTES = 500
 
 
 def diagnostics(document: Document, verdict: Verdict) -> list[types.Diagnostic]:
@@ -30,3 +40,24 @@ def _span(document: Document, offset: int) -> tuple[int, int]:
 
 def _data_span(document: Document) -> tuple[int, int]:
     return (document.files[0].path.start, document.files[0].path.end) if document.files else _span(document, 0)
+
+
+async def verdicts(document: Document, checker: Checker) -> AsyncIterator[Verdict]:
+    await asyncio.sleep(SECONDS_TO_SETTLE)
+    own, path, seen = await checker.at_once(document.text), document.path, None
+    if own.is_pending and not path and document.files:
+        own = replace(own, unchecked="this model is not saved in a folder yet")
+    if not (own.is_pending and path):
+        yield own
+        return
+    while True:
+        began = time.monotonic()
+        if (now := await asyncio.to_thread(lambda: stamps(path, document.files))) != seen:
+            if sum(size for _, size, _ in now) > MOST_MEGABYTES * 10**6:
+                yield Verdict(own.faults, unchecked=f"an editor checks at most {MOST_MEGABYTES} MB")
+            else:
+                if seen is None:
+                    yield own
+                yield await checker.with_data(document.text)
+            seen = now
+        await asyncio.sleep(SECONDS_BETWEEN_LOOKS + 3 * (time.monotonic() - began))  # a log may grow for ever

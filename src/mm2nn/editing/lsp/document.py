@@ -12,7 +12,7 @@ from pygls.uris import to_fs_path
 from pygls.workspace import PositionCodec
 
 from mm2nn.editing.outline import Outline
-from mm2nn.editing.scanning import Named, Token, named_files, scan
+from mm2nn.editing.scanner import Named, Token, named_files, scan
 
 
 @dataclass(frozen=True, eq=False)

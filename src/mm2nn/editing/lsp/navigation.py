@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from lsprotocol import types
 from lsprotocol.types import SymbolKind
 
-from mm2nn.core.faults import InputError
-from mm2nn.core.wording import literal
+from mm2nn.analyses.registry import analyses
+from mm2nn.common.errors import InputError
+from mm2nn.common.text import literal
 from mm2nn.editing.lsp.document import Document
 from mm2nn.editing.outline import Declaration
-from mm2nn.editing.renaming import column_to_keep, renamed
-from mm2nn.editing.scanning import VARIABLE_WORDS
+from mm2nn.editing.rename import column_to_keep, renamed
+from mm2nn.editing.scanner import VARIABLE_WORDS
 from mm2nn.editing.tables import Table, resolved
-from mm2nn.language.statements import STATEMENTS
 
 MOST_FILES = 50
 _KINDS = {
     **dict.fromkeys(VARIABLE_WORDS, SymbolKind.Variable),
-    **dict.fromkeys([*map(str.lower, STATEMENTS), "optimise"], SymbolKind.Function),
+    **dict.fromkeys([*analyses(), "optimise"], SymbolKind.Function),
     "process": SymbolKind.Class,
     "data": SymbolKind.File,
 }

@@ -11,17 +11,16 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from mm2nn.core.faults import InputError
-from mm2nn.editing.checking import Checker
-from mm2nn.editing.job import Order, own_output
+from mm2nn.common.errors import InputError
+from mm2nn.editing.checker import Checker
 from mm2nn.editing.lsp import navigation
 from mm2nn.editing.lsp.completion import complete
-from mm2nn.editing.lsp.diagnostics import diagnostics
+from mm2nn.editing.lsp.data import Reader
+from mm2nn.editing.lsp.diagnostics import diagnostics, verdicts
 from mm2nn.editing.lsp.document import Document
 from mm2nn.editing.lsp.hover import hover
-from mm2nn.editing.lsp.reader import Reader
-from mm2nn.editing.lsp.watching import verdicts
 from mm2nn.editing.worker import Worker
+from mm2nn.editing.worker_process import Order, own_output
 
 TRIGGERS = ['"', "'", "[", "/"]
 

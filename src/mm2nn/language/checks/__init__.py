@@ -3,7 +3,7 @@
 from mm2nn.language import machines
 from mm2nn.language.checks import declarations, names, rows
 from mm2nn.language.findings import Check
-from mm2nn.language.statements import STATEMENTS
+from mm2nn.language.statement import check_statements
 
 # The stages: size, which guards the rest; meaning; then expressions and data.
 SIZE: tuple[Check, ...] = (declarations.size,)
@@ -24,5 +24,5 @@ MEANING: tuple[Check, ...] = (
     declarations.flow_cycles,
     declarations.derivation_cycles,
     declarations.data_is_chosen,
-    *(check for statement in STATEMENTS.values() for check in statement.checks),
+    check_statements,
 )

@@ -7,12 +7,12 @@ from typing import Any
 
 from pyecore.ecore import EObject
 
-from mm2nn.core.columns import level_key
-from mm2nn.core.faults import did_you_mean
+from mm2nn.common.errors import did_you_mean
 from mm2nn.data.errors import either
 from mm2nn.data.reader import CHOICES, SEPARATOR_NAMES
 from mm2nn.data.sources import ENVIRONMENT_NAME, NOT_A_NAME
-from mm2nn.language.findings import Finding
+from mm2nn.ir.columns import level_key
+from mm2nn.language.findings import ModelFault
 from mm2nn.language.model import (
     MFG,
     column_in_words,
@@ -26,14 +26,14 @@ from mm2nn.language.model import (
     suppliers,
 )
 from mm2nn.language.precedence import DEEPEST_EXPRESSION, TOO_DEEP
-from mm2nn.language.statements import variables_read
+from mm2nn.language.statement import variables_read
 from mm2nn.metamodels import contents
 
 MOST_VARIABLES = 5000
 MOST_STATEMENTS = 200  # of each kind
 
 
-def size(root: EObject) -> Iterator[Finding]:
+def size(root: EObject) -> Iterator[ModelFault]:
     limits = {
         "variables": (declared_variables(root), MOST_VARIABLES),
         "processes": (root.processes, MOST_STATEMENTS),
@@ -44,22 +44,22 @@ def size(root: EObject) -> Iterator[Finding]:
     }
     for what, (elements, most) in limits.items():
         if len(elements) > most:
-            yield Finding(elements[most], "too-large", f"a model holds at most {most} {what}")
+            yield ModelFault(elements[most], "too-large", f"a model holds at most {most} {what}")
     depths: dict[EObject, int] = {}
     for element in contents(root):
         if isinstance(element, MFG.Expression):
             depths[element] = depths.get(element.eContainer(), -1) + 1
             if depths[element] > DEEPEST_EXPRESSION:
-                yield Finding(element, "too-large", TOO_DEEP)
+                yield ModelFault(element, "too-large", TOO_DEEP)
                 return
 
 
-def has_process(root: EObject) -> Iterator[Finding]:
+def has_process(root: EObject) -> Iterator[ModelFault]:
     if not root.processes:
-        yield Finding(root, "no-process", "the model has no process; add one: process NAME { parameter … metric … }")
+        yield ModelFault(root, "no-process", "the model has no process; add one: process NAME { parameter … metric … }")
 
 
-def clauses_agree(root: EObject) -> Iterator[Finding]:
+def clauses_agree(root: EObject) -> Iterator[ModelFault]:
     for variable in declared_variables(root):
         has_from = variable.column is not None or variable.position is not None
         conflicts = (
@@ -70,75 +70,77 @@ def clauses_agree(root: EObject) -> Iterator[Finding]:
         )
         for found, clause, problem in conflicts:
             if found:
-                yield Finding(variable, "conflicting-clauses", f'"{variable.name}" {problem}', clause)
+                yield ModelFault(variable, "conflicting-clauses", f'"{variable.name}" {problem}', clause)
 
 
-def ranges(root: EObject) -> Iterator[Finding]:
+def ranges(root: EObject) -> Iterator[ModelFault]:
     for variable in declared_variables(root):
         low, high = variable.low, variable.high
         if low is None and high is None:
             continue
         if low is None or high is None or not math.isfinite(high - low):
-            yield Finding(variable, "bad-range", f'the range of "{variable.name}" needs two finite ends', "in")
+            yield ModelFault(variable, "bad-range", f'the range of "{variable.name}" needs two finite ends', "in")
         elif variable.whole and low <= high < math.ceil(low):
-            yield Finding(variable, "bad-range", f'the range of "{variable.name}" holds no whole number', "in")
+            yield ModelFault(variable, "bad-range", f'the range of "{variable.name}" holds no whole number', "in")
         elif low > high:
             message = f'the range of "{variable.name}" is reversed; did you mean {high:.15g} .. {low:.15g}?'
-            yield Finding(variable, "bad-range", message, "in")
+            yield ModelFault(variable, "bad-range", message, "in")
 
 
-def levels(root: EObject) -> Iterator[Finding]:
+def levels(root: EObject) -> Iterator[ModelFault]:
     for variable in declared_variables(root):
         if not variable.category and not all(map(is_number, variable.levels)):
-            yield Finding(variable, "bad-levels", f'"{variable.name}" is a number, but its list holds a text', "in")
+            yield ModelFault(variable, "bad-levels", f'"{variable.name}" is a number, but its list holds a text', "in")
         for level, times in Counter(map(level_key, variable.levels)).items():
             if times > 1:
-                yield Finding(variable, "bad-levels", f'"{variable.name}" lists the level "{level}" twice', "in")
+                yield ModelFault(variable, "bad-levels", f'"{variable.name}" lists the level "{level}" twice', "in")
 
 
-def columns(root: EObject) -> Iterator[Finding]:
+def columns(root: EObject) -> Iterator[ModelFault]:
     read = [variable for variable in declared_variables(root) if not variable.formula]
     for variable, earlier in repeats(read, column_of):
         if variable.name != earlier.name:
             message = f'"{variable.name}" and "{earlier.name}" both read {column_in_words(column_of(variable))}'
-            yield Finding(variable, "duplicate-column", message, "from")
+            yield ModelFault(variable, "duplicate-column", message, "from")
     for element in read + [element for element in contents(root) if isinstance(element, MFG.ColumnReference)]:
         if (column := column_of(element)) == "" or (isinstance(column, int) and column < 1):
-            yield Finding(element, "bad-column", "a column has a heading, or a position that counts from 1", "from")
+            yield ModelFault(element, "bad-column", "a column has a heading, or a position that counts from 1", "from")
 
 
-def reading_settings(root: EObject) -> Iterator[Finding]:
+def reading_settings(root: EObject) -> Iterator[ModelFault]:
     for block in (source for one in root.dataBlocks for source in (one, *one.joins)):
         if not block.path.strip():
-            yield Finding(block, "bad-setting", "the path of the data is empty")
+            yield ModelFault(block, "bad-setting", "the path of the data is empty")
         if getattr(block, "database", None) is not None and not ENVIRONMENT_NAME.fullmatch(block.database):
-            yield Finding(block, "bad-setting", NOT_A_NAME, "database")
+            yield ModelFault(block, "bad-setting", NOT_A_NAME, "database")
         for setting, allowed in CHOICES.items():
             if (value := block.eGet(setting)) not in (None, *allowed):
                 message = f'{setting} is {either(allowed)}, not "{value}"{did_you_mean(value, allowed)}'
-                yield Finding(block, "bad-setting", message, setting)
+                yield ModelFault(block, "bad-setting", message, setting)
         separator = SEPARATOR_NAMES.get(block.separator, block.separator)
         if separator is not None and (len(separator) != 1 or separator.isalnum() or separator == '"'):
-            yield Finding(block, "bad-setting", 'separator is one sign, such as ";", or "tab" or "space"', "separator")
+            yield ModelFault(
+                block, "bad-setting", 'separator is one sign, such as ";", or "tab" or "space"', "separator"
+            )
 
 
-def data_is_chosen(root: EObject) -> Iterator[Finding]:
+def data_is_chosen(root: EObject) -> Iterator[ModelFault]:
     for analysis in root.analyses:
         if root.dataBlocks and variables_read(analysis) and not data_block(analysis):
             message = f"there are several data blocks; choose one, as in {{ data {root.dataBlocks[0].name} }}"
-            yield Finding(analysis, "ambiguous-data", message, "data")
+            yield ModelFault(analysis, "ambiguous-data", message, "data")
 
 
-def flow_cycles(root: EObject) -> Iterator[Finding]:
+def flow_cycles(root: EObject) -> Iterator[ModelFault]:
     for cycle in ordered(suppliers(root))[1]:
         closing = next(flow for flow in root.flows if [flow.source, flow.target] == cycle[-2:])
-        yield Finding(closing, "flow-cycle", f"the flows run in a circle: {_path(cycle)}")
+        yield ModelFault(closing, "flow-cycle", f"the flows run in a circle: {_path(cycle)}")
 
 
-def derivation_cycles(root: EObject) -> Iterator[Finding]:
+def derivation_cycles(root: EObject) -> Iterator[ModelFault]:
     cycles: list[list[Any]] = ordered(derivations(root))[1]
     for cycle in cycles:
-        yield Finding(cycle[0], "derivation-cycle", f'"{cycle[0].name}" is derived from itself: {_path(cycle)}')
+        yield ModelFault(cycle[0], "derivation-cycle", f'"{cycle[0].name}" is derived from itself: {_path(cycle)}')
 
 
 def _path(elements: list[EObject]) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from pyecore.ecore import EObject
 
-from mm2nn.data.stated import conversion
-from mm2nn.language.findings import Finding
+from mm2nn.data.stated_units import conversion
+from mm2nn.language.findings import ModelFault
 from mm2nn.language.model import MFG
 
 MOST_JOINS = 20  # in a block
@@ -15,16 +15,18 @@ _FORMAT = re.compile(r"(?:[^%]|%[YymdjbBaAHIpMSfz%])*")
 _TWO_AT_MOST = "a time is one column, or a date and a time of day in two"
 
 
-def clocks(root: EObject) -> Iterator[Finding]:
+def clocks(root: EObject) -> Iterator[ModelFault]:
     for block in root.dataBlocks:
         keys = block.orderBy
         if len(keys) > 2 or (len(keys) == 2 and not all(isinstance(key, MFG.ColumnReference) for key in keys)):
             message = "`order by` takes one key, or a date and a time of day in two columns"
-            yield Finding(block, "bad-setting", message, "order by")
+            yield ModelFault(block, "bad-setting", message, "order by")
         if block.batchSeconds is not None and not (block.time and 0.001 <= block.batchSeconds < 1e9):
-            yield Finding(block, "bad-setting", "`batch every` needs a `time`, and a length of 1 ms or more", "batch")
+            yield ModelFault(
+                block, "bad-setting", "`batch every` needs a `time`, and a length of 1 ms or more", "batch"
+            )
         if block.rateHertz is not None and not 0 < block.rateHertz < math.inf:
-            yield Finding(block, "bad-setting", "a rate is a finite number above 0", "rate")
+            yield ModelFault(block, "bad-setting", "a rate is a finite number above 0", "rate")
         if not (clock := block.time):
             continue
         codes = re.findall("%[^%]", clock.format.replace("%%", ""))
@@ -36,13 +38,13 @@ def clocks(root: EObject) -> Iterator[Finding]:
             (clock.unit and (clock.format or len(clock.columns) > 1), "only a time that is a number has a unit"),
             (clock.format and not is_format, 'a format is written with codes, as in "%d.%m.%Y %H:%M:%S.%f"'),
         )
-        yield from (Finding(clock, "bad-setting", message) for found, message in faults if found)
+        yield from (ModelFault(clock, "bad-setting", message) for found, message in faults if found)
 
 
-def joins(root: EObject) -> Iterator[Finding]:
+def joins(root: EObject) -> Iterator[ModelFault]:
     for block in root.dataBlocks:
         if len(block.joins) > MOST_JOINS:
-            yield Finding(block.joins[MOST_JOINS], "bad-setting", f"a data block has at most {MOST_JOINS} joins")
+            yield ModelFault(block.joins[MOST_JOINS], "bad-setting", f"a data block has at most {MOST_JOINS} joins")
         for join in block.joins:
             timed = [key for key in join.keys if key.way]
             equal = [(*key.left, *key.right) for key in join.keys if not key.way]
@@ -55,4 +57,4 @@ def joins(root: EObject) -> Iterator[Finding]:
                 (join.keep not in (None, "first", "last", "all"), "a join keeps `first`, `last` or `all`"),
                 (set(join.ignore) & set(join.prefer), "a column can't be both ignored and preferred"),
             )
-            yield from (Finding(join, "bad-setting", message) for found, message in faults if found)
+            yield from (ModelFault(join, "bad-setting", message) for found, message in faults if found)

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 
-from mm2nn.core.expressions import Constant, call
-from mm2nn.core.units import Unit
+from mm2nn.common.units import Unit
+from mm2nn.ir.expressions import Constant, call
 from mm2nn.language.formulas.values import (
-    Refusal,
+    FormulaError,
     Temperature,
     Value,
     aligned,
@@ -116,7 +116,9 @@ def _hypot(*values: Value) -> Value:
 def _round(value: Value, digits: Value | None = None) -> Value:
     value, places = plain(value), digits.constant if digits else 0.0
     if places is None or not places.is_integer() or abs(places) > MOST_DIGITS:
-        raise Refusal("type-error", f"the second argument of round is a whole number of decimals, up to {MOST_DIGITS}")
+        raise FormulaError(
+            "type-error", f"the second argument of round is a whole number of decimals, up to {MOST_DIGITS}"
+        )
     if not places:
         return replace(value, expression=call("floor", call("+", value.expression, 0.5)))
     whole = call("floor", call("+", call("*", value.expression, 10**places), 0.5))

@@ -8,14 +8,14 @@ from itertools import count
 
 from pyecore.ecore import EObject
 
-from mm2nn.core.columns import level_key
-from mm2nn.core.expressions import Constant, Expression, Reference, as_level, call
-from mm2nn.core.faults import did_you_mean
-from mm2nn.core.program import Kind
-from mm2nn.core.units import UnitError, factor
-from mm2nn.language.findings import Finding
+from mm2nn.common.errors import did_you_mean
+from mm2nn.common.units import UnitError, factor
+from mm2nn.ir.columns import level_key
+from mm2nn.ir.expressions import Constant, Expression, Reference, as_level, call
+from mm2nn.ir.program import Kind
+from mm2nn.language.findings import ModelFault
 from mm2nn.language.formulas.arithmetic import ARITHMETIC
-from mm2nn.language.formulas.values import Refusal, Value, aligned, bare_number, converted, finite, measured, plain
+from mm2nn.language.formulas.values import FormulaError, Value, aligned, bare_number, converted, finite, measured, plain
 from mm2nn.language.model import MFG, ColumnKey, column_in_words, column_of, derivations, ordered, readers
 from mm2nn.metamodels import contents
 
@@ -45,7 +45,7 @@ class Compiled:
     derived: list[EObject] = field(default_factory=list)  # each after those that it needs
     names: dict[ColumnKey, str] = field(default_factory=dict)  # of the columns that no variable reads
     kinds: dict[ColumnKey, Kind] = field(default_factory=dict)  # of those whose use tells
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[ModelFault] = field(default_factory=list)
 
 
 def compile_model(root: EObject) -> Compiled:
@@ -85,17 +85,17 @@ class _Compiler:
         try:
             return compile_(node)
         except UnitError as error:
-            self.result.findings.append(Finding(node, "unit-clash", str(error)))
-        except Refusal as refusal:
+            self.result.findings.append(ModelFault(node, "unit-clash", str(error)))
+        except FormulaError as refusal:
             if refusal.message:
-                self.result.findings.append(Finding(node, refusal.check, refusal.message))
+                self.result.findings.append(ModelFault(node, refusal.check, refusal.message))
         return None
 
     def each(self, nodes: list[EObject], compile_: Callable[[EObject], Value]) -> list[Value]:
         """A fault in one operand hides none in the others."""
         values = [value for node in nodes if (value := self.attempt(node, compile_))]
         if len(values) < len(nodes):
-            raise Refusal
+            raise FormulaError
         return values
 
     def formula(self, node: EObject) -> Value:
@@ -103,10 +103,10 @@ class _Compiler:
         value = self.formulas[variable] = self.value(node, "category" if variable.category else "number")
         if variable.category:
             if value.type == "number":
-                raise Refusal("type-error", f'"{variable.name}" is a category, but its formula gives a number')
+                raise FormulaError("type-error", f'"{variable.name}" is a category, but its formula gives a number')
             return value if value.type == "text" else Value(call("if", value.expression, "yes", "no"), "text")
         if value.type == "text":
-            raise Refusal("type-error", f'this formula gives a text; declare "{variable.name}: category"')
+            raise FormulaError("type-error", f'this formula gives a text; declare "{variable.name}: category"')
         value, declared = _as_number(value), measured(Reference(variable.name), variable.unit)
         if not (value.unit and declared.unit):
             return plain(value)
@@ -122,7 +122,7 @@ class _Compiler:
     def number(self, node: EObject) -> Value:
         value = self.value(node, "number")
         if value.type == "text":
-            raise Refusal("type-error", f"a number is needed here, but {self.text_in_words(node)}")
+            raise FormulaError("type-error", f"a number is needed here, but {self.text_in_words(node)}")
         return _as_number(value)
 
     def text(self, node: EObject) -> Value:
@@ -130,7 +130,7 @@ class _Compiler:
         if value.type != "text":
             hint = f'; a level goes in quotes: "{node.value:g}"' if isinstance(node, MFG.Number) else ""
             what = f'"{variable.name}" is' if (variable := self.variable_at(node)) else "this is"
-            raise Refusal("type-error", f"{what} a number, but it stands beside a text or category{hint}")
+            raise FormulaError("type-error", f"{what} a number, but it stands beside a text or category{hint}")
         return value
 
     def truth(self, node: EObject) -> Value:
@@ -138,10 +138,10 @@ class _Compiler:
         if value.type == "truth":
             return value
         if variable and variable.formula and variable not in self.formulas:
-            raise Refusal
+            raise FormulaError
         if variable in self.formulas and self.formulas[variable].type == "truth":
             return Value(call("equal", value.expression, "yes" if value.type == "text" else 1), "truth")
-        raise Refusal("type-error", f"a condition such as x > 0 is needed here, but this is a {value.type}")
+        raise FormulaError("type-error", f"a condition such as x > 0 is needed here, but this is a {value.type}")
 
     def variable_at(self, node: EObject) -> EObject | None:
         if isinstance(node, MFG.ColumnReference):
@@ -177,7 +177,7 @@ class _Compiler:
                 return self.column(column_of(node), wanted)
             case "Operation":
                 return self.operation(node.operator, list(node.operands), wanted)
-        raise Refusal
+        raise FormulaError
 
     def column(self, column: ColumnKey, wanted: Kind | None) -> Value:
         if column not in self.result.names:
@@ -186,7 +186,7 @@ class _Compiler:
             self.result.names[column] = next(name for name in names if name not in self.taken)
             self.taken.add(self.result.names[column])
         if wanted and self.result.kinds.setdefault(column, wanted) != wanted:
-            raise Refusal("type-error", f"{column_in_words(column)} is used both as a number and as a text")
+            raise FormulaError("type-error", f"{column_in_words(column)} is used both as a number and as a text")
         return Value(Reference(self.result.names[column]), "text" if wanted == "category" else "number")
 
     def operation(self, operator: str, operands: list[EObject], wanted: Kind | None) -> Value:
@@ -214,9 +214,9 @@ class _Compiler:
 
     def comparison(self, operator: str, operands: list[EObject]) -> Value:
         if getattr(operands[0], "operator", "") in _COMPARISONS:
-            raise Refusal("type-error", 'comparisons don\'t chain; join them with "and", as in 0 < x and x < 5')
+            raise FormulaError("type-error", 'comparisons don\'t chain; join them with "and", as in 0 < x and x < 5')
         if operator == "in" and not all(isinstance(node, (MFG.Number, MFG.Text)) for node in operands[1:]):
-            raise Refusal("type-error", 'the list after "in" holds numbers, or texts in quotes')
+            raise FormulaError("type-error", 'the list after "in" holds numbers, or texts in quotes')
         if operator in ("==", "!=", "in") and any(map(self.is_text, operands)):
             terms = [_as_level(value.expression) for value in self.each(operands, self.text)]
         elif operator == "in":
@@ -230,14 +230,16 @@ class _Compiler:
 
 def _check_call(function: str, given: int) -> None:
     if function == "column":
-        raise Refusal("argument-count", 'column takes one heading in quotes, as in column("Feed"), or one position')
+        raise FormulaError(
+            "argument-count", 'column takes one heading in quotes, as in column("Feed"), or one position'
+        )
     if function not in _ARGUMENTS:
         hint = '; write "ln" or "log10"' if function == "log" else did_you_mean(function, _ARGUMENTS)
-        raise Refusal("unknown-function", f'no function is called "{function}"{hint}')
+        raise FormulaError("unknown-function", f'no function is called "{function}"{hint}')
     least, most = _ARGUMENTS[function]
     if not least <= given <= most:
         wanted = str(least) if least == most else f"at least {least}" if given < least else f"at most {most}"
-        raise Refusal("argument-count", f"{function} takes {wanted} argument{'s' * (most > 1)}, not {given}")
+        raise FormulaError("argument-count", f"{function} takes {wanted} argument{'s' * (most > 1)}, not {given}")
 
 
 def _as_number(value: Value) -> Value:

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from mm2nn.core.expressions import Constant, Expression, call
-from mm2nn.core.units import ANGLE, TURN, Unit, factor, parse_unit, shift, tidy
+from mm2nn.common.units import ANGLE, TURN, Unit, factor, parse_unit, shift, tidy
+from mm2nn.ir.expressions import Constant, Expression, call
 
 Type: TypeAlias = Literal["number", "text", "truth"]
 Temperature: TypeAlias = Literal["reading", "difference", "unsure"]
@@ -14,7 +14,7 @@ Temperature: TypeAlias = Literal["reading", "difference", "unsure"]
 _HANDBOOK = (60, 3600, 100, 1000, 1e6, 1e9, 6e4, 6e7, 3.6e6, 25.4, 9549, 9550, 5252)
 
 
-class Refusal(Exception):
+class FormulaError(Exception):
     """A fault in the expression at hand. With no message, its cause is reported elsewhere."""
 
     def __init__(self, check: str = "", message: str = "") -> None:
@@ -63,12 +63,12 @@ def converted(value: Value, like: Value, *, as_difference: bool = False) -> Expr
         return value.expression
     scale = factor(value.unit, like.unit)
     if scale is None:
-        raise Refusal("unit-clash", _clash(value, like, value.unit / like.unit))
+        raise FormulaError("unit-clash", _clash(value, like, value.unit / like.unit))
     by_hand = value.by_hand / like.by_hand
     if math.isclose(by_hand, scale):
         scale = 1.0
     elif scale != 1 and not math.isclose(by_hand, 1):
-        raise Refusal(
+        raise FormulaError(
             "unit-clash",
             f"{_named(value)} is converted to {_named(like)} for you, and the formula seems to convert by hand too "
             f"(by {max(by_hand, 1 / by_hand):g}); take that number out, or give it a unit, if only [1]",
@@ -93,12 +93,12 @@ def aligned(values: list[Value]) -> tuple[list[Expression], Value]:
 
 def finite(number: float) -> float:
     if not math.isfinite(number):
-        raise Refusal("bad-number", "this number is too large")
+        raise FormulaError("bad-number", "this number is too large")
     return number
 
 
-def unsure_temperature(one: Value, other: Value) -> Refusal:
-    return Refusal(
+def unsure_temperature(one: Value, other: Value) -> FormulaError:
+    return FormulaError(
         "unit-clash",
         f"{_named(one)} and {_named(other)} have different zeros, and it is unclear whether a temperature or a "
         "difference is meant; convert the temperature on its own first, as in: parameter kelvin [K] = celsius",

@@ -5,7 +5,7 @@ from math import log2, prod
 
 import numpy as np
 
-from mm2nn.core.bayes import Node
+from mm2nn.ir.bayes_net import BayesNode
 from mm2nn.learning.bayes.states import node_of, states_of
 from mm2nn.learning.rows import Rows
 
@@ -17,7 +17,7 @@ FEWEST_ROWS = 3  # on each side of a cut
 
 def grow_parents(
     rows: Rows, inputs: tuple[str, ...], steps: int, most_cells: int, random: np.random.Generator
-) -> list[tuple[Node, ...]]:
+) -> list[tuple[BayesNode, ...]]:
     """The parents before the first step and after each one.
 
     A step splits all rows, or a side of an earlier split, where that explains most of what is left unexplained,
@@ -38,8 +38,8 @@ def grow_parents(
     regions = np.ones((len(rows), 1), np.float32)
     inside, basis = passes @ regions, regions / np.sqrt(np.float64(len(rows)))
     sums = (passes @ residuals.astype(np.float32))[:, None, :]
-    parents: dict[str, Node] = {}
-    history: list[tuple[Node, ...]] = [()]
+    parents: dict[str, BayesNode] = {}
+    history: list[tuple[BayesNode, ...]] = [()]
     for _ in range(steps):
         sizes, totals = regions.sum(axis=0), regions.T @ residuals
         spread = inside * (sizes - inside) / sizes
@@ -71,11 +71,11 @@ def grow_parents(
     return history
 
 
-def _is_cut(node: Node, state: int) -> bool:
+def _is_cut(node: BayesNode, state: int) -> bool:
     return state < len(node.cuts)
 
 
-def _growth(parent: Node | None, fine: Node, state: int) -> float:
+def _growth(parent: BayesNode | None, fine: BayesNode, state: int) -> float:
     """The factor by which this test would make the table larger."""
     if parent is None:
         return len(fine) if fine.levels else 1 + _is_cut(fine, state) + fine.gaps

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mm2nn.core.bayes import BayesNet, Node
-from mm2nn.core.columns import Numbers
-from mm2nn.core.estimators import Forest, Linear
-from mm2nn.core.program import Estimate
-from mm2nn.learning.bayes.order import Place
-from mm2nn.learning.bayes.states import node_of, with_quantiles
+from mm2nn.ir.bayes_net import BayesNet, BayesNode
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.estimators import Forest, Linear
+from mm2nn.ir.program import Estimate
+from mm2nn.learning.bayes.states import Place, node_of, with_quantiles
 from mm2nn.learning.bayes.structure import closest, input_table, learn_edges
 from mm2nn.learning.bayes.table import as_tree, features_of, metric_table, state_values
 from mm2nn.learning.plan import Trained
@@ -32,9 +31,9 @@ class TrainedBayes(Trained):
 
 
 @dataclass(frozen=True, eq=False)
-class BayesPlan:
-    metric: Node
-    parents: tuple[Node, ...]
+class BayesCandidate:
+    metric: BayesNode
+    parents: tuple[BayesNode, ...]
     places: Mapping[str, Place]  # of the metric and all candidate inputs
     units: Mapping[str, str]
     held_out: Numbers
@@ -72,7 +71,7 @@ class BayesPlan:
             tables[name] = _grained(shares).reshape([len(member) for member in family])
         return BayesNet(nodes, parents, tables)
 
-    def _described(self, node: Node) -> Node:
+    def _described(self, node: BayesNode) -> BayesNode:
         place = self.places[node.name]
         return replace(node, unit=self.units.get(node.name) or "", process=place.process, setting=place.setting)
 

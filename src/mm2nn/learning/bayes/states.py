@@ -1,31 +1,47 @@
-"""Turns variables into nodes, and their values into states."""
+"""Turns variables into nodes, in the order of the flows, and their values into states."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import floor, log10
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.bayes import Node
-from mm2nn.core.columns import Indices, Numbers
+from mm2nn.ir.bayes_net import BayesNode
+from mm2nn.ir.columns import Indices, Numbers
 
 MOST_LEVELS = 24
 QUANTILES = 41
 
 
-def node_of(values: "pd.Series[Any]", bands: int) -> Node:
+@dataclass(frozen=True)
+class Place:
+    process: str = ""
+    upstream: frozenset[str] = frozenset()  # processes
+    rank: int = 0  # in its process
+    setting: bool = True
+
+    def follows(self, other: "Place") -> bool:
+        return other.rank < self.rank if other.process == self.process else other.process in self.upstream
+
+    @property
+    def turn(self) -> tuple[int, str, int]:
+        """Sorts a place after all that it follows."""
+        return len(self.upstream), self.process, self.rank
+
+
+def node_of(values: "pd.Series[Any]", bands: int) -> BayesNode:
     """Bands hold about equal shares of the rows."""
     name, gaps = str(values.name), bool(values.isna().any())
     if not isinstance(values.dtype, pd.CategoricalDtype):
-        return Node(name, cuts=_cuts(values.dropna().to_numpy(), bands), gaps=gaps)
+        return BayesNode(name, cuts=_cuts(values.dropna().to_numpy(), bands), gaps=gaps)
     counts = values.value_counts(sort=False)
     levels = sorted(counts.index[counts > 0], key=lambda level: (-counts[level], level))
-    return Node(name, levels=tuple(sorted(levels[:MOST_LEVELS])), rare=tuple(levels[MOST_LEVELS:]), gaps=gaps)
+    return BayesNode(name, levels=tuple(sorted(levels[:MOST_LEVELS])), rare=tuple(levels[MOST_LEVELS:]), gaps=gaps)
 
 
-def states_of(node: Node, table: pd.DataFrame) -> Indices:
+def states_of(node: BayesNode, table: pd.DataFrame) -> Indices:
     values = table[node.name]
     if node.levels:
         places = pd.Index(node.levels).get_indexer(values.cat.categories)  # type: ignore[no-untyped-call,unused-ignore]
@@ -35,7 +51,7 @@ def states_of(node: Node, table: pd.DataFrame) -> Indices:
     return np.where(values.isna(), len(node) - 1, states).astype(np.intp)
 
 
-def cells_of(nodes: Iterable[Node], table: pd.DataFrame) -> Indices:
+def cells_of(nodes: Iterable[BayesNode], table: pd.DataFrame) -> Indices:
     """Each row's place in a table that has an axis for each node."""
     cells = np.zeros(len(table), np.intp)
     for node in nodes:
@@ -43,7 +59,7 @@ def cells_of(nodes: Iterable[Node], table: pd.DataFrame) -> Indices:
     return cells
 
 
-def with_quantiles(node: Node, table: pd.DataFrame) -> Node:
+def with_quantiles(node: BayesNode, table: pd.DataFrame) -> BayesNode:
     if node.levels:
         return node
     values, states = table[node.name].to_numpy(), states_of(node, table)

@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
-from mm2nn.core.bayes import Node
-from mm2nn.core.columns import Indices, Numbers
-from mm2nn.core.inference import cliques
-from mm2nn.learning.bayes.order import Place
-from mm2nn.learning.bayes.states import cells_of, states_of
+from mm2nn.ir.bayes_net import BayesNode, cliques
+from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.learning.bayes.states import Place, cells_of, states_of
 
 MOST_PARENTS, MOST_ENTRIES = 4, 2_000
 LARGEST_CLIQUE = 500_000  # cells; this keeps exact answers quick
@@ -20,7 +18,9 @@ PRIOR_ROWS = 1.0  # in each row of a table
 CONVINCING = 3.0  # the logarithm of the odds for an edge
 
 
-def closest(others: Sequence[Node], anchors: Sequence[Node], table: pd.DataFrame, count: int) -> list[Node]:
+def closest(
+    others: Sequence[BayesNode], anchors: Sequence[BayesNode], table: pd.DataFrame, count: int
+) -> list[BayesNode]:
     """Those that tell most about any of the anchors."""
     from sklearn.metrics import mutual_info_score
 
@@ -32,7 +32,10 @@ def closest(others: Sequence[Node], anchors: Sequence[Node], table: pd.DataFrame
 
 
 def learn_edges(
-    nodes: Mapping[str, Node], places: Mapping[str, Place], fixed: Mapping[str, tuple[str, ...]], table: pd.DataFrame
+    nodes: Mapping[str, BayesNode],
+    places: Mapping[str, Place],
+    fixed: Mapping[str, tuple[str, ...]],
+    table: pd.DataFrame,
 ) -> dict[str, tuple[str, ...]]:
     """Adds the edge that makes the rows likeliest, for as long as one convinces. Nodes in `fixed` get no more."""
     states = {name: states_of(node, table) for name, node in nodes.items()}
@@ -64,7 +67,7 @@ def learn_edges(
     return parents
 
 
-def input_table(family: Sequence[Node], table: pd.DataFrame) -> Numbers:
+def input_table(family: Sequence[BayesNode], table: pd.DataFrame) -> Numbers:
     """For the last node, given the others. A sparse row leans on the node's overall shares."""
     counts = np.bincount(cells_of(family, table), minlength=prod(map(len, family))).reshape(-1, len(family[-1]))
     shares: Numbers = (counts + _prior(counts)) / (counts.sum(axis=1, keepdims=True) + PRIOR_ROWS)

@@ -5,9 +5,9 @@ from math import prod
 
 import numpy as np
 
-from mm2nn.core.bayes import Node
-from mm2nn.core.columns import Numbers
-from mm2nn.core.estimators import LEAF, Tree
+from mm2nn.ir.bayes_net import BayesNode
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.estimators import LEAF, Tree
 from mm2nn.learning.bayes.states import cells_of, states_of
 from mm2nn.learning.preparation import Feature
 from mm2nn.learning.rows import Rows
@@ -17,7 +17,7 @@ POOLED_ROWS = {"number": 3, "category": 5}
 PRIOR_ROWS = {"number": 0.02, "category": 0.3}
 
 
-def metric_table(metric: Node, parents: Sequence[Node], rows: Rows, random: np.random.Generator) -> Numbers:
+def metric_table(metric: BayesNode, parents: Sequence[BayesNode], rows: Rows, random: np.random.Generator) -> Numbers:
     """A row for each cell. Random trees pool a sparse cell with cells near it; a full cell speaks for itself."""
     from sklearn.ensemble import ExtraTreesRegressor
 
@@ -44,7 +44,7 @@ def metric_table(metric: Node, parents: Sequence[Node], rows: Rows, random: np.r
     return table / TREES
 
 
-def state_values(metric: Node, rows: Rows) -> Numbers:
+def state_values(metric: BayesNode, rows: Rows) -> Numbers:
     """What each state stands for: the mean of its band, or 1 for its level."""
     if metric.levels:
         return np.eye(len(metric))
@@ -54,11 +54,11 @@ def state_values(metric: Node, rows: Rows) -> Numbers:
     )
 
 
-def features_of(parents: Sequence[Node]) -> tuple[Feature, ...]:
+def features_of(parents: Sequence[BayesNode]) -> tuple[Feature, ...]:
     return tuple(dict.fromkeys(feature for node in parents for feature, _, _ in _questions(node)))
 
 
-def as_tree(parents: Sequence[Node], values: Numbers) -> Tree:
+def as_tree(parents: Sequence[BayesNode], values: Numbers) -> Tree:
     """Looks up the value of a row's cell, from `features_of(parents)`."""
     places = {feature: place for place, feature in enumerate(features_of(parents))}
     questions = [_questions(node) for node in parents]
@@ -81,7 +81,7 @@ def as_tree(parents: Sequence[Node], values: Numbers) -> Tree:
     return Tree(*map(np.array, zip(*nodes, strict=True)))
 
 
-def _questions(node: Node) -> list[tuple[Feature, float, int]]:
+def _questions(node: BayesNode) -> list[tuple[Feature, float, int]]:
     """The first feature that is above its threshold gives the state. With none, it is the rare levels' or the first."""
     gap = [(Feature(node.name, "gap"), 0.5, len(node) - 1)] * node.gaps
     bands = [(Feature(node.name, "raw"), cut, band + 1) for band, cut in enumerate(node.cuts)]
@@ -89,7 +89,7 @@ def _questions(node: Node) -> list[tuple[Feature, float, int]]:
     return gap + bands[::-1] + (levels if node.rare else levels[1:])
 
 
-def _grid(parents: Sequence[Node]) -> Numbers:
+def _grid(parents: Sequence[BayesNode]) -> Numbers:
     """Where each cell lies: bands in their order, and a column of 0 and 1 for any other state."""
     columns = []
     for node, states in zip(

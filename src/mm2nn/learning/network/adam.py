@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mm2nn.core.columns import Indices, Numbers
+from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.network.passes import Passes, with_ones
 from mm2nn.learning.network.structure import Structure

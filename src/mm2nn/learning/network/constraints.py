@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 from pyecore.ecore import EObject
 
-from mm2nn.core.columns import Column, Texts
-from mm2nn.core.faults import Fault
-from mm2nn.core.program import Program
+from mm2nn.common.errors import Fault
+from mm2nn.ir.columns import Column, Texts
+from mm2nn.ir.program import Program
 from mm2nn.learning.network.interpreter import kind, layers_of, output_levels, read_variables
 from mm2nn.metamodels import structural_faults
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.estimators import Network
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.estimators import Network
 from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.network.adam import MEMORY, MOMENTUM, NEGLIGIBLE, batch_size, schedule
 from mm2nn.learning.network.passes import Passes, with_ones
@@ -37,7 +37,7 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingSet:
     x: NDArray[Any]
     y: Numbers  # the same for all members, or stacked with a layer for each
     shares: Numbers  # how often each row is drawn
@@ -45,7 +45,12 @@ class Lesson:
 
 
 def train_on(
-    members: Sequence[Member], lesson: Lesson, stiffness: Numbers, decay: float, steps: int, random: np.random.Generator
+    members: Sequence[Member],
+    lesson: TrainingSet,
+    stiffness: Numbers,
+    decay: float,
+    steps: int,
+    random: np.random.Generator,
 ) -> list[Member]:
     """Adam on the mean loss + ½ stiffness × (weight - its start)², for members of one structure."""
     structure, batch = members[0].structure, batch_size(len(lesson.x))

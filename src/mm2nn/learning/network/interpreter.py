@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from pyecore.ecore import EObject
 
-from mm2nn.core.expressions import Call, Constant, Expression, Reference
-from mm2nn.core.program import Define, Field, Program
+from mm2nn.ir.expressions import Call, Constant, Expression, Reference
+from mm2nn.ir.program import Define, Field, Program
 from mm2nn.learning.network.plan import TrainedNetworks
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.preparation import CategoryInput, Feature, NumberInput, Preparation

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.estimators import Network
-from mm2nn.core.extras import require_extra
+from mm2nn.common.errors import require_extra
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.estimators import Network
 from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.network.adam import MEMORY, MOMENTUM, batch_size, centre, schedule
 from mm2nn.learning.network.structure import Structure
-from mm2nn.learning.network.training import adam_steps, suits_marquardt
+from mm2nn.learning.network.trainers import adam_steps, suits_marquardt
 
 ACTIVATIONS = {"identity": None, "tanh": "tanh", "logistic": "sigmoid", "rectifier": "relu", "softmax": None}
 SMALL_NETWORK_STEPS = 4_000  # their penalty was chosen for weights that have settled

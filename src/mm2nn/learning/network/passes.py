@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mm2nn.core.estimators import ACTIVATIONS
+from mm2nn.ir.estimators import ACTIVATIONS
 from mm2nn.learning.network.structure import SLOPES, Structure
 
 

@@ -7,16 +7,16 @@ from itertools import groupby
 
 import numpy as np
 
-from mm2nn.core.columns import Numbers
-from mm2nn.core.estimators import Linear, Network
-from mm2nn.core.expressions import Reference
-from mm2nn.core.program import Define, Estimate, Step
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.estimators import Linear, Network
+from mm2nn.ir.expressions import Reference
+from mm2nn.ir.program import Define, Estimate, Step
 from mm2nn.learning.network.keras_trainer import train_with_keras
 from mm2nn.learning.network.structure import Structure
-from mm2nn.learning.network.training import train
+from mm2nn.learning.network.trainers import train
 from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import Preparation
-from mm2nn.learning.rows import Rows, Trial
+from mm2nn.learning.rows import InnerFolds, Rows
 from mm2nn.learning.target import TargetScale
 
 PENALTIES = tuple(4.0**power for power in range(-7, 4))
@@ -32,7 +32,7 @@ class TrainedNetworks(Trained):
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkPlan:
+class NetworkCandidate:
     members: tuple[Structure, ...]
     logarithmic: bool
     penalty: float
@@ -41,7 +41,7 @@ class NetworkPlan:
     keras: bool = False
     name: str = "network"
 
-    def committee(self, size: int) -> "NetworkPlan":
+    def committee(self, size: int) -> "NetworkCandidate":
         return replace(self, members=self.members[:1] * size)
 
     def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> TrainedNetworks:
@@ -72,13 +72,13 @@ def trained_networks(
 
 def tune(
     structure: Structure,
-    trial: Trial,
+    trial: InnerFolds,
     preparation: Preparation,
     random: np.random.Generator,
     *,
     logarithmic: bool = False,
     start: float = 1.0,
-) -> NetworkPlan:
+) -> NetworkCandidate:
     """The plan for this structure, with the weight penalty that does best on the held-out rows."""
     x = preparation.matrix(trial.rows.table, structure.features, np.float32)
     scale = TargetScale.learn(trial.rows, logarithmic=logarithmic)
@@ -86,7 +86,7 @@ def tune(
     y, subsets, seed = scale.encode(targets), [split.train for split in trial.splits], random.integers(2**32)
 
     @cache
-    def tried(place: int) -> NetworkPlan:
+    def tried(place: int) -> NetworkCandidate:
         # Every penalty starts from the same weights, so that luck does not decide between them.
         start, censoring = np.random.default_rng(seed), scale.encoded_censoring
         networks = train(structure, x, y, subsets, PENALTIES[place], start, thorough=False, censoring=censoring)
@@ -96,7 +96,7 @@ def tune(
                 for network, split in zip(networks, trial.splits, strict=True)
             ]
         )
-        return NetworkPlan((structure,), logarithmic, PENALTIES[place], held_out, trial.error(held_out))
+        return NetworkCandidate((structure,), logarithmic, PENALTIES[place], held_out, trial.error(held_out))
 
     return tried(_downhill(lambda place: tried(place).error, PENALTIES.index(start)))
 

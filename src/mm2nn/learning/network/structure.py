@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mm2nn.core.columns import Mask
-from mm2nn.core.estimators import Layer, Network
+from mm2nn.ir.columns import Mask
+from mm2nn.ir.estimators import Layer, Network
 from mm2nn.learning.preparation import Feature
 
 # Each slope is written in terms of the neuron's output.

@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from mm2nn.core.columns import Indices, Mask, Numbers
+from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.support.boxes import Plane, gaps_in
 from mm2nn.pipeline.support.region import Axis, Region

@@ -8,8 +8,8 @@ from math import ceil, inf
 import numpy as np
 from scipy.ndimage import maximum_filter
 
-from mm2nn.core.columns import Indices, Mask, Numbers
-from mm2nn.core.expressions import Expression, call, joined
+from mm2nn.ir.columns import Indices, Mask, Numbers
+from mm2nn.ir.expressions import Expression, call, joined
 from mm2nn.pipeline.support.region import CELLS, Axis
 
 WIDE_GAP, FEWEST_UNITS, GAP_MARGIN = 0.35, 20, 0.25  # of the range; to be sure of a gap; of the part that has rows

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import Indices, Mask, Numbers, level_key
-from mm2nn.core.expressions import Expression, Reference, call
+from mm2nn.ir.columns import Indices, Mask, Numbers, level_key
+from mm2nn.ir.expressions import Expression, Reference, call
 from mm2nn.learning.preparation import straightening_origin
 
 CELLS = 32

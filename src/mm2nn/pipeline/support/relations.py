@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import stdtrit
 
-from mm2nn.core.columns import Indices, Mask, Numbers
-from mm2nn.core.expressions import Expression, call, summed
+from mm2nn.ir.columns import Indices, Mask, Numbers
+from mm2nn.ir.expressions import Expression, call, summed
 from mm2nn.pipeline.support.region import Axis
 
 MOST_TERMS, MOST_FOR_PRODUCTS, MOST_LEVELS = 12, 12, 12

@@ -4,12 +4,11 @@ from mimetypes import guess_type
 
 from fastapi import APIRouter, Response
 
-from mm2nn.scoring.sharing import REPORT
-from mm2nn.service.browsing import read_file
+from mm2nn.results.sharing import REPORT
+from mm2nn.service.browser import read_file, require_stamp
 from mm2nn.service.catalogue import Catalogue
-from mm2nn.service.grading import current_summary, regrade_report
 from mm2nn.service.results import named
-from mm2nn.service.stamps import require_stamp
+from mm2nn.service.verdicts import current_summary, regrade_report
 
 # Anyone may have put a result into the folder, so its scripts don't get the service's origin.
 HEADERS = {"Content-Security-Policy": "sandbox allow-scripts allow-downloads", "Cache-Control": "no-cache"}

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 from starlette.exceptions import HTTPException
 
-from mm2nn.core.faults import InputError, did_you_mean
+from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.ledger import LONGEST_TEXT
 from mm2nn.service.messages import MOST_ROWS, Cell, Strict, parse, read_body, reply, takes

@@ -8,10 +8,10 @@ import fastapi
 from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 
-from mm2nn.generators.scripts import script
 from mm2nn.live import journal
-from mm2nn.scoring.sharing import REPORT
-from mm2nn.service.browsing import page, refusal_page
+from mm2nn.reporting.rendering import script
+from mm2nn.results.sharing import REPORT
+from mm2nn.service.browser import page, refusal_page
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.results import named
 

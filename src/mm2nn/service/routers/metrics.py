@@ -10,10 +10,10 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from mm2nn.live.feedback import StoreError
+from mm2nn.feedback.store import StoreError
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.meter import Requests
-from mm2nn.service.standing import standing
+from mm2nn.service.model_health import assess_health
 from mm2nn.service.traffic import WINDOW
 
 LATEST = f"the latest {WINDOW:,} rows"
@@ -75,7 +75,7 @@ class Figures(Collector):
         gauges = [GaugeMetricFamily(f"mm2nn_{name}", meaning, labels=["model"]) for name, meaning in FEEDBACK.items()]
         for name, served in self.catalogue.models.items():
             with suppress(StoreError):
-                now = standing(served, self.catalogue.source(name))
+                now = assess_health(served, self.catalogue.source(name))
                 values = now.live_error, now.validated_error, now.unlearned, now.advice == "relearn"
                 for gauge, value in zip(gauges, values, strict=True):
                     if value is not None:

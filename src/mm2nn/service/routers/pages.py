@@ -12,18 +12,26 @@ from fastapi.responses import RedirectResponse, StreamingResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from mm2nn.core.faults import InputError
-from mm2nn.generators.scripts import PROFILER, script
+from mm2nn.common.errors import InputError
+from mm2nn.reporting.rendering import PROFILER, script
+from mm2nn.results.sharing import PROFILE, REPORT
+from mm2nn.results.sharing_format_1 import RANGES_ONLY
 from mm2nn.scoring.files import write_scores
-from mm2nn.scoring.sharing import PROFILE, REPORT
-from mm2nn.scoring.sharing_format_1 import RANGES_ONLY
-from mm2nn.service.browsing import PAGE_SCRIPTS, count_headers, page, read_file, refusal_page, uploaded
+from mm2nn.service.browser import (
+    PAGE_SCRIPTS,
+    count_headers,
+    page,
+    read_file,
+    refusal_page,
+    require_stamp,
+    stamp_of,
+    uploaded,
+)
 from mm2nn.service.catalogue import DOCUMENT, Catalogue
-from mm2nn.service.grading import current_summary, regrade, standing_of
 from mm2nn.service.messages import LARGEST_BODY, MEGABYTE, read_body, reply
-from mm2nn.service.results import Result, results
+from mm2nn.service.results import ServedResult, results
 from mm2nn.service.served import Served
-from mm2nn.service.stamps import require_stamp, stamp_of
+from mm2nn.service.verdicts import current_summary, regrade, standing_of
 
 
 def router(catalogue: Catalogue) -> APIRouter:
@@ -88,7 +96,7 @@ def router(catalogue: Catalogue) -> APIRouter:
     return routes
 
 
-def _stamps(serving: Mapping[str, Served], found: Mapping[str, Result]) -> dict[str, str]:
+def _stamps(serving: Mapping[str, Served], found: Mapping[str, ServedResult]) -> dict[str, str]:
     """A recording is scored with the files on disk, and a row with the model that was loaded."""
     on_disk = {name: result.stamp for name, result in found.items() if result.reads_recordings or name not in serving}
     return {name: served.stamp for name, served in serving.items()} | on_disk

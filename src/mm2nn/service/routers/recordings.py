@@ -8,21 +8,19 @@ from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from mm2nn.core.faults import InputError
-from mm2nn.core.wording import counted
-from mm2nn.generators.pages import render
-from mm2nn.generators.scripts import script
-from mm2nn.live.feeding import Line
-from mm2nn.live.tabling import ROW_NAMES, score_recordings
-from mm2nn.live.tally import Tally
-from mm2nn.scoring.conclusion import conclude
+from mm2nn.analyses.registry import analyses
+from mm2nn.common.errors import InputError
+from mm2nn.common.text import counted
+from mm2nn.reporting.rendering import render, script
+from mm2nn.scoring.feeder import Line
 from mm2nn.scoring.files import Counts
-from mm2nn.service.browsing import PAGE_SCRIPTS, count_headers, page, refusal_page, uploaded
+from mm2nn.scoring.sampler import Tally
+from mm2nn.scoring.score_recordings import score_recordings
+from mm2nn.service.browser import PAGE_SCRIPTS, count_headers, page, refusal_page, require_stamp, uploaded
 from mm2nn.service.catalogue import Catalogue
-from mm2nn.service.grading import current_summary
 from mm2nn.service.messages import LARGEST_BODY, read_body, reply
-from mm2nn.service.results import Result, named
-from mm2nn.service.stamps import require_stamp
+from mm2nn.service.results import ServedResult, named
+from mm2nn.service.verdicts import current_summary
 
 FLAWS = {"malformed": "could not be read", "late": "came out of order"}  # as a tally counts them
 
@@ -30,7 +28,7 @@ FLAWS = {"malformed": "could not be read", "late": "came out of order"}  # as a 
 def router(catalogue: Catalogue) -> APIRouter:
     routes = APIRouter(include_in_schema=False)
 
-    def reader(name: str) -> Result:
+    def reader(name: str) -> ServedResult:
         if not (result := named(catalogue.folder, name)).reads_recordings:
             raise HTTPException(404, "this result reads no recordings")
         return result
@@ -42,7 +40,11 @@ def router(catalogue: Catalogue) -> APIRouter:
         except HTTPException as error:
             return refusal_page(request, error)
         summary = current_summary(catalogue, name, result.summary)
-        form = {"row_name": ROW_NAMES[summary["kind"]], "largest": LARGEST_BODY, "script": script(*PAGE_SCRIPTS)}
+        form = {
+            "row_name": analyses()[summary["kind"]].row_name,
+            "largest": LARGEST_BODY,
+            "script": script(*PAGE_SCRIPTS),
+        }
         return page("service_recordings.html", name=name, summary=summary, stamps={name: result.stamp}, **form)
 
     @routes.post("/results/{name}/scores")
@@ -60,7 +62,7 @@ def router(catalogue: Catalogue) -> APIRouter:
             findings, tally = list[Line](), Tally()
             try:
                 table, _ = _scores(result, body, file, tally, findings.append)
-                conclusion = conclude(findings, result.folder, result.summary)
+                conclusion = analyses()[result.summary["kind"]].conclude(findings, result.folder, result.summary)
             finally:  # a build may have come between the reading of two files
                 require_stamp(name, stamp, reader(name).stamp)
             summary = current_summary(catalogue, name, result.summary)
@@ -73,7 +75,7 @@ def router(catalogue: Catalogue) -> APIRouter:
 
 
 def _scores(
-    result: Result, body: bytes, name: str, tally: Tally, hear: Callable[[Line], None] = lambda _: None
+    result: ServedResult, body: bytes, name: str, tally: Tally, hear: Callable[[Line], None] = lambda _: None
 ) -> tuple[bytes, Counts]:
     """What `mm2nn score` writes, with no path of this machine."""
     scores = BytesIO()

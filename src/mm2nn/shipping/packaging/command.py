@@ -1,23 +1,62 @@
-"""`package`, from the result folder to the written one."""
+"""`package`: from the result folder to the written one, in which only an earlier package's files are replaced."""
 
+import json
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 
-from mm2nn.core.faults import InputError
-from mm2nn.core.summaries import required_summary
+from mm2nn.analyses.registry import analyses
+from mm2nn.common.errors import InputError
+from mm2nn.common.files import digest_of
+from mm2nn.common.folders import await_update, updating
 from mm2nn.knowledge.base import KnowledgeBase
 from mm2nn.knowledge.vocabulary import model_iri
+from mm2nn.results.sharing import model_files
+from mm2nn.results.sharing_format_1 import untold_rows
+from mm2nn.results.summary import required_summary
 from mm2nn.scoring import load
-from mm2nn.scoring.sharing import model_files
-from mm2nn.scoring.sharing_format_1 import untold_rows
-from mm2nn.scoring.watching import WATCHERS, watcher
-from mm2nn.shipping.packaging import container, writing
-from mm2nn.shipping.packaging.shell import aasx
-from mm2nn.shipping.packaging.slimming import slimmed
-from mm2nn.shipping.packaging.submodels import Subject
+from mm2nn.scoring.watcher import open_watcher
+from mm2nn.shipping.packaging import container
+from mm2nn.shipping.packaging.aas import Subject, aasx
+from mm2nn.shipping.packaging.container import slimmed
 
+MANIFEST, FORMAT = "manifest.json", "mm2nn package 1"
 SHELL = "shell.aasx"
 FINDINGS = "findings, as JSON lines"
+
+
+def claim(folder: Path) -> dict[str, str]:
+    """The digests of what an earlier package wrote there."""
+    await_update(folder, MANIFEST)
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return {}
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if manifest["format"] == FORMAT:
+            return dict(manifest["files"])
+    except (OSError, ValueError, LookupError, TypeError):
+        pass
+    raise InputError(f"{folder} exists and is not a package of mm2nn; choose another -o")
+
+
+def write(folder: Path, files: Mapping[str, bytes]) -> None:
+    digests = {name: sha256(content).hexdigest() for name, content in files.items()}
+    manifest = json.dumps({"format": FORMAT, "files": digests}, indent=2).encode()
+    with updating(folder, MANIFEST) as update:
+        update.earlier = claim(folder)
+        _refuse_to_undo_changes(folder, update.earlier, files)
+        for name, content in {**files, MANIFEST: manifest}.items():
+            (update.staged / name).parent.mkdir(parents=True, exist_ok=True)
+            (update.staged / name).write_bytes(content)
+
+
+def _refuse_to_undo_changes(folder: Path, earlier: Mapping[str, str], coming: Collection[str]) -> None:
+    """Refuses if one of our files was edited, or if the new package would take the place of one of the user's."""
+    taken = {*earlier, *coming, *(parent.as_posix() for name in coming for parent in Path(name).parents[:-1])}
+    for name in sorted(taken):
+        if (path := folder / name).is_symlink() or (path.is_file() and digest_of(path) != earlier.get(name)):
+            raise InputError(f"{path} holds changes of yours; move it away, or choose another -o")
 
 
 @dataclass(frozen=True)
@@ -40,19 +79,19 @@ def package(folder: Path | str, output: Path | str | None = None) -> Package:
     folder = Path(folder)
     summary = required_summary(folder)
     kind, name = summary["kind"], folder.resolve().name
-    if kind not in WATCHERS:
+    if analyses()[kind].scores == "nothing":
         raise InputError(f"{folder} is a result of `{kind}`, which has no model to score with")
     output = (
         Path(output) if output else (folder if folder.name == name else folder.resolve()).with_name(f"{name}.package")
     )
     if output.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{output} lies in the result folder; choose another -o")
-    writing.claim(output)
+    claim(output)
 
     model = slimmed(folder, summary)
-    fields = watcher(folder).recipe.variables.fields
+    fields = open_watcher(folder).recipe.variables.fields
     inputs = [field.column for field in fields if field.name != summary.get("metric")]
-    outputs = load(folder).predictor.outputs if kind == "predict" else [FINDINGS]
+    outputs = load(folder).predictor.outputs if analyses()[kind].scores == "rows" else [FINDINGS]
     main_file = model_files(summary)[0]
     base = KnowledgeBase()
     entry = base.find(folder) or base.add(folder)
@@ -60,5 +99,5 @@ def package(folder: Path | str, output: Path | str | None = None) -> Package:
     files = container.context(name, summary, model)
     parts = {main_file: model[main_file], container.REQUIREMENTS: files[container.REQUIREMENTS]}
     files[SHELL] = aasx(Subject(entry, summary, main_file, inputs, outputs), parts)
-    writing.write(output, files)
+    write(output, files)
     return Package(output, model_iri(entry.id), untold_rows(summary))

@@ -1,38 +1,56 @@
-"""The build context of a container. mm2nn is on no registry, so its scoring layers travel as source."""
+"""The build context of a container: the result cut down to what scoring reads, and the scoring layers as source."""
 
 import json
 import sys
 from collections.abc import Iterator, Mapping
+from hashlib import sha256
 from importlib.metadata import PackageNotFoundError, version
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from mm2nn.generators.pages import render
+from mm2nn.analyses.registry import analyses
+from mm2nn.reporting.rendering import render
+from mm2nn.results.sharing import REPORT, model_files, read_shared
+from mm2nn.results.summary import SUMMARY
 
-SOURCES = {  # by package
-    "mm2nn": ("__init__.py",),
-    "mm2nn.cli": ("monitor.py", "options.py", "running.py", "score.py", "serve.py"),
-    "mm2nn.generators": (
-        *("__init__.py", "pages.py", "scripts.py"),
-        *("templates/service*", "templates/page.*", "templates/profiler.*", "templates/*.js"),
-    ),
-    **{f"mm2nn.{layer}": ("**/*.py",) for layer in ("core", "data", "signals", "scoring", "live", "service")},
-}
+FACTS = (
+    *("format_version", "mm2nn", "kind", "name", "version", "seed", "model_sha256", "data_sha256", "rows"),
+    *("key_figures", "per_run", "prototypes"),
+    *("verdict", "grade", "metric", "unit", "levels", "family", "time", "validation", "training_inputs", "quality"),
+)
+SCORING_LAYERS = ("common", "ir", "data", "signals", "formats", "scoring", "feedback", "live", "service")
+SOURCES = (
+    *("__init__.py", "cli/options.py", "cli/runner.py", "cli/scoring.py"),
+    *(f"{layer}/**/*.py" for layer in SCORING_LAYERS),
+    *("results/__init__.py", "results/summary.py", "results/sharing*.py"),
+    *("reporting/__init__.py", "reporting/rendering.py", "reporting/templates/*", "service/templates/*"),
+    *("analyses/*.py", "analyses/*/__init__.py", "analyses/*/runtime.py", "analyses/*/runtime/*.py"),
+)
 LIBRARIES = (
     *("asyncua", "charset-normalizer", "fastapi", "fastapi-offline", "filelock", "h5py", "httptools", "jinja2"),
     *("lxml", "numpy", "orjson", "paho-mqtt", "pandas", "pint", "prometheus-client", "pyarrow", "pydantic"),
     *("python-calamine", "scipy", "typer", "uvicorn", "uvloop"),
 )
-LIBRARIES_BY_KIND = {"batches": ("dtaidistance", "statsmodels"), "cycles": ("dtaidistance",)}
 REQUIREMENTS = "requirements.txt"
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+def slimmed(folder: Path, summary: Mapping[str, Any]) -> dict[str, bytes]:
+    """The report gives way to its verdict."""
+    files = {name: read_shared(folder, summary, name) for name in model_files(summary)}
+    facts = {name: summary[name] for name in FACTS if name in summary}
+    if until := summary.get("learning", {}).get("feedback_until"):
+        facts["learning"] = {"feedback_until": until}
+    files[REPORT] = render("page.html", summary=facts).encode()
+    facts["files"] = {name: sha256(content).hexdigest() for name, content in files.items()}
+    return {**files, SUMMARY: json.dumps(facts, indent=2, ensure_ascii=False).encode()}
 
 
 def context(name: str, summary: Mapping[str, Any], model: Mapping[str, bytes]) -> dict[str, bytes]:
     """The files, by their paths. `model` has those of the slimmed result."""
     in_storage = json.dumps(f"/storage/{name}", ensure_ascii=False).replace("$", "$$")
-    libraries = [*LIBRARIES, *LIBRARIES_BY_KIND.get(summary["kind"], ())]
+    libraries = [*LIBRARIES, *analyses()[summary["kind"]].libraries]
     if summary.get("tsfresh"):
         libraries.append("tsfresh")
     texts = {
@@ -55,10 +73,9 @@ def context(name: str, summary: Mapping[str, Any], model: Mapping[str, bytes]) -
 
 
 def _sources() -> Iterator[tuple[str, bytes]]:
-    for package, patterns in SOURCES.items():
-        home = Path(str(files(package)))
-        for path in sorted(path for pattern in patterns for path in home.glob(pattern)):
-            yield f"app/{package.replace('.', '/')}/{path.relative_to(home).as_posix()}", path.read_bytes()
+    home = Path(str(files("mm2nn")))
+    for path in sorted(path for pattern in SOURCES for path in home.glob(pattern)):
+        yield f"app/mm2nn/{path.relative_to(home).as_posix()}", path.read_bytes()
 
 
 def _pinned(library: str) -> str:

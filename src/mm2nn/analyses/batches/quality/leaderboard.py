@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.analyses.batches.quality.problems import Lab, Posed
-from mm2nn.core.columns import Indices, Numbers
-from mm2nn.core.predictor import Metric
-from mm2nn.core.wording import amount
-from mm2nn.learning.relevance import certainty
+from mm2nn.common.text import amount
+from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.ir.predictor import Metric
+from mm2nn.learning.relevance import clustered_t_statistic
 from mm2nn.pipeline.grades import TESTED_ON
 from mm2nn.pipeline.scores import Score
 
@@ -59,7 +59,10 @@ class Leaderboard:
 
     def beats(self, name: str, other: str) -> bool:
         gains = np.sqrt(self.losses(other)) - np.sqrt(self.losses(name))
-        return self.error(name) < CLEARLY_BETTER * self.error(other) and certainty(gains, self.units) > BEYOND_CHANCE
+        return (
+            self.error(name) < CLEARLY_BETTER * self.error(other)
+            and clustered_t_statistic(gains, self.units) > BEYOND_CHANCE
+        )
 
     def shown(self, name: str) -> str:
         return f"{self.error(name):.0%}" if self.metric.levels else amount(self.error(name), self.metric.unit)

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mm2nn.core.columns import Indices
-from mm2nn.core.faults import InputError
-from mm2nn.core.predictor import Metric
-from mm2nn.core.program import Field, Program
+from mm2nn.common.errors import InputError
 from mm2nn.data import Dataset
 from mm2nn.data.splits import Split
+from mm2nn.ir.columns import Indices
+from mm2nn.ir.predictor import Metric
+from mm2nn.ir.program import Field, Program
 from mm2nn.learning.rows import Rows
-from mm2nn.pipeline.problem import FEWEST_ROWS, Problem, prepared
+from mm2nn.pipeline.problem import FEWEST_ROWS, Problem, make_problem
 from mm2nn.pipeline.schemes import FEWEST_TRAINING_ROWS, Scheme, outer_splits
-from mm2nn.transforms.draft import Task
+from mm2nn.transforms.search_state import Task
 
 MOSTLY = 0.8  # of the tested batches must be of a product that training saw, for the product to be an input
 
@@ -99,7 +99,7 @@ def _prepared(lab: Lab, metric: Metric, features: pd.DataFrame, product: str | N
     )
     dataset = lab.dataset.only(features.index.to_numpy(np.intp), "not so far")
     table = pd.concat([inputs.rename(columns=names), dataset.table[metric.name]], axis=1)
-    return prepared(task, replace(dataset, table=table))
+    return make_problem(task, replace(dataset, table=table))
 
 
 def _identifiers(columns: Iterable[str], metric: Metric) -> dict[str, str]:

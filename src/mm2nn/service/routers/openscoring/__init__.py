@@ -5,13 +5,20 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from mm2nn.service.browser import require_stamp
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.messages import IDENTITY, NEEDS_TOKEN, Refusal, read_body, reply, takes, takes_text
 from mm2nn.service.routers.openscoring.descriptions import Description, Descriptions, brief, description
-from mm2nn.service.routers.openscoring.rows import Batch, BatchEvaluated, Evaluated, Evaluation, score_batch, score_row
+from mm2nn.service.routers.openscoring.evaluation import (
+    Batch,
+    BatchEvaluated,
+    Evaluated,
+    Evaluation,
+    score_batch,
+    score_row,
+    score_table,
+)
 from mm2nn.service.routers.openscoring.shortcut import PREFIX
-from mm2nn.service.routers.openscoring.tables import score_table
-from mm2nn.service.stamps import require_stamp
 
 
 def router(catalogue: Catalogue) -> APIRouter:

@@ -8,10 +8,10 @@ from starlette.requests import Request
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from mm2nn.core.faults import InputError
+from mm2nn.common.errors import InputError
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.messages import error_reply, read_body
-from mm2nn.service.routers.openscoring.rows import score_row
+from mm2nn.service.routers.openscoring.evaluation import score_row
 
 PREFIX = "/openscoring/model"
 ROUTE = Route(f"{PREFIX}/{{id}}", score_row)  # names these requests in the metrics

@@ -1,1 +1,0 @@
-"""Graphs, drawn by the SVG templates."""

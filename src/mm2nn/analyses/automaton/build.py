@@ -1,0 +1,81 @@
+"""Learns the automata of a job, and gathers the files, among them the automata as an Ecore model."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+
+from pyecore.ecore import EObject
+
+from mm2nn import metamodels
+from mm2nn.analyses.automaton.job import AutomatonJob
+from mm2nn.analyses.automaton.report import figures as charts
+from mm2nn.analyses.automaton.report.figures import automaton_diagram
+from mm2nn.analyses.automaton.report.summary import summary
+from mm2nn.analyses.automaton.runtime.model import FILE, NO_LIMIT, Automata, Automaton
+from mm2nn.analyses.automaton.train.validation import learned_from
+from mm2nn.common.serialization import dumps
+from mm2nn.common.text import counted
+from mm2nn.metamodels import package
+from mm2nn.reporting.rendering import render
+from mm2nn.reporting.report import reported
+from mm2nn.results.result import Content, Result
+from mm2nn.scoring.input_spec import InputSpec
+
+DRIFTS_DRAWN = 6
+
+progress = logging.getLogger(__name__)
+
+
+def emit_automata(name: str, automata: Sequence[Automaton]) -> EObject:
+    model: EObject = package("automaton").AutomatonModel(name=name)
+    model.automata.extend(list(map(_automaton, automata)))
+    return model
+
+
+def _automaton(automaton: Automaton) -> EObject:
+    ecore, machine = package("automaton"), automaton.machine
+    signals = [ecore.Signal(**vars(signal)) for signal in machine.signals]
+    states = [
+        ecore.State(
+            name=machine.named(state.label),
+            visits=state.visits,
+            accepting=state.accepting,
+            windowSeconds=state.window,
+            courses=[
+                ecore.Course(signal=signal, means=list(course.means), lows=list(course.lows), highs=list(course.highs))
+                for signal, course in zip(signals, state.courses, strict=True)
+            ],
+        )
+        for state in automaton.states
+    ]
+    transitions = [
+        ecore.Transition(
+            source=states[one.source],
+            target=states[one.target],
+            count=one.count,
+            earliestSeconds=float(one.allowed[0]),
+            latestSeconds=one.allowed[1] if one.allowed[1] < NO_LIMIT else None,
+        )
+        for one in automaton.transitions
+    ]
+    found: EObject = ecore.Automaton(
+        name=machine.name, variables=list(machine.variables), signals=signals, states=states, transitions=transitions
+    )
+    return found
+
+
+def build_result(job: AutomatonJob) -> Result:
+    progress.info("%s: learning from %s", job.folder, counted(len(job.dataset.table), "row"))
+    names = [
+        name for machine, _ in job.machines for name in (*machine.variables, *(one.name for one in machine.signals))
+    ]
+    recipe, learned = InputSpec.of(job.dataset.query, names), learned_from(job, slice(None))
+    automata, (facts, drifting) = [automaton for automaton, _ in learned], summary(job, learned, recipe)
+    files: dict[str, Content] = {
+        FILE: dumps(Automata(recipe, tuple(automata))),
+        "automaton.txt": render("automaton_states.txt", summary=facts).encode(),
+        "automaton.xmi": partial(metamodels.save, emit_automata(job.folder, automata)),
+    }
+    drawn = {f"state {one.state}: {one.quantity}": one.values for one in drifting[:DRIFTS_DRAWN]}
+    figures = {"graphs": list(map(automaton_diagram, automata)), "drifts": drawn and charts.trends(drawn)}
+    return reported(facts, files, figures=figures)

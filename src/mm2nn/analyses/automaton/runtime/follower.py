@@ -1,0 +1,212 @@
+"""Follows stretches of samples through an automaton, and notes what does not fit."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from mm2nn.analyses.automaton.runtime.messages import Deviation, FindingWriter
+from mm2nn.analyses.automaton.runtime.model import NO_LIMIT, Automaton, Label, key_of
+from mm2nn.analyses.automaton.runtime.sampler import Stretch
+from mm2nn.analyses.automaton.runtime.windows import FULL, VisitWindows
+from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.scoring.watcher import Finding
+
+PATIENCE = 10.0  # seconds that an odd signal waits for its step to end, in case the step's timing explains it
+ONE_INCIDENT = {"unknown_state": 1, "unknown_transition": 1, "timing": 2, "signal": 3}  # visits from one to the next
+
+
+@dataclass
+class Visit:
+    """The one that is under way."""
+
+    label: Label
+    start: float
+    entered: bool  # whether its start was seen
+    second: float = 0.0  # of its last sample
+    written: str = ""
+    window: list[list[float]] = field(default_factory=list)  # amounts and weights of the open window
+    sums: list[list[float]] = field(default_factory=list)  # as Windows.offsets, of the closed ones
+    odd: Deviation | None = None
+
+
+@dataclass
+class FollowerState:
+    visit: Visit | None = None
+    number: int = 0  # of that visit
+    incident: tuple[str, int] = ("", -9)  # the kind of the last anomaly, and its visit
+
+
+class Follower:
+    def __init__(self, automaton: Automaton) -> None:
+        self._automaton, self._machine = automaton, automaton.machine
+        self._tell, self._memory = FindingWriter(automaton), FollowerState()
+        states, signals = automaton.states, len(automaton.machine.signals)
+        self._known = {key_of(state.label): place for place, state in enumerate(states)}
+        self._spans = {(one.source, one.target): one.allowed for one in automaton.transitions}
+        # One more state, the last, stands for those that are unknown.
+        self._longest = np.array([*(state.longest for state in states), NO_LIMIT])
+        self._widths = np.array([*(state.window for state in states), NO_LIMIT])
+        most = max((len(course.means) for state in states for course in state.courses), default=1)
+        self._courses = np.tile(
+            np.array([0, -NO_LIMIT, NO_LIMIT])[:, None, None, None], (1, signals, len(states) + 1, most)
+        )
+        self._bands = np.tile(np.array([-NO_LIMIT, NO_LIMIT] * 2)[:, None, None], (1, signals, len(states) + 1))
+        for place, state in enumerate(states):
+            for signal, course in enumerate(state.courses):
+                rows = np.array([course.means, course.lows, course.highs])
+                self._courses[:, signal, place] = np.pad(rows, ((0, 0), (0, most - rows.shape[1])), "edge")
+                self._bands[:, signal, place] = *course.offset, *course.allowed
+        self._is_allowed = lru_cache(4096)(self._allows)
+
+    def feed(self, stretch: Stretch) -> list[Finding]:
+        memory, earlier = self._memory, self._memory.visit
+        labels, codes, seconds = stretch.labels, stretch.codes, stretch.seconds
+        amounts, weights = stretch.amounts, stretch.weights
+        if earlier:  # its open window joins as one more sample
+            keys = list(map(key_of, labels := [*labels, earlier.label]))
+            codes, seconds = np.append(keys.index(keys[-1]), codes), np.append(earlier.second, seconds)
+            amounts, weights = (
+                np.column_stack([own, rest]) for own, rest in zip(earlier.window, (amounts, weights), strict=True)
+            )
+
+        def written(row: int) -> str:
+            return earlier.written if earlier and row == 0 else stretch.written(row - bool(earlier))
+
+        changes = np.diff(codes, prepend=-1) != 0
+        firsts, visit = np.flatnonzero(changes), np.cumsum(changes) - 1
+        lasts, starts = np.append(firsts[1:], len(codes)) - 1, seconds[firsts]
+        starts[0] = earlier.start if earlier else starts[0]
+        names = [labels[code] for code in codes[firsts].tolist()]
+        states = np.array([self._known.get(key_of(label), -1) for label in labels])[codes[firsts]]
+        entered = np.append(bool(earlier and earlier.entered), np.ones(len(firsts) - 1, bool))
+        windows = VisitWindows.of(
+            visit, seconds - starts[visit], self._widths[states][visit], self._machine.period, amounts, weights
+        )
+        opened = [windows.amounts[:, -1].tolist(), windows.weights[:, -1].tolist()]
+        windows.amounts[:, -1] = windows.weights[:, -1] = 0
+        odds, sums = self._odd_signals(windows, states, entered, seconds, earlier)
+
+        findings, number = list[Finding](), memory.number
+        overdue = seconds[lasts] - starts > self._longest[states]
+        pairs = list(zip(states[:-1].tolist(), states[1:].tolist(), strict=True))
+        allowed = np.array([self._spans.get(pair, (NO_LIMIT, -NO_LIMIT)) for pair in pairs]).reshape(-1, 2)
+        durations = np.diff(starts)
+        unfit = np.append(((durations < allowed[:, 0]) & entered[:-1]) | (durations > allowed[:, 1]), False)
+        if not earlier and states[0] < 0 and not self._is_allowed(names[0]):
+            findings += self._once(number, self._tell.unknown_state(written(0), None, names[0]))
+        for k in sorted({*np.flatnonzero(overdue | unfit).tolist(), *odds}):
+            rows, state = slice(firsts[k], lasts[k] + 1), self._automaton.states[states[k]]
+            deadline, odd = starts[k] + self._longest[states[k]], None
+            if k in odds and odds[k].second + PATIENCE < deadline:
+                deadline, odd = odds[k].second + PATIENCE, odds[k]
+            if seconds[lasts[k]] > deadline:
+                row = firsts[k] + int(np.searchsorted(seconds[rows], deadline, "right"))
+                told = (
+                    self._tell.signal(written(row), state, odd)
+                    if odd
+                    else self._tell.stuck(written(row), state, seconds[row] - starts[k])
+                )
+                findings += self._once(number + k, told)
+            if k == len(pairs):
+                break
+            time = written(firsts[k + 1])
+            if pairs[k] not in self._spans:
+                for told in self._strange(time, names[k], names[k + 1], pairs[k]):
+                    findings += self._once(number + k + 1, told)
+            elif unfit[k]:
+                findings += self._once(
+                    number + k, self._tell.timing(time, state, names[k + 1], durations[k], tuple(allowed[k]))
+                )
+            if k in odds:
+                findings += self._once(number + k, self._tell.signal(written(lasts[k]), state, odds[k]))
+
+        last = len(firsts) - 1
+        memory.number += last
+        place = float(starts[last]), bool(entered[last]), float(seconds[-1]), written(len(seconds) - 1)
+        memory.visit = Visit(names[last], *place, opened, sums[:, :, last].tolist(), odds.get(last))
+        return findings
+
+    def idle(self, seconds: float) -> list[Finding]:
+        visit = self._memory.visit
+        place = self._known.get(key_of(visit.label), -1) if visit else -1
+        if not visit or (elapsed := visit.second + seconds - visit.start) <= self._longest[place]:
+            return []
+        return self._once(self._memory.number, self._tell.stuck(visit.written, self._automaton.states[place], elapsed))
+
+    def finish(self) -> list[Finding]:
+        visit, findings = self._memory.visit, []
+        if visit and visit.odd:
+            state = self._automaton.states[self._known[key_of(visit.label)]]
+            findings = self._once(self._memory.number, self._tell.signal(visit.written, state, visit.odd))
+        self._memory = FollowerState()
+        return findings
+
+    def status(self) -> str:
+        visit = self._memory.visit
+        return (
+            f"{self._machine.named(visit.label)}, for {visit.second - visit.start:.1f} s" if visit else "not known yet"
+        )
+
+    def memory(self) -> dict[str, Any]:
+        return asdict(self._memory)
+
+    def recall(self, memory: dict[str, Any]) -> None:
+        visit = memory["visit"]
+        visit = visit and Visit(
+            **{**visit, "label": tuple(visit["label"]), "odd": visit["odd"] and Deviation(**visit["odd"])}
+        )
+        self._memory = FollowerState(visit, memory["number"], (memory["incident"][0], memory["incident"][1]))
+
+    def _odd_signals(
+        self, windows: VisitWindows, states: Indices, entered: Any, seconds: Numbers, earlier: Visit | None
+    ) -> tuple[dict[int, Deviation], Numbers]:
+        """The first oddity of each visit: in a window, or else in the whole of a visit that has ended."""
+        state = states[windows.visit]
+        expected, low, high = self._courses[:, :, state, np.minimum(windows.place, self._courses.shape[-1] - 1)]
+        sums, means = windows.offsets(expected, len(states)), windows.means
+        if earlier:
+            sums[:, :, 0] += np.array(earlier.sums).reshape(3, -1)
+        judged = (windows.weights >= FULL * self._widths[state]) & entered[windows.visit]
+        excused = (self._bands[2][:, state] <= means) & (means <= self._bands[3][:, state])
+        odds = {0: earlier.odd} if earlier and earlier.odd else {}
+        for at, signal in np.argwhere((judged & ~excused & ((means < low) | (means > high))).T).tolist():
+            values = (float(table[signal, at]) for table in (means, low, high))
+            since = float(windows.place[at] * self._widths[state[at]])
+            odds.setdefault(int(windows.visit[at]), Deviation(signal, *values, float(seconds[windows.last[at]]), since))  # type: ignore[call-arg]
+        with np.errstate(all="ignore"):
+            seen, usual = sums[:2] / sums[2]
+        least, most, floor, ceiling = self._bands[:, :, states]
+        outside = ((seen < usual + least) | (seen > usual + most)) & ~((floor <= seen) & (seen <= ceiling)) & entered
+        for k, signal in np.argwhere(outside.T[:-1]).tolist():
+            band = (float(usual[signal, k] + end[signal, k]) for end in (least, most))
+            odds.setdefault(k, Deviation(signal, float(seen[signal, k]), *band, NO_LIMIT))  # type: ignore[call-arg]
+        return odds, sums
+
+    def _strange(self, time: str, source: Label, target: Label, pair: tuple[int, int]) -> Iterator[Finding]:
+        if pair[1] < 0 and not self._is_allowed(target):
+            yield self._tell.unknown_state(time, source, target)
+        elif (pair[0] >= 0 or self._is_allowed(source)) and not self._is_allowed(source, target):
+            yield self._tell.unknown_transition(time, source, target)
+
+    def _allows(self, *labels: Label) -> bool:
+        """A state that the expert names is allowed; named alone, so are the ways into it and out of it."""
+        meets, rules = self._machine.meets, self._automaton.allowed
+        if len(labels) == 1:
+            return any(meets(labels[0], condition) for rule in rules for condition in rule)
+        return any(
+            all(map(meets, labels, rule)) if len(rule) == 2 else any(meets(one, rule[0]) for one in labels)
+            for rule in rules
+        )
+
+    def _once(self, visit: int, finding: Finding) -> list[Finding]:
+        """An anomaly in the same visit as the last, or soon after it and of its kind, belongs to its incident."""
+        kind, last = self._memory.incident
+        is_aftermath = finding.kind == "signal" or finding.kind == kind
+        if visit <= last or (is_aftermath and visit - last <= ONE_INCIDENT.get(kind, 0)):
+            self._memory.incident = kind, max(visit, last) if finding.kind == kind else last
+            return []
+        self._memory.incident = finding.kind, visit
+        return [finding]

@@ -1,0 +1,114 @@
+"""A hybrid timed automaton: states, timed transitions, and the course of each signal within each state."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from mm2nn.common.text import literal
+from mm2nn.data.cells.numbers import is_number
+from mm2nn.ir.columns import Column, Texts, level_key
+from mm2nn.ir.expressions import Expression, evaluate
+from mm2nn.scoring.input_spec import InputSpec, load_stored
+
+Label: TypeAlias = tuple[str, ...]  # a value for each state variable
+Span: TypeAlias = tuple[float, float]
+
+FILE = "automaton.json"
+NO_LIMIT = 1e300  # JSON has no infinity
+
+
+@dataclass(frozen=True)
+class Signal:
+    name: str
+    unit: str
+    counter: bool
+    equipment: str
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What one automaton follows, and how its log is sampled."""
+
+    name: str
+    variables: tuple[str, ...]
+    numbers: tuple[str, ...]  # those of the variables that expressions take as numbers
+    signals: tuple[Signal, ...]
+    bare: tuple[str, ...] = ()  # those whose values a condition writes without quotes
+    period: float = 0.0  # seconds between samples
+    gap: float = 0.0  # a longer silence ends a recording
+    settle: float = 0.0  # changes within this time are one event
+
+    def named(self, label: Label) -> str:
+        return label[0] if len(label) == 1 else ", ".join(map("=".join, zip(self.variables, label, strict=True)))
+
+    def written(self, label: Label) -> str:
+        """As a condition of the language."""
+        values = (
+            value if is_number(value) and name in self.bare else literal(value)
+            for name, value in zip(self.variables, label, strict=True)
+        )
+        return " and ".join(map(" == ".join, zip(self.variables, values, strict=True)))
+
+    def meets(self, label: Label, condition: Expression) -> bool:
+        columns: dict[str, Column] = {
+            name: np.asarray(float(value)) if name in self.numbers else Texts(np.zeros((), np.intp), (value,))
+            for name, value in zip(self.variables, label, strict=True)
+        }
+        with np.errstate(all="ignore"):
+            return bool(evaluate(condition, columns) == 1)
+
+
+@dataclass(frozen=True)
+class Course:
+    """Of one signal in one state. The last window stands for all later ones too. A counter is seen as its rate."""
+
+    means: tuple[float, ...]  # for each window of the time since entry
+    lows: tuple[float, ...]
+    highs: tuple[float, ...]
+    offset: Span  # of a whole visit's mean from this course
+    allowed: Span = (NO_LIMIT, -NO_LIMIT)  # by the expert
+
+
+@dataclass(frozen=True)
+class State:
+    label: Label
+    visits: int
+    typical: float  # seconds
+    longest: float  # after which it is stuck
+    accepting: bool
+    window: float  # seconds
+    courses: tuple[Course, ...]  # one for each signal
+
+
+@dataclass(frozen=True)
+class Transition:
+    source: int
+    target: int
+    count: int
+    allowed: Span  # seconds in the source before it
+
+
+@dataclass(frozen=True)
+class Automaton:
+    machine: Machine
+    states: tuple[State, ...]
+    transitions: tuple[Transition, ...]
+    allowed: tuple[tuple[Expression, ...], ...] = ()  # by the expert: a state, or a source and a target
+
+
+@dataclass(frozen=True)
+class Automata:
+    """What `score` and `monitor` need of an `automaton` result."""
+
+    recipe: InputSpec
+    each: tuple[Automaton, ...]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Automata":
+        return load_stored((folder / FILE).read_bytes(), cls, Automaton, Machine, Signal, State, Course, Transition)
+
+
+def key_of(label: Label) -> Label:
+    return tuple(map(level_key, label))

@@ -1,0 +1,40 @@
+"""Learns the automata of a job, and tries those that the earlier rows teach on the later ones."""
+
+from collections.abc import Sequence
+
+from mm2nn.analyses.automaton.expert_rules import apply_expert_rules
+from mm2nn.analyses.automaton.job import AutomatonJob
+from mm2nn.analyses.automaton.runtime.model import Automata, Automaton
+from mm2nn.analyses.automaton.runtime.watcher import AutomatonWatcher
+from mm2nn.analyses.automaton.train.log import Log, read_log, with_sampling
+from mm2nn.analyses.automaton.train.otala import learn
+from mm2nn.scoring.input_spec import InputSpec
+from mm2nn.scoring.recordings import recordings
+from mm2nn.scoring.watcher import Finding
+
+LEARNED_SHARE = 0.7
+
+
+def learned_from(job: AutomatonJob, rows: slice) -> list[tuple[Automaton, Log]]:
+    parts, learned = list(recordings(job.dataset, rows)), []
+    for machine, words in job.machines:
+        machine = with_sampling(machine, parts)
+        log = read_log(machine, parts)
+        learned.append((apply_expert_rules(learn(machine, log), words), log))
+    return learned
+
+
+def tried(job: AutomatonJob, recipe: InputSpec, learned: Sequence[tuple[Automaton, Log]]) -> tuple[list[Finding], int]:
+    """What automata learned from the earlier rows find in the later ones, and how many transitions those hold."""
+    rows = len(job.dataset.table)
+    cut = int(LEARNED_SHARE * rows)
+    if any(len(log.state) < 10 or len(log.visit) < rows / 2 for _, log in learned):
+        return [], 0
+    early = learned_from(job, slice(0, cut))
+    watcher = AutomatonWatcher(Automata(recipe, tuple(automaton for automaton, _ in early)))
+    findings = [
+        one for part in recordings(job.dataset, slice(cut, rows)) for one in watcher.feed(part) + watcher.finish()
+    ]
+    return findings, sum(
+        int(log.left.sum() - part.left.sum()) for (_, log), (_, part) in zip(learned, early, strict=True)
+    )

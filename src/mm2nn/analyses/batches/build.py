@@ -1,0 +1,62 @@
+"""Reviews the batches of a job, and gathers the files."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from mm2nn.analyses.batches.dataset import BatchSet, load_batches
+from mm2nn.analyses.batches.job import BatchesJob
+from mm2nn.analyses.batches.report import data_overview
+from mm2nn.analyses.batches.report.figures import figures
+from mm2nn.analyses.batches.report.summary import summary
+from mm2nn.analyses.batches.runtime.model import FILE
+from mm2nn.analyses.batches.train.review import Review, review_batches
+from mm2nn.common.serialization import dumps
+from mm2nn.data import write_csv
+from mm2nn.reporting.report import reported
+from mm2nn.results.result import Content, Result
+
+
+def build_result(job: BatchesJob) -> Result:
+    with threadpool_limits(1):
+        batches = load_batches(job)
+        review = review_batches(job, batches)
+        correlations = data_overview.correlations(job, batches, review.groups)
+    sheet, drawn = _sheet(job, batches, review), figures(job, batches, review, correlations)
+    features = pd.DataFrame(batches.values, columns=[one.name for one in batches.layout.features], copy=False)
+    files: dict[str, Content] = {
+        "batches.csv": partial(write_csv, sheet),
+        "features.csv": partial(write_csv, pd.concat([sheet[["batch"]], features], axis=1)),
+        **({"correlations.csv": partial(write_csv, correlations)} if len(correlations) else {}),
+        FILE: dumps(review.baseline),
+    }
+    more, of_lab = dict[str, Any](), list[str]()
+    if job.metrics:
+        from mm2nn.analyses.batches.quality.phase_snapshots import quality  # the learners are slow to import
+
+        lab = quality(job, batches)
+        more["quality"], drawn["quality"], of_lab = lab.facts, lab.figures, lab.headlines
+        files |= lab.files
+    if job.forecast:
+        from mm2nn.analyses.batches.report.forecasts import forecasts  # statsmodels is slow to import
+
+        found = forecasts(job, batches)
+        more["forecasts"], drawn["forecasts"] = found.facts, found.charts
+    return reported(summary(job, batches, review, correlations, of_lab) | more, files, figures=drawn)
+
+
+def _sheet(job: BatchesJob, batches: BatchSet, review: Review) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "batch": batches.names,
+            "cluster": review.clusters + 1,
+            "anomaly_score": review.scores[job.detector].round(4),
+            "anomalous": review.anomalous * 1,
+            "reason": review.reasons,
+            "peers": np.array([*review.baseline.groups, ""])[review.groups],
+            **{f"score_{name}": scores.round(4) for name, scores in review.scores.items()},
+        }
+    )

@@ -1,0 +1,180 @@
+"""Trains and validates the models of each lab result, and gathers their facts, files and figures."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from mm2nn.analyses.batches.quality.leaderboard import LINE, LSTM, MODEL, Leaderboard
+from mm2nn.analyses.batches.quality.lstm import Recurrent
+from mm2nn.analyses.batches.quality.problems import Lab, Posed, posed
+from mm2nn.analyses.batches.runtime.lstm import BatchSequence
+from mm2nn.analyses.batches.runtime.quality import LSTM_FILE, SequenceEncoder
+from mm2nn.common.errors import InputError
+from mm2nn.common.serialization import dumps
+from mm2nn.common.text import titled
+from mm2nn.generators import pfa, pmml
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.predictor import Metric
+from mm2nn.pipeline.fit import Fit
+from mm2nn.pipeline.importance import importance
+from mm2nn.pipeline.safeguards import disclosures
+from mm2nn.pipeline.schemes import Scheme
+from mm2nn.pipeline.validation import Validation, validated_fit
+from mm2nn.reporting.drawing import BLUE, HALF, WIDE, against_measured, colour, drawn
+from mm2nn.results.result import Content
+
+progress = logging.getLogger(__name__)
+
+
+def lab_result(
+    metric: Metric, measured: Numbers, predicted: Numbers, moments: Sequence[str], errors: Mapping[str, Sequence[float]]
+) -> Markup:
+    """Predicted against measured and, where there are phases, the errors as the batch goes on."""
+    phased = len(moments) > 1
+
+    def draw(figure: Figure) -> None:
+        title = titled(metric.name, metric.unit)
+        against_measured(figure.add_subplot(1, 1 + phased, 1), title, (measured, predicted, BLUE))
+        if phased:
+            axes = figure.add_subplot(1, 2, 2)
+            for place, (name, values) in enumerate(errors.items()):
+                axes.plot(values, "--" if name.endswith("mean") else "o-", color=colour(place), label=name)
+            axes.set_xticks(range(len(moments)), moments, rotation=25, ha="right")
+            axes.set(ylabel=titled("typical error", metric.unit), ylim=(0, 1.08 * max(map(max, errors.values())) or 1))
+            axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
+
+    return drawn(draw, WIDE if phased else HALF, 3.6)
+
+
+@dataclass(frozen=True, eq=False)
+class PhaseSnapshot:
+    """All that is known of the batches when a phase first ends in them, or when they are over."""
+
+    phase: str | None
+    features: pd.DataFrame  # of the batches that got so far, by number
+    courses: Mapping[int, BatchSequence]  # likewise, if the LSTM is asked for
+
+
+@dataclass(frozen=True, eq=False)
+class LabModel:
+    moment: PhaseSnapshot
+    posed: Posed
+    fitted: Fit
+    validation: Validation
+
+
+@dataclass(frozen=True, eq=False)
+class QualityAssessment:
+    facts: list[dict[str, Any]] = field(default_factory=list)  # by lab result
+    files: dict[str, Content] = field(default_factory=dict)
+    figures: dict[str, Markup] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+
+    @property
+    def headlines(self) -> list[str]:
+        return [*(one["verdict"][0] for one in self.facts), *self.remarks]
+
+
+def assess(lab: Lab, end: PhaseSnapshot, early: Sequence[PhaseSnapshot], courses: SequenceEncoder) -> QualityAssessment:
+    """A lab result that can't be learned does not cost the review of the batches."""
+    finals, recurrent, quality = [], None, QualityAssessment()
+    for metric in lab.metrics:
+        try:
+            finals.append(_learned(lab, metric, end))
+        except InputError as error:
+            quality.remarks.append(f"{metric.name} is not predicted: {error}.")
+    if schemes := {one.validation.leading.scheme for one in finals if end.courses and one.validation.interval}:
+        progress.info("training the LSTM on all batches, and on each validation fold")
+        recurrent = Recurrent.train(lab, end.courses, len(courses.layout.phases), schemes)
+        quality.files[LSTM_FILE] = dumps((recurrent.names, courses, recurrent.final))
+    for final in finals:
+        metric, earlier = final.fitted.task.metric, []
+        for moment in early:
+            with suppress(InputError):  # too few batches have this phase
+                earlier.append(_learned(lab, metric, moment, final.validation.leading.scheme))
+        _add(quality, lab, final, earlier, recurrent)
+    return quality
+
+
+def _learned(lab: Lab, metric: Metric, moment: PhaseSnapshot, scheme: Scheme | None = None) -> LabModel:
+    found = posed(lab, metric, moment.features)
+    schemes = {one: splits for one, splits in found.problem.schemes.items() if scheme in (None, one)}
+    if not schemes:
+        raise InputError(f"{metric.name} can't be validated: too few batches have it")
+    return LabModel(moment, found, *validated_fit(found.problem.task, found.problem.rows, schemes))
+
+
+def _add(
+    quality: QualityAssessment, lab: Lab, final: LabModel, earlier: Sequence[LabModel], recurrent: Recurrent | None
+) -> None:
+    metric, predictor = final.fitted.task.metric, final.fitted.predictor
+    boards = [_leaderboard(lab, one, recurrent) for one in (*earlier, final)]
+    board, table = boards[-1], final.posed.problem.rows.table
+    files = [*(f"{metric.name}.early-{k}.pmml" for k in range(1, len(boards))), f"{metric.name}.pmml"]
+    for name, one in zip(files, (*earlier, final), strict=True):
+        quality.files[name] = pmml.render(one.fitted.predictor, pmml.examples_of(one.posed.problem.rows.table))
+    quality.files[f"{metric.name}.pfa"] = pfa.render(predictor)
+    quality.remarks.extend(disclosures([one.fitted for one in (*earlier, final)], "batches"))
+
+    early = {str(one.moment.phase): own for one, own in zip(earlier, boards, strict=False)}
+    labels = {one.name: one.column for one in predictor.program.fields}
+    interval = final.validation.interval
+    quality.facts.append(
+        {
+            "metric": metric.name,
+            "unit": metric.unit,
+            "levels": list(metric.levels),
+            "family": lab.family if labels else "mean",
+            "file": files[-1],
+            "verdict": [*board.verdict(), *_drift(final.validation), *_in_time(early, board)],
+            **board.facts(),
+            "interval": interval and {"half_widths": interval.half_widths, "coverage": _coverage(final)},
+            "importance": importance(predictor, table, labels, lab.seed),
+            "early": [
+                {"phase": phase, "file": name, **own.facts()}
+                for (phase, own), name in zip(early.items(), files, strict=False)
+            ],
+            "trace": [asdict(replace(one, table=())) for one in final.fitted.trace if not one.removed],
+        }
+    )
+    if not metric.levels:
+        errors = {f"after {phase}": own for phase, own in early.items()} | {"at the end": board}
+        lines = {name: [own.error(name) for own in errors.values()] for name in board.predictions if name != LINE}
+        measured, predicted = board.score.measured[:, 0], board.predictions[MODEL][:, 0]
+        quality.figures[metric.name] = lab_result(metric, measured, predicted, list(errors), lines)
+
+
+def _leaderboard(lab: Lab, learned: LabModel, recurrent: Recurrent | None) -> Leaderboard:
+    score = learned.validation.leading
+    others = {LINE: score.linear}
+    if recurrent and not score.is_category:
+        others[LSTM] = recurrent.held_out(learned.posed, score, learned.moment.courses)
+    return Leaderboard.of(lab, learned.posed, score, others)
+
+
+def _coverage(learned: LabModel) -> float:
+    return learned.validation.coverage(learned.validation.leading)
+
+
+def _drift(validation: Validation) -> list[str]:
+    if validation.leading is validation.planned:
+        return []
+    return [
+        "Shuffled batches would flatter it, since neighbours resemble each other. "
+        "Say `order by` or `group by` in the data block to train for new batches."
+    ]
+
+
+def _in_time(early: Mapping[str, Leaderboard], board: Leaderboard) -> list[str]:
+    if not early or not board.beats(MODEL, board.guess):
+        return []
+    for phase, own in early.items():
+        if own.beats(MODEL, own.guess):
+            return [f"It can first be told when phase {phase} ends, with an error of {own.shown(MODEL)}."]
+    return ["It can't be told before the last phase."]

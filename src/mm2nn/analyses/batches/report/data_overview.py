@@ -1,0 +1,117 @@
+"""A first look at the batches: how much was recorded, what is wrong with it, and what goes with the lab's results."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from mm2nn.analyses.batches.dataset import BatchSet
+from mm2nn.analyses.batches.job import BatchesJob
+from mm2nn.ir.columns import Indices, Numbers
+
+FEWEST_PAIRS = 5
+MOST_NAMED = 5
+MOSTLY = 0.9
+DISCOVERY_RATE = 0.05
+
+
+def correlated(values: Numbers, result: Numbers, groups: Indices) -> pd.DataFrame:
+    """For each feature: Pearson's and Spearman's coefficients, and their false discovery rates (Benjamini-Hochberg).
+
+    Both are taken within the peer groups, or any feature that tells products apart would go with the result.
+    """
+    table = np.full((values.shape[1], 4), np.nan)
+    for place, column in enumerate(values.T):
+        known = ~np.isnan(column) & ~np.isnan(result)
+        codes, pair = pd.factorize(groups[known])[0], np.array([column[known], result[known]])
+        if (freedom := len(codes) - codes.max(initial=0) - 2) >= FEWEST_PAIRS - 2:
+            table[place] = _within(pair, codes), _within(stats.rankdata(pair, axis=1), codes), len(codes), freedom
+    found = pd.DataFrame(table[:, :3], columns=["pearson", "spearman", "batches"]).dropna().astype({"batches": int})
+    for name in ("pearson", "spearman"):
+        left, size = table[found.index, 3], found[name].abs().to_numpy().clip(max=1 - 1e-12)
+        chances = 2 * stats.t.sf(size * np.sqrt(left / (1 - size**2)), left)
+        found[f"{name}_q"] = stats.false_discovery_control(chances) if len(found) else chances
+    return found
+
+
+def _within(pair: Numbers, codes: Indices) -> float:
+    centred = np.array([one - (np.bincount(codes, one) / np.bincount(codes))[codes] for one in pair])
+    sizes = np.linalg.norm(centred, axis=1)
+    varies = (sizes > 1e-10 * np.linalg.norm(pair, axis=1)).all()
+    return float(centred[0] @ centred[1] / sizes.prod()) if varies else np.nan
+
+
+def phases(batches: BatchSet, unit: str) -> list[dict[str, Any]]:
+    durations = batches.values[:, [one.statistic == "duration" for one in batches.layout.features]]
+    return [
+        {
+            "phase": phase or "whole batch",
+            "batches": int((samples > 0).sum()),
+            "fewest samples": int(samples[samples > 0].min()),
+            "usual samples": int(np.median(samples[samples > 0])),
+            "most samples": int(samples.max()),
+            f"usual duration [{unit}]": float(f"{np.nanmedian(duration):.3g}"),
+        }
+        for phase, samples, duration in zip(batches.layout.phases, batches.samples.T, durations.T, strict=True)
+        if samples.any()
+    ]
+
+
+def sensors(batches: BatchSet) -> list[dict[str, Any]]:
+    total = int(batches.timing["samples"].sum())
+    return [
+        {
+            "sensor": name,
+            "samples": total - int(gaps.sum()),
+            "empty": int(gaps.sum()),
+            "batches with no change": int(frozen.sum()),
+        }
+        for name, gaps, frozen in zip(batches.layout.sensors, batches.gaps.T, batches.frozen.T, strict=True)
+    ]
+
+
+def flaws(batches: BatchSet) -> list[str]:
+    """Of the recording, and not of the process."""
+
+    def named(rows: Any) -> str:
+        names = [batches.names[row] for row in np.flatnonzero(rows)]
+        return ", ".join(names[:MOST_NAMED]) + f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+
+    found, timing = [], batches.timing
+    for sensor, gaps, frozen in zip(batches.layout.sensors, batches.gaps.T, batches.frozen.T, strict=True):
+        if (silent := gaps == timing["samples"].to_numpy()).any():
+            found.append(f"{sensor} has no readings in {'any batch' if silent.all() else named(silent)}.")
+        if frozen.mean() >= MOSTLY:
+            found.append(f"{sensor} hardly ever changes within a batch.")
+        elif frozen.any():
+            found.append(f"{sensor} is frozen in {named(frozen)}.")
+    if (paused := (timing["pause"] > 10 * timing["tick"]) & (timing["pause"] > 3 * timing["pause"].median())).any():
+        found.append(f"The recording has a gap in {named(paused)}.")
+    if unphased := int(timing["samples"].sum() - batches.samples.sum()):
+        found.append(f"Samples with no phase, which count in no feature: {unphased:,}.")
+    return found
+
+
+def numeric_metrics(job: BatchesJob, batches: BatchSet) -> list[str]:
+    return [name for name in job.metrics if batches.facts[name].dtype.kind == "f" and batches.facts[name].notna().any()]
+
+
+def lab_results(job: BatchesJob, batches: BatchSet) -> list[dict[str, Any]]:
+    return [
+        {"result": name, "batches": len(known), "lowest": known.min(), "median": known.median(), "highest": known.max()}
+        for name in numeric_metrics(job, batches)
+        for known in [batches.facts[name].dropna()]
+    ]
+
+
+def correlations(job: BatchesJob, batches: BatchSet, groups: Indices) -> pd.DataFrame:
+    """A row for each lab result and feature, the strongest first. The index is the feature's place."""
+    names, tables = np.array([one.name for one in batches.layout.features]), []
+    for metric in numeric_metrics(job, batches):
+        table = correlated(batches.values, batches.facts[metric].to_numpy(), groups)
+        table.insert(0, "feature", names[table.index])
+        table.insert(0, "result", metric)
+        table["stands"] = (table[["pearson_q", "spearman_q"]].max(axis=1) <= DISCOVERY_RATE) * 1
+        tables.append(table.sort_values("spearman", key=np.abs, ascending=False, kind="stable"))
+    return pd.concat(tables) if tables else pd.DataFrame()

@@ -1,0 +1,93 @@
+"""Detectors as they are stored and run. Each is a dataclass of arrays, and gives a score above 0 to a batch."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from mm2nn.ir.columns import Array, Indices, Numbers
+from mm2nn.signals.features import FeatureLayout
+from mm2nn.signals.runs import Run
+
+DETECTORS = {  # by their word in the language: the class; train/detectors.py has what fits each
+    "limits": "mm2nn.analyses.batches.runtime.detectors:MaxZScoreDetector",
+    "pca": "mm2nn.analyses.batches.runtime.detectors:PcaDetector",
+    "forest": "mm2nn.analyses.batches.runtime.detectors:IsolationForestDetector",
+    "forecast": "mm2nn.analyses.batches.runtime.arima:ForecastDetector",
+    "lstm": "mm2nn.analyses.batches.runtime.autoencoder:AutoencoderDetector",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class BatchFeatures:
+    deviations: Numbers  # batches × built-in features: standard deviations from the peers, and 0 where unknown
+    series: Array  # batches × (phases × points) × sensors, in the sensors' units, with NaN where there is none
+    groups: Indices  # each batch's peer group
+    layout: FeatureLayout
+    runs: Callable[[], Iterable[tuple[int, Run]]]  # each batch's place and raw samples, in any order
+
+    def only(self, rows: Indices) -> "BatchFeatures":
+        def runs() -> Iterable[tuple[int, Run]]:
+            places = {row: place for place, row in enumerate(rows.tolist())}
+            return ((places[row], run) for row, run in self.runs() if row in places)
+
+        return BatchFeatures(self.deviations[rows], self.series[rows], self.groups[rows], self.layout, runs)
+
+
+def as_normal(ratios: Numbers, freedom: Numbers) -> Numbers:
+    """The normal deviate that is as rare as Student's t (Wallace, 1959), so that few peers raise no more alarms."""
+    size = np.sqrt(freedom * np.log1p(ratios**2 / freedom)) * (8 * freedom + 1) / (8 * freedom + 3)
+    return np.nan_to_num(np.copysign(size, ratios), copy=False)
+
+
+class Detector(Protocol):
+    def scores(self, evidence: BatchFeatures) -> Numbers: ...
+
+
+@dataclass(frozen=True, eq=False)
+class MaxZScoreDetector:
+    """The feature that lies farthest out."""
+
+    def scores(self, evidence: BatchFeatures) -> Numbers:
+        farthest: Numbers = np.abs(evidence.deviations).max(axis=1)
+        return farthest
+
+
+@dataclass(frozen=True, eq=False)
+class PcaDetector:
+    """Hotelling's T² within the principal components, and Q, the squared distance from them."""
+
+    components: Numbers
+    variances: Numbers
+    limits: Numbers  # of T² and Q
+
+    def parts(self, deviations: Numbers) -> Numbers:
+        within = (deviations @ self.components.T) ** 2
+        beyond = np.einsum("ij,ij->i", deviations, deviations) - within.sum(axis=1)
+        return np.column_stack([(within / self.variances).sum(axis=1), beyond.clip(min=0)])
+
+    def scores(self, evidence: BatchFeatures) -> Numbers:
+        larger: Numbers = (self.parts(evidence.deviations) / self.limits).max(axis=1)
+        return larger
+
+
+@dataclass(frozen=True, eq=False)
+class IsolationForestDetector:
+    """An isolation forest, with the nodes of all its trees in one list. A leaf is its own child."""
+
+    roots: Indices
+    features: Indices
+    cuts: Numbers
+    children: Indices  # nodes × 2
+    depths: Numbers  # at a leaf: the expected length of the path, as a share of the usual one
+
+    def scores(self, evidence: BatchFeatures) -> Numbers:
+        values = evidence.deviations.astype(np.float32)
+        rows, nodes = np.arange(len(values))[:, None], np.tile(self.roots, (len(values), 1))
+        while (
+            (below := self.children[nodes, (values[rows, self.features[nodes]] > self.cuts[nodes]) * 1]) != nodes
+        ).any():
+            nodes = below
+        scores: Numbers = 2 ** -self.depths[nodes].mean(axis=1)
+        return scores

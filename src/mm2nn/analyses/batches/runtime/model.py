@@ -1,0 +1,115 @@
+"""What `score` and `monitor` need of a `batches` result."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from pkgutil import resolve_name
+
+import numpy as np
+
+from mm2nn.analyses.batches.runtime.arima import Arima
+from mm2nn.analyses.batches.runtime.detectors import DETECTORS, Detector, as_normal
+from mm2nn.common.text import amount
+from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.scoring.input_spec import InputSpec, load_stored
+from mm2nn.signals.features import BatchFeature, FeatureLayout
+
+FILE = "batches.json"
+NO_PEERS = -1
+TOO_FEW_PEERS = "too few peers"
+MOST_REASONS = 3
+WAYS = {"duration": ("short", "long")}
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """k-means, in the principal components of the scaled features."""
+
+    low: Numbers
+    high: Numbers
+    mean: Numbers
+    scale: Numbers
+    components: Numbers
+    centres: Numbers
+    has_peers: Indices  # the clusters that are peer groups, where none are declared
+
+    def scaled(self, values: Numbers) -> Numbers:
+        scaled: Numbers = np.nan_to_num((values.clip(self.low, self.high) - self.mean) / self.scale, copy=False)
+        return scaled
+
+    def distances(self, values: Numbers) -> Numbers:
+        """Batches × clusters, over the features that each batch has."""
+        centres, scaled = self.centres @ self.components, self.scaled(values)
+        distances: Numbers = ~np.isnan(values) @ (centres**2).T - 2 * scaled @ centres.T
+        return distances
+
+
+@dataclass(frozen=True, eq=False)
+class Norms:
+    """Peer groups × built-in features. NaN where a group has too few values."""
+
+    centres: Numbers
+    scales: Numbers
+    freedom: Numbers  # the degrees of freedom of each scale
+
+    def deviations(self, values: Numbers, group: int) -> Numbers:
+        return as_normal((values - self.centres[group]) / self.scales[group], self.freedom[group])
+
+
+@dataclass(frozen=True, eq=False)
+class BatchModel:
+    recipe: InputSpec
+    layout: FeatureLayout
+    units: dict[str, str]  # by sensor and parameter; under "", that of time
+    parameters: tuple[str, ...]  # the categories too
+    compare: str  # the variable that holds the peer group; empty if clusters stand in
+    groups: tuple[str, ...]
+    detector_name: str
+    threshold: float
+    limit: float  # the threshold of `limits`, by which running batches are judged
+    patience: int  # samples of other batches, after which a batch has ended
+    usual_samples: int
+    longest_pause: float  # seconds between two samples of a batch
+    clusters: Clusters
+    norms: Norms
+    detector: Detector
+
+    @cached_property
+    def built_in(self) -> Indices:
+        return np.flatnonzero([one.is_built_in for one in self.layout.features])
+
+    @cached_property
+    def features(self) -> list[BatchFeature]:
+        """Those that clusters, norms and detectors see."""
+        return [self.layout.features[place] for place in self.built_in]
+
+    def culprits(self, deviations: Numbers) -> list[int]:
+        """The features that lie farthest out, one to a sensor."""
+        sizes, found = np.abs(deviations), dict[str, int]()
+        for place in np.argsort(-sizes, kind="stable").tolist():
+            if len(found) == MOST_REASONS or (found and sizes[place] < min(self.limit, 0.8 * sizes.max())):
+                break
+            found.setdefault(self.features[place].sensor, place)
+        return list(found.values())
+
+    def reason(self, values: Numbers, deviations: Numbers, group: int) -> str:
+        def told(place: int) -> str:
+            feature, centre = self.features[place], self.norms.centres[group, place]
+            way = WAYS.get(feature.statistic, ("low", "high"))[int(deviations[place] > 0)]
+            reach = 2 * self.norms.scales[group, place]
+            unit = "" if feature.statistic == "count" else self.units[feature.sensor]
+            if feature.statistic == "count" and not values[place]:
+                return f"phase {feature.phase} is absent"
+            digits = int(np.clip(np.log10(abs(centre) / reach + 1) + 2, 3, 6))
+            least = 0 if feature.statistic in ("spread", "roughness", "duration") else -np.inf
+            low = max(centre - reach, least)
+            band = " to ".join(dict.fromkeys(amount(end, digits=digits) for end in (low, centre + reach)))
+            band = amount(centre) if feature.statistic == "count" else band
+            return f"{feature.name} is {way}: {amount(values[place], unit, digits)} (usually {band})"
+
+        return "; ".join(map(told, self.culprits(deviations)))
+
+    @classmethod
+    def read(cls, folder: Path) -> "BatchModel":
+        detectors = map(resolve_name, DETECTORS.values())
+        return load_stored((folder / FILE).read_bytes(), cls, FeatureLayout, Clusters, Norms, Arima, *detectors)

@@ -1,0 +1,220 @@
+"""Gathers the samples of each batch, warns while it runs, judges it when it ends, and sums up a recording."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mm2nn.analyses.batches.runtime.judgement import Judgement, judged
+from mm2nn.analyses.batches.runtime.model import TOO_FEW_PEERS, BatchModel
+from mm2nn.analyses.batches.runtime.quality import AFTER, QualityPredictor, lab_results_told
+from mm2nn.common.text import counted, listed
+from mm2nn.ir.columns import Column, Texts, level_key
+from mm2nn.ir.predictor import OK, STATUS
+from mm2nn.scoring.watcher import INTERIM, PREDICTION, Conclusion, Finding, Findings, Samples, Tone, of_kind
+from mm2nn.signals.runs import WHOLE, Run, plain_label
+
+LOOKS = 5  # in a batch of the usual length, besides those at the end of each phase
+MOST_LOOKS = 200
+LONGEST = 100  # times the usual length
+RUNNING, ANOMALOUS, SILENT = "running", "anomalous", "sensor silent"
+MOST_NAMED = 5
+WORDS = {  # by status, the gravest first: for one batch, and for several
+    ANOMALOUS: ("is anomalous", "are anomalous"),
+    TOO_FEW_PEERS: ("has too few peers to be judged", "have too few peers to be judged"),
+    SILENT: ("has a silent sensor", "have a silent sensor"),
+    RUNNING: ("is still running", "are still running"),
+}
+
+
+@dataclass
+class OpenBatch:
+    """A batch that has not ended."""
+
+    name: str
+    start: str
+    end: str = ""
+    span: list[float] = field(default_factory=list)  # the seconds of both
+    pieces: list[Run] = field(default_factory=list)
+    parameters: dict[str, Any] = field(default_factory=dict)
+    samples: int = 0
+    waited: int = 0  # samples of other batches since its last
+    looks: int = 0
+    warned: bool = False
+
+
+class BatchWatcher:
+    def __init__(self, baseline: BatchModel, quality: QualityPredictor | None = None) -> None:
+        self._quality = quality
+        self.baseline, self.recipe = baseline, replace(baseline.recipe, in_order=False, across_files=True)
+        self._open: dict[str, OpenBatch] = {}
+        self._last = ""
+
+    def feed(self, samples: Samples) -> list[Finding]:
+        assert isinstance(samples.batches, Texts)
+        layout, count, findings = self.baseline.layout, len(samples.seconds), list[Finding]()
+        values = np.column_stack([np.asarray(samples.columns[name]) for name in layout.sensors])
+        labels = samples.phases.objects() if isinstance(samples.phases, Texts) else np.full(count, WHOLE, object)
+        turns = np.flatnonzero((np.diff(samples.batches.codes) != 0) | (labels[1:] != labels[:-1])) + 1
+        step = max(self.baseline.usual_samples // LOOKS, 1)
+        for first, last in pairwise([0, *turns.tolist(), count]):
+            name = samples.batches.spellings[samples.batches.codes[first]]
+            name = Path(name).stem if self.recipe.batch_by_file else name
+            while first < last:
+                batch = self._open.setdefault(level_key(name), OpenBatch(name, samples.written(first)))
+                others = [one for one in self._open.values() if one is not batch]
+                room = [step - batch.samples % step, *(self.baseline.patience - one.waited for one in others)]
+                rows = slice(first, min(last, first + min(room)))
+                turned = bool(batch.pieces) and batch.pieces[-1].labels[-1] != labels[first]
+                if turned:
+                    rows = slice(first, first + 1)
+                self._add(batch, Run(samples.seconds[rows], values[rows].copy(), labels[rows]), samples, rows)
+                for other in others:
+                    other.waited += rows.stop - first
+                    if other.waited >= self.baseline.patience:
+                        findings += self._close(other, running=False)
+                if (turned or batch.samples % step == 0) and batch.looks < MOST_LOOKS:
+                    findings += self._look(batch, turned)
+                if batch.samples >= LONGEST * max(self.baseline.usual_samples, 100):
+                    findings += self._close(batch, running=False)
+                first = rows.stop
+        return findings
+
+    def idle(self, seconds: float) -> list[Finding]:
+        """Silence ends only a batch that looks whole."""
+        if seconds <= 3 * self.baseline.longest_pause:
+            return []
+        whole = [one for one in self._open.values() if not self._judged(one, None).running]
+        return [finding for batch in whole for finding in self._close(batch, running=False)]
+
+    def finish(self) -> list[Finding]:
+        return [finding for batch in list(self._open.values()) for finding in self._close(batch, running=None)]
+
+    def status(self) -> dict[str, str]:
+        running = ", ".join(
+            batch.name + (f" in phase {plain_label(phase)}" if (phase := batch.pieces[-1].labels[-1]) else "")
+            for batch in self._open.values()
+        )
+        return {heading: text for heading, text in (("Running", running), ("Last batch", self._last)) if text}
+
+    def memory(self) -> Any:
+        def stored(run: Run) -> list[Any]:
+            values = run.values.astype(object)
+            values[~np.isfinite(run.values)] = None
+            return [run.seconds.tolist(), values.tolist(), run.labels.tolist()]
+
+        return {
+            "last": self._last,
+            "open": [
+                vars(one)
+                | {"pieces": list(map(stored, one.pieces)), "span": [*one.span], "parameters": {**one.parameters}}
+                for one in self._open.values()
+            ],
+        }
+
+    def recall(self, memory: Any) -> None:
+        self._last, self._open = memory["last"], {}
+        for one in memory["open"]:
+            pieces = [Run(np.array(s), np.array(v, float), np.array(p, object)) for s, v, p in one["pieces"]]
+            self._open[level_key(one["name"])] = OpenBatch(**one | {"pieces": pieces})
+
+    def _add(self, batch: OpenBatch, piece: Run, samples: Samples, rows: slice) -> None:
+        if not self.recipe.time:
+            piece = replace(piece, seconds=(batch.samples + np.arange(len(piece.seconds))) / (self.recipe.rate or 1))
+        batch.pieces.append(piece)
+        batch.samples, batch.waited, batch.span = batch.samples + len(piece.seconds), 0, batch.span or [np.inf, -np.inf]
+        first, last = int(piece.seconds.argmin()), int(piece.seconds.argmax())
+        if piece.seconds[first] < batch.span[0]:
+            batch.start, batch.span[0] = samples.written(rows.start + first), float(piece.seconds[first])
+        if piece.seconds[last] > batch.span[1]:
+            batch.end, batch.span[1] = samples.written(rows.start + last), float(piece.seconds[last])
+        for name in self.baseline.parameters:
+            if batch.parameters.get(name) is None:
+                batch.parameters[name] = _first(samples.columns[name], rows)
+
+    def _run(self, batch: OpenBatch) -> Run:
+        return Run.of(batch.pieces, self.baseline.layout.counters)
+
+    def _judged(self, batch: OpenBatch, running: bool | None) -> Judgement:
+        return judged(self.baseline, self._run(batch), batch.parameters, running)
+
+    def _look(self, batch: OpenBatch, turned: bool) -> Iterator[Finding]:
+        """`turned`: a phase has just ended."""
+        batch.looks += 1
+        judgement = self._judged(batch, running=True)
+        if judgement.anomalous and not batch.warned:
+            batch.warned = True
+            message = f"batch {batch.name} is going astray: {judgement.reason}"
+            yield Finding(batch.end, "batch_astray", message, _details(batch, judgement))
+        if self._quality and turned and self._quality.just_ended(run := self._run(batch)):
+            lab = self._quality.details(run, batch.parameters, running=True)
+            message = f"batch {batch.name}, after {lab[AFTER]}: {self._quality.told(lab)}"
+            yield Finding(batch.end, PREDICTION, message, {"batch": batch.name, INTERIM: 1, **lab})
+
+    def _close(self, batch: OpenBatch, running: bool | None) -> Iterator[Finding]:
+        del self._open[level_key(batch.name)]
+        judgement = self._judged(batch, running)
+        status = ANOMALOUS if judgement.anomalous else TOO_FEW_PEERS if judgement.score is None else OK
+        status = RUNNING if judgement.running and status == OK else status
+        status = SILENT if judgement.silent and status == OK else status
+        self._last = f"{batch.name}: {status}"
+        details = _details(batch, judgement)
+        details.update(running=int(judgement.running), start=batch.start, end=batch.end)
+        if self._quality:
+            details |= self._quality.details(self._run(batch), batch.parameters, judgement.running)
+            self._last += f"; {self._quality.told(details)}"
+        yield Finding(batch.end, PREDICTION, f"batch {self._last}", details | {STATUS: status})
+        if judgement.anomalous and not judgement.running:
+            message = f"batch {batch.name} is anomalous: {judgement.reason}"
+            yield Finding(batch.end, "anomalous_batch", message, _details(batch, judgement))
+
+
+def _details(batch: OpenBatch, judgement: Judgement) -> dict[str, Any]:
+    return {
+        "batch": batch.name,
+        "cluster": judgement.cluster,
+        "anomaly_score": judgement.score and round(judgement.score, 4),
+        "anomalous": int(judgement.anomalous),
+        "reason": judgement.reason,
+    }
+
+
+def _first(column: Column, rows: slice) -> str | float | None:
+    if isinstance(column, Texts):
+        return next((column.spellings[code] for code in column.codes[rows].tolist() if code >= 0), None)
+    return next(iter(column[rows][np.isfinite(column[rows])].tolist()), None)
+
+
+def open_watcher(folder: Path, summary: Mapping[str, Any]) -> BatchWatcher:
+    baseline = BatchModel.read(folder)
+    return BatchWatcher(
+        baseline, QualityPredictor(folder, summary["quality"], baseline) if summary.get("quality") else None
+    )
+
+
+def conclude(findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+    """The headline names all but the ordinary batches."""
+    batches = [one for one in of_kind(findings, PREDICTION) if INTERIM not in one]
+    named = {status: [one["batch"] for one in batches if one[STATUS] == status] for status in WORDS}
+
+    def clause(status: str) -> str:
+        names = named[status]
+        return f"{listed(names) if len(names) <= MOST_NAMED else f'{len(names):,}'} {WORDS[status][len(names) > 1]}"
+
+    def item(batch: Mapping[str, Any]) -> tuple[str, str]:
+        state = ("normal so far" if batch["running"] else "normal") if batch[STATUS] in (OK, RUNNING) else batch[STATUS]
+        reason = f": {batch['reason']}" if batch["reason"] not in ("", batch[STATUS]) else ""
+        lab = f" {lab_results_told(summary['quality'], batch)}." if AFTER in batch else ""
+        return batch["batch"], f"{'Still running, ' + state if batch['running'] else state.capitalize()}{reason}.{lab}"
+
+    clauses = ["none is anomalous"] * (not named[ANOMALOUS] and len(named[TOO_FEW_PEERS]) < len(batches))
+    clauses += [clause(status) for status in WORDS if named[status]]
+    is_in_doubt = named[TOO_FEW_PEERS] or named[SILENT]
+    tone: Tone = "alarm" if named[ANOMALOUS] else "doubt" if is_in_doubt else "plain" if named[RUNNING] else "clear"
+    advice = ["An anomalous batch is unlike its peers of training. That need not mean bad, so look into its reason."]
+    items = map(item, sorted(batches, key=lambda batch: [*WORDS, OK].index(batch[STATUS])))
+    headline = f"Of {counted(len(batches), 'batch')}, {'; '.join(clauses)}."
+    return Conclusion(tone, headline, advice * bool(named[ANOMALOUS]), list(items))

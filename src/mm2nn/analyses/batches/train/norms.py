@@ -1,0 +1,96 @@
+"""The centre and the scale of each feature among a batch's peers, unmoved by the odd batches among them."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from mm2nn.analyses.batches.runtime.detectors import as_normal
+from mm2nn.analyses.batches.runtime.model import NO_PEERS, Norms
+from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.signals.features import STATISTICS, BatchFeature
+
+FEWEST_TO_CENTRE, FEWEST_TO_SCALE = 4, 12
+TRIM = 4.0  # robust standard deviations, past which a value has no say
+MOST_TRIMMED = 0.2  # what more of the batches share is a way of working, and no fault
+COLUMNS_AT_ONCE = 256
+
+
+def resolutions(sensors: Sequence[str], flicker: Numbers) -> dict[str, float]:
+    """A step that few batches show is no flicker of the last digit, but an event."""
+    steps = (column[column > 0] for column in flicker.T)
+    return {
+        sensor: float(np.median(own)) if len(own) >= max(len(flicker) / 10, 3) else 0.0
+        for sensor, own in zip(sensors, steps, strict=True)
+    }
+
+
+def normed(
+    values: Numbers, groups: Indices, features: Sequence[BatchFeature], resolution: Mapping[str, float]
+) -> tuple[Norms, Numbers]:
+    """Also each batch's deviations from its peers without itself, which are like those of a new batch."""
+    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+    tables, deviations = np.empty((3, len(members), values.shape[1])), np.zeros(values.shape)
+    with warnings.catch_warnings(action="ignore"):
+        floors = np.array([_floors(np.nanmedian(values[rows[:500]], axis=0), features, resolution) for rows in members])
+        for start in range(0, values.shape[1], COLUMNS_AT_ONCE):
+            part = slice(start, start + COLUMNS_AT_ONCE)
+            tables[:, :, part], deviations[:, part] = _normed(values[:, part], members, floors[:, part])
+    deviations[groups == NO_PEERS] = 0
+    return Norms(*tables), deviations
+
+
+def _normed(values: Numbers, members: list[Indices], floors: Numbers) -> tuple[Numbers, Numbers]:
+    """A small group has its own centre, and the scale of all groups after centring."""
+    residuals, kept = np.full(values.shape, np.nan), np.zeros(values.shape, bool)
+    for rows in members:
+        residuals[rows] = values[rows] - np.nanmedian(values[rows], axis=0)
+    pooled_scale = _robust_scale(residuals)
+    for rows, floor in zip(members, floors, strict=True):
+        scale = _robust_scale(residuals[rows]) if len(rows) >= FEWEST_TO_SCALE else pooled_scale
+        reach = TRIM * (1 + 8 / max(len(rows), FEWEST_TO_SCALE))  # a median of few deviations may be far too small
+        common = 2 * np.nanquantile(np.abs(residuals[rows]), 1 - MOST_TRIMMED, axis=0)
+        kept[rows] = np.abs(residuals[rows]) <= np.fmax(reach * np.fmax(scale, floor), common)
+    counts = np.array([kept[rows].sum(axis=0) for rows in members])
+    means = np.array([np.where(kept[rows], values[rows], 0).sum(axis=0) for rows in members]) / counts
+    residuals_kept = (np.where(kept[rows], values[rows] - mean, 0) for rows, mean in zip(members, means, strict=True))
+    squares = np.array([(own**2).sum(axis=0) for own in residuals_kept])
+    alone, freedom = counts >= FEWEST_TO_SCALE, (counts - 1.0).clip(min=0)
+    squares, freedom = (np.where(alone, own, own.sum(axis=0)) for own in (squares, freedom))
+    means[(counts < FEWEST_TO_CENTRE - 1) | (freedom < 2)] = np.nan
+    deviations = np.zeros(values.shape)
+    for group, rows in enumerate(members):
+        own, off = kept[rows], values[rows] - means[group]
+        others, free = counts[group] - own, freedom[group] - own
+        without = off * counts[group] / others
+        variance = (squares[group] - np.where(own, off * without, 0)).clip(min=0) / free
+        deviations[rows] = as_normal(without / np.fmax(np.sqrt(variance * (1 + 1 / others)), floors[group]), free)
+    scales = np.fmax(np.sqrt(squares / freedom * (1 + 1 / counts)), floors)
+    return np.array([means, scales, freedom]), deviations
+
+
+def _robust_scale(residuals: Numbers) -> Numbers:
+    """Where most values are equal, as with a coarse sensor, the median deviation is 0 and tells nothing."""
+    median, most = np.nanquantile(np.abs(residuals), [0.5, 0.95], axis=0)
+    scale: Numbers = np.where(median > 1e-6 * most, median / 0.6745, most / 1.96)
+    return scale
+
+
+def _floors(usual: Numbers, features: Sequence[BatchFeature], resolution: Mapping[str, float]) -> Numbers:
+    """Differences below these mean nothing: a sensor's rounding error, or a small part of a swing or duration."""
+    of = {
+        (one.sensor, one.phase, one.statistic): value for one, value in zip(features, np.nan_to_num(usual), strict=True)
+    }
+    swings: dict[str, list[float]] = {}
+    for (sensor, _, statistic), value in of.items():
+        if statistic in ("minimum", "maximum"):
+            swings.setdefault(sensor, []).append(value)
+
+    def floor(one: BatchFeature, value: float) -> float:
+        if one.statistic not in STATISTICS:
+            return {"count": 0.1, "duration": 0.01 * value}.get(one.statistic, 1e-3 * abs(value))
+        noise = resolution[one.sensor] / (2 if one.statistic in ("minimum", "maximum") else 12**0.5)
+        swing = max(swings[one.sensor]) - min(swings[one.sensor]) or abs(swings[one.sensor][0])
+        return float(max(noise, 1e-3 * swing * (0.1 if one.statistic == "roughness" else 1)))
+
+    return np.array([floor(one, value) for one, value in zip(features, of.values(), strict=True)]).clip(min=1e-12)

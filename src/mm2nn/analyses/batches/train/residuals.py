@@ -1,0 +1,76 @@
+"""Fits the detectors that model the sensors' courses: forecasts, and the LSTM autoencoder."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mm2nn.analyses.batches.runtime.arima import Arima, ForecastDetector, forecast_residuals
+from mm2nn.analyses.batches.runtime.autoencoder import STEPS, AutoencoderDetector, shapes_of
+from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
+from mm2nn.analyses.batches.runtime.residuals import ResidualDetector
+from mm2nn.analyses.batches.train.arima import FEWEST_SAMPLES, fit_arima, median_course
+from mm2nn.analyses.batches.train.autoencoder import scaling, trained
+from mm2nn.analyses.batches.train.detectors import FOLDS, MOST_FITTED, FittedDetector, limits
+from mm2nn.analyses.batches.train.forecasts import sampled, series_of
+from mm2nn.analyses.batches.train.norms import normed
+from mm2nn.common.errors import InputError
+from mm2nn.ir.columns import Numbers
+from mm2nn.signals.features import BatchFeature
+
+CHANCE = np.sqrt((np.pi / 2 - 1) / STEPS)  # how much the mean size of so many normal errors varies, as a share
+
+
+def forecast(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
+    """A training batch is set against the usual course of the others. The few coefficients are shared."""
+    layout, runs = evidence.layout, sampled(evidence.runs(), len(evidence.groups))
+    series = series_of(list(runs.values()), layout)
+    models = {place: model for place, each in series.items() if (model := fit_arima(each))}
+    if not models:
+        raise InputError(
+            f"`detector forecast` needs a signal that varies, in phases of {FEWEST_SAMPLES} samples or more"
+        )
+    fold_of = {row: number % FOLDS for number, row in enumerate(runs)}
+    without: dict[int | None, dict[tuple[int, int], Arima]] = {None: models}
+    for fold in range(FOLDS):
+        others = series_of([run for row, run in runs.items() if fold_of[row] != fold], layout)
+        without[fold] = {
+            place: replace(model, course=median_course(others[place], len(model.course)) or model.course)
+            for place, model in models.items()
+        }
+    found = {row: forecast_residuals(without[fold_of.get(row)], run, layout) for row, run in evidence.runs()}
+    unset = np.empty(0)
+    misfits = np.array([found[row] for row in range(len(found))])
+    return _calibrated(ForecastDetector(unset, unset, unset, models), misfits, evidence, rate)
+
+
+def lstm(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
+    random, groups, unset = np.random.default_rng(seed), evidence.groups, np.empty(0)
+    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+    rows = np.concatenate([random.permutation(one)[: max(MOST_FITTED // len(members), 20)] for one in members])
+    shapes = np.array([shapes_of(evidence.series[row], len(evidence.layout.phases)) for row in rows])
+    usual, spread = scaling(shapes, groups[rows], len(members))
+    detector = AutoencoderDetector(
+        unset, unset, unset, usual, spread, trained((shapes - usual[groups[rows]]) / spread, seed)
+    )
+    misfits = detector.misfits(evidence)
+    for fold in range(FOLDS):  # a batch lies nearer to a median that it has a part in
+        own = np.arange(len(rows)) % FOLDS == fold
+        if own.any():
+            without = replace(detector, usual=scaling(shapes[~own], groups[rows[~own]], len(members))[0])
+            misfits[rows[own]] = without.misfits(evidence.only(rows[own]))
+    return _calibrated(detector, misfits, evidence, rate, least_scale=CHANCE)
+
+
+def _calibrated(
+    detector: ResidualDetector, misfits: Numbers, evidence: BatchFeatures, rate: float, least_scale: float = 0
+) -> FittedDetector:
+    """The misfits are features like any other: each has its band among the peers, and the farthest one counts."""
+    misfits = misfits.reshape(len(misfits), -1)
+    norms, deviations = normed(
+        misfits, evidence.groups, [BatchFeature(str(at), "", "misfit") for at in range(misfits[0].size)], {}
+    )
+    scales = norms.scales.clip(min=least_scale)
+    deviations *= np.nan_to_num(norms.scales / scales)[evidence.groups]
+    norms = replace(norms, scales=scales)
+    found = limits(replace(evidence, deviations=detector.telling(deviations)), rate, 0)
+    return replace(found, detector=replace(detector, **vars(norms)))

@@ -1,0 +1,73 @@
+"""The part of `classify` in `learn`. Its rows are the features of windows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mm2nn.analyses.classify.dataset import load_new_windows
+from mm2nn.analyses.classify.job import HELD
+from mm2nn.analyses.classify.runtime.model import FILE, NoveltyDetector, WindowClassifier
+from mm2nn.analyses.classify.runtime.spectral import MODEL
+from mm2nn.analyses.classify.train.novelty import MARGIN, USUAL, microaggregate
+from mm2nn.analyses.classify.train.spectral import rows_of
+from mm2nn.common.errors import InputError
+from mm2nn.common.serialization import dumps
+from mm2nn.common.text import counted
+from mm2nn.data import Dataset
+from mm2nn.generators import pmml
+from mm2nn.ir.program import Program
+from mm2nn.pipeline.continual.checkpoint import Checkpoint
+from mm2nn.pipeline.fit import Fit
+from mm2nn.results.result import ResultParts
+from mm2nn.signals.fingerprints import of_windows
+from mm2nn.signals.spectra import feature_names
+
+STILL_TRUE = ("learner", "window", "hop", "rate")
+WHERE_HOLDS = "The `where` of the first build holds for new data too."
+
+
+@dataclass(frozen=True)
+class ClassifyRelearner:
+    summary: Mapping[str, Any]
+    folder: Path
+
+    @cached_property
+    def setup(self) -> WindowClassifier:
+        return WindowClassifier.read(self.folder)
+
+    def read(self, memory: Checkpoint, data: str) -> Dataset:
+        """With the `where` and `group by` of the first build, but not its `hold out`."""
+        query = memory.query_for(data)
+        fields, steps = query.variables.fields, query.variables.steps
+        variables = Program(tuple(f for f in fields if f.name != HELD), tuple(s for s in steps if HELD not in s.gives))
+        try:
+            found = load_new_windows(self.setup, replace(query, variables=variables))
+        except InputError as error:
+            raise InputError(*error.faults, *[WHERE_HOLDS] * bool(query.where)) from None
+        rows, origin = rows_of(found.windows), found.runs.iloc[found.windows.runs].reset_index(drop=True)
+        cut = f"Each row is a window, cut from {counted(len(found.runs), 'run')}."
+        reading = len(rows), dict[str, int](), found.intake.digest, (cut, *found.intake.notes)
+        return Dataset(memory.query, rows.table, rows.units, None, origin, (), *reading)
+
+    def parts(self, memory: Checkpoint, fitted: Fit, dataset: Dataset) -> ResultParts:
+        levels = memory.task.metric.levels
+        setup = replace(self.setup, levels=levels, emphasis=memory.emphasis, familiar=self._familiar(memory))
+        document = pmml.render(fitted.predictor, pmml.examples_of(dataset.table))
+        kept = memory.kept_rows.table[feature_names(setup.channels, setup.windowing.length)].to_numpy()
+        facts = {key: self.summary[key] for key in STILL_TRUE} | {"fingerprint": of_windows(kept, setup.channels)}
+        facts["prototypes"] = len(setup.familiar.examples) if setup.familiar else 0
+        return ResultParts(facts, {MODEL: document, FILE: dumps(setup)})
+
+    def _familiar(self, memory: Checkpoint) -> NoveltyDetector | None:
+        """What was learned no longer counts as drift. The held-out runs show how far a new run of it will lie."""
+        if (old := self.setup.familiar) is None:
+            return None
+        task, names = memory.experiences[-1], feature_names(self.setup.channels, self.setup.windowing.length)
+        stored, held = (table[names].to_numpy() for table in (task.buffer, task.held))
+        earlier = old.examples if "prototypes" in self.summary else microaggregate(old.examples, old.scales)
+        wider = replace(old, examples=np.vstack([earlier, microaggregate(stored, old.scales)]))
+        return replace(wider, limit=old.limit * max(MARGIN * float(np.quantile(wider.distances(held), USUAL)), 1))

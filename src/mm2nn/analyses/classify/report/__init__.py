@@ -1,0 +1,1 @@
+"""The summary, verdict and figures of a result of `classify`."""

@@ -1,0 +1,66 @@
+"""How well the classes are told apart, in the engineer's words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mm2nn.analyses.classify.dataset import WindowSet
+from mm2nn.analyses.classify.job import ClassifyJob
+from mm2nn.analyses.classify.train.validation import Tested
+from mm2nn.common.text import amount, counted, listed
+from mm2nn.learning.confusion import Confusion
+from mm2nn.pipeline.grades import grade_of
+from mm2nn.reporting.report import KeyFigure, verdict_facts
+
+FEW_RUNS, CLASSES_TOLD = 10, 4
+TRUST = {
+    "good": "You can rely on it",
+    "fair": "Expect some misses and false alarms, but it is a fair guide",
+    "rough": "It is no more than a hint",
+    "poor": "Do not rely on it",
+}
+
+
+def verdict(job: ClassifyJob, found: WindowSet, tested: Tested) -> dict[str, Any]:
+    levels, windows, runs = found.windows.levels, tested.confusion, tested.by_run().confusion
+    grade, words = grade_of(min(windows.skill, runs.skill))
+    right, total, words = runs.counts.trace(), runs.counts.sum(), words.replace("these inputs", "these signals")
+    headline = f"{job.metric} {words}: {right:,} of {counted(total, 'unseen run')} got the right class."
+    if np.count_nonzero(runs.support) < 2:
+        headline = f"The runs that were tested are all of one class, so they can't show how well {job.metric} is told."
+    scope = f"another {job.held}" if job.held else "machines and operations like those in training"
+    trust = f"{TRUST[grade]} for {scope}."
+    if lone := [levels[place] for place in found.windows.lone_classes if not job.held]:
+        caveat = f"With only one run or group, {listed(lone)} was learned but could not be tested; record another."
+        grade, trust = ("poor", f"{trust} {caveat}") if grade == "poor" else ("rough", caveat)
+    if few := [one for one, count in zip(levels, runs.support, strict=True) if count < FEW_RUNS and one not in lone]:
+        caveat = f"Fewer than {FEW_RUNS} runs were tested of {listed(few)}, so these figures are uncertain."
+        grade, trust = ("fair", caveat) if grade == "good" else (grade, f"{trust} {caveat}")
+    guessed, seconds = windows.support.max() / len(tested.runs), job.window / found.setup.windowing.rate
+    figures = (
+        KeyFigure("Runs right", f"{right:,} of {total:,}", "each by all its windows"),
+        KeyFigure("Windows right", f"{windows.accuracy:.0%}", f"guessing gets {guessed:.0%}"),
+        KeyFigure("Mean F1 of windows", f"{windows.macro_f1:.2f}", "1 is no miss and no false alarm"),
+        KeyFigure("A window lasts", amount(seconds, "s"), counted(job.window, "sample")),
+    )
+    return verdict_facts(grade, (headline, trust, *_remarks(job, found, windows, runs)), figures)
+
+
+def tested_on(job: ClassifyJob) -> str:
+    if job.held_levels:
+        return f"{job.held} {', '.join(job.held_levels)}, held out from training"
+    return f"each {job.held} in turn, held out from training" if job.held else "runs held out from training"
+
+
+def _remarks(job: ClassifyJob, found: WindowSet, windows: Confusion, runs: Confusion) -> Iterator[str]:
+    levels = found.windows.levels
+    for place in np.argsort(windows.f1, kind="stable")[: 1 if len(levels) == 2 else CLASSES_TOLD].tolist():
+        hits, mistaken = runs.counts[place, place], runs.counts[:, place].sum() - runs.counts[place, place]
+        if runs.support[place] and windows.f1[place] < 1:
+            yield (
+                f"{levels[place]} was found in {hits:,} of its {counted(int(runs.support[place]), 'run')}, with "
+                f"{counted(int(mistaken), 'false alarm')}; its F1 per window is {windows.f1[place]:.2f}."
+            )
+    if not job.held:
+        yield "To learn how it does on a machine or operation that it has not seen, use `hold out`."

@@ -1,0 +1,175 @@
+"""Cuts new samples into windows, classifies each, warns of drift, and gives the class of a whole recording."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from mm2nn.analyses.classify.runtime.model import Classifier, WindowClassifier
+from mm2nn.common.text import amount, counted
+from mm2nn.ir.columns import Array
+from mm2nn.ir.predictor import OK, STATUS
+from mm2nn.scoring.watcher import PREDICTION, Conclusion, Finding, Findings, Samples, as_sentence, of_kind
+from mm2nn.signals.spectra import feature_words, features
+from mm2nn.signals.windows import SLOW, rate_of
+
+LASTING = 5  # windows in a row that raise the warning of drift, or end it
+UNFAMILIAR = "The signal is unlike that of training."
+MOSTLY = 0.8  # of the windows; with fewer behind it, the class is in doubt
+
+
+class WindowWatcher:
+    def __init__(self, setup: WindowClassifier, classifier: Classifier) -> None:
+        self.recipe = replace(setup.recipe, variables=setup.recipe.variables.reduced_to(setup.channels))
+        self.recipe = replace(self.recipe, batch=None, batch_by_file=False, batch_seconds=None, phase=None)
+        self._setup, self._classifier = setup, classifier
+        self._shown: dict[str, str] = {}
+        self._begin()
+
+    def _begin(self) -> None:
+        self._table = np.empty((0, 1 + len(self._setup.channels)))  # seconds and channels, not yet cut
+        self._written: list[str] = []
+        self._run: dict[str, Any] = {"sums": [0.0] * len(self._setup.levels), "streak": 0, "drifted": False}
+
+    def feed(self, samples: Samples) -> list[Finding]:
+        fresh = np.column_stack(
+            [samples.seconds, *(np.asarray(samples.columns[name]) for name in self._setup.channels)]
+        )
+        self._table = np.vstack([self._table, fresh])
+        return list(self._cut(samples))
+
+    def idle(self, seconds: float) -> list[Finding]:
+        windowing = self._setup.windowing
+        return list(self._cut(None)) if seconds > max(2 * windowing.length / windowing.rate, 5) else []
+
+    def finish(self) -> list[Finding]:
+        findings = list(self._cut(None))
+        self._begin()
+        return findings
+
+    def status(self) -> dict[str, str]:
+        return dict(self._shown)
+
+    def memory(self) -> Any:
+        rows = [[value if math.isfinite(value) else None for value in row] for row in self._table.tolist()]
+        return json.loads(json.dumps([rows, self._written, self._run, self._shown]))
+
+    def recall(self, memory: Any) -> None:
+        rows, self._written, self._run, self._shown = memory
+        self._table = np.array(rows, float).reshape(-1, self._table.shape[1])
+
+    def _cut(self, fresh: Samples | None) -> Iterator[Finding]:
+        """With no fresh samples, none are waited for."""
+        table, earlier, first = self._table, self._written, 0
+
+        def written(row: int) -> str:
+            return fresh.written(row - len(earlier)) if fresh and row >= len(earlier) else earlier[row]
+
+        for window in self._setup.windowing.cut(table[:, 0], table[:, 1:], final=fresh is None):
+            first, start, end = window.following, written(window.first), written(window.last)
+            if window.values is not None:
+                yield from self._classified(start, end, window.values[None])
+            elif window.fault:
+                yield from self._refused(start, end, window.fault, rate_of(table[window.first : window.last + 1, 0]))
+        first = first if fresh else len(table)
+        self._table = table[first:].copy()
+        self._written = earlier[first:] + list(map(written, range(max(first, len(earlier)), len(table))))
+
+    def _classified(self, start: str, end: str, window: Array) -> Iterator[Finding]:
+        setup, run, own = self._setup, self._run, features(window)
+        probabilities = self._classifier(window)[0]
+        run.update(sums=(run["sums"] + probabilities).tolist(), fault="")
+        level, overall = (setup.levels[int(setup.chosen(np.array(one)))] for one in (probabilities, run["sums"]))
+        distance = float(setup.familiar.distances(own)[0]) if setup.familiar else 0.0
+        details = self._details(start, end, UNFAMILIAR if distance > 1 else OK, level, overall, round(distance, 3))
+        details.update(zip(self._probabilities, probabilities.round(6).tolist(), strict=True))
+        yield Finding(start, PREDICTION, f"{setup.metric} is {level}", details)
+
+        run["streak"] = run["streak"] + 1 if (distance > 1) != run["drifted"] else 0
+        if run["streak"] == LASTING:
+            run.update(streak=0, drifted=not run["drifted"])
+            if run["drifted"] and setup.familiar:
+                place = int(np.abs(setup.familiar.departures(own)[0]).argmax())
+                what = feature_words(setup.channels, setup.windowing.length, setup.windowing.rate)[place]
+                message = (
+                    f"the signal has drifted from training, most in {what}, so {setup.metric} may be wrong; "
+                    "check the sensor, or teach the model labelled runs of this kind"
+                )
+                yield Finding(start, "drift", message, {"distance": round(distance, 3)})
+        self._shown = {"Last window": level, "Signal": "drifted" if run["drifted"] else "as in training"}
+
+    def _refused(self, start: str, end: str, fault: str, rate: float) -> Iterator[Finding]:
+        yield Finding(start, PREDICTION, fault, self._details(start, end, f"{fault.capitalize()}."))
+        if self._run.get("fault") != fault:
+            rates = f": {amount(rate, 'Hz')}, where {amount(self._setup.windowing.rate, 'Hz', 4)} are needed"
+            yield Finding(start, "refused", fault + rates * (fault == SLOW))
+        self._run["fault"], self._shown = fault, {"Last window": "refused", "Signal": fault}
+
+    @property
+    def _probabilities(self) -> list[str]:
+        return [f"probability_{level}" for level in self._setup.levels]
+
+    def _details(
+        self, start: str, end: str, status: str, level: str = "", overall: str = "", distance: float | None = None
+    ) -> dict[str, Any]:
+        metric = self._setup.metric
+        return {
+            "start": start,
+            "end": end,
+            f"predicted_{metric}": level or None,
+            **dict.fromkeys(self._probabilities),
+            f"overall_{metric}": overall or None,
+            "distance": distance,
+            STATUS: status,
+        }
+
+
+def open_watcher(folder: Path, summary: Mapping[str, Any]) -> WindowWatcher:
+    setup = WindowClassifier.read(folder)
+    return WindowWatcher(setup, setup.classifier(lambda name: (folder / name).read_bytes()))
+
+
+def conclude(findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+    """The class is that of all windows together, as in validation."""
+    metric, windows = summary["metric"], of_kind(findings, PREDICTION)
+    judged = [one for one in windows if one[f"predicted_{metric}"] is not None]
+    warnings = list(dict.fromkeys(as_sentence(one["message"]) for one in findings if one["kind"] != PREDICTION))
+    if not judged:
+        return Conclusion("doubt", f"{metric} can't be told from this recording.", warnings)
+
+    level, votes = judged[-1][f"overall_{metric}"], Counter(one[f"predicted_{metric}"] for one in judged)
+    unfamiliar = sum(one[STATUS] == UNFAMILIAR for one in judged)
+    unlike = f"The signal is unlike that of training in {unfamiliar:,} of {counted(len(judged), 'window')}."
+    if unfamiliar > len(judged) / 2:
+        advice = warnings or ["Check the sensor, or teach the model labelled runs of this kind."]
+        guess = f'The model would say "{level}", but do not rely on that.'
+        return Conclusion("doubt", f"{metric} can't be told reliably from this recording.", [unlike, *advice, guess])
+
+    chance = min(fmean(one[f"probability_{level}"] for one in judged), 0.99)
+    remarks = [
+        f"That is the class of {votes[level]:,} of {counted(len(judged), 'window')}, and its mean probability is "
+        f"{'99% or more' if chance == 0.99 else f'{chance:.0%}'}.",
+        *_track_record(summary, level),
+        *[unlike] * bool(unfamiliar),
+        *[f"No class was given to {counted(len(windows) - len(judged), 'more window')}."] * (judged != windows),
+        *warnings,
+    ]
+    firsts = {one[f"predicted_{metric}"]: one["start"] for one in reversed(judged)}
+    items = [(name, f"{counted(count, 'window')}, the first at {firsts[name]}") for name, count in votes.most_common()]
+    is_sure = votes[level] >= MOSTLY * len(windows) and not warnings
+    headline = f"{metric} is {level}." if is_sure else f"{metric} is {level} overall, with some doubt."
+    return Conclusion("plain" if is_sure else "doubt", headline, remarks, items * (len(items) > 1))
+
+
+def _track_record(summary: Mapping[str, Any], level: str) -> Iterator[str]:
+    if "per_run" in summary:  # a version from `learn` is tested on windows only
+        place = summary["levels"].index(level)
+        if called := sum(given := [row[place] for row in summary["per_run"]["confusion"]]):
+            runs = counted(called, "run")
+            yield f'In its test, the model called {runs} "{level}", and was right for {given[place]:,}.'

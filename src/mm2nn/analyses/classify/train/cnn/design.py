@@ -1,0 +1,72 @@
+"""From a handful of choices to a network model: blocks of convolution, rectifier and pooling, then dense layers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pyecore.ecore import EObject
+
+from mm2nn.analyses.classify.learners import Windows
+from mm2nn.ir.columns import Array
+from mm2nn.metamodels import package
+
+MOST_PLACES = 1024  # after the first convolution, which strides over longer windows
+LATER_WIDTH, POOL, BATCH = 5, 4, 32
+
+
+@dataclass(frozen=True)
+class Design:
+    blocks: int = 2
+    filters: int = 8  # of the first block; each further one has twice as many
+    width: int = 16  # of the first block's filters
+    places: int = 1  # the parts of the window that the dense layers can tell apart
+    units: int = 32
+    dropout: float = 0.1
+    learning_rate: float = 0.005
+    weight_decay: float = 0.01
+    emphasis: float = 0.95  # the share of the sample before that is taken off each sample
+    shift: float = 1.0  # the share of its length by which a training window may be rolled
+    gain_spread: float = 0.1
+    steps: int = 400
+
+
+def described(design: Design, windows: Windows) -> EObject:
+    """Filters and pools shrink to what a short window leaves room for."""
+    ecore, window = package("network"), windows.values.shape[1]
+    layers, places = [], window - 1
+    for block in range(design.blocks):
+        stride = -(-places // MOST_PLACES)
+        width = max(min(LATER_WIDTH if block else design.width, places // 2), stride)
+        places = (places - width) // stride + 1
+        layers.append(ecore.ConvolutionLayer(filters=design.filters * 2**block, width=width, stride=stride))
+        if (pool := min(POOL, places // 8)) > 1:
+            layers.append(ecore.PoolingLayer(width=pool, keeps="largest"))
+            places //= pool
+    if (pool := places // design.places) > 1:
+        layers.append(ecore.PoolingLayer(width=pool, keeps="mean"))
+    layers += [
+        ecore.DenseLayer(units=design.units, activation="rectifier"),
+        ecore.DropoutLayer(share=float(design.dropout)),
+        ecore.DenseLayer(units=len(windows.levels), activation="softmax"),
+    ]
+    channels = [_channel(name, windows.values[..., k], design.emphasis) for k, name in enumerate(windows.channels)]
+    return ecore.ConvolutionalNetworkModel(  # type: ignore[no-any-return]
+        name=windows.metric,
+        window=window,
+        learningRate=design.learning_rate,
+        weightDecay=design.weight_decay,
+        shift=float(design.shift),
+        gainSpread=float(design.gain_spread),
+        batchSize=BATCH,
+        steps=design.steps,
+        channels=channels,
+        classes=[ecore.Text(value=name) for name in windows.levels],
+        layers=layers,
+    )
+
+
+def _channel(name: str, values: Array, emphasis: float) -> Any:
+    """The emphasis on change keeps a loud, slow tone from drowning a faint, quick one."""
+    centre = float(values.mean(dtype=np.float64))
+    scale = float(np.std((values[:, 1:] - centre) - emphasis * (values[:, :-1] - centre), dtype=np.float64))
+    return package("network").Channel(name=name, centre=centre, scale=scale or 1.0, emphasis=float(emphasis))

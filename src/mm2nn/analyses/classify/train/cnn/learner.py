@@ -1,0 +1,65 @@
+"""`using cnn`: a LeNet-style network on the raw windows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+
+import numpy as np
+from pyecore.ecore import EObject
+
+from mm2nn import metamodels
+from mm2nn.analyses.classify.learners import ClassifySettings, WindowFit, Windows
+from mm2nn.analyses.classify.runtime.convolution import WEIGHTS
+from mm2nn.analyses.classify.train.cnn import interpreter
+from mm2nn.analyses.classify.train.cnn.design import Design, described
+from mm2nn.analyses.classify.train.cnn.search import DesignTrial, held_out, search
+from mm2nn.common.errors import require_extra
+from mm2nn.common.serialization import dumps
+from mm2nn.common.text import counted
+from mm2nn.learning.network.interpreter import kind
+
+SEARCH_SHARE = 0.5  # of a budget; the trials that are under way and the last training take the rest
+
+
+def require() -> None:
+    require_extra("deep", "`using cnn`", "keras", "tensorflow", "optuna", "onnx")
+
+
+def train(windows: Windows, asked: ClassifySettings, balanced: Callable[[Windows], Windows]) -> WindowFit:
+    """The search splits before it balances, or made-up windows would carry the judging runs into its trials."""
+    from mm2nn.analyses.classify.train.cnn import onnx
+
+    held, trials = held_out(windows.classes, windows.units, asked.seed), list[DesignTrial]()
+    if asked.trials != 1 and len(np.unique(windows.classes[held])) > 1:
+        learned, judged = balanced(windows.take(np.flatnonzero(~held))), windows.take(np.flatnonzero(held))
+        trials = search(learned, judged, asked.seed, asked.trials, asked.budget and SEARCH_SHARE * asked.budget)
+    design = min(trials, key=lambda trial: trial.error).design if trials else Design()
+    description = described(design, windows)
+    network = interpreter.train(description, balanced(windows), asked.seed)
+    files = {
+        "network.xmi": metamodels.as_xmi(description),
+        WEIGHTS: dumps(network),
+        "model.onnx": onnx.render(network, description.window, windows.channels, windows.levels),
+    }
+    trace = (_searched(trials, asked, len(np.unique(windows.runs[held]))), f"network: {', '.join(_told(description))}")
+    tried = [{**asdict(trial.design), "error": trial.error} for trial in trials]
+    return WindowFit("cnn", files, trace, facts={"design": asdict(design), "trials": tried})
+
+
+def _searched(trials: list[DesignTrial], asked: ClassifySettings, runs: int) -> str:
+    if not trials:
+        return "search: none, " + ("as asked" if asked.trials == 1 else "since too few runs could be held out for it")
+    return (
+        f"search: {counted(len(trials), 'design')} tried on {counted(runs, 'run')} held out from the training runs; "
+        f"the best has an error of {min(trial.error for trial in trials):.3f}, and the plain one {trials[0].error:.3f}"
+    )
+
+
+def _told(description: EObject) -> Iterator[str]:
+    for layer in description.layers:
+        match kind(layer):
+            case "ConvolutionLayer":
+                yield f"{layer.filters} filters of width {layer.width}"
+            case "PoolingLayer":
+                yield f"the {layer.keeps} of each {layer.width}"
+            case "DenseLayer":
+                yield f"{layer.units} {'outputs' if str(layer.activation) == 'softmax' else 'neurons'}"

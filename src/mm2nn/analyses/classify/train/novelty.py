@@ -1,0 +1,43 @@
+"""Learns what the training windows look like, so that drift can be told. It keeps means of them, and no window."""
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import pdist, squareform
+
+from mm2nn.analyses.classify.runtime.model import NoveltyDetector
+from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.results.sharing import FEWEST_AVERAGED
+
+PROTOTYPES, JUDGED, FOLDS = 300, 5_000, 10
+USUAL, MARGIN = 0.95, 1.1
+
+
+def fit_novelty_detector(features: Numbers, runs: Indices, seed: int = 0) -> NoveltyDetector:
+    """The limit comes from each window's distance to the prototypes of other runs, as a new run will have it."""
+    rows = np.random.default_rng(seed).permutation(len(features))[:JUDGED]
+    features, runs, spread = features[rows], runs[rows], features.std(axis=0)
+    scales = np.where(spread > 1e-9 * np.abs(features).max(axis=0), spread, 1.0)
+    turns = pd.Series(runs).groupby(runs).cumcount().to_numpy()
+    chosen = np.argsort(turns, kind="stable")[: PROTOTYPES * FEWEST_AVERAGED]  # in turns, so that a short run has some
+    owners = np.unique(runs, return_inverse=True)[1] if len(np.unique(runs)) > 1 else np.arange(len(runs))
+    folds, nearest = owners % FOLDS, list[float]()
+    for fold in np.unique(folds):
+        if len(others := microaggregate(features[chosen[folds[chosen] != fold]], scales)):
+            nearest += NoveltyDetector(others, scales, 1.0).distances(features[folds == fold]).tolist()
+    limit = MARGIN * float(np.quantile(nearest or [0.0], USUAL))
+    return NoveltyDetector(microaggregate(features[chosen], scales), scales, limit or 1.0)
+
+
+def microaggregate(features: Numbers, scales: Numbers) -> Numbers:
+    """The means of groups of like rows, each of at least FEWEST_AVERAGED. Too few rows give none.
+
+    The row farthest from the others that are left goes first, with its nearest neighbours, so odd rows stay together.
+    """
+    squares = squareform(pdist(features / scales, "sqeuclidean"))
+    left, remoteness, means = np.arange(len(features)), squares.sum(axis=0), []
+    while len(left) >= FEWEST_AVERAGED:
+        by_nearness = left[squares[left[remoteness[left].argmax()], left].argsort(kind="stable")]
+        group, left = np.split(by_nearness, [FEWEST_AVERAGED if len(left) >= 2 * FEWEST_AVERAGED else len(left)])
+        means.append(features[group].mean(axis=0))
+        remoteness -= squares[group].sum(axis=0)
+    return np.reshape(means, (-1, features.shape[1]))

@@ -1,0 +1,104 @@
+"""Fits on all windows and on each fold. A run is never on both sides of a fold."""
+
+import logging
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mm2nn.analyses.classify.dataset import WindowSet
+from mm2nn.analyses.classify.job import ClassifyJob
+from mm2nn.analyses.classify.learners import ClassifySettings, WindowFit, Windows, fit_windows
+from mm2nn.analyses.classify.runtime.model import WindowClassifier
+from mm2nn.common.errors import InputError
+from mm2nn.common.parallel import parallel_map, workers
+from mm2nn.common.text import counted
+from mm2nn.data.files import natural_key
+from mm2nn.data.splits import Split
+from mm2nn.ir.columns import Indices, Numbers, level_key
+from mm2nn.learning.confusion import Confusion
+
+FOLDS, MOST_HELD = 5, 20
+FEWEST_WINDOWS = 12
+
+progress = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """Arrays run over the windows that were held out, or over their runs."""
+
+    runs: Indices
+    classes: Indices
+    weighted: Numbers  # probabilities, with the emphasis of the fit that gave them
+
+    @property
+    def chosen(self) -> Indices:
+        return np.asarray(self.weighted.argmax(axis=1))
+
+    @property
+    def confusion(self) -> Confusion:
+        return Confusion.of(self.classes, self.chosen, self.weighted.shape[1])
+
+    def by_run(self) -> "Tested":
+        runs, first, place = np.unique(self.runs, return_index=True, return_inverse=True)
+        sums = np.column_stack([np.bincount(place, column) for column in self.weighted.T])
+        return Tested(runs, self.classes[first], sums / sums.sum(axis=1, keepdims=True))
+
+    def only(self, rows: Any) -> "Tested":
+        return Tested(self.runs[rows], self.classes[rows], self.weighted[rows])
+
+
+def folds(job: ClassifyJob, found: WindowSet) -> list[Split]:
+    windows = found.windows
+    if len(windows.levels) < 2:
+        raise InputError(f"{job.metric} is {windows.levels[0]} in every run, so there is nothing to tell apart")
+    if len(windows) < FEWEST_WINDOWS:
+        raise InputError(f"the runs fill {len(windows)} windows, and learning takes {FEWEST_WINDOWS}; shorten `window`")
+    splits = _held_out(job, found) if job.held else windows.folds(FOLDS, np.random.default_rng(job.asked.seed))
+    if any(len(np.unique(windows.classes[split.train])) < 2 for split in splits):
+        raise InputError(
+            f"{job.metric} can't be validated: "
+            + (f"without one {job.held}, fewer than two classes are left" if job.held else "it takes at least two runs")
+            + (" to learn from" if job.held else " of each class, since a run is never both learned and tested")
+        )
+    if job.held:
+        return splits
+    # A fit that has never seen a class is sure to miss it, which says nothing of the stored model.
+    testable = ~np.isin(windows.classes, windows.lone_classes)
+    return [Split(split.train, test) for split in splits if len(test := split.test[testable[split.test]])]
+
+
+def _held_out(job: ClassifyJob, found: WindowSet) -> list[Split]:
+    windows, written = found.windows, sorted(set(found.runs["held"]) - {""}, key=natural_key)
+    keys, known = found.runs["held"].map(level_key).to_numpy()[windows.runs], list(map(level_key, written))
+    for level in job.held_levels:
+        if level_key(level) not in known:
+            raise InputError(f'no run has the {job.held} "{level}"; there are {", ".join(written[:MOST_HELD])}')
+    turns = [list(map(level_key, job.held_levels))] if job.held_levels else [[key] for key in dict.fromkeys(known)]
+    if not 0 < len(turns) <= MOST_HELD:
+        raise InputError(f"{job.held} has {len(turns):,} values, and 1 to {MOST_HELD} can be held out in turn")
+    return [Split(np.flatnonzero(~(held := np.isin(keys, turn))), np.flatnonzero(held)) for turn in turns]
+
+
+def validated(
+    windows: Windows, splits: list[Split], setup: WindowClassifier, asked: ClassifySettings
+) -> tuple[WindowFit, Tested]:
+    if asked.budget:
+        asked = replace(asked, budget=asked.budget / math.ceil((len(splits) + 1) / workers()))
+    calls, results = [(fit_windows, windows, asked), *((tried, windows, one, setup, asked) for one in splits)], []
+    sizes = counted(len(windows), "window"), counted(len(splits), "test")
+    progress.info("%s: training on %s, with %s on unseen runs", windows.metric, *sizes)
+    for result in parallel_map(calls):
+        results.append(result)
+        progress.info("%s: %d of %d fits done", windows.metric, len(results), len(calls))
+    rows = np.concatenate([split.test for split in splits])
+    return results[0], Tested(windows.runs[rows], windows.classes[rows], np.concatenate(results[1:]))
+
+
+def tried(windows: Windows, split: Split, setup: WindowClassifier, asked: ClassifySettings) -> Numbers:
+    """What a whole fit on the training windows gives for the test windows."""
+    fit = fit_windows(windows.take(split.train), asked)
+    setup = replace(setup, reader=fit.reader, emphasis=fit.emphasis)
+    return setup.weighted(setup.classifier(fit.files.__getitem__)(windows.values[split.test]))

@@ -1,0 +1,72 @@
+"""Cuts and clusters the cycles of a job, and gathers the files."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from mm2nn.analyses.cycles.dataset import load_cycles
+from mm2nn.analyses.cycles.job import CyclesJob
+from mm2nn.analyses.cycles.report.figures import figures
+from mm2nn.analyses.cycles.report.summary import summary
+from mm2nn.analyses.cycles.runtime.model import FILE, CycleModel
+from mm2nn.analyses.cycles.train.balancing import balanced
+from mm2nn.analyses.cycles.train.clustering import clustered
+from mm2nn.analyses.cycles.train.signatures import named
+from mm2nn.common.serialization import dumps
+from mm2nn.data import write_csv
+from mm2nn.generators.pmml.clustering import clustering_model
+from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.reporting.report import reported
+from mm2nn.results.result import Content, Result
+from mm2nn.scoring.input_spec import InputSpec
+
+progress = logging.getLogger(__name__)
+
+
+def build_result(job: CyclesJob) -> Result:
+    found, cutting = load_cycles(job)
+    progress.info("%s: clustering %s cycles", job.folder, f"{len(found.shapes):,}")
+    with threadpool_limits(1):
+        clustering = clustered(found.shapes, job.clusters, job.method, job.seed)
+    labels, clusters = clustering.labels, named(job.names, clustering)
+    names = [cluster.name for cluster in clusters]
+    cycles = found.table[~found.table["aborted"]].assign(cluster=np.array(names)[labels], distance=clustering.distances)
+    recipe = InputSpec.of(found.query, [*job.signal, job.guide])
+    recipe = replace(recipe, rate=recipe.rate or (None if recipe.time else 1.0), in_order=len(job.signal) == 1)
+    patterns = CycleModel(recipe, job.signal, job.guide, cutting, clusters)
+    more_shapes, more_labels, measured = balanced(found.shapes, labels, job.balance, job.seed)
+    files: dict[str, Content] = {
+        "cycles.csv": partial(write_csv, _sheet(cycles)),
+        "aborted.csv": partial(write_csv, _sheet(found.table[found.table["aborted"]])),
+        "shapes.csv": partial(write_csv, _shapes(found.shapes, names, labels)),
+        "balanced.csv": partial(
+            write_csv,
+            _shapes(more_shapes, names, more_labels).assign(synthetic=(np.arange(len(more_labels)) >= measured) * 1),
+        ),
+        "model.pmml": clustering_model(job.folder, names, clustering.centres, _sample_names(found.shapes)),
+        FILE: dumps(patterns),
+    }
+    facts = summary(job, found, clustering, patterns, cycles)
+    return reported(facts, files, figures=figures(job, found, clustering, cycles, names))
+
+
+def _sheet(cycles: pd.DataFrame) -> pd.DataFrame:
+    first = [
+        name for name in ("start", "end", "cluster", "file", "duration", "amplitude", "distance") if name in cycles
+    ]
+    context = cycles.filter(regex="^context ").rename(columns=lambda name: name if name[8:] in first else name[8:])
+    return pd.concat([cycles[first], context], axis=1)
+
+
+def _sample_names(shapes: Numbers) -> list[str]:
+    return [f"s{number}" for number in range(1, shapes.shape[1] + 1)]
+
+
+def _shapes(shapes: Numbers, names: Sequence[str], labels: Indices) -> pd.DataFrame:
+    table = pd.DataFrame(shapes, columns=_sample_names(shapes), copy=False)
+    return pd.concat([pd.DataFrame({"cluster": np.array(names)[labels]}), table], axis=1)

@@ -1,0 +1,136 @@
+"""Cuts each file into cycles, a file at a time and side by side."""
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.analyses.cycles.job import CyclesJob
+from mm2nn.common.errors import InputError
+from mm2nn.common.parallel import parallel_map
+from mm2nn.data import Dataset, Query, load_if_any
+from mm2nn.data.intake import Intake
+from mm2nn.ir.columns import Numbers, taken, to_array
+from mm2nn.scoring.recordings import recordings
+from mm2nn.scoring.watcher import Samples
+from mm2nn.signals.resampling import standardised
+from mm2nn.signals.segmentation import Cutting, Recording
+
+FEWEST_CYCLES = 6
+PERIODS_SHOWN, POINTS_SHOWN = 24, 2_400
+SPREAD_FROM_BYTES = 20_000_000
+
+progress = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class CycleSet:
+    table: pd.DataFrame  # a row for each cycle, the aborted ones too
+    shapes: Numbers  # standardised, for those that were not aborted
+    files: list[dict[str, Any]]
+    intake: Intake
+    excerpt: tuple[Numbers, Numbers, Numbers] | None  # seconds and values, and the starts among them
+    query: Query
+
+
+def load_cycles(job: CyclesJob) -> tuple[CycleSet, Cutting]:
+    cutting = job.cutting if len(job.signal) > 1 else _surveyed(job)
+    small = sum(path.stat().st_size for query in job.queries for path in query.only) < SPREAD_FROM_BYTES
+    light, parts = replace(job, queries=(), events=None), list[CycleSet]()
+    calls = [(_of_file, light, _anywhere(query), cutting) for query in job.queries]
+    for done, part in enumerate(parallel_map(calls, locally=small), start=1):
+        if part:
+            parts.append(replace(part, excerpt=None) if parts and parts[0].excerpt else part)
+        if done % max(len(job.queries) // 10, 1) == 0 and not small:
+            progress.info("%s: %d of %d files cut", job.folder, done, len(job.queries))
+    if (count := sum(len(part.shapes) for part in parts)) < FEWEST_CYCLES:
+        raise InputError(
+            f"{job.folder}: {count} whole cycles were found, and clustering needs at least {FEWEST_CYCLES}"
+        )
+    return CycleSet(
+        pd.concat([part.table for part in parts if len(part.table)], ignore_index=True),
+        np.concatenate([part.shapes for part in parts]),
+        [file for part in parts for file in part.files],
+        Intake.total([part.intake for part in parts]),
+        next((part.excerpt for part in parts if part.excerpt), None),
+        parts[0].query,
+    ), cutting
+
+
+def _anywhere(query: Query) -> Query:
+    """A worker may stand in another folder."""
+    if not query.only:
+        return query
+    joins = tuple(replace(join, path=str(Path(join.path).absolute())) for join in query.joins)
+    return replace(query, path=str(Path(query.path).absolute()), only=(query.only[0].absolute(),), joins=joins)
+
+
+def _surveyed(job: CyclesJob) -> Cutting:
+    for dataset in filter(None, map(load_if_any, job.queries)):
+        for samples in recordings(dataset):
+            if cutting := _recording(job, samples, job.cutting).surveyed():
+                return cutting
+    raise InputError(
+        f"{job.folder}: no repeating cycle was found in {job.guide}; give its time, as in {{ period 1.5 s }}"
+    )
+
+
+def _recording(job: CyclesJob, samples: Samples, cutting: Cutting) -> Recording:
+    return Recording(
+        samples.seconds, np.asarray(samples.columns[job.signal[0]]), np.asarray(samples.columns[job.guide]), cutting
+    )
+
+
+def _of_file(job: CyclesJob, query: Query, cutting: Cutting) -> CycleSet | None:
+    if (dataset := load_if_any(query)) is None:
+        return None
+    name = _short_name(query)
+    return _of_rows(job, name, dataset) if len(job.signal) > 1 else _of_recordings(job, name, dataset, cutting)
+
+
+def _of_rows(job: CyclesJob, name: str, dataset: Dataset) -> CycleSet:
+    """Each row is a cycle."""
+    shapes, times = dataset.table[list(job.signal)].to_numpy(), dataset.times
+    whole = np.flatnonzero(~np.isnan(shapes).any(axis=1))
+    intake = Intake.of(dataset).without({"the cycle has an empty sample": len(shapes) - len(whole)})
+    starts = [times.written(row) for row in whole.tolist()] if times else dataset.origin["row"].to_numpy()[whole]
+    seconds = times.seconds[whole] if times else np.nan
+    table = _table(name, shapes[whole], start=starts, end=starts, second=seconds, aborted=False)
+    table = table.join(dataset.table[list(job.contexts)].iloc[whole].reset_index(drop=True).add_prefix("context "))
+    return CycleSet(table, standardised(shapes[whole]).astype(np.float32), [], intake, None, dataset.query)
+
+
+def _of_recordings(job: CyclesJob, name: str, dataset: Dataset, cutting: Cutting) -> CycleSet:
+    tables, kept, facts, excerpt = [], [], list[dict[str, Any]](), None
+    for samples in recordings(dataset):
+        cuts, seconds = _recording(job, samples, cutting).cut(), samples.seconds
+        first, last = np.searchsorted(seconds, [cuts.starts, cuts.starts + cuts.durations]).clip(max=len(seconds) - 1)
+        ends = {"start": list(map(samples.written, first.tolist())), "end": list(map(samples.written, last.tolist()))}
+        context = {f"context {name}": to_array(taken(samples.columns[name], first)) for name in job.contexts}
+        timing = {"duration": cuts.durations, "second": cuts.starts, "aborted": cuts.aborted}
+        tables.append(_table(name, cuts.shapes, **ends, **timing, **context))
+        kept.append(standardised(cuts.shapes[~cuts.aborted]).astype(np.float32))
+        found = {"cycles": len(kept[-1]), "aborted": int(cuts.aborted.sum()), "erratic stretches": cuts.erratic}
+        threshold = None if np.isnan(cuts.threshold) else cuts.threshold
+        facts.append({"file": name, "period [s]": cuts.period, "threshold": threshold, **found})
+        if excerpt is None and len(first):
+            since, until = cuts.starts[0] - 2 * cuts.period, cuts.starts[0] + PERIODS_SHOWN * cuts.period
+            shown = np.flatnonzero((since < seconds) & (seconds < until))
+            shown = shown[:: len(shown) // POINTS_SHOWN + 1]
+            values = np.asarray(samples.columns[job.signal[0]])
+            excerpt = seconds[shown], values[shown], cuts.starts[cuts.starts < until]
+    return CycleSet(pd.concat(tables), np.concatenate(kept), facts, Intake.of(dataset), excerpt, dataset.query)
+
+
+def _short_name(query: Query) -> str:
+    """From the first part of the path that has a wildcard."""
+    pattern = Path(query.path).parts
+    fixed = next((place for place, part in enumerate(pattern) if set(part) & set("*?{")), len(pattern) - 1)
+    return Path(*query.only[0].parts[fixed:]).as_posix() if query.only else ""
+
+
+def _table(file: str, shapes: Numbers, **columns: Any) -> pd.DataFrame:
+    return pd.DataFrame({"file": [file] * len(shapes), **columns, "amplitude": np.ptp(shapes, axis=1)})

@@ -1,0 +1,64 @@
+"""What summary.json holds for cycles."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import homogeneity_score
+
+from mm2nn.analyses.cycles.dataset import CycleSet
+from mm2nn.analyses.cycles.job import CyclesJob
+from mm2nn.analyses.cycles.report.verdict import verdict
+from mm2nn.analyses.cycles.runtime.model import Cluster, CycleModel
+from mm2nn.analyses.cycles.train.clustering import Clustering
+from mm2nn.analyses.cycles.train.signatures import signature
+from mm2nn.ir.columns import Indices
+from mm2nn.results.result import heading
+
+FOLLOWS = 0.4  # share of what there is to know about a cycle's cluster
+
+
+def summary(
+    job: CyclesJob, found: CycleSet, clustering: Clustering, patterns: CycleModel, cycles: pd.DataFrame
+) -> dict[str, Any]:
+    facts = {
+        "cycles": len(cycles),
+        "aborted": len(found.table) - len(cycles),
+        "start": patterns.cutting.start,
+        "method": job.method,
+        "suggested_clusters": clustering.suggested,
+        "agreement": clustering.agreement,
+        "follows": _followed(cycles, clustering.labels),
+        "clusters": [_facts(one, cycles[clustering.labels == k]) for k, one in enumerate(patterns.clusters)],
+        "recordings": found.files,
+    }
+    return heading("cycles", job.folder, job.seed, job.digest, found.intake) | verdict(job, facts) | facts
+
+
+def _followed(cycles: pd.DataFrame, labels: Indices) -> dict[str, float]:
+    """For each context that the clusters follow: the share of their entropy that it explains, beyond chance."""
+    every = slice(None, None, len(labels) // 20_000 + 1)
+    cycles, labels, shares = cycles.iloc[every], labels[every], {}
+    for column in (*cycles.filter(regex="^context "), "file") if len(np.unique(labels)) > 1 else ():
+        values = cycles[column]
+        codes = pd.factorize(
+            pd.qcut(values, 10, duplicates="drop") if values.dtype.kind == "f" and values.nunique() > 10 else values
+        )[0]
+        told, chance = (homogeneity_score(labels, one) for one in (codes, np.random.default_rng(0).permutation(codes)))
+        if chance < 0.5 and (share := (told - chance) / (1 - chance)) >= FOLLOWS:
+            shares[str(column).removeprefix("context ")] = float(share)
+    return {name: share for name, share in shares.items() if name != "file"} or shares
+
+
+def _facts(cluster: Cluster, cycles: pd.DataFrame) -> dict[str, Any]:
+    typical = {
+        name: float(cycles[name].median()) for name in ("duration", "amplitude") if name in cycles and len(cycles)
+    }
+    return {
+        "name": cluster.name,
+        "cycles": len(cycles),
+        "share": cluster.share,
+        "bad": cluster.bad,
+        **typical,
+        "signature": signature(np.array(cluster.centre)),
+    }

@@ -1,0 +1,152 @@
+"""Cuts new samples into cycles, assigns each, warns when a bad cluster's share rises, and sums up a recording."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import bdtrc
+
+from mm2nn.analyses.cycles.runtime.model import UNKNOWN, CycleModel, nearest
+from mm2nn.common.text import counted, listed
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.predictor import OK, STATUS
+from mm2nn.scoring.watcher import PREDICTION, Conclusion, Finding, Findings, Samples, Tone, of_kind
+from mm2nn.signals.resampling import standardised
+from mm2nn.signals.segmentation import ON_TIME, Recording
+
+SPAN, STRIDE, UNDECIDED = 8.0, 3.0, 2.5  # periods: that are looked at, between two looks, and left to the next
+RECENT = 100  # cycles
+CHANCE, LEAST_SHARE = 1e-4, 0.005
+ABORTED = "aborted"
+
+
+class CycleWatcher:
+    def __init__(self, patterns: CycleModel) -> None:
+        self.recipe, self._patterns, self._cutting = patterns.recipe, patterns, patterns.cutting
+        self._centres = np.array([cluster.centre for cluster in patterns.clusters])
+        self._watched = {one.name: one.share for one in patterns.clusters if one.bad} | {UNKNOWN: 0.0}
+        self._memory: dict[str, Any] = {"recent": [], "warned": [], **_unread()}
+
+    def feed(self, samples: Samples) -> list[Finding]:
+        columns = [np.asarray(samples.columns[name]) for name in self._patterns.signal]
+        if len(columns) > 1:
+            rows = np.flatnonzero(~np.isnan(shapes := np.column_stack(columns)).any(axis=1))
+            timed = ((samples.written(row), shapes[row]) for row in rows.tolist())
+            return [one for time, shape in timed for one in self._told(time, time, shape)]
+        memory, held = self._memory, len(self._memory["written"])
+        fresh = [samples.seconds, columns[0], np.asarray(samples.columns[self._patterns.guide])]
+        table, earlier = np.hstack([np.array(memory["samples"], float).reshape(3, -1), fresh]), memory["written"]
+
+        def written(first: int, row: int) -> str:
+            row += first
+            return str(earlier[row]) if row < held else samples.written(row - held)
+
+        findings, first = list[Finding](), 0
+        while (end := int(np.searchsorted(table[0], table[0, first] + SPAN * self._period()))) < table.shape[1]:
+            findings += self._look(table[:, first:end], partial(written, first), final=False)
+            first = max(int(np.searchsorted(table[0], table[0, first] + STRIDE * self._period())), first + 1)
+        rest = table[:, first:]
+        memory.update(
+            samples=[[None if math.isnan(value) else value for value in row] for row in rest.tolist()],
+            written=[written(first, row) for row in range(rest.shape[1])],
+        )
+        return findings
+
+    def idle(self, seconds: float) -> list[Finding]:
+        return self.finish() if seconds > 2 * self._period() else []
+
+    def finish(self) -> list[Finding]:
+        table = np.array(self._memory["samples"], float).reshape(3, -1)
+        findings = list(self._look(table, self._memory["written"].__getitem__, final=True)) if table.size else []
+        self._memory.update(_unread())
+        return findings
+
+    def status(self) -> dict[str, str]:
+        recent = self._memory["recent"]
+        shares = ", ".join(f"{name} {recent.count(name) / len(recent):.0%}" for name in sorted(set(recent)))
+        return {"Last cycle": recent[-1], "Recent cycles": shares} if recent else {}
+
+    def memory(self) -> Any:
+        return json.loads(json.dumps(self._memory))
+
+    def recall(self, memory: Any) -> None:
+        self._memory = memory
+
+    def _period(self) -> float:
+        return float(self._memory["period"] or self._cutting.period or self._cutting.usual_period)
+
+    def _look(self, table: Numbers, written: Any, *, final: bool) -> Iterator[Finding]:
+        seconds, memory = table[0], self._memory
+        recording = Recording(*table, self._cutting)  # type: ignore[call-arg]
+        if not 0.5 < recording.period / self._period() < 1.7:  # a jam or a single cycle may pass for anything
+            recording = Recording(*table, replace(self._cutting, period=self._period()))  # type: ignore[call-arg]
+        cuts = recording.cut()
+        for start, duration, shape, aborted in zip(cuts.starts, cuts.durations, cuts.shapes, cuts.aborted, strict=True):
+            if start > memory["until"] and (final or start < seconds[-1] - UNDECIDED * self._period()):
+                memory.update(
+                    until=float(start + duration - (ON_TIME + self._cutting.lead) * cuts.period), period=cuts.period
+                )
+                rows = np.searchsorted(seconds, [start, start + duration]).clip(max=len(seconds) - 1).tolist()
+                yield from self._told(*map(written, rows), None if aborted else shape)  # type: ignore[call-arg]
+
+    def _told(self, start: str, end: str, shape: Numbers | None) -> Iterator[Finding]:
+        name, distance = ABORTED, None
+        if shape is not None:
+            (label,), (distance,) = nearest(standardised(shape)[None], self._centres)
+            cluster = self._patterns.clusters[label]
+            name, distance = cluster.name if distance <= cluster.radius else UNKNOWN, round(float(distance), 6)
+        status = name if name in (ABORTED, UNKNOWN) else "bad" if name in self._watched else OK
+        details = {"start": start, "end": end, "cluster": name, "distance": distance, STATUS: status}
+        yield Finding(start, PREDICTION, f"a cycle of {name}", details)
+        recent = self._memory["recent"] = [*self._memory["recent"], name][-RECENT:]
+        for watched, usual in self._watched.items():
+            count, warned = recent.count(watched), self._memory["warned"]
+            allowed = max(1.5 * usual, LEAST_SHARE) if usual < 0.5 else (1 + usual) / 2
+            chance = bdtrc(count - 1, len(recent), allowed) if count else 1
+            if chance < CHANCE and watched not in warned:
+                warned.append(watched)
+                message = (
+                    f"{watched} has risen to {count} of the last {len(recent)} cycles, from {usual:.1%} in training"
+                )
+                yield Finding(start, "rising_share", message, {"cluster": watched, "share": count / len(recent)})
+            elif chance > 0.1 and watched in warned:
+                warned.remove(watched)
+
+
+def _unread() -> dict[str, Any]:
+    return {"samples": [], "written": [], "until": -1e300, "period": 0.0}
+
+
+def open_watcher(folder: Path, summary: Mapping[str, Any]) -> CycleWatcher:
+    return CycleWatcher(CycleModel.read(folder))
+
+
+def conclude(findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+    """It is an alarm where a bad or unknown shape has become clearly commoner, as it is for `monitor`."""
+    cycles, clusters = of_kind(findings, PREDICTION), {one.name: one for one in CycleModel.read(folder).clusters}
+    counts, bad = Counter(one["cluster"] for one in cycles), {name for name, one in clusters.items() if one.bad}
+    firsts = {one["cluster"]: one["start"] for one in reversed(cycles)}
+
+    def item(name: str) -> tuple[str, str]:
+        share = f"{counted(counts[name], 'cycle')} ({counts[name] / len(cycles):.1%}"
+        if name not in clusters:
+            return f"{name} shape" if name == UNKNOWN else name, f"{share}), the first at {firsts[name]}"
+        label = f"shape {name}" + " (bad)" * (name in bad)
+        return label, f"{share}, against {clusters[name].share:.1%} in training), the first at {firsts[name]}"
+
+    odd = {"a bad shape": sum(counts[name] for name in bad), "an unknown shape": counts[UNKNOWN]}
+    found = [f"{count:,} {'has' if count == 1 else 'have'} {what}" for what, count in odd.items() if count]
+    found += [f"{counts[ABORTED]:,} broke off"] * (ABORTED in counts)
+    all_known = f"each has a known shape{' that is not marked as bad' * bool(bad)}"
+    rises = [f"At {one['time']}, the shape {one['message']}." for one in of_kind(findings, "rising_share")]
+    unmarked = ["No shape is marked as `bad` in the model, so a known shape raises no alarm."] * (not bad)
+    tone: Tone = "alarm" if rises else "doubt" if found else "clear" if bad else "plain"
+    names = sorted(counts, key=lambda name: (name in clusters and name not in bad, -counts[name]))
+    headline = f"Of {counted(len(cycles), 'cycle')}, {listed(found) or all_known}."
+    return Conclusion(tone, headline, [*rises, *unmarked], list(map(item, names)))

@@ -1,0 +1,174 @@
+"""Runs an optimisation and gathers its files."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from matplotlib.axes import Axes
+
+from mm2nn.analyses.optimize.job import OptimizeJob
+from mm2nn.analyses.optimize.plant import Limit
+from mm2nn.analyses.optimize.report import verdict
+from mm2nn.analyses.optimize.space import Space
+from mm2nn.analyses.optimize.train.advisor import advisor
+from mm2nn.analyses.optimize.train.experiments import first_design, next_runs
+from mm2nn.analyses.optimize.train.search import Search
+from mm2nn.common.text import amount, titled
+from mm2nn.data import Dataset, write_csv
+from mm2nn.data.stated_units import conversion, split_heading
+from mm2nn.ir.columns import Numbers, to_table
+from mm2nn.ir.expressions import references
+from mm2nn.language.lines import is_outcome
+from mm2nn.reporting.drawing import BLUE, GREY, ORANGE, WIDE, svg
+from mm2nn.reporting.report import reported
+from mm2nn.results.result import Content, Result, heading
+
+REASON = "why this run"
+NEXT_RUNS = 6
+LEAST_RUNS, RUNS_FOR_EACH_SETTING = 16, 8
+
+progress = logging.getLogger(__name__)
+
+
+def trade_off(goals: Sequence[str], values: Numbers, chosen: int) -> Markup:
+    """The first two goals, with a third as the colour. Points are numbered as the rows of their table."""
+
+    def draw(axes: Axes) -> None:
+        if len(goals) == 2:
+            axes.plot(*values.T, "o-", color=BLUE, linewidth=1)
+        else:
+            axes.figure.colorbar(
+                axes.scatter(values[:, 0], values[:, 1], c=values[:, 2], cmap="Blues", ec=BLUE), label=goals[2]
+            )
+        axes.plot(*values[chosen, :2], "o", ms=13, mfc="none", mew=2, color=ORANGE)
+        for number, point in enumerate(values[:, :2].tolist(), start=1):
+            axes.annotate(str(number), point, (7, 6), textcoords="offset points", color=GREY, fontsize=8)
+        axes.set(xlabel=goals[0], ylabel=goals[1])
+        axes.locator_params(nbins=6)
+        axes.grid()
+
+    return svg(draw, WIDE, 3.8)
+
+
+def build_result(job: OptimizeJob) -> Result:
+    facts, tables, figures = _search(job, job.dataset) if job.dataset else _design(job)
+    summary = heading("optimize", job.folder, job.seed, job.digest, job.dataset) | {
+        "units": {name: variable.unit for name, variable in job.variables.items()},
+        **facts,
+        **{name: _records(table) for name, table in tables.items()},
+    }
+    sheets = {**tables, "experiments": _run_sheet(job, tables["experiments"])}
+    files: dict[str, Content] = {
+        f"{name}.csv": partial(write_csv, table) for name, table in sheets.items() if len(table)
+    }
+    held = {"choices": list(summary.get("held", ())), "experiments": []}  # the choices stand under a table of those
+    shown = {name: _readable(job, table.drop(columns=held[name], errors="ignore")) for name, table in tables.items()}
+    return reported(summary, files, figures=figures, tables=shown)
+
+
+def _design(job: OptimizeJob) -> tuple[dict[str, Any], dict[str, pd.DataFrame], dict[str, Any]]:
+    runs = job.experiments or max(LEAST_RUNS, RUNS_FOR_EACH_SETTING * len(job.space.axes))
+    points = first_design(job.space, job.formulas, _certain(job, job.others), runs, np.random.default_rng(job.seed))
+    facts = {**verdict.of_design(job, runs), "feasible": True, "settings": {}}
+    return facts, {"experiments": _settings(job.space, points)}, {}
+
+
+def _search(job: OptimizeJob, dataset: Dataset) -> tuple[dict[str, Any], dict[str, pd.DataFrame], dict[str, Any]]:
+    advice = advisor(job, dataset)
+    progress.info("%s: searching", job.folder)
+    search, figures, binds = advice.search, dict[str, Any](), list[str]()
+    front = search.front()
+    choices, best = pd.DataFrame(), dict[str, Any]()
+    if len(front.points):
+        gaps = (front.costs - front.costs.min(axis=0)) / (np.ptp(front.costs, axis=0) + 1e-300)
+        chosen, choices = int(np.linalg.norm(gaps, axis=1).argmin()), _expectations(job, search, front.points)
+        told, best = verdict.of_choice(job, advice, front, chosen), _records(choices)[chosen]
+        if len(choices) > 1:
+            labels = [titled(goal.text, goal.unit) for goal in job.goals]
+            figures["front"] = trade_off(labels, choices[[goal.text for goal in job.goals]].to_numpy(), chosen)
+            figures["chosen"] = chosen
+    else:
+        binds, told = verdict.of_failure(job, advice)
+
+    runs = NEXT_RUNS if job.experiments is None else job.experiments
+    points, reasons = next_runs(
+        search, advice.declared, _certain(job, ()), advice.tried, runs, np.random.default_rng(job.seed)
+    )
+    moved = [axis.name for axis in job.space.axes]
+    facts = {
+        **told,
+        "feasible": bool(best),
+        "binding": binds,
+        "settings": {name: value for name, value in best.items() if name in moved},
+        "held": {name: value for name, value in advice.declared.held.items() if name in advice.relevant},
+        "expected": {
+            name: value for name, value in best.items() if name not in moved and name not in advice.declared.held
+        },
+    }
+    idle = [name for name in advice.declared.held if name not in advice.relevant]
+    experiments = _settings(advice.declared, points).drop(columns=idle).assign(**{REASON: reasons})
+    return facts, {"choices": choices.drop(columns=idle, errors="ignore"), "experiments": experiments}, figures
+
+
+def _settings(space: Space, points: Numbers) -> pd.DataFrame:
+    return to_table(space.settings(points), pd.RangeIndex(len(points)))
+
+
+def _expectations(job: OptimizeJob, search: Search, points: Numbers) -> pd.DataFrame:
+    """The settings, what follows from them, and the goals."""
+    settings = search.space.settings(points)
+    outlook, columns = search.plant.expect(settings, len(points)), dict(settings)
+    for predictor in search.plant.predictors:
+        metric = predictor.metric
+        columns[metric.name] = outlook.columns[metric.name]
+        for name in metric.probabilities or metric.bounds:
+            columns[f"{metric.name}_{name}" if metric.levels else name] = outlook.columns[f"{metric.name}/{name}"]
+    columns |= {step.gives[0]: outlook.columns[step.gives[0]] for step in search.plant.formulas.steps}
+    columns |= {goal.text: outlook.mean(goal.quantity) for goal in job.goals if goal.text not in columns}
+    return to_table(columns, pd.RangeIndex(len(points)))
+
+
+def _certain(job: OptimizeJob, unknown: tuple[str, ...]) -> list[Limit]:
+    """The limits that can be judged from the settings alone."""
+
+    def needs(limit: Limit) -> set[str]:
+        named = set(references(limit.condition))
+        return named.union(*(step.needs for step in job.formulas.reduced_to(named).steps))
+
+    return [limit for limit in job.limits if needs(limit).isdisjoint((*job.predicted, *unknown))]
+
+
+def _run_sheet(job: OptimizeJob, runs: pd.DataFrame) -> pd.DataFrame:
+    """Under the data's own headings and in their units, with empty columns for what is to be measured."""
+    sheet: dict[str, Any] = {}
+    for name, variable in job.variables.items():
+        if not variable.formula and (name in runs or is_outcome(variable) or not job.dataset):
+            column = variable.column or name
+            change = conversion(split_heading(column)[1], variable.unit)
+            values = runs[name] if name in runs else pd.Series(np.nan, runs.index)
+            sheet[column] = (values - change.shift) / change.factor if change and change.changes else values
+    return pd.concat([pd.DataFrame(sheet), runs.filter([REASON])], axis=1)
+
+
+def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    return [*table.astype(object).where(table.notna(), None).to_dict("records")]
+
+
+def _readable(job: OptimizeJob, table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Numbered, with units, and with each interval in one column. Settings keep their digits."""
+    columns: dict[str, Any] = {"no.": range(1, len(table) + 1)}
+    settings = [*(axis.name for axis in job.space.axes), *job.space.held]
+    for name in table.columns:
+        title = titled(name, job.variables[name].unit) if name in job.variables else name
+        if name in settings and table[name].dtype.kind == "f":
+            columns[title] = [amount(value, digits=7) for value in table[name]]
+        elif name.startswith("lower_") and (metric := name.removeprefix("lower_")) in job.predicted:
+            ends = zip(table[name], table[f"upper_{metric}"], strict=True)
+            columns[f"{metric}, 90% interval"] = [" to ".join(amount(end, digits=4) for end in pair) for pair in ends]
+        elif not (name.startswith("upper_") and name.removeprefix("upper_") in job.predicted):
+            columns[title] = table[name]
+    return _records(pd.DataFrame(columns))

@@ -1,0 +1,1 @@
+"""Trains the models that an optimisation needs, and searches on them."""

@@ -1,0 +1,66 @@
+"""Trains the models that a job needs, and sets up its search."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.analyses.optimize.job import OptimizeJob
+from mm2nn.analyses.optimize.plant import Plant
+from mm2nn.analyses.optimize.space import Space
+from mm2nn.analyses.optimize.train.search import Neighbours, Search
+from mm2nn.data import Dataset
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.expressions import references
+from mm2nn.pipeline.fit import Fit
+from mm2nn.pipeline.problem import FEWEST_ROWS
+from mm2nn.pipeline.validation import Validation, validated_fit
+
+SCATTER, TRIED_STARTS = 4_096, 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Advisor:
+    search: Search
+    models: tuple[tuple[Fit, Validation], ...]
+    declared: Space  # with every parameter that is not moved held
+    relevant: frozenset[str]  # the variables that a model, a goal or a limit uses
+    tried: Numbers  # the training rows, as points
+
+
+def advisor(job: OptimizeJob, dataset: Dataset) -> Advisor:
+    models = tuple(validated_fit(one.task, one.rows, one.schemes) for one in job.problems)
+    used = {name for one in job.goals for name in references(one.quantity)}
+    used |= {name for one in job.limits for name in references(one.condition)}
+    used |= {name for fitted, _ in models for stage in (fitted, *fitted.upstream) for name in stage.preparation.inputs}
+    used |= {need for step in job.formulas.reduced_to(used).steps for need in step.needs}
+
+    table = _known(job, dataset, [fitted for fitted, _ in models])
+    held = {**job.space.held, **{name: _typical(table[name]) for name in job.others}}
+    axes = tuple(axis.within(table[axis.name]) or axis for axis in job.space.axes)
+    neighbours = Neighbours(table, [*(axis.name for axis in axes), *(name for name in held if name in used)])
+    if not models:  # formulas hold everywhere
+        axes = job.space.axes
+    space, plant = Space(axes, held), Plant(job.formulas, tuple(fitted.predictor for fitted, _ in models))
+    tried = np.unique(space.points(table.iloc[:: len(table) // TRIED_STARTS + 1]), axis=0)
+    starts = np.vstack([tried, space.scattered(SCATTER, np.random.default_rng(job.seed))])
+    search = Search(plant, space, neighbours, job.goals, job.limits, job.nominal, starts, job.seed)
+    return Advisor(search, models, replace(job.space, held=held), frozenset(used), tried)
+
+
+def _known(job: OptimizeJob, dataset: Dataset, fits: list[Fit]) -> pd.DataFrame:
+    """The rows that every model learned from, where there are enough of those."""
+    places = [pd.MultiIndex.from_frame(one.origin) for one in (dataset, *(problem.dataset for problem in job.problems))]
+    learned = np.array([places[0].isin(one) for one in places[1:] or places])
+    rows = learned.all(axis=0) if learned.all(axis=0).sum() >= FEWEST_ROWS else learned.any(axis=0)
+    table = dataset.table.iloc[np.flatnonzero(rows)]
+    for one in (one for fitted in fits for one in fitted.outliers if one.name in table):
+        table = table.assign(**{one.name: table[one.name].mask(one.side * table[one.name] >= one.side * one.limit)})
+    return table
+
+
+def _typical(values: "pd.Series[Any]") -> float | str:
+    if values.dtype == "category":
+        return str(next(iter(values.mode()), ""))
+    return float(values.quantile(0.5, interpolation="nearest"))

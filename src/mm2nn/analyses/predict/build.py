@@ -1,0 +1,68 @@
+"""Runs a prediction job and gathers its files."""
+
+import logging
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.analyses.predict.report.families import family_parts
+from mm2nn.analyses.predict.report.figures import process_diagram, scatter
+from mm2nn.analyses.predict.report.profile import profile
+from mm2nn.analyses.predict.report.summary import summary
+from mm2nn.analyses.predict.report.suspects import suspects
+from mm2nn.common.text import titled
+from mm2nn.data import write_csv
+from mm2nn.data.sources import for_new_data
+from mm2nn.generators import pfa, pmml
+from mm2nn.learning.outliers import without_outliers
+from mm2nn.pipeline.continual.checkpoint import checkpoint_files
+from mm2nn.pipeline.fit import Fit
+from mm2nn.pipeline.leakage import find_leaks
+from mm2nn.pipeline.validation import validated_fit
+from mm2nn.reporting.rendering import PROFILER, script
+from mm2nn.reporting.report import reported
+from mm2nn.results.result import Content, Result
+from mm2nn.transforms.emit_network import reduced_table
+
+progress = logging.getLogger(__name__)
+
+
+def build_result(job: PredictJob) -> Result:
+    task = job.task
+    fitted, validation = validated_fit(task, job.rows, job.schemes)
+    progress.info("%s: writing the exports and the report", task.metric.name)
+    predictor = replace(fitted.predictor, reading=for_new_data(job.dataset.query.reading))
+    inputs, score = list(fitted.preparation.inputs), validation.leading
+    found, suspect_rows = suspects(job.dataset, fitted, validation)
+    learned = without_outliers(job.rows, fitted.outliers)
+    table = learned.table
+    parts = family_parts(job, fitted)
+    importance, profiled = profile(fitted, table)
+    leaks = find_leaks(task, learned, _by_importance(fitted, importance), validation.planned.r2)
+    facts = summary(job, fitted, validation, found, leaks) | parts.facts | {"importance": importance}
+
+    files: dict[str, Content] = {
+        "model.pmml": pmml.render(predictor, pmml.examples_of(table)),
+        "model.pfa": pfa.render(predictor),
+        "data.csv": partial(write_csv, reduced_table(task, [*inputs, *fitted.watched.inputs], job.dataset)[0]),
+        **parts.files,
+        **checkpoint_files(
+            fitted, job.rows, job.dataset.query, score.confusion.macro_f1 if score.is_category else score.rmse
+        ),
+        **({"profiler.json": profiled} if profiled else {}),
+    }
+    figures = dict(parts.figures)
+    if not task.metric.levels:
+        title, measured = titled(task.metric.name, task.metric.unit), score.measured[:, 0]
+        figures["scatter"] = scatter(title, measured, score.predicted[:, 0], suspect_rows[score.rows])
+    if not task.members:
+        kept = [*inputs, *fitted.settings.inputs]
+        figures["process"] = process_diagram(job.model, task.metric.name, task.inputs, kept)
+    profiler: dict[str, Any] = {"profile": profiled, "script": script(*PROFILER)} if profiled else {}
+    return reported(facts, files, figures=figures, **profiler)
+
+
+def _by_importance(fitted: Fit, importance: list[dict[str, Any]]) -> list[str]:
+    changes = {one["name"]: one["change"] for one in importance}
+    return sorted(fitted.settings.inputs, key=lambda name: -changes.get(name, 0))

@@ -1,0 +1,90 @@
+"""What a Bayesian network adds to a result: its files, its graph, and what goes with each outcome."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from markupsafe import Markup
+
+from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.generators.bayes import bif, pmml
+from mm2nn.ir.bayes_net import BayesNet, BayesNode, written
+from mm2nn.ir.columns import Mask
+from mm2nn.learning.bayes.plan import TrainedBayes
+from mm2nn.learning.bayes.states import states_of
+from mm2nn.pipeline.fit import Fit
+from mm2nn.reporting import rendering
+from mm2nn.results.result import ResultParts
+from mm2nn.scoring.diagnosis import FILE, Posterior, diagnosis
+
+ROW, PADDING, LETTER = 34, 40, 7.6
+LEAST_BULGE, BULGE_PER_ROW, MOST_BULGE = 24, 18, 240
+MOST_SIGNS, TELLING = 5, 0.1
+
+
+def bayes_diagram(net: BayesNet) -> Markup:
+    metric = net.metric.name
+    graph = nx.DiGraph([(parent, name) for name, parents in net.parents.items() for parent in parents])
+    graph.add_node(metric)
+    shown = {metric, *nx.ancestors(graph, metric)}
+    nodes = [node for name, node in net.nodes.items() if name in shown]
+    y = {node.name: ROW * (row + 0.5) for row, node in enumerate(nodes)}
+    per_row = min(BULGE_PER_ROW, MOST_BULGE / len(nodes))
+    arcs = [
+        (y[source], y[target], LEAST_BULGE + per_row * (y[target] - y[source]) / ROW, target == metric)
+        for source, target in graph.edges
+        if target in shown
+    ]
+    left, right = (
+        max((bulge for *_, bulge, direct in arcs if direct == side), default=0) + 2 for side in (False, True)
+    )
+    width = LETTER * max(len(node.name + node.process) for node in nodes) + PADDING
+    view = -left, left + width + right, ROW * len(nodes)
+    return Markup(rendering.render("bayes.svg", nodes=nodes, y=y, arcs=arcs, width=width, view=view))
+
+
+def add_bayes(job: PredictJob, fitted: Fit, trained: TrainedBayes, parts: ResultParts) -> None:
+    net, outcomes = trained.net, []
+    states = states_of(net.metric, job.rows.table)
+    for outcome, among in _outcomes(net.metric):
+        findings = diagnosis(net, {net.metric.name: among.astype(np.float64)}, [outcome]).findings
+        signs = [_sign(finding) for finding in findings if finding.shift >= TELLING]
+        shown = [*signs[:MOST_SIGNS], *[sign for sign in signs[MOST_SIGNS:] if sign["setting"]][:2]]
+        outcomes.append({"outcome": outcome, "rows": int(among[states].sum()), "signs": shown})
+    edges = [[parent, name] for name, parents in net.parents.items() for parent in parents]
+    parts.facts["bayes"] = {"edges": edges, "outcomes": outcomes}
+    parts.files.update({"bayes.pmml": pmml.render(net), "model.bif": bif.render(net), FILE: net.to_json()})
+    parts.figures["bayes"] = bayes_diagram(net)
+
+
+def _outcomes(metric: BayesNode) -> Iterator[tuple[str, Mask]]:
+    """Each level or, for a number, about the lowest and the highest fifth."""
+    states = np.arange(len(metric))
+    for state, level in enumerate(metric.levels):
+        yield f"{metric.name} = {level}", (states == state)
+    if metric.cuts:
+        bands = max(round(len(metric) / 5), 1)
+        yield f"{metric.name} ≤ {written(metric.cuts[bands - 1])} {metric.unit}".strip(), (states < bands)
+        yield f"{metric.name} > {written(metric.cuts[-bands])} {metric.unit}".strip(), (states[::-1] < bands)
+
+
+def _sign(finding: Posterior) -> dict[str, Any]:
+    """The level, or the run of bands, whose chance rises most."""
+    node, rise = finding.node, np.subtract(finding.given, finding.overall)
+    bands = 0 if node.levels else len(node.cuts) + 1
+    runs = [(state, state + 1) for state in range(len(node))]
+    runs += [(first, end) for first in range(bands) for end in range(first + 2, bands + 1) if end - first < bands]
+    first, end = max(runs, key=lambda run: rise[run[0] : run[1]].sum())
+    label = node.label(first)
+    if end - first > 1:
+        cuts = (*node.cuts[max(first - 1, 0) : first], *node.cuts[end - 1 : end])
+        label = BayesNode(node.name, node.unit, cuts=cuts).label(min(first, 1))
+    return {
+        "variable": node.name,
+        "process": node.process,
+        "setting": node.setting,
+        "state": label,
+        "given": sum(finding.given[first:end]),
+        "overall": sum(finding.overall[first:end]),
+    }

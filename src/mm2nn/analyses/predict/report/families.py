@@ -1,0 +1,61 @@
+"""What each family of models adds to a result."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from mm2nn import metamodels
+from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.analyses.predict.report.bayes import add_bayes
+from mm2nn.analyses.predict.report.equation import equations
+from mm2nn.analyses.predict.report.figures import network_diagram
+from mm2nn.learning.bayes.plan import TrainedBayes
+from mm2nn.learning.forest import TrainedTrees
+from mm2nn.learning.gaussian import TrainedGaussian
+from mm2nn.learning.linear import TrainedLinear
+from mm2nn.learning.network.interpreter import write_back
+from mm2nn.learning.network.plan import TrainedNetworks
+from mm2nn.pipeline.fit import Fit
+from mm2nn.results.result import ResultParts
+from mm2nn.transforms.emit_network import emit_network, reduced_table
+
+
+def _network(job: PredictJob, fitted: Fit, trained: TrainedNetworks, parts: ResultParts) -> None:
+    task = job.task
+    model = job.model if task.members else emit_network(job.folder, task, trained.structures, job.dataset)
+    key_columns = reduced_table(task, list(fitted.preparation.inputs), job.dataset)[1]
+    model.groupColumn, model.orderColumn = key_columns.get("group"), key_columns.get("order")
+    write_back(model, trained, fitted.preparation)
+    parts.facts.update(hidden=list(trained.structures[0].hidden), members=len(trained.structures))
+    parts.files["network.xmi"] = partial(metamodels.save, model)
+    parts.figures["network"] = network_diagram(trained.structures[0], trained.networks[0], task.metric)
+
+
+def _linear(job: PredictJob, fitted: Fit, trained: TrainedLinear, parts: ResultParts) -> None:
+    if job.task.family == "linear":
+        parts.facts["equations"] = equations(trained, fitted.preparation, job.task.metric)
+
+
+def _trees(job: PredictJob, fitted: Fit, trained: TrainedTrees, parts: ResultParts) -> None:
+    parts.facts["tree_nodes"] = parts.facts.get("tree_nodes", 0) + sum(len(tree.value) for tree in trained.trees)
+
+
+def _gaussian(job: PredictJob, fitted: Fit, trained: TrainedGaussian, parts: ResultParts) -> None:
+    parts.facts["inducing_points"] = trained.centres
+
+
+ADDERS: dict[type, Callable[[PredictJob, Fit, Any, ResultParts], None]] = {
+    TrainedNetworks: _network,
+    TrainedLinear: _linear,
+    TrainedTrees: _trees,
+    TrainedGaussian: _gaussian,
+    TrainedBayes: add_bayes,
+}
+
+
+def family_parts(job: PredictJob, fitted: Fit) -> ResultParts:
+    parts = ResultParts()
+    for trained in fitted.trained.members:
+        if add := ADDERS.get(type(trained)):
+            add(job, fitted, trained, parts)
+    return parts

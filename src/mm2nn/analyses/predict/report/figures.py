@@ -1,0 +1,105 @@
+"""The drawings of a prediction: predicted against measured, the network, and the process."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import networkx as nx
+import numpy as np
+from markupsafe import Markup
+from pyecore.ecore import EObject
+
+from mm2nn.ir.columns import Mask, Numbers
+from mm2nn.ir.estimators import Network
+from mm2nn.ir.predictor import Metric
+from mm2nn.learning.network.structure import Structure
+from mm2nn.learning.preparation import Feature
+from mm2nn.reporting.drawing import BLUE, HALF, ORANGE, against_measured, svg
+from mm2nn.reporting.rendering import render
+
+MOST_INPUTS, MOST_HIDDEN = 24, 12
+ROW, COLUMN, LETTER = 30, 170, 7.4
+LINE, HEADING, PADDING, GAP, BOX_LETTER = 21, 34, 14, 56, 7.6
+
+
+def scatter(title: str, measured: Numbers, predicted: Numbers, suspect: Mask) -> Markup:
+    series = ((measured[rows], predicted[rows], tint) for rows, tint in ((~suspect, BLUE), (suspect, ORANGE)))
+    return svg(lambda axes: against_measured(axes, title, *series), HALF, 3.3)
+
+
+@dataclass(frozen=True)
+class DrawnNeuron:
+    x: float
+    y: float
+    kind: str
+    label: str
+    place: int = -1  # in its layer's weights; a bias has the last row
+
+
+def network_diagram(structure: Structure, network: Network, metric: Metric) -> Markup:
+    inputs = [(k, _label(feature)) for k, feature in enumerate(structure.features) if feature.role != "band"]
+    outputs = list(enumerate(metric.levels or [metric.name]))
+    shown = [inputs[:MOST_INPUTS], *([(k, "") for k in range(min(size, MOST_HIDDEN))] for size in structure.hidden)]
+    height = ROW * (max(map(len, (*shown, outputs))) + 2)
+    left, right = (LETTER * max((len(label) for _, label in side), default=0) + 40 for side in (shown[0], outputs))
+
+    columns = []
+    for depth, neurons in enumerate((*shown, outputs)):
+        kind = "input" if depth == 0 else "hidden" if depth < len(shown) else "output"
+        x, top = left + COLUMN * depth, (height - ROW * (len(neurons) + (kind != "output"))) / 2
+        column = [DrawnNeuron(x, top + ROW * row, kind, label, place) for row, (place, label) in enumerate(neurons)]
+        columns.append(column if kind == "output" else [*column, DrawnNeuron(x, top + ROW * len(neurons), "bias", "")])
+
+    edges = []
+    for layer, sources, targets in zip(network.layers, columns, columns[1:], strict=False):
+        weights = np.vstack([layer.weights, layer.biases])
+        weights /= np.abs(weights).max() or 1
+        edges += [(a, b, weights[a.place, b.place]) for a in sources for b in targets if b.kind != "bias"]
+    sizes = (len(structure.features), *structure.hidden)
+    unseen = [(column[0].x, size - len(column) + 1) for column, size in zip(columns, sizes, strict=False)]
+    nodes, size = [node for column in columns for node in column], (left + COLUMN * len(shown) + right, height)
+    return Markup(render("network.svg", nodes=nodes, edges=edges, unseen=unseen, size=size))
+
+
+def _label(feature: Feature) -> str:
+    return feature.input + {"level": f" = {feature.level}", "gap": " is empty"}.get(feature.role, "")
+
+
+@dataclass(frozen=True)
+class ProcessBox:
+    name: str
+    lines: list[tuple[str, str]]  # text and style
+    x: float
+    y: float
+    width: float
+
+    @property
+    def height(self) -> float:
+        return HEADING + LINE * len(self.lines) + PADDING
+
+
+def process_diagram(model: EObject, metric: str, candidates: Collection[str], kept: Collection[str]) -> Markup:
+    styles = {**dict.fromkeys(candidates, "removed"), **dict.fromkeys(kept, "kept"), metric: "metric"}
+    lines = {process.name: list(_lines(process, styles)) for process in model.processes}
+    flows = nx.DiGraph([(flow.source.name, flow.target.name) for flow in model.flows])
+    flows.add_nodes_from(lines)
+
+    boxes, x = dict[str, ProcessBox](), 1.0
+    for generation in nx.topological_generations(flows):
+        texts = [*generation, *(text for name in generation for text, _ in lines[name])]
+        width, y = BOX_LETTER * max(map(len, texts)) + 4 * PADDING, 1.0
+        for name in generation:
+            boxes[name] = ProcessBox(name, lines[name], x, y, width)
+            y += boxes[name].height + PADDING
+        x += width + GAP
+
+    arrows = [(boxes[source], boxes[target]) for source, target in flows.edges]
+    size = x - GAP + 1, max(box.y + box.height for box in boxes.values()) + 1
+    return Markup(render("process.svg", boxes=boxes.values(), arrows=arrows, size=size, line=LINE, heading=HEADING))
+
+
+def _lines(process: EObject, styles: dict[str, str]) -> Iterator[tuple[str, str]]:
+    for holder in (process, *process.equipment, *process.resources):
+        if holder is not process:
+            yield f"{holder.eClass.name.lower()} {holder.name}", "holder"
+        for variable in holder.variables:
+            yield variable.name + (f" [{variable.unit}]" if variable.unit else ""), styles.get(variable.name, "unused")

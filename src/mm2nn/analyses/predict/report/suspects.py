@@ -1,0 +1,153 @@
+"""Readings that look wrong, each with the `where` that would leave it out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Context, Decimal
+from pathlib import Path
+
+import numpy as np
+
+from mm2nn.common.text import amount
+from mm2nn.data import Dataset
+from mm2nn.ir.columns import Indices, Mask, Numbers
+from mm2nn.learning.domain import Domain
+from mm2nn.learning.outliers import Outliers, round_between
+from mm2nn.pipeline.fit import Fit
+from mm2nn.pipeline.scores import Score
+from mm2nn.pipeline.validation import Validation
+
+SURPRISING = 6.0  # robust standard deviations of the held-out error
+MOSTLY = 0.8
+SOME_SKILL, MANY = 0.2, 0.2  # R²; of the rows
+LISTED = 5
+SHORT = 8  # digits
+
+
+@dataclass(frozen=True)
+class Suspect:
+    text: str
+    where: str
+    count: int
+    rows: tuple[str, ...]  # the first few, as file:row
+
+
+def suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tuple[list[Suspect], Mask]:
+    """The suspects, and all the rows that they cover."""
+    table, metric, score = dataset.table, fitted.task.metric.name, validation.planned
+    numbers = [name for name in fitted.task.inputs if table[name].dtype == np.float64]
+    found, covered = [], np.zeros(len(table), bool)
+    fields = {field.name for field in fitted.task.variables.fields}
+    for one in sorted(fitted.outliers, key=lambda one: one.name not in fields):
+        if (
+            one.name in fields or not covered[one.rows].all()
+        ):  # what is derived from an outlier needs no line of its own
+            found.append(_set_aside(one, table[one.name].to_numpy()))
+            covered[one.rows] = True
+
+    values, surprise = table[metric].to_numpy(), _surprise(validation) * ~covered[score.rows]
+    odd = (
+        [*_impossible(metric, values, fitted.domain), *_tails(metric, values, score, surprise)]
+        if validation.interval
+        else []
+    )
+    for text, where, rows in odd:
+        if not covered[rows].all():
+            found.append((text, where, rows))
+            covered[rows] = True
+
+    worst = [k for k in np.argsort(-np.abs(surprise))[:200] if abs(surprise[k]) > SURPRISING]
+    for k in [k for k in worst if not covered[score.rows[k]]][:LISTED]:
+        row = score.rows[k]
+        marks = [
+            _singling_out(name, table[name].to_numpy(), row) for name in _identifying(dataset, row, metric, numbers)
+        ]
+        read, usual = (amount(value, digits=4) for value in (values[row], score.predicted[k, 0]))
+        text = f"{metric} reads {read} where like rows give {usual}"
+        found.append((text, f"where not ({' and '.join(marks)})", np.array([row])))
+        covered[row] = True
+
+    def places(rows: Indices) -> tuple[str, ...]:
+        origins = dataset.origin.iloc[rows[:LISTED]].itertuples(index=False)
+        return tuple(f"{Path(file).name}:{row}" for file, row in origins)
+
+    return [Suspect(text, where, len(rows), places(rows)) for text, where, rows in found], covered
+
+
+def _set_aside(found: Outliers, values: Numbers) -> tuple[str, str, Indices]:
+    side, allowed = ("above", "<") if found.side > 0 else ("below", ">")
+    where = f"where {found.name} {allowed} {found.limit:.12g}" + f" or missing({found.name})" * bool(
+        np.isnan(values).any()
+    )
+    code = ", as an error code does" * found.is_code
+    return f"{found.name} lies far {side} all its other values{code}, and was not learned from", where, found.rows
+
+
+def _impossible(metric: str, values: Numbers, domain: Domain) -> Iterator[tuple[str, str, Indices]]:
+    for side, allowed, end, beyond in (
+        ("below", ">=", domain.low, values < domain.low),
+        ("above", "<=", domain.high, values > domain.high),
+    ):
+        if beyond.any():
+            yield (
+                f"{metric} reads {side} its declared range",
+                f"where {metric} {allowed} {end:.12g}",
+                np.flatnonzero(beyond),
+            )
+
+
+def _surprise(validation: Validation) -> Numbers:
+    """Each held-out error, in robust standard deviations of the errors at like predictions.
+
+    It is 0 where the model can't judge: it has no skill, or the metric is mostly at one end, so that the rest is news.
+    """
+    score, interval = validation.planned, validation.interval
+    surprise = np.zeros(len(score.rows))
+    if interval is None:
+        return surprise
+    errors, measured = validation.errors(score), score.measured[:, 0]
+    overall = np.median(np.abs(errors.residuals))
+    at_an_end = np.mean((measured == interval.domain.low) | (measured == interval.domain.high))
+    if at_an_end > 0.5 or score.without_surprises.skill < SOME_SKILL:
+        return surprise
+    for like in np.array_split(np.argsort(errors.predicted), min(len(errors) // 60 + 1, 10)):
+        centred = errors.residuals[like] - np.median(errors.residuals[like])
+        spread = max(1.4826 * max(np.median(np.abs(centred)), overall / 2), 0.005 * score.spread, 1e-300)
+        if interval.domain.is_count or at_an_end > MANY:  # their errors have long tails by nature
+            spread = np.maximum(interval.reaches(errors.only(like)), spread)
+        surprise[like] = centred / spread
+    return surprise
+
+
+def _tails(metric: str, values: Numbers, score: Score, surprise: Numbers) -> Iterator[tuple[str, str, Indices]]:
+    """The lowest or highest readings, where the inputs explain hardly any of them."""
+    for sign, side, allowed in ((-1, "lower", ">"), (1, "higher", "<")):
+        inward = np.argsort(-sign * score.measured[:, 0], kind="stable")
+        surprising = sign * surprise[inward] > SURPRISING / 2
+        share = np.cumsum(surprising) / np.arange(1, len(inward) + 1)
+        ranked = sign * score.measured[inward, 0]
+        ends = np.flatnonzero((surprising & (share >= MOSTLY))[:-1] & (np.diff(ranked) < 0))
+        if len(ends) and ends[-1] >= 2 and (sign * surprise[inward[: ends[-1] + 1]]).max() > SURPRISING:
+            limit = sign * round_between(ranked[ends[-1] + 1], ranked[ends[-1]])
+            rows = np.flatnonzero(sign * values >= sign * limit)
+            yield f"{metric} reads far {side} than the inputs explain", f"where {metric} {allowed} {limit:.12g}", rows
+
+
+def _singling_out(name: str, values: Numbers, row: int) -> str:
+    """A condition that only the row's value meets. One with many digits is fenced in by two with few."""
+    value = float(values[row])
+    for digits in range(6, 13) if float(f"{value:.{SHORT}g}") != value else ():
+        near = Context(digits).create_decimal(value)
+        low, high = (float(Context(digits).next_toward(near, Decimal(end))) for end in ("-inf", "inf"))
+        if (values[(low < values) & (values < high)] == value).all():
+            return f"{name} > {low:.12g} and {name} < {high:.12g}"
+    return f"{name} == {value!r}"
+
+
+def _identifying(dataset: Dataset, row: int, metric: str, numbers: Sequence[str]) -> Iterator[str]:
+    """As few variables as tell this row from the others."""
+    alike = np.ones(len(dataset.table), bool)
+    for name in (metric, *numbers):
+        same = alike & (dataset.table[name].to_numpy() == dataset.table[name].iloc[row])
+        if 0 < same.sum() < alike.sum():
+            alike = same
+            yield name

@@ -1,0 +1,206 @@
+"""How good the model is, in the engineer's words."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.common.text import amount, counted, listed
+from mm2nn.ir.predictor import Metric
+from mm2nn.learning.outliers import outlier_mask
+from mm2nn.pipeline.fit import Fit
+from mm2nn.pipeline.grades import TESTED_ON, Grade, grade, grade_of
+from mm2nn.pipeline.leakage import Leak
+from mm2nn.pipeline.safeguards import disclosures
+from mm2nn.pipeline.scores import Score
+from mm2nn.pipeline.validation import Validation
+from mm2nn.reporting.report import KeyFigure, r_squared, verdict_facts
+from mm2nn.transforms.search_state import Task
+
+CLEARLY_BETTER, NOTABLY_BETTER = 0.95, 0.8
+FEW_EXAMPLES = 10
+TOO_NARROW = 0.8  # the share of rows that a 90% interval held
+TRUST = {
+    "good": "You can rely on it, to that accuracy, for settings like those in the data.",
+    "fair": "It is a fair guide for settings like those in the data; measure where much depends on it.",
+    "rough": "Use it to see which way an input pushes, and not in place of a measurement.",
+    "poor": "Do not rely on it. Look for inputs that are missing, or record more rows with the settings varied.",
+}
+MOST_LISTED = 6
+EDITED_CAVEAT = "The inputs and layers were given, so if they were chosen on these rows the figure is slightly kind."
+
+
+def verdict(
+    job: PredictJob, fitted: Fit, validation: Validation, leaks: Sequence[Leak], suspects: int
+) -> dict[str, Any]:
+    metric, score, has_inputs = job.task.metric, validation.leading, bool(fitted.preparation.inputs)
+    found = grade(score, validation.units, has_inputs)
+    sentences = list(_told(job.task, validation, found, leaks) if has_inputs else _of_the_mean(metric, score))
+    if fitted.upstream:
+        predicted = ", ".join(stage.task.metric.name for stage in fitted.upstream)
+        sentences.append(f"This holds for the whole line, from its settings alone: it predicts {predicted} on the way.")
+    sentences += [job.caveat] * bool(job.caveat and has_inputs) + [EDITED_CAVEAT] * bool(job.task.members)
+    sentences += _cautions(job, fitted)
+    if suspects:
+        sentences.append(f"Have a look at {counted(suspects, 'suspect reading')}.")
+    doubted = found.name == "good" and bool(leaks)
+    return verdict_facts("fair" if doubted else found.name, sentences, _key_figures(metric, validation))
+
+
+def _cautions(job: PredictJob, fitted: Fit) -> Iterator[str]:
+    for may_be_real, figures in ((False, "leave them out too"), (True, "count them, since they may be real")):
+        if own := [one for one in fitted.outliers if one.may_be_real == may_be_real]:
+            rows = counted(int(outlier_mask(own, len(job.rows)).sum()), "row")
+            names = listed(dict.fromkeys(one.name for one in own), most=MOST_LISTED)
+            yield f"The model did not learn from the wild readings of {names} in {rows}. The figures {figures}."
+    constant = (one.removed for one in fitted.trace if one.rule == "drop_constant" and one.removed)
+    if unchecked := [name for name in constant if name not in fitted.checked.inputs and fitted.preparation.inputs]:
+        yield (
+            f"The data does not vary in {listed(unchecked, most=MOST_LISTED)}, so the model holds only while that "
+            "stays as it was. Declare a range or levels, and the status will check it."
+        )
+    for name, levels in fitted.cautions.unlearned.items():
+        yield f"The model knows too little of {name} {listed(levels, most=MOST_LISTED)}, as their status says."
+    yield from disclosures([fitted], "rows")
+
+
+def _key_figures(metric: Metric, validation: Validation) -> Iterator[KeyFigure]:
+    score = _judged(validation.leading)
+    if metric.levels:
+        found = score.confusion
+        guessed = f"guessing gets {found.support.max() / found.support.sum():.0%}"
+        yield KeyFigure("Rows predicted right", f"{found.accuracy:.0%}", guessed)
+        yield KeyFigure("Found of each level", f"{found.balanced_accuracy:.0%}", "on average over the levels")
+        yield KeyFigure("Mean F1", f"{found.macro_f1:.2f}", "1 is no miss and no false alarm")
+    else:
+        guessed = f"guessing the mean: {amount(score.spread, metric.unit)}"
+        yield KeyFigure("Typical error", amount(score.rmse, metric.unit), guessed)
+        yield KeyFigure("R²", r_squared(score.r2), "1 is perfect, 0 is guessing")
+        yield KeyFigure(
+            "Within the error bars", f"{validation.coverage(validation.leading):.0%}", "they should hold 90%"
+        )
+    note = "by models that never saw them" if score is validation.leading else "apart from the extreme ones"
+    yield KeyFigure("Rows tested", f"{len(score.rows):,}", note)
+
+
+def _judged(score: Score) -> Score:
+    """Without its extreme rows, where those alone would earn it a better grade."""
+    return score if grade_of(min(score.skill, score.ordinary.skill)) == grade_of(score.skill) else score.ordinary
+
+
+def _of_the_mean(metric: Metric, score: Score) -> Iterator[str]:
+    gives = "each level's share" if metric.levels else "the mean"
+    yield f"Nothing predicts {metric.name}: no input does better than chance, so the export gives {gives}."
+    yield TRUST["poor"]
+    if not metric.levels:
+        yield f"That mean is typically off by {amount(score.spread, metric.unit)}."
+
+
+def _told(task: Task, validation: Validation, found: Grade, leaks: Sequence[Leak]) -> Iterator[str]:
+    metric, score, judged = task.metric, validation.leading, _judged(validation.leading)
+    extreme = len(score.rows) - len(judged.rows)
+    apart = f", apart from {counted(extreme, 'extreme row')}" * bool(extreme)
+    yield f"{metric.name} {found.words}: {_figures(judged, metric)}{apart}."
+    yield from [_leak(leak, metric) for leak in leaks] or [TRUST[found.name]]
+    if found.why:
+        yield found.why
+    if extreme:
+        yield f"With the extreme rows it is {_error(score, metric)}, but that R² mostly shows that they stand out."
+    if not metric.levels and not found.why and score.where_ok.rmse < NOTABLY_BETTER * score.rmse:
+        yield f"On the rows with the status ok, the typical error is only {amount(score.where_ok.rmse, metric.unit)}."
+    yield from _sequence(validation, metric)
+    if validation.growth > 1 / CLEARLY_BETTER:
+        yield (
+            f"{metric.name} drifts in a way that the inputs do not explain, so expect errors about "
+            f"{validation.growth - 1:.0%} larger from now on. The error bars were widened to match."
+        )
+    yield from (
+        _levels(score, metric) if metric.levels else (_against_simpler(score, task), _interval(validation, metric))
+    )
+    if score.declined:
+        yield (
+            f"These figures leave out {counted(score.declined, 'tested row')} with a level or a gap that their "
+            "training rows lacked; such rows get no prediction."
+        )
+
+
+def _leak(leak: Leak, metric: Metric) -> str:
+    names, share = listed(leak.inputs), f"{min(leak.share, 0.999):.1%} of its variance"
+    if len(leak.inputs) == 1:
+        found, doubt = f"{names} almost reproduces {metric.name} on its own ({share}).", "it is"
+    else:
+        found, doubt = f"{names} together almost reproduce {metric.name} ({share}).", "one of them is"
+    return (
+        f"{found} If {doubt} computed from {metric.name}, or known only afterwards, these figures are too good: leave "
+        "it out of the inputs. If it is a setting, say so by giving its range, as in `in 10 .. 50`."
+    )
+
+
+def _sequence(validation: Validation, metric: Metric) -> Iterator[str]:
+    if validation.leading is not validation.planned:
+        yield (
+            f"By contrast, {_figures(validation.planned, metric, 'shuffled rows')}, but that figure flatters: "
+            "neighbouring rows resemble each other, as they do when a process drifts or runs in campaigns, and new "
+            "rows will have no such neighbours. Say `order by` or `group by` in the data block to train for that."
+        )
+    elif validation.sorted_by == metric.name and metric.levels and validation.blocks:
+        yield (
+            f"The rows of a level lie together, so the table is taken to be sorted by {metric.name}. If they are in "
+            f"the order in which they were made, expect less: {_figures(validation.blocks, metric)}."
+        )
+    elif validation.sorted_by and validation.blocks and validation.blocks_much_worse:
+        yield (
+            f"The table is sorted by {validation.sorted_by}. That is why {_figures(validation.blocks, metric)}, which "
+            "shows only what to expect outside the range that training covered."
+        )
+
+
+def _figures(score: Score, metric: Metric, rows: str = "") -> str:
+    on = f"on {rows or TESTED_ON[score.scheme]}"
+    if not metric.levels:
+        return f"{on} the typical error is {_error(score, metric)}"
+    found = score.confusion
+    return f"{on} {found.accuracy:.0%} are right, and on average {found.balanced_accuracy:.0%} of each level are found"
+
+
+def _error(score: Score, metric: Metric) -> str:
+    return f"{amount(score.rmse, metric.unit)} (R² {r_squared(score.r2)})"
+
+
+def _against_simpler(score: Score, task: Task) -> str:
+    linear = amount(score.linear_rmse, task.metric.unit)
+    if score.rmse < CLEARLY_BETTER * score.linear_rmse:
+        return f"A plain linear fit does worse, at {linear}."
+    if score.linear_rmse < CLEARLY_BETTER * score.rmse:
+        return (
+            f"A plain linear fit does better, at {linear}" + ", so try `using linear`" * (task.family != "linear") + "."
+        )
+    return f"A plain linear fit does about as well, at {linear}."
+
+
+def _interval(validation: Validation, metric: Metric) -> str:
+    assert validation.interval
+    low, high = (amount(half, metric.unit, 2) for half in sorted(validation.interval.half_widths))
+    leading = validation.leading
+    held = f"{validation.coverage(leading):.0%} of {TESTED_ON[leading.scheme]}"
+    if leading.where_ok is not leading and not leading.is_ok.all():
+        held += " with the status ok"
+    if validation.coverage(leading) < TOO_NARROW:
+        held += ", so they are too narrow"
+    width = low if low == high else f"{low} to {high}"
+    return f"Each prediction has error bars (a 90% interval) of ± {width}. They held {held}."
+
+
+def _levels(score: Score, metric: Metric) -> Iterator[str]:
+    found = score.confusion
+    commonest, hardest = found.support.argmax(), np.where(found.support > 0, found.recall, 2).argmin()
+    yield f"Always guessing {metric.levels[commonest]} gets {found.support.max() / found.support.sum():.0%} right."
+    if found.recall[hardest] < 1:
+        hits, calls = found.counts[hardest, hardest], found.counts[:, hardest].sum()
+        yield (
+            f"{metric.levels[hardest]} is the hardest: {hits:,} of its {counted(found.support[hardest], 'row')} "
+            f"were found, with {counted(calls - hits, 'false alarm')}."
+        )
+    if rare := [level for level, rows in zip(metric.levels, found.support, strict=True) if rows < FEW_EXAMPLES]:
+        yield f"Fewer than {FEW_EXAMPLES} tested rows have {', '.join(rare)}: too few to learn from or to judge by."

@@ -1,0 +1,72 @@
+"""The part of `predict` in the knowledge base: the fingerprint of its data, and jobs that reuse a stored result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pyecore.ecore import EObject
+
+from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.language import CheckedModel, folder
+from mm2nn.pipeline.continual.checkpoint import Checkpoint
+from mm2nn.pipeline.continual.warm_start import NotReusable, WarmStart
+from mm2nn.results.summary import CHECKPOINT
+from mm2nn.signals.fingerprints import commonest, middle_and_spread, of_table
+
+
+@dataclass(frozen=True)
+class PredictReuser:
+    job: PredictJob
+
+    @property
+    def is_open(self) -> bool:
+        task = self.job.task
+        return task.family == "network" and not (isinstance(task.hidden, tuple) or task.trainer)
+
+    @property
+    def digest(self) -> str:
+        return self.job.dataset.digest
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.job.rows.table
+
+    def with_start(self, start: WarmStart, summary: Mapping[str, Any]) -> PredictJob | None:
+        task = self.job.task
+        fits = not task.upstream and set(start.memory.preparation.inputs) <= set(task.inputs)
+        return replace(self.job, task=replace(task, start=start)) if fits else None
+
+    def with_pipeline(self, summary: Mapping[str, Any], search: bool) -> PredictJob:
+        """`best` races the families, each with a search of its settings."""
+        task = self.job.task
+        if summary["family"] == "mean":
+            raise NotReusable("it found no input that helps")
+        if bool(summary["levels"]) != bool(task.metric.levels):
+            raise NotReusable("only one of the two predicts a category")
+        keep = tuple(name for name in task.inputs if name in (*task.keep, *summary["inputs"]))
+        return replace(self.job, task=replace(task, family="best" if search else summary["family"], keep=keep))
+
+    def figure(self, summary: Mapping[str, Any]) -> tuple[str, float]:
+        validations = {one["scheme"]: one for one in (summary["validation"], *summary["other_validations"])}
+        measure = "macro_f1" if summary["levels"] else "rmse"
+        return measure, validations[next(iter(self.job.schemes))][measure]
+
+
+def fingerprint_data(model: CheckedModel, statement: EObject) -> dict[str, Any]:
+    table = model.datasets[folder(statement)].table
+    return of_table(table[table[statement.metric.name].notna()])
+
+
+def fingerprint_result(result: Path, summary: Mapping[str, Any]) -> dict[str, Any]:
+    found: dict[str, Any] = {"numbers": {}, "levels": {}}
+    if CHECKPOINT in summary["files"]:
+        found = of_table(Checkpoint.read((result / CHECKPOINT).read_bytes()).kept_rows.table[[summary["metric"]]])
+    for name, seen in summary["training_inputs"].items():
+        if "levels" in seen:
+            found["levels"][name] = commonest(dict(zip(seen["levels"], seen["shares"], strict=True)))
+        else:
+            found["numbers"][name] = middle_and_spread(np.array(seen["deciles"]))
+    return found

@@ -1,0 +1,121 @@
+"""The descriptor of an analysis, and the registry of them.
+
+A descriptor is light: each method imports what it needs, so that scoring never waits for a parser or a trainer.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
+
+if TYPE_CHECKING:
+    from pyecore.ecore import EObject
+
+    from mm2nn.language import CheckedModel
+    from mm2nn.language.statement import Statement
+    from mm2nn.pipeline.continual.warm_start import Reuser
+    from mm2nn.relearning.version import Relearner
+    from mm2nn.results.result import Result
+    from mm2nn.scoring.watcher import Conclusion, Findings, Watcher
+
+Option = Literal["rate", "write_to"]
+
+
+class Job(Protocol):
+    """An analysis that has passed its checks, as plain data."""
+
+    @property
+    def folder(self) -> str: ...
+
+
+J = TypeVar("J", bound=Job)
+
+
+class Analysis(ABC, Generic[J]):
+    """All that other packages know of one kind of statement. Each package of `analyses` has one, as `ANALYSIS`."""
+
+    kind: ClassVar[str]  # its keyword, its package and, with a capital, its grammar rule and Ecore class
+    scores: ClassVar[Literal["rows", "recordings", "nothing"]] = "recordings"
+    row_name: ClassVar[str] = "row"  # what a row of `score` stands for
+    alarm_columns: ClassVar[tuple[str, ...]] = ()  # of `score`, if it gives alarms and no predictions
+    declined_column: ClassVar[str] = ""  # which is empty in a declined row
+    options: ClassVar[frozenset[Option]] = frozenset()  # that `score` and `monitor` take for it
+    model_files: ClassVar[tuple[str, ...]] = ()  # patterns of what scoring reads, the main file first
+    shared_files: ClassVar[tuple[str, ...]] = ()  # of what else may leave a result. The rest may hold plant data.
+    only_export: ClassVar[str] = ""  # the file, if `export` has no other form of it
+    libraries: ClassVar[tuple[str, ...]] = ()  # that its runtime needs, beyond those of all scoring
+    solution: ClassVar[str]  # its class in the ontology
+    task: ClassVar[str]  # likewise
+    segments: ClassVar[bool] = False  # whether it cuts its recordings into parts
+    needs_data: ClassVar[bool] = True
+    outlines_recording: ClassVar[bool] = False  # in its summary, since it keeps no samples to fingerprint later
+    needs_same_signals: ClassVar[bool] = False  # for one result to be reused for another, and the same sample rate
+
+    @property
+    @abstractmethod
+    def statement(self) -> Statement:
+        """How the language builds and checks it."""
+
+    @abstractmethod
+    def prepare(self, model: CheckedModel, statement: EObject, seed: int) -> J:
+        """Its job. This is all that `check` runs, so it trains nothing."""
+
+    @abstractmethod
+    def train(self, job: J) -> Result:
+        """Carries the job out."""
+
+    def takes_file(self, path: Path) -> bool:
+        """Whether this file is no manufacturing model, but one of its own that `prepare_file` takes."""
+        return False
+
+    def prepare_file(self, path: Path, data: Path | None, seed: int) -> J:
+        raise NotImplementedError
+
+    def open_watcher(self, folder: Path, summary: Mapping[str, Any]) -> Watcher:
+        """The run-time half of a result, unless it scores nothing."""
+        raise NotImplementedError
+
+    def conclude(self, findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+        """What the findings on one recording come to, if it scores recordings."""
+        raise NotImplementedError
+
+    def relearner(self, folder: Path, summary: Mapping[str, Any]) -> Relearner | None:
+        """Its part in `learn`, if it can learn on."""
+        return None
+
+    def reuser(self, job: J) -> Reuser[J] | None:
+        """Its part in `build --reuse`, if it has one."""
+        return None
+
+    def fingerprint_data(self, model: CheckedModel, statement: EObject) -> Mapping[str, Any] | None:
+        """A few numbers that stand for a statement's data. None leaves it to the outline of its recording."""
+        return None
+
+    def fingerprint_result(self, folder: Path, summary: Mapping[str, Any]) -> Mapping[str, Any] | None:
+        """Likewise, for the data that a result was built on."""
+        return None
+
+
+@cache
+def analyses() -> dict[str, Analysis[Any]]:
+    """Every analysis, by its kind."""
+    packages = (one.name for one in iter_modules([str(Path(__file__).parent)]) if one.ispkg)
+    return {name: import_module(f"{__package__}.{name}").ANALYSIS for name in packages}
+
+
+def analysis_of(statement: EObject) -> Analysis[Any]:
+    """The one that a statement of a model asks for."""
+    return analyses()[statement.eClass.name.lower()]
+
+
+def misplaced_option(kind: str, **options: object) -> str:
+    """Says so if one of the options that are given is not for this kind of result; else empty."""
+    for option in (name for name, value in options.items() if value is not None):
+        if kind not in (kinds := [one.kind for one in analyses().values() if option in one.options]):
+            return f"--{option.replace('_', '-')} is for the results of {' and '.join(f'`{one}`' for one in kinds)}"
+    return ""

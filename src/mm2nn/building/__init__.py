@@ -1,0 +1,1 @@
+"""`check` and `build`: from a model file to result folders."""

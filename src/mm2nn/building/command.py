@@ -1,0 +1,118 @@
+"""`check` and `build`: from a model file to jobs, and from jobs to result folders."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from pyecore.ecore import EObject
+
+from mm2nn.analyses.registry import Analysis, Job, analyses, analysis_of
+from mm2nn.building.context import stated
+from mm2nn.common.errors import Fault, InputError
+from mm2nn.common.parallel import on_cluster
+from mm2nn.feedback.store import note_units
+from mm2nn.language import CheckedModel, read_model
+from mm2nn.language.model import analyses_of
+from mm2nn.results import store, versions
+from mm2nn.results.result import Result
+from mm2nn.results.tracking import track
+
+Runner: TypeAlias = Callable[[Analysis[Any], Job], Result]
+Plan: TypeAlias = list[tuple[Analysis[Any], Job, Mapping[str, Any]]]  # with what a summary keeps of the model file
+
+
+@dataclass(frozen=True)
+class Built:
+    folder: Path
+    summary: Mapping[str, Any]
+    account: str  # the trace and the verdict, as text
+
+
+def check(model: Path | str, data: Path | str | None = None, *, text: str | None = None) -> list[str]:
+    """Raises InputError with every fault in a model and its data. Returns the folders that `build` would write.
+
+    `text` is checked in place of what the file holds.
+    """
+    return [job.folder for _, job, _ in _plan(Path(model), data, seed=0, text=text)]
+
+
+def build(
+    model: Path | str,
+    output: Path | str,
+    data: Path | str | None = None,
+    seed: int = 0,
+    *,
+    scheduler: str | None = None,
+) -> list[Built]:
+    """Runs each analysis of a model file, or trains a network.xmi, into its folder under `output`.
+
+    `scheduler` is the address of a Dask cluster whose workers see the same files.
+    """
+    with on_cluster(scheduler):
+        return list(builds(model, output, data, seed))
+
+
+def optimize(
+    model: Path | str, output: Path | str, data: Path | str | None = None, seed: int = 0, *, design: bool = False
+) -> list[Built]:
+    """Runs only the `optimize` statements. With `design`, they read no data and plan the first experiments."""
+    checked = read_model(Path(model), None if data is None else Path(data), without_data=design)
+    plan = _prepared(checked, analyses_of(checked.root, "Optimize"), seed)
+    if not plan:
+        raise InputError(f"{model} needs a statement such as: optimize {{ minimize energy }}")
+    return list(_carried_out(plan, output, _train))
+
+
+def builds(
+    model: Path | str,
+    output: Path | str,
+    data: Path | str | None,
+    seed: int,
+    runner: Runner | None = None,
+    *,
+    text: str | None = None,
+) -> Iterator[Built]:
+    plan = _plan(Path(model), data, seed, text)
+    if not plan:
+        raise InputError(f"{model} has nothing to build: it needs a statement such as `predict`, and data")
+    return _carried_out(plan, output, runner or _train)
+
+
+def _train(analysis: Analysis[Any], job: Job) -> Result:
+    return analysis.train(job)
+
+
+def _carried_out(plan: Plan, output: Path | str, runner: Runner) -> Iterator[Built]:
+    for _, job, _ in plan:
+        store.claim(Path(output) / job.folder)
+    for analysis, job, facts in plan:
+        folder, result = Path(output) / job.folder, runner(analysis, job)
+        note_units(folder)
+        result = replace(result, summary={**result.summary, **facts})
+        built = Built(folder, store.write(folder, result), result.account + versions.after_build(folder))
+        track(folder)
+        yield built
+
+
+def _plan(path: Path, data: Path | str | None, seed: int, text: str | None = None) -> Plan:
+    table = None if data is None else Path(data)
+    for analysis in analyses().values():
+        if analysis.takes_file(path):
+            return [(analysis, analysis.prepare_file(path, table, seed), {})]
+    model = read_model(path, table, text=text)
+    return _prepared(model, (one for one in model.analyses if model.datasets or not analysis_of(one).needs_data), seed)
+
+
+def _prepared(model: CheckedModel, statements: Iterable[EObject], seed: int) -> Plan:
+    plan: Plan = []
+    faults = list[Fault]()
+    for statement in statements:
+        try:
+            analysis = analysis_of(statement)
+            plan.append((analysis, analysis.prepare(model, statement, seed), {"context": stated(model, statement)}))
+        except InputError as error:
+            faults += [replace(fault, position=fault.position or model.position(statement)) for fault in error.faults]
+    if faults:
+        raise InputError(*faults)
+    return plan

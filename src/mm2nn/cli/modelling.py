@@ -1,0 +1,68 @@
+"""`mm2nn init`, `edit` and `lsp`: the commands that help to write a model."""
+
+import shlex
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mm2nn.cli.options import OUTPUT, Data, ModelFile, Port, Sheet
+from mm2nn.cli.runner import STOPPING
+
+
+def init(
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A data file, or a glob or pattern in quotation marks.")],
+    metric: Annotated[str, typer.Option(metavar="COLUMN", help="What to predict: a heading, or a position from 1.")],
+    output: Annotated[
+        Path | None, typer.Option(*OUTPUT, metavar="FILE", help="Write this new file instead of printing.")
+    ] = None,
+    sheet: Sheet = None,
+    decimal: Annotated[str | None, typer.Option(metavar="MARK", help='"," or ".", if the file leaves it open.')] = None,
+    separator: Annotated[str | None, typer.Option(metavar="SIGN", help='One sign, "tab" or "space".')] = None,
+    dates: Annotated[str | None, typer.Option(metavar="ORDER", help='"day first" or "month first".')] = None,
+) -> None:
+    """Draft a commented model from a data file.
+
+    Example: mm2nn init samples/milling/cuts.csv --metric Energy -o draft.mfg
+    """
+    from mm2nn.drafting import init
+
+    text = init(data, metric, output, sheet=sheet, decimal=decimal, separator=separator, dates=dates)
+    if output is None:
+        typer.echo(text.encode(), nl=False)  # as bytes, so that a redirected draft is UTF-8 on any console
+    else:
+        typer.echo(f"Wrote {output}. Read it through, then: mm2nn build {shlex.quote(str(output))}")
+
+
+def edit(
+    model: ModelFile,
+    data: Data = None,
+    port: Port = 0,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
+) -> None:
+    """Write or change a model with blocks, in the browser.
+
+    A file that does not exist starts a new model. Ctrl-C ends the editor.
+
+    Example: mm2nn edit samples/milling/model.mfg
+    """
+    from mm2nn.editing.blocks.app import edit
+
+    edit(model, data, port=port, browser=not no_browser)
+
+
+def lsp(
+    stdio: Annotated[bool, typer.Option("--stdio", help="Changes nothing; some editors pass it.")] = False,
+) -> None:
+    """Serve an editor with faults, completion and hover.
+
+    The editor starts this language server, and talks to it on standard input and output.
+
+    Example: mm2nn lsp --stdio
+    """
+    from mm2nn.editing.lsp.server import lsp
+
+    for number in STOPPING:  # there is nothing to tidy, and a thread that waits for input can't be interrupted
+        signal.signal(number, signal.SIG_DFL)
+    lsp()

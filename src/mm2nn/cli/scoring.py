@@ -1,0 +1,124 @@
+"""`mm2nn score`, `diagnose`, `monitor` and `serve`: the commands that use a result, also in a container."""
+
+import os
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mm2nn.analyses.registry import analyses, misplaced_option
+from mm2nn.cli.options import OUTPUT, Port, Rate, Result, Sheet, WriteTo
+from mm2nn.common.text import counted
+
+SOME_ROWS_DECLINED = 3
+
+
+def score(
+    model: Annotated[Path, typer.Argument(metavar="RESULT", help="A result folder, a .pmml file or a .pfa file.")],
+    data: Annotated[str, typer.Argument(metavar="DATA", help="The new data: a file, or a quoted glob or pattern.")],
+    output: Annotated[Path | None, typer.Option(*OUTPUT, metavar="CSV", help="Else standard output.")] = None,
+    sheet: Sheet = None,
+    database_env: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The environment variable with a database's URL; DATA is SQL.")
+    ] = None,
+    write_to: WriteTo = None,
+    rate: Rate = None,
+) -> None:
+    """Predict each row of new data, or judge new recordings.
+
+    It writes CSV, with a line for each row, cycle, batch or window. The exit status is 3 if some were declined.
+
+    Example: mm2nn score out/energy samples/milling/new_cuts.csv -o scored.csv
+    """
+    from mm2nn.results.summary import kind_of
+    from mm2nn.scoring.files import score_file
+
+    analysis, file = analyses().get(kind_of(model)), output or sys.stdout.buffer
+    if refusal := misplaced_option(kind_of(model), rate=rate, write_to=write_to):
+        raise typer.BadParameter(refusal)
+    if analysis and analysis.scores == "recordings":
+        from mm2nn.scoring.score_recordings import score_recordings
+
+        counts = score_recordings(model, data, file, sheet, database_env, write_to, rate)
+    else:
+        counts = score_file(model, data, file, sheet, database_env)
+    row = analysis.row_name if analysis else "row"
+    shares = (
+        "" if analysis and analysis.alarm_columns else f": {counts.flagged:,} flagged, {counts.declined:,} declined"
+    )
+    typer.echo(counted(counts.rows, row) + shares, err=True)
+    raise typer.Exit(SOME_ROWS_DECLINED if counts.declined else 0)
+
+
+def diagnose(
+    result: Annotated[Path, typer.Argument(metavar="RESULT", help="A result folder of `predict METRIC using bayes`.")],
+    evidence: Annotated[
+        list[str] | None, typer.Argument(metavar="EVIDENCE...", help='What is known: NAME=VALUE or "NAME>NUMBER".')
+    ] = None,
+) -> None:
+    """Say which causes and outcomes are likely, given what is known.
+
+    Example: mm2nn diagnose out/defect defect=splay "melt_temp>280"
+    """
+    from mm2nn.scoring import diagnosis
+
+    typer.echo(diagnosis.diagnose(result, *evidence or ()))
+
+
+def monitor(
+    folder: Result,
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="SOURCE", help="A file, a quoted glob or pattern, mqtt://HOST:PORT/TOPIC or opc.tcp://HOST:PORT."
+        ),
+    ],
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep reading the file as it grows.")] = False,
+    node: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=ID", help="The OPC UA node of a column, if not its namesake.")
+    ] = None,
+    write_to: WriteTo = None,
+    rate: Rate = None,
+) -> None:
+    """Watch a file, MQTT or OPC UA, and report each finding.
+
+    A finding is a line of JSON. A file is replayed to its end. A live source runs until it is stopped, and next time
+    goes on from there.
+
+    Example: mm2nn monitor out/energy samples/milling/new_cuts.csv
+    """
+    from mm2nn.live.journal import encoded
+    from mm2nn.live.monitor import monitor
+
+    is_live = follow or "://" in source
+    nodes = {column: identifier for column, _, identifier in (pair.partition("=") for pair in node or ())}
+    with (
+        suppress(*[KeyboardInterrupt] * is_live),
+        closing(monitor(folder, source, follow=follow, nodes=nodes, write_to=write_to, rate=rate)) as findings,
+    ):
+        for finding in findings:
+            sys.stdout.buffer.write(encoded(finding) + b"\n")
+            if is_live:
+                sys.stdout.buffer.flush()
+
+
+def serve(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Holds result folders and .pmml files.")],
+    port: Port = 8080,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback needs the token.")] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A further name that callers know this machine by.")
+    ] = None,
+) -> None:
+    """Score over HTTP, and show the results as web pages.
+
+    Feedback, uploading and deleting need the token in the environment variable MM2NN_TOKEN.
+
+    Example: mm2nn serve out
+    """
+    from mm2nn.service import serve
+    from mm2nn.service.guard import TOKEN_VARIABLE
+
+    serve(folder, host=host, port=port, token=os.environ.get(TOKEN_VARIABLE), allowed_hosts=allow_host or ())

@@ -1,0 +1,41 @@
+"""`mm2nn export` and `package`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mm2nn.cli.options import OUTPUT, Result
+
+
+def export(
+    folder: Annotated[
+        Path, typer.Argument(metavar="RESULT", help="A result folder; for mlflow and owl, a model file.")
+    ],
+    to: Annotated[
+        str, typer.Option(metavar="FORM", help="onnx, c, st (Structured Text), xlsx, python, mlflow or owl.")
+    ],
+    output: Annotated[str | None, typer.Option(*OUTPUT, metavar="PATH", help="Else into the folder.")] = None,
+) -> None:
+    """Write a model for a PLC, a spreadsheet or another program.
+
+    Example: mm2nn export out/energy --to xlsx
+    """
+    from mm2nn.shipping.export import export
+
+    typer.echo(export(folder, to, output))
+
+
+def package(
+    folder: Result,
+    output: Annotated[Path | None, typer.Option(*OUTPUT, metavar="DIR", help="Else RESULT.package.")] = None,
+) -> None:
+    """Pack a result for shipping to the edge.
+
+    It writes an Asset Administration Shell, and a container's build context with a compose file.
+
+    Example: mm2nn package out/energy
+    """
+    from mm2nn.shipping.packaging import package
+
+    typer.echo(package(folder, output).account)

@@ -1,0 +1,1 @@
+"""What any program needs: errors, units, files, text, parallel work and serialization."""

@@ -1,0 +1,18 @@
+"""What the stored classes and their fields were called in format 1. A stored name that changes gets a line here."""
+
+CLASSES = {
+    "Autoencoder": "AutoencoderDetector",
+    "Baseline": "BatchModel",
+    "Courses": "SequenceEncoder",
+    "Familiar": "NoveltyDetector",
+    "Forecaster": "ForecastDetector",
+    "Forest": "IsolationForestDetector",
+    "Layout": "FeatureLayout",
+    "Limits": "MaxZScoreDetector",
+    "Memory": "Checkpoint",
+    "Patterns": "CycleModel",
+    "Recipe": "InputSpec",
+    "Setup": "WindowClassifier",
+    "Subspace": "PcaDetector",
+}
+FIELDS: dict[str, dict[str, str]] = {}  # by the class's present name

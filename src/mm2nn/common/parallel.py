@@ -1,0 +1,91 @@
+"""Runs independent calls on this machine's cores, or on a Dask cluster."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
+from multiprocessing import resource_tracker
+from threading import Thread
+from time import sleep
+from typing import Any
+
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from threadpoolctl import threadpool_limits
+
+from mm2nn.common.errors import InputError, require_extra
+
+CONNECTING, WATCHING = 10, 0.5  # seconds
+
+
+def parallel_map(calls: Sequence[tuple[Any, ...]], *, locally: bool = False) -> Iterator[Any]:
+    """Each call is a function and its arguments. Results come in their order, and are the same wherever they ran."""
+    if locally or len(calls) < 2:
+        return (_on_one_thread(*call) for call in calls)
+    jobs = (delayed(_on_one_thread)(*call) for call in calls)
+    count = max(min(workers(), len(calls)), 1)
+    parallel = Parallel(count, return_as="generator", batch_size=1, initializer=_follow, initargs=(os.getpid(),))
+    with _terminal_held_off():
+        return _gathered(parallel(jobs))
+
+
+def workers() -> int:
+    return int(effective_n_jobs(-1))
+
+
+@contextmanager
+def on_cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    require_extra("dask", "--scheduler", "distributed")
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=CONNECTING)  # type: ignore[no-untyped-call]
+        client.wait_for_workers(1, CONNECTING)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler with a worker answers at {address}: {error}") from None
+    with client, parallel_config("dask", client=client):
+        yield
+
+
+def _gathered(results: Iterator[Any]) -> Iterator[Any]:
+    try:
+        yield from results
+    except BrokenExecutor:
+        raise InputError("a worker process was killed, most likely because the memory ran out") from None
+
+
+@contextmanager
+def _terminal_held_off() -> Iterator[None]:
+    """Processes that start in here never hear Ctrl-C or a hang-up, which would find them amid their imports."""
+    if sys.platform == "win32":
+        yield
+        return
+    held = {signal.SIGINT, signal.SIGHUP}
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, held)
+    try:
+        resource_tracker.ensure_running()  # whose first start unblocks SIGINT
+        signal.pthread_sigmask(signal.SIG_BLOCK, held)
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _follow(parent: int) -> None:
+    """A worker does not outlive a parent that was killed outright."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            sleep(WATCHING)
+        os._exit(1)
+
+    if sys.platform != "win32":
+        Thread(target=watch, daemon=True).start()
+
+
+def _on_one_thread(function: Any, *arguments: Any) -> Any:
+    with threadpool_limits(1):
+        return function(*arguments)

@@ -1,1 +1,0 @@
-"""Expressions, diagnostics, the Predictor and its evaluator."""

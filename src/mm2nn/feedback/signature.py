@@ -1,0 +1,51 @@
+"""What the numbers of a model's version stand for. Feedback outlives the version, so its store keeps that."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+
+from mm2nn.data.headers import name_key
+from mm2nn.data.stated_units import Conversion, conversion, own_unit, stem
+from mm2nn.ir.predictor import Predictor
+from mm2nn.ir.program import Field
+
+
+@dataclass(frozen=True)
+class Signature:
+    metric: str
+    column: str  # the metric's name, if it is derived
+    unit: str
+    is_class: bool
+    input_units: Mapping[str, str]  # of the numbers, by column
+
+    @classmethod
+    def of(cls, predictor: Predictor) -> "Signature":
+        metric, fields = predictor.metric, predictor.program.fields
+        inputs = {field.column: own_unit(field) for field in fields if field.kind == "number"}
+        unit = "" if metric.levels else own_unit(Field(metric.name, metric.column, unit=metric.unit))
+        return cls(metric.name, metric.column, unit, bool(metric.levels), inputs)
+
+    def metric_as(self, other: "Signature") -> Conversion | None:
+        """Turns a value of this metric into one of the other's. None if that is plainly another quantity."""
+        if self.is_class != other.is_class or not (self.metric == other.metric or self._has_column_of(other)):
+            return None
+        return conversion(self.unit, other.unit) if self.unit and other.unit else Conversion(self.unit)
+
+    def surely_predicts_as(self, other: "Signature") -> bool:
+        """False where the metric has another column, or a unit on one side alone: it may be another quantity."""
+        is_derived = self.metric == self.column or other.metric == other.column  # as it is if its column is converted
+        has_source = self._has_column_of(other) or (is_derived and self.unit != other.unit)
+        return has_source and bool(self.unit) == bool(other.unit)
+
+    def input_unit(self, key: str) -> str | None:
+        """None if this version read no number under that key."""
+        alike = (unit for column, unit in self.input_units.items() if name_key(column) == name_key(key))
+        return self.input_units.get(key, next(alike, None))
+
+    def _has_column_of(self, other: "Signature") -> bool:
+        return name_key(stem(self.column)) == name_key(stem(other.column))
+
+
+def version_of(document: bytes) -> str:
+    """The name of a version, from its PMML."""
+    return sha256(document).hexdigest()[:12]

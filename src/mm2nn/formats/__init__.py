@@ -1,0 +1,1 @@
+"""Readers of PMML and PFA, with the operators that only they need."""

@@ -1,0 +1,187 @@
+"""The core's functions, written in PFA. A document carries those that it calls.
+
+Inside the action, numbers and truths (1 or 0) are doubles with NaN for a gap, and texts are strings or null.
+No function raises, so both branches of an `if` can be worked out before one is chosen.
+"""
+
+import math
+import sys
+from collections.abc import Iterator, Sequence
+
+from mm2nn.formats.pfa.dialect import NUMBER_OR_NULL, NUMBERS, TEXT_OR_NULL, TEXTS, Json, array, record
+from mm2nn.ir.functions import FUNCTIONS, Type
+
+SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what `str.strip` takes off
+_LARGEST_EXPONENT = math.log(sys.float_info.max)
+_GAP: Json = {"u.gap": []}
+_COMPARISONS = {
+    "equal": "==",
+    "notEqual": "!=",
+    "lessThan": "<",
+    "lessOrEqual": "<=",
+    "greaterThan": ">",
+    "greaterOrEqual": ">=",
+}
+
+
+def _function(body: Json, returns: Json = "double", /, **parameters: Json) -> Json:
+    return {"params": [{name: of} for name, of in parameters.items()], "ret": returns, "do": body}
+
+
+def _unary(body: Json) -> Json:
+    return _function(body, x="double")
+
+
+def _binary(body: Json) -> Json:
+    return _function(body, x="double", y="double")
+
+
+def _if(condition: Json, then: Json, otherwise: Json) -> Json:
+    return {"if": condition, "then": then, "else": otherwise}
+
+
+def _is_gap(symbol: str) -> Json:
+    return {"impute.isnan": [symbol]}
+
+
+def _is(symbol: str, truth: float) -> Json:
+    return {"==": [symbol, truth]}
+
+
+def _truth(condition: Json) -> Json:
+    return _if(condition, 1.0, 0.0)
+
+
+def _finite(value: Json) -> Json:
+    return {"impute.defaultOnNonNum": [value, _GAP]}
+
+
+def _of_both(value: Json) -> Json:
+    return _if({"||": [_is_gap("x"), _is_gap("y")]}, _GAP, value)
+
+
+def _settled_by(truth: float) -> Json:
+    return _binary(_if({"||": [_is("x", truth), _is("y", truth)]}, truth, _of_both(1 - truth)))
+
+
+def _of_text(value: Json, gap: Json, returns: Json, **others: Json) -> Json:
+    return _function({"ifnotnull": {"a": "x"}, "then": value, "else": gap}, returns, x=TEXT_OR_NULL, **others)
+
+
+def _of_texts(value: Json, gap: Json, returns: Json) -> Json:
+    body = {"ifnotnull": {"a": "x", "b": "y"}, "then": value, "else": gap}
+    return _function(body, returns, x=TEXT_OR_NULL, y=TEXT_OR_NULL)
+
+
+def _choices(suffix: str, of: Json, gap: Json) -> dict[str, Json]:
+    either = _if(_is("test", 1.0), "x", _if(_is("test", 0.0), "y", gap))
+    return {
+        f"if{suffix}": _function(either, of, test="double", x=of, y=of),
+        f"only_if{suffix}": _function(_if(_is("test", 1.0), "x", gap), of, test="double", x=of),
+    }
+
+
+_TRIMMED = {"s.strip": ["a", {"string": SPACES}]}
+_EXPRESSIONS = {
+    "divide": _binary(_finite({"/": ["x", "y"]})),
+    "pow": _binary(_of_both(_finite({"**": ["x", "y"]}))),
+    "exp": _unary(_if({"<=": ["x", _LARGEST_EXPONENT]}, {"m.exp": ["x"]}, _GAP)),
+    **{name: _unary(_finite({f"m.{name}": ["x"]})) for name in ("sqrt", "ln", "log10", "sin", "cos", "tan")},
+    # titus2's give Python integers, which grow without bound
+    **{name: _unary({"*": [{f"m.{name}": ["x"]}, 1.0]}) for name in ("floor", "ceil")},
+    **{name: _binary(_of_both({name: ["x", "y"]})) for name in ("min", "max")},
+    **{name: _binary(_of_both(_truth({sign: ["x", "y"]}))) for name, sign in _COMPARISONS.items()},
+    **{f"{name}_text": _of_texts(_truth({sign: ["a", "b"]}), _GAP, "double") for name, sign in _COMPARISONS.items()},
+    "isIn": _function(_if(_is_gap("x"), _GAP, _truth({"a.contains": ["members", "x"]})), x="double", members=NUMBERS),
+    "isIn_text": _of_text(_truth({"a.contains": ["members", "a"]}), _GAP, "double", members=TEXTS),
+    "isMissing": _unary(_truth(_is_gap("x"))),
+    "isMissing_text": _of_text(0.0, 1.0, "double"),
+    "and": _settled_by(0.0),
+    "or": _settled_by(1.0),
+    "not": _unary({"-": [1.0, "x"]}),
+    **_choices("", "double", _GAP),
+    **_choices("_text", TEXT_OR_NULL, None),
+    "lowercase_text": _of_text({"s.lower": ["a"]}, None, TEXT_OR_NULL),
+    "trimBlanks_text": _of_text(_TRIMMED, None, TEXT_OR_NULL),
+    "concat_text": _of_texts({"s.concat": ["a", "b"]}, None, TEXT_OR_NULL),
+    "likeliest": _function(
+        _if({"impute.isnan": [{"a.sum": ["shares"]}]}, None, {"attr": "levels", "path": [{"a.argmax": ["shares"]}]}),
+        TEXT_OR_NULL,
+        shares=NUMBERS,
+        levels=TEXTS,
+    ),
+}
+
+_UNMARKED = _if({"a.contains": ["markers", "a"]}, _GAP, _finite("a"))
+_RECORDS = {
+    "gap": _function({"/": [0.0, 0.0]}),
+    "read": _function({"ifnotnull": {"a": "x"}, "then": _UNMARKED, "else": _GAP}, x=NUMBER_OR_NULL, markers=NUMBERS),
+    "read_text": _of_text(
+        _if({"a.contains": ["markers", {"s.lower": [_TRIMMED]}]}, None, "a"), None, TEXT_OR_NULL, markers=TEXTS
+    ),
+    "result": _function(_if(_is_gap("x"), None, "x"), NUMBER_OR_NULL, x="double"),
+}
+
+_GOES_LEFT = {"<=": [{"attr": "datum.features", "path": ["node.feature"]}, "node.threshold"]}
+_WALK = {"model.tree.simpleWalk": ["row", "tree", _function(_GOES_LEFT, "boolean", datum="Row", node="Node")]}
+_ESTIMATORS = {
+    "identity": _unary("x"),
+    "tanh": _unary({"m.tanh": ["x"]}),
+    "rectifier": _unary({"m.link.relu": ["x"]}),
+    # m.link.logit and m.link.softmax overflow in titus2
+    "logistic": _unary({"+": [0.5, {"*": [0.5, {"m.tanh": [{"*": [0.5, "x"]}]}]}]}),
+    "softmax": _function(
+        [
+            {"let": {"largest": {"a.max": ["logits"]}}},
+            {"let": {"powers": {"a.map": ["logits", _unary({"m.exp": [{"-": ["x", "largest"]}]})]}}},
+            {"let": {"total": {"a.sum": ["powers"]}}},
+            {"a.map": ["powers", _unary({"/": ["x", "total"]})]},
+        ],
+        NUMBERS,
+        logits=NUMBERS,
+    ),
+    "bell": _function({"m.kernel.rbf": ["x", "y", 1.0]}, x=NUMBERS, y=NUMBERS),
+    "forest": _function(
+        [
+            {"let": {"row": {"new": {"features": "features"}, "type": record("Row", features=NUMBERS)}}},
+            {"a.sum": [{"a.map": ["trees", _function(_WALK, tree="Node")]}]},
+        ],
+        features=NUMBERS,
+        trees=array("Node"),
+    ),
+}
+
+LIBRARY: dict[str, Json] = _RECORDS | _EXPRESSIONS | _ESTIMATORS
+PAIRWISE = frozenset({"min", "max", "and", "or", "concat"})  # the core's take any number of arguments
+_SPELLINGS = {"+": "+", "-": "-", "*": "*", "/": "u.divide", "abs": "m.abs"}
+
+
+def spelling(function: str, types: Sequence[Type]) -> str:
+    """The PFA function that does a core function's work on arguments of these types."""
+    name = "only_if" if function == "if" and len(types) == 2 else function
+    suffix = "_text" if types[1 if function == "if" else 0] == "text" else ""
+    return _SPELLINGS.get(function, f"u.{name}{suffix}")
+
+
+def meaning(spelled: str) -> str | None:
+    """The core function that a PFA function may stand for."""
+    plain = spelled.removeprefix("u.").removeprefix("only_").removesuffix("_text")
+    function = next((name for name, own in _SPELLINGS.items() if own == spelled), plain)
+    return function if function in FUNCTIONS else None
+
+
+def needed_by(code: Json) -> dict[str, Json]:
+    """The functions that the code calls, and those that they call."""
+    names = set(_called(code))
+    for name in list(names):
+        names.update(needed_by(LIBRARY[name]))
+    return {name: function for name, function in LIBRARY.items() if name in names}
+
+
+def _called(code: Json) -> Iterator[str]:
+    if isinstance(code, dict):
+        yield from (name[2:] for name in (*code, code.get("fcn")) if isinstance(name, str) and name.startswith("u."))
+        code = list(code.values())
+    if isinstance(code, list):
+        for part in code:
+            yield from _called(part)

@@ -1,0 +1,196 @@
+"""The whole document: its fields, its metric and its one model."""
+
+import json
+import math
+from collections import ChainMap
+from dataclasses import replace
+from pathlib import Path
+
+from mm2nn.formats.pmml.dialect import EXTENDER, MODELS
+from mm2nn.formats.pmml.fields import admitted, treated
+from mm2nn.formats.pmml.markup import Element, attribute, child, children, content_of, extensions, fault, parse, within
+from mm2nn.formats.pmml.models import compile_model, enter, schema
+from mm2nn.formats.pmml.scope import Outcome, Plan, Scope, folded
+from mm2nn.formats.pmml.transformations import check_functions, declare
+from mm2nn.formats.pmml.values import listed, type_named
+from mm2nn.formats.pmml.verification import verify
+from mm2nn.ir.expressions import Expression, Reference, claim_name
+from mm2nn.ir.pmml_functions import text_to_number
+from mm2nn.ir.predictor import OK, STATUS, Metric, Predictor
+from mm2nn.ir.program import Define, ExactField, Field, Program
+
+
+def read(path: Path) -> Predictor:
+    """Raises InputError for markup that is not understood, or verification rows that do not hold."""
+    return read_bytes(content_of(Path(path)), str(path))
+
+
+def read_bytes(content: bytes, source: str = "model.pmml", shown: tuple[str, ...] = ()) -> Predictor:
+    """As `read`; faults name `source` as their file. Each derived field in `shown` is an output, "NAME as seen"."""
+    root = parse(content, source)
+    try:
+        return _compiled(root, child(root, MODELS), shown)
+    except RecursionError as error:
+        raise fault(root, "the document's fields or functions are nested too deeply, or in a circle") from error
+
+
+def _compiled(root: Element, model: Element, shown: tuple[str, ...]) -> Predictor:
+    plan = Plan(
+        dictionary={attribute(each, "name"): each for each in within(root, "DataDictionary", "DataField")},
+        functions={
+            attribute(each, "name"): each for each in within(root, "TransformationDictionary", "DefineFunction")
+        },
+        taken={STATUS, *(_own_name(each) for each in model.iter("{*}OutputField"))},
+        own=any(each.get("name") == EXTENDER for each in within(root, "Header", "Application")),
+    )
+    check_functions(root, plan.functions)
+    fields, scope = _inputs(root, model, plan)
+    outcome = compile_model(model, inside := enter(model, scope))
+    metric, results, names = (_own_results if plan.own else _foreign_results)(model, outcome, scope)
+    results = {f"{name} as seen": inside.find(model, name) for name in shown if name in inside.visible} | results
+    results = _with_status(model, results, fields, scope)
+    if not results.keys().isdisjoint(field.name for field in fields):
+        raise fault(model, "two of the model's inputs and outputs have the same name")
+    steps = Program(fields, (*plan.steps, *map(Define, results, results.values()))).reduced_to(results).steps
+    reading = _reading(child(root, "Header")) if plan.own else {}
+    predictor = Predictor(metric, Program(fields, folded(steps, results)), tuple(results), reading)
+    for verification in children(model, "ModelVerification"):
+        verify(verification, predictor, names, scope)
+    return predictor
+
+
+def _inputs(root: Element, model: Element, plan: Plan) -> tuple[tuple[Field, ...], Scope]:
+    inputs, targets = schema(model)
+    scope, fields = Scope(plan, ChainMap(), ChainMap(), targets), []
+    shared = within(root, "TransformationDictionary", "DerivedField")
+    derived = {each.get("name") for each in shared}
+    for mining in inputs:
+        name = attribute(mining, "name")
+        if name not in plan.dictionary and name in derived:
+            continue
+        if name not in plan.dictionary or name in scope.visible:
+            raise fault(mining, f'the data dictionary has no field "{name}", or the mining schema lists it twice')
+        data = plan.dictionary[name]
+        field = _field(data) if plan.own else _foreign_field(data, plan)
+        if field.name in plan.types:
+            raise fault(mining, "two of the model's inputs have the same name")
+        plan.taken.add(field.name)
+        plan.types[field.name] = "number" if field.kind == "number" else "text"
+        raw = Reference(field.name)
+        scope.visible[name] = treated(mining, raw if plan.own else admitted(mining, data, raw, scope), scope)
+        mining.attrib.clear()  # its treatments are done, ahead of the shared derived fields
+        mining.set("name", name)
+        fields.append(field)
+    declare(shared, scope)
+    return tuple(fields), scope
+
+
+def _own_results(
+    model: Element, outcome: Outcome, scope: Scope
+) -> tuple[Metric, dict[str, Expression], dict[str, str]]:
+    """The metric; the outputs; and the name that each of the document's has among them."""
+    if len(scope.targets) != 1 or scope.targets[0] not in scope.plan.dictionary:
+        raise fault(model, "the model must have one target, which the data dictionary holds")
+    metric = _metric(scope.plan.dictionary[scope.targets[0]])
+    finals = {name: pair for name, pair in outcome.outputs.items() if pair[0].get("isFinalResult") != "false"}
+    results = {_own_name(field): value for field, value in finals.values()}
+    if len(results) < len(finals):
+        raise fault(model, "two of the model's outputs have the same name")
+    for name in {metric.predicted, STATUS}.difference(results):
+        raise fault(model, f'the model has no output "{name}"')
+    return metric, results, {name: _own_name(field) for name, (field, _) in finals.items()}
+
+
+def _foreign_results(
+    model: Element, outcome: Outcome, scope: Scope
+) -> tuple[Metric, dict[str, Expression], dict[str, str]]:
+    targets = scope.targets or ("cluster" if model.get("functionName") == "clustering" else "value",)
+    if len(set(targets)) != len(outcome.predicted):
+        raise fault(model, f"a model of this kind with {len(targets)} targets is not supported")
+    metric = Metric(targets[0], targets[0], levels=outcome.levels)
+    names = {target: f"predicted_{target}" for target in targets}
+    results = dict(zip(names.values(), outcome.predicted, strict=True))
+    results |= {f"probability_{level}": value for level, value in outcome.probabilities.items()}
+    taken = {STATUS, *results, *scope.plan.types}
+    for name, (field, value) in outcome.outputs.items():
+        if field.get("isFinalResult") != "false":
+            if results.get(name) == value or (name in results and field.get("feature") == "probability"):
+                names[name] = name
+            else:
+                names[name] = claim_name(f"output_{name}" if name in taken else name, taken)
+                results[names[name]] = value
+    return metric, results, names
+
+
+def _with_status(
+    model: Element, results: dict[str, Expression], fields: tuple[Field, ...], scope: Scope
+) -> dict[str, Expression]:
+    """A row with no prediction has no other output, and its status says why."""
+    plan = scope.plan
+    if plan.own and not plan.refusals:
+        return results
+    used = Program(fields, tuple(plan.steps)).reduced_to(
+        each.name for each in results.values() if isinstance(each, Reference)
+    )
+    needed = {
+        Reference(name) for name in (*(each.name for each in fields), *(n for step in used.steps for n in step.gives))
+    }
+    reasons = {when: reason for value, when, reason in plan.refusals if value in needed}
+    lost = scope.apply(model, "isMissing", next(iter(results.values())))
+    if not plan.own:
+        for field in used.fields:
+            empty = scope.apply(model, "isMissing", Reference(field.name))
+            reasons.setdefault(scope.apply(model, "and", lost, empty), f"{field.column} is empty")
+        reasons[lost] = "the model gives no result for these values"
+    status = scope.apply(model, "firstReason", *reasons, *reasons.values(), OK)
+    stands = scope.apply(model, "equal", status, OK)
+    kept: dict[str, Expression] = {name: scope.apply(model, "if", stands, value) for name, value in results.items()}
+    return kept | {STATUS: scope.apply(model, "if", stands, results[STATUS], status) if plan.own else status}
+
+
+def _foreign_field(element: Element, plan: Plan) -> Field:
+    column = attribute(element, "name")
+    clashes = column in plan.taken or column.startswith(("predicted_", "probability_"))
+    field = ExactField(claim_name(f"input_{column}" if clashes else column, plan.taken), column)
+    markers = listed(element, "missing")
+    if type_named(element, attribute(element, "dataType")) != "number":
+        return replace(field, kind="category", missing=markers)
+    return replace(field, missing=tuple(text for text in markers if text and math.isnan(text_to_number(text))))
+
+
+def _own_name(field: Element) -> str:
+    return extensions(field).get("name", attribute(field, "name"))
+
+
+def _field(element: Element) -> Field:
+    facts = extensions(element)
+    if listed(element, "valid"):
+        raise fault(element, "a list of valid values on an input is not supported")
+    position = facts.get("position")
+    if position is not None and not (position.isdecimal() and len(position) < 10 and int(position)):
+        raise fault(element, f'"{position}" is not the position of a column')
+    return Field(
+        name=_own_name(element),
+        column=attribute(element, "name"),
+        kind="number" if attribute(element, "dataType") == "double" else "category",
+        unit=facts.get("unit", ""),
+        missing=tuple(filter(None, listed(element, "missing"))),
+        position=int(position) if position else None,
+        optional=facts.get("optional") == "true",
+    )
+
+
+def _metric(element: Element) -> Metric:
+    facts = extensions(element)
+    column = facts.get("column", attribute(element, "name"))
+    return Metric(_own_name(element), column, facts.get("unit", ""), listed(element, "valid"))
+
+
+def _reading(header: Element) -> dict[str, str]:
+    try:
+        settings = json.loads(extensions(header).get("reading", "{}"))
+    except (ValueError, RecursionError):
+        settings = None
+    if not isinstance(settings, dict) or not all(isinstance(value, str) for value in settings.values()):
+        raise fault(header, "the settings for reading data are damaged")
+    return settings

@@ -1,0 +1,146 @@
+"""Parses a document safely, and reads its elements with faults that name the line."""
+
+import math
+import re
+from pathlib import Path
+from typing import TypeAlias
+
+from lxml import etree
+
+from mm2nn.common.errors import Fault, InputError, Position
+from mm2nn.formats.pmml.dialect import EXTENDER, FREE_FORM, RULES
+
+Element: TypeAlias = etree._Element
+
+LARGEST_FILE = 200_000_000  # bytes; the parser itself refuses nesting deeper than 256
+_ROOT = re.compile(r"(\{https?://www\.dmg\.org/PMML-(3_[0-2]|4_[0-4])(_1)?\})?PMML")
+_VERSION = re.compile(r"(3\.2|4\.[0-4])(\.\d+)?")
+_SCHEMA_HINT = "{http://www.w3.org/2001/XMLSchema-instance}"
+_WORD = re.compile(r'"((?:\\"|[^"])*+)"|(\S+)')
+
+
+def content_of(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            _check_size(path.stat().st_size, str(path))
+            return file.read()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from error
+
+
+def _check_size(size: int, source: str) -> None:
+    if size > LARGEST_FILE:
+        raise InputError(f"{source} is larger than {LARGEST_FILE // 10**6} MB, the limit for a model")
+
+
+def parse(content: bytes, source: str) -> Element:
+    _check_size(len(content), source)
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+    try:
+        root = etree.fromstring(content, parser, base_url=source)
+    except etree.XMLSyntaxError as error:
+        message = f"this is not a PMML document, or it is damaged: {error.msg}"
+        raise InputError(Fault(message, Position(source, error.lineno or 1))) from error
+    if root.getroottree().docinfo.doctype:
+        raise fault(root, "a PMML document may not have a DOCTYPE or entities")
+    if not _ROOT.fullmatch(str(root.tag)):
+        raise fault(root, f"this is not a document of PMML 3.2 to 4.4: it starts with <{root.tag!s}>")
+    if not _VERSION.fullmatch(attribute(root, "version")):
+        raise fault(root, f'version="{root.get("version")}" is not supported, only PMML 3.2 to 4.4')
+    _check(root, "PMML", str(root.tag).removesuffix("PMML"))
+    return root
+
+
+def _check(element: Element, name: str, prefix: str) -> None:
+    rule = RULES[name]
+    for key, value in element.items():
+        allowed = rule.attributes.get(key)
+        if (allowed is None and not key.startswith(_SCHEMA_HINT)) or (allowed and value not in allowed):
+            raise fault(element, f'{key}="{value}" on <{name}> is not supported')
+    if not len(element):
+        return
+    seen = set()
+    for inner in element:
+        inner_name = str(inner.tag).removeprefix(prefix)
+        repeats = rule.children.get(inner_name)
+        if repeats is None and inner_name != "Extension":
+            raise fault(inner, f"<{inner_name}> in <{name}> is not supported")
+        if repeats is False and inner_name in seen:
+            raise fault(inner, f"<{name}> has a second <{inner_name}>")
+        seen.add(inner_name)
+        if inner_name not in FREE_FORM:
+            _check(inner, inner_name, prefix)
+
+
+def fault(element: Element, message: str) -> InputError:
+    return InputError(Fault(message, Position(element.getroottree().docinfo.URL or "", element.sourceline or 1)))
+
+
+def tag(element: Element) -> str:
+    return str(element.tag).rpartition("}")[2]
+
+
+def children(element: Element, names: str) -> list[Element]:
+    """The children with any of these names, which spaces divide."""
+    return list(element.iterchildren(*("{*}" + name for name in names.split())))
+
+
+def within(element: Element, group: str, name: str) -> list[Element]:
+    """The members of an optional group, such as the output fields of `Output`."""
+    return [member for found in children(element, group) for member in children(found, name)]
+
+
+def child(element: Element, names: str) -> Element:
+    found = children(element, names)
+    if len(found) != 1:
+        raise fault(element, f"<{tag(element)}> needs one <{'> or <'.join(names.split())}>")
+    return found[0]
+
+
+def attribute(element: Element, name: str) -> str:
+    value = element.get(name)
+    if value is None:
+        raise fault(element, f"<{tag(element)}> needs the attribute {name}")
+    return value
+
+
+def number(element: Element, name: str, default: float | None = None) -> float:
+    if default is not None and element.get(name) is None:
+        return default
+    return as_number(element, attribute(element, name))
+
+
+def as_number(element: Element, text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise fault(element, f'"{text}" in <{tag(element)}> is not a number')
+    return value
+
+
+def extensions(element: Element) -> dict[str, str]:
+    ours = (each for each in children(element, "Extension") if each.get("extender") == EXTENDER)
+    return {attribute(each, "name"): attribute(each, "value") for each in ours}
+
+
+def words(array: Element) -> list[str]:
+    """The entries of an `Array`, where one with spaces stands in quotes."""
+    found = [bare or quoted.replace('\\"', '"') for quoted, bare in _WORD.findall(array.text or "")]
+    if number(array, "n", len(found)) != len(found):
+        raise fault(array, f"this <Array> has {len(found)} entries, not {array.get('n')}")
+    return found
+
+
+def reals(array: Element, width: int) -> list[float]:
+    found = words(array)
+    if len(found) != width:
+        raise fault(array, f"this <Array> has {len(found)} numbers, for {width} fields")
+    return [as_number(array, word) for word in found]
+
+
+def cells(row: Element) -> dict[str, str]:
+    """The cells of a table's row, by name with and without a prefix."""
+    named = {f"{cell.prefix}:{tag(cell)}": cell.text or "" for cell in row if cell.prefix}
+    return {tag(cell): cell.text or "" for cell in row} | named

@@ -1,0 +1,205 @@
+"""Derived fields and their expressions."""
+
+import re
+from collections import ChainMap
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from mm2nn.formats.pmml.dialect import EXPRESSIONS, OUTER_SPACES
+from mm2nn.formats.pmml.lookups import binned, mapped, normalised
+from mm2nn.formats.pmml.markup import Element, attribute, child, children, fault, tag
+from mm2nn.formats.pmml.scope import Scope
+from mm2nn.formats.pmml.values import cast, data_type, indicator, like, literal, marked, or_else, type_named
+from mm2nn.ir.expressions import KNOWN, Constant, Expression, call, evaluate
+from mm2nn.ir.functions import FUNCTIONS
+from mm2nn.ir.pmml_functions import BUILT_IN
+
+_OPPOSITES = {"isNotIn": "isIn", "isNotMissing": "isMissing"}
+_COMPARING = {"equal", "notEqual", "lessThan", "lessOrEqual", "greaterThan", "greaterOrEqual", "isIn"}
+_CALLABLE = {*FUNCTIONS, *BUILT_IN, *_OPPOSITES} - {"likeliest"}
+
+
+def check_functions(root: Element, defined: Iterable[str]) -> None:
+    known = {*defined, *_CALLABLE, *(f"x-{name}" for name in BUILT_IN)}
+    for element in root.iter("{*}Apply"):
+        if attribute(element, "function") not in known:
+            raise fault(element, f'the function "{element.get("function")}" is not supported')
+
+
+def declare(fields: Iterable[Element], scope: Scope) -> None:
+    """Derived fields may come in any order, and one of the target has no value, so each waits until it is used."""
+    for field in fields:
+        name = attribute(field, "name")
+        if name in scope.derived.maps[0] or name in scope.visible.maps[0]:
+            raise fault(field, f'the field "{name}" is defined twice')
+        scope.derived[name], scope.visible[name] = field, _when_used(field, scope)
+        if scope.plan.own:  # ours are in order, and can form chains too long to follow back
+            scope.find(field, name)
+
+
+def _when_used(field: Element, scope: Scope) -> Callable[[], Expression]:
+    def circular() -> Expression:
+        raise fault(field, f'the field "{field.get("name")}" is defined by itself')
+
+    def compiled() -> Expression:
+        name = attribute(field, "name")
+        scope.visible[name] = circular
+        scope.visible[name] = value = derive(field, scope)
+        return value
+
+    return compiled
+
+
+def derive(field: Element, scope: Scope) -> Expression:
+    """The value of a derived field, a transformed output or a defined function."""
+    declared = field.get("dataType")
+    return cast(field, _expression(child(field, EXPRESSIONS), scope, declared), declared, scope)
+
+
+def derive_number(field: Element, scope: Scope) -> Expression:
+    """Statistica declares the indicator of a level to be a string."""
+    if field.get("dataType") == "string":
+        return cast(field, _expression(child(field, EXPRESSIONS), scope), "double", scope)
+    return derive(field, scope)
+
+
+def _expression(element: Element, scope: Scope, hint: str | None = None) -> Expression:
+    """The hint is the type for constants that state none."""
+    scope.plan.spend(element, 1)
+    of_type = element.get("dataType", hint)
+    match tag(element):
+        case "Constant" if element.get("missing") == "true" or (
+            not element.text and element.get("dataType") != "string"
+        ):
+            return scope.gap(element, type_named(element, of_type or "double"))
+        case "Constant":
+            return literal(
+                element, element.text or "", of_type if "dataType" in element.attrib else _loose(hint), scope
+            )
+        case "Apply":
+            return _apply(element, scope, hint)
+        case "MapValues":
+            return mapped(element, scope, of_type)
+    value = scope.find(element, attribute(element, "field"))
+    match tag(element):
+        case "Discretize":
+            return binned(element, value, scope, of_type)
+        case "NormDiscrete":
+            value = indicator(element, value, scope)
+        case "NormContinuous":
+            value = normalised(element, cast(element, value, "double", scope), scope)
+    return or_else(element, value, "mapMissingTo", scope)
+
+
+def _loose(hint: str | None) -> str | None:
+    return "double" if hint == "integer" else hint
+
+
+def _apply(element: Element, scope: Scope, hint: str | None) -> Expression:
+    function, parts = attribute(element, "function"), children(element, EXPRESSIONS)
+    if function == "trimBlanks" and len(parts) == 1 and _blanks_outer_spaces(parts[0]):
+        parts = children(parts[0], EXPRESSIONS)[:1]
+    if function in scope.plan.functions:
+        arguments = [_expression(part, scope) for part in parts]
+        value = _defined(element, scope.plan.functions[function], arguments, scope)
+    elif function == "if" and len(parts) in (2, 3):
+        arguments = [_expression(parts[0], scope)]
+        value = _choice(element, arguments[0], parts[1:], scope, hint)
+    else:
+        name = _OPPOSITES.get(function, function.removeprefix("x-"))
+        arguments = _arguments(name, parts, scope)
+        value = _built_in(element, name, arguments, scope)
+        value = scope.apply(element, "not", value) if function in _OPPOSITES else value
+    fails = function in KNOWN and KNOWN[function].partial
+    fails = fails and element.get("invalidValueTreatment", "returnInvalid") == "returnInvalid"
+    result = or_else(element, value, "defaultValue", scope)
+    if arguments and (fails or "mapMissingTo" in element.attrib):
+        lacking = scope.apply(element, "or", *(scope.apply(element, "isMissing", each) for each in arguments))
+        if fails:
+            failed = scope.apply(element, "greaterThan", scope.apply(element, "isMissing", value), lacking)
+            scope.refuse(element, value, failed, f'"{function}" on line {element.sourceline} of the model has no value')
+        if (instead := element.get("mapMissingTo")) is not None:
+            result = scope.apply(element, "if", lacking, like(element, instead, result, scope), result)
+    return result
+
+
+def _choice(element: Element, test: Expression, parts: list[Element], scope: Scope, hint: str | None) -> Expression:
+    guards = (test, scope.apply(element, "not", test))
+    stated = {
+        part: _expression(part, scope.under(guard), hint)
+        for part, guard in zip(parts, guards, strict=False)
+        if not _is_untyped(part)
+    }
+    hint = next((data_type(each, scope) for each in stated.values()), hint)
+    branches = [stated.get(part) or _expression(part, scope, hint) for part in parts]
+    if len(kinds := {scope.type(each) for each in branches}) > 1:
+        branches = [cast(element, each, "string" if "text" in kinds else "double", scope) for each in branches]
+    return scope.apply(element, "if", test, *branches)
+
+
+def _is_untyped(part: Element) -> bool:
+    return tag(part) == "Constant" and "dataType" not in part.attrib
+
+
+def _arguments(function: str, parts: list[Element], scope: Scope) -> list[Expression]:
+    if function in _COMPARING and parts:
+        lead = next((part for part in parts if tag(part) != "Constant"), parts[0])
+        first = _expression(lead, scope)
+        values = [first if part is lead else _expression(part, scope, data_type(first, scope)) for part in parts]
+        if len(kinds := {scope.type(each) for each in values}) == 1 and (function, kinds) != ("isIn", {"truth"}):
+            return values
+        to = "string" if scope.type(first) == "text" else "double"
+        return [
+            literal(part, part.text, to, scope)
+            if tag(part) == "Constant" and part.text
+            else cast(part, each, to, scope)
+            for part, each in zip(parts, values, strict=True)
+        ]
+    takes = KNOWN[function].takes
+    if takes in ("t", "tt", "ttt", "t+"):
+        return [cast(part, _expression(part, scope, "string"), "string", scope) for part in parts]
+    values = [_expression(part, scope, "boolean" if takes[0] == "b" else None) for part in parts]
+    if takes[0] == "n":
+        return [cast(parts[0], each, "double", scope) if scope.type(each) == "truth" else each for each in values]
+    return values
+
+
+def _built_in(element: Element, function: str, arguments: list[Expression], scope: Scope) -> Expression:
+    texts = [each.value for each in arguments if isinstance(each, Constant) and isinstance(each.value, str)]
+    if texts and len(texts) == len(arguments) and function in ("trimBlanks", "concat"):
+        return Constant("".join(texts).strip() if function == "trimBlanks" else "".join(texts))
+    if function in ("min", "max") and not scope.plan.own:
+        function = "least" if function == "min" else "greatest"
+    if function == "replace" and len(arguments) == 3 and isinstance(arguments[2], Constant):
+        arguments = [
+            *arguments[:2],
+            Constant(re.sub(r"(?<!\\)\$(\d)", r"\\\1", str(arguments[2].value)).replace(r"\$", "$")),
+        ]
+    value = scope.apply(element, function, *arguments)
+    if function in ("substring", "matches", "replace"):
+        if not all(isinstance(each, Constant) for each in arguments[1:]):
+            raise fault(element, f'"{function}" is supported only with constants after its first argument')
+        try:
+            evaluate(call(function, "a", *arguments[1:]), {})
+        except (ValueError, OverflowError) as error:
+            raise fault(element, f'these arguments of "{function}" are not supported: {error}') from error
+    if function == "isIn" and not scope.plan.own:
+        return scope.apply(element, "firstPresent", value, scope.apply(element, "numberToTruth", 0))
+    whole = function in ("floor", "ceil", "round", "stringLength")
+    return marked(value, "integer", scope) if whole and not scope.plan.own else value
+
+
+def _defined(element: Element, function: Element, arguments: list[Expression], scope: Scope) -> Expression:
+    parameters = children(function, "ParameterField")
+    if len(parameters) != len(arguments):
+        raise fault(element, f'"{function.get("name")}" takes {len(parameters)} arguments, not {len(arguments)}')
+    inner = replace(scope, visible=ChainMap())
+    for parameter, argument in zip(parameters, arguments, strict=True):
+        inner.visible[attribute(parameter, "name")] = cast(parameter, argument, parameter.get("dataType"), scope)
+    return derive(function, inner)
+
+
+def _blanks_outer_spaces(element: Element) -> bool:
+    """Whether this only helps Java's `trimBlanks` to do what ours does alone."""
+    texts = [part.text for part in children(element, EXPRESSIONS)]
+    return element.get("function") == "replace" and texts[1:] == [OUTER_SPACES, " "]

@@ -1,0 +1,1 @@
+"""The one trained form: expressions, programs and the Predictor, with their evaluators."""

@@ -1,0 +1,144 @@
+"""Ranks earlier models for a new one, and names the route by which each would be reused."""
+
+import math
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass
+from enum import StrEnum
+
+from mm2nn.analyses.registry import analyses
+from mm2nn.common.text import amount, counted
+from mm2nn.knowledge.entry import Context, Entry
+from mm2nn.knowledge.fingerprint import distance
+
+MISSING, SURPLUS = 0.7, 0.3  # Tversky's weights: what the earlier model lacks matters more than what it has besides
+SIMILAR = 0.5  # the least ratio of two machines' capabilities
+SAME_RATE = 0.02
+MOST_TOLD = 6
+
+
+class Route(StrEnum):
+    CONTINUAL = "continual learning"
+    RETRAINING = "retraining"
+    TRANSFER = "transfer"
+    PIPELINE = "its pipeline, with a search"
+    TEMPLATE = "a template pipeline"
+
+
+WITH_WEIGHTS = (Route.CONTINUAL, Route.TRANSFER)
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    wanted: Context
+    entry: Entry
+    similarity: float
+    distance: float
+
+    @property
+    def score(self) -> float:
+        return self.similarity / (1 + self.distance)
+
+    @property
+    def route(self) -> Route:
+        return self._way[0]
+
+    @property
+    def _way(self) -> tuple[Route, str]:
+        new, old = self.wanted, self.entry.context
+        learns_on = self.entry.can_learn_on
+        if new.machine and new.machine == old.machine:
+            if learns_on:
+                return Route.CONTINUAL, "it is of the same machine"
+            return Route.RETRAINING, "it is of the same machine, but is no dense network"
+        ours, theirs = _of_kind(new, "capability"), _of_kind(old, "capability")
+        if ours and theirs and tversky(ours, theirs) < SIMILAR:
+            return Route.PIPELINE, "it is of a machine with other capabilities"
+        if not learns_on:
+            return Route.PIPELINE, "it is of another machine, and is no dense network"
+        return Route.TRANSFER, "it is of a similar machine" if ours and theirs else "nothing sets the machines apart"
+
+    def explained(self) -> Iterator[str]:
+        new, old = features_of(self.wanted), features_of(self.entry.context)
+        yield f"route: {self.route}, since {self._way[1]}"
+        yield f"score {self.score:.2f} = similarity {self.similarity:.2f} / (1 + data distance {self.distance:.2f})"
+        for heading, features in (("shared", new & old), ("only yours", new - old), ("only its", old - new)):
+            if told := sorted(features, key=lambda one: (one.startswith("input:"), one)):
+                rest = f" and {len(told) - MOST_TOLD:,} more" * (len(told) > MOST_TOLD)
+                yield f"{heading}: {', '.join(one.replace(':', ' ', 1) for one in told[:MOST_TOLD])}{rest}"
+
+
+@dataclass(frozen=True)
+class Advice:
+    ranked: list[Suggestion]
+    left_out: list[tuple[Entry, str]]
+    unrelated: int  # models of another analysis or target
+
+    @property
+    def route(self) -> Route:
+        return self.ranked[0].route if self.ranked else Route.TEMPLATE
+
+    def told(self, most: int) -> Iterator[str]:
+        for rank, one in enumerate(self.ranked[:most], start=1):
+            yield f"{rank}. {named(one.entry)}"
+            yield from (f"     {line}" for line in one.explained())
+        if len(self.ranked) > most:
+            yield f"Ranked lower: {counted(len(self.ranked) - most, 'model')}."
+        if not self.ranked:
+            yield f"No earlier model fits. The route is {Route.TEMPLATE}: the statement with its defaults."
+        yield from (f"Left out: {named(entry)}, since {reason}." for entry, reason in self.left_out[:most])
+        if len(self.left_out) > most:
+            yield f"Also left out for their sensors or units: {counted(len(self.left_out) - most, 'model')}."
+        if self.unrelated:
+            yield f"Of another analysis or target: {counted(self.unrelated, 'model')}."
+
+
+def suggest(wanted: Context, entries: Iterable[Entry]) -> Advice:
+    ranked, left_out, unrelated, features = list[Suggestion](), list[tuple[Entry, str]](), 0, features_of(wanted)
+    for entry in entries:
+        old = entry.context
+        if (old.analysis, old.target) != (wanted.analysis, wanted.target):
+            unrelated += 1
+        elif reason := next(_clashes(wanted, old), ""):
+            left_out.append((entry, reason))
+        else:
+            apart = distance(wanted.fingerprint, old.fingerprint)
+            ranked.append(Suggestion(wanted, entry, tversky(features, features_of(old)), apart))
+    ranked.sort(key=lambda one: (one.score, one.entry.added), reverse=True)
+    return Advice(ranked, left_out, unrelated)
+
+
+def tversky(new: Set[str], old: Set[str]) -> float:
+    shared = len(new & old)
+    whole = shared + MISSING * (len(new) - shared) + SURPLUS * (len(old) - shared)
+    return shared / whole if whole else 1.0
+
+
+def features_of(context: Context) -> frozenset[str]:
+    machine = [f"machine:{context.machine}"] if context.machine else []
+    return context.features.union([f"target:{context.target}"], machine, [f"input:{name}" for name in context.inputs])
+
+
+def named(entry: Entry) -> str:
+    return f"{entry.name} ({entry.id}{f', of {entry.context.machine}' if entry.context.machine else ''})"
+
+
+def _of_kind(context: Context, kind: str) -> set[str]:
+    return {one.removeprefix(f"{kind}:") for one in context.features if one.startswith(f"{kind}:")}
+
+
+def _clashes(new: Context, old: Context) -> Iterator[str]:
+    """What one of the two models does not state can't clash."""
+    units = {**old.inputs, old.target: old.target_unit}
+    for name, ours in (*new.inputs.items(), (new.target, new.target_unit)):
+        if ours and (theirs := units.get(name)) and ours != theirs:
+            yield f"it has {name} in {theirs}, and yours is in {ours}"
+    for name, kind in new.sensors.items():
+        if old.sensors.get(name, kind) != kind:
+            yield f"its sensor for {name} is of the kind {old.sensors[name]}, and yours of the kind {kind}"
+    if (own := _of_kind(new, "sensor")) and (absent := _of_kind(old, "sensor") - own):
+        yield f"its sensors include {', '.join(sorted(absent))}, and yours are {', '.join(sorted(own))}"
+    if analyses()[new.analysis].needs_same_signals:
+        if absent := old.inputs.keys() - new.inputs.keys():
+            yield f"it needs the signals {', '.join(sorted(absent))}"
+        if new.rate and old.rate and not math.isclose(new.rate, old.rate, rel_tol=SAME_RATE):
+            yield f"it was sampled at {amount(old.rate, 'Hz', 4)}, and yours is at {amount(new.rate, 'Hz', 4)}"

@@ -1,0 +1,108 @@
+"""`build --reuse`: carries out the suggested route, and holds it against training from scratch on the same folds."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mm2nn.analyses.registry import Analysis, Job
+from mm2nn.building import command
+from mm2nn.building.command import Built
+from mm2nn.common.parallel import on_cluster
+from mm2nn.common.text import amount
+from mm2nn.knowledge.base import KnowledgeBase
+from mm2nn.knowledge.ranking import WITH_WEIGHTS, Advice, Route, Suggestion, named
+from mm2nn.pipeline.continual.checkpoint import Checkpoint
+from mm2nn.pipeline.continual.warm_start import NotReusable, Reuser, WarmStart
+from mm2nn.reporting.report import with_facts
+from mm2nn.results.result import Result
+from mm2nn.results.summary import CHECKPOINT, summary_of
+
+SEEN = "it has seen some of these very rows, so they can't test it; to add new rows to it, use `mm2nn learn`"
+MOST_TRIED = 20
+
+progress = logging.getLogger(__name__)
+
+
+def reuse(
+    model: Path | str,
+    output: Path | str,
+    data: Path | str | None = None,
+    seed: int = 0,
+    *,
+    base: KnowledgeBase | None = None,
+    scheduler: str | None = None,
+) -> list[Built]:
+    """As `build`, but each statement is also built from the stored model that suits it best. The better is kept."""
+    with on_cluster(scheduler):
+        return list(builds(model, output, data, seed, base))
+
+
+def builds(
+    model: Path | str, output: Path | str, data: Path | str | None, seed: int, base: KnowledgeBase | None = None
+) -> Iterator[Built]:
+    base = base or KnowledgeBase()
+    advice = base.suggest(model, data)
+    return command.builds(
+        model, output, data, seed, lambda analysis, job: _train(analysis, job, advice[job.folder], base)
+    )
+
+
+def follow_route(reuser: Reuser[Any], one: Suggestion, stored: Path, summary: Mapping[str, Any]) -> tuple[Route, Any]:
+    """The route that was taken, and its job. Where the weights don't fit the job, their pipeline is taken."""
+    route = one.route
+    if summary["data_sha256"] == reuser.digest:
+        raise NotReusable(SEEN)
+    if CHECKPOINT in summary["files"]:
+        start = WarmStart(
+            Checkpoint.read((stored / CHECKPOINT).read_bytes()), named(one.entry), route is Route.CONTINUAL
+        )
+        comparable = not start.lacks(table := reuser.table)
+        if comparable and start.has_seen(table):
+            raise NotReusable(SEEN)
+        if route in WITH_WEIGHTS and comparable and (job := reuser.with_start(start, summary)):
+            return route, job
+    route = {Route.CONTINUAL: Route.RETRAINING, Route.TRANSFER: Route.PIPELINE}.get(route, route)
+    return route, reuser.with_pipeline(summary, search=route is Route.PIPELINE)
+
+
+def _train(analysis: Analysis[Any], job: Job, advice: Advice, base: KnowledgeBase) -> Result:
+    lines, reuser = list[str](), analysis.reuser(job)
+    if not reuser or not reuser.is_open:
+        reason = "only a network is reused, and only where the statement leaves it open"
+        return _with(analysis.train(job), {"route": None}, [f"Built as written: {reason}."])
+    for one in advice.ranked[:MOST_TRIED]:
+        with TemporaryDirectory() as scratch:
+            base.restore(one.entry.id, stored := Path(scratch, "result"))
+            try:
+                route, reusing = follow_route(reuser, one, stored, summary_of(stored))
+            except NotReusable as reason:
+                lines.append(f"Passed over {named(one.entry)}: {reason}.")
+                continue
+        progress.info("%s: reusing %s by %s", job.folder, named(one.entry), route)
+        reused = analysis.train(reusing)
+        progress.info("%s: training from scratch, to compare", job.folder)
+        return _better(reuser, reused, analysis.train(job), one, route, lines)
+    lines = [*lines, "So this was trained from scratch."] if advice.ranked else list(advice.told(3))
+    return _with(analysis.train(job), {"route": Route.TEMPLATE}, lines)
+
+
+def _better(
+    reuser: Reuser[Any], reused: Result, scratch: Result, one: Suggestion, route: Route, lines: list[str]
+) -> Result:
+    (measure, ours), (_, theirs) = reuser.figure(reused.summary), reuser.figure(scratch.summary)
+    better = ours > theirs if measure == "macro_f1" else ours < theirs
+    words, unit = ("mean F1", "") if measure == "macro_f1" else ("typical error", scratch.summary["unit"])
+    lines += [
+        f"Reused {named(one.entry)} by {route}. On the same held-out data, the {words} is {amount(ours, unit)} "
+        f"with reuse and {amount(theirs, unit)} from scratch.",
+        f"The {'reused model' if better else 'model from scratch'} is kept. Since those figures chose it, "
+        "its own flatters it slightly where the two are close.",
+    ]
+    facts = {"route": route, "model": one.entry.id, "measure": measure, "reused": ours, "scratch": theirs}
+    return _with(reused if better else scratch, facts | {"kept": "reused" if better else "scratch"}, lines)
+
+
+def _with(result: Result, facts: Mapping[str, Any], lines: list[str]) -> Result:
+    return with_facts(result, reuse={**facts, "verdict": "\n".join(lines)})

@@ -1,0 +1,86 @@
+"""Makes room for new levels, classes and ranges, while the network says of earlier rows what it said before."""
+
+from dataclasses import replace
+from math import inf
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.ir.columns import Numbers
+from mm2nn.learning.domain import Domain
+from mm2nn.learning.network.continual import Member
+from mm2nn.learning.network.structure import Structure
+from mm2nn.learning.preparation import CategoryInput, NumberInput, Preparation
+from mm2nn.learning.target import HEADROOM, TargetScale
+
+MORE_NEURONS, WIDE_ENOUGH = 8, 32
+UNLIKELY = -6.0  # the bias with which a new class starts, below the lowest of the others
+
+
+def widened(preparation: Preparation, table: pd.DataFrame) -> Preparation:
+    """Scales stay as they are, since the weights were learned on them."""
+    new = Preparation.learn(table, preparation.inputs).inputs
+
+    def joined(old: NumberInput | CategoryInput) -> NumberInput | CategoryInput:
+        seen = new[old.name]
+        old = replace(old, gaps=old.gaps + seen.gaps)
+        if isinstance(old, CategoryInput) and isinstance(seen, CategoryInput):
+            return replace(old, levels=tuple(dict.fromkeys(old.levels + seen.levels)))
+        if not isinstance(old, NumberInput) or not isinstance(seen, NumberInput) or seen.gaps == len(table):
+            return old
+        wide = replace(old, low=min(old.low, seen.low), high=max(old.high, seen.high))
+        if old.origin is None or seen.low > (old.low + old.origin) / 2:
+            return wide
+        origin, centre, scale = _lowered(old.origin, old.centre, old.scale, wide.low - (old.low - old.origin))
+        return replace(wide, origin=origin, centre=centre, scale=scale)
+
+    return Preparation({name: joined(old) for name, old in preparation.inputs.items()})
+
+
+def widened_scale(old: TargetScale, values: Numbers, domain: Domain) -> TargetScale:
+    low, high = old.censoring.low, old.censoring.high
+    old = replace(old, censoring=Domain(low if low == domain.low else -inf, high if high == domain.high else inf))
+    if old.origin is None:
+        return old
+    origin, centre, scale = old.origin, old.centre, old.scale
+    if values.min() < origin + np.exp(centre - 5 * scale):
+        origin, centre, scale = _lowered(origin, centre, scale, float(values.min() - np.exp(centre - 2 * scale)))
+    highest = max(np.exp(old.ceiling - HEADROOM) + old.origin, values.max())
+    return replace(old, centre=centre, scale=scale, origin=origin, ceiling=float(np.log(highest - origin)) + HEADROOM)
+
+
+def grown(member: Member, preparation: Preparation, outputs: int, wider: bool, random: np.random.Generator) -> Member:
+    """New edges into old neurons start at zero, and no new edge has any importance yet."""
+    old = member.structure
+    read = {feature.input for feature in old.features if feature.role == "level"}
+    added = (one for one in preparation.features() if one.role == "gap" or (one.role == "level" and one.input in read))
+    features = tuple(dict.fromkeys((*old.features, *added)))
+    hidden = [max(min(width + MORE_NEURONS * wider, WIDE_ENOUGH), width) for width in old.hidden]
+    dense = replace(Structure.dense(features, hidden, "tanh", outputs), activations=old.activations)
+
+    def moved(values: Numbers, fresh: Numbers) -> Numbers:
+        for before, after in zip(old.layers(values), dense.layers(fresh), strict=True):
+            rows, columns = before.shape
+            after[: rows - 1, :columns], after[-1, :columns] = before[:-1], before[-1]
+        return fresh
+
+    size, fresh = len(dense.present), dense.initial(random)
+    for edges, layer in zip(old.edges, dense.layers(fresh), strict=True):
+        layer[:, : edges.shape[1]] = 0
+    last, old_last = dense.layers(fresh)[-1], old.layers(member.weights)[-1]
+    last[:], last[-1] = 0, old_last[-1].min() + UNLIKELY
+    last[: len(old_last) - 1] = old_last[:-1].mean(axis=1, keepdims=True)
+    present = moved(old.present.astype(np.float64), np.ones(size)) > 0
+    return Member(
+        replace(dense, edges=tuple(dense.layers(present))),
+        moved(member.weights, fresh),
+        moved(member.fisher, np.zeros(size)),
+        moved(member.synaptic, np.zeros(size)),
+    )
+
+
+def _lowered(origin: float, centre: float, scale: float, lower: float) -> tuple[float, float, float]:
+    """A logarithm from a lower origin, centred and scaled to agree with the old one as well as it can."""
+    scaled = np.linspace(-2, 2, 21)
+    slope, middle = np.polyfit(scaled, np.log(np.exp(centre + scale * scaled) + origin - lower), 1)
+    return lower, float(middle), float(slope)

@@ -1,0 +1,55 @@
+"""Picks the trainer and the effort that suit a network's size."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.ir.estimators import Network
+from mm2nn.learning.domain import UNBOUNDED, Domain
+from mm2nn.learning.network.adam import adam, batch_size
+from mm2nn.learning.network.marquardt import marquardt
+from mm2nn.learning.network.structure import Structure
+
+MARQUARDT_WEIGHTS = 300
+MARQUARDT_WORK = 4e8  # rows × weights², the cost of a step
+
+
+def suits_marquardt(structure: Structure, rows: int) -> bool:
+    weights = len(structure.present)
+    smooth = not {"softmax", "rectifier"}.intersection(structure.activations)
+    return smooth and weights <= MARQUARDT_WEIGHTS and rows * weights**2 <= MARQUARDT_WORK
+
+
+def train(
+    structure: Structure,
+    x: NDArray[Any],
+    y: Numbers,
+    subsets: Sequence[Indices],
+    penalty: float,
+    random: np.random.Generator,
+    *,
+    thorough: bool,
+    censoring: Domain = UNBOUNDED,
+) -> list[Network]:
+    """One network for each subset of the rows. A trial needs less patience than the network that is kept."""
+    if not suits_marquardt(structure, len(x)):
+        found = adam(structure, x, y, subsets, penalty, adam_steps(len(x), thorough), random, censoring)
+        return [structure.network(weights) for weights in found]
+
+    # A lone small network may settle in a poor minimum, with no committee to outvote it.
+    starts = 4 if thorough and len(subsets) == 1 else 1
+
+    def best(subset: Indices) -> Network:
+        steps = 100 if thorough else 30
+        tries = (marquardt(structure, x[subset], y[subset], penalty, steps, random, censoring) for _ in range(starts))
+        return structure.network(min(tries, key=lambda found: found[1])[0])
+
+    return [best(subset) for subset in subsets]
+
+
+def adam_steps(rows: int, thorough: bool) -> int:
+    epochs, least, most = (120, 600, 15_000) if thorough else (40, 400, 2_500)
+    return int(np.clip(epochs * rows / batch_size(rows), least, most))

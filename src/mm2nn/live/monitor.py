@@ -1,0 +1,164 @@
+"""`monitor`: chooses the source, and for a live one goes round reading, committing and reporting."""
+
+import json
+import logging
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from time import monotonic
+from urllib.parse import urlsplit
+
+from mm2nn.analyses.registry import misplaced_option
+from mm2nn.common.errors import InputError, require_extra
+from mm2nn.common.files import digest_of
+from mm2nn.data.patterns import is_pattern
+from mm2nn.live import journal
+from mm2nn.live.arrivals import Arrival, Position, Source
+from mm2nn.results.summary import SUMMARY, encode_summary, kind_of
+from mm2nn.scoring.feeder import Feeder, Line
+from mm2nn.scoring.sampler import Tally
+from mm2nn.scoring.score_recordings import replay
+from mm2nn.scoring.sql_output import stored
+from mm2nn.scoring.watcher import open_watcher
+
+JITTER_SECONDS = 0.5
+FIRST_DELAY, LONGEST_DELAY = 5.0, 300.0  # seconds
+BEAT_SECONDS = 2.0
+
+log = logging.getLogger(__name__)
+
+
+class Silence:
+    def __init__(self, clock: Callable[[], float] = monotonic) -> None:
+        self._clock, self._heard = clock, clock()
+        self._delays, self._connected = deque[float](maxlen=20), False
+
+    def after(self, arrival: Arrival) -> float:
+        """Seconds. A bundle shows a delay only as far as it both spans that time and was waited for."""
+        now = self._clock()
+        if arrival.samples and not arrival.prompt:
+            span = float(arrival.samples[-1].seconds[-1] - arrival.samples[0].seconds[0])
+            self._delays.append(min(span, now - self._heard if self._delays else FIRST_DELAY, LONGEST_DELAY))
+        if arrival.samples or arrival.trouble or not self._connected:
+            self._heard = now
+        self._connected = not arrival.trouble
+        return max(now - self._heard - max([0, *self._delays]) - JITTER_SECONDS, 0)
+
+
+def monitor(
+    folder: Path | str,
+    source: Path | str,
+    *,
+    follow: bool = False,
+    nodes: Mapping[str, str] | None = None,
+    write_to: tuple[str, str] | None = None,
+    rate: float | None = None,
+) -> Generator[Line, None, None]:
+    """The findings of a result on new data, each with `time`, `kind`, its details, `message` and `remedy`.
+
+    A file, glob or pattern is replayed to its end. A file with `follow`, mqtt://, mqtts:// and opc.tcp:// never end.
+    Their findings have an `id`, and the next call goes on after the last finding that was asked past.
+    `nodes` gives OPC UA node ids by column.
+    `write_to` names the environment variable with a database's URL, and the table for the verdicts on batches.
+    `rate` is that of a source with no times, in samples a second, if it is not that of training.
+    """
+    if refusal := misplaced_option(kind_of(Path(folder)), rate=rate, write_to=write_to):
+        raise InputError(refusal)
+    if write_to:
+        with closing(monitor(folder, source, follow=follow, nodes=nodes)) as lines:
+            yield from stored(lines, *write_to)
+        return
+    folder, source, tally = Path(folder), str(source), Tally()
+    live, feeder = _live(source, follow, nodes or {}), Feeder(open_watcher(folder), tally, rate)
+    try:
+        if live is None:
+            yield from replay(source, feeder)
+            return
+        source = source if "://" in source else str(Path(source).absolute())
+        with journal.claimed(folder, source) as book:
+            while True:
+                yield from _until_rebuilt(folder, source, live, book, tally, rate)
+                log.info("%s was built anew; going on with the new result", folder)
+    finally:
+        if tally.counts.total():
+            log.info("%s", tally)
+
+
+def _live(source: str, follow: bool, nodes: Mapping[str, str]) -> Source | None:
+    scheme = source.partition("://")[0] if "://" in source else ""
+    if nodes and scheme != "opc.tcp":
+        raise InputError("--node is for an opc.tcp:// source")
+    if not scheme:
+        if follow and not Path(source).is_file() and (Path(source).is_dir() or "*" in source or is_pattern(source)):
+            raise InputError(f"--follow takes one file, not {source}")
+        from mm2nn.live import follow as following
+
+        return partial(following.follow, Path(source)) if follow else None
+    _check_address(source)
+    if scheme in ("mqtt", "mqtts"):
+        from mm2nn.live import mqtt
+
+        return partial(mqtt.subscribe, source)
+    if scheme == "opc.tcp":
+        require_extra("opcua", "OPC UA", "asyncua")
+        from mm2nn.live import opcua
+
+        return partial(opcua.subscribe, source, nodes)
+    raise InputError(f"a source is a file, mqtt://, mqtts:// or opc.tcp://, not {scheme}://")
+
+
+def _check_address(source: str) -> None:
+    """No message repeats the address, since it may hold a password."""
+    try:
+        parts = urlsplit(source)
+        if "@" in parts.netloc:
+            raise InputError("an address holds no user or password; set MM2NN_MQTT_USER and so on, or MM2NN_OPCUA_USER")
+        if not (parts.hostname or "").encode("idna") or parts.port == 0:
+            raise ValueError
+    except ValueError:
+        raise InputError("an address looks like mqtt://broker:1883/topic or opc.tcp://machine:4840") from None
+
+
+def _until_rebuilt(
+    folder: Path, source: str, live: Source, book: journal.Journal, tally: Tally, rate: float | None
+) -> Iterator[Line]:
+    model, saved = _digest(folder), book.checkpoint(source)
+    feeder = Feeder(open_watcher(folder), tally, rate)
+    feeder.memory.update(saved.feeder)
+    if saved.model in (model, digest_of(folder / SUMMARY)):  # the first release counted the exports in
+        feeder.watcher.recall(saved.watcher)
+    yield from book.unprinted(source)
+    silence, beat, trouble, committed = Silence(), 0.0, "connecting", Position()
+    with closing(live(feeder.sampler, saved.position)) as arrivals:
+        for arrival in arrivals:
+            lines = [line for samples in arrival.samples for line in feeder.feed(samples)]
+            lines += feeder.finish() if arrival.ends else []
+            if seconds := silence.after(arrival):
+                lines += feeder.idle(seconds)
+            if arrival.trouble not in (trouble, "connecting"):
+                log.info("%s", f"{arrival.trouble}; trying again" if arrival.trouble else f"Watching {source}")
+            if arrival.trouble != "connecting":
+                beat, trouble = beat if arrival.trouble == trouble else 0.0, arrival.trouble
+            due = monotonic() > beat
+            if due or lines or arrival.samples or arrival.ends or saved.position != committed:
+                reached = journal.ResumePoint(model, feeder.watcher.memory(), feeder.memory, saved.position)
+                book.commit(source, lines, reached, journal.Present(feeder.watcher.status(), tally.counts, trouble))
+                committed = dict(saved.position)
+            if lines:
+                yield from book.unprinted(source)
+            if due:
+                beat = monotonic() + BEAT_SECONDS
+                if _digest(folder) not in (model, ""):
+                    return
+
+
+def _digest(folder: Path) -> str:
+    """Of the summary as the build wrote it, with the digests of the other files. An export changes no model."""
+    try:
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        return sha256(encode_summary({key: summary[key] for key in summary if key != "exports"})).hexdigest()
+    except (OSError, ValueError):
+        return ""

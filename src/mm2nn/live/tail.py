@@ -1,0 +1,143 @@
+"""Reads the whole lines that a text file has gained since a position, and knows that file again by its content."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+from typing import BinaryIO
+
+from mm2nn.common.errors import InputError
+from mm2nn.data import DataError
+from mm2nn.data.cells.numbers import is_gap, is_number
+from mm2nn.data.files import LONGEST_ROW
+from mm2nn.data.formats import format_of
+from mm2nn.data.reader import open_sheet
+from mm2nn.data.sheet import Block, Sheet
+from mm2nn.live.arrivals import Arrival, Position
+from mm2nn.live.records import MessageReader
+from mm2nn.scoring.sampler import Sampler
+from mm2nn.scoring.watcher import Samples
+
+HEAD_LINES = 100  # read again before each new part, since they settle the layout and the decimal mark
+MARK_BYTES = 1024
+WIDE = {codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
+QUOTED_CELL = re.compile(rb'(?<![^\n,;\t| ])"(?:[^"]|"")*+"')
+OF_ONE_LINE = ("open-quote", "not-text", "ambiguous-number")
+
+
+class Tail:
+    """`position` is empty at the start of a file, and moves on only with rows.
+
+    `earlier_head` is that of the file before, for a logger that writes no new header when its file is cut.
+    """
+
+    def __init__(self, path: Path, sampler: Sampler, position: Position, scratch: Path, earlier_head: str) -> None:
+        self._path, self._sampler, self._position, self._scratch = path, sampler, position, scratch
+        self._earlier_head = earlier_head
+
+    def read(self, file: BinaryIO) -> Arrival | None:
+        """The whole lines that are new, if there are any."""
+        offset = self._position.get("offset") or _past_zeros(file)
+        begin = self._position.get("begin", 0) if self._position else offset
+        file.seek(begin)
+        start = file.read(2**13)
+        form = format_of(start)
+        if form not in (None, "json_lines"):
+            raise InputError(f"{self._path} is not a text file, so it can't be followed; leave out --follow")
+        wide = WIDE.get(start[:2])
+        file.seek(offset)
+        written, line_end = file.read(LONGEST_ROW), "\n".encode(wide or "ascii")
+        if line_end not in written:
+            if len(written) == LONGEST_ROW:
+                raise InputError(f"{self._path} has a row of over {LONGEST_ROW:,} bytes")
+            return None
+        written = written[: written.rindex(line_end) + len(line_end)]
+        text = written.decode(wide, "replace").encode() if wide else written.replace(b"\0", b"")
+        lines = text.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
+        if form:
+            records = MessageReader(self._sampler, str(self._path))
+            samples = records.samples([record for line in lines if line.strip() for record in records.parsed(line)])
+        else:
+            if not self._position and self._lacks_header(lines[:HEAD_LINES]):
+                self._position["head"] = self._earlier_head
+            try:
+                samples = self._rows(lines)
+            except DataError as error:
+                if error.faults[0].check == "no-rows" or (error.faults[0].check == "absent-column" and len(lines) < 3):
+                    return Arrival(trouble=self._told(error))  # the header may be yet to come
+                raise InputError(self._told(error)) from None
+        self._position.update(begin=begin, offset=offset + len(written), mark=mark(file, offset + len(written)))
+        return Arrival(samples)
+
+    def _lacks_header(self, lines: list[bytes]) -> bool:
+        """Whether these lines fit under the earlier head as rows, with none that could be a header."""
+        head = self._earlier_head.encode("latin-1")
+        if not head or (lines[0].strip() and head.startswith(lines[0])):
+            return False
+        try:
+            sheet = self._sheet(head + b"".join(lines))
+            blocks = [block.only((block.rows > _count_rows(head)) & (block.surplus == 0)) for block in sheet.blocks()]
+        except DataError:
+            return False
+        places = sheet.places.values()
+        rows = [row for one in blocks for row in zip(*(one.columns[at].to_pylist() for at in places), strict=True)]
+        return bool(rows) and all(any(is_number(cell) or is_gap(cell) for cell in row) for row in rows)
+
+    def _rows(self, lines: list[bytes]) -> list[Samples]:
+        try:
+            return self._parsed(lines)
+        except DataError as error:
+            if error.faults[0].check not in OF_ONE_LINE:
+                raise
+            if half := len(lines) // 2:
+                return self._rows(lines[:half]) + self._rows(lines[half:])
+            self._sampler.tally.flaw("malformed", self._told(error))
+            return []
+
+    def _parsed(self, lines: list[bytes]) -> list[Samples]:
+        head, text = self._position.get("head", "").encode("latin-1"), b"".join(lines)
+        sheet = self._sheet(head + text)
+        repeated, done = _count_rows(head), self._position.get("rows", 0)
+
+        def blocks() -> Iterator[Block]:
+            for block in sheet.blocks():
+                yield replace(block, rows=block.rows - repeated + done).only(block.rows > repeated)
+
+        samples = list(self._sampler.read(replace(sheet, path=self._path, blocks=blocks)))
+        head += b"".join(lines[: max(HEAD_LINES - head.count(b"\n"), 0)])
+        self._position.update(head=head.decode("latin-1"), rows=done + _count_rows(text))
+        return samples
+
+    def _sheet(self, text: bytes) -> Sheet:
+        self._scratch.write_bytes(text)
+        sheet, problems = open_sheet(self._scratch, self._sampler.fields, self._sampler.recipe.reading)
+        if problems:
+            raise DataError(*problems)
+        return sheet
+
+    def _told(self, error: DataError) -> str:
+        return str(error).replace(str(self._scratch), str(self._path))
+
+
+def mark(file: BinaryIO, offset: int) -> str:
+    """A digest of the first and the last of the bytes before this offset."""
+    size, digest = min(offset, MARK_BYTES), sha256()
+    for start in (0, offset - size):
+        file.seek(start)
+        digest.update(file.read(size))
+    return digest.hexdigest()
+
+
+def _past_zeros(file: BinaryIO) -> int:
+    """A logger whose file was cut may write on at its old place, after a hole of that length."""
+    file.seek(0)
+    while part := file.read(2**20):
+        if rest := part.lstrip(b"\0"):
+            return file.tell() - len(rest)
+    return file.tell()
+
+
+def _count_rows(text: bytes) -> int:
+    return (QUOTED_CELL.sub(b"", text) if b'"' in text else text).count(b"\n")

@@ -1,0 +1,1 @@
+"""Continual and transfer learning: networks that start from stored weights."""

@@ -1,0 +1,131 @@
+"""All that a network needs in order to learn on without its earlier data. A result holds it as memory.json."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mm2nn.common.serialization import dumps, loads
+from mm2nn.data import Clock, Join, Nearest, Query
+from mm2nn.data.sources import for_new_data
+from mm2nn.ir.expressions import Call, Constant, Reference
+from mm2nn.ir.predictor import Metric
+from mm2nn.ir.program import Define, Field, Program
+from mm2nn.learning.domain import UNBOUNDED, Domain
+from mm2nn.learning.network.continual import Member
+from mm2nn.learning.network.plan import TrainedNetworks, trained_networks
+from mm2nn.learning.network.structure import Structure
+from mm2nn.learning.outliers import without_outliers
+from mm2nn.learning.preparation import CategoryInput, Feature, NumberInput, Preparation
+from mm2nn.learning.rows import Rows
+from mm2nn.learning.target import TargetScale
+from mm2nn.pipeline.assembly import Stage, assemble
+from mm2nn.pipeline.continual.experience import Experience, fingerprints, held_out
+from mm2nn.pipeline.fit import Fit
+from mm2nn.results.summary import CHECKPOINT
+from mm2nn.transforms.search_state import Task
+
+Seen: TypeAlias = tuple[tuple[str, ...], NDArray[np.uint64]]  # columns, and the prints of rows of them
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    task: Task
+    query: Query  # reads new data, once it is given a path
+    preparation: Preparation
+    scale: TargetScale
+    penalty: float
+    emphasis: tuple[float, ...]
+    members: tuple[Member, ...]
+    may_grow: bool  # unless the model fixed the hidden layers
+    promised: float  # the first build's validation figure: mean F1, or the typical error
+    experiences: tuple[Experience, ...]
+    inherited: tuple[Seen, ...] = ()  # by the networks from which the first build started
+    domain: Domain = UNBOUNDED
+    watched: Preparation = field(default_factory=lambda: Preparation({}))
+
+    @classmethod
+    def read(cls, content: bytes) -> "Checkpoint":
+        of_data = Query, Clock, Join, Nearest, Program, Field, Define, Call, Constant, Reference, Metric
+        of_learning = Task, Preparation, NumberInput, CategoryInput, TargetScale, Member, Structure, Feature, Domain
+        memory: Checkpoint = loads(content, (cls, Experience, *of_data, *of_learning))
+        return memory
+
+    @property
+    def columns(self) -> list[str]:
+        return _columns(self.task, self.watched)
+
+    @property
+    def fitted(self) -> Fit:
+        structures = tuple(member.structure for member in self.members)
+        trained = trained_networks(structures, [member.network for member in self.members], self.scale, self.penalty)
+        stage = Stage(self.task, (), self.preparation, trained, self.emphasis, self.domain, watched=self.watched)
+        return Fit(**vars(stage), predictor=assemble(stage))
+
+    @property
+    def kept_rows(self) -> Rows:
+        return self.rows(table for one in self.experiences for table in (one.buffer, one.held))
+
+    def domain_with(self, rows: Rows) -> Domain:
+        """Of the metric, once these rows are learned too."""
+        if rows.metric.levels:
+            return UNBOUNDED
+        values = np.vstack([self.kept_rows.targets, rows.targets])
+        return Domain.infer(values, rows.metric.unit, self.task.declared_range)
+
+    def query_for(self, data: str) -> Query:
+        """A joined file that lay beside the first data is looked for beside the new data."""
+        joins = (
+            join if "database" in join.reading else replace(join, path=str(Path(data).parent / join.path))
+            for join in self.query.joins
+        )
+        return replace(self.query, path=data, joins=tuple(joins))
+
+    def rows(self, tables: Iterable[pd.DataFrame]) -> Rows:
+        tables = list(tables)
+        table = pd.concat(tables, ignore_index=True)
+        table = table.astype(dict.fromkeys(tables[0].select_dtypes("category"), "category"))
+        return Rows(table, self.task.metric, np.arange(len(table)))
+
+
+def checkpoint_files(fitted: Fit, rows: Rows, query: Query, promised: float) -> dict[str, bytes]:
+    """The file for a result, or none where the model is not a network on its own."""
+    trained, task = fitted.trained, fitted.task
+    if not isinstance(trained, TrainedNetworks) or fitted.upstream:
+        return {}
+    inputs = tuple(fitted.preparation.inputs)
+    variables = task.variables.reduced_to([*inputs, *fitted.watched.inputs, task.metric.name])
+    kept = Task(task.metric, variables, inputs, task.units, ranges=task.ranges, seed=task.seed)
+    rows, random = replace(rows, table=rows.table[_columns(kept, fitted.watched)]), np.random.default_rng(task.seed)
+    prints, rows = (
+        fingerprints(rows.table),
+        without_outliers(rows, [one for one in fitted.outliers if one.name in rows.table]),
+    )
+    first = replace(Experience.of("first build", rows, held_out(rows, random), random), rows=len(rows), prints=prints)
+    joins = tuple(_movable(join, Path(query.path).parent) for join in query.joins)
+    query = replace(query, path="", reading=for_new_data(query.reading), joins=joins, only=())
+    members = tuple(map(Member.of, trained.structures, trained.networks))
+    learned = fitted.preparation, trained.scale, trained.penalty, fitted.emphasis, members
+    may_grow = task.hidden is None and not task.members
+    inherited = task.start.seen if task.start else ()
+    return {
+        CHECKPOINT: dumps(
+            Checkpoint(kept, query, *learned, may_grow, promised, (first,), inherited, fitted.domain, fitted.watched)
+        )
+    }
+
+
+def _movable(join: Join, home: Path) -> Join:
+    if "database" in join.reading:
+        return join
+    path, home = Path(join.path).resolve(), home.resolve()
+    return replace(join, path=str(path.relative_to(home) if path.is_relative_to(home) else path))
+
+
+def _columns(task: Task, watched: Preparation) -> list[str]:
+    read = (one.name for one in task.variables.fields)
+    return list(dict.fromkeys([*read, *task.inputs, *watched.inputs, task.metric.name]))

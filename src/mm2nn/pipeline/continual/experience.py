@@ -1,0 +1,63 @@
+"""What stays of a task's rows: a few to replay, and others, of other runs or groups, to score on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mm2nn.data.splits import Split
+from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.learning.rows import Rows
+
+HELD_SHARE, MOST_HELD = 0.25, 2_000
+REPLAY_SHARE, FEWEST_REPLAYED, MOST_REPLAYED = 0.25, 40, 500
+
+
+@dataclass(frozen=True, eq=False)
+class Experience:
+    name: str
+    rows: int  # that were learned from
+    spread: float  # the standard deviation of a number
+    buffer: pd.DataFrame
+    shares: Numbers  # of the task, for which each row of the buffer stands
+    held: pd.DataFrame
+    held_units: Indices
+    prints: NDArray[np.uint64]  # of all its rows, by which they are known if they come again
+
+    @classmethod
+    def of(cls, name: str, rows: Rows, split: Split, random: np.random.Generator) -> "Experience":
+        learned, held = rows.take(split.train), rows.take(split.test).sample(MOST_HELD, random)
+        chosen, shares = _buffered(learned, random)
+        buffer, spread = learned.table.iloc[chosen], float(rows.targets.std())
+        return cls(name, len(learned), spread, buffer, shares, held.table, held.units, fingerprints(rows.table))
+
+
+def held_out(rows: Rows, random: np.random.Generator) -> Split:
+    """A quarter of the units of each class, the latest if there is an order. A class's only unit is learned from."""
+    _, unit, sizes = np.unique(rows.units, return_inverse=True, return_counts=True)
+    rarest = np.zeros(len(sizes), np.intp)
+    if (classes := rows.classes) is not None:
+        for level in np.argsort(-np.bincount(classes), kind="stable"):
+            rarest[unit[classes == level]] = level
+    deck = random.permutation(len(sizes)) if rows.order is None else np.argsort(-np.bincount(unit, rows.order) / sizes)
+    held = np.zeros(len(sizes), bool)
+    for level in np.unique(rarest):
+        own = deck[rarest[deck] == level]
+        held[own[: max(round(HELD_SHARE * len(own)), int(len(own) > 1))]] = True
+    return Split(np.flatnonzero(~held[unit]), np.flatnonzero(held[unit]))
+
+
+def fingerprints(table: pd.DataFrame) -> NDArray[np.uint64]:
+    return np.asarray(pd.util.hash_pandas_object(table, index=False), np.uint64)
+
+
+def _buffered(rows: Rows, random: np.random.Generator) -> tuple[Indices, Numbers]:
+    """Classes take turns, so that a rare one is not left out."""
+    classes = np.zeros(len(rows), np.intp) if rows.classes is None else rows.classes
+    deck = random.permutation(len(rows))
+    turns = pd.Series(deck).groupby(classes[deck]).cumcount().to_numpy()
+    count = int(np.clip(REPLAY_SHARE * len(rows), FEWEST_REPLAYED, MOST_REPLAYED))
+    chosen = np.sort(deck[np.argsort(turns, kind="stable")[:count]])
+    kept = classes[chosen]
+    return chosen, np.bincount(classes)[kept] / np.bincount(kept)[kept] / len(rows)

@@ -1,0 +1,111 @@
+"""One more experience: from a memory and new rows to the next memory."""
+
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from mm2nn.common.errors import InputError
+from mm2nn.data.files import natural_key
+from mm2nn.ir.columns import Indices, Numbers, level_key
+from mm2nn.learning.network.continual import Member, train_on, with_fisher
+from mm2nn.learning.network.trainers import adam_steps
+from mm2nn.learning.preparation import CategoryInput
+from mm2nn.learning.rows import Rows
+from mm2nn.pipeline.continual.checkpoint import Checkpoint
+from mm2nn.pipeline.continual.experience import Experience, fingerprints, held_out
+from mm2nn.pipeline.continual.replay import decay, emphasis, expand_network, matrix, training_sets
+from mm2nn.pipeline.problem import FEWEST_ROWS, MOST_CLASSES, MOST_LEVELS
+
+STRATEGIES = {
+    "replay": "replay",
+    "ewc": "elastic weight consolidation",
+    "si": "synaptic intelligence",
+    "transfer": "transfer (plain fine-tuning)",
+}
+STRENGTH = 100.0  # λ; a published study of milling found 102 best
+MOSTLY_DISTINCT = 0.9
+
+
+def respelled(memory: Checkpoint, table: pd.DataFrame) -> pd.DataFrame:
+    """The columns that the memory keeps, with known levels spelled as they first were."""
+    inputs = {**memory.preparation.inputs, **memory.watched.inputs}
+    known = {name: one.levels for name, one in inputs.items() if isinstance(one, CategoryInput)}
+    table = table[memory.columns].copy()
+    for name, levels in (known | {memory.task.metric.name: memory.task.metric.levels}).items():
+        if levels:
+            first = {level_key(level): level for level in levels}
+            spellings = {level: first.get(level_key(level), level) for level in table[name].cat.categories}
+            table[name] = table[name].astype(object).map(spellings).astype("category")
+    return table
+
+
+def unseen(memory: Checkpoint, table: pd.DataFrame) -> Indices:
+    """The rows that no earlier task had. Where rows repeat anyway, a repeat says nothing."""
+    prints, earlier = fingerprints(table), [one.prints for one in memory.experiences]
+    telling = [one for one in earlier if len(np.unique(one)) >= MOSTLY_DISTINCT * len(one)]
+    if any(np.array_equal(prints, one) for one in earlier):
+        return np.zeros(0, np.intp)
+    return np.flatnonzero(~np.isin(prints, np.concatenate([prints[:0], *telling])))
+
+
+def continued(
+    memory: Checkpoint, name: str, rows: Rows, strategy: str, strength: float | None, seed: int
+) -> Checkpoint:
+    """The table of `rows` is respelled. Those of its rows that are held out shape nothing but the list of classes."""
+    random = np.random.default_rng([seed, len(memory.experiences)])
+    rows = replace(rows, metric=replace(memory.task.metric, levels=_levels(memory, rows.table)))
+    split = held_out(rows, random)
+    if not len(split.test):
+        raise InputError(
+            "the new data can't be both learned from and tested on, since runs and groups are never split: "
+            "bring at least two of them" + (", of one class" if rows.metric.levels else "")
+        )
+    experience, rows = Experience.of(name, rows, split, random), rows.take(split.train)
+    with threadpool_limits(1):
+        before = _weighed(memory) if len(memory.experiences) == 1 else memory
+        # A new neuron has no importance, so nothing would hold it back from spoiling the earlier tasks.
+        roomy = expand_network(before, rows, memory.may_grow and strategy not in ("ewc", "si"), random)
+        members, shares = list[Member](), list[Numbers]()
+        for pupils, lesson in training_sets(before, roomy, rows, strategy == "replay", random):
+            stiffness = (strength or STRENGTH) * np.array([_importance(pupil, strategy) for pupil in pupils])
+            steps = adam_steps(len(lesson.x), thorough=True)
+            trained = train_on(pupils, lesson, stiffness, decay(memory, rows), steps, random)
+            members += [with_fisher(member, lesson.x[: len(rows)]) for member in trained]
+            shares.append(lesson.shares @ lesson.y.reshape(-1, *lesson.y.shape[-2:])[0])
+    favour = emphasis(shares[0]) if rows.metric.levels else ()
+    return replace(roomy, members=tuple(members), emphasis=favour, experiences=(*memory.experiences, experience))
+
+
+def _levels(memory: Checkpoint, table: pd.DataFrame) -> tuple[str, ...]:
+    metric = memory.task.metric
+    if len(table) < FEWEST_ROWS:
+        raise InputError(f"{metric.name} has a value in {len(table)} new rows; learning needs at least {FEWEST_ROWS}")
+    for name, count in table.select_dtypes("category").nunique().items():
+        if count > MOST_LEVELS:
+            raise InputError(f"{name} has {count:,} levels and the limit is {MOST_LEVELS:,}; is it an id or a number?")
+    if not metric.levels:
+        return ()
+    levels = tuple(dict.fromkeys([*metric.levels, *sorted(table[metric.name].unique(), key=natural_key)]))
+    if len(levels) > MOST_CLASSES:
+        raise InputError(f"{metric.name} would have {len(levels):,} levels; at most {MOST_CLASSES} can be predicted")
+    return levels
+
+
+def _weighed(memory: Checkpoint) -> Checkpoint:
+    """The importances for the first build's task, from its buffer.
+
+    A build records no path for synaptic intelligence. Half the curvature stands in, which is what the path gives
+    on a quadratic loss.
+    """
+    members = list[Member]()
+    for structure, alike in groupby(memory.members, lambda member: member.structure):
+        x = matrix(memory, memory.experiences[0].buffer, structure)
+        members += [with_fisher(member, x) for member in alike]
+    return replace(memory, members=tuple(replace(member, synaptic=member.fisher / 2) for member in members))
+
+
+def _importance(member: Member, strategy: str) -> Numbers:
+    return {"ewc": member.fisher, "si": 2 * member.synaptic}.get(strategy, np.zeros_like(member.weights))

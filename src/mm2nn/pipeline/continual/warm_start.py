@@ -1,0 +1,157 @@
+"""A fit that starts from the network of an earlier result, and not from chance."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.ir.columns import Numbers, level_key
+from mm2nn.learning.network.continual import Member, TrainingSet, train_on
+from mm2nn.learning.network.plan import trained_networks
+from mm2nn.learning.network.trainers import adam_steps
+from mm2nn.learning.rows import Rows
+from mm2nn.pipeline.assembly import Stage
+from mm2nn.pipeline.continual.checkpoint import Checkpoint, Seen
+from mm2nn.pipeline.continual.experience import fingerprints
+from mm2nn.pipeline.continual.replay import decay, emphasis, expand_network, matrix, plain_training_set, training_sets
+from mm2nn.pipeline.continual.update import respelled
+from mm2nn.transforms.search_state import Decision, Task
+
+SPRINGS = (0.01, 0.1, 1.0, 10.0, 100.0)  # that pull each weight back to its start (Li, Grandvalet and Davoine 2018)
+UNTRIED_SPRING = 1.0
+FOLDS, MOST_TRIAL_ROWS = 4, 2_000
+LEAST_GAIN, DOUBT = 0.05, 0.1
+
+J = TypeVar("J", covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class WarmStart:
+    memory: Checkpoint
+    name: str
+    replay: bool  # continual learning, which keeps the earlier tasks; else transfer, which serves only the new one
+
+    @property
+    def seen(self) -> tuple[Seen, ...]:
+        """The rows that shaped this network or those from which it started."""
+        own = tuple((tuple(self.memory.columns), one.prints) for one in self.memory.experiences)
+        return (*self.memory.inherited, *own)
+
+    def lacks(self, table: pd.DataFrame) -> list[str]:
+        """The columns that it needs, and that are absent or of another kind."""
+        kept, needed = self.memory.experiences[0].buffer, [name for columns, _ in self.seen for name in columns]
+        return [
+            name
+            for name in dict.fromkeys(needed)
+            if name not in table
+            or (name in kept and (table[name].dtype == "category") != (kept[name].dtype == "category"))
+        ]
+
+    def has_seen(self, table: pd.DataFrame) -> bool:
+        spellings = table, table.assign(**dict(respelled(self.memory, table).items()))  # type: ignore[arg-type]
+        return any(
+            np.isin(fingerprints(one[list(columns)]), prints).any()
+            for columns, prints in self.seen
+            for one in spellings
+        )
+
+    def stage(self, task: Task, rows: Rows) -> Stage:
+        before, random = self.memory, np.random.default_rng(task.seed)
+        levels = dict[str, str]()
+        for level in (*before.task.metric.levels, *task.metric.levels):
+            levels.setdefault(level_key(level), level)
+        places = [list(levels).index(level_key(level)) for level in task.metric.levels]
+        metric = replace(before.task.metric, levels=tuple(levels.values()))
+        rows = replace(rows, table=respelled(before, rows.table), metric=metric)
+        memory = expand_network(before, rows, self.replay and before.may_grow, random)
+        if self.replay:
+            spring, how = 0.0, "with a replay of its stored rows"
+        else:
+            memory = memory if levels else _recalibrated(memory, rows)
+            spring = _spring(memory, rows, random)
+            how = f"with its weights held near their start by a spring of {spring:g}"
+        members, shrink = list[Member](), decay(memory, rows) if self.replay else 0.0
+        for pupils, lesson in training_sets(before, memory, rows, self.replay, random):
+            steps = adam_steps(len(lesson.x), thorough=True)
+            members += train_on(pupils, lesson, np.array(spring / len(rows)), shrink, steps, random)
+
+        scale, favour = memory.scale, tuple[float, ...]()
+        if levels:
+            members = [_with_outputs(member, places) for member in members]
+            favour = emphasis(rows.targets.sum(axis=0)[places])
+        elif not self.replay:
+            scale = scale.unbiased(_said(replace(memory, members=tuple(members)), rows), rows.targets)
+        structures, networks = tuple(one.structure for one in members), [one.network for one in members]
+        trace = (Decision("reuse", f"the network of {self.name} was trained on, {how}"),)
+        trained = trained_networks(structures, networks, scale, memory.penalty)
+        return Stage(task, trace, memory.preparation, trained, favour, watched=memory.watched)
+
+
+class NotReusable(Exception):
+    """Why a stored result can't serve a job."""
+
+
+class Reuser(Protocol[J]):
+    """An analysis's part in `build --reuse`, for one job."""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the statement leaves the network open. What it asks for is never overruled."""
+
+    @property
+    def digest(self) -> str:
+        """Of the job's data."""
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The rows that the job's network would learn from."""
+
+    def with_start(self, start: WarmStart, summary: Mapping[str, Any]) -> J | None:
+        """The job, starting from a stored result's weights; None if those don't fit it."""
+
+    def with_pipeline(self, summary: Mapping[str, Any], search: bool) -> J:
+        """The job, with a stored result's choices. Raises NotReusable."""
+
+    def figure(self, summary: Mapping[str, Any]) -> tuple[str, float]:
+        """The name and value of the measure by which two results of the job are compared."""
+
+
+def _said(memory: Checkpoint, rows: Rows) -> Numbers:
+    said = [one.network(matrix(memory, rows.table, one.structure)) for one in memory.members]
+    return np.asarray(np.mean(said, axis=0))
+
+
+def _recalibrated(memory: Checkpoint, rows: Rows) -> Checkpoint:
+    """Machines of one kind differ most in gain and offset, which a few rows settle."""
+    old = memory.scale
+    said, true = _said(memory, rows)[:, 0], old.encode(rows.targets)[:, 0]
+    swing = said - said.mean()
+    gain = max(float((swing @ true + DOUBT) / (swing @ swing + DOUBT)), LEAST_GAIN)
+    offset = float(true.mean() - gain * said.mean())
+    return replace(memory, scale=replace(old, centre=old.centre + offset * old.scale, scale=gain * old.scale))
+
+
+def _spring(memory: Checkpoint, rows: Rows, random: np.random.Generator) -> float:
+    """The one that does best on folds of the training rows, if each class has the runs or groups for that."""
+    total, rows = len(rows), rows.sample(MOST_TRIAL_ROWS, random)
+    classes = np.zeros(len(rows)) if rows.classes is None else rows.classes
+    if pd.Series(rows.units).groupby(classes).nunique().min() < 2 or len(np.unique(rows.units)) < 3:
+        return UNTRIED_SPRING
+    member, errors = memory.members[0], np.zeros(len(SPRINGS))
+    whole, stiffness = plain_training_set(memory, rows, member.structure), np.array(SPRINGS)[:, None] / total
+    for split in rows.folds(FOLDS, random):
+        lesson = TrainingSet(whole.x[split.train], whole.y[split.train], whole.shares[split.train], whole.censoring)
+        tried = train_on([member] * len(SPRINGS), lesson, stiffness, 0, adam_steps(len(lesson.x), False), random)
+        errors += [((one.network(whole.x[split.test]) - whole.y[split.test]) ** 2).sum() for one in tried]
+    return SPRINGS[errors.argmin()]
+
+
+def _with_outputs(member: Member, places: list[int]) -> Member:
+    """Only the classes of the new data, in its order."""
+    old = member.structure
+    *hidden, last = old.layers(member.weights)
+    structure = replace(old, edges=(*old.edges[:-1], old.edges[-1][:, places]))
+    weights = np.concatenate([layer.ravel() for layer in (*hidden, last[:, places])])
+    return Member(structure, weights, np.zeros_like(weights), np.zeros_like(weights))

@@ -1,0 +1,170 @@
+"""Learns, judges and keeps a version, and restores one."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mm2nn.analyses.registry import analyses
+from mm2nn.common.errors import InputError, did_you_mean
+from mm2nn.common.text import listed
+from mm2nn.data import Dataset
+from mm2nn.feedback.store import learned_until, note_units
+from mm2nn.learning.outliers import outlier_mask
+from mm2nn.learning.rows import Rows
+from mm2nn.pipeline.continual.checkpoint import Checkpoint
+from mm2nn.pipeline.continual.update import STRATEGIES, continued, respelled, unseen
+from mm2nn.pipeline.fit import outliers_of
+from mm2nn.pipeline.schemes import validation_units
+from mm2nn.relearning.feedback import fed_back
+from mm2nn.relearning.scorecard import scorecard
+from mm2nn.relearning.version import result
+from mm2nn.results import versions
+from mm2nn.results.summary import CHECKPOINT, required_summary, summary_of
+from mm2nn.results.tracking import track
+
+MARGIN = 0.05
+
+progress = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Learned:
+    folder: Path  # of this version alone
+    version: int
+    is_current: bool
+    summary: Mapping[str, Any]
+    account: str
+
+
+def learn(
+    folder: Path | str,
+    data: Path | str | None = None,
+    strategy: str = "replay",
+    *,
+    name: str | None = None,
+    margin: float = MARGIN,
+    strength: float | None = None,
+    seed: int = 0,
+) -> Learned:
+    """Trains the network of a result on from new data, as a new version. With no `data`, from the service's feedback.
+
+    That becomes current unless a task's R² or mean F1 falls by more than `margin`, or it loses and gains nothing for
+    it. `strategy` is replay, ewc, si or transfer, and `strength` is how firmly ewc and si hold the weights. `name`
+    stands for the data in the report.
+    """
+    folder, strategy = Path(folder), strategy.lower()
+    _check_settings(strategy, margin, strength)
+    _summary(folder)
+    with versions.turn(folder):
+        summary = _summary(folder)
+        analysis = analyses()[summary["kind"]]
+        if not (kind := analysis.relearner(folder, summary)):
+            raise InputError(f"{folder} is a result of `{analysis.kind}`, which can't learn on; build it again instead")
+        memory = _memory(folder, summary)
+        until = learned_until(summary)
+        if data is not None:
+            dataset = kind.read(memory, str(data))
+        elif analysis.scores == "rows":
+            (dataset, until), data = fed_back(folder, memory, until), "feedback"
+            name = name or f"feedback {len(memory.experiences)}"
+        else:
+            raise InputError(f"{folder} learns from recordings, which feedback does not hold; give them with --data")
+        dataset = _without_outliers(memory, dataset)
+        fresh = unseen(memory, table := respelled(memory, dataset.table))
+        if not len(fresh):
+            raise InputError(f"{folder} has had every row of {data} already, so there is nothing new to learn")
+        if len(fresh) < len(table):
+            dataset, table = dataset.only(fresh, "an earlier task had the same row"), table.iloc[fresh]
+        units = validation_units(table, memory.task.inputs, dataset.groups, dataset.order)
+        rows = Rows(table, memory.task.metric, units.codes, dataset.order)
+        progress.info("%s: learning %s new rows by %s", summary["name"], f"{len(rows):,}", STRATEGIES[strategy])
+        after = continued(memory, name or _name(str(data)), rows, strategy, strength, seed)
+
+        parent, number = versions.keep_current(folder, summary), versions.next_number(folder)
+        earlier = [row["version"] for row in summary.get("learning", {}).get("table", ())][:-1]
+        ancestors = {one: _kept_memory(versions.place(folder, one)) for one in earlier} | {parent: memory}
+        card = scorecard(ancestors | {number: after}, margin)
+        facts = {"strategy": strategy, "parent": parent, "caveat": units.caveat, "feedback_until": until}
+        made = result(kind, summary, after, dataset, card, facts, seed)
+        stored = versions.keep(folder, number, made)
+        if card.is_accepted:
+            note_units(folder)
+            versions.make_current(folder, number, replacing=summary)
+    track(versions.place(folder, number))
+    return Learned(versions.place(folder, number), number, card.is_accepted, stored, made.account)
+
+
+def rollback(folder: Path | str, version: int | None = None) -> Learned:
+    """Makes a kept version current: by default the one from which the current one was learned."""
+    folder = Path(folder)
+    _summary(folder)
+    with versions.turn(folder):
+        summary, kept = _summary(folder), versions.kept(folder)
+        if not kept:
+            raise InputError(f"{folder} has no other version; `mm2nn learn` makes them")
+        numbers = ", ".join(map(str, kept))
+        if version is None and (version := summary.get("learning", {}).get("parent")) is None:
+            raise InputError(f"the current version of {folder} is a build; name the one to restore: {numbers}")
+        if version not in kept:
+            raise InputError(f"{folder} has no version {version}; it has {numbers}")
+        left = versions.keep_current(folder, summary)
+        note_units(folder)
+        stored = versions.make_current(folder, version, replacing=summary)
+    account = f"Version {version} is current" + (f", and version {left} is kept." if left != version else ".")
+    return Learned(versions.place(folder, version), version, True, stored, account)
+
+
+def _without_outliers(memory: Checkpoint, dataset: Dataset) -> Dataset:
+    """Whole rows go, since a filled gap would count as something new that the version knows."""
+    rows = Rows(respelled(memory, dataset.table), memory.task.metric, np.arange(len(dataset.table)))
+    if not (found := outliers_of(memory.task, rows)):
+        return dataset
+    names = listed(dict.fromkeys(one.name for one in found), "or")
+    return dataset.only(
+        np.flatnonzero(~outlier_mask(found, len(rows))), f"{names} lies far beyond all its other values"
+    )
+
+
+def _check_settings(strategy: str, margin: float, strength: float | None) -> None:
+    if strategy not in STRATEGIES:
+        raise InputError(f'"{strategy}" is none of {", ".join(STRATEGIES)}{did_you_mean(strategy, STRATEGIES)}')
+    if not 0 <= margin <= 1e6:
+        raise InputError("the margin is a fall in R² or F1 from 0 up, such as 0.05")
+    if strength is not None and not (strategy in ("ewc", "si") and 0 < strength <= 1e9):
+        raise InputError("the strength is a number above 0 and up to 1e9, and goes with the strategies ewc and si")
+
+
+def _summary(folder: Path) -> dict[str, Any]:
+    summary = required_summary(folder)
+    if (home := versions.home_of(folder, summary)) != folder:
+        raise InputError(f"{folder} is a kept version; name {home}, and `--rollback` to it first")
+    return summary
+
+
+def _memory(folder: Path, summary: Mapping[str, Any]) -> Checkpoint:
+    if CHECKPOINT not in summary["files"]:
+        cause = "predicts through a line of models" if summary.get("upstream") else "is no dense network"
+        raise InputError(
+            f"the model in {folder} {cause}, so it can't learn on. Build it again on the old and new data together, "
+            "or as one stage `using network`"
+        )
+    if (memory := _kept_memory(folder)) is None:
+        raise InputError(f"{folder / CHECKPOINT} is missing or was changed; restore a version, or build again")
+    return memory
+
+
+def _kept_memory(folder: Path) -> Checkpoint | None:
+    path, digest = folder / CHECKPOINT, summary_of(folder).get("files", {}).get(CHECKPOINT)
+    content = path.read_bytes() if path.is_file() else b""
+    return Checkpoint.read(content) if sha256(content).hexdigest() == digest else None
+
+
+def _name(data: str) -> str:
+    """The last part of the path that is no wildcard."""
+    plain = [part for part in Path(data).parts if not set(part) & set("*?{[")]
+    return plain[-1] if plain else data

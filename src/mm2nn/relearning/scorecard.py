@@ -1,0 +1,189 @@
+"""Every task's score after every experience, and whether the last version should be the current one."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.ir.predictor import Predictor
+from mm2nn.learning.confusion import Confusion
+from mm2nn.learning.domain import Domain
+from mm2nn.learning.preparation import CategoryInput
+from mm2nn.pipeline.continual.checkpoint import Checkpoint
+from mm2nn.pipeline.continual.experience import Experience
+from mm2nn.pipeline.intervals import Errors, Interval
+from mm2nn.pipeline.validation import MUCH_WORSE
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """Of the held-out rows of one task that got a prediction. A level stands as its place."""
+
+    rows: Indices
+    measured: Numbers
+    predicted: Numbers
+    units: Indices
+    levels: int
+    spread: float
+
+    @property
+    def confusion(self) -> Confusion:
+        return Confusion.of(self.measured.astype(np.intp), self.predicted.astype(np.intp), self.levels)
+
+    @property
+    def errors(self) -> Errors:
+        return Errors(self.measured, self.predicted, self.units)
+
+    @property
+    def rmse(self) -> float:
+        return float(np.sqrt(np.mean((self.measured - self.predicted) ** 2)))
+
+    @property
+    def score(self) -> float:
+        return self.confusion.macro_f1 if self.levels else 1 - (self.rmse / self.spread) ** 2
+
+    def score_beside(self, other: "Marks") -> float:
+        """On the rows that both predicted, since a version that declined the hard ones would seem the better."""
+        both = np.isin(self.rows, other.rows)
+        return replace(self, measured=self.measured[both], predicted=self.predicted[both]).score
+
+
+@dataclass(frozen=True)
+class Harm:
+    task: str
+    was: float
+    now: float
+
+
+@dataclass(frozen=True, eq=False)
+class Scorecard:
+    marks: Mapping[int, list[Marks | None]]  # by version, the oldest first; then by task
+    margin: float
+    promised: float  # the first build's validation, as a score
+    names: tuple[str, ...]  # of the tasks
+    news: tuple[str, ...]  # the classes, levels and gaps that only the last version knows
+
+    @property
+    def harms(self) -> list[Harm]:
+        """An earlier task is held to its best since it was learned, so that small losses can't add up."""
+        harms, (*earlier, latest) = [], self.marks.values()
+        for place, (name, now) in enumerate(zip(self.names, latest, strict=True)):
+            since = (row[place] for row in earlier[min(place, len(earlier) - 1) :])
+            best = max(filter(None, since), key=lambda one: one.score, default=None)
+            if now and best and (score := now.score_beside(best)) < (was := self._asked(place, best)) - self.margin:
+                harms.append(Harm(name, was, score))
+        return harms
+
+    @property
+    def is_worse(self) -> bool:
+        """Than its parent. Only a gain on the new task, or something new that it knows, pays for a loss in sum."""
+        *_, parent, latest = self.marks.values()
+        changes = []
+        for place, (was, now) in enumerate(zip(parent, latest, strict=True)):
+            score = now.score_beside(was) if now and was else 0
+            changes.append(max(score - was.score, 0) + min(score - self._asked(place, was), 0) if was else 0)
+        return not self.news and changes[-1] <= 0 and sum(changes) < 0
+
+    @property
+    def rises(self) -> list[Harm]:
+        """In typical errors, since near an R² of 1 those can multiply within the margin."""
+        *_, parent, latest = self.marks.values()
+        rises = []
+        for place, (name, was, now) in enumerate(zip(self.names, parent, latest, strict=True)):
+            if was and now and not now.levels:
+                before, after = (
+                    was.spread * (1 - one) ** 0.5 for one in (self._asked(place, was), now.score_beside(was))
+                )
+                rises += [Harm(name, before, after)] * (after > MUCH_WORSE * before)
+        return rises
+
+    @property
+    def is_accepted(self) -> bool:
+        return not self.harms and not self.is_worse
+
+    @property
+    def version(self) -> int:
+        return list(self.marks)[-1]
+
+    @property
+    def measure(self) -> str:
+        return "mean F1" if self.pooled.levels else "R²"
+
+    @property
+    def latest(self) -> list[Marks | None]:
+        return self.marks[self.version]
+
+    @property
+    def pooled(self) -> Marks:
+        tasks = [one for one in self.latest if one]
+        measured = np.concatenate([one.measured for one in tasks])
+        predicted = np.concatenate([one.predicted for one in tasks])
+        units = np.concatenate([one.units * len(tasks) + place for place, one in enumerate(tasks)])
+        return Marks(np.arange(len(units)), measured, predicted, units, tasks[0].levels, float(measured.std()) or 1.0)
+
+    @property
+    def table(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "version": version,
+                "scores": [one and one.score for one in row],
+                "errors": [one.rmse if one and not one.levels else None for one in row],
+            }
+            for version, row in self.marks.items()
+        ]
+
+    def interval(self, first_error: float, domain: Domain) -> Interval:
+        """Wide enough for each task. The first build trained on its rows, so their errors count as its validation's."""
+        interval, factors = Interval.calibrate(self.pooled.errors, domain), [1.0]
+        for place, one in enumerate(self.latest):
+            if one:
+                kindness = max(first_error / one.rmse, 1) if place == 0 and one.rmse else 1
+                errors = replace(one.errors, measured=one.predicted + kindness * one.errors.residuals)
+                factors.append(interval.shortfall(errors))
+        return interval.widened(max(factors))
+
+    def _asked(self, place: int, earlier: Marks) -> float:
+        """The first build trained on the rows of its task, so no more is asked there than its validation gave."""
+        return min(earlier.score, self.promised) if place == 0 else earlier.score
+
+
+def scorecard(memories: Mapping[int, Checkpoint | None], margin: float) -> Scorecard:
+    """The memories run from the first build to the new version, each with one more task. A deleted one is None."""
+    *_, parent, last = memories.values()
+    assert parent and last
+    tasks, levels = last.experiences, last.task.metric.levels
+    spreads = [one.spread or max(other.spread for other in tasks) for one in tasks]
+    marks = dict[int, list[Marks | None]]()
+    for version, memory in memories.items():
+        predictor, pairs = memory.fitted.predictor if memory else None, zip(tasks, spreads, strict=True)
+        marks[version] = [_marks(predictor, *pair, levels) if predictor else None for pair in pairs]
+    promised = last.promised if levels else 1 - (last.promised / spreads[0]) ** 2
+    return Scorecard(marks, margin, promised, tuple(task.name for task in tasks), tuple(_news(parent, last)))
+
+
+def _news(before: Checkpoint, after: Checkpoint) -> Iterator[str]:
+    """A wider range is not among them: rows outside the range had a prediction before, and the scores judge it."""
+    yield from (f"the class {one}" for one in after.task.metric.levels if one not in before.task.metric.levels)
+    for name, now in after.preparation.inputs.items():
+        was = before.preparation.inputs[name]
+        if isinstance(now, CategoryInput) and isinstance(was, CategoryInput):
+            yield from (f"{name} {level}" for level in now.levels if level not in was.levels)
+        if now.gaps and not was.gaps:
+            yield f"gaps in {name}"
+
+
+def _marks(predictor: Predictor, task: Experience, spread: float, levels: tuple[str, ...]) -> Marks | None:
+    """None where most rows get no prediction."""
+    metric = predictor.metric
+    measured, predicted = task.held[metric.name], predictor.evaluate(task.held)[metric.predicted]
+    got = predicted.notna().to_numpy()
+    if not got.any() or got.mean() < 0.5:
+        return None
+    pair = (
+        np.asarray(pd.Index(levels).get_indexer(pd.Index(values[got].astype(object))) if levels else values[got], float)
+        for values in (measured, predicted)
+    )
+    return Marks(np.flatnonzero(got), next(pair), next(pair), task.held_units[got], len(levels), spread)

@@ -1,0 +1,1 @@
+"""What all reports and pages share: the base templates, the style of charts, and the profiler."""

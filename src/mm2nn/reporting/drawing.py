@@ -1,0 +1,98 @@
+"""The style of all charts, and the marks that they are made of."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from io import StringIO
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import ScalarFormatter
+
+from mm2nn.ir.columns import Array, Numbers
+
+BLUE, ORANGE, GREY, INK, FAINT = "#1f6fb2", "#d9640d", "#7b8794", "#1f2933", "#dde2e8"  # as in page.css
+PALETTE = (BLUE, ORANGE, "#1a7f4b", "#c0392b", "#7d4fb5", "#8c5a3c", "#d45fa8", "#17a2b8", "#9a9a1e", INK)
+WIDE, HALF = 10.0, 4.8  # inches: the width of a page, and of one of two columns
+MOST_POINTS, MOST_CURVES = 1_500, 400
+STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "mm2nn",
+    "text.parse_math": False,
+    "font.size": 9.5,
+    **dict.fromkeys(("text.color", "axes.labelcolor"), INK),
+    **dict.fromkeys(("xtick.color", "ytick.color"), "#5b6876"),
+    **dict.fromkeys(("axes.spines.top", "axes.spines.right", "axes.formatter.useoffset", "legend.frameon"), False),
+    "axes.edgecolor": "#b8c1cb",
+    "axes.titlesize": "medium",
+    "axes.titlelocation": "left",
+    "axes.axisbelow": True,
+    "grid.color": "#edf0f4",
+}
+
+
+def colour(place: int) -> str:
+    return PALETTE[place % len(PALETTE)]
+
+
+def thinned(rows: Array, most: int = MOST_POINTS) -> Array:
+    return rows[:: len(rows) // most + 1]
+
+
+def dots(axes: Axes, x: Array, y: Array, tint: str = BLUE, most: int = MOST_POINTS, **style: Any) -> None:
+    if len(x):
+        axes.plot(thinned(x, most), thinned(y, most), "o", **{"ms": 4.5, "mew": 0, "alpha": 0.7, **style}, color=tint)
+
+
+def band(axes: Axes, along: Array, curves: Array, tint: str = BLUE, **style: Any) -> None:
+    """The median of the curves, within the band that holds nine in ten."""
+    with warnings.catch_warnings(action="ignore"):
+        low, middle, high = np.nanquantile(thinned(curves, MOST_CURVES), [0.05, 0.5, 0.95], axis=0)
+    axes.fill_between(along, low, high, color=tint, alpha=0.22, linewidth=0)
+    axes.plot(along, middle, color=tint, linewidth=1.2, **style)
+
+
+def against_measured(axes: Axes, title: str, *series: tuple[Numbers, Numbers, str]) -> None:
+    """Each series is what was measured, what was predicted, and a colour."""
+    for measured, predicted, tint in series:
+        dots(axes, measured, predicted, tint, alpha=0.55 if tint == BLUE else 1)
+    limits = min(*axes.get_xlim(), *axes.get_ylim()), max(*axes.get_xlim(), *axes.get_ylim())
+    axes.plot(limits, limits, color=GREY, linewidth=1, zorder=1)
+    axes.set(xlim=limits, ylim=limits, xlabel=f"measured {title}", ylabel=f"predicted {title}")
+    axes.locator_params(nbins=5)
+    axes.grid()
+
+
+def panels(
+    draw: Callable[[Axes, int], None], titles: Sequence[str], across: int, height: float, width: float = WIDE
+) -> Markup:
+    """A small chart for each title, in rows of this height."""
+    down = -(-len(titles) // across)
+
+    def draw_all(figure: Figure) -> None:
+        for place, title in enumerate(titles):
+            axes = figure.add_subplot(down, across, place + 1, title=title[:40])
+            axes.locator_params("y", nbins=4)
+            draw(axes, place)
+
+    return drawn(draw_all, width, down * height)
+
+
+def svg(draw: Callable[[Axes], None], width: float, height: float) -> Markup:
+    return drawn(lambda figure: draw(figure.add_subplot()), width, height)
+
+
+def drawn(draw: Callable[[Figure], None], width: float, height: float) -> Markup:
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
+        figure, text = Figure((width, height), layout="constrained"), StringIO()
+        draw(figure)
+        for axis in (one for axes in figure.axes for one in (axes.xaxis, axes.yaxis)):
+            reach = np.abs(axis.get_view_interval()).max()
+            if isinstance(axis.get_major_formatter(), ScalarFormatter) and 1e3 <= reach < 1e9:
+                axis.set_major_formatter("{x:,.12g}")
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return Markup(f'<svg style="--legible: {66 * width:.0f}px"' + text.getvalue().partition("<svg")[2])

@@ -1,0 +1,63 @@
+"""Writes every result folder: whole or not at all, and never at the cost of a file that we did not write."""
+
+import os
+from collections.abc import Callable, Mapping
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from mm2nn.common.errors import InputError
+from mm2nn.common.files import digest_of, replace_file, replacing
+from mm2nn.common.folders import locked, set_aside, updating
+from mm2nn.results.result import Result
+from mm2nn.results.summary import FORMAT_VERSION, SUMMARY, encode_summary, summary_of
+
+
+def claim(folder: Path) -> None:
+    """Refuses, before any training, a folder that could not be written or that is somebody else's."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder.parent, os.W_OK):
+        raise InputError(f"{folder.parent} can't be written to")
+    if folder.exists() and (not folder.is_dir() or (any(folder.iterdir()) and not summary_of(folder))):
+        raise InputError(f"{folder} exists and is not a result of mm2nn; choose another -o, or rename it with `as`")
+
+
+def write(folder: Path, result: Result, first: Callable[[], None] = lambda: None) -> Mapping[str, Any]:
+    """Returns the summary as stored. `first` runs once no other writer can come between, and may refuse."""
+    with updating(folder, SUMMARY) as update:
+        first()
+        summary, earlier = _fill(update.staged, result), summary_of(folder)
+        exports = earlier.get("exports", {})  # they hold the old model
+        update.earlier, update.outdated = {**earlier.get("files", {}), **exports}, list(exports)
+    return summary
+
+
+def add_export(path: Path, content: bytes, still_holds: Callable[[], bool]) -> None:
+    """Writes into a result folder, and records it, so that the next build does not keep it as if it were current."""
+    folder = path.parent
+    with locked(folder):
+        if not still_holds():
+            raise InputError(f"{folder} was built anew in the meantime; export it again")
+        summary = summary_of(folder)
+        exports = summary.setdefault("exports", {})
+        is_edited = path.is_file() and digest_of(path) != exports.get(path.name)
+        exports[path.name] = sha256(content).hexdigest()
+        with replacing(path) as file:  # both are on disk before either changes, in case it is full
+            file.write(content)
+            file.flush()
+            replace_file(folder / SUMMARY, encode_summary(summary))
+            if is_edited:
+                set_aside(path)
+
+
+def _fill(staged: Path, result: Result) -> Mapping[str, Any]:
+    for name, content in result.files.items():
+        if isinstance(content, bytes):
+            (staged / name).write_bytes(content)
+        else:
+            content(staged / name)
+    files = {name: digest_of(staged / name) for name in result.files}
+    summary = {"format_version": FORMAT_VERSION, "mm2nn": version("mm2nn"), **result.summary, "files": files}
+    (staged / SUMMARY).write_bytes(encode_summary(summary))
+    return summary

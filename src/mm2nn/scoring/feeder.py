@@ -1,0 +1,100 @@
+"""Hands samples to a watcher in the order of their times, and words its findings."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mm2nn.common.errors import InputError
+from mm2nn.ir.columns import Texts, level_key
+from mm2nn.scoring.sampler import Sampler, Tally
+from mm2nn.scoring.watcher import Finding, Samples, Watcher
+
+Line: TypeAlias = dict[str, Any]
+SET_BACK = 100  # this many late samples in a row, in order among themselves, mean that the clock was set back
+NUMBER = re.compile(r"[-+]?\d{1,18}(\.\d*)?([eE][-+]?\d{1,2})?")
+
+
+class Feeder:
+    def __init__(self, watcher: Watcher, tally: Tally, rate: float | None = None) -> None:
+        if rate is not None and not 0 < rate < np.inf:
+            raise InputError("--rate takes samples a second, above 0")
+        recipe = replace(watcher.recipe, rate=rate, time=None) if rate else watcher.recipe
+        self.watcher, self.tally, self.sampler = watcher, tally, Sampler(recipe, tally)
+        self.memory = self.sampler.memory
+        self._late: list[Samples] = []
+
+    def feed(self, samples: Samples) -> list[Line]:
+        if not self.watcher.recipe.in_order:
+            return self._lines(self._fed(samples))
+        return self._lines([finding for run in self._runs(samples) for finding in self._in_turn(run)])
+
+    def idle(self, seconds: float) -> list[Line]:
+        return self._lines(self.watcher.idle(seconds))
+
+    def finish(self) -> list[Line]:
+        self._drop_late()
+        self.memory.clear()
+        return self._lines(self.watcher.finish())
+
+    def _runs(self, samples: Samples) -> Iterator[Samples]:
+        """Stretches in which time does not fall."""
+        falls = (np.flatnonzero(np.diff(samples.seconds) < 0) + 1).tolist()
+        for start, end in pairwise([0, *falls, len(samples.seconds)]):
+            yield samples.only(np.arange(start, end)) if falls else samples
+
+    def _in_turn(self, run: Samples) -> Iterator[Finding]:
+        count = len(run.seconds)
+        same_batch = _batch(run, 0) == self.memory.get("batch")  # each batch may count from its own start
+        late = int(run.seconds.searchsorted(self.memory.get("latest", -np.inf))) if same_batch else 0
+        if late:
+            if self._late and run.seconds[0] < self._late[-1].seconds[-1]:
+                self._drop_late()
+            self._late.append(run.only(np.arange(late)))
+            if sum(len(part.seconds) for part in self._late) >= SET_BACK:
+                self.tally.counts["clock set back"] += 1
+                yield from self.watcher.finish()
+                parts, self._late = self._late, []
+                for part in parts:
+                    yield from self._fed(part)
+        if late < count:
+            self._drop_late()
+            yield from self._fed(run.only(np.arange(late, count)) if late else run)
+
+    def _fed(self, samples: Samples) -> list[Finding]:
+        self.tally.counts["samples"] += len(samples.seconds)
+        self.memory.update(latest=float(samples.seconds[-1]), batch=_batch(samples, -1))
+        return self.watcher.feed(samples)
+
+    def _drop_late(self) -> None:
+        for part in self._late:
+            self.tally.flaw("late", f"the sample at {part.written(0)} came after a later one", len(part.seconds))
+        self._late = []
+
+    def _lines(self, findings: Iterable[Finding]) -> list[Line]:
+        lines = [
+            {
+                "time": self._time(one.time),
+                "kind": one.kind,
+                **one.details,
+                "message": one.message,
+                "remedy": one.remedy,
+            }
+            for one in findings
+        ]
+        self.tally.counts["findings"] += len(lines)
+        return lines
+
+    def _time(self, written: str) -> str | float:
+        recipe = self.watcher.recipe
+        plain = written if recipe.reading.get("decimal") == "." else written.replace(",", ".")
+        match = None if recipe.time and recipe.time.format else NUMBER.fullmatch(plain)
+        return written if not match else float(plain) if match.lastindex else int(plain)
+
+
+def _batch(samples: Samples, row: int) -> str | None:
+    batches = samples.batches
+    return level_key(batches.spellings[batches.codes[row]]) if isinstance(batches, Texts) else None

@@ -1,0 +1,51 @@
+"""What a result keeps so that it can read new samples as it read its training data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from mm2nn.common.serialization import loads
+from mm2nn.data import Query
+from mm2nn.data.sources import for_new_data
+from mm2nn.data.times import Clock
+from mm2nn.ir.expressions import Call, Constant, Expression, Reference, references
+from mm2nn.ir.program import Define, Field, Program
+
+Stored = TypeVar("Stored")
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    variables: Program  # fields, and the variables derived from them
+    reading: Mapping[str, str] = field(default_factory=dict)
+    time: Clock | None = None
+    rate: float | None = None  # samples a second, in place of `time`
+    batch: str | Expression | None = None  # a text names a column
+    batch_by_file: bool = False
+    phase: str | Expression | None = None
+    in_order: bool = True  # else each sample stands alone, and none is late
+    period: float | None = None  # seconds; a source that only sends changes has its values repeated this often
+    across_files: bool = False  # a recording goes on from one file to the next
+    batch_seconds: float | None = None
+
+    @classmethod
+    def of(cls, query: Query, names: list[str]) -> "InputSpec":
+        keys = (key for key in (query.batch, query.phase) if isinstance(key, Expression))
+        variables = query.variables.reduced_to([*names, *(name for key in keys for name in references(key))])
+        reading = for_new_data(query.reading)
+        recipe = cls(variables, reading, query.time, query.rate, query.batch, query.batch_by_file, query.phase)
+        return replace(recipe, batch_seconds=query.batch_seconds)
+
+    def query(self, path: str) -> Query:
+        shared = {
+            name: value for name, value in vars(self).items() if name not in ("in_order", "period", "across_files")
+        }
+        return replace(Query(path, self.variables), **shared)
+
+
+def load_stored(content: bytes, model: type[Stored], *parts: type) -> Stored:
+    """A run-time model from the bytes that `stowed` gave. It holds a recipe, and records of these other kinds."""
+    found = loads(content, (model, *parts, InputSpec, Program, Field, Define, Call, Constant, Reference, Clock))
+    if not isinstance(found, model):
+        raise TypeError(f"it holds no {model.__name__}")
+    return found

@@ -1,5 +1,0 @@
-"""Loads the kind of PFA that mm2nn writes into a Predictor."""
-
-from mm2nn.scoring.pfa.document import read
-
-__all__ = ["read"]

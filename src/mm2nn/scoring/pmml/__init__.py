@@ -1,5 +1,0 @@
-"""Compiles a PMML document to a Predictor."""
-
-from mm2nn.scoring.pmml.document import read, read_bytes
-
-__all__ = ["read", "read_bytes"]

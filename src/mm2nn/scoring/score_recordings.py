@@ -1,0 +1,108 @@
+"""`score` for the results that read recordings: a replay of the files from start to end, as a table."""
+
+import logging
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.analyses.registry import analyses
+from mm2nn.common.errors import InputError
+from mm2nn.data import DataError, write_csv
+from mm2nn.data.joins.join import with_origins
+from mm2nn.data.reader import open_sheet
+from mm2nn.data.sources import resolve_new
+from mm2nn.ir.predictor import OK, STATUS
+from mm2nn.results.summary import kind_of
+from mm2nn.scoring.feeder import Feeder, Line
+from mm2nn.scoring.files import Counts, scores_file
+from mm2nn.scoring.sampler import Tally
+from mm2nn.scoring.sql_output import stored
+from mm2nn.scoring.watcher import INTERIM, PREDICTION, open_watcher
+
+ROWS_AT_ONCE = 10_000
+TOLD_BY_ROWS = (PREDICTION, "batch_astray", "anomalous_batch")
+
+log = logging.getLogger(__name__)
+
+
+def replay(source: str, feeder: Feeder, sheet: str | None = None, database: str | None = None) -> Iterator[Line]:
+    """`source` is SQL, if `database` names the environment variable with the URL."""
+    paths, reading = resolve_new(source, feeder.watcher.recipe.reading, sheet, database)
+    for path in paths:
+        table, problems = open_sheet(path, feeder.sampler.fields, reading)
+        if problems:
+            raise DataError(*with_origins(problems, reading))
+        origin = {} if database or paths == [Path(source)] else {"file": str(path)}
+        for samples in feeder.sampler.read(table):
+            steps = np.diff(samples.seconds)
+            if feeder.watcher.recipe.in_order and (steps < 0).sum() > max(3 * (steps > 0).sum(), 10):
+                raise InputError(f"{path} runs backwards in time; sort it with the oldest row first")
+            yield from (line | origin for line in feeder.feed(samples))
+        if path == paths[-1] or not feeder.watcher.recipe.across_files:
+            yield from (line | origin for line in feeder.finish())
+
+
+def score_recordings(
+    folder: Path,
+    data: str,
+    output: Path | BinaryIO,
+    sheet: str | None = None,
+    database: str | None = None,
+    write_to: tuple[str, str] | None = None,
+    rate: float | None = None,
+    tally: Tally | None = None,
+    hear: Callable[[Line], None] = lambda _: None,
+) -> Counts:
+    """`tally` counts the samples that could not be used, and `hear` is given every finding."""
+    if database is None and "://" in data:
+        raise InputError(f"{data} has no end; follow it with `mm2nn monitor`")
+    analysis, rows, flagged, declined = analyses()[kind_of(folder)], 0, 0, 0
+    with scores_file(output, folder, data, database) as file:
+        for number, chunk in enumerate(scored(folder, data, sheet, database, write_to, rate, tally, hear)):
+            write_csv(chunk, file, header=number == 0)
+            rows += len(chunk)
+            flagged += int((chunk[STATUS] != OK).sum()) if STATUS in chunk else len(chunk)
+            declined += int(chunk[analysis.declined_column].isna().sum()) if analysis.declined_column else 0
+    return Counts(rows, flagged - declined, declined)
+
+
+def scored(
+    folder: Path,
+    data: str,
+    sheet: str | None = None,
+    database: str | None = None,
+    write_to: tuple[str, str] | None = None,
+    rate: float | None = None,
+    tally: Tally | None = None,
+    hear: Callable[[Line], None] = lambda _: None,
+) -> Iterator[pd.DataFrame]:
+    """Chunks with a row for each cycle, batch or window. Alarms that those do not tell are logged."""
+    tally, alarm_columns = tally or Tally(), analyses()[kind_of(folder)].alarm_columns
+
+    def rows() -> Iterator[dict[str, Any]]:
+        lines = replay(data, Feeder(open_watcher(folder), tally, rate), sheet, database)
+        for line in stored(lines, *write_to) if write_to else lines:
+            hear(line)
+            if alarm_columns:
+                yield {name: line[name] for name in (*alarm_columns, "file") if name in line}
+            elif line["kind"] == PREDICTION and INTERIM not in line:
+                row = {name: value for name, value in line.items() if name not in ("time", "kind", "message", "remedy")}
+                yield row | {STATUS: row.pop(STATUS, OK)}
+            elif line["kind"] not in TOLD_BY_ROWS:
+                log.info("%s: %s", line["time"], line["message"])
+        del tally.counts["findings"]  # the rows are counted instead
+        log.info("read: %s", tally)
+
+    columns, found = list(alarm_columns), rows()
+    chunk = list(islice(found, ROWS_AT_ONCE))
+    if not chunk and not columns:
+        raise InputError(f"{data} holds nothing that {folder} could score")
+    columns = list(dict.fromkeys(name for row in chunk for name in row)) or columns
+    while True:
+        yield pd.DataFrame(chunk, columns=columns)
+        if not (chunk := list(islice(found, ROWS_AT_ONCE))):
+            return

@@ -1,0 +1,106 @@
+"""The run-time half of an analysis: it is fed samples as they come, gives findings, and sums up a recording."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypeAlias
+
+from mm2nn.analyses.registry import analyses
+from mm2nn.common.errors import InputError
+from mm2nn.common.folders import await_update
+from mm2nn.ir.columns import Column, Indices, Numbers, taken
+from mm2nn.results.summary import SUMMARY, parse_summary, required_summary
+from mm2nn.scoring.input_spec import InputSpec
+
+PREDICTION = "prediction"  # the kind of finding that is no alarm: one for each row, cycle or batch
+INTERIM = "interim"  # marks a prediction that a later one for the same batch replaces
+Findings: TypeAlias = Sequence[Mapping[str, Any]]  # each as `monitor` prints it
+Tone: TypeAlias = Literal["alarm", "doubt", "clear", "plain"]  # `plain` is for what only the user can call good or bad
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """At least one, in the order of their times."""
+
+    columns: Mapping[str, Column]  # a column for each variable of the recipe, the derived ones too
+    seconds: Numbers
+    written: Callable[[int], str]  # a sample's time, as its source has it
+    batches: Column | None = None
+    phases: Column | None = None
+    refusals: Mapping[int, list[str]] = field(default_factory=dict)  # by sample: texts for numbers, which are gaps
+
+    def only(self, rows: Indices) -> "Samples":
+        numbered = enumerate(rows.tolist() if self.refusals else ())
+        return Samples(
+            {name: taken(column, rows) for name, column in self.columns.items()},
+            self.seconds[rows],
+            lambda row: self.written(int(rows[row])),
+            None if self.batches is None else taken(self.batches, rows),
+            None if self.phases is None else taken(self.phases, rows),
+            {new: self.refusals[old] for new, old in numbered if old in self.refusals},
+        )
+
+
+@dataclass(frozen=True)
+class Finding:
+    time: str  # as the source has it
+    kind: str
+    message: str
+    details: Mapping[str, Any] = field(default_factory=dict)  # further keys of its JSON line
+    remedy: str = ""  # the line to add to the model's statement, if this is normal
+
+
+class Watcher(Protocol):
+    """The same samples give the same findings, however they are divided among calls. Its memory is bounded."""
+
+    @property
+    def recipe(self) -> InputSpec: ...
+
+    def feed(self, samples: Samples) -> list[Finding]: ...
+
+    def idle(self, seconds: float) -> list[Finding]:
+        """A live source is connected, but has sent nothing for this long."""
+
+    def finish(self) -> list[Finding]:
+        """A recording has ended; samples that follow are of another."""
+
+    def status(self) -> dict[str, str]:
+        """What a dashboard shows of the present, under headings."""
+
+    def memory(self) -> Any:
+        """All that it has gathered from the samples so far, for JSON."""
+
+    def recall(self, memory: Any) -> None: ...
+
+
+def open_watcher(folder: Path) -> Watcher:
+    await_update(folder, SUMMARY)
+    try:
+        summary = parse_summary((folder / SUMMARY).read_bytes(), folder)
+        if (analysis := analyses()[summary["kind"]]).scores == "nothing":
+            raise InputError(
+                f"{folder} is a result of `{summary['kind']}`, which takes no new data; name a result of `predict`"
+            )
+        return analysis.open_watcher(folder, summary)
+    except (FileNotFoundError, NotADirectoryError) as error:
+        required_summary(folder)
+        raise InputError(f"{folder} is no result folder: it has no {Path(error.filename).name}") from None
+    except (ValueError, LookupError, TypeError, EOFError) as error:
+        raise InputError(f"{folder} is damaged; build it again ({error!r})") from None
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    tone: Tone
+    headline: str
+    remarks: Sequence[str] = ()  # how sure it is, and what to do
+    items: Sequence[tuple[str, str]] = ()  # a batch or a time, with what was found there; the gravest first
+
+
+def of_kind(findings: Findings, kind: str) -> Findings:
+    return [finding for finding in findings if finding["kind"] == kind]
+
+
+def as_sentence(message: str) -> str:
+    """For a message that starts with a word of ours, and not with a name of the user's."""
+    return f"{message[0].upper()}{message[1:]}."

@@ -1,0 +1,75 @@
+"""What a browser gets and sends: our pages, stamped with the version that they show; results' files; and uploads."""
+
+import re
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import orjson
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+from starlette.exceptions import HTTPException
+
+from mm2nn.common.errors import InputError
+from mm2nn.reporting.rendering import render
+from mm2nn.results.sharing import read_shared, shared_files
+from mm2nn.results.summary import SUMMARY
+from mm2nn.scoring.files import Counts
+from mm2nn.service.messages import as_file, error_reply
+
+PAGE_SCRIPTS = ("upload.js", "stamps.js")
+SUFFIX = re.compile(r"(\.[a-z0-9]{1,10})?$")
+PAGE_HEADERS = {"Content-Security-Policy": "frame-ancestors 'none'", "Cache-Control": "no-cache"}
+
+
+def stamp_of(*parts: object) -> str:
+    """The parts are digests of files, so a rollback gives the earlier stamp again."""
+    return sha256(orjson.dumps(parts)).hexdigest()[:12]
+
+
+def require_stamp(name: str, given: str | None, current: str) -> None:
+    """A request with no stamp takes whichever version serves."""
+    if given not in (None, current):
+        raise HTTPException(409, f'"{name}" has changed since its page was opened; reload that page')
+
+
+def page(template: str, status: int = 200, /, **values: object) -> Response:
+    return HTMLResponse(render(template, **values), status, PAGE_HEADERS)
+
+
+def uploaded(body: bytes, name: str) -> AbstractContextManager[Path]:
+    """Of the file's name, only the suffix reaches the disk."""
+    return as_file(body, name, SUFFIX.findall(name.lower())[0])
+
+
+def count_headers(counts: Counts) -> dict[str, str]:
+    return {f"X-{kind.title()}": str(count) for kind, count in vars(counts).items()}
+
+
+def read_file(root: Path, folder: Path, summary: Mapping[str, Any], file: str) -> bytes:
+    """Only what may leave a result, and only from within the served folder."""
+    if file not in (*shared_files(summary), SUMMARY):
+        if file in summary.get("files", ()):
+            raise HTTPException(404, f"{file} holds the plant's data, so it is not served; it is in the result folder")
+        raise HTTPException(404, "no such file")
+    if not (path := (folder / file).resolve()).is_relative_to(root) or not path.is_file():
+        raise HTTPException(404, "no such file")
+    try:
+        return path.read_bytes() if file == SUMMARY else read_shared(folder, summary, file)
+    except InputError:
+        raise HTTPException(404, f"{file} has changed since it was built, so it is not served") from None
+
+
+async def on_visitors_error(request: Request, error: Exception) -> Response:
+    """Someone who follows a link gets a page, and a program gets JSON."""
+    is_visit = request.method == "GET" and "text/html" in request.headers.get("accept", "")
+    if not is_visit or not isinstance(error, HTTPException):
+        return error_reply(request.scope, error)
+    return refusal_page(request, error)
+
+
+def refusal_page(request: Request, refusal: HTTPException) -> Response:
+    home = "../" * (request.scope["path"].count("/") - 1) or "./"
+    return page("service_absent.html", refusal.status_code, message=refusal.detail, home=home)

@@ -1,0 +1,93 @@
+"""How a model does in use, beside its validation, and whether it is time to relearn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from mm2nn.common.text import amount, counted
+from mm2nn.feedback import store as feedback
+from mm2nn.feedback.store import Outcome
+from mm2nn.service.served import Served
+
+WINDOW, FEWEST = 200, 20  # rows with feedback
+MUCH_WORSE, CLEAR_SHIFT = 1.5, 0.25
+
+
+@dataclass(frozen=True)
+class ModelHealth:
+    version: str
+    advice: Literal["relearn", "measure", "keep", "unknown"]
+    reasons: list[str]
+    measure: Literal["rmse", "share wrong"]
+    live_error: float | None
+    validated_error: float | None
+    measured: int
+    corrected: int
+    unlearned: int
+    drifting: list[str]
+
+
+def assess_health(served: Served, folder: Path) -> ModelHealth:
+    latest, unlearned = list[Outcome](), 0
+    if feedback.path_of(folder).is_file():
+        with feedback.opened(folder) as store:
+            latest = store.latest(served.version, WINDOW)
+            unlearned = store.count(feedback.learned_until(served.summary), served.signature)
+    declined = sum(one.predicted is None for one in latest)
+    latest = [one for one in latest if one.predicted is not None]
+    numeric, validation = served.numeric[served.outputs[0]], served.summary.get("validation") or {}
+    power = 2 if numeric else 1
+    validated = validation.get("rmse") if numeric else 1 - validation["accuracy"] if "accuracy" in validation else None
+    # Operators speak up where the model is wrong, so rows with their word alone would overstate the error.
+    losses = _losses([one for one in latest if one.measured is not None], numeric)
+    disputes = _losses([one for one in latest if one.measured is None], numeric)
+    corrected = sum(loss > ((MUCH_WORSE * (validated or 0)) ** 2 if numeric else 0) for loss in disputes)
+    live = float(np.mean(losses) ** (1 / power)) if losses else None
+    drifting = [name for name, index in served.traffic.drifts().items() if index > CLEAR_SHIFT]
+
+    def told(error: float) -> str:
+        return amount(error, served.metric.unit) if numeric else f"{error:.1%}"
+
+    reasons, is_judged, is_worse = [], False, False
+    if live is not None:
+        against = "" if validated is None else f", against {told(validated)} in validation"
+        what = "typical error" if numeric else "share of wrong classes"
+        reasons.append(f"On the latest {counted(len(losses), 'measured row')}, the {what} is {told(live)}{against}.")
+    if validated is None:
+        reasons.append("This model has no validated error to compare with.")
+    elif live is None or len(losses) < FEWEST:
+        reasons.append(f"The error is judged once {FEWEST} predictions of this version have measured values.")
+    else:
+        at_least = np.mean(losses) - 2 * np.std(losses, ddof=1) / np.sqrt(len(losses))
+        is_worse = live > MUCH_WORSE * validated and at_least > validated**power
+        if not (is_judged := is_worse or live <= MUCH_WORSE * validated):
+            reasons.append("That rests on a few rows, so check their values.")
+    if corrected:
+        reasons.append(f"Operators have corrected {counted(corrected, 'prediction')}.")
+    if declined:
+        reasons.append(f"It gave no prediction for {counted(declined, 'row')} with feedback.")
+    if drifting:
+        reasons.append(f"These inputs have drifted from training: {', '.join(drifting)}.")
+    is_due = is_worse or max(corrected, declined) >= FEWEST
+    doubtful = drifting or (validated is not None and len(losses) >= FEWEST)
+    return ModelHealth(
+        served.version,
+        "relearn" if is_due else "keep" if is_judged else "measure" if doubtful else "unknown",
+        reasons,
+        "rmse" if numeric else "share wrong",
+        live,
+        validated,
+        len(losses),
+        corrected,
+        unlearned,
+        drifting,
+    )
+
+
+def _losses(outcomes: Sequence[Outcome], numeric: bool) -> list[float]:
+    if numeric:
+        return [min(abs(float(one.value or 0) - float(one.predicted or 0)), 1e60) ** 2 for one in outcomes]
+    return [float(one.value != one.predicted) for one in outcomes]

@@ -1,0 +1,219 @@
+"""A model's Asset Administration Shell, as AASX, with the IDTA's submodels 02060, 02058 and 02059.
+
+Ids are spelled as the templates spell them, slips included.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import PurePosixPath
+from typing import Any
+
+from basyx.aas import model as aas
+from basyx.aas.adapter.aasx import AASXWriter, DictSupplementaryFileContainer
+
+from mm2nn.analyses.registry import analyses
+from mm2nn.knowledge.entry import Entry
+from mm2nn.knowledge.vocabulary import concept_iri, model_iri, thing_iri
+from mm2nn.shipping.packaging.container import PYTHON, REQUIREMENTS
+
+IDTA = "https://admin-shell.io/idta"
+NAMEPLATE, DATASET, DEPLOYMENT = "AIModelNameplate", "AIDataset", "AIDeployment"
+PRODUCT_URI, VERSION = "0112/2///61987#ABN590#002 ", "0173-1#02-AAS354#002"
+PARTS = "/aasx/files"
+CONTENT_TYPES = {".pmml": "application/xml", ".json": "application/json", ".txt": "text/plain"}
+LONGEST_TEXT = 1023  # of a text with a language
+LONGEST_NAME = 64
+
+
+@dataclass(frozen=True)
+class Subject:
+    entry: Entry
+    summary: Mapping[str, Any]
+    main_file: str
+    inputs: Sequence[str]  # the columns that new data must have
+    outputs: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Template:
+    """Makes elements. A `path` is the part of a semantic id that follows the template's name."""
+
+    name: str
+    subject: Subject
+
+    def submodel(self, concept: str, contact: str, *elements: aas.SubmodelElement) -> aas.Submodel:
+        entry, version = self.subject.entry, str(self.subject.summary.get("version", 1))
+        heading = (
+            aas.Property("URIOfTheProduct", str, model_iri(entry.id), semantic_id=_external(PRODUCT_URI)),
+            aas.Property("Version", str, version, semantic_id=_external(VERSION)),
+            aas.ReferenceElement("ContactInformation", **self._meaning(contact)),
+        )
+        return aas.Submodel(
+            self._id(self.name),
+            (*heading, *elements),
+            self.name,
+            semantic_id=_external(f"{IDTA}/SubmodelTemplate/{self.name}/1/0"),
+            supplemental_semantic_id=[_external(concept_iri(concept))],
+        )
+
+    def group(
+        self, path: str, *elements: aas.SubmodelElement, name: str = "", concept: str = ""
+    ) -> aas.SubmodelElement:
+        return aas.SubmodelElementCollection(name or _last(path), elements, **self._meaning(path, concept))
+
+    def value(self, path: str, value: object, name: str = "", concept: str = "") -> aas.SubmodelElement:
+        return aas.Property(name or _last(path), str, str(value), **self._meaning(path, concept))
+
+    def text(self, path: str, text: str, concept: str = "") -> aas.SubmodelElement:
+        english = aas.MultiLanguageTextType({"en": text[:LONGEST_TEXT]})
+        return aas.MultiLanguageProperty(_last(path), english, **self._meaning(path, concept))
+
+    def file(self, path: str, file: str, name: str = "") -> aas.SubmodelElement:
+        content_type = CONTENT_TYPES[PurePosixPath(file).suffix]
+        return aas.File(name or _last(path), content_type, f"{PARTS}/{file}", **self._meaning(path))
+
+    def link(self, path: str, submodel: str, name: str = "") -> aas.SubmodelElement:
+        target = aas.ModelReference((aas.Key(aas.KeyTypes.SUBMODEL, self._id(submodel)),), aas.Submodel)
+        return aas.ReferenceElement(name or _last(path), target, **self._meaning(path))
+
+    def _id(self, submodel: str) -> str:
+        return thing_iri("submodel", self.subject.entry.id, submodel)
+
+    def _meaning(self, path: str, concept: str = "") -> dict[str, Any]:
+        return {
+            "semantic_id": _external(f"{IDTA}/{self.name}/{path}/1/0"),
+            "supplemental_semantic_id": [_external(concept_iri(concept))] if concept else [],
+        }
+
+
+def nameplate(subject: Subject) -> aas.Submodel:
+    make, summary, context = Template(NAMEPLATE, subject), subject.summary, subject.entry.context
+    supervised = summary.get("metric") or summary.get("quality")
+    inputs = [
+        make.group(
+            "Inputs/DimensionN",
+            make.value("Inputs/DimensionN/Size", summary.get("window", 1)),
+            make.value("Inputs/DimensionN/Information", column),
+            name=f"Dimension{number}",
+            concept="Variable",
+        )
+        for number, column in enumerate(subject.inputs, 1)
+    ]
+    outputs = [
+        make.group(
+            "Outputs/DimensionN",
+            make.value("Outputs/DimensionN/Size", 1),
+            make.text("Outputs/DimensionN/Result", output),
+            name=f"Dimension{number}",
+        )
+        for number, output in enumerate(subject.outputs, 1)
+    ]
+    scores = [make.value("TrainingResults/Result", one, name, "Score") for name, one in subject.entry.scores.items()]
+    algorithm = summary.get("family") or summary.get("learner") or context.analysis
+    return make.submodel(
+        "Model",
+        "Contactinformation",
+        make.value("Storage", model_iri(subject.entry.id)),
+        make.text("KindOfLearning", "supervised" if supervised else "unsupervised"),
+        make.group(
+            "Inputs",
+            make.value(
+                "Inputs/KindOfInput", "Table" if analyses()[summary["kind"]].scores == "rows" else "Time series"
+            ),
+            *inputs,
+        ),
+        make.group("Outputs", *outputs),
+        make.group("TrainingResults", make.value("TrainingResults/Result", summary["verdict"], "Verdict"), *scores),
+        make.group(
+            "Details",
+            make.value("Details/DataEnding", PurePosixPath(subject.main_file).suffix, "FileExtension"),
+            make.value("Details/AIFramework", f"mm2nn {summary['mm2nn']}"),
+            make.value("Details/ProgramLanguage", f"Python {PYTHON}"),
+            make.file("Details/Requirements", REQUIREMENTS),
+        ),
+        make.group("AIDataset", make.link("AIDataset/DatasetReference", DATASET, "AIDatasetReference")),
+        make.group("AITypeSpecificInformation", make.text("AITypeSpecificInformation/Type", algorithm, "Algorithm")),
+    )
+
+
+def dataset(subject: Subject) -> aas.Submodel:
+    make, summary, context = Template(DATASET, subject), subject.summary, subject.entry.context
+    labelled = []
+    if levels := summary.get("levels"):
+        count = make.value("labeled/Classification/NumberLabels", len(levels), "NumberLables")
+        labels = [
+            make.group(
+                "labeled/Classification/Labels/Label",
+                make.value("labeled/Classification/Labels/Label/ClassName", level),
+                name=f"Label{number}",
+            )
+            for number, level in enumerate(levels, 1)
+        ]
+        labelled = [make.group("Labeled/Classification", count, make.group("labeled/Classification/Labels", *labels))]
+    elif "training_inputs" in summary:
+        target = context.target + (f" [{context.target_unit}]" if context.target_unit else "")
+        labelled = [make.group("Labeled/Regression", make.text("labeled/Regression/labeledescription", target))]
+    facts = [("Sha256", summary["data_sha256"], ""), ("Machine", context.machine, "Machine")]
+    facts.append(("SamplesPerSecond", context.rate, ""))
+    known = [make.value("MetaData/AdditionalInformation/Info", one, name, kind) for name, one, kind in facts if one]
+    return make.submodel(
+        "Dataset",
+        "ContactInformation",
+        make.value("Storage", "Not in this package"),
+        *([make.group("labeled", *labelled, name="Labeled")] if labelled else []),
+        make.group("SizeInformation", make.value("/SizeInformation/CompleteSize", summary.get("rows", "unknown"))),
+        make.group(
+            "MetaData",
+            make.value("MetaData/FileType", "Table"),
+            *([make.group("MetaData/AdditionalInformation", *known)] if known else []),
+        ),
+    )
+
+
+def deployment(subject: Subject) -> aas.Submodel:
+    make = Template(DEPLOYMENT, subject)
+
+    def listed(side: str, names: Sequence[str]) -> aas.SubmodelElement:
+        path = f"{side}/{side}Property"
+        return make.group(side, *(make.value(path, name, f"{side}{number}") for number, name in enumerate(names, 1)))
+
+    return make.submodel(
+        "IndustrialAISolution",
+        "Contactinformation",
+        make.link("ModelNameplateRef", NAMEPLATE),
+        make.group(
+            "Storage",
+            make.value("Storage/Format", PurePosixPath(subject.main_file).suffix.lstrip(".").upper()),
+            make.file("Storage/DeployedModel", subject.main_file),
+        ),
+        listed("Input", subject.inputs),
+        listed("Output", subject.outputs),
+        make.group("SoftwareRequirements", make.file("SoftwareRequirements/RequirementsFile", REQUIREMENTS)),
+    )
+
+
+def _external(iri: str) -> aas.ExternalReference:
+    return aas.ExternalReference((aas.Key(aas.KeyTypes.GLOBAL_REFERENCE, iri),))
+
+
+def _last(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def aasx(subject: Subject, files: Mapping[str, bytes]) -> bytes:
+    """`files` are those that the submodels point to."""
+    submodels = [make(subject) for make in (nameplate, dataset, deployment)]
+    shell = aas.AssetAdministrationShell(
+        aas.AssetInformation(aas.AssetKind.INSTANCE, global_asset_id=model_iri(subject.entry.id)),
+        thing_iri("shell", subject.entry.id),
+        f"Model_{subject.entry.id}",
+        display_name=aas.MultiLanguageNameType({"en": subject.entry.name[:LONGEST_NAME]}),
+        submodel={aas.ModelReference.from_referable(submodel) for submodel in submodels},
+    )
+    parts = DictSupplementaryFileContainer()  # type: ignore[no-untyped-call]
+    for name, content in files.items():
+        parts.add_file(f"{PARTS}/{name}", BytesIO(content), CONTENT_TYPES[PurePosixPath(name).suffix])
+    with AASXWriter(packed := BytesIO(), failsafe=False) as writer:
+        writer.write_aas(shell.id, aas.DictIdentifiableStore([shell, *submodels]), parts, write_json=True)
+    return packed.getvalue()

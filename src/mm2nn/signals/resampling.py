@@ -1,0 +1,91 @@
+"""Samples on an even grid, and the period in them."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import scipy  # loads its parts when they are first used, which keeps other commands quick
+
+from mm2nn.ir.columns import Numbers
+
+FEWEST_SAMPLES = 16
+LONGEST_SURVEY = 2**19  # samples
+APERIODIC = 0.8  # the least difference from itself, as a share of the mean difference
+NEARLY_AS_GOOD = 0.08
+CLIPPED = (0.005, 0.05)
+
+
+def interval(seconds: Numbers) -> float:
+    steps = np.diff(seconds)
+    return float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
+
+
+def runs_backwards(seconds: Numbers) -> bool:
+    """As an export does that has the newest row first."""
+    steps = np.diff(seconds)
+    return bool((steps < 0).sum() > (steps > 0).sum())
+
+
+def bridged(values: Numbers) -> Numbers:
+    """With a straight line through each gap."""
+    known = np.flatnonzero(np.isfinite(values))
+    return np.asarray(np.interp(np.arange(len(values)), known, values[known]))
+
+
+def unbroken(seconds: Numbers, gap: float) -> Iterator[slice]:
+    steps = np.diff(seconds)
+    ends = np.flatnonzero((steps > gap) | (steps < 0)) + 1
+    return (slice(*pair) for pair in pairwise([0, *ends.tolist(), len(seconds)]) if pair[1] - pair[0] >= FEWEST_SAMPLES)
+
+
+def evenly(seconds: Numbers, values: Numbers, step: float, thinning: int = 1) -> Numbers:
+    """A value every `thinning` steps. What is too fast for that is filtered out, and not folded in."""
+    known = ~np.isnan(values)
+    grid = seconds[0] + step * np.arange(int((seconds[-1] - seconds[0]) / step + 1e-6) + 1)
+    even = np.interp(grid, seconds[known], values[known]) if known.any() else np.zeros(len(grid))
+    if thinning == 1:
+        return np.asarray(even)
+    return np.asarray(scipy.signal.resample_poly(even - even.mean(), 1, thinning, padtype="edge") + even.mean())
+
+
+def period(pieces: list[Numbers]) -> float | None:
+    """In samples: the first lag at which the signal differs from itself about as little as it ever does (YIN)."""
+    pieces = [piece[:LONGEST_SURVEY] for piece in sorted(pieces, key=len, reverse=True)[:200]]
+    lags = len(pieces[0]) * 2 // 5 if pieces else 0
+    if lags < 4:
+        return None
+    values = np.concatenate(pieces)[:LONGEST_SURVEY:3]
+    # Tight clipping tames a jam, and loose clipping spares the cycles of a machine that mostly idles.
+    found = [_first_dip(pieces, lags, np.quantile(values, [share, 1 - share])) for share in CLIPPED]
+    depth, lag = min(found)
+    return lag if depth < APERIODIC else None
+
+
+def _first_dip(pieces: list[Numbers], lags: int, limits: Numbers) -> tuple[float, float]:
+    sums, counts = np.zeros((2, lags))
+    for piece in pieces:
+        x = np.clip(piece, *limits) - limits.mean()
+        energy, own = np.cumsum(x**2), min(lags, len(x))
+        ahead = energy[-1] - np.append(0, energy[: own - 1])
+        sums[:own] += energy[::-1][:own] + ahead - 2 * scipy.signal.correlate(x, x)[len(x) - 1 :][:own]
+        counts[:own] += len(x) - np.arange(own)
+    differences = np.maximum(sums / counts, 0)
+    relative = np.append(1, differences[1:] / (np.cumsum(differences[1:]) / np.arange(1, lags) + 1e-300))
+    dips = scipy.signal.find_peaks(-relative, prominence=0.12)[0]
+    dips = dips[dips >= 4]
+    if not len(dips) or not np.ptp(limits):
+        return 1.0, 0.0
+    best = int(dips[relative[dips] <= relative[dips].min() + NEARLY_AS_GOOD][0])
+    return float(relative[best]), best + vertex(-differences[best - 1 : best + 2])
+
+
+def vertex(three: Numbers) -> float:
+    """How far the top of a parabola through three neighbours lies from the middle one."""
+    bend = three[0] - 2 * three[1] + three[2] if len(three) == 3 else 0
+    return float(np.clip((three[0] - three[2]) / (2 * bend), -0.5, 0.5)) if bend < 0 else 0.0
+
+
+def standardised(shapes: Numbers) -> Numbers:
+    """Each row to a mean of 0 and a spread of 1, so that neither offset nor amplitude tells two apart."""
+    centred = shapes - shapes.mean(axis=-1, keepdims=True)
+    return np.asarray(centred / np.maximum(centred.std(axis=-1, keepdims=True), 1e-30))

@@ -1,0 +1,115 @@
+"""What the rules work on: the engineer's task, and the decisions taken about it so far."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from time import monotonic
+from typing import Any, Literal, TypeAlias
+from zlib import crc32
+
+import numpy as np
+
+from mm2nn.ir.predictor import Metric
+from mm2nn.ir.program import Program
+from mm2nn.learning.bayes.states import Place
+from mm2nn.learning.network.structure import Structure
+from mm2nn.learning.plan import Candidate
+from mm2nn.learning.preparation import Preparation
+from mm2nn.learning.rows import InnerFolds, Rows
+
+
+@dataclass(frozen=True)
+class Task:
+    metric: Metric
+    variables: Program
+    inputs: tuple[str, ...]  # the candidates
+    units: Mapping[str, str] = field(default_factory=dict)  # by variable
+    places: Mapping[str, Place] = field(default_factory=dict)  # by variable
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # by variable, as declared
+    settable: frozenset[str] = frozenset()  # variables that are declared as settings, with a range or levels
+    measured: frozenset[str] = frozenset()  # variables that are declared as outcomes or readings
+    unused_columns: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    screened: frozenset[str] = frozenset()  # computed inputs, too many for selection to judge one by one
+    family: str = "network"
+    hidden: Literal["vote"] | tuple[int, ...] | None = None
+    trainer: str = ""  # of networks; the built-in ones if empty
+    members: tuple[Structure, ...] = ()  # those of a network model, which are trained as they stand
+    logarithmic: bool = False  # whether those members estimate the metric's logarithm
+    budget: float | None = None  # seconds; validation shares them out among its fits
+    upstream: tuple["Task", ...] = ()  # of variables that are predicted on the way, and not read
+    seed: int = 0
+    start: Any = None  # a `pipeline.starting.Start`: an earlier network, which takes the place of the rules
+
+    @property
+    def declared_range(self) -> tuple[float, float] | None:
+        return self.ranges.get(self.metric.name)
+
+    def sources(self, names: Iterable[str]) -> list[str]:
+        """The predicted variables that these are, or are derived from."""
+        predicted = {task.metric.name for task in self.upstream}
+        steps = tuple(step for step in self.variables.steps if predicted.isdisjoint(step.gives))
+        names = list(names)
+        used = {*names, *(need for step in Program((), steps).reduced_to(names).steps for need in step.needs)}
+        return [task.metric.name for task in self.upstream if task.metric.name in used]
+
+    def settings(self, inputs: Iterable[str] | None = None) -> list[str]:
+        """Those of the inputs that need no prediction; by default, of the candidates of the whole line."""
+        if inputs is None:
+            inputs = (name for task in (self, *self.upstream) for name in task.inputs)
+        return [name for name in dict.fromkeys(inputs) if not (self.upstream and self.sources([name]))]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One line of the trace, with the table that backs it, headings first."""
+
+    rule: str
+    text: str
+    removed: str = ""
+    table: tuple[tuple[str, ...], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class SearchState:
+    task: Task
+    rows: Rows
+    inputs: tuple[str, ...]
+    trace: tuple[Decision, ...] = ()
+    started: float = field(default_factory=monotonic)
+    watched: tuple[str, ...] = ()  # removed inputs that the status checks
+    voted: int = 0  # hidden neurons
+    plans: tuple[Candidate, ...] = ()  # the last is trained
+    emphasis: tuple[float, ...] = ()  # on each level of a category metric
+
+    def random(self, purpose: str) -> np.random.Generator:
+        """A stream for each purpose, so that one rule's draws never move another's."""
+        return np.random.default_rng([self.task.seed, crc32(purpose.encode())])
+
+    @cached_property
+    def preparation(self) -> Preparation:
+        return Preparation.learn(self.rows.table, self.inputs, self.rows.targets)
+
+    @cached_property
+    def trial(self) -> InnerFolds:
+        return InnerFolds.of(self.rows, self.random("trial"))
+
+    def noting(self, *decisions: Decision) -> "SearchState":
+        return replace(self, trace=self.trace + decisions)
+
+    def without(self, reasons: Mapping[str, str], rule: str) -> "SearchState":
+        kept = replace(self, inputs=tuple(name for name in self.inputs if name not in reasons))
+        return kept.noting(*(Decision(rule, reason, removed=name) for name, reason in reasons.items()))
+
+    def planning(self, plan: Candidate, *decisions: Decision) -> "SearchState":
+        return replace(self, plans=(*self.plans, plan)).noting(*decisions)
+
+    def choosing(self, rule: str, what: str, tried: Mapping[str, Candidate], chosen: str = "") -> "SearchState":
+        """Plans the chosen one, or else the one with the least held-out error."""
+        errors = {name: self.trial.error(plan.held_out) for name, plan in tried.items()}
+        chosen = chosen or min(errors, key=errors.__getitem__)
+        table = ((what, "held-out error"), *((name, f"{error:.4g}") for name, error in errors.items()))
+        return self.planning(tried[chosen], Decision(rule, f"{what}: {chosen}", table=table))
+
+
+Rule: TypeAlias = Callable[[SearchState], SearchState]
