@@ -57,7 +57,7 @@ def built(tmp_path_factory):
 
 
 def rows_of(built, path, **options):
-    return pd.concat(scored(built.folder, "classify", str(path), **options))
+    return pd.concat(scored(built.folder, str(path), **options))
 
 
 @given(st.integers(16, 64), st.integers(4, 100), st.integers(1, 400), st.sampled_from([1.0, 2000.0, 44100.0]))

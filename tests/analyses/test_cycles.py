@@ -141,7 +141,7 @@ def test_new_cycles_are_assigned_and_a_rising_share_warns_once(actuator, tmp_pat
     assert {line["kind"] for line in mm2nn.monitor(folder, save(tmp_path / "calm.csv", calm))} == {"prediction"}
     alarms = [line for line in mm2nn.monitor(folder, save(tmp_path / "worn.csv", worn)) if line["kind"] != "prediction"]
     assert [(line["kind"], line["cluster"]) for line in alarms] == [("rising_share", "worn")]
-    table = pd.concat(scored(folder, "cycles", str(tmp_path / "worn.csv")))
+    table = pd.concat(scored(folder, str(tmp_path / "worn.csv")))
     assert (table.cluster == "worn").sum() == sum(shape == "rebound" for _, shape in truth)
 
 
@@ -170,7 +170,7 @@ def test_a_table_of_cycles_whose_clusters_follow_a_context(tmp_path):
     (tmp_path / "m.mfg").write_text('data "rows.csv" process P { signal v from 1 .. 22  parameter bar } cycles c of v')
     (result,) = mm2nn.build(tmp_path / "m.mfg", tmp_path)
     assert result.summary["follows"] == {"bar": pytest.approx(1)}
-    again = pd.concat(scored(result.folder, "cycles", str(tmp_path / "rows.csv")))
+    again = pd.concat(scored(result.folder, str(tmp_path / "rows.csv")))
     assert again.cluster.tolist() == pd.read_csv(result.folder / "cycles.csv", dtype=str).cluster.tolist()
 
 

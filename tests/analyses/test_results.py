@@ -51,8 +51,8 @@ def test_a_failed_write_leaves_the_earlier_result(tmp_path):
 def test_a_killed_build_leaves_the_earlier_result(tmp_path):
     store.write(tmp_path / "y", result(a=b"1"))
     script = (
-        "import os, pathlib; from mm2nn.analyses import job, results; "
-        "results.write(pathlib.Path('y'), job.Result({}, {'a': b'2', 'b': lambda _: os.kill(os.getpid(), 9)}, ''))"
+        "import os, pathlib; from mm2nn.results import result, store; "
+        "store.write(pathlib.Path('y'), result.Result({}, {'a': b'2', 'b': lambda _: os.kill(os.getpid(), 9)}, ''))"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -9
     assert content(tmp_path / "y") == {"a": b"1"}

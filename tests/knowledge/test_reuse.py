@@ -32,8 +32,8 @@ WANTED = Context(
 )
 
 
-def entry(name="old", pipeline="classify health from x", **changes):
-    return Entry(name, name, replace(WANTED, **changes), pipeline, {}, None, "")
+def entry(name="old", pipeline="classify health from x", can_learn_on=True, **changes):
+    return Entry(name, name, replace(WANTED, **changes), pipeline, {}, None, "", can_learn_on)
 
 
 @pytest.fixture(autouse=True)
@@ -78,7 +78,8 @@ def test_recordings_of_one_spread_are_told_apart_by_their_spectra(tmp_path):
     ("old", "route"),
     [
         (entry(), Route.CONTINUAL),
-        (entry(pipeline="classify health from x { using trees }"), Route.RETRAINING),
+        (entry(pipeline="classify health from x /* was: using trees */"), Route.CONTINUAL),
+        (entry(can_learn_on=False), Route.RETRAINING),
         (entry(machine="M2"), Route.TRANSFER),
         (entry(machine="M2", features=frozenset({"capability:welding"})), Route.PIPELINE),
         (entry(target="wear"), Route.TEMPLATE),

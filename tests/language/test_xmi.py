@@ -74,7 +74,7 @@ def test_an_edited_file_is_checked(saved, old, new, words):
 def test_every_constraint_of_the_meta_model_is_a_check():
     ecore = (ROOT / "metamodels" / "manufacturing.ecore").read_text()
     names = " ".join(re.findall('key="constraints" value="(.*)"', ecore)).split()
-    code = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src" / "mm2nn").glob("[ld]a*/**/*.py"))
+    code = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src" / "mm2nn").glob("[lda]*/**/*.py"))
     assert names
     ids = ["-".join(re.findall("[A-Z][a-z]*", name)).lower() for name in names]
     assert [check for check in ids if f'"{check}"' not in code] == []

@@ -113,7 +113,7 @@ def clock(monkeypatch):
 
     monkeypatch.setattr(searching, "train", Guess)
     monkeypatch.setattr(searching, "time", lambda: now[0])
-    monkeypatch.setattr(searching, "spread", lambda calls: (call(*rest) for call, *rest in calls))
+    monkeypatch.setattr(searching, "parallel_map", lambda calls: (call(*rest) for call, *rest in calls))
 
 
 def test_the_search_counts_trials_and_repeats(clock):

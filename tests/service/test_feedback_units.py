@@ -161,7 +161,7 @@ def test_a_migration_that_fails_leaves_the_store_as_it_was(plant, monkeypatch):
 
     plant.downgrade()
     before = store.path_of(plant.folder).read_bytes()
-    monkeypatch.setattr(store.feedback_format_1, "signatures_in", stopped)
+    monkeypatch.setattr(store.format_1, "signatures_in", stopped)
     with pytest.raises(KeyboardInterrupt):
         plant.to_learn()
     assert store.path_of(plant.folder).read_bytes() == before

@@ -116,7 +116,7 @@ def test_no_training_row_travels(packed, result, table):
     assert rows_in(result / "data.csv") > 4
     assert sum(map(rows_in, shipped)) == 0
     layers = {path.name for path in (packed / "app/mm2nn").iterdir()}
-    assert not layers & {"analyses", "knowledge", "language", "learning", "pipeline"}
+    assert not layers & {"building", "knowledge", "language", "learning", "pipeline"}
 
 
 def test_the_context_alone_serves_and_scores(packed, result, tmp_path):
