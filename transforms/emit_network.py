@@ -1,47 +1,88 @@
 """The last rule: the untrained network model, and the table reduced to what it needs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 from pyecore.ecore import EObject
 
+from mm2nn import metamodels
 from mm2nn.data import Dataset
+from mm2nn.ir.columns import Indices
 from mm2nn.ir.expressions import Constant, Expression, Reference
 from mm2nn.ir.program import Define, Program
+from mm2nn.learning.network.interpreter import Interpreter
+from mm2nn.learning.network.plan import NetworkCandidate
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.preparation import Feature
 from mm2nn.metamodels import package
-from mm2nn.transforms.search_state import Task
+from mm2nn.transforms.search_state import NetworkFile, SearchState, Task
 
 
-def reduced_table(task: Task, inputs: Sequence[str], dataset: Dataset) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The columns that the inputs and metric come from, the derived ones among them, and the validation's keys.
+def emit_network(state: SearchState) -> SearchState:
+    """Hands the network that was chosen to the interpreter, as a model. The fits of validation stay on arrays."""
+    if (file := state.network_file) is None:
+        return state
 
-    The second result names the columns of those keys.
-    """
+    def as_model(plan: NetworkCandidate) -> Interpreter:
+        model = network_model(file, state.task, plan.members, [*state.inputs, *state.watched], state.rows.table)
+        model.output.logarithmic = plan.logarithmic
+        for member in model.members:
+            member.penalty = plan.penalty
+        return Interpreter(model, plan.held_out, plan.keras)
+
+    return replace(
+        state, plans=tuple(as_model(one) if isinstance(one, NetworkCandidate) else one for one in state.plans)
+    )
+
+
+def validation_keys(dataset: Dataset) -> dict[str, Indices]:
+    """Each row's group and its place in time, where the model declares them."""
+    return {key: values for key, values in (("group", dataset.groups), ("order", dataset.order)) if values is not None}
+
+
+def reduced_table(task: Task, inputs: Sequence[str], dataset: Dataset) -> pd.DataFrame:
+    """The columns that the inputs and metric come from, the derived ones among them, and the validation's keys."""
+    columns, keys = _columns(task, inputs), validation_keys(dataset)
+    table: dict[str, Any] = {heading: dataset.table[name] for heading, name in columns.items()}
+    return pd.DataFrame(
+        table | {heading: keys[key] for key, heading in _key_columns(columns, keys).items()}, copy=False
+    )
+
+
+def _columns(task: Task, inputs: Sequence[str]) -> dict[str, str]:
+    """The variable under each heading."""
     names = [*inputs, task.metric.name]
-    needed = task.variables.reduced_to(names)
-    columns: dict[str, Any] = {field.column: dataset.table[field.name] for field in needed.fields}
-
-    def add(name: str, values: Any) -> str:
-        if name.lower() in map(str.lower, columns):
-            return add(f"{name}_", values)
-        columns[name] = values
-        return name
-
+    columns = {field.column: field.name for field in task.variables.reduced_to(names).fields}
     for name in names:
-        if all(field.name != name for field in needed.fields):
-            add(name, dataset.table[name])
-    keys = {"group": dataset.groups, "order": dataset.order}
-    key_columns = {key: add(key, values) for key, values in keys.items() if values is not None}
-    return pd.DataFrame(columns, copy=False), key_columns
+        if name not in columns.values():
+            columns[_free_heading(name, columns)] = name
+    return columns
 
 
-def emit_network(name: str, task: Task, members: Sequence[Structure], dataset: Dataset) -> EObject:
+def _key_columns(columns: Mapping[str, str], keys: Iterable[str]) -> dict[str, str]:
+    return {key: _free_heading(key, columns) for key in keys}
+
+
+def _free_heading(name: str, taken: Iterable[str]) -> str:
+    return _free_heading(f"{name}_", taken) if name.lower() in map(str.lower, taken) else name
+
+
+def network_model(
+    file: NetworkFile, task: Task, members: Sequence[Structure], inputs: Sequence[str], table: pd.DataFrame
+) -> EObject:
+    """An instance of network.ecore with these members, for the reduced table of these inputs."""
+    model = metamodels.load(file.given, "network") if file.given else _new_model(file.name, task, members, table)
+    keys = _key_columns(_columns(task, inputs), file.keys)
+    model.groupColumn, model.orderColumn = keys.get("group"), keys.get("order")
+    return model
+
+
+def _new_model(name: str, task: Task, members: Sequence[Structure], table: pd.DataFrame) -> EObject:
     ecore = package("network")
     inputs = [feature.input for member in members for feature in member.features]
-    variables = _variables(task.variables.reduced_to([*inputs, task.metric.name]), task.units, dataset.table)
+    variables = _variables(task.variables.reduced_to([*inputs, task.metric.name]), task.units, table)
     model: EObject = ecore.NeuralNetworkModel(name=name)
     model.variables.extend(variables.values())
     model.output = ecore.Output(variable=variables[task.metric.name])

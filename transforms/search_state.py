@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from time import monotonic
 from typing import Any, Literal, TypeAlias
 from zlib import crc32
@@ -61,6 +62,15 @@ class Task:
 
 
 @dataclass(frozen=True)
+class NetworkFile:
+    """Asks the rules to end in a network model."""
+
+    name: str
+    keys: tuple[str, ...] = ()  # of the validation, which get a column in the reduced table
+    given: Path | None = None  # the engineer's own network model, which is trained as it stands
+
+
+@dataclass(frozen=True)
 class Decision:
     """One line of the trace, with the table that backs it, headings first."""
 
@@ -75,6 +85,7 @@ class SearchState:
     task: Task
     rows: Rows
     inputs: tuple[str, ...]
+    network_file: NetworkFile | None = None
     trace: tuple[Decision, ...] = ()
     started: float = field(default_factory=monotonic)
     watched: tuple[str, ...] = ()  # removed inputs that the status checks

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from joblib import parallel_config
+from lxml import etree
 
 import mm2nn
 from mm2nn import metamodels
 from mm2nn.learning.network.constraints import network_faults
+from mm2nn.transforms.emit_network import network_model
 from plants import built, uniform
 
 pytestmark = pytest.mark.slow
@@ -83,3 +86,49 @@ def test_an_edited_model_trains_as_edited(voted, model, tmp_path):
 def test_constraints(model, check, edit):
     edit(model)
     assert check in {fault.check for fault in network_faults(model)}
+
+
+def design(folder):
+    """All of a network model but what training sets."""
+    model = metamodels.load(folder / "network.xmi", "network")
+    edges = [(one.source.name, one.target.name) for member in model.members for one in member.edges]
+    return edges, [member.penalty for member in model.members], model.output.logarithmic
+
+
+def weights(folder):
+    return [one.weight for one in metamodels.load(folder / "network.xmi", "network").members[0].edges]
+
+
+def test_the_rules_end_in_the_model_that_is_then_trained(voted, tmp_path):
+    trained = voted[0].folder
+    (untrained,) = mm2nn.build(next(trained.parent.parent.glob("*.mfg")), tmp_path, untrained=True)
+    assert {path.name for path in untrained.folder.glob("[!.]*")} == {"network.xmi", "data.csv"}
+    assert weights(untrained.folder) == [None] * 13
+    assert design(untrained.folder) == design(trained)
+    assert (untrained.folder / "data.csv").read_bytes() == (trained / "data.csv").read_bytes()
+
+    (result,) = mm2nn.build(untrained.folder / "network.xmi", tmp_path, untrained.folder / "data.csv")
+    assert result.folder == untrained.folder
+    assert {path.name for path in result.folder.iterdir()} == {"summary.json", *result.summary["files"]}
+    np.testing.assert_allclose(weights(result.folder), weights(trained), atol=1e-6)
+
+
+def test_an_untrained_model_never_takes_the_place_of_a_result(voted):
+    trained = voted[0].folder
+    with pytest.raises(mm2nn.InputError):
+        mm2nn.build(next(trained.parent.parent.glob("*.mfg")), trained.parent, untrained=True)
+    assert None not in weights(trained)
+
+
+def test_the_last_fit_trains_what_the_model_says_and_not_what_the_trials_chose(voted, tmp_path, monkeypatch):
+    def without_an_edge(*arguments):
+        model = network_model(*arguments)
+        model.members[0].edges.remove(edge(model, "in1", "h1.1"))
+        return model
+
+    monkeypatch.setattr("mm2nn.transforms.emit_network.network_model", without_an_edge)
+    with parallel_config("sequential"):
+        (result,) = mm2nn.build(next(voted[0].folder.parent.parent.glob("*.mfg")), tmp_path)
+    assert len(weights(result.folder)) == 12
+    exported = etree.parse(result.folder / "model.pmml").iter("{*}Con")
+    assert sum(float(one.get("weight")) != 0 for one in exported) == 12 - 3  # the biases are no connections

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from mm2nn.language.statement import Statement
     from mm2nn.pipeline.continual.warm_start import Reuser
     from mm2nn.relearning.version import Relearner
-    from mm2nn.results.result import Result
+    from mm2nn.results.result import Content, Result
     from mm2nn.scoring.watcher import Conclusion, Findings, Watcher
 
 Option = Literal["rate", "write_to"]
@@ -68,6 +68,10 @@ class Analysis(ABC, Generic[J]):
     @abstractmethod
     def train(self, job: J) -> Result:
         """Carries the job out."""
+
+    def stop_untrained(self, job: J) -> tuple[dict[str, Content], str] | None:
+        """Its part in `build --untrained`, if it has one: the files that the rules end in, and their trace."""
+        return None
 
     def takes_file(self, path: Path) -> bool:
         """Whether this file is no manufacturing model, but one of its own that `prepare_file` takes."""

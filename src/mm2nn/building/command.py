@@ -44,24 +44,35 @@ def build(
     seed: int = 0,
     *,
     scheduler: str | None = None,
+    untrained: bool = False,
 ) -> list[Built]:
     """Runs each analysis of a model file, or trains a network.xmi, into its folder under `output`.
 
-    `scheduler` is the address of a Dask cluster whose workers see the same files.
+    `scheduler` is the address of a Dask cluster whose workers see the same files. With `untrained`, it stops
+    after the rules, and a folder holds only network.xmi and data.csv.
     """
+    if untrained:
+        return _build_untrained(model, Path(output), data, seed)
     with on_cluster(scheduler):
         return list(builds(model, output, data, seed))
 
 
 def optimize(
-    model: Path | str, output: Path | str, data: Path | str | None = None, seed: int = 0, *, design: bool = False
+    model: Path | str,
+    output: Path | str,
+    data: Path | str | None = None,
+    seed: int = 0,
+    *,
+    design: bool = False,
+    scheduler: str | None = None,
 ) -> list[Built]:
     """Runs only the `optimize` statements. With `design`, they read no data and plan the first experiments."""
     checked = read_model(Path(model), None if data is None else Path(data), without_data=design)
     plan = _prepared(checked, analyses_of(checked.root, "Optimize"), seed)
     if not plan:
         raise InputError(f"{model} needs a statement such as: optimize {{ minimize energy }}")
-    return list(_carried_out(plan, output, _train))
+    with on_cluster(scheduler):
+        return list(_carried_out(plan, output, _train))
 
 
 def builds(
@@ -77,6 +88,17 @@ def builds(
     if not plan:
         raise InputError(f"{model} has nothing to build: it needs a statement such as `predict`, and data")
     return _carried_out(plan, output, runner or _train)
+
+
+def _build_untrained(model: Path | str, output: Path, data: Path | str | None, seed: int) -> list[Built]:
+    built = []
+    for analysis, job, _ in _plan(Path(model), data, seed):
+        if found := analysis.stop_untrained(job):
+            store.write_untrained(folder := output / job.folder, found[0])
+            built.append(Built(folder, {}, f"== {job.folder} (untrained)\n{found[1].rstrip()}"))
+    if not built:
+        raise InputError(f"--untrained needs a `predict` statement that trains a network, and {model} has none")
+    return built
 
 
 def _train(analysis: Analysis[Any], job: Job) -> Result:

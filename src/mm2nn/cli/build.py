@@ -31,21 +31,30 @@ def build(
     reuse: Annotated[
         bool, typer.Option("--reuse", help="Start from the model that `kb suggest` finds, and compare with scratch.")
     ] = False,
+    untrained: Annotated[
+        bool, typer.Option("--untrained", help="Stop after the rules, with network.xmi and the reduced table.")
+    ] = False,
 ) -> None:
     """Train, validate and export what a model asks for.
 
     Example: mm2nn build samples/milling/model.mfg -o out
     """
+    from mm2nn.building import command
     from mm2nn.common.parallel import on_cluster
 
+    if untrained and reuse:
+        raise typer.BadParameter("--reuse starts from a trained network, so it does not go with --untrained")
+    if untrained:
+        for built in command.build(model, output, data, seed, untrained=True):
+            network, table = built.folder / "network.xmi", built.folder / "data.csv"
+            typer.echo(f"{built.account}\n\nTo train it: mm2nn build {network} --data {table} -o {output}\n")
+        return
     if reuse:
         from mm2nn.knowledge.reuse import builds as reusing_builds
 
         results = reusing_builds(model, output, data, seed)
     else:
-        from mm2nn.building.command import builds
-
-        results = builds(model, output, data, seed)
+        results = command.builds(model, output, data, seed)
     with on_cluster(scheduler):
         for built in results:
             typer.echo(f"{built.account}\nReport: {built.folder / 'report.html'}\n")
@@ -66,10 +75,8 @@ def optimize(
     Example: mm2nn optimize samples/milling/optimum.mfg -o out
     """
     from mm2nn.building.command import optimize
-    from mm2nn.common.parallel import on_cluster
 
-    with on_cluster(scheduler):
-        results = optimize(model, output, data, seed, design=design)
+    results = optimize(model, output, data, seed, design=design, scheduler=scheduler)
     for built in results:
         typer.echo(f"{built.account}\nReport: {built.folder / 'report.html'}\n")
     raise typer.Exit(0 if all(built.summary["feasible"] for built in results) else 1)

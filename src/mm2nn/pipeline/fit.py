@@ -16,12 +16,13 @@ from mm2nn.pipeline.schemes import FEWEST_TRAINING_ROWS
 from mm2nn.pipeline.status import NO_CAUTIONS, Cautions
 from mm2nn.transforms.blend_plans import blend_plans
 from mm2nn.transforms.drop_constant import drop_constant
+from mm2nn.transforms.emit_network import emit_network
 from mm2nn.transforms.fit_covariance import fit_covariance
 from mm2nn.transforms.grow_trees import grow_trees
 from mm2nn.transforms.prune_undeclared import prune_undeclared
 from mm2nn.transforms.race import race
 from mm2nn.transforms.screen_inputs import screen_inputs
-from mm2nn.transforms.search_state import Rule, SearchState, Task
+from mm2nn.transforms.search_state import NetworkFile, Rule, SearchState, Task
 from mm2nn.transforms.select_features import select_features
 from mm2nn.transforms.shape_bayes import shape_bayes
 from mm2nn.transforms.shape_surface import shape_surface
@@ -32,15 +33,15 @@ from mm2nn.transforms.weigh_levels import weigh_levels
 
 INPUT_RULES: tuple[Rule, ...] = (prune_undeclared, screen_inputs, drop_constant, select_features, watch_inputs)
 FAMILY_RULES: dict[str, tuple[Rule, ...]] = {
-    "network": (vote_hidden, size_network),
+    "network": (vote_hidden, size_network, emit_network),
     "linear": (shape_surface,),
     "trees": (grow_trees, blend_plans),
     "gaussian": (fit_covariance,),
     "bayes": (shape_bayes,),
     "linear and trees": (shape_surface, grow_trees, blend_plans),
-    "best": (race(shape_surface, grow_trees, vote_hidden, size_network, fit_covariance), blend_plans),
+    "best": (race(shape_surface, grow_trees, vote_hidden, size_network, fit_covariance), emit_network, blend_plans),
 }
-NETWORK_MODEL_RULES: tuple[Rule, ...] = (size_network,)
+NETWORK_MODEL_RULES: tuple[Rule, ...] = (size_network, emit_network)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +62,11 @@ class Fit(Stage):
         return Preparation({**self.settings.inputs, **only_watched(self, self.upstream)})
 
 
-def fit(task: Task, rows: Rows) -> Fit:
+def fit(task: Task, rows: Rows, network_file: NetworkFile | None = None) -> Fit:
     """Each stage of a line learns from the measured values of those before it, and is scored on their predictions."""
     # On one thread, sums run in one order, so a seed gives the same weights whatever the cores.
     with threadpool_limits(1):
-        last, upstream = _stage(task, rows), dict[str, Stage]()
+        last, upstream = _stage(task, rows, network_file), dict[str, Stage]()
         waiting, tasks = task.sources(last.preparation.inputs), {one.metric.name: one for one in task.upstream}
         while waiting:
             if (name := waiting.pop()) not in upstream:
@@ -83,28 +84,41 @@ def outliers_of(task: Task, rows: Rows) -> tuple[Outliers, ...]:
     return find_outliers(rows, (name for name in dict.fromkeys(names) if name in task.units), task.ranges)
 
 
-def _stage(task: Task, rows: Rows) -> Stage:
-    rows = without_outliers(rows, outliers := outliers_of(task, rows))
-    if not task.metric.levels:
-        rows = replace(rows, domain=Domain.infer(rows.targets, task.metric.unit, task.declared_range))
-    stage: Stage = task.start.stage(task, rows) if task.start else _by_the_rules(task, rows)
+def apply_rules(task: Task, rows: Rows, network_file: NetworkFile) -> SearchState:
+    """A fit up to its training."""
+    with threadpool_limits(1):
+        return _run_rules(task, _learnable(task, rows, outliers_of(task, rows)), network_file)
+
+
+def _stage(task: Task, rows: Rows, network_file: NetworkFile | None = None) -> Stage:
+    rows = _learnable(task, rows, outliers := outliers_of(task, rows))
+    stage: Stage = task.start.stage(task, rows) if task.start else _train(_run_rules(task, rows, network_file))
     return replace(stage, domain=rows.domain, outliers=outliers)
 
 
-def _by_the_rules(task: Task, rows: Rows) -> Stage:
-    draft = SearchState(task, rows, task.inputs if len(rows) >= FEWEST_TRAINING_ROWS else ())
+def _learnable(task: Task, rows: Rows, outliers: tuple[Outliers, ...]) -> Rows:
+    rows = without_outliers(rows, outliers)
+    if task.metric.levels:
+        return rows
+    return replace(rows, domain=Domain.infer(rows.targets, task.metric.unit, task.declared_range))
+
+
+def _run_rules(task: Task, rows: Rows, network_file: NetworkFile | None) -> SearchState:
+    state = SearchState(task, rows, task.inputs if len(rows) >= FEWEST_TRAINING_ROWS else (), network_file)
     if task.members:
-        draft = _through(NETWORK_MODEL_RULES, draft)
-    else:
-        draft = _through(INPUT_RULES, draft)
-        draft = _through(FAMILY_RULES[task.family], draft) if draft.inputs else draft
-    draft = weigh_levels(draft)
-    trained = draft.plans[-1].train(rows, draft.preparation, draft.random("train")) if draft.plans else train_mean(rows)
-    watched = Preparation.learn(rows.table, draft.watched)
-    return Stage(task, draft.trace, draft.preparation, trained, draft.emphasis, watched=watched)
+        return weigh_levels(_through(NETWORK_MODEL_RULES, state))
+    state = _through(INPUT_RULES, state)
+    return weigh_levels(_through(FAMILY_RULES[task.family], state) if state.inputs else state)
 
 
-def _through(rules: tuple[Rule, ...], draft: SearchState) -> SearchState:
+def _train(state: SearchState) -> Stage:
+    rows = state.rows
+    trained = state.plans[-1].train(rows, state.preparation, state.random("train")) if state.plans else train_mean(rows)
+    watched = Preparation.learn(rows.table, state.watched)
+    return Stage(state.task, state.trace, state.preparation, trained, state.emphasis, watched=watched)
+
+
+def _through(rules: tuple[Rule, ...], state: SearchState) -> SearchState:
     for rule in rules:
-        draft = rule(draft)
-    return draft
+        state = rule(state)
+    return state

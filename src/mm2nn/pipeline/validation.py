@@ -27,7 +27,7 @@ from mm2nn.pipeline.safeguards import safeguarded
 from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.sequence import growth_ahead, sorted_by, wanders
-from mm2nn.transforms.search_state import Task
+from mm2nn.transforms.search_state import NetworkFile, Task
 
 BASELINE_ROWS = 50_000
 FEWEST_LATEST = 20
@@ -91,11 +91,13 @@ class Validation:
         return (self.planned, self.blocks) if self.blocks else (self.planned,)
 
 
-def validated_fit(task: Task, rows: Rows, schemes: dict[Scheme, list[Split]]) -> tuple[Fit, Validation]:
+def validated_fit(
+    task: Task, rows: Rows, schemes: dict[Scheme, list[Split]], network_file: NetworkFile | None = None
+) -> tuple[Fit, Validation]:
     folds = [split for found in schemes.values() for split in found]
     if task.budget:
         task = replace(task, budget=task.budget / math.ceil((len(folds) + 1) / workers()))
-    jobs = [(fit, task, rows), *((_held_out, task, rows, split) for split in folds)]
+    jobs = [(fit, task, rows, network_file), *((_held_out, task, rows, split) for split in folds)]
     name, results = task.metric.name, []
     progress.info(
         "%s: training on %s, with %s on unseen ones", name, counted(len(rows), "row"), counted(len(folds), "test")

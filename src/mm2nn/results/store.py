@@ -1,5 +1,6 @@
 """Writes every result folder: whole or not at all, and never at the cost of a file that we did not write."""
 
+import json
 import os
 from collections.abc import Callable, Mapping
 from hashlib import sha256
@@ -10,8 +11,10 @@ from typing import Any
 from mm2nn.common.errors import InputError
 from mm2nn.common.files import digest_of, replace_file, replacing
 from mm2nn.common.folders import locked, set_aside, updating
-from mm2nn.results.result import Result
+from mm2nn.results.result import Content, Result
 from mm2nn.results.summary import FORMAT_VERSION, SUMMARY, encode_summary, summary_of
+
+UNTRAINED = ".untrained.json"
 
 
 def claim(folder: Path) -> None:
@@ -19,7 +22,10 @@ def claim(folder: Path) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(folder.parent, os.W_OK):
         raise InputError(f"{folder.parent} can't be written to")
-    if folder.exists() and (not folder.is_dir() or (any(folder.iterdir()) and not summary_of(folder))):
+    is_untrained = (folder / UNTRAINED).is_file()
+    if folder.exists() and (
+        not folder.is_dir() or (any(folder.iterdir()) and not (is_untrained or summary_of(folder)))
+    ):
         raise InputError(f"{folder} exists and is not a result of mm2nn; choose another -o, or rename it with `as`")
 
 
@@ -29,8 +35,21 @@ def write(folder: Path, result: Result, first: Callable[[], None] = lambda: None
         first()
         summary, earlier = _fill(update.staged, result), summary_of(folder)
         exports = earlier.get("exports", {})  # they hold the old model
-        update.earlier, update.outdated = {**earlier.get("files", {}), **exports}, list(exports)
+        update.earlier, update.outdated = (
+            {**_untrained_files(folder), **earlier.get("files", {}), **exports},
+            list(exports),
+        )
     return summary
+
+
+def write_untrained(folder: Path, files: Mapping[str, Content]) -> None:
+    """Never over a trained result. UNTRAINED lists the files, so that the next build can tell an edited one."""
+    claim(folder)
+    with updating(folder, UNTRAINED) as update:
+        if summary_of(folder):
+            raise InputError(f"{folder} holds a trained result; choose another -o for the untrained network")
+        update.earlier = _untrained_files(folder)
+        (update.staged / UNTRAINED).write_text(json.dumps(_stage_files(update.staged, files)))
 
 
 def add_export(path: Path, content: bytes, still_holds: Callable[[], bool]) -> None:
@@ -51,13 +70,25 @@ def add_export(path: Path, content: bytes, still_holds: Callable[[], bool]) -> N
                 set_aside(path)
 
 
-def _fill(staged: Path, result: Result) -> Mapping[str, Any]:
-    for name, content in result.files.items():
+def _untrained_files(folder: Path) -> dict[str, str]:
+    try:
+        return {**json.loads((folder / UNTRAINED).read_bytes()), UNTRAINED: digest_of(folder / UNTRAINED)}
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _stage_files(staged: Path, files: Mapping[str, Content]) -> dict[str, str]:
+    """Returns their digests."""
+    for name, content in files.items():
         if isinstance(content, bytes):
             (staged / name).write_bytes(content)
         else:
             content(staged / name)
-    files = {name: digest_of(staged / name) for name in result.files}
+    return {name: digest_of(staged / name) for name in files}
+
+
+def _fill(staged: Path, result: Result) -> Mapping[str, Any]:
+    files = _stage_files(staged, result.files)
     summary = {"format_version": FORMAT_VERSION, "mm2nn": version("mm2nn"), **result.summary, "files": files}
     (staged / SUMMARY).write_bytes(encode_summary(summary))
     return summary

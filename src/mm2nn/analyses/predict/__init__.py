@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mm2nn.language.statement import Statement
     from mm2nn.pipeline.continual.warm_start import Reuser
     from mm2nn.relearning.version import Relearner
-    from mm2nn.results.result import Result
+    from mm2nn.results.result import Content, Result
     from mm2nn.scoring.watcher import Watcher
 
 
@@ -43,6 +43,11 @@ class PredictAnalysis(Analysis["PredictJob"]):
         from mm2nn.analyses.predict.build import build_result
 
         return build_result(job)
+
+    def stop_untrained(self, job: PredictJob) -> tuple[dict[str, Content], str] | None:
+        from mm2nn.analyses.predict.untrained import untrained_files
+
+        return untrained_files(job)
 
     def open_watcher(self, folder: Path, summary: Mapping[str, Any]) -> Watcher:
         from mm2nn.analyses.predict.runtime import open_watcher

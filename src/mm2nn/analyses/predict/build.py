@@ -30,7 +30,7 @@ progress = logging.getLogger(__name__)
 
 def build_result(job: PredictJob) -> Result:
     task = job.task
-    fitted, validation = validated_fit(task, job.rows, job.schemes)
+    fitted, validation = validated_fit(task, job.rows, job.schemes, job.network_file)
     progress.info("%s: writing the exports and the report", task.metric.name)
     predictor = replace(fitted.predictor, reading=for_new_data(job.dataset.query.reading))
     inputs, score = list(fitted.preparation.inputs), validation.leading
@@ -45,7 +45,7 @@ def build_result(job: PredictJob) -> Result:
     files: dict[str, Content] = {
         "model.pmml": pmml.render(predictor, pmml.examples_of(table)),
         "model.pfa": pfa.render(predictor),
-        "data.csv": partial(write_csv, reduced_table(task, [*inputs, *fitted.watched.inputs], job.dataset)[0]),
+        "data.csv": partial(write_csv, reduced_table(task, [*inputs, *fitted.watched.inputs], job.dataset)),
         **parts.files,
         **checkpoint_files(
             fitted, job.rows, job.dataset.query, score.confusion.macro_f1 if score.is_category else score.rmse

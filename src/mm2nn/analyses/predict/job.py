@@ -14,7 +14,8 @@ from mm2nn.learning.network.constraints import network_faults
 from mm2nn.learning.network.interpreter import output_levels, read_structure, read_variables
 from mm2nn.pipeline.problem import Problem, make_problem
 from mm2nn.pipeline.tasks import metric_of, task_for
-from mm2nn.transforms.search_state import Task
+from mm2nn.transforms.emit_network import validation_keys
+from mm2nn.transforms.search_state import NetworkFile, Task
 
 NETWORK_NAMESPACE = b"urn:mm2nn:network"
 
@@ -24,6 +25,11 @@ class PredictJob(Problem):
     folder: str
     model: EObject  # the manufacturing or network model that asked for this
     digest: str
+    given: Path | None = None  # the file of that network model
+
+    @property
+    def network_file(self) -> NetworkFile:
+        return NetworkFile(self.folder, tuple(validation_keys(self.dataset)), self.given)
 
 
 def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> PredictJob:
@@ -67,4 +73,10 @@ def prepare_network_job(path: Path, table: Path | None, seed: int) -> PredictJob
         logarithmic=model.output.logarithmic,
         seed=seed,
     )
-    return PredictJob(**vars(make_problem(task, dataset)), folder=model.name, model=model, digest=digest_of(path))
+    return PredictJob(
+        **vars(make_problem(task, dataset)),
+        folder=model.name,
+        model=model,
+        digest=digest_of(path),
+        given=path.resolve(),
+    )

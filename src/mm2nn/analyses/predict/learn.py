@@ -40,7 +40,7 @@ class PredictRelearner:
         parts.files = {
             "model.pmml": pmml.render(predictor, pmml.examples_of(rows.table)),
             "model.pfa": pfa.render(predictor),
-            "data.csv": partial(write_csv, reduced_table(memory.task, memory.task.inputs, dataset)[0]),
+            "data.csv": partial(write_csv, reduced_table(memory.task, memory.task.inputs, dataset)),
             **parts.files,
             "profiler.json": profiled,
         }

@@ -1,17 +1,37 @@
-"""Reads the structure out of a network model for training, and writes what was learned back into it."""
+"""Trains a network model: reads its structure, and writes what was learned back into it."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from pyecore.ecore import EObject
 
+from mm2nn.ir.columns import Numbers
 from mm2nn.ir.expressions import Call, Constant, Expression, Reference
 from mm2nn.ir.program import Define, Field, Program
-from mm2nn.learning.network.plan import TrainedNetworks
+from mm2nn.learning.network.plan import NetworkCandidate, TrainedNetworks
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.preparation import CategoryInput, Feature, NumberInput, Preparation
-from mm2nn.metamodels import package
+from mm2nn.learning.rows import Rows
+from mm2nn.metamodels import as_xmi, package
+
+
+@dataclass(frozen=True, eq=False)
+class Interpreter:
+    """The candidate that trains whatever an instance of network.ecore describes."""
+
+    model: EObject
+    held_out: Numbers
+    keras: bool = False
+    name: str = "network"
+
+    def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> TrainedNetworks:
+        members, output = self.model.members, self.model.output
+        structures = tuple(map(read_structure, members))
+        read = NetworkCandidate(structures, output.logarithmic, members[0].penalty, self.held_out, np.nan, self.keras)
+        write_back(self.model, trained := read.train(rows, preparation, random), preparation)
+        return replace(trained, xmi=as_xmi(self.model))
 
 
 def kind(element: EObject) -> str:

@@ -29,10 +29,13 @@ class TrainedNetworks(Trained):
     networks: tuple[Network, ...]
     scale: TargetScale
     penalty: float
+    xmi: bytes = b""  # the network model with its weights, if the interpreter trained it
 
 
 @dataclass(frozen=True, eq=False)
 class NetworkCandidate:
+    """A committee's structures, weight penalty and target scale, with the result of their trial."""
+
     members: tuple[Structure, ...]
     logarithmic: bool
     penalty: float

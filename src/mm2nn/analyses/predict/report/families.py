@@ -1,7 +1,6 @@
 """What each family of models adds to a result."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from mm2nn import metamodels
@@ -17,18 +16,22 @@ from mm2nn.learning.network.interpreter import write_back
 from mm2nn.learning.network.plan import TrainedNetworks
 from mm2nn.pipeline.fit import Fit
 from mm2nn.results.result import ResultParts
-from mm2nn.transforms.emit_network import emit_network, reduced_table
+from mm2nn.transforms.emit_network import network_model
 
 
 def _network(job: PredictJob, fitted: Fit, trained: TrainedNetworks, parts: ResultParts) -> None:
     task = job.task
-    model = job.model if task.members else emit_network(job.folder, task, trained.structures, job.dataset)
-    key_columns = reduced_table(task, list(fitted.preparation.inputs), job.dataset)[1]
-    model.groupColumn, model.orderColumn = key_columns.get("group"), key_columns.get("order")
-    write_back(model, trained, fitted.preparation)
     parts.facts.update(hidden=list(trained.structures[0].hidden), members=len(trained.structures))
-    parts.files["network.xmi"] = partial(metamodels.save, model)
+    parts.files["network.xmi"] = trained.xmi or _as_xmi(job, fitted, trained)
     parts.figures["network"] = network_diagram(trained.structures[0], trained.networks[0], task.metric)
+
+
+def _as_xmi(job: PredictJob, fitted: Fit, trained: TrainedNetworks) -> bytes:
+    """For a network that learned on from an earlier one, and so came from no rules."""
+    columns = [*fitted.preparation.inputs, *fitted.watched.inputs]
+    model = network_model(job.network_file, job.task, trained.structures, columns, job.dataset.table)
+    write_back(model, trained, fitted.preparation)
+    return metamodels.as_xmi(model)
 
 
 def _linear(job: PredictJob, fitted: Fit, trained: TrainedLinear, parts: ResultParts) -> None:
