@@ -7,11 +7,12 @@ import pandas as pd
 from mm2nn.transforms.search_state import SearchState
 
 
-def drop_constant(draft: SearchState) -> SearchState:
-    reasons = {name: reason for name in draft.inputs if (reason := _flaw(draft.rows.table[name]))}
-    for name in reasons.keys() & draft.task.keep:
+def drop_constant(state: SearchState) -> SearchState:
+    """Removes inputs that have one value, or none."""
+    reasons = {name: reason for name in state.inputs if (reason := _flaw(state.rows.table[name]))}
+    for name in reasons.keys() & state.task.keep:
         reasons[name] += ", so `keep` cannot hold it"
-    return draft.without(reasons, "drop_constant")
+    return state.without(reasons, "drop_constant")
 
 
 def _flaw(values: "pd.Series[Any]") -> str:

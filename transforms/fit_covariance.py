@@ -7,10 +7,11 @@ from mm2nn.transforms.search_state import SearchState
 RULE = "fit_covariance"
 
 
-def fit_covariance(draft: SearchState) -> SearchState:
-    if draft.task.metric.levels:
-        return draft
-    tried = {"of the metric": tune_gaussian(draft.trial, draft.preparation, draft.random(RULE))}
-    if TargetScale.learn(draft.rows, logarithmic=True).origin is not None:
-        tried["of its logarithm"] = tune_gaussian(draft.trial, draft.preparation, draft.random(RULE), logarithmic=True)
-    return draft.choosing(RULE, "Gaussian process", tried)
+def fit_covariance(state: SearchState) -> SearchState:
+    """Offers a Gaussian process with the kernel of the highest marginal likelihood."""
+    if state.task.metric.levels:
+        return state
+    tried = {"of the metric": tune_gaussian(state.trial, state.preparation, state.random(RULE))}
+    if TargetScale.learn(state.rows, logarithmic=True).origin is not None:
+        tried["of its logarithm"] = tune_gaussian(state.trial, state.preparation, state.random(RULE), logarithmic=True)
+    return state.choosing(RULE, "Gaussian process", tried)

@@ -8,13 +8,14 @@ RULE = "grow_trees"
 MANY_ROWS = 2_500
 
 
-def grow_trees(draft: SearchState) -> SearchState:
-    seed, tried = int(draft.random(RULE).integers(2**31)), {}
-    shapes = [(12, False), (48, False)] if len(draft.rows) >= MANY_ROWS else [(6, False), (16, True)]
+def grow_trees(state: SearchState) -> SearchState:
+    """Offers gradient-boosted trees and, for a number, extra trees."""
+    seed, tried = int(state.random(RULE).integers(2**31)), {}
+    shapes = [(12, False), (48, False)] if len(state.rows) >= MANY_ROWS else [(6, False), (16, True)]
     for leaves, random_cuts in shapes:
-        plan = tune_boosting(draft.trial, draft.preparation, seed, leaves=leaves, random_cuts=random_cuts)
+        plan = tune_boosting(state.trial, state.preparation, seed, leaves=leaves, random_cuts=random_cuts)
         tried[f"{plan.rounds} rounds of trees with {leaves} leaves{', cut at random' * random_cuts}"] = plan
-    draft = draft.choosing(RULE, "boosting", tried)
-    if draft.task.metric.levels:
-        return draft
-    return draft.planning(try_forest(draft.trial, draft.preparation, seed))
+    state = state.choosing(RULE, "boosting", tried)
+    if state.task.metric.levels:
+        return state
+    return state.planning(try_forest(state.trial, state.preparation, seed))

@@ -10,12 +10,12 @@ TRYING = 0.3  # share of the budget after which no rule starts: one may be under
 def race(*rules: Rule) -> Rule:
     """The quickest come first. One always runs."""
 
-    def raced(draft: SearchState) -> SearchState:
+    def raced(state: SearchState) -> SearchState:
         for place, rule in enumerate(rules):
-            if draft.plans and draft.task.budget and monotonic() - draft.started > TRYING * draft.task.budget:
+            if state.plans and state.task.budget and monotonic() - state.started > TRYING * state.task.budget:
                 skipped = ", ".join(later.__name__ for later in rules[place:])
-                return draft.noting(Decision("race", f"the time budget left no room for {skipped}"))
-            draft = rule(draft)
-        return draft
+                return state.noting(Decision("race", f"the time budget left no room for {skipped}"))
+            state = rule(state)
+        return state
 
     return raced

@@ -20,18 +20,19 @@ SOME_SKILL = 1.65  # standard errors
 LARGE_GAIN = 0.2  # of the metric's spread; a few groups can't make even such a gain certain
 
 
-def screen_inputs(draft: SearchState) -> SearchState:
-    task, rows = draft.task, draft.rows.sample(JUDGED_ROWS, draft.random(RULE))
-    names = [name for name in draft.inputs if name in task.screened]
+def screen_inputs(state: SearchState) -> SearchState:
+    """Keeps the computed features that rank highest by tree importance and forward selection."""
+    task, rows = state.task, state.rows.sample(JUDGED_ROWS, state.random(RULE))
+    names = [name for name in state.inputs if name in task.screened]
     if not names:
-        return draft
+        return state
     table = rows.table[names].astype(np.float64)
     x, y = table.fillna(table.median()).fillna(0).to_numpy(), rows.targets
     kept_levels = [name for name in task.keep if rows.table[name].dtype == "category"]
     products = pd.factorize(rows.table[kept_levels[0]])[0] if kept_levels else np.zeros(len(rows), np.intp)
 
     gains, units = [], []
-    for split in rows.folds(3, draft.random(RULE)):
+    for split in rows.folds(3, state.random(RULE)):
         own_x, own_y = _departures(x, products, split.train), _departures(y, products, split.train)
         guesses = _guesses(own_x[split.train], own_y[split.train], own_x[split.test], task.seed)
         gains.append((np.abs(own_y[split.test]) - np.abs(own_y[split.test] - guesses)).sum(axis=-1))
@@ -43,8 +44,8 @@ def screen_inputs(draft: SearchState) -> SearchState:
         ranked = _ranked(_departures(x, products, everything), _departures(y, products, everything), task.seed)
         passed = [names[place] for place in ranked[: int(np.clip(len(rows) // 6, 6, 40))]]
         text = f"the {len(passed)} most promising of {len(names):,} features go on"
-    inputs = tuple(name for name in draft.inputs if name in passed or name not in task.screened)
-    return replace(draft, inputs=inputs).noting(Decision(RULE, text))
+    inputs = tuple(name for name in state.inputs if name in passed or name not in task.screened)
+    return replace(state, inputs=inputs).noting(Decision(RULE, text))
 
 
 def _shows_skill(gains: Numbers, units: Indices) -> bool:

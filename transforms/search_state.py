@@ -21,6 +21,8 @@ from mm2nn.learning.rows import InnerFolds, Rows
 
 @dataclass(frozen=True)
 class Task:
+    """What to predict, from which candidates, and all that the model file says about how."""
+
     metric: Metric
     variables: Program
     inputs: tuple[str, ...]  # the candidates
@@ -40,7 +42,7 @@ class Task:
     budget: float | None = None  # seconds; validation shares them out among its fits
     upstream: tuple["Task", ...] = ()  # of variables that are predicted on the way, and not read
     seed: int = 0
-    start: Any = None  # a `pipeline.starting.Start`: an earlier network, which takes the place of the rules
+    start: Any = None  # a `WarmStart`: an earlier network, which takes the place of the rules
 
     @property
     def declared_range(self) -> tuple[float, float] | None:
@@ -82,6 +84,8 @@ class Decision:
 
 @dataclass(frozen=True, eq=False)
 class SearchState:
+    """What each rule takes and gives: the inputs that remain, the candidates so far, and the trace."""
+
     task: Task
     rows: Rows
     inputs: tuple[str, ...]

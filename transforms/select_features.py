@@ -17,21 +17,22 @@ LUCKY_GAIN = 8  # over the rows, as a share of the squared error
 SOME_SKILL = 1.65
 
 
-def select_features(draft: SearchState) -> SearchState:
-    metric = draft.task.metric.name
-    forced = [name for name in draft.inputs if name in draft.task.keep]
-    if len(forced) == len(draft.inputs):
-        return draft.noting(_outcome(forced, forced, metric))
+def select_features(state: SearchState) -> SearchState:
+    """Removes the inputs that have no permutation importance, alone or together."""
+    metric = state.task.metric.name
+    forced = [name for name in state.inputs if name in state.task.keep]
+    if len(forced) == len(state.inputs):
+        return state.noting(_outcome(forced, forced, metric))
 
-    panel = Panel(draft.rows, draft.preparation, draft.random(RULE))
-    effects = {name: max(panel.effects(name), key=_weight) for name in draft.inputs}
+    panel = Panel(state.rows, state.preparation, state.random(RULE))
+    effects = {name: max(panel.effects(name), key=_weight) for name in state.inputs}
     if _anything_predicts(panel, list(effects.values())):
         kept = _enough(panel, effects, forced)
-        reasons = {name: _why_not(effects[name], metric) for name in draft.inputs if name not in kept}
+        reasons = {name: _why_not(effects[name], metric) for name in state.inputs if name not in kept}
     else:
         reasons = dict.fromkeys(effects.keys() - forced, f"it does not predict {metric}, alone or with the others")
-    draft = draft.without({name: reasons[name] for name in draft.inputs if name in reasons}, RULE)
-    return draft.noting(_outcome(list(draft.inputs), forced, metric))
+    state = state.without({name: reasons[name] for name in state.inputs if name in reasons}, RULE)
+    return state.noting(_outcome(list(state.inputs), forced, metric))
 
 
 def _weight(effect: Effect) -> float:

@@ -19,36 +19,37 @@ MOST_CELLS, MOST_ENTRIES = 4_096, 32_768
 WORTH_MORE_CELLS = 0.995
 
 
-def shape_bayes(draft: SearchState) -> SearchState:
-    task, random = draft.task, draft.random(RULE)
+def shape_bayes(state: SearchState) -> SearchState:
+    """Offers the Bayesian network whose table predicts the metric best."""
+    task, random = state.task, state.random(RULE)
     name, levels = task.metric.name, task.metric.levels
-    metric = BayesNode(name, levels=levels) if levels else node_of(draft.rows.table[name], METRIC_BANDS)
+    metric = BayesNode(name, levels=levels) if levels else node_of(state.rows.table[name], METRIC_BANDS)
     most_cells = min(MOST_CELLS, MOST_ENTRIES // len(metric))
 
-    held_out = _held_out(draft, metric, most_cells, random)
-    errors = {steps: draft.trial.error(predictions) for steps, predictions in held_out.items()}
+    held_out = _held_out(state, metric, most_cells, random)
+    errors = {steps: state.trial.error(predictions) for steps, predictions in held_out.items()}
     best = next(steps for steps in STEPS if WORTH_MORE_CELLS * errors[steps] <= min(errors.values()))
-    history = grow_parents(draft.rows, draft.inputs, STEPS[-1], most_cells, random)
+    history = grow_parents(state.rows, state.inputs, STEPS[-1], most_cells, random)
     parents = history[: best + 1][-1]
 
     places = {one: task.places.get(one, Place(rank=rank)) for rank, one in enumerate((*task.inputs, name))}
     needed = {*task.keep, *(node.name for node in parents)}
     reason = f"the table of {name} gains too little from it"
-    draft = draft.without({one: reason for one in draft.inputs if one not in needed}, RULE)
+    state = state.without({one: reason for one in state.inputs if one not in needed}, RULE)
     shape = " × ".join(f"{node.name} ({len(node)})" for node in parents) or "nothing"
     table = [(str(steps), f"{prod(map(len, history[: steps + 1][-1])):,}", f"{errors[steps]:.4g}") for steps in STEPS]
     text = f"a table of {name} by the states of {shape}, the smallest that did well on held-out rows"
     decision = Decision(RULE, text, table=(("splits", "cells", "held-out error"), *table))
-    return draft.planning(BayesCandidate(metric, parents, places, task.units, held_out[best]), decision)
+    return state.planning(BayesCandidate(metric, parents, places, task.units, held_out[best]), decision)
 
 
 def _held_out(
-    draft: SearchState, metric: BayesNode, most_cells: int, random: np.random.Generator
+    state: SearchState, metric: BayesNode, most_cells: int, random: np.random.Generator
 ) -> dict[int, Numbers]:
     parts: dict[int, list[Numbers]] = {steps: [] for steps in STEPS}
-    for split in draft.trial.splits:
-        training, test = draft.trial.rows.take(split.train), draft.trial.rows.table.iloc[split.test]
-        inputs = tuple(name for name in draft.inputs if training.table[name].notna().any())
+    for split in state.trial.splits:
+        training, test = state.trial.rows.take(split.train), state.trial.rows.table.iloc[split.test]
+        inputs = tuple(name for name in state.inputs if training.table[name].notna().any())
         history = grow_parents(training, inputs, STEPS[-1], most_cells, random) if inputs else [()]
         predictions: dict[tuple[BayesNode, ...], Numbers] = {}
         for steps, found in parts.items():

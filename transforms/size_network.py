@@ -17,38 +17,39 @@ COMMITTEE, COMMITTEE_EDGES = 8, 20_000
 WORTH_MORE_NEURONS = 0.99
 
 
-def size_network(draft: SearchState) -> SearchState:
-    task, random = draft.task, draft.random(RULE)
+def size_network(state: SearchState) -> SearchState:
+    """Offers the network whose layers and weight decay do best on held-out rows."""
+    task, random = state.task, state.random(RULE)
     if task.members:
-        plan = tune(task.members[0], draft.trial, draft.preparation, random, logarithmic=task.logarithmic)
-        return _settled(draft, replace(plan, members=task.members), [plan], "as the network model has it")
+        plan = tune(task.members[0], state.trial, state.preparation, random, logarithmic=task.logarithmic)
+        return _settled(state, replace(plan, members=task.members), [plan], "as the network model has it")
 
-    first, *others = _structures(draft)
-    tried = [tune(first, draft.trial, draft.preparation, random)]
-    if TargetScale.learn(draft.rows, logarithmic=True).origin is not None:
-        tried.append(tune(first, draft.trial, draft.preparation, random, logarithmic=True))
+    first, *others = _structures(state)
+    tried = [tune(first, state.trial, state.preparation, random)]
+    if TargetScale.learn(state.rows, logarithmic=True).origin is not None:
+        tried.append(tune(first, state.trial, state.preparation, random, logarithmic=True))
     best = min(tried, key=lambda plan: plan.error)
     for structure in others:
         start = min(max(tried[-1].penalty, 1 / 4), 4)
-        tried.append(tune(structure, draft.trial, draft.preparation, random, logarithmic=best.logarithmic, start=start))
+        tried.append(tune(structure, state.trial, state.preparation, random, logarithmic=best.logarithmic, start=start))
         if tried[-1].error < WORTH_MORE_NEURONS * best.error:
             best = tried[-1]
 
     if task.hidden is not None:
-        return _settled(draft, best, tried, "as voted" if task.hidden == "vote" else "as the model says")
+        return _settled(state, best, tried, "as voted" if task.hidden == "vote" else "as the model says")
     size = min(max(COMMITTEE_EDGES // len(best.members[0].present), 2), COMMITTEE)
-    return _settled(draft, best.committee(size), tried, "the design that did best in trials")
+    return _settled(state, best.committee(size), tried, "the design that did best in trials")
 
 
-def _structures(draft: SearchState) -> Iterator[Structure]:
+def _structures(state: SearchState) -> Iterator[Structure]:
     """From small to large."""
-    plain, banded = draft.preparation.features(), draft.preparation.features(bands=True)
-    rows, outputs, hidden = len(draft.rows), len(draft.task.metric.levels) or 1, draft.task.hidden
-    yield Structure.dense(plain, hidden if isinstance(hidden, tuple) else (draft.voted,), "tanh", outputs)
+    plain, banded = state.preparation.features(), state.preparation.features(bands=True)
+    rows, outputs, hidden = len(state.rows), len(state.task.metric.levels) or 1, state.task.hidden
+    yield Structure.dense(plain, hidden if isinstance(hidden, tuple) else (state.voted,), "tanh", outputs)
     if hidden is not None:
         return
     wide = Structure.dense(plain, (WIDE,), "tanh", outputs)
-    if draft.voted < WIDE and suits_marquardt(wide, rows):
+    if state.voted < WIDE and suits_marquardt(wide, rows):
         yield wide
     deep = DEEP_FOR_MANY_ROWS if rows >= MANY_ROWS else DEEP
     yield Structure.dense(plain, deep, "rectifier", outputs)
@@ -56,8 +57,8 @@ def _structures(draft: SearchState) -> Iterator[Structure]:
         yield Structure.dense(banded, deep, "rectifier", outputs)
 
 
-def _settled(draft: SearchState, best: NetworkCandidate, tried: list[NetworkCandidate], why: str) -> SearchState:
-    if draft.task.trainer == "keras":
+def _settled(state: SearchState, best: NetworkCandidate, tried: list[NetworkCandidate], why: str) -> SearchState:
+    if state.task.trainer == "keras":
         best, why = replace(best, keras=True), f"{why}; trained by Keras, after trials with the built-in trainer"
     count = "one network" if len(best.members) == 1 else f"the average of {len(best.members)} networks"
     layers = " + ".join(map(str, best.members[0].hidden)) or "no"
@@ -67,7 +68,7 @@ def _settled(draft: SearchState, best: NetworkCandidate, tried: list[NetworkCand
         for plan in tried
     ]
     headings = ("hidden neurons", "weight penalty", "held-out error", "chosen")
-    return draft.planning(best, Decision(RULE, text, table=(headings, *table)))
+    return state.planning(best, Decision(RULE, text, table=(headings, *table)))
 
 
 def _described(plan: NetworkCandidate) -> str:

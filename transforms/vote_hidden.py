@@ -31,11 +31,12 @@ def winner(votes: Iterable[int | None]) -> int:
     return median_low(counts) if most == 1 else min(vote for vote in counts if counts[vote] == most)
 
 
-def vote_hidden(draft: SearchState) -> SearchState:
-    inputs, outputs = len(draft.inputs), len(draft.task.metric.levels) or 1
+def vote_hidden(state: SearchState) -> SearchState:
+    """Sets the number of hidden neurons that the search starts from."""
+    inputs, outputs = len(state.inputs), len(state.task.metric.levels) or 1
     votes = ballot(inputs, outputs)
     voted = winner(votes.values())
     table = [(text, "abstains" if vote is None else f"{vote:.6g}") for text, vote in votes.items()]
     text = f"for n = {counted(inputs, 'input')} and o = {counted(outputs, 'output')}, rules of thumb vote for "
     text += counted(voted, "hidden neuron")
-    return replace(draft, voted=voted).noting(Decision("vote_hidden", text, table=(("formula", "neurons"), *table)))
+    return replace(state, voted=voted).noting(Decision("vote_hidden", text, table=(("formula", "neurons"), *table)))

@@ -20,21 +20,22 @@ PAIRED_ROWS = 2_000
 IN_STEP = 0.85  # of an input's variance, which one that is kept explains
 
 
-def watch_inputs(draft: SearchState) -> SearchState:
-    task, table = draft.task, draft.rows.sample(PAIRED_ROWS, draft.random(RULE)).table
+def watch_inputs(state: SearchState) -> SearchState:
+    """Chooses the removed inputs that `status` still compares with training."""
+    task, table = state.task, state.rows.sample(PAIRED_ROWS, state.random(RULE)).table
     readable = [name for name in task.settings(task.inputs) if name in task.units and table[name].notna().any()]
     kept, removed = (
-        [one for one in readable if one in draft.inputs],
-        [one for one in readable if one not in draft.inputs],
+        [one for one in readable if one in state.inputs],
+        [one for one in readable if one not in state.inputs],
     )
-    if not draft.inputs or not removed:
-        return draft
+    if not state.inputs or not removed:
+        return state
     free = {field.name for field in task.variables.fields} - task.measured
     twins = _twins(table, [one for one in kept if one in free], [one for one in removed if one in free])
     if not (watched := tuple(name for name in removed if name in task.settable or name in twins)):
-        return draft
+        return state
     told = (f"{name} (it moved in step with {twins[name]})" if name in twins else name for name in watched)
-    return replace(draft, watched=watched).noting(Decision(RULE, f"the status still checks {listed(told)}"))
+    return replace(state, watched=watched).noting(Decision(RULE, f"the status still checks {listed(told)}"))
 
 
 def _twins(table: pd.DataFrame, kept: list[str], removed: list[str]) -> dict[str, str]:

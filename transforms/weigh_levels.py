@@ -11,15 +11,16 @@ from mm2nn.transforms.search_state import Decision, SearchState
 POWERS = (0.5, 0.25, 0.75, 0.0, 1.0)  # of a level's rarity; the earlier wins a tie
 
 
-def weigh_levels(draft: SearchState) -> SearchState:
-    levels, classes = draft.task.metric.levels, draft.trial.rows.classes
-    if classes is None or not draft.plans:
-        return draft
+def weigh_levels(state: SearchState) -> SearchState:
+    """Sets the decision weights that give the best macro F1 and balanced accuracy on held-out rows."""
+    levels, classes = state.task.metric.levels, state.trial.rows.classes
+    if classes is None or not state.plans:
+        return state
     counts = np.bincount(classes, minlength=len(levels))
-    rarity, probabilities = counts.max() / np.maximum(counts, 1), draft.plans[-1].held_out
+    rarity, probabilities = counts.max() / np.maximum(counts, 1), state.plans[-1].held_out
 
     def merit(weights: Numbers) -> float:
-        found = Confusion.of(classes[draft.trial.held_out], (probabilities * weights).argmax(axis=1), len(levels))
+        found = Confusion.of(classes[state.trial.held_out], (probabilities * weights).argmax(axis=1), len(levels))
         return found.macro_f1 + found.balanced_accuracy
 
     weights = max(((rarity**power).round(1) for power in POWERS), key=merit).tolist()
@@ -29,4 +30,4 @@ def weigh_levels(draft: SearchState) -> SearchState:
         if raised
         else "the likeliest level is chosen"
     )
-    return replace(draft, emphasis=tuple(weights)).noting(Decision("weigh_levels", text))
+    return replace(state, emphasis=tuple(weights)).noting(Decision("weigh_levels", text))

@@ -24,6 +24,8 @@ Plan: TypeAlias = list[tuple[Analysis[Any], Job, Mapping[str, Any]]]  # with wha
 
 @dataclass(frozen=True)
 class Built:
+    """A result folder that was written, and its summary.json."""
+
     folder: Path
     summary: Mapping[str, Any]
     account: str  # the trace and the verdict, as text
@@ -84,6 +86,7 @@ def builds(
     *,
     text: str | None = None,
 ) -> Iterator[Built]:
+    """Like `build`, but gives each result as soon as it is written. `runner` takes the place of training."""
     plan = _plan(Path(model), data, seed, text)
     if not plan:
         raise InputError(f"{model} has nothing to build: it needs a statement such as `predict`, and data")

@@ -40,10 +40,12 @@ def stated(model: CheckedModel, analysis: EObject) -> dict[str, Any]:
 
 
 def combinations_stated(root: EObject) -> list[list[Any]]:
+    """Each combination of capabilities that the model defines, with its parts."""
     return [[one.name.lower(), _words(one.parts)] for one in root.combinations]
 
 
 def machine_stated(machine: EObject) -> dict[str, Any]:
+    """A machine's name, kind, capabilities and sensors, as plain data."""
     return {
         "name": machine.name,
         "kind": machine.kind.lower() if machine.kind else None,

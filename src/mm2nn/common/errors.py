@@ -33,6 +33,8 @@ class Position:
 
 @dataclass(frozen=True)
 class Fault:
+    """One diagnostic: what is wrong, and where."""
+
     message: str
     position: Position | None = None
     check: str = ""  # a stable id, such as "unknown-name"

@@ -40,6 +40,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def replace_file(path: Path, content: bytes) -> None:
+    """Writes a file atomically."""
     with replacing(path) as file:
         file.write(content)
 
@@ -66,5 +67,6 @@ def sync_folder(folder: Path) -> None:
 
 
 def digest_of(path: Path) -> str:
+    """A file's SHA-256, in hexadecimal."""
     with path.open("rb") as file:
         return file_digest(file, sha256).hexdigest()

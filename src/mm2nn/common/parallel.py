@@ -31,11 +31,13 @@ def parallel_map(calls: Sequence[tuple[Any, ...]], *, locally: bool = False) -> 
 
 
 def workers() -> int:
+    """How many calls can run at once."""
     return int(effective_n_jobs(-1))
 
 
 @contextmanager
 def on_cluster(address: str | None) -> Iterator[None]:
+    """Within the block, `parallel_map` runs on the Dask scheduler at this address, if one is given."""
     if address is None:
         yield
         return

@@ -15,10 +15,12 @@ from mm2nn.common import migrations
 
 
 def dumps(value: object) -> bytes:
+    """JSON in which each dataclass, array and table is tagged with its type."""
     return json.dumps(_plain(value)).encode()
 
 
 def loads(content: bytes, kinds: Iterable[type]) -> Any:
+    """Undoes `dumps`, with stored names brought up to date. Raises KeyError for a class that is not listed."""
     makers: dict[str, Any] = {kind.__name__: partial(_record, kind) for kind in kinds}
     makers = {old: makers[new] for old, new in migrations.CLASSES.items() if new in makers} | makers
     makers |= {

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 
 def amount(value: float, unit: str = "", digits: int = 3) -> str:
+    """A number to a few significant digits, with its unit."""
     rounded = float(f"{value:.{digits}g}")
     text = f"{rounded:,.0f}" if 1 <= abs(rounded) < 1e12 and rounded.is_integer() else f"{rounded:,.{digits}g}"
     return f"{text} {unit}".strip()

@@ -252,6 +252,7 @@ def with_basis(text: str, basis: str) -> str:
 
 
 def words_of(text: str) -> list[str]:
+    """The names and symbols in a unit's text, without its scale and operators."""
     return WORD.findall(_scale_and_rest(text)[1])
 
 

@@ -25,6 +25,8 @@ class Nearest:
 
 @dataclass(frozen=True)
 class Join:
+    """A second file, and how its rows are matched with the data's."""
+
     path: str
     on: tuple[tuple[str, str], ...] = ()  # a column of the data, and one of the joined file
     nearest: Nearest | None = None
@@ -42,6 +44,8 @@ class Join:
 
 @dataclass(frozen=True)
 class Query:
+    """Which files to read, which variables, and which rows."""
+
     path: str  # a file, a glob or a pattern; or SQL, if `reading` names a `database`
     variables: Program  # every field that is read, and the variables derived from them
     where: tuple[Expression, ...] = ()

@@ -19,15 +19,18 @@ class DataError(InputError):
 
 
 def problem(check: str, message: str, column: str | None = None) -> Problem:
+    """A fault, and the column that it concerns."""
     return column, Fault(message, check=check)
 
 
 def quoted(cell: str) -> str:
+    """A cell in quotes, on one line and cut short."""
     text = cell.strip().replace("\r", " ").replace("\n", " ")
     return f'"{text}"' if len(text) <= LONGEST_QUOTE else f'"{text[:LONGEST_QUOTE]}…"'
 
 
 def either(choices: tuple[str, ...]) -> str:
+    """Quoted choices, joined by "or"."""
     return listed(map(quoted, choices), "or")
 
 

@@ -28,6 +28,7 @@ def natural_key(text: str) -> tuple[str | tuple[int, str], ...]:
 
 
 def find(pattern: str) -> list[Path]:
+    """The files that a path or glob names, in natural order. Raises DataError if there is none."""
     if Path(pattern).is_file():
         return [Path(pattern)]
     # Brackets are commoner in the names of folders than as wildcards.
@@ -45,6 +46,7 @@ def find(pattern: str) -> list[Path]:
 
 
 def digest(paths: Iterable[Path]) -> str:
+    """One SHA-256 over the files' contents."""
     sha = hashlib.sha256()
     for path in paths:
         with _reading(path), path.open("rb") as file:
@@ -61,6 +63,7 @@ def as_text(data: bytes) -> charset_normalizer.CharsetMatch | None:
 
 
 def head(path: Path) -> bytes:
+    """A file's first bytes, which tell its format."""
     with _reading(path):
         _check(path)
         with path.open("rb") as file:
@@ -68,6 +71,7 @@ def head(path: Path) -> bytes:
 
 
 def encoding_of(path: Path) -> str:
+    """The name of a text file's encoding."""
     with _reading(path):
         _check(path)
         match = as_text(_telling_part(path))

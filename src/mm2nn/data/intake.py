@@ -42,6 +42,7 @@ class Intake:
 
 
 def group_keys(query: Query) -> dict[str, str | Expression]:
+    """The query's `group by` keys, under the names of the columns that will hold them."""
     return {f"{GROUP} {place}": key for place, key in enumerate(query.group_by)}
 
 

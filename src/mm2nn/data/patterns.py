@@ -22,10 +22,12 @@ _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
 
 
 def is_pattern(path: str) -> bool:
+    """Whether the path has named parts in braces."""
     return bool(PART.search(path)) and not Path(path).is_file()
 
 
 def find(pattern: str) -> list[Path]:
+    """The files that fit the pattern."""
     if len(PART.findall(pattern)) > MOST_PARTS:
         raise DataError(problem("too-large", f"{pattern} has over {MOST_PARTS} named parts"))
     if "}{" in pattern:
@@ -78,6 +80,7 @@ def with_parts(
 
 
 def parts_of(pattern: str, path: Path) -> dict[str, str]:
+    """The value of each named part in a path. Raises DataError if it can be read in two ways."""
     longest, shortest = _matched(pattern, path, ""), _matched(pattern, path, "?")
     if longest != shortest:
         name = next(name for name in longest if longest[name] != shortest[name])

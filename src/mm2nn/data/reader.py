@@ -31,6 +31,8 @@ SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 @dataclass(frozen=True, eq=False)
 class TypedBlock:
+    """A block of rows, with its fields read as numbers or texts."""
+
     block: Block
     numbers: Mapping[str, Numbers]  # by field name, as are the next two
     unread: Mapping[str, Mask]  # cells of number fields that hold text
@@ -97,6 +99,7 @@ def _typed(
 
 
 def misfit(surplus: int, width: int) -> str:
+    """The reason for a row that has too many or too few cells."""
     return f"the row has {counted(width + surplus, 'cell')} where the table has {width}"
 
 

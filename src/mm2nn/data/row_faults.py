@@ -59,6 +59,7 @@ def _text_for_number(at: str, field: Field, texts: list[str]) -> Problem:
 
 
 def no_rows(query: Query, left_out: Mapping[str, int]) -> Problem:
+    """The fault of a query that leaves no row, with the reasons."""
     if not left_out:
         return problem("no-rows", f"{query.path} has no rows under its header")
     reasons = "; ".join(f"{reason} in {count:,}" for reason, count in left_out.items())

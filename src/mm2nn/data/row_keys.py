@@ -33,17 +33,20 @@ def key_fields_of(query: Query) -> dict[str, Field]:
 def key_values(
     key: str | Expression, key_fields: Mapping[str, Field], columns: Mapping[str, Column], count: int
 ) -> Column:
+    """A key's value in each row."""
     with np.errstate(all="ignore"):
         return rows_of(evaluate(Reference(key_fields[key].name) if isinstance(key, str) else key, columns), count)
 
 
 def rows_of(column: Column, count: int) -> Column:
+    """The column, or a constant repeated for each row."""
     if isinstance(column, Texts):
         return Texts(np.broadcast_to(column.codes, count), column.spellings)
     return column if column.ndim else np.full(count, column)
 
 
 def group_codes(column: Column) -> Indices:
+    """A whole number for each distinct value; texts that are one level share it."""
     if not isinstance(column, Texts):
         return pd.factorize(column)[0]
     merged = pd.factorize(np.array(list(map(level_key, column.spellings)), dtype=object))[0]
@@ -59,6 +62,7 @@ def labels(column: Column) -> Texts:
 
 
 def sortable(column: Column, query: Query, rows: Rows, kept: Mask) -> Numbers:
+    """Numbers that sort as the column's values do."""
     if not isinstance(column, Texts):
         return column
     if not isinstance(query.order_by, str):

@@ -49,6 +49,8 @@ class Growing:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
+    """The typed columns of all files, with each row's file and line."""
+
     paths: Sequence[Path]
     names: tuple[str, ...]
     fields: dict[str, Column]
@@ -175,6 +177,7 @@ def _whole(parts: Sequence[Cells]) -> Cells:
 
 
 def unmarked(parts: Sequence[Cells], markers: Sequence[str]) -> Cells:
+    """The cells, trimmed, and empty where they mark a missing value."""
     cells = pc.utf8_trim_whitespace(_whole(parts))
     if not markers:
         return cells

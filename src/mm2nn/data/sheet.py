@@ -30,6 +30,8 @@ class LazyColumns(Sequence[Cells]):
 
 @dataclass(frozen=True, eq=False)
 class Block:
+    """Some rows of a table, as columns of text."""
+
     columns: Sequence[Cells]
     rows: Indices  # as a spreadsheet numbers them
     surplus: Indices  # cells beyond the header's, or short of them; a row's values are in place only where it is 0
@@ -56,6 +58,8 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
+    """An opened table: its headings, and a way to read its blocks."""
+
     path: Path
     names: tuple[str, ...]
     units: tuple[str, ...]  # what the units rows say of each column, or empty texts

@@ -34,6 +34,7 @@ def resolve_new(
 
 
 def is_query_file(text: str) -> bool:
+    """Whether the text is the path of a .sql file, and not a query."""
     return text.lower().endswith(".sql") and not re.match(r"(?i)[\s(]*(select|with)\s.*\sfrom\s", text)
 
 
@@ -46,6 +47,7 @@ def _query(text: str) -> str:
 
 
 def digest_of_values(columns: Iterable[Column]) -> str:
+    """A SHA-256 for rows that come from no file."""
     sha = hashlib.sha256()
     for column in columns:
         sha.update(

@@ -9,6 +9,8 @@ from mm2nn.ir.columns import Indices, Numbers
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """The training and test rows of one fold."""
+
     train: Indices
     test: Indices
 

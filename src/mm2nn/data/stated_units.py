@@ -32,6 +32,8 @@ class Stated:
 
 @dataclass(frozen=True)
 class Refusal:
+    """Why a stated unit can't be converted to the declared one."""
+
     cause: str  # follows the column's name
     instead: str = ""  # a unit that the model may declare, where that settles it
     is_contradiction: bool = False

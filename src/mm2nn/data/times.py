@@ -34,6 +34,8 @@ class Clock:
 
 @dataclass(frozen=True, eq=False)
 class Times:
+    """A time column in seconds, with the way that it was written."""
+
     seconds: Numbers  # dates count from 1970, and in UTC if they give a zone
     notation: Notation
     cells: Cells | None = None  # None under `rate`

@@ -37,6 +37,8 @@ class Weight(IntEnum):
 
 @dataclass(frozen=True)
 class Mention:
+    """A unit that a heading may state, and how sure that is."""
+
     unit: str
     weight: Weight
     name: str = ""  # the heading without it; empty if it is part of the name

@@ -11,6 +11,8 @@ from mm2nn.ir.program import Field, Kind
 
 @dataclass(eq=False)
 class Column:
+    """One column of the table, and the declaration that the draft will give it."""
+
     position: int  # from 1
     heading: str  # on one line; empty with no header
     by_position: bool  # the heading does not single it out

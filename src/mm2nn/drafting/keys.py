@@ -17,6 +17,8 @@ FEWEST_FILES, FEWEST_GROUPS, FEWEST_TIMES = 3, 5, 10
 
 @dataclass(frozen=True)
 class Key:
+    """A `group by` or `order by` setting; written as a comment unless it is in force."""
+
     setting: str
     columns: tuple[Column, ...]  # none for the file
     in_force: bool

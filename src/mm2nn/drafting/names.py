@@ -20,6 +20,7 @@ _SIGNS = str.maketrans({"%": " percent ", "#": " number ", "'": "", "’": ""})
 
 
 def one_line(text: str) -> str:
+    """A heading with its line breaks and runs of spaces as single spaces."""
     return re.sub(r"\s+", " ", printable(composed(text))).strip()
 
 
@@ -48,6 +49,7 @@ def named(headings: Sequence[str], units: Sequence[str]) -> list[Column]:
 
 
 def clear_of_outputs(columns: Sequence[Column], metric: Column) -> None:
+    """Renames the columns whose names scoring needs for its outputs."""
     outputs, taken = Metric(metric.name, ""), {column.name for column in columns}
     for column in columns:
         if column.name in (outputs.predicted, *outputs.bounds):

@@ -71,6 +71,7 @@ def is_coded(column: Column) -> bool:
 
 
 def looks_like(column: Column, pattern: re.Pattern[str]) -> bool:
+    """Whether most of a column's cells match the pattern."""
     some = column.filled.iloc[:: len(column.filled) // 200 + 1]
     return bool(np.mean([bool(pattern.match(str(cell))) for cell in some]) > 0.8)
 

@@ -34,6 +34,8 @@ MOST_LISTED = 30
 
 @dataclass(frozen=True, eq=False)
 class Survey:
+    """A table's columns, and the settings with which it is read."""
+
     pattern: str
     columns: Sequence[Column]
     metric: Column
@@ -93,6 +95,7 @@ class Tally:
 
 
 def survey(pattern: str, metric: str, reading: Mapping[str, str]) -> Survey:
+    """Reads a table once, and profiles each column."""
     paths, opening = sources.resolve(pattern, reading)
     columns, target = _columns(paths[0], metric, opening)
     tallies = _tallies(paths, columns, opening)

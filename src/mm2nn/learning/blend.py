@@ -18,6 +18,8 @@ LEAST_WEIGHT = 0.04
 
 @dataclass(frozen=True, eq=False)
 class TrainedBlend(Trained):
+    """The weighted mean of trained models."""
+
     parts: tuple[Trained, ...]
 
     @property
@@ -27,6 +29,8 @@ class TrainedBlend(Trained):
 
 @dataclass(frozen=True, eq=False)
 class BlendCandidate:
+    """Candidates and their weights in a blend."""
+
     plans: tuple[Candidate, ...]
     weights: Numbers
     name: str = "blend"

@@ -23,6 +23,8 @@ MORE_ROWS_MORE_ROUNDS = 1.25  # the last fit has more rows than those of the tri
 
 @dataclass(frozen=True, eq=False)
 class BoostingCandidate:
+    """LightGBM's settings and number of rounds, with the result of their trial."""
+
     settings: Mapping[str, Any]
     logarithmic: bool
     rounds: int

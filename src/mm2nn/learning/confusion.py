@@ -9,6 +9,8 @@ from mm2nn.ir.columns import Indices, Numbers
 
 @dataclass(frozen=True, eq=False)
 class Confusion:
+    """A confusion matrix, and the figures that follow from it."""
+
     counts: Indices  # a row for each true level, a column for each predicted one
 
     @classmethod

@@ -22,6 +22,8 @@ MOST_ROWS = 50_000
 
 @dataclass(frozen=True, eq=False)
 class TrainedTrees(Trained):
+    """A trained ensemble of trees, boosted or averaged."""
+
     trees: tuple[Tree, ...]
     has_single_rows: bool = False  # at its leaves
 
@@ -47,6 +49,8 @@ class ExtraTrees:
 
 @dataclass(frozen=True, eq=False)
 class ForestCandidate:
+    """Extra trees, with the result of their trial."""
+
     held_out: Numbers
     name: str = "extra trees"
 
@@ -70,6 +74,7 @@ class ForestCandidate:
 
 
 def try_forest(trial: InnerFolds, preparation: Preparation, seed: int) -> ForestCandidate:
+    """Cross-validates a small forest; there is nothing to tune."""
     scale, x = TargetScale.learn(trial.rows), preparation.matrix(trial.rows.table, preparation.features(), np.float32)
     y = scale.encode(trial.rows.targets)
     held_out = [_grown(x[split.train], y[split.train], TRIAL_TREES, seed)(x[split.test]) for split in trial.splits]

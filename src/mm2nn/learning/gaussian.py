@@ -52,6 +52,7 @@ class Covariance:
 
 
 def likeliest_covariance(x: Numbers, y: Numbers, random: np.random.Generator) -> Covariance:
+    """The kernel's length scales and noise that maximise the marginal likelihood, over blocks of rows."""
     from scipy.optimize import minimize
 
     blocks, start = [(x[rows], y[rows]) for rows in _blocks(x, random)], Covariance.initial(x.shape[1]).logarithms
@@ -103,11 +104,15 @@ def _surprise(covariance: Covariance, x: Numbers, y: Numbers) -> tuple[float, Nu
 
 @dataclass(frozen=True, eq=False)
 class TrainedGaussian(Trained):
+    """A Gaussian process's posterior mean, on this many inducing points."""
+
     centres: int
 
 
 @dataclass(frozen=True, eq=False)
 class GaussianCandidate:
+    """A kernel and a noise level, with the result of their trial."""
+
     covariance: Covariance
     noise: float
     logarithmic: bool

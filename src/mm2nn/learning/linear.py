@@ -70,6 +70,7 @@ class Response:
 def fit_linear(
     x: Numbers, y: Numbers, products: Products = (), penalty: float | None = None, link: Link = IDENTITY
 ) -> Response:
+    """Ridge regression, or its logistic, Poisson or censored form, on scaled features and their products."""
     centres, scales = _scaling(x)
     x = (x - centres) / scales
     if y.shape[1] > 1:
@@ -83,11 +84,15 @@ def fit_linear(
 
 @dataclass(frozen=True, eq=False)
 class TrainedLinear(Trained):
+    """A trained response surface."""
+
     response: Response
 
 
 @dataclass(frozen=True, eq=False)
 class LinearCandidate:
+    """A response surface's features, link and penalty, with the result of their trial."""
+
     features: tuple[Feature, ...]
     with_products: bool
     penalty: float | None

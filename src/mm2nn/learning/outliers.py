@@ -68,6 +68,7 @@ def without_outliers(rows: Rows, outliers: Sequence[Outliers]) -> Rows:
 
 
 def outlier_mask(outliers: Iterable[Outliers], rows: int) -> Mask:
+    """True in each row that holds one of the outliers."""
     mask = np.zeros(rows, bool)
     for one in outliers:
         mask[one.rows] = True

@@ -15,6 +15,8 @@ from mm2nn.learning.rows import Rows
 
 @dataclass(frozen=True, eq=False)
 class Trained:
+    """What every learner returns: program steps from its features to its estimates."""
+
     features: tuple[Feature, ...]
     steps: tuple[Step, ...]  # from the features to the estimates
     estimates: tuple[str, ...]  # the metric in its unit, or a probability for each level
@@ -44,6 +46,7 @@ class Candidate(Protocol):
 
 
 def train_mean(rows: Rows) -> Trained:
+    """The model with no inputs."""
     means = rows.targets.mean(axis=0).tolist()
     steps = tuple(Estimate((f"mean.{place}",), Linear(np.zeros(0), mean), ()) for place, mean in enumerate(means))
     return Trained((), steps, tuple(step.gives[0] for step in steps))

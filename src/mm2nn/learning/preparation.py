@@ -51,6 +51,8 @@ class Feature:
 
 @dataclass(frozen=True)
 class NumberInput:
+    """What training saw of a number: its range, the value that fills a gap, and its scaling."""
+
     name: str
     gaps: int
     low: float
@@ -93,6 +95,8 @@ class NumberInput:
 
 @dataclass(frozen=True)
 class CategoryInput:
+    """What training saw of a category: its levels and, where they are many, their target encoding."""
+
     name: str
     gaps: int
     levels: tuple[str, ...]  # the commonest first
@@ -131,6 +135,8 @@ class CategoryInput:
 
 @dataclass(frozen=True)
 class Preparation:
+    """The preprocessing of all inputs, from which any learner's feature matrix is made."""
+
     inputs: Mapping[str, NumberInput | CategoryInput]
 
     @classmethod

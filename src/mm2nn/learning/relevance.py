@@ -23,11 +23,15 @@ Judge = Callable[[Numbers], Numbers]
 
 @dataclass(frozen=True)
 class Effect:
+    """An input's permutation importance."""
+
     share: float  # the rise in squared error, over the better judge's own
     certainty: float  # in standard errors
 
 
 class Panel:
+    """Two quick learners, cross-validated once, that say what shuffling or removing inputs costs."""
+
     def __init__(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> None:
         rows = rows.sample(JUDGED_ROWS, random)
         self.rows, features = len(rows), preparation.features()

@@ -18,6 +18,8 @@ THREE_FOLDS_FROM = 250
 
 @dataclass(frozen=True, eq=False)
 class Rows:
+    """Training rows, with the groups and the order that a split must respect."""
+
     table: pd.DataFrame  # typed, by variable name; the metric has no gaps
     metric: Metric
     units: Indices  # rows of one unit never straddle a split

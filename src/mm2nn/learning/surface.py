@@ -15,6 +15,8 @@ PENALTIES = np.logspace(-6, 4, 21)
 
 @dataclass(frozen=True, eq=False)
 class Surface:
+    """A fitted polynomial of the features."""
+
     products: Products
     weights: Numbers  # a row for each feature, then for each product; a column for each target
     intercepts: Numbers
@@ -24,6 +26,7 @@ class Surface:
 
 
 def terms(x: Numbers, products: Products) -> Numbers:
+    """The design matrix: the features, and then their products."""
     return np.column_stack([x, *(x[:, a] * x[:, b] for a, b in products)])
 
 

@@ -17,6 +17,8 @@ HEADROOM = 1.5  # how far, in natural logarithms, a prediction may rise above th
 
 @dataclass(frozen=True)
 class TargetScale:
+    """Standardises the metric or its logarithm, and undoes that with Duan's smearing."""
+
     centre: float = 0.0
     scale: float = 1.0
     origin: float | None = None  # a skewed metric is learned as ln(metric - origin)

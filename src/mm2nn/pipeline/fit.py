@@ -46,19 +46,21 @@ NETWORK_MODEL_RULES: tuple[Rule, ...] = (size_network, emit_network)
 
 @dataclass(frozen=True, eq=False)
 class Fit(Stage):
+    """The last stage of a line, the stages before it, and the predictor that joins them."""
+
     predictor: Predictor = field(kw_only=True)
     upstream: tuple[Stage, ...] = ()
     cautions: Cautions = NO_CAUTIONS
 
     @property
     def settings(self) -> Preparation:
-        """Of the inputs of the whole line that are read, and not predicted."""
+        """The preprocessing of all inputs in the line that come from the data, and not from an earlier stage."""
         inputs = {name: one for stage in (*self.upstream, self) for name, one in stage.preparation.inputs.items()}
         return Preparation({name: inputs[name] for name in self.task.settings(inputs)})
 
     @property
     def checked(self) -> Preparation:
-        """Of those, and the inputs that only the status reads."""
+        """`settings`, and the removed inputs that the status still reads."""
         return Preparation({**self.settings.inputs, **only_watched(self, self.upstream)})
 
 

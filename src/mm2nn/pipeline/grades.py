@@ -27,6 +27,8 @@ TESTED_ON: dict[Scheme, str] = {
 
 
 class Grade(NamedTuple):
+    """A grade, and how the verdict words it."""
+
     name: str
     words: str
     why: str = ""  # it is not what the figures alone would give
@@ -59,4 +61,5 @@ def _least_skill(score: Score, units: Indices) -> float:
 
 
 def grade_of(skill: float) -> tuple[str, str]:
+    """The grade that an R², or its like for a category, earns; and its words."""
     return next((name, words) for least, name, words in GRADES if skill >= least)

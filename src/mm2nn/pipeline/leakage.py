@@ -24,6 +24,8 @@ FEWEST_ROWS, MOST_ROWS = 20, 20_000
 
 @dataclass(frozen=True)
 class Leak:
+    """Inputs that reproduce the metric, and how closely."""
+
     inputs: tuple[str, ...]
     share: float  # of the metric's variance
 

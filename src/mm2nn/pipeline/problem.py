@@ -24,6 +24,8 @@ MOST_LEVELS, MOST_CLASSES = 2_000, 50  # of an input; of the metric
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """All that a validated fit needs."""
+
     task: Task
     dataset: Dataset  # only the rows that have the metric
     rows: Rows

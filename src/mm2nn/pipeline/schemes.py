@@ -48,6 +48,8 @@ def outer_splits(rows: Rows, grouped: bool, seed: int) -> dict[Scheme, list[Spli
 
 @dataclass(frozen=True, eq=False)
 class Units:
+    """The cross-validation group of each row."""
+
     codes: Indices
     caveat: str = ""  # set where rows with identical inputs could not stay together
 
@@ -55,6 +57,7 @@ class Units:
 def validation_units(
     table: pd.DataFrame, inputs: Sequence[str], groups: Indices | None, order: Indices | None
 ) -> Units:
+    """Joins declared groups, and rows with identical inputs, into cross-validation groups."""
     settings = np.zeros(len(table), np.intp)
     for name in inputs:
         codes, distinct = pd.factorize(table[name], use_na_sentinel=False)

@@ -39,6 +39,7 @@ def demand(given: NumberInput | CategoryInput) -> Expression | None:
 
 
 def is_empty(given: NumberInput | CategoryInput) -> Expression:
+    """The expression that is true where the input is missing."""
     return call("isMissing", Reference(given.key.name if isinstance(given, CategoryInput) else given.name))
 
 

@@ -32,6 +32,7 @@ def _stage(variable: EObject) -> tuple[bool, bool, bool]:
 
 
 def task_for(variable: EObject, line: Line, dataset: Dataset, seed: int) -> Task:
+    """The task of one variable, with a task for each variable that is predicted on the way to it."""
     variables = dataset.query.variables
     declared = declared_variables(variable.eRoot())
     units = {one.name: one.unit for one in declared}
@@ -55,6 +56,7 @@ def task_for(variable: EObject, line: Line, dataset: Dataset, seed: int) -> Task
 
 
 def metric_of(variable: EObject, variables: Program) -> Metric:
+    """A variable as the target of a predictor."""
     columns = {field.name: field.column for field in variables.fields}
     return Metric(variable.name, columns.get(variable.name, variable.name), variable.unit or "")
 

@@ -36,6 +36,7 @@ _ANY_NUMBER = re.compile("|".join(NUMBER.values()))
 
 
 def is_number(cell: str) -> bool:
+    """Whether the cell is a number under either decimal mark."""
     return _ANY_NUMBER.match(cell.strip()) is not None
 
 
@@ -45,10 +46,12 @@ def is_censored(cell: str) -> bool:
 
 
 def is_gap(cell: str) -> bool:
+    """Whether the cell is empty, or a word for a missing value."""
     return level_key(cell) in GAP_WORDS
 
 
 def matching(cells: Cells, pattern: str) -> Mask:
+    """True for each cell that the regular expression matches."""
     return np.asarray(pc.match_substring_regex(cells, pattern), dtype=bool)
 
 
@@ -88,6 +91,7 @@ def parse(cells: Cells, mark: str, markers: Sequence[str] = (), censored: str | 
 
 
 def unmarked(numbers: Numbers, markers: Sequence[str], mark: str = ".") -> Numbers:
+    """The numbers, with NaN for those that mark a missing value."""
     return np.where(np.isin(numbers, marker_values(markers, mark)), np.nan, numbers) if markers else numbers
 
 

@@ -36,6 +36,7 @@ def sort_keys(values: Sequence[str], column: str, reading: Mapping[str, str], at
 
 
 def are_dates(cells: Cells) -> Mask:
+    """True for each cell that has the form of a date or timestamp."""
     return numbers.matching(_with_numbered_months(cells), _STAMP)
 
 
@@ -93,6 +94,7 @@ def _of_any_form(
 
 
 def natural_ranks(values: Sequence[str]) -> Numbers:
+    """Each text's rank in natural order, in which run2 comes before run10."""
     keys = list(map(natural_key, values))
     rank = {key: place for place, key in enumerate(sorted(set(keys)))}
     return np.array([rank[key] for key in keys], np.float64)

@@ -23,6 +23,8 @@ def written_only(sheet: Sheet) -> Sheet:
 
 
 def written(columns: Sequence[Cells], stored: Sequence[Any]) -> Sequence[Cells]:
+    """The columns, with their stored numbers turned into text when they are first asked for."""
+
     def column(place: int) -> Cells:
         if stored[place] is None:
             return columns[place]
@@ -34,6 +36,7 @@ def written(columns: Sequence[Cells], stored: Sequence[Any]) -> Sequence[Cells]:
 
 
 def stored_at(block: Block, place: int | None) -> Any:
+    """The numbers that a column stores as such, or None."""
     return block.stored[place] if block.stored and place is not None else None
 
 
@@ -55,6 +58,7 @@ def exact(stored: Any, markers: Sequence[str]) -> tuple[Numbers, Mask]:
 
 
 def overlaid(parsed: tuple[Numbers, Mask], stored: Any, markers: Sequence[str]) -> tuple[Numbers, Mask]:
+    """Parsed numbers, with the stored ones in their place where a cell has one."""
     if stored is None:
         return parsed
     values, infinite = exact(stored, markers)

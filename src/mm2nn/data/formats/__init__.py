@@ -27,6 +27,7 @@ def format_of(head: bytes) -> str | None:
 
 
 def open_format(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
+    """Opens a file or query with the reader of its format."""
     name = "sql" if "database" in reading else format_of(files.head(path))
     opener = import_module(f"{__name__}.{name}").open_table if name else open_delimited
     return opener(path, fields, reading)

@@ -22,6 +22,8 @@ from mm2nn.ir.program import Field
 
 @dataclass(frozen=True)
 class Array:
+    """A named array in a file, read a slice at a time."""
+
     group: str
     name: str
     shape: tuple[int, ...]

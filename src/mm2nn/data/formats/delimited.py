@@ -42,6 +42,7 @@ class _Text:
 
 
 def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
+    """Finds the separator and the header, and gives the rows in blocks."""
     encoding = files.encoding_of(path)
     head = next(files.chunks(path, encoding, HEAD_BYTES), b"")
     candidates = reading.get("separator", SEPARATORS)

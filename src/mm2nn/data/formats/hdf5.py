@@ -21,6 +21,7 @@ MATLAB_NUMBERS = (b"double", b"single", b"logical", b"int", b"uint")
 
 
 def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
+    """Opens the table among the file's datasets that fits the wanted columns."""
     arrays: list[Array] = []
 
     def note(name: str, node: Any) -> None:

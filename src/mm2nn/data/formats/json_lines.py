@@ -18,6 +18,7 @@ DEEPEST = 32
 
 
 def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
+    """Opens the file as a table with a column for each key."""
     encoding, keys = files.encoding_of(path), dict[str, object]()
     for line, record in _records(path, encoding):  # a key may first appear on the last line
         keys.update(record)
@@ -48,6 +49,7 @@ def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, object]
 
 
 def flattened(record: object, prefix: str, depth: int) -> dict[str, object]:
+    """An object's values by their dotted keys."""
     if not isinstance(record, dict):
         raise ValueError
     if not depth:

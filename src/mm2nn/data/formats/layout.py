@@ -26,6 +26,8 @@ OPENING = 4  # letters with which a heading begins, unless a bracket does
 
 @dataclass(frozen=True)
 class TableLayout:
+    """A table's headings and units, and the row at which its data starts."""
+
     names: tuple[str, ...]  # empty texts, with no header
     units: tuple[str, ...]
     start: int  # rows before the data
@@ -125,5 +127,6 @@ def _units_rows(filled: dict[int, Row], header: int, declared: set[str]) -> dict
 
 
 def holds_numbers(rows: Sequence[Row], place: int) -> bool:
+    """Whether most filled cells of a column are numbers."""
     cells = [row[place] for row in rows if place < len(row) and not is_gap(row[place])]
     return 2 * sum(map(is_number, cells)) > len(cells)

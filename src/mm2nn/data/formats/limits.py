@@ -12,6 +12,7 @@ VALUES_AT_ONCE = 2**20
 
 
 def check_size(source: str | Path, rows: int, columns: int, most: int = MOST_VALUES) -> None:
+    """Raises DataError for a table with too many columns or cells."""
     if columns > MOST_COLUMNS:
         raise DataError(problem("too-large", f"{source} has {columns:,} columns; the limit is {MOST_COLUMNS:,}"))
     if rows * columns > most:
@@ -20,11 +21,13 @@ def check_size(source: str | Path, rows: int, columns: int, most: int = MOST_VAL
 
 
 def check_unpacked(path: Path, size: int, most: int) -> None:
+    """Raises DataError for an archive that unpacks to too much."""
     if size > most:
         raise DataError(problem("too-large", f"{path} unpacks to over {most >> 30} GiB; split it into parts"))
 
 
 def rows_at_once(columns: int) -> int:
+    """Rows in a block, for a table of this width."""
     return VALUES_AT_ONCE // max(columns, 8)
 
 

@@ -25,6 +25,7 @@ WANTED = "matrix, vector, struct or cell array; save a MATLAB table with writeta
 
 
 def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
+    """Opens the table among the file's variables that fits the wanted columns."""
     arrays, grids = list[Array](), list[Table]()
 
     def note(group: str, name: str, value: Any) -> None:

@@ -13,6 +13,7 @@ from mm2nn.ir.program import Field
 
 
 def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
+    """Opens the file, with the units that its columns' metadata state."""
     with readable(path, "Parquet"), path.open("rb") as file:
         table = ParquetFile(file)
         names = table.schema_arrow.names

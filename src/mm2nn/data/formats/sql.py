@@ -79,6 +79,7 @@ def _discreetly(variable: str, query: str) -> Generator[tuple[list[str], Sequenc
 
 
 def address_in(variable: str, asker: str) -> str:
+    """The database URL that an environment variable holds."""
     require_extra("sql", asker, "sqlalchemy")
     if not ENVIRONMENT_NAME.fullmatch(variable):
         raise InputError(NOT_A_NAME)
@@ -103,6 +104,7 @@ def _read_only(url: Any) -> Any:
 
 
 def cause(url: Any, error: Exception) -> str:
+    """Why a connection failed, in words that hold no part of the URL."""
     if isinstance(error, ImportError):
         return f"its driver is absent; install the Python package for {error.name or 'it'}"
     if url is None or not hasattr(error, "orig"):
@@ -112,6 +114,7 @@ def cause(url: Any, error: Exception) -> str:
 
 
 def without(url: Any, error: Exception) -> str:
+    """The driver's message, with each part of the URL blanked out."""
     text = str(getattr(error, "orig", error))
     parts = [url.password, url.username, url.host, url.port, url.database]
     parts += [value for values in url.normalized_query.values() for value in values]

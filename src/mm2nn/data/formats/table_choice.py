@@ -15,6 +15,8 @@ MOST_TABLES = 10_000
 
 @dataclass(frozen=True)
 class Table:
+    """One of a file's tables, not yet opened."""
+
     name: str
     open: Callable[[str, Sequence[Field]], tuple[Sheet, list[Problem]] | None]  # given what to call it; None if empty
     hidden: bool = False  # read only when it is named

@@ -55,6 +55,7 @@ def unit_among(attributes: Mapping[Any, Any]) -> str:
 
 
 def headings(names: Sequence[str], places: dict[str, int]) -> tuple[str, ...]:
+    """The columns' names or, with no header, their positions."""
     declared = {place: column for column, place in places.items()}
     return tuple(names if any(names) else (declared.get(at, f"column {at + 1}") for at in range(len(names))))
 
@@ -82,6 +83,7 @@ def block_of_rows(rows: Sequence[Sequence[object]], width: int, numbers: Indices
 
 
 def as_text(value: object) -> str:
+    """A typed value as a cell of a CSV file would hold it."""
     match value:
         case str():
             return value if value.isascii() else value.encode(errors="replace").decode()

@@ -24,6 +24,7 @@ _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^<>]*?\s)??r=["']([A-Z]{1,9})([0
 
 
 def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
+    """Opens the sheet that is named, or else the one that fits the wanted columns."""
     with readable(path, "a workbook"):
         check_unpacked(path, path.stat().st_size, LARGEST_UNPACKED)
         if files.head(path).startswith(b"PK"):

@@ -24,6 +24,8 @@ _JOINED = "joined "
 
 @dataclass(frozen=True)
 class Source:
+    """The data's own files, or those of one join."""
+
     label: str
     paths: Sequence[Path]
     reading: Mapping[str, str]
@@ -89,6 +91,7 @@ def scoring_settings(query: Query, rows: Rows) -> dict[str, str]:
 
 
 def with_origins(problems: Sequence[Problem], reading: Mapping[str, str]) -> Iterator[Problem]:
+    """Adds, to the fault of an absent column, the file that it was joined from in training."""
     for column, fault in problems:
         if fault.check == "absent-column" and (file := reading.get(f"{_JOINED}{column}")):
             tail = f". In training it was joined from {file}; scoring reads one table, so add the column to it"

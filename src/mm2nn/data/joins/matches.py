@@ -30,6 +30,7 @@ class Pairs:
 
 
 def paired(rows: Rows, other: Rows, join: Join, query: Query) -> Pairs:
+    """Matches the data's rows with the joined file's, by equal keys or by the nearest time."""
     left, right = _keys(rows, other, join, query)
     by_batch = isinstance(query.batch, str) and name_key(query.batch) in (name_key(key) for key, _ in join.on)
     may_repeat = join.keep == "all" or (join.nearest.way == "after" if join.nearest else by_batch)

@@ -23,6 +23,8 @@ GRAIN = 2**24  # some readers of BIF hold probabilities in single precision; mul
 
 @dataclass(frozen=True, eq=False)
 class TrainedBayes(Trained):
+    """A Bayesian network with its tables learned."""
+
     net: BayesNet
 
     @property
@@ -32,6 +34,8 @@ class TrainedBayes(Trained):
 
 @dataclass(frozen=True, eq=False)
 class BayesCandidate:
+    """The metric's node and its parents, before the tables are learned."""
+
     metric: BayesNode
     parents: tuple[BayesNode, ...]
     places: Mapping[str, Place]  # of the metric and all candidate inputs

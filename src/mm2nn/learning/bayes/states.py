@@ -17,6 +17,8 @@ QUANTILES = 41
 
 @dataclass(frozen=True)
 class Place:
+    """Where a variable stands in the line, which settles the direction of its edges."""
+
     process: str = ""
     upstream: frozenset[str] = frozenset()  # processes
     rank: int = 0  # in its process
@@ -42,6 +44,7 @@ def node_of(values: "pd.Series[Any]", bands: int) -> BayesNode:
 
 
 def states_of(node: BayesNode, table: pd.DataFrame) -> Indices:
+    """The node's state in each row."""
     values = table[node.name]
     if node.levels:
         places = pd.Index(node.levels).get_indexer(values.cat.categories)  # type: ignore[no-untyped-call,unused-ignore]
@@ -60,6 +63,7 @@ def cells_of(nodes: Iterable[BayesNode], table: pd.DataFrame) -> Indices:
 
 
 def with_quantiles(node: BayesNode, table: pd.DataFrame) -> BayesNode:
+    """The node, with the quantiles of the values within each of its bands."""
     if node.levels:
         return node
     values, states = table[node.name].to_numpy(), states_of(node, table)

@@ -55,6 +55,7 @@ def state_values(metric: BayesNode, rows: Rows) -> Numbers:
 
 
 def features_of(parents: Sequence[BayesNode]) -> tuple[Feature, ...]:
+    """The features that the tree needs in order to tell the parents' states."""
     return tuple(dict.fromkeys(feature for node in parents for feature, _, _ in _questions(node)))
 
 

@@ -19,10 +19,12 @@ NEGLIGIBLE = 1e-12
 
 
 def batch_size(rows: int) -> int:
+    """Rows in a mini-batch."""
     return min(rows, 64 if rows < 2_000 else 128 if rows < 50_000 else 512)
 
 
 def schedule(steps: int) -> Numbers:
+    """The learning rate of each step: a linear warm-up, then a linear decay to zero."""
     progress = (np.arange(steps) + 0.5) / steps
     peak = PEAK_RATE * min(1, (2_000 / steps) ** 0.5)
     rates: Numbers = peak * np.minimum(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))

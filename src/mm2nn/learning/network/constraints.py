@@ -15,6 +15,7 @@ from mm2nn.metamodels import structural_faults
 
 
 def network_faults(model: EObject) -> list[Fault]:
+    """The faults of the first stage of checks that finds any."""
     stages = ((structural_faults,), (_names, _expressions, _edges), (_input_neurons, _layers))
     for stage in stages:
         if faults := [fault for check in stage for fault in check(model)]:

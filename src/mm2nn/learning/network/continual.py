@@ -21,6 +21,8 @@ MOST_ROWS = 2_000  # behind an importance
 
 @dataclass(frozen=True, eq=False)
 class Member:
+    """One network of a committee, with each weight's importance to earlier tasks."""
+
     structure: Structure
     weights: Numbers
     fisher: Numbers  # importance by elastic weight consolidation (Kirkpatrick et al. 2017), summed over the tasks
@@ -38,6 +40,8 @@ class Member:
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
+    """Encoded inputs and targets, and the chance of each row to be drawn."""
+
     x: NDArray[Any]
     y: Numbers  # the same for all members, or stacked with a layer for each
     shares: Numbers  # how often each row is drawn
@@ -46,25 +50,25 @@ class TrainingSet:
 
 def train_on(
     members: Sequence[Member],
-    lesson: TrainingSet,
+    training_set: TrainingSet,
     stiffness: Numbers,
     decay: float,
     steps: int,
     random: np.random.Generator,
 ) -> list[Member]:
     """Adam on the mean loss + ½ stiffness × (weight - its start)², for members of one structure."""
-    structure, batch = members[0].structure, batch_size(len(lesson.x))
+    structure, batch = members[0].structure, batch_size(len(training_set.x))
     start = np.array([member.weights for member in members], np.float32)
     weights, springs, shrink = start.copy(), stiffness.astype(np.float32), structure.decay(decay).astype(np.float32)
     gradient, momentum, energy, path = (np.zeros_like(weights) for _ in range(4))
     passes, slopes, present = Passes(structure, weights, batch), structure.layers(gradient), structure.present
-    inputs, own = with_ones(lesson.x), np.arange(len(members))[:, None]
-    targets = np.broadcast_to(lesson.y.astype(np.float32), (len(members), *lesson.y.shape[-2:]))
-    pool = random.choice(len(inputs), 64 * batch + 4 * len(inputs), p=lesson.shares / lesson.shares.sum())
+    inputs, own = with_ones(training_set.x), np.arange(len(members))[:, None]
+    targets = np.broadcast_to(training_set.y.astype(np.float32), (len(members), *training_set.y.shape[-2:]))
+    pool = random.choice(len(inputs), 64 * batch + 4 * len(inputs), p=training_set.shares / training_set.shares.sum())
     for step, rate in enumerate((GENTLER * schedule(steps)).tolist(), start=1):
         rows = pool[random.integers(len(pool), size=(len(members), batch))]
         estimates, measured = passes.forward(inputs[rows].mT), targets[own, rows].mT
-        errors = (estimates - measured) * ~lesson.censoring.is_censored(estimates, measured) / batch
+        errors = (estimates - measured) * ~training_set.censoring.is_censored(estimates, measured) / batch
         for given, delta, slope in zip(passes.given, passes.backward(errors), slopes, strict=True):
             np.matmul(given, delta.mT, out=slope)
         pull = (gradient + shrink * weights + springs * (weights - start)) * present

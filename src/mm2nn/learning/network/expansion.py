@@ -38,6 +38,7 @@ def widened(preparation: Preparation, table: pd.DataFrame) -> Preparation:
 
 
 def widened_scale(old: TargetScale, values: Numbers, domain: Domain) -> TargetScale:
+    """A target scale that also holds the new values."""
     low, high = old.censoring.low, old.censoring.high
     old = replace(old, censoring=Domain(low if low == domain.low else -inf, high if high == domain.high else inf))
     if old.origin is None:

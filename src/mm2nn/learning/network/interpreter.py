@@ -35,6 +35,7 @@ class Interpreter:
 
 
 def kind(element: EObject) -> str:
+    """The name of an element's Ecore class."""
     return str(element.eClass.name)
 
 
@@ -57,6 +58,7 @@ def layers_of(network: EObject) -> list[list[EObject]]:
 
 
 def read_structure(network: EObject) -> Structure:
+    """A member network of the model, as arrays."""
     layers = layers_of(network)
     edges = tuple(np.zeros((len(layers[k]) + 1, len(layers[k + 1])), bool) for k in range(len(layers) - 1))
     for _, depth, place in _placed_edges(network):
@@ -69,10 +71,12 @@ def read_structure(network: EObject) -> Structure:
 
 
 def output_levels(network: EObject) -> tuple[str, ...]:
+    """The level of each output neuron; none for a number."""
     return tuple(neuron.level for neuron in network.neurons if kind(neuron) == "OutputNeuron" and neuron.level)
 
 
 def read_variables(model: EObject) -> Program:
+    """How the model's variables are read and derived."""
     fields = tuple(
         Field(v.name, v.column, literal(v.kind), v.unit or "", tuple(marker.value or "" for marker in v.missing))
         for v in model.variables
@@ -83,6 +87,7 @@ def read_variables(model: EObject) -> Program:
 
 
 def write_back(model: EObject, trained: TrainedNetworks, preparation: Preparation) -> None:
+    """Stores the weights, and the scaling of inputs and output, in the model."""
     for member, network in zip(model.members, trained.networks, strict=True):
         member.penalty = trained.penalty
         weights = [np.vstack([layer.weights, layer.biases]) for layer in network.layers]

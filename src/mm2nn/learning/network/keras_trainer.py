@@ -27,6 +27,7 @@ ENVIRONMENT = {
 
 
 def require_keras(asker: str = "trainer keras") -> None:
+    """Raises InputError, with what to install, if Keras is absent."""
     require_extra("deep", f"`{asker}`", "keras", "tensorflow")
 
 

@@ -25,6 +25,8 @@ WORTH_A_STEP = 0.995
 
 @dataclass(frozen=True, eq=False)
 class TrainedNetworks(Trained):
+    """A trained committee, whose mean is the estimate."""
+
     structures: tuple[Structure, ...]
     networks: tuple[Network, ...]
     scale: TargetScale
@@ -68,6 +70,7 @@ class NetworkCandidate:
 def trained_networks(
     members: tuple[Structure, ...], networks: list[Network], scale: TargetScale, penalty: float
 ) -> TrainedNetworks:
+    """Turns trained networks into the steps of a program."""
     features = tuple(dict.fromkeys(feature for member in members for feature in member.features))
     steps, names = _steps(members, networks, scale)
     return TrainedNetworks(features, steps, names, members, tuple(networks), scale, penalty)

@@ -18,6 +18,7 @@ MARQUARDT_WORK = 4e8  # rows × weights², the cost of a step
 
 
 def suits_marquardt(structure: Structure, rows: int) -> bool:
+    """Whether the network is smooth and small enough for Levenberg–Marquardt."""
     weights = len(structure.present)
     smooth = not {"softmax", "rectifier"}.intersection(structure.activations)
     return smooth and weights <= MARQUARDT_WEIGHTS and rows * weights**2 <= MARQUARDT_WORK
@@ -51,5 +52,6 @@ def train(
 
 
 def adam_steps(rows: int, thorough: bool) -> int:
+    """How many mini-batches Adam gets."""
     epochs, least, most = (120, 600, 15_000) if thorough else (40, 400, 2_500)
     return int(np.clip(epochs * rows / batch_size(rows), least, most))

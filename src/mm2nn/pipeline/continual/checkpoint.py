@@ -34,6 +34,8 @@ Seen: TypeAlias = tuple[tuple[str, ...], NDArray[np.uint64]]  # columns, and the
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
+    """A network's weights, preprocessing and replay buffers."""
+
     task: Task
     query: Query  # reads new data, once it is given a path
     preparation: Preparation

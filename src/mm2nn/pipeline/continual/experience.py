@@ -16,6 +16,8 @@ REPLAY_SHARE, FEWEST_REPLAYED, MOST_REPLAYED = 0.25, 40, 500
 
 @dataclass(frozen=True, eq=False)
 class Experience:
+    """One earlier task: its replay buffer, its test rows, and hashes of the rows that were learned."""
+
     name: str
     rows: int  # that were learned from
     spread: float  # the standard deviation of a number
@@ -49,6 +51,7 @@ def held_out(rows: Rows, random: np.random.Generator) -> Split:
 
 
 def fingerprints(table: pd.DataFrame) -> NDArray[np.uint64]:
+    """A hash of each row."""
     return np.asarray(pd.util.hash_pandas_object(table, index=False), np.uint64)
 
 

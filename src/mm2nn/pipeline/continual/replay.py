@@ -19,44 +19,50 @@ BLEND_SHARE = 0.5  # of an earlier task's draws
 RAREST = 1e-4  # of all draws
 
 
-def expand_network(memory: Checkpoint, rows: Rows, wider: bool, random: np.random.Generator) -> Checkpoint:
-    preparation, outputs = widened(memory.preparation, rows.table), len(rows.metric.levels) or 1
-    domain = memory.domain_with(rows)
+def expand_network(checkpoint: Checkpoint, rows: Rows, wider: bool, random: np.random.Generator) -> Checkpoint:
+    """Adds inputs and outputs for new levels and, if `wider`, hidden neurons; its predictions stay."""
+    preparation, outputs = widened(checkpoint.preparation, rows.table), len(rows.metric.levels) or 1
+    domain = checkpoint.domain_with(rows)
     return replace(
-        memory,
-        task=replace(memory.task, metric=rows.metric),
+        checkpoint,
+        task=replace(checkpoint.task, metric=rows.metric),
         preparation=preparation,
-        scale=widened_scale(memory.scale, rows.targets, domain),
+        scale=widened_scale(checkpoint.scale, rows.targets, domain),
         domain=domain,
-        watched=widened(memory.watched, rows.table),
-        members=tuple(grown(member, preparation, outputs, wider, random) for member in memory.members),
+        watched=widened(checkpoint.watched, rows.table),
+        members=tuple(grown(member, preparation, outputs, wider, random) for member in checkpoint.members),
     )
 
 
 def training_sets(
-    before: Checkpoint, roomy: Checkpoint, rows: Rows, replay: bool, random: np.random.Generator
+    before: Checkpoint, expanded: Checkpoint, rows: Rows, replay: bool, random: np.random.Generator
 ) -> Iterator[tuple[tuple[Member, ...], TrainingSet]]:
-    """One for each run of members that have one structure. `roomy` is `before`, `with_room` for the rows."""
-    for structure, alike in groupby(zip(before.members, roomy.members, strict=True), lambda pair: pair[1].structure):
-        teachers, pupils = zip(*alike, strict=True)
-        lesson = plain_training_set(roomy, rows, structure)
-        yield pupils, _with_replay(lesson, before, roomy, teachers, structure, random) if replay else lesson
+    """One for each run of members that have one structure. `expanded` is `before` after `expand_network`."""
+    for structure, alike in groupby(zip(before.members, expanded.members, strict=True), lambda pair: pair[1].structure):
+        teachers, students = zip(*alike, strict=True)
+        training_set = plain_training_set(expanded, rows, structure)
+        yield (
+            students,
+            _with_replay(training_set, before, expanded, teachers, structure, random) if replay else training_set,
+        )
 
 
-def plain_training_set(memory: Checkpoint, rows: Rows, structure: Structure) -> TrainingSet:
-    x = matrix(memory, rows.table, structure)
+def plain_training_set(checkpoint: Checkpoint, rows: Rows, structure: Structure) -> TrainingSet:
+    """The new rows alone, with no replay."""
+    x = matrix(checkpoint, rows.table, structure)
     return TrainingSet(
-        x, memory.scale.encode(rows.targets), np.full(len(x), 1 / len(x)), memory.scale.encoded_censoring
+        x, checkpoint.scale.encode(rows.targets), np.full(len(x), 1 / len(x)), checkpoint.scale.encoded_censoring
     )
 
 
-def matrix(memory: Checkpoint, table: pd.DataFrame, structure: Structure) -> Numbers:
-    return memory.preparation.matrix(table, structure.features)
+def matrix(checkpoint: Checkpoint, table: pd.DataFrame, structure: Structure) -> Numbers:
+    """The features of a table, as the stored network reads them."""
+    return checkpoint.preparation.matrix(table, structure.features)
 
 
-def decay(memory: Checkpoint, rows: Rows) -> float:
+def decay(checkpoint: Checkpoint, rows: Rows) -> float:
     """The build's weight penalty, spread over all the rows that have shaped the network."""
-    return memory.penalty / (len(rows) + sum(one.rows for one in memory.experiences))
+    return checkpoint.penalty / (len(rows) + sum(one.rows for one in checkpoint.experiences))
 
 
 def emphasis(amounts: Numbers) -> tuple[float, ...]:
@@ -68,7 +74,7 @@ def emphasis(amounts: Numbers) -> tuple[float, ...]:
 def _with_replay(
     new: TrainingSet,
     before: Checkpoint,
-    roomy: Checkpoint,
+    expanded: Checkpoint,
     teachers: tuple[Member, ...],
     structure: Structure,
     random: np.random.Generator,
@@ -77,8 +83,8 @@ def _with_replay(
     join in, with what the network said of those before."""
     parts = [new]
     for earlier in before.experiences:
-        rows, count = roomy.rows([earlier.buffer]), BLENDS * len(earlier.buffer)
-        stored = matrix(roomy, rows.table, structure), roomy.scale.encode(rows.targets)
+        rows, count = expanded.rows([earlier.buffer]), BLENDS * len(earlier.buffer)
+        stored = matrix(expanded, rows.table, structure), expanded.scale.encode(rows.targets)
         parts.append(TrainingSet(*stored, earlier.shares * (1 - BLEND_SHARE)))
         one, other = random.choice(len(rows), (2, count), p=earlier.shares / earlier.shares.sum())
         blends, along = rows.table.iloc[one].reset_index(drop=True), random.uniform(0, 0.5, count)
@@ -87,10 +93,10 @@ def _with_replay(
             blends[name] = values[one] + along * np.nan_to_num(values[other] - values[one])
         x = matrix(before, blends, teachers[0].structure)
         said = np.array([teacher.network(x) for teacher in teachers])
-        if before.scale.origin != roomy.scale.origin:
-            said = roomy.scale.encode(replace(before.scale, smearing=1.0).decode(said))
+        if before.scale.origin != expanded.scale.origin:
+            said = expanded.scale.encode(replace(before.scale, smearing=1.0).decode(said))
         said = np.pad(said, ((0, 0), (0, 0), (0, new.y.shape[1] - said.shape[2])))
-        parts.append(TrainingSet(matrix(roomy, blends, structure), said, np.full(count, BLEND_SHARE / count)))
+        parts.append(TrainingSet(matrix(expanded, blends, structure), said, np.full(count, BLEND_SHARE / count)))
     y = np.concatenate([np.broadcast_to(part.y, (len(teachers), *part.y.shape[-2:])) for part in parts], axis=1)
     x, shares = np.concatenate([part.x for part in parts]), np.concatenate([part.shares for part in parts])
     return TrainingSet(x, y, shares, new.censoring)

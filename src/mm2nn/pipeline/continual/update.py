@@ -1,4 +1,4 @@
-"""One more experience: from a memory and new rows to the next memory."""
+"""One more experience: from a checkpoint and new rows to the next memory."""
 
 from dataclasses import replace
 from itertools import groupby
@@ -29,12 +29,12 @@ STRENGTH = 100.0  # λ; a published study of milling found 102 best
 MOSTLY_DISTINCT = 0.9
 
 
-def respelled(memory: Checkpoint, table: pd.DataFrame) -> pd.DataFrame:
-    """The columns that the memory keeps, with known levels spelled as they first were."""
-    inputs = {**memory.preparation.inputs, **memory.watched.inputs}
+def respelled(checkpoint: Checkpoint, table: pd.DataFrame) -> pd.DataFrame:
+    """The columns that the checkpoint keeps, with known levels spelled as they first were."""
+    inputs = {**checkpoint.preparation.inputs, **checkpoint.watched.inputs}
     known = {name: one.levels for name, one in inputs.items() if isinstance(one, CategoryInput)}
-    table = table[memory.columns].copy()
-    for name, levels in (known | {memory.task.metric.name: memory.task.metric.levels}).items():
+    table = table[checkpoint.columns].copy()
+    for name, levels in (known | {checkpoint.task.metric.name: checkpoint.task.metric.levels}).items():
         if levels:
             first = {level_key(level): level for level in levels}
             spellings = {level: first.get(level_key(level), level) for level in table[name].cat.categories}
@@ -42,9 +42,9 @@ def respelled(memory: Checkpoint, table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def unseen(memory: Checkpoint, table: pd.DataFrame) -> Indices:
+def unseen(checkpoint: Checkpoint, table: pd.DataFrame) -> Indices:
     """The rows that no earlier task had. Where rows repeat anyway, a repeat says nothing."""
-    prints, earlier = fingerprints(table), [one.prints for one in memory.experiences]
+    prints, earlier = fingerprints(table), [one.prints for one in checkpoint.experiences]
     telling = [one for one in earlier if len(np.unique(one)) >= MOSTLY_DISTINCT * len(one)]
     if any(np.array_equal(prints, one) for one in earlier):
         return np.zeros(0, np.intp)
@@ -52,11 +52,11 @@ def unseen(memory: Checkpoint, table: pd.DataFrame) -> Indices:
 
 
 def continued(
-    memory: Checkpoint, name: str, rows: Rows, strategy: str, strength: float | None, seed: int
+    checkpoint: Checkpoint, name: str, rows: Rows, strategy: str, strength: float | None, seed: int
 ) -> Checkpoint:
     """The table of `rows` is respelled. Those of its rows that are held out shape nothing but the list of classes."""
-    random = np.random.default_rng([seed, len(memory.experiences)])
-    rows = replace(rows, metric=replace(memory.task.metric, levels=_levels(memory, rows.table)))
+    random = np.random.default_rng([seed, len(checkpoint.experiences)])
+    rows = replace(rows, metric=replace(checkpoint.task.metric, levels=_levels(checkpoint, rows.table)))
     split = held_out(rows, random)
     if not len(split.test):
         raise InputError(
@@ -65,22 +65,22 @@ def continued(
         )
     experience, rows = Experience.of(name, rows, split, random), rows.take(split.train)
     with threadpool_limits(1):
-        before = _weighed(memory) if len(memory.experiences) == 1 else memory
+        before = _weighed(checkpoint) if len(checkpoint.experiences) == 1 else checkpoint
         # A new neuron has no importance, so nothing would hold it back from spoiling the earlier tasks.
-        roomy = expand_network(before, rows, memory.may_grow and strategy not in ("ewc", "si"), random)
+        expanded = expand_network(before, rows, checkpoint.may_grow and strategy not in ("ewc", "si"), random)
         members, shares = list[Member](), list[Numbers]()
-        for pupils, lesson in training_sets(before, roomy, rows, strategy == "replay", random):
-            stiffness = (strength or STRENGTH) * np.array([_importance(pupil, strategy) for pupil in pupils])
-            steps = adam_steps(len(lesson.x), thorough=True)
-            trained = train_on(pupils, lesson, stiffness, decay(memory, rows), steps, random)
-            members += [with_fisher(member, lesson.x[: len(rows)]) for member in trained]
-            shares.append(lesson.shares @ lesson.y.reshape(-1, *lesson.y.shape[-2:])[0])
+        for students, training_set in training_sets(before, expanded, rows, strategy == "replay", random):
+            stiffness = (strength or STRENGTH) * np.array([_importance(pupil, strategy) for pupil in students])
+            steps = adam_steps(len(training_set.x), thorough=True)
+            trained = train_on(students, training_set, stiffness, decay(checkpoint, rows), steps, random)
+            members += [with_fisher(member, training_set.x[: len(rows)]) for member in trained]
+            shares.append(training_set.shares @ training_set.y.reshape(-1, *training_set.y.shape[-2:])[0])
     favour = emphasis(shares[0]) if rows.metric.levels else ()
-    return replace(roomy, members=tuple(members), emphasis=favour, experiences=(*memory.experiences, experience))
+    return replace(expanded, members=tuple(members), emphasis=favour, experiences=(*checkpoint.experiences, experience))
 
 
-def _levels(memory: Checkpoint, table: pd.DataFrame) -> tuple[str, ...]:
-    metric = memory.task.metric
+def _levels(checkpoint: Checkpoint, table: pd.DataFrame) -> tuple[str, ...]:
+    metric = checkpoint.task.metric
     if len(table) < FEWEST_ROWS:
         raise InputError(f"{metric.name} has a value in {len(table)} new rows; learning needs at least {FEWEST_ROWS}")
     for name, count in table.select_dtypes("category").nunique().items():
@@ -94,17 +94,17 @@ def _levels(memory: Checkpoint, table: pd.DataFrame) -> tuple[str, ...]:
     return levels
 
 
-def _weighed(memory: Checkpoint) -> Checkpoint:
+def _weighed(checkpoint: Checkpoint) -> Checkpoint:
     """The importances for the first build's task, from its buffer.
 
     A build records no path for synaptic intelligence. Half the curvature stands in, which is what the path gives
     on a quadratic loss.
     """
     members = list[Member]()
-    for structure, alike in groupby(memory.members, lambda member: member.structure):
-        x = matrix(memory, memory.experiences[0].buffer, structure)
+    for structure, alike in groupby(checkpoint.members, lambda member: member.structure):
+        x = matrix(checkpoint, checkpoint.experiences[0].buffer, structure)
         members += [with_fisher(member, x) for member in alike]
-    return replace(memory, members=tuple(replace(member, synaptic=member.fisher / 2) for member in members))
+    return replace(checkpoint, members=tuple(replace(member, synaptic=member.fisher / 2) for member in members))
 
 
 def _importance(member: Member, strategy: str) -> Numbers:

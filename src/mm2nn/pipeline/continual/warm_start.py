@@ -29,6 +29,8 @@ J = TypeVar("J", covariant=True)
 
 @dataclass(frozen=True, eq=False)
 class WarmStart:
+    """Transfer or continual learning from a checkpoint, in place of the rules."""
+
     memory: Checkpoint
     name: str
     replay: bool  # continual learning, which keeps the earlier tasks; else transfer, which serves only the new one

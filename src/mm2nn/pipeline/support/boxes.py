@@ -21,6 +21,8 @@ SURPRISING, SURPRISING_SHARE = 3.0, 0.005  # rows that independent inputs would 
 
 @dataclass(frozen=True, eq=False)
 class Box:
+    """A range on each of one or two inputs, in which no training row lies."""
+
     sides: tuple[tuple[Axis, float, float], ...]  # each with its first and last value
 
     @property
