@@ -107,7 +107,7 @@ def in_workbooks(cases, folder):
 
 # The standard's functions. Like a strict PLC, they work out every argument and stop at a fault.
 _STANDARD = {
-    **{name.upper(): getattr(math, name) for name in ("sqrt", "exp", "sin", "cos", "tan")},
+    **{name.upper(): getattr(math, name) for name in ("sqrt", "exp", "sin", "cos", "tan", "asin", "acos", "atan")},
     **{"LN": math.log, "LOG": math.log10, "EXPT": math.pow, "ABS": abs, "MIN": min, "MAX": max, "LEN": len},
     **{"LREAL_TO_LINT": round, "LREAL_TO_DINT": round, "LINT_TO_LREAL": float, "TRUE": True, "FALSE": False},
     "SEL": lambda choice, first, second: {False: first, True: second}[choice],

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mm2nn.formats.pfa.dialect import NUMBERS, PREDEFINED, Json, constants, intake, type_of_field
-from mm2nn.formats.pfa.library import PAIRWISE, spelling
+from mm2nn.formats.pfa.library import spelling
 from mm2nn.generators.pfa.models import Models
 from mm2nn.generators.pfa.names import avro_names, legal
 from mm2nn.ir.estimators import Network
@@ -60,9 +60,9 @@ class Action:
                 return {"string": value} if isinstance(value, str) else float(value)
             case Call() if depth > DEEPEST:
                 return self.let("part", self.printed(expression))
-            case Call(function, (only,)) if function in PAIRWISE:
+            case Call(_, (only,)) if expression.definition.pairwise:
                 return self.printed(only, depth)
-            case Call(function, arguments) if function in PAIRWISE and len(arguments) > 2:
+            case Call(function, arguments) if expression.definition.pairwise and len(arguments) > 2:
                 half = len(arguments) // 2
                 halves = call(function, *arguments[:half]), call(function, *arguments[half:])
                 return self.printed(call(function, *halves), depth)
@@ -71,8 +71,7 @@ class Action:
                 return {spelling(function, types): self.arguments(expression, types[-1], depth + 1)}
 
     def arguments(self, expression: Call, last: Type, depth: int) -> list[Json]:
-        count = len(expression.arguments)
-        varying = {"isIn": 1, "likeliest": count // 2}.get(expression.function, count)
+        varying = expression.definition.variables(len(expression.arguments))
         parts = [self.printed(argument, depth) for argument in expression.arguments[:varying]]
         listed = [each.value for each in expression.arguments[varying:] if isinstance(each, Constant)]
         if expression.function == "likeliest":

@@ -4,13 +4,14 @@ import json
 from collections.abc import Mapping
 
 from mm2nn.common.errors import InputError
-from mm2nn.formats.pmml.dialect import DATA_TYPES, EXTENDER, OUTER_SPACES
+from mm2nn.formats.pmml.dialect import DATA_TYPES, EXTENDER
 from mm2nn.generators.pmml.markup import BREAKS_CDATA, element, leaf
 from mm2nn.ir.expressions import Call, Constant, Expression, Reference, claim_name, type_of
-from mm2nn.ir.functions import FUNCTIONS, Type
+from mm2nn.ir.functions import FUNCTIONS, Type, expand, spellings
 from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import Define, Field
 
+_SPELLINGS = spellings("pmml")
 _ORDERINGS = {"lessThan", "lessOrEqual", "greaterThan", "greaterOrEqual"}
 
 
@@ -77,11 +78,7 @@ def printed(expression: Expression, symbols: Symbols) -> str:
             if function in _ORDERINGS and type_of(arguments[0], symbols.types) != "number":
                 raise InputError("PMML can compare texts only with == and !=, not with < or >")
             parts = [printed(argument, symbols) for argument in arguments]
-            if function == "trimBlanks":  # Java's leaves no-break spaces
-                parts = [_apply("replace", parts[0], _constant(OUTER_SPACES), _constant(" "))]
-            if function in ("floor", "ceil"):  # JPMML's give integers, which it then divides as integers
-                return _apply("*", _apply(function, *parts), _constant(1.0))
-            return _apply(function, *parts)
+            return expand(_SPELLINGS[function], parts, _apply, _constant)
 
 
 def _constant(value: str | float) -> str:

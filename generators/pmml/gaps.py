@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from mm2nn.ir.expressions import Call, Constant, Expression, Reference, call, claim_name, joined
-from mm2nn.ir.functions import FUNCTIONS
 from mm2nn.ir.program import Define, Program, Step
 
 Present: TypeAlias = frozenset[str]  # names known to hold no gap at some place in an expression
@@ -120,7 +119,7 @@ def _is_partial(expression: Call) -> bool:
     match expression:
         case Call("/", (_, Constant(divisor))):
             return divisor == 0
-    return FUNCTIONS[expression.function].partial
+    return expression.definition.partial
 
 
 def _implied(condition: Expression, outcome: bool) -> Present:

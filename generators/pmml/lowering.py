@@ -134,7 +134,7 @@ def _plain(expression: Expression, renamed: Mapping[str, str]) -> Expression:
         half = len(arguments) // 2
         largest = joined("max", arguments[:half])
         return _first([call("equal", each, largest) for each in arguments[:half]], arguments[half:])
-    if expression.function in ("min", "max", "concat"):
+    if expression.definition.pairwise and expression.definition.result != "truth":
         return joined(expression.function, arguments)
     return call(expression.function, *arguments)
 

@@ -1,20 +1,14 @@
 """One file of C99 that needs math.h alone and allocates nothing."""
 
 from mm2nn.generators.portable.listing import BLANKS, Listing, folds
-from mm2nn.generators.portable.spelling import OPERATORS, Speller, functions, remark
+from mm2nn.generators.portable.spelling import Speller, remark
+from mm2nn.ir.functions import spellings
 from mm2nn.reporting import rendering
 
 FORMS = {
-    **OPERATORS,
-    **functions(ln="log", abs="fabs", min="fmin", max="fmax"),
+    **spellings("c"),
     "true": "1",
     "false": "0",
-    "not": "!{0}",
-    "and": "({all})",
-    "and between": " && ",
-    "or": "({all})",
-    "or between": " || ",
-    "select": "({0} ? {1} : {2})",
     "raw": "inputs->in_{word}",
     "present": "isfinite(inputs->in_{word})",
     "is": "({word}_level == {n})",

@@ -16,7 +16,7 @@ class Node:
 
     number: the constant in `detail`. raw, present: the number input in `detail`, and whether it was given.
     is: whether a category input has a level; `detail` is both, and the level "" is a gap.
-    select: the second argument if the first holds, or else the third. item: place `detail` of a vector.
+    if: the second argument if the first holds, or else the third. item: place `detail` of a vector.
     vector: its arguments side by side. The rest make a vector from a vector and a table, whose rows are:
     dense: a neuron's bias and weights; `detail` is the activation.
     bells: a centre, for exp(-squared distance to it).
@@ -77,14 +77,14 @@ class Graph:
         then, otherwise = self.node(then), self.node(otherwise)
         if condition.op == "not":
             return self.select(condition.arguments[0], otherwise, then)
-        if then.op == "select" and then.arguments[0] is condition:
+        if then.op == "if" and then.arguments[0] is condition:
             then = then.arguments[1]
         if condition is TRUE or then is otherwise:
             return then
         if condition is FALSE:
             return otherwise
         if not then.is_truth:
-            return self.make("select", condition, then, otherwise)
+            return self.make("if", condition, then, otherwise)
         if TRUE in (then, otherwise):
             return self.any(condition, otherwise) if then is TRUE else self.any(self.negated(condition), then)
         return self.any(self.all(condition, then), self.all(self.negated(condition), otherwise))

@@ -17,11 +17,10 @@ from mm2nn.generators.portable.texts import Level, Text, unsupported
 from mm2nn.ir.columns import Numbers
 from mm2nn.ir.estimators import LEAF, Forest, Kernel, Linear, Network
 from mm2nn.ir.expressions import Call, Constant, Expression, Reference
-from mm2nn.ir.functions import COMPARISONS
+from mm2nn.ir.functions import FUNCTIONS, LARGEST_EXPONENT, expand
 from mm2nn.ir.program import Define, Estimate, Field, Program
 
 HUGE = 1e307  # a workbook takes no constant that is much larger
-LARGEST_EXPONENT = 709.78
 
 
 @dataclass(frozen=True)
@@ -107,27 +106,19 @@ class Lowering:
         node, defined = self.arithmetic(function, nodes)
         return Value(node, g.all(known, defined))
 
-    def arithmetic(self, function: str, nodes: list[Node]) -> tuple[Node, Node]:
+    def arithmetic(self, name: str, nodes: list[Node]) -> tuple[Node, Node]:
         """The result, and where there is one."""
-        g, first, last = self.graph, nodes[0], nodes[-1]
-        match function:
-            case "min" | "max":
-                return reduce(partial(g.make, function), nodes), TRUE
-            case "ceil":
-                return g.make("-", 0, g.make("floor", g.make("-", 0, first))), TRUE
-            case "/":
-                defined = g.make("notEqual", last, 0)
-                return g.make("/", first, g.select(defined, last, 1)), defined
-            case "sqrt" | "ln" | "log10" | "exp":
-                limits = {"sqrt": ("greaterOrEqual", 0), "exp": ("lessOrEqual", LARGEST_EXPONENT)}
-                comparison, limit = limits.get(function, ("greaterThan", 0))
-                defined = g.make(comparison, first, limit)
-                return g.make(function, g.select(defined, first, 1)), defined
-            case "pow":
-                return self.power(first, last)
-        if function not in ("+", "-", "*", "abs", "floor", "sin", "cos", "tan", *COMPARISONS):
-            raise unsupported(f"uses the function {function}")
-        return g.make(function, *nodes), TRUE
+        if name not in FUNCTIONS:
+            raise unsupported(f"uses the function {name}")
+        if name == "pow":
+            return self.power(*nodes)
+        g, function, defined = self.graph, FUNCTIONS[name], TRUE
+        if function.domain:
+            defined = g.all(*(g.make(test, nodes[-1], limit) for test, limit in function.domain.items()))
+            nodes = [*nodes[:-1], g.select(defined, nodes[-1], 1)]
+        if function.pairwise:
+            return reduce(partial(g.make, name), nodes), defined
+        return expand(function.portable or name, nodes, g.make, g.node), defined
 
     def power(self, base: Node, exponent: Node) -> tuple[Node, Node]:
         g = self.graph

@@ -12,13 +12,10 @@ from mm2nn.generators.portable.listing import BLANKS, Listing, Output, folds
 from mm2nn.ir.columns import Numbers
 from mm2nn.ir.estimators import LEAF
 from mm2nn.ir.expressions import claim_name
+from mm2nn.ir.functions import expand, spellings
 
 OPSET, IR_VERSION = 20, 9  # the first with regular expressions and the joining of strings
-OPERATORS = {
-    **{name: name.title() for name in ("sqrt", "exp", "sin", "cos", "abs", "floor", "min", "max", "pow", "equal")},
-    **{"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "ln": "Log", "not": "Not", "select": "Where"},
-    **{"lessThan": "Less", "lessOrEqual": "LessOrEqual", "greaterThan": "Greater", "greaterOrEqual": "GreaterOrEqual"},
-}
+OPERATORS = spellings("onnx")
 
 
 def render(listing: Listing) -> bytes:
@@ -87,19 +84,13 @@ class _Graph:
                 levels = [level for level, code in field.codes.items() if code == wanted]
                 return add("RegexFullMatch", field.field.name, pattern=self.pattern(levels))
             case "and" | "or":
-                return reduce(lambda left, right: add(node.op.title(), left, right), given)
-            case "notEqual":
-                return add("Not", add("Equal", *given))
-            case "log10":
-                return add("Div", add("Log", *given), constant(np.log(10)))
-            case "tan":  # onnxruntime has Tan in float32 only
-                return add("Div", add("Sin", *given), add("Cos", *given))
+                return reduce(lambda left, right: add(OPERATORS[node.op], left, right), given)
             case "vector":
                 across = constant([1])
                 return add("Concat", *(add("Unsqueeze", add("Expand", x, self.rows), across) for x in given), axis=1)
             case "item":
                 return add("Gather", *given, constant(node.detail), axis=1)
-        return add(OPERATORS[node.op], *given)
+        return expand(OPERATORS[node.op], given, add, constant)
 
     def pattern(self, levels: Sequence[str]) -> str:
         """Matches the levels in any case, and between any blanks."""

@@ -3,21 +3,14 @@
 from mm2nn.data.cells.numbers import GAP_WORDS
 from mm2nn.data.csv_output import FORMULA, SIGNED
 from mm2nn.generators.portable.listing import Listing
-from mm2nn.generators.portable.spelling import OPERATORS, Speller, functions, remark
+from mm2nn.generators.portable.spelling import Speller, remark
+from mm2nn.ir.functions import spellings
 from mm2nn.reporting import rendering
 
 FORMS = {
-    **OPERATORS,
-    **functions("math.{}".format, ln="math.log", abs="abs", min="min", max="max"),
-    "floor": "({0} // 1)",
+    **spellings("python"),
     "true": "True",
     "false": "False",
-    "not": "(not {0})",
-    "and": "({all})",
-    "and between": " and ",
-    "or": "({all})",
-    "or between": " or ",
-    "select": "({1} if {0} else {2})",
     "raw": "{word}_given",
     "present": "({word}_given is not None)",
     "is": "({word}_given == {n})",

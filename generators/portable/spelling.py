@@ -8,30 +8,13 @@ from dataclasses import dataclass
 from mm2nn.generators.portable.graph import Node
 from mm2nn.generators.portable.listing import Listing
 
-OPERATORS = {
-    **{sign: f"({{0}} {sign} {{1}})" for sign in "+-*/"},
-    "equal": "({0} == {1})",
-    "notEqual": "({0} != {1})",
-    "lessThan": "({0} < {1})",
-    "lessOrEqual": "({0} <= {1})",
-    "greaterThan": "({0} > {1})",
-    "greaterOrEqual": "({0} >= {1})",
-}
-SINGLE_EQUALS = {"equal": "({0} = {1})", "notEqual": "({0} <> {1})"}
-
-
-def functions(spell: Callable[[str], str] = str, **others: str) -> dict[str, str]:
-    """Forms for the functions, under their own names or the `others`."""
-    names = ("sqrt", "exp", "ln", "log10", "sin", "cos", "tan", "abs", "floor", "min", "max", "pow")
-    return {name: f"{others.get(name, spell(name))}({{all}})" for name in names}
-
 
 @dataclass(frozen=True)
 class Speller:
-    """A form has {0}, {1}… for its arguments, or {all}; {word} for its input, and {n} for its code or place.
+    """Prints nodes as formulas. A form is a function's name, an operator between spaces, or a format.
 
-    The forms "and" and "or" may have a separator of their own, as "and between". One that opens with a bracket must
-    end with the bracket that closes it.
+    A format has {0}, {1}… for its arguments, or {all}; {word} for its input, and {n} for its code or place. One that
+    opens with a bracket must end with the bracket that closes it.
     """
 
     listing: Listing
@@ -58,9 +41,10 @@ class Speller:
         elif node.op in ("raw", "present"):
             word = self.listing.inputs[node.detail].word
         parts = [self._nested(argument) for argument in node.arguments]
-        between = self.forms.get(f"{node.op} between")
-        listed = between.join(parts) if between else ", ".join(map(_bare, parts))
-        return self.forms[node.op].format(*parts, all=listed, word=word, n=n)
+        form, listed = self.forms[node.op], ", ".join(map(_bare, parts))
+        if form.startswith(" "):
+            return f"({form.join(parts)})"
+        return f"{form}({listed})" if parts and "{" not in form else form.format(*parts, all=listed, word=word, n=n)
 
 
 def _bare(formula: str) -> str:

@@ -8,13 +8,13 @@ from functools import partial
 from mm2nn.common.errors import InputError
 from mm2nn.generators.portable.listing import Listing
 from mm2nn.generators.portable.lowering import HUGE
-from mm2nn.generators.portable.spelling import OPERATORS, SINGLE_EQUALS, Speller, functions, remark
+from mm2nn.generators.portable.spelling import Speller, remark
+from mm2nn.ir.functions import spellings
 from mm2nn.reporting import rendering
 
 LONGEST_STRING = 254
 MOST_CONSTANTS = 100_000
 
-_ROUNDED = "LINT_TO_LREAL(LREAL_TO_LINT(LIMIT(LREAL#-1.0E18, {0}, LREAL#1.0E18)))"
 _TANH = "(1.0 - 2.0 / (EXP(2.0 * LIMIT(LREAL#-20.0, {0}, LREAL#20.0)) + 1.0))"
 ACTIVATIONS = {
     "identity": "t_sum",
@@ -30,18 +30,9 @@ def _real(number: float) -> str:
 
 
 FORMS = {
-    **OPERATORS,
-    **SINGLE_EQUALS,
-    **functions(str.upper, log10="LOG", pow="EXPT"),
-    "floor": f"SEL(ABS({{0}}) < LREAL#1.0E18, {{0}}, {_ROUNDED} - SEL({_ROUNDED} > {{0}}, LREAL#0.0, LREAL#1.0))",
+    **spellings("st"),
     "true": "TRUE",
     "false": "FALSE",
-    "not": "(NOT {0})",
-    "and": "({all})",
-    "and between": " AND ",
-    "or": "({all})",
-    "or between": " OR ",
-    "select": "SEL({0}, {2}, {1})",
     "raw": "in_{word}",
     "present": f"((NOT gap_{{word}}) AND (ABS(in_{{word}}) <= LREAL#{_real(HUGE)}))",
     "is": "(in_{word} = {n})",

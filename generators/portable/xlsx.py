@@ -15,8 +15,9 @@ from mm2nn.common.errors import InputError
 from mm2nn.data.cells.numbers import GAP_WORDS
 from mm2nn.generators.portable.graph import Node
 from mm2nn.generators.portable.listing import Input, Listing, Output
-from mm2nn.generators.portable.spelling import OPERATORS, SINGLE_EQUALS, Speller, functions
+from mm2nn.generators.portable.spelling import Speller
 from mm2nn.ir.columns import level_key
+from mm2nn.ir.functions import spellings
 from mm2nn.ir.predictor import STATUS
 
 CASES = 3
@@ -24,13 +25,9 @@ FIRST_CASE, FIRST_INPUT = 4, 5  # a column and a row
 CASE = "§"  # in a formula, the letter of its case's column
 LONGEST_FORMULA, MOST_TERMS, MOST_COLUMNS = 8192, 255, 16384  # Excel's limits
 FORMS = {
-    **OPERATORS,
-    **SINGLE_EQUALS,
-    **functions(str.upper, floor="INT", pow="POWER"),
-    **{op: f"{op.upper()}({{all}})" for op in ("and", "or", "not")},
+    **spellings("xlsx"),
     "true": "TRUE",
     "false": "FALSE",
-    "select": "IF({all})",
 }
 _font = partial(Font, name="Calibri", size=11)
 ACTIVATIONS = {

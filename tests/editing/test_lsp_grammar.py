@@ -17,7 +17,7 @@ from mm2nn.editing.lsp.hover import help_for, hover
 from mm2nn.editing.tables import tables
 from mm2nn.editing.tolerant_parser import expected, marks
 from mm2nn.language import declared_variables, read_model
-from mm2nn.language.formulas.compiler import FUNCTIONS
+from mm2nn.language.formulas.compiler import FUNCTION_NAMES
 from support import ROOT
 
 GRAMMAR = (ROOT / "grammars" / "manufacturing.tx").read_text(encoding="utf-8")
@@ -102,4 +102,4 @@ def test_highlighting_knows_just_the_words_of_the_language():
     keywords = set(re.findall(r"'([A-Za-z]+)'", " ".join(RULES.values()))) | {"and", "or"}
     assert words("variable", "declaration", "keyword", "operator-word", "amount") == keywords
     assert words("variable") == set(re.findall(r"\w+", RULES["VariableKind"]))
-    assert words("function") == set(FUNCTIONS)
+    assert words("function") == set(FUNCTION_NAMES)

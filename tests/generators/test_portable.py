@@ -22,7 +22,7 @@ from mm2nn.generators.portable import st, xlsx
 from mm2nn.generators.portable.listing import Listing
 from mm2nn.ir.estimators import Kernel
 from mm2nn.ir.expressions import Reference as R
-from mm2nn.ir.expressions import as_level, call, type_of
+from mm2nn.ir.expressions import as_level, call, references, type_of
 from mm2nn.ir.predictor import Metric, Predictor
 from mm2nn.ir.program import Define, Estimate, Field, Program
 from mm2nn.results import store as results
@@ -69,8 +69,8 @@ def awkward():
 
 def arithmetic():
     """Every function on numbers. A PLC has one flag for all gaps, so a gap is shown as a number."""
-    types = {"x": "number", "y": "number", "s": "text", "t": "text"}
-    numeric = [each for each in formulas.EVERY_FUNCTION if type_of(each, types) == "number" and "'s'" not in repr(each)]
+    numeric = [each for each in formulas.EVERY_FUNCTION if {*references(each)} <= {"x", "y"}]
+    numeric = [each for each in numeric if type_of(each, formulas.TYPES) == "number"]
     shown = [call("if", call("isMissing", each), -77, each) for each in numeric]
     return of_expressions(formulas.FIELDS, shown), formulas.ROWS
 

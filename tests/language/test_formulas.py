@@ -1,8 +1,11 @@
 import math
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+
+from mm2nn.ir.functions import FUNCTIONS
 
 TABLE = "length,feed,stock,n,hot,cold,air,moisture,angle,hard,tool,gap,y,Extra,Note\n" + (
     "50,100,2,600,80,20,300,10,30,200, Mill ,,1,4,OK\n" * 2
@@ -138,3 +141,9 @@ def test_sums_of_products_agree_with_arithmetic(read, links):
         else:
             terms[-1] *= number if operator == "*" else 1 / number
     assert read(model(f"= {text}"), t=TABLE).datasets["y"].table["x"][0] == pytest.approx(sum(terms))
+
+
+@pytest.mark.parametrize("name", [name for name, each in FUNCTIONS.items() if each.units and each.takes == "n"])
+def test_a_formula_can_call_every_function_of_one_number(read, name):
+    table = read(model(f'= {name}(column("Extra") / 8)'), t=TABLE).datasets["y"].table
+    assert table["x"].iloc[0] == pytest.approx(FUNCTIONS[name].vector(np.array(0.5)))

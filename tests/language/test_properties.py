@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from mm2nn.common.errors import InputError
 from mm2nn.language import declared_variables
+from mm2nn.language.formulas.compiler import FUNCTION_NAMES
 
 QUICK = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
 NAMES = ["feed", "Größe", "温度", "_x1", "data", "process", "flow", "predict", "note", "order", "android", "e5"]
@@ -101,12 +102,11 @@ def test_a_formula_has_the_value_that_python_gives_it(read, formula):
 
 
 def _anything(inner):
-    functions = "abs floor ceil round sqrt exp ln log10 sin tan min max hypot if missing column"
     return st.one_of(
         _joined("({} {} {})", inner, st.sampled_from([*"+-*/^<", "==", "!=", "and", "or"]), inner),
         _joined("({} {})", st.sampled_from(["-", "not"]), inner),
         _joined("({} in ({}, {}))", inner, inner, inner),
-        _joined("{}({})", st.sampled_from(functions.split()), st.lists(inner, min_size=1, max_size=3).map(", ".join)),
+        _joined("{}({})", st.sampled_from(FUNCTION_NAMES), st.lists(inner, min_size=1, max_size=3).map(", ".join)),
     )
 
 

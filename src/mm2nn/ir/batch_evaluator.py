@@ -12,12 +12,11 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.ir.columns import Column, Mask, Numbers, Texts, gaps
-from mm2nn.ir.expressions import KNOWN, Call, Constant, Expression, Reference, evaluate
-from mm2nn.ir.functions import COMPARISONS
+from mm2nn.ir.expressions import Call, Constant, Expression, Reference, evaluate
+from mm2nn.ir.functions import COMPARISONS, FUNCTIONS
 from mm2nn.ir.program import Define, Program
 
 _FALSE, _TRUE = np.asarray(0.0), np.asarray(1.0)
-_PARTIAL: dict[str, Callable[..., Any]] = {"/": np.divide, "ln": np.log, "exp": np.exp, "sqrt": np.sqrt}
 _BOUNDS: dict[str, Callable[..., Any]] = {"min": np.greater, "max": np.less}
 
 
@@ -49,18 +48,15 @@ class _Block:
             return self._if(*expression.arguments)
         values = [self.value(argument) for argument in expression.arguments]
         quick = self._shortcut(name, expression.arguments, values)
-        return KNOWN[name].apply(*values) if quick is None else quick
+        return expression.definition.vector(*values) if quick is None else quick
 
     def _shortcut(self, name: str, arguments: tuple[Expression, ...], values: list[Any]) -> Column | None:
         if name == "isMissing":
             return _FALSE if self._whole(arguments[0], values[0]) else None
-        if name in _PARTIAL:
-            result = _PARTIAL[name](*values)
-            return result if np.isfinite(result).all() else None
         if name in ("and", "or"):
             neutral = _TRUE if name == "and" else _FALSE
             deciding = [value for value in values if value.ndim or value != neutral] or [neutral]
-            return deciding[0] if len(deciding) == 1 else KNOWN[name].apply(*deciding)
+            return deciding[0] if len(deciding) == 1 else FUNCTIONS[name].vector(*deciding)
         if name in _BOUNDS and len(values) == 2 and isinstance(arguments[1], Constant):
             return None if np.isnan(values[1]) or _BOUNDS[name](*values).any() else values[0]
         if name in COMPARISONS and all(map(self._whole, arguments, values)):
@@ -80,14 +76,14 @@ class _Block:
             return self.value(branches[1 - int(condition)])
         values = [self.value(branch) for branch in branches]
         if len(values) == 1 or np.isnan(condition).any():
-            return KNOWN["if"].apply(condition, *values)
+            return FUNCTIONS["if"].vector(condition, *values)
         then, otherwise = values
         if branches == (Constant(1.0), Constant(0.0)):
             return condition
         if not isinstance(then, Texts):
             return np.where(condition == 1, then, otherwise)
         if gaps(otherwise).any():
-            return KNOWN["if"].apply(condition, *values)
+            return FUNCTIONS["if"].vector(condition, *values)
         codes = np.where(condition == 1, then.codes, otherwise.codes + len(then.spellings))
         return Texts(codes, then.spellings + otherwise.spellings)
 

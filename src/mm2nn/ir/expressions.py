@@ -8,10 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from mm2nn.ir.columns import Column, Texts
-from mm2nn.ir.functions import FUNCTIONS, Type
-from mm2nn.ir.pmml_functions import BUILT_IN, PLUMBING
-
-KNOWN = FUNCTIONS | BUILT_IN | PLUMBING
+from mm2nn.ir.functions import FUNCTIONS, Function, Type
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +25,10 @@ class Reference:
 class Call:
     function: str
     arguments: tuple["Expression", ...]
+
+    @property
+    def definition(self) -> Function:
+        return FUNCTIONS[self.function]
 
 
 Expression: TypeAlias = Constant | Reference | Call
@@ -87,9 +88,9 @@ def type_of(expression: Expression, types: Mapping[str, Type]) -> Type:
         case Constant(value):
             return "text" if isinstance(value, str) else "number"
         case Call(name, arguments):
-            function, given = KNOWN[name], [type_of(argument, types) for argument in arguments]
+            function, given = expression.definition, [type_of(argument, types) for argument in arguments]
             letters = "".join("b" if each == "truth" else each[0] for each in given)
-            constants = {"isIn": arguments[1:], "likeliest": arguments[len(arguments) // 2 :]}.get(name, ())
+            constants = arguments[function.variables(len(arguments)) :]
             unpaired = name == "likeliest" and letters.count("n") != letters.count("t")
             if unpaired or not re.fullmatch(function.takes, letters):
                 raise TypeError(f"{name} cannot take ({', '.join(given)})")
@@ -106,5 +107,5 @@ def evaluate(expression: Expression, columns: Mapping[str, Column]) -> Column:
             return Texts(np.zeros((), np.intp), (text,))
         case Constant(number):
             return np.asarray(number, np.float64)
-        case Call(function, arguments):
-            return KNOWN[function].apply(*(evaluate(argument, columns) for argument in arguments))
+        case Call(_, arguments):
+            return expression.definition.vector(*(evaluate(argument, columns) for argument in arguments))

@@ -1,11 +1,12 @@
 """Runs a program on one row of plain values, where arrays would cost more than they save.
 
-Each expression becomes a closure, once. `Program.run` defines the meaning, and takes the functions not known here.
+Each expression becomes a closure, once. `Program.run` defines the meaning, and runs what has no row kernel.
 """
 
 import operator
 from collections.abc import Callable
-from math import isfinite, nan
+from functools import reduce
+from math import nan
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,20 +19,6 @@ from mm2nn.ir.program import Define, Program
 Value: TypeAlias = float | str | None  # a gap is NaN among numbers and None among texts
 Row: TypeAlias = dict[str, Any]
 Formula: TypeAlias = Callable[[Row], Any]
-
-_ARITHMETIC: dict[str, Callable[[float, float], float]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": lambda a, b: quotient if b and isfinite(quotient := a / b) else nan,
-    "min": lambda a, b: a if a <= b or a != a else b,
-    "max": lambda a, b: a if a >= b or a != a else b,
-}
-_PARTIAL: dict[str, Callable[[float], Any]] = {
-    **{"sqrt": np.sqrt, "exp": np.exp, "ln": np.log, "log10": np.log10},
-    **{"sin": np.sin, "cos": np.cos, "tan": np.tan},
-}
-_SPELLING: dict[str, Callable[[str], str]] = {"lowercase": str.lower, "trimBlanks": str.strip}
 
 
 def compiled(program: Program) -> Callable[[Row], Row]:
@@ -83,60 +70,48 @@ def _formula(expression: Expression, types: dict[str, Type]) -> Formula:
         case Call("if", (Call("isMissing", (Reference(name),)), first, second)):
             filled, given = _formula(first, types), _formula(second, types)
             return lambda row: filled(row) if (x := row[name]) is None or x != x else given(row)
-        case Call(name, arguments):
-            known = _known(name, arguments, [_formula(argument, types) for argument in arguments], types)
-            return known or _by_columns(expression, types)
+        case Call(_, arguments):
+            parts = [_formula(argument, types) for argument in arguments]
+            return (
+                _shortcut(expression, parts, types) or _by_kernel(expression, parts) or _by_columns(expression, types)
+            )
 
 
-def _known(
-    name: str, arguments: tuple[Expression, ...], parts: list[Formula], types: dict[str, Type]
-) -> Formula | None:
-    if not parts:
-        return None
+def _shortcut(call: Call, parts: list[Formula], types: dict[str, Type]) -> Formula | None:
+    """Skips the arguments that a row does not need, and prepares the constant ones once."""
     first, last = parts[0], parts[-1]
-    bound = arguments[-1].value if isinstance(arguments[-1], Constant) else nan
-    if name in _ARITHMETIC and len(parts) == 2:
-        operation = _ARITHMETIC[name]
-        if isinstance(bound, float) and bound == bound:
-            return lambda row: operation(first(row), bound)
-        return lambda row: operation(first(row), last(row))
-    if name in COMPARISONS:
-        compare = COMPARISONS[name]
-        if bound == bound:
+    match call.function, call.arguments[-1]:
+        case name, Constant(bound) if name in COMPARISONS and bound == bound:
+            compare = COMPARISONS[name]
             return lambda row: nan if (a := first(row)) is None or a != a else 1.0 if compare(a, bound) else 0.0
-        return lambda row: nan if _gap(a := first(row)) or _gap(b := last(row)) else float(compare(a, b))
-    if name in _PARTIAL:
-        function = _PARTIAL[name]
-        return lambda row: x if isfinite(x := float(function(first(row)))) else nan
-    if name in _SPELLING:
-        change = _SPELLING[name]
-        return lambda row: None if (text := first(row)) is None else change(text)
-    match name:
-        case "if":
-            gap = None if type_of(arguments[1], types) == "text" else nan
+        case "if", _:
+            gap = None if type_of(call.arguments[1], types) == "text" else nan
             then, otherwise = parts[1], last if len(parts) == 3 else lambda row: gap
             return lambda row: then(row) if (test := first(row)) == 1.0 else otherwise(row) if test == 0.0 else gap
-        case "and" | "or":
-            return _settled_by(float(name == "or"), parts)
-        case "not":
-            return lambda row: 1.0 - first(row)
-        case "abs":
-            return lambda row: abs(first(row))
-        case "isMissing":
-            return lambda row: 1.0 if (x := first(row)) is None or x != x else 0.0
-        case "isIn":
+        case "and" | "or", _:
+            return _settled_by(float(call.function == "or"), parts)
+        case "isIn", _:
             members = {part({}) for part in parts[1:]}
             return lambda row: nan if (x := first(row)) is None or x != x else 1.0 if x in members else 0.0
-        case "concat":
+        case "concat", _:
             return lambda row: None if None in (texts := [part(row) for part in parts]) else "".join(texts)
-        case "likeliest":
-            shares, levels = parts[: len(parts) // 2], [part({}) for part in parts[len(parts) // 2 :]]
-            return lambda row: None if any(map(_gap, p := [each(row) for each in shares])) else levels[p.index(max(p))]
     return None
 
 
-def _gap(value: Value) -> bool:
-    return value is None or value != value
+def _by_kernel(call: Call, parts: list[Formula]) -> Formula | None:
+    kernel, first, last = call.definition.row, parts[0], parts[-1]
+    if kernel is None:
+        return None
+    match call.arguments:
+        case (_, Constant(float(constant))):
+            return lambda row: kernel(first(row), constant)
+        case (_, _):
+            return lambda row: kernel(first(row), last(row))
+        case _ if call.definition.pairwise:
+            return lambda row: reduce(kernel, [part(row) for part in parts])
+        case (_,):
+            return lambda row: kernel(first(row))
+    return lambda row: kernel(*[part(row) for part in parts])
 
 
 def _settled_by(settling: float, parts: list[Formula]) -> Formula:

@@ -15,6 +15,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoes
 from markupsafe import Markup, escape
 
 from mm2nn.common.text import amount, counted, titled
+from mm2nn.ir.functions import FUNCTIONS, spellings
 
 STANDINGS = {"good": "Good", "fair": "Caution", "rough": "Caution", "poor": "Poor"}  # by grade
 PROFILER = ("evaluator.js", "plots.js", "profiler.js")
@@ -91,7 +92,8 @@ class Script:
 
 @cache
 def script(*names: str) -> Script:
-    text = "\n".join(['"use strict";', *map(source_of, names)])
+    parts = (render(name, functions=FUNCTIONS, javascript=spellings("js")) for name in names)
+    text = "\n".join(['"use strict";', *parts])
     return Script(Markup(text), f"sha256-{b64encode(sha256(text.encode()).digest()).decode()}")
 
 

@@ -19,7 +19,7 @@ from mm2nn.editing.lsp.hover import help_for
 from mm2nn.editing.scanner import VARIABLE_WORDS
 from mm2nn.editing.tables import found
 from mm2nn.editing.tolerant_parser import Part, expected
-from mm2nn.language.formulas.compiler import FUNCTIONS
+from mm2nn.language.formulas.compiler import FUNCTION_NAMES
 
 MOST_LEVELS = 50
 
@@ -87,7 +87,7 @@ class _Offers:
                 ]
                 yield Offer(one.name, Kind.Variable, " ".join([one.word, *units]))
         if slot == "Call.function":
-            yield from (Offer(name, Kind.Function) for name in FUNCTIONS)
+            yield from (Offer(name, Kind.Function) for name in FUNCTION_NAMES)
         elif slot == "Term.atom":
             yield Offer("pi", Kind.Constant)
             if self.part.is_key and self.cursor.before[-1].written != "phase" and "OrderBy.keys" not in self.part.slots:

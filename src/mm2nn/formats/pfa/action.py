@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from mm2nn.formats.pfa.cells import Cells, activated, activation
 from mm2nn.formats.pfa.dialect import NUMBERS, PREDEFINED, Json, constants, intake, result, type_of_field
-from mm2nn.formats.pfa.library import PAIRWISE, meaning, spelling
+from mm2nn.formats.pfa.library import meaning, spelling
 from mm2nn.formats.pfa.values import Refusal, listed, members, named, number, place, text, texts, unexpected
 from mm2nn.ir.estimators import Estimator, Layer, Network
 from mm2nn.ir.expressions import Call, Constant, Expression, Reference, call, claim_name, type_of
@@ -130,7 +130,7 @@ class Action:
         types = [type_of(part, self.types) for part in parts]
         applied = Call(function, tuple(parts))
         type_of(applied, self.types)
-        if spelling(function, types) != name or (function in PAIRWISE and len(parts) != 2):
+        if spelling(function, types) != name or (applied.definition.pairwise and len(parts) != 2):
             raise Refusal(f"{name} cannot take ({', '.join(types)})")
         return applied
 

@@ -4,24 +4,12 @@ Inside the action, numbers and truths (1 or 0) are doubles with NaN for a gap, a
 No function raises, so both branches of an `if` can be worked out before one is chosen.
 """
 
-import math
-import sys
 from collections.abc import Iterator, Sequence
 
 from mm2nn.formats.pfa.dialect import NUMBER_OR_NULL, NUMBERS, TEXT_OR_NULL, TEXTS, Json, array, record
-from mm2nn.ir.functions import FUNCTIONS, Type
+from mm2nn.ir.functions import COMPARISONS, FUNCTIONS, PFA_GAP, Type, pfa_finite, pfa_if, pfa_of_both, spellings
 
 SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what `str.strip` takes off
-_LARGEST_EXPONENT = math.log(sys.float_info.max)
-_GAP: Json = {"u.gap": []}
-_COMPARISONS = {
-    "equal": "==",
-    "notEqual": "!=",
-    "lessThan": "<",
-    "lessOrEqual": "<=",
-    "greaterThan": ">",
-    "greaterOrEqual": ">=",
-}
 
 
 def _function(body: Json, returns: Json = "double", /, **parameters: Json) -> Json:
@@ -36,10 +24,6 @@ def _binary(body: Json) -> Json:
     return _function(body, x="double", y="double")
 
 
-def _if(condition: Json, then: Json, otherwise: Json) -> Json:
-    return {"if": condition, "then": then, "else": otherwise}
-
-
 def _is_gap(symbol: str) -> Json:
     return {"impute.isnan": [symbol]}
 
@@ -49,19 +33,11 @@ def _is(symbol: str, truth: float) -> Json:
 
 
 def _truth(condition: Json) -> Json:
-    return _if(condition, 1.0, 0.0)
-
-
-def _finite(value: Json) -> Json:
-    return {"impute.defaultOnNonNum": [value, _GAP]}
-
-
-def _of_both(value: Json) -> Json:
-    return _if({"||": [_is_gap("x"), _is_gap("y")]}, _GAP, value)
+    return pfa_if(condition, 1.0, 0.0)
 
 
 def _settled_by(truth: float) -> Json:
-    return _binary(_if({"||": [_is("x", truth), _is("y", truth)]}, truth, _of_both(1 - truth)))
+    return _binary(pfa_if({"||": [_is("x", truth), _is("y", truth)]}, truth, pfa_of_both(1 - truth)))
 
 
 def _of_text(value: Json, gap: Json, returns: Json, **others: Json) -> Json:
@@ -74,52 +50,55 @@ def _of_texts(value: Json, gap: Json, returns: Json) -> Json:
 
 
 def _choices(suffix: str, of: Json, gap: Json) -> dict[str, Json]:
-    either = _if(_is("test", 1.0), "x", _if(_is("test", 0.0), "y", gap))
+    either = pfa_if(_is("test", 1.0), "x", pfa_if(_is("test", 0.0), "y", gap))
     return {
         f"if{suffix}": _function(either, of, test="double", x=of, y=of),
-        f"only_if{suffix}": _function(_if(_is("test", 1.0), "x", gap), of, test="double", x=of),
+        f"only_if{suffix}": _function(pfa_if(_is("test", 1.0), "x", gap), of, test="double", x=of),
     }
 
 
+_IDENTIFIERS = {"/": "divide"}
 _TRIMMED = {"s.strip": ["a", {"string": SPACES}]}
 _EXPRESSIONS = {
-    "divide": _binary(_finite({"/": ["x", "y"]})),
-    "pow": _binary(_of_both(_finite({"**": ["x", "y"]}))),
-    "exp": _unary(_if({"<=": ["x", _LARGEST_EXPONENT]}, {"m.exp": ["x"]}, _GAP)),
-    **{name: _unary(_finite({f"m.{name}": ["x"]})) for name in ("sqrt", "ln", "log10", "sin", "cos", "tan")},
-    # titus2's give Python integers, which grow without bound
-    **{name: _unary({"*": [{f"m.{name}": ["x"]}, 1.0]}) for name in ("floor", "ceil")},
-    **{name: _binary(_of_both({name: ["x", "y"]})) for name in ("min", "max")},
-    **{name: _binary(_of_both(_truth({sign: ["x", "y"]}))) for name, sign in _COMPARISONS.items()},
-    **{f"{name}_text": _of_texts(_truth({sign: ["a", "b"]}), _GAP, "double") for name, sign in _COMPARISONS.items()},
-    "isIn": _function(_if(_is_gap("x"), _GAP, _truth({"a.contains": ["members", "x"]})), x="double", members=NUMBERS),
-    "isIn_text": _of_text(_truth({"a.contains": ["members", "a"]}), _GAP, "double", members=TEXTS),
+    **{
+        _IDENTIFIERS.get(name, name): (_unary if FUNCTIONS[name].takes == "n" else _binary)(body)
+        for name, body in spellings("pfa").items()
+        if (FUNCTIONS[name].units or name in COMPARISONS) and not isinstance(body, str)
+    },
+    **{
+        f"{name}_text": _of_texts(_truth({FUNCTIONS[name].symbol: ["a", "b"]}), PFA_GAP, "double")
+        for name in COMPARISONS
+    },
+    "isIn": _function(
+        pfa_if(_is_gap("x"), PFA_GAP, _truth({"a.contains": ["members", "x"]})), x="double", members=NUMBERS
+    ),
+    "isIn_text": _of_text(_truth({"a.contains": ["members", "a"]}), PFA_GAP, "double", members=TEXTS),
     "isMissing": _unary(_truth(_is_gap("x"))),
     "isMissing_text": _of_text(0.0, 1.0, "double"),
     "and": _settled_by(0.0),
     "or": _settled_by(1.0),
     "not": _unary({"-": [1.0, "x"]}),
-    **_choices("", "double", _GAP),
+    **_choices("", "double", PFA_GAP),
     **_choices("_text", TEXT_OR_NULL, None),
     "lowercase_text": _of_text({"s.lower": ["a"]}, None, TEXT_OR_NULL),
     "trimBlanks_text": _of_text(_TRIMMED, None, TEXT_OR_NULL),
     "concat_text": _of_texts({"s.concat": ["a", "b"]}, None, TEXT_OR_NULL),
     "likeliest": _function(
-        _if({"impute.isnan": [{"a.sum": ["shares"]}]}, None, {"attr": "levels", "path": [{"a.argmax": ["shares"]}]}),
+        pfa_if({"impute.isnan": [{"a.sum": ["shares"]}]}, None, {"attr": "levels", "path": [{"a.argmax": ["shares"]}]}),
         TEXT_OR_NULL,
         shares=NUMBERS,
         levels=TEXTS,
     ),
 }
 
-_UNMARKED = _if({"a.contains": ["markers", "a"]}, _GAP, _finite("a"))
+_UNMARKED = pfa_if({"a.contains": ["markers", "a"]}, PFA_GAP, pfa_finite("a"))
 _RECORDS = {
     "gap": _function({"/": [0.0, 0.0]}),
-    "read": _function({"ifnotnull": {"a": "x"}, "then": _UNMARKED, "else": _GAP}, x=NUMBER_OR_NULL, markers=NUMBERS),
+    "read": _function({"ifnotnull": {"a": "x"}, "then": _UNMARKED, "else": PFA_GAP}, x=NUMBER_OR_NULL, markers=NUMBERS),
     "read_text": _of_text(
-        _if({"a.contains": ["markers", {"s.lower": [_TRIMMED]}]}, None, "a"), None, TEXT_OR_NULL, markers=TEXTS
+        pfa_if({"a.contains": ["markers", {"s.lower": [_TRIMMED]}]}, None, "a"), None, TEXT_OR_NULL, markers=TEXTS
     ),
-    "result": _function(_if(_is_gap("x"), None, "x"), NUMBER_OR_NULL, x="double"),
+    "result": _function(pfa_if(_is_gap("x"), None, "x"), NUMBER_OR_NULL, x="double"),
 }
 
 _GOES_LEFT = {"<=": [{"attr": "datum.features", "path": ["node.feature"]}, "node.threshold"]}
@@ -152,8 +131,8 @@ _ESTIMATORS = {
 }
 
 LIBRARY: dict[str, Json] = _RECORDS | _EXPRESSIONS | _ESTIMATORS
-PAIRWISE = frozenset({"min", "max", "and", "or", "concat"})  # the core's take any number of arguments
-_SPELLINGS = {"+": "+", "-": "-", "*": "*", "/": "u.divide", "abs": "m.abs"}
+_SPELLINGS = {name: each.pfa for name, each in FUNCTIONS.items() if isinstance(each.pfa, str)}
+_SPELLINGS |= {name: f"u.{identifier}" for name, identifier in _IDENTIFIERS.items()}
 
 
 def spelling(function: str, types: Sequence[Type]) -> str:

@@ -8,9 +8,6 @@ NAMESPACE = "http://www.dmg.org/PMML-4_4"
 EXTENDER = "mm2nn"
 DATA_TYPES: dict[Type, str] = {"number": "double", "text": "string", "truth": "boolean"}
 
-_SPACES = r"[\s\x1c-\x1f\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]+"
-OUTER_SPACES = f"^{_SPACES}|{_SPACES}$"  # what `str.strip` takes off, as a Java pattern
-
 
 @dataclass(frozen=True)
 class Rule:

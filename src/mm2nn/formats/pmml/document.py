@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mm2nn.formats.pmml.dialect import EXTENDER, MODELS
 from mm2nn.formats.pmml.fields import admitted, treated
+from mm2nn.formats.pmml.functions import text_to_number
 from mm2nn.formats.pmml.markup import Element, attribute, child, children, content_of, extensions, fault, parse, within
 from mm2nn.formats.pmml.models import compile_model, enter, schema
 from mm2nn.formats.pmml.scope import Outcome, Plan, Scope, folded
@@ -15,7 +16,6 @@ from mm2nn.formats.pmml.transformations import check_functions, declare
 from mm2nn.formats.pmml.values import listed, type_named
 from mm2nn.formats.pmml.verification import verify
 from mm2nn.ir.expressions import Expression, Reference, claim_name
-from mm2nn.ir.pmml_functions import text_to_number
 from mm2nn.ir.predictor import OK, STATUS, Metric, Predictor
 from mm2nn.ir.program import Define, ExactField, Field, Program
 

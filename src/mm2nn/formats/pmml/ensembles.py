@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mm2nn.formats.pmml.estimators import Shares
+from mm2nn.formats.pmml.functions import call
 from mm2nn.formats.pmml.markup import Element, attribute, fault, number
 from mm2nn.formats.pmml.predicates import Features
 from mm2nn.formats.pmml.scope import Outcome, Scope
 from mm2nn.formats.pmml.trees import class_places, parse_tree, summed
 from mm2nn.formats.pmml.values import level_names, likeliest
 from mm2nn.ir.estimators import Linear
-from mm2nn.ir.expressions import Constant, Expression, call
+from mm2nn.ir.expressions import Constant, Expression
 
 SUMS = ("sum", "weightedSum")
 MEANS = ("average", "weightedAverage")

@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from mm2nn.formats.pmml.functions import logistic
 from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.ir.estimators import ACTIVATIONS, Forest, softmax
 from mm2nn.ir.functions import COMPARISONS
 from mm2nn.ir.packed_estimators import PackedForest
-from mm2nn.ir.pmml_functions import logistic
 
 NEURONS: dict[str, Callable[[Any], Any]] = {
     **ACTIVATIONS,

@@ -2,11 +2,11 @@
 
 import math
 
+from mm2nn.formats.pmml.functions import text_to_number
 from mm2nn.formats.pmml.markup import Element, attribute, children, fault
 from mm2nn.formats.pmml.scope import Scope
 from mm2nn.formats.pmml.values import TYPES, cast, data_type, in_interval, is_among, like, listed, marked, or_else
 from mm2nn.ir.expressions import Expression
-from mm2nn.ir.pmml_functions import text_to_number
 
 
 def admitted(mining: Element, data: Element, raw: Expression, scope: Scope) -> Expression:

@@ -2,10 +2,11 @@
 
 from itertools import pairwise
 
+from mm2nn.formats.pmml.functions import call
 from mm2nn.formats.pmml.markup import Element, attribute, cells, child, children, fault, number, within
 from mm2nn.formats.pmml.scope import Scope
 from mm2nn.formats.pmml.values import cast, data_type, in_interval, numeric, place_among, type_named
-from mm2nn.ir.expressions import Constant, Expression, call
+from mm2nn.ir.expressions import Constant, Expression
 
 
 def normalised(element: Element, value: Expression, scope: Scope, inverse: bool = False) -> Expression:

@@ -4,12 +4,12 @@ import math
 from dataclasses import replace
 
 from mm2nn.formats.pmml.dialect import EXPRESSIONS
+from mm2nn.formats.pmml.functions import text_to_number
 from mm2nn.formats.pmml.markup import Element, attribute, children, fault, number, within
 from mm2nn.formats.pmml.scope import Outcome, Scope
 from mm2nn.formats.pmml.transformations import derive
 from mm2nn.formats.pmml.values import cast, level_names, likeliest, or_else
 from mm2nn.ir.expressions import Constant, Expression
-from mm2nn.ir.pmml_functions import text_to_number
 
 _RESCALING = (("min", "max"), ("max", "min"), ("rescaleFactor", "*"), ("rescaleConstant", "+"))
 

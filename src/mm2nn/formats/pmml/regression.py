@@ -6,11 +6,12 @@ from itertools import pairwise
 import numpy as np
 
 from mm2nn.formats.pmml.estimators import Shares
+from mm2nn.formats.pmml.functions import call
 from mm2nn.formats.pmml.markup import Element, attribute, child, children, fault, number, reals, tag, within
 from mm2nn.formats.pmml.scope import Outcome, Scope
 from mm2nn.formats.pmml.values import by_level, cast, indicator, likeliest, or_else
 from mm2nn.ir.estimators import Kernel, Linear
-from mm2nn.ir.expressions import Constant, Expression, call
+from mm2nn.ir.expressions import Constant, Expression
 
 
 def compile_regression(model: Element, scope: Scope) -> Outcome:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import cast
 
 from mm2nn.formats.pmml.estimators import Foreign
+from mm2nn.formats.pmml.functions import call
 from mm2nn.formats.pmml.markup import Element, fault
 from mm2nn.ir.estimators import Estimator
-from mm2nn.ir.expressions import Call, Constant, Expression, Reference, call, claim_name, type_of
+from mm2nn.ir.expressions import Call, Constant, Expression, Reference, claim_name, type_of
 from mm2nn.ir.functions import Type
 from mm2nn.ir.program import Define, Estimate, Step
 
@@ -151,7 +152,7 @@ def folded(steps: Sequence[Step], kept: Iterable[str]) -> tuple[Step, ...]:
         if isinstance(expression, Call):
             parts = [filled(argument) for argument in expression.arguments]
             depth = 1 + max((depth for _, depth in parts), default=0)
-            return Call(expression.function, tuple(part for part, _ in parts)), depth
+            return replace(expression, arguments=tuple(part for part, _ in parts)), depth
         return inside.pop(expression.name, (expression, 0)) if isinstance(expression, Reference) else (expression, 0)
 
     result: list[Step] = []

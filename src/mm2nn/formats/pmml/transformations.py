@@ -5,17 +5,17 @@ from collections import ChainMap
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from mm2nn.formats.pmml.dialect import EXPRESSIONS, OUTER_SPACES
+from mm2nn.formats.pmml.dialect import EXPRESSIONS
+from mm2nn.formats.pmml.functions import BUILT_IN, OPERATORS, call
 from mm2nn.formats.pmml.lookups import binned, mapped, normalised
 from mm2nn.formats.pmml.markup import Element, attribute, child, children, fault, tag
 from mm2nn.formats.pmml.scope import Scope
 from mm2nn.formats.pmml.values import cast, data_type, indicator, like, literal, marked, or_else, type_named
-from mm2nn.ir.expressions import KNOWN, Constant, Expression, call, evaluate
-from mm2nn.ir.functions import FUNCTIONS
-from mm2nn.ir.pmml_functions import BUILT_IN
+from mm2nn.ir.expressions import Constant, Expression, evaluate
+from mm2nn.ir.functions import COMPARISONS, FUNCTIONS, OUTER_SPACES
 
 _OPPOSITES = {"isNotIn": "isIn", "isNotMissing": "isMissing"}
-_COMPARING = {"equal", "notEqual", "lessThan", "lessOrEqual", "greaterThan", "greaterOrEqual", "isIn"}
+_COMPARING = {*COMPARISONS, "isIn"}
 _CALLABLE = {*FUNCTIONS, *BUILT_IN, *_OPPOSITES} - {"likeliest"}
 
 
@@ -110,7 +110,7 @@ def _apply(element: Element, scope: Scope, hint: str | None) -> Expression:
         arguments = _arguments(name, parts, scope)
         value = _built_in(element, name, arguments, scope)
         value = scope.apply(element, "not", value) if function in _OPPOSITES else value
-    fails = function in KNOWN and KNOWN[function].partial
+    fails = function in OPERATORS and OPERATORS[function].partial
     fails = fails and element.get("invalidValueTreatment", "returnInvalid") == "returnInvalid"
     result = or_else(element, value, "defaultValue", scope)
     if arguments and (fails or "mapMissingTo" in element.attrib):
@@ -155,7 +155,7 @@ def _arguments(function: str, parts: list[Element], scope: Scope) -> list[Expres
             else cast(part, each, to, scope)
             for part, each in zip(parts, values, strict=True)
         ]
-    takes = KNOWN[function].takes
+    takes = OPERATORS[function].takes
     if takes in ("t", "tt", "ttt", "t+"):
         return [cast(part, _expression(part, scope, "string"), "string", scope) for part in parts]
     values = [_expression(part, scope, "boolean" if takes[0] == "b" else None) for part in parts]

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from mm2nn.formats.pmml.functions import text_to_number
 from mm2nn.formats.pmml.markup import Element, as_number, attribute, children, fault, tag
 from mm2nn.formats.pmml.scope import Scope
 from mm2nn.ir.expressions import Constant, Expression
 from mm2nn.ir.functions import Type
-from mm2nn.ir.pmml_functions import text_to_number
 
 TYPES: dict[str, Type] = {
     "double": "number",

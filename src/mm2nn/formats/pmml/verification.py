@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from mm2nn.formats.pmml.functions import text_to_number
 from mm2nn.formats.pmml.markup import Element, as_number, attribute, cells, fault, number, within
 from mm2nn.formats.pmml.scope import Scope
 from mm2nn.formats.pmml.values import numeric
-from mm2nn.ir.pmml_functions import text_to_number
 from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import Field
 

@@ -7,6 +7,7 @@ from functools import partial, reduce
 
 from mm2nn.common.units import Unit
 from mm2nn.ir.expressions import Constant, call
+from mm2nn.ir.functions import FUNCTIONS, UnitRule
 from mm2nn.language.formulas.values import (
     FormulaError,
     Temperature,
@@ -68,9 +69,9 @@ def _grouped(label: str) -> str:
     return label if label.isalpha() else f"({label})"
 
 
-def _power(base: Value, exponent: Value) -> Value:
+def _power(function: str, base: Value, exponent: Value) -> Value:
     base, exponent = plain(base), plain(exponent)
-    expression = call("pow", base.expression, exponent.expression)
+    expression = call(function, base.expression, exponent.expression)
     if base.bare and exponent.bare:
         return Value(expression, unit=Unit(), bare=True)
     if base.unit is None or exponent.constant is None or base.by_hand != 1:
@@ -79,16 +80,16 @@ def _power(base: Value, exponent: Value) -> Value:
     return Value(expression, unit=base.unit**exponent.constant, label=label, composed=True)
 
 
-def _divide(left: Value, right: Value) -> Value:
+def _quotient(operator: str, left: Value, right: Value) -> Value:
     """Constants are worked out, so that x ^ (1/3) has a known unit."""
-    quotient = _product("/", left, right)
+    quotient = _product(operator, left, right)
     if quotient.bare and left.constant is not None and right.constant and math.isfinite(left.constant / right.constant):
         return replace(quotient, expression=Constant(left.constant / right.constant))
     return quotient
 
 
-def _root(value: Value) -> Value:
-    return replace(_power(value, bare_number(0.5)), expression=call("sqrt", plain(value).expression))
+def _root(function: str, value: Value) -> Value:
+    return replace(_power("pow", value, bare_number(0.5)), expression=call(function, plain(value).expression))
 
 
 def _of_any_unit(function: str, value: Value) -> Value:
@@ -125,18 +126,24 @@ def _round(value: Value, digits: Value | None = None) -> Value:
     return replace(value, expression=call("/", whole, 10**places))
 
 
-# The function, and its least and most arguments.
-ARITHMETIC: dict[str, tuple[Callable[..., Value], int, float]] = {
-    "+": (partial(_sum, "+"), 1, 2),
-    "-": (partial(_sum, "-"), 1, 2),
-    "*": (partial(_product, "*"), 2, 2),
-    "/": (_divide, 2, 2),
-    "^": (_power, 2, 2),
-    "sqrt": (_root, 1, 1),
-    "hypot": (_hypot, 2, 10),
-    "round": (_round, 1, 2),
-    **{name: (partial(_of_any_unit, name), 1, 1) for name in ("exp", "ln", "log10")},
-    **{name: (partial(_of_angle, name), 1, 1) for name in ("sin", "cos", "tan")},
-    **{name: (partial(_in_one_unit, name), 1, 1) for name in ("abs", "floor", "ceil")},
-    **{name: (partial(_in_one_unit, name), 2, math.inf) for name in ("min", "max")},
+_UNIT_RULES: dict[UnitRule, Callable[..., Value]] = {
+    "sum": _sum,
+    "product": _product,
+    "quotient": _quotient,
+    "power": _power,
+    "root": _root,
+    "angle": _of_angle,
+    "same": _in_one_unit,
+    "unknown": _of_any_unit,
 }
+
+# What compiles each, and its least and most arguments. `hypot` and `round` are short for other functions.
+ARITHMETIC: dict[str, tuple[Callable[..., Value], int, float]] = {
+    function.symbol or name: (
+        partial(_UNIT_RULES[function.units], name),
+        1 if function.units == "sum" else len(function.takes),  # + and - are signs too
+        math.inf if function.pairwise else len(function.takes),
+    )
+    for name, function in FUNCTIONS.items()
+    if function.units
+} | {"hypot": (_hypot, 2, 10), "round": (_round, 1, 2)}

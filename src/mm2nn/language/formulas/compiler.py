@@ -12,6 +12,7 @@ from mm2nn.common.errors import did_you_mean
 from mm2nn.common.units import UnitError, factor
 from mm2nn.ir.columns import level_key
 from mm2nn.ir.expressions import Constant, Expression, Reference, as_level, call
+from mm2nn.ir.functions import COMPARISONS, FUNCTIONS
 from mm2nn.ir.program import Kind
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.formulas.arithmetic import ARITHMETIC
@@ -19,14 +20,7 @@ from mm2nn.language.formulas.values import FormulaError, Value, aligned, bare_nu
 from mm2nn.language.model import MFG, ColumnKey, column_in_words, column_of, derivations, ordered, readers
 from mm2nn.metamodels import contents
 
-_COMPARISONS = {
-    "==": "equal",
-    "!=": "notEqual",
-    "<": "lessThan",
-    "<=": "lessOrEqual",
-    ">": "greaterThan",
-    ">=": "greaterOrEqual",
-}
+_COMPARISONS = {FUNCTIONS[name].symbol: name for name in COMPARISONS}
 _ARGUMENTS: dict[str, tuple[int, float]] = {
     **{name: (least, most) for name, (_, least, most) in ARITHMETIC.items()},
     **dict.fromkeys(_COMPARISONS, (2, 2)),
@@ -34,7 +28,8 @@ _ARGUMENTS: dict[str, tuple[int, float]] = {
     **dict.fromkeys(["not", "missing", "column"], (1, 1)),
     "if": (2, 3),
 }
-FUNCTIONS = sorted(name for name in _ARGUMENTS if name.isalnum() and name not in ("and", "or", "not", "in"))
+# Every function that a model file can call, for the editors and their grammars.
+FUNCTION_NAMES = sorted(name for name in _ARGUMENTS if name.isalnum() and name not in ("and", "or", "not", "in"))
 
 
 @dataclass

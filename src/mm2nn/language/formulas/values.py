@@ -6,8 +6,8 @@ from typing import Literal, TypeAlias
 
 from mm2nn.common.units import ANGLE, TURN, Unit, factor, parse_unit, shift, tidy
 from mm2nn.ir.expressions import Constant, Expression, call
+from mm2nn.ir.functions import Type
 
-Type: TypeAlias = Literal["number", "text", "truth"]
 Temperature: TypeAlias = Literal["reading", "difference", "unsure"]
 
 # Numbers with which handbook formulas convert units, as in length / feed * 60.

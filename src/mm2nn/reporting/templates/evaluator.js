@@ -1,8 +1,9 @@
 // Runs a program as generators/browser.py prints it, a row at a time. NaN is a gap, in numbers and in texts.
+// This is a template: the table of functions comes from ir/functions.py.
 
 const isGap = (value) => value !== value;
-const finite = (operation) => (a, b) => {
-  const result = operation(a, b);
+const finite = (operation) => (...values) => {
+  const result = operation(...values);
   return Number.isFinite(result) ? result : NaN;
 };
 const whole = (operation) => (...values) => (values.some(isGap) ? NaN : operation(...values));
@@ -10,42 +11,9 @@ const comparison = (compare) => (a, b) => (isGap(a) || isGap(b) ? NaN : +compare
 const BLANKS = /^(?:[^\S\ufeff]|[\x1c-\x1f\x85])+|(?:[^\S\ufeff]|[\x1c-\x1f\x85])+$/g; // as the engine counts them
 
 const FUNCTIONS = {
-  "+": (a, b) => a + b,
-  "-": (a, b) => a - b,
-  "*": (a, b) => a * b,
-  "/": finite((a, b) => a / b),
-  pow: finite((a, b) => (isGap(a + b) ? NaN : a ** b)),
-  sqrt: finite(Math.sqrt),
-  exp: finite(Math.exp),
-  ln: finite(Math.log),
-  log10: finite(Math.log10),
-  sin: finite(Math.sin),
-  cos: finite(Math.cos),
-  tan: finite(Math.tan),
-  abs: Math.abs,
-  floor: Math.floor,
-  ceil: Math.ceil,
-  min: Math.min,
-  max: Math.max,
-  equal: comparison((a, b) => a === b),
-  notEqual: comparison((a, b) => a !== b),
-  lessThan: comparison((a, b) => a < b),
-  lessOrEqual: comparison((a, b) => a <= b),
-  greaterThan: comparison((a, b) => a > b),
-  greaterOrEqual: comparison((a, b) => a >= b),
-  isIn: (value, ...members) => (isGap(value) ? NaN : +members.includes(value)),
-  isMissing: (value) => +isGap(value),
-  and: (...truths) => (truths.includes(0) ? 0 : Math.min(...truths)),
-  or: (...truths) => (truths.includes(1) ? 1 : Math.max(...truths)),
-  not: (truth) => 1 - truth,
-  if: (condition, then, otherwise = NaN) => (condition === 1 ? then : condition === 0 ? otherwise : NaN),
-  lowercase: whole((text) => text.toLowerCase()),
-  trimBlanks: whole((text) => text.replace(BLANKS, "")),
-  concat: whole((...texts) => texts.join("")),
-  likeliest: whole((...values) => {
-    const chances = values.slice(0, values.length / 2);
-    return values[chances.length + chances.indexOf(Math.max(...chances))];
-  }),
+{% for name, body in javascript.items() %}
+  "{{ name }}": {{ "finite(%s)" % body if functions[name].partial else body }},
+{% endfor %}
 };
 
 function unpacked(Kind, base64) {

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import reduce
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
+from mm2nn.ir import expressions
 from mm2nn.ir.columns import GAP, Column, Numbers, Texts, gaps
-from mm2nn.ir.functions import FUNCTIONS, Function, partial
+from mm2nn.ir.functions import FUNCTIONS, Function, partial_function
 
 normal_cdf = np.vectorize(lambda z: 0.5 * math.erfc(-z / math.sqrt(2)), otypes=[float])
 _normal_idf = np.vectorize(lambda p: NormalDist().inv_cdf(p) if 0 < p < 1 else math.nan, otypes=[float])
@@ -54,7 +56,7 @@ def _weighted_median(*arguments: Numbers) -> Numbers:
 
 def _first_present(*columns: Any) -> Column:
     def either(first: Any, second: Any) -> Column:
-        return FUNCTIONS["if"].apply(np.asarray(gaps(first), np.float64), second, first)
+        return FUNCTIONS["if"].vector(np.asarray(gaps(first), np.float64), second, first)
 
     present: Column = reduce(either, columns)
     return present
@@ -141,27 +143,27 @@ BUILT_IN: dict[str, Function] = {
     "avg": _over_present(np.nanmean),
     "product": _over_present(np.nanprod),
     "median": _over_present(np.nanmedian),
-    "modulo": partial(np.mod, "nn"),
+    "modulo": partial_function(np.mod, "nn"),
     "round": Function(lambda number: np.floor(number + 0.5)),
     "rint": Function(np.rint),
-    "threshold": Function(FUNCTIONS["greaterThan"].apply, takes="nn"),
-    "expm1": partial(np.expm1),
-    "ln1p": partial(np.log1p),
-    "hypot": partial(np.hypot, "nn"),
-    "asin": partial(np.arcsin),
-    "acos": partial(np.arccos),
+    "threshold": Function(FUNCTIONS["greaterThan"].vector, takes="nn"),
+    "expm1": partial_function(np.expm1),
+    "ln1p": partial_function(np.log1p),
+    "hypot": partial_function(np.hypot, "nn"),
+    "asin": partial_function(np.arcsin),
+    "acos": partial_function(np.arccos),
     "atan": Function(np.arctan),
     "atan2": Function(np.arctan2, takes="nn"),
-    "sinh": partial(np.sinh),
-    "cosh": partial(np.cosh),
+    "sinh": partial_function(np.sinh),
+    "cosh": partial_function(np.cosh),
     "tanh": Function(np.tanh),
     "erf": Function(np.vectorize(math.erf, otypes=[float])),
     "stdNormalCDF": Function(normal_cdf),
     "stdNormalPDF": Function(_normal_pdf),
-    "stdNormalIDF": partial(_normal_idf),
-    "normalCDF": partial(lambda value, mean, deviation: normal_cdf((value - mean) / deviation), "nnn"),
-    "normalPDF": partial(_normal_pdf, "nnn"),
-    "normalIDF": partial(lambda share, mean, deviation: mean + deviation * _normal_idf(share), "nnn"),
+    "stdNormalIDF": partial_function(_normal_idf),
+    "normalCDF": partial_function(lambda value, mean, deviation: normal_cdf((value - mean) / deviation), "nnn"),
+    "normalPDF": partial_function(_normal_pdf, "nnn"),
+    "normalIDF": partial_function(lambda share, mean, deviation: mean + deviation * _normal_idf(share), "nnn"),
     "uppercase": Function(lambda texts: texts.spelled(str.upper), "text", "t"),
     "stringLength": Function(lambda texts: texts.measured(len), takes="t"),
     "substring": Function(_substring, "text", "tnn"),
@@ -190,3 +192,20 @@ PLUMBING: dict[str, Function] = {
     "integerToText": _spelling(lambda number: str(int(number))),
     "numberToText": _spelling(repr),
 }
+
+OPERATORS = BUILT_IN | PLUMBING | FUNCTIONS
+
+
+@dataclass(frozen=True, slots=True)
+class PmmlCall(expressions.Call):
+    """A call to one of this module's functions, which every evaluator can run and no export can print."""
+
+    @property
+    def definition(self) -> Function:
+        return OPERATORS[self.function]
+
+
+def call(function: str, *arguments: expressions.Expression | float | str) -> expressions.Call:
+    """As `ir.expressions.call`, with PMML's functions too."""
+    made = expressions.call(function, *arguments)
+    return made if function in FUNCTIONS else PmmlCall(function, made.arguments)

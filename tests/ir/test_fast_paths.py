@@ -13,8 +13,8 @@ import formulas
 from mm2nn.ir import row_evaluator
 from mm2nn.ir.columns import Texts, from_table, part_of, to_array, to_frame
 from mm2nn.ir.estimators import LEAF, Forest, Tree
-from mm2nn.ir.expressions import KNOWN, Reference, call
-from mm2nn.ir.functions import Function
+from mm2nn.ir.expressions import Reference, call
+from mm2nn.ir.functions import FUNCTIONS, Function
 from mm2nn.ir.packed_estimators import PackedForest
 from mm2nn.ir.program import Estimate
 from predictors import FEATURES, PREDICTORS, RAW, assert_same, of_expressions, regressor, typed
@@ -60,8 +60,8 @@ def test_every_estimator(name):
 
 
 def test_unknown_functions_and_estimators_take_the_plain_way(monkeypatch):
-    monkeypatch.setitem(KNOWN, "cube", Function(lambda x: x**3))
-    monkeypatch.setitem(KNOWN, "title", Function(lambda texts: texts.spelled(str.title), "text", "t"))
+    monkeypatch.setitem(FUNCTIONS, "cube", Function(lambda x: x**3))
+    monkeypatch.setitem(FUNCTIONS, "title", Function(lambda texts: texts.spelled(str.title), "text", "t"))
     x, s = Reference("x"), Reference("s")
     expressions = [call("+", call("cube", x), call("cube", 2)), call("concat", call("title", s), call("title", "a"))]
     assert_all_paths_agree(of_expressions(formulas.FIELDS, expressions), TABLE)
