@@ -15,8 +15,7 @@ from mm2nn.ir.program import Define, Program, Step
 
 
 def printed(program: Program, outputs: Sequence[str]) -> dict[str, Any]:
-    names = [*(field.name for field in program.fields), *(name for step in program.steps for name in step.gives)]
-    slots = {name: slot for slot, name in enumerate(names)}
+    slots = {name: slot for slot, name in enumerate(program.names())}
     return {"steps": [_step(step, slots) for step in program.steps], "outputs": [slots[name] for name in outputs]}
 
 

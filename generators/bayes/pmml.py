@@ -3,9 +3,8 @@
 from importlib.metadata import version
 from itertools import product
 
-from mm2nn.formats.pmml.dialect import NAMESPACE
 from mm2nn.generators.pmml.fields import extensions, typed
-from mm2nn.generators.pmml.markup import element
+from mm2nn.generators.pmml.markup import document, element
 from mm2nn.ir.bayes_net import BayesNet, BayesNode
 
 
@@ -24,15 +23,11 @@ def render(net: BayesNet) -> bytes:
         functionName="classification",
         inferenceMethod="Exact",
     )
-    document = element(
-        "PMML",
+    return document(
         element("Header", element("Application", name="mm2nn", version=version("mm2nn"))),
         element("DataDictionary", *(_data_field(node, node in banded) for node in net.nodes.values())),
         model,
-        xmlns=NAMESPACE,
-        version="4.4",
     )
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'.encode()
 
 
 def _data_field(node: BayesNode, is_number: bool) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mm2nn.formats.pfa.dialect import NUMBERS, PREDEFINED, Json, constants, intake, type_of_field
+from mm2nn.formats.pfa.dialect import NUMBERS, PREDEFINED, Json, constants, intake
 from mm2nn.formats.pfa.library import spelling
 from mm2nn.generators.pfa.models import Models
 from mm2nn.generators.pfa.names import avro_names, legal
@@ -20,25 +20,22 @@ class Action:
         self.models = Models()
         self.taken = set(PREDEFINED)
         self.symbols: dict[str, str] = {}
-        self.types: dict[str, Type] = {}
+        self.types = program.types()
         self.feature_arrays: dict[tuple[str, ...], str] = {}
         self.inputs = avro_names(field.name for field in program.fields)
         for field in program.fields:
-            self.give(field.name, intake(field, self.inputs[field.name]), type_of_field(field))
+            self.symbols[field.name] = self.let(field.name, intake(field, self.inputs[field.name]))
         for step in program.steps:
             if isinstance(step, Define):
-                self.give(step.name, self.printed(step.expression), type_of(step.expression, self.types))
+                self.symbols[step.name] = self.let(step.name, self.printed(step.expression))
             else:
                 for name, value in zip(step.gives, self.estimates(step), strict=True):
-                    self.give(name, value, "number")
+                    self.symbols[name] = self.let(name, value)
 
     def let(self, name: str, value: Json) -> str:
         symbol = legal(name, self.taken)
         self.code.append({"let": {symbol: value}})
         return symbol
-
-    def give(self, name: str, value: Json, of: Type) -> None:
-        self.symbols[name], self.types[name] = self.let(name, value), of
 
     def estimates(self, step: Estimate) -> list[Json]:
         if not step.needs:

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from mm2nn.formats.pmml.dialect import NAMESPACE
 from mm2nn.generators.pmml.fields import typed
-from mm2nn.generators.pmml.markup import element, leaf, mining_schema
+from mm2nn.generators.pmml.markup import array, document, element, mining_schema
 from mm2nn.ir.columns import Numbers
 
 
@@ -16,12 +15,7 @@ def clustering_model(name: str, clusters: Sequence[str], centres: Numbers, field
         element("ComparisonMeasure", "<squaredEuclidean/>", kind="distance"),
         *(element("ClusteringField", field=field, compareFunction="absDiff") for field in fields),
         *(
-            element(
-                "Cluster",
-                leaf("Array", " ".join(map(repr, centre)), type="real", n=len(centre)),
-                id=cluster,
-                name=cluster,
-            )
+            element("Cluster", array(centre), id=cluster, name=cluster)
             for cluster, centre in zip(clusters, centres.tolist(), strict=True)
         ),
         modelName=name,
@@ -32,5 +26,4 @@ def clustering_model(name: str, clusters: Sequence[str], centres: Numbers, field
     dictionary = element("DataDictionary", *(element("DataField", name=field, **typed("number")) for field in fields))
     # Under the bare name, our reader would ask for the target and status of a `predict` export.
     header = element("Header", element("Application", name="mm2nn cycles"))
-    document = element("PMML", header, dictionary, model, xmlns=NAMESPACE, version="4.4")
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'.encode()
+    return document(header, dictionary, model)

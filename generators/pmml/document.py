@@ -11,11 +11,10 @@ from importlib.metadata import version
 
 import pandas as pd
 
-from mm2nn.formats.pmml.dialect import NAMESPACE
 from mm2nn.generators.pmml.fields import Symbols, data_field, derived_field, extensions, typed
 from mm2nn.generators.pmml.gaps import with_explicit_gaps
 from mm2nn.generators.pmml.lowering import lowered
-from mm2nn.generators.pmml.markup import element, mining_schema, segmentation
+from mm2nn.generators.pmml.markup import document, element, mining_schema, segmentation
 from mm2nn.generators.pmml.models import model, regression_table
 from mm2nn.generators.pmml.verification import steady, verification
 from mm2nn.ir.expressions import Reference, call
@@ -40,8 +39,7 @@ def render(predictor: Predictor, examples: pd.DataFrame) -> bytes:
         name=symbols.target,
         **typed("text" if metric.levels else "number"),
     )
-    document = element(
-        "PMML",
+    return document(
         element(
             "Header",
             extensions({"reading": dict(sorted(predictor.reading.items()))}),
@@ -62,10 +60,7 @@ def render(predictor: Predictor, examples: pd.DataFrame) -> bytes:
             modelName=metric.name,
             functionName=chain.function,
         ),
-        xmlns=NAMESPACE,
-        version="4.4",
     )
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'.encode()
 
 
 def _ballots(metric: Metric) -> list[Define]:

@@ -24,13 +24,10 @@ class Symbols:
         self.taken = set(self.names.values())
         self.outputs = {name: self.claim(name) for name in predictor.outputs}
         self.target = self.claim(predictor.metric.column)
-        self.types: dict[str, Type] = {
-            field.name: "number" if field.kind == "number" else "text" for field in program.fields
-        }
+        self.types = program.types()
         for step in program.steps:
             for name in step.gives:
                 self.names[name] = self.claim(f"{name}.value" if name in self.outputs else name)
-                self.types[name] = type_of(step.expression, self.types) if isinstance(step, Define) else "number"
 
     def claim(self, wanted: str) -> str:
         return claim_name(wanted, self.taken)
@@ -55,7 +52,7 @@ def data_field(field: Field) -> str:
         extensions({"name": field.name, "unit": field.unit, "position": field.position, "optional": field.optional}),
         *(element("Value", value=marker, property="missing") for marker in (*field.missing, "")),
         name=field.column,
-        **typed("number" if field.kind == "number" else "text"),
+        **typed(field.type),
     )
 
 

@@ -28,7 +28,7 @@ class _Rewriter:
     def __init__(self, program: Program) -> None:
         self.steps: list[Step] = []
         self.gappy = {field.name for field in program.fields}
-        self.taken = self.gappy | {name for step in program.steps for name in step.gives}
+        self.taken = set(program.names())
         self.parts: dict[Expression, Reference] = {}
         self.owner = ""
 

@@ -17,7 +17,7 @@ DEEPEST = 32  # calls within calls; guards add to that, and XML parsers stop at 
 
 def lowered(program: Program, examples: pd.DataFrame) -> tuple[Program, pd.DataFrame]:
     """The same program, and the examples for its fields."""
-    taken = {field.name for field in program.fields} | {name for step in program.steps for name in step.gives}
+    taken = set(program.names())
     by_column: dict[str, list[Field]] = {}
     for field in program.fields:
         by_column.setdefault(field.column, []).append(field)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from xml.sax.saxutils import escape
 
 from mm2nn.common.errors import InputError
+from mm2nn.formats.pmml.dialect import NAMESPACE
 
 _ENTITIES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 _PLAIN = re.compile(r"[\w .,()+-]{0,500}", re.ASCII)
@@ -32,6 +33,17 @@ def leaf(tag: str, text: str | float, /, **attributes: str | float | None) -> st
     if isinstance(text, str) and not _PLAIN.fullmatch(text) and not BREAKS_CDATA.search(text):
         content = f"<![CDATA[{text}]]>"
     return f"{_opening(tag, attributes)}>{content}</{tag}>"
+
+
+def document(*children: str) -> bytes:
+    """A whole PMML 4.4 file."""
+    root = element("PMML", *children, xmlns=NAMESPACE, version="4.4")
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{root}\n'.encode()
+
+
+def array(numbers: list[float]) -> str:
+    """PMML's `Array` of reals."""
+    return leaf("Array", " ".join(map(repr, numbers)), type="real", n=len(numbers))
 
 
 def mining_schema(inputs: Iterable[str], targets: Iterable[str]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mm2nn.common.errors import InputError
 from mm2nn.generators.pmml.fields import typed
-from mm2nn.generators.pmml.markup import element, escaped, leaf, mining_schema, segmentation
+from mm2nn.generators.pmml.markup import array, element, escaped, mining_schema, segmentation
 from mm2nn.ir.columns import Numbers
 from mm2nn.ir.estimators import LEAF, Estimator, Forest, Kernel, Linear, Network, Tree
 
@@ -98,8 +98,7 @@ def _tree(tree: Tree, inputs: Sequence[str]) -> str:
 def _kernel(kernel: Kernel, head: str, inputs: Sequence[str]) -> str:
     fields = element("VectorFields", *(element("FieldRef", field=name) for name in inputs))
     vectors = [
-        element("VectorInstance", leaf("Array", " ".join(map(repr, centre)), type="real", n=len(centre)), id=number)
-        for number, centre in enumerate(kernel.centres.tolist(), 1)
+        element("VectorInstance", array(centre), id=number) for number, centre in enumerate(kernel.centres.tolist(), 1)
     ]
     machine = element(
         "SupportVectorMachine",

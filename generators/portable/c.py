@@ -1,7 +1,8 @@
 """One file of C99 that needs math.h alone and allocates nothing."""
 
-from mm2nn.generators.portable.listing import BLANKS, Listing, folds
+from mm2nn.generators.portable.listing import Listing, folds
 from mm2nn.generators.portable.spelling import Speller, remark
+from mm2nn.ir.columns import BLANKS
 from mm2nn.ir.functions import spellings
 from mm2nn.reporting import rendering
 

@@ -19,7 +19,6 @@ from mm2nn.ir.program import ExactField, Field
 
 DEEPEST = 5  # operations within operations, on one line
 LONGEST_WORD = 36
-BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001))))
 _LEAVES = {"number", "true", "false", "raw", "is", "item"}
 _VECTORS = {"vector": "features", "dense": "layer", "bells": "bells", "trees": "trees"}
 

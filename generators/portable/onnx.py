@@ -8,8 +8,8 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from mm2nn.generators.portable.graph import FALSE, TRUE, Node
-from mm2nn.generators.portable.listing import BLANKS, Listing, Output, folds
-from mm2nn.ir.columns import Numbers
+from mm2nn.generators.portable.listing import Listing, Output, folds
+from mm2nn.ir.columns import BLANKS, Numbers
 from mm2nn.ir.estimators import LEAF
 from mm2nn.ir.expressions import claim_name
 from mm2nn.ir.functions import expand, spellings

@@ -133,7 +133,7 @@ def test_no_run_or_group_is_on_both_sides_and_a_fit_sees_only_its_side(tmp_path,
     monkeypatch.setitem(learners.BALANCERS, "none", __name__)
     monkeypatch.setitem(globals(), "balanced", spy)
     with pytest.raises(LookupError) as seen:
-        tried(found.windows, splits[0], found.setup, job.asked)
+        tried(found.setup, job.asked, found.windows, splits[0])
     assert seen.value.args[0] == set(runs[splits[0].train].tolist())
 
     job = job_of(model(tmp_path, data=RUNS.replace("kHz", 'kHz  group by "machine"')))

@@ -61,7 +61,7 @@ def test_the_search_is_judged_on_measured_windows_that_no_made_up_one_draws_on(m
     values = np.eye(14, dtype=np.float32)[runs, None].repeat(16, axis=1)  # a channel of its own marks each run
     windows = Windows(values, (runs < 4).astype(int), runs, runs, "health", ("good", "bad"), tuple("abcdefghijklmn"))
     with pytest.raises(StopIteration) as stop:
-        fit_windows(windows, ClassifySettings("cnn", "dtw"))
+        fit_windows(ClassifySettings("cnn", "dtw"), windows)
     known, judged = stop.value.args
     assert np.bincount(known.classes).tolist() == [14, 14] and np.bincount(judged.classes).tolist() == [6, 4]
     assert not known.values[..., judged.runs].any()

@@ -10,9 +10,8 @@ import formulas
 from judges import titus_scores
 from mm2nn.common.errors import InputError
 from mm2nn.formats import pfa
-from mm2nn.formats.pfa import document as reader
-from mm2nn.formats.pfa.library import SPACES
 from mm2nn.generators.pfa import render
+from mm2nn.ir.columns import BLANKS
 from mm2nn.ir.expressions import Reference, call
 from predictors import FIELDS, PREDICTORS, RAW, assert_same, of_expressions, typed
 
@@ -48,7 +47,7 @@ def test_names_are_legal_in_avro(name):
 
 
 def test_trimming_takes_off_every_kind_of_space():
-    assert "".join(filter(str.isspace, map(chr, range(0x110000)))) == SPACES
+    assert "".join(filter(str.isspace, map(chr, range(0x110000)))) == BLANKS
 
 
 def test_texts_are_ordered_as_in_titus(path):
@@ -132,8 +131,14 @@ def test_another_kind_of_file_is_refused(content, path):
 
 def test_a_file_past_the_limit_is_refused(path, monkeypatch):
     path.write_bytes(render(PREDICTORS["linear"]))
-    monkeypatch.setattr(reader, "LARGEST_FILE", 1000)
+    monkeypatch.setattr("mm2nn.formats.LARGEST_FILE", 1000)
     with pytest.raises(InputError, match="the limit for a model"):
+        pfa.read(path)
+
+
+def test_a_name_that_is_no_text_is_refused_as_in_titus(path):
+    path.write_text(json.dumps(json.loads(render(PREDICTORS["linear"])) | {"name": 0}))
+    with pytest.raises(InputError):
         pfa.read(path)
 
 

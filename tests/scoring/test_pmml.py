@@ -11,7 +11,6 @@ from lxml import etree
 from judges import pypmml_scores
 from mm2nn.common.errors import InputError
 from mm2nn.formats import pmml
-from mm2nn.formats.pmml import markup
 from mm2nn.generators.pmml import render
 from mm2nn.ir.expressions import Reference, call
 from mm2nn.ir.program import Field
@@ -107,7 +106,7 @@ def test_a_damaged_document_is_refused_with_its_line(name, pattern, replacement,
 
 def test_a_file_past_the_limit_is_refused(path, monkeypatch):
     path.write_bytes(render(PREDICTORS["linear"], TABLE))
-    monkeypatch.setattr(markup, "LARGEST_FILE", 1000)
+    monkeypatch.setattr("mm2nn.formats.LARGEST_FILE", 1000)
     with pytest.raises(InputError, match="the limit for a model"):
         pmml.read(path)
 

@@ -6,7 +6,7 @@ CLASSES = {
     "Courses": "SequenceEncoder",
     "Familiar": "NoveltyDetector",
     "Forecaster": "ForecastDetector",
-    "Forest": "IsolationForestDetector",
+    "Forest": "migrate_isolation_forest",  # a function, since its fields changed their meaning
     "Layout": "FeatureLayout",
     "Limits": "MaxZScoreDetector",
     "Memory": "Checkpoint",

@@ -34,6 +34,11 @@ def blocks(units: Indices, count: int, strata: Indices | None = None) -> list[Sp
     return _folds((_progress(units, order) * count).astype(np.intp))
 
 
+def interleaved(groups: Indices, count: int) -> list[Split]:
+    """Folds that take the groups, numbered from 0, in turns."""
+    return _folds(groups % count)
+
+
 def later(units: Indices, order: Indices, shares: tuple[float, ...]) -> list[Split]:
     """For each share: train on that much of the earliest rows, and test on those up to the next share."""
     ranks = np.sort(order)

@@ -19,6 +19,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 Array: TypeAlias = NDArray[Any]
 
 GAP = -1
+BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what `str.strip` takes off
 
 
 @dataclass(frozen=True, slots=True)

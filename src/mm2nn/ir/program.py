@@ -8,7 +8,8 @@ import numpy as np
 
 from mm2nn.ir.columns import Column
 from mm2nn.ir.estimators import Estimator
-from mm2nn.ir.expressions import Expression, evaluate, references
+from mm2nn.ir.expressions import Expression, evaluate, references, type_of
+from mm2nn.ir.functions import Type
 
 Kind: TypeAlias = Literal["number", "category"]
 
@@ -24,6 +25,10 @@ class Field:
     missing: tuple[str, ...] = ()  # markers of a gap; in a number column, "-9999" also matches -9999.0
     position: int | None = None  # from 1, in a file with no header; `column` is then the name
     optional: bool = False  # only the status reads it, so an absent column counts as empty
+
+    @property
+    def type(self) -> Type:
+        return "number" if self.kind == "number" else "text"
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,18 @@ class Program:
 
     fields: tuple[Field, ...]
     steps: tuple[Step, ...] = ()
+
+    def names(self) -> list[str]:
+        """Of the fields, and of all that the steps give."""
+        return [*(field.name for field in self.fields), *(name for step in self.steps for name in step.gives)]
+
+    def types(self) -> dict[str, Type]:
+        """By name. Raises TypeError where a function is given arguments that it does not take."""
+        types = {field.name: field.type for field in self.fields}
+        for step in self.steps:
+            of_step = type_of(step.expression, types) if isinstance(step, Define) else "number"
+            types.update(dict.fromkeys(step.gives, of_step))
+        return types
 
     def then(self, *steps: Step) -> "Program":
         return Program(self.fields, self.steps + steps)

@@ -23,15 +23,13 @@ Formula: TypeAlias = Callable[[Row], Any]
 
 def compiled(program: Program) -> Callable[[Row], Row]:
     """A function that adds the value of every step to a row of fields."""
-    types: dict[str, Type] = {field.name: "number" if field.kind == "number" else "text" for field in program.fields}
-    steps: list[tuple[str | tuple[str, ...], Formula]] = []
-    for step in program.steps:
-        if isinstance(step, Define):
-            steps.append((step.name, _formula(step.expression, types)))
-            types[step.name] = type_of(step.expression, types)
-        else:
-            steps.append((step.gives, _estimates(step.estimator, step.needs)))
-            types.update(dict.fromkeys(step.gives, "number"))
+    types = program.types()
+    steps: list[tuple[str | tuple[str, ...], Formula]] = [
+        (step.name, _formula(step.expression, types))
+        if isinstance(step, Define)
+        else (step.gives, _estimates(step.estimator, step.needs))
+        for step in program.steps
+    ]
 
     @np.errstate(all="ignore")
     def run(row: Row) -> Row:

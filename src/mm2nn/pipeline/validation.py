@@ -1,8 +1,6 @@
 """Runs the whole fit on each outer fold and on all rows, side by side on the machine's cores."""
 
-import logging
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,11 +9,10 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from mm2nn.common.errors import InputError
-from mm2nn.common.parallel import parallel_map, workers
-from mm2nn.common.text import counted
 from mm2nn.data.splits import Split
 from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.ir.predictor import OK, STATUS
+from mm2nn.learning.cross_validation import cross_validate
 from mm2nn.learning.domain import Domain
 from mm2nn.learning.linear import fit_linear
 from mm2nn.learning.outliers import outlier_mask, without_outliers
@@ -33,8 +30,6 @@ BASELINE_ROWS = 50_000
 FEWEST_LATEST = 20
 WORSE = 1.1  # times the error, where that wanders too
 MUCH_WORSE, R2_LOST, BEYOND_CHANCE = 1.2, 0.05, 2.0  # times the error; in R²; in standard errors
-
-progress = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,18 +90,9 @@ def validated_fit(
     task: Task, rows: Rows, schemes: dict[Scheme, list[Split]], network_file: NetworkFile | None = None
 ) -> tuple[Fit, Validation]:
     folds = [split for found in schemes.values() for split in found]
-    if task.budget:
-        task = replace(task, budget=task.budget / math.ceil((len(folds) + 1) / workers()))
-    jobs = [(fit, task, rows, network_file), *((_held_out, task, rows, split) for split in folds)]
-    name, results = task.metric.name, []
-    progress.info(
-        "%s: training on %s, with %s on unseen ones", name, counted(len(rows), "row"), counted(len(folds), "test")
-    )
-    for result in parallel_map(jobs):
-        results.append(result)
-        progress.info("%s: %d of %d fits done", name, len(results), len(jobs))
-
-    final, outcomes = results[0], dict(zip(folds, results[1:], strict=True))
+    name = task.metric.name
+    final, results = cross_validate(fit, _held_out, task, rows, folds, name)
+    outcomes = dict(zip(folds, results, strict=True))
     planned, *others = (
         _score(scheme, rows, final, {split: outcomes[split] for split in found}) for scheme, found in schemes.items()
     )

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +11,7 @@ from mm2nn.common.errors import InputError
 from mm2nn.ir.columns import Texts, level_key
 from mm2nn.scoring.sampler import Sampler, Tally
 from mm2nn.scoring.watcher import Finding, Samples, Watcher
+from mm2nn.signals.resampling import split_recording
 
 Line: TypeAlias = dict[str, Any]
 SET_BACK = 100  # this many late samples in a row, in order among themselves, mean that the clock was set back
@@ -30,7 +30,9 @@ class Feeder:
     def feed(self, samples: Samples) -> list[Line]:
         if not self.watcher.recipe.in_order:
             return self._lines(self._fed(samples))
-        return self._lines([finding for run in self._runs(samples) for finding in self._in_turn(run)])
+        parts = split_recording(seconds=samples.seconds)
+        runs = (samples.only(np.arange(part.start, part.stop)) if len(parts) > 1 else samples for part in parts)
+        return self._lines([finding for run in runs for finding in self._in_turn(run)])
 
     def idle(self, seconds: float) -> list[Line]:
         return self._lines(self.watcher.idle(seconds))
@@ -39,12 +41,6 @@ class Feeder:
         self._drop_late()
         self.memory.clear()
         return self._lines(self.watcher.finish())
-
-    def _runs(self, samples: Samples) -> Iterator[Samples]:
-        """Stretches in which time does not fall."""
-        falls = (np.flatnonzero(np.diff(samples.seconds) < 0) + 1).tolist()
-        for start, end in pairwise([0, *falls, len(samples.seconds)]):
-            yield samples.only(np.arange(start, end)) if falls else samples
 
     def _in_turn(self, run: Samples) -> Iterator[Finding]:
         count = len(run.seconds)

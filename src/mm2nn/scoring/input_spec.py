@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mm2nn.common.serialization import loads
 from mm2nn.data import Query
@@ -43,7 +43,7 @@ class InputSpec:
         return replace(Query(path, self.variables), **shared)
 
 
-def load_stored(content: bytes, model: type[Stored], *parts: type) -> Stored:
+def load_stored(content: bytes, model: type[Stored], *parts: Any) -> Stored:
     """A run-time model from the bytes that `stowed` gave. It holds a recipe, and records of these other kinds."""
     found = loads(content, (model, *parts, InputSpec, Program, Field, Define, Call, Constant, Reference, Clock))
     if not isinstance(found, model):

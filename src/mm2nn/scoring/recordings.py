@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
@@ -10,21 +9,20 @@ from mm2nn.data import Dataset
 from mm2nn.data.times import Times
 from mm2nn.ir.columns import from_table
 from mm2nn.scoring.watcher import Samples
-from mm2nn.signals.resampling import runs_backwards
+from mm2nn.signals.resampling import oldest_first, split_recording
 
 
 def recordings(dataset: Dataset, rows: slice = slice(None)) -> Iterator[Samples]:
     """Each ends with its file, or where rows were left out. One that runs backwards in time is turned round."""
     assert dataset.times
-    times, (start, stop, _) = dataset.times, rows.indices(len(dataset.table))
-    ends = np.diff(dataset.origin["file"].cat.codes.to_numpy()[start:stop]) != 0
+    times, origin, places = dataset.times, dataset.origin.iloc[rows], range(len(dataset.table))[rows]
+    keys = [origin["file"].cat.codes.to_numpy()]
     if any("`where`" in reason for reason in dataset.left_out):
-        ends |= np.diff(dataset.origin["row"].to_numpy()[start:stop]) > 1
-    for first, last in pairwise([start, *(np.flatnonzero(ends) + start + 1).tolist(), stop]):
-        order = range(first, last)[:: -1 if runs_backwards(times.seconds[first:last]) else 1]
-        taken = slice(order.start, order.stop if order.stop >= 0 else None, order.step)
-        if order:
-            yield Samples(from_table(dataset.table.iloc[taken]), times.seconds[taken], partial(_written, times, order))
+        keys.append(np.cumsum(origin["row"].diff().to_numpy() > 1))
+    for part in split_recording(*keys):
+        turn = oldest_first(seconds := times.seconds[rows][part])
+        table = dataset.table.iloc[rows].iloc[part].iloc[turn]
+        yield Samples(from_table(table), seconds[turn], partial(_written, times, places[part][turn]))
 
 
 def _written(times: Times, order: range, row: int) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias
 
+import numpy as np
+
 from mm2nn.analyses.registry import analyses
 from mm2nn.common.errors import InputError
 from mm2nn.common.folders import await_update
@@ -39,6 +41,50 @@ class Samples:
             None if self.phases is None else taken(self.phases, rows),
             {new: self.refusals[old] for new, old in numbered if old in self.refusals},
         )
+
+
+class SampleBuffer:
+    """The samples of some channels that a watcher has been fed, and has not used up yet."""
+
+    seconds: Numbers
+    values: Numbers  # samples × channels
+    _written: list[str]
+    _latest: Samples | None  # those since the last `discard`
+
+    def __init__(self, channels: Sequence[str]) -> None:
+        self._channels = channels
+        self.set_state([], [])
+
+    def append(self, samples: Samples) -> None:
+        """`discard` must follow before the next samples do."""
+        values = np.column_stack([np.asarray(samples.columns[name]) for name in self._channels])
+        self.seconds, self.values = np.append(self.seconds, samples.seconds), np.vstack([self.values, values])
+        self._latest = samples
+
+    def written(self, row: int) -> str:
+        """A sample's time, as its source has it."""
+        held = len(self._written)
+        return self._latest.written(row - held) if self._latest and row >= held else self._written[row]
+
+    def discard(self, count: int) -> None:
+        """Drops the oldest samples. Only those that stay have their times written out."""
+        fresh = range(max(count, len(self._written)), len(self.seconds))
+        self._written, self._latest = self._written[count:] + list(map(self.written, fresh)), None
+        self.seconds, self.values = self.seconds[count:].copy(), self.values[count:].copy()
+
+    def get_state(self) -> tuple[Any, list[str]]:
+        """For JSON: each sample's seconds and values, and the times as written."""
+        return to_json(np.column_stack([self.seconds, self.values])), list(self._written)
+
+    def set_state(self, rows: Any, written: list[str]) -> None:
+        table = np.array(rows, float).reshape(-1, 1 + len(self._channels))
+        self.seconds, self.values, self._written = table[:, 0], table[:, 1:], written
+        self._latest = None
+
+
+def to_json(values: Numbers) -> Any:
+    """As lists, with None for what is not finite."""
+    return np.where(np.isfinite(values), values.astype(object), None).tolist()  # type: ignore[call-overload]
 
 
 @dataclass(frozen=True)

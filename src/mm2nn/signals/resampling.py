@@ -1,12 +1,11 @@
 """Samples on an even grid, and the period in them."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 import scipy  # loads its parts when they are first used, which keeps other commands quick
 
-from mm2nn.ir.columns import Numbers
+from mm2nn.ir.columns import Array, Numbers
 
 FEWEST_SAMPLES = 16
 LONGEST_SURVEY = 2**19  # samples
@@ -20,10 +19,19 @@ def interval(seconds: Numbers) -> float:
     return float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
 
 
-def runs_backwards(seconds: Numbers) -> bool:
-    """As an export does that has the newest row first."""
+def oldest_first(seconds: Numbers) -> slice:
+    """The slice that turns a recording round if it has the newest row first, as some exports do."""
     steps = np.diff(seconds)
-    return bool((steps < 0).sum() > (steps > 0).sum())
+    return slice(None, None, -1 if (steps < 0).sum() > (steps > 0).sum() else 1)
+
+
+def split_recording(*keys: Array, seconds: Numbers | None = None, gap: float = np.inf) -> list[slice]:
+    """The stretches of rows in which no key changes, and time neither falls nor jumps by more than the gap."""
+    ends = [key[1:] != key[:-1] for key in keys]
+    if seconds is not None:
+        ends += [(steps := np.diff(seconds)) < 0, steps > gap]
+    starts, count = np.flatnonzero(np.logical_or.reduce(ends)) + 1, len(keys[0] if seconds is None else seconds)
+    return [slice(start, stop) for start, stop in pairwise([0, *starts.tolist(), count]) if stop > start]
 
 
 def bridged(values: Numbers) -> Numbers:
@@ -32,10 +40,9 @@ def bridged(values: Numbers) -> Numbers:
     return np.asarray(np.interp(np.arange(len(values)), known, values[known]))
 
 
-def unbroken(seconds: Numbers, gap: float) -> Iterator[slice]:
-    steps = np.diff(seconds)
-    ends = np.flatnonzero((steps > gap) | (steps < 0)) + 1
-    return (slice(*pair) for pair in pairwise([0, *ends.tolist(), len(seconds)]) if pair[1] - pair[0] >= FEWEST_SAMPLES)
+def unbroken(seconds: Numbers, gap: float) -> list[slice]:
+    """The stretches between gaps that are long enough to resample."""
+    return [part for part in split_recording(seconds=seconds, gap=gap) if part.stop - part.start >= FEWEST_SAMPLES]
 
 
 def evenly(seconds: Numbers, values: Numbers, step: float, thinning: int = 1) -> Numbers:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mm2nn.data.cells.numbers import is_number
 from mm2nn.ir.columns import Array, Indices, Numbers, level_key
-from mm2nn.signals.resampling import interval, runs_backwards
+from mm2nn.signals.resampling import interval, oldest_first
 
 WHOLE = ""  # the one phase of a process that declares none
 
@@ -27,8 +27,7 @@ class Run:
             np.concatenate([getattr(piece, name) for piece in pieces]) for name in ("seconds", "values", "labels")
         )
         values[np.isinf(values)] = np.nan
-        if runs_backwards(seconds):
-            seconds, values, labels = seconds[::-1], values[::-1], labels[::-1]
+        seconds, values, labels = seconds[turn := oldest_first(seconds)], values[turn], labels[turn]
         if len(falls := np.flatnonzero((steps := np.diff(seconds)) < 0)):
             tick = interval(seconds)
             restarts = (labels[falls] != labels[falls + 1]).all() and (seconds[falls + 1] < tick * 2).all()

@@ -60,14 +60,14 @@ class Recording:
 
     def __init__(self, seconds: Numbers, values: Numbers, guide: Numbers, cutting: Cutting) -> None:
         step = resampling.interval(seconds)
-        parts = list(resampling.unbroken(seconds, 5 * GAP_SAMPLES * step)) if step else []
+        parts = resampling.unbroken(seconds, 5 * GAP_SAMPLES * step) if step else []
         found = None
         if not cutting.period:
             found = resampling.period([resampling.evenly(seconds[part], guide[part], step) for part in parts])
         self.period = cutting.period or (found * step if found else cutting.usual_period)
         if not cutting.period and abs(self.period - cutting.usual_period) < SAME_PERIOD * self.period:
             self.period = cutting.usual_period
-        parts = list(resampling.unbroken(seconds, max(GAP_SAMPLES * step, GAP_SHARE * self.period))) if step else []
+        parts = resampling.unbroken(seconds, max(GAP_SAMPLES * step, GAP_SHARE * self.period)) if step else []
         thinning = max(int(self.period / step / cutting.samples), 1) if step else 1
         self._pieces = [
             _Piece(

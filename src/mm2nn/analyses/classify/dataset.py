@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from os.path import commonpath
 from pathlib import Path
 
@@ -21,11 +20,12 @@ from mm2nn.data.intake import GROUP, Intake
 from mm2nn.data.joins.join import sources_of
 from mm2nn.data.joins.keys import linked
 from mm2nn.ir.columns import Array, Numbers, level_key
+from mm2nn.pipeline.problem import MOST_CLASSES
 from mm2nn.scoring.input_spec import InputSpec
-from mm2nn.signals.resampling import runs_backwards
+from mm2nn.signals.resampling import oldest_first, split_recording
 from mm2nn.signals.windows import COARSE, SAME_RATE, SLOW, Windowing, rate_of
 
-MOST_VALUES, MOST_CLASSES = 1_000_000_000, 50
+MOST_VALUES = 1_000_000_000
 FEWEST_FILES = 3  # with fewer, the runs within a file are validated apart
 
 
@@ -108,23 +108,20 @@ def _runs(dataset: Dataset, setup: WindowClassifier) -> Iterator[LabelledRun]:
     table, times = dataset.table, dataset.times
     groups = [name for name in table.columns if name.startswith(GROUP)]
     keys = table[[setup.metric, *groups, *[HELD] * (HELD in table)]].assign(**{"the batch": dataset.batches})
-    order = np.arange(len(table))[:: -1 if runs_backwards(times.seconds) else 1]
+    order = np.arange(len(table))[oldest_first(times.seconds)]
     seconds, values = times.seconds[order], table[list(setup.channels)].to_numpy(np.float32)[order]
-    ends = np.diff(seconds) < 0
-    for _, key in keys.items():
-        ends |= np.diff(pd.factorize(key)[0][order]) != 0
-    for first, last in pairwise([0, *(np.flatnonzero(ends) + 1).tolist(), len(table)]):
-        own = {str(name): "" if pd.isna(one) else str(one) for name, one in keys.iloc[order[first]].items()}
+    for part in split_recording(*(pd.factorize(key)[0][order] for _, key in keys.items()), seconds=seconds):
+        own = {str(name): "" if pd.isna(one) else str(one) for name, one in keys.iloc[order[part.start]].items()}
         if own[setup.metric]:
             yield LabelledRun(
                 str(dataset.origin["file"].iloc[0]),
-                times.written(int(order[first])),
+                times.written(int(order[part.start])),
                 own[setup.metric],
                 own.get(HELD, ""),
                 level_key(own["the batch"]),
                 "\n".join(level_key(own[name]) for name in groups),
-                seconds[first:last],
-                values[first:last],
+                seconds[part],
+                values[part],
             )
 
 

@@ -78,7 +78,7 @@ def require(asked: ClassifySettings) -> None:
     getattr(import_module(LEARNERS[asked.learner]), "require", lambda: None)()
 
 
-def fit_windows(training: Windows, asked: ClassifySettings) -> WindowFit:
+def fit_windows(asked: ClassifySettings, training: Windows) -> WindowFit:
     """The one fit. It is given training windows only, so balancing sees no others."""
     learner, balancer = import_module(LEARNERS[asked.learner]), BALANCERS[asked.balance]
 

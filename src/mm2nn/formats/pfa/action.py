@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from mm2nn.formats.pfa.cells import Cells, activated, activation
-from mm2nn.formats.pfa.dialect import NUMBERS, PREDEFINED, Json, constants, intake, result, type_of_field
+from mm2nn.formats.pfa.dialect import NUMBERS, PREDEFINED, Json, constants, intake, result
 from mm2nn.formats.pfa.library import meaning, spelling
 from mm2nn.formats.pfa.values import Refusal, listed, members, named, number, place, text, texts, unexpected
 from mm2nn.ir.estimators import Estimator, Layer, Network
@@ -27,7 +27,7 @@ class Action:
         symbol, value = self.declared(statement)
         if value != intake(field, avro_name):
             raise Refusal(f'the action does not read "{field.column}" with the gap markers that the metadata lists')
-        self.values[symbol], self.types[field.name] = field.name, type_of_field(field)
+        self.values[symbol], self.types[field.name] = field.name, field.type
 
     def let(self, statement: Json) -> None:
         symbol, value = self.declared(statement)

@@ -48,10 +48,6 @@ def nullable(of: Type) -> Json:
     return TEXT_OR_NULL if of == "text" else NUMBER_OR_NULL
 
 
-def type_of_field(field: Field) -> Type:
-    return "number" if field.kind == "number" else "text"
-
-
 def constants(values: Sequence[str | float], of: Type) -> Json:
     return {"type": TEXTS if of == "text" else NUMBERS, "value": list(values)}
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from mm2nn.common.errors import Fault, InputError, Position
+from mm2nn.formats import read_file
 from mm2nn.formats.pfa.action import Action
 from mm2nn.formats.pfa.cells import Cells
 from mm2nn.formats.pfa.dialect import NUMBER_OR_NULL, TEXT_OR_NULL, Json, nullable, record
@@ -12,7 +13,6 @@ from mm2nn.formats.pfa.values import Refusal, listed, members, named, text, text
 from mm2nn.ir.predictor import STATUS, Metric, Predictor
 from mm2nn.ir.program import Field, Program
 
-LARGEST_FILE = 200_000_000  # bytes
 _FACTS = ("metric", "fields", "outputs", "reading")
 _REMARKS = {"name", "doc", "version"}  # they cannot change a result
 _PARTS = "method metadata input output action fcns cells"
@@ -22,11 +22,7 @@ def read(path: Path) -> Predictor:
     """Raises InputError for a document that is damaged, or is not of the kind that mm2nn writes."""
     path = Path(path)
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise InputError(f"{path} is larger than {LARGEST_FILE // 10**6} MB, the limit for a model")
         return _predictor(_parsed(path))
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from error
     except RecursionError as error:
         raise InputError(f"{path} is nested too deeply to be a model") from error
     except Refusal as error:
@@ -35,7 +31,7 @@ def read(path: Path) -> Predictor:
 
 def _parsed(path: Path) -> Json:
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(read_file(path))
     except json.JSONDecodeError as error:
         message = f"this is not a PFA document in JSON, or it is damaged: {error.msg}"
         raise InputError(Fault(message, Position(str(path), error.lineno, error.colno))) from error
@@ -47,6 +43,7 @@ def _predictor(document: Json) -> Predictor:
     facts = _facts(document)
     for part in sorted((document.keys() - _REMARKS) ^ set(_PARTS.split())):
         raise Refusal(f'"{part}" is {"not supported" if part in document else "absent"}')
+    text(document.get("name", ""))
     if document["method"] != "map":
         raise unexpected(document["method"], 'the method "map"')
     metric, outputs = _metric(facts["metric"]), texts(facts["outputs"])

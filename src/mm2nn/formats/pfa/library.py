@@ -7,9 +7,8 @@ No function raises, so both branches of an `if` can be worked out before one is 
 from collections.abc import Iterator, Sequence
 
 from mm2nn.formats.pfa.dialect import NUMBER_OR_NULL, NUMBERS, TEXT_OR_NULL, TEXTS, Json, array, record
+from mm2nn.ir.columns import BLANKS
 from mm2nn.ir.functions import COMPARISONS, FUNCTIONS, PFA_GAP, Type, pfa_finite, pfa_if, pfa_of_both, spellings
-
-SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what `str.strip` takes off
 
 
 def _function(body: Json, returns: Json = "double", /, **parameters: Json) -> Json:
@@ -58,7 +57,7 @@ def _choices(suffix: str, of: Json, gap: Json) -> dict[str, Json]:
 
 
 _IDENTIFIERS = {"/": "divide"}
-_TRIMMED = {"s.strip": ["a", {"string": SPACES}]}
+_TRIMMED = {"s.strip": ["a", {"string": BLANKS}]}
 _EXPRESSIONS = {
     **{
         _IDENTIFIERS.get(name, name): (_unary if FUNCTIONS[name].takes == "n" else _binary)(body)

@@ -6,10 +6,11 @@ from collections import ChainMap
 from dataclasses import replace
 from pathlib import Path
 
+from mm2nn.formats import read_file
 from mm2nn.formats.pmml.dialect import EXTENDER, MODELS
 from mm2nn.formats.pmml.fields import admitted, treated
 from mm2nn.formats.pmml.functions import text_to_number
-from mm2nn.formats.pmml.markup import Element, attribute, child, children, content_of, extensions, fault, parse, within
+from mm2nn.formats.pmml.markup import Element, attribute, child, children, extensions, fault, parse, within
 from mm2nn.formats.pmml.models import compile_model, enter, schema
 from mm2nn.formats.pmml.scope import Outcome, Plan, Scope, folded
 from mm2nn.formats.pmml.transformations import check_functions, declare
@@ -22,7 +23,7 @@ from mm2nn.ir.program import Define, ExactField, Field, Program
 
 def read(path: Path) -> Predictor:
     """Raises InputError for markup that is not understood, or verification rows that do not hold."""
-    return read_bytes(content_of(Path(path)), str(path))
+    return read_bytes(read_file(Path(path)), str(path))
 
 
 def read_bytes(content: bytes, source: str = "model.pmml", shown: tuple[str, ...] = ()) -> Predictor:
@@ -75,7 +76,7 @@ def _inputs(root: Element, model: Element, plan: Plan) -> tuple[tuple[Field, ...
         if field.name in plan.types:
             raise fault(mining, "two of the model's inputs have the same name")
         plan.taken.add(field.name)
-        plan.types[field.name] = "number" if field.kind == "number" else "text"
+        plan.types[field.name] = field.type
         raw = Reference(field.name)
         scope.visible[name] = treated(mining, raw if plan.own else admitted(mining, data, raw, scope), scope)
         mining.attrib.clear()  # its treatments are done, ahead of the shared derived fields
@@ -132,9 +133,7 @@ def _with_status(
     used = Program(fields, tuple(plan.steps)).reduced_to(
         each.name for each in results.values() if isinstance(each, Reference)
     )
-    needed = {
-        Reference(name) for name in (*(each.name for each in fields), *(n for step in used.steps for n in step.gives))
-    }
+    needed = set(map(Reference, Program(fields, used.steps).names()))
     reasons = {when: reason for value, when, reason in plan.refusals if value in needed}
     lost = scope.apply(model, "isMissing", next(iter(results.values())))
     if not plan.own:

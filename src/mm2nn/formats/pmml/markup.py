@@ -2,39 +2,24 @@
 
 import math
 import re
-from pathlib import Path
 from typing import TypeAlias
 
 from lxml import etree
 
 from mm2nn.common.errors import Fault, InputError, Position
+from mm2nn.formats import check_size
 from mm2nn.formats.pmml.dialect import EXTENDER, FREE_FORM, RULES
 
 Element: TypeAlias = etree._Element
 
-LARGEST_FILE = 200_000_000  # bytes; the parser itself refuses nesting deeper than 256
 _ROOT = re.compile(r"(\{https?://www\.dmg\.org/PMML-(3_[0-2]|4_[0-4])(_1)?\})?PMML")
 _VERSION = re.compile(r"(3\.2|4\.[0-4])(\.\d+)?")
 _SCHEMA_HINT = "{http://www.w3.org/2001/XMLSchema-instance}"
 _WORD = re.compile(r'"((?:\\"|[^"])*+)"|(\S+)')
 
 
-def content_of(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            _check_size(path.stat().st_size, str(path))
-            return file.read()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from error
-
-
-def _check_size(size: int, source: str) -> None:
-    if size > LARGEST_FILE:
-        raise InputError(f"{source} is larger than {LARGEST_FILE // 10**6} MB, the limit for a model")
-
-
 def parse(content: bytes, source: str) -> Element:
-    _check_size(len(content), source)
+    check_size(len(content), source)  # the parser itself refuses nesting deeper than 256
     parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
     try:
         root = etree.fromstring(content, parser, base_url=source)

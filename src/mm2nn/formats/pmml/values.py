@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from mm2nn.formats.pmml.dialect import DATA_TYPES
 from mm2nn.formats.pmml.functions import text_to_number
 from mm2nn.formats.pmml.markup import Element, as_number, attribute, children, fault, tag
 from mm2nn.formats.pmml.scope import Scope
@@ -29,9 +30,7 @@ def type_named(element: Element, name: str) -> Type:
 
 
 def data_type(value: Expression, scope: Scope) -> str:
-    return (
-        scope.plan.declared.get(value) or {"number": "double", "text": "string", "truth": "boolean"}[scope.type(value)]
-    )
+    return scope.plan.declared.get(value) or DATA_TYPES[scope.type(value)]
 
 
 def numeric(element: Element, text: str, of_type: str) -> float:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from mm2nn.analyses.automaton.runtime.model import Label, Machine, key_of
 from mm2nn.ir.columns import GAP, Column, Indices, Numbers, Texts
 from mm2nn.scoring.watcher import Samples
+from mm2nn.signals.resampling import split_recording
 from mm2nn.signals.runs import plain_label
 
 MOST_UNSETTLED = 1_000  # samples; a state that chatters for longer is taken as it comes
@@ -38,13 +38,12 @@ class StateSampler:
 
     def feed(self, samples: Samples) -> Iterator[Stretch | None]:
         """None marks a gap in the log."""
-        steps = np.diff(samples.seconds, prepend=self.memory.get("second", samples.seconds[0]))
-        breaks = np.flatnonzero((steps > self._machine.gap) | (steps < 0)).tolist()
-        for start, stop in pairwise([0, *breaks, len(steps)]):
-            if stop > start:
-                yield from self._settled(self._stretch(samples, slice(start, stop), steps[start:stop]))
-            if stop < len(steps):
+        seconds = np.append(self.memory.get("second", samples.seconds[0]), samples.seconds)  # after the last one seen
+        for part in split_recording(seconds=seconds, gap=self._machine.gap):
+            if part.start:
                 yield from self.finish()
+            if part.stop > 1:
+                yield from self._settled(self._stretch(samples, slice(max(part.start - 1, 0), part.stop - 1)))
 
     def flush(self) -> Iterator[Stretch]:
         """The last change has had time to settle."""
@@ -57,8 +56,8 @@ class StateSampler:
         self.memory = {}
         yield None
 
-    def _stretch(self, samples: Samples, rows: slice, steps: Numbers) -> Stretch:
-        machine, memory, count = self._machine, self.memory, len(steps)
+    def _stretch(self, samples: Samples, rows: slice) -> Stretch:
+        machine, memory, count = self._machine, self.memory, rows.stop - rows.start
         values, spellings = zip(
             *(self._values(name, samples.columns[name], rows) for name in machine.variables), strict=True
         )

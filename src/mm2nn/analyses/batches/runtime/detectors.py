@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from mm2nn.ir.columns import Array, Indices, Numbers
+from mm2nn.ir.estimators import LEAF, Forest, Tree
+from mm2nn.ir.packed_estimators import PackedForest
 from mm2nn.signals.features import FeatureLayout
 from mm2nn.signals.runs import Run
 
@@ -74,20 +77,27 @@ class PcaDetector:
 
 @dataclass(frozen=True, eq=False)
 class IsolationForestDetector:
-    """An isolation forest, with the nodes of all its trees in one list. A leaf is its own child."""
+    """An isolation forest. A leaf's value is the expected length of the path to it, as a share of the usual one."""
 
-    roots: Indices
-    features: Indices
-    cuts: Numbers
-    children: Indices  # nodes × 2
-    depths: Numbers  # at a leaf: the expected length of the path, as a share of the usual one
+    trees: tuple[Tree, ...]
+
+    @cached_property
+    def _forest(self) -> PackedForest:
+        return PackedForest(Forest(self.trees))
+
+    def score(self, deviations: Numbers) -> Numbers:
+        """The trees were grown on single precision."""
+        return np.asarray(2 ** -(self._forest(deviations.astype(np.float32))[:, 0] / len(self.trees)))
 
     def scores(self, evidence: BatchFeatures) -> Numbers:
-        values = evidence.deviations.astype(np.float32)
-        rows, nodes = np.arange(len(values))[:, None], np.tile(self.roots, (len(values), 1))
-        while (
-            (below := self.children[nodes, (values[rows, self.features[nodes]] > self.cuts[nodes]) * 1]) != nodes
-        ).any():
-            nodes = below
-        scores: Numbers = 2 ** -self.depths[nodes].mean(axis=1)
-        return scores
+        return self.score(evidence.deviations)
+
+
+def migrate_isolation_forest(
+    roots: Indices, features: Indices, cuts: Numbers, children: Indices, depths: Numbers
+) -> IsolationForestDetector:
+    """From format 1, which held the nodes of all trees in one list, with each leaf as its own child."""
+    features = np.where(children[:, 0] == np.arange(len(children)), LEAF, features)
+    parts = zip(roots, *(np.split(part, roots[1:]) for part in (features, cuts, children, depths)), strict=True)
+    trees = (Tree(feature, cut, to[:, 0] - root, to[:, 1] - root, depth) for root, feature, cut, to, depth in parts)
+    return IsolationForestDetector(tuple(trees))

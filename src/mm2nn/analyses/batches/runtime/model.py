@@ -8,9 +8,10 @@ from pkgutil import resolve_name
 import numpy as np
 
 from mm2nn.analyses.batches.runtime.arima import Arima
-from mm2nn.analyses.batches.runtime.detectors import DETECTORS, Detector, as_normal
+from mm2nn.analyses.batches.runtime.detectors import DETECTORS, Detector, as_normal, migrate_isolation_forest
 from mm2nn.common.text import amount
 from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.ir.estimators import Tree
 from mm2nn.scoring.input_spec import InputSpec, load_stored
 from mm2nn.signals.features import BatchFeature, FeatureLayout
 
@@ -111,5 +112,5 @@ class BatchModel:
 
     @classmethod
     def read(cls, folder: Path) -> "BatchModel":
-        detectors = map(resolve_name, DETECTORS.values())
-        return load_stored((folder / FILE).read_bytes(), cls, FeatureLayout, Clusters, Norms, Arima, *detectors)
+        detectors = *map(resolve_name, DETECTORS.values()), Arima, Tree, migrate_isolation_forest
+        return load_stored((folder / FILE).read_bytes(), cls, FeatureLayout, Clusters, Norms, *detectors)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,8 @@ from mm2nn.analyses.batches.runtime.quality import AFTER, QualityPredictor, lab_
 from mm2nn.common.text import counted, listed
 from mm2nn.ir.columns import Column, Texts, level_key
 from mm2nn.ir.predictor import OK, STATUS
-from mm2nn.scoring.watcher import INTERIM, PREDICTION, Conclusion, Finding, Findings, Samples, Tone, of_kind
+from mm2nn.scoring.watcher import INTERIM, PREDICTION, Conclusion, Finding, Findings, Samples, Tone, of_kind, to_json
+from mm2nn.signals.resampling import split_recording
 from mm2nn.signals.runs import WHOLE, Run, plain_label
 
 LOOKS = 5  # in a batch of the usual length, besides those at the end of each phase
@@ -58,9 +58,9 @@ class BatchWatcher:
         layout, count, findings = self.baseline.layout, len(samples.seconds), list[Finding]()
         values = np.column_stack([np.asarray(samples.columns[name]) for name in layout.sensors])
         labels = samples.phases.objects() if isinstance(samples.phases, Texts) else np.full(count, WHOLE, object)
-        turns = np.flatnonzero((np.diff(samples.batches.codes) != 0) | (labels[1:] != labels[:-1])) + 1
         step = max(self.baseline.usual_samples // LOOKS, 1)
-        for first, last in pairwise([0, *turns.tolist(), count]):
+        for part in split_recording(samples.batches.codes, labels):
+            first, last = part.start, part.stop
             name = samples.batches.spellings[samples.batches.codes[first]]
             name = Path(name).stem if self.recipe.batch_by_file else name
             while first < last:
@@ -102,9 +102,7 @@ class BatchWatcher:
 
     def memory(self) -> Any:
         def stored(run: Run) -> list[Any]:
-            values = run.values.astype(object)
-            values[~np.isfinite(run.values)] = None
-            return [run.seconds.tolist(), values.tolist(), run.labels.tolist()]
+            return [run.seconds.tolist(), to_json(run.values), run.labels.tolist()]
 
         return {
             "last": self._last,

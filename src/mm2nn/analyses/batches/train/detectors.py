@@ -17,7 +17,10 @@ from mm2nn.analyses.batches.runtime.detectors import (
     MaxZScoreDetector,
     PcaDetector,
 )
+from mm2nn.data.splits import interleaved
 from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.ir.estimators import LEAF, Tree
+from mm2nn.learning.cross_validation import cross_predict
 
 FOLDS, TREES, MOST_COMPONENTS, MOST_FITTED = 5, 200, 10, 2_000
 NEAR_ZERO = 0.5  # standard deviations
@@ -62,20 +65,19 @@ def pca(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
         _, sizes, components = randomized_svd(deviations[rows], count, random_state=seed)
         return PcaDetector(components, (sizes**2 / len(rows)).clip(min=1e-9), np.ones(2))
 
-    parts = np.empty((len(deviations), 2))
-    for fold in range(FOLDS):
-        parts[fold::FOLDS] = fitted(plain[plain % FOLDS != fold]).parts(deviations[fold::FOLDS])
+    splits = interleaved(np.arange(len(deviations)), FOLDS)
+    parts = cross_predict(
+        lambda split: fitted(np.intersect1d(plain, split.train)).parts(deviations[split.test]), splits
+    )
     both = np.array([threshold(part, rate / 2) for part in parts.T]).clip(min=1e-6)
     return FittedDetector(replace(fitted(plain), limits=both), (parts / both).max(axis=1), 1.0)
 
 
 def forest(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
     """The odd batches stay in, since a tree cuts only within the range that it has seen."""
-    rows, scores = np.arange(len(evidence.groups)), np.empty(len(evidence.groups))
-    for fold in range(FOLDS):
-        others = _grown(evidence.deviations[rows % FOLDS != fold], seed)
-        scores[fold::FOLDS] = others.scores(replace(evidence, deviations=evidence.deviations[fold::FOLDS]))
-    return FittedDetector(_grown(evidence.deviations, seed), scores, threshold(scores, rate))
+    deviations, splits = evidence.deviations, interleaved(np.arange(len(evidence.groups)), FOLDS)
+    scores = cross_predict(lambda split: _grown(deviations[split.train], seed).score(deviations[split.test]), splits)
+    return FittedDetector(_grown(deviations, seed), scores, threshold(scores, rate))
 
 
 def _plain(evidence: BatchFeatures, seed: int) -> Indices:
@@ -91,20 +93,13 @@ def _grown(deviations: Numbers, seed: int) -> IsolationForestDetector:
         return np.where(sizes > 2, long, sizes - 1)
 
     grown = IsolationForest(n_estimators=TREES, random_state=seed).fit(deviations)
-    trees = [one.tree_ for one in grown.estimators_]
-    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
-    children = [
-        root + np.where(tree.children_left < 0, np.arange(tree.node_count), [tree.children_left, tree.children_right]).T
-        for root, tree in zip(roots, trees, strict=True)
-    ]
-    depths = np.concatenate([tree.compute_node_depths() - 1 + path(tree.n_node_samples) for tree in trees])
-    return IsolationForestDetector(
-        roots,
-        np.concatenate([tree.feature for tree in trees]).clip(min=0),
-        np.concatenate([tree.threshold for tree in trees]),
-        np.concatenate(children),
-        depths / path(np.array(float(grown.max_samples_))),
-    )
+    usual, trees = path(np.array(float(grown.max_samples_))), []
+    for tree in (one.tree_ for one in grown.estimators_):
+        lengths = (tree.compute_node_depths() - 1 + path(tree.n_node_samples)) / usual
+        trees.append(
+            Tree(tree.feature.clip(min=LEAF), tree.threshold, tree.children_left, tree.children_right, lengths)
+        )
+    return IsolationForestDetector(tuple(trees))
 
 
 def _on_demand(name: str) -> FitDetector:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mm2nn.analyses.batches.runtime.arima import Arima, ForecastDetector, forecast_residuals
+from mm2nn.analyses.batches.runtime.arima import ForecastDetector, Models, forecast_residuals
 from mm2nn.analyses.batches.runtime.autoencoder import STEPS, AutoencoderDetector, shapes_of
 from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
 from mm2nn.analyses.batches.runtime.residuals import ResidualDetector
@@ -14,6 +14,7 @@ from mm2nn.analyses.batches.train.detectors import FOLDS, MOST_FITTED, FittedDet
 from mm2nn.analyses.batches.train.forecasts import sampled, series_of
 from mm2nn.analyses.batches.train.norms import normed
 from mm2nn.common.errors import InputError
+from mm2nn.data.splits import interleaved
 from mm2nn.ir.columns import Numbers
 from mm2nn.signals.features import BatchFeature
 
@@ -29,15 +30,15 @@ def forecast(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
         raise InputError(
             f"`detector forecast` needs a signal that varies, in phases of {FEWEST_SAMPLES} samples or more"
         )
-    fold_of = {row: number % FOLDS for number, row in enumerate(runs)}
-    without: dict[int | None, dict[tuple[int, int], Arima]] = {None: models}
-    for fold in range(FOLDS):
-        others = series_of([run for row, run in runs.items() if fold_of[row] != fold], layout)
-        without[fold] = {
+    rows, without = np.array(list(runs)), dict[int, Models]()
+    for split in interleaved(np.arange(len(rows)), FOLDS):
+        others = series_of([runs[row] for row in rows[split.train].tolist()], layout)
+        refitted = {
             place: replace(model, course=median_course(others[place], len(model.course)) or model.course)
             for place, model in models.items()
         }
-    found = {row: forecast_residuals(without[fold_of.get(row)], run, layout) for row, run in evidence.runs()}
+        without |= dict.fromkeys(rows[split.test].tolist(), refitted)
+    found = {row: forecast_residuals(without.get(row, models), run, layout) for row, run in evidence.runs()}
     unset = np.empty(0)
     misfits = np.array([found[row] for row in range(len(found))])
     return _calibrated(ForecastDetector(unset, unset, unset, models), misfits, evidence, rate)
@@ -53,11 +54,9 @@ def lstm(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
         unset, unset, unset, usual, spread, trained((shapes - usual[groups[rows]]) / spread, seed)
     )
     misfits = detector.misfits(evidence)
-    for fold in range(FOLDS):  # a batch lies nearer to a median that it has a part in
-        own = np.arange(len(rows)) % FOLDS == fold
-        if own.any():
-            without = replace(detector, usual=scaling(shapes[~own], groups[rows[~own]], len(members))[0])
-            misfits[rows[own]] = without.misfits(evidence.only(rows[own]))
+    for split in interleaved(np.arange(len(rows)), FOLDS):  # a batch lies nearer to a median that it has a part in
+        without = replace(detector, usual=scaling(shapes[split.train], groups[rows[split.train]], len(members))[0])
+        misfits[rows[split.test]] = without.misfits(evidence.only(rows[split.test]))
     return _calibrated(detector, misfits, evidence, rate, least_scale=CHANCE)
 
 

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from mm2nn.analyses.classify.runtime.model import Classifier, WindowClassifier
 from mm2nn.ir.columns import Array, Numbers
+from mm2nn.ir.estimators import softmax
 from mm2nn.scoring.input_spec import load_stored
 
 WEIGHTS = "weights.json"
@@ -63,8 +64,8 @@ class ConvolutionalNetwork:
             values = (windows[first : first + step] - self.centre) / self.scale
             for layer in self.layers:
                 values = layer(values)
-            found[first : first + step] = np.exp(values - values.max(axis=1, keepdims=True))
-        return np.asarray(found / found.sum(axis=1, keepdims=True))
+            found[first : first + step] = softmax(values)
+        return found
 
 
 def classifier(read: Callable[[str], bytes], setup: WindowClassifier) -> Classifier:

@@ -1,7 +1,5 @@
 """Cuts new samples into windows, classifies each, warns of drift, and gives the class of a whole recording."""
 
-import json
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -15,7 +13,7 @@ from mm2nn.analyses.classify.runtime.model import Classifier, WindowClassifier
 from mm2nn.common.text import amount, counted
 from mm2nn.ir.columns import Array
 from mm2nn.ir.predictor import OK, STATUS
-from mm2nn.scoring.watcher import PREDICTION, Conclusion, Finding, Findings, Samples, as_sentence, of_kind
+from mm2nn.scoring.watcher import PREDICTION, Conclusion, Finding, Findings, SampleBuffer, Samples, as_sentence, of_kind
 from mm2nn.signals.spectra import feature_words, features
 from mm2nn.signals.windows import SLOW, rate_of
 
@@ -33,23 +31,19 @@ class WindowWatcher:
         self._begin()
 
     def _begin(self) -> None:
-        self._table = np.empty((0, 1 + len(self._setup.channels)))  # seconds and channels, not yet cut
-        self._written: list[str] = []
+        self._buffer = SampleBuffer(self._setup.channels)
         self._run: dict[str, Any] = {"sums": [0.0] * len(self._setup.levels), "streak": 0, "drifted": False}
 
     def feed(self, samples: Samples) -> list[Finding]:
-        fresh = np.column_stack(
-            [samples.seconds, *(np.asarray(samples.columns[name]) for name in self._setup.channels)]
-        )
-        self._table = np.vstack([self._table, fresh])
-        return list(self._cut(samples))
+        self._buffer.append(samples)
+        return list(self._cut(final=False))
 
     def idle(self, seconds: float) -> list[Finding]:
         windowing = self._setup.windowing
-        return list(self._cut(None)) if seconds > max(2 * windowing.length / windowing.rate, 5) else []
+        return list(self._cut(final=True)) if seconds > max(2 * windowing.length / windowing.rate, 5) else []
 
     def finish(self) -> list[Finding]:
-        findings = list(self._cut(None))
+        findings = list(self._cut(final=True))
         self._begin()
         return findings
 
@@ -57,29 +51,23 @@ class WindowWatcher:
         return dict(self._shown)
 
     def memory(self) -> Any:
-        rows = [[value if math.isfinite(value) else None for value in row] for row in self._table.tolist()]
-        return json.loads(json.dumps([rows, self._written, self._run, self._shown]))
+        return [*self._buffer.get_state(), dict(self._run), dict(self._shown)]
 
     def recall(self, memory: Any) -> None:
-        rows, self._written, self._run, self._shown = memory
-        self._table = np.array(rows, float).reshape(-1, self._table.shape[1])
+        rows, written, self._run, self._shown = memory
+        self._buffer.set_state(rows, written)
 
-    def _cut(self, fresh: Samples | None) -> Iterator[Finding]:
-        """With no fresh samples, none are waited for."""
-        table, earlier, first = self._table, self._written, 0
-
-        def written(row: int) -> str:
-            return fresh.written(row - len(earlier)) if fresh and row >= len(earlier) else earlier[row]
-
-        for window in self._setup.windowing.cut(table[:, 0], table[:, 1:], final=fresh is None):
-            first, start, end = window.following, written(window.first), written(window.last)
+    def _cut(self, *, final: bool) -> Iterator[Finding]:
+        """If `final`, no further samples are waited for."""
+        buffer, used = self._buffer, 0
+        for window in self._setup.windowing.cut(buffer.seconds, buffer.values, final=final):
+            used, start, end = window.following, buffer.written(window.first), buffer.written(window.last)
             if window.values is not None:
                 yield from self._classified(start, end, window.values[None])
             elif window.fault:
-                yield from self._refused(start, end, window.fault, rate_of(table[window.first : window.last + 1, 0]))
-        first = first if fresh else len(table)
-        self._table = table[first:].copy()
-        self._written = earlier[first:] + list(map(written, range(max(first, len(earlier)), len(table))))
+                rate = rate_of(buffer.seconds[window.first : window.last + 1])
+                yield from self._refused(start, end, window.fault, rate)
+        buffer.discard(len(buffer.seconds) if final else used)
 
     def _classified(self, start: str, end: str, window: Array) -> Iterator[Finding]:
         setup, run, own = self._setup, self._run, features(window)

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.spatial.distance import pdist, squareform
 
 from mm2nn.analyses.classify.runtime.model import NoveltyDetector
+from mm2nn.data.splits import interleaved
 from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.results.sharing import FEWEST_AVERAGED
 
@@ -20,10 +21,10 @@ def fit_novelty_detector(features: Numbers, runs: Indices, seed: int = 0) -> Nov
     turns = pd.Series(runs).groupby(runs).cumcount().to_numpy()
     chosen = np.argsort(turns, kind="stable")[: PROTOTYPES * FEWEST_AVERAGED]  # in turns, so that a short run has some
     owners = np.unique(runs, return_inverse=True)[1] if len(np.unique(runs)) > 1 else np.arange(len(runs))
-    folds, nearest = owners % FOLDS, list[float]()
-    for fold in np.unique(folds):
-        if len(others := microaggregate(features[chosen[folds[chosen] != fold]], scales)):
-            nearest += NoveltyDetector(others, scales, 1.0).distances(features[folds == fold]).tolist()
+    nearest = list[float]()
+    for split in interleaved(owners, FOLDS):
+        if len(others := microaggregate(features[chosen[np.isin(chosen, split.train)]], scales)):
+            nearest += NoveltyDetector(others, scales, 1.0).distances(features[split.test]).tolist()
     limit = MARGIN * float(np.quantile(nearest or [0.0], USUAL))
     return NoveltyDetector(microaggregate(features[chosen], scales), scales, limit or 1.0)
 

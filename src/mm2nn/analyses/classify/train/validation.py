@@ -1,8 +1,7 @@
 """Fits on all windows and on each fold. A run is never on both sides of a fold."""
 
-import logging
-import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,14 @@ from mm2nn.analyses.classify.job import ClassifyJob
 from mm2nn.analyses.classify.learners import ClassifySettings, WindowFit, Windows, fit_windows
 from mm2nn.analyses.classify.runtime.model import WindowClassifier
 from mm2nn.common.errors import InputError
-from mm2nn.common.parallel import parallel_map, workers
-from mm2nn.common.text import counted
 from mm2nn.data.files import natural_key
 from mm2nn.data.splits import Split
 from mm2nn.ir.columns import Indices, Numbers, level_key
 from mm2nn.learning.confusion import Confusion
+from mm2nn.learning.cross_validation import cross_validate
 
 FOLDS, MOST_HELD = 5, 20
 FEWEST_WINDOWS = 12
-
-progress = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,20 +81,14 @@ def _held_out(job: ClassifyJob, found: WindowSet) -> list[Split]:
 def validated(
     windows: Windows, splits: list[Split], setup: WindowClassifier, asked: ClassifySettings
 ) -> tuple[WindowFit, Tested]:
-    if asked.budget:
-        asked = replace(asked, budget=asked.budget / math.ceil((len(splits) + 1) / workers()))
-    calls, results = [(fit_windows, windows, asked), *((tried, windows, one, setup, asked) for one in splits)], []
-    sizes = counted(len(windows), "window"), counted(len(splits), "test")
-    progress.info("%s: training on %s, with %s on unseen runs", windows.metric, *sizes)
-    for result in parallel_map(calls):
-        results.append(result)
-        progress.info("%s: %d of %d fits done", windows.metric, len(results), len(calls))
+    test = partial(tried, setup)
+    final, results = cross_validate(fit_windows, test, asked, windows, splits, windows.metric, ("window", "runs"))
     rows = np.concatenate([split.test for split in splits])
-    return results[0], Tested(windows.runs[rows], windows.classes[rows], np.concatenate(results[1:]))
+    return final, Tested(windows.runs[rows], windows.classes[rows], np.concatenate(results))
 
 
-def tried(windows: Windows, split: Split, setup: WindowClassifier, asked: ClassifySettings) -> Numbers:
+def tried(setup: WindowClassifier, asked: ClassifySettings, windows: Windows, split: Split) -> Numbers:
     """What a whole fit on the training windows gives for the test windows."""
-    fit = fit_windows(windows.take(split.train), asked)
+    fit = fit_windows(asked, windows.take(split.train))
     setup = replace(setup, reader=fit.reader, emphasis=fit.emphasis)
     return setup.weighted(setup.classifier(fit.files.__getitem__)(windows.values[split.test]))

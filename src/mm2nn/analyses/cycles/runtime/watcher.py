@@ -1,11 +1,9 @@
 """Cuts new samples into cycles, assigns each, warns when a bad cluster's share rises, and sums up a recording."""
 
-import json
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +14,7 @@ from mm2nn.analyses.cycles.runtime.model import UNKNOWN, CycleModel, nearest
 from mm2nn.common.text import counted, listed
 from mm2nn.ir.columns import Numbers
 from mm2nn.ir.predictor import OK, STATUS
-from mm2nn.scoring.watcher import PREDICTION, Conclusion, Finding, Findings, Samples, Tone, of_kind
+from mm2nn.scoring.watcher import PREDICTION, Conclusion, Finding, Findings, SampleBuffer, Samples, Tone, of_kind
 from mm2nn.signals.resampling import standardised
 from mm2nn.signals.segmentation import ON_TIME, Recording
 
@@ -24,6 +22,7 @@ SPAN, STRIDE, UNDECIDED = 8.0, 3.0, 2.5  # periods: that are looked at, between 
 RECENT = 100  # cycles
 CHANCE, LEAST_SHARE = 1e-4, 0.005
 ABORTED = "aborted"
+UNREAD = {"until": -1e300, "period": 0.0}
 
 
 class CycleWatcher:
@@ -31,7 +30,8 @@ class CycleWatcher:
         self.recipe, self._patterns, self._cutting = patterns.recipe, patterns, patterns.cutting
         self._centres = np.array([cluster.centre for cluster in patterns.clusters])
         self._watched = {one.name: one.share for one in patterns.clusters if one.bad} | {UNKNOWN: 0.0}
-        self._memory: dict[str, Any] = {"recent": [], "warned": [], **_unread()}
+        self._memory: dict[str, Any] = {"recent": [], "warned": [], **UNREAD}
+        self._buffer = SampleBuffer((patterns.signal[0], patterns.guide))
 
     def feed(self, samples: Samples) -> list[Finding]:
         columns = [np.asarray(samples.columns[name]) for name in self._patterns.signal]
@@ -39,32 +39,22 @@ class CycleWatcher:
             rows = np.flatnonzero(~np.isnan(shapes := np.column_stack(columns)).any(axis=1))
             timed = ((samples.written(row), shapes[row]) for row in rows.tolist())
             return [one for time, shape in timed for one in self._told(time, time, shape)]
-        memory, held = self._memory, len(self._memory["written"])
-        fresh = [samples.seconds, columns[0], np.asarray(samples.columns[self._patterns.guide])]
-        table, earlier = np.hstack([np.array(memory["samples"], float).reshape(3, -1), fresh]), memory["written"]
-
-        def written(first: int, row: int) -> str:
-            row += first
-            return str(earlier[row]) if row < held else samples.written(row - held)
-
-        findings, first = list[Finding](), 0
-        while (end := int(np.searchsorted(table[0], table[0, first] + SPAN * self._period()))) < table.shape[1]:
-            findings += self._look(table[:, first:end], partial(written, first), final=False)
-            first = max(int(np.searchsorted(table[0], table[0, first] + STRIDE * self._period())), first + 1)
-        rest = table[:, first:]
-        memory.update(
-            samples=[[None if math.isnan(value) else value for value in row] for row in rest.tolist()],
-            written=[written(first, row) for row in range(rest.shape[1])],
-        )
+        self._buffer.append(samples)
+        findings, seconds, first = list[Finding](), self._buffer.seconds, 0
+        while (end := int(seconds.searchsorted(seconds[first] + SPAN * self._period()))) < len(seconds):
+            findings += self._look(first, end, final=False)
+            first = max(int(seconds.searchsorted(seconds[first] + STRIDE * self._period())), first + 1)
+        self._buffer.discard(first)
         return findings
 
     def idle(self, seconds: float) -> list[Finding]:
         return self.finish() if seconds > 2 * self._period() else []
 
     def finish(self) -> list[Finding]:
-        table = np.array(self._memory["samples"], float).reshape(3, -1)
-        findings = list(self._look(table, self._memory["written"].__getitem__, final=True)) if table.size else []
-        self._memory.update(_unread())
+        count = len(self._buffer.seconds)
+        findings = list(self._look(0, count, final=True)) if count else []
+        self._buffer.discard(count)
+        self._memory.update(UNREAD)
         return findings
 
     def status(self) -> dict[str, str]:
@@ -73,27 +63,34 @@ class CycleWatcher:
         return {"Last cycle": recent[-1], "Recent cycles": shares} if recent else {}
 
     def memory(self) -> Any:
-        return json.loads(json.dumps(self._memory))
+        rows, written = self._buffer.get_state()
+        return deepcopy(self._memory) | {"samples": list(map(list, zip(*rows, strict=True))), "written": written}
 
     def recall(self, memory: Any) -> None:
-        self._memory = memory
+        self._memory = dict(memory)
+        self._buffer.set_state(list(zip(*self._memory.pop("samples"), strict=True)), self._memory.pop("written"))
 
     def _period(self) -> float:
         return float(self._memory["period"] or self._cutting.period or self._cutting.usual_period)
 
-    def _look(self, table: Numbers, written: Any, *, final: bool) -> Iterator[Finding]:
-        seconds, memory = table[0], self._memory
-        recording = Recording(*table, self._cutting)  # type: ignore[call-arg]
+    def _look(self, first: int, end: int, *, final: bool) -> Iterator[Finding]:
+        seconds, (values, guide), memory = (
+            self._buffer.seconds[first:end],
+            self._buffer.values[first:end].T,
+            self._memory,
+        )
+        recording = Recording(seconds, values, guide, self._cutting)
         if not 0.5 < recording.period / self._period() < 1.7:  # a jam or a single cycle may pass for anything
-            recording = Recording(*table, replace(self._cutting, period=self._period()))  # type: ignore[call-arg]
+            recording = Recording(seconds, values, guide, replace(self._cutting, period=self._period()))
         cuts = recording.cut()
         for start, duration, shape, aborted in zip(cuts.starts, cuts.durations, cuts.shapes, cuts.aborted, strict=True):
             if start > memory["until"] and (final or start < seconds[-1] - UNDECIDED * self._period()):
                 memory.update(
                     until=float(start + duration - (ON_TIME + self._cutting.lead) * cuts.period), period=cuts.period
                 )
-                rows = np.searchsorted(seconds, [start, start + duration]).clip(max=len(seconds) - 1).tolist()
-                yield from self._told(*map(written, rows), None if aborted else shape)  # type: ignore[call-arg]
+                rows = first + np.searchsorted(seconds, [start, start + duration]).clip(max=len(seconds) - 1)
+                since, until = map(self._buffer.written, rows.tolist())
+                yield from self._told(since, until, None if aborted else shape)
 
     def _told(self, start: str, end: str, shape: Numbers | None) -> Iterator[Finding]:
         name, distance = ABORTED, None
@@ -117,10 +114,6 @@ class CycleWatcher:
                 yield Finding(start, "rising_share", message, {"cluster": watched, "share": count / len(recent)})
             elif chance > 0.1 and watched in warned:
                 warned.remove(watched)
-
-
-def _unread() -> dict[str, Any]:
-    return {"samples": [], "written": [], "until": -1e300, "period": 0.0}
 
 
 def open_watcher(folder: Path, summary: Mapping[str, Any]) -> CycleWatcher:

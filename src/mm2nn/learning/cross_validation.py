@@ -1,0 +1,49 @@
+"""Cross-validation: whole fits side by side on the machine's cores, and cross-fitting of small models."""
+
+import logging
+import math
+from collections.abc import Callable, Sequence, Sized
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mm2nn.common.parallel import parallel_map, workers
+from mm2nn.common.text import counted
+from mm2nn.data.splits import Split
+from mm2nn.ir.columns import Numbers
+
+Fitted = TypeVar("Fitted")
+Tested = TypeVar("Tested")
+
+progress = logging.getLogger(__name__)
+
+
+def cross_validate(
+    fit: Callable[[Any, Any], Fitted],
+    test: Callable[[Any, Any, Split], Tested],
+    settings: Any,
+    data: Sized,
+    splits: Sequence[Split],
+    name: str,
+    nouns: tuple[str, str] = ("row", "ones"),
+) -> tuple[Fitted, list[Tested]]:
+    """Runs `fit(settings, data)`, and `test(settings, data, split)` for each split. They share `settings.budget`.
+
+    The progress log calls the model `name`; `nouns` are its words for a row of the data, and for what is held out.
+    """
+    if settings.budget:
+        settings = replace(settings, budget=settings.budget / math.ceil((len(splits) + 1) / workers()))
+    calls, results = [(fit, settings, data), *((test, settings, data, split) for split in splits)], []
+    sizes = counted(len(data), nouns[0]), counted(len(splits), "test")
+    progress.info("%s: training on %s, with %s on unseen %s", name, *sizes, nouns[1])
+    for result in parallel_map(calls):
+        results.append(result)
+        progress.info("%s: %d of %d fits done", name, len(results), len(calls))
+    return results[0], results[1:]
+
+
+def cross_predict(predict: Callable[[Split], Numbers], splits: Sequence[Split]) -> Numbers:
+    """Out-of-fold predictions in the order of the rows. `predict` fits on a split's `train`, and gives its `test`."""
+    order = np.argsort(np.concatenate([split.test for split in splits]))
+    return np.asarray(np.concatenate([predict(split) for split in splits])[order])
