@@ -4,7 +4,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: blockly demo test quick lint extras constraints
+.PHONY: blockly demo test quick lint generated extras constraints
 
 demo: .venv/installed
 	$(BIN)/mm2nn build samples/milling/model.mfg -o out
@@ -21,6 +21,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+generated: .venv/installed
+	$(BIN)/python scripts/generate.py
 
 extras: .venv/installed
 	$(INSTALL) ".[dev,all]"

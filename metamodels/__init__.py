@@ -1,4 +1,4 @@
-"""The Ecore meta-models, and their instances as XMI files."""
+"""The Ecore meta-models, and their instances as XMI files. Each has a module of its classes, with a generated stub."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -6,19 +6,20 @@ from importlib.resources import as_file, files
 from io import BytesIO
 from pathlib import Path
 from threading import Lock
-from types import SimpleNamespace
 from typing import Any
 
 from lxml import etree
-from pyecore.ecore import BadValueError, EObject, EPackage, EStructuralFeature
+from pyecore.ecore import BadValueError, EClass, EEnum, EEnumLiteral, EObject, EPackage, EString, EStructuralFeature
 from pyecore.resources import URI, ResourceSet
 from pyecore.resources.xmi import XMIResource
 
-from mm2nn.common.errors import Fault, InputError
+from mm2nn.common.errors import Fault, InputError, did_you_mean
+from mm2nn.common.text import listed
 
 MOST_BYTES = 100_000_000
 _SCHEMA_LOCATION = "{http://www.w3.org/2001/XMLSchema-instance}schemaLocation"
 _LOADING = Lock()
+_LITERALS: dict[EStructuralFeature, dict[str, EEnumLiteral]] = {}
 
 
 def _epackage(name: str) -> EPackage:
@@ -30,22 +31,40 @@ def _epackage(name: str) -> EPackage:
 def _loaded(name: str) -> EPackage:
     with as_file(files(__name__) / f"{name}.ecore") as path:
         loaded: EPackage = ResourceSet().get_resource(URI(str(path))).contents[0]
+    for eclass in (one for one in loaded.eClassifiers if isinstance(one, EClass)):
+        for feature in (one for one in eclass.eStructuralFeatures if isinstance(one.eType, EEnum)):
+            _hold_as_text(feature)
     return loaded
 
 
+def _hold_as_text(feature: EStructuralFeature) -> None:
+    """pyecore would turn an unknown literal into None, so that no check could name it. Code compares texts, too."""
+    _LITERALS[feature] = {one.literal or one.name: one for one in feature.eType.eLiterals}
+    feature.eType = EString
+    if feature.defaultValueLiteral is None and not feature.unsettable:
+        feature.defaultValueLiteral = next(iter(_LITERALS[feature]))
+
+
+def load_classes(name: str) -> list[EClass]:
+    """The classes of NAME.ecore, in the file's order."""
+    return [one for one in _epackage(name).eClassifiers if isinstance(one, EClass)]
+
+
+def literals(feature: EStructuralFeature) -> dict[str, EEnumLiteral]:
+    """The literals of its enumeration, if it has one, by the text that a model holds for each."""
+    return _LITERALS.get(feature, {})
+
+
 @cache
-def package(name: str) -> SimpleNamespace:
-    """The classes and enumerations of NAME.ecore, by attribute."""
-    return SimpleNamespace(**{classifier.name: classifier for classifier in _epackage(name).eClassifiers})
-
-
-def features(element: EObject) -> list[EStructuralFeature]:
+def features(eclass: EClass) -> list[EStructuralFeature]:
     """Inherited features first. pyecore's own lists are sets, whose order changes from run to run."""
-    classes = [*reversed(list(element.eClass.eAllSuperTypes())), element.eClass]
-    return [feature for eclass in classes for feature in eclass.eStructuralFeatures]
+    return [
+        feature for one in (*reversed(list(eclass.eAllSuperTypes())), eclass) for feature in one.eStructuralFeatures
+    ]
 
 
 def values(element: EObject, feature: EStructuralFeature) -> list[Any]:
+    """What a feature holds, as a list even if it is single or empty."""
     value = element.eGet(feature)
     return [one for one in (value if feature.many else [value]) if one is not None]
 
@@ -55,7 +74,7 @@ def contents(element: EObject) -> Iterator[EObject]:
     waiting = [element]
     while waiting:
         yield (element := waiting.pop())
-        held = [feature for feature in features(element) if feature.is_reference and feature.containment]
+        held = [feature for feature in features(element.eClass) if feature.is_reference and feature.containment]
         waiting += reversed([child for feature in held for child in values(element, feature)])
 
 
@@ -63,7 +82,7 @@ def structural_faults(root: EObject) -> list[Fault]:
     """Where a model has fewer or more of something than its meta-model allows."""
     faults = []
     for element in contents(root):
-        for feature in features(element):
+        for feature in features(element.eClass):
             count, least, most = len(values(element, feature)), feature.lowerBound, feature.upperBound
             if count < least or 0 <= most < count:
                 bound = f"at least {least}" if count < least else f"at most {most}"
@@ -73,11 +92,23 @@ def structural_faults(root: EObject) -> list[Fault]:
     return faults
 
 
+def unknown_literals(root: EObject) -> Iterator[Fault]:
+    """Where a model has a word that its feature's enumeration lacks."""
+    for element in contents(root):
+        for feature in filter(literals, features(element.eClass)):
+            for word in set(values(element, feature)) - set(known := literals(feature)):
+                where = getattr(element, "name", None) or element.eURIFragment()
+                message = f'the {feature.name} of {where} is {listed(known, "or")}, not "{word}"'
+                yield Fault(message + did_you_mean(word, known), check="unknown-literal")
+
+
 def save(root: EObject, path: Path) -> None:
+    """Writes a model as an XMI file."""
     path.write_bytes(as_xmi(root))
 
 
 def as_xmi(root: EObject) -> bytes:
+    """A model as the content of an XMI file."""
     stream = _Bytes(b"")
     resource = _WrittenResource(stream)
     resource.append(root)
@@ -85,7 +116,7 @@ def as_xmi(root: EObject) -> bytes:
     return stream.buffer.getvalue()
 
 
-def load(path: Path, name: str) -> EObject:
+def load(path: Path, name: str) -> Any:
     """The model in an XMI file of the meta-model NAME. No other file or address is ever opened."""
     try:
         if path.stat().st_size > MOST_BYTES:
@@ -141,7 +172,10 @@ class _WrittenResource(XMIResource):
     def _go_across(self, element: EObject, serialize_default: bool = False) -> Any:
         for empty in [feature for feature in element._isset if feature.many and not element.eGet(feature)]:
             del element._isset[empty]  # or pyecore writes the text "[]" for it
-        return super()._go_across(element, serialize_default)
+        node = super()._go_across(element, serialize_default)
+        for chosen in (feature for feature in element._isset if literals(feature) and element.eGet(feature)):
+            node.set(chosen.name, element.eGet(chosen))  # even the default, so that a reader sees what can be edited
+        return node
 
 
 class _ClosedResource(XMIResource):

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-from pyecore.ecore import EObject
 
 from mm2nn import metamodels
 from mm2nn.data import Dataset
@@ -16,7 +15,7 @@ from mm2nn.learning.network.interpreter import Interpreter
 from mm2nn.learning.network.plan import NetworkCandidate
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.preparation import Feature
-from mm2nn.metamodels import package
+from mm2nn.metamodels import network as net
 from mm2nn.transforms.search_state import NetworkFile, SearchState, Task
 
 
@@ -71,7 +70,7 @@ def _free_heading(name: str, taken: Iterable[str]) -> str:
 
 def network_model(
     file: NetworkFile, task: Task, members: Sequence[Structure], inputs: Sequence[str], table: pd.DataFrame
-) -> EObject:
+) -> net.NeuralNetworkModel:
     """An instance of network.ecore with these members, for the reduced table of these inputs."""
     model = metamodels.load(file.given, "network") if file.given else _new_model(file.name, task, members, table)
     keys = _key_columns(_columns(task, inputs), file.keys)
@@ -79,35 +78,35 @@ def network_model(
     return model
 
 
-def _new_model(name: str, task: Task, members: Sequence[Structure], table: pd.DataFrame) -> EObject:
-    ecore = package("network")
+def _new_model(name: str, task: Task, members: Sequence[Structure], table: pd.DataFrame) -> net.NeuralNetworkModel:
     inputs = [feature.input for member in members for feature in member.features]
     variables = _variables(task.variables.reduced_to([*inputs, task.metric.name]), task.units, table)
-    model: EObject = ecore.NeuralNetworkModel(name=name)
+    model = net.NeuralNetworkModel(name=name)
     model.variables.extend(variables.values())
-    model.output = ecore.Output(variable=variables[task.metric.name])
+    model.output = net.Output(variable=variables[task.metric.name])
     model.output.low, model.output.high = task.declared_range or (None, None)
     for number, member in enumerate(members, start=1):
         model.members.append(_network(member, f"m{number}.", variables, task.metric.levels))
     return model
 
 
-def _variables(program: Program, units: Mapping[str, str], table: pd.DataFrame) -> dict[str, EObject]:
-    ecore, variables = package("network"), dict[str, EObject]()
+def _variables(program: Program, units: Mapping[str, str], table: pd.DataFrame) -> dict[str, net.Variable]:
+    variables = dict[str, net.Variable]()
 
-    def tree(expression: Expression) -> Any:
+    def tree(expression: Expression) -> net.Expression:
         if isinstance(expression, Reference):
-            return ecore.Reference(variable=variables[expression.name])
+            return net.Reference(variable=variables[expression.name])
         if isinstance(expression, Constant):
-            return (ecore.Text if isinstance(expression.value, str) else ecore.Number)(value=expression.value)
-        return ecore.Call(function=expression.function, arguments=list(map(tree, expression.arguments)))
+            value = expression.value
+            return net.Text(value=value) if isinstance(value, str) else net.Number(value=value)
+        return net.Call(function=expression.function, arguments=list(map(tree, expression.arguments)))
 
     for field in program.fields:
-        missing = [ecore.Text(value=marker) for marker in field.missing]
-        variables[field.name] = ecore.ColumnVariable(column=field.column, missing=missing)
+        missing = [net.Text(value=marker) for marker in field.missing]
+        variables[field.name] = net.ColumnVariable(column=field.column, missing=missing)
     for step in program.steps:
         assert isinstance(step, Define)
-        variables[step.name] = ecore.DerivedVariable(expression=tree(step.expression))
+        variables[step.name] = net.DerivedVariable(expression=tree(step.expression))
     units = {**units, **{field.name: field.unit for field in program.fields}}
     for name, variable in variables.items():
         variable.name, variable.unit = name, units.get(name) or None
@@ -115,16 +114,17 @@ def _variables(program: Program, units: Mapping[str, str], table: pd.DataFrame) 
     return variables
 
 
-def _network(structure: Structure, prefix: str, variables: Mapping[str, EObject], levels: Sequence[str]) -> Any:
-    ecore = package("network")
-    network = ecore.Network()
+def _network(
+    structure: Structure, prefix: str, variables: Mapping[str, net.Variable], levels: Sequence[str]
+) -> net.Network:
+    network = net.Network()
     layers = list(_layers(structure, prefix, variables, levels))
     for depth, present in enumerate(structure.edges):
-        sources, targets = [*layers[depth], ecore.BiasNeuron(name=f"{prefix}bias{depth}")], layers[depth + 1]
+        sources, targets = [*layers[depth], net.BiasNeuron(name=f"{prefix}bias{depth}")], layers[depth + 1]
         network.neurons.extend(sources)
         for source, reached in zip(sources, present.tolist(), strict=True):
-            visible = isinstance(source, ecore.InputNeuron) or targets is layers[-1]
-            edge = ecore.VisibleEdge if visible else ecore.HiddenEdge
+            visible = isinstance(source, net.InputNeuron) or targets is layers[-1]
+            edge = net.VisibleEdge if visible else net.HiddenEdge
             ends = [target for target, there in zip(targets, reached, strict=True) if there]
             network.edges.extend([edge(source=source, target=target) for target in ends])
     network.neurons.extend(layers[-1])
@@ -132,19 +132,20 @@ def _network(structure: Structure, prefix: str, variables: Mapping[str, EObject]
 
 
 def _layers(
-    structure: Structure, prefix: str, variables: Mapping[str, EObject], levels: Sequence[str]
-) -> Iterator[list[Any]]:
-    ecore = package("network")
+    structure: Structure, prefix: str, variables: Mapping[str, net.Variable], levels: Sequence[str]
+) -> Iterator[list[net.Neuron]]:
 
-    def input_neuron(number: int, feature: Feature) -> Any:
-        neuron = ecore.InputNeuron(name=f"{prefix}in{number}", variable=variables[feature.input], role=feature.role)
+    def input_neuron(number: int, feature: Feature) -> net.InputNeuron:
+        assert feature.role != "raw"  # which is for trees
+        neuron = net.InputNeuron(name=f"{prefix}in{number}", variable=variables[feature.input], role=feature.role)
         neuron.level, neuron.band = feature.level or None, feature.band if feature.role in ("band", "effect") else None
         return neuron
 
+    activations: Any = structure.activations
     yield [input_neuron(number, feature) for number, feature in enumerate(structure.features, start=1)]
-    for depth, (width, activation) in enumerate(zip(structure.hidden, structure.activations, strict=False), start=1):
-        yield [ecore.HiddenNeuron(name=f"{prefix}h{depth}.{k + 1}", activation=activation) for k in range(width)]
+    for depth, (width, activation) in enumerate(zip(structure.hidden, activations, strict=False), start=1):
+        yield [net.HiddenNeuron(name=f"{prefix}h{depth}.{k + 1}", activation=activation) for k in range(width)]
     yield [
-        ecore.OutputNeuron(name=f"{prefix}out{number}", activation=structure.activations[-1], level=level)
+        net.OutputNeuron(name=f"{prefix}out{number}", activation=activations[-1], level=level)
         for number, level in enumerate(levels or [None], start=1)
     ]

@@ -69,7 +69,7 @@ def test_the_search_is_judged_on_measured_windows_that_no_made_up_one_draws_on(m
 
 @pytest.mark.parametrize("settings", ["using cnn trials 0", "using cnn trials 501", "trials 3"])
 def test_trials_that_make_no_sense_are_refused(tmp_path, settings):
-    with pytest.raises(InputError, match="trials takes 1 to 500"):
+    with pytest.raises(InputError, match=r"trials takes 1 to 500|\"trials\" is a setting of cnn"):
         mm2nn.check(model(tmp_path, settings))
 
 

@@ -8,12 +8,15 @@ import pytest
 
 import mm2nn
 from judges import assert_valid_pmml, pypmml_scores, titus_scores
-from mm2nn.language.statement import FAMILIES
+from mm2nn.language.settings import syntax_by_rule
+from mm2nn.language.statement import can_predict
+from mm2nn.metamodels import literals
 from plants import built, uniform
 from support import ROOT
 
 pytestmark = pytest.mark.slow
-CASES = [(family, kind) for family, kinds in FAMILIES.items() for kind in kinds]
+FAMILIES = literals(syntax_by_rule()["Using"].feature)
+CASES = [(family, kind) for family in FAMILIES for kind in ("number", "category") if can_predict(family, kind)]
 ENGINES = {"model.pmml": pypmml_scores, "model.pfa": titus_scores}
 
 

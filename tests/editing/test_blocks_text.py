@@ -10,13 +10,14 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import mm2nn
-from mm2nn.editing import grammar
 from mm2nn.editing.blocks.block import NOTE, Block
-from mm2nn.editing.blocks.reader import Item, matched, read
+from mm2nn.editing.blocks.palette import palette
+from mm2nn.editing.blocks.reader import Item, match_pieces, read
 from mm2nn.editing.blocks.roundtrip import MISREAD, proofed
-from mm2nn.editing.catalogue import FORMS
-from mm2nn.editing.choices import DECLARED, fixed
+from mm2nn.editing.catalogue import CATEGORIES, FORM_OF_RULE, FORMS
+from mm2nn.editing.choices import DECLARED, OFFERED, fixed
 from mm2nn.editing.scanner import scan
+from mm2nn.language import grammar
 from mm2nn.language.source import Source
 from support import ROOT
 
@@ -127,25 +128,24 @@ def heads(peg):
 
 
 def test_every_way_to_write_a_statement_or_setting_has_a_block():
-    waiting, seen, used = [("Model", False)], set(), set()
+    waiting, seen = ["Model"], set()
     while waiting:
-        seen.add(entry := waiting.pop())
-        rule, is_clause = entry
+        seen.add(rule := waiting.pop())
         held = grammar.held_by(rule)
         for head in heads(grammar.rule(rule)):
-            form, _ = matched(rule, is_clause, [item for item in head if not (held and item.text in ("{", "}"))])
-            used.add(form.type)
-        waiting += {(one, form.holds_clauses) for one in held} - seen
-    assert used == set(FORMS)
+            items = [item for item in head if not (held and item.text in ("{", "}"))]
+            assert list(filter(None, match_pieces(FORM_OF_RULE[rule], items))) == items
+        waiting += set(held) - seen
+    assert seen == set(FORM_OF_RULE) == {"Model", *(form.rule for forms in CATEGORIES.values() for form in forms)}
 
 
 def test_the_toolbox_is_filled_with_what_the_grammar_takes():
-    lists = {*fixed(), *DECLARED, "learner", "file", "column", "key", "term"}
-    for form in FORMS.values():
-        assert sorted(re.findall(r"<(\w+)>", form.label)) == sorted(form.slots)
-        assert set(form.offers) <= set(form.slots)
-        assert set(form.offers.values()) <= lists
-        assert not any(form.slots[name].objection(value) for name, value in form.filled.items())
+    assert set(OFFERED.values()) <= {*fixed(), *DECLARED, "file", "column", "key", "term"}
+    for type, shown in palette()["forms"].items():
+        form = FORMS[type]
+        assert sorted(re.findall(r"{(\w+)}", shown["label"])) == sorted(form.slots)
+        assert set(form.slots) - form.optional <= set(form.example_fields), type
+        assert not any(form.slots[name].objection(value) for name, value in form.example_fields.items())
 
 
 def test_samples_and_the_models_of_the_docs_come_back_unchanged():

@@ -34,7 +34,7 @@ def test_each_name_in_the_grammar_is_a_new_one_or_has_a_list():
 
 def test_what_has_a_list_is_in_the_grammar():
     for slot in OFFERED:
-        rule, name = slot.removesuffix("2").split(".")
+        rule, name = slot.split(".")
         assert re.search(rf"\b{name}\+?=", RULES[rule]), slot
 
 
@@ -101,5 +101,6 @@ def test_highlighting_knows_just_the_words_of_the_language():
 
     keywords = set(re.findall(r"'([A-Za-z]+)'", " ".join(RULES.values()))) | {"and", "or"}
     assert words("variable", "declaration", "keyword", "operator-word", "amount") == keywords
+    assert re.fullmatch(highlighting["repository"]["choice"]["match"], "method kohonen")
     assert words("variable") == set(re.findall(r"\w+", RULES["VariableKind"]))
     assert words("function") == set(FUNCTION_NAMES)

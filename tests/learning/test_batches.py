@@ -8,7 +8,7 @@ from sklearn.ensemble import IsolationForest
 from mm2nn.analyses.batches.report.data_overview import correlated
 from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
 from mm2nn.analyses.batches.train.clustering import clustered
-from mm2nn.analyses.batches.train.detectors import FITS, TREES
+from mm2nn.analyses.batches.train.detectors import TREES, load_fit
 from mm2nn.analyses.batches.train.norms import normed
 from mm2nn.signals.features import VALUE, BatchFeature, described
 from mm2nn.signals.runs import Run
@@ -72,7 +72,7 @@ def test_false_alarms_keep_near_their_rate_though_training_holds_faults(detector
     random = np.random.default_rng(1)
     training, new = random.normal(size=(300, 40)), random.normal(size=(3_000, 40))
     training[:15, :20] += 8
-    fitted = FITS[detector](evidence(training), 0.05, 0)
+    fitted = load_fit(detector)(evidence(training), 0.05, 0)
     assert 0.02 < (fitted.detector.scores(evidence(new)) > fitted.threshold).mean() < 0.1
     assert (fitted.scores[:15] > fitted.threshold).all()
 
@@ -80,7 +80,7 @@ def test_false_alarms_keep_near_their_rate_though_training_holds_faults(detector
 def test_the_stored_forest_scores_as_scikit_learns():
     values = np.random.default_rng(2).normal(size=(80, 6))
     theirs = -IsolationForest(n_estimators=TREES, random_state=0).fit(values).score_samples(values)
-    np.testing.assert_allclose(FITS["forest"](evidence(values), 0.01, 0).detector.scores(evidence(values)), theirs)
+    np.testing.assert_allclose(load_fit("forest")(evidence(values), 0.01, 0).detector.scores(evidence(values)), theirs)
 
 
 def test_one_cloud_is_one_cluster_and_a_recurring_fault_is_no_peer_group():

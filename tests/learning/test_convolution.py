@@ -86,9 +86,9 @@ def test_threads_that_start_together_share_one_meta_model():
     code = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from mm2nn.metamodels import package
+from mm2nn.metamodels import load_classes
 sys.setswitchinterval(1e-5)
-assert len({id(one.Channel) for one in list(ThreadPoolExecutor(4).map(package, ["network"] * 4))}) == 1
+assert len({id(one[0]) for one in list(ThreadPoolExecutor(4).map(load_classes, ["network"] * 4))}) == 1
 """
     subprocess.run([sys.executable, "-c", code], check=True)
 

@@ -14,10 +14,9 @@ from pkgutil import iter_modules
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 if TYPE_CHECKING:
-    from pyecore.ecore import EObject
-
     from mm2nn.language import CheckedModel
     from mm2nn.language.statement import Statement
+    from mm2nn.metamodels import manufacturing as mfg
     from mm2nn.pipeline.continual.warm_start import Reuser
     from mm2nn.relearning.version import Relearner
     from mm2nn.results.result import Content, Result
@@ -33,10 +32,11 @@ class Job(Protocol):
     def folder(self) -> str: ...
 
 
+S = TypeVar("S", bound="mfg.Analysis")
 J = TypeVar("J", bound=Job)
 
 
-class Analysis(ABC, Generic[J]):
+class Analysis(ABC, Generic[S, J]):
     """All that other packages know of one kind of statement. Each package of `analyses` has one, as `ANALYSIS`."""
 
     kind: ClassVar[str]  # its keyword, its package and, with a capital, its grammar rule and Ecore class
@@ -58,11 +58,11 @@ class Analysis(ABC, Generic[J]):
 
     @property
     @abstractmethod
-    def statement(self) -> Statement:
+    def statement(self) -> Statement[S]:
         """How the language builds and checks it."""
 
     @abstractmethod
-    def prepare(self, model: CheckedModel, statement: EObject, seed: int) -> J:
+    def prepare(self, model: CheckedModel, statement: S, seed: int) -> J:
         """Its job. This is all that `check` runs, so it trains nothing."""
 
     @abstractmethod
@@ -96,7 +96,7 @@ class Analysis(ABC, Generic[J]):
         """Its part in `build --reuse`, if it has one."""
         return None
 
-    def fingerprint_data(self, model: CheckedModel, statement: EObject) -> Mapping[str, Any] | None:
+    def fingerprint_data(self, model: CheckedModel, statement: S) -> Mapping[str, Any] | None:
         """A few numbers that stand for a statement's data. None leaves it to the outline of its recording."""
         return None
 
@@ -106,13 +106,13 @@ class Analysis(ABC, Generic[J]):
 
 
 @cache
-def analyses() -> dict[str, Analysis[Any]]:
+def analyses() -> dict[str, Analysis[Any, Any]]:
     """Every analysis, by its kind."""
     packages = (one.name for one in iter_modules([str(Path(__file__).parent)]) if one.ispkg)
     return {name: import_module(f"{__package__}.{name}").ANALYSIS for name in packages}
 
 
-def analysis_of(statement: EObject) -> Analysis[Any]:
+def analysis_of(statement: mfg.Analysis) -> Analysis[Any, Any]:
     """The one that a statement of a model asks for."""
     return analyses()[statement.eClass.name.lower()]
 

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from pyecore.ecore import EObject
-
 from mm2nn.analyses.registry import Analysis, Job, analyses, analysis_of
 from mm2nn.building.context import stated
 from mm2nn.common.errors import Fault, InputError
@@ -14,12 +12,13 @@ from mm2nn.common.parallel import on_cluster
 from mm2nn.feedback.store import note_units
 from mm2nn.language import CheckedModel, read_model
 from mm2nn.language.model import analyses_of
+from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.results import store, versions
 from mm2nn.results.result import Result
 from mm2nn.results.tracking import track
 
-Runner: TypeAlias = Callable[[Analysis[Any], Job], Result]
-Plan: TypeAlias = list[tuple[Analysis[Any], Job, Mapping[str, Any]]]  # with what a summary keeps of the model file
+Runner: TypeAlias = Callable[[Analysis[Any, Any], Job], Result]
+Plan: TypeAlias = list[tuple[Analysis[Any, Any], Job, Mapping[str, Any]]]  # with what a summary keeps of the model file
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ def optimize(
 ) -> list[Built]:
     """Runs only the `optimize` statements. With `design`, they read no data and plan the first experiments."""
     checked = read_model(Path(model), None if data is None else Path(data), without_data=design)
-    plan = _prepared(checked, analyses_of(checked.root, "Optimize"), seed)
+    plan = _prepared(checked, analyses_of(checked.root, mfg.Optimize), seed)
     if not plan:
         raise InputError(f"{model} needs a statement such as: optimize {{ minimize energy }}")
     with on_cluster(scheduler):
@@ -104,7 +103,7 @@ def _build_untrained(model: Path | str, output: Path, data: Path | str | None, s
     return built
 
 
-def _train(analysis: Analysis[Any], job: Job) -> Result:
+def _train(analysis: Analysis[Any, Any], job: Job) -> Result:
     return analysis.train(job)
 
 
@@ -129,7 +128,7 @@ def _plan(path: Path, data: Path | str | None, seed: int, text: str | None = Non
     return _prepared(model, (one for one in model.analyses if model.datasets or not analysis_of(one).needs_data), seed)
 
 
-def _prepared(model: CheckedModel, statements: Iterable[EObject], seed: int) -> Plan:
+def _prepared(model: CheckedModel, statements: Iterable[mfg.Analysis], seed: int) -> Plan:
     plan: Plan = []
     faults = list[Fault]()
     for statement in statements:

@@ -2,25 +2,23 @@
 
 from typing import Any
 
-from pyecore.ecore import EObject
-
 from mm2nn.analyses.registry import analysis_of
 from mm2nn.common.units import plain_spelling
 from mm2nn.language import CheckedModel, folder
-from mm2nn.language.machines import machine_of
-from mm2nn.language.model import MFG, data_block, is_number, process_of
+from mm2nn.language.model import data_block, is_number, machine_of, process_of
 from mm2nn.language.statement import statement_of, variables_read
+from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.signals.fingerprints import of_recording
 
 
-def stated(model: CheckedModel, analysis: EObject) -> dict[str, Any]:
+def stated(model: CheckedModel, analysis: mfg.Analysis) -> dict[str, Any]:
     """The `context` of summary.json."""
     kind, block = analysis.eClass.name.lower(), data_block(analysis)
     target = getattr(analysis, "metric", None) or getattr(analysis, "signal", None)
     if given := statement_of(analysis).inputs:
         inputs = given(analysis)
     else:
-        inputs = [variable for variable in variables_read(analysis) if not isinstance(variable, MFG.Metric)]
+        inputs = [variable for variable in variables_read(analysis) if not isinstance(variable, mfg.Metric)]
     used = [*filter(None, [target]), *inputs]
     process = process_of(used[0]) if used else model.root.processes[0]
     machine = machine_of(process)
@@ -39,12 +37,12 @@ def stated(model: CheckedModel, analysis: EObject) -> dict[str, Any]:
     }
 
 
-def combinations_stated(root: EObject) -> list[list[Any]]:
+def combinations_stated(root: mfg.ManufacturingModel) -> list[list[Any]]:
     """Each combination of capabilities that the model defines, with its parts."""
     return [[one.name.lower(), _words(one.parts)] for one in root.combinations]
 
 
-def machine_stated(machine: EObject) -> dict[str, Any]:
+def machine_stated(machine: mfg.Machine) -> dict[str, Any]:
     """A machine's name, kind, capabilities and sensors, as plain data."""
     return {
         "name": machine.name,

@@ -6,16 +6,18 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from mm2nn.analyses.batches.runtime.detectors import DETECTORS
-from mm2nn.analyses.classify.learners import BALANCERS, LEARNERS
-from mm2nn.analyses.predict.statement import TRAINERS
+from pyecore.ecore import EStructuralFeature
+
 from mm2nn.data.files import natural_key
-from mm2nn.data.reader import CHOICES
 from mm2nn.editing.catalogue import FORMS
+from mm2nn.editing.form import Form
 from mm2nn.editing.scanner import VARIABLE_WORDS
+from mm2nn.editing.slots import Slot
 from mm2nn.knowledge.capabilities import ontology
 from mm2nn.knowledge.vocabulary import term
-from mm2nn.language.statement import FAMILIES
+from mm2nn.language.grammar import attribute_kinds
+from mm2nn.language.settings import Syntax, syntax_of
+from mm2nn.metamodels import literals
 
 MOST_ENTRIES = 2_000
 NO_DATA = (".mfg", ".owl", ".py", ".md", ".html", ".png", ".jpg", ".pdf", ".xmi", ".pmml", ".pfa")
@@ -24,12 +26,6 @@ UNITS = (
     "mm/min mm/rev mm/s m/min m/s m/s² l/min m³/h kg/h g/cm³ W kW J kJ Wh kWh V mV A % ppm deg rad pcs"
 )
 
-OFFERED = {  # the name of its list, by the rule and attribute of a field or of what stands inside one
-    **{f"{form.rule}.{field}": name for form in reversed(FORMS.values()) for field, name in form.offers.items()},
-    **dict.fromkeys(["Column.heading", "Column.position", "From.position", "Equal.left", "Equal.right"], "column"),
-    "Term.atom": "variable",
-    "Held.variable": "parameter",
-}
 DECLARED: dict[str, tuple[str, ...]] = {  # with the words that declare what fits
     **{word: (word,) for word in ("metric", "parameter", "process", "data", "capability")},
     "signal": ("signal", "counter"),
@@ -38,22 +34,57 @@ DECLARED: dict[str, tuple[str, ...]] = {  # with the words that declare what fit
 }
 
 
+def _feature_of(form: Form, slot: Slot) -> EStructuralFeature | None:
+    """The feature that a field sets, unless a statement's own code decides that."""
+    syntax = form.syntax
+    if (
+        syntax.feature
+        and not syntax.part_class
+        and slot.name == next(iter(form.slots))
+        and "flag" not in attribute_kinds(form.rule)
+    ):
+        return syntax.feature
+    return (syntax.part_class or syntax.eclass).findEStructuralFeature(slot.name)
+
+
+def _list_name(form: Form, slot: Slot) -> str:
+    if stated := form.syntax.details.get(f"offers {slot.name}"):
+        return stated
+    if slot.words:
+        return ""
+    if slot.is_unit or slot.kind == "Expression":
+        return "unit" if slot.is_unit else "term"
+    if (feature := _feature_of(form, slot)) and feature.is_reference and not feature.containment:
+        return _LIST_OF_CLASS.get(feature.eType.name, str(feature.eType.name).lower())
+    return f"{form.rule}.{slot.name}" * (f"{form.rule}.{slot.name}" in ENUMERATED)
+
+
+_LIST_OF_CLASS = {"ManufacturingProcess": "process", "DataBlock": "data"}
+_FIELDS = {f"{form.rule}.{name}": (form, slot) for form in FORMS.values() for name, slot in form.slots.items()}
+ENUMERATED: dict[str, Syntax] = {  # the fields that take a word of an enumeration, by rule and attribute
+    key: syntax_of(feature)[0]
+    for key, field in _FIELDS.items()
+    if (feature := _feature_of(*field)) and literals(feature)
+}
+OFFERED = {  # the name of its list, by the rule and attribute of a field or of what stands inside one
+    **{key: name for key, field in _FIELDS.items() if (name := _list_name(*field))},
+    **dict.fromkeys(["Column.heading", "Column.position", "Equal.left", "Equal.right"], "column"),
+    **dict.fromkeys(["FromPosition.position", "FromPositions.position"], "column"),
+    "Term.atom": "variable",
+    "Held.variable": "parameter",
+}
+
+
 @cache
 def fixed() -> dict[str, Sequence[str]]:
-    """A list that depends on the statement around it has that statement's word before its name."""
+    """The lists that are the same in every model, by name."""
     typed = (one for one in ontology() if (one.predicate, one.object) == (term("rdf:type"), term("mm:Capability")))
     return {
         "unit": UNITS.split(),
         "time unit": ["ms", "s", "min", "h"],
-        "family": list(FAMILIES),
-        "batches learner": [family for family in FAMILIES if family != "bayes"],
-        "classify learner": list(LEARNERS),
-        "trainer": TRAINERS,
-        "detector": list(DETECTORS),
-        "balancer": list(BALANCERS),
         "separator": [",", ";", "|", "tab", "space"],
         "capability": [str(one.subject).strip("<>").rpartition(":")[2] for one in typed],
-        **CHOICES,
+        **{key: list(syntax.choices) for key, syntax in ENUMERATED.items()},
     }
 
 

@@ -2,8 +2,8 @@
 
 import re
 
-from mm2nn.editing import grammar
 from mm2nn.editing.scanner import scan
+from mm2nn.language import grammar
 
 COMMENT: re.Pattern[str] = grammar.rule("Comment").regex
 

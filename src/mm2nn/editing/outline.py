@@ -10,6 +10,8 @@ from mm2nn.editing.scanner import VARIABLE_WORDS, first_token
 from mm2nn.editing.tolerant_parser import Mark, Part, marks
 from mm2nn.language.model import ColumnKey
 
+SOURCES = ("From.column", "FromPosition.position", "FromPositions.position")  # the slots that name a variable's column
+
 
 @dataclass(frozen=True)
 class Declaration:
@@ -71,7 +73,7 @@ class Outline:
     def column_read(self, variable: Declaration) -> ColumnKey | None:
         if self.clauses(variable, "Term.atom", "Number.digits"):
             return None
-        source = self.clauses(variable, "From.column", "From.position")
+        source = self.clauses(variable, *SOURCES)
         return self.column_named(source[0]) if source else variable.name
 
     def column_named(self, mark: Mark) -> ColumnKey | None:
@@ -83,7 +85,7 @@ class Outline:
         return int(value) if names_one and value.isdecimal() and len(value) < 10 else None
 
     def markers(self, variable: Declaration) -> list[str]:
-        found = self.clauses(variable, "Missing.markers")
+        found = self.clauses(variable, "OwnMissing.markers")
         return [self.value(one) if one.part.terminal == "TEXT" else self.text[one.start : one.end] for one in found]
 
     @cached_property

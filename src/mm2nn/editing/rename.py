@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mm2nn.common.errors import InputError
 from mm2nn.editing.catalogue import FORMS
-from mm2nn.editing.outline import Declaration, Outline
+from mm2nn.editing.outline import SOURCES, Declaration, Outline
 from mm2nn.editing.scanner import VARIABLE_WORDS
 from mm2nn.editing.tables import Table, found
 
@@ -21,7 +21,7 @@ def renamed(outline: Outline, declared: Declaration, name: str) -> list[tuple[in
 
 def column_to_keep(outline: Outline, declared: Declaration, tables: Sequence[Table]) -> str | None:
     """The heading that a variable found by its name alone, and that it needs a `from` for under another."""
-    if declared.word not in VARIABLE_WORDS or outline.clauses(declared, "From.column", "From.position"):
+    if declared.word not in VARIABLE_WORDS or outline.clauses(declared, *SOURCES):
         return None
     if outline.column_read(declared) is None or len(outline.namesakes(declared.name, declared.word)) > 1:
         return None

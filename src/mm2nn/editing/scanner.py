@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from mm2nn.editing import grammar
+from mm2nn.language import grammar
 
 VARIABLE_WORDS = tuple(grammar.words_of(grammar.assignments("Variable", "kind")[0]))
-_READING_WORDS = grammar.words_of(grammar.assignments("Reading", "setting")[0])
+_READING_WORDS = [grammar.leading_keywords(one.rule_name)[0] for one in grammar.alternatives(grammar.rule("Reading"))]
 
 _TOKEN = re.compile(
     r"""(?P<comment>//[^\r\n]*|/\*[\s\S]*?(?:\*/|\Z))"""

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mm2nn.common.text import literal
-from mm2nn.editing import comments, grammar
-from mm2nn.editing.grammar import Peg
+from mm2nn.editing import comments
 from mm2nn.editing.scanner import scan
+from mm2nn.language import grammar
+from mm2nn.language.grammar import Peg
 from mm2nn.language.model import is_number
 
 _NUMBER = "a number with a decimal point, such as 2.5"
@@ -18,6 +19,7 @@ _WANTED = {  # by grammar rule
     "SIGNED": _NUMBER,
     "UNSIGNED": f"{_NUMBER}, with no sign",
     "WHOLE": "a whole number",
+    "FIRST": "a whole number",
     "Expression": 'an expression such as depth > 0.5 or column("Part") == "A"',
     "Column": 'a heading in quotes, such as "Time", or a position',
     "Literal": 'a number or a text in quotes, such as -9999 or "n/a"',
@@ -54,6 +56,10 @@ class Slot:
         return self.kind in ("Unit", "UNIT")
 
     @cached_property
+    def is_number(self) -> bool:
+        return self.kind in ("SIGNED", "UNSIGNED", "WHOLE", "FIRST")
+
+    @cached_property
     def is_quoted(self) -> bool:
         """The printer puts the quotes around it, so that whatever is typed stays text."""
         return self.kind in ("Text", "Level") and not self.separator
@@ -82,7 +88,7 @@ class Slot:
         written = self.written(value)
         if not self.is_quoted and comments.within(written):
             return 'a field holds no comment; right-click the block and choose "Add Comment"'
-        if any(grammar.fits(one, written) for one in self.assignments):
+        if any(grammar.parse_as(one, written) is not None for one in self.assignments):
             return ""
         wanted = _WANTED.get(self.kind) or " or ".join(self.words)
         several = f'; put "{self.separator}" between several' if self.separator else ""

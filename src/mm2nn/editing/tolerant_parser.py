@@ -10,10 +10,10 @@ from typing import TypeAlias
 
 from arpeggio import And, Match, OneOrMore, Optional, OrderedChoice, ZeroOrMore
 
-from mm2nn.editing import grammar
 from mm2nn.editing.choices import OFFERED
-from mm2nn.editing.grammar import Peg
 from mm2nn.editing.scanner import first_token
+from mm2nn.language import grammar
+from mm2nn.language.grammar import Peg
 
 Slots: TypeAlias = tuple[str, ...]  # the grammar's assignments that lead to a word, as in "Predict.metric"
 

@@ -11,9 +11,8 @@ from mm2nn.knowledge.entry import Context
 from mm2nn.knowledge.fingerprint import fingerprint
 
 if TYPE_CHECKING:
-    from pyecore.ecore import EObject
-
     from mm2nn.language import CheckedModel
+    from mm2nn.metamodels import manufacturing as mfg
 
 SCORES = ("r2", "rmse", "mae", "coverage", "accuracy", "balanced_accuracy", "macro_f1", "agreement", "anomalous")
 
@@ -30,7 +29,7 @@ def contexts_in(model: Path, data: Path | None) -> dict[str, Context]:
     return {folder(one): context_of(checked, one) for one in checked.analyses}
 
 
-def context_of(checked: "CheckedModel", analysis: "EObject") -> Context:
+def context_of(checked: "CheckedModel", analysis: "mfg.Analysis") -> Context:
     from mm2nn.building.context import stated
 
     return _context(stated(checked, analysis), fingerprint(checked, analysis))

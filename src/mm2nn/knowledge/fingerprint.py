@@ -9,9 +9,8 @@ from mm2nn.analyses.registry import analyses, analysis_of
 from mm2nn.results.summary import summary_of
 
 if TYPE_CHECKING:
-    from pyecore.ecore import EObject
-
     from mm2nn.language import CheckedModel
+    from mm2nn.metamodels import manufacturing as mfg
 
 Fingerprint: TypeAlias = Mapping[str, Any]
 
@@ -19,7 +18,7 @@ FARTHEST = 3.0  # so that one wild column can't outweigh all the others
 UNKNOWN = 1.0
 
 
-def fingerprint(source: "Path | CheckedModel", statement: "EObject | None" = None) -> dict[str, Any]:
+def fingerprint(source: "Path | CheckedModel", statement: "mfg.Analysis | None" = None) -> dict[str, Any]:
     """Of a result folder, or of the data of a model's statement.
 
     `numbers` has a middle and a spread, `levels` the shares of a category, and `spectra` each band's power in bels.
@@ -34,7 +33,7 @@ def distance(a: Fingerprint, b: Fingerprint) -> float:
     return sum(parts) / len(parts) if parts else UNKNOWN
 
 
-def _of_statement(model: "CheckedModel", statement: "EObject | None") -> dict[str, Any]:
+def _of_statement(model: "CheckedModel", statement: "mfg.Analysis | None") -> dict[str, Any]:
     from mm2nn.building.context import stated
     from mm2nn.language import folder
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pyecore.ecore import EObject
 from pyoxigraph import NamedNode, Quad, RdfFormat, Store, serialize
 
 from mm2nn.analyses.registry import analysis_of
@@ -14,8 +13,8 @@ from mm2nn.knowledge.capabilities import infer, ontology, rules, select
 from mm2nn.knowledge.graph import about_machine, thing
 from mm2nn.knowledge.vocabulary import PREFIXES, about, term
 from mm2nn.language import CheckedModel, declared_variables, folder, read_model
-from mm2nn.language.machines import machine_of
-from mm2nn.language.model import ColumnKey, column_of, readers, uses
+from mm2nn.language.model import Origin, column_of, machine_of, readers, uses
+from mm2nn.metamodels import manufacturing as mfg
 
 # OWL 2 DL wants every term declared. An import of SOSA and PROV would have readers fetch them.
 BORROWED = {
@@ -76,9 +75,7 @@ def _plant(model: CheckedModel, name: str) -> Iterator[Quad]:
         yield from _analysis(model, analysis, thing("plant", name, folder(analysis)), variables)
 
 
-def _variable(
-    variable: EObject, sources: Sequence[EObject | ColumnKey], variables: Mapping[str, NamedNode]
-) -> Iterator[Quad]:
+def _variable(variable: mfg.Variable, sources: Sequence[Origin], variables: Mapping[str, NamedNode]) -> Iterator[Quad]:
     facts = {
         "rdfs:label": variable.name,
         "mm:unit": variable.unit or None,
@@ -95,8 +92,8 @@ def _variable(
     return about(variables[variable.name], f"mm:{kind}", facts)
 
 
-def _process(process: EObject, variables: Mapping[str, NamedNode]) -> Iterator[Quad]:
-    def described(holder: EObject) -> dict[str, object]:
+def _process(process: mfg.ManufacturingProcess, variables: Mapping[str, NamedNode]) -> Iterator[Quad]:
+    def described(holder: mfg.Holder) -> dict[str, object]:
         return {"rdfs:label": holder.name, "mm:characterizedBy": [variables[one.name] for one in holder.variables]}
 
     means = {thing("process", process.name, one.name): one for one in (*process.equipment, *process.resources)}
@@ -108,13 +105,14 @@ def _process(process: EObject, variables: Mapping[str, NamedNode]) -> Iterator[Q
 
 
 def _analysis(
-    model: CheckedModel, analysis: EObject, node: NamedNode, variables: Mapping[str, NamedNode]
+    model: CheckedModel, analysis: mfg.Analysis, node: NamedNode, variables: Mapping[str, NamedNode]
 ) -> Iterator[Quad]:
     """As in the knowledge base, the target of an analysis that has no one metric is its own outcome."""
     facts = stated(model, analysis)
     kind, task = analysis_of(analysis).solution, analysis_of(analysis).task
     target = thing("variable", facts["target"], facts["target_unit"] or "")
     yield from about(target, "mm:Variable", {"rdfs:label": facts["target"]})
+    of_classes = any(one.category for one in declared_variables(model.root) if one.name == facts["target"])
     use = {
         "rdfs:label": folder(analysis),
         "mm:askedBy": facts["statement"],
@@ -122,6 +120,6 @@ def _analysis(
         "mm:reads": [variables[name] for name in facts["inputs"]],
         "mm:supports": thing("process", facts["process"]),
         "mm:usedBy": thing("machine", facts["machine"]["name"]) if facts["machine"] else None,
-        "mm:solvedAs": term("mm:Classification" if task == "mm:Regression" and analysis.metric.category else task),
+        "mm:solvedAs": term("mm:Classification" if task == "mm:Regression" and of_classes else task),
     }
     yield from about(node, kind, use)

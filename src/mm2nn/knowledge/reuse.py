@@ -67,7 +67,7 @@ def follow_route(reuser: Reuser[Any], one: Suggestion, stored: Path, summary: Ma
     return route, reuser.with_pipeline(summary, search=route is Route.PIPELINE)
 
 
-def _train(analysis: Analysis[Any], job: Job, advice: Advice, base: KnowledgeBase) -> Result:
+def _train(analysis: Analysis[Any, Any], job: Job, advice: Advice, base: KnowledgeBase) -> Result:
     lines, reuser = list[str](), analysis.reuser(job)
     if not reuser or not reuser.is_open:
         reason = "only a network is reused, and only where the statement leaves it open"

@@ -1,151 +1,208 @@
-"""What every part of a parse tree needs to become Ecore elements: places, names and expressions."""
+"""Makes Ecore elements of the nodes of a parse tree, as the meta-model's annotations direct."""
 
 import math
-import re
-from collections.abc import Iterator, Mapping
-from itertools import pairwise
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias, TypeVar
 
-from pyecore.ecore import EObject
+from pyecore.ecore import EObject, EStructuralFeature
 
 from mm2nn.common.errors import Position, did_you_mean
 from mm2nn.data.stated_units import conversion
 from mm2nn.language.findings import ModelFault
-from mm2nn.language.model import MFG
 from mm2nn.language.precedence import DEEPEST_EXPRESSION, TOO_DEEP, offset, rule, shaped
+from mm2nn.language.settings import detail, syntax_by_rule, syntax_of
 from mm2nn.language.source import Source
+from mm2nn.metamodels import manufacturing as mfg
 
 MOST_SUGGESTIONS = 50  # each one compares a name with all the others
-_REPEATABLE = {
-    "Where",
-    "GroupBy",
-    "Missing",
-    "Choice",
-    "Join",
-    "Pick",
-    "Extreme",
-    "Aim",
-    "Subject",
-    "Hold",
-    "Accepting",
-    "Allow",
-    "Product",
-    "Naming",
-}
-_CLAUSES = {"Range": "in", "Levels": "in", "OrderBy": "order by", "GroupBy": "group by", "Source": "data"}
+_OF_AN_AMOUNT = ("unit", "word", "percent")  # attributes of a setting's rule that qualify its number
+
+E = TypeVar("E", bound=EObject)
+V = TypeVar("V", bound=mfg.Variable)
+SettingBuilder: TypeAlias = Callable[["Builder", Any, Any], None]  # takes the element, and the setting's node
 
 
 def text_of(node: Any) -> str:
-    if rule(node) != "Text":
-        return str(node.text)
-    quote = node.quoted[0]
-    return str(node.quoted[1:-1].replace(quote * 2, quote))
-
-
-def unit_of(node: Any) -> str:
-    return " ".join(node.bracketed[1:-1].split())
+    """What a name, a text or a unit says, without its quotes or brackets."""
+    if rule(node) == "Unit":
+        return " ".join(node.bracketed[1:-1].split())
+    if rule(node) == "Text":
+        return str(node.quoted[1:-1].replace(node.quoted[0] * 2, node.quoted[0]))
+    return node if isinstance(node, str) else str(node.text)
 
 
 class Builder:
-    """A name that stands for nothing is a finding, and its link stays empty."""
+    """Builds one model, and keeps each element's place. An unknown name is a finding, and its link stays empty.
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        self.root = MFG.ManufacturingModel()
+    `custom` has, by grammar rule, a function for each setting that does more than copy its values.
+    """
+
+    def __init__(self, source: Source, custom: Mapping[str, SettingBuilder]) -> None:
+        self.source, self.custom = source, custom
+        self.root = mfg.ManufacturingModel()
         self.places: dict[tuple[EObject, str], Position] = {(self.root, ""): source.position(0)}
         self.findings: list[ModelFault] = []
-        self.variables: dict[str, EObject] = {}
-        self.formulas: list[tuple[EObject, Any]] = []
+        self.variables: dict[str, mfg.Variable] = {}
+        self.deferred: list[Callable[[], None]] = []  # what has to wait until all variables are declared
 
-    def at(self, node: Any, element: EObject, clause: str = "") -> EObject:
+    def at(self, node: Any, element: E, clause: str = "") -> E:
+        """Notes where an element, or one of its clauses, stands."""
         self.places[element, clause] = self.source.position(offset(node))
         return element
 
     def report(self, node: Any, check: str, message: str) -> None:
+        """Notes a fault at this node."""
         clause = str(offset(node))
         self.findings.append(ModelFault(self.at(node, self.root, clause), check, message, clause))
 
-    def find(self, name: Any, known: Mapping[str, EObject], what: str) -> EObject | None:
+    def build(self, element: E, node: Any) -> E:
+        """Gives an element the attributes of its node, except those that it has already, and then its settings."""
+        self.at(next(filter(None, (getattr(node, key, None) for key in ("path", "metric", "name"))), node), element)
+        members = []
+        for name, attribute in node._tx_attrs.items():
+            feature, given = element.eClass.findEStructuralFeature(name), getattr(node, name)
+            if attribute.mult == "0..*":
+                members += given
+            elif feature and given and not element.eIsSet(feature):
+                self._set(element, feature, given, node)
+                if hasattr(given, "_tx_position"):
+                    self.at(given, element, syntax_of(feature)[0].clause)
+        clauses = set[str]()
+        for member in members:
+            syntax = syntax_by_rule()[rule(member)]
+            if syntax.clause in clauses and not syntax.is_repeatable:
+                self.report(member, "conflicting-clauses", f'"{syntax.clause}" is given twice; keep one')
+            elif syntax.feature and not element.eClass.findEStructuralFeature(syntax.feature.name):
+                self.report(member, "conflicting-clauses", f'only a {syntax.eclass.name.lower()} takes "{syntax.name}"')
+            else:
+                clauses.add(syntax.clause)
+                self.at(member, element, syntax.clause)
+                self.custom.get(syntax.rule, Builder.apply)(self, element, member)
+        return element
+
+    def apply(self, element: EObject, node: Any, feature_name: str = "") -> None:
+        """Copies a plain setting to the feature that is annotated with its rule, or to another."""
+        syntax = syntax_by_rule()[rule(node)]
+        assert syntax.feature
+        if part := syntax.part_class:
+            self._set(element, syntax.feature, self.build(part.python_class(), node), node)
+            return
+        first, *others = (name for name in node._tx_attrs if name not in _OF_AN_AMOUNT)
+        for name, target in [(first, feature_name or syntax.feature.name), *zip(others, others, strict=True)]:
+            feature = element.eClass.findEStructuralFeature(target)
+            assert feature, f"{syntax.rule}.{name} of the grammar is no feature of {element.eClass.name}"
+            self._set(element, feature, getattr(node, name), node)
+
+    def _set(self, element: EObject, feature: EStructuralFeature, given: Any, node: Any) -> None:
+        for one in filter(None, given if isinstance(given, list) else [given]):
+            if (value := self._convert(one, feature, node)) is None:
+                continue
+            if not feature.many:
+                element.eSet(feature, value)
+                continue
+            element.eGet(feature).append(value)
+            if isinstance(value, mfg.Variable):
+                self.at(one, element, f"{feature.name} {value.name}")
+
+    def _convert(self, given: Any, feature: EStructuralFeature, node: Any) -> object:
+        wanted = feature.eType.python_class if feature.is_reference else feature.eType.eType
+        if isinstance(given, EObject):
+            return given
+        if wanted is bool:
+            return True
+        if wanted is float and (unit := detail(feature, "unit")):
+            return self.convert_amount(given, node, unit)
+        if wanted is float and getattr(node, "percent", False):
+            return float(given) / 100
+        if not feature.is_reference:
+            return wanted(text_of(given))
+        if issubclass(wanted, mfg.Expression):
+            return self.column(given) if wanted is mfg.ColumnReference else self.expression(given)
+        if issubclass(wanted, mfg.Variable):
+            return self.variable(given, wanted)
+        return self.process(given) if wanted is mfg.ManufacturingProcess else self._data_block(given)
+
+    def convert_amount(self, digits: str, node: Any, wanted: str) -> float | None:
+        """The number in the wanted unit, from the `unit` or `word` of its node."""
+        unit = text_of(getattr(node, "unit", None) or getattr(node, "word", None) or wanted)
+        if change := conversion(unit, wanted):
+            return float(digits) * change.factor
+        self.report(node, "bad-setting", f'"{unit}" can\'t be converted to {wanted}')
+        return None
+
+    def variable(self, name: Any, kind: type[V]) -> V | None:
+        """The variable of this name, if it is of this class."""
+        found, wanted = self.variables.get(name.text), kind.eClass.name.lower()
+        if isinstance(found, kind):
+            return found
+        if found:
+            message = f'"{name.text}" is a {found.eClass.name.lower()}; a {wanted} is needed here'
+            self.report(name, "wrong-kind", message)
+            return None
+        return self._find(name, {key: one for key, one in self.variables.items() if isinstance(one, kind)}, wanted)
+
+    def process(self, name: Any) -> mfg.ManufacturingProcess | None:
+        """The process of this name."""
+        return self._find(name, {one.name: one for one in reversed(self.root.processes)}, "process")
+
+    def _data_block(self, name: Any) -> mfg.DataBlock | None:
+        return self._find(name, {one.name: one for one in self.root.dataBlocks if one.name}, "data block")
+
+    def _find(self, name: Any, known: Mapping[str, E], what: str) -> E | None:
         if name.text not in known:
             hint = did_you_mean(name.text, known) if len(self.findings) < MOST_SUGGESTIONS else ""
             self.report(name, "unknown-name", f'no {what} is called "{name.text}"{hint}')
         return known.get(name.text)
 
-    def variable(self, name: Any, *kinds: str) -> EObject | None:
-        """The variable of this name, if it is of one of these classes."""
-        fitting = {key: one for key, one in self.variables.items() if not kinds or one.eClass.name in kinds}
-        wanted = " or ".join(kinds).lower() or "variable"
-        if name.text in self.variables and name.text not in fitting:
-            found = self.variables[name.text].eClass.name.lower()
-            self.report(name, "wrong-kind", f'"{name.text}" is a {found}; a {wanted} is needed here')
-            return None
-        return self.find(name, fitting, wanted)
-
-    def settings(self, analysis: EObject, node: Any) -> Iterator[tuple[str, Any]]:
-        """Takes the name and the settings that any analysis may have, and yields the others."""
-        if node.alias:
-            self.at(node.alias, analysis, "alias").alias = node.alias.text
-        for clause, part in self.clauses(analysis, node.settings):
-            if clause == "where":
-                analysis.conditions.append(self.expression(part.condition))
-            elif clause == "data":
-                blocks = {block.name: block for block in self.root.dataBlocks if block.name}
-                analysis.data = self.find(part.block, blocks, "data block")
-            else:
-                yield clause, part
-
-    def clauses(self, element: EObject, nodes: list[Any]) -> Iterator[tuple[str, Any]]:
-        for node in nodes:
-            clause = getattr(node, "setting", None) or _CLAUSES.get(rule(node), rule(node).lower())
-            if (element, clause) in self.places and rule(node) not in _REPEATABLE:
-                self.report(node, "conflicting-clauses", f'"{clause}" is given twice; keep one')
-            else:
-                self.at(node, element, clause)
-                yield clause, node
-
     def written(self, node: Any) -> str:
+        """The node's text, on one line."""
         return " ".join(self.source.text[node._tx_position : node._tx_position_end].split())
 
-    def markers(self, node: Any) -> list[str]:
-        for first, second in pairwise(node.markers):
-            if re.match("[0-9],[0-9]", self.source.text[first._tx_position_end - 1 : offset(second) + 1]):
-                message = "is this comma a decimal mark? Write a point if so, and else a space after the comma"
-                self.report(second, "syntax", message)
-        return [text_of(marker) for marker in node.markers]
+    def column(self, node: Any) -> mfg.ColumnReference:
+        """The column that a text names by its heading, or a whole number by its position."""
+        heading = getattr(node, "heading", None) or node
+        if rule(heading) == "Text":
+            return self.at(node, mfg.ColumnReference(column=text_of(heading)))
+        return self.at(
+            node, mfg.ColumnReference(position=int(node.position if rule(node) == "Column" else node.digits))
+        )
 
-    def amount(self, node: Any, wanted: str, digits: str = "") -> float | None:
-        unit = unit_of(node.unit) if node.unit else node.word or wanted
-        if change := conversion(unit, wanted):
-            return float(digits or node.amount) * change.factor
-        self.report(node, "bad-setting", f'"{unit}" can\'t be converted to {wanted}')
-        return None
+    def key(self, node: Any) -> mfg.Expression:
+        """As `expression`, but a lone text or whole number is a column."""
+        tree = shaped(node, self.source)
+        return self.column(tree) if _is_column(tree) else self._expression(tree)
 
-    def expression(self, node: Any) -> EObject:
-        return self.element(shaped(node, self.source))
+    def expression(self, node: Any) -> mfg.Expression:
+        """The tree of an expression's flat node."""
+        return self._expression(shaped(node, self.source))
 
-    def column(self, node: Any) -> EObject | None:
-        if rule(node) == "Text":
-            return self.at(node, MFG.ColumnReference(column=text_of(node)))
-        if rule(node) == "Number" and node.digits.isdigit() and len(node.digits) < 10 and not node.unit:
-            return self.at(node, MFG.ColumnReference(position=int(node.digits)))
-        return None
-
-    def element(self, node: Any, depth: int = 0) -> EObject:
+    def _expression(self, node: Any, depth: int = 0) -> mfg.Expression:
         if depth > DEEPEST_EXPRESSION:
             raise self.source.refusal(offset(node), TOO_DEEP, "too-large")
         match rule(node):
             case "Number":
-                return self.at(node, MFG.Number(value=float(node.digits), unit=unit_of(node.unit) if node.unit else ""))
+                return self.at(node, mfg.Number(value=float(node.digits), unit=text_of(node.unit or "")))
             case "Text":
-                return self.at(node, MFG.Text(value=text_of(node)))
+                return self.at(node, mfg.Text(value=text_of(node)))
             case "Name" if node.text == "pi" and "pi" not in self.variables:
-                return self.at(node, MFG.Number(value=math.pi))
+                return self.at(node, mfg.Number(value=math.pi))
             case "Name":
-                return self.at(node, MFG.VariableReference(variable=self.find(node, self.variables, "variable")))
-        if node.operator == "column" and len(node.operands) == 1 and (column := self.column(node.operands[0])):
-            return column
-        operands = [self.element(operand, depth + 1) for operand in node.operands]
-        if node.operator == "-" and len(operands) == 1 and isinstance(operands[0], MFG.Number):
+                return self.reference(node)
+        if node.operator == "column" and len(node.operands) == 1 and _is_column(node.operands[0]):
+            return self.column(node.operands[0])
+        operands = [self._expression(operand, depth + 1) for operand in node.operands]
+        if node.operator == "-" and len(operands) == 1 and isinstance(operands[0], mfg.Number):
             operands[0].value = -operands[0].value
             return self.at(node, operands[0])
-        return self.at(node, MFG.Operation(operator=node.operator, operands=operands))
+        return self.at(node, mfg.Operation(operator=node.operator, operands=operands))
+
+    def reference(self, name: Any) -> mfg.VariableReference:
+        """A variable's name as an expression."""
+        reference = self.at(name, mfg.VariableReference())
+        reference.eSet("variable", self.variable(name, mfg.Variable))
+        return reference
+
+
+def _is_column(node: Any) -> bool:
+    is_position = rule(node) == "Number" and node.digits.isdigit() and len(node.digits) < 10 and not node.unit
+    return bool(is_position) or rule(node) == "Text"

@@ -15,7 +15,6 @@ from mm2nn.language import queries
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.formulas.compiler import Compiled
 from mm2nn.language.model import (
-    MFG,
     ColumnKey,
     column_of,
     data_block,
@@ -25,6 +24,7 @@ from mm2nn.language.model import (
 from mm2nn.language.queries import Files
 from mm2nn.language.statement import statement_of, variables_expected, variables_read
 from mm2nn.metamodels import contents
+from mm2nn.metamodels import manufacturing as mfg
 
 # With these, a query would read something other than what the user means.
 _SPOIL_QUERY = {"duplicate-name", "derivation-cycle", "duplicate-column", "conflicting-clauses"}
@@ -33,12 +33,15 @@ _SPOIL_READING = {"bad-setting", "bad-column"}
 
 @dataclass
 class Reading:
+    """The data that was read for a model, by result folder, and its faults."""
+
     datasets: dict[str, Dataset] = field(default_factory=dict)
     queries: dict[str, tuple[Query, ...]] = field(default_factory=dict)
     findings: list[ModelFault] = field(default_factory=list)
     done: list[tuple[Query, Dataset | DataError]] = field(default_factory=list)
 
     def once(self, query: Query, *, in_part: bool = False) -> Dataset | DataError:
+        """Loads a query, unless it was loaded before."""
         outcome = next((outcome for earlier, outcome in self.done if earlier == query), None)
         if outcome is None:
             try:
@@ -49,7 +52,9 @@ class Reading:
         return outcome
 
 
-def read_data(root: EObject, compiled: Compiled, failed: set[str], model: Path, data: Path | None) -> Reading:
+def read_data(
+    root: mfg.ManufacturingModel, compiled: Compiled, failed: set[str], model: Path, data: Path | None
+) -> Reading:
     """`failed` holds the checks that the model has failed so far."""
     reading = Reading()
     if failed & _SPOIL_READING:
@@ -58,7 +63,7 @@ def read_data(root: EObject, compiled: Compiled, failed: set[str], model: Path, 
     used = list(dict.fromkeys(filter(None, blocks.values()))) or list(root.dataBlocks)[: len(root.dataBlocks) == 1]
     files = {block: queries.beside(model, block) for block in used}
     if data is not None and not root.dataBlocks:
-        stand_in = MFG.DataBlock()
+        stand_in = mfg.DataBlock()
         blocks, files = dict.fromkeys(blocks, stand_in), {stand_in: Files(stand_in, str(data))}
     elif data is not None and used:
         replaced = next((block for block in used if not block.name or len(used) == 1), None)
@@ -95,27 +100,30 @@ def read_data(root: EObject, compiled: Compiled, failed: set[str], model: Path, 
         if not present or not (streams or present.issuperset(one.column for one in everything)):
             told = {(column, fault.check) for column, fault in problems}
             problems += [one for one in _probe(everything, source, reading) if (one[0], one[1].check) not in told]
-        reading.findings += _placed(problems, everything, [block, *analyses, root])
+        reading.findings += _placed(problems, everything, [block, *analyses, root], root)
     return reading
 
 
 def _probe(fields: tuple[Field, ...], files: Files, reading: Reading) -> tuple[Problem, ...]:
     """Read as texts and with no conditions, a column can be at fault only by its absence."""
     texts = tuple(replace(one, name=str(place), kind="category") for place, one in enumerate(fields))
-    batch = files.block.batch and queries.heading(files.block.batch)
+    batch = queries.heading(files.block.batch) if files.block.batch else None
     query = Query(files.path, Program(texts), reading=files.reading, joins=files.joins, batch=batch)
     outcome = reading.once(replace(query, markers=tuple(files.block.missing))) if texts else None
     return outcome.problems if isinstance(outcome, DataError) else ()
 
 
-def _placed(problems: list[Problem], fields: tuple[Field, ...], scopes: list[EObject]) -> Iterator[ModelFault]:
+def _placed(
+    problems: list[Problem], fields: tuple[Field, ...], scopes: list[EObject], root: mfg.ManufacturingModel
+) -> Iterator[ModelFault]:
     """The scopes run from the data block to the whole model; in them, the first mention of a column counts."""
     if not problems:
         return
-    mentions = [one for scope in scopes for one in contents(scope) if isinstance(one, MFG.ColumnReference)]
-    read = [variable for variable in declared_variables(scopes[-1]) if not variable.formula]
-    namers = {column_of(element): element for element in reversed(read + mentions)}
+    mentions = [one for scope in scopes for one in contents(scope) if isinstance(one, mfg.ColumnReference)]
+    read = [variable for variable in declared_variables(root) if not variable.formula]
+    namers: dict[ColumnKey, EObject] = {column_of(one): one for one in reversed(mentions)}
+    namers |= {column_of(one): one for one in reversed(read)}
     keys: dict[str | None, ColumnKey] = {one.column: one.position or one.column for one in fields}
-    whole = scopes[0] if scopes[0].eContainer() else scopes[-1]
+    whole = scopes[0] if scopes[0].eContainer() else root
     for column, fault in problems:
         yield ModelFault(namers.get(keys.get(column, column or ""), whole), fault.check, fault.message, "from")

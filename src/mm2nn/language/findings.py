@@ -7,6 +7,7 @@ from typing import TypeAlias
 from pyecore.ecore import EObject
 
 from mm2nn.common.errors import Fault, Position
+from mm2nn.metamodels import manufacturing as mfg
 
 # An element and one of its clauses, such as "unit"; "" is the element itself.
 Places: TypeAlias = Mapping[tuple[EObject, str], Position]
@@ -14,16 +15,18 @@ Places: TypeAlias = Mapping[tuple[EObject, str], Position]
 
 @dataclass(frozen=True)
 class ModelFault:
+    """A fault of an element, or of one of its clauses. `check` is its stable id."""
+
     element: EObject
     check: str
     message: str
     clause: str = ""
 
 
-Check: TypeAlias = Callable[[EObject], Iterator[ModelFault]]  # of a whole model
+Check: TypeAlias = Callable[[mfg.ManufacturingModel], Iterator[ModelFault]]  # of a whole model
 
 
-def placed(findings: Iterable[ModelFault], places: Places) -> list[Fault]:
+def place_faults(findings: Iterable[ModelFault], places: Places) -> list[Fault]:
     """Each fault once, in the order of the file."""
     faults = dict.fromkeys(
         Fault(one.message, places.get((one.element, one.clause)) or places.get((one.element, "")), one.check)

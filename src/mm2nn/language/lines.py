@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable
 
-from pyecore.ecore import EObject
-
 from mm2nn.language.model import (
-    MFG,
     analyses_of,
     candidate_inputs,
     data_block,
@@ -15,66 +12,72 @@ from mm2nn.language.model import (
     suppliers,
     variables_of,
 )
+from mm2nn.metamodels import manufacturing as mfg
 
 
-def is_outcome(variable: EObject) -> bool:
-    return isinstance(variable, MFG.Metric) or bool(variable.measured)
+def is_outcome(variable: mfg.Variable) -> bool:
+    """Whether it follows from the settings: a metric, or a measured parameter."""
+    return isinstance(variable, mfg.Metric) or bool(variable.measured)
 
 
-def is_settable(variable: EObject) -> bool:
+def is_settable(variable: mfg.Variable) -> bool:
+    """Whether it is a setting with a range or with listed levels."""
     return not is_outcome(variable) and not variable.formula and bool(variable.levels or variable.low is not None)
 
 
 class Line:
     """As one analysis sees it. If `whole`, every outcome is predicted; else those upstream that have a statement."""
 
-    def __init__(self, analysis: EObject, *, whole: bool) -> None:
+    def __init__(self, analysis: mfg.Analysis, *, whole: bool) -> None:
         root = analysis.eRoot()
         self._analysis, self._whole = analysis, whole
         self._derivations, self._suppliers = derivations(root), suppliers(root)
-        alike = (one for one in analyses_of(root, "Predict") if data_block(one) is data_block(analysis))
-        self.statements = {
-            one.metric: one for one in [*reversed(list(alike)), analysis] if getattr(one, "metric", None)
+        alike = (one for one in analyses_of(root, mfg.Predict) if data_block(one) is data_block(analysis))
+        own = [analysis] if isinstance(analysis, mfg.Predict) else []
+        self.statements: dict[mfg.Variable, mfg.Predict] = {
+            one.metric: one for one in [*reversed(list(alike)), *own] if one.metric
         }
 
-    def is_predicted(self, variable: EObject) -> bool:
+    def is_predicted(self, variable: mfg.Variable) -> bool:
+        """Whether a model stands in for its measured value."""
         if not is_outcome(variable):
             return False
-        if not self._whole:
+        if isinstance(self._analysis, mfg.Predict) and not self._whole:
             elsewhere = process_of(variable) is not process_of(self._analysis.metric)
             return variable in self.statements and elsewhere and variable not in self._analysis.measured
         return variable in self.statements or not self.is_computable(variable)
 
-    def is_computable(self, variable: EObject) -> bool:
+    def is_computable(self, variable: mfg.Variable) -> bool:
         """From declared variables alone."""
         return bool(variable.formula) and self.parts(variable) == self._derivations[variable]
 
-    def parts(self, variable: EObject) -> list[EObject]:
+    def parts(self, variable: mfg.Variable) -> list[mfg.Variable]:
         """The variables in its formula."""
-        return [one for one in self._derivations[variable] if isinstance(one, EObject)]
+        return [one for one in self._derivations[variable] if isinstance(one, mfg.Variable)]
 
-    def inputs(self, variable: EObject) -> list[EObject]:
+    def inputs(self, variable: mfg.Variable) -> list[mfg.Variable]:
+        """The candidates that it is predicted from."""
         if variable in self.statements:
             return candidate_inputs(self.statements[variable])
-        own, is_reading = process_of(variable), isinstance(variable, MFG.Parameter)
+        own, is_reading = process_of(variable), isinstance(variable, mfg.Parameter)
         processes = reachable([own], self._suppliers.get)
 
-        def is_known_before(other: EObject) -> bool:
+        def is_known_before(other: mfg.Variable) -> bool:
             late = (one for one in reachable([other], self.parts) if is_outcome(one) and process_of(one) is own)
-            return not any(is_reading or isinstance(one, MFG.Metric) for one in late)
+            return not any(is_reading or isinstance(one, mfg.Metric) for one in late)
 
         return [
             other
             for process in own.eRoot().processes
             for other in (variables_of(process) if process in processes else ())
-            if isinstance(other, (MFG.Parameter, MFG.Metric)) and is_known_before(other)
+            if isinstance(other, (mfg.Parameter, mfg.Metric)) and is_known_before(other)
         ]
 
-    def behind(self, variables: Iterable[EObject]) -> list[EObject]:
+    def behind(self, variables: Iterable[mfg.Variable]) -> list[mfg.Variable]:
         """These variables and all that they are computed or predicted from, as declared."""
 
-        def sources(variable: EObject) -> list[EObject]:
+        def sources(variable: mfg.Variable) -> list[mfg.Variable]:
             return self.inputs(variable) if self.is_predicted(variable) else self.parts(variable)
 
         found = reachable(variables, sources)
-        return [variable for variable in self._derivations if isinstance(variable, EObject) and variable in found]
+        return [variable for variable in self._derivations if isinstance(variable, mfg.Variable) and variable in found]

@@ -11,27 +11,31 @@ from mm2nn.data import Dataset, Query
 from mm2nn.ir.expressions import Expression
 from mm2nn.language.checks import MEANING, SIZE
 from mm2nn.language.datasets import Reading, read_data
-from mm2nn.language.findings import ModelFault, Places, placed
+from mm2nn.language.findings import ModelFault, Places, place_faults
 from mm2nn.language.formulas.compiler import compile_model
 from mm2nn.language.source import decoded, read_bytes
 from mm2nn.language.syntax import parse
-from mm2nn.language.to_ecore import build, statement_texts
+from mm2nn.language.to_ecore import build_model, statement_texts
 from mm2nn.metamodels import load, structural_faults
+from mm2nn.metamodels import manufacturing as mfg
 
 
 @dataclass(frozen=True, eq=False)
 class CheckedModel:
-    root: EObject
+    """A model that has passed all checks, with the data of its analyses."""
+
+    root: mfg.ManufacturingModel
     digest: str  # SHA-256 of the model file
-    analyses: tuple[EObject, ...]
+    analyses: tuple[mfg.Analysis, ...]
     datasets: dict[str, Dataset]  # by result folder; empty if no data is named
     queries: dict[str, tuple[Query, ...]]  # for an analysis that streams: one for each file
     path: Path
     places: Places
-    trees: dict[EObject, Expression]  # each whole expression of the model, compiled
-    texts: dict[EObject, str]  # each analysis as it is written; XMI has none
+    trees: dict[mfg.Expression, Expression]  # each whole expression of the model, compiled
+    texts: dict[mfg.Analysis, str]  # each analysis as it is written; XMI has none
 
     def position(self, element: EObject) -> Position | None:
+        """Where an element stands in the file. XMI has no places."""
         return self.places.get((element, ""))
 
 
@@ -45,13 +49,13 @@ def read_model(
     is_xmi = path.suffix.lower() == ".xmi"
     content, texts, root, places, findings = _from_xmi(path) if is_xmi else _from_text(path, text)
     if too_large := [finding for check in SIZE for finding in check(root)]:
-        raise InputError(*placed(too_large, places))
+        raise InputError(*place_faults(too_large, places))
     findings += [finding for check in MEANING for finding in check(root)]
     compiled = compile_model(root)
     findings += compiled.findings
     failed = {finding.check for finding in findings}
     reading = Reading() if without_data else read_data(root, compiled, failed, path, data)
-    if faults := placed(findings + reading.findings, places):
+    if faults := place_faults(findings + reading.findings, places):
         raise InputError(*faults)
     return CheckedModel(
         root,
@@ -66,14 +70,16 @@ def read_model(
     )
 
 
-def _from_text(path: Path, text: str | None) -> tuple[bytes, list[str], EObject, Places, list[ModelFault]]:
+def _from_text(
+    path: Path, text: str | None
+) -> tuple[bytes, list[str], mfg.ManufacturingModel, Places, list[ModelFault]]:
     content = read_bytes(path) if text is None else text.encode(errors="replace")
     source = decoded(path, content)
     tree = parse(source)
-    return content, statement_texts(tree, source), *build(tree, source)
+    return content, statement_texts(tree, source), *build_model(tree, source)
 
 
-def _from_xmi(path: Path) -> tuple[bytes, list[str], EObject, Places, list[ModelFault]]:
+def _from_xmi(path: Path) -> tuple[bytes, list[str], mfg.ManufacturingModel, Places, list[ModelFault]]:
     root = load(path, "manufacturing")
     if faults := structural_faults(root):
         raise InputError(*faults)

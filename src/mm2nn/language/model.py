@@ -5,134 +5,160 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeAlias, TypeVar
 
-from pyecore.ecore import EObject
-
 from mm2nn.ir.program import Kind
-from mm2nn.metamodels import contents, package
-
-MFG = package("manufacturing")
+from mm2nn.language.settings import detail
+from mm2nn.metamodels import contents
+from mm2nn.metamodels import manufacturing as mfg
 
 ColumnKey: TypeAlias = str | int  # a heading, or a position from 1
+Origin: TypeAlias = mfg.Variable | ColumnKey  # of a value: a variable, or a column that no variable reads
 Node = TypeVar("Node")
+V = TypeVar("V", bound=mfg.Variable)
+A = TypeVar("A", bound=mfg.Analysis)
 
 
 def is_number(text: str) -> bool:
+    """Whether the language would read this text as a number."""
     return bool(re.fullmatch(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?", text))
 
 
-def variables_of(process: EObject) -> list[EObject]:
+def variables_of(process: mfg.ManufacturingProcess) -> list[mfg.Variable]:
     """Those of its equipment, of its resources, then its own."""
     return [variable for holder in (*process.equipment, *process.resources, process) for variable in holder.variables]
 
 
-def declared_variables(root: EObject) -> list[EObject]:
+def declared_variables(root: mfg.ManufacturingModel) -> list[mfg.Variable]:
+    """Those of all processes."""
     return [variable for process in root.processes for variable in variables_of(process)]
 
 
-def process_of(variable: EObject) -> EObject:
-    holder: EObject = variable.eContainer()
-    return holder if isinstance(holder, MFG.ManufacturingProcess) else process_of(holder)
+def declared(root: mfg.ManufacturingModel, kind: type[V]) -> list[V]:
+    """The variables of one kind, such as the signals."""
+    return [variable for variable in declared_variables(root) if isinstance(variable, kind)]
 
 
-def kind_of(variable: EObject) -> Kind:
+def process_of(variable: mfg.Variable) -> mfg.ManufacturingProcess:
+    """The process that holds a variable, itself or through its equipment or a resource."""
+    holder = variable.eContainer()
+    process: mfg.ManufacturingProcess = holder if isinstance(holder, mfg.ManufacturingProcess) else holder.eContainer()
+    return process
+
+
+def machines_running(process: mfg.ManufacturingProcess) -> list[mfg.Machine]:
+    """A machine that lists no process runs them all. In a checked model there is at most one."""
+    return [machine for machine in process.eRoot().machines if not machine.processes or process in machine.processes]
+
+
+def machine_of(process: mfg.ManufacturingProcess) -> mfg.Machine | None:
+    """The machine that runs a process, if the model names one."""
+    return next(iter(machines_running(process)), None)
+
+
+def kind_of(variable: mfg.Variable) -> Kind:
+    """Whether a variable holds numbers or labels."""
     return "category" if variable.category else "number"
 
 
-def column_of(element: EObject) -> ColumnKey:
+def column_of(element: mfg.Variable | mfg.ColumnReference) -> ColumnKey:
     """What a `column()`, or a variable with no formula, reads."""
     if element.position is not None:
-        return int(element.position)
+        return element.position
     return str(element.column if element.column is not None else getattr(element, "name", "")).strip()
 
 
-def sample_names(variable: EObject) -> tuple[str, ...]:
+def sample_names(variable: mfg.Variable) -> tuple[str, ...]:
     """A signal that spans columns has a name for each."""
-    last = getattr(variable, "lastPosition", None)
-    return (variable.name, *(f"{variable.name}.{k}" for k in range(2, last - variable.position + 2 if last else 0)))
+    last = variable.lastPosition if isinstance(variable, mfg.Signal) else None
+    count = last - variable.position + 1 if last and variable.position else 1
+    return (variable.name, *(f"{variable.name}.{k}" for k in range(2, count + 1)))
 
 
 def column_in_words(column: ColumnKey) -> str:
+    """As a message names it."""
     return f"column {column}" if isinstance(column, int) else f'column "{column}"'
 
 
-def readers(root: EObject) -> dict[ColumnKey, EObject]:
+def readers(root: mfg.ManufacturingModel) -> dict[ColumnKey, mfg.Variable]:
     """The variable that reads each column."""
     return {column_of(one): one for one in reversed(declared_variables(root)) if not one.formula}
 
 
-def uses(expression: EObject | None, reader_of: Mapping[ColumnKey, EObject]) -> list[EObject | ColumnKey]:
+def uses(expression: mfg.Expression | None, reader_of: Mapping[ColumnKey, mfg.Variable]) -> list[Origin]:
     """The variables that an expression names, and the columns in it that no variable reads."""
-    used: list[EObject | ColumnKey] = []
+    used: list[Origin] = []
     for part in contents(expression) if expression else ():
-        if isinstance(part, MFG.ColumnReference):
+        if isinstance(part, mfg.ColumnReference):
             used.append(reader_of.get(column_of(part), column_of(part)))
-        elif isinstance(part, MFG.VariableReference) and part.variable:
+        elif isinstance(part, mfg.VariableReference) and part.variable:
             used.append(part.variable)
     return used
 
 
-def derivations(root: EObject) -> dict[EObject | ColumnKey, list[EObject | ColumnKey]]:
+def derivations(root: mfg.ManufacturingModel) -> dict[Origin, list[Origin]]:
     """What each variable is directly derived from."""
     reader_of = readers(root)
     return {variable: uses(variable.formula, reader_of) for variable in declared_variables(root)}
 
 
-def suppliers(root: EObject) -> dict[EObject, list[EObject]]:
+def suppliers(root: mfg.ManufacturingModel) -> dict[mfg.ManufacturingProcess, list[mfg.ManufacturingProcess]]:
     """The processes that flow straight into each process."""
-    graph: dict[EObject, list[EObject]] = {process: [] for process in root.processes}
+    graph: dict[mfg.ManufacturingProcess, list[mfg.ManufacturingProcess]] = {process: [] for process in root.processes}
     for flow in root.flows:
         graph[flow.target].append(flow.source)
     return graph
 
 
-def analyses_of(root: EObject, kind: str) -> list[EObject]:
-    return [analysis for analysis in root.analyses if analysis.eClass.name == kind]
+def analyses_of(root: mfg.ManufacturingModel, kind: type[A]) -> list[A]:
+    """The model's statements of one kind."""
+    return [analysis for analysis in root.analyses if isinstance(analysis, kind)]
 
 
-def processes_used(analysis: EObject) -> list[EObject]:
+def processes_used(analysis: mfg.Predict) -> list[mfg.ManufacturingProcess]:
     """The metric's process and all upstream of it, as declared."""
     root = analysis.eRoot()
     used = reachable([process_of(analysis.metric)], suppliers(root).get)
     return [process for process in root.processes if process in used]
 
 
-def possible_inputs(analysis: EObject) -> list[EObject]:
+def possible_inputs(analysis: mfg.Predict) -> list[mfg.Variable]:
+    """The parameters of the metric's process, and the parameters and metrics upstream."""
     own = process_of(analysis.metric)
     return [
         variable
         for process in processes_used(analysis)
         for variable in variables_of(process)
-        if isinstance(variable, MFG.Parameter) or (process is not own and isinstance(variable, MFG.Metric))
+        if isinstance(variable, mfg.Parameter) or (process is not own and isinstance(variable, mfg.Metric))
     ]
 
 
-def candidate_inputs(analysis: EObject) -> list[EObject]:
+def candidate_inputs(analysis: mfg.Predict) -> list[mfg.Variable]:
+    """The possible inputs, narrowed to those that the statement lists."""
     return [variable for variable in possible_inputs(analysis) if not analysis.inputs or variable in analysis.inputs]
 
 
-def folder(analysis: EObject) -> str:
-    """Empty for a statement whose metric is unknown."""
+def folder(analysis: mfg.Analysis) -> str:
+    """The name of its result folder. Empty for a statement whose metric is unknown."""
     metric = getattr(analysis, "metric", None)
-    return str(analysis.alias or (metric.name if metric else ""))
+    return str(analysis.alias or (metric.name if metric else detail(analysis.eClass, "folder")))
 
 
-def data_block(analysis: EObject) -> EObject | None:
+def data_block(analysis: mfg.Analysis) -> mfg.DataBlock | None:
     """The block that it names, else the unnamed one, else the only one."""
     blocks = analysis.eRoot().dataBlocks
     default = next((block for block in blocks if not block.name or len(blocks) == 1), None)
-    chosen: EObject | None = analysis.data or default
-    return chosen
+    return analysis.data or default
 
 
-def repeats(elements: Iterable[EObject], key: Callable[[EObject], object]) -> Iterator[tuple[EObject, EObject]]:
+def repeats(elements: Iterable[Node], key: Callable[[Node], object]) -> Iterator[tuple[Node, Node]]:
     """Each element whose key an earlier one has, with that one."""
-    first: dict[object, EObject] = {}
+    first: dict[object, Node] = {}
     for element in elements:
         if (earlier := first.setdefault(key(element), element)) is not element:
             yield element, earlier
 
 
 def reachable(starts: Iterable[Node], neighbours: Callable[[Node], Iterable[Node] | None]) -> set[Node]:
+    """The starts, and every node of a graph that can be reached from them."""
     found = set(starts)
     waiting = list(found)
     while waiting:

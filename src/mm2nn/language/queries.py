@@ -4,16 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pyecore.ecore import EObject
-
 from mm2nn.data import Clock, Join, Nearest, Query
 from mm2nn.data.sources import is_query_file
 from mm2nn.ir.expressions import Expression
 from mm2nn.ir.program import Define, Field, Program
 from mm2nn.language.formulas.compiler import Compiled
 from mm2nn.language.model import (
-    MFG,
     ColumnKey,
+    Origin,
     column_of,
     declared_variables,
     derivations,
@@ -24,42 +22,47 @@ from mm2nn.language.model import (
     uses,
 )
 from mm2nn.language.statement import variables_read
+from mm2nn.metamodels import manufacturing as mfg
 
-READING_SETTINGS = ("sheet", "decimal", "separator", "dates", "censored")
+READING_SETTINGS = tuple(one.name for one in mfg.DataSource.eClass.eStructuralFeatures if one.name != "path")
 
 
 @dataclass(frozen=True)
 class Files:
     """A data block, and the path that is read for it."""
 
-    block: EObject
+    block: mfg.DataBlock
     path: str
     joined: tuple[str, ...] = ()  # the path of each join
     is_query: bool = False  # a file that is given in place of a query is read as a file
 
     @property
     def reading(self) -> dict[str, str]:
-        names = (*READING_SETTINGS, "database") if self.is_query else READING_SETTINGS
-        return {name: value for name in names if (value := self.block.eGet(name)) is not None}
+        """The settings for the reader of these files."""
+        return _reading(self.block, (*READING_SETTINGS, "database") if self.is_query else READING_SETTINGS)
 
     @property
-    def keys(self) -> list[EObject]:
+    def keys(self) -> list[mfg.Expression]:
+        """What the rows are grouped, ordered and labelled by."""
         block = self.block
         order = block.orderBy if len(block.orderBy) == 1 else ()
         return list(filter(None, (*block.groupBy, *order, block.batch, block.phase)))
 
     @property
     def joins(self) -> tuple[Join, ...]:
+        """The block's joins, as the reader takes them."""
         return tuple(map(_join, self.block.joins, self.joined))
 
 
-def beside(model: Path, block: EObject) -> Files:
-    """A path typed on Windows works elsewhere too."""
-    joined = tuple(beside(model, join).path for join in getattr(block, "joins", ()))
-    is_query = getattr(block, "database", None) is not None
-    if is_query and not is_query_file(block.path):
-        return Files(block, block.path, joined, is_query)
-    return Files(block, str(model.parent / block.path.replace("\\", "/")), joined, is_query)
+def beside(model: Path, block: mfg.DataBlock) -> Files:
+    """The files of a block, whose paths are relative to the model's. A path typed on Windows works elsewhere too."""
+
+    def located(source: mfg.DataSource) -> str:
+        return str(model.parent / source.path.replace("\\", "/"))
+
+    is_query = block.database is not None
+    path = block.path if is_query and not is_query_file(block.path) else located(block)
+    return Files(block, path, tuple(map(located, block.joins)), is_query)
 
 
 def moved(files: Files, data: Path) -> Files:
@@ -71,20 +74,24 @@ def moved(files: Files, data: Path) -> Files:
     return Files(files.block, str(data), tuple(map(str, joined)))
 
 
+def _reading(source: mfg.DataSource, names: Iterable[str]) -> dict[str, str]:
+    return {name: value for name in names if (value := source.eGet(name)) is not None}
+
+
 def _is_in(path: Path, folder: Path) -> bool:
     inside = path.is_relative_to(folder) and path.is_absolute() == folder.is_absolute()
     return inside and ".." not in path.relative_to(folder).parts
 
 
-def _clock(columns: Iterable[EObject], block: EObject | None = None) -> Clock:
+def _clock(columns: Iterable[mfg.ColumnReference], block: mfg.DataBlock | None = None) -> Clock:
     """The columns of the block's `time` are read in its way wherever they are named."""
-    wanted, time = tuple(map(column_of, columns)), block and block.time
+    wanted, time = tuple(map(column_of, columns)), block.time if block else None
     if time and wanted == tuple(map(column_of, time.columns)):
         return Clock(wanted, time.unit, time.format)
     return Clock(wanted)
 
 
-def _join(join: EObject, path: str) -> Join:
+def _join(join: mfg.Join, path: str) -> Join:
     nearest = (
         Nearest(_clock(key.left, join.eContainer()), key.way, _clock(key.right), join.withinSeconds)
         for key in join.keys
@@ -97,18 +104,20 @@ def _join(join: EObject, path: str) -> Join:
         keep=join.keep,
         ignore=tuple(join.ignore),
         prefer=tuple(join.prefer),
-        reading=Files(join, path).reading,
+        reading=_reading(join, READING_SETTINGS),
     )
 
 
-def sources(root: EObject, variables: Iterable[EObject], expressions: Iterable[EObject]) -> set[EObject | ColumnKey]:
+def sources(
+    root: mfg.ManufacturingModel, variables: Iterable[mfg.Variable], expressions: Iterable[mfg.Expression]
+) -> set[Origin]:
     """The variables, and all that they and the expressions need."""
     reader_of = readers(root)
     starts = [*variables, *(used for expression in expressions for used in uses(expression, reader_of))]
     return reachable(starts, derivations(root).get)
 
 
-def needs(analysis: EObject, files: Files) -> set[EObject | ColumnKey]:
+def needs(analysis: mfg.Analysis, files: Files) -> set[Origin]:
     """A key that is a heading reaches the reader as such, so it needs no field of its own."""
     root = analysis.eRoot()
     keys = [key for key in files.keys if heading(key) is None or heading(key) in readers(root)]
@@ -116,11 +125,14 @@ def needs(analysis: EObject, files: Files) -> set[EObject | ColumnKey]:
     return sources(root, variables_read(analysis), expressions)
 
 
-def heading(key: EObject) -> str | None:
-    return column if isinstance(key, MFG.ColumnReference) and isinstance(column := column_of(key), str) else None
+def heading(key: mfg.Expression) -> str | None:
+    """The heading, if the key is nothing but a column that is named by one."""
+    return column if isinstance(key, mfg.ColumnReference) and isinstance(column := column_of(key), str) else None
 
 
-def fields(root: EObject, wanted: set[EObject | ColumnKey], files: Files, compiled: Compiled) -> tuple[Field, ...]:
+def fields(root: mfg.ManufacturingModel, wanted: set[Origin], files: Files, compiled: Compiled) -> tuple[Field, ...]:
+    """The columns to read for these variables, and for the columns that expressions name."""
+
     def located(name: str, column: ColumnKey) -> tuple[str, int | None]:
         return (name, column) if isinstance(column, int) else (column, None)
 
@@ -139,23 +151,23 @@ def fields(root: EObject, wanted: set[EObject | ColumnKey], files: Files, compil
     return tuple(found)
 
 
-def query(analysis: EObject, files: Files, compiled: Compiled) -> Query | None:
-    """None if an expression that it needs has a fault."""
+def query(analysis: mfg.Analysis, files: Files, compiled: Compiled) -> Query | None:
+    """What to read for an analysis. None if an expression that it needs has a fault."""
     block, wanted, trees = files.block, needs(analysis, files), compiled.trees
-    derived = [variable for variable in compiled.derived if variable in wanted]
+    formulas = {one.name: one.formula for one in compiled.derived if one in wanted and one.formula}
     conditions = [*block.conditions, *analysis.conditions]
-    if any(node not in trees for node in (*(variable.formula for variable in derived), *conditions, *files.keys)):
+    if any(node not in trees for node in (*formulas.values(), *conditions, *files.keys)):
         return None
 
-    def key(node: EObject) -> str | Expression:
+    def key(node: mfg.Expression) -> str | Expression:
         return heading(node) or trees[node]
 
     def order() -> str | Clock | Expression:
-        named = all(isinstance(one, MFG.ColumnReference) for one in block.orderBy)
-        clock = _clock(block.orderBy, block) if named else None
+        columns = [one for one in block.orderBy if isinstance(one, mfg.ColumnReference)]
+        clock = _clock(columns, block) if len(columns) == len(block.orderBy) else None
         return clock if clock and (clock.format or len(clock.columns) > 1) else key(block.orderBy[0])
 
-    steps = tuple(Define(variable.name, trees[variable.formula]) for variable in derived)
+    steps = tuple(Define(name, trees[formula]) for name, formula in formulas.items())
     return Query(
         path=files.path,
         variables=Program(fields(analysis.eRoot(), wanted, files, compiled), steps),
@@ -165,11 +177,11 @@ def query(analysis: EObject, files: Files, compiled: Compiled) -> Query | None:
         order_by=order() if block.orderBy else None,
         reading=files.reading,
         joins=files.joins,
-        time=block.time and _clock(block.time.columns, block),
+        time=_clock(block.time.columns, block) if block.time else None,
         rate=block.rateHertz,
-        batch=block.batch and key(block.batch),
+        batch=key(block.batch) if block.batch else None,
         batch_by_file=block.batchByFile,
         batch_seconds=block.batchSeconds,
-        phase=block.phase and key(block.phase),
+        phase=key(block.phase) if block.phase else None,
         markers=tuple(block.missing),
     )

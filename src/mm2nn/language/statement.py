@@ -1,67 +1,64 @@
-"""What the language needs to know about a kind of analysis."""
+"""What the language needs to know about a kind of analysis, beyond its grammar rule and its Ecore class."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
-
-from pyecore.ecore import EObject
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
 from mm2nn.analyses.registry import analysis_of
 from mm2nn.ir.program import Kind
-from mm2nn.language.builder import Builder
-from mm2nn.language.findings import Check, ModelFault
-from mm2nn.language.model import analyses_of, data_block
+from mm2nn.language.builder import SettingBuilder
+from mm2nn.language.findings import ModelFault
+from mm2nn.language.model import data_block
+from mm2nn.language.settings import detail
+from mm2nn.metamodels import manufacturing as mfg
 
-FAMILIES: dict[str, tuple[Kind, ...]] = {  # with the kinds of metric that each predicts
-    "network": ("number", "category"),
-    "linear": ("number", "category"),
-    "trees": ("number", "category"),
-    "gaussian": ("number",),
-    "bayes": ("number", "category"),
-    "best": ("number", "category"),
-}
+A = TypeVar("A", bound=mfg.Analysis)
 
 
 @dataclass(frozen=True)
-class Statement:
-    build: Callable[[Builder, Any], EObject]  # from its node of the parse tree
-    reads: Callable[[EObject], list[EObject]]  # the variables of its data set; with none, no data is read for it
-    checks: tuple[Check, ...] = ()
-    expects: Callable[[EObject], list[EObject]] = lambda analysis: []  # further variables whose columns must be there
-    inputs: Callable[[EObject], list[EObject]] | None = None  # what it learns from, if not all that it reads
+class Statement(Generic[A]):
+    """The variables that a kind of analysis reads, and what the meta-model can't say of it."""
+
+    reads: Callable[[A], Sequence[mfg.Variable]]  # the variables of its data set; with none, no data is read for it
+    checks: tuple[Callable[[A], Iterator[ModelFault]], ...] = ()  # besides those of choices and ranges
+    builders: Mapping[str, SettingBuilder] = field(default_factory=dict)  # for settings that are not plain, by rule
+    expects: Callable[[A], Sequence[mfg.Variable]] = lambda analysis: []  # more variables whose columns must be there
+    inputs: Callable[[A], Sequence[mfg.Variable]] | None = None  # what it learns from, if not all that it reads
     streams: bool = False  # it reads its files one at a time, and only the first is checked beforehand
     keeps_unmatched: bool = False  # rows that a join finds no match for
 
 
-def timed(kind: str, needs_time: Callable[[EObject], bool] = bool) -> Check:
-    """The check that each analysis of this kind can tell the time of a row."""
-
-    def has_time(root: EObject) -> Iterator[ModelFault]:
-        for analysis in analyses_of(root, kind):
-            block = data_block(analysis)
-            if needs_time(analysis) and not (block and (block.time or block.rateHertz)):
-                message = (
-                    f'{kind.lower()} needs the time of each row; give a data block `time "Column"` or `rate 10 Hz`'
-                )
-                yield ModelFault(analysis, "no-time", message)
-
-    return has_time
+def can_predict(family: str, kind: Kind) -> bool:
+    """Whether this family of models predicts this kind of metric. An unknown family is another check's fault."""
+    literals = mfg.Predict.eClass.ePackage.getEClassifier("Family").eLiterals
+    return all(detail(one, "predicts") in ("", kind) for one in literals if one.name == family)
 
 
-def statement_of(analysis: EObject) -> Statement:
+def check_time(analysis: mfg.Analysis) -> Iterator[ModelFault]:
+    """The fault of an analysis that can't tell the time of a row."""
+    block, kind = data_block(analysis), analysis.eClass.name.lower()
+    if not (block and (block.time or block.rateHertz)):
+        message = f'{kind} needs the time of each row; give a data block `time "Column"` or `rate 10 Hz`'
+        yield ModelFault(analysis, "no-time", message)
+
+
+def statement_of(analysis: mfg.Analysis) -> Statement[Any]:
+    """The description of its kind."""
     return analysis_of(analysis).statement
 
 
-def variables_read(analysis: EObject) -> list[EObject]:
+def variables_read(analysis: mfg.Analysis) -> Sequence[mfg.Variable]:
+    """Those of its data set."""
     return statement_of(analysis).reads(analysis)
 
 
-def variables_expected(analysis: EObject) -> list[EObject]:
+def variables_expected(analysis: mfg.Analysis) -> list[mfg.Variable]:
+    """Those whose columns the data must have."""
     return [*variables_read(analysis), *statement_of(analysis).expects(analysis)]
 
 
-def check_statements(root: EObject) -> Iterator[ModelFault]:
-    """The checks of each kind of analysis that the model asks for."""
-    for analysis in dict.fromkeys(map(analysis_of, root.analyses)):
-        for check in analysis.statement.checks:
-            yield from check(root)
+def check_statements(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """Runs each analysis's own checks."""
+    for analysis in root.analyses:
+        for check in statement_of(analysis).checks:
+            yield from check(analysis)

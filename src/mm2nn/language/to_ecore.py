@@ -1,114 +1,157 @@
-"""The parse tree to an Ecore model."""
+"""The parse tree to an Ecore model. Only what `Builder` can't copy by itself is spelt out here."""
 
+import re
 from itertools import pairwise
 from typing import Any
 
-from pyecore.ecore import EObject
-
 from mm2nn.analyses.registry import analyses
-from mm2nn.language.blocks import build_block
-from mm2nn.language.builder import Builder, text_of, unit_of
+from mm2nn.language.builder import Builder, SettingBuilder, text_of
 from mm2nn.language.findings import ModelFault, Places
-from mm2nn.language.machines import build_combination, build_machine
-from mm2nn.language.model import MFG, declared_variables, is_number
-from mm2nn.language.precedence import rule
+from mm2nn.language.model import declared_variables, is_number
+from mm2nn.language.precedence import offset, rule, shaped
 from mm2nn.language.source import Source
 from mm2nn.metamodels import contents
+from mm2nn.metamodels import manufacturing as mfg
 
 
-def build(tree: Any, source: Source) -> tuple[EObject, Places, list[ModelFault]]:
-    builder = Builder(source)
-    _model(builder, tree)
-    return builder.root, builder.places, builder.findings
+def build_model(tree: Any, source: Source) -> tuple[mfg.ManufacturingModel, Places, list[ModelFault]]:
+    """The model, the place of each element, and the faults that were met on the way."""
+
+    def statements(kind: str) -> list[Any]:
+        return [node for node in getattr(tree, "statements", []) if rule(node) == kind]
+
+    asked = _analysis_nodes(tree)
+    theirs = {key: one for node in asked for key, one in analyses()[rule(node).lower()].statement.builders.items()}
+    builder = Builder(source, _BUILDERS | theirs)
+    root = builder.root
+    root.name = tree.name.text if getattr(tree, "name", None) else None
+    root.processes.extend([builder.build(mfg.ManufacturingProcess(), node) for node in statements("Process")])
+    builder.variables = {variable.name: variable for variable in reversed(declared_variables(root))}
+    for finish in builder.deferred:
+        finish()
+    for node in statements("Flow"):
+        ends = [(builder.process(name), name) for name in (node.source, *node.target)]
+        for (supplier, _), (target, name) in pairwise(ends):
+            if supplier and target:
+                root.flows.append(builder.at(name, mfg.Flow(source=supplier, target=target)))
+    root.machines.extend([builder.build(mfg.Machine(), node) for node in statements("Machine")])
+    root.combinations.extend([builder.build(mfg.Combination(), node) for node in statements("Capability")])
+    root.dataBlocks.extend([builder.build(mfg.DataBlock(), node) for node in statements("Data")])
+    root.analyses.extend([builder.build(getattr(mfg, rule(node))(), node) for node in asked])
+    _infer_state_kinds(builder)
+    return root, builder.places, builder.findings
 
 
 def statement_texts(tree: Any, source: Source) -> list[str]:
     """Each analysis as it is written."""
-    nodes = [node for node in getattr(tree, "statements", []) if rule(node).lower() in analyses()]
-    return [source.text[node._tx_position : node._tx_position_end].strip() for node in nodes]
+    return [source.text[node._tx_position : node._tx_position_end].strip() for node in _analysis_nodes(tree)]
 
 
-def _model(builder: Builder, tree: Any) -> None:
-    def statements(*kinds: str) -> list[Any]:
-        return [node for node in getattr(tree, "statements", []) if rule(node) in kinds]
-
-    root = builder.root
-    root.name = tree.name.text if getattr(tree, "name", None) else None
-    root.processes.extend([_process(builder, node) for node in statements("Process")])
-    builder.variables = {variable.name: variable for variable in reversed(declared_variables(root))}
-    for variable, formula in builder.formulas:
-        variable.formula = builder.expression(formula)
-    processes = {process.name: process for process in reversed(root.processes)}
-    for node in statements("Flow"):
-        ends = [(builder.find(name, processes, "process"), name) for name in node.processes]
-        for (source, _), (target, name) in pairwise(ends):
-            if source and target:
-                root.flows.append(builder.at(name, MFG.Flow(source=source, target=target)))
-    root.machines.extend([build_machine(builder, node, processes) for node in statements("Machine")])
-    root.combinations.extend([build_combination(builder, node) for node in statements("Combination")])
-    root.dataBlocks.extend([build_block(builder, node) for node in statements("Data")])
-    asked = statements(*map(str.capitalize, analyses()))
-    root.analyses.extend([analyses()[rule(node).lower()].statement.build(builder, node) for node in asked])
-    _settle_states(builder)
+def _analysis_nodes(tree: Any) -> list[Any]:
+    return [node for node in getattr(tree, "statements", []) if rule(node).lower() in analyses()]
 
 
-def _settle_states(builder: Builder) -> None:
+def _infer_state_kinds(builder: Builder) -> None:
     """A state may be a number or a name. It is read as a name, unless an expression has it beside no text."""
-    references = [one for one in contents(builder.root) if isinstance(one, MFG.VariableReference)]
+    references = [one for one in contents(builder.root) if isinstance(one, mfg.VariableReference)]
     for state in builder.variables.values():
-        if isinstance(state, MFG.State) and not state.formula and (state, "kind") not in builder.places:
+        if isinstance(state, mfg.State) and not state.formula and (state, "kind") not in builder.places:
             beside = [getattr(one.eContainer(), "operands", ()) for one in references if one.variable is state]
-            state.category = all(any(isinstance(one, MFG.Text) for one in operands) for operands in beside)
+            state.category = all(any(isinstance(one, mfg.Text) for one in operands) for operands in beside)
 
 
-def _process(builder: Builder, node: Any) -> EObject:
-    process = builder.at(node.name, MFG.ManufacturingProcess(name=node.name.text))
-    for member in node.members:
-        if rule(member) == "Variable":
-            process.variables.append(_variable(builder, member))
-            continue
-        eclass = getattr(MFG, member.kind.replace("labor", "labour").title())
-        part = eclass(name=member.name.text, variables=[_variable(builder, one) for one in member.variables])
-        (process.equipment if member.kind == "equipment" else process.resources).append(builder.at(member.name, part))
-    return process
+def _add_part(builder: Builder, process: mfg.ManufacturingProcess, node: Any) -> None:
+    part = builder.build(getattr(mfg, node.kind.replace("labor", "labour").title())(), node)
+    (process.equipment if node.kind == "equipment" else process.resources).append(part)
 
 
-def _variable(builder: Builder, node: Any) -> EObject:
-    variable = builder.at(node.name, getattr(MFG, node.kind.replace("counter", "signal").title())(name=node.name.text))
-    if node.kind == "counter":
-        variable.counter = True
-    for clause, part in builder.clauses(variable, node.clauses):
-        match clause:
-            case "unit":
-                variable.unit = unit_of(part)
-            case "kind":
-                variable.category = part.kind == "category"
-            case "in" if rule(part) == "Range":
-                variable.low, variable.high = float(part.low), float(part.high)
-            case "in":
-                variable.levels.extend([text_of(level) for level in part.levels])
-            case "measured" | "whole":
-                variable.eSet(clause, True)
-            case "counter" if isinstance(variable, MFG.Signal):
-                variable.counter = True
-            case "counter":
-                builder.report(part, "conflicting-clauses", "only a signal can be a counter")
-            case "from" if part.column:
-                variable.column = text_of(part.column)
-            case "from":
-                variable.position = int(part.position)
-                if (
-                    part.last
-                    and isinstance(variable, MFG.Signal)
-                    and 8 <= int(part.last) - variable.position + 1 <= 2_000
-                ):
-                    variable.lastPosition = int(part.last)
-                elif part.last:
-                    builder.report(part, "bad-column", "only a signal can span columns, and it takes 8 to 2,000")
-            case "missing":
-                variable.missing.extend(builder.markers(part))
-            case "formula":
-                builder.formulas.append((variable, part.formula))
+def _add_variable(builder: Builder, holder: mfg.Holder, node: Any) -> None:
+    variable = mfg.Signal(counter=True) if node.kind == "counter" else getattr(mfg, node.kind.title())()
+    holder.variables.append(builder.build(variable, node))
     if (variable, "kind") not in builder.places:
         variable.category = not all(map(is_number, variable.levels))
-    return variable
+
+
+def _set_unit(builder: Builder, variable: mfg.Variable, node: Any) -> None:
+    variable.unit = text_of(node)
+
+
+def _set_kind(builder: Builder, variable: mfg.Variable, node: Any) -> None:
+    variable.category = node.kind == "category"
+
+
+def _set_formula(builder: Builder, variable: mfg.Variable, node: Any) -> None:
+    builder.deferred.append(lambda: builder.apply(variable, node))
+
+
+def _set_positions(builder: Builder, variable: mfg.Variable, node: Any) -> None:
+    variable.position = int(node.position)
+    if isinstance(variable, mfg.Signal):
+        variable.lastPosition = int(node.lastPosition)
+    else:
+        builder.report(node, "bad-column", "only a signal can span columns")
+
+
+def _add_markers(builder: Builder, element: mfg.Variable | mfg.DataBlock, node: Any) -> None:
+    for first, second in pairwise(node.markers):
+        if re.match("[0-9],[0-9]", builder.source.text[first._tx_position_end - 1 : offset(second) + 1]):
+            message = "is this comma a decimal mark? Write a point if so, and else a space after the comma"
+            builder.report(second, "syntax", message)
+    builder.apply(element, node)
+
+
+def _is_file(builder: Builder, key: Any) -> bool:
+    tree = shaped(key, builder.source)
+    return rule(tree) == "Name" and tree.text == "file" and "file" not in builder.variables
+
+
+def _add_groups(builder: Builder, block: mfg.DataBlock, node: Any) -> None:
+    for key in node.keys:
+        if _is_file(builder, key):
+            block.groupByFile = True
+        else:
+            block.groupBy.append(builder.key(key))
+
+
+def _set_order(builder: Builder, block: mfg.DataBlock, node: Any) -> None:
+    block.orderBy.extend([builder.key(key) for key in node.keys])
+
+
+def _set_batch(builder: Builder, block: mfg.DataBlock, node: Any) -> None:
+    if _is_file(builder, node.key):
+        block.batchByFile = True
+    else:
+        block.batch = builder.key(node.key)
+
+
+def _set_phase(builder: Builder, block: mfg.DataBlock, node: Any) -> None:
+    block.phase = builder.key(node.key)
+
+
+def _add_join(builder: Builder, block: mfg.DataBlock, node: Any) -> None:
+    def columns(side: Any) -> list[mfg.ColumnReference]:
+        return [builder.column(one) for one in getattr(side, "columns", [side])]
+
+    keys = [
+        builder.at(key, mfg.JoinKey(left=columns(key.left), right=columns(key.right or key.left))) for key in node.keys
+    ]
+    for element, key in zip(keys, node.keys, strict=True):
+        element.way = getattr(key, "way", None)
+    block.joins.append(builder.build(mfg.Join(keys=keys), node))
+
+
+_BUILDERS: dict[str, SettingBuilder] = {
+    "Part": _add_part,
+    "Variable": _add_variable,
+    "Unit": _set_unit,
+    "Kind": _set_kind,
+    "Formula": _set_formula,
+    "FromPositions": _set_positions,
+    "Missing": _add_markers,
+    "OwnMissing": _add_markers,
+    "GroupBy": _add_groups,
+    "OrderBy": _set_order,
+    "Batch": _set_batch,
+    "Phase": _set_phase,
+    "Join": _add_join,
+}

@@ -2,21 +2,21 @@
 
 from dataclasses import replace
 
-from pyecore.ecore import EObject
-
 from mm2nn.data import Dataset
 from mm2nn.data.headers import name_key
 from mm2nn.ir.predictor import Metric
 from mm2nn.ir.program import Program
 from mm2nn.language import declared_variables
 from mm2nn.language.lines import Line, is_outcome, is_settable
-from mm2nn.language.model import MFG, processes_used, reachable, suppliers, variables_of
+from mm2nn.language.model import processes_used, reachable, suppliers, variables_of
 from mm2nn.learning.bayes.states import Place
 from mm2nn.learning.network.keras_trainer import require_keras
+from mm2nn.metamodels import manufacturing as mfg
+from mm2nn.metamodels import network as net
 from mm2nn.transforms.search_state import Task
 
 
-def places(statement: EObject) -> dict[str, Place]:
+def places(statement: mfg.Predict) -> dict[str, Place]:
     """In a process come its settings, its readings, its derived parameters and its metrics, each as declared."""
     found, feeding = {}, suppliers(statement.eRoot())
     for process in processes_used(statement):
@@ -26,12 +26,12 @@ def places(statement: EObject) -> dict[str, Place]:
     return found
 
 
-def _stage(variable: EObject) -> tuple[bool, bool, bool]:
-    is_parameter = isinstance(variable, MFG.Parameter)
+def _stage(variable: mfg.Variable) -> tuple[bool, bool, bool]:
+    is_parameter = isinstance(variable, mfg.Parameter)
     return not is_parameter, bool(variable.formula), is_parameter and bool(variable.measured)
 
 
-def task_for(variable: EObject, line: Line, dataset: Dataset, seed: int) -> Task:
+def task_for(variable: mfg.Variable, line: Line, dataset: Dataset, seed: int) -> Task:
     """The task of one variable, with a task for each variable that is predicted on the way to it."""
     variables = dataset.query.variables
     declared = declared_variables(variable.eRoot())
@@ -39,7 +39,7 @@ def task_for(variable: EObject, line: Line, dataset: Dataset, seed: int) -> Task
     ranges = {one.name: ends for one in declared if (ends := _declared_range(one))}
     settable, measured = (frozenset(one.name for one in declared if test(one)) for test in (is_settable, is_outcome))
 
-    def stage(metric: EObject) -> Task:
+    def stage(metric: mfg.Variable) -> Task:
         inputs = tuple(one.name for one in line.inputs(metric))
         task = Task(metric_of(metric, variables), variables, inputs, units, seed=seed)
         task = replace(task, ranges=ranges, settable=settable, measured=measured)
@@ -55,19 +55,19 @@ def task_for(variable: EObject, line: Line, dataset: Dataset, seed: int) -> Task
     )
 
 
-def metric_of(variable: EObject, variables: Program) -> Metric:
+def metric_of(variable: mfg.Variable | net.Variable, variables: Program) -> Metric:
     """A variable as the target of a predictor."""
     columns = {field.name: field.column for field in variables.fields}
     return Metric(variable.name, columns.get(variable.name, variable.name), variable.unit or "")
 
 
-def _declared_range(variable: EObject) -> tuple[float, float] | None:
+def _declared_range(variable: mfg.Variable) -> tuple[float, float] | None:
     if variable.levels and not variable.category:
         return min(map(float, variable.levels)), max(map(float, variable.levels))
-    return None if variable.low is None else (variable.low, variable.high)
+    return None if variable.low is None or variable.high is None else (variable.low, variable.high)
 
 
-def _as_asked(task: Task, statement: EObject) -> Task:
+def _as_asked(task: Task, statement: mfg.Predict) -> Task:
     if statement.trainer == "keras":
         require_keras()
     return replace(

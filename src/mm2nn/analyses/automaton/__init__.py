@@ -10,16 +10,15 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from pathlib import Path
 
-    from pyecore.ecore import EObject
-
     from mm2nn.analyses.automaton.job import AutomatonJob
     from mm2nn.language import CheckedModel
     from mm2nn.language.statement import Statement
+    from mm2nn.metamodels import manufacturing as mfg
     from mm2nn.results.result import Result
     from mm2nn.scoring.watcher import Conclusion, Findings, Watcher
 
 
-class AutomatonAnalysis(Analysis["AutomatonJob"]):
+class AutomatonAnalysis(Analysis["mfg.Automaton", "AutomatonJob"]):
     kind = "automaton"
     row_name = "finding"
     alarm_columns = ("time", "kind", "state", "equipment", "message")
@@ -29,12 +28,12 @@ class AutomatonAnalysis(Analysis["AutomatonJob"]):
     outlines_recording = True
 
     @property
-    def statement(self) -> Statement:
+    def statement(self) -> Statement[mfg.Automaton]:
         from mm2nn.analyses.automaton.statement import STATEMENT
 
         return STATEMENT
 
-    def prepare(self, model: CheckedModel, statement: EObject, seed: int) -> AutomatonJob:
+    def prepare(self, model: CheckedModel, statement: mfg.Automaton, seed: int) -> AutomatonJob:
         from mm2nn.analyses.automaton.job import prepare_job
 
         return prepare_job(model, statement, seed)

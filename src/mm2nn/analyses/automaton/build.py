@@ -4,8 +4,6 @@ import logging
 from collections.abc import Sequence
 from functools import partial
 
-from pyecore.ecore import EObject
-
 from mm2nn import metamodels
 from mm2nn.analyses.automaton.job import AutomatonJob
 from mm2nn.analyses.automaton.report import figures as charts
@@ -15,7 +13,7 @@ from mm2nn.analyses.automaton.runtime.model import FILE, NO_LIMIT, Automata, Aut
 from mm2nn.analyses.automaton.train.validation import learned_from
 from mm2nn.common.serialization import dumps
 from mm2nn.common.text import counted
-from mm2nn.metamodels import package
+from mm2nn.metamodels import automaton as hta
 from mm2nn.reporting.rendering import render
 from mm2nn.reporting.report import reported
 from mm2nn.results.result import Content, Result
@@ -26,30 +24,29 @@ DRIFTS_DRAWN = 6
 progress = logging.getLogger(__name__)
 
 
-def emit_automata(name: str, automata: Sequence[Automaton]) -> EObject:
-    model: EObject = package("automaton").AutomatonModel(name=name)
-    model.automata.extend(list(map(_automaton, automata)))
-    return model
+def emit_automata(name: str, automata: Sequence[Automaton]) -> hta.AutomatonModel:
+    """The automata as an instance of automaton.ecore."""
+    return hta.AutomatonModel(name=name, automata=list(map(_automaton, automata)))
 
 
-def _automaton(automaton: Automaton) -> EObject:
-    ecore, machine = package("automaton"), automaton.machine
-    signals = [ecore.Signal(**vars(signal)) for signal in machine.signals]
+def _automaton(automaton: Automaton) -> hta.Automaton:
+    machine = automaton.machine
+    signals = [hta.Signal(**vars(signal)) for signal in machine.signals]
     states = [
-        ecore.State(
+        hta.State(
             name=machine.named(state.label),
             visits=state.visits,
             accepting=state.accepting,
             windowSeconds=state.window,
             courses=[
-                ecore.Course(signal=signal, means=list(course.means), lows=list(course.lows), highs=list(course.highs))
+                hta.Course(signal=signal, means=list(course.means), lows=list(course.lows), highs=list(course.highs))
                 for signal, course in zip(signals, state.courses, strict=True)
             ],
         )
         for state in automaton.states
     ]
     transitions = [
-        ecore.Transition(
+        hta.Transition(
             source=states[one.source],
             target=states[one.target],
             count=one.count,
@@ -58,10 +55,9 @@ def _automaton(automaton: Automaton) -> EObject:
         )
         for one in automaton.transitions
     ]
-    found: EObject = ecore.Automaton(
+    return hta.Automaton(
         name=machine.name, variables=list(machine.variables), signals=signals, states=states, transitions=transitions
     )
-    return found
 
 
 def build_result(job: AutomatonJob) -> Result:

@@ -4,18 +4,19 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from pyecore.ecore import EObject
-
 from mm2nn.analyses.automaton.expert_rules import ExpertRule
 from mm2nn.analyses.automaton.runtime.model import NO_LIMIT, Machine, Signal, Span
 from mm2nn.analyses.automaton.statement import concerns, machines
 from mm2nn.data import Dataset
 from mm2nn.language import CheckedModel, folder
 from mm2nn.metamodels import contents
+from mm2nn.metamodels import manufacturing as mfg
 
 
 @dataclass(frozen=True, eq=False)
 class AutomatonJob:
+    """The log to learn from, and each automaton that is to be learned."""
+
     folder: str
     dataset: Dataset
     machines: tuple[tuple[Machine, tuple[ExpertRule, ...]], ...]
@@ -24,17 +25,19 @@ class AutomatonJob:
     seed: int
 
 
-def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> AutomatonJob:
-    def word(said: EObject) -> ExpertRule:
+def prepare_job(model: CheckedModel, statement: mfg.Automaton, seed: int) -> AutomatonJob:
+    """Works out the automata that the statement asks for."""
+
+    def word(said: mfg.ExpertWord) -> ExpertRule:
         kind: Any = (
             "accepting" if said.accepting else "signal" if said.signal else "time" if said.low is not None else ""
         )
         conditions = tuple(model.trees[one] for one in said.conditions)
-        span = (0.0, NO_LIMIT) if said.low is None else (said.low, said.high)
+        span = (0.0, NO_LIMIT) if said.low is None or said.high is None else (said.low, said.high)
         kind = kind or ("state", "transition")[len(conditions) - 1]
         return ExpertRule(kind, conditions, span, said.signal.name if said.signal else "")
 
-    def is_open(state: EObject) -> bool:
+    def is_open(state: mfg.State) -> bool:
         """Whether it would become a number once a condition treats it as one."""
         values = dataset.table[state.name].cat.categories
         is_named = any(getattr(one, "variable", None) is state for one in contents(model.root))

@@ -4,103 +4,83 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from pyecore.ecore import EObject
-
 from mm2nn.language.builder import Builder
 from mm2nn.language.findings import ModelFault
-from mm2nn.language.model import MFG, analyses_of, declared_variables, readers, repeats, uses, variables_of
-from mm2nn.language.statement import Statement, timed
+from mm2nn.language.model import declared_variables, readers, repeats, uses, variables_of
+from mm2nn.language.statement import Statement, check_time
+from mm2nn.metamodels import manufacturing as mfg
 
 
-def build(builder: Builder, node: Any) -> EObject:
-    analysis = builder.at(node, MFG.Automaton())
-    for clause, part in builder.settings(analysis, node):
-        match clause:
-            case "accepting":
-                for condition in part.conditions:
-                    word = MFG.ExpertWord(accepting=True, conditions=[builder.expression(condition)])
-                    analysis.words.append(builder.at(condition, word))
-            case "allow":
-                analysis.words.append(builder.at(part, _allowed(builder, part)))
-            case "settle" | "gap":
-                analysis.eSet(f"{clause}Seconds", builder.amount(part, "s"))
-            case "joint":
-                analysis.joint = True
-            case "product":
-                product = MFG.Product(name=part.name.text, low=float(part.low), high=float(part.high))
-                analysis.products.append(builder.at(part, product))
-    return analysis
+def _add_accepting(builder: Builder, analysis: mfg.Automaton, node: Any) -> None:
+    for condition in node.conditions:
+        word = mfg.ExpertWord(accepting=True, conditions=[builder.expression(condition)])
+        analysis.words.append(builder.at(condition, word))
 
 
-def _allowed(builder: Builder, node: Any) -> EObject:
-    word: EObject = MFG.ExpertWord(conditions=[builder.expression(one) for one in (node.source, node.target) if one])
-    if node.signal:
-        word.signal, word.low, word.high = builder.variable(node.signal, "Signal"), float(node.low), float(node.high)
-    elif node.span:
-        word.low, word.high = (builder.amount(node.span, "s", end) for end in (node.span.low, node.span.high))
-    return word
+def _add_allowed(builder: Builder, analysis: mfg.Automaton, node: Any) -> None:
+    states = filter(None, (node.source, getattr(node, "target", None)))
+    word = builder.build(mfg.ExpertWord(conditions=list(map(builder.expression, states))), node)
+    if span := getattr(node, "span", None):
+        word.low, word.high = (builder.convert_amount(end, span, "s") for end in (span.low, span.high))
+    analysis.words.append(word)
 
 
-def machines(analysis: EObject) -> dict[str, tuple[list[EObject], list[EObject]]]:
+def machines(analysis: mfg.Automaton) -> dict[str, tuple[list[mfg.State], list[mfg.Signal]]]:
     """The states and signals of each automaton, by the name of what has those states."""
-    root, found = analysis.eRoot(), dict[str, tuple[list[EObject], list[EObject]]]()
+    root, found = analysis.eRoot(), dict[str, tuple[list[mfg.State], list[mfg.Signal]]]()
     for process in root.processes:
         for variable in variables_of(process):
             holder = variable.eContainer()
-            owner = holder if any(isinstance(one, MFG.State) for one in holder.variables) else process
-            name = root.processes[0].name if analysis.joint else owner.name
-            states, signals = found.setdefault(name, ([], []))
-            if isinstance(variable, (MFG.State, MFG.Signal)):
-                (states if isinstance(variable, MFG.State) else signals).append(variable)
+            owner = holder if any(isinstance(one, mfg.State) for one in holder.variables) else process
+            states, signals = found.setdefault(root.processes[0].name if analysis.joint else owner.name, ([], []))
+            if isinstance(variable, mfg.State):
+                states.append(variable)
+            elif isinstance(variable, mfg.Signal):
+                signals.append(variable)
     return {name: pair for name, pair in found.items() if pair[0]}
 
 
-def concerns(word: EObject, states: list[EObject]) -> bool:
+def concerns(word: mfg.ExpertWord, states: list[mfg.State]) -> bool:
+    """Whether an expert's word names no variable but these states."""
     reader_of = readers(word.eRoot())
     return all(one in states for condition in word.conditions for one in uses(condition, reader_of))
 
 
-def reads(analysis: EObject) -> list[EObject]:
+def _reads(analysis: mfg.Automaton) -> list[mfg.Variable]:
     return [variable for states, signals in machines(analysis).values() for variable in (*states, *signals)]
 
 
-def has_states(root: EObject) -> Iterator[ModelFault]:
-    for analysis in analyses_of(root, "Automaton"):
-        if not machines(analysis):
-            yield ModelFault(analysis, "no-states", 'an automaton needs a variable such as: state step from "Step"')
-            continue
-        followed = reads(analysis)
-        for variable in declared_variables(root) if len(root.analyses) == 1 else ():
-            if isinstance(variable, MFG.Signal) and variable not in followed:
-                message = (
-                    f'no automaton follows "{variable.name}": put it beside a state, or write "joint" in the statement'
-                )
-                yield ModelFault(variable, "no-states", message)
-        owners = [one for process in root.processes for one in (process, *process.equipment, *process.resources)]
-        for owner, _ in repeats(owners, lambda owner: owner.name):
-            if owner.name in machines(analysis) and not analysis.joint:
-                yield ModelFault(owner, "duplicate-name", f'two automata would be called "{owner.name}"; rename one')
+def _check_states(analysis: mfg.Automaton) -> Iterator[ModelFault]:
+    if not (found := machines(analysis)):
+        yield ModelFault(analysis, "no-states", 'an automaton needs a variable such as: state step from "Step"')
+        return
+    root, followed = analysis.eRoot(), _reads(analysis)
+    for variable in declared_variables(root) if len(root.analyses) == 1 else ():
+        if isinstance(variable, mfg.Signal) and variable not in followed:
+            advice = 'put it beside a state, or write "joint" in the statement'
+            yield ModelFault(variable, "no-states", f'no automaton follows "{variable.name}": {advice}')
+    owners = [one for process in root.processes for one in (process, *process.equipment, *process.resources)]
+    for owner, _ in repeats(owners, lambda owner: owner.name):
+        if owner.name in found and not analysis.joint:
+            yield ModelFault(owner, "duplicate-name", f'two automata would be called "{owner.name}"; rename one')
 
 
-def words(root: EObject) -> Iterator[ModelFault]:
-    for analysis in analyses_of(root, "Automaton"):
-        found = machines(analysis).values()
-        for word in analysis.words:
-            if not any(concerns(word, states) and word.signal in (None, *signals) for states, signals in found):
-                yield ModelFault(
-                    word, "bad-setting", "this can name only the states of one automaton, and one of its signals"
-                )
-        for element in (*analysis.words, *analysis.products):
-            if None not in (element.low, element.high) and not -math.inf < element.low <= element.high < math.inf:
-                yield ModelFault(element, "bad-range", "a range runs from its lower end to its higher")
-        if analysis.products and not any(len(states) == 1 for states, _ in found):
-            yield ModelFault(
-                analysis.products[0],
-                "bad-setting",
-                "a product is a range of steps, which needs a single state variable",
-            )
-        if any(not math.isfinite(seconds or 0) for seconds in (analysis.settleSeconds, analysis.gapSeconds)):
-            yield ModelFault(analysis, "bad-setting", "settle and gap are finite times")
+def _check_words(analysis: mfg.Automaton) -> Iterator[ModelFault]:
+    found = machines(analysis).values()
+    for word in analysis.words:
+        if not any(concerns(word, states) and word.signal in (None, *signals) for states, signals in found):
+            message = "this can name only the states of one automaton, and one of its signals"
+            yield ModelFault(word, "bad-setting", message)
+    ranged = [word for word in analysis.words if word.signal or (word.low, word.high) != (None, None)]
+    for element, low, high in [(one, one.low, one.high) for one in ranged] + [
+        (one, one.low, one.high) for one in analysis.products
+    ]:
+        if low is None or high is None or not -math.inf < low <= high < math.inf:
+            yield ModelFault(element, "bad-range", "a range runs from its lower end to its higher")
+    if analysis.products and not any(len(states) == 1 for states, _ in found):
+        message = "a product is a range of steps, which needs a single state variable"
+        yield ModelFault(analysis.products[0], "bad-setting", message)
 
 
-STATEMENT = Statement(build, reads, (has_states, words, timed("Automaton")))
+_ALLOWING = dict.fromkeys(["Allow", "AllowTransition", "AllowTime", "AllowSignal"], _add_allowed)
+STATEMENT = Statement(_reads, (_check_states, _check_words, check_time), {"Accepting": _add_accepting, **_ALLOWING})

@@ -10,16 +10,15 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from pathlib import Path
 
-    from pyecore.ecore import EObject
-
     from mm2nn.analyses.batches.job import BatchesJob
     from mm2nn.language import CheckedModel
     from mm2nn.language.statement import Statement
+    from mm2nn.metamodels import manufacturing as mfg
     from mm2nn.results.result import Result
     from mm2nn.scoring.watcher import Conclusion, Findings, Watcher
 
 
-class BatchesAnalysis(Analysis["BatchesJob"]):
+class BatchesAnalysis(Analysis["mfg.Batches", "BatchesJob"]):
     kind = "batches"
     row_name = "batch"
     options = frozenset({"write_to"})
@@ -31,12 +30,12 @@ class BatchesAnalysis(Analysis["BatchesJob"]):
     segments = True
 
     @property
-    def statement(self) -> Statement:
+    def statement(self) -> Statement[mfg.Batches]:
         from mm2nn.analyses.batches.statement import STATEMENT
 
         return STATEMENT
 
-    def prepare(self, model: CheckedModel, statement: EObject, seed: int) -> BatchesJob:
+    def prepare(self, model: CheckedModel, statement: mfg.Batches, seed: int) -> BatchesJob:
         from mm2nn.analyses.batches.job import prepare_job
 
         return prepare_job(model, statement, seed)

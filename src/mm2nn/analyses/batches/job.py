@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-from pyecore.ecore import EObject
-
-from mm2nn.analyses.batches.statement import declared
 from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.data import Clock, Query
 from mm2nn.data.intake import GROUP, group_keys, with_keys
 from mm2nn.language import CheckedModel, folder
+from mm2nn.language.model import declared
 from mm2nn.learning.network.keras_trainer import require_keras
+from mm2nn.metamodels import manufacturing as mfg
 
 ORDER, FILE = "order by", f"{GROUP} file"  # no variable of a model can have these names
 COMPARE = "compare by"  # the variable that reads the column of that setting
@@ -17,12 +16,17 @@ COMPARE = "compare by"  # the variable that reads the column of that setting
 
 @dataclass(frozen=True)
 class QualitySettings:
+    """How the lab's results are predicted."""
+
     family: str = "linear and trees"
     lstm: bool = False
     keys: tuple[str, ...] = ()  # variables that are kept for each batch
 
 
-def read_quality_settings(statement: EObject, queries: tuple[Query, ...]) -> tuple[QualitySettings, tuple[Query, ...]]:
+def read_quality_settings(
+    statement: mfg.Batches, queries: tuple[Query, ...]
+) -> tuple[QualitySettings, tuple[Query, ...]]:
+    """The settings, and the queries with the keys that validation needs."""
     query = queries[0]
     if statement.lstm:
         require_keras("lstm")
@@ -39,6 +43,8 @@ def read_quality_settings(statement: EObject, queries: tuple[Query, ...]) -> tup
 
 @dataclass(frozen=True, eq=False)
 class BatchesJob:
+    """The files to review, and how."""
+
     folder: str
     queries: tuple[Query, ...]
     sensors: tuple[str, ...]
@@ -62,11 +68,13 @@ class BatchesJob:
         return list(dict.fromkeys(filter(None, (*self.parameters, *self.metrics, self.compare, *self.quality.keys))))
 
 
-def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> BatchesJob:
+def prepare_job(model: CheckedModel, statement: mfg.Batches, seed: int) -> BatchesJob:
+    """Raises InputError if a column or an extra that the statement needs is absent."""
     queries = model.queries[folder(statement)]
-    signals, parameters, metrics = (declared(statement, kind) for kind in ("Signal", "Parameter", "Metric"))
+    root = model.root
+    signals, parameters, metrics = declared(root, mfg.Signal), declared(root, mfg.Parameter), declared(root, mfg.Metric)
     compare = statement.compareVariable.name if statement.compareVariable else ""
-    if column := statement.compareColumn:
+    if column := (statement.compareColumn or "").strip():
         columns = model.datasets[folder(statement)].columns
         if column not in columns and not queries[0].joins:
             raise InputError(f'`compare by` names "{column}", which is no column{did_you_mean(column, columns)}')
@@ -84,8 +92,8 @@ def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> BatchesJo
         units={one.name: one.unit for one in (*signals, *parameters, *metrics)},
         compare=compare,
         compare_label=column or compare,
-        false_alarms=statement.falseAlarms or 0.01,
-        detector=statement.detector or "limits",
+        false_alarms=statement.falseAlarms,
+        detector=statement.detector,
         tsfresh=statement.tsfresh or "",
         forecast=tuple(one.name for one in statement.forecastSignals or signals if statement.forecasts),
         quality=quality,

@@ -10,18 +10,17 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from pathlib import Path
 
-    from pyecore.ecore import EObject
-
     from mm2nn.analyses.classify.job import ClassifyJob
     from mm2nn.language import CheckedModel
     from mm2nn.language.statement import Statement
+    from mm2nn.metamodels import manufacturing as mfg
     from mm2nn.pipeline.continual.warm_start import Reuser
     from mm2nn.relearning.version import Relearner
     from mm2nn.results.result import Result
     from mm2nn.scoring.watcher import Conclusion, Findings, Watcher
 
 
-class ClassifyAnalysis(Analysis["ClassifyJob"]):
+class ClassifyAnalysis(Analysis["mfg.Classify", "ClassifyJob"]):
     kind = "classify"
     row_name, declined_column = "window", "distance"
     options = frozenset({"rate"})
@@ -32,12 +31,12 @@ class ClassifyAnalysis(Analysis["ClassifyJob"]):
     needs_same_signals = True
 
     @property
-    def statement(self) -> Statement:
+    def statement(self) -> Statement[mfg.Classify]:
         from mm2nn.analyses.classify.statement import STATEMENT
 
         return STATEMENT
 
-    def prepare(self, model: CheckedModel, statement: EObject, seed: int) -> ClassifyJob:
+    def prepare(self, model: CheckedModel, statement: mfg.Classify, seed: int) -> ClassifyJob:
         from mm2nn.analyses.classify.job import prepare_job
 
         return prepare_job(model, statement, seed)
@@ -67,7 +66,7 @@ class ClassifyAnalysis(Analysis["ClassifyJob"]):
 
         return ClassifyReuser(job)
 
-    def fingerprint_data(self, model: CheckedModel, statement: EObject) -> Mapping[str, Any]:
+    def fingerprint_data(self, model: CheckedModel, statement: mfg.Classify) -> Mapping[str, Any]:
         from mm2nn.analyses.classify.reuse import fingerprint_data
 
         return fingerprint_data(model, statement)

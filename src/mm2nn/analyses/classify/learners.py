@@ -12,7 +12,8 @@ from mm2nn.data.splits import Split
 from mm2nn.ir.columns import Array, Indices
 
 SPECTRAL = "mm2nn.analyses.classify.train.spectral"
-LEARNERS = {  # each module has train(windows, asked, balanced) -> Learned, and may have require(), which `check` calls
+# The code for each literal of the meta-model's Learner and ClassBalancer.
+LEARNERS = {  # each module has train(windows, asked, balanced) -> WindowFit, and may have require() for `check`
     "network": SPECTRAL,
     "linear": SPECTRAL,
     "trees": SPECTRAL,

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pyecore.ecore import EObject
 
 from mm2nn.analyses.classify.dataset import WindowSet, load_windows
 from mm2nn.analyses.classify.job import ClassifyJob, prepare_job
@@ -16,6 +15,7 @@ from mm2nn.analyses.classify.runtime.model import WindowClassifier
 from mm2nn.analyses.classify.train.spectral import rows_of
 from mm2nn.common.errors import InputError
 from mm2nn.language import CheckedModel
+from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.pipeline.continual.warm_start import NotReusable, WarmStart
 from mm2nn.signals.fingerprints import of_windows
 from mm2nn.signals.spectra import features
@@ -59,7 +59,7 @@ class ClassifyReuser:
         return load_windows(self.job)
 
 
-def fingerprint_data(model: CheckedModel, statement: EObject) -> dict[str, Any]:
+def fingerprint_data(model: CheckedModel, statement: mfg.Classify) -> dict[str, Any]:
     windows = load_windows(prepare_job(model, statement, 0)).windows
     return of_windows(features(windows.values), windows.channels)
 

@@ -10,16 +10,15 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from pathlib import Path
 
-    from pyecore.ecore import EObject
-
     from mm2nn.analyses.cycles.job import CyclesJob
     from mm2nn.language import CheckedModel
     from mm2nn.language.statement import Statement
+    from mm2nn.metamodels import manufacturing as mfg
     from mm2nn.results.result import Result
     from mm2nn.scoring.watcher import Conclusion, Findings, Watcher
 
 
-class CyclesAnalysis(Analysis["CyclesJob"]):
+class CyclesAnalysis(Analysis["mfg.Cycles", "CyclesJob"]):
     kind = "cycles"
     row_name = "cycle"
     model_files = ("cycles.json", "model.pmml")
@@ -30,12 +29,12 @@ class CyclesAnalysis(Analysis["CyclesJob"]):
     segments = True
 
     @property
-    def statement(self) -> Statement:
+    def statement(self) -> Statement[mfg.Cycles]:
         from mm2nn.analyses.cycles.statement import STATEMENT
 
         return STATEMENT
 
-    def prepare(self, model: CheckedModel, statement: EObject, seed: int) -> CyclesJob:
+    def prepare(self, model: CheckedModel, statement: mfg.Cycles, seed: int) -> CyclesJob:
         from mm2nn.analyses.cycles.job import prepare_job
 
         return prepare_job(model, statement, seed)

@@ -3,19 +3,20 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pyecore.ecore import EObject
-
 from mm2nn.analyses.cycles.statement import contexts
 from mm2nn.data import Dataset, Query, load
 from mm2nn.data.times import Clock
 from mm2nn.ir.program import Field, Program
 from mm2nn.language import CheckedModel, folder
 from mm2nn.language.model import sample_names
+from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.signals.segmentation import Cutting
 
 
 @dataclass(frozen=True)
 class Naming:
+    """The name of the cluster whose shape the signature spells."""
+
     name: str
     signature: str
     bad: bool
@@ -23,6 +24,8 @@ class Naming:
 
 @dataclass(frozen=True, eq=False)
 class CyclesJob:
+    """The recordings to cut into cycles, and how to cluster these."""
+
     folder: str
     queries: tuple[Query, ...]
     signal: tuple[str, ...]  # one variable; or, where a row is a cycle, one for each of its samples
@@ -39,10 +42,11 @@ class CyclesJob:
     seed: int
 
 
-def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> CyclesJob:
+def prepare_job(model: CheckedModel, statement: mfg.Cycles, seed: int) -> CyclesJob:
+    """Reads the file of events too, if the statement names one."""
     queries = model.queries[folder(statement)]
     cutting = Cutting(
-        statement.periodSeconds, statement.threshold, statement.start or "", statement.stretch, statement.samples or 110
+        statement.periodSeconds, statement.threshold, statement.start or "", statement.stretch, statement.samples
     )
     return CyclesJob(
         folder(statement),
@@ -53,8 +57,8 @@ def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> CyclesJob
         tuple(one.name for one in contexts(statement)),
         cutting,
         statement.clusters,
-        statement.method or "ward",
-        statement.balance or "undersample",
+        statement.method,
+        statement.balance,
         tuple(Naming(one.name, one.signature, one.bad) for one in statement.names),
         _events(model.path.parent / statement.events.replace("\\", "/"), queries[0]) if statement.events else None,
         model.digest,

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING
 from mm2nn.analyses.registry import Analysis
 
 if TYPE_CHECKING:
-    from pyecore.ecore import EObject
-
     from mm2nn.analyses.optimize.job import OptimizeJob
     from mm2nn.language import CheckedModel
     from mm2nn.language.statement import Statement
+    from mm2nn.metamodels import manufacturing as mfg
     from mm2nn.results.result import Result
 
 
-class OptimizeAnalysis(Analysis["OptimizeJob"]):
+class OptimizeAnalysis(Analysis["mfg.Optimize", "OptimizeJob"]):
     kind = "optimize"
     scores = "nothing"
     shared_files = ("choices.csv", "experiments.csv")
@@ -23,12 +22,12 @@ class OptimizeAnalysis(Analysis["OptimizeJob"]):
     needs_data = False
 
     @property
-    def statement(self) -> Statement:
+    def statement(self) -> Statement[mfg.Optimize]:
         from mm2nn.analyses.optimize.statement import STATEMENT
 
         return STATEMENT
 
-    def prepare(self, model: CheckedModel, statement: EObject, seed: int) -> OptimizeJob:
+    def prepare(self, model: CheckedModel, statement: mfg.Optimize, seed: int) -> OptimizeJob:
         from mm2nn.analyses.optimize.job import prepare_job
 
         return prepare_job(model, statement, seed)

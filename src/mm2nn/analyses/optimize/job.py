@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from pyecore.ecore import EObject
-
 from mm2nn.analyses.optimize.plant import Goal, Limit
 from mm2nn.analyses.optimize.space import Axis, Space
-from mm2nn.analyses.optimize.statement import named
+from mm2nn.analyses.optimize.statement import named_variables
 from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.data import Dataset
 from mm2nn.ir.columns import level_key
@@ -16,6 +14,7 @@ from mm2nn.ir.program import Define, Program
 from mm2nn.language import CheckedModel, folder
 from mm2nn.language.lines import Line, is_settable
 from mm2nn.language.model import ordered, reachable
+from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.pipeline.problem import Problem, make_problem
 from mm2nn.pipeline.tasks import task_for
 from mm2nn.transforms.search_state import Task
@@ -23,6 +22,8 @@ from mm2nn.transforms.search_state import Task
 
 @dataclass(frozen=True, eq=False)
 class OptimizeJob:
+    """The goals and limits, the space to search, and the models to train for it."""
+
     folder: str
     goals: tuple[Goal, ...]
     limits: tuple[Limit, ...]
@@ -31,7 +32,7 @@ class OptimizeJob:
     space: Space  # as declared; it holds only what the statement says
     others: tuple[str, ...]  # parameters that are neither moved nor held by the statement
     formulas: Program
-    variables: Mapping[str, EObject]
+    variables: Mapping[str, mfg.Variable]
     predicted: tuple[str, ...]  # those that the goals and limits need
     problems: tuple[Problem, ...]
     dataset: Dataset | None  # with none, a first design of experiments is made
@@ -39,19 +40,22 @@ class OptimizeJob:
     seed: int
 
 
-def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> OptimizeJob:
+def prepare_job(model: CheckedModel, statement: mfg.Optimize, seed: int) -> OptimizeJob:
+    """Raises InputError if the data has no row where a setting may be moved or is held."""
     line, dataset = Line(statement, whole=True), model.datasets.get(folder(statement))
-    held = {hold.variable: hold.value if hold.variable.category else float(hold.value) for hold in statement.holds}
-    variables = line.behind(named(statement))
+    held: dict[mfg.Variable, str | float] = {
+        hold.variable: hold.value if hold.variable.category else float(hold.value) for hold in statement.holds
+    }
+    variables = line.behind(named_variables(statement))
     by_name = {one.name: one for one in variables}
     free = [one for one in variables if one not in held and not line.is_predicted(one)]
     computable = {one: line.parts(one) for one in free if line.is_computable(one)}
     computed = [one for one in ordered(computable)[0] if one in computable]
-    needed = reachable(named(statement), computable.get)
+    needed = reachable(named_variables(statement), computable.get)
     predicted = [one for one in variables if one in needed and line.is_predicted(one)]
     axes = tuple(_axis(one) for one in free if is_settable(one))
 
-    def problem(variable: EObject) -> Problem:
+    def problem(variable: mfg.Variable) -> Problem:
         asked = line.statements.get(variable)
         rows = model.datasets[folder(asked or statement)]
         task = task_for(variable, line, rows, seed)
@@ -76,13 +80,13 @@ def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> OptimizeJ
         ),
         (
             *(Limit(one.text, model.trees[one.condition]) for one in statement.limits),
-            *(_range(one) for one in computed if one.low is not None and one.eClass.name == "Parameter"),
+            *(limit for one in computed if isinstance(one, mfg.Parameter) and (limit := _range(one))),
         ),
         statement.nominal,
         statement.experiments,
         Space(axes, {one.name: value for one, value in held.items() if one in variables}),
         tuple(one.name for one in free if not is_settable(one) and one not in computed),
-        Program((), tuple(Define(one.name, model.trees[one.formula]) for one in computed)),
+        Program((), tuple(Define(one.name, model.trees[one.formula]) for one in computed if one.formula)),
         by_name,
         tuple(one.name for one in predicted),
         tuple(map(problem, predicted)) if dataset else (),
@@ -92,27 +96,29 @@ def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> OptimizeJ
     )
 
 
-def _smooth(task: Task, variable: EObject, axes: tuple[Axis, ...]) -> Task:
+def _smooth(task: Task, variable: mfg.Variable, axes: tuple[Axis, ...]) -> Task:
     """A small experiment can't prove each setting's effect, so all of them stay."""
     keep = tuple(axis.name for axis in axes if axis.name in task.inputs)
     return replace(task, family="network" if variable.category else "gaussian", keep=keep)
 
 
-def _axis(variable: EObject) -> Axis:
+def _axis(variable: mfg.Variable) -> Axis:
     if variable.levels:
         return Axis(
             variable.name,
             levels=tuple(variable.levels) if variable.category else tuple(sorted(map(float, variable.levels))),
         )
+    assert variable.low is not None and variable.high is not None
     return Axis(variable.name, variable.low, variable.high, variable.whole)
 
 
-def _unit(goal: EObject) -> str:
-    variable = getattr(goal.quantity, "variable", None)
-    return str(variable.unit) if variable else ""
+def _unit(goal: mfg.Goal) -> str:
+    return goal.quantity.variable.unit if isinstance(goal.quantity, mfg.VariableReference) else ""
 
 
-def _range(variable: EObject) -> Limit:
+def _range(variable: mfg.Variable) -> Limit | None:
     value, low, high = Reference(variable.name), variable.low, variable.high
+    if low is None or high is None:
+        return None
     inside = call("and", call("greaterOrEqual", value, low), call("lessOrEqual", value, high))
     return Limit(f"{variable.name} in {low:g} .. {high:g}", inside)

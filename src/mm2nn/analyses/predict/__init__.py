@@ -10,18 +10,17 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from pathlib import Path
 
-    from pyecore.ecore import EObject
-
     from mm2nn.analyses.predict.job import PredictJob
     from mm2nn.language import CheckedModel
     from mm2nn.language.statement import Statement
+    from mm2nn.metamodels import manufacturing as mfg
     from mm2nn.pipeline.continual.warm_start import Reuser
     from mm2nn.relearning.version import Relearner
     from mm2nn.results.result import Content, Result
     from mm2nn.scoring.watcher import Watcher
 
 
-class PredictAnalysis(Analysis["PredictJob"]):
+class PredictAnalysis(Analysis["mfg.Predict", "PredictJob"]):
     kind = "predict"
     scores = "rows"
     model_files = ("model.pmml", "bayes.pmml")
@@ -29,12 +28,12 @@ class PredictAnalysis(Analysis["PredictJob"]):
     solution, task = "mm:PerformancePrediction", "mm:Regression"
 
     @property
-    def statement(self) -> Statement:
+    def statement(self) -> Statement[mfg.Predict]:
         from mm2nn.analyses.predict.statement import STATEMENT
 
         return STATEMENT
 
-    def prepare(self, model: CheckedModel, statement: EObject, seed: int) -> PredictJob:
+    def prepare(self, model: CheckedModel, statement: mfg.Predict, seed: int) -> PredictJob:
         from mm2nn.analyses.predict.job import prepare_job
 
         return prepare_job(model, statement, seed)
@@ -74,7 +73,7 @@ class PredictAnalysis(Analysis["PredictJob"]):
 
         return PredictReuser(job)
 
-    def fingerprint_data(self, model: CheckedModel, statement: EObject) -> Mapping[str, Any]:
+    def fingerprint_data(self, model: CheckedModel, statement: mfg.Predict) -> Mapping[str, Any]:
         from mm2nn.analyses.predict.reuse import fingerprint_data
 
         return fingerprint_data(model, statement)

@@ -16,6 +16,7 @@ from mm2nn.data import write_csv
 from mm2nn.data.sources import for_new_data
 from mm2nn.generators import pfa, pmml
 from mm2nn.learning.outliers import without_outliers
+from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.pipeline.continual.checkpoint import checkpoint_files
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.leakage import find_leaks
@@ -56,7 +57,7 @@ def build_result(job: PredictJob) -> Result:
     if not task.metric.levels:
         title, measured = titled(task.metric.name, task.metric.unit), score.measured[:, 0]
         figures["scatter"] = scatter(title, measured, score.predicted[:, 0], suspect_rows[score.rows])
-    if not task.members:
+    if isinstance(job.model, mfg.ManufacturingModel):
         kept = [*inputs, *fitted.settings.inputs]
         figures["process"] = process_diagram(job.model, task.metric.name, task.inputs, kept)
     profiler: dict[str, Any] = {"profile": profiled, "script": script(*PROFILER)} if profiled else {}

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pyecore.ecore import EObject
-
 from mm2nn import data, metamodels
 from mm2nn.common.errors import InputError
 from mm2nn.common.files import digest_of
@@ -12,6 +10,8 @@ from mm2nn.language import CheckedModel, folder
 from mm2nn.language.lines import Line
 from mm2nn.learning.network.constraints import network_faults
 from mm2nn.learning.network.interpreter import output_levels, read_structure, read_variables
+from mm2nn.metamodels import manufacturing as mfg
+from mm2nn.metamodels import network as net
 from mm2nn.pipeline.problem import Problem, make_problem
 from mm2nn.pipeline.tasks import metric_of, task_for
 from mm2nn.transforms.emit_network import validation_keys
@@ -22,8 +22,10 @@ NETWORK_NAMESPACE = b"urn:mm2nn:network"
 
 @dataclass(frozen=True, eq=False)
 class PredictJob(Problem):
+    """A prediction problem, and what asked for it."""
+
     folder: str
-    model: EObject  # the manufacturing or network model that asked for this
+    model: mfg.ManufacturingModel | net.NeuralNetworkModel  # the manufacturing or network model that asked for this
     digest: str
     given: Path | None = None  # the file of that network model
 
@@ -32,7 +34,8 @@ class PredictJob(Problem):
         return NetworkFile(self.folder, tuple(validation_keys(self.dataset)), self.given)
 
 
-def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> PredictJob:
+def prepare_job(model: CheckedModel, statement: mfg.Predict, seed: int) -> PredictJob:
+    """The task of a `predict` statement, with those upstream of it, on its data."""
     name = folder(statement)
     task = task_for(statement.metric, Line(statement, whole=False), model.datasets[name], seed)
     return PredictJob(
@@ -41,6 +44,7 @@ def prepare_job(model: CheckedModel, statement: EObject, seed: int) -> PredictJo
 
 
 def is_network_model(path: Path) -> bool:
+    """Whether this file is an instance of network.ecore."""
     if path.suffix.lower() != ".xmi" or not path.is_file():
         return False
     with path.open("rb") as file:
@@ -48,8 +52,9 @@ def is_network_model(path: Path) -> bool:
 
 
 def prepare_network_job(path: Path, table: Path | None, seed: int) -> PredictJob:
+    """The job of training a network model as it stands, on this table."""
     model = metamodels.load(path, "network")
-    if model.eClass.name == "ConvolutionalNetworkModel":
+    if not isinstance(model, net.NeuralNetworkModel):
         raise InputError(
             f"{path} describes a convolutional network; to train one, build the model file with `classify`"
         )
@@ -63,12 +68,13 @@ def prepare_network_job(path: Path, table: Path | None, seed: int) -> PredictJob
     variables = read_variables(model).reduced_to([*inputs, model.output.variable.name])
     group_by = (model.groupColumn,) if model.groupColumn else ()
     dataset = data.load(data.Query(str(table), variables, group_by=group_by, order_by=model.orderColumn))
+    low, high = model.output.low, model.output.high
     task = Task(
         replace(metric_of(model.output.variable, variables), levels=output_levels(model.members[0])),
         variables,
         inputs,
         units={variable.name: variable.unit or "" for variable in model.variables},
-        ranges={} if None in (ends := (model.output.low, model.output.high)) else {model.output.variable.name: ends},
+        ranges={} if low is None or high is None else {model.output.variable.name: (low, high)},
         members=members,
         logarithmic=model.output.logarithmic,
         seed=seed,

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyecore.ecore import EObject
 
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.language import CheckedModel, folder
+from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.warm_start import NotReusable, WarmStart
 from mm2nn.results.summary import CHECKPOINT
@@ -55,7 +55,7 @@ class PredictReuser:
         return measure, validations[next(iter(self.job.schemes))][measure]
 
 
-def fingerprint_data(model: CheckedModel, statement: EObject) -> dict[str, Any]:
+def fingerprint_data(model: CheckedModel, statement: mfg.Predict) -> dict[str, Any]:
     table = model.datasets[folder(statement)].table
     return of_table(table[table[statement.metric.name].notna()])
 

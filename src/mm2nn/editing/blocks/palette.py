@@ -3,36 +3,42 @@
 from typing import Any
 
 from mm2nn.editing.catalogue import CATEGORIES, FORMS
-from mm2nn.editing.choices import DECLARED, fixed
-from mm2nn.editing.form import Form
+from mm2nn.editing.choices import DECLARED, OFFERED, fixed
+from mm2nn.editing.form import Form, without_links
+
+_OF_THE_PLANT = {*DECLARED, "file", "column", "key", "term", "unit"} - {
+    "capability"
+}  # lists whose examples would not fit
 
 
 def palette() -> dict[str, Any]:
+    """The forms, their categories and their lists of choices, as JSON."""
     return {
-        "forms": {type: _described(form) for type, form in FORMS.items()},
+        "forms": {type: _describe(form) for type, form in FORMS.items()},
         "categories": [[name, [form.type for form in forms]] for name, forms in CATEGORIES.items()],
         "declared": DECLARED,
         "fixed": fixed(),
     }
 
 
-def _described(form: Form) -> dict[str, Any]:
+def _describe(form: Form) -> dict[str, Any]:
+    offers = {name: OFFERED.get(f"{form.rule}.{name}") for name, slot in form.slots.items() if not slot.is_number}
     fields = {
         name: {
             "words": slot.words,
             "isClosed": bool(slot.words) and not slot.is_unit and name not in form.optional,
             "isOptional": name in form.optional,
             "isQuoted": slot.is_quoted,
-            "isPhrase": slot.kind in ("Held", "JoinKey") or form.offers.get(name) == "term",
+            "isPhrase": slot.kind in ("Held", "JoinKey") or offers.get(name) == "term",
             "separator": slot.separator,
-            "offers": form.offers.get(name),
-            "filled": form.filled.get(name, ""),
+            "offers": offers.get(name),
+            "filled": "" if offers.get(name) in _OF_THE_PLANT else form.example_fields.get(name, ""),
         }
         for name, slot in form.slots.items()
     }
     return {
         "label": form.label,
-        "tooltip": form.tooltip,
+        "tooltip": without_links(form.syntax.explain()).replace("`", ""),
         "fields": fields,
         "isClause": form.is_clause,
         "holdsClauses": form.holds_clauses,

@@ -108,7 +108,7 @@ class _Printer(Printed):
         form = FORMS[holder.type]
         bare = holder.blocks if form.holds_clauses else list(takewhile(_stood_before_brace, holder.blocks))
         for block in bare:
-            usual = "" if block.type != NOTE and FORMS[block.type].pattern.startswith(":") else " "
+            usual = "" if block.type != NOTE and FORMS[block.type].pieces[0].words == (":",) else " "
             self.block(block, block.layout.gap if block.layout and block.layout.holder == holder.id else usual, indent)
         inner = holder.blocks[len(bare) :]
         had_braces = layout.opening is not None

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import count
 from typing import Any
 
 from arpeggio import NonTerminal
 
-from mm2nn.editing import comments, grammar
+from mm2nn.editing import comments
 from mm2nn.editing.blocks.block import NOTE, Block, Layout
-from mm2nn.editing.catalogue import FORMS, MODEL
+from mm2nn.editing.catalogue import FORM_OF_RULE
 from mm2nn.editing.form import Form, Piece
+from mm2nn.language import grammar
 from mm2nn.language.source import Source
 from mm2nn.language.syntax import parse
 
@@ -33,25 +33,19 @@ def read(source: Source) -> Block:
     return _Reader(source.text).root(tree or ())
 
 
-def matched(rule: str, is_clause: bool, items: Sequence[Item]) -> tuple[Form, list[Item | None]]:
-    """The form of this head, and the item for each of its pieces."""
-    for form in _forms(rule, is_clause):
-        found: list[Item | None] = []
-        rest = items
-        for phrase in form.phrases:
-            size = len(phrase.pieces)
-            if len(rest) >= size and all(map(_is, rest, phrase.pieces)):
-                found, rest = [*found, *rest[:size]], rest[size:]
-            elif phrase.is_optional:
-                found += [None] * size
-        if not rest and len(found) == len(form.pieces):
-            return form, found
-    raise LookupError(f"the catalogue has no form of {rule} for: {' '.join(item.text for item in items)}")
-
-
-@cache
-def _forms(rule: str, is_clause: bool) -> list[Form]:
-    return [form for form in FORMS.values() if (form.rule, form.is_clause) == (rule, is_clause)]
+def match_pieces(form: Form, items: Sequence[Item]) -> list[Item | None]:
+    """The item for each piece of a form; None for one that is left out."""
+    found: list[Item | None] = []
+    rest = items
+    for phrase in form.phrases:
+        size = len(phrase.pieces)
+        if len(rest) >= size and all(map(_is, rest, phrase.pieces)):
+            found, rest = [*found, *rest[:size]], rest[size:]
+        elif phrase.is_optional:
+            found += [None] * size
+    if rest or len(found) != len(form.pieces):
+        raise LookupError(f"{form.rule} needs a rule of its own for: {' '.join(item.text for item in items)}")
+    return found
 
 
 def _is(item: Item, piece: Piece) -> bool:
@@ -71,13 +65,13 @@ class _Reader:
         layout = Layout()
         if items:
             layout.gap, layout.lead = self._space(items[0].start)
-        block = self._head(MODEL.rule, False, items, layout)
+        block = self._head("Model", items, layout)
         if items:
             self._trail(block, members[0].position if members else None)
         self._members(block, layout, members, len(self.text))
         return _commented(block)
 
-    def _block(self, node: Any, is_clause: bool) -> Block:
+    def _block(self, node: Any) -> Block:
         while len(node) == 1 and node[0].rule.root and not grammar.attribute(node[0].rule):
             node = node[0]
         items, members = self._parts(node)
@@ -85,10 +79,10 @@ class _Reader:
         layout.gap, layout.lead = self._space(node.position)
         closing = items.pop() if grammar.held_by(node.rule_name) and items[-1].text == "}" else None
         opening = items.pop() if closing else None
-        block = self._head(node.rule_name, is_clause, items, layout)
+        block = self._head(node.rule_name, items, layout)
         for member in members:
             if not opening or member.position < opening.start:
-                block.blocks.append(self._block(member, FORMS[block.type].holds_clauses))
+                block.blocks.append(self._block(member))
         for held in block.blocks:
             _layout(held).before_brace = True
         if opening and closing:
@@ -113,10 +107,10 @@ class _Reader:
                 items.append(Item(attribute, self.text[start:end], start, end))
         return items, members
 
-    def _head(self, rule: str, is_clause: bool, items: list[Item], layout: Layout) -> Block:
-        form, found = matched(rule, is_clause, items)
+    def _head(self, rule: str, items: list[Item], layout: Layout) -> Block:
+        form = FORM_OF_RULE[rule]
         block = Block(id=next(self.ids), type=form.type, layout=layout)
-        for piece, item in zip(form.pieces, found, strict=True):
+        for piece, item in zip(form.pieces, match_pieces(form, items), strict=True):
             layout.parts.append((self._up_to(item.start), self._up_to(item.end)) if item else None)
             if piece.slot:
                 block.fields[piece.slot.name] = piece.slot.shown(item.text) if item else ""
@@ -126,7 +120,7 @@ class _Reader:
         blocks, starts = list[Block](), [node.position for node in nodes]
         for node, following in zip(nodes, [*starts[1:], None], strict=False):
             blocks += self._notes(node.position, before_block=True)
-            blocks.append(self._block(node, is_clause=False))
+            blocks.append(self._block(node))
             self._trail(blocks[-1], following, end)
         blocks += self._notes(end, before_block=False)
         layout.closing, layout.was_empty = self._up_to(end), not blocks

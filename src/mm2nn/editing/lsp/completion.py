@@ -1,7 +1,7 @@
 """What may be typed at the cursor. The grammar tells which parts may come; each has its own offers."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import dropwhile
 
@@ -10,8 +10,9 @@ from lsprotocol.types import CompletionItemKind as Kind
 
 from mm2nn.common.text import literal
 from mm2nn.data.headers import name_key
-from mm2nn.editing.choices import DECLARED, entries, fixed
+from mm2nn.editing.choices import DECLARED, ENUMERATED, entries, fixed
 from mm2nn.editing.columns import Column
+from mm2nn.editing.form import without_links
 from mm2nn.editing.lsp import markdown
 from mm2nn.editing.lsp.cursor import Cursor, Offer
 from mm2nn.editing.lsp.data import Data
@@ -77,7 +78,9 @@ class _Offers:
             yield from self.declarations()
         if self.is_in_column_call:
             return
-        yield from (Offer(name, Kind.EnumMember) for name in self.fixed(self.part.offers))
+        meanings = ENUMERATED[slot].choices if slot in ENUMERATED else {}
+        for name in fixed().get(self.part.offers, ()):
+            yield Offer(name, Kind.EnumMember, told=without_links(meanings.get(name, "")))
         for one in outline.declarations:
             if one.word in DECLARED.get(self.part.offers, ()) and one.start != self.part.owner:
                 units = [
@@ -92,10 +95,6 @@ class _Offers:
             yield Offer("pi", Kind.Constant)
             if self.part.is_key and self.cursor.before[-1].written != "phase" and "OrderBy.keys" not in self.part.slots:
                 yield Offer("file", Kind.Keyword)
-
-    def fixed(self, name: str) -> Sequence[str]:
-        statement = self.part.slots[1].partition(".")[0].lower() if self.part.slots[1:] else ""
-        return fixed().get(f"{statement} {name}") or fixed().get(name, ())
 
     def declarations(self) -> Iterator[Offer]:
         """A name, a unit and a source, for each column that no variable reads yet."""
@@ -113,10 +112,10 @@ class _Offers:
         slot = self.part.slot
         if self.part.offers == "file":
             return paths(self.cursor)
-        if slot == "Reading.value":
-            return [self.cursor.text(one, Kind.EnumMember) for one in self.fixed(self.cursor.before[-1].written)]
+        if words := fixed().get(self.part.offers):
+            return [self.cursor.text(one, Kind.EnumMember) for one in words]
         if self.part.offers == "column" or self.part.is_key or self.is_in_column_call:
-            return self.columns(by_position=not slot.startswith(("Equal.", "Pick.", "Compare.", "HoldOut.")))
+            return self.columns(by_position=slot in ("Column.heading", "From.column", "Term.atom"))
         compared = [column for column in self.compared() if column.kind == "category"]
         return [self.cursor.text(level, Kind.EnumMember) for one in compared for level in one.levels(MOST_LEVELS)]
 

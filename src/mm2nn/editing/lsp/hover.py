@@ -3,9 +3,10 @@
 from lsprotocol import types
 
 from mm2nn.editing import comments
-from mm2nn.editing.catalogue import FORMS
+from mm2nn.editing.catalogue import FORM_OF_RULE
+from mm2nn.editing.choices import ENUMERATED
 from mm2nn.editing.columns import Column
-from mm2nn.editing.form import Form, Piece
+from mm2nn.editing.form import Form, Piece, without_links
 from mm2nn.editing.lsp import markdown
 from mm2nn.editing.lsp.data import Data
 from mm2nn.editing.lsp.markdown import listing
@@ -13,20 +14,28 @@ from mm2nn.editing.outline import Declaration
 from mm2nn.editing.scanner import VARIABLE_WORDS, scan
 from mm2nn.editing.tables import Table, found
 from mm2nn.editing.tolerant_parser import Mark, Part
+from mm2nn.language.grammar import held_by
 
 MOST_TABLES = 3
 PENDING = "The data is still being read."
 
 
 def help_for(keyword: Part) -> str:
+    """The usage and help of the setting that a keyword is part of, and of any beside it that begin with it too."""
     if "Expression.first" in keyword.slots or "Expression.links" in keyword.slots:
         return ""
-    fitting = [form for form in FORMS.values() if form.is_clause == ("Variable.clauses" in keyword.slots)]
     rules = [keyword.rule, *(slot.partition(".")[0] for slot in reversed(keyword.slots))]
-    forms = next(filter(None, ([form for form in fitting if form.rule == rule] for rule in rules)))
-    having = [form for form in fitting if any(keyword.terminal in _words(piece) for piece in form.pieces)]
-    own = [form for form in having if form in forms] or list(filter(forms[0].holds, having)) or forms
-    return "\n\n".join(f"{listing(_usage(form))}\n\n{form.tooltip}" for form in own)
+    own, *holders = (FORM_OF_RULE[rule] for rule in dict.fromkeys(rules) if rule in FORM_OF_RULE)
+    beside = [FORM_OF_RULE[rule] for holder in holders[:1] for rule in held_by(holder.rule)]
+    forms = [form for form in beside if keyword.terminal in _words(form.pieces[0])]
+    return "\n\n".join(map(_explain, forms if own in forms else [own]))
+
+
+def _explain(form: Form) -> str:
+    default = form.syntax.describe_default()
+    return f"{listing(_usage(form))}\n\n{without_links(form.syntax.explain())}" + f"\n\nDefault: {default}" * bool(
+        default
+    )
 
 
 def _usage(form: Form) -> str:
@@ -44,6 +53,7 @@ def _words(piece: Piece) -> tuple[str, ...]:
 
 
 def hover(data: Data, offset: int) -> types.Hover | None:
+    """What is known of the word at this offset, if anything."""
     mark = data.document.outline.at(offset)
     if not mark or not (told := markdown.markdown(*_paragraphs(data, mark))).value:
         return None
@@ -68,13 +78,16 @@ def _head(written: str, word: str) -> str:
 
 def _paragraphs(data: Data, mark: Mark) -> list[str]:
     outline = data.document.outline
-    variable = outline.variable_around(mark.part) if mark.part.slot.startswith("From.") else None
+    variable = outline.variable_around(mark.part) if mark.part.slot.startswith(("From.", "FromPosition")) else None
     if declaration := variable or outline.meant(mark):
         return _of_declaration(data, declaration)
     if (key := outline.column_named(mark)) is not None:
         return _columns(data, found(key, data.tables_for(mark.part, mark.start)))
     if mark.part.slot in ("Data.path", "Join.path"):
         return _tables(data, mark.start, mark.end)
+    if syntax := ENUMERATED.get(mark.part.slot):
+        form = FORM_OF_RULE[mark.part.slot.partition(".")[0]]
+        return [without_links(syntax.choices.get(outline.value(mark), "")) or _explain(form)]
     return [help_for(mark.part)] if mark.part.is_keyword else []
 
 

@@ -8,6 +8,7 @@ from lsprotocol.types import SymbolKind
 from mm2nn.analyses.registry import analyses
 from mm2nn.common.errors import InputError
 from mm2nn.common.text import literal
+from mm2nn.editing.catalogue import FORMS
 from mm2nn.editing.lsp.document import Document
 from mm2nn.editing.outline import Declaration
 from mm2nn.editing.rename import column_to_keep, renamed
@@ -17,7 +18,7 @@ from mm2nn.editing.tables import Table, resolved
 MOST_FILES = 50
 _KINDS = {
     **dict.fromkeys(VARIABLE_WORDS, SymbolKind.Variable),
-    **dict.fromkeys([*analyses(), "optimise"], SymbolKind.Function),
+    **{word: SymbolKind.Function for kind in analyses() for word in FORMS[kind].pieces[0].words},
     "process": SymbolKind.Class,
     "data": SymbolKind.File,
 }

@@ -1,28 +1,29 @@
 """The constraints that manufacturing.ecore names. Those of expressions are checked as they are compiled."""
 
-from mm2nn.language import machines
 from mm2nn.language.checks import declarations, names, rows
+from mm2nn.language.checks.settings import check_settings
 from mm2nn.language.findings import Check
 from mm2nn.language.statement import check_statements
 
 # The stages: size, which guards the rest; meaning; then expressions and data.
-SIZE: tuple[Check, ...] = (declarations.size,)
+SIZE: tuple[Check, ...] = (declarations.check_size,)
 MEANING: tuple[Check, ...] = (
-    declarations.has_process,
-    names.well_formed,
-    names.unique,
-    names.clear_of_outputs,
-    names.one_folder_each,
-    declarations.clauses_agree,
-    declarations.ranges,
-    declarations.levels,
-    declarations.columns,
-    declarations.reading_settings,
-    machines.one_for_each_process,
-    rows.clocks,
-    rows.joins,
-    declarations.flow_cycles,
-    declarations.derivation_cycles,
-    declarations.data_is_chosen,
+    declarations.check_has_process,
+    names.check_spelling,
+    names.check_unique,
+    names.check_reserved,
+    names.check_folders,
+    check_settings,
+    declarations.check_clauses,
+    declarations.check_ranges,
+    declarations.check_levels,
+    declarations.check_columns,
+    declarations.check_sources,
+    declarations.check_machines,
+    rows.check_clocks,
+    rows.check_joins,
+    declarations.check_flow_cycles,
+    declarations.check_derivation_cycles,
+    declarations.check_data_choice,
     check_statements,
 )

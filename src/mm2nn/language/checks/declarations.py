@@ -2,25 +2,24 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pyecore.ecore import EObject
 
-from mm2nn.common.errors import did_you_mean
-from mm2nn.data.errors import either
-from mm2nn.data.reader import CHOICES, SEPARATOR_NAMES
+from mm2nn.data.reader import SEPARATOR_NAMES
 from mm2nn.data.sources import ENVIRONMENT_NAME, NOT_A_NAME
 from mm2nn.ir.columns import level_key
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.model import (
-    MFG,
     column_in_words,
     column_of,
     data_block,
+    declared,
     declared_variables,
     derivations,
     is_number,
+    machines_running,
     ordered,
     repeats,
     suppliers,
@@ -28,13 +27,16 @@ from mm2nn.language.model import (
 from mm2nn.language.precedence import DEEPEST_EXPRESSION, TOO_DEEP
 from mm2nn.language.statement import variables_read
 from mm2nn.metamodels import contents
+from mm2nn.metamodels import manufacturing as mfg
 
 MOST_VARIABLES = 5000
 MOST_STATEMENTS = 200  # of each kind
+SPANNED_COLUMNS = range(8, 2_001)
 
 
-def size(root: EObject) -> Iterator[ModelFault]:
-    limits = {
+def check_size(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """The model is small enough for the other checks to be quick."""
+    limits: dict[str, tuple[Sequence[EObject], int]] = {
         "variables": (declared_variables(root), MOST_VARIABLES),
         "processes": (root.processes, MOST_STATEMENTS),
         "data blocks": (root.dataBlocks, MOST_STATEMENTS),
@@ -47,19 +49,21 @@ def size(root: EObject) -> Iterator[ModelFault]:
             yield ModelFault(elements[most], "too-large", f"a model holds at most {most} {what}")
     depths: dict[EObject, int] = {}
     for element in contents(root):
-        if isinstance(element, MFG.Expression):
+        if isinstance(element, mfg.Expression):
             depths[element] = depths.get(element.eContainer(), -1) + 1
             if depths[element] > DEEPEST_EXPRESSION:
                 yield ModelFault(element, "too-large", TOO_DEEP)
                 return
 
 
-def has_process(root: EObject) -> Iterator[ModelFault]:
+def check_has_process(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """The model describes at least one process."""
     if not root.processes:
         yield ModelFault(root, "no-process", "the model has no process; add one: process NAME { parameter … metric … }")
 
 
-def clauses_agree(root: EObject) -> Iterator[ModelFault]:
+def check_clauses(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """A variable's clauses don't contradict each other."""
     for variable in declared_variables(root):
         has_from = variable.column is not None or variable.position is not None
         conflicts = (
@@ -73,7 +77,8 @@ def clauses_agree(root: EObject) -> Iterator[ModelFault]:
                 yield ModelFault(variable, "conflicting-clauses", f'"{variable.name}" {problem}', clause)
 
 
-def ranges(root: EObject) -> Iterator[ModelFault]:
+def check_ranges(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """A variable's range is finite, in order, and not empty."""
     for variable in declared_variables(root):
         low, high = variable.low, variable.high
         if low is None and high is None:
@@ -87,7 +92,8 @@ def ranges(root: EObject) -> Iterator[ModelFault]:
             yield ModelFault(variable, "bad-range", message, "in")
 
 
-def levels(root: EObject) -> Iterator[ModelFault]:
+def check_levels(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """A variable's levels are of its kind, and listed once."""
     for variable in declared_variables(root):
         if not variable.category and not all(map(is_number, variable.levels)):
             yield ModelFault(variable, "bad-levels", f'"{variable.name}" is a number, but its list holds a text', "in")
@@ -96,52 +102,65 @@ def levels(root: EObject) -> Iterator[ModelFault]:
                 yield ModelFault(variable, "bad-levels", f'"{variable.name}" lists the level "{level}" twice', "in")
 
 
-def columns(root: EObject) -> Iterator[ModelFault]:
+def check_columns(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """Each column is named properly, and read by one variable at most."""
     read = [variable for variable in declared_variables(root) if not variable.formula]
     for variable, earlier in repeats(read, column_of):
         if variable.name != earlier.name:
             message = f'"{variable.name}" and "{earlier.name}" both read {column_in_words(column_of(variable))}'
             yield ModelFault(variable, "duplicate-column", message, "from")
-    for element in read + [element for element in contents(root) if isinstance(element, MFG.ColumnReference)]:
+    for signal in declared(root, mfg.Signal):
+        first, last = signal.position, signal.lastPosition
+        if last is not None and (first is None or last - first + 1 not in SPANNED_COLUMNS):
+            yield ModelFault(signal, "bad-column", "a signal spans 8 to 2,000 columns, as in: from 2 .. 153", "from")
+    for element in read + [one for one in contents(root) if isinstance(one, mfg.ColumnReference)]:
         if (column := column_of(element)) == "" or (isinstance(column, int) and column < 1):
             yield ModelFault(element, "bad-column", "a column has a heading, or a position that counts from 1", "from")
 
 
-def reading_settings(root: EObject) -> Iterator[ModelFault]:
+def check_sources(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """The path, the database and the separator of each file can be used."""
     for block in (source for one in root.dataBlocks for source in (one, *one.joins)):
         if not block.path.strip():
             yield ModelFault(block, "bad-setting", "the path of the data is empty")
-        if getattr(block, "database", None) is not None and not ENVIRONMENT_NAME.fullmatch(block.database):
+        if (name := getattr(block, "database", None)) is not None and not ENVIRONMENT_NAME.fullmatch(name):
             yield ModelFault(block, "bad-setting", NOT_A_NAME, "database")
-        for setting, allowed in CHOICES.items():
-            if (value := block.eGet(setting)) not in (None, *allowed):
-                message = f'{setting} is {either(allowed)}, not "{value}"{did_you_mean(value, allowed)}'
-                yield ModelFault(block, "bad-setting", message, setting)
-        separator = SEPARATOR_NAMES.get(block.separator, block.separator)
+        separator = SEPARATOR_NAMES.get(block.separator or "", block.separator)
         if separator is not None and (len(separator) != 1 or separator.isalnum() or separator == '"'):
             yield ModelFault(
                 block, "bad-setting", 'separator is one sign, such as ";", or "tab" or "space"', "separator"
             )
 
 
-def data_is_chosen(root: EObject) -> Iterator[ModelFault]:
+def check_machines(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """A process runs on one machine at most."""
+    for process in root.processes:
+        if len(running := machines_running(process)) > 1:
+            message = f'"{running[0].name}" runs {process.name} too; give each machine its own process with `runs`'
+            yield ModelFault(running[1], "ambiguous-machine", message)
+
+
+def check_data_choice(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """Each analysis knows which data block to read."""
     for analysis in root.analyses:
         if root.dataBlocks and variables_read(analysis) and not data_block(analysis):
             message = f"there are several data blocks; choose one, as in {{ data {root.dataBlocks[0].name} }}"
             yield ModelFault(analysis, "ambiguous-data", message, "data")
 
 
-def flow_cycles(root: EObject) -> Iterator[ModelFault]:
+def check_flow_cycles(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """No flow leads back to where it began."""
     for cycle in ordered(suppliers(root))[1]:
         closing = next(flow for flow in root.flows if [flow.source, flow.target] == cycle[-2:])
         yield ModelFault(closing, "flow-cycle", f"the flows run in a circle: {_path(cycle)}")
 
 
-def derivation_cycles(root: EObject) -> Iterator[ModelFault]:
+def check_derivation_cycles(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """No formula needs its own result."""
     cycles: list[list[Any]] = ordered(derivations(root))[1]
     for cycle in cycles:
         yield ModelFault(cycle[0], "derivation-cycle", f'"{cycle[0].name}" is derived from itself: {_path(cycle)}')
 
 
-def _path(elements: list[EObject]) -> str:
+def _path(elements: Sequence[mfg.Named]) -> str:
     return " -> ".join(element.name for element in elements)

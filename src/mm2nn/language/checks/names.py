@@ -1,29 +1,31 @@
 """Checks of names."""
 
 import re
-from collections.abc import Iterator, Set
-
-from pyecore.ecore import EObject
+from collections.abc import Iterator, Sequence, Set
+from itertools import islice
 
 from mm2nn.ir.predictor import STATUS
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.model import declared_variables, folder, repeats
+from mm2nn.metamodels import contents
+from mm2nn.metamodels import manufacturing as mfg
 
 LONGEST_NAME = 100
 
 
-def well_formed(root: EObject) -> Iterator[ModelFault]:
-    named = [(element, element.name) for element in (*root.processes, *declared_variables(root))]
-    equipment = [part for machine in root.machines for part in (machine, *machine.sensors, *machine.operations)]
-    named += [(element, element.name) for element in (*equipment, *root.combinations)]
-    for element, name in named + [(analysis, analysis.alias) for analysis in root.analyses if analysis.alias]:
-        if len(name) > LONGEST_NAME or not re.fullmatch(r"[^\W\d]\w*", name):
+def check_spelling(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """Each name in the model is one that the language could have written, and not too long."""
+    for element in islice(contents(root), 1, None):
+        name = element.alias if isinstance(element, mfg.Analysis) else getattr(element, "name", None)
+        if name is not None and (len(name) > LONGEST_NAME or not re.fullmatch(r"[^\W\d]\w*", name)):
             message = f'a name is up to {LONGEST_NAME} letters, digits and "_", and starts with no digit'
             yield ModelFault(element, "bad-name", f'"{name[:LONGEST_NAME]}" can\'t be used: {message}', "alias")
 
 
-def unique(root: EObject) -> Iterator[ModelFault]:
-    scopes = [("process", root.processes), ("variable", declared_variables(root)), ("data block", root.dataBlocks)]
+def check_unique(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """No two things of one kind share a name."""
+    scopes: list[tuple[str, Sequence[mfg.Named | mfg.DataBlock]]] = [("process", root.processes)]
+    scopes += [("variable", declared_variables(root)), ("data block", root.dataBlocks)]
     for process in root.processes:
         scopes += [("piece of equipment", process.equipment), ("resource", process.resources)]
     scopes.append(("machine", root.machines))
@@ -37,12 +39,13 @@ def unique(root: EObject) -> Iterator[ModelFault]:
             yield ModelFault(element, "duplicate-name", message if element.name else unnamed)
 
 
-def clear_of_outputs(root: EObject) -> Iterator[ModelFault]:
-    return named_like_outputs(root, {STATUS})
+def check_reserved(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """No variable is named like an output that every result has."""
+    return check_clear_of(root, {STATUS})
 
 
-def named_like_outputs(root: EObject, outputs: Set[str]) -> Iterator[ModelFault]:
-    """The variables that have one of these names, which scoring writes."""
+def check_clear_of(root: mfg.ManufacturingModel, outputs: Set[str]) -> Iterator[ModelFault]:
+    """No variable has one of these names, which scoring writes."""
     for variable in declared_variables(root):
         if (name := variable.name) in outputs:
             example = f'{variable.eClass.name.lower()} plant_{name} from "{variable.column or name}"'
@@ -50,7 +53,8 @@ def named_like_outputs(root: EObject, outputs: Set[str]) -> Iterator[ModelFault]
             yield ModelFault(variable, "reserved-name", message if variable.formula else f"{message}, as in: {example}")
 
 
-def one_folder_each(root: EObject) -> Iterator[ModelFault]:
+def check_folders(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """No two analyses write to one folder."""
     analyses = [analysis for analysis in root.analyses if folder(analysis)]
     for analysis, earlier in repeats(analyses, lambda analysis: folder(analysis).casefold()):
         message = f'an earlier statement writes to the folder "{folder(earlier)}" too; name this one with "as NAME"'

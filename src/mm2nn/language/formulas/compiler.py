@@ -6,8 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from pyecore.ecore import EObject
-
 from mm2nn.common.errors import did_you_mean
 from mm2nn.common.units import UnitError, factor
 from mm2nn.ir.columns import level_key
@@ -17,8 +15,9 @@ from mm2nn.ir.program import Kind
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.formulas.arithmetic import ARITHMETIC
 from mm2nn.language.formulas.values import FormulaError, Value, aligned, bare_number, converted, finite, measured, plain
-from mm2nn.language.model import MFG, ColumnKey, column_in_words, column_of, derivations, ordered, readers
+from mm2nn.language.model import ColumnKey, column_in_words, column_of, derivations, ordered, readers
 from mm2nn.metamodels import contents
+from mm2nn.metamodels import manufacturing as mfg
 
 _COMPARISONS = {FUNCTIONS[name].symbol: name for name in COMPARISONS}
 _ARGUMENTS: dict[str, tuple[int, float]] = {
@@ -36,31 +35,31 @@ FUNCTION_NAMES = sorted(name for name in _ARGUMENTS if name.isalnum() and name n
 class Compiled:
     """An expression with a fault has no tree."""
 
-    trees: dict[EObject, Expression] = field(default_factory=dict)
-    derived: list[EObject] = field(default_factory=list)  # each after those that it needs
+    trees: dict[mfg.Expression, Expression] = field(default_factory=dict)
+    derived: list[mfg.Variable] = field(default_factory=list)  # each after those that it needs
     names: dict[ColumnKey, str] = field(default_factory=dict)  # of the columns that no variable reads
     kinds: dict[ColumnKey, Kind] = field(default_factory=dict)  # of those whose use tells
     findings: list[ModelFault] = field(default_factory=list)
 
 
-def compile_model(root: EObject) -> Compiled:
+def compile_model(root: mfg.ManufacturingModel) -> Compiled:
     return _Compiler(root).run()
 
 
 class _Compiler:
-    def __init__(self, root: EObject) -> None:
+    def __init__(self, root: mfg.ManufacturingModel) -> None:
         self.root, self.result = root, Compiled()
         self.readers, self.derivations = readers(root), derivations(root)
-        self.taken = {variable.name for variable in self.derivations if isinstance(variable, EObject)}
-        self.formulas: dict[EObject, Value] = {}
+        self.taken = {variable.name for variable in self.derivations if isinstance(variable, mfg.Variable)}
+        self.formulas: dict[mfg.Variable, Value] = {}
 
     def run(self) -> Compiled:
         for variable in ordered(self.derivations)[0]:
-            if isinstance(variable, EObject) and variable.formula:
+            if isinstance(variable, mfg.Variable) and variable.formula:
                 self.result.derived.append(variable)
                 self.keep(variable.formula, self.formula)
         for node in (node for analysis in self.root.analyses for node in contents(analysis)):
-            if isinstance(node, MFG.Expression) and not isinstance(node.eContainer(), MFG.Expression):
+            if isinstance(node, mfg.Expression) and not isinstance(node.eContainer(), mfg.Expression):
                 is_condition = "condition" in node.eContainmentFeature().name.lower()
                 self.keep(node, self.truth if is_condition else lambda node: self.value(node, None))
         for block in self.root.dataBlocks:
@@ -72,11 +71,11 @@ class _Compiler:
                 self.keep(key, lambda node: self.key(node, "number"))
         return self.result
 
-    def keep(self, node: EObject, compile_: Callable[[EObject], Value]) -> None:
+    def keep(self, node: mfg.Expression, compile_: Callable[[mfg.Expression], Value]) -> None:
         if value := self.attempt(node, compile_):
             self.result.trees[node] = value.expression
 
-    def attempt(self, node: EObject, compile_: Callable[[EObject], Value]) -> Value | None:
+    def attempt(self, node: mfg.Expression, compile_: Callable[[mfg.Expression], Value]) -> Value | None:
         try:
             return compile_(node)
         except UnitError as error:
@@ -86,14 +85,14 @@ class _Compiler:
                 self.result.findings.append(ModelFault(node, refusal.check, refusal.message))
         return None
 
-    def each(self, nodes: list[EObject], compile_: Callable[[EObject], Value]) -> list[Value]:
+    def each(self, nodes: list[mfg.Expression], compile_: Callable[[mfg.Expression], Value]) -> list[Value]:
         """A fault in one operand hides none in the others."""
         values = [value for node in nodes if (value := self.attempt(node, compile_))]
         if len(values) < len(nodes):
             raise FormulaError
         return values
 
-    def formula(self, node: EObject) -> Value:
+    def formula(self, node: mfg.Expression) -> Value:
         variable = node.eContainer()
         value = self.formulas[variable] = self.value(node, "category" if variable.category else "number")
         if variable.category:
@@ -109,26 +108,26 @@ class _Compiler:
             return value  # as in strength [MPa] = 3.4 * hardness, where hardness is in HB
         return Value(converted(value, declared))
 
-    def key(self, node: EObject, kind: Kind | None) -> Value:
+    def key(self, node: mfg.Expression, kind: Kind | None) -> Value:
         """A column by its heading goes to the reader of the data as it is, whatever it holds."""
-        is_heading = isinstance(node, MFG.ColumnReference) and node.position is None
+        is_heading = isinstance(node, mfg.ColumnReference) and node.position is None
         return self.value(node, None if is_heading else kind)
 
-    def number(self, node: EObject) -> Value:
+    def number(self, node: mfg.Expression) -> Value:
         value = self.value(node, "number")
         if value.type == "text":
             raise FormulaError("type-error", f"a number is needed here, but {self.text_in_words(node)}")
         return _as_number(value)
 
-    def text(self, node: EObject) -> Value:
+    def text(self, node: mfg.Expression) -> Value:
         value = self.value(node, "category")
         if value.type != "text":
-            hint = f'; a level goes in quotes: "{node.value:g}"' if isinstance(node, MFG.Number) else ""
+            hint = f'; a level goes in quotes: "{node.value:g}"' if isinstance(node, mfg.Number) else ""
             what = f'"{variable.name}" is' if (variable := self.variable_at(node)) else "this is"
             raise FormulaError("type-error", f"{what} a number, but it stands beside a text or category{hint}")
         return value
 
-    def truth(self, node: EObject) -> Value:
+    def truth(self, node: mfg.Expression) -> Value:
         value, variable = self.value(node, None), self.variable_at(node)
         if value.type == "truth":
             return value
@@ -138,21 +137,21 @@ class _Compiler:
             return Value(call("equal", value.expression, "yes" if value.type == "text" else 1), "truth")
         raise FormulaError("type-error", f"a condition such as x > 0 is needed here, but this is a {value.type}")
 
-    def variable_at(self, node: EObject) -> EObject | None:
-        if isinstance(node, MFG.ColumnReference):
+    def variable_at(self, node: mfg.Expression) -> mfg.Variable | None:
+        if isinstance(node, mfg.ColumnReference):
             return self.readers.get(column_of(node))
         return getattr(node, "variable", None)
 
-    def is_text(self, node: EObject) -> bool:
-        if isinstance(node, MFG.Operation):
+    def is_text(self, node: mfg.Expression) -> bool:
+        if isinstance(node, mfg.Operation):
             return node.operator == "if" and any(map(self.is_text, node.operands[1:]))
         variable = self.variable_at(node)
-        return bool(variable.category) if variable else isinstance(node, MFG.Text)
+        return bool(variable.category) if variable else isinstance(node, mfg.Text)
 
-    def text_in_words(self, node: EObject) -> str:
+    def text_in_words(self, node: mfg.Expression) -> str:
         return f'"{variable.name}" is a category' if (variable := self.variable_at(node)) else "this is a text"
 
-    def value(self, node: EObject, wanted: Kind | None) -> Value:
+    def value(self, node: mfg.Expression, wanted: Kind | None) -> Value:
         """`wanted` settles the kind of a column that no variable reads."""
         if variable := self.variable_at(node):
             if variable.category:
@@ -161,16 +160,16 @@ class _Compiler:
             return (
                 replace(value, temperature="difference") if formula and formula.temperature == "difference" else value
             )
-        match node.eClass.name:
-            case "Number":
+        match node:
+            case mfg.Number():
                 return (
                     measured(Constant(finite(node.value)), node.unit) if node.unit else bare_number(finite(node.value))
                 )
-            case "Text":
+            case mfg.Text():
                 return Value(Constant(node.value), "text")
-            case "ColumnReference":
+            case mfg.ColumnReference():
                 return self.column(column_of(node), wanted)
-            case "Operation":
+            case mfg.Operation():
                 return self.operation(node.operator, list(node.operands), wanted)
         raise FormulaError
 
@@ -184,7 +183,7 @@ class _Compiler:
             raise FormulaError("type-error", f"{column_in_words(column)} is used both as a number and as a text")
         return Value(Reference(self.result.names[column]), "text" if wanted == "category" else "number")
 
-    def operation(self, operator: str, operands: list[EObject], wanted: Kind | None) -> Value:
+    def operation(self, operator: str, operands: list[mfg.Expression], wanted: Kind | None) -> Value:
         _check_call(operator, len(operands))
         if operator in ARITHMETIC:
             return ARITHMETIC[operator][0](*self.each(operands, self.number))
@@ -197,8 +196,8 @@ class _Compiler:
             return self.choice(operands, wanted)
         return self.comparison(operator, operands)
 
-    def choice(self, operands: list[EObject], wanted: Kind | None) -> Value:
-        open_kind = all(isinstance(node, MFG.ColumnReference) and not self.variable_at(node) for node in operands[1:])
+    def choice(self, operands: list[mfg.Expression], wanted: Kind | None) -> Value:
+        open_kind = all(isinstance(node, mfg.ColumnReference) and not self.variable_at(node) for node in operands[1:])
         of_texts = wanted == "category" if open_kind else any(map(self.is_text, operands[1:]))
         branch = self.text if of_texts else self.number
         condition, *branches = self.each(
@@ -207,10 +206,10 @@ class _Compiler:
         terms, like = aligned(branches)
         return replace(like, expression=call("if", condition.expression, *terms))
 
-    def comparison(self, operator: str, operands: list[EObject]) -> Value:
+    def comparison(self, operator: str, operands: list[mfg.Expression]) -> Value:
         if getattr(operands[0], "operator", "") in _COMPARISONS:
             raise FormulaError("type-error", 'comparisons don\'t chain; join them with "and", as in 0 < x and x < 5')
-        if operator == "in" and not all(isinstance(node, (MFG.Number, MFG.Text)) for node in operands[1:]):
+        if operator == "in" and not all(isinstance(node, (mfg.Number, mfg.Text)) for node in operands[1:]):
             raise FormulaError("type-error", 'the list after "in" holds numbers, or texts in quotes')
         if operator in ("==", "!=", "in") and any(map(self.is_text, operands)):
             terms = [_as_level(value.expression) for value in self.each(operands, self.text)]

@@ -13,12 +13,12 @@ from mm2nn.ir.packed_estimators import PackedForest
 from mm2nn.signals.features import FeatureLayout
 from mm2nn.signals.runs import Run
 
-DETECTORS = {  # by their word in the language: the class; train/detectors.py has what fits each
-    "limits": "mm2nn.analyses.batches.runtime.detectors:MaxZScoreDetector",
-    "pca": "mm2nn.analyses.batches.runtime.detectors:PcaDetector",
-    "forest": "mm2nn.analyses.batches.runtime.detectors:IsolationForestDetector",
-    "forecast": "mm2nn.analyses.batches.runtime.arima:ForecastDetector",
-    "lstm": "mm2nn.analyses.batches.runtime.autoencoder:AutoencoderDetector",
+DETECTORS = {  # for each literal of the meta-model's Detector: its class in runtime/, and what fits it in train/
+    "limits": ("detectors:MaxZScoreDetector", "detectors:limits"),
+    "pca": ("detectors:PcaDetector", "detectors:pca"),
+    "forest": ("detectors:IsolationForestDetector", "detectors:forest"),
+    "forecast": ("arima:ForecastDetector", "residuals:forecast"),
+    "lstm": ("autoencoder:AutoencoderDetector", "residuals:lstm"),
 }
 
 

@@ -112,5 +112,6 @@ class BatchModel:
 
     @classmethod
     def read(cls, folder: Path) -> "BatchModel":
-        detectors = *map(resolve_name, DETECTORS.values()), Arima, Tree, migrate_isolation_forest
+        stored = (resolve_name(f"{__package__}.{name}") for name, _ in DETECTORS.values())
+        detectors = *stored, Arima, Tree, migrate_isolation_forest
         return load_stored((folder / FILE).read_bytes(), cls, FeatureLayout, Clusters, Norms, *detectors)

@@ -11,6 +11,7 @@ from sklearn.ensemble import IsolationForest
 from sklearn.utils.extmath import randomized_svd
 
 from mm2nn.analyses.batches.runtime.detectors import (
+    DETECTORS,
     BatchFeatures,
     Detector,
     IsolationForestDetector,
@@ -102,11 +103,10 @@ def _grown(deviations: Numbers, seed: int) -> IsolationForestDetector:
     return IsolationForestDetector(tuple(trees))
 
 
-def _on_demand(name: str) -> FitDetector:
-    """Most builds need no statsmodels, which is slow to import."""
-    return lambda *arguments: resolve_name(f"mm2nn.analyses.batches.train.residuals:{name}")(*arguments)
+def load_fit(detector: str) -> FitDetector:
+    """What fits this detector. It is imported only now, since most builds need no statsmodels, which is slow."""
+    fit: FitDetector = resolve_name(f"{__package__}.{DETECTORS[detector][1]}")
+    return fit
 
 
-FITS: dict[str, FitDetector] = {"limits": limits, "pca": pca, "forest": forest}
-FITS |= {name: _on_demand(name) for name in ("forecast", "lstm")}
 ALWAYS = ("limits", "pca", "forest")  # the report compares these; another is fitted only if it is chosen

@@ -11,7 +11,7 @@ from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
 from mm2nn.analyses.batches.runtime.judgement import explained, group_name
 from mm2nn.analyses.batches.runtime.model import NO_PEERS, TOO_FEW_PEERS, BatchModel
 from mm2nn.analyses.batches.train.clustering import clustered
-from mm2nn.analyses.batches.train.detectors import ALWAYS, FITS
+from mm2nn.analyses.batches.train.detectors import ALWAYS, load_fit
 from mm2nn.analyses.batches.train.norms import FEWEST_TO_CENTRE, normed, resolutions
 from mm2nn.common.errors import InputError
 from mm2nn.ir.columns import Indices, Mask, Numbers, level_key
@@ -51,7 +51,9 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
     every = BatchFeatures(deviations, batches.series, groups, layout, batches.runs)
     judged = np.flatnonzero(groups != NO_PEERS)
     evidence = every if len(judged) == len(groups) else every.only(judged)
-    fits = {name: FITS[name](evidence, job.false_alarms, job.seed) for name in dict.fromkeys((job.detector, *ALWAYS))}
+    fits = {
+        name: load_fit(name)(evidence, job.false_alarms, job.seed) for name in dict.fromkeys((job.detector, *ALWAYS))
+    }
     scores = {name: np.full(len(groups), np.nan) for name in fits}
     for name, fit in fits.items():
         scores[name][judged] = fit.scores / fit.threshold

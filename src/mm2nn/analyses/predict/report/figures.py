@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import networkx as nx
 import numpy as np
 from markupsafe import Markup
-from pyecore.ecore import EObject
 
 from mm2nn.ir.columns import Mask, Numbers
 from mm2nn.ir.estimators import Network
 from mm2nn.ir.predictor import Metric
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.preparation import Feature
+from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.reporting.drawing import BLUE, HALF, ORANGE, against_measured, svg
 from mm2nn.reporting.rendering import render
 
@@ -77,7 +77,9 @@ class ProcessBox:
         return HEADING + LINE * len(self.lines) + PADDING
 
 
-def process_diagram(model: EObject, metric: str, candidates: Collection[str], kept: Collection[str]) -> Markup:
+def process_diagram(
+    model: mfg.ManufacturingModel, metric: str, candidates: Collection[str], kept: Collection[str]
+) -> Markup:
     styles = {**dict.fromkeys(candidates, "removed"), **dict.fromkeys(kept, "kept"), metric: "metric"}
     lines = {process.name: list(_lines(process, styles)) for process in model.processes}
     flows = nx.DiGraph([(flow.source.name, flow.target.name) for flow in model.flows])
@@ -97,7 +99,7 @@ def process_diagram(model: EObject, metric: str, candidates: Collection[str], ke
     return Markup(render("process.svg", boxes=boxes.values(), arrows=arrows, size=size, line=LINE, heading=HEADING))
 
 
-def _lines(process: EObject, styles: dict[str, str]) -> Iterator[tuple[str, str]]:
+def _lines(process: mfg.ManufacturingProcess, styles: dict[str, str]) -> Iterator[tuple[str, str]]:
     for holder in (process, *process.equipment, *process.resources):
         if holder is not process:
             yield f"{holder.eClass.name.lower()} {holder.name}", "holder"

@@ -9,13 +9,13 @@ export class Choices {
     Object.assign(this, { fixed, declared });
   }
 
-  for(field, block) {
+  for(field) {
     const none = field.isOptional && !field.separator ? [""] : [];
-    const offered = [...field.words, ...this.named(field.offers, field, block)];
+    const offered = [...field.words, ...this.named(field.offers, field)];
     return offered.length ? [...none, ...offered] : [];
   }
 
-  named(list, field = {}, block = null) {
+  named(list, field = {}) {
     const headings = this.columns.map((column) => column.source).filter((source) => typeof source === "string");
     const quoted = headings.map((heading) => `"${heading.replaceAll('"', '""')}"`);
     switch (list) {
@@ -30,7 +30,7 @@ export class Choices {
       case "unit":
         return [...this.values("unit", "bracketed"), ...this.columns.map((one) => one.unit), ...this.fixed.unit].filter(Boolean);
       default:
-        return [...this.names(list), ...(this.fixed[`${block?.getSurroundParent()?.type} ${list}`] ?? this.fixed[list] ?? [])];
+        return [...this.names(list), ...(this.fixed[list] ?? [])];
     }
   }
 

@@ -17,7 +17,8 @@ export class Choosing extends Blockly.FieldTextInput {
   }
 
   hint() {
-    return HINTS[this.name] ?? (this.about.isPhrase ? this.name : (this.about.offers ?? this.name));
+    if (this.about.isPhrase) return HINTS[this.name] ?? this.name;
+    return this.about.offers?.split(".").at(-1) ?? this.name;
   }
 
   render_() {

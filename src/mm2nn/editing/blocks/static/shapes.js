@@ -9,30 +9,29 @@ const COLOURS = {
   Columns: "#1f6fb2",
   Variables: "#1f6fb2",
   Machines: "#85613c",
-  Predict: "#6b54b0",
-  Optimize: "#9a4f96",
-  Automaton: "#4d7c2a",
-  Cycles: "#8a7214",
-  Batches: "#a34a5e",
-  Classify: "#4a5cb5",
   Notes: "#8793a0",
 };
+const ANALYSIS_COLOURS = ["#6b54b0", "#9a4f96", "#4d7c2a", "#8a7214", "#a34a5e", "#4a5cb5", "#a8552b", "#2f7d55"];
 const KIND_COLOURS = { parameter: "#1f6fb2", metric: "#c85a0a", signal: "#15839c", counter: "#15839c", state: "#4d7c2a" };
 const NOTE = {
-  label: "// <text>",
+  label: "// {text}",
   tooltip: "A comment that stands on its own. To comment on a block, right-click it.",
   fields: { text: { words: [], isOptional: true, width: 90, filled: "a note" } },
   holds: [],
 };
 
-export const colourOf = (category) => COLOURS[category] ?? COLOURS.Predict;
+/** Any category with no colour of its own is an analysis, and takes the next in turn. */
+export function colourOf(category, palette) {
+  const analyses = palette.categories.map(([name]) => name).filter((name) => !COLOURS[name]);
+  return COLOURS[category] ?? ANALYSIS_COLOURS[analyses.indexOf(category) % ANALYSIS_COLOURS.length];
+}
 
 /** Returns the forms, with that of a note. */
 export function defineBlocks(palette, choices) {
   const forms = { ...palette.forms, note: NOTE };
   for (const [type, form] of Object.entries(forms)) {
     const category = palette.categories.find(([, types]) => types.includes(type))?.[0];
-    const colour = type === "model" ? "#1f2933" : form.isClause ? "#5f86a8" : colourOf(category ?? "Notes");
+    const colour = type === "model" ? "#1f2933" : form.isClause ? "#5f86a8" : colourOf(category ?? "Notes", palette);
     Blockly.Blocks[type] = {
       // Blockly's own would focus the icon, and then the block could not be dragged by it.
       createIconPointerDownListener(icon) {
@@ -56,11 +55,11 @@ export function defineBlocks(palette, choices) {
 
 function shape(block, form, choices) {
   const row = form.isClause || form.holdsClauses ? block.appendValueInput("clause") : block.appendDummyInput();
-  for (const [, name, words] of form.label.matchAll(/<(\w+)>|([^<]+)/g)) {
+  for (const [, name, words] of form.label.matchAll(/\{(\w+)\}|([^{]+)/g)) {
     const about = form.fields[name];
     if (!about) words.trim() && row.appendField(words.trim());
     else if (about.isClosed) row.appendField(new Blockly.FieldDropdown(about.words.map((word) => [word, word])), name);
-    else row.appendField(new Choosing(about, () => choices.for(about, block)), name);
+    else row.appendField(new Choosing(about, () => choices.for(about)), name);
   }
   block.setInputsInline(false);
   if (form.isClause) return Object.assign(block, { checkAndDelete: deleteAlone }).setOutput(true);

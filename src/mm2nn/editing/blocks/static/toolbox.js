@@ -7,7 +7,7 @@ const NAMES = ["metric", "signal", "parameter", "process", "data"];
 
 export function categories(palette) {
   const names = palette.categories.flatMap(([name]) => (name === "Variables" ? ["Columns", name] : [name]));
-  const contents = [...names, "Notes"].map((name) => ({ kind: "category", name, colour: colourOf(name), custom: name }));
+  const contents = [...names, "Notes"].map((name) => ({ kind: "category", name, colour: colourOf(name, palette), custom: name }));
   return { kind: "categoryToolbox", contents };
 }
 
@@ -16,7 +16,7 @@ export function fillToolbox(workspace, palette, forms, choices) {
     const fields = {};
     for (const [name, about] of Object.entries(forms[type].fields)) {
       const known = NAMES.includes(about.offers) && !about.isOptional && !about.isPhrase ? choices.names(about.offers) : [];
-      if (about.filled || known.length) fields[name] = about.filled || known.at(name.endsWith("2") ? -1 : 0);
+      if (about.filled || known.length) fields[name] = about.filled || known.at(name === "target" ? -1 : 0);
     }
     return { kind: "block", type, fields, gap: 10 };
   };

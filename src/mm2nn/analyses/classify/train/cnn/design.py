@@ -1,14 +1,12 @@
 """From a handful of choices to a network model: blocks of convolution, rectifier and pooling, then dense layers."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from pyecore.ecore import EObject
 
 from mm2nn.analyses.classify.learners import Windows
 from mm2nn.ir.columns import Array
-from mm2nn.metamodels import package
+from mm2nn.metamodels import network as net
 
 MOST_PLACES = 1024  # after the first convolution, which strides over longer windows
 LATER_WIDTH, POOL, BATCH = 5, 4, 32
@@ -30,27 +28,27 @@ class Design:
     steps: int = 400
 
 
-def described(design: Design, windows: Windows) -> EObject:
+def described(design: Design, windows: Windows) -> net.ConvolutionalNetworkModel:
     """Filters and pools shrink to what a short window leaves room for."""
-    ecore, window = package("network"), windows.values.shape[1]
-    layers, places = [], window - 1
+    window = windows.values.shape[1]
+    layers, places = list[net.Layer](), window - 1
     for block in range(design.blocks):
         stride = -(-places // MOST_PLACES)
         width = max(min(LATER_WIDTH if block else design.width, places // 2), stride)
         places = (places - width) // stride + 1
-        layers.append(ecore.ConvolutionLayer(filters=design.filters * 2**block, width=width, stride=stride))
+        layers.append(net.ConvolutionLayer(filters=design.filters * 2**block, width=width, stride=stride))
         if (pool := min(POOL, places // 8)) > 1:
-            layers.append(ecore.PoolingLayer(width=pool, keeps="largest"))
+            layers.append(net.PoolingLayer(width=pool, keeps="largest"))
             places //= pool
     if (pool := places // design.places) > 1:
-        layers.append(ecore.PoolingLayer(width=pool, keeps="mean"))
+        layers.append(net.PoolingLayer(width=pool, keeps="mean"))
     layers += [
-        ecore.DenseLayer(units=design.units, activation="rectifier"),
-        ecore.DropoutLayer(share=float(design.dropout)),
-        ecore.DenseLayer(units=len(windows.levels), activation="softmax"),
+        net.DenseLayer(units=design.units, activation="rectifier"),
+        net.DropoutLayer(share=float(design.dropout)),
+        net.DenseLayer(units=len(windows.levels), activation="softmax"),
     ]
     channels = [_channel(name, windows.values[..., k], design.emphasis) for k, name in enumerate(windows.channels)]
-    return ecore.ConvolutionalNetworkModel(  # type: ignore[no-any-return]
+    return net.ConvolutionalNetworkModel(
         name=windows.metric,
         window=window,
         learningRate=design.learning_rate,
@@ -60,13 +58,13 @@ def described(design: Design, windows: Windows) -> EObject:
         batchSize=BATCH,
         steps=design.steps,
         channels=channels,
-        classes=[ecore.Text(value=name) for name in windows.levels],
+        classes=[net.Text(value=name) for name in windows.levels],
         layers=layers,
     )
 
 
-def _channel(name: str, values: Array, emphasis: float) -> Any:
+def _channel(name: str, values: Array, emphasis: float) -> net.Channel:
     """The emphasis on change keeps a loud, slow tone from drowning a faint, quick one."""
     centre = float(values.mean(dtype=np.float64))
     scale = float(np.std((values[:, 1:] - centre) - emphasis * (values[:, :-1] - centre), dtype=np.float64))
-    return package("network").Channel(name=name, centre=centre, scale=scale or 1.0, emphasis=float(emphasis))
+    return net.Channel(name=name, centre=centre, scale=scale or 1.0, emphasis=float(emphasis))

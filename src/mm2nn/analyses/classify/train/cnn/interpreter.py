@@ -4,20 +4,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from pyecore.ecore import EObject
 
 from mm2nn.analyses.classify.learners import Windows
 from mm2nn.analyses.classify.runtime.convolution import Convolution, ConvolutionalNetwork, Dense, Pooling
 from mm2nn.ir.columns import Array, Numbers
-from mm2nn.learning.network.interpreter import kind
 from mm2nn.learning.network.keras_trainer import ACTIVATIONS, load_keras
+from mm2nn.metamodels import network as net
 
 
-def train(description: EObject, windows: Windows, seed: int) -> ConvolutionalNetwork:
+def train(description: net.ConvolutionalNetworkModel, windows: Windows, seed: int) -> ConvolutionalNetwork:
     return network_of(description, trained_by_keras(description, windows, seed))
 
 
-def trained_by_keras(description: EObject, windows: Windows, seed: int) -> Any:
+def trained_by_keras(description: net.ConvolutionalNetworkModel, windows: Windows, seed: int) -> Any:
     """Each class is drawn as often as any other. The Keras model takes scaled windows, and leaves out the softmax."""
     keras, _ = load_keras()
     random, (centre, scale) = np.random.default_rng(seed), _scaling(description)
@@ -34,7 +33,7 @@ def trained_by_keras(description: EObject, windows: Windows, seed: int) -> Any:
     return model
 
 
-def _varied(values: Array, description: EObject, random: np.random.Generator) -> Numbers:
+def _varied(values: Array, description: net.ConvolutionalNetworkModel, random: np.random.Generator) -> Numbers:
     """Or the network would know the few training runs by their phase and loudness."""
     reach = int(description.shift * description.window / 2)
     rolled = np.array([np.roll(window, random.integers(-reach, reach + 1), axis=0) for window in values])
@@ -42,18 +41,18 @@ def _varied(values: Array, description: EObject, random: np.random.Generator) ->
     return np.asarray(level + (rolled - level) * random.lognormal(0, description.gainSpread, (len(values), 1, 1)))
 
 
-def network_of(description: EObject, model: Any) -> ConvolutionalNetwork:
+def network_of(description: net.ConvolutionalNetworkModel, model: Any) -> ConvolutionalNetwork:
     """The emphasis becomes part of the first filters, which grow by one sample."""
     weights = (part.astype(np.float64) for part in model.get_weights())
     layers = list[Convolution | Pooling | Dense]()
     for layer in description.layers:
-        match kind(layer):
-            case "ConvolutionLayer":
+        match layer:
+            case net.ConvolutionLayer():
                 layers.append(Convolution(next(weights), next(weights), layer.stride))
-            case "PoolingLayer":
-                layers.append(Pooling(layer.width, str(layer.keeps) == "largest"))
-            case "DenseLayer":
-                layers.append(Dense(next(weights), next(weights), str(layer.activation) == "rectifier"))
+            case net.PoolingLayer():
+                layers.append(Pooling(layer.width, layer.keeps == "largest"))
+            case net.DenseLayer():
+                layers.append(Dense(next(weights), next(weights), layer.activation == "rectifier"))
     first = layers[0]
     assert isinstance(first, Convolution)
     late, early = (np.pad(first.kernel, (ends, (0, 0), (0, 0))) for ends in ((1, 0), (0, 1)))
@@ -61,16 +60,16 @@ def network_of(description: EObject, model: Any) -> ConvolutionalNetwork:
     return ConvolutionalNetwork(*_scaling(description), tuple(layers))
 
 
-def _scaling(description: EObject) -> tuple[Numbers, Numbers]:
+def _scaling(description: net.ConvolutionalNetworkModel) -> tuple[Numbers, Numbers]:
     centre, scale = np.array([(channel.centre, channel.scale) for channel in description.channels]).T
     return centre, scale
 
 
-def _emphasis(description: EObject) -> Array:
+def _emphasis(description: net.ConvolutionalNetworkModel) -> Array:
     return np.array([channel.emphasis for channel in description.channels], np.float32)
 
 
-def _keras_model(description: EObject, random: np.random.Generator) -> Any:
+def _keras_model(description: net.ConvolutionalNetworkModel, random: np.random.Generator) -> Any:
     keras, _ = load_keras()
     layers = keras.layers
     given = keras.Input((description.window, len(description.channels)))
@@ -78,17 +77,17 @@ def _keras_model(description: EObject, random: np.random.Generator) -> Any:
     for layer in description.layers:
         seed = int(random.integers(2**31))
         start = keras.initializers.HeUniform(seed)
-        match kind(layer):
-            case "ConvolutionLayer":
+        match layer:
+            case net.ConvolutionLayer():
                 step = layers.Conv1D(
                     layer.filters, layer.width, layer.stride, activation="relu", kernel_initializer=start
                 )
-            case "PoolingLayer":
-                step = (layers.MaxPooling1D if str(layer.keeps) == "largest" else layers.AveragePooling1D)(layer.width)
-            case "DropoutLayer":
+            case net.PoolingLayer():
+                step = (layers.MaxPooling1D if layer.keeps == "largest" else layers.AveragePooling1D)(layer.width)
+            case net.DropoutLayer():
                 step = layers.Dropout(layer.share, seed=seed)
-            case _:
+            case net.DenseLayer():
                 values = layers.Flatten()(values)
-                step = layers.Dense(layer.units, ACTIVATIONS[str(layer.activation)], kernel_initializer=start)
+                step = layers.Dense(layer.units, ACTIVATIONS[layer.activation], kernel_initializer=start)
         values = step(values)
     return keras.Model(given, values)

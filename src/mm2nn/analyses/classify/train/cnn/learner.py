@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
 import numpy as np
-from pyecore.ecore import EObject
 
 from mm2nn import metamodels
 from mm2nn.analyses.classify.learners import ClassifySettings, WindowFit, Windows
@@ -15,7 +14,7 @@ from mm2nn.analyses.classify.train.cnn.search import DesignTrial, held_out, sear
 from mm2nn.common.errors import require_extra
 from mm2nn.common.serialization import dumps
 from mm2nn.common.text import counted
-from mm2nn.learning.network.interpreter import kind
+from mm2nn.metamodels import network as net
 
 SEARCH_SHARE = 0.5  # of a budget; the trials that are under way and the last training take the rest
 
@@ -54,12 +53,12 @@ def _searched(trials: list[DesignTrial], asked: ClassifySettings, runs: int) -> 
     )
 
 
-def _told(description: EObject) -> Iterator[str]:
+def _told(description: net.ConvolutionalNetworkModel) -> Iterator[str]:
     for layer in description.layers:
-        match kind(layer):
-            case "ConvolutionLayer":
+        match layer:
+            case net.ConvolutionLayer():
                 yield f"{layer.filters} filters of width {layer.width}"
-            case "PoolingLayer":
+            case net.PoolingLayer():
                 yield f"the {layer.keeps} of each {layer.width}"
-            case "DenseLayer":
-                yield f"{layer.units} {'outputs' if str(layer.activation) == 'softmax' else 'neurons'}"
+            case net.DenseLayer():
+                yield f"{layer.units} {'outputs' if layer.activation == 'softmax' else 'neurons'}"

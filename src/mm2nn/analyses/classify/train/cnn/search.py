@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from mm2nn.analyses.classify.learners import Windows
-from mm2nn.analyses.classify.statement import MOST_TRIALS
 from mm2nn.analyses.classify.train.cnn.design import Design, described
 from mm2nn.analyses.classify.train.cnn.interpreter import train
 from mm2nn.common.parallel import parallel_map
 from mm2nn.ir.columns import Array, Indices
+from mm2nn.language.settings import syntax_by_rule
 
 TRIALS = 8
+MOST_TRIALS = int(syntax_by_rule()["Trials"].bounds["maximum"])
 AT_ONCE = 4  # not the number of workers, or the result would depend on it
 HELD_OUT = 0.3
 

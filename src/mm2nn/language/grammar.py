@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import takewhile
 from typing import Any, TypeAlias
 
 from arpeggio import EndOfFile, Match, OneOrMore, OrderedChoice, Sequence
@@ -13,6 +14,7 @@ Peg: TypeAlias = Any  # a parsing expression of Arpeggio, which textX builds on
 
 
 def rule(name: str) -> Peg:
+    """The parsing expression of the rule of this name."""
     return parser()[name]._tx_peg_rule
 
 
@@ -22,6 +24,7 @@ def attribute(peg: Peg) -> str | None:
 
 
 def lists_blocks(peg: Peg) -> bool:
+    """Whether this is a `*=` list, whose members are statements or settings."""
     return bool(peg.rule_name == "__asgn_zeroormore")
 
 
@@ -29,18 +32,32 @@ def lists_blocks(peg: Peg) -> bool:
 def held_by(name: str) -> tuple[str, ...]:
     """The rules that may stand inside this one."""
     lists = filter(lists_blocks, _assignments(rule(name)))
-    return tuple(dict.fromkeys(leaf.rule_name for one in lists for leaf in _alternatives(one.nodes[0])))
+    return tuple(dict.fromkeys(leaf.rule_name for one in lists for leaf in alternatives(one.nodes[0])))
 
 
-def _alternatives(peg: Peg) -> list[Peg]:
+def alternatives(peg: Peg) -> list[Peg]:
+    """The rules that a choice of rules comes down to."""
     if isinstance(peg, OrderedChoice) and all(one.root and not attribute(one) for one in peg.nodes):
-        return [leaf for one in peg.nodes for leaf in _alternatives(one)]
+        return [leaf for one in peg.nodes for leaf in alternatives(one)]
     return [peg]
 
 
 @cache
 def assignments(name: str, assigned: str) -> list[Peg]:
+    """Where a rule assigns this attribute."""
     return [one for one in _assignments(rule(name)) if attribute(one) == assigned]
+
+
+@cache
+def attribute_kinds(name: str) -> dict[str, str]:
+    """The attributes of a rule, each with the rule of its value."""
+    return {str(attribute(one)): kind_of(one) for one in _assignments(rule(name))}
+
+
+def leading_keywords(name: str) -> list[str]:
+    """The words that a rule begins with, such as ["false", "alarms"]."""
+    words = (words_of(one) if attribute(one) else [getattr(one, "to_match", "")] for one in rule(name).nodes)
+    return [found[0] for found in takewhile(lambda found: len(found) == 1 and found[0].isalpha(), words)]
 
 
 def kind_of(assignment: Peg) -> str:
@@ -61,14 +78,14 @@ def words_of(assignment: Peg) -> list[str]:
     return [one.to_match for one in choices] if are_words else []
 
 
-def fits(assignment: Peg, text: str) -> bool:
+def parse_as(peg: Peg, text: str) -> Any:
+    """Arpeggio's parse tree of the whole text, or None if the text is no such thing."""
     reader = parser()._parser_blueprint.clone()
-    reader.parser_model = Sequence(nodes=[assignment, EndOfFile()])
+    reader.parser_model = Sequence(nodes=[peg, EndOfFile()])
     try:
-        reader.parse(text)
+        return reader.parse(text)
     except (TextXSyntaxError, RecursionError):
-        return False
-    return True
+        return None
 
 
 def _assignments(peg: Peg) -> Iterator[Peg]:
