@@ -14,12 +14,14 @@ from mm2nn.ir.expressions import Call, Constant, Expression, Reference
 from mm2nn.ir.program import Define, Program, Step
 
 
-def printed(program: Program, outputs: Sequence[str]) -> dict[str, Any]:
+def print_program(program: Program, outputs: Sequence[str]) -> dict[str, Any]:
+    """The steps, and the slots of these outputs."""
     slots = {name: slot for slot, name in enumerate(program.names())}
     return {"steps": [_step(step, slots) for step in program.steps], "outputs": [slots[name] for name in outputs]}
 
 
-def packed(values: ArrayLike, dtype: str = "<f8") -> str:
+def pack_array(values: ArrayLike, dtype: str = "<f8") -> str:
+    """An array's bytes in base64."""
     return b64encode(np.asarray(values, dtype).tobytes()).decode()
 
 
@@ -47,13 +49,13 @@ def _estimator(estimator: Estimator) -> dict[str, Any]:
         case Network(layers):
             return {"kind": "network", "layers": list(map(_layer, layers))}
         case Kernel(centres, weights):
-            return {"kind": "kernel", "centres": packed(centres), "weights": packed(weights)}
+            return {"kind": "kernel", "centres": pack_array(centres), "weights": pack_array(weights)}
         case Forest():
             return _forest(estimator)
 
 
 def _layer(layer: Layer) -> dict[str, str]:
-    return {"weights": packed(layer.weights.T), "biases": packed(layer.biases), "activation": layer.activation}
+    return {"weights": pack_array(layer.weights.T), "biases": pack_array(layer.biases), "activation": layer.activation}
 
 
 def _forest(forest: Forest) -> dict[str, str]:
@@ -61,17 +63,17 @@ def _forest(forest: Forest) -> dict[str, str]:
     trees = forest.trees
     roots = np.cumsum([0, *(len(tree.feature) for tree in trees)])[:-1]
 
-    def joined(parts: Sequence[ArrayLike], dtype: str) -> str:
-        return packed(np.concatenate([[], *parts]), dtype)
+    def pack_all(parts: Sequence[ArrayLike], dtype: str) -> str:
+        return pack_array(np.concatenate([[], *parts]), dtype)
 
     return {
         "kind": "forest",
-        "roots": packed(roots, "<i4"),
-        "feature": joined([tree.feature for tree in trees], "<i4"),
-        "left": joined([tree.left + root for tree, root in zip(trees, roots, strict=True)], "<i4"),
-        "right": joined([tree.right + root for tree, root in zip(trees, roots, strict=True)], "<i4"),
-        "number": joined([np.where(tree.feature == LEAF, tree.value, tree.threshold) for tree in trees], "<f8"),
-        "gap_goes_left": joined(
+        "roots": pack_array(roots, "<i4"),
+        "feature": pack_all([tree.feature for tree in trees], "<i4"),
+        "left": pack_all([tree.left + root for tree, root in zip(trees, roots, strict=True)], "<i4"),
+        "right": pack_all([tree.right + root for tree, root in zip(trees, roots, strict=True)], "<i4"),
+        "number": pack_all([np.where(tree.feature == LEAF, tree.value, tree.threshold) for tree in trees], "<f8"),
+        "gap_goes_left": pack_all(
             [np.zeros(len(tree.feature)) if tree.gap_goes_left is None else tree.gap_goes_left for tree in trees], "u1"
         ),
     }

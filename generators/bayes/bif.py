@@ -14,6 +14,7 @@ _SIGNS = {"≤ ": "up to ", "> ": "over ", r"(?<!\w)-(?=\d)": "minus ", r"(?<=\d
 
 
 def render(net: BayesNet) -> bytes:
+    """The network as a .bif file."""
     names = dict(zip(net.nodes, _words(net.nodes), strict=True))
     states = {name: _words(node.states) for name, node in net.nodes.items()}
     lines = [f"network {names[net.metric.name]} {{", "}"]

@@ -3,12 +3,12 @@
 from importlib.metadata import version
 from itertools import product
 
-from mm2nn.generators.pmml.fields import extensions, typed
-from mm2nn.generators.pmml.markup import document, element
+from mm2nn.generators.pmml.markup import document, element, extensions, type_attributes
 from mm2nn.ir.bayes_net import BayesNet, BayesNode
 
 
 def render(net: BayesNet) -> bytes:
+    """The network as a PMML file."""
     *inputs, metric = net.nodes.values()
     banded = [node for node in inputs if not node.levels]
     fields = {name: name for name in net.nodes} | {node.name: f"{node.name}.band" for node in banded}
@@ -33,7 +33,7 @@ def render(net: BayesNet) -> bytes:
 def _data_field(node: BayesNode, is_number: bool) -> str:
     values = [] if is_number else [element("Value", value=state) for state in node.states]
     facts = extensions({"unit": node.unit, "process": node.process})
-    return element("DataField", facts, *values, name=node.name, **typed("number" if is_number else "text"))
+    return element("DataField", facts, *values, name=node.name, **type_attributes("number" if is_number else "text"))
 
 
 def _mining_field(node: BayesNode) -> str:
@@ -60,7 +60,7 @@ def _bands(node: BayesNode, field: str) -> str:
         mapMissingTo=node.states[-1] if node.gaps else None,
         defaultValue=None if node.cuts else node.states[0],
     )
-    return element("DerivedField", content, name=field, **typed("text"))
+    return element("DerivedField", content, name=field, **type_attributes("text"))
 
 
 def _node(net: BayesNet, name: str, fields: dict[str, str]) -> str:

@@ -11,23 +11,31 @@ from importlib.metadata import version
 
 import pandas as pd
 
-from mm2nn.generators.pmml.fields import Symbols, data_field, derived_field, extensions, typed
-from mm2nn.generators.pmml.gaps import with_explicit_gaps
-from mm2nn.generators.pmml.lowering import lowered
-from mm2nn.generators.pmml.markup import document, element, mining_schema, segmentation
-from mm2nn.generators.pmml.models import model, regression_table
-from mm2nn.generators.pmml.verification import steady, verification
+from mm2nn.generators.pmml.lowering import guard_gaps, lower_program
+from mm2nn.generators.pmml.markup import (
+    Symbols,
+    data_field,
+    derived_field,
+    document,
+    element,
+    extensions,
+    mining_schema,
+    segmentation,
+    type_attributes,
+)
+from mm2nn.generators.pmml.models import print_model, regression_table
+from mm2nn.generators.pmml.verification import stable_rows, verification
 from mm2nn.ir.expressions import Reference, call
 from mm2nn.ir.predictor import Metric, Predictor
 from mm2nn.ir.program import Define, Estimate, Step
 
 
 def render(predictor: Predictor, examples: pd.DataFrame) -> bytes:
-    """`examples` is a small typed table by field name; its steady rows become the verification rows."""
-    examples = steady(predictor, examples)
+    """The predictor as a PMML file. The stable rows of `examples`, a typed table, become its verification rows."""
+    examples = stable_rows(predictor, examples)
     expected = predictor.evaluate(examples)
-    program, examples = lowered(predictor.program.then(*_ballots(predictor.metric)), examples)
-    chain = _Chain(replace(predictor, program=with_explicit_gaps(program)))
+    program, examples = lower_program(predictor.program.then(*_ballots(predictor.metric)), examples)
+    chain = _Chain(replace(predictor, program=guard_gaps(program)))
     symbols, metric = chain.symbols, predictor.metric
     inputs = examples[[field.name for field in program.fields]].rename(columns=symbols.names)
     target = element(
@@ -37,7 +45,7 @@ def render(predictor: Predictor, examples: pd.DataFrame) -> bytes:
         ),
         *(element("Value", value=level) for level in metric.levels),
         name=symbols.target,
-        **typed("text" if metric.levels else "number"),
+        **type_attributes("text" if metric.levels else "number"),
     )
     return document(
         element(
@@ -49,7 +57,7 @@ def render(predictor: Predictor, examples: pd.DataFrame) -> bytes:
             "DataDictionary",
             *map(data_field, program.fields),
             target,
-            *(element("DataField", name=name, **typed("number")) for name in chain.inner_targets),
+            *(element("DataField", name=name, **type_attributes("number")) for name in chain.inner_targets),
         ),
         element(
             "MiningModel",
@@ -88,14 +96,14 @@ class _Chain:
             element(
                 "OutputField",
                 name=names[name],
-                **typed("number"),
+                **type_attributes("number"),
                 feature="predictedValue",
                 targetField=target,
                 isFinalResult="false",
             )
             for name, target in zip(step.gives, targets, strict=True)
         ]
-        return model(
+        return print_model(
             step.estimator, self.head(step.needs, targets, outputs), [names[name] for name in step.needs], targets
         )
 
@@ -125,7 +133,7 @@ class _Chain:
             extensions({"name": symbols.outputs[name] != name and name}),
             element("FieldRef", field=symbols.names[name]),
             name=symbols.outputs[name],
-            **typed(symbols.types[name]),
+            **type_attributes(symbols.types[name]),
             feature="transformedValue",
         )
 

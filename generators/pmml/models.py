@@ -3,15 +3,23 @@
 from collections.abc import Sequence
 
 from mm2nn.common.errors import InputError
-from mm2nn.generators.pmml.fields import typed
-from mm2nn.generators.pmml.markup import array, element, escaped, mining_schema, segmentation
+from mm2nn.generators.pmml.markup import (
+    array,
+    document,
+    element,
+    escape_value,
+    mining_schema,
+    segmentation,
+    type_attributes,
+)
 from mm2nn.ir.columns import Numbers
 from mm2nn.ir.estimators import LEAF, Estimator, Forest, Kernel, Linear, Network, Tree
 
 DEEPEST_TREE = 100  # a deeper one might not load again: engines read and walk trees by recursion
 
 
-def model(estimator: Estimator, head: str, inputs: Sequence[str], targets: Sequence[str]) -> str:
+def print_model(estimator: Estimator, head: str, inputs: Sequence[str], targets: Sequence[str]) -> str:
+    """An estimator as the PMML model of its kind."""
     match estimator:
         case Network():
             return _network(estimator, head, inputs, targets)
@@ -28,6 +36,7 @@ def model(estimator: Estimator, head: str, inputs: Sequence[str], targets: Seque
 def regression_table(
     inputs: Sequence[str], weights: Sequence[float], intercept: float, level: str | None = None
 ) -> str:
+    """A weighted sum of fields."""
     terms = (
         element("NumericPredictor", name=name, coefficient=weight) for name, weight in zip(inputs, weights, strict=True)
     )
@@ -36,7 +45,7 @@ def regression_table(
 
 def _network(network: Network, head: str, inputs: Sequence[str], targets: Sequence[str]) -> str:
     def field(name: str) -> str:
-        return element("DerivedField", element("FieldRef", field=name), **typed("number"))
+        return element("DerivedField", element("FieldRef", field=name), **type_attributes("number"))
 
     below = [f"0.{place}" for place in range(1, len(inputs) + 1)]
     entries = [element("NeuralInput", field(name), id=neuron) for neuron, name in zip(below, inputs, strict=True)]
@@ -72,7 +81,7 @@ def _connections(sources: list[str], weights: Numbers) -> list[str]:
 def _tree(tree: Tree, inputs: Sequence[str]) -> str:
     feature, threshold, value = tree.feature.tolist(), tree.threshold.tolist(), tree.value.tolist()
     left, right = tree.left.tolist(), tree.right.tolist()
-    used = {place: escaped(inputs[place]) for place in sorted(set(feature) - {LEAF}) or [0]}
+    used = {place: escape_value(inputs[place]) for place in sorted(set(feature) - {LEAF}) or [0]}
     parts: list[str] = []
 
     def add(node: int, predicate: str, depth: int = 0) -> None:
@@ -113,3 +122,28 @@ def _kernel(kernel: Kernel, head: str, inputs: Sequence[str]) -> str:
         machine,
         functionName="regression",
     )
+
+
+def clustering_model(name: str, clusters: Sequence[str], centres: Numbers, fields: Sequence[str]) -> bytes:
+    """A whole PMML file that assigns a row to the nearest of these centres."""
+    model = element(
+        "ClusteringModel",
+        mining_schema(fields, ()),
+        element("Output", element("OutputField", name="cluster", **type_attributes("text"), feature="predictedValue")),
+        element("ComparisonMeasure", "<squaredEuclidean/>", kind="distance"),
+        *(element("ClusteringField", field=field, compareFunction="absDiff") for field in fields),
+        *(
+            element("Cluster", array(centre), id=cluster, name=cluster)
+            for cluster, centre in zip(clusters, centres.tolist(), strict=True)
+        ),
+        modelName=name,
+        functionName="clustering",
+        modelClass="centerBased",
+        numberOfClusters=len(clusters),
+    )
+    dictionary = element(
+        "DataDictionary", *(element("DataField", name=field, **type_attributes("number")) for field in fields)
+    )
+    # Under the bare name, our reader would ask for the target and status of a `predict` export.
+    header = element("Header", element("Application", name="mm2nn cycles"))
+    return document(header, dictionary, model)

@@ -33,7 +33,7 @@ def examples_of(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({name: column(values) for name, values in table.items()})
 
 
-def steady(predictor: Predictor, examples: pd.DataFrame) -> pd.DataFrame:
+def stable_rows(predictor: Predictor, examples: pd.DataFrame) -> pd.DataFrame:
     """The rows whose results do not hang on rounding, as they may at a step or where large terms cancel."""
     expected = predictor.evaluate(examples)
     numbers = list(examples.select_dtypes("float").columns)

@@ -1,6 +1,6 @@
 """One file of C99 that needs math.h alone and allocates nothing."""
 
-from mm2nn.generators.portable.listing import Listing, folds
+from mm2nn.generators.portable.listing import Listing, case_folds
 from mm2nn.generators.portable.spelling import Speller, remark
 from mm2nn.ir.columns import BLANKS
 from mm2nn.ir.functions import spellings
@@ -19,6 +19,7 @@ FORMS = {
 
 
 def render(listing: Listing) -> bytes:
+    """The model as a C file."""
     tested = {node.detail[0] for node in listing.nodes if node.op == "is"}
     categories = [given for name, given in listing.inputs.items() if name in tested]
     return rendering.render(
@@ -26,7 +27,7 @@ def render(listing: Listing) -> bytes:
         model=listing,
         spell=Speller(listing, FORMS, listing.names),
         categories=categories,
-        folds=folds(level for given in categories for level in given.codes),
+        folds=case_folds(level for given in categories for level in given.codes),
         blanks=BLANKS,
         used={node.op for node in listing.nodes} | {node.detail for node in listing.tables},
         literal=_literal,

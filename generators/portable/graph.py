@@ -19,7 +19,7 @@ class Node:
     if: the second argument if the first holds, or else the third. item: place `detail` of a vector.
     vector: its arguments side by side. The rest make a vector from a vector and a table, whose rows are:
     dense: a neuron's bias and weights; `detail` is the activation.
-    bells: a centre, for exp(-squared distance to it).
+    rbf: a centre, for exp(-squared distance to it).
     trees: feature, threshold, next row if at most that, next row if not; or -1, value, the next tree's first row, 0.
     """
 
@@ -42,6 +42,8 @@ TRUE, FALSE = Node("true"), Node("false")
 
 
 class Graph:
+    """A dataflow graph that shares common subexpressions, and simplifies its logic."""
+
     def __init__(self) -> None:
         self.nodes: dict[Hashable, Node] = {}  # each after its arguments
 
@@ -55,23 +57,23 @@ class Graph:
     def node(self, value: Node | float) -> Node:
         return value if isinstance(value, Node) else self.make("number", detail=float(value))
 
-    def tabled(self, op: str, vector: Node, table: Numbers, detail: str = "") -> Node:
+    def apply_table(self, op: str, vector: Node, table: Numbers, detail: str = "") -> Node:
         node = Node(op, (vector,), detail, table, 1 if op == "trees" else len(table))
         self.nodes[node] = node
         return node
 
-    def negated(self, truth: Node) -> Node:
+    def negate(self, truth: Node) -> Node:
         if truth in (TRUE, FALSE):
             return FALSE if truth is TRUE else TRUE
         if truth.op == "or" and all(term.op == "not" for term in truth.arguments):
-            return self.all(*map(self.negated, truth.arguments))
+            return self.all(*map(self.negate, truth.arguments))
         return truth.arguments[0] if truth.op == "not" else self.make("not", truth)
 
     def all(self, *truths: Node) -> Node:
-        return self._connected("and", truths)
+        return self._connect("and", truths)
 
     def any(self, *truths: Node) -> Node:
-        return self._connected("or", truths)
+        return self._connect("or", truths)
 
     def select(self, condition: Node, then: Node | float, otherwise: Node | float) -> Node:
         then, otherwise = self.node(then), self.node(otherwise)
@@ -86,10 +88,10 @@ class Graph:
         if not then.is_truth:
             return self.make("if", condition, then, otherwise)
         if TRUE in (then, otherwise):
-            return self.any(condition, otherwise) if then is TRUE else self.any(self.negated(condition), then)
-        return self.any(self.all(condition, then), self.all(self.negated(condition), otherwise))
+            return self.any(condition, otherwise) if then is TRUE else self.any(self.negate(condition), then)
+        return self.any(self.all(condition, then), self.all(self.negate(condition), otherwise))
 
-    def _connected(self, op: str, truths: Iterable[Node]) -> Node:
+    def _connect(self, op: str, truths: Iterable[Node]) -> Node:
         other, neutral, decisive = ("or", TRUE, FALSE) if op == "and" else ("and", FALSE, TRUE)
         terms = dict.fromkeys(term for truth in truths for term in _terms(op, truth) if term is not neutral)
 
@@ -101,9 +103,9 @@ class Graph:
         for term in [term for term in terms if term.op == other]:
             if any(map(among, term.arguments)):
                 del terms[term]
-            elif len(rest := [each for each in term.arguments if not among(self.negated(each))]) < len(term.arguments):
+            elif len(rest := [each for each in term.arguments if not among(self.negate(each))]) < len(term.arguments):
                 del terms[term]
-                return self._connected(op, [*terms, self._connected(other, rest)])
+                return self._connect(op, [*terms, self._connect(other, rest)])
         return self.make(op, *terms) if len(terms) > 1 else next(iter(terms), neutral)
 
 

@@ -8,10 +8,9 @@ from importlib.metadata import version
 from typing import Any
 
 from mm2nn.common.errors import InputError
-from mm2nn.generators.pfa.names import legal
+from mm2nn.generators.pfa import claim_identifier
 from mm2nn.generators.portable.graph import Node
-from mm2nn.generators.portable.lowering import Lowering, Value
-from mm2nn.generators.portable.texts import unsupported
+from mm2nn.generators.portable.lowering import GuardedValue, Lowering, unsupported
 from mm2nn.ir.columns import level_key
 from mm2nn.ir.expressions import claim_name
 from mm2nn.ir.predictor import Predictor
@@ -20,11 +19,13 @@ from mm2nn.ir.program import ExactField, Field
 DEEPEST = 5  # operations within operations, on one line
 LONGEST_WORD = 36
 _LEAVES = {"number", "true", "false", "raw", "is", "item"}
-_VECTORS = {"vector": "features", "dense": "layer", "bells": "bells", "trees": "trees"}
+_VECTORS = {"vector": "features", "dense": "layer", "rbf": "rbf", "trees": "trees"}
 
 
 @dataclass(frozen=True)
 class Input:
+    """An input as an export takes it: its identifier, and the codes of its levels."""
+
     field: Field
     word: str
     levels: tuple[str, ...]  # as keys. Their codes count from 1; 0 is a gap, and -1 any other level
@@ -75,6 +76,8 @@ class Output:
 
 
 class Listing:
+    """A predictor as straight-line code: inputs, named steps in order, and outputs."""
+
     def __init__(self, predictor: Predictor, training: Mapping[str, Any] | None = None, digest: str = "") -> None:
         fields = predictor.program.fields
         if any(isinstance(field, ExactField) for field in fields):
@@ -100,7 +103,7 @@ class Listing:
             )
             for field in fields
         }
-        self.names = self._named(uses)
+        self.names = self._name_steps(uses)
 
     @property
     def tables(self) -> dict[Node, str]:
@@ -111,7 +114,7 @@ class Listing:
         given, level = self.inputs[node.detail[0]], node.detail[1]
         return given, given.levels.index(level) + 1 if level else 0
 
-    def _named(self, uses: Mapping[Node, int]) -> dict[Node, str]:
+    def _name_steps(self, uses: Mapping[Node, int]) -> dict[Node, str]:
         """What is shared or deep gets a line of its own, named after its inputs. Every name ends in a number."""
         names, depths, sources, counts = {}, dict[Node, int](), dict[Node, tuple[str, ...]](), Counter[str]()
         for node in self.nodes:
@@ -130,7 +133,7 @@ class Listing:
         return names
 
 
-def folds(levels: Iterable[str]) -> list[tuple[str, str]]:
+def case_folds(levels: Iterable[str]) -> list[tuple[str, str]]:
     """The capitals that these levels could be written with, each with its small form."""
     letters = "".join(levels)
     capitals = (each for each in map(chr, range(0x1F000)) if each.lower() != each and each.lower() in letters)
@@ -139,12 +142,12 @@ def folds(levels: Iterable[str]) -> list[tuple[str, str]]:
 
 def _word(name: str, taken: set[str]) -> str:
     """In small letters with single underscores, as a PLC needs."""
-    return claim_name(re.sub("_+", "_", legal(name, set())).lower()[:LONGEST_WORD].strip("_"), taken)
+    return claim_name(re.sub("_+", "_", claim_identifier(name, set())).lower()[:LONGEST_WORD].strip("_"), taken)
 
 
 def _output(name: str, lowering: Lowering, taken: set[str]) -> Output:
     value, word = lowering.values[name], _word(name, taken)
-    if isinstance(value, Value):
+    if isinstance(value, GuardedValue):
         return Output(name, word, value.known, value.node)
     phrases = tuple((holds, phrase) for holds, phrase in value.phrases if isinstance(phrase, str))
     if value.glue == "" or len(phrases) < len(value.phrases):

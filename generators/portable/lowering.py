@@ -1,19 +1,20 @@
 """A program as a graph in which every value comes with a truth that says whether it is known.
 
 A PLC may halt on 1 / 0 and a workbook has no NaN, so an operation that could fail is given harmless arguments.
+Texts become fixed phrases with a condition each, so that no target has to work on strings.
 """
 
 import math
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import Literal
 
 import numpy as np
 
+from mm2nn.common.errors import InputError
 from mm2nn.data.cells.numbers import marker_values
-from mm2nn.generators.portable import texts
 from mm2nn.generators.portable.graph import FALSE, TRUE, Graph, Node
-from mm2nn.generators.portable.texts import Level, Text, unsupported
 from mm2nn.ir.columns import Numbers
 from mm2nn.ir.estimators import LEAF, Forest, Kernel, Linear, Network
 from mm2nn.ir.expressions import Call, Constant, Expression, Reference
@@ -24,94 +25,173 @@ HUGE = 1e307  # a workbook takes no constant that is much larger
 
 
 @dataclass(frozen=True)
-class Value:
+class InputLevel:
+    """Whatever a category input holds."""
+
+    field: Field
+    lowered: bool = False
+
+
+@dataclass(frozen=True)
+class GuardedText:
+    """The phrases whose conditions hold, with `glue` between them. Where that is None, at most one holds."""
+
+    phrases: tuple[tuple[Node, str | InputLevel], ...]
+    known: Node = TRUE
+    glue: Literal["", " "] | None = None
+
+
+def unsupported(what: str) -> InputError:
+    """The error for a model that does what no portable export can."""
+    return InputError(f"this model {what}, which only its PMML and PFA files can do")
+
+
+def _text_constant(text: str) -> GuardedText:
+    return GuardedText(((TRUE, text),) if text else ())
+
+
+def _choose_text(graph: Graph, condition: Node, then: GuardedText, otherwise: GuardedText, known: Node) -> GuardedText:
+    glues = {then.glue, otherwise.glue} - {None}
+    if len(glues) > 1:
+        raise unsupported("chooses between joined texts")
+    sides = (condition, then), (graph.negate(condition), otherwise)
+    phrases = ((graph.all(side, holds), phrase) for side, text in sides for holds, phrase in text.phrases)
+    return GuardedText(tuple(pair for pair in phrases if pair[0] is not FALSE), known, next(iter(glues), None))
+
+
+def _concatenate(parts: list[GuardedText], known: Node) -> GuardedText:
+    phrases = tuple(pair for part in parts for pair in part.phrases)
+    if any(part.glue for part in parts) or any(isinstance(phrase, InputLevel) for _, phrase in phrases):
+        raise unsupported("joins levels into a longer text")
+    return GuardedText(phrases, known, "")
+
+
+def _lowercase(text: GuardedText) -> GuardedText:
+    phrases = ((holds, p.lower() if isinstance(p, str) else replace(p, lowered=True)) for holds, p in text.phrases)
+    return replace(text, phrases=tuple(phrases))
+
+
+def _trim(text: GuardedText) -> GuardedText:
+    """Levels arrive trimmed. Sentences that each end in a space become sentences with a space between them."""
+    if text.glue == "" and any(phrase != f"{str(phrase).strip()} " or phrase == " " for _, phrase in text.phrases):
+        raise unsupported("trims a joined text")
+    phrases = ((holds, phrase.strip() if isinstance(phrase, str) else phrase) for holds, phrase in text.phrases)
+    return GuardedText(tuple(pair for pair in phrases if pair[1]), text.known, None if text.glue is None else " ")
+
+
+def _texts_equal(graph: Graph, left: GuardedText, right: GuardedText) -> Node:
+    def empty(text: GuardedText) -> Node:
+        return graph.negate(graph.any(*(holds for holds, _ in text.phrases)))
+
+    if not left.phrases or not right.phrases:
+        return graph.all(empty(left), empty(right))
+    if left.glue is not None or right.glue is not None:
+        raise unsupported("compares joined texts")
+    pairs = (graph.all(a, b, _same(graph, one, other)) for a, one in left.phrases for b, other in right.phrases)
+    return graph.any(graph.all(empty(left), empty(right)), *pairs)
+
+
+def _same(graph: Graph, one: str | InputLevel, other: str | InputLevel) -> Node:
+    if isinstance(one, str):
+        return _same(graph, other, one) if isinstance(other, InputLevel) else TRUE if one == other else FALSE
+    if isinstance(other, InputLevel) or not one.lowered:
+        raise unsupported(f"compares {one.field.name} with another category, or letter for letter")
+    return graph.make("is", detail=(one.field.name, other))
+
+
+@dataclass(frozen=True)
+class GuardedValue:
+    """A number or truth, with the condition under which it is no gap."""
+
     node: Node  # of no meaning where the value is not known
     known: Node = TRUE
 
 
 class Lowering:
+    """Lowers a program to a `Graph`; `values` has the result of each field and step."""
+
     def __init__(self, program: Program) -> None:
         self.graph = Graph()
-        self.values = {field.name: self.field(field) for field in program.fields}
+        self.values = {field.name: self.lower_field(field) for field in program.fields}
         for step in program.steps:
             if isinstance(step, Define):
-                self.values[step.name] = self.lowered(step.expression)
+                self.values[step.name] = self.lower(step.expression)
             else:
-                self.values.update(zip(step.gives, self.estimates(step), strict=True))
+                self.values.update(zip(step.gives, self.lower_estimates(step), strict=True))
 
-    def field(self, field: Field) -> Value | Text:
+    def lower_field(self, field: Field) -> GuardedValue | GuardedText:
         g = self.graph
         if field.kind == "category":
-            return Text(((TRUE, Level(field)),), g.negated(g.make("is", detail=(field.name, ""))))
+            return GuardedText(((TRUE, InputLevel(field)),), g.negate(g.make("is", detail=(field.name, ""))))
         raw, markers = g.make("raw", detail=field.name), filter(math.isfinite, marker_values(field.missing).tolist())
         known = g.all(g.make("present", detail=field.name), *(g.make("notEqual", raw, each) for each in markers))
-        return Value(g.select(known, raw, 0), known)
+        return GuardedValue(g.select(known, raw, 0), known)
 
-    def lowered(self, expression: Expression) -> Value | Text:
+    def lower(self, expression: Expression) -> GuardedValue | GuardedText:
         match expression:
             case Reference(name):
                 return self.values[name]
             case Constant(value):
-                return texts.constant(value) if isinstance(value, str) else Value(self.graph.node(value))
+                return _text_constant(value) if isinstance(value, str) else GuardedValue(self.graph.node(value))
             case Call("lessOrEqual", (Call("abs", (number,)), Constant(sys.float_info.max))):
-                return Value(TRUE, self.lowered(number).known)
+                return GuardedValue(TRUE, self.lower(number).known)
             case Call(function, arguments):
-                return self.called(function, [self.lowered(argument) for argument in arguments])
+                return self.lower_call(function, [self.lower(argument) for argument in arguments])
 
-    def called(self, function: str, given: list[Value | Text]) -> Value | Text:
+    def lower_call(self, function: str, given: list[GuardedValue | GuardedText]) -> GuardedValue | GuardedText:
         g = self.graph
         known = g.all(*(each.known for each in given))
-        nodes = [each.node for each in given if isinstance(each, Value)]
-        words = [each for each in given if isinstance(each, Text)]
+        nodes = [each.node for each in given if isinstance(each, GuardedValue)]
+        words = [each for each in given if isinstance(each, GuardedText)]
         match function:
             case "isMissing":
-                return Value(g.negated(known))
+                return GuardedValue(g.negate(known))
             case "if":
                 # With no third argument, the second stands in for it as a value that is not known.
                 known = g.all(
                     given[0].known, g.select(nodes[0], given[1].known, given[2].known if given[2:] else FALSE)
                 )
                 if words:
-                    return texts.chosen(g, nodes[0] if words[1:] else TRUE, words[0], words[-1], known)
-                return Value(g.select(nodes[0], nodes[1], nodes[-1]), known)
+                    return _choose_text(g, nodes[0] if words[1:] else TRUE, words[0], words[-1], known)
+                return GuardedValue(g.select(nodes[0], nodes[1], nodes[-1]), known)
             case "and":
-                holds = g.all(*(g.any(g.negated(each.known), node) for each, node in zip(given, nodes, strict=True)))
-                return Value(holds, g.any(known, g.negated(holds)))
+                holds = g.all(*(g.any(g.negate(each.known), node) for each, node in zip(given, nodes, strict=True)))
+                return GuardedValue(holds, g.any(known, g.negate(holds)))
             case "or":
                 holds = g.any(*(g.all(each.known, node) for each, node in zip(given, nodes, strict=True)))
-                return Value(holds, g.any(known, holds))
+                return GuardedValue(holds, g.any(known, holds))
             case "not":
-                return Value(g.negated(nodes[0]), known)
+                return GuardedValue(g.negate(nodes[0]), known)
             case "isIn" | "equal" | "notEqual" if words or nodes[0].is_truth or function == "isIn":
                 if words:
-                    same = g.any(*(texts.equal(g, words[0], other) for other in words[1:]))
+                    same = g.any(*(_texts_equal(g, words[0], other) for other in words[1:]))
                 elif nodes[0].is_truth:
-                    same = g.select(nodes[0], nodes[1], g.negated(nodes[1]))
+                    same = g.select(nodes[0], nodes[1], g.negate(nodes[1]))
                 else:
                     same = g.any(*(g.make("equal", nodes[0], other) for other in nodes[1:]))
-                return Value(g.negated(same) if function == "notEqual" else same, known)
+                return GuardedValue(g.negate(same) if function == "notEqual" else same, known)
             case "concat":
-                return texts.concatenated(words, known)
+                return _concatenate(words, known)
             case "lowercase":
-                return texts.lowercase(words[0])
+                return _lowercase(words[0])
             case "trimBlanks":
-                return texts.trimmed(words[0])
+                return _trim(words[0])
             case "likeliest":
                 largest, result = reduce(partial(g.make, "max"), nodes), words[-1]
                 for node, level in reversed([*zip(nodes[:-1], words, strict=False)]):
-                    result = texts.chosen(g, g.make("equal", node, largest), level, result, known)
-                return Text(result.phrases, known)
+                    result = _choose_text(g, g.make("equal", node, largest), level, result, known)
+                return GuardedText(result.phrases, known)
         if words or nodes[0].is_truth:
             raise unsupported(f"uses {function} on texts or conditions")
-        node, defined = self.arithmetic(function, nodes)
-        return Value(node, g.all(known, defined))
+        node, defined = self.lower_arithmetic(function, nodes)
+        return GuardedValue(node, g.all(known, defined))
 
-    def arithmetic(self, name: str, nodes: list[Node]) -> tuple[Node, Node]:
+    def lower_arithmetic(self, name: str, nodes: list[Node]) -> tuple[Node, Node]:
         """The result, and where there is one."""
         if name not in FUNCTIONS:
             raise unsupported(f"uses the function {name}")
         if name == "pow":
-            return self.power(*nodes)
+            return self.lower_power(*nodes)
         g, function, defined = self.graph, FUNCTIONS[name], TRUE
         if function.domain:
             defined = g.all(*(g.make(test, nodes[-1], limit) for test, limit in function.domain.items()))
@@ -120,7 +200,7 @@ class Lowering:
             return reduce(partial(g.make, name), nodes), defined
         return expand(function.portable or name, nodes, g.make, g.node), defined
 
-    def power(self, base: Node, exponent: Node) -> tuple[Node, Node]:
+    def lower_power(self, base: Node, exponent: Node) -> tuple[Node, Node]:
         g = self.graph
         nonzero = g.make("notEqual", base, 0)
         floor = math.floor(exponent.detail) if exponent.op == "number" else g.make("floor", exponent)
@@ -133,40 +213,42 @@ class Lowering:
         safe = g.all(defined, g.make("notEqual", exponent, 0))  # Excel has no 0 ^ 0
         return g.make("pow", g.select(safe, base, 1), exponent), defined
 
-    def estimates(self, step: Estimate) -> list[Value]:
+    def lower_estimates(self, step: Estimate) -> list[GuardedValue]:
         g = self.graph
         if not step.needs:
-            return [Value(g.node(np.asarray(value).item())) for value in step.run({}, 1)]
-        given = [value for name in step.needs if isinstance(value := self.values[name], Value)]
+            return [GuardedValue(g.node(np.asarray(value).item())) for value in step.run({}, 1)]
+        given = [value for name in step.needs if isinstance(value := self.values[name], GuardedValue)]
         features = [g.select(each.node, 1, 0) if each.node.is_truth else each.node for each in given]
         vector, known, softmax = g.make("vector", *features), g.all(*(each.known for each in given)), False
         match step.estimator:
             case Network(layers):
                 for layer in layers:
-                    vector = g.make("vector", *self.shares(vector)) if softmax else vector
+                    vector = g.make("vector", *self.softmax(vector)) if softmax else vector
                     softmax = layer.activation == "softmax"
                     table = np.column_stack([layer.biases, layer.weights.T])
-                    vector = g.tabled("dense", vector, table, "identity" if softmax else layer.activation)
+                    vector = g.apply_table("dense", vector, table, "identity" if softmax else layer.activation)
             case Linear(weights, intercept):
-                vector = g.tabled("dense", vector, np.append(intercept, weights)[None], "identity")
+                vector = g.apply_table("dense", vector, np.append(intercept, weights)[None], "identity")
             case Kernel(centres, weights):
-                vector = g.tabled("dense", g.tabled("bells", vector, centres), np.append(0, weights)[None], "identity")
+                vector = g.apply_table(
+                    "dense", g.apply_table("rbf", vector, centres), np.append(0, weights)[None], "identity"
+                )
             case Forest() as forest:
                 if known is not TRUE and any(np.any(tree.gap_goes_left) for tree in forest.trees):
                     raise unsupported("has trees with their own rules for gaps")
                 filled = (g.select(each.known, node, HUGE) for each, node in zip(given, features, strict=True))
-                vector, known = g.tabled("trees", g.make("vector", *filled), _rows_of(forest)), TRUE
-        return [Value(node, known) for node in (self.shares(vector) if softmax else self.items(vector))]
+                vector, known = g.apply_table("trees", g.make("vector", *filled), _rows_of(forest)), TRUE
+        return [GuardedValue(node, known) for node in (self.softmax(vector) if softmax else self.items(vector))]
 
     def items(self, vector: Node) -> list[Node]:
         return [self.graph.make("item", vector, detail=place) for place in range(vector.size)]
 
-    def shares(self, logits: Node) -> list[Node]:
+    def softmax(self, logits: Node) -> list[Node]:
         g, items = self.graph, self.items(logits)
         largest = reduce(partial(g.make, "max"), items)
         powers = [g.make("exp", g.make("-", item, largest)) for item in items]
         total = reduce(partial(g.make, "+"), powers)
-        return [g.make("/", power, total) for power in powers]
+        return [g.make("/", lower_power, total) for lower_power in powers]
 
 
 def _rows_of(forest: Forest) -> Numbers:

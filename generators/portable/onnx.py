@@ -8,7 +8,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from mm2nn.generators.portable.graph import FALSE, TRUE, Node
-from mm2nn.generators.portable.listing import Listing, Output, folds
+from mm2nn.generators.portable.listing import Listing, Output, case_folds
 from mm2nn.ir.columns import BLANKS, Numbers
 from mm2nn.ir.estimators import LEAF
 from mm2nn.ir.expressions import claim_name
@@ -19,9 +19,10 @@ OPERATORS = spellings("onnx")
 
 
 def render(listing: Listing) -> bytes:
+    """The model as an ONNX file."""
     graph = _Graph(listing)
     for node in listing.nodes:
-        graph.values[node] = graph.lowered(node)
+        graph.values[node] = graph.emit(node)
     for output in listing.outputs:
         graph.nodes.append(helper.make_node("Expand", [graph.output(output), graph.rows], [output.name]))
     inputs = [_port(name, given.is_number, given.field.column) for name, given in listing.inputs.items()]
@@ -48,7 +49,7 @@ class _Graph:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.taken = {*listing.inputs, *(output.name for output in listing.outputs)}
-        self.folds = folds(level for given in listing.inputs.values() for level in given.codes)
+        self.folds = case_folds(level for given in listing.inputs.values() for level in given.codes)
         self.values: dict[Node, str] = {}
         self.rows = self.add("Shape", next(iter(listing.inputs))) if listing.inputs else self.constant([1])
 
@@ -67,11 +68,11 @@ class _Graph:
     def value(self, node: Node) -> str:
         return self.constant(node is TRUE) if node in (TRUE, FALSE) else self.values[node]
 
-    def lowered(self, node: Node) -> str:
+    def emit(self, node: Node) -> str:
         add, constant, given = self.add, self.constant, [self.value(argument) for argument in node.arguments]
         if node.table is not None:
-            tabled = {"bells": self.bells, "trees": self.trees}.get(node.op)
-            return tabled(given[0], node.table) if tabled else self.dense(given[0], node.table, node.detail)
+            emit_table = {"rbf": self.rbf, "trees": self.trees}.get(node.op)
+            return emit_table(given[0], node.table) if emit_table else self.dense(given[0], node.table, node.detail)
         match node.op:
             case "number":
                 return constant(node.detail)
@@ -98,13 +99,13 @@ class _Graph:
         def any_of(letters: Sequence[str]) -> str:
             return "[" + "".join(f"\\x{{{ord(letter):x}}}" for letter in letters) + "]"
 
-        def spelled(level: str) -> str:
+        def spell(level: str) -> str:
             if longer := next(((big, small) for big, small in self.folds if len(small) > 1 and small in level), None):
                 either = f"(?:{any_of(longer[0])}|{''.join(map(any_of, longer[1]))})"
-                return either.join(map(spelled, level.split(longer[1])))
+                return either.join(map(spell, level.split(longer[1])))
             return "".join(any_of([each, *(big for big, small in self.folds if small == each)]) for each in level)
 
-        return f"{any_of(BLANKS)}*(?:{'|'.join(map(spelled, levels)) if levels else '$a'}){any_of(BLANKS)}*"
+        return f"{any_of(BLANKS)}*(?:{'|'.join(map(spell, levels)) if levels else '$a'}){any_of(BLANKS)}*"
 
     def dense(self, vector: str, table: Numbers, activation: str) -> str:
         add, constant = self.add, self.constant
@@ -116,7 +117,7 @@ class _Graph:
             return add("Max", sums, constant(0.0))
         return add("Tanh", sums) if activation == "tanh" else sums
 
-    def bells(self, vector: str, centres: Numbers) -> str:
+    def rbf(self, vector: str, centres: Numbers) -> str:
         add, constant = self.add, self.constant
         near = add("Gemm", vector, constant(2 * centres.T), constant(-(centres**2).sum(axis=1)))
         return add("Exp", add("Sub", near, add("ReduceSumSquare", vector, constant([1]))))

@@ -20,6 +20,7 @@ FORMS = {
 
 
 def render(listing: Listing) -> bytes:
+    """The model as a Python script."""
     return rendering.render(
         "export_python.txt",
         model=listing,

@@ -23,15 +23,15 @@ class Speller:
     number: Callable[[float], str] = repr
 
     def __call__(self, node: Node) -> str:
-        return _bare(self._nested(node))
+        return _bare(self._operand(node))
 
     def definition(self, node: Node) -> str:
-        return _bare(self._spelled(node))
+        return _bare(self._spell(node))
 
-    def _nested(self, node: Node) -> str:
-        return self.names.get(node) or self._spelled(node)
+    def _operand(self, node: Node) -> str:
+        return self.names.get(node) or self._spell(node)
 
-    def _spelled(self, node: Node) -> str:
+    def _spell(self, node: Node) -> str:
         if node.op == "number":
             return self.number(node.detail)
         word, n = "", node.detail
@@ -40,7 +40,7 @@ class Speller:
             word = given.word
         elif node.op in ("raw", "present"):
             word = self.listing.inputs[node.detail].word
-        parts = [self._nested(argument) for argument in node.arguments]
+        parts = [self._operand(argument) for argument in node.arguments]
         form, listed = self.forms[node.op], ", ".join(map(_bare, parts))
         if form.startswith(" "):
             return f"({form.join(parts)})"

@@ -41,6 +41,7 @@ FORMS = {
 
 
 def render(listing: Listing) -> bytes:
+    """The model as a function block. Raises InputError if it has too many constants."""
     constants = sum(node.table.size for node in listing.tables if node.table is not None)
     if constants > MOST_CONSTANTS:
         raise InputError(
@@ -55,13 +56,13 @@ def render(listing: Listing) -> bytes:
         activations=ACTIVATIONS,
         longest=LONGEST_STRING,
         real=_real,
-        clipped=_clipped,
+        clipped=_clip,
         literal=_literal,
         remark=partial(remark, only_ascii=True),
     ).encode("ascii")
 
 
-def _clipped(text: str) -> bytes:
+def _clip(text: str) -> bytes:
     """With room for a space and "…" as three points."""
     return text.encode()[: LONGEST_STRING - 4].decode(errors="ignore").encode()
 

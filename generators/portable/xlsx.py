@@ -39,6 +39,7 @@ ACTIVATIONS = {
 
 
 def render(listing: Listing, cases: int = CASES) -> bytes:
+    """The model as a workbook. Raises InputError if it has trees, or is past Excel's limits."""
     if any(node.op == "trees" for node in listing.nodes):
         raise InputError("this model has trees, which are too many formulas for a workbook; build it `using network`")
     if any(node.op in ("and", "or") and len(node.arguments) > MOST_TERMS for node in listing.nodes):
@@ -142,7 +143,7 @@ class _Book:
         yellow, edge = PatternFill("solid", fgColor="FFF8D6"), Side("thin", color="BBBBBB")
         style = {"fill": yellow, "border": Border(edge, edge, edge, edge), "alignment": Alignment(horizontal="right")}
         cells = [_put(self.front, row, column, given.example, **style) for column in self.columns]
-        text = self.trimmed(field.name, typed)
+        text = self.trim(field.name, typed)
         if given.is_number:
             gaps = self.table(f"{field.name}: gaps", dict.fromkeys([*GAP_WORDS[1:], *map(level_key, field.missing)]))
             fine = f'OR(ISNUMBER({typed}), {text} = "", SUMPRODUCT(EXACT(LOWER({text}), {gaps}) * 1) > 0)'
@@ -161,7 +162,7 @@ class _Book:
         lookup = f"SUMPRODUCT(EXACT({key}, {keys}) * ({codes} + 1)) - 1"
         return self.step(f"{field.name}: code", f'IF({text} = "", 0, {lookup})')
 
-    def trimmed(self, name: str, typed: str) -> str:
+    def trim(self, name: str, typed: str) -> str:
         """TRIM would also close up the spaces within a level, so it only finds the first and the last letter."""
         text = self.step(f"{name}: as typed", f'IF(ISERROR({typed}), "", {typed} & "")')
         plain = self.step(f"{name}: plain spaces", f'SUBSTITUTE(SUBSTITUTE({text}, "\u00a0", " "), CHAR(9), " ")')
@@ -192,7 +193,7 @@ class _Book:
         for place, row in enumerate(node.rows, 1):
             first = self.first_rows[node.arguments[0]]
             features = f"{CASE}{first}:{CASE}{first + node.arguments[0].size - 1}"
-            if node.op == "bells":
+            if node.op == "rbf":
                 yield f"EXP(-MIN(SUMXMY2({features}, {self.table(f'{name} [{place}]', row)}), 80))"
             else:
                 weights = self.table(f"{name} [{place}]", row, skip=1)

@@ -19,7 +19,7 @@ from mm2nn.scoring.recordings import recordings
 from mm2nn.scoring.score_recordings import scored
 from mm2nn.scoring.watcher import open_watcher
 from mm2nn.signals.resampling import evenly, standardised
-from mm2nn.signals.segmentation import Cutting, Recording
+from mm2nn.signals.segmentation import Cutting, CycleSegmenter
 from plants import uniform, write_model
 from support import ROOT, require
 
@@ -30,7 +30,9 @@ PHASE = np.linspace(0, 0.95, 110)
 def cut(values, **settings):
     seconds = np.arange(len(values)) / 100
     values = values + np.random.default_rng(0).normal(0, 0.01, len(values))
-    return Recording(seconds, values, values, Recording(seconds, values, values, Cutting(**settings)).surveyed()).cut()
+    return CycleSegmenter(
+        seconds, values, values, CycleSegmenter(seconds, values, values, Cutting(**settings)).survey()
+    ).cut()
 
 
 def built(folder, settings="", process='signal force from "v"', path="recordings/*.csv"):

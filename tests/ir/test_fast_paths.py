@@ -27,7 +27,7 @@ def assert_all_paths_agree(predictor, table):
     plain = {name: np.broadcast_to(to_array(columns[name]), len(table)).copy() for name in predictor.outputs}
     expected = to_frame(plain, table.index)
     assert_same(predictor.evaluate(table), expected)
-    run = row_evaluator.compiled(predictor.plan)
+    run = row_evaluator.compile_program(predictor.plan)
     kinds = {field.name: field.kind for field in predictor.program.fields}
     for place, record in enumerate(table.to_dict("index").values()):
         row = run({k: None if kinds[k] == "category" and pd.isna(v) else v for k, v in record.items()})

@@ -10,7 +10,7 @@ from mm2nn.data import Clock
 from mm2nn.ir.program import Field, Program
 from mm2nn.live import follow, journal
 from mm2nn.live.arrivals import Arrival
-from mm2nn.live.monitor import Silence
+from mm2nn.live.monitor import SilenceTimer
 from mm2nn.scoring.input_spec import InputSpec
 from mm2nn.scoring.sampler import Sampler, Tally
 from mm2nn.scoring.watcher import Samples
@@ -66,7 +66,7 @@ def test_json_lines_are_followed_past_a_broken_one(tmp_path):
 
 def test_the_wait_between_a_loggers_bundles_is_no_silence():
     now = 0
-    silence = Silence(lambda: now)
+    silence = SilenceTimer(lambda: now)
     for now in range(0, 100, 20):
         silence.after(Arrival([Samples({}, np.arange(now - 20.0, now + 1), str)]))
     now = 100
@@ -107,7 +107,7 @@ def test_a_rebuilt_result_takes_over_and_the_journal_stays(out, tmp_path, start)
     running = start(out / "cycle", path, "--follow")
     build(tmp_path, running.next()["remedy"], out)
     running.tells("built anew")
-    with journal.opened(out / "cycle") as book:
+    with journal.open_journal(out / "cycle") as book:
         until(lambda: book.sources()[0]["status"] == {"Press": "not known yet"})
         append(path, faulty(7, 8, start=10).to_csv(index=False, header=False))
         until(lambda: any(line["state"] == "8" for line in book.recent(9)))

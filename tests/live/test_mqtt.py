@@ -72,7 +72,7 @@ def test_no_prediction_is_lost_or_doubled_by_kills_or_a_restart_of_the_broker(ou
     broker.send([{"t": 1200, "load": 1.5}])
     until(lambda: running.next()["time"] == 1200)
     assert {line["id"]: line["time"] for line in printed + running.findings} == {t + 1: t for t in range(1201)}
-    with journal.opened(out / "force") as book:
+    with journal.open_journal(out / "force") as book:
         assert len(book.recent(2000)) == 1201
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import formulas
-from mm2nn.generators.browser import printed
+from mm2nn.generators.browser import print_program
 from mm2nn.ir.estimators import Forest
 from mm2nn.ir.program import Estimate
 from mm2nn.reporting.rendering import script
@@ -26,7 +26,7 @@ def check(browser):
     def check(predictor, table):
         cells = table[[field.name for field in predictor.program.fields]].astype(object)
         rows = cells.where(cells.notna(), None).to_numpy().tolist()
-        program = json.dumps(printed(predictor.program, predictor.outputs), allow_nan=False)
+        program = json.dumps(print_program(predictor.program, predictor.outputs), allow_nan=False)
         found = page.evaluate("([program, rows]) => rows.map(evaluator(JSON.parse(program)))", [program, rows])
         assert_same(pd.DataFrame(found, columns=predictor.outputs), predictor.evaluate(table))
 

@@ -89,7 +89,7 @@ def monitor(
 
     Example: mm2nn monitor out/energy samples/milling/new_cuts.csv
     """
-    from mm2nn.live.journal import encoded
+    from mm2nn.live.journal import encode_line
     from mm2nn.live.monitor import monitor
 
     is_live = follow or "://" in source
@@ -99,7 +99,7 @@ def monitor(
         closing(monitor(folder, source, follow=follow, nodes=nodes, write_to=write_to, rate=rate)) as findings,
     ):
         for finding in findings:
-            sys.stdout.buffer.write(encoded(finding) + b"\n")
+            sys.stdout.buffer.write(encode_line(finding) + b"\n")
             if is_live:
                 sys.stdout.buffer.flush()
 

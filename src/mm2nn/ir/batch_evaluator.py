@@ -21,6 +21,7 @@ _BOUNDS: dict[str, Callable[..., Any]] = {"min": np.greater, "max": np.less}
 
 
 def run(program: Program, fields: Mapping[str, Column], rows: int) -> dict[str, Column]:
+    """As `Program.run`, but quicker."""
     if not rows:
         return program.run(fields, rows)
     block = _Block(fields)
@@ -52,21 +53,21 @@ class _Block:
 
     def _shortcut(self, name: str, arguments: tuple[Expression, ...], values: list[Any]) -> Column | None:
         if name == "isMissing":
-            return _FALSE if self._whole(arguments[0], values[0]) else None
+            return _FALSE if self._has_no_gap(arguments[0], values[0]) else None
         if name in ("and", "or"):
             neutral = _TRUE if name == "and" else _FALSE
             deciding = [value for value in values if value.ndim or value != neutral] or [neutral]
             return deciding[0] if len(deciding) == 1 else FUNCTIONS[name].vector(*deciding)
         if name in _BOUNDS and len(values) == 2 and isinstance(arguments[1], Constant):
             return None if np.isnan(values[1]) or _BOUNDS[name](*values).any() else values[0]
-        if name in COMPARISONS and all(map(self._whole, arguments, values)):
+        if name in COMPARISONS and all(map(self._has_no_gap, arguments, values)):
             if not isinstance(values[0], Texts):
                 return _truths(COMPARISONS[name](*values))
             if name == "equal" and isinstance(arguments[1], Constant):
                 return _truths(_among(values[0], values[1:]))
-        if name == "isIn" and isinstance(values[0], Texts) and self._whole(arguments[0], values[0]):
+        if name == "isIn" and isinstance(values[0], Texts) and self._has_no_gap(arguments[0], values[0]):
             return _truths(_among(values[0], values[1:]))
-        if name == "concat" and all(map(self._whole, arguments, values)):
+        if name == "concat" and all(map(self._has_no_gap, arguments, values)):
             return _concat(values)
         return None
 
@@ -87,7 +88,7 @@ class _Block:
         codes = np.where(condition == 1, then.codes, otherwise.codes + len(then.spellings))
         return Texts(codes, then.spellings + otherwise.spellings)
 
-    def _whole(self, expression: Expression, column: Column) -> bool:
+    def _has_no_gap(self, expression: Expression, column: Column) -> bool:
         """Whether it has no gap."""
         if isinstance(expression, Constant):
             return expression.value == expression.value
@@ -105,7 +106,7 @@ def _truths(mask: Mask) -> Numbers:
 
 def _among(texts: Texts, constants: list[Texts]) -> Mask:
     members = {constant.spellings[0] for constant in constants}
-    return np.array([spelling in members for spelling in texts.spellings], dtype=bool)[texts.codes]
+    return np.array([spell in members for spell in texts.spellings], dtype=bool)[texts.codes]
 
 
 def _concat(parts: list[Texts]) -> Texts | None:
@@ -119,11 +120,11 @@ def _concat(parts: list[Texts]) -> Texts | None:
             keys = keys * base + part.codes
     codes, distinct = pd.factorize(keys.ravel(), size_hint=64)
 
-    def spelling(key: int) -> str:
+    def spell(key: int) -> str:
         pieces = []
         for part, base in zip(reversed(parts), reversed(bases), strict=True):
             key, code = divmod(key, base) if base else (key, int(part.codes))
             pieces.append(part.spellings[code])
         return "".join(reversed(pieces))
 
-    return Texts(codes.reshape(keys.shape), tuple(map(spelling, distinct.tolist())))
+    return Texts(codes.reshape(keys.shape), tuple(map(spell, distinct.tolist())))

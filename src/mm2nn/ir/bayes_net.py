@@ -51,6 +51,8 @@ class BayesNode:
 
 @dataclass(frozen=True, eq=False)
 class BayesNet:
+    """A discrete Bayesian network: its nodes, their parents and their conditional probability tables."""
+
     nodes: Mapping[str, BayesNode]  # each after its parents; the metric is last
     parents: Mapping[str, tuple[str, ...]]
     tables: Mapping[str, Numbers]  # an axis for each parent, then one for the node
@@ -70,18 +72,19 @@ class BayesNet:
     def from_json(cls, document: bytes) -> "BayesNet":
         nodes, parents, tables = dict[str, BayesNode](), {}, {}
         for entry in json.loads(document):
-            node = BayesNode(**{key: _frozen(value) for key, value in entry["node"].items()})
+            node = BayesNode(**{key: _to_tuples(value) for key, value in entry["node"].items()})
             parents[node.name] = tuple(entry["parents"])
             shape = [*(len(nodes[parent]) for parent in entry["parents"]), len(node)]
             nodes[node.name], tables[node.name] = node, np.array(entry["table"], np.float64).reshape(shape)
         return cls(nodes, parents, tables)
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+def _to_tuples(value: Any) -> Any:
+    return tuple(map(_to_tuples, value)) if isinstance(value, list) else value
 
 
 def written(number: float) -> str:
+    """A number with all its digits, and no needless ".0"."""
     return repr(float(number) + 0.0).removesuffix(".0")
 
 

@@ -53,11 +53,13 @@ def composed(text: str) -> str:
 
 
 def gaps(column: Column) -> Mask:
+    """Which rows are missing."""
     mask: Mask = column.codes == GAP if isinstance(column, Texts) else np.isnan(column)
     return mask
 
 
 def taken(column: Column, rows: Indices) -> Column:
+    """These rows of a column."""
     return Texts(column.codes[rows], column.spellings) if isinstance(column, Texts) else column[rows]
 
 
@@ -74,12 +76,14 @@ def part_of(column: Column, rows: slice) -> Column:
 
 
 def to_array(column: Column) -> Array:
+    """A column as a plain array: of numbers, or of texts as objects. NaN is a gap in both."""
     if not isinstance(column, Texts):
         return column
     return np.asarray(np.array([*column.spellings, np.nan], dtype=object).take(column.codes), object)
 
 
 def to_frame(arrays: Mapping[str, Array], index: "pd.Index[Any]") -> pd.DataFrame:
+    """Arrays as a frame, without copying them."""
     series = {name: pd.Series(values, dtype=values.dtype, copy=False) for name, values in arrays.items()}
     frame = pd.DataFrame(series, copy=False)
     frame.index = index
@@ -87,6 +91,7 @@ def to_frame(arrays: Mapping[str, Array], index: "pd.Index[Any]") -> pd.DataFram
 
 
 def from_series(series: "pd.Series[Any]") -> Column:
+    """A series of numbers or categories as a column."""
     if not isinstance(series.dtype, pd.CategoricalDtype):
         return series.to_numpy(np.float64)
     return Texts(np.asarray(series.cat.codes, np.intp), tuple(series.cat.categories))
@@ -98,11 +103,13 @@ def from_table(table: pd.DataFrame) -> dict[str, Column]:
 
 
 def to_table(columns: Mapping[str, Column], index: "pd.Index[Any]") -> pd.DataFrame:
-    def filled(column: Column) -> Any:
+    """Columns as a typed table; the inverse of `from_table`."""
+
+    def fill(column: Column) -> Any:
         if not isinstance(column, Texts):
             return column if column.ndim else np.full(len(index), column)
         merged, levels = pd.factorize(np.array(column.spellings, dtype=object))
         codes = np.broadcast_to(np.append(merged, GAP)[column.codes], len(index))
         return pd.Categorical.from_codes(codes.copy(), pd.Index(levels))
 
-    return pd.DataFrame({name: filled(column) for name, column in columns.items()}, index=index, copy=False)
+    return pd.DataFrame({name: fill(column) for name, column in columns.items()}, index=index, copy=False)

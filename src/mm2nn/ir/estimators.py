@@ -12,6 +12,7 @@ LEAF = -1
 
 
 def softmax(logits: Numbers) -> Numbers:
+    """Probabilities from logits, along the last axis."""
     powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
     shares: Numbers = powers / powers.sum(axis=-1, keepdims=True)
     return shares
@@ -28,6 +29,8 @@ ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
 
 @dataclass(frozen=True, eq=False)
 class Layer:
+    """A dense layer of a network."""
+
     weights: Numbers  # a row for each input, a column for each neuron
     biases: Numbers
     activation: str
@@ -35,7 +38,7 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """The last layer is one identity neuron, or a softmax over the levels of a category metric."""
+    """A multilayer perceptron. The last layer is one identity neuron, or a softmax over a category's levels."""
 
     layers: tuple[Layer, ...]
 
@@ -47,6 +50,8 @@ class Network:
 
 @dataclass(frozen=True, eq=False)
 class Linear:
+    """A linear model: a weight for each feature, and an intercept."""
+
     weights: Numbers
     intercept: float
 
@@ -56,7 +61,7 @@ class Linear:
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Arrays over the nodes, the root first. A row goes left when its feature is at most the threshold."""
+    """A decision tree as arrays over its nodes, the root first. A row goes left at or below the threshold."""
 
     feature: Indices  # LEAF at a leaf
     threshold: Numbers
@@ -91,7 +96,7 @@ class Forest:
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """The sum of weight × exp(-squared distance to centre), over the centres."""
+    """An RBF kernel model: the sum of weight × exp(-squared distance to centre), over the centres."""
 
     centres: Numbers
     weights: Numbers
@@ -101,6 +106,7 @@ class Kernel:
 
 
 def rbf_kernel(points: Numbers, centres: Numbers) -> Numbers:
+    """The Gaussian (RBF) kernel exp(-squared distance), as points × centres."""
     exponents: Numbers = points @ (2 * centres.T)
     exponents -= (points**2).sum(axis=1)[:, None]
     exponents -= (centres**2).sum(axis=1)

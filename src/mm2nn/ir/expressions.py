@@ -13,16 +13,22 @@ from mm2nn.ir.functions import FUNCTIONS, Function, Type
 
 @dataclass(frozen=True, slots=True)
 class Constant:
+    """A fixed number or text."""
+
     value: float | str
 
 
 @dataclass(frozen=True, slots=True)
 class Reference:
+    """The value of a field, or of an earlier step."""
+
     name: str
 
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """A function of `ir/functions.py`, applied to its arguments."""
+
     function: str
     arguments: tuple["Expression", ...]
 
@@ -37,12 +43,12 @@ Expression: TypeAlias = Constant | Reference | Call
 def call(function: str, *arguments: Expression | float | str) -> Call:
     """Build a call, taking plain numbers and texts as constants."""
 
-    def wrapped(argument: Expression | float | str) -> Expression:
+    def wrap(argument: Expression | float | str) -> Expression:
         if isinstance(argument, Expression):
             return argument
         return Constant(argument if isinstance(argument, str) else float(argument))
 
-    return Call(function, tuple(map(wrapped, arguments)))
+    return Call(function, tuple(map(wrap, arguments)))
 
 
 def joined(function: str, terms: list[Expression]) -> Expression:
@@ -62,6 +68,7 @@ def as_level(text: Expression) -> Call:
 
 
 def references(expression: Expression) -> Iterator[str]:
+    """The names that an expression reads, once for each use."""
     if isinstance(expression, Reference):
         yield expression.name
     elif isinstance(expression, Call):
@@ -81,7 +88,7 @@ def claim_name(wanted: str, taken: set[str]) -> str:
 
 
 def type_of(expression: Expression, types: Mapping[str, Type]) -> Type:
-    """Raises TypeError where a function is given arguments that it does not take."""
+    """An expression's type. Raises TypeError where a function is given arguments that it does not take."""
     match expression:
         case Reference(name):
             return types[name]
@@ -100,6 +107,7 @@ def type_of(expression: Expression, types: Mapping[str, Type]) -> Type:
 
 
 def evaluate(expression: Expression, columns: Mapping[str, Column]) -> Column:
+    """The expression's value for whole columns. This defines what an expression means."""
     match expression:
         case Reference(name):
             return columns[name]

@@ -5,7 +5,7 @@ The exceptions are `isMissing`, the branch that `if` does not take, and `and` an
 answer as soon as one argument settles them.
 
 A new function of numbers needs a record in `FUNCTIONS` and nothing else. Logic and texts are different: each target
-has rules of its own for their gaps, in `formats/pfa/library.py` and in the generators' `lowering.py`.
+has rules of its own for their gaps, in `formats/pfa/dialect.py` and in the generators' `lowering.py`.
 """
 
 import math

@@ -19,6 +19,8 @@ ROWS_AT_ONCE = 8192
 
 @dataclass(frozen=True)
 class Metric:
+    """The target of a model, and the names of the outputs that predict it."""
+
     name: str
     column: str  # its name, if it is derived
     unit: str = ""
@@ -39,7 +41,7 @@ class Metric:
 
 @dataclass(frozen=True)
 class Predictor:
-    """Outputs name steps of the program: the prediction, further outputs, and last the status.
+    """A trained model. Outputs name steps of the program: the prediction, further outputs, and last the status.
 
     In a declined row every output but the status is a gap.
     """

@@ -41,6 +41,8 @@ class ExactField(Field):
 
 @dataclass(frozen=True)
 class Define:
+    """A step that gives a name to an expression's value."""
+
     name: str
     expression: Expression
 
@@ -58,6 +60,8 @@ class Define:
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
+    """A step that runs an estimator on the columns that it `needs`, and names the columns that it `gives`."""
+
     gives: tuple[str, ...]
     estimator: Estimator
     needs: tuple[str, ...]

@@ -21,7 +21,7 @@ Row: TypeAlias = dict[str, Any]
 Formula: TypeAlias = Callable[[Row], Any]
 
 
-def compiled(program: Program) -> Callable[[Row], Row]:
+def compile_program(program: Program) -> Callable[[Row], Row]:
     """A function that adds the value of every step to a row of fields."""
     types = program.types()
     steps: list[tuple[str | tuple[str, ...], Formula]] = [
@@ -44,6 +44,7 @@ def compiled(program: Program) -> Callable[[Row], Row]:
 
 
 def as_column(values: list[Any], text: bool) -> Column:
+    """Plain values as a column."""
     if not text:
         return np.array(values, np.float64)
     places: dict[str, int] = {}

@@ -18,6 +18,8 @@ RETRY_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class Arrival:
+    """What one poll of a source brought."""
+
     samples: Sequence[Samples] = ()
     ends: bool = False  # what follows is another recording
     trouble: str = ""  # why the source is not connected
@@ -29,6 +31,7 @@ Arrivals: TypeAlias = Generator[Arrival, None, None]
 Source: TypeAlias = Callable[[Sampler, Position], Arrivals]
 
 
-def waiting(trouble: str) -> Arrivals:
+def wait_to_retry(trouble: str) -> Arrivals:
+    """Reports why a source is not connected, and pauses."""
     yield Arrival(trouble=trouble)
     sleep(RETRY_SECONDS)

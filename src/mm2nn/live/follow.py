@@ -13,9 +13,9 @@ from time import sleep
 from typing import BinaryIO
 
 from mm2nn.common.errors import InputError
-from mm2nn.live.arrivals import POLL_SECONDS, Arrival, Arrivals, Position, waiting
-from mm2nn.live.rotation import Moved, Sibling, absent_after, rotated_after, rotated_since, siblings
-from mm2nn.live.tail import Tail, mark
+from mm2nn.live.arrivals import POLL_SECONDS, Arrival, Arrivals, Position, wait_to_retry
+from mm2nn.live.rotation import RotatedFile, RotationRace, files_after, files_since, find_rotated, missing_files
+from mm2nn.live.tail import Tail, content_digest
 from mm2nn.scoring.sampler import Sampler
 
 
@@ -27,10 +27,10 @@ def follow(path: Path, sampler: Sampler, position: Position) -> Arrivals:
             before = position.get("mark")
             try:
                 yield from follower.poll()
-            except Moved:
+            except RotationRace:
                 yield Arrival()
             except OSError as error:
-                yield from waiting(f"{path}: {error.strerror}")
+                yield from wait_to_retry(f"{path}: {error.strerror}")
                 continue
             if position.get("mark") == before:
                 sleep(POLL_SECONDS)
@@ -40,8 +40,8 @@ class _Follower:
     def __init__(self, path: Path, sampler: Sampler, position: Position, scratch: Path) -> None:
         self._path, self._sampler, self._position, self._scratch = path, sampler, position, scratch
         self._is_current = False  # the last poll found the position in the log itself
-        self._searched: tuple[object, Sibling | None] = None, None  # kept, since a search may unpack many files
-        self._passed = dict[Sibling, bool]()  # files that have no more to give; whether each ends within a line
+        self._searched: tuple[object, RotatedFile | None] = None, None  # kept, since a search may unpack many files
+        self._passed = dict[RotatedFile, bool]()  # files that have no more to give; whether each ends within a line
         self._absent = set[str]()  # the files that were told of as such
 
     def poll(self) -> Iterable[Arrival]:
@@ -50,7 +50,7 @@ class _Follower:
         with self._path.open("rb") if self._path.exists() else nullcontext() as log:
             is_open = "mark" in position and not position.get("ended")
             fitting = log if log and is_open and self._holds_position(log) else None
-            files = [] if fitting and self._is_current else siblings(self._path)
+            files = [] if fitting and self._is_current else find_rotated(self._path)
             known = self._search(files, fitting)
             self._is_current = bool(fitting) and not known
             if fitting and not known:
@@ -59,14 +59,14 @@ class _Follower:
                 return self._read_out(known, position)
 
             since = position.get("modified", max((one.modified for one in files), default=0))
-            later = rotated_after(known, files) if known and known.scheme else rotated_since(since, files)
+            later = files_after(known, files) if known and known.scheme else files_since(since, files)
             later = [one for one in later if one != known and one not in self._passed]
             if not is_open:
                 position["modified"] = since
             if not later and not self._path.stat().st_size:  # a logger may still be writing to the old file
                 return [Arrival()]
             if is_open:
-                self._tell_of_losses(known, later, files)
+                self._report_losses(known, later, files)
                 position.update(ended=True, modified=since)
                 return [Arrival(ends=True)]
             if later:
@@ -74,22 +74,24 @@ class _Follower:
             return [(log and self._read(self._path, log, {})) or Arrival()]
 
     def _holds_position(self, file: BinaryIO) -> bool:
-        return bool(mark(file, self._position["offset"]) == self._position["mark"])
+        return bool(content_digest(file, self._position["offset"]) == self._position["mark"])
 
-    def _search(self, files: Sequence[Sibling], fitting: BinaryIO | None) -> Sibling | None:
+    def _search(self, files: Sequence[RotatedFile], fitting: BinaryIO | None) -> RotatedFile | None:
         """The sibling in which the position lies. One goes before a log that fits too, if they merely begin alike."""
         position = self._position
         if "mark" not in position or (fitting and "modified" not in position):
             return None
         since = position.get("modified", 0)
 
-        def holds(one: Sibling) -> bool:
-            with suppress(OSError), one.opened() as file:
+        def holds(one: RotatedFile) -> bool:
+            with suppress(OSError), one.open() as file:
                 size = file.seek(0, os.SEEK_END)
-                return self._holds_position(file) and not (fitting and mark(file, size) == mark(fitting, size))
+                return self._holds_position(file) and not (
+                    fitting and content_digest(file, size) == content_digest(fitting, size)
+                )
             return False
 
-        def unlikelihood(one: Sibling) -> tuple[bool, bool, bool, int]:
+        def unlikelihood(one: RotatedFile) -> tuple[bool, bool, bool, int]:
             return one.inode != position.get("inode"), not one.scheme, one.modified < since, abs(one.modified - since)
 
         if (question := (files, position["mark"], bool(fitting))) != self._searched[0]:
@@ -97,7 +99,7 @@ class _Follower:
             self._searched = question, next(filter(holds, sorted(likely, key=unlikelihood)), None)
         return self._searched[1]
 
-    def _read(self, path: Path, file: BinaryIO, place: Position, rotated: Sibling | None = None) -> Arrival | None:
+    def _read(self, path: Path, file: BinaryIO, place: Position, rotated: RotatedFile | None = None) -> Arrival | None:
         """`place` is the position, or else an empty one for a file that follows."""
         arrival = Tail(path, self._sampler, place, self._scratch, self._position.get("head", "")).read(file)
         if "mark" in place:
@@ -108,11 +110,11 @@ class _Follower:
             self._position.update(reached)
         return arrival
 
-    def _read_out(self, rotated: Sibling, place: Position) -> Iterator[Arrival]:
+    def _read_out(self, rotated: RotatedFile, place: Position) -> Iterator[Arrival]:
         """A file that is faulty must not keep the monitor from those after it."""
         is_cut = False
         try:
-            with rotated.opened() as file:
+            with rotated.open() as file:
                 while (arrival := self._read(rotated.path, file, place, rotated)) and not arrival.trouble:
                     yield arrival
                     place = self._position
@@ -122,7 +124,9 @@ class _Follower:
             self._sampler.tally.loss(f"{rotated.path} can't be read from line {place.get('rows', 0) + 1:,} on: {cause}")
         self._passed[rotated] = is_cut
 
-    def _tell_of_losses(self, known: Sibling | None, later: Sequence[Sibling], files: Sequence[Sibling]) -> None:
+    def _report_losses(
+        self, known: RotatedFile | None, later: Sequence[RotatedFile], files: Sequence[RotatedFile]
+    ) -> None:
         tell = self._sampler.tally.loss
         if not known:
             tell(
@@ -131,7 +135,7 @@ class _Follower:
             )
         elif self._passed.get(known):
             tell(f"the last line of {known.path} has no line end, so it may be cut short")
-        for name in absent_after([known, *later] if known else later, files):
+        for name in missing_files([known, *later] if known else later, files):
             if name not in self._absent:
                 self._absent.add(name)
                 tell(f"{self._path.with_name(name)} is not there, so its rows are lost")

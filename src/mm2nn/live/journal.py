@@ -35,41 +35,48 @@ CREATE INDEX IF NOT EXISTS marks ON findings (mark, id) WHERE kind != '{PREDICTI
 
 @dataclass(frozen=True)
 class ResumePoint:
-    model: str = ""  # a digest of the result that the watcher's memory belongs to
+    """The checkpoint from which a monitor goes on: its watcher's and feeder's states, and its place in the source."""
+
+    model: str = ""  # a digest of the result that the watcher's state belongs to
     watcher: Any = None
     feeder: dict[str, Any] = field(default_factory=dict)
     position: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Present:
+class SourceStatus:
+    """What a dashboard shows of one source."""
+
     status: Mapping[str, str]
     counts: Mapping[str, int]
     trouble: str
 
 
 def home(folder: Path) -> Path:
-    """Not in the folder, which a build replaces."""
+    """The folder of a result's journal. It lies beside the result, which a build replaces."""
     folder = folder.resolve()
     return folder.with_name(f"{folder.name}.monitor")
 
 
 def is_kept(folder: Path) -> bool:
+    """Whether a result has a journal."""
     return (home(folder) / FILE).is_file()
 
 
-def encoded(line: Mapping[str, Any]) -> bytes:
+def encode_line(line: Mapping[str, Any]) -> bytes:
+    """A finding as one line of JSON."""
     return orjson.dumps(line, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 @contextmanager
-def opened(folder: Path) -> Iterator["Journal"]:
-    with _connected(home(folder) / FILE) as database:
+def open_journal(folder: Path) -> Iterator["Journal"]:
+    """A result's journal, which must exist."""
+    with _connect(home(folder) / FILE) as database:
         yield Journal(database)
 
 
 @contextmanager
-def _connected(path: Path) -> Iterator[sqlite3.Connection]:
+def _connect(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(path, timeout=60, check_same_thread=False)) as database:
             yield database
@@ -78,8 +85,8 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 @contextmanager
-def claimed(folder: Path, source: str) -> Iterator["Journal"]:
-    """For the one monitor of this source. The lock ends with its process, however that ends."""
+def claim_journal(folder: Path, source: str) -> Iterator["Journal"]:
+    """The journal, locked for the one monitor of this source. The lock ends with its process."""
     home(folder).mkdir(exist_ok=True)
     lock = FileLock(home(folder) / f"{sha256(source.encode()).hexdigest()[:16]}.lock", thread_local=False)
     try:
@@ -89,24 +96,28 @@ def claimed(folder: Path, source: str) -> Iterator["Journal"]:
     with held:
         with FileLock(home(folder) / "schema.lock"):
             if not is_kept(folder):  # it appears whole, since the service may look at any time
-                with _connected(draft := home(folder) / "new.sqlite") as database:
+                with _connect(draft := home(folder) / "new.sqlite") as database:
                     database.executescript(SCHEMA)
                 draft.replace(home(folder) / FILE)
-        with opened(folder) as journal:
+        with open_journal(folder) as journal:
             yield journal
 
 
 @dataclass(frozen=True)
 class Journal:
+    """The findings and checkpoints of one result's monitors."""
+
     database: sqlite3.Connection
 
     def checkpoint(self, source: str) -> ResumePoint:
         row = self.database.execute("SELECT checkpoint FROM sources WHERE source = ?", [source]).fetchone()
         return ResumePoint(**json.loads(row[0])) if row else ResumePoint()
 
-    def commit(self, source: str, lines: Sequence[Mapping[str, Any]], reached: ResumePoint, present: Present) -> None:
+    def commit(
+        self, source: str, lines: Sequence[Mapping[str, Any]], reached: ResumePoint, present: SourceStatus
+    ) -> None:
         """All or nothing."""
-        found = [(source, line["kind"], encoded(line).decode()) for line in lines]
+        found = [(source, line["kind"], encode_line(line).decode()) for line in lines]
         with self.database as database:
             database.execute(
                 "REPLACE INTO sources VALUES (?, ?, ?, ?)",

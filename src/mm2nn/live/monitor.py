@@ -31,7 +31,9 @@ BEAT_SECONDS = 2.0
 log = logging.getLogger(__name__)
 
 
-class Silence:
+class SilenceTimer:
+    """Measures how long a connected source has been silent, beyond its usual delay."""
+
     def __init__(self, clock: Callable[[], float] = monotonic) -> None:
         self._clock, self._heard = clock, clock()
         self._delays, self._connected = deque[float](maxlen=20), False
@@ -60,7 +62,7 @@ def monitor(
     """The findings of a result on new data, each with `time`, `kind`, its details, `message` and `remedy`.
 
     A file, glob or pattern is replayed to its end. A file with `follow`, mqtt://, mqtts:// and opc.tcp:// never end.
-    Their findings have an `id`, and the next call goes on after the last finding that was asked past.
+    Their findings have an `id`, and a later call goes on where this one stopped, and repeats at most its last one.
     `nodes` gives OPC UA node ids by column.
     `write_to` names the environment variable with a database's URL, and the table for the verdicts on batches.
     `rate` is that of a source with no times, in samples a second, if it is not that of training.
@@ -72,22 +74,22 @@ def monitor(
             yield from stored(lines, *write_to)
         return
     folder, source, tally = Path(folder), str(source), Tally()
-    live, feeder = _live(source, follow, nodes or {}), Feeder(open_watcher(folder), tally, rate)
+    live, feeder = _choose_source(source, follow, nodes or {}), Feeder(open_watcher(folder), tally, rate)
     try:
         if live is None:
             yield from replay(source, feeder)
             return
         source = source if "://" in source else str(Path(source).absolute())
-        with journal.claimed(folder, source) as book:
+        with journal.claim_journal(folder, source) as book:
             while True:
-                yield from _until_rebuilt(folder, source, live, book, tally, rate)
+                yield from _watch_until_rebuilt(folder, source, live, book, tally, rate)
                 log.info("%s was built anew; going on with the new result", folder)
     finally:
         if tally.counts.total():
             log.info("%s", tally)
 
 
-def _live(source: str, follow: bool, nodes: Mapping[str, str]) -> Source | None:
+def _choose_source(source: str, follow: bool, nodes: Mapping[str, str]) -> Source | None:
     scheme = source.partition("://")[0] if "://" in source else ""
     if nodes and scheme != "opc.tcp":
         raise InputError("--node is for an opc.tcp:// source")
@@ -122,7 +124,7 @@ def _check_address(source: str) -> None:
         raise InputError("an address looks like mqtt://broker:1883/topic or opc.tcp://machine:4840") from None
 
 
-def _until_rebuilt(
+def _watch_until_rebuilt(
     folder: Path, source: str, live: Source, book: journal.Journal, tally: Tally, rate: float | None
 ) -> Iterator[Line]:
     model, saved = _digest(folder), book.checkpoint(source)
@@ -131,7 +133,7 @@ def _until_rebuilt(
     if saved.model in (model, digest_of(folder / SUMMARY)):  # the first release counted the exports in
         feeder.watcher.recall(saved.watcher)
     yield from book.unprinted(source)
-    silence, beat, trouble, committed = Silence(), 0.0, "connecting", Position()
+    silence, beat, trouble, committed = SilenceTimer(), 0.0, "connecting", Position()
     with closing(live(feeder.sampler, saved.position)) as arrivals:
         for arrival in arrivals:
             lines = [line for samples in arrival.samples for line in feeder.feed(samples)]
@@ -145,7 +147,9 @@ def _until_rebuilt(
             due = monotonic() > beat
             if due or lines or arrival.samples or arrival.ends or saved.position != committed:
                 reached = journal.ResumePoint(model, feeder.watcher.memory(), feeder.memory, saved.position)
-                book.commit(source, lines, reached, journal.Present(feeder.watcher.status(), tally.counts, trouble))
+                book.commit(
+                    source, lines, reached, journal.SourceStatus(feeder.watcher.status(), tally.counts, trouble)
+                )
                 committed = dict(saved.position)
             if lines:
                 yield from book.unprinted(source)

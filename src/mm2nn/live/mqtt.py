@@ -18,7 +18,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from mm2nn.common.errors import InputError
-from mm2nn.live.arrivals import POLL_SECONDS, Arrival, Arrivals, Position, waiting
+from mm2nn.live.arrivals import POLL_SECONDS, Arrival, Arrivals, Position, wait_to_retry
 from mm2nn.live.records import MessageReader, Record, stamp
 from mm2nn.scoring.sampler import Sampler
 
@@ -33,19 +33,20 @@ DENIALS = ("Bad user name or password", "Not authorized")
 
 
 def subscribe(address: str, sampler: Sampler, position: Position) -> Arrivals:
+    """The samples on a topic, for ever; it connects again when it must."""
     link = _Link(address, position.setdefault("client", f"mm2nn{token_hex(8)}"))
     inbox = _Inbox(sampler, position)
     yield Arrival(trouble="connecting")  # the journal must have the session's name before the broker does
     while True:
         try:
             for messages in link.messages():
-                samples = inbox.records.samples(inbox.opened(messages))
+                samples = inbox.records.samples(inbox.unpack(messages))
                 yield Arrival(samples, trouble="" if link.ready else "connecting", prompt="by topic" in position)
         except OSError as error:
             inbox.records.forget()
             if isinstance(error, ssl.SSLCertVerificationError) and not link.was_ready:
                 raise InputError(f"{address}: {error.verify_message}; MM2NN_MQTT_CA names whom to trust") from None
-            yield from waiting(f"{address}: {error.strerror or error}")
+            yield from wait_to_retry(f"{address}: {error.strerror or error}")
 
 
 class _Link:
@@ -71,7 +72,7 @@ class _Link:
             if not (message.retain and self._resumed):  # a retained message comes again with each subscription
                 come.append(message)
 
-        client.on_message, client.on_connect, client.on_subscribe = receive, self._connected, self._subscribed
+        client.on_message, client.on_connect, client.on_subscribe = receive, self._on_connect, self._on_subscribe
         self._connect(client)
         try:
             while True:
@@ -122,7 +123,7 @@ class _Link:
             options = {"clean_start": False, "properties": wishes}
         client.connect(str(self._host), self._port, KEEPALIVE_SECONDS, **options)
 
-    def _connected(self, client: Client, _: Any, flags: ConnectFlags, reason: ReasonCode, __: Any) -> None:
+    def _on_connect(self, client: Client, _: Any, flags: ConnectFlags, reason: ReasonCode, __: Any) -> None:
         if reason == "Unsupported protocol version":
             self._protocol = MQTTv311
         if reason.is_failure:
@@ -131,7 +132,7 @@ class _Link:
             self._resumed = flags.session_present
             client.subscribe(self._topic, qos=1)
 
-    def _subscribed(self, _: Client, __: Any, ___: int, reasons: list[ReasonCode], ____: Any) -> None:
+    def _on_subscribe(self, _: Client, __: Any, ___: int, reasons: list[ReasonCode], ____: Any) -> None:
         if reasons[0].is_failure:
             self._refusal = str(reasons[0])
         else:
@@ -145,14 +146,14 @@ class _Inbox:
         known = {one.column for one in sampler.fields}
         self._held = position["held"] = {key: pair for key, pair in position.get("held", {}).items() if key in known}
 
-    def opened(self, messages: list[MQTTMessage]) -> list[Record]:
+    def unpack(self, messages: list[MQTTMessage]) -> list[Record]:
         if not messages:
             return []
         seen, records = dict.fromkeys(self._position.get("seen", ())), list[Record]()
         for message in messages:
             digest = blake2b(message.topic.encode() + b"\0" + message.payload, digest_size=6)
             key, is_json = digest.hexdigest(), message.payload.lstrip(BOM_UTF8 + b" \t\r\n")[:1] in (b"{", b"[")
-            found = self.records.parsed(bytes(message.payload)) if is_json else []
+            found = self.records.parse(bytes(message.payload)) if is_json else []
             # Without a time, equal messages are two samples, unless the broker says that it sent this one before.
             dated = bool(found) and self.records.is_dated(found[0])
             key += "" if dated else f"{message.mid:x}"
@@ -161,25 +162,25 @@ class _Inbox:
                 continue
             seen.pop(key, None)
             seen[key] = None
-            records += map(self._timed, found) if is_json else self._of_one_value(message)
+            records += map(self._add_time, found) if is_json else self._of_one_value(message)
         self._position["seen"] = list(seen)[-(REMEMBERED + len(messages)) :]
         return records
 
-    def _timed(self, record: Record) -> Record:
+    def _add_time(self, record: Record) -> Record:
         if self._sampler.recipe.in_order:
-            record = self.records.completed(record, self._held)
+            record = self.records.complete(record, self._held)
         return record if self._sampler.recipe.rate or self.records.is_dated(record) else record | stamp(time())
 
     def _of_one_value(self, message: MQTTMessage) -> list[Record]:
         """The last level of the topic names the column."""
         name, text = message.topic.rpartition("/")[2], message.payload[:LONGEST_VALUE].decode(errors="replace")
         if not self.records.keys((name,)):
-            return [] if self._position.get("by topic") else self.records.parsed(bytes(message.payload))
+            return [] if self._position.get("by topic") else self.records.parse(bytes(message.payload))
         try:
             value = json.loads(text)
         except ValueError:
             value = text
         self._position["by topic"] = True
-        record = self.records.completed({name: value}, self._held)
+        record = self.records.complete({name: value}, self._held)
         is_whole = self._columns <= self._held.keys() and self._columns & self.records.keys((name,)).keys()
-        return self.records.held_until(record, time()) if is_whole else []
+        return self.records.hold_until(record, time()) if is_whole else []

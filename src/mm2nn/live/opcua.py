@@ -17,7 +17,7 @@ from asyncua.ua.uaerrors import UaError
 from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.data.headers import name_key
 from mm2nn.data.stated_units import stem
-from mm2nn.live.arrivals import POLL_SECONDS, Arrival, Arrivals, Position, waiting
+from mm2nn.live.arrivals import POLL_SECONDS, Arrival, Arrivals, Position, wait_to_retry
 from mm2nn.live.records import MessageReader, Record
 from mm2nn.scoring.sampler import Sampler
 
@@ -38,6 +38,7 @@ class _Change(NamedTuple):
 
 
 def subscribe(address: str, given: Mapping[str, str], sampler: Sampler, position: Position) -> Arrivals:
+    """A sample for each change of the variables, for ever. `given` has node ids by column."""
     records, was_ready = MessageReader(sampler, address.rpartition("//")[2]), False
     with asyncio.Runner() as runner:
         while True:
@@ -49,12 +50,12 @@ def subscribe(address: str, given: Mapping[str, str], sampler: Sampler, position
                 missed = position.get("latest") != max(change.seconds for change in held.values())
                 yield Arrival(ends=missed)
                 records.forget()
-                first = _sampled(held, records, position)
+                first = _sample(held, records, position)
                 if missed:
                     yield Arrival(records.samples(first), prompt=True)
                 while True:
                     changes = runner.run(link.changes())
-                    sampled = [one for _ in _events(changes, held) for one in _sampled(held, records, position)]
+                    sampled = [one for _ in _events(changes, held) for one in _sample(held, records, position)]
                     yield Arrival(records.samples(sampled), prompt=True)
             except (OSError, UaError) as error:
                 if type(error).__name__.startswith(DENIALS) and not was_ready:
@@ -63,7 +64,7 @@ def subscribe(address: str, given: Mapping[str, str], sampler: Sampler, position
             finally:
                 with suppress(Exception):
                     runner.run(link.client.disconnect())
-            yield from waiting(trouble)
+            yield from wait_to_retry(trouble)
 
 
 def _events(changes: list[_Change], held: dict[str, _Change]) -> Iterator[None]:
@@ -80,10 +81,10 @@ def _events(changes: list[_Change], held: dict[str, _Change]) -> Iterator[None]:
         yield
 
 
-def _sampled(held: Mapping[str, _Change], records: MessageReader, position: Position) -> list[Record]:
+def _sample(held: Mapping[str, _Change], records: MessageReader, position: Position) -> list[Record]:
     record = {column: change.value for column, change in held.items()}
     position["latest"] = max(change.seconds for change in held.values())
-    return [record] if records.is_dated(record) else records.held_until(record, position["latest"])
+    return [record] if records.is_dated(record) else records.hold_until(record, position["latest"])
 
 
 class _Link:

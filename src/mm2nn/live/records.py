@@ -27,7 +27,7 @@ MOST_REPEATS = 50_000
 
 
 class MessageReader:
-    """A record keeps the source's own spelling of its keys, since that may state a unit."""
+    """Turns messages into samples. A record keeps the source's spelling of its keys, which may state a unit."""
 
     def __init__(self, sampler: Sampler, source: str) -> None:
         self._sampler, self._source = sampler, source
@@ -39,36 +39,36 @@ class MessageReader:
         """For each of the model's columns that is among these names, its name there."""
         return {column: names[place] for column, place in locate(self._fields, names, "")[0].items()}
 
-    def parsed(self, payload: bytes) -> list[Record]:
+    def parse(self, payload: bytes) -> list[Record]:
         """A JSON object, or a list of them. What is neither, or lacks its time, is counted and left out."""
         if len(payload) > LARGEST_MESSAGE:
-            return self._refused(payload, f"is over {LARGEST_MESSAGE >> 20} MiB")
+            return self._refuse(payload, f"is over {LARGEST_MESSAGE >> 20} MiB")
         try:
             content = json.loads(payload)
             records = [flattened(one, "", DEEPEST) for one in (content if isinstance(content, list) else [content])]
         except (ValueError, RecursionError):
-            return self._refused(payload, "is not a JSON object or a list of them")
-        return [kept for record in records for kept in self._checked(record, payload)]
+            return self._refuse(payload, "is not a JSON object or a list of them")
+        return [kept for record in records for kept in self._check(record, payload)]
 
-    def _checked(self, record: Record, payload: bytes) -> list[Record]:
+    def _check(self, record: Record, payload: bytes) -> list[Record]:
         keys = self.keys(tuple(record))
         for one in self._sampler.clock_fields if self._sampler.recipe.in_order else ():
             if one.column not in keys:
-                return self._refused(payload, f'has no "{one.column}"')
+                return self._refuse(payload, f'has no "{one.column}"')
         if not any(one.column in keys for one in self._sampler.value_fields):
-            return self._refused(payload, "has none of the model's columns")
+            return self._refuse(payload, "has none of the model's columns")
         return [{key: record[key] for key in keys.values()}]
 
-    def _refused(self, payload: bytes, reason: str) -> list[Record]:
+    def _refuse(self, payload: bytes, reason: str) -> list[Record]:
         self._sampler.tally.flaw("malformed", f"{quoted(payload[:200].decode(errors='replace'))} {reason}")
         return []
 
-    def completed(self, record: Record, held: dict[str, list[object]]) -> Record:
+    def complete(self, record: Record, held: dict[str, list[object]]) -> Record:
         """With the last value of each column that it leaves out. `held` has a key and a value for each column."""
         held.update({column: [key, record[key]] for column, key in self.keys(tuple(record)).items()})
         return {str(key): value for key, value in held.values()}
 
-    def held_until(self, change: Record, seconds: float) -> list[Record]:
+    def hold_until(self, change: Record, seconds: float) -> list[Record]:
         """The last values, repeated as often as the training data was sampled, and then this change."""
         recipe, repeats = self._sampler.recipe, list[Record]()
         if self._last and (period := 1 / recipe.rate if recipe.rate else recipe.period):
@@ -106,4 +106,5 @@ class MessageReader:
 
 
 def stamp(seconds: float) -> Record:
+    """A record of this time, for samples that bring none of their own."""
     return {STAMP: datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")}

@@ -30,12 +30,12 @@ DATE = r"(?:\d{6}|\d{4}[._-]\d\d|\d\d[._-]\d\d[._-]\d\d)[\d._:T -]*"
 YEAR_FIRST = re.compile(r"(19|20)\d\d\D?(0[1-9]|1[0-2])")
 
 
-class Moved(Exception):
+class RotationRace(Exception):
     """A rotation came between listing a file and opening it."""
 
 
 @dataclass(frozen=True)
-class Sibling:
+class RotatedFile:
     """A file whose name starts like the log's."""
 
     path: Path
@@ -48,15 +48,15 @@ class Sibling:
     is_rotated: bool  # beyond doubt: press-2.csv may as well be the log of a second press
 
     @contextmanager
-    def opened(self) -> Iterator[BinaryIO]:
+    def open(self) -> Iterator[BinaryIO]:
         """The content, unpacked, in a file that can seek. Raises OSError if it can't be had."""
         try:
             file = self.path.open("rb")
         except FileNotFoundError:
-            raise Moved from None
+            raise RotationRace from None
         with file:
             if os.fstat(file.fileno()).st_ino != self.inode:
-                raise Moved
+                raise RotationRace
             if not self.packing:
                 yield file
                 return
@@ -70,9 +70,9 @@ class Sibling:
                 yield plain
 
 
-def siblings(log: Path) -> list[Sibling]:
+def find_rotated(log: Path) -> list[RotatedFile]:
     """A file that is just being compressed counts once."""
-    starts, found = f"{re.escape(log.name)}|{re.escape(log.stem)}", dict[str, Sibling]()
+    starts, found = f"{re.escape(log.name)}|{re.escape(log.stem)}", dict[str, RotatedFile]()
     tagged = re.compile(rf"(({starts})([._ -]))(?:(?P<date>{DATE})|(?P<number>\d+))({re.escape(log.suffix)}|)")
     for path in sorted(path for path in log.parent.glob(f"{glob.escape(log.stem)}*") if path != log):
         name, packing = (path.stem, path.suffix) if path.suffix in PACKED else (path.name, "")
@@ -83,22 +83,22 @@ def siblings(log: Path) -> list[Sibling]:
         with suppress(OSError):  # it was renamed meanwhile
             if S_ISREG((facts := path.stat()).st_mode):
                 stamp = facts.st_ino, facts.st_size, facts.st_mtime_ns
-                found.setdefault(name, Sibling(path, *stamp, packing, scheme, tag, is_rotated))
+                found.setdefault(name, RotatedFile(path, *stamp, packing, scheme, tag, is_rotated))
     return list(found.values())
 
 
-def rotated_after(known: Sibling, files: Sequence[Sibling]) -> list[Sibling]:
+def files_after(known: RotatedFile, files: Sequence[RotatedFile]) -> list[RotatedFile]:
     """The files that were the log after this one, oldest first."""
     ordered = _oldest_first([one for one in files if one.scheme == known.scheme])
     return ordered[ordered.index(known) + 1 :]
 
 
-def rotated_since(time: int, files: Sequence[Sibling]) -> list[Sibling]:
+def files_since(time: int, files: Sequence[RotatedFile]) -> list[RotatedFile]:
     """The files that were the log after this time, oldest first."""
     return _oldest_first([one for one in files if one.is_rotated and one.modified > time])
 
 
-def absent_after(unread: Sequence[Sibling], files: Sequence[Sibling]) -> list[str]:
+def missing_files(unread: Sequence[RotatedFile], files: Sequence[RotatedFile]) -> list[str]:
     """The name of the first file in each gap of the numbers, from the oldest of these files up to the log itself."""
     if not unread or "{number}" not in (scheme := unread[0].scheme):
         return []
@@ -109,7 +109,7 @@ def absent_after(unread: Sequence[Sibling], files: Sequence[Sibling]) -> list[st
     return [scheme.replace("{number}", str(number)) for number in gaps if number not in numbers]
 
 
-def _oldest_first(files: Sequence[Sibling]) -> list[Sibling]:
+def _oldest_first(files: Sequence[RotatedFile]) -> list[RotatedFile]:
     """Names go before times where they can, since compressing or copying a file may give it a new time."""
     by_name = _by_name(files)
     if len({one.scheme for one in files}) == 1:
@@ -120,11 +120,11 @@ def _oldest_first(files: Sequence[Sibling]) -> list[Sibling]:
     return sorted(by_name, key=lambda one: one.modified)
 
 
-def _by_name(files: Sequence[Sibling]) -> list[Sibling]:
+def _by_name(files: Sequence[RotatedFile]) -> list[RotatedFile]:
     return sorted(files, key=lambda one: [*map(int, re.findall(r"\d+", one.tag))])
 
 
-def _count_up(files: Sequence[Sibling]) -> bool:
+def _count_up(files: Sequence[RotatedFile]) -> bool:
     """logrotate's highest number is its oldest file, but some loggers give it to their newest."""
     rises = [low.modified < high.modified for low, high in pairwise(_by_name(files)) if low.packing == high.packing]
     return bool(rises) and all(rises)

@@ -28,7 +28,7 @@ OF_ONE_LINE = ("open-quote", "not-text", "ambiguous-number")
 
 
 class Tail:
-    """`position` is empty at the start of a file, and moves on only with rows.
+    """Reads the lines that a file has gained. `position` is empty at the start, and moves on only with rows.
 
     `earlier_head` is that of the file before, for a logger that writes no new header when its file is cut.
     """
@@ -58,7 +58,7 @@ class Tail:
         lines = text.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
         if form:
             records = MessageReader(self._sampler, str(self._path))
-            samples = records.samples([record for line in lines if line.strip() for record in records.parsed(line)])
+            samples = records.samples([record for line in lines if line.strip() for record in records.parse(line)])
         else:
             if not self._position and self._lacks_header(lines[:HEAD_LINES]):
                 self._position["head"] = self._earlier_head
@@ -66,9 +66,11 @@ class Tail:
                 samples = self._rows(lines)
             except DataError as error:
                 if error.faults[0].check == "no-rows" or (error.faults[0].check == "absent-column" and len(lines) < 3):
-                    return Arrival(trouble=self._told(error))  # the header may be yet to come
-                raise InputError(self._told(error)) from None
-        self._position.update(begin=begin, offset=offset + len(written), mark=mark(file, offset + len(written)))
+                    return Arrival(trouble=self._describe(error))  # the header may be yet to come
+                raise InputError(self._describe(error)) from None
+        self._position.update(
+            begin=begin, offset=offset + len(written), mark=content_digest(file, offset + len(written))
+        )
         return Arrival(samples)
 
     def _lacks_header(self, lines: list[bytes]) -> bool:
@@ -87,16 +89,16 @@ class Tail:
 
     def _rows(self, lines: list[bytes]) -> list[Samples]:
         try:
-            return self._parsed(lines)
+            return self._parse(lines)
         except DataError as error:
             if error.faults[0].check not in OF_ONE_LINE:
                 raise
             if half := len(lines) // 2:
                 return self._rows(lines[:half]) + self._rows(lines[half:])
-            self._sampler.tally.flaw("malformed", self._told(error))
+            self._sampler.tally.flaw("malformed", self._describe(error))
             return []
 
-    def _parsed(self, lines: list[bytes]) -> list[Samples]:
+    def _parse(self, lines: list[bytes]) -> list[Samples]:
         head, text = self._position.get("head", "").encode("latin-1"), b"".join(lines)
         sheet = self._sheet(head + text)
         repeated, done = _count_rows(head), self._position.get("rows", 0)
@@ -117,11 +119,11 @@ class Tail:
             raise DataError(*problems)
         return sheet
 
-    def _told(self, error: DataError) -> str:
+    def _describe(self, error: DataError) -> str:
         return str(error).replace(str(self._scratch), str(self._path))
 
 
-def mark(file: BinaryIO, offset: int) -> str:
+def content_digest(file: BinaryIO, offset: int) -> str:
     """A digest of the first and the last of the bytes before this offset."""
     size, digest = min(offset, MARK_BYTES), sha256()
     for start in (0, offset - size):

@@ -33,7 +33,7 @@ class _NotANumber(Exception):
 class Records:
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._predictor = inputs, inputs.predictor
-        self._run = row_evaluator.compiled(self._predictor.plan)
+        self._run = row_evaluator.compile_program(self._predictor.plan)
         self._readers = {
             field.name: self._number_reader(field) if field.kind == "number" else self._level_reader(field)
             for field in self._predictor.program.fields

@@ -1,16 +1,18 @@
-"""Cuts a recording into cycles of one length."""
+"""Cuts a recording into cycles of one length, at the rises where a cycle might start."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import scipy  # loads its parts when they are first used, which keeps other commands quick
 
 from mm2nn.ir.columns import Numbers
 from mm2nn.signals import resampling
-from mm2nn.signals.resampling import standardised
-from mm2nn.signals.starts import Levels, levels, rest_share, rises
+from mm2nn.signals.resampling import standardised, vertex
 
+SMOOTHING, FLAT = 0.01, 0.15  # of a period; a top that is level for so long has no peak, only its edge
+THRESHOLD, PROMINENCE, EDGE, FOOT = 0.35, 0.25, 0.3, 0.05  # of a cycle's height
 GAP_SAMPLES, GAP_SHARE = 10, 0.05  # a gap is longer than both; a logger's hiccup is bridged
 WINDOW = 0.95  # of a period, so that the next cycle stays out
 ON_TIME = 0.15  # of a period
@@ -18,6 +20,86 @@ SAME_PERIOD = 0.03
 IDLE, WILD = 0.2, 2.5  # times the usual spread
 UNLIKE, SOMEWHAT_LIKE, LIKE, VERY_LIKE = 0.3, 0.5, 0.75, 0.9  # correlations with the usual shape
 MOST_MISSING = 0.2  # of a window, at the ends of a recording
+
+
+@dataclass(frozen=True)
+class SignalLevels:
+    """Of a recording's cycles."""
+
+    low: float
+    high: float
+    spread: float  # standard deviation
+    roughness: float  # that of the steps from sample to sample, over the spread
+
+    @property
+    def threshold(self) -> float:
+        return self.low + THRESHOLD * (self.high - self.low)
+
+
+def smooth_signal(values: Numbers, period: float) -> Numbers:
+    return np.asarray(scipy.ndimage.gaussian_filter1d(values, max(SMOOTHING * period, 0.5), mode="nearest"))
+
+
+def measure_levels(values: Numbers, period: float) -> SignalLevels | None:
+    """From the stretches that repeat one period later, which neither idling nor a jam does."""
+    lag = round(period)
+    if len(values) < 2 * lag:
+        return None
+
+    def variance(x: Numbers) -> Numbers:
+        return np.maximum(scipy.ndimage.uniform_filter1d(x * x, lag) - scipy.ndimage.uniform_filter1d(x, lag) ** 2, 0)  # type: ignore[no-any-return]
+
+    centred = values - np.median(values)
+    smooth = smooth_signal(centred, period)
+    own, likeness = variance(smooth)[:-lag], variance(smooth[lag:] - smooth[:-lag])
+    repeating = (likeness < 0.6 * own) & (own > 1e-4 * own.max())
+    if repeating.sum() < lag / 2:
+        return None
+    low, high, spread, steps = (
+        float(np.median(rolling[: len(repeating)][repeating]))
+        for rolling in (
+            scipy.ndimage.minimum_filter1d(smooth, lag),
+            scipy.ndimage.maximum_filter1d(smooth, lag),
+            variance(centred),
+            variance(np.diff(centred)),
+        )
+    )
+    return SignalLevels(
+        low + float(np.median(values)), high + float(np.median(values)), spread**0.5, (steps / spread) ** 0.5
+    )
+
+
+def rest_share(values: Numbers, period: float, found: SignalLevels) -> float:
+    """Where between a cycle's lowest and highest value the signal idles; 0 if it never does, or near the ends."""
+    smooth, lag = smooth_signal(values, period), round(period)
+    height = found.high - found.low
+    quiet = (
+        scipy.ndimage.maximum_filter1d(smooth, lag) - scipy.ndimage.minimum_filter1d(smooth, lag) < PROMINENCE * height
+    )
+    share = (float(np.median(smooth[quiet])) - found.low) / height if quiet.any() else 0
+    return share if 0.15 < share < 0.75 else 0.0
+
+
+def find_rises(values: Numbers, period: float, height: float, threshold: float, rest: float) -> Numbers:
+    """A row for each rise that ends above the threshold: its foot, its edge and its first peak, in samples.
+
+    A rise from below the level of rest counts from that level, as the first one after idling does.
+    """
+    smooth, reach = smooth_signal(values, period), int(period)
+    tops = scipy.signal.find_peaks(smooth, height=threshold, prominence=PROMINENCE * height, wlen=2 * reach + 3)[0]
+    summits, found, previous = np.append(scipy.signal.find_peaks(smooth, height=threshold)[0], len(smooth) - 1), [], 0
+    for top in tops.tolist():
+        first = max(top - reach, previous)
+        before, previous = smooth[first : top + 1], top
+        base = max(before.min(), rest)
+        climb = before[-1] - base
+        if climb >= PROMINENCE * height:
+            foot, under = (first + int(np.flatnonzero(before <= base + share * climb)[-1]) for share in (FOOT, EDGE))
+            edge = under + (base + EDGE * climb - smooth[under]) / (smooth[under + 1] - smooth[under])
+            peak = int(summits[np.searchsorted(summits, edge)])
+            is_flat = smooth[peak : peak + int(FLAT * period) + 2].min() > smooth[peak] - FOOT * climb
+            found.append((foot, edge, edge if is_flat else peak + vertex(smooth[peak - 1 : peak + 2])))
+    return np.array(found).reshape(-1, 3)
 
 
 @dataclass(frozen=True)
@@ -55,7 +137,7 @@ class _Piece:
     guide: Numbers  # the signal in which the starts are sought
 
 
-class Recording:
+class CycleSegmenter:
     """Split at its gaps, and thinned to about as many samples a period as a shape has."""
 
     def __init__(self, seconds: Numbers, values: Numbers, guide: Numbers, cutting: Cutting) -> None:
@@ -79,9 +161,9 @@ class Recording:
         ]
         self._cutting, self._lag = cutting, self.period / (step * thinning or 1)
         usable = self._pieces and self._lag >= 4
-        self._levels = self._measured(np.concatenate([piece.guide for piece in self._pieces])) if usable else None
+        self._levels = self._measure_levels(np.concatenate([piece.guide for piece in self._pieces])) if usable else None
 
-    def surveyed(self) -> Cutting | None:
+    def survey(self) -> Cutting | None:
         """The cutting, with what all recordings share learned from this one."""
         if not self._levels:
             return None
@@ -127,20 +209,22 @@ class Recording:
         )
         return Cuts(self.period, threshold, starts, durations, np.concatenate(shapes), aborted > 0, erratic)
 
-    def _measured(self, guide: Numbers) -> Levels | None:
+    def _measure_levels(self, guide: Numbers) -> SignalLevels | None:
         """A recording of one or two cycles shows no repeat; it counts if it is as lively as the usual ones."""
-        found = levels(guide, self._lag)
+        found = measure_levels(guide, self._lag)
         if found is None and self._cutting.template and np.ptp(guide) > 2 * self._cutting.usual_spread:
             low, high, template = float(np.quantile(guide, 0.05)), float(guide.max()), np.array(self._cutting.template)
             high = min(high, low + 1.5 * np.ptp(template) * self._cutting.usual_spread)
-            found = Levels(low, high, (high - low) / np.ptp(template), np.inf)
+            found = SignalLevels(low, high, (high - low) / np.ptp(template), np.inf)
         return found if found and found.spread > IDLE / 4 * self._cutting.usual_spread else None
 
     def _rises(self, piece: _Piece) -> Numbers:
         assert self._levels
         threshold = self._levels.threshold if self._cutting.threshold is None else self._cutting.threshold
         height, share = self._levels.high - self._levels.low, self._cutting.rest
-        return rises(piece.guide, self._lag, height, threshold, self._levels.low + share * height if share else -np.inf)
+        return find_rises(
+            piece.guide, self._lag, height, threshold, self._levels.low + share * height if share else -np.inf
+        )
 
     def _cycles(self, piece: _Piece) -> tuple[Numbers, Numbers, np.ndarray, int]:
         """Starts and durations in samples, which of them were aborted, and how many more were erratic."""
@@ -160,7 +244,7 @@ class Recording:
         begins_well = standardised(windows[:, :head]) @ standardised(template[:head]) > VERY_LIKE * head
         wild &= ~begins_well | (spread > WILD)
         sound = np.flatnonzero(~wild & (spread > IDLE))
-        chain = sound[list(_chained(candidates[sound] / lag, likeness[sound], spread[sound]))]
+        chain = sound[list(_chain_starts(candidates[sound] / lag, likeness[sound], spread[sound]))]
 
         starts = candidates[chain]
         until_next = np.diff(starts, append=np.inf) / lag
@@ -172,13 +256,13 @@ class Recording:
         aborted = (until_next < 1 - ON_TIME * (2 if cutting.stretch else 1)) | (died & ~followed)
         begin = starts - cutting.lead * lag
         seen = np.maximum(-begin, begin + WINDOW * lag - len(piece.guide)) < MOST_MISSING * lag
-        stray = ~_vouched(standardised(windows[chain]), template, followed, aborted & begins_well[chain])
+        stray = ~_confirm_cycles(standardised(windows[chain]), template, followed, aborted & begins_well[chain])
         kept, durations = seen & ~stray, np.where(followed, until_next, 1 - cutting.lead) * lag
         stretches = int((np.diff(candidates[wild], prepend=-np.inf) > lag).sum() + stray.sum())
         return starts[kept], durations[kept], aborted[kept], stretches
 
 
-def _vouched(shapes: Numbers, template: Numbers, followed: np.ndarray, aborted: np.ndarray) -> np.ndarray:
+def _confirm_cycles(shapes: Numbers, template: Numbers, followed: np.ndarray, aborted: np.ndarray) -> np.ndarray:
     """An unusual shape is a cycle, and no jam, if it is on time beside a usual one or beside one like itself."""
     likeness = shapes @ template / len(template)
     alike = (shapes[:-1] * shapes[1:]).mean(axis=1) > VERY_LIKE
@@ -188,7 +272,7 @@ def _vouched(shapes: Numbers, template: Numbers, followed: np.ndarray, aborted: 
     return np.asarray(vouched)
 
 
-def _chained(times: Numbers, likeness: Numbers, spread: Numbers) -> Iterator[int]:
+def _chain_starts(times: Numbers, likeness: Numbers, spread: Numbers) -> Iterator[int]:
     """Times are in periods. The next start is the one that is due; where none is, the one most like the usual shape."""
 
     def between(early: float, late: float) -> np.ndarray:

@@ -19,7 +19,7 @@ from mm2nn.analyses.cycles.train.clustering import clustered
 from mm2nn.analyses.cycles.train.signatures import named
 from mm2nn.common.serialization import dumps
 from mm2nn.data import write_csv
-from mm2nn.generators.pmml.clustering import clustering_model
+from mm2nn.generators.pmml.models import clustering_model
 from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.reporting.report import reported
 from mm2nn.results.result import Content, Result

@@ -17,7 +17,7 @@ from mm2nn.ir.columns import Numbers, taken, to_array
 from mm2nn.scoring.recordings import recordings
 from mm2nn.scoring.watcher import Samples
 from mm2nn.signals.resampling import standardised
-from mm2nn.signals.segmentation import Cutting, Recording
+from mm2nn.signals.segmentation import Cutting, CycleSegmenter
 
 FEWEST_CYCLES = 6
 PERIODS_SHOWN, POINTS_SHOWN = 24, 2_400
@@ -71,15 +71,15 @@ def _anywhere(query: Query) -> Query:
 def _surveyed(job: CyclesJob) -> Cutting:
     for dataset in filter(None, map(load_if_any, job.queries)):
         for samples in recordings(dataset):
-            if cutting := _recording(job, samples, job.cutting).surveyed():
+            if cutting := _recording(job, samples, job.cutting).survey():
                 return cutting
     raise InputError(
         f"{job.folder}: no repeating cycle was found in {job.guide}; give its time, as in {{ period 1.5 s }}"
     )
 
 
-def _recording(job: CyclesJob, samples: Samples, cutting: Cutting) -> Recording:
-    return Recording(
+def _recording(job: CyclesJob, samples: Samples, cutting: Cutting) -> CycleSegmenter:
+    return CycleSegmenter(
         samples.seconds, np.asarray(samples.columns[job.signal[0]]), np.asarray(samples.columns[job.guide]), cutting
     )
 

@@ -10,15 +10,17 @@ DATA_TYPES: dict[Type, str] = {"number": "double", "text": "string", "truth": "b
 
 
 @dataclass(frozen=True)
-class Rule:
+class ElementRule:
+    """The attributes and children that an element may have."""
+
     attributes: dict[str, frozenset[str]]  # with the values allowed; none means any
     children: dict[str, bool]  # with whether each may repeat
 
 
-def _rule(attributes: str = "", children: str = "") -> Rule:
+def _rule(attributes: str = "", children: str = "") -> ElementRule:
     """Attributes are `name` or `name=one|other`; a child that may repeat is `Name*`."""
     pairs = (word.partition("=") for word in attributes.split())
-    return Rule(
+    return ElementRule(
         {name: frozenset(values.split("|") if values else ()) for name, _, values in pairs},
         {word.rstrip("*"): word.endswith("*") for word in children.split()},
     )

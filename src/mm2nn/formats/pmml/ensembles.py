@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mm2nn.formats.pmml.estimators import Shares
+from mm2nn.formats.pmml.estimators import Normalization
 from mm2nn.formats.pmml.functions import call
 from mm2nn.formats.pmml.markup import Element, attribute, fault, number
-from mm2nn.formats.pmml.predicates import Features
-from mm2nn.formats.pmml.scope import Outcome, Scope
-from mm2nn.formats.pmml.trees import class_places, parse_tree, summed
+from mm2nn.formats.pmml.scope import ModelResults, Scope
+from mm2nn.formats.pmml.trees import PredicateFeatures, class_places, parse_tree, sum_trees
 from mm2nn.formats.pmml.values import level_names, likeliest
 from mm2nn.ir.estimators import Linear
 from mm2nn.ir.expressions import Constant, Expression
@@ -21,14 +20,18 @@ VOTES = ("majorityVote", "weightedMajorityVote")
 
 
 @dataclass(frozen=True)
-class Member:
-    outcome: Outcome
+class Segment:
+    """One compiled model of an ensemble."""
+
+    outcome: ModelResults
     active: Expression | None  # None if it always is
     weight: float
 
 
 @dataclass(frozen=True)
 class Ensemble:
+    """A `Segmentation`: how its models' results are summed, averaged, voted on or chosen among."""
+
     element: Element  # the segmentation
     scope: Scope
     classifies: bool
@@ -52,9 +55,9 @@ class Ensemble:
         methods = MEANS + VOTES if self.classifies else MEANS + SUMS
         return self.method in methods and self.on_missing != "skipSegment"
 
-    def of_trees(self, members: Sequence[tuple[Element, Scope, float]]) -> Outcome:
+    def combine_trees(self, members: Sequence[tuple[Element, Scope, float]]) -> ModelResults:
         """Trees that all count for every row, and whose results add up."""
-        features, weights = Features(), [weight for _, _, weight in members]
+        features, weights = PredicateFeatures(), [weight for _, _, weight in members]
         trees, total = [parse_tree(model, features, scope) for model, scope, _ in members], sum(weights)
         levels: tuple[str, ...] = ()
         if not self.classifies:
@@ -67,15 +70,15 @@ class Ensemble:
             else:
                 tables = [tree.table("probability", places) for tree in trees]
         weighted = [table * weight for table, weight in zip(tables, weights, strict=True)]
-        sums = summed(self.element, trees, weighted, features, self.scope)
+        sums = sum_trees(self.element, trees, weighted, features, self.scope)
         if self.method in VOTES:
-            return self._elected(dict(zip(levels, sums, strict=False)), sums[-1], Constant(total))
+            return self._count_votes(dict(zip(levels, sums, strict=False)), sums[-1], Constant(total))
         results = sums if self.method in SUMS else tuple(self.apply("/", each, total) for each in sums)
-        return self._classified(dict(zip(levels, results, strict=True))) if levels else Outcome(results)
+        return self._classify(dict(zip(levels, results, strict=True))) if levels else ModelResults(results)
 
-    def of(self, members: Sequence[Member]) -> Outcome:
+    def combine(self, members: Sequence[Segment]) -> ModelResults:
         if self.method in ("selectFirst", "modelChain"):
-            return self._selected(members)
+            return self._select_segment(members)
         for member in members:
             if len(member.outcome.predicted) > 1 or bool(member.outcome.levels) != self.classifies:
                 raise fault(self.element, "the segments must each give one result of the model's own kind")
@@ -103,14 +106,14 @@ class Ensemble:
                 )
                 for level in levels
             }
-            return self._elected(votes, missing, total)
+            return self._count_votes(votes, missing, total)
         counted = self.apply("-", total, missing)
         allowed = self.apply(
             "*", total, number(self.element, "missingThreshold", 1) * (self.on_missing == "skipSegment")
         )
         stands = self.apply("and", self.apply("lessOrEqual", missing, allowed), self.apply("notEqual", counted, 0))
 
-        def merged(values: list[Expression]) -> Expression:
+        def merge(values: list[Expression]) -> Expression:
             values = [self._where(each, value) for each, value in zip(members, values, strict=True)]
             if self.method in SUMS + MEANS:
                 result = self._sum(members, values)
@@ -120,11 +123,11 @@ class Ensemble:
             return self.apply("if", stands, self.apply("median" if self.method == "median" else "greatest", *values))
 
         if not self.classifies:
-            return Outcome((merged([each.outcome.predicted[0] for each in members]),))
+            return ModelResults((merge([each.outcome.predicted[0] for each in members]),))
         if not all(each.outcome.probabilities for each in members):
             raise fault(self.element, f'multipleModelMethod="{self.method}" needs probabilities from each segment')
         shares = {level: [self._share(each.outcome, level) for each in members] for level in levels}
-        outcome = self._classified({level: merged(values) for level, values in shares.items()})
+        outcome = self._classify({level: merge(values) for level, values in shares.items()})
         if self.method != "max":
             return outcome
         # The probabilities are the mean of those of the segments that gave the highest one.
@@ -137,38 +140,38 @@ class Ensemble:
         }
         return replace(outcome, probabilities=means)
 
-    def _share(self, outcome: Outcome, level: str) -> Expression:
+    def _share(self, outcome: ModelResults, level: str) -> Expression:
         given = outcome.probabilities
         return given.get(level) or self.apply("*", next(iter(given.values())), 0)
 
-    def _where(self, member: Member, value: Expression) -> Expression:
+    def _where(self, member: Segment, value: Expression) -> Expression:
         return value if member.active is None else self.apply("if", member.active, value)
 
-    def _sum(self, members: Sequence[Member], values: Sequence[Expression]) -> Expression:
+    def _sum(self, members: Sequence[Segment], values: Sequence[Expression]) -> Expression:
         """Weighted, with gaps left out."""
         linear = Linear(np.array([member.weight for member in members]), 0.0)
         return self.scope.estimate(self.element, linear, [self.apply("firstPresent", each, 0) for each in values])[0]
 
-    def _classified(self, probabilities: dict[str, Expression]) -> Outcome:
-        return Outcome((likeliest(self.element, probabilities, self.scope),), tuple(probabilities), probabilities)
+    def _classify(self, probabilities: dict[str, Expression]) -> ModelResults:
+        return ModelResults((likeliest(self.element, probabilities, self.scope),), tuple(probabilities), probabilities)
 
-    def _elected(self, votes: dict[str, Expression], missing: Expression, total: Expression) -> Outcome:
+    def _count_votes(self, votes: dict[str, Expression], missing: Expression, total: Expression) -> ModelResults:
         share = 0 if self.on_missing == "returnMissing" else number(self.element, "missingThreshold", 1)
         stands = self.apply("lessOrEqual", missing, self.apply("*", total, share))
         if self.on_missing == "continue":
             stands = self.apply("and", stands, call("lessOrEqual", missing, call("max", *votes.values())))
         counts = [self.apply("if", stands, each) for each in votes.values()]
-        shares = self.scope.estimate(self.element, Shares(False), counts, len(counts))
-        return self._classified(dict(zip(votes, shares, strict=True)))
+        shares = self.scope.estimate(self.element, Normalization(False), counts, len(counts))
+        return self._classify(dict(zip(votes, shares, strict=True)))
 
-    def _selected(self, members: Sequence[Member]) -> Outcome:
+    def _select_segment(self, members: Sequence[Segment]) -> ModelResults:
         """The first segment that counts or, of a chain, the last."""
         ranked = list(members)[:: -1 if self.method == "modelChain" else 1]
         ranked = ranked[: next((at + 1 for at, each in enumerate(ranked) if each.active is None), None)]
         outcome = ranked[0].outcome
         if ranked[0].active is not None:
             kind = self.scope.type(outcome.predicted[0])
-            outcome = self._chosen(
+            outcome = self._choose(
                 [
                     each
                     for each in ranked
@@ -184,7 +187,7 @@ class Ensemble:
             outcome = replace(outcome, predicted=tuple(self.apply("if", whole, each) for each in outcome.predicted))
         return outcome
 
-    def _chosen(self, ranked: Sequence[Member]) -> Outcome:
+    def _choose(self, ranked: Sequence[Segment]) -> ModelResults:
         def first(values: Sequence[Expression | None]) -> Expression:
             result = self.scope.gap(self.element, self.scope.type(next(filter(None, values))))
             nothing = result
@@ -200,7 +203,7 @@ class Ensemble:
         levels = tuple(level_names((level for each in outcomes for level in each.levels), self.scope))
         shared = levels if any(each.probabilities for each in outcomes) else ()
         fields = {name: field for each in outcomes for name, (field, _) in each.outputs.items()}
-        return Outcome(
+        return ModelResults(
             (first([each.predicted[0] for each in outcomes]),),
             levels,
             {

@@ -35,7 +35,7 @@ TESTS: dict[str, Callable[[Any, Any], Any]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Shares:
+class Normalization:
     """Each row scaled to a sum of 1, by softmax or as it stands."""
 
     soft: bool
@@ -45,7 +45,7 @@ class Shares:
 
 
 @dataclass(frozen=True, eq=False)
-class Neurons:
+class NeuralLayer:
     """One layer, with any of PMML's activations that work on a weighted sum."""
 
     weights: Numbers
@@ -62,7 +62,7 @@ class Neurons:
 
 
 @dataclass(frozen=True, eq=False)
-class Distances:
+class CentreDistances:
     """(The weighted sum of each field's comparison ** power) ** root, to each centre. With no power, the largest."""
 
     centres: Numbers
@@ -101,13 +101,13 @@ class Predicate:
         if self.operator in ("True", "False"):
             return np.full(len(rows), float(self.operator == "True"))
         if self.parts:
-            return self._joined(np.stack([part.test(features, rows) for part in self.parts]))
+            return self._combine_parts(np.stack([part.test(features, rows) for part in self.parts]))
         values = features[rows, self.feature]
         if self.operator in ("isMissing", "isNotMissing"):
             return np.asarray(np.isnan(values) == (self.operator == "isMissing"), np.float64)
         return np.where(np.isnan(values), np.nan, TESTS[self.operator](values, self.value))
 
-    def _joined(self, truths: Numbers) -> Numbers:
+    def _combine_parts(self, truths: Numbers) -> Numbers:
         match self.operator:
             case "and":
                 return np.where((truths == 0).any(axis=0), 0, truths.min(axis=0))
@@ -123,6 +123,8 @@ class Predicate:
 
 @dataclass(slots=True)
 class PredicateNode:
+    """A node of a `PredicateTree`; its children are places in that tree's list."""
+
     predicate: Predicate
     children: list[int] = field(default_factory=list)
     default: int = NOWHERE
@@ -130,7 +132,7 @@ class PredicateNode:
 
 
 @dataclass(frozen=True, eq=False)
-class Branching:
+class PredicateTree:
     """A tree with any predicates, and PMML's strategies for an unknown predicate and for no true child."""
 
     nodes: list[PredicateNode]
@@ -190,10 +192,10 @@ class Branching:
 
 
 @dataclass(frozen=True, eq=False)
-class Walk:
+class TreeWalk:
     """The sum, over trees, of the values of the nodes that a row ends in; and last, how many gaps it met."""
 
-    trees: tuple[Branching, ...]
+    trees: tuple[PredicateTree, ...]
     values: tuple[Numbers, ...]  # for each tree, a row for each node and a last one for NOWHERE
 
     def __call__(self, features: Numbers) -> Numbers:
@@ -205,21 +207,21 @@ class Walk:
 
 
 @dataclass(frozen=True, eq=False)
-class Shortcut:
+class ForestWithFallback:
     """A forest for each column of a walk, which is left only the rows that have gaps."""
 
     forests: tuple[Forest, ...]
-    walk: Walk
+    walk: TreeWalk
 
     @cached_property
-    def _walkers(self) -> tuple[PackedForest, ...]:
+    def _packed(self) -> tuple[PackedForest, ...]:
         return tuple(map(PackedForest, self.forests))
 
     def __call__(self, features: Numbers) -> Numbers:
-        total = np.hstack([forest(features) for forest in self._walkers])
+        total = np.hstack([forest(features) for forest in self._packed])
         if (gapped := np.isnan(features).any(axis=1)).any():
             total[gapped] = self.walk(features[gapped])[:, :-1]
         return total
 
 
-Foreign: TypeAlias = Shares | Neurons | Distances | Predicate | Walk | Shortcut
+PmmlEstimator: TypeAlias = Normalization | NeuralLayer | CentreDistances | Predicate | TreeWalk | ForestWithFallback

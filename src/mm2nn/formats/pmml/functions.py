@@ -18,18 +18,20 @@ _normal_idf = np.vectorize(lambda p: NormalDist().inv_cdf(p) if 0 < p < 1 else m
 
 
 def logistic(values: Numbers) -> Numbers:
+    """The sigmoid function."""
     shares: Numbers = 1 / (1 + np.exp(-values))
     return shares
 
 
 def text_to_number(text: str) -> float:
+    """NaN where the text is no number."""
     try:
         return float(text)
     except ValueError:
         return math.nan
 
 
-def _stacked(numbers: tuple[Numbers, ...]) -> Numbers:
+def _stack(numbers: tuple[Numbers, ...]) -> Numbers:
     return np.stack(np.broadcast_arrays(*numbers))
 
 
@@ -37,7 +39,7 @@ def _over_present(summary: Callable[..., Any]) -> Function:
     """A summary of the arguments that are not gaps."""
 
     def apply(*numbers: Numbers) -> Numbers:
-        stack = _stacked(numbers)
+        stack = _stack(numbers)
         none = np.isnan(stack).all(axis=0)
         return np.where(none, np.nan, summary(np.where(none, 0, stack), axis=0))
 
@@ -47,7 +49,7 @@ def _over_present(summary: Callable[..., Any]) -> Function:
 def _weighted_median(*arguments: Numbers) -> Numbers:
     """Values, then as many constant weights: the least value that has half of the weight at or below it."""
     half = len(arguments) // 2
-    values = _stacked(arguments[:half])
+    values = _stack(arguments[:half])
     order = values.argsort(axis=0)
     values = np.take_along_axis(values, order, axis=0)
     below = np.where(np.isnan(values), 0, np.array(arguments[half:])[order]).cumsum(axis=0)
@@ -99,7 +101,7 @@ def _interpolate(value: Numbers, *points: Numbers) -> Numbers:
     return result
 
 
-def _spelling(spell: Callable[[float], str]) -> Function:
+def _to_text(spell: Callable[[float], str]) -> Function:
     def apply(numbers: Numbers) -> Texts:
         distinct, codes = np.unique(numbers, return_inverse=True)
         spellings = tuple(spell(each) if math.isfinite(each) else "" for each in distinct.tolist())
@@ -189,8 +191,8 @@ PLUMBING: dict[str, Function] = {
     "numberToTruth": Function(lambda number: np.abs(np.sign(number)), "truth"),
     "textToNumber": Function(lambda texts: texts.measured(text_to_number), takes="t"),
     "textToTruth": Function(lambda texts: texts.measured(lambda t: _TRUTHS.get(t.lower(), np.nan)), "truth", "t"),
-    "integerToText": _spelling(lambda number: str(int(number))),
-    "numberToText": _spelling(repr),
+    "integerToText": _to_text(lambda number: str(int(number))),
+    "numberToText": _to_text(repr),
 }
 
 OPERATORS = BUILT_IN | PLUMBING | FUNCTIONS

@@ -19,6 +19,7 @@ _WORD = re.compile(r'"((?:\\"|[^"])*+)"|(\S+)')
 
 
 def parse(content: bytes, source: str) -> Element:
+    """The root of a document. Raises InputError for markup that `dialect.py` does not list."""
     check_size(len(content), source)  # the parser itself refuses nesting deeper than 256
     parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
     try:
@@ -58,10 +59,12 @@ def _check(element: Element, name: str, prefix: str) -> None:
 
 
 def fault(element: Element, message: str) -> InputError:
+    """An error that names the element's file and line."""
     return InputError(Fault(message, Position(element.getroottree().docinfo.URL or "", element.sourceline or 1)))
 
 
 def tag(element: Element) -> str:
+    """The element's name, without its namespace."""
     return str(element.tag).rpartition("}")[2]
 
 
@@ -76,6 +79,7 @@ def within(element: Element, group: str, name: str) -> list[Element]:
 
 
 def child(element: Element, names: str) -> Element:
+    """The one child with any of these names."""
     found = children(element, names)
     if len(found) != 1:
         raise fault(element, f"<{tag(element)}> needs one <{'> or <'.join(names.split())}>")
@@ -83,6 +87,7 @@ def child(element: Element, names: str) -> Element:
 
 
 def attribute(element: Element, name: str) -> str:
+    """An attribute that must be there."""
     value = element.get(name)
     if value is None:
         raise fault(element, f"<{tag(element)}> needs the attribute {name}")
@@ -90,12 +95,14 @@ def attribute(element: Element, name: str) -> str:
 
 
 def number(element: Element, name: str, default: float | None = None) -> float:
+    """An attribute as a number. Without a default, it must be there."""
     if default is not None and element.get(name) is None:
         return default
     return as_number(element, attribute(element, name))
 
 
 def as_number(element: Element, text: str) -> float:
+    """A text of this element as a finite number."""
     try:
         value = float(text)
     except ValueError:
@@ -106,6 +113,7 @@ def as_number(element: Element, text: str) -> float:
 
 
 def extensions(element: Element) -> dict[str, str]:
+    """The facts that mm2nn left on an element, by name."""
     ours = (each for each in children(element, "Extension") if each.get("extender") == EXTENDER)
     return {attribute(each, "name"): attribute(each, "value") for each in ours}
 
@@ -119,6 +127,7 @@ def words(array: Element) -> list[str]:
 
 
 def reals(array: Element, width: int) -> list[float]:
+    """The numbers of an `Array`, which must be so many."""
     found = words(array)
     if len(found) != width:
         raise fault(array, f"this <Array> has {len(found)} numbers, for {width} fields")

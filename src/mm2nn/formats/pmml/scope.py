@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from mm2nn.formats.pmml.estimators import Foreign
+from mm2nn.formats.pmml.estimators import PmmlEstimator
 from mm2nn.formats.pmml.functions import call
 from mm2nn.formats.pmml.markup import Element, fault
 from mm2nn.ir.estimators import Estimator
@@ -19,7 +19,7 @@ _DEEPEST_STEP = 20
 
 
 @dataclass
-class Plan:
+class ProgramBuilder:
     """The program so far. Each call is a step of its own, and is made once."""
 
     dictionary: dict[str, Element]
@@ -51,7 +51,9 @@ class Plan:
 
 @dataclass(frozen=True)
 class Scope:
-    plan: Plan
+    """The names that one model can see. Whatever is applied or estimated here becomes a step of the program."""
+
+    builder: ProgramBuilder
     visible: ChainMap[str, Expression | Callable[[], Expression]]  # a derived field is compiled when first used
     derived: ChainMap[str, Element]
     targets: tuple[str, ...] = ()
@@ -70,7 +72,7 @@ class Scope:
         return found() if callable(found) else found
 
     def type(self, value: Expression) -> Type:
-        return type_of(value, self.plan.types)
+        return type_of(value, self.builder.types)
 
     def apply(self, element: Element, function: str, *arguments: Expression | float | str) -> Reference:
         return self.define(element, call(function, *arguments))
@@ -78,20 +80,20 @@ class Scope:
     def define(self, element: Element, expression: Expression) -> Reference:
         if isinstance(expression, Reference):
             return expression
-        plan = self.plan
-        if expression not in plan.made:
-            plan.spend(element, 1, len(expression.arguments) if isinstance(expression, Call) else 0)
+        builder = self.builder
+        if expression not in builder.made:
+            builder.spend(element, 1, len(expression.arguments) if isinstance(expression, Call) else 0)
             try:
-                plan.made[expression] = Reference(plan.name(self.type(expression)))
+                builder.made[expression] = Reference(builder.name(self.type(expression)))
             except TypeError as error:
                 raise fault(element, str(error)) from error
-            plan.steps.append(Define(plan.made[expression].name, expression))
-            if isinstance(expression, Call) and plan.types[plan.made[expression].name] == "text":
-                plan.growth[plan.made[expression]] = self._growth(element, expression)
-        return plan.made[expression]
+            builder.steps.append(Define(builder.made[expression].name, expression))
+            if isinstance(expression, Call) and builder.types[builder.made[expression].name] == "text":
+                builder.growth[builder.made[expression]] = self._growth(element, expression)
+        return builder.made[expression]
 
     def _growth(self, element: Element, text: Call) -> int:
-        sizes = [self.plan.growth.get(part, 1) for part in text.arguments]
+        sizes = [self.builder.growth.get(part, 1) for part in text.arguments]
         match text:
             case Call("concat"):
                 growth = sum(sizes)
@@ -111,24 +113,24 @@ class Scope:
     def refuse(self, element: Element, value: Expression, bad: Expression, reason: str) -> None:
         """Rows where `bad` holds get no result, if the result needs the value."""
         when = self.apply(element, "and", bad, *self.guards) if self.guards else bad
-        self.plan.refusals.append((value, when, reason))
+        self.builder.refusals.append((value, when, reason))
 
     def estimate(
-        self, model: Element, estimator: Estimator | Foreign, needs: Iterable[Expression], width: int = 1
+        self, model: Element, estimator: Estimator | PmmlEstimator, needs: Iterable[Expression], width: int = 1
     ) -> tuple[Expression, ...]:
         names = []
         for need in needs:
             if self.type(need) == "text":
                 raise fault(model, "the model needs a number where it is given a text")
             names.append(self.define(model, need).name)
-        self.plan.spend(model, width, len(names))
-        gives = tuple(self.plan.name("number") for _ in range(width))
-        self.plan.steps.append(Estimate(gives, cast(Estimator, estimator), tuple(names)))  # run, but never printed
+        self.builder.spend(model, width, len(names))
+        gives = tuple(self.builder.name("number") for _ in range(width))
+        self.builder.steps.append(Estimate(gives, cast(Estimator, estimator), tuple(names)))  # run, but never printed
         return tuple(map(Reference, gives))
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ModelResults:
     """The values that hold a model's results."""
 
     predicted: tuple[Expression, ...]  # one for each target
@@ -139,18 +141,18 @@ class Outcome:
     entity: Expression | None = None  # the id of the winning node, neuron or cluster
     labels: dict[str, str] = field(default_factory=dict)  # what to display for a level
     outputs: dict[str, tuple[Element, Expression]] = field(default_factory=dict)
-    segments: dict[str, "Outcome"] = field(default_factory=dict)
+    segments: dict[str, "ModelResults"] = field(default_factory=dict)
 
 
-def folded(steps: Sequence[Step], kept: Iterable[str]) -> tuple[Step, ...]:
+def inline_steps(steps: Sequence[Step], kept: Iterable[str]) -> tuple[Step, ...]:
     """Moves each value that is used once into the expression that uses it, so that its column is soon freed."""
     uses = Counter(name for step in steps for name in step.needs)
     fixed = {*kept, *(name for step in steps if not isinstance(step, Define) for name in step.needs)}
     inside: dict[str, tuple[Expression, int]] = {}
 
-    def filled(expression: Expression) -> tuple[Expression, int]:
+    def inline(expression: Expression) -> tuple[Expression, int]:
         if isinstance(expression, Call):
-            parts = [filled(argument) for argument in expression.arguments]
+            parts = [inline(argument) for argument in expression.arguments]
             depth = 1 + max((depth for _, depth in parts), default=0)
             return replace(expression, arguments=tuple(part for part, _ in parts)), depth
         return inside.pop(expression.name, (expression, 0)) if isinstance(expression, Reference) else (expression, 0)
@@ -160,7 +162,7 @@ def folded(steps: Sequence[Step], kept: Iterable[str]) -> tuple[Step, ...]:
         if not isinstance(step, Define):
             result.append(step)
             continue
-        expression, depth = filled(step.expression)
+        expression, depth = inline(step.expression)
         if uses[step.name] == 1 and step.name not in fixed and depth < _DEEPEST_STEP:
             inside[step.name] = expression, depth
         else:

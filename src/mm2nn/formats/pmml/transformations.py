@@ -1,16 +1,28 @@
-"""Derived fields and their expressions."""
+"""Derived fields and their expressions: functions, and look-ups between points, in bins or in a table."""
 
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import pairwise
 
 from mm2nn.formats.pmml.dialect import EXPRESSIONS
 from mm2nn.formats.pmml.functions import BUILT_IN, OPERATORS, call
-from mm2nn.formats.pmml.lookups import binned, mapped, normalised
-from mm2nn.formats.pmml.markup import Element, attribute, child, children, fault, tag
+from mm2nn.formats.pmml.markup import Element, attribute, cells, child, children, fault, number, tag, within
 from mm2nn.formats.pmml.scope import Scope
-from mm2nn.formats.pmml.values import cast, data_type, indicator, like, literal, marked, or_else, type_named
+from mm2nn.formats.pmml.values import (
+    cast,
+    data_type,
+    fill_gaps,
+    in_interval,
+    indicator,
+    ir_type,
+    literal,
+    literal_like,
+    mark_type,
+    parse_number,
+    place_among,
+)
 from mm2nn.ir.expressions import Constant, Expression, evaluate
 from mm2nn.ir.functions import COMPARISONS, FUNCTIONS, OUTER_SPACES
 
@@ -19,7 +31,80 @@ _COMPARING = {*COMPARISONS, "isIn"}
 _CALLABLE = {*FUNCTIONS, *BUILT_IN, *_OPPOSITES} - {"likeliest"}
 
 
+def compile_norm(element: Element, value: Expression, scope: Scope, inverse: bool = False) -> Expression:
+    """`NormContinuous`: piecewise linear scaling, or its inverse."""
+    points = [(number(each, "orig"), number(each, "norm")) for each in children(element, "LinearNorm")]
+    points = sorted((y, x) for x, y in points) if inverse else sorted(points)
+    if len(points) < 2 or any(left[0] == right[0] for left, right in pairwise(points)):
+        raise fault(element, "<NormContinuous> needs two or more <LinearNorm>, at different places")
+    xs, ys = zip(*points, strict=True)
+    if not inverse and (outliers := element.get("outliers", "asIs")) != "asIs":
+        clipped = scope.apply(element, "min", scope.apply(element, "max", value, xs[0]), xs[-1])
+        inside = scope.apply(element, "equal", value, clipped)
+        value = clipped if outliers == "asExtremeValues" else scope.apply(element, "if", inside, value)
+    return scope.apply(element, "interpolate", value, *xs, *ys)
+
+
+def compile_bins(element: Element, value: Expression, scope: Scope, of_type: str | None) -> Expression:
+    """`Discretize`: the value of the first bin that holds a number."""
+    bins = children(element, "DiscretizeBin")
+    place: Expression = Constant(-1.0)
+    for at, each in reversed(list(enumerate(bins))):
+        place = scope.apply(each, "if", in_interval(child(each, "Interval"), value, scope), at, place)
+    return _look_up(element, place, [attribute(each, "binValue") for each in bins], of_type, scope)
+
+
+def compile_map(element: Element, scope: Scope, of_type: str | None) -> Expression:
+    """`MapValues`: a look-up in an inline table."""
+    rows = [cells(row) for row in within(element, "InlineTable", "row")]
+    pairs = children(element, "FieldColumnPair")
+
+    def column(name: str) -> list[str]:
+        scope.builder.spend(element, cells=len(rows))
+        if any(name not in row for row in rows):
+            raise fault(element, f'a row of the table has no "{name}"')
+        return [row[name] for row in rows]
+
+    if not pairs:
+        raise fault(element, "<MapValues> needs a <FieldColumnPair>")
+    # Column by column, number the distinct beginnings of the rows, and find the one that the data has.
+    keys = [0] * len(rows)
+    place: Expression = Constant(0.0)
+    for pair in pairs:
+        value, texts = scope.find(pair, attribute(pair, "field")), column(attribute(pair, "column"))
+        typed = data_type(value, scope)
+        texts = texts if typed == "string" else [repr(parse_number(pair, text, typed)) for text in texts]
+        codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+        keys = [key * (len(codes) + 1) + codes[text] for key, text in zip(keys, texts, strict=True)]
+        numbered = {key: code for code, key in enumerate(dict.fromkeys(keys))}
+        keys = [numbered[key] for key in keys]
+        found = place_among(pair, value, codes, scope)
+        if pair is not pairs[0]:
+            key = scope.apply(pair, "+", scope.apply(pair, "*", place, len(codes) + 1), found)
+            found = scope.apply(pair, "place", key, *numbered)
+        place = found
+    results = dict(reversed(list(zip(keys, column(attribute(element, "outputColumn")), strict=True))))
+    return _look_up(element, place, [results[key] for key in sorted(results)], of_type, scope)
+
+
+def _look_up(element: Element, place: Expression, texts: list[str], of_type: str | None, scope: Scope) -> Expression:
+    """The text at a place; the default at -1; and at a gap, what gaps are mapped to."""
+    of_type = of_type or "string"
+    kind = ir_type(element, of_type)
+    for key, test in (("defaultValue", ("lessThan", place, 0)), ("mapMissingTo", ("isMissing", place))):
+        if key in element.attrib:
+            place = scope.apply(element, "if", scope.define(element, call(*test)), len(texts), place)
+            texts = [*texts, attribute(element, key)]
+    if not texts:
+        return scope.gap(element, kind)
+    picked = scope.apply(
+        element, "pick", place, *(t if kind == "text" else parse_number(element, t, of_type) for t in texts)
+    )
+    return cast(element, picked, of_type, scope)
+
+
 def check_functions(root: Element, defined: Iterable[str]) -> None:
+    """Refuses a call to a function that is neither built in nor defined."""
     known = {*defined, *_CALLABLE, *(f"x-{name}" for name in BUILT_IN)}
     for element in root.iter("{*}Apply"):
         if attribute(element, "function") not in known:
@@ -32,22 +117,22 @@ def declare(fields: Iterable[Element], scope: Scope) -> None:
         name = attribute(field, "name")
         if name in scope.derived.maps[0] or name in scope.visible.maps[0]:
             raise fault(field, f'the field "{name}" is defined twice')
-        scope.derived[name], scope.visible[name] = field, _when_used(field, scope)
-        if scope.plan.own:  # ours are in order, and can form chains too long to follow back
+        scope.derived[name], scope.visible[name] = field, _defer(field, scope)
+        if scope.builder.own:  # ours are in order, and can form chains too long to follow back
             scope.find(field, name)
 
 
-def _when_used(field: Element, scope: Scope) -> Callable[[], Expression]:
+def _defer(field: Element, scope: Scope) -> Callable[[], Expression]:
     def circular() -> Expression:
         raise fault(field, f'the field "{field.get("name")}" is defined by itself')
 
-    def compiled() -> Expression:
+    def compile_field() -> Expression:
         name = attribute(field, "name")
         scope.visible[name] = circular
         scope.visible[name] = value = derive(field, scope)
         return value
 
-    return compiled
+    return compile_field
 
 
 def derive(field: Element, scope: Scope) -> Expression:
@@ -65,13 +150,13 @@ def derive_number(field: Element, scope: Scope) -> Expression:
 
 def _expression(element: Element, scope: Scope, hint: str | None = None) -> Expression:
     """The hint is the type for constants that state none."""
-    scope.plan.spend(element, 1)
+    scope.builder.spend(element, 1)
     of_type = element.get("dataType", hint)
     match tag(element):
         case "Constant" if element.get("missing") == "true" or (
             not element.text and element.get("dataType") != "string"
         ):
-            return scope.gap(element, type_named(element, of_type or "double"))
+            return scope.gap(element, ir_type(element, of_type or "double"))
         case "Constant":
             return literal(
                 element, element.text or "", of_type if "dataType" in element.attrib else _loose(hint), scope
@@ -79,16 +164,16 @@ def _expression(element: Element, scope: Scope, hint: str | None = None) -> Expr
         case "Apply":
             return _apply(element, scope, hint)
         case "MapValues":
-            return mapped(element, scope, of_type)
+            return compile_map(element, scope, of_type)
     value = scope.find(element, attribute(element, "field"))
     match tag(element):
         case "Discretize":
-            return binned(element, value, scope, of_type)
+            return compile_bins(element, value, scope, of_type)
         case "NormDiscrete":
             value = indicator(element, value, scope)
         case "NormContinuous":
-            value = normalised(element, cast(element, value, "double", scope), scope)
-    return or_else(element, value, "mapMissingTo", scope)
+            value = compile_norm(element, cast(element, value, "double", scope), scope)
+    return fill_gaps(element, value, "mapMissingTo", scope)
 
 
 def _loose(hint: str | None) -> str | None:
@@ -99,9 +184,9 @@ def _apply(element: Element, scope: Scope, hint: str | None) -> Expression:
     function, parts = attribute(element, "function"), children(element, EXPRESSIONS)
     if function == "trimBlanks" and len(parts) == 1 and _blanks_outer_spaces(parts[0]):
         parts = children(parts[0], EXPRESSIONS)[:1]
-    if function in scope.plan.functions:
+    if function in scope.builder.functions:
         arguments = [_expression(part, scope) for part in parts]
-        value = _defined(element, scope.plan.functions[function], arguments, scope)
+        value = _call_function(element, scope.builder.functions[function], arguments, scope)
     elif function == "if" and len(parts) in (2, 3):
         arguments = [_expression(parts[0], scope)]
         value = _choice(element, arguments[0], parts[1:], scope, hint)
@@ -112,14 +197,14 @@ def _apply(element: Element, scope: Scope, hint: str | None) -> Expression:
         value = scope.apply(element, "not", value) if function in _OPPOSITES else value
     fails = function in OPERATORS and OPERATORS[function].partial
     fails = fails and element.get("invalidValueTreatment", "returnInvalid") == "returnInvalid"
-    result = or_else(element, value, "defaultValue", scope)
+    result = fill_gaps(element, value, "defaultValue", scope)
     if arguments and (fails or "mapMissingTo" in element.attrib):
         lacking = scope.apply(element, "or", *(scope.apply(element, "isMissing", each) for each in arguments))
         if fails:
             failed = scope.apply(element, "greaterThan", scope.apply(element, "isMissing", value), lacking)
             scope.refuse(element, value, failed, f'"{function}" on line {element.sourceline} of the model has no value')
         if (instead := element.get("mapMissingTo")) is not None:
-            result = scope.apply(element, "if", lacking, like(element, instead, result, scope), result)
+            result = scope.apply(element, "if", lacking, literal_like(element, instead, result, scope), result)
     return result
 
 
@@ -168,7 +253,7 @@ def _built_in(element: Element, function: str, arguments: list[Expression], scop
     texts = [each.value for each in arguments if isinstance(each, Constant) and isinstance(each.value, str)]
     if texts and len(texts) == len(arguments) and function in ("trimBlanks", "concat"):
         return Constant("".join(texts).strip() if function == "trimBlanks" else "".join(texts))
-    if function in ("min", "max") and not scope.plan.own:
+    if function in ("min", "max") and not scope.builder.own:
         function = "least" if function == "min" else "greatest"
     if function == "replace" and len(arguments) == 3 and isinstance(arguments[2], Constant):
         arguments = [
@@ -183,13 +268,13 @@ def _built_in(element: Element, function: str, arguments: list[Expression], scop
             evaluate(call(function, "a", *arguments[1:]), {})
         except (ValueError, OverflowError) as error:
             raise fault(element, f'these arguments of "{function}" are not supported: {error}') from error
-    if function == "isIn" and not scope.plan.own:
+    if function == "isIn" and not scope.builder.own:
         return scope.apply(element, "firstPresent", value, scope.apply(element, "numberToTruth", 0))
     whole = function in ("floor", "ceil", "round", "stringLength")
-    return marked(value, "integer", scope) if whole and not scope.plan.own else value
+    return mark_type(value, "integer", scope) if whole and not scope.builder.own else value
 
 
-def _defined(element: Element, function: Element, arguments: list[Expression], scope: Scope) -> Expression:
+def _call_function(element: Element, function: Element, arguments: list[Expression], scope: Scope) -> Expression:
     parameters = children(function, "ParameterField")
     if len(parameters) != len(arguments):
         raise fault(element, f'"{function.get("name")}" takes {len(parameters)} arguments, not {len(arguments)}')

@@ -36,7 +36,7 @@ def router(catalogue: Catalogue) -> APIRouter:
     @routes.post("/live/{name}/findings/{number}/{mark}", status_code=204)
     def mark_a_finding(name: str, number: Annotated[int, fastapi.Path(ge=1, lt=2**63)], mark: journal.Mark) -> None:
         if journal.is_kept(folder := named(catalogue.folder, name).folder):
-            with journal.opened(folder) as book:
+            with journal.open_journal(folder) as book:
                 if book.mark(number, mark):
                     return
         raise HTTPException(404, "there is no such finding")
@@ -47,5 +47,5 @@ def router(catalogue: Catalogue) -> APIRouter:
 def _present(folder: Path) -> Mapping[str, Any]:
     if not journal.is_kept(folder):
         return {"sources": [], "findings": [], "open": 0}
-    with journal.opened(folder) as book:
+    with journal.open_journal(folder) as book:
         return {"sources": book.sources(), "findings": book.recent(SHOWN), "open": book.count_open()}

@@ -16,7 +16,7 @@ from mm2nn.ir.columns import Numbers
 from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.scoring.watcher import PREDICTION, Conclusion, Finding, Findings, SampleBuffer, Samples, Tone, of_kind
 from mm2nn.signals.resampling import standardised
-from mm2nn.signals.segmentation import ON_TIME, Recording
+from mm2nn.signals.segmentation import ON_TIME, CycleSegmenter
 
 SPAN, STRIDE, UNDECIDED = 8.0, 3.0, 2.5  # periods: that are looked at, between two looks, and left to the next
 RECENT = 100  # cycles
@@ -79,9 +79,9 @@ class CycleWatcher:
             self._buffer.values[first:end].T,
             self._memory,
         )
-        recording = Recording(seconds, values, guide, self._cutting)
+        recording = CycleSegmenter(seconds, values, guide, self._cutting)
         if not 0.5 < recording.period / self._period() < 1.7:  # a jam or a single cycle may pass for anything
-            recording = Recording(seconds, values, guide, replace(self._cutting, period=self._period()))
+            recording = CycleSegmenter(seconds, values, guide, replace(self._cutting, period=self._period()))
         cuts = recording.cut()
         for start, duration, shape, aborted in zip(cuts.starts, cuts.durations, cuts.shapes, cuts.aborted, strict=True):
             if start > memory["until"] and (final or start < seconds[-1] - UNDECIDED * self._period()):

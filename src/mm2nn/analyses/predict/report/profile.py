@@ -6,7 +6,7 @@ import numpy as np
 import orjson
 import pandas as pd
 
-from mm2nn.generators.browser import printed
+from mm2nn.generators.browser import print_program
 from mm2nn.ir.predictor import OK, STATUS, Predictor
 from mm2nn.ir.program import Program
 from mm2nn.pipeline.fit import Fit
@@ -34,7 +34,7 @@ def profile(fitted: Fit, table: pd.DataFrame) -> tuple[list[dict[str, Any]], byt
                 {"label": labels[field.name], "unit": field.unit, **_slider(table[field.name], start[field.name])}
                 for field in fields
             ],
-            "program": printed(Program(fields, predictor.program.steps), predictor.outputs),
+            "program": print_program(Program(fields, predictor.program.steps), predictor.outputs),
         }
     )
 
