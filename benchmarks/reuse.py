@@ -25,14 +25,15 @@ from mm2nn.analyses.classify.train import spectral
 from mm2nn.knowledge.base import KnowledgeBase
 from mm2nn.knowledge.context import context_of
 from mm2nn.knowledge.entry import Entry
-from mm2nn.knowledge.fingerprint import of_windows
 from mm2nn.knowledge.graph import statements
 from mm2nn.knowledge.ranking import Route, suggest
 from mm2nn.language import read_model
 from mm2nn.pipeline.continual.checkpoint import Checkpoint, checkpoint_files
 from mm2nn.pipeline.continual.warm_start import WarmStart
 from mm2nn.pipeline.fit import fit
-from mm2nn.results.summary import CHECKPOINT
+from mm2nn.results.folder import CHECKPOINT
+from mm2nn.results.summary import Summary
+from mm2nn.signals.fingerprints import of_windows
 
 MILLS = Path(__file__).parent.parent / "samples" / "mills"
 STORED_MILLS, NEW_MILLS, STORED_ROWS, TEST_ROWS = 3, 6, 300, 2_000
@@ -54,7 +55,7 @@ def checked(text, scratch):
 
 def stored(name, context, fitted, rows, query):
     memory = Checkpoint.read(checkpoint_files(fitted, rows, query, 0.0)[CHECKPOINT])
-    return Entry(name, name, context, "", {}, None, ""), memory
+    return Entry(name, name, context, "", {}, None, "", can_learn_on=True), memory
 
 
 def start_of(suggestion, memories):
@@ -69,7 +70,7 @@ def bosch(options, scratch):
         model, statement = checked(
             MACHINING.format(files=files, machine=home.parent.name, operation=home.name), scratch
         )
-        job = classify.from_statement(model, statement, 0)
+        job = classify.ANALYSIS.prepare(model, statement, 0)
         rows, context = spectral.rows_of(load_windows(job).windows), context_of(model, statement)
         entry, memories[name] = stored(name, context, spectral.fitted(rows, ClassifySettings()), rows, job.queries[0])
         entries.append(entry)
@@ -108,7 +109,7 @@ def mills(options, scratch):
         def asked(mill, table, own=own):
             table.to_csv(scratch / "first.csv", index=False)
             model, statement = checked(own.replace("Mill1", f"Mill{mill}"), scratch)
-            return predict.from_statement(model, statement, 0), context_of(model, statement)
+            return predict.ANALYSIS.prepare(model, statement, 0), context_of(model, statement)
 
         entries, memories, found = [], {}, []
         for mill in range(STORED_MILLS):
@@ -140,7 +141,7 @@ def speed(options, scratch):
         np.random.default_rng(0),
     )
     built = mm2nn.build(model, scratch)[0]
-    first, quads = base.add(built.folder), []
+    first, summary, quads = base.add(built.folder), Summary.read(built.folder), []
     for number in range(1, MODELS):
         spectra = first.context.fingerprint["spectra"]
         shifted = {name: random.normal(bands, 0.3).round(2).tolist() for name, bands in spectra.items()}
@@ -150,7 +151,7 @@ def speed(options, scratch):
             features=first.context.features | {f"operation:OP{number % 50}", f"setting:speed={number % 7}"},
             fingerprint={**first.context.fingerprint, "spectra": shifted},
         )
-        quads += statements(replace(first, id=f"{number:012x}", context=context), built.summary, {})
+        quads += statements(replace(first, id=f"{number:012x}", context=context), summary, {})
     base.database.write(lambda store: quads)
     del quads[:]
 

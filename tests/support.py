@@ -1,5 +1,6 @@
 """Helpers that tests of several packages share."""
 
+import json
 import os
 import resource
 import shutil
@@ -19,6 +20,11 @@ DATABASE_PASSWORD = "hunter2-secret"
 needs_keras = pytest.mark.skipif(
     not find_spec("keras") and os.environ.get("CI") != "true", reason="the extra `deep` is not installed"
 )
+
+
+def summary_of(folder):
+    """summary.json, as a user's program reads it."""
+    return json.loads((folder / "summary.json").read_bytes())
 
 
 def require(program):

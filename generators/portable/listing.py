@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
 
 from mm2nn.common.errors import InputError
 from mm2nn.generators.pfa import claim_identifier
@@ -15,6 +14,7 @@ from mm2nn.ir.columns import level_key
 from mm2nn.ir.expressions import claim_name
 from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import ExactField, Field
+from mm2nn.results.summary import TrainingInput
 
 DEEPEST = 5  # operations within operations, on one line
 LONGEST_WORD = 36
@@ -29,7 +29,7 @@ class Input:
     field: Field
     word: str
     levels: tuple[str, ...]  # as keys. Their codes count from 1; 0 is a gap, and -1 any other level
-    training: Mapping[str, Any]  # what the summary says of it, if anything
+    training: TrainingInput  # what the summary says of it, if anything
 
     @property
     def is_number(self) -> bool:
@@ -42,19 +42,18 @@ class Input:
 
     @property
     def spellings(self) -> list[str]:
-        written = {level_key(level): level for level in self.training.get("levels", ())}
+        written = {level_key(level): level for level in self.training.levels}
         return [written.get(level, level) for level in self.levels]
 
     @property
     def range(self) -> str:
-        return f"{self.training['low']:g} .. {self.training['high']:g}" if "low" in self.training else ""
+        return f"{self.training.low:g} .. {self.training.high:g}" if self.training.low is not None else ""
 
     @property
     def example(self) -> float | str:
         if self.is_number:
-            deciles = self.training.get("deciles") or [0.0]
-            return float(f"{deciles[len(deciles) // 2]:.6g}")
-        return next(iter(self.training.get("levels") or self.levels), "")
+            return float(f"{self.training.middle(0):.6g}")
+        return next(iter(self.training.levels or self.levels), "")
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,9 @@ class Output:
 class Listing:
     """A predictor as straight-line code: inputs, named steps in order, and outputs."""
 
-    def __init__(self, predictor: Predictor, training: Mapping[str, Any] | None = None, digest: str = "") -> None:
+    def __init__(
+        self, predictor: Predictor, training: Mapping[str, TrainingInput] | None = None, digest: str = ""
+    ) -> None:
         fields = predictor.program.fields
         if any(isinstance(field, ExactField) for field in fields):
             raise InputError("this model comes from another tool; only those that mm2nn built can be exported")
@@ -99,7 +100,7 @@ class Listing:
                 field,
                 _word(field.name, taken),
                 tuple(level for name, level in levels if name == field.name),
-                (training or {}).get(field.name, {}),
+                (training or {}).get(field.name, TrainingInput()),
             )
             for field in fields
         }

@@ -30,9 +30,9 @@ from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.experience import held_out
 from mm2nn.relearning.scorecard import Marks, Scorecard
-from mm2nn.results.summary import summary_of
 from mm2nn.service import create_app
 from plants import built, uniform, write_model
+from support import summary_of
 
 pytestmark = pytest.mark.slow
 

@@ -13,13 +13,12 @@ import pytest
 from mm2nn import InputError
 from mm2nn.common import folders
 from mm2nn.results import store
-from mm2nn.results.result import Result
-from mm2nn.results.summary import summary_of
+from mm2nn.results.folder import files_of
 from mm2nn.shipping.packaging import command
 
 
 def result(**files):
-    return Result({"kind": "test"}, files, "")
+    return {"format_version": 2}, files
 
 
 def content(folder):
@@ -28,10 +27,10 @@ def content(folder):
 
 def test_a_rebuild_replaces_our_files_and_keeps_the_users(tmp_path):
     folder = tmp_path / "y"
-    store.write(folder, result(a=b"1", b=b"1", c=b"1"))
+    store.write(folder, *result(a=b"1", b=b"1", c=b"1"))
     (folder / "notes").write_bytes(b"mine")
     (folder / "b").write_bytes(b"edited")
-    store.write(folder, result(a=b"2", b=b"2"))
+    store.write(folder, *result(a=b"2", b=b"2"))
     assert content(folder) == {"a": b"2", "b": b"2", "b.edited": b"edited", "notes": b"mine"}
     assert json.loads((folder / "summary.json").read_bytes())["format_version"] == 2
 
@@ -40,23 +39,23 @@ def test_a_failed_write_leaves_the_earlier_result(tmp_path):
     def full_disk(path):
         raise OSError(28, "No space left on device")
 
-    store.write(tmp_path / "y", result(a=b"1"))
+    store.write(tmp_path / "y", *result(a=b"1"))
     with pytest.raises(OSError, match="No space"):
-        store.write(tmp_path / "y", result(a=b"2", b=full_disk))
+        store.write(tmp_path / "y", *result(a=b"2", b=full_disk))
     assert content(tmp_path / "y") == {"a": b"1"}
     assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["y"]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs kill -9")
 def test_a_killed_build_leaves_the_earlier_result(tmp_path):
-    store.write(tmp_path / "y", result(a=b"1"))
+    store.write(tmp_path / "y", *result(a=b"1"))
     script = (
-        "import os, pathlib; from mm2nn.results import result, store; "
-        "store.write(pathlib.Path('y'), result.Result({}, {'a': b'2', 'b': lambda _: os.kill(os.getpid(), 9)}, ''))"
+        "import os, pathlib; from mm2nn.results import store; "
+        "store.write(pathlib.Path('y'), {}, {'a': b'2', 'b': lambda _: os.kill(os.getpid(), 9)})"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -9
     assert content(tmp_path / "y") == {"a": b"1"}
-    store.write(tmp_path / "y", result(a=b"3"))
+    store.write(tmp_path / "y", *result(a=b"3"))
     assert content(tmp_path / "y") == {"a": b"3"}
 
 
@@ -69,7 +68,7 @@ def test_somebody_elses_folder_is_refused(tmp_path):
 @pytest.mark.parametrize(
     "write",
     [
-        lambda folder, **files: store.write(folder, result(**files)),
+        lambda folder, **files: store.write(folder, *result(**files)),
         lambda folder, **files: command.write(folder, files),
     ],
     ids=["result", "package"],
@@ -95,9 +94,9 @@ def test_other_programs_go_on_writing_in_the_folder(tmp_path, monkeypatch, write
 
 
 def test_a_private_result_stays_private(tmp_path):
-    store.write(folder := tmp_path / "y", result(a=b"1"))
+    store.write(folder := tmp_path / "y", *result(a=b"1"))
     folder.chmod(0o700), (folder / "a").chmod(0o600)
-    store.write(folder, result(a=b"2"))
+    store.write(folder, *result(a=b"2"))
     assert [path.stat().st_mode & 0o777 for path in (folder, folder / "a")] == [0o700, 0o600]
 
 
@@ -121,29 +120,29 @@ def test_stopped_at_any_step_a_result_is_the_old_or_the_new_and_the_users_files_
         try:
             signal.signal(signal.SIGINT, signal.default_int_handler)
             sys.addaudithook(stop)
-            store.write(folder, result(a=b"2", b=b"2", d=b"2"))
+            store.write(folder, *result(a=b"2", b=b"2", d=b"2"))
             os._exit(0)
         finally:
             os._exit(1)
 
     outcomes = []
     for step in count():
-        store.write(folder := tmp_path / str(step), result(a=b"1", b=b"1", c=b"1"))
+        store.write(folder := tmp_path / str(step), *result(a=b"1", b=b"1", c=b"1"))
         store.add_export(folder / "x.py", b"1", lambda: True)
         (folder / "b").write_bytes(b"edited"), (folder / "x.py").write_bytes(b"edited")
         if not is_stopped(folder, step):
             break
         assert ending == "killed" or not (folder / folders.INCOMING).exists()
-        outcomes.append(is_new := "d" in summary_of(folder)["files"])
+        outcomes.append(is_new := "d" in files_of(folder))
         assert content(folder) == (new if is_new else old)
-        store.write(folder, result(a=b"3"))
+        store.write(folder, *result(a=b"3"))
         assert not list(tmp_path.glob("**/.*ing"))
     assert outcomes == sorted(outcomes) and set(outcomes) == {False, True}
 
 
 def test_an_edited_summary_removes_nothing_outside_the_folder(tmp_path):
-    summary = store.write(tmp_path / "y", result(a=b"1"))
+    summary = store.write(tmp_path / "y", *result(a=b"1"))
     (tmp_path / "mine").write_bytes(b"1")
     (tmp_path / "y/summary.json").write_text(json.dumps({**summary, "files": {"../mine": summary["files"]["a"]}}))
-    store.write(tmp_path / "y", result(a=b"2"))
+    store.write(tmp_path / "y", *result(a=b"2"))
     assert (tmp_path / "mine").exists()

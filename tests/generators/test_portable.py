@@ -26,7 +26,7 @@ from mm2nn.ir.expressions import as_level, call, references, type_of
 from mm2nn.ir.predictor import Metric, Predictor
 from mm2nn.ir.program import Define, Estimate, Field, Program
 from mm2nn.results import store as results
-from mm2nn.results.result import Result
+from mm2nn.results.summary import BLANK
 from mm2nn.scoring import Model
 from predictors import PREDICTORS, RAW, assert_same, forest, network, of_expressions, typed
 from support import ROOT, run
@@ -156,7 +156,9 @@ def test_what_a_target_cannot_hold_is_refused():
 
 def store(folder):
     predictor = PREDICTORS["linear"]
-    results.write(folder, Result({}, {"model.pmml": pmml.render(predictor, typed(RAW, predictor.program.fields))}, ""))
+    summary = BLANK | {"kind": "predict", "metric": "y", "unit": "", "levels": [], "family": "linear", "time": None}
+    summary |= {"validation": {}, "training_inputs": {}}
+    results.write(folder, summary, {"model.pmml": pmml.render(predictor, typed(RAW, predictor.program.fields))})
 
 
 def test_a_rebuild_leaves_no_export_that_looks_current(tmp_path):

@@ -21,8 +21,7 @@ from mm2nn.knowledge.context import context_of
 from mm2nn.knowledge.exchange import violations
 from mm2nn.knowledge.vocabulary import ONTOLOGY, concept_iri, model_iri
 from mm2nn.language import read_model
-from mm2nn.results.summary import summary_of
-from support import ROOT, full_disk, run
+from support import ROOT, full_disk, run, summary_of
 
 MODEL = """data "first.csv"
 machine M1: mill {

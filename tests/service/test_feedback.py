@@ -11,9 +11,8 @@ from typer.testing import CliRunner
 import mm2nn
 from mm2nn.cli import app
 from mm2nn.feedback import store as feedback
-from mm2nn.results.summary import summary_of
 from mm2nn.service import create_app
-from support import full_disk
+from support import full_disk, summary_of
 
 TOKEN = {"Authorization": "Bearer secret"}
 ROW = {"Feed (mm)": 1.5, "speed": 1.25, "tool": "01"}

@@ -13,6 +13,8 @@ from pathlib import Path
 from pkgutil import iter_modules
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
+from mm2nn.common.errors import InputError
+
 if TYPE_CHECKING:
     from mm2nn.language import CheckedModel
     from mm2nn.language.statement import Statement
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from mm2nn.pipeline.continual.warm_start import Reuser
     from mm2nn.relearning.version import Relearner
     from mm2nn.results.result import Content, Result
+    from mm2nn.results.summary import Summary
     from mm2nn.scoring.watcher import Conclusion, Findings, Watcher
 
 Option = Literal["rate", "write_to"]
@@ -44,17 +47,24 @@ class Analysis(ABC, Generic[S, J]):
     row_name: ClassVar[str] = "row"  # what a row of `score` stands for
     alarm_columns: ClassVar[tuple[str, ...]] = ()  # of `score`, if it gives alarms and no predictions
     declined_column: ClassVar[str] = ""  # which is empty in a declined row
+    findings_in_rows: ClassVar[tuple[str, ...]] = ()  # the kinds of alarm that the rows of `score` tell anyway
     options: ClassVar[frozenset[Option]] = frozenset()  # that `score` and `monitor` take for it
     model_files: ClassVar[tuple[str, ...]] = ()  # patterns of what scoring reads, the main file first
     shared_files: ClassVar[tuple[str, ...]] = ()  # of what else may leave a result. The rest may hold plant data.
-    only_export: ClassVar[str] = ""  # the file, if `export` has no other form of it
-    libraries: ClassVar[tuple[str, ...]] = ()  # that its runtime needs, beyond those of all scoring
+    only_exports: ClassVar[tuple[tuple[str, str], ...]] = ()  # a file that has no other form, and whose it is
     solution: ClassVar[str]  # its class in the ontology
     task: ClassVar[str]  # likewise
-    segments: ClassVar[bool] = False  # whether it cuts its recordings into parts
+    category_task: ClassVar[str] = ""  # takes the place of `task` where the target is a category
+    advises_settings: ClassVar[bool] = False  # so that `mm2nn optimize` runs it
     needs_data: ClassVar[bool] = True
     outlines_recording: ClassVar[bool] = False  # in its summary, since it keeps no samples to fingerprint later
     needs_same_signals: ClassVar[bool] = False  # for one result to be reused for another, and the same sample rate
+
+    @property
+    def summary_type(self) -> type[Summary]:
+        """The model of its summary.json: `KindSummary` in its module `summary`."""
+        found: type[Summary] = getattr(import_module(f"{self.__module__}.summary"), f"{self.kind.title()}Summary")
+        return found
 
     @property
     @abstractmethod
@@ -80,19 +90,19 @@ class Analysis(ABC, Generic[S, J]):
     def prepare_file(self, path: Path, data: Path | None, seed: int) -> J:
         raise NotImplementedError
 
-    def open_watcher(self, folder: Path, summary: Mapping[str, Any]) -> Watcher:
+    def open_watcher(self, folder: Path) -> Watcher:
         """The run-time half of a result, unless it scores nothing."""
         raise NotImplementedError
 
-    def conclude(self, findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+    def conclude(self, findings: Findings, folder: Path) -> Conclusion:
         """What the findings on one recording come to, if it scores recordings."""
         raise NotImplementedError
 
-    def relearner(self, folder: Path, summary: Mapping[str, Any]) -> Relearner | None:
+    def relearner(self, folder: Path) -> Relearner | None:
         """Its part in `learn`, if it can learn on."""
         return None
 
-    def reuser(self, job: J) -> Reuser[J] | None:
+    def reuser(self, job: J) -> Reuser[J, Any] | None:
         """Its part in `build --reuse`, if it has one."""
         return None
 
@@ -100,7 +110,7 @@ class Analysis(ABC, Generic[S, J]):
         """A few numbers that stand for a statement's data. None leaves it to the outline of its recording."""
         return None
 
-    def fingerprint_result(self, folder: Path, summary: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    def fingerprint_result(self, folder: Path) -> Mapping[str, Any] | None:
         """Likewise, for the data that a result was built on."""
         return None
 
@@ -110,6 +120,15 @@ def analyses() -> dict[str, Analysis[Any, Any]]:
     """Every analysis, by its kind."""
     packages = (one.name for one in iter_modules([str(Path(__file__).parent)]) if one.ispkg)
     return {name: import_module(f"{__package__}.{name}").ANALYSIS for name in packages}
+
+
+def analysis_named(kind: str, origin: Path | str) -> Analysis[Any, Any]:
+    """The one that made a result. `origin` names that result in a message."""
+    if not kind:
+        raise InputError(f"{origin} is damaged; build it again (summary.json lacks kind)")
+    if kind not in analyses():
+        raise InputError(f"{origin} is a result of `{kind}`, which this mm2nn lacks; use the newer mm2nn that wrote it")
+    return analyses()[kind]
 
 
 def analysis_of(statement: mfg.Analysis) -> Analysis[Any, Any]:

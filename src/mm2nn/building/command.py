@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from mm2nn.analyses.registry import Analysis, Job, analyses, analysis_of
-from mm2nn.building.context import stated
+from mm2nn.building.context import statement_context
 from mm2nn.common.errors import Fault, InputError
 from mm2nn.common.parallel import on_cluster
 from mm2nn.feedback.store import note_units
 from mm2nn.language import CheckedModel, read_model
-from mm2nn.language.model import analyses_of
 from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.results import store, versions
 from mm2nn.results.result import Result
+from mm2nn.results.summary import StatementContext
 from mm2nn.results.tracking import track
 
 Runner: TypeAlias = Callable[[Analysis[Any, Any], Job], Result]
-Plan: TypeAlias = list[tuple[Analysis[Any, Any], Job, Mapping[str, Any]]]  # with what a summary keeps of the model file
+Plan: TypeAlias = list[tuple[Analysis[Any, Any], Job, StatementContext | None]]
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,9 @@ class Built:
     """A result folder that was written, and its summary.json."""
 
     folder: Path
-    summary: Mapping[str, Any]
+    summary: Mapping[str, Any]  # as summary.json has it
     account: str  # the trace and the verdict, as text
+    is_success: bool = True  # False if what the statement asks for can't be had
 
 
 def check(model: Path | str, data: Path | str | None = None, *, text: str | None = None) -> list[str]:
@@ -69,7 +70,7 @@ def optimize(
 ) -> list[Built]:
     """Runs only the `optimize` statements. With `design`, they read no data and plan the first experiments."""
     checked = read_model(Path(model), None if data is None else Path(data), without_data=design)
-    plan = _prepared(checked, analyses_of(checked.root, mfg.Optimize), seed)
+    plan = _prepared(checked, (one for one in checked.analyses if analysis_of(one).advises_settings), seed)
     if not plan:
         raise InputError(f"{model} needs a statement such as: optimize {{ minimize energy }}")
     with on_cluster(scheduler):
@@ -110,11 +111,13 @@ def _train(analysis: Analysis[Any, Any], job: Job) -> Result:
 def _carried_out(plan: Plan, output: Path | str, runner: Runner) -> Iterator[Built]:
     for _, job, _ in plan:
         store.claim(Path(output) / job.folder)
-    for analysis, job, facts in plan:
+    for analysis, job, context in plan:
         folder, result = Path(output) / job.folder, runner(analysis, job)
         note_units(folder)
-        result = replace(result, summary={**result.summary, **facts})
-        built = Built(folder, store.write(folder, result), result.account + versions.after_build(folder))
+        if context:
+            result.summary.context = context
+        stored = store.write(folder, result.summary.to_json(), result.files)
+        built = Built(folder, stored, result.account + versions.after_build(folder), result.summary.is_success)
         track(folder)
         yield built
 
@@ -123,7 +126,7 @@ def _plan(path: Path, data: Path | str | None, seed: int, text: str | None = Non
     table = None if data is None else Path(data)
     for analysis in analyses().values():
         if analysis.takes_file(path):
-            return [(analysis, analysis.prepare_file(path, table, seed), {})]
+            return [(analysis, analysis.prepare_file(path, table, seed), None)]
     model = read_model(path, table, text=text)
     return _prepared(model, (one for one in model.analyses if model.datasets or not analysis_of(one).needs_data), seed)
 
@@ -134,7 +137,7 @@ def _prepared(model: CheckedModel, statements: Iterable[mfg.Analysis], seed: int
     for statement in statements:
         try:
             analysis = analysis_of(statement)
-            plan.append((analysis, analysis.prepare(model, statement, seed), {"context": stated(model, statement)}))
+            plan.append((analysis, analysis.prepare(model, statement, seed), statement_context(model, statement)))
         except InputError as error:
             faults += [replace(fault, position=fault.position or model.position(statement)) for fault in error.faults]
     if faults:

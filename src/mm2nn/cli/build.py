@@ -79,7 +79,7 @@ def optimize(
     results = optimize(model, output, data, seed, design=design, scheduler=scheduler)
     for built in results:
         typer.echo(f"{built.account}\nReport: {built.folder / 'report.html'}\n")
-    raise typer.Exit(0 if all(built.summary["feasible"] for built in results) else 1)
+    raise typer.Exit(0 if all(built.is_success for built in results) else 1)
 
 
 def learn(

@@ -32,7 +32,7 @@ def score(
 
     Example: mm2nn score out/energy samples/milling/new_cuts.csv -o scored.csv
     """
-    from mm2nn.results.summary import kind_of
+    from mm2nn.results.folder import kind_of
     from mm2nn.scoring.files import score_file
 
     analysis, file = analyses().get(kind_of(model)), output or sys.stdout.buffer

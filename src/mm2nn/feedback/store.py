@@ -59,11 +59,6 @@ def path_of(folder: Path) -> Path:
     return folder.with_name(f".{folder.name}.feedback.sqlite")
 
 
-def learned_until(summary: Mapping[str, Any]) -> int:
-    """The time of the last outcome that this version of a result has had."""
-    return int(summary.get("learning", {}).get("feedback_until", 0))
-
-
 @contextmanager
 def opened(folder: Path) -> Iterator["Store"]:
     """One transaction, which is on disk when the block ends."""

@@ -2,18 +2,17 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 from pyoxigraph import NamedNode, Quad, Store
 
 from mm2nn.common.errors import InputError
 from mm2nn.knowledge import sparql as queries
-from mm2nn.knowledge.context import context_of_result, contexts_in, scores_in, stated_in
+from mm2nn.knowledge.context import context_of_result, contexts_in, stated_in
 from mm2nn.knowledge.database import BlobStore, Database
 from mm2nn.knowledge.entry import Entry
 from mm2nn.knowledge.exchange import Moved, export_base, import_base
@@ -21,7 +20,10 @@ from mm2nn.knowledge.graph import statements
 from mm2nn.knowledge.ranking import Advice, suggest
 from mm2nn.knowledge.records import entries_in, entry_in, files_in, hashes_in, with_parts
 from mm2nn.knowledge.vocabulary import PREFIXES, id_of, model_iri
-from mm2nn.results.summary import CHECKPOINT, SUMMARY, parse_summary, required_summary, summary_of
+from mm2nn.results import store as results
+from mm2nn.results import versions
+from mm2nn.results.folder import CHECKPOINT, SUMMARY, Manifest, parse_manifest, read_manifest, require_manifest
+from mm2nn.results.summary import Summary
 
 
 class KnowledgeBase:
@@ -37,21 +39,13 @@ class KnowledgeBase:
     def add(self, folder: Path | str, parent: str | None = None) -> Entry:
         """Records a result, once. The versions from which `learn` made it are recorded too, as its lineage."""
         folder = Path(folder)
-        summary = required_summary(folder)
-        contents = _contents(folder, summary)
+        manifest = require_manifest(folder)
+        summary, contents = Summary.parse(manifest, folder), _contents(folder, manifest)
         parent = self.entry(parent).id if parent else self._parent(folder, summary)
         added = datetime.now(UTC).isoformat(timespec="seconds")
-        context, scores = context_of_result(folder, summary), scores_in(summary)
-        entry = Entry(
-            id_of(summary),
-            summary["name"],
-            context,
-            stated_in(summary)["statement"],
-            scores,
-            parent,
-            added,
-            CHECKPOINT in summary["files"],
-        )
+        context, statement = context_of_result(folder, summary), stated_in(summary).statement
+        scores, can_learn_on = summary.headline_scores, CHECKPOINT in summary.files
+        entry = Entry(id_of(summary), summary.name, context, statement, scores, parent, added, can_learn_on)
 
         def news(store: Store) -> list[Quad]:
             files = {name: self.shelf.put(content) for name, content in contents.items()}
@@ -92,7 +86,7 @@ class KnowledgeBase:
         return fitting[0]
 
     def find(self, folder: Path | str) -> Entry | None:
-        return self.database.read(partial(entry_in, id=id_of(required_summary(Path(folder)))))
+        return self.database.read(partial(entry_in, id=id_of(Summary.read(Path(folder)))))
 
     def files(self, id: str) -> dict[str, str]:
         """The hash of each file of a model, by name."""
@@ -100,17 +94,15 @@ class KnowledgeBase:
 
     def restore(self, id: str, folder: Path | str) -> None:
         """Writes a stored result as a result folder."""
-        from mm2nn.results import store as results
-        from mm2nn.results.result import Result
-
         contents = {}
         for name, digest in self.files(id).items():
             if Path(name).name != name or (content := self.shelf.get(digest)) is None:
                 raise InputError(f"{name} of model {id} is missing or damaged in {self.path}; add the result again")
             contents[name] = content
-        summary = parse_summary(contents.pop(SUMMARY), id)
+        if not (manifest := parse_manifest(contents.pop(SUMMARY, b""), id)):
+            raise InputError(f"{SUMMARY} of model {id} is missing or damaged in {self.path}; add the result again")
         results.claim(Path(folder))
-        results.write(Path(folder), Result({key: summary[key] for key in summary if key != "files"}, contents, ""))
+        results.write(Path(folder), manifest.stored, contents)
 
     def suggest(self, model: Path | str, data: Path | str | None = None) -> dict[str, Advice]:
         """Ranks the stored models for each statement of a model file, by its result folder."""
@@ -141,23 +133,21 @@ class KnowledgeBase:
         """Adds all of such a file or, if it does not fit the ontology, nothing."""
         return import_base(self.database, self.shelf, Path(path))
 
-    def _parent(self, folder: Path, summary: Mapping[str, Any]) -> str | None:
-        from mm2nn.results import versions
-
-        if number := summary.get("learning", {}).get("parent"):
-            earlier = versions.place(versions.home_of(folder, summary), number)
-            is_kept = summary_of(earlier).get("version", summary["version"]) < summary["version"]
+    def _parent(self, folder: Path, summary: Summary) -> str | None:
+        if summary.learning.parent:
+            earlier = versions.place(versions.home_of(folder, summary), summary.learning.parent)
+            is_kept = read_manifest(earlier) and 0 < Summary.read(earlier).version < summary.version
             return self.add(earlier).id if is_kept else None
-        reuse = summary.get("reuse", {})
-        known = reuse.get("kept") == "reused" and self.database.read(partial(entry_in, id=reuse["model"]))
+        reuse = summary.reuse
+        known = self.database.read(partial(entry_in, id=reuse.model)) if reuse and reuse.kept == "reused" else None
         return known.id if known else None
 
 
-def _contents(folder: Path, summary: Mapping[str, Any]) -> dict[str, bytes]:
+def _contents(folder: Path, manifest: Manifest) -> dict[str, bytes]:
     contents = {}
-    for name, digest in summary["files"].items():
+    for name, digest in manifest.files.items():
         path = folder / name
         if Path(name).name != name or not path.is_file() or sha256(content := path.read_bytes()).hexdigest() != digest:
             raise InputError(f"{path} is missing or was changed since the build; build it again")
         contents[name] = content
-    return {**contents, SUMMARY: json.dumps({key: summary[key] for key in summary if key != "exports"}).encode()}
+    return {**contents, SUMMARY: json.dumps(manifest.stored).encode()}

@@ -1,20 +1,19 @@
 """The context of a statement that is not built yet, and of a result folder."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from mm2nn.analyses.registry import analyses
+from mm2nn.analyses.registry import analyses, analysis_of
 from mm2nn.common.errors import InputError
 from mm2nn.knowledge.capabilities import with_inferred
 from mm2nn.knowledge.entry import Context
-from mm2nn.knowledge.fingerprint import fingerprint
+from mm2nn.knowledge.fingerprint import Fingerprint
+from mm2nn.results.summary import StatementContext, Summary
 
 if TYPE_CHECKING:
     from mm2nn.language import CheckedModel
     from mm2nn.metamodels import manufacturing as mfg
-
-SCORES = ("r2", "rmse", "mae", "coverage", "accuracy", "balanced_accuracy", "macro_f1", "agreement", "anomalous")
 
 
 def contexts_in(model: Path, data: Path | None) -> dict[str, Context]:
@@ -29,73 +28,59 @@ def contexts_in(model: Path, data: Path | None) -> dict[str, Context]:
     return {folder(one): context_of(checked, one) for one in checked.analyses}
 
 
-def context_of(checked: "CheckedModel", analysis: "mfg.Analysis") -> Context:
-    from mm2nn.building.context import stated
+def context_of(checked: "CheckedModel", statement: "mfg.Analysis") -> Context:
+    """Of a statement that is not built yet."""
+    from mm2nn.building.context import statement_context
+    from mm2nn.language import folder
 
-    return _context(stated(checked, analysis), fingerprint(checked, analysis))
-
-
-def context_of_result(folder: Path, summary: Mapping[str, Any]) -> Context:
-    return _context(stated_in(summary), fingerprint(folder))
-
-
-def stated_in(summary: Mapping[str, Any]) -> dict[str, Any]:
-    """A result that was trained from a network.xmi has no model file behind it."""
-    facts = summary.get("context") or {
-        "analysis": summary["kind"],
-        "statement": f"{summary['kind']} {summary['name']}",
-        "target": summary.get("metric", summary["name"]),
-        "target_unit": summary.get("unit") or None,
-        "inputs": {name: seen["unit"] or None for name, seen in summary.get("training_inputs", {}).items()},
-        "process": None,
-        "machine": None,
-        "combinations": [],
-    }
-    return {**facts, "rate": facts.get("rate") or summary.get("rate")}
+    has_data = folder(statement) in checked.datasets
+    fingerprint = analysis_of(statement).fingerprint_data(checked, statement) if has_data else {}
+    return _context(statement_context(checked, statement), fingerprint)
 
 
-def scores_in(summary: Mapping[str, Any]) -> dict[str, float]:
-    figures = {**summary, **(summary.get("validation") or summary.get("per_window") or {})}
-    scores = {name: float(figures[name]) for name in SCORES if isinstance(figures.get(name), int | float)}
-    if figures.get("transitions"):
-        scores["findings_per_transition"] = sum(figures["findings"].values()) / figures["transitions"]
-    return scores
+def context_of_result(folder: Path, summary: Summary) -> Context:
+    """Of a result folder, whose model file may be gone."""
+    return _context(stated_in(summary), summary.analysis.fingerprint_result(folder))
 
 
-def capabilities_stated(machine: Mapping[str, Any]) -> list[str]:
-    """A machine can do what its operations need."""
-    return sorted(
-        {*machine["capabilities"], *(name for one in machine["operations"].values() for name in one["needs"])}
+def stated_in(summary: Summary) -> StatementContext:
+    """What a result's model file said. One that was trained from a network.xmi has only its own facts to go by."""
+    stated = summary.context or StatementContext(
+        analysis=summary.kind,
+        statement=f"{summary.kind} {summary.name}",
+        target=summary.metric or summary.name,
+        target_unit=summary.unit or None,
+        inputs={name: seen.unit or None for name, seen in summary.training_inputs.items()},
     )
+    return stated.model_copy(update={"rate": stated.rate or summary.rate})
 
 
-def _context(facts: Mapping[str, Any], fingerprint: Mapping[str, Any]) -> Context:
-    machine = facts["machine"] or {}
-    behind = {name: sensor["kind"] for sensor in machine.get("sensors", {}).values() for name in sensor["measures"]}
+def _context(stated: StatementContext, fingerprint: Fingerprint | None) -> Context:
+    sensors = stated.machine.sensors.values() if stated.machine else ()
     return Context(
-        facts["analysis"],
-        facts["target"],
-        facts["target_unit"],
-        machine.get("name"),
-        frozenset(_features(facts)),
-        facts["inputs"],
-        facts["rate"],
-        fingerprint,
-        {name: kind for name, kind in behind.items() if name in facts["inputs"]},
+        stated.analysis,
+        stated.target,
+        stated.target_unit,
+        stated.machine.name if stated.machine else None,
+        frozenset(_features(stated)),
+        stated.inputs,
+        stated.rate,
+        {part: values for part, values in (stated.recording if fingerprint is None else fingerprint).items() if values},
+        {name: sensor.kind for sensor in sensors for name in sensor.measures if name in stated.inputs},
     )
 
 
-def _features(facts: Mapping[str, Any]) -> Iterator[str]:
-    if facts["process"]:
-        yield f"process:{facts['process']}"
-    if not (machine := facts["machine"]):
+def _features(stated: StatementContext) -> Iterator[str]:
+    if stated.process:
+        yield f"process:{stated.process}"
+    if not (machine := stated.machine):
         return
-    if machine["kind"]:
-        yield f"type:{machine['kind']}"
-    yield from (f"capability:{name}" for name in with_inferred(capabilities_stated(machine), facts["combinations"]))
-    for sensor in machine["sensors"].values():
-        if not sensor["measures"] or {*sensor["measures"]} & {facts["target"], *facts["inputs"]}:
-            yield f"sensor:{sensor['kind']}"
-    for name, operation in machine["operations"].items():
+    if machine.kind:
+        yield f"type:{machine.kind}"
+    yield from (f"capability:{name}" for name in with_inferred(machine.all_capabilities, stated.combinations))
+    for sensor in machine.sensors.values():
+        if not sensor.measures or {*sensor.measures} & {stated.target, *stated.inputs}:
+            yield f"sensor:{sensor.kind}"
+    for name, operation in machine.operations.items():
         yield f"operation:{name}"
-        yield from (f"setting:{key}={value} {unit}".strip() for key, (value, unit) in operation["settings"].items())
+        yield from (f"setting:{key}={value} {unit}".strip() for key, (value, unit) in operation.settings.items())

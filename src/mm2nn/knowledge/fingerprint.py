@@ -2,51 +2,19 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
-from mm2nn.analyses.registry import analyses, analysis_of
-from mm2nn.results.summary import summary_of
-
-if TYPE_CHECKING:
-    from mm2nn.language import CheckedModel
-    from mm2nn.metamodels import manufacturing as mfg
-
+# `numbers` has a middle and a spread, `levels` the shares of a category, and `spectra` each band's power in bels.
 Fingerprint: TypeAlias = Mapping[str, Any]
 
 FARTHEST = 3.0  # so that one wild column can't outweigh all the others
 UNKNOWN = 1.0
 
 
-def fingerprint(source: "Path | CheckedModel", statement: "mfg.Analysis | None" = None) -> dict[str, Any]:
-    """Of a result folder, or of the data of a model's statement.
-
-    `numbers` has a middle and a spread, `levels` the shares of a category, and `spectra` each band's power in bels.
-    """
-    found = _of_result(source) if isinstance(source, Path) else _of_statement(source, statement)
-    return {part: values for part, values in found.items() if values}
-
-
 def distance(a: Fingerprint, b: Fingerprint) -> float:
     """0 for data alike. 1 is a shift by one spread, a spectrum 10 dB away, or nothing to compare."""
     parts = list(_parts(a, b))
     return sum(parts) / len(parts) if parts else UNKNOWN
-
-
-def _of_statement(model: "CheckedModel", statement: "mfg.Analysis | None") -> dict[str, Any]:
-    from mm2nn.building.context import stated
-    from mm2nn.language import folder
-
-    if statement is None or folder(statement) not in model.datasets:
-        return {}
-    own = analysis_of(statement).fingerprint_data(model, statement)
-    return dict(stated(model, statement)["recording"] if own is None else own)
-
-
-def _of_result(folder: Path) -> dict[str, Any]:
-    summary = summary_of(folder)
-    own = analyses()[summary["kind"]].fingerprint_result(folder, summary)
-    return dict(summary.get("context", {}).get("recording", {}) if own is None else own)
 
 
 def _parts(a: Fingerprint, b: Fingerprint) -> Iterator[float]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from pyoxigraph import NamedNode, Quad, RdfFormat, Store, serialize
 
 from mm2nn.analyses.registry import analysis_of
-from mm2nn.building.context import combinations_stated, machine_stated, stated
+from mm2nn.building.context import capability_rules, machine_spec, statement_context
 from mm2nn.common.errors import InputError
 from mm2nn.common.files import replace_file
 from mm2nn.knowledge.capabilities import infer, ontology, rules, select
@@ -69,8 +69,8 @@ def _plant(model: CheckedModel, name: str) -> Iterator[Quad]:
         yield from _process(process, variables)
     for machine in root.machines:
         runs = [thing("process", one.name) for one in root.processes if machine_of(one) is machine]
-        yield from about_machine(machine_stated(machine), runs, variables)
-    yield from rules(combinations_stated(root))
+        yield from about_machine(machine_spec(machine), runs, variables)
+    yield from rules(capability_rules(root))
     for analysis in model.analyses:
         yield from _analysis(model, analysis, thing("plant", name, folder(analysis)), variables)
 
@@ -108,18 +108,18 @@ def _analysis(
     model: CheckedModel, analysis: mfg.Analysis, node: NamedNode, variables: Mapping[str, NamedNode]
 ) -> Iterator[Quad]:
     """As in the knowledge base, the target of an analysis that has no one metric is its own outcome."""
-    facts = stated(model, analysis)
-    kind, task = analysis_of(analysis).solution, analysis_of(analysis).task
-    target = thing("variable", facts["target"], facts["target_unit"] or "")
-    yield from about(target, "mm:Variable", {"rdfs:label": facts["target"]})
-    of_classes = any(one.category for one in declared_variables(model.root) if one.name == facts["target"])
+    facts = statement_context(model, analysis)
+    kind = analysis_of(analysis)
+    target = thing("variable", facts.target, facts.target_unit or "")
+    yield from about(target, "mm:Variable", {"rdfs:label": facts.target})
+    of_classes = any(one.category for one in declared_variables(model.root) if one.name == facts.target)
     use = {
         "rdfs:label": folder(analysis),
-        "mm:askedBy": facts["statement"],
+        "mm:askedBy": facts.statement,
         "mm:target": target,
-        "mm:reads": [variables[name] for name in facts["inputs"]],
-        "mm:supports": thing("process", facts["process"]),
-        "mm:usedBy": thing("machine", facts["machine"]["name"]) if facts["machine"] else None,
-        "mm:solvedAs": term("mm:Classification" if task == "mm:Regression" and of_classes else task),
+        "mm:reads": [variables[name] for name in facts.inputs],
+        "mm:supports": thing("process", facts.process) if facts.process else None,
+        "mm:usedBy": thing("machine", facts.machine.name) if facts.machine else None,
+        "mm:solvedAs": term(kind.category_task if kind.category_task and of_classes else kind.task),
     }
-    yield from about(node, kind, use)
+    yield from about(node, kind.solution, use)

@@ -10,7 +10,7 @@ from pyoxigraph import NamedNode, Store
 from mm2nn.knowledge.capabilities import select
 from mm2nn.knowledge.entry import Context, Entry
 from mm2nn.knowledge.vocabulary import model_iri, term
-from mm2nn.results.summary import CHECKPOINT
+from mm2nn.results.folder import CHECKPOINT
 
 
 def as_record(entry: Entry) -> str:

@@ -1,7 +1,7 @@
 """`build --reuse`: carries out the suggested route, and holds it against training from scratch on the same folds."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,9 +15,10 @@ from mm2nn.knowledge.base import KnowledgeBase
 from mm2nn.knowledge.ranking import WITH_WEIGHTS, Advice, Route, Suggestion, named
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.warm_start import NotReusable, Reuser, WarmStart
-from mm2nn.reporting.report import with_facts
+from mm2nn.reporting.report import render_result
+from mm2nn.results.folder import CHECKPOINT
 from mm2nn.results.result import Result
-from mm2nn.results.summary import CHECKPOINT, summary_of
+from mm2nn.results.summary import ReuseOutcome, Summary
 
 SEEN = "it has seen some of these very rows, so they can't test it; to add new rows to it, use `mm2nn learn`"
 MOST_TRIED = 20
@@ -49,12 +50,12 @@ def builds(
     )
 
 
-def follow_route(reuser: Reuser[Any], one: Suggestion, stored: Path, summary: Mapping[str, Any]) -> tuple[Route, Any]:
+def follow_route(reuser: Reuser[Any, Any], one: Suggestion, stored: Path, summary: Summary) -> tuple[Route, Any]:
     """The route that was taken, and its job. Where the weights don't fit the job, their pipeline is taken."""
     route = one.route
-    if summary["data_sha256"] == reuser.digest:
+    if summary.data_sha256 == reuser.digest:
         raise NotReusable(SEEN)
-    if CHECKPOINT in summary["files"]:
+    if CHECKPOINT in summary.files:
         start = WarmStart(
             Checkpoint.read((stored / CHECKPOINT).read_bytes()), named(one.entry), route is Route.CONTINUAL
         )
@@ -71,12 +72,12 @@ def _train(analysis: Analysis[Any, Any], job: Job, advice: Advice, base: Knowled
     lines, reuser = list[str](), analysis.reuser(job)
     if not reuser or not reuser.is_open:
         reason = "only a network is reused, and only where the statement leaves it open"
-        return _with(analysis.train(job), {"route": None}, [f"Built as written: {reason}."])
+        return _with_outcome(analysis.train(job), ReuseOutcome(route=None), [f"Built as written: {reason}."])
     for one in advice.ranked[:MOST_TRIED]:
         with TemporaryDirectory() as scratch:
             base.restore(one.entry.id, stored := Path(scratch, "result"))
             try:
-                route, reusing = follow_route(reuser, one, stored, summary_of(stored))
+                route, reusing = follow_route(reuser, one, stored, Summary.read(stored))
             except NotReusable as reason:
                 lines.append(f"Passed over {named(one.entry)}: {reason}.")
                 continue
@@ -85,24 +86,27 @@ def _train(analysis: Analysis[Any, Any], job: Job, advice: Advice, base: Knowled
         progress.info("%s: training from scratch, to compare", job.folder)
         return _better(reuser, reused, analysis.train(job), one, route, lines)
     lines = [*lines, "So this was trained from scratch."] if advice.ranked else list(advice.told(3))
-    return _with(analysis.train(job), {"route": Route.TEMPLATE}, lines)
+    return _with_outcome(analysis.train(job), ReuseOutcome(route=Route.TEMPLATE), lines)
 
 
 def _better(
-    reuser: Reuser[Any], reused: Result, scratch: Result, one: Suggestion, route: Route, lines: list[str]
+    reuser: Reuser[Any, Any], reused: Result, scratch: Result, one: Suggestion, route: Route, lines: list[str]
 ) -> Result:
     (measure, ours), (_, theirs) = reuser.figure(reused.summary), reuser.figure(scratch.summary)
     better = ours > theirs if measure == "macro_f1" else ours < theirs
-    words, unit = ("mean F1", "") if measure == "macro_f1" else ("typical error", scratch.summary["unit"])
+    words, unit = ("mean F1", "") if measure == "macro_f1" else ("typical error", scratch.summary.unit)
     lines += [
         f"Reused {named(one.entry)} by {route}. On the same held-out data, the {words} is {amount(ours, unit)} "
         f"with reuse and {amount(theirs, unit)} from scratch.",
         f"The {'reused model' if better else 'model from scratch'} is kept. Since those figures chose it, "
         "its own flatters it slightly where the two are close.",
     ]
-    facts = {"route": route, "model": one.entry.id, "measure": measure, "reused": ours, "scratch": theirs}
-    return _with(reused if better else scratch, facts | {"kept": "reused" if better else "scratch"}, lines)
+    outcome = ReuseOutcome(route=route, model=one.entry.id, measure=measure, reused=ours, scratch=theirs)
+    outcome.kept = "reused" if better else "scratch"
+    return _with_outcome(reused if better else scratch, outcome, lines)
 
 
-def _with(result: Result, facts: Mapping[str, Any], lines: list[str]) -> Result:
-    return with_facts(result, reuse={**facts, "verdict": "\n".join(lines)})
+def _with_outcome(result: Result, outcome: ReuseOutcome, lines: list[str]) -> Result:
+    outcome.verdict = "\n".join(lines)
+    result.summary.reuse = outcome
+    return render_result(result.summary, result.files, result.shown)

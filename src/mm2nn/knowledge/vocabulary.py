@@ -9,6 +9,8 @@ from urllib.parse import quote
 
 from pyoxigraph import Literal, NamedNode, Quad
 
+from mm2nn.results.summary import Summary
+
 ONTOLOGY = "urn:mm2nn:ontology#"
 PREFIXES = {
     "mm": ONTOLOGY,
@@ -36,9 +38,10 @@ def thing_iri(kind: str, *names: str) -> str:
     return f"urn:mm2nn:{kind}:" + "/".join(quote(name, safe="") for name in names)
 
 
-def id_of(summary: Mapping[str, Any]) -> str:
+def id_of(summary: Summary) -> str:
     """The same for every copy of a result, and for a kept version as for the folder in which it is current."""
-    return sha256(json.dumps([summary["files"], summary.get("context")], sort_keys=True).encode()).hexdigest()[:16]
+    context = summary.context and summary.context.to_json()
+    return sha256(json.dumps([summary.files, context], sort_keys=True).encode()).hexdigest()[:16]
 
 
 @cache

@@ -1,6 +1,7 @@
 """Which levels were taken for which."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,14 @@ class Confusion:
     @classmethod
     def of(cls, measured: Indices, predicted: Indices, levels: int) -> "Confusion":
         return cls(np.bincount(measured * levels + predicted, minlength=levels**2).reshape(levels, levels))
+
+    def scores(self) -> dict[str, Any]:
+        """Its figures, under the names that a summary gives them."""
+        return {
+            **{name: getattr(self, name) for name in ("accuracy", "balanced_accuracy", "macro_f1")},
+            **{name: getattr(self, name).tolist() for name in ("precision", "recall", "f1")},
+            "confusion": self.counts.tolist(),
+        }
 
     @property
     def support(self) -> Indices:

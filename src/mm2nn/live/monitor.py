@@ -17,7 +17,7 @@ from mm2nn.common.files import digest_of
 from mm2nn.data.patterns import is_pattern
 from mm2nn.live import journal
 from mm2nn.live.arrivals import Arrival, Position, Source
-from mm2nn.results.summary import SUMMARY, encode_summary, kind_of
+from mm2nn.results.folder import SUMMARY, encode_summary, kind_of
 from mm2nn.scoring.feeder import Feeder, Line
 from mm2nn.scoring.sampler import Tally
 from mm2nn.scoring.score_recordings import replay

@@ -1,18 +1,18 @@
 """How far the prediction moves when one input alone takes its value from another training row."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mm2nn.ir.columns import Numbers
 from mm2nn.ir.predictor import Predictor
+from mm2nn.results.summary import Importance
 
 FEWEST_PAIRS, MOST_PAIRS, PREDICTIONS = 200, 1_000, 20_000
 
 
-def importance(predictor: Predictor, table: pd.DataFrame, labels: Mapping[str, str], seed: int) -> list[dict[str, Any]]:
+def importance(predictor: Predictor, table: pd.DataFrame, labels: Mapping[str, str], seed: int) -> list[Importance]:
     """The root mean square change, greatest first: of a number, or of the probability that passes to other levels."""
     if not labels:
         return []
@@ -33,4 +33,6 @@ def importance(predictor: Predictor, table: pd.DataFrame, labels: Mapping[str, s
 
     before = predicted(own)
     changes = {name: change(name) for name in labels}
-    return [{"name": labels[name], "change": changes[name]} for name in sorted(changes, key=lambda one: -changes[one])]
+    return [
+        Importance(name=labels[name], change=changes[name]) for name in sorted(changes, key=lambda one: -changes[one])
+    ]

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from mm2nn.analyses.registry import analyses
 from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.common.text import listed
 from mm2nn.data import Dataset
-from mm2nn.feedback.store import learned_until, note_units
+from mm2nn.feedback.store import note_units
 from mm2nn.learning.outliers import outlier_mask
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
@@ -23,8 +22,9 @@ from mm2nn.pipeline.schemes import validation_units
 from mm2nn.relearning.feedback import fed_back
 from mm2nn.relearning.scorecard import scorecard
 from mm2nn.relearning.version import result
-from mm2nn.results import versions
-from mm2nn.results.summary import CHECKPOINT, required_summary, summary_of
+from mm2nn.results import store, versions
+from mm2nn.results.folder import CHECKPOINT, files_of
+from mm2nn.results.summary import Learning, Summary
 from mm2nn.results.tracking import track
 
 MARGIN = 0.05
@@ -37,7 +37,7 @@ class Learned:
     folder: Path  # of this version alone
     version: int
     is_current: bool
-    summary: Mapping[str, Any]
+    summary: Mapping[str, Any]  # as summary.json has it
     account: str
 
 
@@ -62,11 +62,11 @@ def learn(
     _summary(folder)
     with versions.turn(folder):
         summary = _summary(folder)
-        analysis = analyses()[summary["kind"]]
-        if not (kind := analysis.relearner(folder, summary)):
+        analysis = summary.analysis
+        if not (kind := analysis.relearner(folder)):
             raise InputError(f"{folder} is a result of `{analysis.kind}`, which can't learn on; build it again instead")
         memory = _memory(folder, summary)
-        until = learned_until(summary)
+        until = summary.learning.feedback_until
         if data is not None:
             dataset = kind.read(memory, str(data))
         elif analysis.scores == "rows":
@@ -82,16 +82,16 @@ def learn(
             dataset, table = dataset.only(fresh, "an earlier task had the same row"), table.iloc[fresh]
         units = validation_units(table, memory.task.inputs, dataset.groups, dataset.order)
         rows = Rows(table, memory.task.metric, units.codes, dataset.order)
-        progress.info("%s: learning %s new rows by %s", summary["name"], f"{len(rows):,}", STRATEGIES[strategy])
+        progress.info("%s: learning %s new rows by %s", summary.name, f"{len(rows):,}", STRATEGIES[strategy])
         after = continued(memory, name or _name(str(data)), rows, strategy, strength, seed)
 
         parent, number = versions.keep_current(folder, summary), versions.next_number(folder)
-        earlier = [row["version"] for row in summary.get("learning", {}).get("table", ())][:-1]
+        earlier = [row.version for row in summary.learning.table[:-1]]
         ancestors = {one: _kept_memory(versions.place(folder, one)) for one in earlier} | {parent: memory}
         card = scorecard(ancestors | {number: after}, margin)
-        facts = {"strategy": strategy, "parent": parent, "caveat": units.caveat, "feedback_until": until}
-        made = result(kind, summary, after, dataset, card, facts, seed)
-        stored = versions.keep(folder, number, made)
+        learning = Learning(strategy=strategy, parent=parent, caveat=units.caveat, feedback_until=until)
+        made = result(kind, summary, after, dataset, card, learning, seed)
+        stored = store.write(versions.place(folder, number), made.summary.to_json(), made.files)
         if card.is_accepted:
             note_units(folder)
             versions.make_current(folder, number, replacing=summary)
@@ -108,7 +108,7 @@ def rollback(folder: Path | str, version: int | None = None) -> Learned:
         if not kept:
             raise InputError(f"{folder} has no other version; `mm2nn learn` makes them")
         numbers = ", ".join(map(str, kept))
-        if version is None and (version := summary.get("learning", {}).get("parent")) is None:
+        if version is None and not (version := summary.learning.parent):
             raise InputError(f"the current version of {folder} is a build; name the one to restore: {numbers}")
         if version not in kept:
             raise InputError(f"{folder} has no version {version}; it has {numbers}")
@@ -139,16 +139,16 @@ def _check_settings(strategy: str, margin: float, strength: float | None) -> Non
         raise InputError("the strength is a number above 0 and up to 1e9, and goes with the strategies ewc and si")
 
 
-def _summary(folder: Path) -> dict[str, Any]:
-    summary = required_summary(folder)
+def _summary(folder: Path) -> Summary:
+    summary = Summary.read(folder)
     if (home := versions.home_of(folder, summary)) != folder:
         raise InputError(f"{folder} is a kept version; name {home}, and `--rollback` to it first")
     return summary
 
 
-def _memory(folder: Path, summary: Mapping[str, Any]) -> Checkpoint:
-    if CHECKPOINT not in summary["files"]:
-        cause = "predicts through a line of models" if summary.get("upstream") else "is no dense network"
+def _memory(folder: Path, summary: Summary) -> Checkpoint:
+    if CHECKPOINT not in summary.files:
+        cause = "predicts through a line of models" if summary.is_chain else "is no dense network"
         raise InputError(
             f"the model in {folder} {cause}, so it can't learn on. Build it again on the old and new data together, "
             "or as one stage `using network`"
@@ -159,7 +159,7 @@ def _memory(folder: Path, summary: Mapping[str, Any]) -> Checkpoint:
 
 
 def _kept_memory(folder: Path) -> Checkpoint | None:
-    path, digest = folder / CHECKPOINT, summary_of(folder).get("files", {}).get(CHECKPOINT)
+    path, digest = folder / CHECKPOINT, files_of(folder).get(CHECKPOINT)
     content = path.read_bytes() if path.is_file() else b""
     return Checkpoint.read(content) if sha256(content).hexdigest() == digest else None
 

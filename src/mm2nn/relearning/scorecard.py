@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.experience import Experience
 from mm2nn.pipeline.intervals import Errors, Interval
 from mm2nn.pipeline.validation import MUCH_WORSE
+from mm2nn.results.summary import Harm, VersionScores
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +49,6 @@ class Marks:
         """On the rows that both predicted, since a version that declined the hard ones would seem the better."""
         both = np.isin(self.rows, other.rows)
         return replace(self, measured=self.measured[both], predicted=self.predicted[both]).score
-
-
-@dataclass(frozen=True)
-class Harm:
-    task: str
-    was: float
-    now: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,13 +118,13 @@ class Scorecard:
         return Marks(np.arange(len(units)), measured, predicted, units, tasks[0].levels, float(measured.std()) or 1.0)
 
     @property
-    def table(self) -> list[dict[str, Any]]:
+    def table(self) -> list[VersionScores]:
         return [
-            {
-                "version": version,
-                "scores": [one and one.score for one in row],
-                "errors": [one.rmse if one and not one.levels else None for one in row],
-            }
+            VersionScores(
+                version=version,
+                scores=[one.score if one else None for one in row],
+                errors=[one.rmse if one and not one.levels else None for one in row],
+            )
             for version, row in self.marks.items()
         ]
 

@@ -1,27 +1,27 @@
 """What a new version achieved and what became of it, in words."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from mm2nn.common.text import amount, counted, listed
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.update import STRATEGIES
 from mm2nn.pipeline.intervals import Interval
 from mm2nn.relearning.scorecard import Marks, Scorecard
-from mm2nn.reporting.report import KeyFigure, r_squared
+from mm2nn.reporting.report import format_r2
+from mm2nn.results.summary import KeyFigure, Learning
 
 MOST_NEWS = 6
 
 
-def verdict(memory: Checkpoint, card: Scorecard, how: Mapping[str, Any], interval: Interval | None) -> Iterator[str]:
-    metric, task, parent = memory.task.metric, memory.experiences[-1], how["parent"]
+def verdict(memory: Checkpoint, card: Scorecard, how: Learning, interval: Interval | None) -> Iterator[str]:
+    metric, task, parent = memory.task.metric, memory.experiences[-1], how.parent
 
     def told(marks: Marks | None) -> str:
         if marks is None:
             return "no prediction for most of them"
         if metric.levels:
             return f"a mean F1 of {marks.score:.2f}"
-        return f"a typical error of {amount(marks.rmse, metric.unit)} (R² {r_squared(marks.score)})"
+        return f"a typical error of {amount(marks.rmse, metric.unit)} (R² {format_r2(marks.score)})"
 
     if card.is_accepted:
         outcome = (
@@ -36,7 +36,7 @@ def verdict(memory: Checkpoint, card: Scorecard, how: Mapping[str, Any], interva
     yield f"Version {card.version} learned {task.name}{outcome}."
     yield (
         f"On {counted(len(task.held), 'held-out row')} of {task.name} it has {told(card.latest[-1])}, where "
-        f"version {parent} had {told(card.marks[parent][-1])}. It learned by {STRATEGIES[how['strategy']]}."
+        f"version {parent} had {told(card.marks[parent][-1])}. It learned by {STRATEGIES[how.strategy]}."
     )
     if card.news:
         yield f"New to it: {listed(card.news, most=MOST_NEWS)}."
@@ -54,8 +54,8 @@ def verdict(memory: Checkpoint, card: Scorecard, how: Mapping[str, Any], interva
     if interval:
         low, high = (amount(half, metric.unit, 2) for half in sorted(interval.half_widths))
         yield f"The 90% interval, ± {low if low == high else f'{low} to {high}'}, is sized for the hardest task."
-    if how["caveat"]:
-        yield how["caveat"]
+    if how.caveat:
+        yield how.caveat
 
 
 def key_figures(memory: Checkpoint, card: Scorecard, parent: int) -> Iterator[KeyFigure]:
@@ -72,24 +72,24 @@ def key_figures(memory: Checkpoint, card: Scorecard, parent: int) -> Iterator[Ke
     yield KeyFigure("New rows learned", f"{task.rows:,}", f"and {len(task.held):,} held out to test on")
 
 
-def _first_validation(memory: Checkpoint, how: Mapping[str, Any]) -> str:
+def _first_validation(memory: Checkpoint, how: Learning) -> str:
     if memory.task.metric.levels:
         return f"a mean F1 of {memory.promised:.2f}"
     error = f"a typical error of {amount(memory.promised, memory.task.metric.unit)}"
-    return f"{error} (R² {r_squared(first['r2'])})" if (first := how["first_validation"]) else error
+    return f"{error} (R² {format_r2(first.r2)})" if (first := how.first_validation) and first.r2 is not None else error
 
 
 def _score(card: Scorecard, value: float) -> str:
-    return f"{value:.2f}" if card.pooled.levels else r_squared(value)
+    return f"{value:.2f}" if card.pooled.levels else format_r2(value)
 
 
-def _decision(memory: Checkpoint, card: Scorecard, how: Mapping[str, Any]) -> Iterator[str]:
+def _decision(memory: Checkpoint, card: Scorecard, how: Learning) -> Iterator[str]:
     for harm in card.harms:
         yield f"It harms {harm.task}: {card.measure} falls from {harm.was:.2f} to {harm.now:.2f}."
     if card.harms:
         advice = (
             "If the process has changed, so that the earlier data no longer holds, raise `--margin` or build anew."
-            if how["strategy"] == "replay"
+            if how.strategy == "replay"
             else "Try `--strategy replay`, or raise `--margin` if those tasks no longer matter."
         )
         yield f"That is past the margin of {card.margin:g}. {advice}"

@@ -1,10 +1,8 @@
 """A new version as a whole result."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any, Protocol
 
-from mm2nn.analyses.registry import analyses
 from mm2nn.common.serialization import dumps
 from mm2nn.data import Dataset
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
@@ -15,9 +13,12 @@ from mm2nn.pipeline.safeguards import safeguarded
 from mm2nn.relearning.scorecard import Marks, Scorecard
 from mm2nn.relearning.verdict import key_figures, verdict
 from mm2nn.reporting.rendering import PROFILER, script
-from mm2nn.reporting.report import reported, verdict_facts
-from mm2nn.results.result import Result, ResultParts, heading
-from mm2nn.results.summary import CHECKPOINT
+from mm2nn.reporting.report import Verdict, make_result
+from mm2nn.results.folder import CHECKPOINT, PROFILE
+from mm2nn.results.result import Result, ResultParts, provenance
+from mm2nn.results.summary import Learning, Scores, Summary, TaskScores
+
+FIRST_SCORES = {"r2", "rmse", "macro_f1"}  # of the first build, which each version keeps
 
 
 class Relearner(Protocol):
@@ -26,60 +27,52 @@ class Relearner(Protocol):
     def read(self, memory: Checkpoint, data: str) -> Dataset:
         """The new rows that have the metric, with the memory's columns."""
 
-    def parts(self, memory: Checkpoint, fitted: Fit, dataset: Dataset) -> ResultParts:
-        """The version's files, and its summary apart from the scores."""
+    def parts(
+        self, memory: Checkpoint, fitted: Fit, dataset: Dataset, common: Mapping[str, Any]
+    ) -> ResultParts[Summary]:
+        """The version's files and summary. `common` has the fields that are alike for all analyses."""
 
 
 def result(
     kind: Relearner,
-    parent: Mapping[str, Any],
+    parent: Summary,
     memory: Checkpoint,
     dataset: Dataset,
     card: Scorecard,
-    how: Mapping[str, Any],
+    learning: Learning,
     seed: int,
 ) -> Result:
     metric, fitted = memory.task.metric, memory.fitted
     interval = None if metric.levels else card.interval(memory.promised, memory.domain)
-    if analyses()[parent["kind"]].scores == "rows":
+    if parent.analysis.scores == "rows":
         scored = (
             one.held.iloc[marks.rows] for one, marks in zip(memory.experiences, card.latest, strict=True) if marks
         )
         fitted = safeguarded(fitted, memory.kept_rows, interval, memory.rows(scored).table, card.pooled.errors)
-    first = parent["learning"].get("first_validation") if "learning" in parent else parent.get("validation")
-    how = {
-        **how,
-        "first_validation": first and {name: first[name] for name in ("r2", "rmse", "macro_f1") if name in first},
-    }
-    parts = kind.parts(memory, fitted, dataset)
-    tasks = [
-        {"name": one.name, "rows": one.rows, "buffer": len(one.buffer), "held": len(one.held)}
-        | _figures(marks, interval)
+    first = parent.learning.first_validation if parent.learning.parent else parent.validation
+    learning.first_validation = first and Scores(**first.model_dump(include=FIRST_SCORES, exclude_unset=True))
+    learning.promised = first.r2 if interval and first else card.promised
+    learning.measure, learning.margin, learning.accepted = card.measure, card.margin, card.is_accepted
+    learning.harms, learning.table = card.harms, card.table
+    learning.tasks = [
+        TaskScores(name=one.name, rows=one.rows, buffer=len(one.buffer), held=len(one.held), **_scores(marks, interval))
         for one, marks in zip(memory.experiences, card.latest, strict=True)
     ]
-    facts = {
-        **parts.facts,
-        **heading(parent["kind"], parent["name"], seed, parent["model_sha256"], dataset),
-        "context": parent.get("context"),
+    common = provenance(parent.kind, parent.name, seed, parent.model_sha256, dataset) | {
+        "context": parent.context,
         "version": card.version,
         "metric": metric.name,
-        "levels": list(metric.levels),
-        **verdict_facts(_grade(card), verdict(memory, card, how, interval), key_figures(memory, card, how["parent"])),
-        "validation": _figures(card.pooled, interval) | {"tested_on": "the held-out rows of all tasks"},
-        "learning": {
-            **how,
-            "measure": card.measure,
-            "margin": card.margin,
-            "accepted": card.is_accepted,
-            "harms": list(map(asdict, card.harms)),
-            "promised": (first or {}).get("r2", card.promised) if interval else card.promised,
-            "tasks": tasks,
-            "table": card.table,
-        },
+        "levels": metric.levels,
+        "validation": Scores(tested_on="the held-out rows of all tasks", **_scores(card.pooled, interval)),
+        "learning": learning,
     }
-    files, profile = {**parts.files, CHECKPOINT: dumps(memory)}, parts.files.get("profiler.json")
+    parts = kind.parts(memory, fitted, dataset, common)
+    files, profile = {**parts.files, CHECKPOINT: dumps(memory)}, parts.files.get(PROFILE)
     profiler: dict[str, Any] = {"profile": profile, "script": script(*PROFILER)} if profile else {}
-    return reported(facts, files, "learn", unit=metric.unit, figures=parts.figures, **profiler)
+    judged = Verdict(
+        _grade(card), verdict(memory, card, learning, interval), key_figures(memory, card, learning.parent)
+    )
+    return make_result(parts.summary, judged, files, template="learn", figures=parts.figures, **profiler)
 
 
 def _grade(card: Scorecard) -> str:
@@ -94,16 +87,10 @@ def _grade(card: Scorecard) -> str:
     return "fair" if grade == "good" and card.rises else grade
 
 
-def _figures(marks: Marks | None, interval: Interval | None) -> dict[str, Any]:
+def _scores(marks: Marks | None, interval: Interval | None) -> dict[str, Any]:
     if marks is None:
         return {"tested": 0}
     if interval:
         coverage = float(interval.covers(marks.measured, marks.predicted).mean())
         return {"tested": len(marks.measured), "r2": marks.score, "rmse": marks.rmse, "coverage": coverage}
-    found = marks.confusion
-    return {
-        "tested": len(marks.measured),
-        **{name: getattr(found, name) for name in ("accuracy", "balanced_accuracy", "macro_f1")},
-        **{name: getattr(found, name).tolist() for name in ("precision", "recall", "f1")},
-        "confusion": found.counts.tolist(),
-    }
+    return {"tested": len(marks.measured), **marks.confusion.scores()}

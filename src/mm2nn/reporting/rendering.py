@@ -73,7 +73,7 @@ def _environment() -> Environment:
     return environment
 
 
-def render(template: str, **values: object) -> str:
+def render(template: str, /, **values: object) -> str:
     return _environment().get_template(template).render(values)
 
 

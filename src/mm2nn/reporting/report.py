@@ -4,38 +4,37 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from mm2nn.reporting.rendering import render
+from mm2nn.results.folder import REPORT
 from mm2nn.results.result import Content, Result
-from mm2nn.results.sharing import REPORT
+from mm2nn.results.summary import KeyFigure, Summary
 
 
-class KeyFigure(NamedTuple):
-    label: str
-    value: str
-    note: str = ""
+class Verdict(NamedTuple):
+    """The first sentence says what was found, the second how far to trust it; the rest are remarks."""
+
+    grade: str
+    sentences: Iterable[str]
+    key_figures: Iterable[KeyFigure]
 
 
-def verdict_facts(grade: str, sentences: Iterable[str], figures: Iterable[KeyFigure]) -> dict[str, Any]:
-    """For a summary. The first sentence says what was found, the second how far to trust it; the rest are remarks."""
-    lines = (" ".join(sentence.splitlines()) for sentence in sentences)
-    return {"grade": grade, "verdict": "\n".join(lines), "key_figures": [figure._asdict() for figure in figures]}
-
-
-def r_squared(value: float) -> str:
-    """Never rounded up to a perfect 1."""
+def format_r2(value: float) -> str:
+    """R² for a sentence, never rounded up to a perfect 1."""
     return f"{min(value, 0.999):.{2 + (value > 0.99)}f}"
 
 
-def reported(summary: Mapping[str, Any], files: Mapping[str, Content], template: str = "", **shown: Any) -> Result:
-    """Fills TEMPLATE.html, which extends report.html, and TEMPLATE.txt, which extends account.txt.
+def make_result(summary: Summary, verdict: Verdict, files: Mapping[str, Content], **shown: Any) -> Result:
+    """Puts the verdict into the summary, and renders the result. `shown` are further values for its templates."""
+    summary.grade, summary.key_figures = verdict.grade, list(verdict.key_figures)
+    summary.verdict = "\n".join(" ".join(sentence.splitlines()) for sentence in verdict.sentences)
+    return render_result(summary, files, shown)
 
-    The template is that of the summary's kind, unless one is named.
+
+def render_result(summary: Summary, files: Mapping[str, Content], shown: Mapping[str, Any]) -> Result:
+    """Fills KIND.html, which extends report.html, and KIND.txt, which extends account.txt.
+
+    `shown` may name another `template` than that of the summary's kind.
     """
-    template, others = template or summary["kind"], [name for name in files if name != REPORT]
-    values = {**shown, "summary": summary, "files": others, "folder": f"out/{summary['name']}"}
+    template, others = shown.get("template", summary.kind), [name for name in files if name != REPORT]
+    values = {**shown, "summary": summary, "files": others, "folder": f"out/{summary.name}"}
     page, account = (render(f"{template}.{suffix}", **values) for suffix in ("html", "txt"))
-    return Result(summary, {**files, REPORT: page.encode()}, account.rstrip(), {**shown, "template": template})
-
-
-def with_facts(result: Result, **facts: Any) -> Result:
-    """The same result, reported anew with more in its summary."""
-    return reported({**result.summary, **facts}, result.files, **result.shown)
+    return Result(summary, {**files, REPORT: page.encode()}, account.rstrip(), shown)

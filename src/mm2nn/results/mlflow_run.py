@@ -2,17 +2,15 @@
 
 import os
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import time
 from typing import Any
 
+from mm2nn.results.folder import SUMMARY
 from mm2nn.results.sharing import read_shared, shared_files
-from mm2nn.results.summary import SUMMARY, summary_of
+from mm2nn.results.summary import Summary
 
-PARAMETERS = ("kind", "metric", "unit", "family", "learner", "inputs", "hidden", "seed", "rows", "version")
-TAGS = ("mm2nn", "grade", "model_sha256", "data_sha256")
 LONGEST_VALUE, SQLITE = 5000, "sqlite:///"
 
 
@@ -20,16 +18,16 @@ def send(folder: Path) -> str:
     from mlflow import MlflowClient
     from mlflow.entities import Metric, Param
 
-    summary, client = summary_of(folder), MlflowClient()
-    tags = {name: summary[name] for name in TAGS if name in summary}
-    tags["mlflow.note.content"] = summary.get("verdict", "")[:LONGEST_VALUE]
+    summary, client = Summary.read(folder), MlflowClient()
+    tags = summary.model_dump(include={"mm2nn", "grade", "model_sha256", "data_sha256"})
+    tags["mlflow.note.content"] = summary.verdict[:LONGEST_VALUE]
     if parent := os.environ.get("MLFLOW_RUN_ID"):  # set by `mlflow run`
         tags["mlflow.parentRunId"] = parent
     experiment = client.get_run(parent).info.experiment_id if parent else _experiment(client)
-    run, status = str(client.create_run(experiment, tags=tags, run_name=summary["name"]).info.run_id), "FAILED"
+    run, status = str(client.create_run(experiment, tags=tags, run_name=summary.name).info.run_id), "FAILED"
     try:
         metrics = [Metric(name, value, int(time() * 1000), 0) for name, value in _figures(summary).items()]
-        parameters = [Param(name, str(summary[name])[:LONGEST_VALUE]) for name in PARAMETERS if name in summary]
+        parameters = [Param(name, str(one)[:LONGEST_VALUE]) for name, one in summary.marked_fields("logged").items()]
         client.log_batch(run, metrics, parameters)
         client.log_artifact(run, str(folder / SUMMARY))
         with TemporaryDirectory() as copies:
@@ -55,9 +53,8 @@ def _experiment(client: Any) -> str:
     return str(client.create_experiment(name, beside))
 
 
-def _figures(summary: Mapping[str, Any]) -> dict[str, float]:
-    validation = summary.get("validation")
-    figures = validation.items() if isinstance(validation, dict) else ()
+def _figures(summary: Summary) -> dict[str, float]:
+    figures = summary.validation.to_json().items() if summary.validation else ()
     return {name: value for name, value in figures if type(value) in (int, float)}
 
 

@@ -2,37 +2,44 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from markupsafe import Markup
 
 from mm2nn.data import Dataset
 from mm2nn.data.intake import Intake
+from mm2nn.results.summary import BLANK, Summary
 
-Content: TypeAlias = bytes | Callable[[Path], None]
+Content: TypeAlias = bytes | Callable[[Path], None]  # of a file: the bytes, or what writes them to a path
+S = TypeVar("S", bound=Summary, covariant=True)
 
 
 @dataclass(frozen=True)
 class Result:
-    summary: Mapping[str, Any]
-    files: Mapping[str, Content]  # the bytes, or what writes them to a path
+    """A result that is ready for its folder."""
+
+    summary: Summary
+    files: Mapping[str, Content]
     account: str  # what `build` prints
-    shown: Mapping[str, Any] = field(default_factory=dict)  # what its report was filled with, besides the summary
+    shown: Mapping[str, Any]  # what its report was filled with, besides the summary
 
 
-def heading(kind: str, folder: str, seed: int, digest: str, data: Dataset | Intake | None) -> dict[str, Any]:
-    """What every summary starts with."""
-    facts = {"kind": kind, "name": folder, "seed": seed, "model_sha256": digest, "data_sha256": ""}
-    if data is None:
-        return facts
-    used = len(data.table) if isinstance(data, Dataset) else data.rows_read - sum(data.left_out.values())
-    rows = {"rows": used, "rows_read": data.rows_read, "left_out": dict(data.left_out)}
-    return {**facts, "data_sha256": data.digest, **rows, "notes": list(data.notes)}
+@dataclass(frozen=True)
+class ResultParts(Generic[S]):
+    """A result that several steps add to, before its report is made."""
 
-
-@dataclass
-class ResultParts:
-    facts: dict[str, Any] = field(default_factory=dict)  # for the summary
+    summary: S
     files: dict[str, Content] = field(default_factory=dict)
     figures: dict[str, Markup] = field(default_factory=dict)
+
+
+def provenance(kind: str, folder: str, seed: int, digest: str, data: Dataset | Intake | None) -> dict[str, Any]:
+    """The fields that every summary starts with. Its verdict and its files are filled in later."""
+    fields = BLANK | {"mm2nn": version("mm2nn"), "kind": kind, "name": folder, "seed": seed, "model_sha256": digest}
+    if data is None:
+        return fields
+    used = len(data.table) if isinstance(data, Dataset) else data.rows_read - sum(data.left_out.values())
+    rows = {"rows": used, "rows_read": data.rows_read, "left_out": data.left_out}
+    return fields | {"data_sha256": data.digest, **rows, "notes": data.notes}

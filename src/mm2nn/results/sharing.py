@@ -1,40 +1,40 @@
 """Which files of a result may leave its folder, and in what form. All that hands files out asks here."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from hashlib import sha256
 from html import unescape
 from pathlib import Path
-from typing import Any
 
 from mm2nn.analyses.registry import analyses
 from mm2nn.common.errors import InputError
 from mm2nn.results import sharing_format_1 as format_1
+from mm2nn.results.folder import PROFILE, REPORT
+from mm2nn.results.summary import Summary
 
-REPORT, PROFILE = "report.html", "profiler.json"
 FEWEST_AVERAGED = 3  # a mean of fewer rows, cycles or batches gives them away
 FIGURE_OF_ROWS = re.compile(r'<figure class="rows">.*?</figure>', re.DOTALL)
 LINK_TO_FILE = re.compile(r'<a href="([^"#]+)">\1</a>')
 
 
-def model_files(summary: Mapping[str, Any]) -> list[str]:
+def model_files(summary: Summary) -> list[str]:
     """The files of a result that scoring reads, with the main one first."""
-    return _built(summary, analyses()[summary["kind"]].model_files)
+    return _built(summary, summary.analysis.model_files)
 
 
-def shared_files(summary: Mapping[str, Any]) -> list[str]:
+def shared_files(summary: Summary) -> list[str]:
     """The files of a result that may leave, besides summary.json."""
-    if not (declared := analyses().get(summary.get("kind", ""))):
+    if not (declared := analyses().get(summary.kind)):
         return []
     names = _built(summary, (*declared.model_files, *declared.shared_files, REPORT))
     return [name for name in names if not format_1.holds_windows(summary, name)]
 
 
-def read_shared(folder: Path, summary: Mapping[str, Any], name: str) -> bytes:
+def read_shared(folder: Path, summary: Summary, name: str) -> bytes:
     """One of `shared_files` or `model_files`, as it leaves. One that was edited is the user's own, and is refused."""
     content = (folder / name).read_bytes()
-    if sha256(content).hexdigest() != summary["files"][name]:
+    if sha256(content).hexdigest() != summary.files[name]:
         raise InputError(f"{folder / name} has changed since it was built, so it is not handed out; build it again")
     if name == REPORT:
         return _shared_report(content.decode(), summary).encode()
@@ -43,18 +43,18 @@ def read_shared(folder: Path, summary: Mapping[str, Any], name: str) -> bytes:
     return shared_document(content, summary) if name.endswith(".pmml") else content
 
 
-def shared_document(document: bytes, summary: Mapping[str, Any]) -> bytes:
-    """A PMML document as it leaves. One that belongs to no result, and so has an empty summary, stays as it is."""
-    return format_1.strip_verification(document) if summary.get("format_version") == 1 else document
+def shared_document(document: bytes, summary: Summary) -> bytes:
+    """A PMML document as it leaves. One that belongs to no result, and so has a blank summary, stays as it is."""
+    return format_1.strip_verification(document) if summary.format_version == 1 else document
 
 
-def _built(summary: Mapping[str, Any], patterns: Iterable[str]) -> list[str]:
-    names = [name for name in summary["files"] if Path(name).name == name]
+def _built(summary: Summary, patterns: Iterable[str]) -> list[str]:
+    names = [name for name in summary.files if Path(name).name == name]
     return [name for pattern in patterns for name in names if fnmatchcase(name, pattern)]
 
 
-def _shared_report(page: str, summary: Mapping[str, Any]) -> str:
-    home = summary["files"].keys() - shared_files(summary)
+def _shared_report(page: str, summary: Summary) -> str:
+    home = summary.files.keys() - shared_files(summary)
     page = FIGURE_OF_ROWS.sub(format_1.CHART_LEFT_OUT, page)
-    page = format_1.strip_report(page) if summary.get("format_version") == 1 else page
+    page = format_1.strip_report(page) if summary.format_version == 1 else page
     return LINK_TO_FILE.sub(lambda link: f"{link[1]} (not shared)" if unescape(link[1]) in home else link[0], page)

@@ -1,13 +1,12 @@
 """Results of format 1 hold training rows in files that leave. Here these are cut out, or else owned up to."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
 import orjson
 from lxml import etree
 
 from mm2nn.formats.pmml.markup import parse
+from mm2nn.results.summary import Summary, TrainingInput
 
 CHART_LEFT_OUT = '<p class="note">A chart of the training data is left out. The report in the result folder has it.</p>'
 SLIDERS_LEFT_OUT = (
@@ -29,7 +28,7 @@ def strip_verification(document: bytes) -> bytes:
     return etree.tostring(root, xml_declaration=True, encoding="UTF-8") + b"\n"
 
 
-def strip_profile(content: bytes, summary: Mapping[str, Any]) -> bytes:
+def strip_profile(content: bytes, summary: Summary) -> bytes:
     """profiler.json had the rows' inputs as its `support`, and its sliders started at one of the rows."""
     profile = orjson.loads(content)
     if "support" not in profile:
@@ -41,8 +40,7 @@ def strip_profile(content: bytes, summary: Mapping[str, Any]) -> bytes:
             slider["start"] = slider["levels"][0]
             continue
         low, high = slider["low"], slider["high"]
-        deciles = summary.get("training_inputs", {}).get(slider["label"], {}).get("deciles") or [(low + high) / 2]
-        middle = deciles[len(deciles) // 2]
+        middle = summary.training_inputs.get(slider["label"], TrainingInput()).middle((low + high) / 2)
         slider["start"] = min(max(round(middle) if slider["whole"] else float(f"{middle:.4g}"), low), high)
     return orjson.dumps(profile)
 
@@ -57,16 +55,16 @@ def strip_report(page: str) -> str:
     return SCRIPT.sub("", SLIDERS.sub(SLIDERS_LEFT_OUT, page)) if ',"support":' in page else page
 
 
-def holds_windows(summary: Mapping[str, Any], name: str) -> bool:
+def holds_windows(summary: Summary, name: str) -> bool:
     """Whether this file has the features of single training windows, by which drift was told."""
-    return name == "classifier.json" and "prototypes" not in summary
+    return name == "classifier.json" and "prototypes" not in summary.model_fields_set
 
 
-def untold_rows(summary: Mapping[str, Any]) -> str:
+def untold_rows(summary: Summary) -> str:
     """What a model holds of its training rows though its build did not say so, as a sentence; else empty."""
-    if any(holds_windows(summary, name) for name in summary.get("files", ())):
+    if any(holds_windows(summary, name) for name in summary.files):
         return "This model holds the features of training windows. Build it again, and it will hold only their means."
-    lab_families = [result["family"] for result in summary.get("quality", ())]
-    if summary.get("format_version") == 1 and (summary.get("inducing_points") or "gaussian" in lab_families):
+    stored = summary.to_json() if summary.format_version == 1 else {}
+    if stored.get("inducing_points") or any(result["family"] == "gaussian" for result in stored.get("quality", ())):
         return "This model is a Gaussian process, so its files hold the inputs of training rows."
     return ""

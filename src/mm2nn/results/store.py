@@ -4,15 +4,14 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from hashlib import sha256
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from mm2nn.common.errors import InputError
 from mm2nn.common.files import digest_of, replace_file, replacing
 from mm2nn.common.folders import locked, set_aside, updating
-from mm2nn.results.result import Content, Result
-from mm2nn.results.summary import FORMAT_VERSION, SUMMARY, encode_summary, summary_of
+from mm2nn.results.folder import SUMMARY, encode_summary, read_manifest, require_manifest
+from mm2nn.results.result import Content
 
 UNTRAINED = ".untrained.json"
 
@@ -22,31 +21,33 @@ def claim(folder: Path) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(folder.parent, os.W_OK):
         raise InputError(f"{folder.parent} can't be written to")
-    is_untrained = (folder / UNTRAINED).is_file()
-    if folder.exists() and (
-        not folder.is_dir() or (any(folder.iterdir()) and not (is_untrained or summary_of(folder)))
-    ):
+    if folder.exists() and not (folder.is_dir() and _is_ours(folder)):
         raise InputError(f"{folder} exists and is not a result of mm2nn; choose another -o, or rename it with `as`")
 
 
-def write(folder: Path, result: Result, first: Callable[[], None] = lambda: None) -> Mapping[str, Any]:
-    """Returns the summary as stored. `first` runs once no other writer can come between, and may refuse."""
+def write(
+    folder: Path, summary: Mapping[str, Any], files: Mapping[str, Content], first: Callable[[], None] = lambda: None
+) -> dict[str, Any]:
+    """Writes a result, and returns its summary as stored, with the digests of the files.
+
+    `first` runs once no other writer can come between, and may refuse.
+    """
     with updating(folder, SUMMARY) as update:
         first()
-        summary, earlier = _fill(update.staged, result), summary_of(folder)
-        exports = earlier.get("exports", {})  # they hold the old model
-        update.earlier, update.outdated = (
-            {**_untrained_files(folder), **earlier.get("files", {}), **exports},
-            list(exports),
-        )
-    return summary
+        stored = {**summary, "files": _stage_files(update.staged, files)}
+        (update.staged / SUMMARY).write_bytes(encode_summary(stored))
+        update.earlier = _untrained_files(folder)
+        if earlier := read_manifest(folder):
+            update.earlier = {**update.earlier, **earlier.files, **earlier.exports}
+            update.outdated = list(earlier.exports)  # they hold the old model
+    return stored
 
 
 def write_untrained(folder: Path, files: Mapping[str, Content]) -> None:
     """Never over a trained result. UNTRAINED lists the files, so that the next build can tell an edited one."""
     claim(folder)
     with updating(folder, UNTRAINED) as update:
-        if summary_of(folder):
+        if read_manifest(folder):
             raise InputError(f"{folder} holds a trained result; choose another -o for the untrained network")
         update.earlier = _untrained_files(folder)
         (update.staged / UNTRAINED).write_text(json.dumps(_stage_files(update.staged, files)))
@@ -58,16 +59,19 @@ def add_export(path: Path, content: bytes, still_holds: Callable[[], bool]) -> N
     with locked(folder):
         if not still_holds():
             raise InputError(f"{folder} was built anew in the meantime; export it again")
-        summary = summary_of(folder)
-        exports = summary.setdefault("exports", {})
-        is_edited = path.is_file() and digest_of(path) != exports.get(path.name)
-        exports[path.name] = sha256(content).hexdigest()
+        manifest = require_manifest(folder)
+        is_edited = path.is_file() and digest_of(path) != manifest.exports.get(path.name)
+        summary = {**manifest.stored, "exports": {**manifest.exports, path.name: sha256(content).hexdigest()}}
         with replacing(path) as file:  # both are on disk before either changes, in case it is full
             file.write(content)
             file.flush()
             replace_file(folder / SUMMARY, encode_summary(summary))
             if is_edited:
                 set_aside(path)
+
+
+def _is_ours(folder: Path) -> bool:
+    return not any(folder.iterdir()) or (folder / UNTRAINED).is_file() or bool(read_manifest(folder))
 
 
 def _untrained_files(folder: Path) -> dict[str, str]:
@@ -85,10 +89,3 @@ def _stage_files(staged: Path, files: Mapping[str, Content]) -> dict[str, str]:
         else:
             content(staged / name)
     return {name: digest_of(staged / name) for name in files}
-
-
-def _fill(staged: Path, result: Result) -> Mapping[str, Any]:
-    files = _stage_files(staged, result.files)
-    summary = {"format_version": FORMAT_VERSION, "mm2nn": version("mm2nn"), **result.summary, "files": files}
-    (staged / SUMMARY).write_bytes(encode_summary(summary))
-    return summary

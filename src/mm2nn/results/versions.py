@@ -1,7 +1,6 @@
 """Every version of a result is a whole result under `versions/`. The folder itself is a copy of the current one."""
 
 import shutil
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,9 @@ from filelock import BaseFileLock, FileLock
 from mm2nn.common.errors import InputError
 from mm2nn.common.folders import locked
 from mm2nn.results import store
-from mm2nn.results.result import Result
-from mm2nn.results.summary import summary_of
+from mm2nn.results.folder import Manifest, files_of, read_manifest, require_manifest
+from mm2nn.results.result import Content
+from mm2nn.results.summary import Summary
 
 VERSIONS = "versions"
 
@@ -27,43 +27,40 @@ def place(folder: Path, number: int) -> Path:
     return folder / VERSIONS / str(number)
 
 
-def home_of(folder: Path, summary: Mapping[str, Any]) -> Path:
+def home_of(folder: Path, summary: Summary) -> Path:
     """The result whose kept version this is; else the folder itself."""
-    is_kept = folder.resolve().parent.name == VERSIONS and "version" in summary
+    is_kept = folder.resolve().parent.name == VERSIONS and summary.version
     return folder.resolve().parent.parent if is_kept else folder
 
 
-def kept(folder: Path) -> dict[int, dict[str, Any]]:
-    """The summaries, by rising number."""
-    return {number: summary for number in _numbers(folder) if (summary := summary_of(place(folder, number)))}
+def kept(folder: Path) -> dict[int, dict[str, str]]:
+    """The digests of each kept version's files, by rising number."""
+    return {number: found.files for number in _numbers(folder) if (found := read_manifest(place(folder, number)))}
 
 
 def next_number(folder: Path) -> int:
     return max(_numbers(folder), default=0) + 1
 
 
-def keep(folder: Path, number: int, result: Result) -> Mapping[str, Any]:
-    return store.write(place(folder, number), result)
-
-
-def keep_current(folder: Path, summary: Mapping[str, Any]) -> int:
+def keep_current(folder: Path, summary: Summary) -> int:
     """The number of the current version. A build gets one here, and its copy."""
-    for number, other in kept(folder).items():
-        if other["files"] == summary["files"]:
+    for number, files in kept(folder).items():
+        if files == summary.files:
             return number
-    number = int(summary.get("version", 0))
+    number = summary.version
     if not number or place(folder, number).exists():
         number = next_number(folder)
     with locked(folder):
         _require_still(folder, summary)
-        store.write(place(folder, number), _copy_of(folder, {**summary, "version": number}))
+        current = require_manifest(folder)
+        store.write(place(folder, number), {**current.stored, "version": number}, _copy_files(folder, current))
     return number
 
 
-def make_current(folder: Path, number: int, replacing: Mapping[str, Any]) -> Mapping[str, Any]:
-    source = place(folder, number)
-    copy = _copy_of(source, summary_of(source))
-    return store.write(folder, copy, first=partial(_require_still, folder, replacing))
+def make_current(folder: Path, number: int, replacing: Summary) -> dict[str, Any]:
+    """Copies a kept version into the folder, unless a build has replaced the current one. Returns its summary."""
+    version = require_manifest(source := place(folder, number))
+    return store.write(folder, version.stored, _copy_files(source, version), partial(_require_still, folder, replacing))
 
 
 def after_build(folder: Path) -> str:
@@ -79,17 +76,16 @@ def _numbers(folder: Path) -> list[int]:
     return sorted(int(path.name) for path in (folder / VERSIONS).glob("*") if path.name.isdecimal())
 
 
-def _require_still(folder: Path, summary: Mapping[str, Any]) -> None:
-    if summary_of(folder).get("files") != summary["files"]:
+def _require_still(folder: Path, summary: Summary) -> None:
+    if files_of(folder) != summary.files:
         raise InputError(f"{folder} was built anew in the meantime, and stays as it was built; try again")
 
 
-def _copy_of(source: Path, summary: Mapping[str, Any]) -> Result:
+def _copy_files(source: Path, manifest: Manifest) -> dict[str, Content]:
     def copy(name: str, to: Path) -> None:
         shutil.copyfile(source / name, to)
 
-    for name in summary["files"]:
+    for name in manifest.files:
         if Path(name).name != name or not (source / name).is_file():
             raise InputError(f"{source / name} is missing, so that version is not whole")
-    facts = {name: value for name, value in summary.items() if name not in ("files", "exports")}
-    return Result(facts, {name: partial(copy, name) for name in summary["files"]}, "")
+    return {name: partial(copy, name) for name in manifest.files}

@@ -15,7 +15,7 @@ import pandas as pd
 from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.ir.bayes_net import BayesNet, BayesNode, posteriors
 from mm2nn.ir.columns import Numbers, level_key
-from mm2nn.results.summary import summary_of
+from mm2nn.results.folder import read_manifest
 
 _CONDITION = re.compile(r"\s*(\w+)\s*(<=|>=|!=|==|[=<>≤≥])\s*(\S.*?)\s*", re.DOTALL)
 _SIGNS = {"==": "=", "≤": "<=", "≥": ">="}
@@ -155,7 +155,7 @@ def diagnosis(net: BayesNet, known: Mapping[str, Numbers], wording: Iterable[str
 
 
 def _load(result: Path) -> BayesNet:
-    summary_of(result)  # refuses a newer format
+    read_manifest(result)  # refuses a newer format
     path = result / FILE if result.is_dir() else result
     if not result.exists():
         raise InputError(f"there is no file or folder {result}")

@@ -13,7 +13,7 @@ from mm2nn.common.files import replacing
 from mm2nn.data import write_csv
 from mm2nn.data.sources import is_query_file, resolve
 from mm2nn.ir.predictor import OK, STATUS
-from mm2nn.results.summary import SUMMARY, summary_of
+from mm2nn.results.folder import SUMMARY, files_of
 from mm2nn.scoring.model import Model, load
 
 
@@ -39,7 +39,7 @@ def scores_file(
     if not isinstance(output, Path):
         return nullcontext(output)
     if output.is_file():
-        read = [model, *(model / name for name in (SUMMARY, *summary_of(model).get("files", ())))]
+        read = [model, *(model / name for name in (SUMMARY, *files_of(model)))]
         read += resolve(data, {})[0] if database is None or is_query_file(data) else []
         if output.resolve() in map(Path.resolve, read):
             raise InputError(f"{output} is being read; write the scores to another file")

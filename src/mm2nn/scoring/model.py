@@ -11,7 +11,7 @@ import pandas as pd
 from mm2nn.common.errors import InputError, similar_path
 from mm2nn.ir.columns import to_frame
 from mm2nn.ir.predictor import Predictor
-from mm2nn.results.summary import required_summary, summary_of
+from mm2nn.results.folder import read_manifest, require_manifest
 from mm2nn.scoring.chunks import scored_chunks
 from mm2nn.scoring.inputs import Inputs, outputs
 from mm2nn.scoring.records import Records
@@ -61,9 +61,9 @@ def load(path: Path | str) -> Model:
     """The model in a .pmml or .pfa file, or in a result folder."""
     path = Path(path)
     if path.is_dir():
-        summary_of(path)  # refuses a newer format
+        read_manifest(path)  # refuses a newer format
         if not (path / "model.pmml").is_file():
-            kind = required_summary(path)["kind"]
+            kind = require_manifest(path).kind
             raise InputError(f"{path} is a result of `{kind}` and holds no model.pmml; name a result of `predict`")
         path /= "model.pmml"
     if not path.is_file():

@@ -16,7 +16,7 @@ from mm2nn.data.joins.join import with_origins
 from mm2nn.data.reader import open_sheet
 from mm2nn.data.sources import resolve_new
 from mm2nn.ir.predictor import OK, STATUS
-from mm2nn.results.summary import kind_of
+from mm2nn.results.folder import kind_of
 from mm2nn.scoring.feeder import Feeder, Line
 from mm2nn.scoring.files import Counts, scores_file
 from mm2nn.scoring.sampler import Tally
@@ -24,7 +24,6 @@ from mm2nn.scoring.sql_output import stored
 from mm2nn.scoring.watcher import INTERIM, PREDICTION, open_watcher
 
 ROWS_AT_ONCE = 10_000
-TOLD_BY_ROWS = (PREDICTION, "batch_astray", "anomalous_batch")
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +80,8 @@ def scored(
     hear: Callable[[Line], None] = lambda _: None,
 ) -> Iterator[pd.DataFrame]:
     """Chunks with a row for each cycle, batch or window. Alarms that those do not tell are logged."""
-    tally, alarm_columns = tally or Tally(), analyses()[kind_of(folder)].alarm_columns
+    tally, analysis = tally or Tally(), analyses()[kind_of(folder)]
+    alarm_columns = analysis.alarm_columns
 
     def rows() -> Iterator[dict[str, Any]]:
         lines = replay(data, Feeder(open_watcher(folder), tally, rate), sheet, database)
@@ -92,7 +92,7 @@ def scored(
             elif line["kind"] == PREDICTION and INTERIM not in line:
                 row = {name: value for name, value in line.items() if name not in ("time", "kind", "message", "remedy")}
                 yield row | {STATUS: row.pop(STATUS, OK)}
-            elif line["kind"] not in TOLD_BY_ROWS:
+            elif line["kind"] not in (PREDICTION, *analysis.findings_in_rows):
                 log.info("%s: %s", line["time"], line["message"])
         del tally.counts["findings"]  # the rows are counted instead
         log.info("read: %s", tally)

@@ -7,11 +7,10 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
-from mm2nn.analyses.registry import analyses
+from mm2nn.analyses.registry import analysis_named
 from mm2nn.common.errors import InputError
-from mm2nn.common.folders import await_update
 from mm2nn.ir.columns import Column, Indices, Numbers, taken
-from mm2nn.results.summary import SUMMARY, parse_summary, required_summary
+from mm2nn.results.folder import require_manifest
 from mm2nn.scoring.input_spec import InputSpec
 
 PREDICTION = "prediction"  # the kind of finding that is no alarm: one for each row, cycle or batch
@@ -120,16 +119,13 @@ class Watcher(Protocol):
 
 
 def open_watcher(folder: Path) -> Watcher:
-    await_update(folder, SUMMARY)
+    if (analysis := analysis_named(require_manifest(folder).kind, folder)).scores == "nothing":
+        raise InputError(
+            f"{folder} is a result of `{analysis.kind}`, which takes no new data; name a result of `predict`"
+        )
     try:
-        summary = parse_summary((folder / SUMMARY).read_bytes(), folder)
-        if (analysis := analyses()[summary["kind"]]).scores == "nothing":
-            raise InputError(
-                f"{folder} is a result of `{summary['kind']}`, which takes no new data; name a result of `predict`"
-            )
-        return analysis.open_watcher(folder, summary)
+        return analysis.open_watcher(folder)
     except (FileNotFoundError, NotADirectoryError) as error:
-        required_summary(folder)
         raise InputError(f"{folder} is no result folder: it has no {Path(error.filename).name}") from None
     except (ValueError, LookupError, TypeError, EOFError) as error:
         raise InputError(f"{folder} is damaged; build it again ({error!r})") from None

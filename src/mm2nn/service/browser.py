@@ -1,11 +1,9 @@
 """What a browser gets and sends: our pages, stamped with the version that they show; results' files; and uploads."""
 
 import re
-from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 import orjson
 from fastapi import Request, Response
@@ -14,8 +12,9 @@ from starlette.exceptions import HTTPException
 
 from mm2nn.common.errors import InputError
 from mm2nn.reporting.rendering import render
+from mm2nn.results.folder import SUMMARY
 from mm2nn.results.sharing import read_shared, shared_files
-from mm2nn.results.summary import SUMMARY
+from mm2nn.results.summary import Summary
 from mm2nn.scoring.files import Counts
 from mm2nn.service.messages import as_file, error_reply
 
@@ -48,10 +47,10 @@ def count_headers(counts: Counts) -> dict[str, str]:
     return {f"X-{kind.title()}": str(count) for kind, count in vars(counts).items()}
 
 
-def read_file(root: Path, folder: Path, summary: Mapping[str, Any], file: str) -> bytes:
+def read_file(root: Path, folder: Path, summary: Summary, file: str) -> bytes:
     """Only what may leave a result, and only from within the served folder."""
     if file not in (*shared_files(summary), SUMMARY):
-        if file in summary.get("files", ()):
+        if file in summary.files:
             raise HTTPException(404, f"{file} holds the plant's data, so it is not served; it is in the result folder")
         raise HTTPException(404, "no such file")
     if not (path := (folder / file).resolve()).is_relative_to(root) or not path.is_file():

@@ -16,8 +16,9 @@ from starlette.exceptions import HTTPException
 from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.common.files import replace_file, sync_folder
 from mm2nn.common.folders import await_update
+from mm2nn.results.folder import SUMMARY, parse_manifest
 from mm2nn.results.sharing_format_1 import untold_rows
-from mm2nn.results.summary import SUMMARY
+from mm2nn.results.summary import BLANK, Summary
 from mm2nn.service.messages import LARGEST_UPLOAD, MEGABYTE, MOST_ROWS
 from mm2nn.service.served import Answered, Served
 
@@ -102,7 +103,7 @@ class Catalogue:
                 "an id has letters, digits and _, and between them may have spaces, dots, + and -; "
                 f"it is at most {LONGEST_NAME} bytes long"
             )
-        served = Served(name, document, b"{}", self.answered)
+        served = Served(name, document, Summary(**BLANK), self.answered)
         with self._changing:
             path, is_new = self._own_file(name), name not in self.models
             if path.is_symlink():
@@ -148,7 +149,10 @@ class Catalogue:
             await_update(source, SUMMARY)
             if document.stat().st_size > LARGEST_UPLOAD:
                 raise InputError(f"it is over the limit of {LARGEST_UPLOAD // MEGABYTE} MB")
-            content, facts = document.read_bytes(), summary.read_bytes() if summary.is_file() else b"{}"
+            content, manifest = document.read_bytes(), source.is_dir() and parse_manifest(summary.read_bytes(), name)
+            if manifest is None:
+                raise InputError(f"its {SUMMARY} is damaged; build it again")
+            facts = Summary.parse(manifest, name) if manifest else Summary(**BLANK)
             self._publish(Served(name, content, facts, self.answered))
         except Exception as error:  # whatever is wrong with one model, the others must serve
             if isinstance(error, FileNotFoundError):

@@ -6,7 +6,7 @@ from copy import deepcopy
 from io import StringIO
 from typing import Any
 
-from mm2nn.analyses.registry import analyses
+from mm2nn.results.summary import TrainingInput
 from mm2nn.service.served import Served
 from mm2nn.service.traffic import Row
 
@@ -19,10 +19,7 @@ def with_examples(description: Mapping[str, Any], models: Mapping[str, Served]) 
     The first is the one that is shown, so those that get a prediction go first.
     """
     filled = deepcopy(dict(description))
-    of_rows_first = sorted(
-        models.values(),
-        key=lambda one: ("kind" in one.summary and analyses()[one.summary["kind"]].scores != "rows", one.name),
-    )
+    of_rows_first = sorted(models.values(), key=lambda one: (_reads_recordings(one), one.name))
     rows = {served: _example_row(served) for served in of_rows_first[:MOST_MODELS]}
     for served in sorted(rows, key=lambda one: bool(one.refusal(one.model.predict_row(rows[one])))):
         name, row = served.name, rows[served]
@@ -34,16 +31,16 @@ def with_examples(description: Mapping[str, Any], models: Mapping[str, Served]) 
     return filled
 
 
+def _reads_recordings(served: Served) -> bool:
+    return bool(served.summary.kind) and served.summary.analysis.scores != "rows"
+
+
 def _example_row(served: Served) -> Row:
     """Middling values where the summary has them, and else guesses. A bare document's levels are left empty."""
     row = dict[str, object]()
     for column, field in served.inputs.items():
-        seen = served.training.get(field.name, {})
-        if field.kind == "number":
-            deciles = seen.get("deciles") or [1.0]
-            row[column] = float(f"{deciles[len(deciles) // 2]:.4g}")
-        else:
-            row[column] = next(iter(seen.get("levels", ())), "")
+        seen = served.summary.training_inputs.get(field.name, TrainingInput())
+        row[column] = float(f"{seen.middle(1):.4g}") if field.kind == "number" else next(iter(seen.levels), "")
     return row
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from mm2nn.common.text import amount, counted
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.store import Outcome
+from mm2nn.results.summary import Scores
 from mm2nn.service.served import Served
 
 WINDOW, FEWEST = 200, 20  # rows with feedback
@@ -35,12 +36,12 @@ def assess_health(served: Served, folder: Path) -> ModelHealth:
     if feedback.path_of(folder).is_file():
         with feedback.opened(folder) as store:
             latest = store.latest(served.version, WINDOW)
-            unlearned = store.count(feedback.learned_until(served.summary), served.signature)
+            unlearned = store.count(served.summary.learning.feedback_until, served.signature)
     declined = sum(one.predicted is None for one in latest)
     latest = [one for one in latest if one.predicted is not None]
-    numeric, validation = served.numeric[served.outputs[0]], served.summary.get("validation") or {}
+    numeric, validation = served.numeric[served.outputs[0]], served.summary.validation or Scores()
     power = 2 if numeric else 1
-    validated = validation.get("rmse") if numeric else 1 - validation["accuracy"] if "accuracy" in validation else None
+    validated = validation.rmse if numeric else None if validation.accuracy is None else 1 - validation.accuracy
     # Operators speak up where the model is wrong, so rows with their word alone would overstate the error.
     losses = _losses([one for one in latest if one.measured is not None], numeric)
     disputes = _losses([one for one in latest if one.measured is None], numeric)

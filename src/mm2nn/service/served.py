@@ -1,12 +1,12 @@
 """One version of one model. A request keeps the version that it started with."""
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from hashlib import sha256
 from time import thread_time
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 import pandas as pd
 from starlette.concurrency import run_in_threadpool
@@ -15,7 +15,7 @@ from mm2nn.feedback.signature import Signature, version_of
 from mm2nn.formats.pmml.document import read_bytes
 from mm2nn.ir.predictor import STATUS
 from mm2nn.results.sharing import shared_document
-from mm2nn.results.summary import parse_summary
+from mm2nn.results.summary import Summary
 from mm2nn.scoring import Model
 from mm2nn.service.browser import stamp_of
 from mm2nn.service.messages import SMALL_BODY
@@ -29,16 +29,15 @@ Answered: TypeAlias = deque[tuple["Served", str | int, Row, Row]]  # with the id
 
 
 class Served:
-    def __init__(self, name: str, document: bytes, summary: bytes = b"{}", answered: Answered | None = None) -> None:
+    def __init__(self, name: str, document: bytes, summary: Summary, answered: Answered) -> None:
         """Loads from bytes, so that the document on offer is the one that scores, whatever happens to its file."""
-        self.summary: Mapping[str, Any] = parse_summary(summary, name)
+        self.summary = summary  # blank for a bare document
         self.model = Model(read_bytes(document, name))
         self.name, self.document, self.checksum = name, document, sha256(document).hexdigest()
         self.version, self.loaded = version_of(document), datetime.now(UTC)
-        self.stamp = stamp_of(self.checksum, self.summary.get("files"))
+        self.stamp = stamp_of(self.checksum, summary.files or None)
         self.shared_document = shared_document(document, self.summary)
         self.shared_checksum = sha256(self.shared_document).hexdigest()
-        self.training: Mapping[str, Any] = self.summary.get("training_inputs", {})
         predictor = self.model.predictor
         self.metric, self.outputs = predictor.metric, predictor.outputs
         self.target = self.metric.column or self.outputs[0]  # under which Openscoring's callers seek the prediction
@@ -46,8 +45,8 @@ class Served:
         trial = self.model.predict(pd.DataFrame([dict.fromkeys(self.inputs)]))
         self.numeric = {output: trial[output].dtype.kind == "f" for output in self.outputs}
         self.signature = replace(Signature.of(predictor), is_class=not self.numeric[self.outputs[0]])
-        self.traffic = Traffic(self.model, document, self.training)
-        self._remember = (deque(maxlen=0) if answered is None else answered).append
+        self.traffic = Traffic(self.model, document, summary.training_inputs)
+        self._remember = answered.append
         self._seconds, self._runs = QUICK_SECONDS, 0
 
     async def run(self, work: Callable[["Served", bytes], Answer], body: bytes) -> Answer:

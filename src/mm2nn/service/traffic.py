@@ -14,6 +14,7 @@ from mm2nn.ir.columns import level_key
 from mm2nn.ir.expressions import Reference
 from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.ir.program import Define
+from mm2nn.results.summary import TrainingInput
 from mm2nn.scoring import Model
 
 FEWEST_VALUES = 100  # with fewer, chance alone looks like drift
@@ -25,22 +26,22 @@ OUTCOMES = ("ok", "flagged", "declined")
 Row: TypeAlias = Mapping[str, object]
 
 
-def drift(values: Sequence[Any], training: Mapping[str, Any]) -> float | None:
-    """The population stability index. `training` is an entry of a summary's `training_inputs`.
+def drift(values: Sequence[Any], training: TrainingInput) -> float | None:
+    """The population stability index.
 
     The last bin holds what training never saw. Levels past the commonest share a bin, as they would be too thin alone.
     """
     if len(values) < FEWEST_VALUES:
         return None
-    shares = training["shares"]
-    if "levels" in training:
+    shares = training.shares
+    if training.low is None or training.high is None:
         shares = [*shares[: BINS - 1], sum(shares[BINS - 1 :])]
-        places = {level_key(level): min(place, BINS - 1) for place, level in enumerate(training["levels"])}
+        places = {level_key(level): min(place, BINS - 1) for place, level in enumerate(training.levels)}
         bins = np.array([places.get(level_key(value), len(shares)) for value in values])
     else:
         numbers = np.array(values, np.float64)
-        outside = (numbers < training["low"]) | (numbers > training["high"])
-        bins = np.where(outside, len(shares), np.searchsorted(training["deciles"], numbers))
+        outside = (numbers < training.low) | (numbers > training.high)
+        bins = np.where(outside, len(shares), np.searchsorted(training.deciles, numbers))
     found = np.maximum(np.bincount(bins, minlength=len(shares) + 1) / len(values), SMALLEST_SHARE)
     expected = np.maximum([*shares, 0], SMALLEST_SHARE)
     return float(((found - expected) * np.log(found / expected)).sum())
@@ -49,7 +50,7 @@ def drift(values: Sequence[Any], training: Mapping[str, Any]) -> float | None:
 class Traffic:
     """Requests only count their rows and leave them here; `digest` does the rest later."""
 
-    def __init__(self, model: Model, document: bytes, training: Mapping[str, Any]) -> None:
+    def __init__(self, model: Model, document: bytes, training: Mapping[str, TrainingInput]) -> None:
         predictor = model.predictor
         read = [field.name for field in predictor.program.fields if field.name in training]
         derived = tuple(name for name in training if name not in read)
@@ -58,7 +59,7 @@ class Traffic:
         outputs = (*wider.outputs[:-1], *map(_seen, read), wider.outputs[-1])
         # The model, but also giving its inputs as it sees them: parsed, converted and derived.
         self.revealing = Model(replace(wider, program=program, outputs=outputs))
-        self._training = {name: seen for name, seen in training.items() if _seen(name) in outputs and "shares" in seen}
+        self._training = {name: seen for name, seen in training.items() if _seen(name) in outputs and seen.shares}
         self.knows_range = any(words.encode() in document for words in OUTSIDE_WORDS)
         self.outcomes = Counter(dict.fromkeys(OUTCOMES, 0))
         self.outside = 0

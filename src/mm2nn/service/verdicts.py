@@ -1,11 +1,10 @@
 """The verdict that pages show: that of the build, unless the model's use since then speaks against it."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
 from mm2nn.feedback.store import StoreError
 from mm2nn.reporting.rendering import render
+from mm2nn.results.summary import Summary
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.model_health import ModelHealth, assess_health
 from mm2nn.service.served import Served
@@ -25,28 +24,27 @@ def standing_of(catalogue: Catalogue, served: Served) -> ModelHealth | str:
         return str(error)
 
 
-def regrade(summary: Mapping[str, Any], found: ModelHealth | str) -> Mapping[str, Any]:
+def regrade(summary: Summary, found: ModelHealth | str) -> Summary:
     """The summary itself, or else one whose verdict warns, and keeps the build's headline as a remark."""
     if isinstance(found, str) or found.advice not in WARNINGS:
         return summary
     grade, headline = WARNINGS[found.advice]
-    built = str(summary.get("verdict", "")).splitlines()
+    built = summary.verdict.splitlines()
     lines = [headline, " ".join(found.reasons), *(f"When it was built: {first}" for first in built[:1])]
-    grade = "poor" if summary.get("grade") == "poor" else grade
-    still_true = {key: value for key, value in summary.items() if key != "key_figures"}
-    return {**still_true, "grade": grade, "verdict": "\n".join(lines), "is_regraded": True}
+    grade = "poor" if summary.grade == "poor" else grade
+    return summary.model_copy(update={"grade": grade, "verdict": "\n".join(lines), "key_figures": []})
 
 
-def current_summary(catalogue: Catalogue, name: str, summary: Mapping[str, Any]) -> Mapping[str, Any]:
+def current_summary(catalogue: Catalogue, name: str, summary: Summary) -> Summary:
     """A result's summary, regraded if its model is the one that serves."""
     served = catalogue.models.get(name)
-    is_serving = served and served.summary.get("files") == summary.get("files")
+    is_serving = served and served.summary.files == summary.files
     return regrade(summary, standing_of(catalogue, served)) if served and is_serving else summary
 
 
-def regrade_report(report: bytes, summary: Mapping[str, Any]) -> bytes:
+def regrade_report(report: bytes, built: Summary, summary: Summary) -> bytes:
     """Puts the verdict of a regraded summary in the place of the build's."""
-    if "is_regraded" not in summary:
+    if summary is built:
         return report
     verdict = render("service_regraded.html", summary=summary)
     return VERDICT.sub(lambda _: verdict, report.decode(), count=1).encode()

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mm2nn.analyses.registry import Analysis
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
     from pathlib import Path
 
     from mm2nn.analyses.automaton.job import AutomatonJob
@@ -43,15 +42,15 @@ class AutomatonAnalysis(Analysis["mfg.Automaton", "AutomatonJob"]):
 
         return build_result(job)
 
-    def open_watcher(self, folder: Path, summary: Mapping[str, Any]) -> Watcher:
+    def open_watcher(self, folder: Path) -> Watcher:
         from mm2nn.analyses.automaton.runtime.watcher import open_watcher
 
-        return open_watcher(folder, summary)
+        return open_watcher(folder)
 
-    def conclude(self, findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+    def conclude(self, findings: Findings, folder: Path) -> Conclusion:
         from mm2nn.analyses.automaton.runtime.watcher import conclude
 
-        return conclude(findings, folder, summary)
+        return conclude(findings, folder)
 
 
 ANALYSIS = AutomatonAnalysis()

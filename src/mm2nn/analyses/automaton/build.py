@@ -8,14 +8,15 @@ from mm2nn import metamodels
 from mm2nn.analyses.automaton.job import AutomatonJob
 from mm2nn.analyses.automaton.report import figures as charts
 from mm2nn.analyses.automaton.report.figures import automaton_diagram
-from mm2nn.analyses.automaton.report.summary import summary
+from mm2nn.analyses.automaton.report.summarize import summarize
+from mm2nn.analyses.automaton.report.verdict import verdict
 from mm2nn.analyses.automaton.runtime.model import FILE, NO_LIMIT, Automata, Automaton
 from mm2nn.analyses.automaton.train.validation import learned_from
 from mm2nn.common.serialization import dumps
 from mm2nn.common.text import counted
 from mm2nn.metamodels import automaton as hta
 from mm2nn.reporting.rendering import render
-from mm2nn.reporting.report import reported
+from mm2nn.reporting.report import make_result
 from mm2nn.results.result import Content, Result
 from mm2nn.scoring.input_spec import InputSpec
 
@@ -66,12 +67,12 @@ def build_result(job: AutomatonJob) -> Result:
         name for machine, _ in job.machines for name in (*machine.variables, *(one.name for one in machine.signals))
     ]
     recipe, learned = InputSpec.of(job.dataset.query, names), learned_from(job, slice(None))
-    automata, (facts, drifting) = [automaton for automaton, _ in learned], summary(job, learned, recipe)
+    automata, (summary, drifting) = [automaton for automaton, _ in learned], summarize(job, learned, recipe)
     files: dict[str, Content] = {
         FILE: dumps(Automata(recipe, tuple(automata))),
-        "automaton.txt": render("automaton_states.txt", summary=facts).encode(),
+        "automaton.txt": render("automaton_states.txt", summary=summary).encode(),
         "automaton.xmi": partial(metamodels.save, emit_automata(job.folder, automata)),
     }
     drawn = {f"state {one.state}: {one.quantity}": one.values for one in drifting[:DRIFTS_DRAWN]}
     figures = {"graphs": list(map(automaton_diagram, automata)), "drifts": drawn and charts.trends(drawn)}
-    return reported(facts, files, figures=figures)
+    return make_result(summary, verdict(summary), files, figures=figures)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mm2nn.analyses.registry import Analysis
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
     from pathlib import Path
 
     from mm2nn.analyses.batches.job import BatchesJob
@@ -21,13 +20,12 @@ if TYPE_CHECKING:
 class BatchesAnalysis(Analysis["mfg.Batches", "BatchesJob"]):
     kind = "batches"
     row_name = "batch"
+    findings_in_rows = ("batch_astray", "anomalous_batch")
     options = frozenset({"write_to"})
     model_files = ("batches.json", "*.pmml", "lab_lstm.json")
     shared_files = ("*.pfa", "correlations.csv")
-    libraries = ("dtaidistance", "statsmodels")
     solution, task = "mm:ConditionMonitoring", "mm:AnomalyDetection"
     outlines_recording = True
-    segments = True
 
     @property
     def statement(self) -> Statement[mfg.Batches]:
@@ -45,15 +43,15 @@ class BatchesAnalysis(Analysis["mfg.Batches", "BatchesJob"]):
 
         return build_result(job)
 
-    def open_watcher(self, folder: Path, summary: Mapping[str, Any]) -> Watcher:
+    def open_watcher(self, folder: Path) -> Watcher:
         from mm2nn.analyses.batches.runtime.watcher import open_watcher
 
-        return open_watcher(folder, summary)
+        return open_watcher(folder)
 
-    def conclude(self, findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+    def conclude(self, findings: Findings, folder: Path) -> Conclusion:
         from mm2nn.analyses.batches.runtime.watcher import conclude
 
-        return conclude(findings, folder, summary)
+        return conclude(findings, folder)
 
 
 ANALYSIS = BatchesAnalysis()

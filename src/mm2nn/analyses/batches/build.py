@@ -1,7 +1,6 @@
 """Reviews the batches of a job, and gathers the files."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +10,13 @@ from mm2nn.analyses.batches.dataset import BatchSet, load_batches
 from mm2nn.analyses.batches.job import BatchesJob
 from mm2nn.analyses.batches.report import data_overview
 from mm2nn.analyses.batches.report.figures import figures
-from mm2nn.analyses.batches.report.summary import summary
+from mm2nn.analyses.batches.report.summarize import summarize
+from mm2nn.analyses.batches.report.verdict import verdict
 from mm2nn.analyses.batches.runtime.model import FILE
 from mm2nn.analyses.batches.train.review import Review, review_batches
 from mm2nn.common.serialization import dumps
 from mm2nn.data import write_csv
-from mm2nn.reporting.report import reported
+from mm2nn.reporting.report import make_result
 from mm2nn.results.result import Content, Result
 
 
@@ -33,19 +33,18 @@ def build_result(job: BatchesJob) -> Result:
         **({"correlations.csv": partial(write_csv, correlations)} if len(correlations) else {}),
         FILE: dumps(review.baseline),
     }
-    more, of_lab = dict[str, Any](), list[str]()
+    summary, of_lab = summarize(job, batches, review, correlations), list[str]()
     if job.metrics:
         from mm2nn.analyses.batches.quality.phase_snapshots import quality  # the learners are slow to import
 
         lab = quality(job, batches)
-        more["quality"], drawn["quality"], of_lab = lab.facts, lab.figures, lab.headlines
+        summary.quality, drawn["quality"], of_lab = lab.facts, lab.figures, lab.headlines
         files |= lab.files
     if job.forecast:
         from mm2nn.analyses.batches.report.forecasts import forecasts  # statsmodels is slow to import
 
-        found = forecasts(job, batches)
-        more["forecasts"], drawn["forecasts"] = found.facts, found.charts
-    return reported(summary(job, batches, review, correlations, of_lab) | more, files, figures=drawn)
+        summary.forecasts, drawn["forecasts"] = forecasts(job, batches)
+    return make_result(summary, verdict(job, summary, review, batches.names, of_lab), files, figures=drawn)
 
 
 def _sheet(job: BatchesJob, batches: BatchSet, review: Review) -> pd.DataFrame:

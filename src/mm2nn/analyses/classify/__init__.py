@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from mm2nn.analyses.classify.job import ClassifyJob
+    from mm2nn.analyses.classify.summary import ClassifySummary
     from mm2nn.language import CheckedModel
     from mm2nn.language.statement import Statement
     from mm2nn.metamodels import manufacturing as mfg
@@ -26,8 +27,8 @@ class ClassifyAnalysis(Analysis["mfg.Classify", "ClassifyJob"]):
     options = frozenset({"rate"})
     model_files = ("classifier.json", "model.pmml", "weights.json")
     shared_files = ("model.onnx", "network.xmi")
+    only_exports = (("model.onnx", "a convolutional network"),)
     solution, task = "mm:ProcessHealthClassification", "mm:TimeSeriesClassification"
-    segments = True
     needs_same_signals = True
 
     @property
@@ -46,22 +47,22 @@ class ClassifyAnalysis(Analysis["mfg.Classify", "ClassifyJob"]):
 
         return build_result(job)
 
-    def open_watcher(self, folder: Path, summary: Mapping[str, Any]) -> Watcher:
+    def open_watcher(self, folder: Path) -> Watcher:
         from mm2nn.analyses.classify.runtime.watcher import open_watcher
 
-        return open_watcher(folder, summary)
+        return open_watcher(folder)
 
-    def conclude(self, findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+    def conclude(self, findings: Findings, folder: Path) -> Conclusion:
         from mm2nn.analyses.classify.runtime.watcher import conclude
 
-        return conclude(findings, folder, summary)
+        return conclude(findings, folder)
 
-    def relearner(self, folder: Path, summary: Mapping[str, Any]) -> Relearner:
+    def relearner(self, folder: Path) -> Relearner:
         from mm2nn.analyses.classify.learn import ClassifyRelearner
 
-        return ClassifyRelearner(summary, folder)
+        return ClassifyRelearner(folder)
 
-    def reuser(self, job: ClassifyJob) -> Reuser[ClassifyJob]:
+    def reuser(self, job: ClassifyJob) -> Reuser[ClassifyJob, ClassifySummary]:
         from mm2nn.analyses.classify.reuse import ClassifyReuser
 
         return ClassifyReuser(job)
@@ -71,10 +72,10 @@ class ClassifyAnalysis(Analysis["mfg.Classify", "ClassifyJob"]):
 
         return fingerprint_data(model, statement)
 
-    def fingerprint_result(self, folder: Path, summary: Mapping[str, Any]) -> Mapping[str, Any]:
+    def fingerprint_result(self, folder: Path) -> Mapping[str, Any]:
         from mm2nn.analyses.classify.reuse import fingerprint_result
 
-        return fingerprint_result(folder, summary)
+        return fingerprint_result(folder)
 
 
 ANALYSIS = ClassifyAnalysis()

@@ -9,7 +9,8 @@ import pandas as pd
 from mm2nn.analyses.classify.dataset import WindowSet, load_windows
 from mm2nn.analyses.classify.job import ClassifyJob
 from mm2nn.analyses.classify.report import charts
-from mm2nn.analyses.classify.report.summary import summary
+from mm2nn.analyses.classify.report.summarize import summarize
+from mm2nn.analyses.classify.report.verdict import verdict
 from mm2nn.analyses.classify.runtime.model import FILE
 from mm2nn.analyses.classify.train.novelty import fit_novelty_detector
 from mm2nn.analyses.classify.train.spectral import rows_of
@@ -17,7 +18,7 @@ from mm2nn.analyses.classify.train.validation import Tested, folds, validated
 from mm2nn.common.serialization import dumps
 from mm2nn.data import write_csv
 from mm2nn.pipeline.continual.checkpoint import checkpoint_files
-from mm2nn.reporting.report import reported
+from mm2nn.reporting.report import make_result
 from mm2nn.results.result import Content, Result
 from mm2nn.signals.fingerprints import of_windows
 from mm2nn.signals.spectra import features
@@ -35,8 +36,9 @@ def build_result(job: ClassifyJob) -> Result:
         files |= checkpoint_files(fit.fitted, rows_of(windows), job.queries[0], tested.confusion.macro_f1)
     wrong = runs[runs["class"] != runs["predicted"]].to_dict("records")
     spectra = charts.spectra(windows.values, windows.classes, windows.levels, job.channels, setup.windowing.rate)
-    outline = {"prototypes": len(known.examples), "fingerprint": of_windows(described, job.channels)}
-    return reported(summary(job, found, fit, tested) | outline, files, spectra=spectra, wrong=wrong)
+    summary = summarize(job, found, fit, tested)
+    summary.prototypes, summary.fingerprint = len(known.examples), of_windows(described, job.channels)
+    return make_result(summary, verdict(job, found, tested), files, spectra=spectra, wrong=wrong)
 
 
 def _runs(job: ClassifyJob, found: WindowSet, tested: Tested) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from mm2nn.analyses.classify.dataset import load_new_windows
 from mm2nn.analyses.classify.job import HELD
 from mm2nn.analyses.classify.runtime.model import FILE, NoveltyDetector, WindowClassifier
 from mm2nn.analyses.classify.runtime.spectral import MODEL
+from mm2nn.analyses.classify.summary import ClassifySummary
 from mm2nn.analyses.classify.train.novelty import MARGIN, USUAL, microaggregate
 from mm2nn.analyses.classify.train.spectral import rows_of
 from mm2nn.common.errors import InputError
@@ -26,13 +27,11 @@ from mm2nn.results.result import ResultParts
 from mm2nn.signals.fingerprints import of_windows
 from mm2nn.signals.spectra import feature_names
 
-STILL_TRUE = ("learner", "window", "hop", "rate")
 WHERE_HOLDS = "The `where` of the first build holds for new data too."
 
 
 @dataclass(frozen=True)
 class ClassifyRelearner:
-    summary: Mapping[str, Any]
     folder: Path
 
     @cached_property
@@ -53,21 +52,27 @@ class ClassifyRelearner:
         reading = len(rows), dict[str, int](), found.intake.digest, (cut, *found.intake.notes)
         return Dataset(memory.query, rows.table, rows.units, None, origin, (), *reading)
 
-    def parts(self, memory: Checkpoint, fitted: Fit, dataset: Dataset) -> ResultParts:
-        levels = memory.task.metric.levels
-        setup = replace(self.setup, levels=levels, emphasis=memory.emphasis, familiar=self._familiar(memory))
+    def parts(
+        self, memory: Checkpoint, fitted: Fit, dataset: Dataset, common: Mapping[str, Any]
+    ) -> ResultParts[ClassifySummary]:
+        levels, parent = memory.task.metric.levels, ClassifySummary.read(self.folder)
+        setup = replace(self.setup, levels=levels, emphasis=memory.emphasis, familiar=self._familiar(memory, parent))
         document = pmml.render(fitted.predictor, pmml.examples_of(dataset.table))
         kept = memory.kept_rows.table[feature_names(setup.channels, setup.windowing.length)].to_numpy()
-        facts = {key: self.summary[key] for key in STILL_TRUE} | {"fingerprint": of_windows(kept, setup.channels)}
-        facts["prototypes"] = len(setup.familiar.examples) if setup.familiar else 0
-        return ResultParts(facts, {MODEL: document, FILE: dumps(setup)})
+        summary = ClassifySummary(
+            **common,
+            **parent.model_dump(include={"learner", "window", "hop", "rate"}),
+            fingerprint=of_windows(kept, setup.channels),
+            prototypes=len(setup.familiar.examples) if setup.familiar else 0,
+        )
+        return ResultParts(summary, {MODEL: document, FILE: dumps(setup)})
 
-    def _familiar(self, memory: Checkpoint) -> NoveltyDetector | None:
+    def _familiar(self, memory: Checkpoint, parent: ClassifySummary) -> NoveltyDetector | None:
         """What was learned no longer counts as drift. The held-out runs show how far a new run of it will lie."""
         if (old := self.setup.familiar) is None:
             return None
         task, names = memory.experiences[-1], feature_names(self.setup.channels, self.setup.windowing.length)
         stored, held = (table[names].to_numpy() for table in (task.buffer, task.held))
-        earlier = old.examples if "prototypes" in self.summary else microaggregate(old.examples, old.scales)
+        earlier = old.examples if parent.prototypes is not None else microaggregate(old.examples, old.scales)
         wider = replace(old, examples=np.vstack([earlier, microaggregate(stored, old.scales)]))
         return replace(wider, limit=old.limit * max(MARGIN * float(np.quantile(wider.distances(held), USUAL)), 1))

@@ -1,6 +1,5 @@
 """The part of `classify` in the knowledge base: the fingerprint of its data, and jobs that reuse a stored result."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +11,7 @@ from mm2nn.analyses.classify.dataset import WindowSet, load_windows
 from mm2nn.analyses.classify.job import ClassifyJob, prepare_job
 from mm2nn.analyses.classify.learners import require
 from mm2nn.analyses.classify.runtime.model import WindowClassifier
+from mm2nn.analyses.classify.summary import ClassifySummary
 from mm2nn.analyses.classify.train.spectral import rows_of
 from mm2nn.common.errors import InputError
 from mm2nn.language import CheckedModel
@@ -37,22 +37,22 @@ class ClassifyReuser:
     def table(self) -> pd.DataFrame:
         return rows_of(self._loaded.windows).table
 
-    def with_start(self, start: WarmStart, summary: Mapping[str, Any]) -> ClassifyJob | None:
+    def with_start(self, start: WarmStart, summary: ClassifySummary) -> ClassifyJob | None:
         job = self.job
-        return replace(job, asked=replace(job.asked, start=start)) if job.window == summary["window"] else None
+        return replace(job, asked=replace(job.asked, start=start)) if job.window == summary.window else None
 
-    def with_pipeline(self, summary: Mapping[str, Any], search: bool) -> ClassifyJob:
+    def with_pipeline(self, summary: ClassifySummary, search: bool) -> ClassifyJob:
         """`best` races the families, each with a search of its settings; a CNN searches its designs anyway."""
-        learner = "best" if search and summary["learner"] != "cnn" else summary["learner"]
-        asked = replace(self.job.asked, learner=learner, balance=summary.get("balance", self.job.asked.balance))
+        learner = "best" if search and summary.learner != "cnn" else summary.learner
+        asked = replace(self.job.asked, learner=learner, balance=summary.balance or self.job.asked.balance)
         try:
             require(asked)
         except InputError as error:
             raise NotReusable(str(error)) from None
         return replace(self.job, asked=asked)
 
-    def figure(self, summary: Mapping[str, Any]) -> tuple[str, float]:
-        return "macro_f1", summary["per_window"]["macro_f1"]
+    def figure(self, summary: ClassifySummary) -> tuple[str, float]:
+        return "macro_f1", summary.headline_scores["macro_f1"]
 
     @cached_property
     def _loaded(self) -> WindowSet:
@@ -64,8 +64,8 @@ def fingerprint_data(model: CheckedModel, statement: mfg.Classify) -> dict[str, 
     return of_windows(features(windows.values), windows.channels)
 
 
-def fingerprint_result(folder: Path, summary: Mapping[str, Any]) -> dict[str, Any]:
-    if "fingerprint" in summary:
-        return dict(summary["fingerprint"])
+def fingerprint_result(folder: Path) -> dict[str, Any]:
+    if (stored := ClassifySummary.read(folder).fingerprint) is not None:
+        return stored
     setup = WindowClassifier.read(folder)  # format 1 kept windows in place of prototypes
     return of_windows(setup.familiar.examples, setup.channels) if setup.familiar else {}

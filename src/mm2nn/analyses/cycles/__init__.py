@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mm2nn.analyses.registry import Analysis
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
     from pathlib import Path
 
     from mm2nn.analyses.cycles.job import CyclesJob
@@ -22,11 +21,9 @@ class CyclesAnalysis(Analysis["mfg.Cycles", "CyclesJob"]):
     kind = "cycles"
     row_name = "cycle"
     model_files = ("cycles.json", "model.pmml")
-    only_export = "model.pmml"
-    libraries = ("dtaidistance",)
+    only_exports = (("model.pmml", "a result of `cycles`"),)
     solution, task = "mm:ConditionMonitoring", "mm:Clustering"
     outlines_recording = True
-    segments = True
 
     @property
     def statement(self) -> Statement[mfg.Cycles]:
@@ -44,15 +41,15 @@ class CyclesAnalysis(Analysis["mfg.Cycles", "CyclesJob"]):
 
         return build_result(job)
 
-    def open_watcher(self, folder: Path, summary: Mapping[str, Any]) -> Watcher:
+    def open_watcher(self, folder: Path) -> Watcher:
         from mm2nn.analyses.cycles.runtime.watcher import open_watcher
 
-        return open_watcher(folder, summary)
+        return open_watcher(folder)
 
-    def conclude(self, findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+    def conclude(self, findings: Findings, folder: Path) -> Conclusion:
         from mm2nn.analyses.cycles.runtime.watcher import conclude
 
-        return conclude(findings, folder, summary)
+        return conclude(findings, folder)
 
 
 ANALYSIS = CyclesAnalysis()

@@ -12,7 +12,8 @@ from threadpoolctl import threadpool_limits
 from mm2nn.analyses.cycles.dataset import load_cycles
 from mm2nn.analyses.cycles.job import CyclesJob
 from mm2nn.analyses.cycles.report.figures import figures
-from mm2nn.analyses.cycles.report.summary import summary
+from mm2nn.analyses.cycles.report.summarize import summarize
+from mm2nn.analyses.cycles.report.verdict import verdict
 from mm2nn.analyses.cycles.runtime.model import FILE, CycleModel
 from mm2nn.analyses.cycles.train.balancing import balanced
 from mm2nn.analyses.cycles.train.clustering import clustered
@@ -21,7 +22,7 @@ from mm2nn.common.serialization import dumps
 from mm2nn.data import write_csv
 from mm2nn.generators.pmml.models import clustering_model
 from mm2nn.ir.columns import Indices, Numbers
-from mm2nn.reporting.report import reported
+from mm2nn.reporting.report import make_result
 from mm2nn.results.result import Content, Result
 from mm2nn.scoring.input_spec import InputSpec
 
@@ -51,8 +52,8 @@ def build_result(job: CyclesJob) -> Result:
         "model.pmml": clustering_model(job.folder, names, clustering.centres, _sample_names(found.shapes)),
         FILE: dumps(patterns),
     }
-    facts = summary(job, found, clustering, patterns, cycles)
-    return reported(facts, files, figures=figures(job, found, clustering, cycles, names))
+    summary = summarize(job, found, clustering, patterns, cycles)
+    return make_result(summary, verdict(job, summary), files, figures=figures(job, found, clustering, cycles, names))
 
 
 def _sheet(cycles: pd.DataFrame) -> pd.DataFrame:

@@ -19,6 +19,7 @@ class OptimizeAnalysis(Analysis["mfg.Optimize", "OptimizeJob"]):
     scores = "nothing"
     shared_files = ("choices.csv", "experiments.csv")
     solution, task = "mm:ProcessOptimization", "mm:Optimization"
+    advises_settings = True
     needs_data = False
 
     @property

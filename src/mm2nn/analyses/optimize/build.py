@@ -14,6 +14,7 @@ from mm2nn.analyses.optimize.job import OptimizeJob
 from mm2nn.analyses.optimize.plant import Limit
 from mm2nn.analyses.optimize.report import verdict
 from mm2nn.analyses.optimize.space import Space
+from mm2nn.analyses.optimize.summary import OptimizeSummary
 from mm2nn.analyses.optimize.train.advisor import advisor
 from mm2nn.analyses.optimize.train.experiments import first_design, next_runs
 from mm2nn.analyses.optimize.train.search import Search
@@ -24,8 +25,8 @@ from mm2nn.ir.columns import Numbers, to_table
 from mm2nn.ir.expressions import references
 from mm2nn.language.lines import is_outcome
 from mm2nn.reporting.drawing import BLUE, GREY, ORANGE, WIDE, svg
-from mm2nn.reporting.report import reported
-from mm2nn.results.result import Content, Result, heading
+from mm2nn.reporting.report import Verdict, make_result
+from mm2nn.results.result import Content, Result, provenance
 
 REASON = "why this run"
 NEXT_RUNS = 6
@@ -55,29 +56,33 @@ def trade_off(goals: Sequence[str], values: Numbers, chosen: int) -> Markup:
 
 
 def build_result(job: OptimizeJob) -> Result:
-    facts, tables, figures = _search(job, job.dataset) if job.dataset else _design(job)
-    summary = heading("optimize", job.folder, job.seed, job.digest, job.dataset) | {
-        "units": {name: variable.unit for name, variable in job.variables.items()},
-        **facts,
-        **{name: _records(table) for name, table in tables.items()},
-    }
+    summary = OptimizeSummary(
+        **provenance("optimize", job.folder, job.seed, job.digest, job.dataset),
+        units={name: variable.unit for name, variable in job.variables.items()},
+        feasible=True,
+        settings={},
+    )
+    judged, tables, figures = _search(job, job.dataset, summary) if job.dataset else _design(job)
+    summary.experiments = _records(tables["experiments"])
     sheets = {**tables, "experiments": _run_sheet(job, tables["experiments"])}
     files: dict[str, Content] = {
         f"{name}.csv": partial(write_csv, table) for name, table in sheets.items() if len(table)
     }
-    held = {"choices": list(summary.get("held", ())), "experiments": []}  # the choices stand under a table of those
+    held = {"choices": list(summary.held), "experiments": []}  # the choices stand under a table of those
     shown = {name: _readable(job, table.drop(columns=held[name], errors="ignore")) for name, table in tables.items()}
-    return reported(summary, files, figures=figures, tables=shown)
+    return make_result(summary, judged, files, figures=figures, tables=shown)
 
 
-def _design(job: OptimizeJob) -> tuple[dict[str, Any], dict[str, pd.DataFrame], dict[str, Any]]:
+def _design(job: OptimizeJob) -> tuple[Verdict, dict[str, pd.DataFrame], dict[str, Any]]:
     runs = job.experiments or max(LEAST_RUNS, RUNS_FOR_EACH_SETTING * len(job.space.axes))
     points = first_design(job.space, job.formulas, _certain(job, job.others), runs, np.random.default_rng(job.seed))
-    facts = {**verdict.of_design(job, runs), "feasible": True, "settings": {}}
-    return facts, {"experiments": _settings(job.space, points)}, {}
+    return verdict.of_design(job, runs), {"experiments": _settings(job.space, points)}, {}
 
 
-def _search(job: OptimizeJob, dataset: Dataset) -> tuple[dict[str, Any], dict[str, pd.DataFrame], dict[str, Any]]:
+def _search(
+    job: OptimizeJob, dataset: Dataset, summary: OptimizeSummary
+) -> tuple[Verdict, dict[str, pd.DataFrame], dict[str, Any]]:
+    """Also puts the choices, and the one that is advised, into the summary."""
     advice = advisor(job, dataset)
     progress.info("%s: searching", job.folder)
     search, figures, binds = advice.search, dict[str, Any](), list[str]()
@@ -99,19 +104,15 @@ def _search(job: OptimizeJob, dataset: Dataset) -> tuple[dict[str, Any], dict[st
         search, advice.declared, _certain(job, ()), advice.tried, runs, np.random.default_rng(job.seed)
     )
     moved = [axis.name for axis in job.space.axes]
-    facts = {
-        **told,
-        "feasible": bool(best),
-        "binding": binds,
-        "settings": {name: value for name, value in best.items() if name in moved},
-        "held": {name: value for name, value in advice.declared.held.items() if name in advice.relevant},
-        "expected": {
-            name: value for name, value in best.items() if name not in moved and name not in advice.declared.held
-        },
-    }
-    idle = [name for name in advice.declared.held if name not in advice.relevant]
+    held = advice.declared.held
+    idle = [name for name in held if name not in advice.relevant]
+    choices = choices.drop(columns=idle, errors="ignore")
+    summary.feasible, summary.binding, summary.choices = bool(best), binds, _records(choices)
+    summary.settings = {name: value for name, value in best.items() if name in moved}
+    summary.held = {name: value for name, value in held.items() if name not in idle}
+    summary.expected = {name: value for name, value in best.items() if name not in moved and name not in held}
     experiments = _settings(advice.declared, points).drop(columns=idle).assign(**{REASON: reasons})
-    return facts, {"choices": choices.drop(columns=idle, errors="ignore"), "experiments": experiments}, figures
+    return told, {"choices": choices, "experiments": experiments}, figures
 
 
 def _settings(space: Space, points: Numbers) -> pd.DataFrame:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from mm2nn.analyses.predict.job import PredictJob
+    from mm2nn.analyses.predict.summary import PredictSummary
     from mm2nn.language import CheckedModel
     from mm2nn.language.statement import Statement
     from mm2nn.metamodels import manufacturing as mfg
@@ -25,7 +26,7 @@ class PredictAnalysis(Analysis["mfg.Predict", "PredictJob"]):
     scores = "rows"
     model_files = ("model.pmml", "bayes.pmml")
     shared_files = ("model.pfa", "network.xmi", "model.bif", "bayes.json", "profiler.json")
-    solution, task = "mm:PerformancePrediction", "mm:Regression"
+    solution, task, category_task = "mm:PerformancePrediction", "mm:Regression", "mm:Classification"
 
     @property
     def statement(self) -> Statement[mfg.Predict]:
@@ -48,10 +49,10 @@ class PredictAnalysis(Analysis["mfg.Predict", "PredictJob"]):
 
         return untrained_files(job)
 
-    def open_watcher(self, folder: Path, summary: Mapping[str, Any]) -> Watcher:
+    def open_watcher(self, folder: Path) -> Watcher:
         from mm2nn.analyses.predict.runtime import open_watcher
 
-        return open_watcher(folder, summary)
+        return open_watcher(folder)
 
     def takes_file(self, path: Path) -> bool:
         from mm2nn.analyses.predict.job import is_network_model
@@ -63,12 +64,12 @@ class PredictAnalysis(Analysis["mfg.Predict", "PredictJob"]):
 
         return prepare_network_job(path, data, seed)
 
-    def relearner(self, folder: Path, summary: Mapping[str, Any]) -> Relearner:
+    def relearner(self, folder: Path) -> Relearner:
         from mm2nn.analyses.predict.learn import PredictRelearner
 
-        return PredictRelearner(summary)
+        return PredictRelearner(folder)
 
-    def reuser(self, job: PredictJob) -> Reuser[PredictJob]:
+    def reuser(self, job: PredictJob) -> Reuser[PredictJob, PredictSummary]:
         from mm2nn.analyses.predict.reuse import PredictReuser
 
         return PredictReuser(job)
@@ -78,10 +79,10 @@ class PredictAnalysis(Analysis["mfg.Predict", "PredictJob"]):
 
         return fingerprint_data(model, statement)
 
-    def fingerprint_result(self, folder: Path, summary: Mapping[str, Any]) -> Mapping[str, Any]:
+    def fingerprint_result(self, folder: Path) -> Mapping[str, Any]:
         from mm2nn.analyses.predict.reuse import fingerprint_result
 
-        return fingerprint_result(folder, summary)
+        return fingerprint_result(folder)
 
 
 ANALYSIS = PredictAnalysis()

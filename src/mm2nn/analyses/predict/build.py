@@ -9,8 +9,9 @@ from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.report.families import family_parts
 from mm2nn.analyses.predict.report.figures import process_diagram, scatter
 from mm2nn.analyses.predict.report.profile import profile
-from mm2nn.analyses.predict.report.summary import summary
+from mm2nn.analyses.predict.report.summarize import summarize
 from mm2nn.analyses.predict.report.suspects import suspects
+from mm2nn.analyses.predict.report.verdict import verdict
 from mm2nn.common.text import titled
 from mm2nn.data import write_csv
 from mm2nn.data.sources import for_new_data
@@ -22,8 +23,9 @@ from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.leakage import find_leaks
 from mm2nn.pipeline.validation import validated_fit
 from mm2nn.reporting.rendering import PROFILER, script
-from mm2nn.reporting.report import reported
+from mm2nn.reporting.report import make_result
 from mm2nn.results.result import Content, Result
+from mm2nn.results.summary import Importance
 from mm2nn.transforms.emit_network import reduced_table
 
 progress = logging.getLogger(__name__)
@@ -38,10 +40,10 @@ def build_result(job: PredictJob) -> Result:
     found, suspect_rows = suspects(job.dataset, fitted, validation)
     learned = without_outliers(job.rows, fitted.outliers)
     table = learned.table
-    parts = family_parts(job, fitted)
     importance, profiled = profile(fitted, table)
     leaks = find_leaks(task, learned, _by_importance(fitted, importance), validation.planned.r2)
-    facts = summary(job, fitted, validation, found, leaks) | parts.facts | {"importance": importance}
+    parts = family_parts(job, fitted, summarize(job, fitted, validation, found, leaks))
+    parts.summary.importance = importance
 
     files: dict[str, Content] = {
         "model.pmml": pmml.render(predictor, pmml.examples_of(table)),
@@ -61,9 +63,10 @@ def build_result(job: PredictJob) -> Result:
         kept = [*inputs, *fitted.settings.inputs]
         figures["process"] = process_diagram(job.model, task.metric.name, task.inputs, kept)
     profiler: dict[str, Any] = {"profile": profiled, "script": script(*PROFILER)} if profiled else {}
-    return reported(facts, files, figures=figures, **profiler)
+    judged = verdict(job, fitted, validation, leaks, sum(one.count for one in found))
+    return make_result(parts.summary, judged, files, figures=figures, **profiler)
 
 
-def _by_importance(fitted: Fit, importance: list[dict[str, Any]]) -> list[str]:
-    changes = {one["name"]: one["change"] for one in importance}
+def _by_importance(fitted: Fit, importance: list[Importance]) -> list[str]:
+    changes = {one.name: one.change for one in importance}
     return sorted(fitted.settings.inputs, key=lambda name: -changes.get(name, 0))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,42 +11,46 @@ import numpy as np
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.report.families import family_parts
 from mm2nn.analyses.predict.report.profile import profile
-from mm2nn.analyses.predict.report.summary import seen
+from mm2nn.analyses.predict.report.summarize import describe_inputs
+from mm2nn.analyses.predict.summary import PredictSummary
 from mm2nn.data import Dataset, load, write_csv
 from mm2nn.generators import pfa, pmml
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.fit import Fit
-from mm2nn.results.result import ResultParts
+from mm2nn.results.result import Content, ResultParts
 from mm2nn.transforms.emit_network import reduced_table
-
-STILL_TRUE = ("unit", "family", "inputs", "time", "removed", "upstream")
 
 
 @dataclass(frozen=True)
 class PredictRelearner:
-    summary: Mapping[str, Any]
+    folder: Path
 
     def read(self, memory: Checkpoint, data: str) -> Dataset:
         dataset, name = load(memory.query_for(data)), memory.task.metric.name
         known = np.flatnonzero(dataset.table[name].notna())
         return dataset if len(known) == len(dataset.table) else dataset.only(known, f"{name} is empty")
 
-    def parts(self, memory: Checkpoint, fitted: Fit, dataset: Dataset) -> ResultParts:
+    def parts(
+        self, memory: Checkpoint, fitted: Fit, dataset: Dataset, common: Mapping[str, Any]
+    ) -> ResultParts[PredictSummary]:
         """The rows that the memory keeps stand in for the training rows."""
-        rows, name = memory.kept_rows, self.summary["name"]
+        rows, parent = memory.kept_rows, PredictSummary.read(self.folder)
+        importance, profiled = profile(fitted, rows.table)
+        summary = PredictSummary(
+            **common,
+            **parent.model_dump(include={"unit", "family", "inputs", "time", "removed", "upstream"}),
+            training_inputs=describe_inputs(fitted, rows.table),
+            importance=importance,
+        )
         dataset = replace(dataset, table=rows.table, groups=None, order=None)
-        job = PredictJob(memory.task, dataset, rows, {}, "", name, None, "")  # type: ignore[arg-type]
-        parts, (importance, profiled) = family_parts(job, fitted), profile(fitted, rows.table)
+        job = PredictJob(memory.task, dataset, rows, {}, "", parent.name, None, "")  # type: ignore[arg-type]
+        parts = family_parts(job, fitted, summary)
         predictor = replace(fitted.predictor, reading=memory.query.reading)
-        parts.files = {
+        files: dict[str, Content] = {
             "model.pmml": pmml.render(predictor, pmml.examples_of(rows.table)),
             "model.pfa": pfa.render(predictor),
             "data.csv": partial(write_csv, reduced_table(memory.task, memory.task.inputs, dataset)),
             **parts.files,
             "profiler.json": profiled,
         }
-        parts.facts |= {key: self.summary[key] for key in STILL_TRUE} | {
-            "training_inputs": {name: seen(given, fitted, rows.table) for name, given in fitted.checked.inputs.items()},
-            "importance": importance,
-        }
-        return parts
+        return replace(parts, files=files)

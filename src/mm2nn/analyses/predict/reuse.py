@@ -1,6 +1,5 @@
 """The part of `predict` in the knowledge base: the fingerprint of its data, and jobs that reuse a stored result."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.analyses.predict.summary import PredictSummary
 from mm2nn.language import CheckedModel, folder
 from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.warm_start import NotReusable, WarmStart
-from mm2nn.results.summary import CHECKPOINT
+from mm2nn.results.folder import CHECKPOINT
 from mm2nn.signals.fingerprints import commonest, middle_and_spread, of_table
 
 
@@ -34,25 +34,25 @@ class PredictReuser:
     def table(self) -> pd.DataFrame:
         return self.job.rows.table
 
-    def with_start(self, start: WarmStart, summary: Mapping[str, Any]) -> PredictJob | None:
+    def with_start(self, start: WarmStart, summary: PredictSummary) -> PredictJob | None:
         task = self.job.task
         fits = not task.upstream and set(start.memory.preparation.inputs) <= set(task.inputs)
         return replace(self.job, task=replace(task, start=start)) if fits else None
 
-    def with_pipeline(self, summary: Mapping[str, Any], search: bool) -> PredictJob:
+    def with_pipeline(self, summary: PredictSummary, search: bool) -> PredictJob:
         """`best` races the families, each with a search of its settings."""
         task = self.job.task
-        if summary["family"] == "mean":
+        if summary.family == "mean":
             raise NotReusable("it found no input that helps")
-        if bool(summary["levels"]) != bool(task.metric.levels):
+        if bool(summary.levels) != bool(task.metric.levels):
             raise NotReusable("only one of the two predicts a category")
-        keep = tuple(name for name in task.inputs if name in (*task.keep, *summary["inputs"]))
-        return replace(self.job, task=replace(task, family="best" if search else summary["family"], keep=keep))
+        keep = tuple(name for name in task.inputs if name in (*task.keep, *summary.inputs))
+        return replace(self.job, task=replace(task, family="best" if search else summary.family, keep=keep))
 
-    def figure(self, summary: Mapping[str, Any]) -> tuple[str, float]:
-        validations = {one["scheme"]: one for one in (summary["validation"], *summary["other_validations"])}
-        measure = "macro_f1" if summary["levels"] else "rmse"
-        return measure, validations[next(iter(self.job.schemes))][measure]
+    def figure(self, summary: PredictSummary) -> tuple[str, float]:
+        validations = {one.scheme: one for one in (summary.validation, *summary.other_validations)}
+        measure = "macro_f1" if summary.levels else "rmse"
+        return measure, getattr(validations[next(iter(self.job.schemes))], measure)
 
 
 def fingerprint_data(model: CheckedModel, statement: mfg.Predict) -> dict[str, Any]:
@@ -60,13 +60,14 @@ def fingerprint_data(model: CheckedModel, statement: mfg.Predict) -> dict[str, A
     return of_table(table[table[statement.metric.name].notna()])
 
 
-def fingerprint_result(result: Path, summary: Mapping[str, Any]) -> dict[str, Any]:
+def fingerprint_result(result: Path) -> dict[str, Any]:
+    summary = PredictSummary.read(result)
     found: dict[str, Any] = {"numbers": {}, "levels": {}}
-    if CHECKPOINT in summary["files"]:
-        found = of_table(Checkpoint.read((result / CHECKPOINT).read_bytes()).kept_rows.table[[summary["metric"]]])
-    for name, seen in summary["training_inputs"].items():
-        if "levels" in seen:
-            found["levels"][name] = commonest(dict(zip(seen["levels"], seen["shares"], strict=True)))
+    if CHECKPOINT in summary.files:
+        found = of_table(Checkpoint.read((result / CHECKPOINT).read_bytes()).kept_rows.table[[summary.metric]])
+    for name, seen in summary.training_inputs.items():
+        if seen.low is None:
+            found["levels"][name] = commonest(dict(zip(seen.levels, seen.shares, strict=True)))
         else:
-            found["numbers"][name] = middle_and_spread(np.array(seen["deciles"]))
+            found["numbers"][name] = middle_and_spread(np.array(seen.deciles))
     return found

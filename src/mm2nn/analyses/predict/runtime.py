@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from mm2nn.analyses.predict.summary import PredictSummary
 from mm2nn.common.text import amount
 from mm2nn.data import Clock
 from mm2nn.ir.predictor import OK, STATUS, Predictor
@@ -52,6 +53,6 @@ class RowWatcher:
         self._latest = memory
 
 
-def open_watcher(folder: Path, summary: Mapping[str, Any]) -> RowWatcher:
-    time = summary["time"] and Clock(**{**summary["time"], "columns": tuple(summary["time"]["columns"])})
-    return RowWatcher(load(folder).predictor, time, summary["unit"])
+def open_watcher(folder: Path) -> RowWatcher:
+    summary = PredictSummary.read(folder)
+    return RowWatcher(load(folder).predictor, summary.time, summary.unit)

@@ -26,7 +26,7 @@ from mm2nn.learning.target import TargetScale
 from mm2nn.pipeline.assembly import Stage, assemble
 from mm2nn.pipeline.continual.experience import Experience, fingerprints, held_out
 from mm2nn.pipeline.fit import Fit
-from mm2nn.results.summary import CHECKPOINT
+from mm2nn.results.folder import CHECKPOINT
 from mm2nn.transforms.search_state import Task
 
 Seen: TypeAlias = tuple[tuple[str, ...], NDArray[np.uint64]]  # columns, and the prints of rows of them

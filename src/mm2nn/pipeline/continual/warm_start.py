@@ -1,8 +1,7 @@
 """A fit that starts from the network of an earlier result, and not from chance."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -25,6 +24,7 @@ FOLDS, MOST_TRIAL_ROWS = 4, 2_000
 LEAST_GAIN, DOUBT = 0.05, 0.1
 
 J = TypeVar("J", covariant=True)
+S = TypeVar("S", contravariant=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +95,8 @@ class NotReusable(Exception):
     """Why a stored result can't serve a job."""
 
 
-class Reuser(Protocol[J]):
-    """An analysis's part in `build --reuse`, for one job."""
+class Reuser(Protocol[J, S]):
+    """An analysis's part in `build --reuse`, for one job. S is the class of its summaries."""
 
     @property
     def is_open(self) -> bool:
@@ -110,13 +110,13 @@ class Reuser(Protocol[J]):
     def table(self) -> pd.DataFrame:
         """The rows that the job's network would learn from."""
 
-    def with_start(self, start: WarmStart, summary: Mapping[str, Any]) -> J | None:
+    def with_start(self, start: WarmStart, summary: S) -> J | None:
         """The job, starting from a stored result's weights; None if those don't fit it."""
 
-    def with_pipeline(self, summary: Mapping[str, Any], search: bool) -> J:
+    def with_pipeline(self, summary: S, search: bool) -> J:
         """The job, with a stored result's choices. Raises NotReusable."""
 
-    def figure(self, summary: Mapping[str, Any]) -> tuple[str, float]:
+    def figure(self, summary: S) -> tuple[str, float]:
         """The name and value of the measure by which two results of the job are compared."""
 
 

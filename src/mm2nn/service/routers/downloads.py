@@ -4,7 +4,7 @@ from mimetypes import guess_type
 
 from fastapi import APIRouter, Response
 
-from mm2nn.results.sharing import REPORT
+from mm2nn.results.folder import REPORT
 from mm2nn.service.browser import read_file, require_stamp
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.results import named
@@ -24,7 +24,7 @@ def router(catalogue: Catalogue) -> APIRouter:
         require_stamp(name, stamp, result.stamp)
         content = read_file(catalogue.folder, result.folder, result.summary, file)
         if file == REPORT:
-            content = regrade_report(content, current_summary(catalogue, name, result.summary))
+            content = regrade_report(content, result.summary, current_summary(catalogue, name, result.summary))
         return Response(content, headers=HEADERS, media_type=guess_type(file)[0] or "application/octet-stream")
 
     return routes

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from mm2nn.live import journal
 from mm2nn.reporting.rendering import script
-from mm2nn.results.sharing import REPORT
+from mm2nn.results.folder import REPORT
 from mm2nn.service.browser import page, refusal_page
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.results import named

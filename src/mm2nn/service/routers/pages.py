@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 
 from mm2nn.common.errors import InputError
 from mm2nn.reporting.rendering import PROFILER, script
-from mm2nn.results.sharing import PROFILE, REPORT
+from mm2nn.results.folder import CHECKPOINT, PROFILE, REPORT
 from mm2nn.results.sharing_format_1 import RANGES_ONLY
 from mm2nn.scoring.files import write_scores
 from mm2nn.service.browser import (
@@ -73,12 +73,13 @@ def router(catalogue: Catalogue) -> APIRouter:
             served = catalogue[name]
         except HTTPException as error:
             return refusal_page(request, error)
-        standing, files = standing_of(catalogue, served), served.summary.get("files", {})
+        standing, files = standing_of(catalogue, served), served.summary.files
         common = {
             "served": served,
             "summary": regrade(served.summary, standing),
             "report_stamp": REPORT in files and stamp_of(files),
             "standing": standing,
+            "can_learn": CHECKPOINT in files,
             "learn_command": shlex.join(["mm2nn", "learn", str(catalogue.source_as_typed(name)), "--feedback"]),
             "stamps": {name: served.stamp},
             "largest": LARGEST_BODY,
@@ -104,7 +105,7 @@ def _stamps(serving: Mapping[str, Served], found: Mapping[str, ServedResult]) ->
 
 def _profile(catalogue: Catalogue, served: Served) -> bytes | None:
     """Only if it was built with the very document that serves."""
-    if served.summary.get("files", {}).get(DOCUMENT) == served.checksum:
+    if served.summary.files.get(DOCUMENT) == served.checksum:
         with suppress(HTTPException):
             return read_file(catalogue.folder, catalogue.source(served.name), served.summary, PROFILE)
     return None

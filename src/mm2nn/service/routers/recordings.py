@@ -8,7 +8,6 @@ from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from mm2nn.analyses.registry import analyses
 from mm2nn.common.errors import InputError
 from mm2nn.common.text import counted
 from mm2nn.reporting.rendering import render, script
@@ -41,7 +40,7 @@ def router(catalogue: Catalogue) -> APIRouter:
             return refusal_page(request, error)
         summary = current_summary(catalogue, name, result.summary)
         form = {
-            "row_name": analyses()[summary["kind"]].row_name,
+            "row_name": summary.analysis.row_name,
             "largest": LARGEST_BODY,
             "script": script(*PAGE_SCRIPTS),
         }
@@ -62,7 +61,7 @@ def router(catalogue: Catalogue) -> APIRouter:
             findings, tally = list[Line](), Tally()
             try:
                 table, _ = _scores(result, body, file, tally, findings.append)
-                conclusion = analyses()[result.summary["kind"]].conclude(findings, result.folder, result.summary)
+                conclusion = result.summary.analysis.conclude(findings, result.folder)
             finally:  # a build may have come between the reading of two files
                 require_stamp(name, stamp, reader(name).stamp)
             summary = current_summary(catalogue, name, result.summary)

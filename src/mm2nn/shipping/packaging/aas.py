@@ -12,9 +12,9 @@ from typing import Any
 from basyx.aas import model as aas
 from basyx.aas.adapter.aasx import AASXWriter, DictSupplementaryFileContainer
 
-from mm2nn.analyses.registry import analyses
 from mm2nn.knowledge.entry import Entry
 from mm2nn.knowledge.vocabulary import concept_iri, model_iri, thing_iri
+from mm2nn.results.summary import Summary
 from mm2nn.shipping.packaging.container import PYTHON, REQUIREMENTS
 
 IDTA = "https://admin-shell.io/idta"
@@ -29,7 +29,7 @@ LONGEST_NAME = 64
 @dataclass(frozen=True)
 class Subject:
     entry: Entry
-    summary: Mapping[str, Any]
+    summary: Summary
     main_file: str
     inputs: Sequence[str]  # the columns that new data must have
     outputs: Sequence[str]
@@ -43,7 +43,7 @@ class Template:
     subject: Subject
 
     def submodel(self, concept: str, contact: str, *elements: aas.SubmodelElement) -> aas.Submodel:
-        entry, version = self.subject.entry, str(self.subject.summary.get("version", 1))
+        entry, version = self.subject.entry, str(self.subject.summary.version or 1)
         heading = (
             aas.Property("URIOfTheProduct", str, model_iri(entry.id), semantic_id=_external(PRODUCT_URI)),
             aas.Property("Version", str, version, semantic_id=_external(VERSION)),
@@ -88,12 +88,11 @@ class Template:
 
 
 def nameplate(subject: Subject) -> aas.Submodel:
-    make, summary, context = Template(NAMEPLATE, subject), subject.summary, subject.entry.context
-    supervised = summary.get("metric") or summary.get("quality")
+    make, summary = Template(NAMEPLATE, subject), subject.summary
     inputs = [
         make.group(
             "Inputs/DimensionN",
-            make.value("Inputs/DimensionN/Size", summary.get("window", 1)),
+            make.value("Inputs/DimensionN/Size", summary.window),
             make.value("Inputs/DimensionN/Information", column),
             name=f"Dimension{number}",
             concept="Variable",
@@ -110,25 +109,23 @@ def nameplate(subject: Subject) -> aas.Submodel:
         for number, output in enumerate(subject.outputs, 1)
     ]
     scores = [make.value("TrainingResults/Result", one, name, "Score") for name, one in subject.entry.scores.items()]
-    algorithm = summary.get("family") or summary.get("learner") or context.analysis
+    algorithm = summary.algorithm if summary.metric else summary.kind
     return make.submodel(
         "Model",
         "Contactinformation",
         make.value("Storage", model_iri(subject.entry.id)),
-        make.text("KindOfLearning", "supervised" if supervised else "unsupervised"),
+        make.text("KindOfLearning", "supervised" if summary.is_supervised else "unsupervised"),
         make.group(
             "Inputs",
-            make.value(
-                "Inputs/KindOfInput", "Table" if analyses()[summary["kind"]].scores == "rows" else "Time series"
-            ),
+            make.value("Inputs/KindOfInput", "Table" if summary.analysis.scores == "rows" else "Time series"),
             *inputs,
         ),
         make.group("Outputs", *outputs),
-        make.group("TrainingResults", make.value("TrainingResults/Result", summary["verdict"], "Verdict"), *scores),
+        make.group("TrainingResults", make.value("TrainingResults/Result", summary.verdict, "Verdict"), *scores),
         make.group(
             "Details",
             make.value("Details/DataEnding", PurePosixPath(subject.main_file).suffix, "FileExtension"),
-            make.value("Details/AIFramework", f"mm2nn {summary['mm2nn']}"),
+            make.value("Details/AIFramework", f"mm2nn {summary.mm2nn}"),
             make.value("Details/ProgramLanguage", f"Python {PYTHON}"),
             make.file("Details/Requirements", REQUIREMENTS),
         ),
@@ -140,7 +137,7 @@ def nameplate(subject: Subject) -> aas.Submodel:
 def dataset(subject: Subject) -> aas.Submodel:
     make, summary, context = Template(DATASET, subject), subject.summary, subject.entry.context
     labelled = []
-    if levels := summary.get("levels"):
+    if levels := summary.levels:
         count = make.value("labeled/Classification/NumberLabels", len(levels), "NumberLables")
         labels = [
             make.group(
@@ -151,18 +148,21 @@ def dataset(subject: Subject) -> aas.Submodel:
             for number, level in enumerate(levels, 1)
         ]
         labelled = [make.group("Labeled/Classification", count, make.group("labeled/Classification/Labels", *labels))]
-    elif "training_inputs" in summary:
+    elif summary.metric:
         target = context.target + (f" [{context.target_unit}]" if context.target_unit else "")
         labelled = [make.group("Labeled/Regression", make.text("labeled/Regression/labeledescription", target))]
-    facts = [("Sha256", summary["data_sha256"], ""), ("Machine", context.machine, "Machine")]
-    facts.append(("SamplesPerSecond", context.rate, ""))
+    facts = (
+        ("Sha256", summary.data_sha256, ""),
+        ("Machine", context.machine, "Machine"),
+        ("SamplesPerSecond", context.rate, ""),
+    )
     known = [make.value("MetaData/AdditionalInformation/Info", one, name, kind) for name, one, kind in facts if one]
     return make.submodel(
         "Dataset",
         "ContactInformation",
         make.value("Storage", "Not in this package"),
         *([make.group("labeled", *labelled, name="Labeled")] if labelled else []),
-        make.group("SizeInformation", make.value("/SizeInformation/CompleteSize", summary.get("rows", "unknown"))),
+        make.group("SizeInformation", make.value("/SizeInformation/CompleteSize", summary.rows or "unknown")),
         make.group(
             "MetaData",
             make.value("MetaData/FileType", "Table"),

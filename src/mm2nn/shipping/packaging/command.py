@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from mm2nn.analyses.registry import analyses
 from mm2nn.common.errors import InputError
 from mm2nn.common.files import digest_of
 from mm2nn.common.folders import await_update, updating
@@ -14,7 +13,7 @@ from mm2nn.knowledge.base import KnowledgeBase
 from mm2nn.knowledge.vocabulary import model_iri
 from mm2nn.results.sharing import model_files
 from mm2nn.results.sharing_format_1 import untold_rows
-from mm2nn.results.summary import required_summary
+from mm2nn.results.summary import Summary
 from mm2nn.scoring import load
 from mm2nn.scoring.watcher import open_watcher
 from mm2nn.shipping.packaging import container
@@ -77,10 +76,10 @@ class Package:
 def package(folder: Path | str, output: Path | str | None = None) -> Package:
     """Also adds the result to the knowledge base, if it is not there, so that the shell's ids resolve."""
     folder = Path(folder)
-    summary = required_summary(folder)
-    kind, name = summary["kind"], folder.resolve().name
-    if analyses()[kind].scores == "nothing":
-        raise InputError(f"{folder} is a result of `{kind}`, which has no model to score with")
+    summary = Summary.read(folder)
+    name = folder.resolve().name
+    if summary.analysis.scores == "nothing":
+        raise InputError(f"{folder} is a result of `{summary.kind}`, which has no model to score with")
     output = (
         Path(output) if output else (folder if folder.name == name else folder.resolve()).with_name(f"{name}.package")
     )
@@ -90,8 +89,8 @@ def package(folder: Path | str, output: Path | str | None = None) -> Package:
 
     model = slimmed(folder, summary)
     fields = open_watcher(folder).recipe.variables.fields
-    inputs = [field.column for field in fields if field.name != summary.get("metric")]
-    outputs = load(folder).predictor.outputs if analyses()[kind].scores == "rows" else [FINDINGS]
+    inputs = [field.column for field in fields if field.name != summary.metric]
+    outputs = load(folder).predictor.outputs if summary.analysis.scores == "rows" else [FINDINGS]
     main_file = model_files(summary)[0]
     base = KnowledgeBase()
     entry = base.find(folder) or base.add(folder)

@@ -7,25 +7,19 @@ from hashlib import sha256
 from importlib.metadata import PackageNotFoundError, version
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
-from mm2nn.analyses.registry import analyses
 from mm2nn.reporting.rendering import render
-from mm2nn.results.sharing import REPORT, model_files, read_shared
-from mm2nn.results.summary import SUMMARY
+from mm2nn.results.folder import REPORT, SUMMARY
+from mm2nn.results.sharing import model_files, read_shared
+from mm2nn.results.summary import Summary
 
-FACTS = (
-    *("format_version", "mm2nn", "kind", "name", "version", "seed", "model_sha256", "data_sha256", "rows"),
-    *("key_figures", "per_run", "prototypes"),
-    *("verdict", "grade", "metric", "unit", "levels", "family", "time", "validation", "training_inputs", "quality"),
-)
 SCORING_LAYERS = ("common", "ir", "data", "signals", "formats", "scoring", "feedback", "live", "service")
 SOURCES = (
     *("__init__.py", "cli/options.py", "cli/runner.py", "cli/scoring.py"),
     *(f"{layer}/**/*.py" for layer in SCORING_LAYERS),
-    *("results/__init__.py", "results/summary.py", "results/sharing*.py"),
+    *("results/__init__.py", "results/folder.py", "results/summary.py", "results/sharing*.py"),
     *("reporting/__init__.py", "reporting/rendering.py", "reporting/templates/*", "service/templates/*"),
-    *("analyses/*.py", "analyses/*/__init__.py", "analyses/*/runtime.py", "analyses/*/runtime/*.py"),
+    *("analyses/*.py", *(f"analyses/*/{part}.py" for part in ("__init__", "summary", "runtime", "runtime/*"))),
 )
 LIBRARIES = (
     *("asyncua", "charset-normalizer", "fastapi", "fastapi-offline", "filelock", "h5py", "httptools", "jinja2"),
@@ -36,29 +30,26 @@ REQUIREMENTS = "requirements.txt"
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
-def slimmed(folder: Path, summary: Mapping[str, Any]) -> dict[str, bytes]:
+def slimmed(folder: Path, summary: Summary) -> dict[str, bytes]:
     """The report gives way to its verdict."""
     files = {name: read_shared(folder, summary, name) for name in model_files(summary)}
-    facts = {name: summary[name] for name in FACTS if name in summary}
-    if until := summary.get("learning", {}).get("feedback_until"):
+    facts = summary.marked_fields("packaged")
+    if until := summary.learning.feedback_until:
         facts["learning"] = {"feedback_until": until}
-    files[REPORT] = render("page.html", summary=facts).encode()
+    files[REPORT] = render("page.html", summary=summary).encode()
     facts["files"] = {name: sha256(content).hexdigest() for name, content in files.items()}
     return {**files, SUMMARY: json.dumps(facts, indent=2, ensure_ascii=False).encode()}
 
 
-def context(name: str, summary: Mapping[str, Any], model: Mapping[str, bytes]) -> dict[str, bytes]:
+def context(name: str, summary: Summary, model: Mapping[str, bytes]) -> dict[str, bytes]:
     """The files, by their paths. `model` has those of the slimmed result."""
     in_storage = json.dumps(f"/storage/{name}", ensure_ascii=False).replace("$", "$$")
-    libraries = [*LIBRARIES, *analyses()[summary["kind"]].libraries]
-    if summary.get("tsfresh"):
-        libraries.append("tsfresh")
     texts = {
         "Dockerfile": render("package_dockerfile.txt", python=PYTHON),
         "compose.yaml": render("package_compose.txt", model=in_storage),
         ".dockerignore": f"*\n!app\n!models\n!{REQUIREMENTS}\n**/__pycache__",
         ".gitignore": ".env",
-        REQUIREMENTS: "\n".join(map(_pinned, sorted(libraries))),
+        REQUIREMENTS: "\n".join(map(_pinned, sorted([*LIBRARIES, *summary.libraries]))),
         "app/mm2nn/__main__.py": render("package_main.txt"),
         "app/mm2nn/cli/__init__.py": '"""The commands that score."""',
         f"app/mm2nn-{version('mm2nn')}.dist-info/METADATA": (

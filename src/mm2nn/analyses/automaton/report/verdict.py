@@ -1,14 +1,14 @@
 """How far the automaton's alarms can be trusted, in the engineer's words."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from mm2nn.analyses.automaton.report.statistics import Drift
+from mm2nn.analyses.automaton.summary import AutomatonSummary, DriftFacts, StateFacts
 from mm2nn.analyses.automaton.train.tolerances import WELL_SEEN
 from mm2nn.analyses.automaton.train.validation import LEARNED_SHARE
 from mm2nn.common.text import counted, listed
-from mm2nn.reporting.report import KeyFigure, verdict_facts
+from mm2nn.reporting.report import Verdict
 from mm2nn.results.sharing import FEWEST_AVERAGED
+from mm2nn.results.summary import KeyFigure
 
 RATES = ((0.001, "good"), (0.005, "fair"), (0.03, "rough"))  # the most alarms for each change of state
 FEWEST_TESTED = 100  # changes of state; fewer can't show that alarms are rare
@@ -21,11 +21,13 @@ TRUST = {
 }
 
 
-def verdict(automata: Sequence[dict[str, Any]], alarms: int, tested: int, drifting: Sequence[Drift]) -> dict[str, Any]:
+def verdict(summary: AutomatonSummary) -> Verdict:
+    automata, drifting = summary.automata, summary.drifts
+    alarms, tested = sum(summary.validation.findings.values()), summary.validation.transitions
     grade = next((name for rate, name in RATES if tested and alarms <= rate * tested), "poor")
-    states = [state for one in automata for state in one["states"]]
-    transitions = sum(one["transitions"] for one in automata)
-    whose = listed(one["name"] for one in automata) if len(automata) < 4 else f"{len(automata)} parts of the machine"
+    states = [state for one in automata for state in one.states]
+    transitions = sum(one.transitions for one in automata)
+    whose = listed(one.name for one in automata) if len(automata) < 4 else f"{len(automata)} parts of the machine"
     size = f"{counted(len(states), 'state')} and {counted(transitions, 'transition')}"
     trust = TRUST[grade]
     if grade == "good" and tested < FEWEST_TESTED:
@@ -43,11 +45,11 @@ def verdict(automata: Sequence[dict[str, Any]], alarms: int, tested: int, drifti
         KeyFigure("Slow drifts", f"{len(drifting):,}", "of a state's time or signal"),
     )
     headline = f"{'Could not learn' if grade == 'poor' else 'Learned'} the normal behaviour of {whose}: {size}."
-    return verdict_facts(grade, (headline, trial, *_remarks(states, drifting)), figures)
+    return Verdict(grade, (headline, trial, *_remarks(states, drifting)), figures)
 
 
-def _remarks(states: Sequence[dict[str, Any]], drifting: Sequence[Drift]) -> Iterator[str]:
-    rare = sum(state["visits"] < WELL_SEEN for state in states)
+def _remarks(states: Sequence[StateFacts], drifting: Sequence[DriftFacts]) -> Iterator[str]:
+    rare = sum(state.visits < WELL_SEEN for state in states)
     if rare > max(len(states) / 2, MANY_RARE):
         yield (
             "Most states hardly recur. A `state` is a step number or a mode; declare a reading such as a position "
@@ -56,13 +58,13 @@ def _remarks(states: Sequence[dict[str, Any]], drifting: Sequence[Drift]) -> Ite
     yield "A log of normal work can't show how many faults are found. One within a state's usual spread will pass."
     if rare:
         yield f"Seen fewer than {WELL_SEEN} times, and so with wide limits: {counted(rare, 'state')}."
-    if few := sum(0 < state["visits"] < FEWEST_AVERAGED for state in states):
+    if few := sum(0 < state.visits < FEWEST_AVERAGED for state in states):
         yield (
             f"The log visits {counted(few, 'state')} only once or twice, so the model's files show the times and "
             "signals of those visits."
         )
-    if variable := [state for state in states if state["variable"] and not state["accepting"]]:
-        listed = ", ".join(state["condition"] for state in variable[:8])
+    if variable := [state for state in states if state.variable and not state.accepting]:
+        listed = ", ".join(state.condition for state in variable[:8])
         yield f"The time of some states varies widely. For those that are waits, add `accepting {listed}`."
     if drifting:
         first = drifting[0]

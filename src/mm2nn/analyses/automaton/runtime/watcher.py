@@ -1,7 +1,7 @@
 """Watches all the automata of one result, and says what in a log does not fit them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -49,11 +49,11 @@ def _follow(follower: Follower, stretches: Iterable[Stretch | None]) -> list[Fin
     return [found for stretch in stretches for found in (follower.feed(stretch) if stretch else follower.finish())]
 
 
-def open_watcher(folder: Path, summary: Mapping[str, Any]) -> AutomatonWatcher:
+def open_watcher(folder: Path) -> AutomatonWatcher:
     return AutomatonWatcher(Automata.read(folder))
 
 
-def conclude(findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+def conclude(findings: Findings, folder: Path) -> Conclusion:
     """Each finding comes with the line that would declare it normal."""
     if not findings:
         caveat = "A fault that stays within a state's usual times and signals would not show."

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
 
 import pandas as pd
 from markupsafe import Markup
@@ -15,6 +14,7 @@ from mm2nn.analyses.batches.quality.lstm import Recurrent
 from mm2nn.analyses.batches.quality.problems import Lab, Posed, posed
 from mm2nn.analyses.batches.runtime.lstm import BatchSequence
 from mm2nn.analyses.batches.runtime.quality import LSTM_FILE, SequenceEncoder
+from mm2nn.analyses.batches.summary import LabInterval, LabResult, LabScores
 from mm2nn.common.errors import InputError
 from mm2nn.common.serialization import dumps
 from mm2nn.common.text import titled
@@ -28,6 +28,7 @@ from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.validation import Validation, validated_fit
 from mm2nn.reporting.drawing import BLUE, HALF, WIDE, against_measured, colour, drawn
 from mm2nn.results.result import Content
+from mm2nn.results.summary import TraceLine
 
 progress = logging.getLogger(__name__)
 
@@ -71,14 +72,14 @@ class LabModel:
 
 @dataclass(frozen=True, eq=False)
 class QualityAssessment:
-    facts: list[dict[str, Any]] = field(default_factory=list)  # by lab result
+    facts: list[LabResult] = field(default_factory=list)  # by lab result
     files: dict[str, Content] = field(default_factory=dict)
     figures: dict[str, Markup] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
 
     @property
     def headlines(self) -> list[str]:
-        return [*(one["verdict"][0] for one in self.facts), *self.remarks]
+        return [*(one.verdict[0] for one in self.facts), *self.remarks]
 
 
 def assess(lab: Lab, end: PhaseSnapshot, early: Sequence[PhaseSnapshot], courses: SequenceEncoder) -> QualityAssessment:
@@ -126,22 +127,24 @@ def _add(
     labels = {one.name: one.column for one in predictor.program.fields}
     interval = final.validation.interval
     quality.facts.append(
-        {
-            "metric": metric.name,
-            "unit": metric.unit,
-            "levels": list(metric.levels),
-            "family": lab.family if labels else "mean",
-            "file": files[-1],
-            "verdict": [*board.verdict(), *_drift(final.validation), *_in_time(early, board)],
+        LabResult(
             **board.facts(),
-            "interval": interval and {"half_widths": interval.half_widths, "coverage": _coverage(final)},
-            "importance": importance(predictor, table, labels, lab.seed),
-            "early": [
-                {"phase": phase, "file": name, **own.facts()}
+            metric=metric.name,
+            unit=metric.unit,
+            levels=list(metric.levels),
+            family=lab.family if labels else "mean",
+            file=files[-1],
+            verdict=[*board.verdict(), *_drift(final.validation), *_in_time(early, board)],
+            interval=LabInterval(half_widths=list(interval.half_widths), coverage=_coverage(final))
+            if interval
+            else None,
+            importance=importance(predictor, table, labels, lab.seed),
+            early=[
+                LabScores(phase=phase, file=name, **own.facts())
                 for (phase, own), name in zip(early.items(), files, strict=False)
             ],
-            "trace": [asdict(replace(one, table=())) for one in final.fitted.trace if not one.removed],
-        }
+            trace=[TraceLine(**asdict(replace(one, table=()))) for one in final.fitted.trace if not one.removed],
+        )
     )
     if not metric.levels:
         errors = {f"after {phase}": own for phase, own in early.items()} | {"at the end": board}

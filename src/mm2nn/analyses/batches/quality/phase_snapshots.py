@@ -63,7 +63,7 @@ def quality(job: BatchesJob, batches: BatchSet) -> QualityAssessment:
     ]
     features = pd.DataFrame(values, columns=names, copy=False)
     found = assess(lab, PhaseSnapshot(None, features, seen[None]), early, courses)
-    used = list(dict.fromkeys(one["name"] for result in found.facts for one in result["importance"]))
+    used = list(dict.fromkeys(one.name for result in found.facts for one in result.importance))
     table = pd.concat([pd.DataFrame({"batch": batches.names}), lab.given.filter(used), features.filter(used)], axis=1)
     found.files["lab_inputs.csv"] = partial(write_csv, table)
     return found

@@ -1,8 +1,6 @@
 """The forecasts of a result: learned from the earlier batches, tried on the later ones, and drawn."""
 
 import logging
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -10,6 +8,7 @@ from matplotlib.figure import Figure
 
 from mm2nn.analyses.batches.dataset import BatchSet
 from mm2nn.analyses.batches.job import BatchesJob
+from mm2nn.analyses.batches.summary import Forecasts, SensorForecast
 from mm2nn.analyses.batches.train.arima import FEWEST_SAMPLES, fit_arima
 from mm2nn.analyses.batches.train.forecasts import (
     Decomposition,
@@ -54,18 +53,13 @@ def forecast(label: str, trial: ForecastTrial, parts: Decomposition) -> Markup:
     return drawn(draw, width=WIDE, height=2.9)
 
 
-@dataclass(frozen=True)
-class Forecasts:
-    facts: dict[str, Any]  # for the summary
-    charts: dict[str, Any]  # by caption
-
-
-def forecasts(job: BatchesJob, batches: BatchSet) -> Forecasts:
+def forecasts(job: BatchesJob, batches: BatchSet) -> tuple[Forecasts, dict[str, Markup]]:
+    """Fits and tests an ARIMA model for each sensor and phase. The charts are by their caption."""
     progress.info("%s: forecasting", job.folder)
     layout, runs = batches.layout, list(sampled(batches.runs(), len(batches.names)).values())
     earlier = len(runs) - max(len(runs) // HELD_OUT, 2)
     learned, held_out = series_of(runs[:earlier], layout), series_of(runs[earlier:], layout)
-    rows, shown, left_out = list[dict[str, Any]](), [], []
+    rows, shown, left_out = list[SensorForecast](), [], []
     for (phase, sensor), series in learned.items():
         name, step = layout.sensors[sensor], layout.phases[phase]
         if name not in job.forecast:
@@ -76,10 +70,17 @@ def forecasts(job: BatchesJob, batches: BatchSet) -> Forecasts:
             continue
         found, unit = errors(tried), job.units[name]
         rows.append(
-            {"sensor": name, "phase": step, "unit": unit, "model": str(model.order)}
-            | {"samples_ahead": int(np.median([len(one.measured) for one in tried])), "error": found["forecast"]}
-            | {"error_last_reading": found["naive"], "error_usual_course": found["usual"]}
-            | {"within_band": found["within_band"]}
+            SensorForecast(
+                sensor=name,
+                phase=step,
+                unit=unit,
+                model=str(model.order),
+                samples_ahead=int(np.median([len(one.measured) for one in tried])),
+                error=found["forecast"],
+                error_last_reading=found["naive"],
+                error_usual_course=found["usual"],
+                within_band=found["within_band"],
+            )
         )
         gain = found["forecast"] / (min(found["naive"], found["usual"]) or np.nan)
         shown.append(
@@ -90,11 +91,11 @@ def forecasts(job: BatchesJob, batches: BatchSet) -> Forecasts:
         for _, caption, label, trial, series in sorted(shown, key=lambda one: one[0])[:MOST_CHARTS]
     }
     verdict = (
-        f"Of {len(rows)} forecasts, {sum(row['error'] < CLEARLY * row['error_last_reading'] for row in rows)} clearly "
+        f"Of {len(rows)} forecasts, {sum(row.error < CLEARLY * row.error_last_reading for row in rows)} clearly "
         f"beat holding the last reading, and {sum(one[0] < CLEARLY for one in shown)} the usual course as well. "
-        f"Their 90% bands held {np.mean([row['within_band'] for row in rows]):.0%} of the readings."
+        f"Their 90% bands held {np.mean([row.within_band for row in rows]):.0%} of the readings."
         if rows
         else f"A forecast takes a signal that varies, in phases of {FEWEST_SAMPLES} samples or more; none does."
     )
-    facts = {"verdict": verdict, "learned_from": earlier, "tried_on": len(runs) - earlier}
-    return Forecasts(facts | {"models": rows, "left_out": left_out}, charts)
+    later = len(runs) - earlier
+    return Forecasts(verdict=verdict, learned_from=earlier, tried_on=later, models=rows, left_out=left_out), charts

@@ -1,23 +1,24 @@
 """Which batches are odd, and how far that can be trusted, in the engineer's words."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from mm2nn.analyses.batches.job import BatchesJob
+from mm2nn.analyses.batches.summary import BatchesSummary
 from mm2nn.analyses.batches.train.review import Review
 from mm2nn.common.text import counted, listed
-from mm2nn.reporting.report import KeyFigure, verdict_facts
+from mm2nn.reporting.report import Verdict
 from mm2nn.results.sharing import FEWEST_AVERAGED
+from mm2nn.results.summary import KeyFigure
 
 ENOUGH = 30  # batches
 
 
 def verdict(
-    job: BatchesJob, facts: Mapping[str, Any], review: Review, names: Sequence[str], of_lab: Sequence[str]
-) -> dict[str, Any]:
-    count, odd, unjudged = facts["batches"], facts["anomalous"], facts["too_few_peers"]
+    job: BatchesJob, summary: BatchesSummary, review: Review, names: Sequence[str], of_lab: Sequence[str]
+) -> Verdict:
+    count, odd, unjudged = summary.batches, summary.anomalous, summary.too_few_peers
     by_chance = job.false_alarms * (count - unjudged)
     expected = f"about {by_chance:,.0f}" if by_chance >= 1 else "less than one"
     grade, trust = "good", f"Chance alone would flag {expected}, and quirks of the sensors may add a few"
@@ -32,27 +33,27 @@ def verdict(
             "Batches", f"{count:,}", f"{unjudged:,} not judged: too few peers" if unjudged else "all were judged"
         ),
         KeyFigure("Anomalous", f"{odd:,}", f"by chance: {expected}"),
-        KeyFigure("Sensors", f"{len(job.sensors):,}", f"in {counted(len(facts['phases']), 'phase')}"),
-        KeyFigure("Groups of peers", f"{len(facts['peer_groups']):,}", f"by {job.compare_label or 'clustering'}"),
+        KeyFigure("Sensors", f"{len(job.sensors):,}", f"in {counted(len(summary.phases), 'phase')}"),
+        KeyFigure("Groups of peers", f"{len(summary.peer_groups):,}", f"by {job.compare_label or 'clustering'}"),
     )
-    return verdict_facts(grade, (headline, f"{trust}.", *_remarks(job, facts, review, names), *of_lab), figures)
+    return Verdict(grade, (headline, f"{trust}.", *_remarks(job, summary, review, names), *of_lab), figures)
 
 
-def _remarks(job: BatchesJob, facts: Mapping[str, Any], review: Review, names: Sequence[str]) -> Iterator[str]:
-    for oddest in facts["anomalies"][:1]:
-        yield f"The oddest is {oddest['batch']}: {oddest['reason'].split('; ')[0]}."
+def _remarks(job: BatchesJob, summary: BatchesSummary, review: Review, names: Sequence[str]) -> Iterator[str]:
+    for oddest in summary.anomalies[:1]:
+        yield f"The oddest is {oddest.batch}: {oddest.reason.split('; ')[0]}."
     if job.detector != "pca" and len(others := np.flatnonzero((review.scores["pca"] > 1) & ~review.anomalous)):
         more = f" and {len(others) - 1:,} more" * (len(others) > 1)
         yield f"As a second opinion, `detector pca` flags {names[others[review.scores['pca'][others].argmax()]]}{more}."
-    if not job.compare and (kinds := len(facts["peer_groups"])) > 1:
+    if not job.compare and (kinds := len(summary.peer_groups)) > 1:
         yield (
             f"The batches are of {kinds} kinds, and each is compared with its own kind. A lasting fault would "
             "pass for a kind too, so name the product or campaign with `compare by` if you can."
         )
-    if few := [str(one["cluster"]) for one in facts["clusters"] if one["batches"] < FEWEST_AVERAGED]:
+    if few := [str(one["cluster"]) for one in summary.clusters if one["batches"] < FEWEST_AVERAGED]:
         yield (
             f"Only one or two batches are in cluster {listed(few, 'or')}, so the model's files show their features, "
             "roughly."
         )
-    if flaws := facts["flaws"]:
+    if flaws := summary.flaws:
         yield flaws[0] + " The report lists more flaws of the recording." * (len(flaws) > 1)

@@ -11,6 +11,7 @@ import pandas as pd
 from mm2nn.analyses.batches.runtime.judgement import group_name
 from mm2nn.analyses.batches.runtime.lstm import BatchSequence, LabLstm, Steps
 from mm2nn.analyses.batches.runtime.model import BatchModel
+from mm2nn.analyses.batches.summary import LabResult
 from mm2nn.common.text import amount
 from mm2nn.ir.columns import Numbers, level_key
 from mm2nn.ir.predictor import OK, STATUS
@@ -77,16 +78,16 @@ class SequenceEncoder:
 
 
 class QualityPredictor:
-    def __init__(self, folder: Path, results: Sequence[Mapping[str, Any]], baseline: BatchModel) -> None:
+    def __init__(self, folder: Path, results: Sequence[LabResult], baseline: BatchModel) -> None:
         self._results, self._layout, self._compare = results, baseline.layout, baseline.compare
-        self._phases = {level_key(one["phase"]): one["phase"] for result in results for one in result["early"]}
+        self._phases = {level_key(one.phase or ""): one.phase for result in results for one in result.early}
         self._models = {
-            (result["metric"], one.get("phase")): (load(folder / Path(one["file"]).name), one)
+            (result.metric, one.phase): (load(folder / Path(one.file).name), one)
             for result in results
-            for one in (result, *result["early"])
+            for one in (result, *result.early)
         }
         self._names, self._lstm = input_names(self._layout), None
-        if any(row["name"] == "LSTM" for result in results for row in result["leaderboard"]):
+        if any(row.name == "LSTM" for result in results for row in result.leaderboard):
             self._lstm = load_stored(
                 (folder / LSTM_FILE).read_bytes(), tuple, SequenceEncoder, FeatureLayout, LabLstm, Steps
             )
@@ -105,7 +106,7 @@ class QualityPredictor:
         row = given | dict(zip(self._names, inputs_of(layout, run, parameters).tolist(), strict=True))
         found: dict[str, Any] = {AFTER: None if too_early else f"phase {phase}" if running else "the end"}
         for result in self._results:
-            name, (model, _) = result["metric"], self._models[result["metric"], None]
+            name, (model, _) = result.metric, self._models[result.metric, None]
             found |= dict.fromkeys(_own(output, name) for output in model.predictor.outputs)
             if too_early or (name, phase) not in self._models:
                 found[_own(STATUS, name)] = "It is too early to tell."
@@ -113,9 +114,9 @@ class QualityPredictor:
             model, facts = self._models[name, phase]
             inputs = {one.column: row.get(one.column) for one in model.predictor.program.fields}
             outputs = model.predict_row({column: None if pd.isna(one) else one for column, one in inputs.items()})
-            if outputs[f"predicted_{name}"] is not None and not facts["beats_guess"]:
+            if outputs[f"predicted_{name}"] is not None and not facts.beats_guess:
                 notes = "" if outputs[STATUS] == OK else f" {outputs[STATUS]}"
-                outputs[STATUS] = f"This is no better than the {facts['guess']}.{notes}"
+                outputs[STATUS] = f"This is no better than the {facts.guess}.{notes}"
             found |= {_own(output, name): value for output, value in outputs.items()}
         if self._lstm:
             names, courses, lstm = self._lstm
@@ -127,7 +128,7 @@ class QualityPredictor:
         return lab_results_told(self._results, details)
 
 
-def lab_results_told(results: Sequence[Mapping[str, Any]], details: Mapping[str, Any]) -> str:
+def lab_results_told(results: Sequence[LabResult], details: Mapping[str, Any]) -> str:
     """A batch's predicted lab results in words. `results` is the summary's `quality`."""
 
     def one(name: str, unit: str) -> str:
@@ -138,7 +139,7 @@ def lab_results_told(results: Sequence[Mapping[str, Any]], details: Mapping[str,
         band = f"{amount(low, digits=4)} to {amount(high, digits=4)}"
         return f"{name} is predicted as {amount(value, unit, 4)}, likely {band}{note}"
 
-    return "; ".join(one(result["metric"], result["unit"]) for result in results)
+    return "; ".join(one(result.metric, result.unit) for result in results)
 
 
 def _own(output: str, metric: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from mm2nn.analyses.batches.runtime.judgement import Judgement, judged
 from mm2nn.analyses.batches.runtime.model import TOO_FEW_PEERS, BatchModel
 from mm2nn.analyses.batches.runtime.quality import AFTER, QualityPredictor, lab_results_told
+from mm2nn.analyses.batches.summary import BatchesSummary
 from mm2nn.common.text import counted, listed
 from mm2nn.ir.columns import Column, Texts, level_key
 from mm2nn.ir.predictor import OK, STATUS
@@ -186,15 +187,14 @@ def _first(column: Column, rows: slice) -> str | float | None:
     return next(iter(column[rows][np.isfinite(column[rows])].tolist()), None)
 
 
-def open_watcher(folder: Path, summary: Mapping[str, Any]) -> BatchWatcher:
-    baseline = BatchModel.read(folder)
-    return BatchWatcher(
-        baseline, QualityPredictor(folder, summary["quality"], baseline) if summary.get("quality") else None
-    )
+def open_watcher(folder: Path) -> BatchWatcher:
+    baseline, quality = BatchModel.read(folder), BatchesSummary.read(folder).quality
+    return BatchWatcher(baseline, QualityPredictor(folder, quality, baseline) if quality else None)
 
 
-def conclude(findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+def conclude(findings: Findings, folder: Path) -> Conclusion:
     """The headline names all but the ordinary batches."""
+    quality = BatchesSummary.read(folder).quality
     batches = [one for one in of_kind(findings, PREDICTION) if INTERIM not in one]
     named = {status: [one["batch"] for one in batches if one[STATUS] == status] for status in WORDS}
 
@@ -205,7 +205,7 @@ def conclude(findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Co
     def item(batch: Mapping[str, Any]) -> tuple[str, str]:
         state = ("normal so far" if batch["running"] else "normal") if batch[STATUS] in (OK, RUNNING) else batch[STATUS]
         reason = f": {batch['reason']}" if batch["reason"] not in ("", batch[STATUS]) else ""
-        lab = f" {lab_results_told(summary['quality'], batch)}." if AFTER in batch else ""
+        lab = f" {lab_results_told(quality, batch)}." if AFTER in batch else ""
         return batch["batch"], f"{'Still running, ' + state if batch['running'] else state.capitalize()}{reason}.{lab}"
 
     clauses = ["none is anomalous"] * (not named[ANOMALOUS] and len(named[TOO_FEW_PEERS]) < len(batches))

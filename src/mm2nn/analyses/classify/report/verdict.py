@@ -1,7 +1,6 @@
 """How well the classes are told apart, in the engineer's words."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,8 @@ from mm2nn.analyses.classify.train.validation import Tested
 from mm2nn.common.text import amount, counted, listed
 from mm2nn.learning.confusion import Confusion
 from mm2nn.pipeline.grades import grade_of
-from mm2nn.reporting.report import KeyFigure, verdict_facts
+from mm2nn.reporting.report import Verdict
+from mm2nn.results.summary import KeyFigure
 
 FEW_RUNS, CLASSES_TOLD = 10, 4
 TRUST = {
@@ -22,7 +22,7 @@ TRUST = {
 }
 
 
-def verdict(job: ClassifyJob, found: WindowSet, tested: Tested) -> dict[str, Any]:
+def verdict(job: ClassifyJob, found: WindowSet, tested: Tested) -> Verdict:
     levels, windows, runs = found.windows.levels, tested.confusion, tested.by_run().confusion
     grade, words = grade_of(min(windows.skill, runs.skill))
     right, total, words = runs.counts.trace(), runs.counts.sum(), words.replace("these inputs", "these signals")
@@ -44,7 +44,7 @@ def verdict(job: ClassifyJob, found: WindowSet, tested: Tested) -> dict[str, Any
         KeyFigure("Mean F1 of windows", f"{windows.macro_f1:.2f}", "1 is no miss and no false alarm"),
         KeyFigure("A window lasts", amount(seconds, "s"), counted(job.window, "sample")),
     )
-    return verdict_facts(grade, (headline, trust, *_remarks(job, found, windows, runs)), figures)
+    return Verdict(grade, (headline, trust, *_remarks(job, found, windows, runs)), figures)
 
 
 def tested_on(job: ClassifyJob) -> str:

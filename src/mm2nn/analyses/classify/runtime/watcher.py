@@ -1,7 +1,7 @@
 """Cuts new samples into windows, classifies each, warns of drift, and gives the class of a whole recording."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mm2nn.analyses.classify.runtime.model import Classifier, WindowClassifier
+from mm2nn.analyses.classify.summary import ClassifySummary
 from mm2nn.common.text import amount, counted
 from mm2nn.ir.columns import Array
 from mm2nn.ir.predictor import OK, STATUS
@@ -118,14 +119,15 @@ class WindowWatcher:
         }
 
 
-def open_watcher(folder: Path, summary: Mapping[str, Any]) -> WindowWatcher:
+def open_watcher(folder: Path) -> WindowWatcher:
     setup = WindowClassifier.read(folder)
     return WindowWatcher(setup, setup.classifier(lambda name: (folder / name).read_bytes()))
 
 
-def conclude(findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+def conclude(findings: Findings, folder: Path) -> Conclusion:
     """The class is that of all windows together, as in validation."""
-    metric, windows = summary["metric"], of_kind(findings, PREDICTION)
+    summary = ClassifySummary.read(folder)
+    metric, windows = summary.metric, of_kind(findings, PREDICTION)
     judged = [one for one in windows if one[f"predicted_{metric}"] is not None]
     warnings = list(dict.fromkeys(as_sentence(one["message"]) for one in findings if one["kind"] != PREDICTION))
     if not judged:
@@ -155,9 +157,9 @@ def conclude(findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Co
     return Conclusion("plain" if is_sure else "doubt", headline, remarks, items * (len(items) > 1))
 
 
-def _track_record(summary: Mapping[str, Any], level: str) -> Iterator[str]:
-    if "per_run" in summary:  # a version from `learn` is tested on windows only
-        place = summary["levels"].index(level)
-        if called := sum(given := [row[place] for row in summary["per_run"]["confusion"]]):
+def _track_record(summary: ClassifySummary, level: str) -> Iterator[str]:
+    if summary.per_run:  # a version from `learn` is tested on windows only
+        place = summary.levels.index(level)
+        if called := sum(given := [row[place] for row in summary.per_run.confusion]):
             runs = counted(called, "run")
             yield f'In its test, the model called {runs} "{level}", and was right for {given[place]:,}.'

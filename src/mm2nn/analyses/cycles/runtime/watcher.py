@@ -1,7 +1,7 @@
 """Cuts new samples into cycles, assigns each, warns when a bad cluster's share rises, and sums up a recording."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -116,11 +116,11 @@ class CycleWatcher:
                 warned.remove(watched)
 
 
-def open_watcher(folder: Path, summary: Mapping[str, Any]) -> CycleWatcher:
+def open_watcher(folder: Path) -> CycleWatcher:
     return CycleWatcher(CycleModel.read(folder))
 
 
-def conclude(findings: Findings, folder: Path, summary: Mapping[str, Any]) -> Conclusion:
+def conclude(findings: Findings, folder: Path) -> Conclusion:
     """It is an alarm where a bad or unknown shape has become clearly commoner, as it is for `monitor`."""
     cycles, clusters = of_kind(findings, PREDICTION), {one.name: one for one in CycleModel.read(folder).clusters}
     counts, bad = Counter(one["cluster"] for one in cycles), {name for name, one in clusters.items() if one.bad}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,8 @@ from mm2nn.common.text import amount, counted, listed
 from mm2nn.ir.columns import Column, Numbers, Texts
 from mm2nn.ir.expressions import Call, Reference
 from mm2nn.pipeline.grades import TESTED_ON, grade
-from mm2nn.reporting.report import KeyFigure, r_squared, verdict_facts
+from mm2nn.reporting.report import Verdict, format_r2
+from mm2nn.results.summary import KeyFigure
 
 AT_THE_EDGE = 0.002  # of an axis
 DATA = "staying where the training data lies"
@@ -26,22 +26,20 @@ TRUST = {  # by the grade of the worst model
 }
 
 
-def of_design(job: OptimizeJob, runs: int) -> dict[str, Any]:
+def of_design(job: OptimizeJob, runs: int) -> Verdict:
     sentences = (
         f"Start with these {counted(runs, 'run')}, which spread evenly over the declared ranges.",
         "Make them in this order, which is random so that drift does not pass for an effect.",
     )
     figures = KeyFigure("Runs", f"{runs:,}", "to make"), KeyFigure("Settings", str(len(job.space.axes)), "are varied")
-    return verdict_facts("good", sentences, figures)
+    return Verdict("good", sentences, figures)
 
 
-def of_choice(job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int) -> dict[str, Any]:
+def of_choice(job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int) -> Verdict:
     search, point = advisor.search, front.points[[chosen]]
     if advisor.relevant.isdisjoint(axis.name for axis in search.space.axes):
         headline = "No setting was found to affect the goals, so there is no best one."
-        return verdict_facts(
-            "poor", (headline, "More runs may show an effect.", *_basis(job, advisor)), _of_models(advisor)
-        )
+        return Verdict("poor", (headline, "More runs may show an effect.", *_basis(job, advisor)), _of_models(advisor))
     settings = search.space.settings(point)
     moved = listed(f"{axis.name} = {_shown(job, axis.name, settings[axis.name])}" for axis in search.space.axes)
     headline = f"Set {moved}."
@@ -55,15 +53,15 @@ def of_choice(job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int) ->
     trust = TRUST[worst] if advisor.models else "This follows from the model's formulas alone."
     sentences = (headline, trust, *_remarks(job, advisor, front, chosen), *_basis(job, advisor))
     goals = [KeyFigure(f"Expected {goal.text}", *_expected(search, goal, point)[:2]) for goal in job.goals]
-    return verdict_facts(worst, sentences, (*goals, *_of_models(advisor)))
+    return Verdict(worst, sentences, (*goals, *_of_models(advisor)))
 
 
-def of_failure(job: OptimizeJob, advisor: Advisor) -> tuple[list[str], dict[str, Any]]:
+def of_failure(job: OptimizeJob, advisor: Advisor) -> tuple[list[str], Verdict]:
     """With the limits that bind."""
     binds, (headline, *remarks) = _binding(job, advisor.search)
     advice = "Loosen the constraints, widen the ranges, or run the experiments to extend the data."
     figures = KeyFigure("Constraints that bind", str(len(binds))), *_of_models(advisor)
-    return binds, verdict_facts("poor", (headline, advice, *remarks, *_basis(job, advisor)), figures)
+    return binds, Verdict("poor", (headline, advice, *remarks, *_basis(job, advisor)), figures)
 
 
 def _shown(job: OptimizeJob, name: str, column: Column) -> str:
@@ -150,7 +148,7 @@ def _basis(job: OptimizeJob, advisor: Advisor) -> Iterator[str]:
 def _of_models(advisor: Advisor) -> Iterator[KeyFigure]:
     for fitted, validation in advisor.models:
         score, metric = validation.leading, fitted.task.metric
-        figure = f"{score.confusion.accuracy:.0%} right" if metric.levels else f"R² {r_squared(score.r2)}"
+        figure = f"{score.confusion.accuracy:.0%} right" if metric.levels else f"R² {format_r2(score.r2)}"
         yield KeyFigure(f"Model of {metric.name}", figure, f"on {TESTED_ON[score.scheme]}")
 
 

@@ -1,13 +1,13 @@
 """What a Bayesian network adds to a result: its files, its graph, and what goes with each outcome."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import networkx as nx
 import numpy as np
 from markupsafe import Markup
 
 from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.analyses.predict.summary import BayesFindings, BayesOutcome, BayesSign, PredictSummary
 from mm2nn.generators.bayes import bif, pmml
 from mm2nn.ir.bayes_net import BayesNet, BayesNode, written
 from mm2nn.ir.columns import Mask
@@ -21,6 +21,7 @@ from mm2nn.scoring.diagnosis import FILE, Posterior, diagnosis
 ROW, PADDING, LETTER = 34, 40, 7.6
 LEAST_BULGE, BULGE_PER_ROW, MOST_BULGE = 24, 18, 240
 MOST_SIGNS, TELLING = 5, 0.1
+PredictParts = ResultParts[PredictSummary]
 
 
 def bayes_diagram(net: BayesNet) -> Markup:
@@ -44,16 +45,16 @@ def bayes_diagram(net: BayesNet) -> Markup:
     return Markup(rendering.render("bayes.svg", nodes=nodes, y=y, arcs=arcs, width=width, view=view))
 
 
-def add_bayes(job: PredictJob, fitted: Fit, trained: TrainedBayes, parts: ResultParts) -> None:
+def add_bayes(job: PredictJob, fitted: Fit, trained: TrainedBayes, parts: PredictParts) -> None:
     net, outcomes = trained.net, []
     states = states_of(net.metric, job.rows.table)
     for outcome, among in _outcomes(net.metric):
         findings = diagnosis(net, {net.metric.name: among.astype(np.float64)}, [outcome]).findings
         signs = [_sign(finding) for finding in findings if finding.shift >= TELLING]
-        shown = [*signs[:MOST_SIGNS], *[sign for sign in signs[MOST_SIGNS:] if sign["setting"]][:2]]
-        outcomes.append({"outcome": outcome, "rows": int(among[states].sum()), "signs": shown})
-    edges = [[parent, name] for name, parents in net.parents.items() for parent in parents]
-    parts.facts["bayes"] = {"edges": edges, "outcomes": outcomes}
+        shown = [*signs[:MOST_SIGNS], *[sign for sign in signs[MOST_SIGNS:] if sign.setting][:2]]
+        outcomes.append(BayesOutcome(outcome=outcome, rows=int(among[states].sum()), signs=shown))
+    edges = [(parent, name) for name, parents in net.parents.items() for parent in parents]
+    parts.summary.bayes = BayesFindings(edges=edges, outcomes=outcomes)
     parts.files.update({"bayes.pmml": pmml.render(net), "model.bif": bif.render(net), FILE: net.to_json()})
     parts.figures["bayes"] = bayes_diagram(net)
 
@@ -69,7 +70,7 @@ def _outcomes(metric: BayesNode) -> Iterator[tuple[str, Mask]]:
         yield f"{metric.name} > {written(metric.cuts[-bands])} {metric.unit}".strip(), (states[::-1] < bands)
 
 
-def _sign(finding: Posterior) -> dict[str, Any]:
+def _sign(finding: Posterior) -> BayesSign:
     """The level, or the run of bands, whose chance rises most."""
     node, rise = finding.node, np.subtract(finding.given, finding.overall)
     bands = 0 if node.levels else len(node.cuts) + 1
@@ -80,11 +81,7 @@ def _sign(finding: Posterior) -> dict[str, Any]:
     if end - first > 1:
         cuts = (*node.cuts[max(first - 1, 0) : first], *node.cuts[end - 1 : end])
         label = BayesNode(node.name, node.unit, cuts=cuts).label(min(first, 1))
-    return {
-        "variable": node.name,
-        "process": node.process,
-        "setting": node.setting,
-        "state": label,
-        "given": sum(finding.given[first:end]),
-        "overall": sum(finding.overall[first:end]),
-    }
+    given, overall = sum(finding.given[first:end]), sum(finding.overall[first:end])
+    return BayesSign(
+        variable=node.name, process=node.process, setting=node.setting, state=label, given=given, overall=overall
+    )

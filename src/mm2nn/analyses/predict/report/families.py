@@ -5,9 +5,10 @@ from typing import Any
 
 from mm2nn import metamodels
 from mm2nn.analyses.predict.job import PredictJob
-from mm2nn.analyses.predict.report.bayes import add_bayes
+from mm2nn.analyses.predict.report.bayes import PredictParts, add_bayes
 from mm2nn.analyses.predict.report.equation import equations
 from mm2nn.analyses.predict.report.figures import network_diagram
+from mm2nn.analyses.predict.summary import PredictSummary
 from mm2nn.learning.bayes.plan import TrainedBayes
 from mm2nn.learning.forest import TrainedTrees
 from mm2nn.learning.gaussian import TrainedGaussian
@@ -19,9 +20,9 @@ from mm2nn.results.result import ResultParts
 from mm2nn.transforms.emit_network import network_model
 
 
-def _network(job: PredictJob, fitted: Fit, trained: TrainedNetworks, parts: ResultParts) -> None:
+def _network(job: PredictJob, fitted: Fit, trained: TrainedNetworks, parts: PredictParts) -> None:
     task = job.task
-    parts.facts.update(hidden=list(trained.structures[0].hidden), members=len(trained.structures))
+    parts.summary.hidden, parts.summary.members = list(trained.structures[0].hidden), len(trained.structures)
     parts.files["network.xmi"] = trained.xmi or _as_xmi(job, fitted, trained)
     parts.figures["network"] = network_diagram(trained.structures[0], trained.networks[0], task.metric)
 
@@ -34,20 +35,20 @@ def _as_xmi(job: PredictJob, fitted: Fit, trained: TrainedNetworks) -> bytes:
     return metamodels.as_xmi(model)
 
 
-def _linear(job: PredictJob, fitted: Fit, trained: TrainedLinear, parts: ResultParts) -> None:
+def _linear(job: PredictJob, fitted: Fit, trained: TrainedLinear, parts: PredictParts) -> None:
     if job.task.family == "linear":
-        parts.facts["equations"] = equations(trained, fitted.preparation, job.task.metric)
+        parts.summary.equations = equations(trained, fitted.preparation, job.task.metric)
 
 
-def _trees(job: PredictJob, fitted: Fit, trained: TrainedTrees, parts: ResultParts) -> None:
-    parts.facts["tree_nodes"] = parts.facts.get("tree_nodes", 0) + sum(len(tree.value) for tree in trained.trees)
+def _trees(job: PredictJob, fitted: Fit, trained: TrainedTrees, parts: PredictParts) -> None:
+    parts.summary.tree_nodes += sum(len(tree.value) for tree in trained.trees)
 
 
-def _gaussian(job: PredictJob, fitted: Fit, trained: TrainedGaussian, parts: ResultParts) -> None:
-    parts.facts["inducing_points"] = trained.centres
+def _gaussian(job: PredictJob, fitted: Fit, trained: TrainedGaussian, parts: PredictParts) -> None:
+    parts.summary.inducing_points = trained.centres
 
 
-ADDERS: dict[type, Callable[[PredictJob, Fit, Any, ResultParts], None]] = {
+ADDERS: dict[type, Callable[[PredictJob, Fit, Any, PredictParts], None]] = {
     TrainedNetworks: _network,
     TrainedLinear: _linear,
     TrainedTrees: _trees,
@@ -56,8 +57,8 @@ ADDERS: dict[type, Callable[[PredictJob, Fit, Any, ResultParts], None]] = {
 }
 
 
-def family_parts(job: PredictJob, fitted: Fit) -> ResultParts:
-    parts = ResultParts()
+def family_parts(job: PredictJob, fitted: Fit, summary: PredictSummary) -> PredictParts:
+    parts = ResultParts(summary)
     for trained in fitted.trained.members:
         if add := ADDERS.get(type(trained)):
             add(job, fitted, trained, parts)

@@ -11,23 +11,24 @@ from mm2nn.ir.predictor import OK, STATUS, Predictor
 from mm2nn.ir.program import Program
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.importance import importance
+from mm2nn.results.summary import Importance
 
 STARTS, TRIED, NEIGHBOURS = 2_000, 10, 5
 
 
-def profile(fitted: Fit, table: pd.DataFrame) -> tuple[list[dict[str, Any]], bytes]:
+def profile(fitted: Fit, table: pd.DataFrame) -> tuple[list[Importance], bytes]:
     """The inputs' importance, and profiler.json, in which they stand in that order. Both are empty without inputs."""
     predictor, units = fitted.predictor, fitted.task.units
     labels = {field.name: field.name if field.name in units else field.column for field in predictor.program.fields}
     if not labels:
         return [], b""
     ranking = importance(predictor, table, labels, fitted.task.seed)
-    order = [entry["name"] for entry in ranking]
+    order = [entry.name for entry in ranking]
     fields = tuple(sorted(predictor.program.fields, key=lambda field: order.index(labels[field.name])))
     start, metric = _start(predictor, table[list(labels)]), predictor.metric
     upstream = [{"name": stage.task.metric.name, "unit": stage.task.metric.unit} for stage in fitted.upstream]
     idle = {labels[field.name] for field in fields if field.optional}
-    return [entry for entry in ranking if entry["name"] not in idle], orjson.dumps(
+    return [entry for entry in ranking if entry.name not in idle], orjson.dumps(
         {
             "metric": {"unit": metric.unit, "levels": metric.levels, "upstream": upstream},
             "inputs": [

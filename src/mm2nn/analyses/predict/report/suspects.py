@@ -1,12 +1,12 @@
 """Readings that look wrong, each with the `where` that would leave it out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from decimal import Context, Decimal
 from pathlib import Path
 
 import numpy as np
 
+from mm2nn.analyses.predict.summary import Suspect
 from mm2nn.common.text import amount
 from mm2nn.data import Dataset
 from mm2nn.ir.columns import Indices, Mask, Numbers
@@ -21,14 +21,6 @@ MOSTLY = 0.8
 SOME_SKILL, MANY = 0.2, 0.2  # R²; of the rows
 LISTED = 5
 SHORT = 8  # digits
-
-
-@dataclass(frozen=True)
-class Suspect:
-    text: str
-    where: str
-    count: int
-    rows: tuple[str, ...]  # the first few, as file:row
 
 
 def suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tuple[list[Suspect], Mask]:
@@ -66,11 +58,12 @@ def suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tuple[lis
         found.append((text, f"where not ({' and '.join(marks)})", np.array([row])))
         covered[row] = True
 
-    def places(rows: Indices) -> tuple[str, ...]:
+    def places(rows: Indices) -> list[str]:
         origins = dataset.origin.iloc[rows[:LISTED]].itertuples(index=False)
-        return tuple(f"{Path(file).name}:{row}" for file, row in origins)
+        return [f"{Path(file).name}:{row}" for file, row in origins]
 
-    return [Suspect(text, where, len(rows), places(rows)) for text, where, rows in found], covered
+    listed = [Suspect(text=text, where=where, count=len(rows), rows=places(rows)) for text, where, rows in found]
+    return listed, covered
 
 
 def _set_aside(found: Outliers, values: Numbers) -> tuple[str, str, Indices]:

@@ -1,7 +1,6 @@
 """How good the model is, in the engineer's words."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,8 @@ from mm2nn.pipeline.leakage import Leak
 from mm2nn.pipeline.safeguards import disclosures
 from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.validation import Validation
-from mm2nn.reporting.report import KeyFigure, r_squared, verdict_facts
+from mm2nn.reporting.report import Verdict, format_r2
+from mm2nn.results.summary import KeyFigure
 from mm2nn.transforms.search_state import Task
 
 CLEARLY_BETTER, NOTABLY_BETTER = 0.95, 0.8
@@ -31,9 +31,7 @@ MOST_LISTED = 6
 EDITED_CAVEAT = "The inputs and layers were given, so if they were chosen on these rows the figure is slightly kind."
 
 
-def verdict(
-    job: PredictJob, fitted: Fit, validation: Validation, leaks: Sequence[Leak], suspects: int
-) -> dict[str, Any]:
+def verdict(job: PredictJob, fitted: Fit, validation: Validation, leaks: Sequence[Leak], suspects: int) -> Verdict:
     metric, score, has_inputs = job.task.metric, validation.leading, bool(fitted.preparation.inputs)
     found = grade(score, validation.units, has_inputs)
     sentences = list(_told(job.task, validation, found, leaks) if has_inputs else _of_the_mean(metric, score))
@@ -45,7 +43,7 @@ def verdict(
     if suspects:
         sentences.append(f"Have a look at {counted(suspects, 'suspect reading')}.")
     doubted = found.name == "good" and bool(leaks)
-    return verdict_facts("fair" if doubted else found.name, sentences, _key_figures(metric, validation))
+    return Verdict("fair" if doubted else found.name, sentences, _key_figures(metric, validation))
 
 
 def _cautions(job: PredictJob, fitted: Fit) -> Iterator[str]:
@@ -76,7 +74,7 @@ def _key_figures(metric: Metric, validation: Validation) -> Iterator[KeyFigure]:
     else:
         guessed = f"guessing the mean: {amount(score.spread, metric.unit)}"
         yield KeyFigure("Typical error", amount(score.rmse, metric.unit), guessed)
-        yield KeyFigure("R²", r_squared(score.r2), "1 is perfect, 0 is guessing")
+        yield KeyFigure("R²", format_r2(score.r2), "1 is perfect, 0 is guessing")
         yield KeyFigure(
             "Within the error bars", f"{validation.coverage(validation.leading):.0%}", "they should hold 90%"
         )
@@ -165,7 +163,7 @@ def _figures(score: Score, metric: Metric, rows: str = "") -> str:
 
 
 def _error(score: Score, metric: Metric) -> str:
-    return f"{amount(score.rmse, metric.unit)} (R² {r_squared(score.r2)})"
+    return f"{amount(score.rmse, metric.unit)} (R² {format_r2(score.r2)})"
 
 
 def _against_simpler(score: Score, task: Task) -> str:

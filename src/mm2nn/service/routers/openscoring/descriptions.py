@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
+from mm2nn.results.summary import TrainingInput
 from mm2nn.service.messages import Cell, Strict
 from mm2nn.service.served import Served
 
@@ -29,7 +30,7 @@ def brief(served: Served) -> dict[str, object]:
     return {
         "id": served.name,
         "miningFunction": "clustering" if CLUSTERING.search(served.document, 0, 1_000_000) else function,
-        "summary": served.summary.get("verdict", f"Predicts {served.metric.name}"),
+        "summary": served.summary.verdict or f"Predicts {served.metric.name}",
         "properties": {
             "created.timestamp": served.loaded.isoformat(timespec="milliseconds"),
             "file.size": len(served.shared_document),
@@ -40,8 +41,8 @@ def brief(served: Served) -> dict[str, object]:
 
 def description(served: Served) -> dict[str, object]:
     def values(name: str) -> list[str]:
-        seen = served.training.get(name, {})
-        return [f"[{seen['low']}, {seen['high']}]"] if "low" in seen else seen.get("levels", [])
+        seen = served.summary.training_inputs.get(name, TrainingInput())
+        return seen.levels if seen.low is None else [f"[{seen.low}, {seen.high}]"]
 
     target, metric = served.target, served.metric
     schema = {

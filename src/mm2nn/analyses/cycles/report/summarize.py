@@ -1,6 +1,4 @@
-"""What summary.json holds for cycles."""
-
-from typing import Any
+"""Works out the summary of cycles."""
 
 import numpy as np
 import pandas as pd
@@ -8,31 +6,32 @@ from sklearn.metrics import homogeneity_score
 
 from mm2nn.analyses.cycles.dataset import CycleSet
 from mm2nn.analyses.cycles.job import CyclesJob
-from mm2nn.analyses.cycles.report.verdict import verdict
 from mm2nn.analyses.cycles.runtime.model import Cluster, CycleModel
+from mm2nn.analyses.cycles.summary import ClusterFacts, CyclesSummary
 from mm2nn.analyses.cycles.train.clustering import Clustering
 from mm2nn.analyses.cycles.train.signatures import signature
 from mm2nn.ir.columns import Indices
-from mm2nn.results.result import heading
+from mm2nn.results.result import provenance
 
 FOLLOWS = 0.4  # share of what there is to know about a cycle's cluster
 
 
-def summary(
+def summarize(
     job: CyclesJob, found: CycleSet, clustering: Clustering, patterns: CycleModel, cycles: pd.DataFrame
-) -> dict[str, Any]:
-    facts = {
-        "cycles": len(cycles),
-        "aborted": len(found.table) - len(cycles),
-        "start": patterns.cutting.start,
-        "method": job.method,
-        "suggested_clusters": clustering.suggested,
-        "agreement": clustering.agreement,
-        "follows": _followed(cycles, clustering.labels),
-        "clusters": [_facts(one, cycles[clustering.labels == k]) for k, one in enumerate(patterns.clusters)],
-        "recordings": found.files,
-    }
-    return heading("cycles", job.folder, job.seed, job.digest, found.intake) | verdict(job, facts) | facts
+) -> CyclesSummary:
+    """`cycles` are those that were not aborted."""
+    return CyclesSummary(
+        **provenance("cycles", job.folder, job.seed, job.digest, found.intake),
+        cycles=len(cycles),
+        aborted=len(found.table) - len(cycles),
+        start=patterns.cutting.start,
+        method=job.method,
+        suggested_clusters=clustering.suggested,
+        agreement=clustering.agreement,
+        follows=_followed(cycles, clustering.labels),
+        clusters=[_facts(one, cycles[clustering.labels == k]) for k, one in enumerate(patterns.clusters)],
+        recordings=found.files,
+    )
 
 
 def _followed(cycles: pd.DataFrame, labels: Indices) -> dict[str, float]:
@@ -50,15 +49,9 @@ def _followed(cycles: pd.DataFrame, labels: Indices) -> dict[str, float]:
     return {name: share for name, share in shares.items() if name != "file"} or shares
 
 
-def _facts(cluster: Cluster, cycles: pd.DataFrame) -> dict[str, Any]:
-    typical = {
-        name: float(cycles[name].median()) for name in ("duration", "amplitude") if name in cycles and len(cycles)
-    }
-    return {
-        "name": cluster.name,
-        "cycles": len(cycles),
-        "share": cluster.share,
-        "bad": cluster.bad,
-        **typical,
-        "signature": signature(np.array(cluster.centre)),
-    }
+def _facts(cluster: Cluster, cycles: pd.DataFrame) -> ClusterFacts:
+    typical = {name: cycles[name].median() for name in ("duration", "amplitude") if name in cycles and len(cycles)}
+    word = signature(np.array(cluster.centre))
+    return ClusterFacts(
+        name=cluster.name, cycles=len(cycles), share=cluster.share, bad=cluster.bad, signature=word, **typical
+    )

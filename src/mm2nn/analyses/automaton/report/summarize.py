@@ -1,0 +1,84 @@
+"""Works out the summary of an automaton."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.analyses.automaton.job import AutomatonJob
+from mm2nn.analyses.automaton.report.statistics import TIME, Drift, drifts, per_product, per_visit
+from mm2nn.analyses.automaton.runtime.model import NO_LIMIT, Automaton
+from mm2nn.analyses.automaton.summary import (
+    AlarmScores,
+    AutomatonFacts,
+    AutomatonSummary,
+    DriftFacts,
+    Sampling,
+    StateFacts,
+    TransitionFacts,
+)
+from mm2nn.analyses.automaton.train.log import Log
+from mm2nn.analyses.automaton.train.validation import tried
+from mm2nn.results.result import provenance
+from mm2nn.scoring.input_spec import InputSpec
+
+LISTED = 20
+VARIABLE = 0.25  # spread of a state's time, over its mean
+
+
+def summarize(
+    job: AutomatonJob, learned: Sequence[tuple[Automaton, Log]], recipe: InputSpec
+) -> tuple[AutomatonSummary, list[Drift]]:
+    """With the values behind each drift, the greatest first."""
+    automata, drifting = [], list[Drift]()
+    for automaton, log in learned:
+        visits = per_visit(automaton.machine, log)
+        drifting += drifts(automaton, log, visits)
+        automata.append(_facts(job, automaton, log, visits))
+    drifting.sort(key=lambda drift: -abs(drift.change))
+    findings, tested = tried(job, recipe, learned)
+    return AutomatonSummary(
+        **provenance("automaton", job.folder, job.seed, job.digest, job.dataset),
+        automata=automata,
+        validation=AlarmScores(
+            transitions=tested,
+            findings=Counter(found.kind for found in findings),
+            examples=[{"time": one.time, "message": one.message, "remedy": one.remedy} for one in findings[:LISTED]],
+        ),
+        drifts=[DriftFacts(state=one.state, quantity=one.quantity, change=one.change) for one in drifting],
+    ), drifting
+
+
+def _facts(job: AutomatonJob, automaton: Automaton, log: Log, visits: pd.DataFrame) -> AutomatonFacts:
+    machine, states = automaton.machine, automaton.states
+    by_state = visits[log.whole].groupby(log.state[log.whole])
+    means, spreads = by_state.mean().reindex(range(len(states))), by_state[TIME].std().reindex(range(len(states)))
+    return AutomatonFacts(
+        name=machine.name,
+        variables=list(machine.variables),
+        sampling=Sampling(period=machine.period, gap=machine.gap, settle=machine.settle),
+        transitions=len(automaton.transitions),
+        states=[
+            StateFacts(
+                state=machine.named(state.label),
+                condition=machine.written(state.label),
+                visits=state.visits,
+                accepting=state.accepting,
+                variable=bool(spreads[place] > VARIABLE * means[TIME][place] + machine.period),
+                means={str(name): None if np.isnan(value) else value for name, value in means.iloc[place].items()},
+                leads_to=[
+                    TransitionFacts(
+                        state=machine.named(states[one.target].label),
+                        count=one.count,
+                        earliest=one.allowed[0],
+                        latest=one.allowed[1] if one.allowed[1] < NO_LIMIT else None,
+                    )
+                    for one in automaton.transitions
+                    if one.source == place
+                ],
+            )
+            for place, state in enumerate(states)
+        ],
+        products=list(per_product(log, visits, job.products)),
+    )

@@ -1,0 +1,75 @@
+"""Works out the summary of a review of batches."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.analyses.batches.dataset import BatchSet
+from mm2nn.analyses.batches.job import BatchesJob
+from mm2nn.analyses.batches.report import data_overview
+from mm2nn.analyses.batches.runtime.model import NO_PEERS
+from mm2nn.analyses.batches.summary import AnomalousBatch, BatchesSummary, Correlations
+from mm2nn.analyses.batches.train.review import Review
+from mm2nn.results.result import provenance
+
+MOST_LISTED, MOST_CORRELATIONS = 100, 8
+
+
+def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: pd.DataFrame) -> BatchesSummary:
+    """All but the models of the lab results, and the forecasts."""
+    scores, baseline = review.scores[job.detector], review.baseline
+    return BatchesSummary(
+        **provenance("batches", job.folder, job.seed, job.digest, batches.intake),
+        batches=len(scores),
+        features=len(batches.layout.features),
+        tsfresh=job.tsfresh or None,
+        detector=job.detector,
+        false_alarms=job.false_alarms,
+        anomalous=int(review.anomalous.sum()),
+        too_few_peers=int((review.groups == NO_PEERS).sum()),
+        anomalies=[
+            AnomalousBatch(batch=batches.names[row], score=round(float(scores[row]), 2), reason=review.reasons[row])
+            for row in review.worst[:MOST_LISTED]
+        ],
+        detectors=[
+            {
+                "detector": name,
+                "flags": int((own > 1).sum()),
+                f"shared with {job.detector}": int(review.anomalous[own > 1].sum()),
+            }
+            for name, own in review.scores.items()
+        ],
+        peer_groups={name: int((review.groups == place).sum()) for place, name in enumerate(baseline.groups)},
+        clusters=list(_clusters(review)),
+        phases=data_overview.phases(batches, baseline.units[""]),
+        sensors=data_overview.sensors(batches),
+        flaws=data_overview.flaws(batches),
+        lab_results=data_overview.lab_results(job, batches),
+        correlations={
+            str(name): Correlations(
+                tried=len(table),
+                standing=int(table["stands"].sum()),
+                strongest=table[table["stands"] == 1].head(MOST_CORRELATIONS).to_dict("records"),
+            )
+            for name, table in (correlations.groupby("result", sort=False) if len(correlations) else ())
+        },
+    )
+
+
+def _clusters(review: Review) -> Iterator[dict[str, Any]]:
+    clusters, features = review.baseline.clusters, review.baseline.features
+    centres = clusters.centres @ clusters.components
+    for label in np.unique(review.clusters).tolist():
+        marks = dict[str, str]()
+        for place in np.argsort(-np.abs(centres[label]))[:30] if len(centres) > 1 else ():
+            way = "high" if centres[label, place] > 0 else "low"
+            marks.setdefault(features[place].sensor, f"{way} {features[place].name}")
+        own = review.clusters == label
+        yield {
+            "cluster": label + 1,
+            "batches": int(own.sum()),
+            "anomalous": int(review.anomalous[own].sum()),
+            "marked by": ", ".join(list(marks.values())[:3]),
+        }

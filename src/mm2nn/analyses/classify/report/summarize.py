@@ -1,0 +1,53 @@
+"""Works out the summary of a classifier of signals."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from mm2nn.analyses.classify.dataset import WindowSet
+from mm2nn.analyses.classify.job import ClassifyJob
+from mm2nn.analyses.classify.learners import WindowFit
+from mm2nn.analyses.classify.report.verdict import tested_on
+from mm2nn.analyses.classify.summary import ClassifySummary
+from mm2nn.analyses.classify.train.validation import Tested
+from mm2nn.learning.confusion import Confusion
+from mm2nn.results.result import provenance
+from mm2nn.results.summary import Scores
+
+
+def summarize(job: ClassifyJob, found: WindowSet, fit: WindowFit, tested: Tested) -> ClassifySummary:
+    """All but what the novelty detector and the fingerprint add."""
+    return ClassifySummary(
+        **provenance("classify", job.folder, job.asked.seed, job.digest, found.intake),
+        metric=job.metric,
+        levels=list(found.windows.levels),
+        learner=job.asked.learner,
+        balance=job.asked.balance,
+        window=job.window,
+        hop=job.hop,
+        rate=found.setup.windowing.rate,
+        windows=len(found.windows),
+        runs=len(found.runs),
+        tested_on=tested_on(job),
+        per_window=_scores(tested.confusion),
+        per_run=_scores(tested.by_run().confusion),
+        held_out=list(_each_held(job, found, tested)),
+        trace=list(fit.trace),
+        **fit.facts,
+    )
+
+
+def _scores(confusion: Confusion) -> Scores:
+    return Scores(**{name: one for name, one in confusion.scores().items() if name != "balanced_accuracy"})
+
+
+def _each_held(job: ClassifyJob, found: WindowSet, tested: Tested) -> Iterator[dict[str, Any]]:
+    held = found.runs["held"].to_numpy()[tested.runs]
+    for level in dict.fromkeys(held) if job.held else ():
+        own = tested.only(held == level)
+        runs = own.by_run().confusion
+        yield {
+            "held out": level,
+            "runs": int(runs.counts.sum()),
+            "right": int(runs.counts.trace()),
+            "mean F1 per window": round(own.confusion.macro_f1, 2),
+        }
