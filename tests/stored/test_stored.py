@@ -169,7 +169,7 @@ def test_a_bayesian_network_diagnoses_alike():
     assert_alike(pd.read_csv(StringIO(table.to_csv(index=False))), answer("diagnosis.csv"))
 
 
-@pytest.mark.parametrize("result", [*ONE_OF_EACH_WATCHER, "health_cnn"])
+@pytest.mark.parametrize("result", [*ONE_OF_EACH_WATCHER, "health_cnn", "defect"])
 def test_a_package_scores_alike(result):
     assert_scores_alike(mm2nn.package(f"out/{result}").folder / "models" / result, result)
 

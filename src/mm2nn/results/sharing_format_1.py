@@ -23,6 +23,8 @@ SCRIPT = re.compile(r"<script\b.*?</script>", re.DOTALL)
 
 def strip_verification(document: bytes) -> bytes:
     """The verification rows of a PMML document were training rows."""
+    if b"<BayesianNetworkModel" in document:  # it has none, and the reader would refuse it
+        return document
     root = parse(document, "the model")
     etree.strip_elements(root, "{*}ModelVerification")
     return etree.tostring(root, xml_declaration=True, encoding="UTF-8") + b"\n"
