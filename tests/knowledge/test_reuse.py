@@ -12,10 +12,12 @@ from typer.testing import CliRunner
 import mm2nn
 from mm2nn.cli import app
 from mm2nn.knowledge.base import KnowledgeBase
+from mm2nn.knowledge.context import context_of, context_of_result
 from mm2nn.knowledge.entry import Context, Entry
-from mm2nn.knowledge.fingerprint import distance, fingerprint
+from mm2nn.knowledge.fingerprint import distance
 from mm2nn.knowledge.ranking import Route, suggest, tversky
 from mm2nn.language import read_model
+from mm2nn.results.summary import Summary
 from mm2nn.signals.fingerprints import of_table
 from support import ROOT
 
@@ -30,6 +32,10 @@ WANTED = Context(
     2000.0,
     {"spectra": {"x": [0.0, 1.0]}},
 )
+
+
+def stored_fingerprint(folder):
+    return context_of_result(folder, Summary.read(folder)).fingerprint
 
 
 def entry(name="old", pipeline="classify health from x", can_learn_on=True, **changes):
@@ -67,11 +73,11 @@ def test_recordings_of_one_spread_are_told_apart_by_their_spectra(tmp_path):
         path = tmp_path / f"{name}.mfg"
         path.write_text(f'data "{name}.csv" {{ rate 100 Hz }} process P {{ signal force }} cycles strokes of force')
         model = read_model(path, None)
-        return fingerprint(model, model.analyses[0])
+        return context_of(model, model.analyses[0]).fingerprint
 
     slow, alike, fast = recorded("slow", 50), recorded("alike", 50), recorded("fast", 10)
     assert 3 * distance(slow, alike) < distance(slow, fast)
-    assert fingerprint(mm2nn.build(tmp_path / "slow.mfg", tmp_path)[0].folder) == slow
+    assert stored_fingerprint(mm2nn.build(tmp_path / "slow.mfg", tmp_path)[0].folder) == slow
 
 
 @pytest.mark.parametrize(
@@ -122,7 +128,9 @@ def first(tmp_path_factory):
 @pytest.mark.slow
 def test_a_result_has_the_fingerprint_of_its_data(first):
     own, other = (read_model(MILLS / f"{name}.mfg") for name in ("first", "second"))
-    near, far = (distance(fingerprint(first), fingerprint(model, model.analyses[0])) for model in (own, other))
+    near, far = (
+        distance(stored_fingerprint(first), context_of(model, model.analyses[0]).fingerprint) for model in (own, other)
+    )
     assert near < 0.05 < far
 
 

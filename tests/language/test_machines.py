@@ -1,7 +1,7 @@
 import pytest
 
 from mm2nn import metamodels
-from mm2nn.building.context import stated
+from mm2nn.building.context import statement_context
 from mm2nn.language import read_model
 
 PLANT = "process A { parameter x [mm] metric y } process B { parameter machine metric sensor }\n"
@@ -21,7 +21,7 @@ predict sensor
 
 def test_each_analysis_has_the_machine_of_its_process(read):
     checked = read(MODEL)
-    first, second = (stated(checked, analysis) for analysis in checked.analyses)
+    first, second = (statement_context(checked, analysis).to_json() for analysis in checked.analyses)
     assert first["machine"] == {
         "name": "M1",
         "kind": "mill",
@@ -38,7 +38,9 @@ def test_machines_survive_xmi(read, tmp_path):
     checked = read(MODEL)
     metamodels.save(checked.root, tmp_path / "model.xmi")
     loaded = read_model(tmp_path / "model.xmi")
-    assert stated(loaded, loaded.analyses[0]) == stated(checked, checked.analyses[0]) | {"statement": "predict y"}
+    assert statement_context(loaded, loaded.analyses[0]).to_json() == statement_context(
+        checked, checked.analyses[0]
+    ).to_json() | {"statement": "predict y"}
 
 
 @pytest.mark.parametrize(
