@@ -24,8 +24,8 @@ from mm2nn.analyses.classify.learners import ClassifySettings
 from mm2nn.analyses.classify.train import spectral
 from mm2nn.knowledge.base import KnowledgeBase
 from mm2nn.knowledge.context import context_of
-from mm2nn.knowledge.entry import Entry
-from mm2nn.knowledge.graph import statements
+from mm2nn.knowledge.entries import Entry
+from mm2nn.knowledge.graph import result_to_rdf
 from mm2nn.knowledge.ranking import Route, suggest
 from mm2nn.language import read_model
 from mm2nn.pipeline.continual.checkpoint import Checkpoint, checkpoint_files
@@ -151,7 +151,7 @@ def speed(options, scratch):
             features=first.context.features | {f"operation:OP{number % 50}", f"setting:speed={number % 7}"},
             fingerprint={**first.context.fingerprint, "spectra": shifted},
         )
-        quads += statements(replace(first, id=f"{number:012x}", context=context), summary, {})
+        quads += result_to_rdf(replace(first, id=f"{number:012x}", context=context), summary, {})
     base.database.write(lambda store: quads)
     del quads[:]
 

@@ -37,7 +37,7 @@ def alarms(log: pd.DataFrame, detector: str, window: int, folder: Path) -> np.nd
     )
     # The report's charts and its comparison of detectors would take most of the time, and change no verdict.
     with (
-        patch("mm2nn.analyses.batches.build.figures"),
+        patch("mm2nn.analyses.batches.build.draw_figures"),
         patch("mm2nn.reporting.report.render", return_value=""),
         patch("mm2nn.analyses.batches.train.review.ALWAYS", ("limits", "pca")),
     ):

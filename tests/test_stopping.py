@@ -15,7 +15,7 @@ import pytest
 
 import mm2nn
 from mm2nn.service.catalogue import Catalogue
-from mm2nn.service.results import results
+from mm2nn.service.results import scan_results
 from plants import uniform, write_model
 
 pytestmark = pytest.mark.slow
@@ -128,7 +128,7 @@ def test_a_result_of_a_newer_format_is_refused_on_every_path(plant):
             use()
     (catalogue := Catalogue(plant / "out")).scan()
     assert "format 99" in catalogue.faults["y"]
-    assert "format 99" in results(catalogue.folder)["y"].summary.verdict
+    assert "format 99" in scan_results(catalogue.folder)["y"].summary.verdict
     assert contents(plant / "out") == before
 
 

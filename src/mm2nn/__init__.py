@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from mm2nn.scoring.diagnosis import Diagnosis, diagnose
     from mm2nn.service import serve
     from mm2nn.shipping.export import export
-    from mm2nn.shipping.packaging import package
+    from mm2nn.shipping.package import package
 
 __all__ = [
     "Built",
@@ -56,7 +56,7 @@ _HOMES = {
     "init": "drafting",
     "KnowledgeBase": "knowledge.base",
     "reuse": "knowledge.reuse",
-    "package": "shipping.packaging",
+    "package": "shipping.package",
     "Model": "scoring",
     "load": "scoring",
     "monitor": "live.monitor",

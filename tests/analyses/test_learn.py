@@ -29,7 +29,7 @@ from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.experience import held_out
-from mm2nn.relearning.scorecard import Marks, Scorecard
+from mm2nn.relearning.scorecard import Scorecard, TaskPredictions
 from mm2nn.service import create_app
 from plants import built, uniform, write_model
 from support import summary_of
@@ -174,7 +174,7 @@ def test_a_version_that_only_loses_is_not_made_current_though_within_the_margin(
 def marks(*scores):
     """Of one task, with each row's own R²."""
     rows = np.arange(len(scores))
-    return Marks(rows, np.zeros(len(rows)), np.sqrt(1 - np.array(scores)), rows, 0, 1.0)
+    return TaskPredictions(rows, np.zeros(len(rows)), np.sqrt(1 - np.array(scores)), rows, 0, 1.0)
 
 
 @pytest.mark.parametrize(

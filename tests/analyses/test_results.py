@@ -14,7 +14,7 @@ from mm2nn import InputError
 from mm2nn.common import folders
 from mm2nn.results import store
 from mm2nn.results.folder import files_of
-from mm2nn.shipping.packaging import command
+from mm2nn.shipping import package
 
 
 def result(**files):
@@ -69,7 +69,7 @@ def test_somebody_elses_folder_is_refused(tmp_path):
     "write",
     [
         lambda folder, **files: store.write(folder, *result(**files)),
-        lambda folder, **files: command.write(folder, files),
+        lambda folder, **files: package.write(folder, files),
     ],
     ids=["result", "package"],
 )

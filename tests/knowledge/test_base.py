@@ -16,9 +16,9 @@ from rdflib import OWL, RDF, RDFS, Graph
 import mm2nn
 from mm2nn.common.errors import InputError
 from mm2nn.knowledge.base import KnowledgeBase
-from mm2nn.knowledge.capabilities import with_inferred
+from mm2nn.knowledge.capabilities import close_capabilities
 from mm2nn.knowledge.context import context_of
-from mm2nn.knowledge.exchange import violations
+from mm2nn.knowledge.exchange import validate_shapes
 from mm2nn.knowledge.vocabulary import ONTOLOGY, concept_iri, model_iri
 from mm2nn.language import read_model
 from support import ROOT, full_disk, run, summary_of
@@ -100,7 +100,7 @@ def test_removing_leaves_the_base_as_if_the_model_had_never_been_added(base, bui
     assert base.remove(heir.id) == [heir]
     assert {quad for quad in held()[0] ^ before[0] if "urn:mm2nn:model:" in str(quad)} == set()
     assert held()[1] == before[1]
-    assert base.database.read(violations) == []
+    assert base.database.read(validate_shapes) == []
     base.restore(first.id, tmp_path / "back")
 
 
@@ -144,7 +144,7 @@ def test_another_format_is_refused(base, built):
 
 def test_the_graph_fits_the_shapes_and_uses_only_declared_terms(base, built, tmp_path):
     base.add(built)
-    assert base.database.read(violations) == []
+    assert base.database.read(validate_shapes) == []
     base.export_to(tmp_path / "all.ttl")
     graph, ontology = Graph().parse(tmp_path / "all.ttl"), Graph().parse(ROOT / "metamodels/ontology.ttl")
     used = {one for triple in graph for one in triple if str(one).startswith(ONTOLOGY)}
@@ -202,7 +202,7 @@ def test_inference_is_the_closure_of_the_rules(held, rules):
     closure = set(held)
     for _ in rules:
         closure |= {whole for whole, parts in rules if closure.issuperset(parts)}
-    assert with_inferred(sorted(held), rules) == closure
+    assert close_capabilities(sorted(held), rules) == closure
 
 
 @pytest.mark.parametrize("word", ["SERVICE ", "service silent ", "sErViCe", "SERVICE#>\n", r"\u0053ERVICE "])
@@ -248,7 +248,7 @@ def test_writers_at_once_and_killed_writers_lose_nothing(base, built, tmp_path):
     finished = survivor.communicate()[0].split()
     assert (survivor.returncode, len(finished)) == (0, 4)
     assert {*told, *finished} <= {entry.id for entry in base.entries()}
-    assert base.database.read(violations) == []
+    assert base.database.read(validate_shapes) == []
     assert base.export_to(tmp_path / "all.ttl").lacking == 0
     assert base.add(built) in base.entries()
 
@@ -277,4 +277,4 @@ def test_a_result_with_no_data_and_no_machine_is_stored(base, tmp_path):
     (tmp_path / "plan.mfg").write_text("process P { parameter x in 0 .. 1 metric y } optimize plan { minimize y }")
     entry = base.add(mm2nn.optimize(tmp_path / "plan.mfg", tmp_path, design=True)[0].folder)
     assert (entry.context.analysis, entry.context.machine, entry.scores) == ("optimize", None, {})
-    assert base.database.read(violations) == []
+    assert base.database.read(validate_shapes) == []

@@ -13,9 +13,8 @@ import mm2nn
 from mm2nn.cli import app
 from mm2nn.knowledge.base import KnowledgeBase
 from mm2nn.knowledge.context import context_of, context_of_result
-from mm2nn.knowledge.entry import Context, Entry
-from mm2nn.knowledge.fingerprint import distance
-from mm2nn.knowledge.ranking import Route, suggest, tversky
+from mm2nn.knowledge.entries import Context, Entry
+from mm2nn.knowledge.ranking import Route, fingerprint_distance, suggest, tversky_index
 from mm2nn.language import read_model
 from mm2nn.results.summary import Summary
 from mm2nn.signals.fingerprints import of_table
@@ -50,20 +49,26 @@ def in_one_process():
 
 @given(st.frozensets(st.text("abcdef", max_size=1)), st.frozensets(st.text("abcdef", max_size=1)))
 def test_the_ratio_is_one_only_for_the_same_features(new, old):
-    assert 0 <= tversky(new, old) <= 1
-    assert (tversky(new, old) == 1) == (new == old)
+    assert 0 <= tversky_index(new, old) <= 1
+    assert (tversky_index(new, old) == 1) == (new == old)
 
 
 def test_a_missing_feature_costs_more_than_a_surplus_one():
-    assert tversky({"a", "b"}, {"a"}) == pytest.approx(1 / 1.7)
-    assert tversky({"a"}, {"a", "b"}) == pytest.approx(1 / 1.3)
+    assert tversky_index({"a", "b"}, {"a"}) == pytest.approx(1 / 1.7)
+    assert tversky_index({"a"}, {"a", "b"}) == pytest.approx(1 / 1.3)
 
 
 @given(st.floats(0.1, 1), st.floats(1e-3, 1e3))
 def test_distance_grows_with_a_shift_in_any_unit(shift, unit):
     table = pd.DataFrame({"x": np.linspace(0, 3, 50)})
     here, near, far = (of_table((table + step * shift) * unit) for step in range(3))
-    assert distance(here, here) == 0 < distance(here, near) == distance(near, here) < distance(here, far)
+    assert (
+        fingerprint_distance(here, here)
+        == 0
+        < fingerprint_distance(here, near)
+        == fingerprint_distance(near, here)
+        < fingerprint_distance(here, far)
+    )
 
 
 def test_recordings_of_one_spread_are_told_apart_by_their_spectra(tmp_path):
@@ -76,7 +81,7 @@ def test_recordings_of_one_spread_are_told_apart_by_their_spectra(tmp_path):
         return context_of(model, model.analyses[0]).fingerprint
 
     slow, alike, fast = recorded("slow", 50), recorded("alike", 50), recorded("fast", 10)
-    assert 3 * distance(slow, alike) < distance(slow, fast)
+    assert 3 * fingerprint_distance(slow, alike) < fingerprint_distance(slow, fast)
     assert stored_fingerprint(mm2nn.build(tmp_path / "slow.mfg", tmp_path)[0].folder) == slow
 
 
@@ -107,7 +112,7 @@ def test_routes(old, route):
 def test_incompatible_models_are_left_out_with_the_reason(changes, reason):
     advice = suggest(WANTED, [entry(**changes)])
     assert not advice.ranked
-    assert reason in "\n".join(advice.told(5))
+    assert reason in "\n".join(advice.explain(5))
 
 
 def test_features_and_data_both_decide_the_rank():
@@ -129,7 +134,8 @@ def first(tmp_path_factory):
 def test_a_result_has_the_fingerprint_of_its_data(first):
     own, other = (read_model(MILLS / f"{name}.mfg") for name in ("first", "second"))
     near, far = (
-        distance(stored_fingerprint(first), context_of(model, model.analyses[0]).fingerprint) for model in (own, other)
+        fingerprint_distance(stored_fingerprint(first), context_of(model, model.analyses[0]).fingerprint)
+        for model in (own, other)
     )
     assert near < 0.05 < far
 

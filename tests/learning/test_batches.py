@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.ensemble import IsolationForest
 
-from mm2nn.analyses.batches.report.data_overview import correlated
+from mm2nn.analyses.batches.report.data_overview import correlate_features
 from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
 from mm2nn.analyses.batches.train.clustering import clustered
 from mm2nn.analyses.batches.train.detectors import TREES, load_fit
@@ -96,8 +96,8 @@ def test_correlations_are_scipys_and_neither_noise_nor_the_product_stands():
     random = np.random.default_rng(4)
     values, product = random.normal(size=(60, 200)), np.arange(60) % 2
     result = values[:, 0] + random.normal(0, 0.5, 60)
-    first = correlated(values[:, :1], result, product * 0).iloc[0]
+    first = correlate_features(values[:, :1], result, product * 0).iloc[0]
     for name, judge in (("pearson", stats.pearsonr), ("spearman", stats.spearmanr)):
         np.testing.assert_allclose(first[[name, f"{name}_q"]], judge(values[:, 0], result))
     values[:, 1] += 10 * product
-    assert correlated(values, result + 10 * product, product).query("pearson_q < 0.05").index.tolist() == [0]
+    assert correlate_features(values, result + 10 * product, product).query("pearson_q < 0.05").index.tolist() == [0]

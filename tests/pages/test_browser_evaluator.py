@@ -12,7 +12,7 @@ import formulas
 from mm2nn.generators.browser import print_program
 from mm2nn.ir.estimators import Forest
 from mm2nn.ir.program import Estimate
-from mm2nn.reporting.rendering import script
+from mm2nn.reporting.rendering import bundle_script
 from predictors import FIELDS, PREDICTORS, RAW, assert_same, forest, of_expressions, regressor, typed
 
 pytestmark = pytest.mark.slow
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def check(browser):
     page = browser.new_page()
-    page.add_script_tag(content=str(script("evaluator.js").text))
+    page.add_script_tag(content=str(bundle_script("evaluator.js").text))
 
     def check(predictor, table):
         cells = table[[field.name for field in predictor.program.fields]].astype(object)

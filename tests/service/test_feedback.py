@@ -149,7 +149,7 @@ def test_a_broken_store_stops_no_scoring(client, folder, plant):
 
 
 def stored(folder):
-    with feedback.opened(folder / "force") as store:
+    with feedback.open_store(folder / "force") as store:
         return [one.measured for one in store.since(0)]
 
 

@@ -13,7 +13,7 @@ from starlette.testclient import TestClient
 import mm2nn
 from mm2nn.feedback import store
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
-from mm2nn.relearning.feedback import fed_back
+from mm2nn.relearning.feedback import load_feedback
 from mm2nn.service import create_app
 
 FORMAT_1 = """
@@ -88,7 +88,7 @@ class Plant:
         shutil.copytree(self._built(name), self.folder, dirs_exist_ok=True)
 
     def to_learn(self):
-        table = fed_back(self.folder, Checkpoint.read((self.folder / "memory.json").read_bytes()), 0)[0].table
+        table = load_feedback(self.folder, Checkpoint.read((self.folder / "memory.json").read_bytes()), 0)[0].table
         return table[["depth", "heat", "y"]].to_numpy()
 
 
@@ -161,7 +161,7 @@ def test_a_migration_that_fails_leaves_the_store_as_it_was(plant, monkeypatch):
 
     plant.downgrade()
     before = store.path_of(plant.folder).read_bytes()
-    monkeypatch.setattr(store.format_1, "signatures_in", stopped)
+    monkeypatch.setattr(store.format_1, "read_signatures", stopped)
     with pytest.raises(KeyboardInterrupt):
         plant.to_learn()
     assert store.path_of(plant.folder).read_bytes() == before

@@ -17,7 +17,7 @@ from starlette.testclient import TestClient
 import mm2nn
 from mm2nn.common.files import digest_of
 from mm2nn.service import catalogue, create_app, messages
-from mm2nn.service.served import Served
+from mm2nn.service.served import ServedModel
 from support import full_disk
 
 MODELS = "/openscoring/model"
@@ -253,14 +253,14 @@ def test_bodies_have_a_limit_however_they_come(client, monkeypatch):
 
 @pytest.mark.parametrize("slow", ["predict_rows", "__init__"])
 def test_a_slow_batch_or_load_stalls_nothing(client, results, plant, monkeypatch, slow):
-    entered, released, original = threading.Event(), threading.Event(), getattr(Served, slow)
+    entered, released, original = threading.Event(), threading.Event(), getattr(ServedModel, slow)
 
     def held(*arguments):
         entered.set()
         assert released.wait(30)
         return original(*arguments)
 
-    monkeypatch.setattr(Served, slow, held)
+    monkeypatch.setattr(ServedModel, slow, held)
     with ThreadPoolExecutor() as pool:
         if slow == "predict_rows":
             waiting = pool.submit(batch, client, plant(5, 0))

@@ -17,7 +17,7 @@ from packaging.requirements import Requirement
 import mm2nn
 from mm2nn import InputError
 from mm2nn.knowledge.base import KnowledgeBase
-from mm2nn.shipping.packaging import command as writing
+from mm2nn.shipping import package as writing
 from plants import built, uniform
 from support import ROOT, full_disk, run
 

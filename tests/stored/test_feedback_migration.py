@@ -22,7 +22,7 @@ def test_every_row_stays_and_gains_its_units(tmp_path, result, unit, versions):
         archive.extractall(tmp_path, [one for one in archive if result in one.name], filter="tar")
     folder = tmp_path / "out" / result
     before = rows()
-    with feedback.opened(folder) as store:
+    with feedback.open_store(folder) as store:
         signatures = [store.signature(version) for version in {one.version for one in store.since(0)}]
     assert rows() == before and all(before)
     assert [(one.unit, one.input_units["Feed (mm/min)"]) for one in signatures] == [(unit, "mm/min")] * versions

@@ -8,7 +8,6 @@ import re
 import shutil
 import signal
 import sqlite3
-import tarfile
 from contextlib import closing, contextmanager
 from html import unescape
 from io import StringIO
@@ -32,14 +31,6 @@ OF_RECORDINGS = ["cycle", "strokes", "quality", "health", "health_trees", "healt
 ONE_OF_EACH_WATCHER = ["energy", "cycle", "strokes", "quality", "health"]
 PROSE = ["message", "reason"]
 TOKEN = {"Authorization": "Bearer secret"}
-
-
-@pytest.fixture(scope="module")
-def unpacked(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stored")
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
-        archive.extractall(folder, filter="tar")
-    return folder
 
 
 @pytest.fixture(autouse=True)

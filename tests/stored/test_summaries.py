@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import tarfile
-from pathlib import Path
 
 import pytest
 from starlette.testclient import TestClient
@@ -23,16 +21,8 @@ PACKAGED_IN_FORMAT_1 = {
 
 
 @pytest.fixture(scope="module")
-def stored(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stored")
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
-        archive.extractall(folder, filter="tar")
-    return folder
-
-
-@pytest.fixture(scope="module")
-def summaries(stored):
-    found = [summary_of(path.parent) for path in stored.glob("out/**/summary.json")]
+def summaries(unpacked):
+    found = [summary_of(path.parent) for path in unpacked.glob("out/**/summary.json")]
     assert {one["kind"] for one in found} >= {"predict", "classify", "cycles", "batches", "automaton", "optimize"}
     return [{key: value for key, value in one.items() if key != "exports"} for one in found]
 
@@ -77,9 +67,9 @@ def test_a_key_of_a_later_release_is_kept(summaries):
         (lambda summary: summary.update(kind="foretell"), "`foretell`"),
     ],
 )
-def test_a_damaged_summary_is_refused_on_every_path(stored, tmp_path, monkeypatch, change, cause):
+def test_a_damaged_summary_is_refused_on_every_path(unpacked, tmp_path, monkeypatch, change, cause):
     monkeypatch.setenv("MM2NN_KB", str(tmp_path / "kb"))
-    folder, rows = shutil.copytree(stored / "out/reused", tmp_path / "out/reused"), stored / "third/cuts.csv"
+    folder, rows = shutil.copytree(unpacked / "out/reused", tmp_path / "out/reused"), unpacked / "third/cuts.csv"
     change(summary := summary_of(folder))
     (folder / "summary.json").write_text(json.dumps(summary))
     for use in (mm2nn.package, mm2nn.rollback, mm2nn.KnowledgeBase().add, lambda one: next(mm2nn.monitor(one, rows))):

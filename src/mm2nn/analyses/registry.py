@@ -122,8 +122,8 @@ def analyses() -> dict[str, Analysis[Any, Any]]:
     return {name: import_module(f"{__package__}.{name}").ANALYSIS for name in packages}
 
 
-def analysis_named(kind: str, origin: Path | str) -> Analysis[Any, Any]:
-    """The one that made a result. `origin` names that result in a message."""
+def find_analysis(kind: str, origin: Path | str) -> Analysis[Any, Any]:
+    """The analysis that made a result, by its kind. `origin` names that result in a message."""
     if not kind:
         raise InputError(f"{origin} is damaged; build it again (summary.json lacks kind)")
     if kind not in analyses():
@@ -132,12 +132,12 @@ def analysis_named(kind: str, origin: Path | str) -> Analysis[Any, Any]:
 
 
 def analysis_of(statement: mfg.Analysis) -> Analysis[Any, Any]:
-    """The one that a statement of a model asks for."""
+    """The analysis that a statement of a model asks for."""
     return analyses()[statement.eClass.name.lower()]
 
 
-def misplaced_option(kind: str, **options: object) -> str:
-    """Says so if one of the options that are given is not for this kind of result; else empty."""
+def check_options(kind: str, **options: object) -> str:
+    """A message if one of the options that are given is not for this kind of result; else empty."""
     for option in (name for name, value in options.items() if value is not None):
         if kind not in (kinds := [one.kind for one in analyses().values() if option in one.options]):
             return f"--{option.replace('_', '-')} is for the results of {' and '.join(f'`{one}`' for one in kinds)}"

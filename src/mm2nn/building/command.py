@@ -9,7 +9,7 @@ from mm2nn.analyses.registry import Analysis, Job, analyses, analysis_of
 from mm2nn.building.context import statement_context
 from mm2nn.common.errors import Fault, InputError
 from mm2nn.common.parallel import on_cluster
-from mm2nn.feedback.store import note_units
+from mm2nn.feedback.store import migrate_store
 from mm2nn.language import CheckedModel, read_model
 from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.results import store, versions
@@ -113,11 +113,13 @@ def _carried_out(plan: Plan, output: Path | str, runner: Runner) -> Iterator[Bui
         store.claim(Path(output) / job.folder)
     for analysis, job, context in plan:
         folder, result = Path(output) / job.folder, runner(analysis, job)
-        note_units(folder)
+        migrate_store(folder)
         if context:
             result.summary.context = context
         stored = store.write(folder, result.summary.to_json(), result.files)
-        built = Built(folder, stored, result.account + versions.after_build(folder), result.summary.is_success)
+        built = Built(
+            folder, stored, result.account + versions.note_earlier_versions(folder), result.summary.is_success
+        )
         track(folder)
         yield built
 

@@ -10,10 +10,10 @@ from mm2nn.cli.modelling import edit, init, lsp
 from mm2nn.cli.runner import run
 from mm2nn.cli.scoring import diagnose, monitor, score, serve
 from mm2nn.cli.shipping import export, package
-from mm2nn.cli.usage_hints import Command, Group
+from mm2nn.cli.usage_hints import HintingCommand, HintingGroup
 
 app = typer.Typer(
-    cls=Group,
+    cls=HintingGroup,
     epilog="Exit status: 0 done; 1 a fault in the model or data; 2 wrong usage; 3 some rows were declined.",
     no_args_is_help=True,
     add_completion=False,
@@ -22,7 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (init, edit, check, build, optimize, learn, score, export, package, monitor, serve, diagnose):
-    app.command(cls=Command, no_args_is_help=True)(command)
+    app.command(cls=HintingCommand, no_args_is_help=True)(command)
 app.command()(lsp)
 app.add_typer(kb, name="kb")
 
@@ -51,4 +51,5 @@ def _before_any(
 
 
 def main() -> None:
+    """The entry point of `mm2nn`."""
     run(app)

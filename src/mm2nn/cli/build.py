@@ -50,7 +50,7 @@ def build(
             typer.echo(f"{built.account}\n\nTo train it: mm2nn build {network} --data {table} -o {output}\n")
         return
     if reuse:
-        from mm2nn.knowledge.reuse import builds as reusing_builds
+        from mm2nn.knowledge.reuse import iter_builds as reusing_builds
 
         results = reusing_builds(model, output, data, seed)
     else:

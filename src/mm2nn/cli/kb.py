@@ -63,7 +63,7 @@ def suggest(
     from mm2nn.knowledge.base import KnowledgeBase
 
     for name, advice in KnowledgeBase().suggest(model, data).items():
-        typer.echo("\n".join([f"== {name}", *advice.told(top), ""]))
+        typer.echo("\n".join([f"== {name}", *advice.explain(top), ""]))
 
 
 @kb.command("list")
@@ -73,11 +73,13 @@ def list_models() -> None:
     Example: mm2nn kb list
     """
     from mm2nn.knowledge.base import KnowledgeBase
-    from mm2nn.knowledge.format import listing
+    from mm2nn.knowledge.format import format_entries
 
     base = KnowledgeBase()
     entries = base.entries()
-    typer.echo(listing(entries) if entries else f"{base.path} has no models yet; `mm2nn kb add RESULT` stores one")
+    typer.echo(
+        format_entries(entries) if entries else f"{base.path} has no models yet; `mm2nn kb add RESULT` stores one"
+    )
 
 
 @kb.command(no_args_is_help=True)
@@ -92,10 +94,10 @@ def show(
     Example: mm2nn kb show energy
     """
     from mm2nn.knowledge.base import KnowledgeBase
-    from mm2nn.knowledge.format import shown
+    from mm2nn.knowledge.format import format_item
 
     base = KnowledgeBase()
-    typer.echo(shown(base, model))
+    typer.echo(format_item(base, model))
     if output:
         base.restore(model, output)
         typer.echo(f"Restored to {output}")

@@ -29,6 +29,7 @@ class _Stop:
 
 
 def run(app: typer.Typer) -> None:
+    """Runs the command that was typed, with progress on standard error and no traceback for a fault or a signal."""
     gc.set_threshold(100_000)  # imports make many objects and next to no garbage
     progress = logging.getLogger("mm2nn")
     progress.setLevel(logging.INFO)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from mm2nn.analyses.registry import analyses, misplaced_option
+from mm2nn.analyses.registry import analyses, check_options
 from mm2nn.cli.options import OUTPUT, Port, Rate, Result, Sheet, WriteTo
 from mm2nn.common.text import counted
 
@@ -36,7 +36,7 @@ def score(
     from mm2nn.scoring.files import score_file
 
     analysis, file = analyses().get(kind_of(model)), output or sys.stdout.buffer
-    if refusal := misplaced_option(kind_of(model), rate=rate, write_to=write_to):
+    if refusal := check_options(kind_of(model), rate=rate, write_to=write_to):
         raise typer.BadParameter(refusal)
     if analysis and analysis.scores == "recordings":
         from mm2nn.scoring.score_recordings import score_recordings

@@ -36,6 +36,6 @@ def package(
 
     Example: mm2nn package out/energy
     """
-    from mm2nn.shipping.packaging import package
+    from mm2nn.shipping.package import package
 
     typer.echo(package(folder, output).account)

@@ -7,7 +7,9 @@ from typer.core import TyperCommand, TyperGroup
 from mm2nn.analyses.registry import analyses
 
 
-class Group(TyperGroup):
+class HintingGroup(TyperGroup):
+    """Explains where a statement's keyword was typed as a command."""
+
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] in analyses() and args[0] not in self.commands:
             ctx.fail(
@@ -17,7 +19,9 @@ class Group(TyperGroup):
         return super().resolve_command(ctx, args)
 
 
-class Command(TyperCommand):
+class HintingCommand(TyperCommand):
+    """Explains where the shell has split a name or expanded a glob."""
+
     allow_extra_args = True
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

@@ -13,7 +13,7 @@ from mm2nn.editing.catalogue import FORMS
 from mm2nn.editing.form import Form
 from mm2nn.editing.scanner import VARIABLE_WORDS
 from mm2nn.editing.slots import Slot
-from mm2nn.knowledge.capabilities import ontology
+from mm2nn.knowledge.capabilities import load_ontology
 from mm2nn.knowledge.vocabulary import term
 from mm2nn.language.grammar import attribute_kinds
 from mm2nn.language.settings import Syntax, syntax_of
@@ -78,7 +78,7 @@ OFFERED = {  # the name of its list, by the rule and attribute of a field or of 
 @cache
 def fixed() -> dict[str, Sequence[str]]:
     """The lists that are the same in every model, by name."""
-    typed = (one for one in ontology() if (one.predicate, one.object) == (term("rdf:type"), term("mm:Capability")))
+    typed = (one for one in load_ontology() if (one.predicate, one.object) == (term("rdf:type"), term("mm:Capability")))
     return {
         "unit": UNITS.split(),
         "time unit": ["ms", "s", "min", "h"],

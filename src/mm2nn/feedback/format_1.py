@@ -30,8 +30,8 @@ def migrate(database: sqlite3.Connection, schema: Iterable[str]) -> None:
         database.execute(f"DROP TABLE old_{table}")
 
 
-def signatures_in(folder: Path) -> Iterator[tuple[str, Signature]]:
-    """Of the versions that a result still has. Those of a build that it has replaced stay unknown."""
+def read_signatures(folder: Path) -> Iterator[tuple[str, Signature]]:
+    """The signatures of the versions that a result still has. Those of a replaced build stay unknown."""
     for path in (folder / "model.pmml", *folder.glob("versions/*/model.pmml")):
         with suppress(OSError, InputError):
             yield version_of(path.read_bytes()), Signature.of(load(path).predictor)

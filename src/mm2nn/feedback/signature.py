@@ -12,6 +12,8 @@ from mm2nn.ir.program import Field
 
 @dataclass(frozen=True)
 class Signature:
+    """A version's target and the units of its numbers. The store keeps it under these field names."""
+
     metric: str
     column: str  # the metric's name, if it is derived
     unit: str

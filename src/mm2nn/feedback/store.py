@@ -32,12 +32,12 @@ Prediction: TypeAlias = tuple[str, Mapping[str, object], str, Any]  # id, argume
 
 
 class StoreError(InputError):
-    pass
+    """The feedback file can't be read or written."""
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """Its numbers are in the units of the version that predicted it."""
+class FeedbackRow:
+    """A prediction with its measured or corrected value, in the units of the version that predicted it."""
 
     id: str
     arguments: Mapping[str, object]
@@ -55,27 +55,28 @@ class Outcome:
 
 
 def path_of(folder: Path) -> Path:
+    """The SQLite file beside a result folder."""
     folder = folder.resolve()
     return folder.with_name(f".{folder.name}.feedback.sqlite")
 
 
 @contextmanager
-def opened(folder: Path) -> Iterator["Store"]:
-    """One transaction, which is on disk when the block ends."""
+def open_store(folder: Path) -> Iterator["FeedbackStore"]:
+    """Opens a result's feedback for one transaction, which is on disk when the block ends."""
     path = path_of(folder)
     try:
         with closing(sqlite3.connect(path, timeout=30)) as database, database:
             if _format_of(database) != FORMAT_VERSION:
-                _bring_up_to_date(database, folder)
-            yield Store(database)
+                _migrate(database, folder)
+            yield FeedbackStore(database)
     except sqlite3.Error as error:
         raise StoreError(f"can't use {path}: {error}") from None
 
 
-def note_units(folder: Path) -> None:
-    """Before a result is replaced: a store of format 1 can learn its units from nowhere else."""
+def migrate_store(folder: Path) -> None:
+    """Call it before a result is replaced: a store of format 1 can learn its units from nowhere else."""
     if path_of(folder).is_file():
-        with suppress(StoreError), opened(folder):
+        with suppress(StoreError), open_store(folder):
             pass
 
 
@@ -83,7 +84,7 @@ def _format_of(database: sqlite3.Connection) -> int:
     return int(database.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _bring_up_to_date(database: sqlite3.Connection, folder: Path) -> None:
+def _migrate(database: sqlite3.Connection, folder: Path) -> None:
     """All or nothing, and once, however many programs open the store at the same time."""
     with database:
         database.execute("BEGIN IMMEDIATE")
@@ -92,15 +93,17 @@ def _bring_up_to_date(database: sqlite3.Connection, folder: Path) -> None:
                 database.execute(statement)
         elif found == 1:
             format_1.migrate(database, SCHEMA)
-            for version, signature in format_1.signatures_in(folder):
-                Store(database).sign(version, signature)
+            for version, signature in format_1.read_signatures(folder):
+                FeedbackStore(database).sign(version, signature)
         elif found != FORMAT_VERSION:
             raise StoreError(f"{path_of(folder)} is from a newer mm2nn")
         database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
 @dataclass(frozen=True)
-class Store:
+class FeedbackStore:
+    """The queries on an open feedback file."""
+
     database: sqlite3.Connection
 
     def sign(self, version: str, signature: Signature) -> None:
@@ -118,7 +121,7 @@ class Store:
 
         Of a row that can't be kept the id is, or its feedback would go to an earlier prediction with that id.
         """
-        rows = filter(None, (_encoded(one) or _as_row(one[:1]) for one in predictions))
+        rows = filter(None, (_encode_prediction(one) or _encode_row(one[:1]) for one in predictions))
         self.database.execute(
             "INSERT OR REPLACE INTO predictions (id, row) SELECT json_extract(value, '$[0]'), value FROM json_each(?)",
             [f"[{b','.join(rows).decode()}]"],
@@ -135,12 +138,12 @@ class Store:
         known = self._outcomes("id = ? ORDER BY turn DESC, received DESC LIMIT 1", id)
         return (known[0].turn, (id, known[0].arguments, known[0].version, known[0].predicted)) if known else (0, None)
 
-    def earlier(self, one: Outcome) -> Outcome | None:
+    def earlier(self, one: FeedbackRow) -> FeedbackRow | None:
         """What this may amend: the outcome of its prediction or, if it has none, the latest with its id and inputs."""
         condition = "id = ? AND arguments = ? AND turn >= ? ORDER BY turn DESC, version = ? DESC, received DESC LIMIT 1"
-        return next(iter(self._outcomes(condition, one.id, _arguments_of(one), one.turn, one.version)), None)
+        return next(iter(self._outcomes(condition, one.id, _encode_arguments(one), one.turn, one.version)), None)
 
-    def put(self, one: Outcome, in_place_of: Outcome | None = None) -> None:
+    def put(self, one: FeedbackRow, in_place_of: FeedbackRow | None = None) -> None:
         """Unless it has been `received` before, it is now."""
         latest = self.database.execute("SELECT coalesce(max(received), 0) FROM outcomes").fetchone()[0]
         values = one.predicted, one.measured, one.corrected, one.group, one.received or max(time_ns(), latest + 1)
@@ -148,7 +151,7 @@ class Store:
             self.database.execute("DELETE FROM outcomes WHERE received = ?", [in_place_of.received])
         self.database.execute(
             "INSERT INTO outcomes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [one.id, _arguments_of(one), one.version, *values, one.turn],
+            [one.id, _encode_arguments(one), one.version, *values, one.turn],
         )
 
     def refuse_if_overfull(self) -> None:
@@ -168,31 +171,31 @@ class Store:
         signed = [(self.signature(version), count) for version, count in counts.fetchall()]
         return sum(count for signature, count in signed if not signature or signature.metric_as(wanted))
 
-    def since(self, time: int) -> list[Outcome]:
+    def since(self, time: int) -> list[FeedbackRow]:
         return self._outcomes("received > ? ORDER BY received", time)
 
-    def latest(self, version: str, count: int) -> list[Outcome]:
+    def latest(self, version: str, count: int) -> list[FeedbackRow]:
         return self._outcomes("version = ? ORDER BY received DESC LIMIT ?", version, count)
 
-    def _outcomes(self, condition: str, *values: object) -> list[Outcome]:
+    def _outcomes(self, condition: str, *values: object) -> list[FeedbackRow]:
         rows = self.database.execute(f"SELECT * FROM outcomes WHERE {condition}", values)
-        return [Outcome(id, orjson.loads(arguments), *rest) for id, arguments, *rest in rows]
+        return [FeedbackRow(id, orjson.loads(arguments), *rest) for id, arguments, *rest in rows]
 
 
-def _arguments_of(one: Outcome) -> str:
-    if not _encoded((one.id, one.arguments, one.version, one.predicted)):
+def _encode_arguments(one: FeedbackRow) -> str:
+    if not _encode_prediction((one.id, one.arguments, one.version, one.predicted)):
         raise InputError(f'"{one.id}": a row has at most {LONGEST_ROW:,} bytes, and integers of 64 bits')
     return orjson.dumps(one.arguments, option=orjson.OPT_SORT_KEYS).decode()
 
 
-def _encoded(prediction: Prediction) -> bytes:
+def _encode_prediction(prediction: Prediction) -> bytes:
     """An infinite input gets no prediction, and must not come back as a gap."""
     if prediction[3] is None and any(value in (float("inf"), -float("inf")) for value in prediction[1].values()):
         return b""
-    return _as_row(prediction)
+    return _encode_row(prediction)
 
 
-def _as_row(values: Sequence[object]) -> bytes:
+def _encode_row(values: Sequence[object]) -> bytes:
     """Empty if it is too long, or if JSON can't hold it."""
     try:
         return row if len(row := orjson.dumps(values)) <= LONGEST_ROW else b""

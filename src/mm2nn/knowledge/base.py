@@ -12,13 +12,12 @@ from pyoxigraph import NamedNode, Quad, Store
 
 from mm2nn.common.errors import InputError
 from mm2nn.knowledge import sparql as queries
-from mm2nn.knowledge.context import context_of_result, contexts_in, stated_in
+from mm2nn.knowledge.context import context_of_result, read_contexts, stored_context
 from mm2nn.knowledge.database import BlobStore, Database
-from mm2nn.knowledge.entry import Entry
-from mm2nn.knowledge.exchange import Moved, export_base, import_base
-from mm2nn.knowledge.graph import statements
+from mm2nn.knowledge.entries import Entry, read_all_hashes, read_entries, read_entry, read_file_hashes, walk_parts
+from mm2nn.knowledge.exchange import TransferCounts, export_base, import_base
+from mm2nn.knowledge.graph import result_to_rdf
 from mm2nn.knowledge.ranking import Advice, suggest
-from mm2nn.knowledge.records import entries_in, entry_in, files_in, hashes_in, with_parts
 from mm2nn.knowledge.vocabulary import PREFIXES, id_of, model_iri
 from mm2nn.results import store as results
 from mm2nn.results import versions
@@ -34,22 +33,22 @@ class KnowledgeBase:
 
     def __init__(self, path: Path | str | None = None) -> None:
         self.path = Path(path or os.environ.get("MM2NN_KB") or "~/.mm2nn/kb").expanduser()
-        self.database, self.shelf = Database(self.path), BlobStore(self.path / "files")
+        self.database, self.blobs = Database(self.path), BlobStore(self.path / "files")
 
     def add(self, folder: Path | str, parent: str | None = None) -> Entry:
         """Records a result, once. The versions from which `learn` made it are recorded too, as its lineage."""
         folder = Path(folder)
         manifest = require_manifest(folder)
-        summary, contents = Summary.parse(manifest, folder), _contents(folder, manifest)
+        summary, contents = Summary.parse(manifest, folder), _read_files(folder, manifest)
         parent = self.entry(parent).id if parent else self._parent(folder, summary)
         added = datetime.now(UTC).isoformat(timespec="seconds")
-        context, statement = context_of_result(folder, summary), stated_in(summary).statement
+        context, statement = context_of_result(folder, summary), stored_context(summary).statement
         scores, can_learn_on = summary.headline_scores, CHECKPOINT in summary.files
         entry = Entry(id_of(summary), summary.name, context, statement, scores, parent, added, can_learn_on)
 
         def news(store: Store) -> list[Quad]:
-            files = {name: self.shelf.put(content) for name, content in contents.items()}
-            return [] if entry_in(store, entry.id) else list(statements(entry, summary, files))
+            files = {name: self.blobs.put(content) for name, content in contents.items()}
+            return [] if read_entry(store, entry.id) else list(result_to_rdf(entry, summary, files))
 
         self.database.write(news)
         return self.entry(entry.id)
@@ -59,24 +58,24 @@ class KnowledgeBase:
         doomed = {entry.id: entry for entry in map(self.entry, ids)}
 
         def subjects(store: Store) -> Iterator[NamedNode]:
-            for heir in entries_in(store):
+            for heir in read_entries(store):
                 if heir.parent in doomed and heir.id not in doomed:
                     raise InputError(f"{heir.id} was learned from {heir.parent}; remove both, or neither")
             for id in doomed:
-                yield from with_parts(store, NamedNode(model_iri(id)))
+                yield from walk_parts(store, NamedNode(model_iri(id)))
 
         if doomed:
-            self.database.delete(subjects, then=lambda store: self.shelf.keep_only(hashes_in(store)))
+            self.database.delete(subjects, then=lambda store: self.blobs.keep_only(read_all_hashes(store)))
         return list(doomed.values())
 
     def entries(self) -> list[Entry]:
         """Oldest first."""
-        found = self.database.read(entries_in)
+        found = self.database.read(read_entries)
         return sorted(found, key=lambda entry: (entry.added, entry.id))
 
     def entry(self, id: str) -> Entry:
         id = id.removeprefix(PREFIXES["model"]).removeprefix("model:")
-        if exact := self.database.read(partial(entry_in, id=id)):
+        if exact := self.database.read(partial(read_entry, id=id)):
             return exact
         fitting = [one for one in self.entries() if one.name == id or (id and one.id.startswith(id))]
         if not fitting:
@@ -86,17 +85,17 @@ class KnowledgeBase:
         return fitting[0]
 
     def find(self, folder: Path | str) -> Entry | None:
-        return self.database.read(partial(entry_in, id=id_of(Summary.read(Path(folder)))))
+        return self.database.read(partial(read_entry, id=id_of(Summary.read(Path(folder)))))
 
     def files(self, id: str) -> dict[str, str]:
         """The hash of each file of a model, by name."""
-        return self.database.read(partial(files_in, id=self.entry(id).id))
+        return self.database.read(partial(read_file_hashes, id=self.entry(id).id))
 
     def restore(self, id: str, folder: Path | str) -> None:
         """Writes a stored result as a result folder."""
         contents = {}
         for name, digest in self.files(id).items():
-            if Path(name).name != name or (content := self.shelf.get(digest)) is None:
+            if Path(name).name != name or (content := self.blobs.get(digest)) is None:
                 raise InputError(f"{name} of model {id} is missing or damaged in {self.path}; add the result again")
             contents[name] = content
         if not (manifest := parse_manifest(contents.pop(SUMMARY, b""), id)):
@@ -106,12 +105,12 @@ class KnowledgeBase:
 
     def suggest(self, model: Path | str, data: Path | str | None = None) -> dict[str, Advice]:
         """Ranks the stored models for each statement of a model file, by its result folder."""
-        wanted, entries = contexts_in(Path(model), None if data is None else Path(data)), self.entries()
+        wanted, entries = read_contexts(Path(model), None if data is None else Path(data)), self.entries()
         return {folder: suggest(context, entries) for folder, context in wanted.items()}
 
-    def query(self, sparql: str, seconds: float = queries.SECONDS) -> queries.Rows:
+    def query(self, sparql: str, seconds: float = queries.SECONDS) -> queries.QueryRows:
         """The rows of a SPARQL query, with each value as text."""
-        return queries.query(self.path, sparql, seconds)
+        return queries.run_query(self.path, sparql, seconds)
 
     def describe(self, iri: str) -> dict[str, list[str]]:
         """The values of each property of a thing or a concept. Empty if the base does not know it."""
@@ -125,25 +124,25 @@ class KnowledgeBase:
             facts.setdefault(quad.predicate.value, []).append(str(getattr(quad.object, "value", quad.object)))
         return facts
 
-    def export_to(self, path: Path | str) -> Moved:
+    def export_to(self, path: Path | str) -> TransferCounts:
         """Writes the whole base as Turtle, and the models' files to a folder beside that."""
-        return export_base(self.database, self.shelf, Path(path))
+        return export_base(self.database, self.blobs, Path(path))
 
-    def import_from(self, path: Path | str) -> Moved:
+    def import_from(self, path: Path | str) -> TransferCounts:
         """Adds all of such a file or, if it does not fit the ontology, nothing."""
-        return import_base(self.database, self.shelf, Path(path))
+        return import_base(self.database, self.blobs, Path(path))
 
     def _parent(self, folder: Path, summary: Summary) -> str | None:
         if summary.learning.parent:
-            earlier = versions.place(versions.home_of(folder, summary), summary.learning.parent)
+            earlier = versions.version_folder(versions.home_of(folder, summary), summary.learning.parent)
             is_kept = read_manifest(earlier) and 0 < Summary.read(earlier).version < summary.version
             return self.add(earlier).id if is_kept else None
         reuse = summary.reuse
-        known = self.database.read(partial(entry_in, id=reuse.model)) if reuse and reuse.kept == "reused" else None
+        known = self.database.read(partial(read_entry, id=reuse.model)) if reuse and reuse.kept == "reused" else None
         return known.id if known else None
 
 
-def _contents(folder: Path, manifest: Manifest) -> dict[str, bytes]:
+def _read_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
     contents = {}
     for name, digest in manifest.files.items():
         path = folder / name

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from mm2nn.analyses.registry import analyses, analysis_of
 from mm2nn.common.errors import InputError
-from mm2nn.knowledge.capabilities import with_inferred
-from mm2nn.knowledge.entry import Context
-from mm2nn.knowledge.fingerprint import Fingerprint
+from mm2nn.knowledge.capabilities import close_capabilities
+from mm2nn.knowledge.entries import Context, Fingerprint
 from mm2nn.results.summary import StatementContext, Summary
 
 if TYPE_CHECKING:
@@ -16,8 +15,8 @@ if TYPE_CHECKING:
     from mm2nn.metamodels import manufacturing as mfg
 
 
-def contexts_in(model: Path, data: Path | None) -> dict[str, Context]:
-    """Of each statement of a model file, by its result folder."""
+def read_contexts(model: Path, data: Path | None) -> dict[str, Context]:
+    """The context of each statement of a model file, by its result folder."""
     from mm2nn.language import folder, read_model
 
     if model.suffix.lower() == ".xmi" and any(one.takes_file(model) for one in analyses().values()):
@@ -29,7 +28,7 @@ def contexts_in(model: Path, data: Path | None) -> dict[str, Context]:
 
 
 def context_of(checked: "CheckedModel", statement: "mfg.Analysis") -> Context:
-    """Of a statement that is not built yet."""
+    """The context of a statement that is not built yet."""
     from mm2nn.building.context import statement_context
     from mm2nn.language import folder
 
@@ -39,11 +38,11 @@ def context_of(checked: "CheckedModel", statement: "mfg.Analysis") -> Context:
 
 
 def context_of_result(folder: Path, summary: Summary) -> Context:
-    """Of a result folder, whose model file may be gone."""
-    return _context(stated_in(summary), summary.analysis.fingerprint_result(folder))
+    """The context of a result folder, whose model file may be gone."""
+    return _context(stored_context(summary), summary.analysis.fingerprint_result(folder))
 
 
-def stated_in(summary: Summary) -> StatementContext:
+def stored_context(summary: Summary) -> StatementContext:
     """What a result's model file said. One that was trained from a network.xmi has only its own facts to go by."""
     stated = summary.context or StatementContext(
         analysis=summary.kind,
@@ -77,7 +76,7 @@ def _features(stated: StatementContext) -> Iterator[str]:
         return
     if machine.kind:
         yield f"type:{machine.kind}"
-    yield from (f"capability:{name}" for name in with_inferred(machine.all_capabilities, stated.combinations))
+    yield from (f"capability:{name}" for name in close_capabilities(machine.all_capabilities, stated.combinations))
     for sensor in machine.sensors.values():
         if not sensor.measures or {*sensor.measures} & {stated.target, *stated.inputs}:
             yield f"sensor:{sensor.kind}"

@@ -14,7 +14,7 @@ from pyoxigraph import NamedNode, Quad, Store
 
 from mm2nn.common.errors import InputError
 from mm2nn.common.files import replace_file
-from mm2nn.knowledge.capabilities import inferred, ontology
+from mm2nn.knowledge.capabilities import infer_new, load_ontology
 
 FORMAT_VERSION = 1
 Answer = TypeVar("Answer")
@@ -22,6 +22,8 @@ Answer = TypeVar("Answer")
 
 @dataclass(frozen=True)
 class BlobStore:
+    """A content-addressed folder: each file is named by its SHA-256."""
+
     folder: Path
 
     def put(self, content: bytes) -> str:
@@ -46,13 +48,15 @@ class BlobStore:
 
 @dataclass(frozen=True)
 class Database:
+    """The RDF graph on disk, for one process at a time."""
+
     folder: Path
 
     def read(self, question: Callable[[Store], Answer]) -> Answer:
         """A base that does not exist yet holds only the ontology, and reading does not make it."""
         if not self._exists():
             empty = Store()
-            empty.extend(ontology())
+            empty.extend(load_ontology())
             return question(empty)
         with self._turn() as graph:
             return question(Store.read_only(graph))
@@ -87,23 +91,24 @@ class Database:
     def _exists(self) -> bool:
         stamp = self.folder / "format"
         if stamp.is_file() and (found := stamp.read_bytes().strip()) != b"%d" % FORMAT_VERSION:
-            raise InputError(other_format(self.folder, found[:20].decode(errors="replace")))
+            raise InputError(wrong_format_message(self.folder, found[:20].decode(errors="replace")))
         return (self.folder / "graph").exists()
 
     def _create(self) -> None:
         replace_file(self.folder / "format", b"%d\n" % FORMAT_VERSION)
         shutil.rmtree(staged := self.folder / ".graph.writing", ignore_errors=True)
-        _extend(str(staged), list(ontology()))
+        _extend(str(staged), list(load_ontology()))
         staged.rename(self.folder / "graph")
 
 
-def other_format(path: Path, found: str) -> str:
+def wrong_format_message(path: Path, found: str) -> str:
+    """Says that a base or an export is of another release."""
     return f"{path} has format {found}, and this mm2nn reads format {FORMAT_VERSION}; use the mm2nn that wrote it"
 
 
 def _extend(graph: str, quads: list[Quad]) -> None:
     store = Store(graph)
-    store.extend([*quads, *inferred(store, quads)])
+    store.extend([*quads, *infer_new(store, quads)])
     store.flush()
 
 

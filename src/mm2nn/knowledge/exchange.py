@@ -8,25 +8,30 @@ from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Store, parse, serial
 
 from mm2nn.common.errors import InputError
 from mm2nn.common.files import replace_file
-from mm2nn.knowledge.capabilities import ontology
-from mm2nn.knowledge.database import FORMAT_VERSION, BlobStore, Database, other_format
-from mm2nn.knowledge.entry import Entry
-from mm2nn.knowledge.records import from_record, hashes_in, owner, records
+from mm2nn.knowledge.capabilities import load_ontology
+from mm2nn.knowledge.database import FORMAT_VERSION, BlobStore, Database, wrong_format_message
+from mm2nn.knowledge.entries import Entry, decode_entry, owner_of, read_all_hashes, read_records
 from mm2nn.knowledge.vocabulary import PREFIXES, model_iri, term
 
 STAMP = Quad(NamedNode("urn:mm2nn:export"), term("mm:formatVersion"), Literal(FORMAT_VERSION))
 FAULTS_SHOWN = 10
 
 
-class Moved(NamedTuple):
+class TransferCounts(NamedTuple):
+    """What an export or an import did."""
+
     models: int  # that were written, or that were new
     lacking: int  # their files that were missing or damaged
     files: Path  # the folder beside the Turtle file
 
 
-def export_base(database: Database, shelf: BlobStore, path: Path) -> Moved:
-    def copied(store: Store) -> tuple[list[Quad], Moved]:
-        return list(store), Moved(len(records(store)), _copy(store, shelf, _beside(path)), _beside(path).folder)
+def export_base(database: Database, blobs: BlobStore, path: Path) -> TransferCounts:
+    """Writes the graph as sorted Turtle, and copies the models' files beside it."""
+
+    def copied(store: Store) -> tuple[list[Quad], TransferCounts]:
+        return list(store), TransferCounts(
+            len(read_records(store)), _copy(store, blobs, _blobs_beside(path)), _blobs_beside(path).folder
+        )
 
     quads, moved = database.read(copied)
     ordered = sorted(quads, key=lambda quad: (str(quad.subject), str(quad.predicate), str(quad.object)))
@@ -34,31 +39,32 @@ def export_base(database: Database, shelf: BlobStore, path: Path) -> Moved:
     return moved
 
 
-def import_base(database: Database, shelf: BlobStore, path: Path) -> Moved:
+def import_base(database: Database, blobs: BlobStore, path: Path) -> TransferCounts:
+    """Checks a Turtle file against the SHACL shapes, and adds the models that are new, with their files."""
     try:
         quads = list(parse(path.read_bytes(), RdfFormat.TURTLE, rename_blank_nodes=True))
     except SyntaxError as error:
         raise InputError(f"{path} is no valid Turtle: {error.msg}") from None
     for quad in quads:
         if quad.predicate == STAMP.predicate and quad != STAMP:
-            raise InputError(other_format(path, str(getattr(quad.object, "value", "?"))))
+            raise InputError(wrong_format_message(path, str(getattr(quad.object, "value", "?"))))
     given = Store()
-    given.extend([*ontology(), *quads])
-    if faults := violations(given):
+    given.extend([*load_ontology(), *quads])
+    if faults := validate_shapes(given):
         raise InputError(f"{path} does not fit the ontology:\n" + "\n".join(faults[:FAULTS_SHOWN]))
-    models, lacking = {_checked(path, *pair) for pair in records(given).items()}, 0
+    models, lacking = {_check_record(path, *pair) for pair in read_records(given).items()}, 0
 
     def news(store: Store) -> list[Quad]:
         nonlocal lacking
-        known, lacking = records(store).keys(), _copy(given, _beside(path), shelf)
+        known, lacking = read_records(store).keys(), _copy(given, _blobs_beside(path), blobs)
         models.difference_update(known)
-        return [quad for quad in quads if quad != STAMP and owner(quad.subject) not in known]
+        return [quad for quad in quads if quad != STAMP and owner_of(quad.subject) not in known]
 
     database.write(news)
-    return Moved(len(models), lacking, _beside(path).folder)
+    return TransferCounts(len(models), lacking, _blobs_beside(path).folder)
 
 
-def violations(graph: Store) -> list[str]:
+def validate_shapes(graph: Store) -> list[str]:
     """Where a graph breaks the SHACL shapes."""
     from pyshacl import validate
     from rdflib import SH, Graph
@@ -72,25 +78,25 @@ def violations(graph: Store) -> list[str]:
     )
 
 
-def _beside(path: Path) -> BlobStore:
+def _blobs_beside(path: Path) -> BlobStore:
     return BlobStore(path.with_name(f"{path.stem}.files"))
 
 
 def _copy(store: Store, source: BlobStore, target: BlobStore) -> int:
     """Returns how many of the store's files the target still lacks."""
-    hashes = hashes_in(store)
+    hashes = read_all_hashes(store)
     for digest in hashes:
         if (content := source.get(digest)) is not None:
             target.put(content)
     return sum(target.get(digest) is None for digest in hashes)
 
 
-def _checked(path: Path, model: str, record: str) -> str:
+def _check_record(path: Path, model: str, record: str) -> str:
     from pydantic import TypeAdapter
 
     try:
         TypeAdapter(Entry).validate_json(record, strict=True)
-        if model_iri(from_record(record).id) == model:
+        if model_iri(decode_entry(record).id) == model:
             return model
     except (ValueError, TypeError):
         pass

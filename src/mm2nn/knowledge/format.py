@@ -3,22 +3,24 @@
 from collections.abc import Sequence
 
 from mm2nn.common.errors import InputError
+from mm2nn.common.text import titled
 from mm2nn.knowledge.base import KnowledgeBase
-from mm2nn.knowledge.entry import Entry
+from mm2nn.knowledge.entries import Entry
 from mm2nn.knowledge.vocabulary import PREFIXES, model_iri
 
 LEADING_SCORES = {"macro_f1": "mean F1", "r2": "R²", "agreement": "agreement"}
 
 
-def listing(entries: Sequence[Entry]) -> str:
+def format_entries(entries: Sequence[Entry]) -> str:
+    """The table of `kb list`."""
     rows = [
-        (one.id, one.name, one.context.analysis, one.context.machine or "-", _leading(one), one.added[:10])
+        (one.id, one.name, one.context.analysis, one.context.machine or "-", _format_leading_score(one), one.added[:10])
         for one in entries
     ]
-    return _aligned([("id", "name", "analysis", "machine", "score", "added"), *rows])
+    return _align([("id", "name", "analysis", "machine", "score", "added"), *rows])
 
 
-def _account(base: KnowledgeBase, entry: Entry) -> str:
+def _format_entry(base: KnowledgeBase, entry: Entry) -> str:
     context = entry.context
     features: dict[str, list[str]] = {}
     for kind, _, name in (feature.partition(":") for feature in sorted(context.features)):
@@ -28,41 +30,39 @@ def _account(base: KnowledgeBase, entry: Entry) -> str:
         "added": entry.added,
         "learned from": entry.parent,
         "pipeline": " ".join(entry.pipeline.split()),
-        "target": _with_unit(context.target, context.target_unit),
-        "inputs": ", ".join(_with_unit(name, unit) for name, unit in context.inputs.items()),
+        "target": titled(context.target, context.target_unit),
+        "inputs": ", ".join(titled(name, unit) for name, unit in context.inputs.items()),
         "rate": f"{context.rate:g} Hz" if context.rate else None,
         "machine": context.machine,
         **{kind: ", ".join(names) for kind, names in features.items()},
         "scores": ", ".join(f"{name} {value:.3g}" for name, value in entry.scores.items()),
         "files": ", ".join(base.files(entry.id)),
     }
-    return _aligned([(name, value) for name, value in facts.items() if value])
+    return _align([(name, value) for name, value in facts.items() if value])
 
 
-def shown(base: KnowledgeBase, name: str) -> str:
-    """A model, or else the thing or concept of an IRI."""
-    short = _short(name)
+def format_item(base: KnowledgeBase, name: str) -> str:
+    """The text of `kb show`: a model, or else the thing or concept of an IRI."""
+    short = _shorten_iri(name)
     if ":" not in name or (short.startswith("model:") and "/" not in short):
-        return _account(base, base.entry(name))
+        return _format_entry(base, base.entry(name))
     if not (facts := base.describe(name)):
         raise InputError(f"{base.path} knows nothing of {name}")
-    return _aligned([(_short(link), ", ".join(sorted(map(_short, values)))) for link, values in sorted(facts.items())])
+    return _align(
+        [(_shorten_iri(link), ", ".join(sorted(map(_shorten_iri, values)))) for link, values in sorted(facts.items())]
+    )
 
 
-def _short(iri: str) -> str:
+def _shorten_iri(iri: str) -> str:
     fitting = (f"{prefix}:{iri.removeprefix(start)}" for prefix, start in PREFIXES.items() if iri.startswith(start))
     return next(fitting, iri)
 
 
-def _leading(entry: Entry) -> str:
+def _format_leading_score(entry: Entry) -> str:
     told = (f"{words} {entry.scores[name]:.3f}" for name, words in LEADING_SCORES.items() if name in entry.scores)
     return next(told, "-")
 
 
-def _with_unit(name: str, unit: str | None) -> str:
-    return f"{name} [{unit}]" if unit else name
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> str:
+def _align(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -9,9 +9,9 @@ from mm2nn.analyses.registry import analysis_of
 from mm2nn.building.context import capability_rules, machine_spec, statement_context
 from mm2nn.common.errors import InputError
 from mm2nn.common.files import replace_file
-from mm2nn.knowledge.capabilities import infer, ontology, rules, select
-from mm2nn.knowledge.graph import about_machine, thing
-from mm2nn.knowledge.vocabulary import PREFIXES, about, term
+from mm2nn.knowledge.capabilities import declare_rules, infer, load_ontology, select
+from mm2nn.knowledge.graph import machine_to_rdf, thing_node
+from mm2nn.knowledge.vocabulary import PREFIXES, describe_node, term
 from mm2nn.language import CheckedModel, declared_variables, folder, read_model
 from mm2nn.language.model import Origin, column_of, machine_of, readers, uses
 from mm2nn.metamodels import manufacturing as mfg
@@ -25,9 +25,10 @@ _INDIVIDUALS = "SELECT DISTINCT ?one { ?one a/a owl:Class }"
 
 
 def write_owl(model: Path, output: Path | str | None) -> Path:
+    """`export --to owl`: writes the ontology of a model file, and returns where."""
     if model.suffix.lower() not in (".mfg", ".xmi"):
         raise InputError("an ontology is made from a model file: export model.mfg --to owl")
-    content = as_owl(read_model(model, without_data=True))
+    content = render_owl(read_model(model, without_data=True))
     path = model.parent if output is None else Path(output)
     if path.is_dir() or str(output).endswith(("/", "\\")):
         path /= f"{model.stem}.owl"
@@ -39,40 +40,40 @@ def write_owl(model: Path, output: Path | str | None) -> Path:
     return path
 
 
-def as_owl(model: CheckedModel) -> bytes:
+def render_owl(model: CheckedModel) -> bytes:
     """RDF/XML that holds the classes too, so it needs no other file."""
     name, graph = model.root.name or model.path.stem, Store()
     graph.extend([*_terms(), *_plant(model, name)])
     infer(graph)
     graph.extend([Quad(one, term("rdf:type"), term("owl:NamedIndividual")) for (one,) in select(graph, _INDIVIDUALS)])
-    header = about(thing("plant", name), "owl:Ontology", {"rdfs:label": name})
+    header = describe_node(thing_node("plant", name), "owl:Ontology", {"rdfs:label": name})
     return serialize([*header, *sorted(graph, key=str)], format=RdfFormat.RDF_XML, prefixes=PREFIXES) or b""
 
 
 def _terms() -> Iterator[Quad]:
     """Without the ontology's own headers, since a document has only one."""
-    quads = list(ontology())
+    quads = list(load_ontology())
     headers = {quad.subject for quad in quads if quad.object == term("owl:Ontology")}
     yield from (quad for quad in quads if quad.subject not in headers and quad.object not in headers)
     for kind, names in BORROWED.items():
         for name in names:
-            yield from about(term(name), kind, {})
+            yield from describe_node(term(name), kind, {})
 
 
 def _plant(model: CheckedModel, name: str) -> Iterator[Quad]:
     root, reader_of = model.root, readers(model.root)
-    variables = {one.name: thing("variable", one.name, one.unit) for one in declared_variables(root)}
+    variables = {one.name: thing_node("variable", one.name, one.unit) for one in declared_variables(root)}
     for variable in declared_variables(root):
         sources = uses(variable.formula, reader_of) if variable.formula else [column_of(variable)]
         yield from _variable(variable, sources, variables)
     for process in root.processes:
         yield from _process(process, variables)
     for machine in root.machines:
-        runs = [thing("process", one.name) for one in root.processes if machine_of(one) is machine]
-        yield from about_machine(machine_spec(machine), runs, variables)
-    yield from rules(capability_rules(root))
+        runs = [thing_node("process", one.name) for one in root.processes if machine_of(one) is machine]
+        yield from machine_to_rdf(machine_spec(machine), runs, variables)
+    yield from declare_rules(capability_rules(root))
     for analysis in model.analyses:
-        yield from _analysis(model, analysis, thing("plant", name, folder(analysis)), variables)
+        yield from _analysis(model, analysis, thing_node("plant", name, folder(analysis)), variables)
 
 
 def _variable(variable: mfg.Variable, sources: Sequence[Origin], variables: Mapping[str, NamedNode]) -> Iterator[Quad]:
@@ -89,19 +90,19 @@ def _variable(variable: mfg.Variable, sources: Sequence[Origin], variables: Mapp
         "mm:computedFrom": [variables[one.name] for one in sources if not isinstance(one, str | int)],
     }
     kind = "Counter" if getattr(variable, "counter", False) else variable.eClass.name
-    return about(variables[variable.name], f"mm:{kind}", facts)
+    return describe_node(variables[variable.name], f"mm:{kind}", facts)
 
 
 def _process(process: mfg.ManufacturingProcess, variables: Mapping[str, NamedNode]) -> Iterator[Quad]:
     def described(holder: mfg.Holder) -> dict[str, object]:
         return {"rdfs:label": holder.name, "mm:characterizedBy": [variables[one.name] for one in holder.variables]}
 
-    means = {thing("process", process.name, one.name): one for one in (*process.equipment, *process.resources)}
+    means = {thing_node("process", process.name, one.name): one for one in (*process.equipment, *process.resources)}
     for node, one in means.items():
-        yield from about(node, f"mm:{one.eClass.name}", described(one))
-    following = [thing("process", flow.target.name) for flow in process.eRoot().flows if flow.source is process]
+        yield from describe_node(node, f"mm:{one.eClass.name}", described(one))
+    following = [thing_node("process", flow.target.name) for flow in process.eRoot().flows if flow.source is process]
     links = {"mm:uses": list(means), "mm:flowsTo": following}
-    yield from about(thing("process", process.name), "mm:Process", described(process) | links)
+    yield from describe_node(thing_node("process", process.name), "mm:Process", described(process) | links)
 
 
 def _analysis(
@@ -110,16 +111,16 @@ def _analysis(
     """As in the knowledge base, the target of an analysis that has no one metric is its own outcome."""
     facts = statement_context(model, analysis)
     kind = analysis_of(analysis)
-    target = thing("variable", facts.target, facts.target_unit or "")
-    yield from about(target, "mm:Variable", {"rdfs:label": facts.target})
+    target = thing_node("variable", facts.target, facts.target_unit or "")
+    yield from describe_node(target, "mm:Variable", {"rdfs:label": facts.target})
     of_classes = any(one.category for one in declared_variables(model.root) if one.name == facts.target)
     use = {
         "rdfs:label": folder(analysis),
         "mm:askedBy": facts.statement,
         "mm:target": target,
         "mm:reads": [variables[name] for name in facts.inputs],
-        "mm:supports": thing("process", facts.process) if facts.process else None,
-        "mm:usedBy": thing("machine", facts.machine.name) if facts.machine else None,
+        "mm:supports": thing_node("process", facts.process) if facts.process else None,
+        "mm:usedBy": thing_node("machine", facts.machine.name) if facts.machine else None,
         "mm:solvedAs": term(kind.category_task if kind.category_task and of_classes else kind.task),
     }
-    yield from about(node, kind.solution, use)
+    yield from describe_node(node, kind.solution, use)

@@ -12,7 +12,7 @@ from mm2nn.building.command import Built
 from mm2nn.common.parallel import on_cluster
 from mm2nn.common.text import amount
 from mm2nn.knowledge.base import KnowledgeBase
-from mm2nn.knowledge.ranking import WITH_WEIGHTS, Advice, Route, Suggestion, named
+from mm2nn.knowledge.ranking import WITH_WEIGHTS, Advice, Route, Suggestion, label_of
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.warm_start import NotReusable, Reuser, WarmStart
 from mm2nn.reporting.report import render_result
@@ -37,12 +37,13 @@ def reuse(
 ) -> list[Built]:
     """As `build`, but each statement is also built from the stored model that suits it best. The better is kept."""
     with on_cluster(scheduler):
-        return list(builds(model, output, data, seed, base))
+        return list(iter_builds(model, output, data, seed, base))
 
 
-def builds(
+def iter_builds(
     model: Path | str, output: Path | str, data: Path | str | None, seed: int, base: KnowledgeBase | None = None
 ) -> Iterator[Built]:
+    """As `reuse`, but yields each result once it is written."""
     base = base or KnowledgeBase()
     advice = base.suggest(model, data)
     return command.builds(
@@ -57,7 +58,7 @@ def follow_route(reuser: Reuser[Any, Any], one: Suggestion, stored: Path, summar
         raise NotReusable(SEEN)
     if CHECKPOINT in summary.files:
         start = WarmStart(
-            Checkpoint.read((stored / CHECKPOINT).read_bytes()), named(one.entry), route is Route.CONTINUAL
+            Checkpoint.read((stored / CHECKPOINT).read_bytes()), label_of(one.entry), route is Route.CONTINUAL
         )
         comparable = not start.lacks(table := reuser.table)
         if comparable and start.has_seen(table):
@@ -79,24 +80,24 @@ def _train(analysis: Analysis[Any, Any], job: Job, advice: Advice, base: Knowled
             try:
                 route, reusing = follow_route(reuser, one, stored, Summary.read(stored))
             except NotReusable as reason:
-                lines.append(f"Passed over {named(one.entry)}: {reason}.")
+                lines.append(f"Passed over {label_of(one.entry)}: {reason}.")
                 continue
-        progress.info("%s: reusing %s by %s", job.folder, named(one.entry), route)
+        progress.info("%s: reusing %s by %s", job.folder, label_of(one.entry), route)
         reused = analysis.train(reusing)
         progress.info("%s: training from scratch, to compare", job.folder)
-        return _better(reuser, reused, analysis.train(job), one, route, lines)
-    lines = [*lines, "So this was trained from scratch."] if advice.ranked else list(advice.told(3))
+        return _keep_better(reuser, reused, analysis.train(job), one, route, lines)
+    lines = [*lines, "So this was trained from scratch."] if advice.ranked else list(advice.explain(3))
     return _with_outcome(analysis.train(job), ReuseOutcome(route=Route.TEMPLATE), lines)
 
 
-def _better(
+def _keep_better(
     reuser: Reuser[Any, Any], reused: Result, scratch: Result, one: Suggestion, route: Route, lines: list[str]
 ) -> Result:
     (measure, ours), (_, theirs) = reuser.figure(reused.summary), reuser.figure(scratch.summary)
     better = ours > theirs if measure == "macro_f1" else ours < theirs
     words, unit = ("mean F1", "") if measure == "macro_f1" else ("typical error", scratch.summary.unit)
     lines += [
-        f"Reused {named(one.entry)} by {route}. On the same held-out data, the {words} is {amount(ours, unit)} "
+        f"Reused {label_of(one.entry)} by {route}. On the same held-out data, the {words} is {amount(ours, unit)} "
         f"with reuse and {amount(theirs, unit)} from scratch.",
         f"The {'reused model' if better else 'model from scratch'} is kept. Since those figures chose it, "
         "its own flatters it slightly where the two are close.",

@@ -20,10 +20,11 @@ from mm2nn.knowledge.vocabulary import PREFIXES
 LONGEST_QUERY, MOST_BRACKETS = 10_000, 200  # the parser recurses
 MOST_ROWS, SECONDS = 1_000_000, 30.0
 
-Rows = list[dict[str, str | None]]
+QueryRows = list[dict[str, str | None]]
 
 
-def query(base: Path, sparql: str, seconds: float) -> Rows:
+def run_query(base: Path, sparql: str, seconds: float) -> QueryRows:
+    """Answers a user's query in a process of its own, which ends after `seconds`."""
     if not 0 < seconds <= 1e6:
         raise InputError("the time limit of a query is a number of seconds above 0")
     command = [sys.executable, "-P", "-m", __name__, str(base), str(seconds)]
@@ -32,13 +33,13 @@ def query(base: Path, sparql: str, seconds: float) -> Rows:
         raise InputError(f"the query was stopped after {seconds:g} s; narrow it, or allow more with --seconds")
     if done.returncode:
         raise InputError("the query could not be answered, perhaps for lack of memory; narrow it")
-    answer: Rows | str = json.loads(done.stdout)
+    answer: QueryRows | str = json.loads(done.stdout)
     if isinstance(answer, str):
         raise InputError(answer)
     return answer
 
 
-def _checked(sparql: str) -> str:
+def _check_query(sparql: str) -> str:
     if len(sparql) > LONGEST_QUERY or sum(map(sparql.count, "({[!")) > MOST_BRACKETS:
         raise InputError(f"a query holds at most {LONGEST_QUERY:,} characters and {MOST_BRACKETS} brackets")
     sparql = re.sub(r"\\(?:u00|U000000)([46][1-9a-fA-F]|[57][0-9aA])", lambda code: chr(int(code[1], 16)), sparql)
@@ -54,15 +55,15 @@ def _checked(sparql: str) -> str:
     return sparql
 
 
-def _answered(store: Store, sparql: str, seconds: float) -> Rows:
+def _answer(store: Store, sparql: str, seconds: float) -> QueryRows:
     """The wait for the base does not count. The watchdog also ends a query whose caller was killed."""
     faulthandler.dump_traceback_later(seconds, exit=True)
-    found: Any = store.query(_checked(sparql), prefixes=PREFIXES)
+    found: Any = store.query(_check_query(sparql), prefixes=PREFIXES)
     if isinstance(found, QueryBoolean):
         return [{"answer": str(bool(found)).lower()}]
     is_graph = isinstance(found, QueryTriples)
     names = ["subject", "predicate", "object"] if is_graph else [variable.value for variable in found.variables]
-    rows: Rows = []
+    rows: QueryRows = []
     for row in found:
         if len(rows) == MOST_ROWS:
             raise InputError(f"the answer has more than {MOST_ROWS:,} rows; narrow the query, or add a LIMIT")
@@ -77,7 +78,7 @@ def _text(value: Any) -> str | None:
 def _main(base: str, seconds: str) -> None:
     sparql = json.load(sys.stdin).encode(errors="replace").decode()
     try:
-        print(json.dumps(Database(Path(base)).read(lambda store: _answered(store, sparql, float(seconds)))))
+        print(json.dumps(Database(Path(base)).read(lambda store: _answer(store, sparql, float(seconds)))))
     except InputError as error:
         print(json.dumps(str(error)))
 

@@ -27,31 +27,35 @@ PREFIXES = {
 
 
 def concept_iri(name: str) -> str:
+    """The IRI of a class or property of the ontology."""
     return ONTOLOGY + quote(name, safe="")
 
 
 def model_iri(id: str) -> str:
+    """The IRI of a stored model."""
     return thing_iri("model", id)
 
 
 def thing_iri(kind: str, *names: str) -> str:
+    """The IRI of an individual, from its kind and names."""
     return f"urn:mm2nn:{kind}:" + "/".join(quote(name, safe="") for name in names)
 
 
 def id_of(summary: Summary) -> str:
-    """The same for every copy of a result, and for a kept version as for the folder in which it is current."""
+    """A result's id: the same for every copy, and for a kept version as for the folder in which it is current."""
     context = summary.context and summary.context.to_json()
     return sha256(json.dumps([summary.files, context], sort_keys=True).encode()).hexdigest()[:16]
 
 
 @cache
 def term(short: str) -> NamedNode:
+    """The node of a prefixed name, such as mm:Machine."""
     prefix, name = short.split(":")
     return NamedNode(PREFIXES[prefix] + name)
 
 
-def about(subject: NamedNode, kind: str, facts: Mapping[str, Any]) -> Iterator[Quad]:
-    """A list gives a statement for each member, and None gives none."""
+def describe_node(subject: NamedNode, kind: str, facts: Mapping[str, Any]) -> Iterator[Quad]:
+    """A node's class and properties as statements. A list gives one for each member, and None gives none."""
     yield Quad(subject, term("rdf:type"), term(kind))
     for link, values in facts.items():
         for value in values if isinstance(values, list) else [values]:

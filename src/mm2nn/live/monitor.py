@@ -11,7 +11,7 @@ from pathlib import Path
 from time import monotonic
 from urllib.parse import urlsplit
 
-from mm2nn.analyses.registry import misplaced_option
+from mm2nn.analyses.registry import check_options
 from mm2nn.common.errors import InputError, require_extra
 from mm2nn.common.files import digest_of
 from mm2nn.data.patterns import is_pattern
@@ -67,7 +67,7 @@ def monitor(
     `write_to` names the environment variable with a database's URL, and the table for the verdicts on batches.
     `rate` is that of a source with no times, in samples a second, if it is not that of training.
     """
-    if refusal := misplaced_option(kind_of(Path(folder)), rate=rate, write_to=write_to):
+    if refusal := check_options(kind_of(Path(folder)), rate=rate, write_to=write_to):
         raise InputError(refusal)
     if write_to:
         with closing(monitor(folder, source, follow=follow, nodes=nodes)) as lines:

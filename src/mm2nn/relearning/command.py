@@ -12,16 +12,16 @@ import numpy as np
 from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.common.text import listed
 from mm2nn.data import Dataset
-from mm2nn.feedback.store import note_units
+from mm2nn.feedback.store import migrate_store
 from mm2nn.learning.outliers import outlier_mask
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.update import STRATEGIES, continued, respelled, unseen
 from mm2nn.pipeline.fit import outliers_of
 from mm2nn.pipeline.schemes import validation_units
-from mm2nn.relearning.feedback import fed_back
-from mm2nn.relearning.scorecard import scorecard
-from mm2nn.relearning.version import result
+from mm2nn.relearning.feedback import load_feedback
+from mm2nn.relearning.scorecard import score_versions
+from mm2nn.relearning.version import build_version
 from mm2nn.results import store, versions
 from mm2nn.results.folder import CHECKPOINT, files_of
 from mm2nn.results.summary import Learning, Summary
@@ -34,6 +34,8 @@ progress = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Learned:
+    """A version that `learn` made or `rollback` restored."""
+
     folder: Path  # of this version alone
     version: int
     is_current: bool
@@ -59,52 +61,54 @@ def learn(
     """
     folder, strategy = Path(folder), strategy.lower()
     _check_settings(strategy, margin, strength)
-    _summary(folder)
-    with versions.turn(folder):
-        summary = _summary(folder)
+    _read_current_summary(folder)
+    with versions.lock_versions(folder):
+        summary = _read_current_summary(folder)
         analysis = summary.analysis
-        if not (kind := analysis.relearner(folder)):
+        if not (relearner := analysis.relearner(folder)):
             raise InputError(f"{folder} is a result of `{analysis.kind}`, which can't learn on; build it again instead")
-        memory = _memory(folder, summary)
+        checkpoint = _require_checkpoint(folder, summary)
         until = summary.learning.feedback_until
         if data is not None:
-            dataset = kind.read(memory, str(data))
+            dataset = relearner.load_rows(checkpoint, str(data))
         elif analysis.scores == "rows":
-            (dataset, until), data = fed_back(folder, memory, until), "feedback"
-            name = name or f"feedback {len(memory.experiences)}"
+            (dataset, until), data = load_feedback(folder, checkpoint, until), "feedback"
+            name = name or f"feedback {len(checkpoint.experiences)}"
         else:
             raise InputError(f"{folder} learns from recordings, which feedback does not hold; give them with --data")
-        dataset = _without_outliers(memory, dataset)
-        fresh = unseen(memory, table := respelled(memory, dataset.table))
+        dataset = _drop_outliers(checkpoint, dataset)
+        fresh = unseen(checkpoint, table := respelled(checkpoint, dataset.table))
         if not len(fresh):
             raise InputError(f"{folder} has had every row of {data} already, so there is nothing new to learn")
         if len(fresh) < len(table):
             dataset, table = dataset.only(fresh, "an earlier task had the same row"), table.iloc[fresh]
-        units = validation_units(table, memory.task.inputs, dataset.groups, dataset.order)
-        rows = Rows(table, memory.task.metric, units.codes, dataset.order)
+        units = validation_units(table, checkpoint.task.inputs, dataset.groups, dataset.order)
+        rows = Rows(table, checkpoint.task.metric, units.codes, dataset.order)
         progress.info("%s: learning %s new rows by %s", summary.name, f"{len(rows):,}", STRATEGIES[strategy])
-        after = continued(memory, name or _name(str(data)), rows, strategy, strength, seed)
+        after = continued(checkpoint, name or _task_name(str(data)), rows, strategy, strength, seed)
 
         parent, number = versions.keep_current(folder, summary), versions.next_number(folder)
         earlier = [row.version for row in summary.learning.table[:-1]]
-        ancestors = {one: _kept_memory(versions.place(folder, one)) for one in earlier} | {parent: memory}
-        card = scorecard(ancestors | {number: after}, margin)
+        ancestors = {one: _read_checkpoint(versions.version_folder(folder, one)) for one in earlier} | {
+            parent: checkpoint
+        }
+        card = score_versions(ancestors | {number: after}, margin)
         learning = Learning(strategy=strategy, parent=parent, caveat=units.caveat, feedback_until=until)
-        made = result(kind, summary, after, dataset, card, learning, seed)
-        stored = store.write(versions.place(folder, number), made.summary.to_json(), made.files)
+        made = build_version(relearner, summary, after, dataset, card, learning, seed)
+        stored = store.write(versions.version_folder(folder, number), made.summary.to_json(), made.files)
         if card.is_accepted:
-            note_units(folder)
+            migrate_store(folder)
             versions.make_current(folder, number, replacing=summary)
-    track(versions.place(folder, number))
-    return Learned(versions.place(folder, number), number, card.is_accepted, stored, made.account)
+    track(versions.version_folder(folder, number))
+    return Learned(versions.version_folder(folder, number), number, card.is_accepted, stored, made.account)
 
 
 def rollback(folder: Path | str, version: int | None = None) -> Learned:
     """Makes a kept version current: by default the one from which the current one was learned."""
     folder = Path(folder)
-    _summary(folder)
-    with versions.turn(folder):
-        summary, kept = _summary(folder), versions.kept(folder)
+    _read_current_summary(folder)
+    with versions.lock_versions(folder):
+        summary, kept = _read_current_summary(folder), versions.list_versions(folder)
         if not kept:
             raise InputError(f"{folder} has no other version; `mm2nn learn` makes them")
         numbers = ", ".join(map(str, kept))
@@ -113,16 +117,16 @@ def rollback(folder: Path | str, version: int | None = None) -> Learned:
         if version not in kept:
             raise InputError(f"{folder} has no version {version}; it has {numbers}")
         left = versions.keep_current(folder, summary)
-        note_units(folder)
+        migrate_store(folder)
         stored = versions.make_current(folder, version, replacing=summary)
     account = f"Version {version} is current" + (f", and version {left} is kept." if left != version else ".")
-    return Learned(versions.place(folder, version), version, True, stored, account)
+    return Learned(versions.version_folder(folder, version), version, True, stored, account)
 
 
-def _without_outliers(memory: Checkpoint, dataset: Dataset) -> Dataset:
+def _drop_outliers(checkpoint: Checkpoint, dataset: Dataset) -> Dataset:
     """Whole rows go, since a filled gap would count as something new that the version knows."""
-    rows = Rows(respelled(memory, dataset.table), memory.task.metric, np.arange(len(dataset.table)))
-    if not (found := outliers_of(memory.task, rows)):
+    rows = Rows(respelled(checkpoint, dataset.table), checkpoint.task.metric, np.arange(len(dataset.table)))
+    if not (found := outliers_of(checkpoint.task, rows)):
         return dataset
     names = listed(dict.fromkeys(one.name for one in found), "or")
     return dataset.only(
@@ -139,32 +143,32 @@ def _check_settings(strategy: str, margin: float, strength: float | None) -> Non
         raise InputError("the strength is a number above 0 and up to 1e9, and goes with the strategies ewc and si")
 
 
-def _summary(folder: Path) -> Summary:
+def _read_current_summary(folder: Path) -> Summary:
     summary = Summary.read(folder)
     if (home := versions.home_of(folder, summary)) != folder:
         raise InputError(f"{folder} is a kept version; name {home}, and `--rollback` to it first")
     return summary
 
 
-def _memory(folder: Path, summary: Summary) -> Checkpoint:
+def _require_checkpoint(folder: Path, summary: Summary) -> Checkpoint:
     if CHECKPOINT not in summary.files:
         cause = "predicts through a line of models" if summary.is_chain else "is no dense network"
         raise InputError(
             f"the model in {folder} {cause}, so it can't learn on. Build it again on the old and new data together, "
             "or as one stage `using network`"
         )
-    if (memory := _kept_memory(folder)) is None:
+    if (checkpoint := _read_checkpoint(folder)) is None:
         raise InputError(f"{folder / CHECKPOINT} is missing or was changed; restore a version, or build again")
-    return memory
+    return checkpoint
 
 
-def _kept_memory(folder: Path) -> Checkpoint | None:
+def _read_checkpoint(folder: Path) -> Checkpoint | None:
     path, digest = folder / CHECKPOINT, files_of(folder).get(CHECKPOINT)
     content = path.read_bytes() if path.is_file() else b""
     return Checkpoint.read(content) if sha256(content).hexdigest() == digest else None
 
 
-def _name(data: str) -> str:
+def _task_name(data: str) -> str:
     """The last part of the path that is no wildcard."""
     plain = [part for part in Path(data).parts if not set(part) & set("*?{[")]
     return plain[-1] if plain else data

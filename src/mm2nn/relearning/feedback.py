@@ -16,7 +16,7 @@ from mm2nn.data import Dataset
 from mm2nn.data.stated_units import Conversion, conversion, own_unit
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.signature import Signature
-from mm2nn.feedback.store import Outcome
+from mm2nn.feedback.store import FeedbackRow
 from mm2nn.ir import row_evaluator
 from mm2nn.ir.columns import Column, Numbers, level_key, to_table
 from mm2nn.ir.program import Field
@@ -30,21 +30,23 @@ SPANS_BEYOND, TIMES_SMALLER = 2, 3  # how far from the training values an input'
 SHARE_APART = 1 / 3  # how far two versions' predictions may differ, and still be of one quantity in one unit
 NOTE = "The rows are feedback to the service. `where` does not apply to them."
 UNREAD = "the row does not fit this model's inputs or metric"
-Read = list[tuple[Outcome, row_evaluator.Row]]
+FeedbackRows = list[tuple[FeedbackRow, row_evaluator.Row]]
 
 
-class Unfit(Exception):
+class UnusableFeedback(Exception):
     """Says why rows are left out."""
 
 
 @dataclass(frozen=True, eq=False)
-class Reconciler:
+class UnitReconciler:
+    """Finds the conversion from the units of the version that took some feedback to today's."""
+
     then: Signature | None  # None if the store was of format 1, and that version is gone
     now: Signature
     training: pd.DataFrame  # rows that today's version has learned, by the names of its fields and metric
     notes: list[str]  # gains a line for each change
 
-    def of_input(self, field: Field, key: str, values: Numbers) -> Conversion:
+    def input_conversion(self, field: Field, key: str, values: Numbers) -> Conversion:
         """For the values that were sent under a key, once they are read as this field."""
         if own_unit(Field(key, key)):
             return AS_IT_STANDS  # the key states their unit, and reading has converted them
@@ -53,20 +55,22 @@ class Reconciler:
             return AS_IT_STANDS
         declared = conversion(unit, wanted) if unit and wanted else None
         if unit and wanted and not declared:
-            raise Unfit(f"{key} was in {unit}, which can't be converted to {wanted}")
+            raise UnusableFeedback(f"{key} was in {unit}, which can't be converted to {wanted}")
         known = self.training[field.name].to_numpy(float)
-        return self._settled(key, declared, wanted, lambda way: _lie_near(way.apply(values), known))
+        return self._settle(key, declared, wanted, lambda way: _lie_near(way.apply(values), known))
 
-    def of_metric(self, outcomes: Sequence[Outcome], predicted: Sequence[object]) -> Conversion:
+    def target_conversion(self, outcomes: Sequence[FeedbackRow], predicted: Sequence[object]) -> Conversion:
         """`predicted` is what today's version says for these outcomes, with a gap where it declines."""
         then, now = self.then, self.now
         if then and not then.metric_as(now):
-            raise Unfit(f"the feedback is on {_named(then)}, and this model predicts {_named(now)}")
+            raise UnusableFeedback(
+                f"the feedback is on {_describe_target(then)}, and this model predicts {_describe_target(now)}"
+            )
         declared = then.metric_as(now) if then and then.surely_predicts_as(now) else None
         if now.is_class:
             earlier = {level_key(one.predicted) for one in outcomes if isinstance(one.predicted, str)}
             levels = set(map(level_key, self.training[now.metric].dropna()))
-            return self._settled(now.metric, declared, "", lambda _: 2 * len(earlier - levels) <= len(earlier))
+            return self._settle(now.metric, declared, "", lambda _: 2 * len(earlier - levels) <= len(earlier))
         known, after = self.training[now.metric].to_numpy(float), np.array(predicted, float)
         before = np.array([np.nan if isinstance(one.predicted, str) else one.predicted for one in outcomes], float)
         both = np.isfinite(before) & np.isfinite(after)
@@ -77,15 +81,17 @@ class Reconciler:
             apart = np.median(np.abs(way.apply(before) - after)[both])
             return bool(apart <= min(np.nanstd(known), SHARE_APART * np.abs(after[both]).mean()))
 
-        return self._settled(now.metric, declared, now.unit, fits)
+        return self._settle(now.metric, declared, now.unit, fits)
 
-    def _settled(
+    def _settle(
         self, name: str, declared: Conversion | None, wanted: str, fits: Callable[[Conversion], bool]
     ) -> Conversion:
         if declared is None:
             if fits(AS_IT_STANDS):
                 return AS_IT_STANDS
-            raise Unfit(f"{name} seems to have had another unit or meaning; if not, send the row again under a new id")
+            raise UnusableFeedback(
+                f"{name} seems to have had another unit or meaning; if not, send the row again under a new id"
+            )
         if not declared.changes:
             return declared
         if fits(AS_IT_STANDS) and not fits(declared):
@@ -107,34 +113,34 @@ def _lie_near(values: Numbers, known: Numbers) -> bool:
     return bool(known.min() - reach <= middle <= known.max() + reach and not is_tiny)
 
 
-def _named(signature: Signature) -> str:
+def _describe_target(signature: Signature) -> str:
     kind = "the class " if signature.is_class else ""
     return kind + signature.metric + (f" in {signature.unit}" if signature.unit else "")
 
 
-def fed_back(folder: Path, memory: Checkpoint, after: int) -> tuple[Dataset, int]:
+def load_feedback(folder: Path, checkpoint: Checkpoint, after: int) -> tuple[Dataset, int]:
     """The rows that came after a time, in the model's units, and the time of the last.
 
     Their inputs are read as scoring reads them.
     """
     outcomes, signatures = [], {}
     if feedback.path_of(folder).is_file():
-        with feedback.opened(folder) as store:
+        with feedback.open_store(folder) as store:
             outcomes = store.since(after)
             signatures = {version: store.signature(version) for version in {one.version for one in outcomes}}
-    served, metric = load(folder).predictor, memory.task.metric
-    inputs = Inputs(replace(memory.fitted.predictor, reading=served.reading))
-    records, read, left_out, notes = Records(inputs), Read(), Counter[str](), [NOTE]
-    by_version = defaultdict[str, list[Outcome]](list)
+    served, target = load(folder).predictor, checkpoint.task.metric
+    inputs = Inputs(replace(checkpoint.fitted.predictor, reading=served.reading))
+    records, read, left_out, notes = Records(inputs), FeedbackRows(), Counter[str](), [NOTE]
+    by_version = defaultdict[str, list[FeedbackRow]](list)
     for one in outcomes:
         by_version[one.version].append(one)
     for version, own in by_version.items():
-        reconciler = Reconciler(signatures[version], Signature.of(served), memory.kept_rows.table, notes)
-        typed = [(one, row) for one in own if (row := _typed(records, one, bool(metric.levels))) is not None]
+        reconciler = UnitReconciler(signatures[version], Signature.of(served), checkpoint.kept_rows.table, notes)
+        typed = [(one, row) for one in own if (row := _parse_row(records, one, bool(target.levels))) is not None]
         left_out[UNREAD] += len(own) - len(typed)
         try:
-            read += _converted(typed, inputs, reconciler) if typed else []
-        except Unfit as reason:
+            read += _convert_units(typed, inputs, reconciler) if typed else []
+        except UnusableFeedback as reason:
             left_out[str(reason)] += len(typed)
     if not read:
         causes = "; ".join(f"{counted(count, 'row')} left out: {why}" for why, count in (+left_out).items())
@@ -142,15 +148,15 @@ def fed_back(folder: Path, memory: Checkpoint, after: int) -> tuple[Dataset, int
             f"{folder} has no new feedback to learn from; {causes or '`mm2nn serve` takes it at /feedback'}"
         )
     read.sort(key=lambda pair: pair[0].received)
-    columns = memory.task.variables.run(_columns(read, memory.task.variables.fields), len(read))
-    columns[metric.name] = row_evaluator.as_column([one.value for one, _ in read], bool(metric.levels))
+    columns = checkpoint.task.variables.run(_columns(read, checkpoint.task.variables.fields), len(read))
+    columns[target.name] = row_evaluator.as_column([one.value for one, _ in read], bool(target.levels))
     places = np.arange(len(read))
     keys = [f"row {place}" if one.group is None else f"group {one.group}" for place, (one, _) in enumerate(read)]
     dataset = Dataset(
-        query=memory.query,
+        query=checkpoint.query,
         table=to_table(columns, pd.RangeIndex(len(read))),
         groups=pd.factorize(np.array(keys))[0] if any(one.group is not None for one, _ in read) else None,
-        order=None if memory.query.order_by is None else places,
+        order=None if checkpoint.query.order_by is None else places,
         origin=pd.DataFrame({"file": "feedback", "row": places + 1}),
         columns=(),
         rows_read=len(outcomes),
@@ -161,7 +167,7 @@ def fed_back(folder: Path, memory: Checkpoint, after: int) -> tuple[Dataset, int
     return dataset, outcomes[-1].received
 
 
-def _typed(records: Records, outcome: Outcome, is_class: bool) -> row_evaluator.Row | None:
+def _parse_row(records: Records, outcome: FeedbackRow, is_class: bool) -> row_evaluator.Row | None:
     try:
         row, refusals = records.typed(outcome.arguments)
     except InputError:
@@ -169,7 +175,7 @@ def _typed(records: Records, outcome: Outcome, is_class: bool) -> row_evaluator.
     return None if refusals or isinstance(outcome.value, str) != is_class else row
 
 
-def _converted(read: Read, inputs: Inputs, reconciler: Reconciler) -> Read:
+def _convert_units(read: FeedbackRows, inputs: Inputs, reconciler: UnitReconciler) -> FeedbackRows:
     """The rows of one version, in the units of today's."""
     places, by_key = cache(inputs.places), defaultdict[tuple[Field, str], list[row_evaluator.Row]](list)
     for one, row in read:
@@ -178,11 +184,13 @@ def _converted(read: Read, inputs: Inputs, reconciler: Reconciler) -> Read:
                 by_key[field, keys[place]].append(row)
     for (field, key), rows in by_key.items():
         values = np.array([row[field.name] for row in rows], float)
-        for row, value in zip(rows, reconciler.of_input(field, key, values).apply(values).tolist(), strict=True):
+        for row, value in zip(
+            rows, reconciler.input_conversion(field, key, values).apply(values).tolist(), strict=True
+        ):
             row[field.name] = value
     predictor = inputs.predictor
     predicted = predictor.run(_columns(read, predictor.program.fields), len(read))[predictor.outputs[0]]
-    if not (way := reconciler.of_metric([one for one, _ in read], predicted.tolist())).changes:
+    if not (way := reconciler.target_conversion([one for one, _ in read], predicted.tolist())).changes:
         return read
     measured = way.apply(np.array([one.value for one, _ in read], float)).tolist()
     return [
@@ -190,15 +198,15 @@ def _converted(read: Read, inputs: Inputs, reconciler: Reconciler) -> Read:
     ]
 
 
-def _columns(read: Read, fields: Iterable[Field]) -> dict[str, Column]:
+def _columns(read: FeedbackRows, fields: Iterable[Field]) -> dict[str, Column]:
     return {
         field.name: row_evaluator.as_column(
-            [row.get(field.name, _gap(field)) for _, row in read], field.kind != "number"
+            [row.get(field.name, _missing_value(field)) for _, row in read], field.kind != "number"
         )
         for field in fields
     }
 
 
-def _gap(field: Field) -> float | None:
+def _missing_value(field: Field) -> float | None:
     """For a column that only the metric is derived from."""
     return np.nan if field.kind == "number" else None

@@ -19,8 +19,8 @@ from mm2nn.results.summary import Harm, VersionScores
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
-    """Of the held-out rows of one task that got a prediction. A level stands as its place."""
+class TaskPredictions:
+    """The held-out rows of one task that got a prediction. A level stands as its place."""
 
     rows: Indices
     measured: Numbers
@@ -45,7 +45,7 @@ class Marks:
     def score(self) -> float:
         return self.confusion.macro_f1 if self.levels else 1 - (self.rmse / self.spread) ** 2
 
-    def score_beside(self, other: "Marks") -> float:
+    def score_beside(self, other: "TaskPredictions") -> float:
         """On the rows that both predicted, since a version that declined the hard ones would seem the better."""
         both = np.isin(self.rows, other.rows)
         return replace(self, measured=self.measured[both], predicted=self.predicted[both]).score
@@ -53,7 +53,9 @@ class Marks:
 
 @dataclass(frozen=True, eq=False)
 class Scorecard:
-    marks: Mapping[int, list[Marks | None]]  # by version, the oldest first; then by task
+    """The accuracy matrix of continual learning, each version on each task, with the test for forgetting."""
+
+    predictions: Mapping[int, list[TaskPredictions | None]]  # by version, the oldest first; then by task
     margin: float
     promised: float  # the first build's validation, as a score
     names: tuple[str, ...]  # of the tasks
@@ -62,7 +64,7 @@ class Scorecard:
     @property
     def harms(self) -> list[Harm]:
         """An earlier task is held to its best since it was learned, so that small losses can't add up."""
-        harms, (*earlier, latest) = [], self.marks.values()
+        harms, (*earlier, latest) = [], self.predictions.values()
         for place, (name, now) in enumerate(zip(self.names, latest, strict=True)):
             since = (row[place] for row in earlier[min(place, len(earlier) - 1) :])
             best = max(filter(None, since), key=lambda one: one.score, default=None)
@@ -73,7 +75,7 @@ class Scorecard:
     @property
     def is_worse(self) -> bool:
         """Than its parent. Only a gain on the new task, or something new that it knows, pays for a loss in sum."""
-        *_, parent, latest = self.marks.values()
+        *_, parent, latest = self.predictions.values()
         changes = []
         for place, (was, now) in enumerate(zip(parent, latest, strict=True)):
             score = now.score_beside(was) if now and was else 0
@@ -83,7 +85,7 @@ class Scorecard:
     @property
     def rises(self) -> list[Harm]:
         """In typical errors, since near an R² of 1 those can multiply within the margin."""
-        *_, parent, latest = self.marks.values()
+        *_, parent, latest = self.predictions.values()
         rises = []
         for place, (name, was, now) in enumerate(zip(self.names, parent, latest, strict=True)):
             if was and now and not now.levels:
@@ -99,23 +101,25 @@ class Scorecard:
 
     @property
     def version(self) -> int:
-        return list(self.marks)[-1]
+        return list(self.predictions)[-1]
 
     @property
     def measure(self) -> str:
         return "mean F1" if self.pooled.levels else "R²"
 
     @property
-    def latest(self) -> list[Marks | None]:
-        return self.marks[self.version]
+    def latest(self) -> list[TaskPredictions | None]:
+        return self.predictions[self.version]
 
     @property
-    def pooled(self) -> Marks:
+    def pooled(self) -> TaskPredictions:
         tasks = [one for one in self.latest if one]
         measured = np.concatenate([one.measured for one in tasks])
         predicted = np.concatenate([one.predicted for one in tasks])
         units = np.concatenate([one.units * len(tasks) + place for place, one in enumerate(tasks)])
-        return Marks(np.arange(len(units)), measured, predicted, units, tasks[0].levels, float(measured.std()) or 1.0)
+        return TaskPredictions(
+            np.arange(len(units)), measured, predicted, units, tasks[0].levels, float(measured.std()) or 1.0
+        )
 
     @property
     def table(self) -> list[VersionScores]:
@@ -125,7 +129,7 @@ class Scorecard:
                 scores=[one.score if one else None for one in row],
                 errors=[one.rmse if one and not one.levels else None for one in row],
             )
-            for version, row in self.marks.items()
+            for version, row in self.predictions.items()
         ]
 
     def interval(self, first_error: float, domain: Domain) -> Interval:
@@ -138,26 +142,28 @@ class Scorecard:
                 factors.append(interval.shortfall(errors))
         return interval.widened(max(factors))
 
-    def _asked(self, place: int, earlier: Marks) -> float:
+    def _asked(self, place: int, earlier: TaskPredictions) -> float:
         """The first build trained on the rows of its task, so no more is asked there than its validation gave."""
         return min(earlier.score, self.promised) if place == 0 else earlier.score
 
 
-def scorecard(memories: Mapping[int, Checkpoint | None], margin: float) -> Scorecard:
-    """The memories run from the first build to the new version, each with one more task. A deleted one is None."""
-    *_, parent, last = memories.values()
+def score_versions(checkpoints: Mapping[int, Checkpoint | None], margin: float) -> Scorecard:
+    """Scores each version on each task. The checkpoints run from the first build on; a deleted one is None."""
+    *_, parent, last = checkpoints.values()
     assert parent and last
     tasks, levels = last.experiences, last.task.metric.levels
     spreads = [one.spread or max(other.spread for other in tasks) for one in tasks]
-    marks = dict[int, list[Marks | None]]()
-    for version, memory in memories.items():
-        predictor, pairs = memory.fitted.predictor if memory else None, zip(tasks, spreads, strict=True)
-        marks[version] = [_marks(predictor, *pair, levels) if predictor else None for pair in pairs]
+    predictions = dict[int, list[TaskPredictions | None]]()
+    for version, checkpoint in checkpoints.items():
+        predictor, pairs = checkpoint.fitted.predictor if checkpoint else None, zip(tasks, spreads, strict=True)
+        predictions[version] = [_predict_task(predictor, *pair, levels) if predictor else None for pair in pairs]
     promised = last.promised if levels else 1 - (last.promised / spreads[0]) ** 2
-    return Scorecard(marks, margin, promised, tuple(task.name for task in tasks), tuple(_news(parent, last)))
+    return Scorecard(
+        predictions, margin, promised, tuple(task.name for task in tasks), tuple(_find_new_levels(parent, last))
+    )
 
 
-def _news(before: Checkpoint, after: Checkpoint) -> Iterator[str]:
+def _find_new_levels(before: Checkpoint, after: Checkpoint) -> Iterator[str]:
     """A wider range is not among them: rows outside the range had a prediction before, and the scores judge it."""
     yield from (f"the class {one}" for one in after.task.metric.levels if one not in before.task.metric.levels)
     for name, now in after.preparation.inputs.items():
@@ -168,10 +174,12 @@ def _news(before: Checkpoint, after: Checkpoint) -> Iterator[str]:
             yield f"gaps in {name}"
 
 
-def _marks(predictor: Predictor, task: Experience, spread: float, levels: tuple[str, ...]) -> Marks | None:
+def _predict_task(
+    predictor: Predictor, task: Experience, spread: float, levels: tuple[str, ...]
+) -> TaskPredictions | None:
     """None where most rows get no prediction."""
-    metric = predictor.metric
-    measured, predicted = task.held[metric.name], predictor.evaluate(task.held)[metric.predicted]
+    target = predictor.metric
+    measured, predicted = task.held[target.name], predictor.evaluate(task.held)[target.predicted]
     got = predicted.notna().to_numpy()
     if not got.any() or got.mean() < 0.5:
         return None
@@ -179,4 +187,4 @@ def _marks(predictor: Predictor, task: Experience, spread: float, levels: tuple[
         np.asarray(pd.Index(levels).get_indexer(pd.Index(values[got].astype(object))) if levels else values[got], float)
         for values in (measured, predicted)
     )
-    return Marks(np.flatnonzero(got), next(pair), next(pair), task.held_units[got], len(levels), spread)
+    return TaskPredictions(np.flatnonzero(got), next(pair), next(pair), task.held_units[got], len(levels), spread)

@@ -10,9 +10,9 @@ from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.grades import grade_of
 from mm2nn.pipeline.intervals import Interval
 from mm2nn.pipeline.safeguards import safeguarded
-from mm2nn.relearning.scorecard import Marks, Scorecard
-from mm2nn.relearning.verdict import key_figures, verdict
-from mm2nn.reporting.rendering import PROFILER, script
+from mm2nn.relearning.scorecard import Scorecard, TaskPredictions
+from mm2nn.relearning.verdict import key_figures, verdict_sentences
+from mm2nn.reporting.rendering import PROFILER, bundle_script
 from mm2nn.reporting.report import Verdict, make_result
 from mm2nn.results.folder import CHECKPOINT, PROFILE
 from mm2nn.results.result import Result, ResultParts, provenance
@@ -24,55 +24,62 @@ FIRST_SCORES = {"r2", "rmse", "macro_f1"}  # of the first build, which each vers
 class Relearner(Protocol):
     """What differs between the analyses whose networks can learn on."""
 
-    def read(self, memory: Checkpoint, data: str) -> Dataset:
-        """The new rows that have the metric, with the memory's columns."""
+    def load_rows(self, checkpoint: Checkpoint, data: str) -> Dataset:
+        """The new rows that have the target, with the checkpoint's columns."""
 
-    def parts(
-        self, memory: Checkpoint, fitted: Fit, dataset: Dataset, common: Mapping[str, Any]
+    def build_parts(
+        self, checkpoint: Checkpoint, fitted: Fit, dataset: Dataset, common: Mapping[str, Any]
     ) -> ResultParts[Summary]:
         """The version's files and summary. `common` has the fields that are alike for all analyses."""
 
 
-def result(
-    kind: Relearner,
+def build_version(
+    relearner: Relearner,
     parent: Summary,
-    memory: Checkpoint,
+    checkpoint: Checkpoint,
     dataset: Dataset,
     card: Scorecard,
     learning: Learning,
     seed: int,
 ) -> Result:
-    metric, fitted = memory.task.metric, memory.fitted
-    interval = None if metric.levels else card.interval(memory.promised, memory.domain)
+    """The result of a checkpoint that has learned on. It fills in the rest of `learning` from the scorecard."""
+    target, fitted = checkpoint.task.metric, checkpoint.fitted
+    interval = None if target.levels else card.interval(checkpoint.promised, checkpoint.domain)
     if parent.analysis.scores == "rows":
         scored = (
-            one.held.iloc[marks.rows] for one, marks in zip(memory.experiences, card.latest, strict=True) if marks
+            one.held.iloc[predictions.rows]
+            for one, predictions in zip(checkpoint.experiences, card.latest, strict=True)
+            if predictions
         )
-        fitted = safeguarded(fitted, memory.kept_rows, interval, memory.rows(scored).table, card.pooled.errors)
+        fitted = safeguarded(fitted, checkpoint.kept_rows, interval, checkpoint.rows(scored).table, card.pooled.errors)
     first = parent.learning.first_validation if parent.learning.parent else parent.validation
     learning.first_validation = first and Scores(**first.model_dump(include=FIRST_SCORES, exclude_unset=True))
     learning.promised = first.r2 if interval and first else card.promised
     learning.measure, learning.margin, learning.accepted = card.measure, card.margin, card.is_accepted
     learning.harms, learning.table = card.harms, card.table
     learning.tasks = [
-        TaskScores(name=one.name, rows=one.rows, buffer=len(one.buffer), held=len(one.held), **_scores(marks, interval))
-        for one, marks in zip(memory.experiences, card.latest, strict=True)
+        TaskScores(
+            name=one.name, rows=one.rows, buffer=len(one.buffer), held=len(one.held), **_scores(predictions, interval)
+        )
+        for one, predictions in zip(checkpoint.experiences, card.latest, strict=True)
     ]
     common = provenance(parent.kind, parent.name, seed, parent.model_sha256, dataset) | {
         "context": parent.context,
         "version": card.version,
-        "metric": metric.name,
-        "levels": metric.levels,
+        "metric": target.name,
+        "levels": target.levels,
         "validation": Scores(tested_on="the held-out rows of all tasks", **_scores(card.pooled, interval)),
         "learning": learning,
     }
-    parts = kind.parts(memory, fitted, dataset, common)
-    files, profile = {**parts.files, CHECKPOINT: dumps(memory)}, parts.files.get(PROFILE)
-    profiler: dict[str, Any] = {"profile": profile, "script": script(*PROFILER)} if profile else {}
-    judged = Verdict(
-        _grade(card), verdict(memory, card, learning, interval), key_figures(memory, card, learning.parent)
+    parts = relearner.build_parts(checkpoint, fitted, dataset, common)
+    files, profile = {**parts.files, CHECKPOINT: dumps(checkpoint)}, parts.files.get(PROFILE)
+    profiler: dict[str, Any] = {"profile": profile, "script": bundle_script(*PROFILER)} if profile else {}
+    verdict = Verdict(
+        _grade(card),
+        verdict_sentences(checkpoint, card, learning, interval),
+        key_figures(checkpoint, card, learning.parent),
     )
-    return make_result(parts.summary, judged, files, template="learn", figures=parts.figures, **profiler)
+    return make_result(parts.summary, verdict, files, template="learn", figures=parts.figures, **profiler)
 
 
 def _grade(card: Scorecard) -> str:
@@ -87,10 +94,15 @@ def _grade(card: Scorecard) -> str:
     return "fair" if grade == "good" and card.rises else grade
 
 
-def _scores(marks: Marks | None, interval: Interval | None) -> dict[str, Any]:
-    if marks is None:
+def _scores(predictions: TaskPredictions | None, interval: Interval | None) -> dict[str, Any]:
+    if predictions is None:
         return {"tested": 0}
     if interval:
-        coverage = float(interval.covers(marks.measured, marks.predicted).mean())
-        return {"tested": len(marks.measured), "r2": marks.score, "rmse": marks.rmse, "coverage": coverage}
-    return {"tested": len(marks.measured), **marks.confusion.scores()}
+        coverage = float(interval.covers(predictions.measured, predictions.predicted).mean())
+        return {
+            "tested": len(predictions.measured),
+            "r2": predictions.score,
+            "rmse": predictions.rmse,
+            "coverage": coverage,
+        }
+    return {"tested": len(predictions.measured), **predictions.confusion.scores()}

@@ -35,30 +35,33 @@ STYLE: Any = {
 
 
 def colour(place: int) -> str:
+    """The colour of a class or cluster, by its number."""
     return PALETTE[place % len(PALETTE)]
 
 
-def thinned(rows: Array, most: int = MOST_POINTS) -> Array:
+def thin(rows: Array, most: int = MOST_POINTS) -> Array:
+    """Evenly spaced rows, few enough to draw."""
     return rows[:: len(rows) // most + 1]
 
 
-def dots(axes: Axes, x: Array, y: Array, tint: str = BLUE, most: int = MOST_POINTS, **style: Any) -> None:
+def plot_dots(axes: Axes, x: Array, y: Array, tint: str = BLUE, most: int = MOST_POINTS, **style: Any) -> None:
+    """A scatter plot, thinned where there are many points."""
     if len(x):
-        axes.plot(thinned(x, most), thinned(y, most), "o", **{"ms": 4.5, "mew": 0, "alpha": 0.7, **style}, color=tint)
+        axes.plot(thin(x, most), thin(y, most), "o", **{"ms": 4.5, "mew": 0, "alpha": 0.7, **style}, color=tint)
 
 
-def band(axes: Axes, along: Array, curves: Array, tint: str = BLUE, **style: Any) -> None:
+def plot_band(axes: Axes, along: Array, curves: Array, tint: str = BLUE, **style: Any) -> None:
     """The median of the curves, within the band that holds nine in ten."""
     with warnings.catch_warnings(action="ignore"):
-        low, middle, high = np.nanquantile(thinned(curves, MOST_CURVES), [0.05, 0.5, 0.95], axis=0)
+        low, middle, high = np.nanquantile(thin(curves, MOST_CURVES), [0.05, 0.5, 0.95], axis=0)
     axes.fill_between(along, low, high, color=tint, alpha=0.22, linewidth=0)
     axes.plot(along, middle, color=tint, linewidth=1.2, **style)
 
 
-def against_measured(axes: Axes, title: str, *series: tuple[Numbers, Numbers, str]) -> None:
-    """Each series is what was measured, what was predicted, and a colour."""
+def plot_parity(axes: Axes, title: str, *series: tuple[Numbers, Numbers, str]) -> None:
+    """Predicted against measured, with the diagonal. Each series is those two and a colour."""
     for measured, predicted, tint in series:
-        dots(axes, measured, predicted, tint, alpha=0.55 if tint == BLUE else 1)
+        plot_dots(axes, measured, predicted, tint, alpha=0.55 if tint == BLUE else 1)
     limits = min(*axes.get_xlim(), *axes.get_ylim()), max(*axes.get_xlim(), *axes.get_ylim())
     axes.plot(limits, limits, color=GREY, linewidth=1, zorder=1)
     axes.set(xlim=limits, ylim=limits, xlabel=f"measured {title}", ylabel=f"predicted {title}")
@@ -66,7 +69,7 @@ def against_measured(axes: Axes, title: str, *series: tuple[Numbers, Numbers, st
     axes.grid()
 
 
-def panels(
+def draw_panels(
     draw: Callable[[Axes, int], None], titles: Sequence[str], across: int, height: float, width: float = WIDE
 ) -> Markup:
     """A small chart for each title, in rows of this height."""
@@ -78,14 +81,16 @@ def panels(
             axes.locator_params("y", nbins=4)
             draw(axes, place)
 
-    return drawn(draw_all, width, down * height)
+    return draw_figure(draw_all, width, down * height)
 
 
-def svg(draw: Callable[[Axes], None], width: float, height: float) -> Markup:
-    return drawn(lambda figure: draw(figure.add_subplot()), width, height)
+def draw_chart(draw: Callable[[Axes], None], width: float, height: float) -> Markup:
+    """One chart as inline SVG. Sizes are in inches."""
+    return draw_figure(lambda figure: draw(figure.add_subplot()), width, height)
 
 
-def drawn(draw: Callable[[Figure], None], width: float, height: float) -> Markup:
+def draw_figure(draw: Callable[[Figure], None], width: float, height: float) -> Markup:
+    """A matplotlib figure as inline SVG, in the reports' style."""
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
         figure, text = Figure((width, height), layout="constrained"), StringIO()

@@ -21,19 +21,19 @@ STANDINGS = {"good": "Good", "fair": "Caution", "rough": "Caution", "poor": "Poo
 PROFILER = ("evaluator.js", "plots.js", "profiler.js")
 
 
-def _aligned(rows: Sequence[Sequence[object]]) -> list[str]:
+def _align(rows: Sequence[Sequence[object]]) -> list[str]:
     """The lines of a table. Numbers stand to the right."""
-    cells = [list(map(_cell, row)) for row in rows]
+    cells = [list(map(_format_cell, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     sides = [str.rjust if _are_numbers(column[1:]) else str.ljust for column in zip(*rows, strict=True)]
     return ["  ".join(map(operator.call, sides, row, widths)).rstrip() for row in cells]
 
 
 def _are_numbers(values: Iterable[object]) -> bool:
-    return all(re.fullmatch(r"[-+]?(\d[-+\d,.e%]*( to \S+)?)?", _cell(value)) for value in values)
+    return all(re.fullmatch(r"[-+]?(\d[-+\d,.e%]*( to \S+)?)?", _format_cell(value)) for value in values)
 
 
-def _cell(value: object) -> str:
+def _format_cell(value: object) -> str:
     if isinstance(value, float):
         return amount(value, digits=4)
     return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
@@ -44,12 +44,12 @@ def _number_columns(records: Sequence[Mapping[str, object]]) -> list[str]:
     return [name for name in list(records[0])[1:] if _are_numbers(record.get(name) for record in records)]
 
 
-def _tabled(records: Sequence[Mapping[str, object]]) -> str:
-    lines = _aligned([list(records[0]), *([record.get(name) for name in records[0]] for record in records)])
+def _format_table(records: Sequence[Mapping[str, object]]) -> str:
+    lines = _align([list(records[0]), *([record.get(name) for name in records[0]] for record in records)])
     return "\n".join(f"    {line}" for line in lines)
 
 
-def _prose(text: str) -> Markup:
+def _mark_code(text: str) -> Markup:
     """Words of the language stand between backticks."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))).replace("R² ", "R²&nbsp;"))
 
@@ -67,17 +67,22 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(amount=amount, counted=counted, percent="{:.0%}".format, cell=_cell, prose=_prose)
-    environment.filters.update(aligned=_aligned, tabled=_tabled, number_columns=_number_columns, embedded=embedded)
+    environment.filters.update(
+        amount=amount, counted=counted, percent="{:.0%}".format, cell=_format_cell, prose=_mark_code
+    )
+    environment.filters.update(
+        aligned=_align, tabled=_format_table, number_columns=_number_columns, embedded=embed_json
+    )
     environment.filters.update(standing=STANDINGS.get, titled=titled)
     return environment
 
 
 def render(template: str, /, **values: object) -> str:
+    """Fills a template of any package, by its file name."""
     return _environment().get_template(template).render(values)
 
 
-def source_of(template: str) -> str:
+def read_source(template: str) -> str:
     """A file of the templates as it stands, such as a script or a style sheet."""
     environment = _environment()
     assert environment.loader
@@ -86,17 +91,20 @@ def source_of(template: str) -> str:
 
 @dataclass(frozen=True)
 class Script:
+    """A page's script, with the digest by which its Content-Security-Policy allows it."""
+
     text: Markup
     digest: str
 
 
 @cache
-def script(*names: str) -> Script:
+def bundle_script(*names: str) -> Script:
+    """Joins script files of the templates into one."""
     parts = (render(name, functions=FUNCTIONS, javascript=spellings("js")) for name in names)
     text = "\n".join(['"use strict";', *parts])
     return Script(Markup(text), f"sha256-{b64encode(sha256(text.encode()).digest()).decode()}")
 
 
-def embedded(document: bytes) -> Markup:
+def embed_json(document: bytes) -> Markup:
     """JSON that can't end the element that holds it."""
     return Markup(document.decode().replace("<", r"\u003c"))

@@ -20,14 +20,14 @@ LINK_TO_FILE = re.compile(r'<a href="([^"#]+)">\1</a>')
 
 def model_files(summary: Summary) -> list[str]:
     """The files of a result that scoring reads, with the main one first."""
-    return _built(summary, summary.analysis.model_files)
+    return _match_files(summary, summary.analysis.model_files)
 
 
 def shared_files(summary: Summary) -> list[str]:
     """The files of a result that may leave, besides summary.json."""
     if not (declared := analyses().get(summary.kind)):
         return []
-    names = _built(summary, (*declared.model_files, *declared.shared_files, REPORT))
+    names = _match_files(summary, (*declared.model_files, *declared.shared_files, REPORT))
     return [name for name in names if not format_1.holds_windows(summary, name)]
 
 
@@ -37,23 +37,23 @@ def read_shared(folder: Path, summary: Summary, name: str) -> bytes:
     if sha256(content).hexdigest() != summary.files[name]:
         raise InputError(f"{folder / name} has changed since it was built, so it is not handed out; build it again")
     if name == REPORT:
-        return _shared_report(content.decode(), summary).encode()
+        return _share_report(content.decode(), summary).encode()
     if name == PROFILE:
         return format_1.strip_profile(content, summary)
-    return shared_document(content, summary) if name.endswith(".pmml") else content
+    return share_document(content, summary) if name.endswith(".pmml") else content
 
 
-def shared_document(document: bytes, summary: Summary) -> bytes:
+def share_document(document: bytes, summary: Summary) -> bytes:
     """A PMML document as it leaves. One that belongs to no result, and so has a blank summary, stays as it is."""
     return format_1.strip_verification(document) if summary.format_version == 1 else document
 
 
-def _built(summary: Summary, patterns: Iterable[str]) -> list[str]:
+def _match_files(summary: Summary, patterns: Iterable[str]) -> list[str]:
     names = [name for name in summary.files if Path(name).name == name]
     return [name for pattern in patterns for name in names if fnmatchcase(name, pattern)]
 
 
-def _shared_report(page: str, summary: Summary) -> str:
+def _share_report(page: str, summary: Summary) -> str:
     home = summary.files.keys() - shared_files(summary)
     page = FIGURE_OF_ROWS.sub(format_1.CHART_LEFT_OUT, page)
     page = format_1.strip_report(page) if summary.format_version == 1 else page

@@ -62,7 +62,7 @@ def holds_windows(summary: Summary, name: str) -> bool:
     return name == "classifier.json" and "prototypes" not in summary.model_fields_set
 
 
-def untold_rows(summary: Summary) -> str:
+def disclose_rows(summary: Summary) -> str:
     """What a model holds of its training rows though its build did not say so, as a sentence; else empty."""
     if any(holds_windows(summary, name) for name in summary.files):
         return "This model holds the features of training windows. Build it again, and it will hold only their means."

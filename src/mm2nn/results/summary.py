@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from mm2nn.analyses.registry import Analysis, analysis_named
+from mm2nn.analyses.registry import Analysis, find_analysis
 from mm2nn.common.errors import InputError
 from mm2nn.results.folder import FORMAT_VERSION, SUMMARY, Manifest, require_manifest
 
@@ -248,7 +248,7 @@ class Summary(SummaryPart):
     def parse(cls, manifest: Manifest, origin: Path | str) -> Self:
         """Likewise, from a summary.json that was read already. `origin` names it in a message."""
         try:
-            summary = analysis_named(manifest.kind, origin).summary_type.model_validate(manifest.stored)
+            summary = find_analysis(manifest.kind, origin).summary_type.model_validate(manifest.stored)
         except ValidationError as error:
             fault = error.errors()[0]
             place = ".".join(map(str, fault["loc"]))
@@ -261,7 +261,7 @@ class Summary(SummaryPart):
     @property
     def analysis(self) -> Analysis[Any, Any]:
         """The descriptor of its kind."""
-        return analysis_named(self.kind, self.name)
+        return find_analysis(self.kind, self.name)
 
     @property
     def algorithm(self) -> str:

@@ -17,13 +17,14 @@ from mm2nn.results.summary import Summary
 VERSIONS = "versions"
 
 
-def turn(folder: Path) -> BaseFileLock:
-    """Commands that change the versions of one folder wait for each other."""
+def lock_versions(folder: Path) -> BaseFileLock:
+    """The lock by which commands that change the versions of one folder wait for each other."""
     folder = folder.resolve()
     return FileLock(folder.with_name(f".{folder.name}.learning.lock"))
 
 
-def place(folder: Path, number: int) -> Path:
+def version_folder(folder: Path, number: int) -> Path:
+    """Where a version is kept."""
     return folder / VERSIONS / str(number)
 
 
@@ -33,39 +34,42 @@ def home_of(folder: Path, summary: Summary) -> Path:
     return folder.resolve().parent.parent if is_kept else folder
 
 
-def kept(folder: Path) -> dict[int, dict[str, str]]:
+def list_versions(folder: Path) -> dict[int, dict[str, str]]:
     """The digests of each kept version's files, by rising number."""
-    return {number: found.files for number in _numbers(folder) if (found := read_manifest(place(folder, number)))}
+    return {
+        number: found.files for number in _numbers(folder) if (found := read_manifest(version_folder(folder, number)))
+    }
 
 
 def next_number(folder: Path) -> int:
+    """The number for a new version."""
     return max(_numbers(folder), default=0) + 1
 
 
 def keep_current(folder: Path, summary: Summary) -> int:
-    """The number of the current version. A build gets one here, and its copy."""
-    for number, files in kept(folder).items():
+    """Makes sure that the current version is among the kept ones, and returns its number."""
+    for number, files in list_versions(folder).items():
         if files == summary.files:
             return number
     number = summary.version
-    if not number or place(folder, number).exists():
+    if not number or version_folder(folder, number).exists():
         number = next_number(folder)
     with locked(folder):
         _require_still(folder, summary)
         current = require_manifest(folder)
-        store.write(place(folder, number), {**current.stored, "version": number}, _copy_files(folder, current))
+        store.write(version_folder(folder, number), {**current.stored, "version": number}, _copy_files(folder, current))
     return number
 
 
 def make_current(folder: Path, number: int, replacing: Summary) -> dict[str, Any]:
     """Copies a kept version into the folder, unless a build has replaced the current one. Returns its summary."""
-    version = require_manifest(source := place(folder, number))
+    version = require_manifest(source := version_folder(folder, number))
     return store.write(folder, version.stored, _copy_files(source, version), partial(_require_still, folder, replacing))
 
 
-def after_build(folder: Path) -> str:
+def note_earlier_versions(folder: Path) -> str:
     """What a build tells, where it has taken the place of a version."""
-    numbers = ", ".join(map(str, kept(folder)))
+    numbers = ", ".join(map(str, list_versions(folder)))
     return numbers and (
         f"\nThis build starts afresh, without what `learn` had added. The earlier versions ({numbers}) are kept; "
         f"`mm2nn learn {folder} --rollback NUMBER` restores one."

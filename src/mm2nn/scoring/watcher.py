@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
-from mm2nn.analyses.registry import analysis_named
+from mm2nn.analyses.registry import find_analysis
 from mm2nn.common.errors import InputError
 from mm2nn.ir.columns import Column, Indices, Numbers, taken
 from mm2nn.results.folder import require_manifest
@@ -119,7 +119,7 @@ class Watcher(Protocol):
 
 
 def open_watcher(folder: Path) -> Watcher:
-    if (analysis := analysis_named(require_manifest(folder).kind, folder)).scores == "nothing":
+    if (analysis := find_analysis(require_manifest(folder).kind, folder)).scores == "nothing":
         raise InputError(
             f"{folder} is a result of `{analysis.kind}`, which takes no new data; name a result of `predict`"
         )

@@ -1,11 +1,14 @@
-"""Puts the catalogue, the guard and the routers together, and runs them."""
+"""Puts the catalogue, the guard and the routers together, and runs them until a signal ends that."""
 
 import asyncio
+import errno
 import gc
 import logging
+import signal
+import socket
 import sys
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Generator, Iterable
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -16,15 +19,14 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from mm2nn.common.errors import InputError
-from mm2nn.service.browser import on_visitors_error
+from mm2nn.service.browser import handle_error
 from mm2nn.service.catalogue import Catalogue
-from mm2nn.service.examples import with_examples
-from mm2nn.service.guard import Guard, Policy
+from mm2nn.service.examples import add_examples
+from mm2nn.service.guard import AccessPolicy, Guard
 from mm2nn.service.ledger import Ledger
-from mm2nn.service.meter import Meter, Requests
 from mm2nn.service.routers import downloads, feedback, inference, live, metrics, openscoring, pages, recordings
-from mm2nn.service.routers.openscoring.shortcut import Shortcut
-from mm2nn.service.server import Server, listen
+from mm2nn.service.routers.metrics import MetricsMiddleware, RequestMetrics
+from mm2nn.service.routers.openscoring.evaluation import SingleRowFastPath
 
 ROUTERS = (openscoring, inference, pages, recordings, downloads, live)
 SCAN_SECONDS = 0.5
@@ -34,12 +36,38 @@ DESCRIPTION = "Scores rows with the models of a folder. `GET /openscoring/model/
 log = logging.getLogger(__name__)
 
 
+def listen(host: str, port: int) -> socket.socket:
+    """Opens the socket, or says why it can't."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        in_use = "another program has it, perhaps an earlier mm2nn; end that, or choose another with --port"
+        cause = in_use if error.errno == errno.EADDRINUSE else error.strerror
+        raise InputError(f"can't listen on {host}, port {port}: {cause}") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+class GracefulServer(uvicorn.Server):
+    """Uvicorn's server, which also ends in good order on SIGHUP."""
+
+    @contextmanager
+    def capture_signals(self) -> Generator[None]:
+        """Where a closed terminal would interrupt the program, it ends the server as Ctrl-C does."""
+        with super().capture_signals(), ExitStack() as undo:
+            with suppress(AttributeError, ValueError):  # on Windows, or in a thread
+                if callable(before := signal.getsignal(signal.SIGHUP)):
+                    signal.signal(signal.SIGHUP, self.handle_exit)
+                    undo.callback(signal.signal, signal.SIGHUP, before)
+            yield
+
+
 def create_app(
     folder: Path | str, *, host: str = "127.0.0.1", token: str | None = None, allowed_hosts: Iterable[str] = ()
 ) -> FastAPI:
     """The service as an ASGI application, for a server that listens on `host`."""
-    policy = Policy.of(host, token, allowed_hosts)
-    catalogue, requests = Catalogue(Path(folder)), Requests()
+    policy = AccessPolicy.of(host, token, allowed_hosts)
+    catalogue, requests = Catalogue(Path(folder)), RequestMetrics()
     catalogue.scan()
     ledger = Ledger(catalogue)
 
@@ -58,18 +86,18 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False},  # the meter does that
         redirect_slashes=False,
         lifespan=lifespan,
-        exception_handlers=dict.fromkeys((HTTPException, InputError, OSError, Exception), on_visitors_error),
+        exception_handlers=dict.fromkeys((HTTPException, InputError, OSError, Exception), handle_error),
     )
     for each in ROUTERS:
         app.include_router(each.router(catalogue))
     app.include_router(feedback.router(catalogue, ledger))
     app.include_router(metrics.router(catalogue, requests))
-    app.add_middleware(Shortcut, catalogue)
+    app.add_middleware(SingleRowFastPath, catalogue)
     app.add_middleware(Guard, policy)
-    app.add_middleware(Meter, requests)
+    app.add_middleware(MetricsMiddleware, requests)
     description = app.openapi()
     description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    app.openapi = lambda: with_examples(description, catalogue.models)  # type: ignore[method-assign]
+    app.openapi = lambda: add_examples(description, catalogue.models)  # type: ignore[method-assign]
     return app
 
 
@@ -89,7 +117,7 @@ def serve(
     config = uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False, ws="none")
     log.info("Serving %s at http://%s:%d", folder, f"[{host}]" if ":" in host else host, listener.getsockname()[1])
     with listener, suppress(KeyboardInterrupt):
-        Server(config).run([listener])
+        GracefulServer(config).run([listener])
 
 
 async def _keep_current(catalogue: Catalogue, ledger: Ledger) -> None:

@@ -24,31 +24,33 @@ PAGE_HEADERS = {"Content-Security-Policy": "frame-ancestors 'none'", "Cache-Cont
 
 
 def stamp_of(*parts: object) -> str:
-    """The parts are digests of files, so a rollback gives the earlier stamp again."""
+    """A short digest of what a page shows. The parts are digests of files, so a rollback gives the earlier one."""
     return sha256(orjson.dumps(parts)).hexdigest()[:12]
 
 
 def require_stamp(name: str, given: str | None, current: str) -> None:
-    """A request with no stamp takes whichever version serves."""
+    """Refuses a request from a page that is out of date. One with no stamp takes whichever version serves."""
     if given not in (None, current):
         raise HTTPException(409, f'"{name}" has changed since its page was opened; reload that page')
 
 
-def page(template: str, status: int = 200, /, **values: object) -> Response:
+def page_response(template: str, status: int = 200, /, **values: object) -> Response:
+    """A filled template, which is neither cached nor framed."""
     return HTMLResponse(render(template, **values), status, PAGE_HEADERS)
 
 
-def uploaded(body: bytes, name: str) -> AbstractContextManager[Path]:
-    """Of the file's name, only the suffix reaches the disk."""
+def save_upload(body: bytes, name: str) -> AbstractContextManager[Path]:
+    """An upload as a temporary file. Of its name, only the suffix reaches the disk."""
     return as_file(body, name, SUFFIX.findall(name.lower())[0])
 
 
 def count_headers(counts: Counts) -> dict[str, str]:
+    """The numbers of scored, flagged and declined rows, as X- headers."""
     return {f"X-{kind.title()}": str(count) for kind, count in vars(counts).items()}
 
 
 def read_file(root: Path, folder: Path, summary: Summary, file: str) -> bytes:
-    """Only what may leave a result, and only from within the served folder."""
+    """A result's file as it may leave, and only from within the served folder; else a 404."""
     if file not in (*shared_files(summary), SUMMARY):
         if file in summary.files:
             raise HTTPException(404, f"{file} holds the plant's data, so it is not served; it is in the result folder")
@@ -61,7 +63,7 @@ def read_file(root: Path, folder: Path, summary: Summary, file: str) -> bytes:
         raise HTTPException(404, f"{file} has changed since it was built, so it is not served") from None
 
 
-async def on_visitors_error(request: Request, error: Exception) -> Response:
+async def handle_error(request: Request, error: Exception) -> Response:
     """Someone who follows a link gets a page, and a program gets JSON."""
     is_visit = request.method == "GET" and "text/html" in request.headers.get("accept", "")
     if not is_visit or not isinstance(error, HTTPException):
@@ -70,5 +72,6 @@ async def on_visitors_error(request: Request, error: Exception) -> Response:
 
 
 def refusal_page(request: Request, refusal: HTTPException) -> Response:
+    """An error as a page, with a link home."""
     home = "../" * (request.scope["path"].count("/") - 1) or "./"
-    return page("service_absent.html", refusal.status_code, message=refusal.detail, home=home)
+    return page_response("service_absent.html", refusal.status_code, message=refusal.detail, home=home)

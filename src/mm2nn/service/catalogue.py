@@ -17,10 +17,10 @@ from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.common.files import replace_file, sync_folder
 from mm2nn.common.folders import await_update
 from mm2nn.results.folder import SUMMARY, parse_manifest
-from mm2nn.results.sharing_format_1 import untold_rows
+from mm2nn.results.sharing_format_1 import disclose_rows
 from mm2nn.results.summary import BLANK, Summary
 from mm2nn.service.messages import LARGEST_UPLOAD, MEGABYTE, MOST_ROWS
-from mm2nn.service.served import Answered, Served
+from mm2nn.service.served import AnsweredRows, ServedModel
 
 KEPT = ".replaced"
 DOCUMENT = "model.pmml"
@@ -32,20 +32,22 @@ Stamp: TypeAlias = tuple[object, ...]
 log = logging.getLogger(__name__)
 
 
-def store(path: Path, document: bytes) -> None:
+def store_document(path: Path, document: bytes) -> None:
+    """Writes a PMML file, after a backup of the one that it replaces."""
     if path.is_file():
-        _keep(path)
+        _back_up(path)
     replace_file(path, document)
 
 
-def retire(path: Path) -> None:
+def retire_document(path: Path) -> None:
+    """Deletes a PMML file, after a backup."""
     if path.is_file():
-        _keep(path)
+        _back_up(path)
         path.unlink()
         sync_folder(path.parent)
 
 
-def _keep(path: Path) -> None:
+def _back_up(path: Path) -> None:
     document = path.read_bytes()
     copy = path.parent / KEPT / f"{path.stem}.{sha256(document).hexdigest()[:12]}.pmml"
     if not copy.exists():
@@ -55,21 +57,23 @@ def _keep(path: Path) -> None:
 
 
 class Catalogue:
-    """`models` and `faults` are replaced and never changed, so reading them takes no lock."""
+    """The models that serve, by name. `models` and `faults` are replaced, never changed, so readers take no lock."""
 
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder; name one that holds result folders or .pmml files")
         self.folder, self._as_typed = folder.resolve(), folder
-        self.models: Mapping[str, Served] = {}
+        self.models: Mapping[str, ServedModel] = {}
         self.faults: Mapping[str, str] = {}  # why the file of that name is not the one that serves
         self.loads = Counter(loaded=0, failed=0)
-        self.answered: Answered = deque(maxlen=MOST_ROWS)  # of all models and versions, until the ledger stores them
+        self.answered: AnsweredRows = deque(
+            maxlen=MOST_ROWS
+        )  # of all models and versions, until the ledger stores them
         self._stamps: dict[str, Stamp] = {}
         self._absent_since: dict[str, float] = {}
         self._changing = Lock()
 
-    def __getitem__(self, name: str) -> Served:
+    def __getitem__(self, name: str) -> ServedModel:
         if served := self.models.get(name):
             return served
         if fault := self.faults.get(name):
@@ -96,19 +100,19 @@ class Catalogue:
                 if monotonic() - self._absent_since.setdefault(name, monotonic()) > GRACE_SECONDS:
                     self._withdraw(name)
 
-    def upload(self, name: str, document: bytes) -> tuple[Served, bool]:
+    def upload(self, name: str, document: bytes) -> tuple[ServedModel, bool]:
         """The model, once it is on disk, and whether its name is new."""
         if not NAME.fullmatch(name) or len(name.encode()) > LONGEST_NAME:
             raise InputError(
                 "an id has letters, digits and _, and between them may have spaces, dots, + and -; "
                 f"it is at most {LONGEST_NAME} bytes long"
             )
-        served = Served(name, document, Summary(**BLANK), self.answered)
+        served = ServedModel(name, document, Summary(**BLANK), self.answered)
         with self._changing:
             path, is_new = self._own_file(name), name not in self.models
             if path.is_symlink():
                 raise HTTPException(409, f"{path.name} is a link to another file; upload under another id")
-            store(path, document)
+            store_document(path, document)
             self._stamps[name] = _stamp(path)
             self._publish(served)
         return served, is_new
@@ -117,7 +121,7 @@ class Catalogue:
         with self._changing:
             if name not in self.faults:
                 name = self[name].name
-            retire(self._own_file(name))
+            retire_document(self._own_file(name))
             self._withdraw(name)
 
     def _sources(self) -> dict[str, Path]:
@@ -153,7 +157,7 @@ class Catalogue:
             if manifest is None:
                 raise InputError(f"its {SUMMARY} is damaged; build it again")
             facts = Summary.parse(manifest, name) if manifest else Summary(**BLANK)
-            self._publish(Served(name, content, facts, self.answered))
+            self._publish(ServedModel(name, content, facts, self.answered))
         except Exception as error:  # whatever is wrong with one model, the others must serve
             if isinstance(error, FileNotFoundError):
                 self._stamps[name] = ()
@@ -161,12 +165,12 @@ class Catalogue:
             self.loads["failed"] += 1
             log.warning("%s: not loaded%s: %s", name, "; the old model goes on serving" * (name in self.models), error)
 
-    def _publish(self, served: Served) -> None:
+    def _publish(self, served: ServedModel) -> None:
         self.models = {**self.models, served.name: served}
         self.faults = {name: fault for name, fault in self.faults.items() if name != served.name}
         self.loads["loaded"] += 1
         log.info("%s: loaded version %s", served.name, served.version)
-        if caveat := untold_rows(served.summary):
+        if caveat := disclose_rows(served.summary):
             log.warning("%s: %s", served.name, caveat)
 
     def _withdraw(self, gone: str) -> None:

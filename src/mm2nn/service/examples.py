@@ -7,13 +7,13 @@ from io import StringIO
 from typing import Any
 
 from mm2nn.results.summary import TrainingInput
-from mm2nn.service.served import Served
+from mm2nn.service.served import ServedModel
 from mm2nn.service.traffic import Row
 
 MOST_MODELS = 20
 
 
-def with_examples(description: Mapping[str, Any], models: Mapping[str, Served]) -> dict[str, Any]:
+def add_examples(description: Mapping[str, Any], models: Mapping[str, ServedModel]) -> dict[str, Any]:
     """Each request that scores gets an example for each model, under its name, both for the id and for the body.
 
     The first is the one that is shown, so those that get a prediction go first.
@@ -31,11 +31,11 @@ def with_examples(description: Mapping[str, Any], models: Mapping[str, Served]) 
     return filled
 
 
-def _reads_recordings(served: Served) -> bool:
+def _reads_recordings(served: ServedModel) -> bool:
     return bool(served.summary.kind) and served.summary.analysis.scores != "rows"
 
 
-def _example_row(served: Served) -> Row:
+def _example_row(served: ServedModel) -> Row:
     """Middling values where the summary has them, and else guesses. A bare document's levels are left empty."""
     row = dict[str, object]()
     for column, field in served.inputs.items():

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mm2nn.common.errors import InputError
-from mm2nn.service.messages import body_limit, error_reply, too_large
+from mm2nn.service.messages import body_limit, error_reply, too_large_error
 
 TOKEN_VARIABLE = "MM2NN_TOKEN"
 CHANGING = ("PUT", "PATCH", "DELETE")
@@ -20,13 +20,15 @@ HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d{1,5})?")
 
 
 @dataclass(frozen=True)
-class Policy:
+class AccessPolicy:
+    """The hosts, origins, token and body sizes that a request must keep to."""
+
     token: bytes
     public: bool  # other machines can reach it, so every request needs the token
     hosts: frozenset[str]
 
     @classmethod
-    def of(cls, host: str, token: str | None, allowed_hosts: Iterable[str]) -> "Policy":
+    def of(cls, host: str, token: str | None, allowed_hosts: Iterable[str]) -> "AccessPolicy":
         token, names, public = (token or "").strip(), {"localhost", "127.0.0.1", "::1", host}, not _is_loopback(host)
         if public and not token:
             raise InputError(f'listening on "{host}" lets other machines in; set {TOKEN_VARIABLE} to a long secret')
@@ -41,7 +43,7 @@ class Policy:
             self._check_token(headers.get(b"authorization", b""))
         length, limit = headers.get(b"content-length", b""), body_limit(scope)
         if length.isdigit() and int(length) > limit:
-            raise too_large(limit)
+            raise too_large_error(limit)
 
     def _check_site(self, headers: Mapping[bytes, bytes], own_address: str) -> None:
         """Keeps out pages of other sites, also those whose name was made to point here."""
@@ -58,15 +60,17 @@ class Policy:
             raise HTTPException(
                 403, f"feedback, uploading and deleting are off; start the service with {TOKEN_VARIABLE} set"
             )
-        if not compare_digest(_offered(authorization), self.token):
+        if not compare_digest(_read_token(authorization), self.token):
             challenge = {"WWW-Authenticate": 'Basic realm="mm2nn"' if self.public else "Bearer"}
             raise HTTPException(401, 'this needs the token, as "Authorization: Bearer TOKEN"', challenge)
 
 
 @dataclass
 class Guard:
+    """ASGI middleware that enforces the policy."""
+
     app: ASGIApp
-    policy: Policy
+    policy: AccessPolicy
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -82,13 +86,13 @@ class Guard:
             message = await receive()
             size += len(message.get("body", b""))
             if size > body_limit(scope):
-                raise too_large(body_limit(scope))
+                raise too_large_error(body_limit(scope))
             return message
 
         return await self.app(scope, limited, send)
 
 
-def _offered(authorization: bytes) -> bytes:
+def _read_token(authorization: bytes) -> bytes:
     """A bearer token, or the password that a browser asked its user for."""
     scheme, _, value = authorization.partition(b" ")
     if scheme.lower() == b"basic":

@@ -16,11 +16,11 @@ from mm2nn.common.units import tidy
 from mm2nn.data.stated_units import Conversion
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.signature import Signature
-from mm2nn.feedback.store import Outcome, Value
+from mm2nn.feedback.store import FeedbackRow, Value
 from mm2nn.ir.columns import level_key
 from mm2nn.service.catalogue import Catalogue
-from mm2nn.service.messages import Cell, Strict
-from mm2nn.service.served import Answered, Served
+from mm2nn.service.messages import Cell, StrictModel
+from mm2nn.service.served import AnsweredRows, ServedModel
 
 AT_ONCE = 10_000  # predictions in a transaction, so that a full disk shows before all are encoded
 LONGEST_TEXT, LARGEST_NUMBER = 200, 1e50
@@ -28,7 +28,9 @@ LONGEST_TEXT, LARGEST_NUMBER = 200, 1e50
 log = logging.getLogger(__name__)
 
 
-class FeedbackRecord(Strict, extra="forbid"):
+class FeedbackRecord(StrictModel, extra="forbid"):
+    """A measured or corrected value for the prediction with this id."""
+
     id: str | int = Field(examples=["cut-1"])
     measured: Cell = Field(None, examples=[11250.0])
     corrected: Cell = None
@@ -37,11 +39,11 @@ class FeedbackRecord(Strict, extra="forbid"):
 
 
 class Ledger:
-    """Requests only leave their predictions in the catalogue's queue; `flush` stores them later."""
+    """Writes to the feedback stores. Requests leave their predictions in a queue, and `flush` stores them later."""
 
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue, self._writing = catalogue, Lock()
-        self._unstored = defaultdict[str, Answered](lambda: deque(maxlen=feedback.MOST_PREDICTIONS))
+        self._unstored = defaultdict[str, AnsweredRows](lambda: deque(maxlen=feedback.MOST_PREDICTIONS))
         self._failing: set[str] = set()
 
     def flush(self) -> None:
@@ -57,21 +59,21 @@ class Ledger:
                         log.warning("%s: predictions are not remembered for feedback: %s", name, error)
                     self._failing.add(name)
 
-    def take(self, served: Served, words: Sequence[FeedbackRecord]) -> None:
+    def take(self, served: ServedModel, records: Sequence[FeedbackRecord]) -> None:
         """All or none; and none while a prediction is unstored, since its id would name an earlier one."""
         with self._writing:
             self._collect()
             self._remember(served.name)
-            with feedback.opened(self._catalogue.source(served.name)) as store:
+            with feedback.open_store(self._catalogue.source(served.name)) as store:
                 store.sign(served.version, served.signature)
-                outcomes = [_outcome(served, store, word) for word in words]
+                outcomes = [_make_row(served, store, record) for record in records]
                 _refuse_contradictions(outcomes)
                 for one in outcomes:
                     _record(one, store)
                 store.refuse_if_overfull()
 
-    def withdraw(self, served: Served, id: str) -> None:
-        with self._writing, feedback.opened(self._catalogue.source(served.name)) as store:
+    def withdraw(self, served: ServedModel, id: str) -> None:
+        with self._writing, feedback.open_store(self._catalogue.source(served.name)) as store:
             if not store.withdraw(id):
                 raise HTTPException(404, "there is no feedback with that id")
 
@@ -82,7 +84,7 @@ class Ledger:
 
     def _remember(self, name: str) -> None:
         while answers := list(islice(self._unstored[name], AT_ONCE)):
-            with feedback.opened(self._catalogue.source(name)) as store:
+            with feedback.open_store(self._catalogue.source(name)) as store:
                 for served in {answer[0] for answer in answers}:
                     store.sign(served.version, served.signature)
                 store.remember([(str(id), row, one.version, said[one.outputs[0]]) for one, id, row, said in answers])
@@ -91,21 +93,21 @@ class Ledger:
         del self._unstored[name]
 
 
-def _outcome(served: Served, store: feedback.Store, word: FeedbackRecord) -> Outcome:
-    id, group = str(word.id), None if word.group is None else str(word.group)
+def _make_row(served: ServedModel, store: feedback.FeedbackStore, record: FeedbackRecord) -> FeedbackRow:
+    id, group = str(record.id), None if record.group is None else str(record.group)
     if max(len(id), len(group or "")) > LONGEST_TEXT:
         raise InputError(f"an id or a group has at most {LONGEST_TEXT} characters")
-    if word.measured is None and word.corrected is None:
+    if record.measured is None and record.corrected is None:
         raise InputError(f'"{id}" needs a value, as `measured` or `corrected`')
     turn, prediction = store.prediction(id)
-    if word.arguments is not None:
-        turn = 0 if prediction and not _agree(prediction[1], word.arguments) else turn
-        prediction = id, word.arguments, served.version, served.model.predict_row(word.arguments)[served.outputs[0]]
+    if record.arguments is not None:
+        turn = 0 if prediction and not _agree(prediction[1], record.arguments) else turn
+        prediction = id, record.arguments, served.version, served.model.predict_row(record.arguments)[served.outputs[0]]
     if not prediction:
         raise HTTPException(404, f'no prediction "{id}" is remembered, so nothing was stored; send its `arguments` too')
     signature = store.signature(prediction[2]) or served.signature
-    values = (_value(signature, served.metric.levels, id, given) for given in (word.measured, word.corrected))
-    return Outcome(*prediction, next(values), next(values), group, turn=turn)
+    values = (_parse_value(signature, served.metric.levels, id, given) for given in (record.measured, record.corrected))
+    return FeedbackRow(*prediction, next(values), next(values), group, turn=turn)
 
 
 def _agree(one: Mapping[str, object], other: Mapping[str, object]) -> bool:
@@ -113,7 +115,7 @@ def _agree(one: Mapping[str, object], other: Mapping[str, object]) -> bool:
     return all(one[key] == other[key] for key in one.keys() & other.keys())
 
 
-def _value(signature: Signature, levels: Sequence[str], id: str, given: Cell) -> Value:
+def _parse_value(signature: Signature, levels: Sequence[str], id: str, given: Cell) -> Value:
     if given is None:
         return None
     if not signature.is_class:
@@ -126,7 +128,7 @@ def _value(signature: Signature, levels: Sequence[str], id: str, given: Cell) ->
     return next((level for level in levels if level_key(level) == level_key(text)), text)
 
 
-def _refuse_contradictions(outcomes: Sequence[Outcome]) -> None:
+def _refuse_contradictions(outcomes: Sequence[FeedbackRow]) -> None:
     """Two values for one prediction in one request are of two parts, and the second would replace the first."""
     said = dict[tuple[str, frozenset[tuple[str, object]], str], Value]()
     for one in outcomes:
@@ -135,8 +137,8 @@ def _refuse_contradictions(outcomes: Sequence[Outcome]) -> None:
                 raise InputError(f'"{one.id}" is {key} twice, with two values; give each part an id of its own')
 
 
-def _record(said: Outcome, store: feedback.Store) -> None:
-    """A second word on a row amends the first, which keeps its place in time unless its value changes."""
+def _record(said: FeedbackRow, store: feedback.FeedbackStore) -> None:
+    """A second record on a row amends the first, which keeps its place in time unless its value changes."""
     if not (earlier := store.earlier(said)):
         store.put(said)
         return
@@ -149,11 +151,11 @@ def _record(said: Outcome, store: feedback.Store) -> None:
             store.put(replace(said, turn=earlier.turn), earlier if is_superseded else None)
             return
         if back and not is_repeated:
-            said = replace(said, measured=_converted(said.measured, back), corrected=_converted(said.corrected, back))
+            said = replace(said, measured=_convert(said.measured, back), corrected=_convert(said.corrected, back))
     given = {key: value for key in ("measured", "corrected", "group") if (value := getattr(said, key)) is not None}
     amended = replace(earlier, **given)
     store.put(amended if amended.value == earlier.value else replace(amended, received=0), earlier)
 
 
-def _converted(value: Value, way: Conversion) -> Value:
+def _convert(value: Value, way: Conversion) -> Value:
     return tidy(value * way.factor + way.shift) if isinstance(value, float) and way.changes else value

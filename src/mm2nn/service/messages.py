@@ -31,33 +31,40 @@ Cell: TypeAlias = str | bool | int | float | None
 log = logging.getLogger(__name__)
 
 
-class Strict(BaseModel):
+class StrictModel(BaseModel):
+    """A JSON body whose values are not coerced."""
+
     model_config = ConfigDict(strict=True)
 
 
-class Refusal(Strict):
+class ErrorResponse(StrictModel):
+    """Why a request was refused."""
+
     message: str
 
 
-Shape = TypeVar("Shape", bound=Strict)
+Shape = TypeVar("Shape", bound=StrictModel)
 
 
 def body_limit(scope: Scope) -> int:
+    """The most bytes that this request may send."""
     return LARGEST_UPLOAD if scope["method"] == "PUT" else LARGEST_BODY
 
 
-def too_large(limit: int) -> HTTPException:
+def too_large_error(limit: int) -> HTTPException:
+    """The 413 for a body over the limit."""
     return HTTPException(413, f"the body is over the limit of {limit // MEGABYTE} MB")
 
 
 async def read_body(request: Request) -> bytes:
+    """A request's body, decompressed within the limit."""
     try:
         body = await request.body()
     except ClientDisconnect:
         raise InputError("the body was cut short") from None
     encoding = dict(request.scope["headers"]).get(b"content-encoding", b"identity").lower()
     if encoding in (b"gzip", b"deflate"):
-        return await run_in_threadpool(_unpacked, body, body_limit(request.scope))
+        return await run_in_threadpool(_decompress, body, body_limit(request.scope))
     if encoding != b"identity":
         raise HTTPException(415, "send the body as it is, or packed with gzip or deflate")
     return body
@@ -65,7 +72,7 @@ async def read_body(request: Request) -> bytes:
 
 @contextmanager
 def as_file(body: bytes, name: str, suffix: str) -> Iterator[Path]:
-    """For the readers of tables. Their faults speak of `name`."""
+    """A body as a temporary file, for the readers of tables. Their faults speak of `name`."""
     with TemporaryDirectory() as folder:
         (path := Path(folder, f"body{suffix}")).write_bytes(body)
         try:
@@ -75,13 +82,15 @@ def as_file(body: bytes, name: str, suffix: str) -> Iterator[Path]:
 
 
 def parse(shape: type[Shape], body: bytes) -> Shape:
+    """Validates a JSON body, or raises InputError."""
     try:
         return shape.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
-        raise InputError(explained(error)) from None
+        raise InputError(explain_error(error)) from None
 
 
-def explained(error: ValidationError) -> str:
+def explain_error(error: ValidationError) -> str:
+    """The first fault of a body, with its place."""
     first = error.errors()[0]
     *place, last = map(str, first["loc"] or ["the request"])
     if place and last == "str":  # the first choice of a Cell
@@ -90,11 +99,12 @@ def explained(error: ValidationError) -> str:
 
 
 def reply(content: object, status: int = 200) -> Response:
-    """orjson writes null for NaN and infinity, which JSON lacks."""
+    """A JSON response. orjson writes null for NaN and infinity, which JSON lacks."""
     return Response(orjson.dumps(content), status, IDENTITY, "application/json")
 
 
 def error_reply(scope: Scope, error: Exception) -> Response:
+    """An error as JSON, in the form of the protocol that was asked."""
     refusal = _as_refusal(error)
     response = reply({"error" if scope["path"].startswith("/v2") else "message": refusal.detail}, refusal.status_code)
     response.headers.update(refusal.headers or {})
@@ -102,10 +112,11 @@ def error_reply(scope: Scope, error: Exception) -> Response:
 
 
 async def on_error(request: Request, error: Exception) -> Response:
+    """`error_reply` as an exception handler."""
     return error_reply(request.scope, error)
 
 
-def takes(shape: type[Strict]) -> dict[str, Any]:
+def document_json_body(shape: type[StrictModel]) -> dict[str, Any]:
     """Documents a JSON body that the route parses itself, so that a large one is parsed off the event loop."""
     schema = shape.model_json_schema()
     parts = schema.pop("$defs", {})
@@ -122,7 +133,8 @@ def takes(shape: type[Strict]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": inlined(schema)}}}}
 
 
-def takes_text(media_type: str) -> dict[str, Any]:
+def document_text_body(media_type: str) -> dict[str, Any]:
+    """Documents a body that is no JSON."""
     return {"requestBody": {"required": True, "content": {media_type: {"schema": {"type": "string"}}}}}
 
 
@@ -138,14 +150,14 @@ def _as_refusal(error: Exception) -> HTTPException:
     return HTTPException(500, "the service failed; its log says why")
 
 
-def _unpacked(body: bytes, limit: int) -> bytes:
+def _decompress(body: bytes, limit: int) -> bytes:
     unpacker = zlib.decompressobj(zlib.MAX_WBITS + 32)
     try:
         unpacked = unpacker.decompress(body, limit + 1)
     except zlib.error:
         raise InputError("the body is not packed as its Content-Encoding says") from None
     if len(unpacked) > limit:
-        raise too_large(limit)
+        raise too_large_error(limit)
     if not unpacker.eof or unpacker.unused_data:
         raise InputError("the packed body is cut short, or has more than one part")
     return unpacked

@@ -17,6 +17,8 @@ from mm2nn.service.browser import stamp_of
 
 @dataclass(frozen=True)
 class ServedResult:
+    """A result folder of any kind. Its summary is blank but for the verdict if it can't be used."""
+
     folder: Path
     summary: Summary
 
@@ -43,25 +45,27 @@ class ServedResult:
         return journal.is_kept(self.folder)
 
 
-def results(root: Path) -> dict[str, ServedResult]:
+def scan_results(root: Path) -> dict[str, ServedResult]:
+    """The result folders that are there now, by name."""
     found = {}
     for folder in [root] if (root / SUMMARY).is_file() else sorted(root.glob("[!.]*")):
         with suppress(InputError, OSError):
             if folder.name.isprintable() and (path := (folder / SUMMARY).resolve()).is_relative_to(root):
                 await_update(folder, SUMMARY)
-                if summary := _summary(path, path.stat().st_ctime_ns):
+                if summary := _read_summary(path, path.stat().st_ctime_ns):
                     found[folder.name] = ServedResult(folder, summary)
     return found
 
 
-def named(root: Path, name: str) -> ServedResult:
-    if found := results(root).get(name):
+def find_result(root: Path, name: str) -> ServedResult:
+    """A result folder by name; else a 404."""
+    if found := scan_results(root).get(name):
         return found
     raise HTTPException(404, "there is no such result")
 
 
 @lru_cache(1024)
-def _summary(path: Path, _changed: int) -> Summary | None:
+def _read_summary(path: Path, _changed: int) -> Summary | None:
     """None if it is no result's. Where it can't be used, the verdict says why."""
     try:
         manifest = parse_manifest(path.read_bytes(), path.parent.name)

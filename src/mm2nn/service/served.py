@@ -14,7 +14,7 @@ from starlette.concurrency import run_in_threadpool
 from mm2nn.feedback.signature import Signature, version_of
 from mm2nn.formats.pmml.document import read_bytes
 from mm2nn.ir.predictor import STATUS
-from mm2nn.results.sharing import shared_document
+from mm2nn.results.sharing import share_document
 from mm2nn.results.summary import Summary
 from mm2nn.scoring import Model
 from mm2nn.service.browser import stamp_of
@@ -25,18 +25,20 @@ QUICK_SECONDS = 0.002
 TIMED_EVERY = 8  # reading the clock is a system call
 
 Answer = TypeVar("Answer")
-Answered: TypeAlias = deque[tuple["Served", str | int, Row, Row]]  # with the id, the arguments and the results
+AnsweredRows: TypeAlias = deque[tuple["ServedModel", str | int, Row, Row]]  # with the id, the arguments and the results
 
 
-class Served:
-    def __init__(self, name: str, document: bytes, summary: Summary, answered: Answered) -> None:
+class ServedModel:
+    """A loaded PMML document, with its summary and its traffic."""
+
+    def __init__(self, name: str, document: bytes, summary: Summary, answered: AnsweredRows) -> None:
         """Loads from bytes, so that the document on offer is the one that scores, whatever happens to its file."""
         self.summary = summary  # blank for a bare document
         self.model = Model(read_bytes(document, name))
         self.name, self.document, self.checksum = name, document, sha256(document).hexdigest()
         self.version, self.loaded = version_of(document), datetime.now(UTC)
         self.stamp = stamp_of(self.checksum, summary.files or None)
-        self.shared_document = shared_document(document, self.summary)
+        self.shared_document = share_document(document, self.summary)
         self.shared_checksum = sha256(self.shared_document).hexdigest()
         predictor = self.model.predictor
         self.metric, self.outputs = predictor.metric, predictor.outputs
@@ -49,7 +51,7 @@ class Served:
         self._remember = answered.append
         self._seconds, self._runs = QUICK_SECONDS, 0
 
-    async def run(self, work: Callable[["Served", bytes], Answer], body: bytes) -> Answer:
+    async def run(self, work: Callable[["ServedModel", bytes], Answer], body: bytes) -> Answer:
         """A thread would cost more than quick work does; slow work on the event loop would stall other requests."""
         if len(body) > SMALL_BODY:
             return await run_in_threadpool(work, self, body)

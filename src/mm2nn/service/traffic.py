@@ -26,7 +26,7 @@ OUTCOMES = ("ok", "flagged", "declined")
 Row: TypeAlias = Mapping[str, object]
 
 
-def drift(values: Sequence[Any], training: TrainingInput) -> float | None:
+def population_stability_index(values: Sequence[Any], training: TrainingInput) -> float | None:
     """The population stability index.
 
     The last bin holds what training never saw. Levels past the commonest share a bin, as they would be too thin alone.
@@ -48,7 +48,7 @@ def drift(values: Sequence[Any], training: TrainingInput) -> float | None:
 
 
 class Traffic:
-    """Requests only count their rows and leave them here; `digest` does the rest later."""
+    """Counts a model's rows and tracks their drift. Requests only leave them here; `digest` does the rest later."""
 
     def __init__(self, model: Model, document: bytes, training: Mapping[str, TrainingInput]) -> None:
         predictor = model.predictor
@@ -106,7 +106,10 @@ class Traffic:
     def drifts(self) -> dict[str, float]:
         self.digest()
         with self._digesting:
-            found = {name: drift(list(values), self._training[name]) for name, values in self._values.items()}
+            found = {
+                name: population_stability_index(list(values), self._training[name])
+                for name, values in self._values.items()
+            }
         return {name: value for name, value in found.items() if value is not None}
 
     def _count(self, predicted: bool, status: object) -> None:

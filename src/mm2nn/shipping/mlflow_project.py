@@ -10,6 +10,7 @@ from mm2nn.reporting.rendering import render
 
 
 def write_project(model: Path, output: Path | str | None) -> Path:
+    """`export --to mlflow`: writes the project into an empty folder, and returns that."""
     if model.suffix.lower() != ".mfg" or output is None:
         raise InputError("a project is made from a model file, into a folder: export model.mfg --to mlflow -o DIR")
     root, folder = read_model(model, without_data=True).root, Path(output)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class AutomatonAnalysis(Analysis["mfg.Automaton", "AutomatonJob"]):
+    """Learns a hybrid timed automaton with OTALA, and alarms on what does not fit it."""
+
     kind = "automaton"
     row_name = "finding"
     alarm_columns = ("time", "kind", "state", "equipment", "message")

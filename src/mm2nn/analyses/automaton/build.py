@@ -7,9 +7,9 @@ from functools import partial
 from mm2nn import metamodels
 from mm2nn.analyses.automaton.job import AutomatonJob
 from mm2nn.analyses.automaton.report import figures as charts
-from mm2nn.analyses.automaton.report.figures import automaton_diagram
+from mm2nn.analyses.automaton.report.figures import draw_automaton
 from mm2nn.analyses.automaton.report.summarize import summarize
-from mm2nn.analyses.automaton.report.verdict import verdict
+from mm2nn.analyses.automaton.report.verdict import write_verdict
 from mm2nn.analyses.automaton.runtime.model import FILE, NO_LIMIT, Automata, Automaton
 from mm2nn.analyses.automaton.train.validation import learned_from
 from mm2nn.common.serialization import dumps
@@ -26,11 +26,11 @@ progress = logging.getLogger(__name__)
 
 
 def emit_automata(name: str, automata: Sequence[Automaton]) -> hta.AutomatonModel:
-    """The automata as an instance of automaton.ecore."""
-    return hta.AutomatonModel(name=name, automata=list(map(_automaton, automata)))
+    """The automata as a model of automaton.ecore."""
+    return hta.AutomatonModel(name=name, automata=list(map(_emit_automaton, automata)))
 
 
-def _automaton(automaton: Automaton) -> hta.Automaton:
+def _emit_automaton(automaton: Automaton) -> hta.Automaton:
     machine = automaton.machine
     signals = [hta.Signal(**vars(signal)) for signal in machine.signals]
     states = [
@@ -62,6 +62,7 @@ def _automaton(automaton: Automaton) -> hta.Automaton:
 
 
 def build_result(job: AutomatonJob) -> Result:
+    """Learns and tests the job's automata, and makes their files and report."""
     progress.info("%s: learning from %s", job.folder, counted(len(job.dataset.table), "row"))
     names = [
         name for machine, _ in job.machines for name in (*machine.variables, *(one.name for one in machine.signals))
@@ -74,5 +75,5 @@ def build_result(job: AutomatonJob) -> Result:
         "automaton.xmi": partial(metamodels.save, emit_automata(job.folder, automata)),
     }
     drawn = {f"state {one.state}: {one.quantity}": one.values for one in drifting[:DRIFTS_DRAWN]}
-    figures = {"graphs": list(map(automaton_diagram, automata)), "drifts": drawn and charts.trends(drawn)}
-    return make_result(summary, verdict(summary), files, figures=figures)
+    figures = {"graphs": list(map(draw_automaton, automata)), "drifts": drawn and charts.draw_trends(drawn)}
+    return make_result(summary, write_verdict(summary), files, figures=figures)

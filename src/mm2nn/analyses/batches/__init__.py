@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class BatchesAnalysis(Analysis["mfg.Batches", "BatchesJob"]):
+    """Detects anomalous batches among their peers, and predicts their lab results."""
+
     kind = "batches"
     row_name = "batch"
     findings_in_rows = ("batch_astray", "anomalous_batch")

@@ -9,9 +9,9 @@ from threadpoolctl import threadpool_limits
 from mm2nn.analyses.batches.dataset import BatchSet, load_batches
 from mm2nn.analyses.batches.job import BatchesJob
 from mm2nn.analyses.batches.report import data_overview
-from mm2nn.analyses.batches.report.figures import figures
+from mm2nn.analyses.batches.report.figures import draw_figures
 from mm2nn.analyses.batches.report.summarize import summarize
-from mm2nn.analyses.batches.report.verdict import verdict
+from mm2nn.analyses.batches.report.verdict import write_verdict
 from mm2nn.analyses.batches.runtime.model import FILE
 from mm2nn.analyses.batches.train.review import Review, review_batches
 from mm2nn.common.serialization import dumps
@@ -21,11 +21,12 @@ from mm2nn.results.result import Content, Result
 
 
 def build_result(job: BatchesJob) -> Result:
+    """Reviews the job's batches, adds the lab models and forecasts that it asks for, and makes the report."""
     with threadpool_limits(1):
         batches = load_batches(job)
         review = review_batches(job, batches)
-        correlations = data_overview.correlations(job, batches, review.groups)
-    sheet, drawn = _sheet(job, batches, review), figures(job, batches, review, correlations)
+        correlations = data_overview.correlate_lab_results(job, batches, review.groups)
+    sheet, drawn = _batch_table(job, batches, review), draw_figures(job, batches, review, correlations)
     features = pd.DataFrame(batches.values, columns=[one.name for one in batches.layout.features], copy=False)
     files: dict[str, Content] = {
         "batches.csv": partial(write_csv, sheet),
@@ -41,13 +42,13 @@ def build_result(job: BatchesJob) -> Result:
         summary.quality, drawn["quality"], of_lab = lab.facts, lab.figures, lab.headlines
         files |= lab.files
     if job.forecast:
-        from mm2nn.analyses.batches.report.forecasts import forecasts  # statsmodels is slow to import
+        from mm2nn.analyses.batches.report.forecasts import evaluate_forecasts  # statsmodels is slow to import
 
-        summary.forecasts, drawn["forecasts"] = forecasts(job, batches)
-    return make_result(summary, verdict(job, summary, review, batches.names, of_lab), files, figures=drawn)
+        summary.forecasts, drawn["forecasts"] = evaluate_forecasts(job, batches)
+    return make_result(summary, write_verdict(job, summary, review, batches.names, of_lab), files, figures=drawn)
 
 
-def _sheet(job: BatchesJob, batches: BatchSet, review: Review) -> pd.DataFrame:
+def _batch_table(job: BatchesJob, batches: BatchSet, review: Review) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "batch": batches.names,

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class ClassifyAnalysis(Analysis["mfg.Classify", "ClassifyJob"]):
+    """Classifies windows of signals by their spectra, or with a convolutional network."""
+
     kind = "classify"
     row_name, declined_column = "window", "distance"
     options = frozenset({"rate"})

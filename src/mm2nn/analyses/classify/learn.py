@@ -32,15 +32,17 @@ WHERE_HOLDS = "The `where` of the first build holds for new data too."
 
 @dataclass(frozen=True)
 class ClassifyRelearner:
+    """Reads new recordings for the classifier in a folder, and writes its next version."""
+
     folder: Path
 
     @cached_property
     def setup(self) -> WindowClassifier:
         return WindowClassifier.read(self.folder)
 
-    def read(self, memory: Checkpoint, data: str) -> Dataset:
+    def load_rows(self, checkpoint: Checkpoint, data: str) -> Dataset:
         """With the `where` and `group by` of the first build, but not its `hold out`."""
-        query = memory.query_for(data)
+        query = checkpoint.query_for(data)
         fields, steps = query.variables.fields, query.variables.steps
         variables = Program(tuple(f for f in fields if f.name != HELD), tuple(s for s in steps if HELD not in s.gives))
         try:
@@ -50,15 +52,17 @@ class ClassifyRelearner:
         rows, origin = rows_of(found.windows), found.runs.iloc[found.windows.runs].reset_index(drop=True)
         cut = f"Each row is a window, cut from {counted(len(found.runs), 'run')}."
         reading = len(rows), dict[str, int](), found.intake.digest, (cut, *found.intake.notes)
-        return Dataset(memory.query, rows.table, rows.units, None, origin, (), *reading)
+        return Dataset(checkpoint.query, rows.table, rows.units, None, origin, (), *reading)
 
-    def parts(
-        self, memory: Checkpoint, fitted: Fit, dataset: Dataset, common: Mapping[str, Any]
+    def build_parts(
+        self, checkpoint: Checkpoint, fitted: Fit, dataset: Dataset, common: Mapping[str, Any]
     ) -> ResultParts[ClassifySummary]:
-        levels, parent = memory.task.metric.levels, ClassifySummary.read(self.folder)
-        setup = replace(self.setup, levels=levels, emphasis=memory.emphasis, familiar=self._familiar(memory, parent))
+        levels, parent = checkpoint.task.metric.levels, ClassifySummary.read(self.folder)
+        setup = replace(
+            self.setup, levels=levels, emphasis=checkpoint.emphasis, familiar=self._widen_novelty(checkpoint, parent)
+        )
         document = pmml.render(fitted.predictor, pmml.examples_of(dataset.table))
-        kept = memory.kept_rows.table[feature_names(setup.channels, setup.windowing.length)].to_numpy()
+        kept = checkpoint.kept_rows.table[feature_names(setup.channels, setup.windowing.length)].to_numpy()
         summary = ClassifySummary(
             **common,
             **parent.model_dump(include={"learner", "window", "hop", "rate"}),
@@ -67,11 +71,11 @@ class ClassifyRelearner:
         )
         return ResultParts(summary, {MODEL: document, FILE: dumps(setup)})
 
-    def _familiar(self, memory: Checkpoint, parent: ClassifySummary) -> NoveltyDetector | None:
+    def _widen_novelty(self, checkpoint: Checkpoint, parent: ClassifySummary) -> NoveltyDetector | None:
         """What was learned no longer counts as drift. The held-out runs show how far a new run of it will lie."""
         if (old := self.setup.familiar) is None:
             return None
-        task, names = memory.experiences[-1], feature_names(self.setup.channels, self.setup.windowing.length)
+        task, names = checkpoint.experiences[-1], feature_names(self.setup.channels, self.setup.windowing.length)
         stored, held = (table[names].to_numpy() for table in (task.buffer, task.held))
         earlier = old.examples if parent.prototypes is not None else microaggregate(old.examples, old.scales)
         wider = replace(old, examples=np.vstack([earlier, microaggregate(stored, old.scales)]))

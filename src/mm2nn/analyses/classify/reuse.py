@@ -23,6 +23,8 @@ from mm2nn.signals.spectra import features
 
 @dataclass(frozen=True)
 class ClassifyReuser:
+    """Turns a job into one that starts from a stored classifier's weights or choices."""
+
     job: ClassifyJob
 
     @property
@@ -60,11 +62,13 @@ class ClassifyReuser:
 
 
 def fingerprint_data(model: CheckedModel, statement: mfg.Classify) -> dict[str, Any]:
+    """The spectra and statistics of a statement's windows."""
     windows = load_windows(prepare_job(model, statement, 0)).windows
     return of_windows(features(windows.values), windows.channels)
 
 
 def fingerprint_result(folder: Path) -> dict[str, Any]:
+    """The spectra and statistics of the windows that a result was trained on."""
     if (stored := ClassifySummary.read(folder).fingerprint) is not None:
         return stored
     setup = WindowClassifier.read(folder)  # format 1 kept windows in place of prototypes

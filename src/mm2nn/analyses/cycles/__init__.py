@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class CyclesAnalysis(Analysis["mfg.Cycles", "CyclesJob"]):
+    """Cuts a recording into cycles, and clusters them by shape."""
+
     kind = "cycles"
     row_name = "cycle"
     model_files = ("cycles.json", "model.pmml")

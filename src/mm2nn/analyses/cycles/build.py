@@ -11,9 +11,9 @@ from threadpoolctl import threadpool_limits
 
 from mm2nn.analyses.cycles.dataset import load_cycles
 from mm2nn.analyses.cycles.job import CyclesJob
-from mm2nn.analyses.cycles.report.figures import figures
+from mm2nn.analyses.cycles.report.figures import draw_figures
 from mm2nn.analyses.cycles.report.summarize import summarize
-from mm2nn.analyses.cycles.report.verdict import verdict
+from mm2nn.analyses.cycles.report.verdict import write_verdict
 from mm2nn.analyses.cycles.runtime.model import FILE, CycleModel
 from mm2nn.analyses.cycles.train.balancing import balanced
 from mm2nn.analyses.cycles.train.clustering import clustered
@@ -30,6 +30,7 @@ progress = logging.getLogger(__name__)
 
 
 def build_result(job: CyclesJob) -> Result:
+    """Cuts and clusters the job's cycles, and makes their files and report."""
     found, cutting = load_cycles(job)
     progress.info("%s: clustering %s cycles", job.folder, f"{len(found.shapes):,}")
     with threadpool_limits(1):
@@ -42,21 +43,25 @@ def build_result(job: CyclesJob) -> Result:
     patterns = CycleModel(recipe, job.signal, job.guide, cutting, clusters)
     more_shapes, more_labels, measured = balanced(found.shapes, labels, job.balance, job.seed)
     files: dict[str, Content] = {
-        "cycles.csv": partial(write_csv, _sheet(cycles)),
-        "aborted.csv": partial(write_csv, _sheet(found.table[found.table["aborted"]])),
-        "shapes.csv": partial(write_csv, _shapes(found.shapes, names, labels)),
+        "cycles.csv": partial(write_csv, _cycle_table(cycles)),
+        "aborted.csv": partial(write_csv, _cycle_table(found.table[found.table["aborted"]])),
+        "shapes.csv": partial(write_csv, _shape_table(found.shapes, names, labels)),
         "balanced.csv": partial(
             write_csv,
-            _shapes(more_shapes, names, more_labels).assign(synthetic=(np.arange(len(more_labels)) >= measured) * 1),
+            _shape_table(more_shapes, names, more_labels).assign(
+                synthetic=(np.arange(len(more_labels)) >= measured) * 1
+            ),
         ),
         "model.pmml": clustering_model(job.folder, names, clustering.centres, _sample_names(found.shapes)),
         FILE: dumps(patterns),
     }
     summary = summarize(job, found, clustering, patterns, cycles)
-    return make_result(summary, verdict(job, summary), files, figures=figures(job, found, clustering, cycles, names))
+    return make_result(
+        summary, write_verdict(job, summary), files, figures=draw_figures(job, found, clustering, cycles, names)
+    )
 
 
-def _sheet(cycles: pd.DataFrame) -> pd.DataFrame:
+def _cycle_table(cycles: pd.DataFrame) -> pd.DataFrame:
     first = [
         name for name in ("start", "end", "cluster", "file", "duration", "amplitude", "distance") if name in cycles
     ]
@@ -68,6 +73,6 @@ def _sample_names(shapes: Numbers) -> list[str]:
     return [f"s{number}" for number in range(1, shapes.shape[1] + 1)]
 
 
-def _shapes(shapes: Numbers, names: Sequence[str], labels: Indices) -> pd.DataFrame:
+def _shape_table(shapes: Numbers, names: Sequence[str], labels: Indices) -> pd.DataFrame:
     table = pd.DataFrame(shapes, columns=_sample_names(shapes), copy=False)
     return pd.concat([pd.DataFrame({"cluster": np.array(names)[labels]}), table], axis=1)

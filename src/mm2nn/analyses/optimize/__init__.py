@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class OptimizeAnalysis(Analysis["mfg.Optimize", "OptimizeJob"]):
+    """Searches surrogate models for the best settings, and designs the next experiments."""
+
     kind = "optimize"
     scores = "nothing"
     shared_files = ("choices.csv", "experiments.csv")

@@ -24,7 +24,7 @@ from mm2nn.data.stated_units import conversion, split_heading
 from mm2nn.ir.columns import Numbers, to_table
 from mm2nn.ir.expressions import references
 from mm2nn.language.lines import is_outcome
-from mm2nn.reporting.drawing import BLUE, GREY, ORANGE, WIDE, svg
+from mm2nn.reporting.drawing import BLUE, GREY, ORANGE, WIDE, draw_chart
 from mm2nn.reporting.report import Verdict, make_result
 from mm2nn.results.result import Content, Result, provenance
 
@@ -35,7 +35,7 @@ LEAST_RUNS, RUNS_FOR_EACH_SETTING = 16, 8
 progress = logging.getLogger(__name__)
 
 
-def trade_off(goals: Sequence[str], values: Numbers, chosen: int) -> Markup:
+def draw_pareto_front(goals: Sequence[str], values: Numbers, chosen: int) -> Markup:
     """The first two goals, with a third as the colour. Points are numbered as the rows of their table."""
 
     def draw(axes: Axes) -> None:
@@ -52,31 +52,36 @@ def trade_off(goals: Sequence[str], values: Numbers, chosen: int) -> Markup:
         axes.locator_params(nbins=6)
         axes.grid()
 
-    return svg(draw, WIDE, 3.8)
+    return draw_chart(draw, WIDE, 3.8)
 
 
 def build_result(job: OptimizeJob) -> Result:
+    """Searches the settings or, with no data, plans a first design; and makes the tables and report."""
     summary = OptimizeSummary(
         **provenance("optimize", job.folder, job.seed, job.digest, job.dataset),
         units={name: variable.unit for name, variable in job.variables.items()},
         feasible=True,
         settings={},
     )
-    judged, tables, figures = _search(job, job.dataset, summary) if job.dataset else _design(job)
+    judged, tables, figures = _search(job, job.dataset, summary) if job.dataset else _plan_first_design(job)
     summary.experiments = _records(tables["experiments"])
     sheets = {**tables, "experiments": _run_sheet(job, tables["experiments"])}
     files: dict[str, Content] = {
         f"{name}.csv": partial(write_csv, table) for name, table in sheets.items() if len(table)
     }
     held = {"choices": list(summary.held), "experiments": []}  # the choices stand under a table of those
-    shown = {name: _readable(job, table.drop(columns=held[name], errors="ignore")) for name, table in tables.items()}
+    shown = {
+        name: _format_table(job, table.drop(columns=held[name], errors="ignore")) for name, table in tables.items()
+    }
     return make_result(summary, judged, files, figures=figures, tables=shown)
 
 
-def _design(job: OptimizeJob) -> tuple[Verdict, dict[str, pd.DataFrame], dict[str, Any]]:
+def _plan_first_design(job: OptimizeJob) -> tuple[Verdict, dict[str, pd.DataFrame], dict[str, Any]]:
     runs = job.experiments or max(LEAST_RUNS, RUNS_FOR_EACH_SETTING * len(job.space.axes))
-    points = first_design(job.space, job.formulas, _certain(job, job.others), runs, np.random.default_rng(job.seed))
-    return verdict.of_design(job, runs), {"experiments": _settings(job.space, points)}, {}
+    points = first_design(
+        job.space, job.formulas, _limits_on_settings(job, job.others), runs, np.random.default_rng(job.seed)
+    )
+    return verdict.judge_design(job, runs), {"experiments": _settings(job.space, points)}, {}
 
 
 def _search(
@@ -90,18 +95,18 @@ def _search(
     choices, best = pd.DataFrame(), dict[str, Any]()
     if len(front.points):
         gaps = (front.costs - front.costs.min(axis=0)) / (np.ptp(front.costs, axis=0) + 1e-300)
-        chosen, choices = int(np.linalg.norm(gaps, axis=1).argmin()), _expectations(job, search, front.points)
-        told, best = verdict.of_choice(job, advice, front, chosen), _records(choices)[chosen]
+        chosen, choices = int(np.linalg.norm(gaps, axis=1).argmin()), _predict_outcomes(job, search, front.points)
+        judged, best = verdict.judge_choice(job, advice, front, chosen), _records(choices)[chosen]
         if len(choices) > 1:
             labels = [titled(goal.text, goal.unit) for goal in job.goals]
-            figures["front"] = trade_off(labels, choices[[goal.text for goal in job.goals]].to_numpy(), chosen)
+            figures["front"] = draw_pareto_front(labels, choices[[goal.text for goal in job.goals]].to_numpy(), chosen)
             figures["chosen"] = chosen
     else:
-        binds, told = verdict.of_failure(job, advice)
+        binds, judged = verdict.judge_failure(job, advice)
 
     runs = NEXT_RUNS if job.experiments is None else job.experiments
     points, reasons = next_runs(
-        search, advice.declared, _certain(job, ()), advice.tried, runs, np.random.default_rng(job.seed)
+        search, advice.declared, _limits_on_settings(job, ()), advice.tried, runs, np.random.default_rng(job.seed)
     )
     moved = [axis.name for axis in job.space.axes]
     held = advice.declared.held
@@ -112,14 +117,14 @@ def _search(
     summary.held = {name: value for name, value in held.items() if name not in idle}
     summary.expected = {name: value for name, value in best.items() if name not in moved and name not in held}
     experiments = _settings(advice.declared, points).drop(columns=idle).assign(**{REASON: reasons})
-    return told, {"choices": choices, "experiments": experiments}, figures
+    return judged, {"choices": choices, "experiments": experiments}, figures
 
 
 def _settings(space: Space, points: Numbers) -> pd.DataFrame:
     return to_table(space.settings(points), pd.RangeIndex(len(points)))
 
 
-def _expectations(job: OptimizeJob, search: Search, points: Numbers) -> pd.DataFrame:
+def _predict_outcomes(job: OptimizeJob, search: Search, points: Numbers) -> pd.DataFrame:
     """The settings, what follows from them, and the goals."""
     settings = search.space.settings(points)
     outlook, columns = search.plant.expect(settings, len(points)), dict(settings)
@@ -133,7 +138,7 @@ def _expectations(job: OptimizeJob, search: Search, points: Numbers) -> pd.DataF
     return to_table(columns, pd.RangeIndex(len(points)))
 
 
-def _certain(job: OptimizeJob, unknown: tuple[str, ...]) -> list[Limit]:
+def _limits_on_settings(job: OptimizeJob, unknown: tuple[str, ...]) -> list[Limit]:
     """The limits that can be judged from the settings alone."""
 
     def needs(limit: Limit) -> set[str]:
@@ -159,7 +164,7 @@ def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:
     return [*table.astype(object).where(table.notna(), None).to_dict("records")]
 
 
-def _readable(job: OptimizeJob, table: pd.DataFrame) -> list[dict[str, Any]]:
+def _format_table(job: OptimizeJob, table: pd.DataFrame) -> list[dict[str, Any]]:
     """Numbered, with units, and with each interval in one column. Settings keep their digits."""
     columns: dict[str, Any] = {"no.": range(1, len(table) + 1)}
     settings = [*(axis.name for axis in job.space.axes), *job.space.held]

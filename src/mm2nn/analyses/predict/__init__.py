@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class PredictAnalysis(Analysis["mfg.Predict", "PredictJob"]):
+    """Regression or classification on the rows of a table."""
+
     kind = "predict"
     scores = "rows"
     model_files = ("model.pmml", "bayes.pmml")

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from mm2nn.analyses.predict.job import PredictJob
-from mm2nn.analyses.predict.report.families import family_parts
-from mm2nn.analyses.predict.report.profile import profile
+from mm2nn.analyses.predict.report.families import add_family_parts
+from mm2nn.analyses.predict.report.profile import build_profile
 from mm2nn.analyses.predict.report.summarize import describe_inputs
 from mm2nn.analyses.predict.summary import PredictSummary
 from mm2nn.data import Dataset, load, write_csv
@@ -23,19 +23,21 @@ from mm2nn.transforms.emit_network import reduced_table
 
 @dataclass(frozen=True)
 class PredictRelearner:
+    """Reads new rows for the network in a folder, and writes its next version."""
+
     folder: Path
 
-    def read(self, memory: Checkpoint, data: str) -> Dataset:
-        dataset, name = load(memory.query_for(data)), memory.task.metric.name
+    def load_rows(self, checkpoint: Checkpoint, data: str) -> Dataset:
+        dataset, name = load(checkpoint.query_for(data)), checkpoint.task.metric.name
         known = np.flatnonzero(dataset.table[name].notna())
         return dataset if len(known) == len(dataset.table) else dataset.only(known, f"{name} is empty")
 
-    def parts(
-        self, memory: Checkpoint, fitted: Fit, dataset: Dataset, common: Mapping[str, Any]
+    def build_parts(
+        self, checkpoint: Checkpoint, fitted: Fit, dataset: Dataset, common: Mapping[str, Any]
     ) -> ResultParts[PredictSummary]:
-        """The rows that the memory keeps stand in for the training rows."""
-        rows, parent = memory.kept_rows, PredictSummary.read(self.folder)
-        importance, profiled = profile(fitted, rows.table)
+        """The rows that the checkpoint keeps stand in for the training rows."""
+        rows, parent = checkpoint.kept_rows, PredictSummary.read(self.folder)
+        importance, profiled = build_profile(fitted, rows.table)
         summary = PredictSummary(
             **common,
             **parent.model_dump(include={"unit", "family", "inputs", "time", "removed", "upstream"}),
@@ -43,13 +45,13 @@ class PredictRelearner:
             importance=importance,
         )
         dataset = replace(dataset, table=rows.table, groups=None, order=None)
-        job = PredictJob(memory.task, dataset, rows, {}, "", parent.name, None, "")  # type: ignore[arg-type]
-        parts = family_parts(job, fitted, summary)
-        predictor = replace(fitted.predictor, reading=memory.query.reading)
+        job = PredictJob(checkpoint.task, dataset, rows, {}, "", parent.name, None, "")  # type: ignore[arg-type]
+        parts = add_family_parts(job, fitted, summary)
+        predictor = replace(fitted.predictor, reading=checkpoint.query.reading)
         files: dict[str, Content] = {
             "model.pmml": pmml.render(predictor, pmml.examples_of(rows.table)),
             "model.pfa": pfa.render(predictor),
-            "data.csv": partial(write_csv, reduced_table(memory.task, memory.task.inputs, dataset)),
+            "data.csv": partial(write_csv, reduced_table(checkpoint.task, checkpoint.task.inputs, dataset)),
             **parts.files,
             "profiler.json": profiled,
         }

@@ -19,6 +19,8 @@ from mm2nn.signals.fingerprints import commonest, middle_and_spread, of_table
 
 @dataclass(frozen=True)
 class PredictReuser:
+    """Turns a job into one that starts from a stored model's weights or choices."""
+
     job: PredictJob
 
     @property
@@ -56,11 +58,13 @@ class PredictReuser:
 
 
 def fingerprint_data(model: CheckedModel, statement: mfg.Predict) -> dict[str, Any]:
+    """The distribution of each column, in the rows that have the target."""
     table = model.datasets[folder(statement)].table
     return of_table(table[table[statement.metric.name].notna()])
 
 
 def fingerprint_result(result: Path) -> dict[str, Any]:
+    """The same for the rows that a result was trained on, from its summary and checkpoint."""
     summary = PredictSummary.read(result)
     found: dict[str, Any] = {"numbers": {}, "levels": {}}
     if CHECKPOINT in summary.files:

@@ -15,7 +15,7 @@ from mm2nn.editing.blocks.roundtrip import carried, proofed
 from mm2nn.editing.choices import entries
 from mm2nn.editing.scanner import named_files
 from mm2nn.editing.tables import Table, tables
-from mm2nn.knowledge.owl import as_owl
+from mm2nn.knowledge.owl import render_owl
 from mm2nn.language import read_model
 from mm2nn.language.source import Source, decoded
 
@@ -45,7 +45,7 @@ class Answers:
         return carried(root, id, used, self._tables)
 
     def owl(self, text: str) -> dict[str, str]:
-        return {"owl": as_owl(read_model(self.path, without_data=True, text=text)).decode()}
+        return {"owl": render_owl(read_model(self.path, without_data=True, text=text)).decode()}
 
     def offers(self, text: str) -> dict[str, Any]:
         columns = [

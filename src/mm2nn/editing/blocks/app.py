@@ -34,10 +34,10 @@ from mm2nn.editing.checker import Checker
 from mm2nn.editing.worker import Outcome, Worker
 from mm2nn.editing.worker_process import Order
 from mm2nn.language.source import MOST_BYTES
-from mm2nn.reporting.rendering import source_of
-from mm2nn.service.guard import Guard, Policy
+from mm2nn.reporting.rendering import read_source
+from mm2nn.service.app import GracefulServer, listen
+from mm2nn.service.guard import AccessPolicy, Guard
 from mm2nn.service.messages import error_reply, on_error
-from mm2nn.service.server import Server, listen
 
 HOST = "127.0.0.1"
 HEADERS = {  # each page states the rest of its policy itself
@@ -63,7 +63,7 @@ def create_app(checker: Checker, builder: Worker, reports: Path, secret: str) ->
     app.mount(f"/{secret}/reports", StaticFiles(directory=reports))
     app.mount(f"/{secret}", StaticFiles(packages=[("mm2nn.editing.blocks", "static")], html=True))
     app.add_middleware(Private, secret)
-    app.add_middleware(Guard, Policy.of(HOST, None, ()))
+    app.add_middleware(Guard, AccessPolicy.of(HOST, None, ()))
     return app
 
 
@@ -92,7 +92,7 @@ def _file(model: Path, data: Path | None) -> APIRouter:
 
     @router.get("/page.css")
     def look() -> Response:
-        return Response(source_of("page.css"), media_type="text/css")
+        return Response(read_source("page.css"), media_type="text/css")
 
     @router.get("/open")
     def open_() -> dict[str, Any]:
@@ -197,7 +197,7 @@ def edit(model: Path | str, data: Path | str | None = None, *, port: int = 0, br
             _Server(config).run([listener])
 
 
-class _Server(Server):
+class _Server(GracefulServer):
     async def shutdown(self, sockets: list[socket] | None = None) -> None:
         logging.getLogger("uvicorn.error").setLevel(logging.CRITICAL)  # a check that is cut short is no fault
         await super().shutdown(sockets)

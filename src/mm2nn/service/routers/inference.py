@@ -11,42 +11,54 @@ from starlette.exceptions import HTTPException
 from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.ledger import LONGEST_TEXT
-from mm2nn.service.messages import MOST_ROWS, Cell, Strict, parse, read_body, reply, takes
-from mm2nn.service.served import Served
+from mm2nn.service.messages import MOST_ROWS, Cell, StrictModel, document_json_body, parse, read_body, reply
+from mm2nn.service.served import ServedModel
 
 Datatype = Literal[
     "FP64", "FP32", "FP16", "BYTES", "BOOL", "INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32", "UINT64"
 ]
 
 
-class TensorMetadata(Strict):
+class TensorMetadata(StrictModel):
+    """The name, type and shape of an input or output."""
+
     name: str
     datatype: Datatype
     shape: list[int]
 
 
 class Tensor(TensorMetadata):
+    """An input or output, with a value for each row."""
+
     data: list[Cell | list[Cell]] = Field(max_length=MOST_ROWS, fail_fast=True)
 
 
-class Wanted(Strict):
+class RequestedOutput(StrictModel):
+    """An output that the reply should hold."""
+
     name: str
 
 
-class Inference(Strict):
+class InferenceRequest(StrictModel):
+    """The rows to score, as a tensor for each input."""
+
     id: str | None = None
     inputs: list[Tensor] = Field(fail_fast=True)
-    outputs: list[Wanted] | None = Field(None, fail_fast=True)
+    outputs: list[RequestedOutput] | None = Field(None, fail_fast=True)
 
 
-class Inferred(Strict):
+class InferenceResponse(StrictModel):
+    """The scores, as a tensor for each output."""
+
     model_name: str
     model_version: str
     id: str | None = None
     outputs: list[Tensor]
 
 
-class ModelMetadata(Strict):
+class ModelMetadata(StrictModel):
+    """A model's version, inputs and outputs."""
+
     name: str
     versions: list[str]
     platform: str
@@ -54,16 +66,19 @@ class ModelMetadata(Strict):
     outputs: list[TensorMetadata]
 
 
-class Failure(Strict):
+class InferenceError(StrictModel):
+    """Why a request was refused."""
+
     error: str
 
 
 def router(catalogue: Catalogue) -> APIRouter:
-    routes = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses={"4XX": {"model": Failure}})
+    """The routes under /v2."""
+    routes = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses={"4XX": {"model": InferenceError}})
     model, versioned = "/models/{name}", "/models/{name}/versions/{version}"
     server = {"name": "mm2nn", "version": installed("mm2nn"), "extensions": []}
 
-    def find(name: str, request: Request) -> Served:
+    def find(name: str, request: Request) -> ServedModel:
         served = catalogue[name]
         if request.path_params.get("version", served.version) != served.version:
             raise HTTPException(404, f'the version of "{name}" that serves is {served.version}')
@@ -86,8 +101,8 @@ def router(catalogue: Catalogue) -> APIRouter:
     @routes.get(model, response_model=ModelMetadata)
     async def model_metadata(name: str, request: Request) -> Response:
         served = find(name, request)
-        inputs = [_described(column, field.kind == "number", -1) for column, field in served.inputs.items()]
-        outputs = [_described(output, numeric, -1) for output, numeric in served.numeric.items()]
+        inputs = [_describe_tensor(column, field.kind == "number", -1) for column, field in served.inputs.items()]
+        outputs = [_describe_tensor(output, numeric, -1) for output, numeric in served.numeric.items()]
         facts = {"name": name, "versions": [served.version], "platform": "pmml"}
         return reply({**facts, "inputs": inputs, "outputs": outputs})
 
@@ -97,7 +112,7 @@ def router(catalogue: Catalogue) -> APIRouter:
         return reply({"name": find(name, request).name, "ready": True})
 
     @routes.post(f"{versioned}/infer", include_in_schema=False)
-    @routes.post(f"{model}/infer", response_model=Inferred, openapi_extra=takes(Inference))
+    @routes.post(f"{model}/infer", response_model=InferenceResponse, openapi_extra=document_json_body(InferenceRequest))
     async def infer(name: str, request: Request) -> Response:
         """Each tensor has the shape [rows] or [rows, 1]. A declined row has nulls, and its `status` says why."""
         return await find(name, request).run(_infer, await read_body(request))
@@ -105,8 +120,8 @@ def router(catalogue: Catalogue) -> APIRouter:
     return routes
 
 
-def _infer(served: Served, body: bytes) -> Response:
-    asked = parse(Inference, body)
+def _infer(served: ServedModel, body: bytes) -> Response:
+    asked = parse(InferenceRequest, body)
     columns = {tensor.name: _column(tensor) for tensor in asked.inputs}
     if len(columns) < len(asked.inputs):
         raise InputError("two tensors have the same name")
@@ -121,7 +136,7 @@ def _infer(served: Served, body: bytes) -> Response:
     ids = [asked.id] if len(rows) == 1 else [f"{asked.id}/{place + 1}" for place in range(len(rows) * is_named)]
     results = served.predict_rows(rows, ids)
     outputs = [
-        {**_described(name, served.numeric[name], len(results)), "data": [each[name] for each in results]}
+        {**_describe_tensor(name, served.numeric[name], len(results)), "data": [each[name] for each in results]}
         for name in wanted
     ]
     echo = {} if asked.id is None else {"id": asked.id}
@@ -135,5 +150,5 @@ def _column(tensor: Tensor) -> list[Cell]:
     return cells
 
 
-def _described(name: str, numeric: bool, rows: int) -> dict[str, Any]:
+def _describe_tensor(name: str, numeric: bool, rows: int) -> dict[str, Any]:
     return {"name": name, "datatype": "FP64" if numeric else "BYTES", "shape": [rows]}

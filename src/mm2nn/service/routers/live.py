@@ -9,33 +9,36 @@ from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 
 from mm2nn.live import journal
-from mm2nn.reporting.rendering import script
+from mm2nn.reporting.rendering import bundle_script
 from mm2nn.results.folder import REPORT
-from mm2nn.service.browser import page, refusal_page
+from mm2nn.service.browser import page_response, refusal_page
 from mm2nn.service.catalogue import Catalogue
-from mm2nn.service.results import named
+from mm2nn.service.results import find_result
 
 SHOWN = 50
 
 
 def router(catalogue: Catalogue) -> APIRouter:
+    """The routes under /live."""
     routes = APIRouter(include_in_schema=False)
 
     @routes.get("/live/{name}/")
     def dashboard(name: str, request: Request) -> Response:
         try:
-            result = named(catalogue.folder, name)
+            result = find_result(catalogue.folder, name)
         except HTTPException as error:
             return refusal_page(request, error)
-        return page("service_live.html", name=name, report=REPORT, script=script("live.js"), **_present(result.folder))
+        return page_response(
+            "service_live.html", name=name, report=REPORT, script=bundle_script("live.js"), **_present(result.folder)
+        )
 
     @routes.get("/live/{name}/present")
     def present(name: str) -> Response:
-        return page("service_present.html", **_present(named(catalogue.folder, name).folder))
+        return page_response("service_present.html", **_present(find_result(catalogue.folder, name).folder))
 
     @routes.post("/live/{name}/findings/{number}/{mark}", status_code=204)
     def mark_a_finding(name: str, number: Annotated[int, fastapi.Path(ge=1, lt=2**63)], mark: journal.Mark) -> None:
-        if journal.is_kept(folder := named(catalogue.folder, name).folder):
+        if journal.is_kept(folder := find_result(catalogue.folder, name).folder):
             with journal.open_journal(folder) as book:
                 if book.mark(number, mark):
                     return

@@ -1,21 +1,24 @@
-"""Figures for Prometheus."""
+"""Counts and times requests, and gives those figures and the models' to Prometheus."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from time import perf_counter
 
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
-from prometheus_client import generate_latest
+from prometheus_client import Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mm2nn.feedback.store import StoreError
 from mm2nn.service.catalogue import Catalogue
-from mm2nn.service.meter import Requests
 from mm2nn.service.model_health import assess_health
 from mm2nn.service.traffic import WINDOW
 
+BUCKETS = (0.0005, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
+METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 LATEST = f"the latest {WINDOW:,} rows"
 FEEDBACK = {
     "live_error": "The RMSE, or the share of wrong classes, on the latest measured rows.",
@@ -25,21 +28,63 @@ FEEDBACK = {
 }
 
 
-def router(catalogue: Catalogue, requests: Requests) -> APIRouter:
+class RequestMetrics:
+    """A latency histogram by route. Labels never hold a caller's text, so nobody can make them grow."""
+
+    def __init__(self) -> None:
+        labels = ("method", "route", "status")
+        self.seconds = Histogram("mm2nn_request_seconds", "Time to answer.", labels, registry=None, buckets=BUCKETS)
+        self._series: dict[tuple[str, str, int], Histogram] = {}
+
+    def record(self, scope: Scope, status: int, seconds: float) -> None:
+        method = scope["method"] if scope["method"] in METHODS else "other"
+        key = method, getattr(scope.get("route"), "path", "none"), status
+        if key not in self._series:
+            self._series[key] = self.seconds.labels(*key)
+        self._series[key].observe(seconds)
+
+
+@dataclass
+class MetricsMiddleware:
+    """ASGI middleware that times each request."""
+
+    app: ASGIApp
+    requests: RequestMetrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        started, status = perf_counter(), 500
+
+        async def noting(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            return await self.app(scope, receive, noting)
+        finally:
+            self.requests.record(scope, status, perf_counter() - started)
+
+
+def router(catalogue: Catalogue, requests: RequestMetrics) -> APIRouter:
+    """The route /metrics."""
     routes = APIRouter(tags=["Monitoring"])
 
     @routes.get("/metrics", response_class=PlainTextResponse)
     def metrics() -> Response:
         """Requests, rows outside the training range and each input's drift, in Prometheus's text format."""
-        return Response(generate_latest(Figures(catalogue, requests)), media_type="text/plain; version=0.0.4")
+        return Response(generate_latest(ServiceCollector(catalogue, requests)), media_type="text/plain; version=0.0.4")
 
     return routes
 
 
 @dataclass
-class Figures(Collector):
+class ServiceCollector(Collector):
+    """Gathers the figures of all models at each scrape."""
+
     catalogue: Catalogue
-    requests: Requests
+    requests: RequestMetrics
 
     def collect(self) -> Iterator[Metric]:
         info = GaugeMetricFamily("mm2nn_model_info", "The version that serves.", labels=["model", "version"])

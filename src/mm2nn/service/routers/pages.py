@@ -13,37 +13,38 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from mm2nn.common.errors import InputError
-from mm2nn.reporting.rendering import PROFILER, script
+from mm2nn.reporting.rendering import PROFILER, bundle_script
 from mm2nn.results.folder import CHECKPOINT, PROFILE, REPORT
 from mm2nn.results.sharing_format_1 import RANGES_ONLY
 from mm2nn.scoring.files import write_scores
 from mm2nn.service.browser import (
     PAGE_SCRIPTS,
     count_headers,
-    page,
+    page_response,
     read_file,
     refusal_page,
     require_stamp,
+    save_upload,
     stamp_of,
-    uploaded,
 )
 from mm2nn.service.catalogue import DOCUMENT, Catalogue
 from mm2nn.service.messages import LARGEST_BODY, MEGABYTE, read_body, reply
-from mm2nn.service.results import ServedResult, results
-from mm2nn.service.served import Served
-from mm2nn.service.verdicts import current_summary, regrade, standing_of
+from mm2nn.service.model_health import current_summary, health_of, regrade
+from mm2nn.service.results import ServedResult, scan_results
+from mm2nn.service.served import ServedModel
 
 
 def router(catalogue: Catalogue) -> APIRouter:
+    """The routes of the front page and of each model's page."""
     routes = APIRouter(include_in_schema=False)
 
     @routes.get("/")
     def front_page() -> Response:
-        found, serving = results(catalogue.folder), catalogue.models
+        found, serving = scan_results(catalogue.folder), catalogue.models
         of_recordings = {name for name, result in found.items() if result.reads_recordings}
         models = [served for name, served in sorted(serving.items()) if name not in of_recordings]
         built = {name: one.summary for name, one in found.items()} | {one.name: one.summary for one in models}
-        return page(
+        return page_response(
             "service_front.html",
             models=models,
             results=found,
@@ -51,13 +52,13 @@ def router(catalogue: Catalogue) -> APIRouter:
             faults=catalogue.faults,
             stamps=_stamps(serving, found),
             largest=LARGEST_BODY,
-            script=script(*PAGE_SCRIPTS),
+            script=bundle_script(*PAGE_SCRIPTS),
         )
 
     @routes.get("/stamps")
     def stamps() -> Response:
         """An open page asks for these, to learn whether it is out of date."""
-        return reply(_stamps(catalogue.models, results(catalogue.folder)))
+        return reply(_stamps(catalogue.models, scan_results(catalogue.folder)))
 
     @routes.get("/models/{name}")
     @routes.get("/results/{name}")
@@ -67,43 +68,50 @@ def router(catalogue: Catalogue) -> APIRouter:
 
     @routes.get("/models/{name}/")
     def model_page(name: str, request: Request) -> Response:
-        if (result := results(catalogue.folder).get(name)) and result.reads_recordings:
+        if (result := scan_results(catalogue.folder).get(name)) and result.reads_recordings:
             return RedirectResponse(f"../../results/{quote(name)}/")
         try:
             served = catalogue[name]
         except HTTPException as error:
             return refusal_page(request, error)
-        standing, files = standing_of(catalogue, served), served.summary.files
+        health, files = health_of(catalogue, served), served.summary.files
         common = {
             "served": served,
-            "summary": regrade(served.summary, standing),
+            "summary": regrade(served.summary, health),
             "report_stamp": REPORT in files and stamp_of(files),
-            "standing": standing,
+            "health": health,
             "can_learn": CHECKPOINT in files,
             "learn_command": shlex.join(["mm2nn", "learn", str(catalogue.source_as_typed(name)), "--feedback"]),
             "stamps": {name: served.stamp},
             "largest": LARGEST_BODY,
         }
-        if profile := _profile(catalogue, served):
+        if profile := _read_profile(catalogue, served):
             common["ranges_only"] = f'"{RANGES_ONLY}":true'.encode() in profile
-            return page("service_model.html", **common, profile=profile, script=script(*PROFILER, *PAGE_SCRIPTS))
-        return page("service_model.html", **common, **_form(served, request.query_params), script=script(*PAGE_SCRIPTS))
+            return page_response(
+                "service_model.html", **common, profile=profile, script=bundle_script(*PROFILER, *PAGE_SCRIPTS)
+            )
+        return page_response(
+            "service_model.html",
+            **common,
+            **_fill_form(served, request.query_params),
+            script=bundle_script(*PAGE_SCRIPTS),
+        )
 
     @routes.post("/models/{name}/scores")
     async def score_a_file(name: str, request: Request, file: str = "the file", stamp: str | None = None) -> Response:
         require_stamp(name, stamp, (served := catalogue[name]).stamp)
-        return await run_in_threadpool(_scores, served, await read_body(request), file)
+        return await run_in_threadpool(_score_upload, served, await read_body(request), file)
 
     return routes
 
 
-def _stamps(serving: Mapping[str, Served], found: Mapping[str, ServedResult]) -> dict[str, str]:
+def _stamps(serving: Mapping[str, ServedModel], found: Mapping[str, ServedResult]) -> dict[str, str]:
     """A recording is scored with the files on disk, and a row with the model that was loaded."""
     on_disk = {name: result.stamp for name, result in found.items() if result.reads_recordings or name not in serving}
     return {name: served.stamp for name, served in serving.items()} | on_disk
 
 
-def _profile(catalogue: Catalogue, served: Served) -> bytes | None:
+def _read_profile(catalogue: Catalogue, served: ServedModel) -> bytes | None:
     """Only if it was built with the very document that serves."""
     if served.summary.files.get(DOCUMENT) == served.checksum:
         with suppress(HTTPException):
@@ -111,7 +119,7 @@ def _profile(catalogue: Catalogue, served: Served) -> bytes | None:
     return None
 
 
-def _form(served: Served, query: Mapping[str, str]) -> dict[str, Any]:
+def _fill_form(served: ServedModel, query: Mapping[str, str]) -> dict[str, Any]:
     row = {column: query.get(column, "") for column in served.inputs}
     if not query and row:
         return {"row": row, "results": None}
@@ -121,16 +129,16 @@ def _form(served: Served, query: Mapping[str, str]) -> dict[str, Any]:
         return {"row": row, "results": {"status": str(error)}}
 
 
-def _scores(served: Served, body: bytes, name: str) -> Response:
+def _score_upload(served: ServedModel, body: bytes, name: str) -> Response:
     """What `mm2nn score` writes."""
-    with ExitStack() as on_failure, uploaded(body, name) as path:
+    with ExitStack() as on_failure, save_upload(body, name) as path:
         scores = on_failure.enter_context(TemporaryFile())
         counts = write_scores(served.model, served.model.score(path), scores)
         on_failure.pop_all()
-    return StreamingResponse(_drained(scores), headers=count_headers(counts), media_type="text/csv")
+    return StreamingResponse(_stream_file(scores), headers=count_headers(counts), media_type="text/csv")
 
 
-def _drained(file: BinaryIO) -> Iterator[bytes]:
+def _stream_file(file: BinaryIO) -> Iterator[bytes]:
     with file:
         file.seek(0)
         while part := file.read(MEGABYTE):

@@ -10,25 +10,26 @@ from starlette.exceptions import HTTPException
 
 from mm2nn.common.errors import InputError
 from mm2nn.common.text import counted
-from mm2nn.reporting.rendering import render, script
+from mm2nn.reporting.rendering import bundle_script, render
 from mm2nn.scoring.feeder import Line
 from mm2nn.scoring.files import Counts
 from mm2nn.scoring.sampler import Tally
 from mm2nn.scoring.score_recordings import score_recordings
-from mm2nn.service.browser import PAGE_SCRIPTS, count_headers, page, refusal_page, require_stamp, uploaded
+from mm2nn.service.browser import PAGE_SCRIPTS, count_headers, page_response, refusal_page, require_stamp, save_upload
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.messages import LARGEST_BODY, read_body, reply
-from mm2nn.service.results import ServedResult, named
-from mm2nn.service.verdicts import current_summary
+from mm2nn.service.model_health import current_summary
+from mm2nn.service.results import ServedResult, find_result
 
 FLAWS = {"malformed": "could not be read", "late": "came out of order"}  # as a tally counts them
 
 
 def router(catalogue: Catalogue) -> APIRouter:
+    """The routes under /results/NAME, other than its files."""
     routes = APIRouter(include_in_schema=False)
 
     def reader(name: str) -> ServedResult:
-        if not (result := named(catalogue.folder, name)).reads_recordings:
+        if not (result := find_result(catalogue.folder, name)).reads_recordings:
             raise HTTPException(404, "this result reads no recordings")
         return result
 
@@ -42,14 +43,14 @@ def router(catalogue: Catalogue) -> APIRouter:
         form = {
             "row_name": summary.analysis.row_name,
             "largest": LARGEST_BODY,
-            "script": script(*PAGE_SCRIPTS),
+            "script": bundle_script(*PAGE_SCRIPTS),
         }
-        return page("service_recordings.html", name=name, summary=summary, stamps={name: result.stamp}, **form)
+        return page_response("service_recordings.html", name=name, summary=summary, stamps={name: result.stamp}, **form)
 
     @routes.post("/results/{name}/scores")
     async def score_a_file(name: str, request: Request, file: str = "the file") -> Response:
         result = await run_in_threadpool(reader, name)
-        table, counts = await run_in_threadpool(_scores, result, await read_body(request), file, Tally())
+        table, counts = await run_in_threadpool(_score_upload, result, await read_body(request), file, Tally())
         return Response(table, headers=count_headers(counts), media_type="text/csv")
 
     @routes.post("/results/{name}/conclusion")
@@ -60,7 +61,7 @@ def router(catalogue: Catalogue) -> APIRouter:
             require_stamp(name, stamp, (result := reader(name)).stamp)
             findings, tally = list[Line](), Tally()
             try:
-                table, _ = _scores(result, body, file, tally, findings.append)
+                table, _ = _score_upload(result, body, file, tally, findings.append)
                 conclusion = result.summary.analysis.conclude(findings, result.folder)
             finally:  # a build may have come between the reading of two files
                 require_stamp(name, stamp, reader(name).stamp)
@@ -73,12 +74,12 @@ def router(catalogue: Catalogue) -> APIRouter:
     return routes
 
 
-def _scores(
+def _score_upload(
     result: ServedResult, body: bytes, name: str, tally: Tally, hear: Callable[[Line], None] = lambda _: None
 ) -> tuple[bytes, Counts]:
     """What `mm2nn score` writes, with no path of this machine."""
     scores = BytesIO()
-    with uploaded(body, name) as path:
+    with save_upload(body, name) as path:
 
         def pass_on(finding: Line) -> None:
             is_whole_file = finding.get("batch") == path.stem  # under `batch file`

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from mm2nn.analyses.automaton.runtime.model import Automaton, Transition
 from mm2nn.ir.columns import Numbers
-from mm2nn.reporting.drawing import ORANGE, dots, panels
+from mm2nn.reporting.drawing import ORANGE, draw_panels, plot_dots
 from mm2nn.reporting.rendering import render
 
 MOST_STATES = 200
@@ -19,13 +19,14 @@ MARGIN = LANE * (LANES + 2)
 Cell: TypeAlias = tuple[int, int]  # column and row
 
 
-def automaton_diagram(automaton: Automaton) -> Markup:
+def draw_automaton(automaton: Automaton) -> Markup:
+    """The graph of its busiest states, as SVG."""
     states = automaton.states
     shown = sorted(range(len(states)), key=lambda place: -states[place].visits)[:MOST_STATES]
     ways = [one for one in automaton.transitions if one.source in shown and one.target in shown]
     names = {place: " ".join(states[place].label) for place in shown}
     width = round(LETTER * max(map(len, names.values())) + 36)
-    cells = _wound(_chains(shown, ways), across=max((PAGE - MARGIN) // (width + GAP), 2))
+    cells = _place_chains(_find_chains(shown, ways), across=max((PAGE - MARGIN) // (width + GAP), 2))
     nodes = [(*_centre(cells[place], width), names[place], states[place]) for place in shown]
     pairs = {(one.source, one.target) for one in ways}
     edges = [
@@ -36,7 +37,7 @@ def automaton_diagram(automaton: Automaton) -> Markup:
     return Markup(render("automaton.svg", nodes=nodes, edges=edges, width=width, size=size))
 
 
-def _chains(shown: Sequence[int], ways: Sequence[Transition]) -> Iterator[list[int]]:
+def _find_chains(shown: Sequence[int], ways: Sequence[Transition]) -> Iterator[list[int]]:
     """Each follows the commonest ways on for as long as they lead to new states."""
     onward: dict[int, list[int]] = {place: [] for place in shown}
     for one in sorted(ways, key=lambda one: (-one.count, one.target)):
@@ -55,7 +56,7 @@ def _chains(shown: Sequence[int], ways: Sequence[Transition]) -> Iterator[list[i
         yield chain
 
 
-def _wound(chains: Iterable[Sequence[int]], across: int) -> dict[int, Cell]:
+def _place_chains(chains: Iterable[Sequence[int]], across: int) -> dict[int, Cell]:
     """A long chain turns back at the end of each row. Short ones share a row."""
     cells, column, row = {}, 0, 0
     for chain in chains:
@@ -89,12 +90,14 @@ def _arrow(source: Cell, target: Cell, width: int, both_ways: bool) -> tuple[str
     return f"{path}V{above}H{to_x - 11}V{to_y - HALF_HEIGHT}", False
 
 
-def trends(series: Mapping[str, Numbers]) -> Markup:
+def draw_trends(series: Mapping[str, Numbers]) -> Markup:
+    """A chart for each title: the values visit by visit, with their linear trend."""
+
     def draw(axes: Axes, place: int) -> None:
         values = list(series.values())[place]
         visits = np.arange(1, len(values) + 1)
-        dots(axes, visits, values, most=400, ms=3)
+        plot_dots(axes, visits, values, most=400, ms=3)
         axes.plot(visits[[0, -1]], np.polyval(np.polyfit(visits, values, 1), visits[[0, -1]]), color=ORANGE)
         axes.set(xlabel="visit")
 
-    return panels(draw, list(series), 2, 2.2)
+    return draw_panels(draw, list(series), 2, 2.2)

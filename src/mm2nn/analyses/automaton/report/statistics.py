@@ -19,14 +19,16 @@ FEWEST_VISITS, BEYOND_CHANCE, NOTICEABLE = 20, 7.0, 0.03  # for a drift: in stan
 
 @dataclass(frozen=True, eq=False)
 class Drift:
+    """A significant linear trend of a quantity over the visits to a state."""
+
     state: str
     quantity: str
     change: float  # from the first visit to the last, as a share
     values: Numbers  # visit by visit
 
 
-def per_visit(machine: Machine, log: Log) -> pd.DataFrame:
-    """The time; the energy of each power, the rise of each counter, and the mean of any other signal."""
+def measure_visits(machine: Machine, log: Log) -> pd.DataFrame:
+    """For each visit to a state: its time, each power's energy, each counter's rise, any other signal's mean."""
     columns = {TIME: log.duration}
     for signal, amounts, weights in zip(machine.signals, log.amounts, log.weights, strict=True):
         covered = np.bincount(log.visit, weights)
@@ -40,8 +42,8 @@ def per_visit(machine: Machine, log: Log) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def per_product(log: Log, visits: pd.DataFrame, products: Mapping[str, Span]) -> Iterator[dict[str, str | float]]:
-    """A product's run ends when its range is left, or when its usual first step comes again."""
+def measure_products(log: Log, visits: pd.DataFrame, products: Mapping[str, Span]) -> Iterator[dict[str, str | float]]:
+    """The mean time and energy of each product. A run ends when its range is left, or its first step recurs."""
     numbers = [float(label[0]) if len(label) == 1 and is_number(label[0]) else np.nan for label in log.labels]
     steps, summed = np.array(numbers)[log.state], [name for name in visits if not str(name).startswith("mean ")]
     for name, (low, high) in products.items():
@@ -57,8 +59,8 @@ def per_product(log: Log, visits: pd.DataFrame, products: Mapping[str, Span]) ->
         yield {"product": name, "runs": int(whole.sum()), **{str(column): mean for column, mean in means.items()}}
 
 
-def drifts(automaton: Automaton, log: Log, visits: pd.DataFrame) -> list[Drift]:
-    """Means of ten stretches are tested, so that a short wander is no trend."""
+def find_drifts(automaton: Automaton, log: Log, visits: pd.DataFrame) -> list[Drift]:
+    """Tests each state's quantities for a trend: on the means of ten stretches, so that a short wander is none."""
     found = []
     for place, rows in visits[log.whole].groupby(log.state[log.whole]):
         state = automaton.states[int(str(place))]

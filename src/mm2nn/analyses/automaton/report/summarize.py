@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.analyses.automaton.job import AutomatonJob
-from mm2nn.analyses.automaton.report.statistics import TIME, Drift, drifts, per_product, per_visit
+from mm2nn.analyses.automaton.report.statistics import TIME, Drift, find_drifts, measure_products, measure_visits
 from mm2nn.analyses.automaton.runtime.model import NO_LIMIT, Automaton
 from mm2nn.analyses.automaton.summary import (
     AlarmScores,
@@ -30,12 +30,12 @@ VARIABLE = 0.25  # spread of a state's time, over its mean
 def summarize(
     job: AutomatonJob, learned: Sequence[tuple[Automaton, Log]], recipe: InputSpec
 ) -> tuple[AutomatonSummary, list[Drift]]:
-    """With the values behind each drift, the greatest first."""
+    """Tests the automata and sums them up. Also returns the values behind each drift, the greatest first."""
     automata, drifting = [], list[Drift]()
     for automaton, log in learned:
-        visits = per_visit(automaton.machine, log)
-        drifting += drifts(automaton, log, visits)
-        automata.append(_facts(job, automaton, log, visits))
+        visits = measure_visits(automaton.machine, log)
+        drifting += find_drifts(automaton, log, visits)
+        automata.append(_describe_automaton(job, automaton, log, visits))
     drifting.sort(key=lambda drift: -abs(drift.change))
     findings, tested = tried(job, recipe, learned)
     return AutomatonSummary(
@@ -50,7 +50,7 @@ def summarize(
     ), drifting
 
 
-def _facts(job: AutomatonJob, automaton: Automaton, log: Log, visits: pd.DataFrame) -> AutomatonFacts:
+def _describe_automaton(job: AutomatonJob, automaton: Automaton, log: Log, visits: pd.DataFrame) -> AutomatonFacts:
     machine, states = automaton.machine, automaton.states
     by_state = visits[log.whole].groupby(log.state[log.whole])
     means, spreads = by_state.mean().reindex(range(len(states))), by_state[TIME].std().reindex(range(len(states)))
@@ -80,5 +80,5 @@ def _facts(job: AutomatonJob, automaton: Automaton, log: Log, visits: pd.DataFra
             )
             for place, state in enumerate(states)
         ],
-        products=list(per_product(log, visits, job.products)),
+        products=list(measure_products(log, visits, job.products)),
     )

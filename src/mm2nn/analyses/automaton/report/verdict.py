@@ -21,7 +21,8 @@ TRUST = {
 }
 
 
-def verdict(summary: AutomatonSummary) -> Verdict:
+def write_verdict(summary: AutomatonSummary) -> Verdict:
+    """Grades the automata by their alarm rate in the test."""
     automata, drifting = summary.automata, summary.drifts
     alarms, tested = sum(summary.validation.findings.values()), summary.validation.transitions
     grade = next((name for rate, name in RATES if tested and alarms <= rate * tested), "poor")

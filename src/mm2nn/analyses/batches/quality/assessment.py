@@ -26,7 +26,7 @@ from mm2nn.pipeline.importance import importance
 from mm2nn.pipeline.safeguards import disclosures
 from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.validation import Validation, validated_fit
-from mm2nn.reporting.drawing import BLUE, HALF, WIDE, against_measured, colour, drawn
+from mm2nn.reporting.drawing import BLUE, HALF, WIDE, colour, draw_figure, plot_parity
 from mm2nn.results.result import Content
 from mm2nn.results.summary import TraceLine
 
@@ -41,7 +41,7 @@ def lab_result(
 
     def draw(figure: Figure) -> None:
         title = titled(metric.name, metric.unit)
-        against_measured(figure.add_subplot(1, 1 + phased, 1), title, (measured, predicted, BLUE))
+        plot_parity(figure.add_subplot(1, 1 + phased, 1), title, (measured, predicted, BLUE))
         if phased:
             axes = figure.add_subplot(1, 2, 2)
             for place, (name, values) in enumerate(errors.items()):
@@ -50,7 +50,7 @@ def lab_result(
             axes.set(ylabel=titled("typical error", metric.unit), ylim=(0, 1.08 * max(map(max, errors.values())) or 1))
             axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
 
-    return drawn(draw, WIDE if phased else HALF, 3.6)
+    return draw_figure(draw, WIDE if phased else HALF, 3.6)
 
 
 @dataclass(frozen=True, eq=False)

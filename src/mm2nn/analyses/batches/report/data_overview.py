@@ -16,7 +16,7 @@ MOSTLY = 0.9
 DISCOVERY_RATE = 0.05
 
 
-def correlated(values: Numbers, result: Numbers, groups: Indices) -> pd.DataFrame:
+def correlate_features(values: Numbers, result: Numbers, groups: Indices) -> pd.DataFrame:
     """For each feature: Pearson's and Spearman's coefficients, and their false discovery rates (Benjamini-Hochberg).
 
     Both are taken within the peer groups, or any feature that tells products apart would go with the result.
@@ -26,7 +26,12 @@ def correlated(values: Numbers, result: Numbers, groups: Indices) -> pd.DataFram
         known = ~np.isnan(column) & ~np.isnan(result)
         codes, pair = pd.factorize(groups[known])[0], np.array([column[known], result[known]])
         if (freedom := len(codes) - codes.max(initial=0) - 2) >= FEWEST_PAIRS - 2:
-            table[place] = _within(pair, codes), _within(stats.rankdata(pair, axis=1), codes), len(codes), freedom
+            table[place] = (
+                _within_group_correlation(pair, codes),
+                _within_group_correlation(stats.rankdata(pair, axis=1), codes),
+                len(codes),
+                freedom,
+            )
     found = pd.DataFrame(table[:, :3], columns=["pearson", "spearman", "batches"]).dropna().astype({"batches": int})
     for name in ("pearson", "spearman"):
         left, size = table[found.index, 3], found[name].abs().to_numpy().clip(max=1 - 1e-12)
@@ -35,14 +40,15 @@ def correlated(values: Numbers, result: Numbers, groups: Indices) -> pd.DataFram
     return found
 
 
-def _within(pair: Numbers, codes: Indices) -> float:
+def _within_group_correlation(pair: Numbers, codes: Indices) -> float:
     centred = np.array([one - (np.bincount(codes, one) / np.bincount(codes))[codes] for one in pair])
     sizes = np.linalg.norm(centred, axis=1)
     varies = (sizes > 1e-10 * np.linalg.norm(pair, axis=1)).all()
     return float(centred[0] @ centred[1] / sizes.prod()) if varies else np.nan
 
 
-def phases(batches: BatchSet, unit: str) -> list[dict[str, Any]]:
+def describe_phases(batches: BatchSet, unit: str) -> list[dict[str, Any]]:
+    """A table of each phase's samples and duration."""
     durations = batches.values[:, [one.statistic == "duration" for one in batches.layout.features]]
     return [
         {
@@ -58,29 +64,30 @@ def phases(batches: BatchSet, unit: str) -> list[dict[str, Any]]:
     ]
 
 
-def sensors(batches: BatchSet) -> list[dict[str, Any]]:
+def describe_sensors(batches: BatchSet) -> list[dict[str, Any]]:
+    """A table of each sensor's samples, missing values and frozen batches."""
     total = int(batches.timing["samples"].sum())
     return [
         {
             "sensor": name,
-            "samples": total - int(gaps.sum()),
-            "empty": int(gaps.sum()),
+            "samples": total - int(missing.sum()),
+            "empty": int(missing.sum()),
             "batches with no change": int(frozen.sum()),
         }
-        for name, gaps, frozen in zip(batches.layout.sensors, batches.gaps.T, batches.frozen.T, strict=True)
+        for name, missing, frozen in zip(batches.layout.sensors, batches.gaps.T, batches.frozen.T, strict=True)
     ]
 
 
-def flaws(batches: BatchSet) -> list[str]:
-    """Of the recording, and not of the process."""
+def find_data_flaws(batches: BatchSet) -> list[str]:
+    """Sentences on dead and frozen sensors and on holes in the recording, which are no faults of the process."""
 
     def named(rows: Any) -> str:
         names = [batches.names[row] for row in np.flatnonzero(rows)]
         return ", ".join(names[:MOST_NAMED]) + f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
 
     found, timing = [], batches.timing
-    for sensor, gaps, frozen in zip(batches.layout.sensors, batches.gaps.T, batches.frozen.T, strict=True):
-        if (silent := gaps == timing["samples"].to_numpy()).any():
+    for sensor, missing, frozen in zip(batches.layout.sensors, batches.gaps.T, batches.frozen.T, strict=True):
+        if (silent := missing == timing["samples"].to_numpy()).any():
             found.append(f"{sensor} has no readings in {'any batch' if silent.all() else named(silent)}.")
         if frozen.mean() >= MOSTLY:
             found.append(f"{sensor} hardly ever changes within a batch.")
@@ -93,25 +100,27 @@ def flaws(batches: BatchSet) -> list[str]:
     return found
 
 
-def numeric_metrics(job: BatchesJob, batches: BatchSet) -> list[str]:
+def numeric_targets(job: BatchesJob, batches: BatchSet) -> list[str]:
+    """The lab results that are numbers, and that some batch has."""
     return [name for name in job.metrics if batches.facts[name].dtype.kind == "f" and batches.facts[name].notna().any()]
 
 
-def lab_results(job: BatchesJob, batches: BatchSet) -> list[dict[str, Any]]:
+def describe_lab_results(job: BatchesJob, batches: BatchSet) -> list[dict[str, Any]]:
+    """A table of each numeric lab result's range and median."""
     return [
         {"result": name, "batches": len(known), "lowest": known.min(), "median": known.median(), "highest": known.max()}
-        for name in numeric_metrics(job, batches)
+        for name in numeric_targets(job, batches)
         for known in [batches.facts[name].dropna()]
     ]
 
 
-def correlations(job: BatchesJob, batches: BatchSet, groups: Indices) -> pd.DataFrame:
+def correlate_lab_results(job: BatchesJob, batches: BatchSet, groups: Indices) -> pd.DataFrame:
     """A row for each lab result and feature, the strongest first. The index is the feature's place."""
     names, tables = np.array([one.name for one in batches.layout.features]), []
-    for metric in numeric_metrics(job, batches):
-        table = correlated(batches.values, batches.facts[metric].to_numpy(), groups)
+    for target in numeric_targets(job, batches):
+        table = correlate_features(batches.values, batches.facts[target].to_numpy(), groups)
         table.insert(0, "feature", names[table.index])
-        table.insert(0, "result", metric)
+        table.insert(0, "result", target)
         table["stands"] = (table[["pearson_q", "spearman_q"]].max(axis=1) <= DISCOVERY_RATE) * 1
         tables.append(table.sort_values("spearman", key=np.abs, ascending=False, kind="stable"))
     return pd.concat(tables) if tables else pd.DataFrame()

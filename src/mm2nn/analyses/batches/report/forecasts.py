@@ -20,7 +20,7 @@ from mm2nn.analyses.batches.train.forecasts import (
     trials,
 )
 from mm2nn.common.text import titled
-from mm2nn.reporting.drawing import BLUE, GREY, INK, ORANGE, WIDE, drawn
+from mm2nn.reporting.drawing import BLUE, GREY, INK, ORANGE, WIDE, draw_figure
 
 LOOK_BACK = 150
 HELD_OUT = 4  # the last part of so many
@@ -30,7 +30,9 @@ MOST_CHARTS = 12
 progress = logging.getLogger(__name__)
 
 
-def forecast(label: str, trial: ForecastTrial, parts: Decomposition) -> Markup:
+def draw_forecast(label: str, trial: ForecastTrial, parts: Decomposition) -> Markup:
+    """A forecast against what was measured, beside the STL decomposition of its series."""
+
     def draw(figure: Figure) -> None:
         rows = ["trend", "season", "rest"] if parts.period else ["trend", "rest"]
         grid = figure.subplot_mosaic([["forecast", row] for row in rows])
@@ -50,10 +52,10 @@ def forecast(label: str, trial: ForecastTrial, parts: Decomposition) -> Markup:
             grid[row].tick_params(labelbottom=row == "rest")
         grid["rest"].set(xlabel="sample of the phase")
 
-    return drawn(draw, width=WIDE, height=2.9)
+    return draw_figure(draw, width=WIDE, height=2.9)
 
 
-def forecasts(job: BatchesJob, batches: BatchSet) -> tuple[Forecasts, dict[str, Markup]]:
+def evaluate_forecasts(job: BatchesJob, batches: BatchSet) -> tuple[Forecasts, dict[str, Markup]]:
     """Fits and tests an ARIMA model for each sensor and phase. The charts are by their caption."""
     progress.info("%s: forecasting", job.folder)
     layout, runs = batches.layout, list(sampled(batches.runs(), len(batches.names)).values())
@@ -87,7 +89,7 @@ def forecasts(job: BatchesJob, batches: BatchSet) -> tuple[Forecasts, dict[str, 
             (np.nan_to_num(gain, nan=np.inf), f"{title}: {model.order}", titled(name, unit), tried[-1], series)
         )
     charts = {
-        caption: forecast(label, trial, decomposed(series))
+        caption: draw_forecast(label, trial, decomposed(series))
         for _, caption, label, trial, series in sorted(shown, key=lambda one: one[0])[:MOST_CHARTS]
     }
     verdict = (

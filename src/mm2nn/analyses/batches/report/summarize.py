@@ -18,7 +18,7 @@ MOST_LISTED, MOST_CORRELATIONS = 100, 8
 
 
 def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: pd.DataFrame) -> BatchesSummary:
-    """All but the models of the lab results, and the forecasts."""
+    """The summary of a review, without the lab models and the forecasts."""
     scores, baseline = review.scores[job.detector], review.baseline
     return BatchesSummary(
         **provenance("batches", job.folder, job.seed, job.digest, batches.intake),
@@ -42,11 +42,11 @@ def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: 
             for name, own in review.scores.items()
         ],
         peer_groups={name: int((review.groups == place).sum()) for place, name in enumerate(baseline.groups)},
-        clusters=list(_clusters(review)),
-        phases=data_overview.phases(batches, baseline.units[""]),
-        sensors=data_overview.sensors(batches),
-        flaws=data_overview.flaws(batches),
-        lab_results=data_overview.lab_results(job, batches),
+        clusters=list(_describe_clusters(review)),
+        phases=data_overview.describe_phases(batches, baseline.units[""]),
+        sensors=data_overview.describe_sensors(batches),
+        flaws=data_overview.find_data_flaws(batches),
+        lab_results=data_overview.describe_lab_results(job, batches),
         correlations={
             str(name): Correlations(
                 tried=len(table),
@@ -58,7 +58,7 @@ def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: 
     )
 
 
-def _clusters(review: Review) -> Iterator[dict[str, Any]]:
+def _describe_clusters(review: Review) -> Iterator[dict[str, Any]]:
     clusters, features = review.baseline.clusters, review.baseline.features
     centres = clusters.centres @ clusters.components
     for label in np.unique(review.clusters).tolist():

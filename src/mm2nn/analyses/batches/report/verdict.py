@@ -15,9 +15,10 @@ from mm2nn.results.summary import KeyFigure
 ENOUGH = 30  # batches
 
 
-def verdict(
+def write_verdict(
     job: BatchesJob, summary: BatchesSummary, review: Review, names: Sequence[str], of_lab: Sequence[str]
 ) -> Verdict:
+    """Grades a review by how many batches it could judge. `of_lab` are the headlines of the lab results."""
     count, odd, unjudged = summary.batches, summary.anomalous, summary.too_few_peers
     by_chance = job.false_alarms * (count - unjudged)
     expected = f"about {by_chance:,.0f}" if by_chance >= 1 else "less than one"

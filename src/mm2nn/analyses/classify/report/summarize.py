@@ -6,7 +6,7 @@ from typing import Any
 from mm2nn.analyses.classify.dataset import WindowSet
 from mm2nn.analyses.classify.job import ClassifyJob
 from mm2nn.analyses.classify.learners import WindowFit
-from mm2nn.analyses.classify.report.verdict import tested_on
+from mm2nn.analyses.classify.report.verdict import describe_validation
 from mm2nn.analyses.classify.summary import ClassifySummary
 from mm2nn.analyses.classify.train.validation import Tested
 from mm2nn.learning.confusion import Confusion
@@ -15,7 +15,7 @@ from mm2nn.results.summary import Scores
 
 
 def summarize(job: ClassifyJob, found: WindowSet, fit: WindowFit, tested: Tested) -> ClassifySummary:
-    """All but what the novelty detector and the fingerprint add."""
+    """The summary of a classifier, without its novelty detector and fingerprint."""
     return ClassifySummary(
         **provenance("classify", job.folder, job.asked.seed, job.digest, found.intake),
         metric=job.metric,
@@ -27,10 +27,10 @@ def summarize(job: ClassifyJob, found: WindowSet, fit: WindowFit, tested: Tested
         rate=found.setup.windowing.rate,
         windows=len(found.windows),
         runs=len(found.runs),
-        tested_on=tested_on(job),
+        tested_on=describe_validation(job),
         per_window=_scores(tested.confusion),
         per_run=_scores(tested.by_run().confusion),
-        held_out=list(_each_held(job, found, tested)),
+        held_out=list(_score_held_out_levels(job, found, tested)),
         trace=list(fit.trace),
         **fit.facts,
     )
@@ -40,7 +40,7 @@ def _scores(confusion: Confusion) -> Scores:
     return Scores(**{name: one for name, one in confusion.scores().items() if name != "balanced_accuracy"})
 
 
-def _each_held(job: ClassifyJob, found: WindowSet, tested: Tested) -> Iterator[dict[str, Any]]:
+def _score_held_out_levels(job: ClassifyJob, found: WindowSet, tested: Tested) -> Iterator[dict[str, Any]]:
     held = found.runs["held"].to_numpy()[tested.runs]
     for level in dict.fromkeys(held) if job.held else ():
         own = tested.only(held == level)

@@ -22,7 +22,8 @@ TRUST = {
 }
 
 
-def verdict(job: ClassifyJob, found: WindowSet, tested: Tested) -> Verdict:
+def write_verdict(job: ClassifyJob, found: WindowSet, tested: Tested) -> Verdict:
+    """Grades a classifier by the lesser of its skill on windows and on runs."""
     levels, windows, runs = found.windows.levels, tested.confusion, tested.by_run().confusion
     grade, words = grade_of(min(windows.skill, runs.skill))
     right, total, words = runs.counts.trace(), runs.counts.sum(), words.replace("these inputs", "these signals")
@@ -47,7 +48,8 @@ def verdict(job: ClassifyJob, found: WindowSet, tested: Tested) -> Verdict:
     return Verdict(grade, (headline, trust, *_remarks(job, found, windows, runs)), figures)
 
 
-def tested_on(job: ClassifyJob) -> str:
+def describe_validation(job: ClassifyJob) -> str:
+    """What was held out, in words."""
     if job.held_levels:
         return f"{job.held} {', '.join(job.held_levels)}, held out from training"
     return f"each {job.held} in turn, held out from training" if job.held else "runs held out from training"

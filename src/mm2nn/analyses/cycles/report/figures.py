@@ -23,41 +23,45 @@ from mm2nn.reporting.drawing import (
     MOST_CURVES,
     ORANGE,
     WIDE,
-    band,
     colour,
-    panels,
-    svg,
-    thinned,
+    draw_chart,
+    draw_panels,
+    plot_band,
+    thin,
 )
 
 BRANCHES, TICKS = 30, 400
 UNITS = [("days", 86_400), ("hours", 3_600), ("minutes", 60), ("seconds", 1)]
 
 
-def cuts(seconds: Numbers, values: Numbers, starts: Numbers, label: str) -> Markup:
+def draw_segmentation(seconds: Numbers, values: Numbers, starts: Numbers, label: str) -> Markup:
+    """An excerpt of the recording, with a line at each cycle's start."""
+
     def draw(axes: Axes) -> None:
         axes.plot(seconds - seconds[0], values, color=BLUE, linewidth=0.8)
         axes.vlines(starts - seconds[0], 0, 1, transform=axes.get_xaxis_transform(), color=ORANGE, linewidth=0.8)
         axes.set(xlabel="seconds", ylabel=label)
 
-    return svg(draw, width=WIDE, height=2.6)
+    return draw_chart(draw, width=WIDE, height=2.6)
 
 
-def shapes(all_shapes: Numbers, labels: Indices, centres: Numbers, names: Sequence[str]) -> Markup:
+def draw_shapes(all_shapes: Numbers, labels: Indices, centres: Numbers, names: Sequence[str]) -> Markup:
+    """Each cluster's median shape and its band."""
+
     def draw(axes: Axes, label: int) -> None:
         axes.plot(centres[0], color=GREY, linewidth=0.7)
-        if len(rows := thinned(np.flatnonzero(labels == label), MOST_CURVES)):
-            band(axes, np.arange(centres.shape[1]), all_shapes[rows], colour(label))
+        if len(rows := thin(np.flatnonzero(labels == label), MOST_CURVES)):
+            plot_band(axes, np.arange(centres.shape[1]), all_shapes[rows], colour(label))
         axes.set_axis_off()
 
     titles = [f"shape {name}: {counted(int((labels == label).sum()), 'cycle')}" for label, name in enumerate(names)]
-    return panels(draw, titles, min(max(len(names), 3), 4), 1.8)
+    return draw_panels(draw, titles, min(max(len(names), 3), 4), 1.8)
 
 
-def timeline(
+def draw_timeline(
     seconds: Numbers | None, labels: Indices, names: Sequence[str], events: Sequence[tuple[float, str]]
 ) -> Markup:
-    """Over the cycles' numbers, where they share no clock."""
+    """When each cluster occurs: over time, or over the cycles' numbers where they share no clock."""
     origin = 0 if seconds is None else seconds.min()
     whole = 0 if seconds is None else np.ptp(seconds)
     unit, length = next((pair for pair in UNITS if whole >= 3 * pair[1]), UNITS[-1])
@@ -76,11 +80,11 @@ def timeline(
         axes.set_yticks(range(len(names)), names)
         axes.set(ylim=(len(names) - 0.4, -0.6), xlabel="cycle" if seconds is None else f"{unit} from the first cycle")
 
-    return svg(draw, width=WIDE, height=1.1 + 0.3 * len(names) + 0.7 * bool(events))
+    return draw_chart(draw, width=WIDE, height=1.1 + 0.3 * len(names) + 0.7 * bool(events))
 
 
-def dendrogram(linkage: Numbers, labels: Indices) -> Markup:
-    """A branch has the colour of a cluster if nearly all its shapes are of that cluster."""
+def draw_dendrogram(linkage: Numbers, labels: Indices) -> Markup:
+    """Ward's tree. A branch has the colour of a cluster if nearly all its shapes are of that cluster."""
     counts = np.zeros((2 * len(labels) - 1, labels.max() + 1))
     counts[np.arange(len(labels)), labels] = 1
     for node, (left, right) in enumerate(linkage[:, :2].astype(int).tolist(), start=len(labels)):
@@ -97,10 +101,11 @@ def dendrogram(linkage: Numbers, labels: Indices) -> Markup:
         hierarchy.dendrogram(linkage, BRANCHES, "lastp", link_color_func=tint, ax=axes, **leaves)
         axes.set(ylabel="difference of shapes")
 
-    return svg(draw, width=HALF, height=3.4)
+    return draw_chart(draw, width=HALF, height=3.4)
 
 
-def kohonen_map(nodes: Numbers, node_of: Indices, labels: Indices) -> Markup:
+def draw_kohonen_map(nodes: Numbers, node_of: Indices, labels: Indices) -> Markup:
+    """The self-organising map, with each node's shape in the colour of its commonest cluster."""
     side, along = round(len(nodes) ** 0.5), np.linspace(0.05, 0.95, nodes.shape[1])
 
     def draw(axes: Axes) -> None:
@@ -110,12 +115,13 @@ def kohonen_map(nodes: Numbers, node_of: Indices, labels: Indices) -> Markup:
             axes.plot(column + along, 0.85 * (node - nodes.min()) / (np.ptp(nodes) or 1) - row, color=tint, linewidth=1)
         axes.set_axis_off()
 
-    return svg(draw, width=HALF, height=3.4)
+    return draw_chart(draw, width=HALF, height=3.4)
 
 
-def figures(
+def draw_figures(
     job: CyclesJob, found: CycleSet, clustering: Clustering, cycles: pd.DataFrame, names: Sequence[str]
 ) -> dict[str, Any]:
+    """All the charts of a clustering, under the names that its template uses."""
     seconds, labels = cycles["second"].to_numpy(), clustering.labels
     spans = cycles.groupby("file")["second"].agg(["min", "max"]).sort_values("min").to_numpy()
     has_one_clock = not np.isnan(seconds).any() and (spans[1:, 0] >= spans[:-1, 1]).all()
@@ -124,12 +130,12 @@ def figures(
         events = list(zip(job.events.times.seconds, job.events.table["event"].astype(str), strict=True))
     sampled = labels[clustering.hierarchy.rows]
     drawn = {
-        "shapes": shapes(found.shapes, labels, clustering.centres, names),
-        "timeline": timeline(seconds if has_one_clock else None, labels, names, events),
-        "dendrogram": dendrogram(clustering.hierarchy.linkage, sampled),
-        "map": kohonen_map(clustering.map.nodes, clustering.map.node_of, sampled),
+        "shapes": draw_shapes(found.shapes, labels, clustering.centres, names),
+        "timeline": draw_timeline(seconds if has_one_clock else None, labels, names, events),
+        "dendrogram": draw_dendrogram(clustering.hierarchy.linkage, sampled),
+        "map": draw_kohonen_map(clustering.map.nodes, clustering.map.node_of, sampled),
         "events_placed": has_one_clock or not events,
     }
     if found.excerpt:
-        drawn["cuts"] = cuts(*found.excerpt, titled(job.signal[0], job.unit))
+        drawn["cuts"] = draw_segmentation(*found.excerpt, titled(job.signal[0], job.unit))
     return drawn

@@ -19,7 +19,7 @@ FOLLOWS = 0.4  # share of what there is to know about a cycle's cluster
 def summarize(
     job: CyclesJob, found: CycleSet, clustering: Clustering, patterns: CycleModel, cycles: pd.DataFrame
 ) -> CyclesSummary:
-    """`cycles` are those that were not aborted."""
+    """The summary of a clustering. `cycles` are those that were not aborted."""
     return CyclesSummary(
         **provenance("cycles", job.folder, job.seed, job.digest, found.intake),
         cycles=len(cycles),
@@ -28,13 +28,13 @@ def summarize(
         method=job.method,
         suggested_clusters=clustering.suggested,
         agreement=clustering.agreement,
-        follows=_followed(cycles, clustering.labels),
-        clusters=[_facts(one, cycles[clustering.labels == k]) for k, one in enumerate(patterns.clusters)],
+        follows=_find_confounders(cycles, clustering.labels),
+        clusters=[_describe_cluster(one, cycles[clustering.labels == k]) for k, one in enumerate(patterns.clusters)],
         recordings=found.files,
     )
 
 
-def _followed(cycles: pd.DataFrame, labels: Indices) -> dict[str, float]:
+def _find_confounders(cycles: pd.DataFrame, labels: Indices) -> dict[str, float]:
     """For each context that the clusters follow: the share of their entropy that it explains, beyond chance."""
     every = slice(None, None, len(labels) // 20_000 + 1)
     cycles, labels, shares = cycles.iloc[every], labels[every], {}
@@ -49,7 +49,7 @@ def _followed(cycles: pd.DataFrame, labels: Indices) -> dict[str, float]:
     return {name: share for name, share in shares.items() if name != "file"} or shares
 
 
-def _facts(cluster: Cluster, cycles: pd.DataFrame) -> ClusterFacts:
+def _describe_cluster(cluster: Cluster, cycles: pd.DataFrame) -> ClusterFacts:
     typical = {name: cycles[name].median() for name in ("duration", "amplitude") if name in cycles and len(cycles)}
     word = signature(np.array(cluster.centre))
     return ClusterFacts(

@@ -13,9 +13,10 @@ RARE = 0.03
 AGREE = 0.7  # the adjusted Rand index
 
 
-def verdict(job: CyclesJob, summary: CyclesSummary) -> Verdict:
+def write_verdict(job: CyclesJob, summary: CyclesSummary) -> Verdict:
+    """Grades a clustering by whether two methods agree on it, and no context explains it."""
     grade = "good" if summary.agreement >= AGREE and not summary.follows else "rough"
-    return Verdict(grade, _told(job, summary), _key_figures(summary))
+    return Verdict(grade, _sentences(job, summary), _key_figures(summary))
 
 
 def _key_figures(summary: CyclesSummary) -> Iterator[KeyFigure]:
@@ -30,7 +31,7 @@ def _key_figures(summary: CyclesSummary) -> Iterator[KeyFigure]:
         yield KeyFigure("Two methods agree", f"{summary.agreement:.2f}", "1 is fully, 0 is by chance")
 
 
-def _told(job: CyclesJob, summary: CyclesSummary) -> Iterator[str]:
+def _sentences(job: CyclesJob, summary: CyclesSummary) -> Iterator[str]:
     clusters = summary.clusters
     shapes = "all have one shape" if len(clusters) == 1 else f"take {len(clusters)} shapes"
     rare = [f"{one.name} ({one.share:.1%})" for one in clusters if one.share < RARE]

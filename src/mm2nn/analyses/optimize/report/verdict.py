@@ -26,7 +26,8 @@ TRUST = {  # by the grade of the worst model
 }
 
 
-def of_design(job: OptimizeJob, runs: int) -> Verdict:
+def judge_design(job: OptimizeJob, runs: int) -> Verdict:
+    """The verdict on a first, space-filling design."""
     sentences = (
         f"Start with these {counted(runs, 'run')}, which spread evenly over the declared ranges.",
         "Make them in this order, which is random so that drift does not pass for an effect.",
@@ -35,13 +36,18 @@ def of_design(job: OptimizeJob, runs: int) -> Verdict:
     return Verdict("good", sentences, figures)
 
 
-def of_choice(job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int) -> Verdict:
+def judge_choice(job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int) -> Verdict:
+    """The verdict on the chosen point of the Pareto front, graded by the worst model behind it."""
     search, point = advisor.search, front.points[[chosen]]
     if advisor.relevant.isdisjoint(axis.name for axis in search.space.axes):
         headline = "No setting was found to affect the goals, so there is no best one."
-        return Verdict("poor", (headline, "More runs may show an effect.", *_basis(job, advisor)), _of_models(advisor))
+        return Verdict(
+            "poor", (headline, "More runs may show an effect.", *_assumptions(job, advisor)), _model_figures(advisor)
+        )
     settings = search.space.settings(point)
-    moved = listed(f"{axis.name} = {_shown(job, axis.name, settings[axis.name])}" for axis in search.space.axes)
+    moved = listed(
+        f"{axis.name} = {_format_setting(job, axis.name, settings[axis.name])}" for axis in search.space.axes
+    )
     headline = f"Set {moved}."
     if len(front.points) > 1:
         headline = f"The goals pull against each other. The middle one of {len(front.points)} good choices is {moved}."
@@ -51,27 +57,27 @@ def of_choice(job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int) ->
     )
     worst = max(grades, key=list(TRUST).index, default="good")
     trust = TRUST[worst] if advisor.models else "This follows from the model's formulas alone."
-    sentences = (headline, trust, *_remarks(job, advisor, front, chosen), *_basis(job, advisor))
-    goals = [KeyFigure(f"Expected {goal.text}", *_expected(search, goal, point)[:2]) for goal in job.goals]
-    return Verdict(worst, sentences, (*goals, *_of_models(advisor)))
+    sentences = (headline, trust, *_remarks(job, advisor, front, chosen), *_assumptions(job, advisor))
+    goals = [KeyFigure(f"Expected {goal.text}", *_describe_goal(search, goal, point)[:2]) for goal in job.goals]
+    return Verdict(worst, sentences, (*goals, *_model_figures(advisor)))
 
 
-def of_failure(job: OptimizeJob, advisor: Advisor) -> tuple[list[str], Verdict]:
-    """With the limits that bind."""
-    binds, (headline, *remarks) = _binding(job, advisor.search)
+def judge_failure(job: OptimizeJob, advisor: Advisor) -> tuple[list[str], Verdict]:
+    """The constraints that bind, and the verdict, where no settings are feasible."""
+    binds, (headline, *remarks) = _find_binding_limits(job, advisor.search)
     advice = "Loosen the constraints, widen the ranges, or run the experiments to extend the data."
-    figures = KeyFigure("Constraints that bind", str(len(binds))), *_of_models(advisor)
-    return binds, Verdict("poor", (headline, advice, *remarks, *_basis(job, advisor)), figures)
+    figures = KeyFigure("Constraints that bind", str(len(binds))), *_model_figures(advisor)
+    return binds, Verdict("poor", (headline, advice, *remarks, *_assumptions(job, advisor)), figures)
 
 
-def _shown(job: OptimizeJob, name: str, column: Column) -> str:
+def _format_setting(job: OptimizeJob, name: str, column: Column) -> str:
     value = column.objects()[0] if isinstance(column, Texts) else column[0]
     return value if isinstance(value, str) else amount(value, job.variables[name].unit, 6)
 
 
 def _remarks(job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int) -> Iterator[str]:
     search, point = advisor.search, front.points[[chosen]]
-    yield "Expect " + "; ".join(_expected(search, goal, point)[2] for goal in job.goals) + "."
+    yield "Expect " + "; ".join(_describe_goal(search, goal, point)[2] for goal in job.goals) + "."
     if job.limits:
         how = (
             "for the prediction itself, so about half the parts at a limit will miss it"
@@ -79,13 +85,15 @@ def _remarks(job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int) -> 
             else "with the 90% interval allowed for"
         )
         yield f"This meets {' and '.join(limit.text for limit in job.limits)}, {how}."
-    if narrowed := list(_at_the_edge(job, search, point[0])) or ["these settings"] * search.borders_on_unseen(point[0]):
+    if narrowed := list(_settings_at_the_edge(job, search, point[0])) or ["these settings"] * search.borders_on_unseen(
+        point[0]
+    ):
         yield f"The data ends at {', '.join(narrowed)}. Better settings may lie beyond; the experiments look there."
     if idle := [axis.name for axis in search.space.axes if axis.name not in advisor.relevant]:
         yield f"No effect was found of {', '.join(idle)}: the value given is merely one that was usual."
 
 
-def _expected(search: Search, goal: Goal, point: Numbers) -> tuple[str, str, str]:
+def _describe_goal(search: Search, goal: Goal, point: Numbers) -> tuple[str, str, str]:
     """Its value, its interval, and both in words."""
     outlook = search.plant.expect(search.space.settings(point), 1)
     value, (low, high) = outlook.mean(goal.quantity)[0], (end[0] for end in outlook.span(goal.quantity))
@@ -99,7 +107,7 @@ def _expected(search: Search, goal: Goal, point: Numbers) -> tuple[str, str, str
     return shown, interval, text
 
 
-def _binding(job: OptimizeJob, search: Search) -> tuple[list[str], list[str]]:
+def _find_binding_limits(job: OptimizeJob, search: Search) -> tuple[list[str], list[str]]:
     """The limits without any one of which the rest could be met, or else those that are missed; and the sentences."""
     names, misses = [*(limit.text for limit in job.limits), DATA], {}
     for place in range(len(names)):
@@ -118,8 +126,8 @@ def _binding(job: OptimizeJob, search: Search) -> tuple[list[str], list[str]]:
             sentences.append(
                 "The held values or the constraints lead away from all training rows; run experiments there."
             )
-        elif goal := _limited(job, job.limits[place]):
-            nearest = _expected(search, goal, miss.points)[2]
+        elif goal := _goal_of_limit(job, job.limits[place]):
+            nearest = _describe_goal(search, goal, miss.points)[2]
             sentences.append(f"With the rest met, the nearest to {names[place]} is {nearest}.")
     if not job.nominal and not replace(search, nominal=True).nearest_miss().shortfalls.any():
         sentences.append(
@@ -128,31 +136,31 @@ def _binding(job: OptimizeJob, search: Search) -> tuple[list[str], list[str]]:
     return binds, sentences
 
 
-def _limited(job: OptimizeJob, limit: Limit) -> Goal | None:
+def _goal_of_limit(job: OptimizeJob, limit: Limit) -> Goal | None:
     match limit.condition:
         case Call(_, (Reference(name), *_)) if not job.variables[name].category:
             return Goal(name, Reference(name), job.variables[name].unit)
     return None
 
 
-def _basis(job: OptimizeJob, advisor: Advisor) -> Iterator[str]:
+def _assumptions(job: OptimizeJob, advisor: Advisor) -> Iterator[str]:
     if assumed := [name for name in job.others if name in advisor.relevant]:
         columns = advisor.declared.settings(np.zeros((1, len(job.space.axes))))
-        held = ", ".join(f"{name} = {_shown(job, name, columns[name])}" for name in assumed)
+        held = ", ".join(f"{name} = {_format_setting(job, name, columns[name])}" for name in assumed)
         yield f"Held at a typical value of the data, since no `hold` gives one: {held}."
     for fitted, validation in advisor.models:
         if (found := grade(validation.leading, validation.units, bool(fitted.preparation.inputs))).name != "good":
             yield f"{fitted.task.metric.name} {found.words}."
 
 
-def _of_models(advisor: Advisor) -> Iterator[KeyFigure]:
+def _model_figures(advisor: Advisor) -> Iterator[KeyFigure]:
     for fitted, validation in advisor.models:
-        score, metric = validation.leading, fitted.task.metric
-        figure = f"{score.confusion.accuracy:.0%} right" if metric.levels else f"R² {format_r2(score.r2)}"
-        yield KeyFigure(f"Model of {metric.name}", figure, f"on {TESTED_ON[score.scheme]}")
+        score, target = validation.leading, fitted.task.metric
+        figure = f"{score.confusion.accuracy:.0%} right" if target.levels else f"R² {format_r2(score.r2)}"
+        yield KeyFigure(f"Model of {target.name}", figure, f"on {TESTED_ON[score.scheme]}")
 
 
-def _at_the_edge(job: OptimizeJob, search: Search, point: Numbers) -> Iterator[str]:
+def _settings_at_the_edge(job: OptimizeJob, search: Search, point: Numbers) -> Iterator[str]:
     for axis, declared, share in zip(search.space.axes, job.space.axes, point, strict=True):
         if (share < AT_THE_EDGE and axis.low > declared.low) or (share > 1 - AT_THE_EDGE and axis.high < declared.high):
             yield f"this {axis.name}"

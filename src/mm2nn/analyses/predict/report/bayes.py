@@ -24,18 +24,19 @@ MOST_SIGNS, TELLING = 5, 0.1
 PredictParts = ResultParts[PredictSummary]
 
 
-def bayes_diagram(net: BayesNet) -> Markup:
-    metric = net.metric.name
+def draw_bayes_net(net: BayesNet) -> Markup:
+    """The graph of the target and its ancestors, as SVG."""
+    target = net.metric.name
     graph = nx.DiGraph([(parent, name) for name, parents in net.parents.items() for parent in parents])
-    graph.add_node(metric)
-    shown = {metric, *nx.ancestors(graph, metric)}
+    graph.add_node(target)
+    shown = {target, *nx.ancestors(graph, target)}
     nodes = [node for name, node in net.nodes.items() if name in shown]
     y = {node.name: ROW * (row + 0.5) for row, node in enumerate(nodes)}
     per_row = min(BULGE_PER_ROW, MOST_BULGE / len(nodes))
     arcs = [
-        (y[source], y[target], LEAST_BULGE + per_row * (y[target] - y[source]) / ROW, target == metric)
-        for source, target in graph.edges
-        if target in shown
+        (y[source], y[head], LEAST_BULGE + per_row * (y[head] - y[source]) / ROW, head == target)
+        for source, head in graph.edges
+        if head in shown
     ]
     left, right = (
         max((bulge for *_, bulge, direct in arcs if direct == side), default=0) + 2 for side in (False, True)
@@ -46,31 +47,32 @@ def bayes_diagram(net: BayesNet) -> Markup:
 
 
 def add_bayes(job: PredictJob, fitted: Fit, trained: TrainedBayes, parts: PredictParts) -> None:
+    """Adds a Bayesian network's files, its graph, and the posteriors given each outcome."""
     net, outcomes = trained.net, []
     states = states_of(net.metric, job.rows.table)
     for outcome, among in _outcomes(net.metric):
         findings = diagnosis(net, {net.metric.name: among.astype(np.float64)}, [outcome]).findings
-        signs = [_sign(finding) for finding in findings if finding.shift >= TELLING]
+        signs = [_strongest_sign(finding) for finding in findings if finding.shift >= TELLING]
         shown = [*signs[:MOST_SIGNS], *[sign for sign in signs[MOST_SIGNS:] if sign.setting][:2]]
         outcomes.append(BayesOutcome(outcome=outcome, rows=int(among[states].sum()), signs=shown))
     edges = [(parent, name) for name, parents in net.parents.items() for parent in parents]
     parts.summary.bayes = BayesFindings(edges=edges, outcomes=outcomes)
     parts.files.update({"bayes.pmml": pmml.render(net), "model.bif": bif.render(net), FILE: net.to_json()})
-    parts.figures["bayes"] = bayes_diagram(net)
+    parts.figures["bayes"] = draw_bayes_net(net)
 
 
-def _outcomes(metric: BayesNode) -> Iterator[tuple[str, Mask]]:
+def _outcomes(target: BayesNode) -> Iterator[tuple[str, Mask]]:
     """Each level or, for a number, about the lowest and the highest fifth."""
-    states = np.arange(len(metric))
-    for state, level in enumerate(metric.levels):
-        yield f"{metric.name} = {level}", (states == state)
-    if metric.cuts:
-        bands = max(round(len(metric) / 5), 1)
-        yield f"{metric.name} ≤ {written(metric.cuts[bands - 1])} {metric.unit}".strip(), (states < bands)
-        yield f"{metric.name} > {written(metric.cuts[-bands])} {metric.unit}".strip(), (states[::-1] < bands)
+    states = np.arange(len(target))
+    for state, level in enumerate(target.levels):
+        yield f"{target.name} = {level}", (states == state)
+    if target.cuts:
+        bands = max(round(len(target) / 5), 1)
+        yield f"{target.name} ≤ {written(target.cuts[bands - 1])} {target.unit}".strip(), (states < bands)
+        yield f"{target.name} > {written(target.cuts[-bands])} {target.unit}".strip(), (states[::-1] < bands)
 
 
-def _sign(finding: Posterior) -> BayesSign:
+def _strongest_sign(finding: Posterior) -> BayesSign:
     """The level, or the run of bands, whose chance rises most."""
     node, rise = finding.node, np.subtract(finding.given, finding.overall)
     bands = 0 if node.levels else len(node.cuts) + 1

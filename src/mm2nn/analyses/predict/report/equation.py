@@ -7,8 +7,8 @@ from mm2nn.learning.linear import Link, TrainedLinear
 from mm2nn.learning.preparation import CategoryInput, Feature, Preparation
 
 
-def equations(trained: TrainedLinear, preparation: Preparation, metric: Metric) -> list[str]:
-    """One term to a line. A category has a score for each level; the probabilities are their softmax."""
+def format_equations(trained: TrainedLinear, preparation: Preparation, target: Metric) -> list[str]:
+    """A linear model as text, a term to a line. A category has a score for each level, for a softmax."""
     response, labels = trained.response, [_label(feature, preparation) for feature in trained.features]
     centres = response.centres.tolist()
     # An input near zero reads best as it stands; one far from it would need many digits.
@@ -19,16 +19,16 @@ def equations(trained: TrainedLinear, preparation: Preparation, metric: Metric) 
     ]
     terms = [label if plain else term for label, plain, term in zip(labels, expanded, centred, strict=True)]
     terms += [f"{centred[a]} ^ 2" if a == b else f"{centred[a]} * {centred[b]}" for a, b in response.surface.products]
-    names = [f"score of {level}" for level in metric.levels] or [metric.name]
+    names = [f"score of {level}" for level in target.levels] or [target.name]
     texts = []
     for name, weights, intercept in zip(names, response.weights.T, response.surface.intercepts, strict=True):
         constant = intercept - weights[: len(centres)] @ (response.centres * expanded)
-        lines = [f"    {_times(weight, term)}" for weight, term in zip(weights, terms, strict=True) if weight]
-        texts.append(f"{name} = " + _linked("\n".join([f"{constant:.7g}", *lines]), response.link))
+        lines = [f"    {_format_term(weight, term)}" for weight, term in zip(weights, terms, strict=True) if weight]
+        texts.append(f"{name} = " + _apply_link("\n".join([f"{constant:.7g}", *lines]), response.link))
     return texts
 
 
-def _times(weight: float, term: str) -> str:
+def _format_term(weight: float, term: str) -> str:
     return f"{'-' if weight < 0 else '+'} {abs(weight):.7g} * {term}"
 
 
@@ -37,10 +37,10 @@ def _label(feature: Feature, preparation: Preparation) -> str:
     if feature.role != "effect" or not isinstance(given, CategoryInput):
         return feature.label
     effects = given.effect(feature).items()
-    return f"(0 {' '.join(_times(one, Feature(given.name, 'level', level).label) for level, one in effects)})"
+    return f"(0 {' '.join(_format_term(one, Feature(given.name, 'level', level).label) for level, one in effects)})"
 
 
-def _linked(surface: str, link: Link) -> str:
+def _apply_link(surface: str, link: Link) -> str:
     if link.ceiling is not None:
         surface = f"exp(min({link.ceiling:.7g}, {surface}))"
     for function, end in (("max", link.censoring.low), ("min", link.censoring.high)):

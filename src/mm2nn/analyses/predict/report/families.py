@@ -6,8 +6,8 @@ from typing import Any
 from mm2nn import metamodels
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.report.bayes import PredictParts, add_bayes
-from mm2nn.analyses.predict.report.equation import equations
-from mm2nn.analyses.predict.report.figures import network_diagram
+from mm2nn.analyses.predict.report.equation import format_equations
+from mm2nn.analyses.predict.report.figures import draw_network
 from mm2nn.analyses.predict.summary import PredictSummary
 from mm2nn.learning.bayes.plan import TrainedBayes
 from mm2nn.learning.forest import TrainedTrees
@@ -20,11 +20,11 @@ from mm2nn.results.result import ResultParts
 from mm2nn.transforms.emit_network import network_model
 
 
-def _network(job: PredictJob, fitted: Fit, trained: TrainedNetworks, parts: PredictParts) -> None:
+def _add_network(job: PredictJob, fitted: Fit, trained: TrainedNetworks, parts: PredictParts) -> None:
     task = job.task
     parts.summary.hidden, parts.summary.members = list(trained.structures[0].hidden), len(trained.structures)
     parts.files["network.xmi"] = trained.xmi or _as_xmi(job, fitted, trained)
-    parts.figures["network"] = network_diagram(trained.structures[0], trained.networks[0], task.metric)
+    parts.figures["network"] = draw_network(trained.structures[0], trained.networks[0], task.metric)
 
 
 def _as_xmi(job: PredictJob, fitted: Fit, trained: TrainedNetworks) -> bytes:
@@ -35,29 +35,30 @@ def _as_xmi(job: PredictJob, fitted: Fit, trained: TrainedNetworks) -> bytes:
     return metamodels.as_xmi(model)
 
 
-def _linear(job: PredictJob, fitted: Fit, trained: TrainedLinear, parts: PredictParts) -> None:
+def _add_linear(job: PredictJob, fitted: Fit, trained: TrainedLinear, parts: PredictParts) -> None:
     if job.task.family == "linear":
-        parts.summary.equations = equations(trained, fitted.preparation, job.task.metric)
+        parts.summary.equations = format_equations(trained, fitted.preparation, job.task.metric)
 
 
-def _trees(job: PredictJob, fitted: Fit, trained: TrainedTrees, parts: PredictParts) -> None:
+def _add_trees(job: PredictJob, fitted: Fit, trained: TrainedTrees, parts: PredictParts) -> None:
     parts.summary.tree_nodes += sum(len(tree.value) for tree in trained.trees)
 
 
-def _gaussian(job: PredictJob, fitted: Fit, trained: TrainedGaussian, parts: PredictParts) -> None:
+def _add_gaussian(job: PredictJob, fitted: Fit, trained: TrainedGaussian, parts: PredictParts) -> None:
     parts.summary.inducing_points = trained.centres
 
 
 ADDERS: dict[type, Callable[[PredictJob, Fit, Any, PredictParts], None]] = {
-    TrainedNetworks: _network,
-    TrainedLinear: _linear,
-    TrainedTrees: _trees,
-    TrainedGaussian: _gaussian,
+    TrainedNetworks: _add_network,
+    TrainedLinear: _add_linear,
+    TrainedTrees: _add_trees,
+    TrainedGaussian: _add_gaussian,
     TrainedBayes: add_bayes,
 }
 
 
-def family_parts(job: PredictJob, fitted: Fit, summary: PredictSummary) -> PredictParts:
+def add_family_parts(job: PredictJob, fitted: Fit, summary: PredictSummary) -> PredictParts:
+    """Adds to the summary what each trained member's family has to show, with its files and figures."""
     parts = ResultParts(summary)
     for trained in fitted.trained.members:
         if add := ADDERS.get(type(trained)):

@@ -13,7 +13,7 @@ from mm2nn.ir.predictor import Metric
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.preparation import Feature
 from mm2nn.metamodels import manufacturing as mfg
-from mm2nn.reporting.drawing import BLUE, HALF, ORANGE, against_measured, svg
+from mm2nn.reporting.drawing import BLUE, HALF, ORANGE, draw_chart, plot_parity
 from mm2nn.reporting.rendering import render
 
 MOST_INPUTS, MOST_HIDDEN = 24, 12
@@ -21,13 +21,16 @@ ROW, COLUMN, LETTER = 30, 170, 7.4
 LINE, HEADING, PADDING, GAP, BOX_LETTER = 21, 34, 14, 56, 7.6
 
 
-def scatter(title: str, measured: Numbers, predicted: Numbers, suspect: Mask) -> Markup:
+def draw_parity_plot(title: str, measured: Numbers, predicted: Numbers, suspect: Mask) -> Markup:
+    """Predicted against measured, with the suspect rows marked."""
     series = ((measured[rows], predicted[rows], tint) for rows, tint in ((~suspect, BLUE), (suspect, ORANGE)))
-    return svg(lambda axes: against_measured(axes, title, *series), HALF, 3.3)
+    return draw_chart(lambda axes: plot_parity(axes, title, *series), HALF, 3.3)
 
 
 @dataclass(frozen=True)
 class DrawnNeuron:
+    """A neuron's place and label in the diagram."""
+
     x: float
     y: float
     kind: str
@@ -35,9 +38,10 @@ class DrawnNeuron:
     place: int = -1  # in its layer's weights; a bias has the last row
 
 
-def network_diagram(structure: Structure, network: Network, metric: Metric) -> Markup:
+def draw_network(structure: Structure, network: Network, target: Metric) -> Markup:
+    """A network's neurons and weights, as SVG."""
     inputs = [(k, _label(feature)) for k, feature in enumerate(structure.features) if feature.role != "band"]
-    outputs = list(enumerate(metric.levels or [metric.name]))
+    outputs = list(enumerate(target.levels or [target.name]))
     shown = [inputs[:MOST_INPUTS], *([(k, "") for k in range(min(size, MOST_HIDDEN))] for size in structure.hidden)]
     height = ROW * (max(map(len, (*shown, outputs))) + 2)
     left, right = (LETTER * max((len(label) for _, label in side), default=0) + 40 for side in (shown[0], outputs))
@@ -66,6 +70,8 @@ def _label(feature: Feature) -> str:
 
 @dataclass(frozen=True)
 class ProcessBox:
+    """A process's place and variables in the diagram."""
+
     name: str
     lines: list[tuple[str, str]]  # text and style
     x: float
@@ -77,10 +83,11 @@ class ProcessBox:
         return HEADING + LINE * len(self.lines) + PADDING
 
 
-def process_diagram(
-    model: mfg.ManufacturingModel, metric: str, candidates: Collection[str], kept: Collection[str]
+def draw_process(
+    model: mfg.ManufacturingModel, target: str, candidates: Collection[str], kept: Collection[str]
 ) -> Markup:
-    styles = {**dict.fromkeys(candidates, "removed"), **dict.fromkeys(kept, "kept"), metric: "metric"}
+    """The processes and their flows, with the inputs that were kept and removed, as SVG."""
+    styles = {**dict.fromkeys(candidates, "removed"), **dict.fromkeys(kept, "kept"), target: "metric"}
     lines = {process.name: list(_lines(process, styles)) for process in model.processes}
     flows = nx.DiGraph([(flow.source.name, flow.target.name) for flow in model.flows])
     flows.add_nodes_from(lines)
@@ -94,7 +101,7 @@ def process_diagram(
             y += boxes[name].height + PADDING
         x += width + GAP
 
-    arrows = [(boxes[source], boxes[target]) for source, target in flows.edges]
+    arrows = [(boxes[source], boxes[sink]) for source, sink in flows.edges]
     size = x - GAP + 1, max(box.y + box.height for box in boxes.values()) + 1
     return Markup(render("process.svg", boxes=boxes.values(), arrows=arrows, size=size, line=LINE, heading=HEADING))
 

@@ -16,7 +16,7 @@ from mm2nn.results.summary import Importance
 STARTS, TRIED, NEIGHBOURS = 2_000, 10, 5
 
 
-def profile(fitted: Fit, table: pd.DataFrame) -> tuple[list[Importance], bytes]:
+def build_profile(fitted: Fit, table: pd.DataFrame) -> tuple[list[Importance], bytes]:
     """The inputs' importance, and profiler.json, in which they stand in that order. Both are empty without inputs."""
     predictor, units = fitted.predictor, fitted.task.units
     labels = {field.name: field.name if field.name in units else field.column for field in predictor.program.fields}
@@ -25,12 +25,12 @@ def profile(fitted: Fit, table: pd.DataFrame) -> tuple[list[Importance], bytes]:
     ranking = importance(predictor, table, labels, fitted.task.seed)
     order = [entry.name for entry in ranking]
     fields = tuple(sorted(predictor.program.fields, key=lambda field: order.index(labels[field.name])))
-    start, metric = _start(predictor, table[list(labels)]), predictor.metric
+    start, target = _find_start(predictor, table[list(labels)]), predictor.metric
     upstream = [{"name": stage.task.metric.name, "unit": stage.task.metric.unit} for stage in fitted.upstream]
     idle = {labels[field.name] for field in fields if field.optional}
     return [entry for entry in ranking if entry.name not in idle], orjson.dumps(
         {
-            "metric": {"unit": metric.unit, "levels": metric.levels, "upstream": upstream},
+            "metric": {"unit": target.unit, "levels": target.levels, "upstream": upstream},
             "inputs": [
                 {"label": labels[field.name], "unit": field.unit, **_slider(table[field.name], start[field.name])}
                 for field in fields
@@ -40,7 +40,7 @@ def profile(fitted: Fit, table: pd.DataFrame) -> tuple[list[Importance], bytes]:
     )
 
 
-def _start(predictor: Predictor, table: pd.DataFrame) -> "pd.Series[Any]":
+def _find_start(predictor: Predictor, table: pd.DataFrame) -> "pd.Series[Any]":
     """The middle of the data or, where training saw no such row, that of the rows around an ordinary one.
 
     So it is no training row, unless many rows share those very settings.

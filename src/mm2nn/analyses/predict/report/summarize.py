@@ -23,7 +23,7 @@ from mm2nn.results.summary import Scores, TraceLine, TrainingInput
 def summarize(
     job: PredictJob, fitted: Fit, validation: Validation, suspects: list[Suspect], leaks: Sequence[Leak]
 ) -> PredictSummary:
-    """All but what the family of the model adds, and the importance of the inputs."""
+    """The summary of a prediction, without the inputs' importance and what its family of models adds."""
     task, inputs = job.task, fitted.preparation.inputs
     return PredictSummary(
         **provenance("predict", job.folder, task.seed, job.digest, job.dataset),

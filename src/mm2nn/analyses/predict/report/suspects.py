@@ -23,9 +23,9 @@ LISTED = 5
 SHORT = 8  # digits
 
 
-def suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tuple[list[Suspect], Mask]:
-    """The suspects, and all the rows that they cover."""
-    table, metric, score = dataset.table, fitted.task.metric.name, validation.planned
+def find_suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tuple[list[Suspect], Mask]:
+    """Outliers and readings with large held-out residuals, and a mask of all the rows that they cover."""
+    table, target, score = dataset.table, fitted.task.metric.name, validation.planned
     numbers = [name for name in fitted.task.inputs if table[name].dtype == np.float64]
     found, covered = [], np.zeros(len(table), bool)
     fields = {field.name for field in fitted.task.variables.fields}
@@ -33,12 +33,12 @@ def suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tuple[lis
         if (
             one.name in fields or not covered[one.rows].all()
         ):  # what is derived from an outlier needs no line of its own
-            found.append(_set_aside(one, table[one.name].to_numpy()))
+            found.append(_describe_outliers(one, table[one.name].to_numpy()))
             covered[one.rows] = True
 
-    values, surprise = table[metric].to_numpy(), _surprise(validation) * ~covered[score.rows]
+    values, surprise = table[target].to_numpy(), _standardize_residuals(validation) * ~covered[score.rows]
     odd = (
-        [*_impossible(metric, values, fitted.domain), *_tails(metric, values, score, surprise)]
+        [*_find_out_of_range(target, values, fitted.domain), *_find_odd_tails(target, values, score, surprise)]
         if validation.interval
         else []
     )
@@ -51,10 +51,11 @@ def suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tuple[lis
     for k in [k for k in worst if not covered[score.rows[k]]][:LISTED]:
         row = score.rows[k]
         marks = [
-            _singling_out(name, table[name].to_numpy(), row) for name in _identifying(dataset, row, metric, numbers)
+            _condition_for_row(name, table[name].to_numpy(), row)
+            for name in _key_variables(dataset, row, target, numbers)
         ]
         read, usual = (amount(value, digits=4) for value in (values[row], score.predicted[k, 0]))
-        text = f"{metric} reads {read} where like rows give {usual}"
+        text = f"{target} reads {read} where like rows give {usual}"
         found.append((text, f"where not ({' and '.join(marks)})", np.array([row])))
         covered[row] = True
 
@@ -66,7 +67,7 @@ def suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tuple[lis
     return listed, covered
 
 
-def _set_aside(found: Outliers, values: Numbers) -> tuple[str, str, Indices]:
+def _describe_outliers(found: Outliers, values: Numbers) -> tuple[str, str, Indices]:
     side, allowed = ("above", "<") if found.side > 0 else ("below", ">")
     where = f"where {found.name} {allowed} {found.limit:.12g}" + f" or missing({found.name})" * bool(
         np.isnan(values).any()
@@ -75,20 +76,20 @@ def _set_aside(found: Outliers, values: Numbers) -> tuple[str, str, Indices]:
     return f"{found.name} lies far {side} all its other values{code}, and was not learned from", where, found.rows
 
 
-def _impossible(metric: str, values: Numbers, domain: Domain) -> Iterator[tuple[str, str, Indices]]:
+def _find_out_of_range(target: str, values: Numbers, domain: Domain) -> Iterator[tuple[str, str, Indices]]:
     for side, allowed, end, beyond in (
         ("below", ">=", domain.low, values < domain.low),
         ("above", "<=", domain.high, values > domain.high),
     ):
         if beyond.any():
             yield (
-                f"{metric} reads {side} its declared range",
-                f"where {metric} {allowed} {end:.12g}",
+                f"{target} reads {side} its declared range",
+                f"where {target} {allowed} {end:.12g}",
                 np.flatnonzero(beyond),
             )
 
 
-def _surprise(validation: Validation) -> Numbers:
+def _standardize_residuals(validation: Validation) -> Numbers:
     """Each held-out error, in robust standard deviations of the errors at like predictions.
 
     It is 0 where the model can't judge: it has no skill, or the metric is mostly at one end, so that the rest is news.
@@ -111,7 +112,9 @@ def _surprise(validation: Validation) -> Numbers:
     return surprise
 
 
-def _tails(metric: str, values: Numbers, score: Score, surprise: Numbers) -> Iterator[tuple[str, str, Indices]]:
+def _find_odd_tails(
+    target: str, values: Numbers, score: Score, surprise: Numbers
+) -> Iterator[tuple[str, str, Indices]]:
     """The lowest or highest readings, where the inputs explain hardly any of them."""
     for sign, side, allowed in ((-1, "lower", ">"), (1, "higher", "<")):
         inward = np.argsort(-sign * score.measured[:, 0], kind="stable")
@@ -122,10 +125,10 @@ def _tails(metric: str, values: Numbers, score: Score, surprise: Numbers) -> Ite
         if len(ends) and ends[-1] >= 2 and (sign * surprise[inward[: ends[-1] + 1]]).max() > SURPRISING:
             limit = sign * round_between(ranked[ends[-1] + 1], ranked[ends[-1]])
             rows = np.flatnonzero(sign * values >= sign * limit)
-            yield f"{metric} reads far {side} than the inputs explain", f"where {metric} {allowed} {limit:.12g}", rows
+            yield f"{target} reads far {side} than the inputs explain", f"where {target} {allowed} {limit:.12g}", rows
 
 
-def _singling_out(name: str, values: Numbers, row: int) -> str:
+def _condition_for_row(name: str, values: Numbers, row: int) -> str:
     """A condition that only the row's value meets. One with many digits is fenced in by two with few."""
     value = float(values[row])
     for digits in range(6, 13) if float(f"{value:.{SHORT}g}") != value else ():
@@ -136,10 +139,10 @@ def _singling_out(name: str, values: Numbers, row: int) -> str:
     return f"{name} == {value!r}"
 
 
-def _identifying(dataset: Dataset, row: int, metric: str, numbers: Sequence[str]) -> Iterator[str]:
+def _key_variables(dataset: Dataset, row: int, target: str, numbers: Sequence[str]) -> Iterator[str]:
     """As few variables as tell this row from the others."""
     alike = np.ones(len(dataset.table), bool)
-    for name in (metric, *numbers):
+    for name in (target, *numbers):
         same = alike & (dataset.table[name].to_numpy() == dataset.table[name].iloc[row])
         if 0 < same.sum() < alike.sum():
             alike = same

@@ -31,10 +31,15 @@ MOST_LISTED = 6
 EDITED_CAVEAT = "The inputs and layers were given, so if they were chosen on these rows the figure is slightly kind."
 
 
-def verdict(job: PredictJob, fitted: Fit, validation: Validation, leaks: Sequence[Leak], suspects: int) -> Verdict:
-    metric, score, has_inputs = job.task.metric, validation.leading, bool(fitted.preparation.inputs)
+def write_verdict(
+    job: PredictJob, fitted: Fit, validation: Validation, leaks: Sequence[Leak], suspects: int
+) -> Verdict:
+    """Grades a model by its cross-validation, and adds what should make its user cautious."""
+    target, score, has_inputs = job.task.metric, validation.leading, bool(fitted.preparation.inputs)
     found = grade(score, validation.units, has_inputs)
-    sentences = list(_told(job.task, validation, found, leaks) if has_inputs else _of_the_mean(metric, score))
+    sentences = list(
+        _describe_model(job.task, validation, found, leaks) if has_inputs else _describe_mean_model(target, score)
+    )
     if fitted.upstream:
         predicted = ", ".join(stage.task.metric.name for stage in fitted.upstream)
         sentences.append(f"This holds for the whole line, from its settings alone: it predicts {predicted} on the way.")
@@ -43,7 +48,7 @@ def verdict(job: PredictJob, fitted: Fit, validation: Validation, leaks: Sequenc
     if suspects:
         sentences.append(f"Have a look at {counted(suspects, 'suspect reading')}.")
     doubted = found.name == "good" and bool(leaks)
-    return Verdict("fair" if doubted else found.name, sentences, _key_figures(metric, validation))
+    return Verdict("fair" if doubted else found.name, sentences, _key_figures(target, validation))
 
 
 def _cautions(job: PredictJob, fitted: Fit) -> Iterator[str]:
@@ -63,17 +68,17 @@ def _cautions(job: PredictJob, fitted: Fit) -> Iterator[str]:
     yield from disclosures([fitted], "rows")
 
 
-def _key_figures(metric: Metric, validation: Validation) -> Iterator[KeyFigure]:
-    score = _judged(validation.leading)
-    if metric.levels:
+def _key_figures(target: Metric, validation: Validation) -> Iterator[KeyFigure]:
+    score = _score_to_grade(validation.leading)
+    if target.levels:
         found = score.confusion
         guessed = f"guessing gets {found.support.max() / found.support.sum():.0%}"
         yield KeyFigure("Rows predicted right", f"{found.accuracy:.0%}", guessed)
         yield KeyFigure("Found of each level", f"{found.balanced_accuracy:.0%}", "on average over the levels")
         yield KeyFigure("Mean F1", f"{found.macro_f1:.2f}", "1 is no miss and no false alarm")
     else:
-        guessed = f"guessing the mean: {amount(score.spread, metric.unit)}"
-        yield KeyFigure("Typical error", amount(score.rmse, metric.unit), guessed)
+        guessed = f"guessing the mean: {amount(score.spread, target.unit)}"
+        yield KeyFigure("Typical error", amount(score.rmse, target.unit), guessed)
         yield KeyFigure("R²", format_r2(score.r2), "1 is perfect, 0 is guessing")
         yield KeyFigure(
             "Within the error bars", f"{validation.coverage(validation.leading):.0%}", "they should hold 90%"
@@ -82,39 +87,42 @@ def _key_figures(metric: Metric, validation: Validation) -> Iterator[KeyFigure]:
     yield KeyFigure("Rows tested", f"{len(score.rows):,}", note)
 
 
-def _judged(score: Score) -> Score:
+def _score_to_grade(score: Score) -> Score:
     """Without its extreme rows, where those alone would earn it a better grade."""
     return score if grade_of(min(score.skill, score.ordinary.skill)) == grade_of(score.skill) else score.ordinary
 
 
-def _of_the_mean(metric: Metric, score: Score) -> Iterator[str]:
-    gives = "each level's share" if metric.levels else "the mean"
-    yield f"Nothing predicts {metric.name}: no input does better than chance, so the export gives {gives}."
+def _describe_mean_model(target: Metric, score: Score) -> Iterator[str]:
+    gives = "each level's share" if target.levels else "the mean"
+    yield f"Nothing predicts {target.name}: no input does better than chance, so the export gives {gives}."
     yield TRUST["poor"]
-    if not metric.levels:
-        yield f"That mean is typically off by {amount(score.spread, metric.unit)}."
+    if not target.levels:
+        yield f"That mean is typically off by {amount(score.spread, target.unit)}."
 
 
-def _told(task: Task, validation: Validation, found: Grade, leaks: Sequence[Leak]) -> Iterator[str]:
-    metric, score, judged = task.metric, validation.leading, _judged(validation.leading)
+def _describe_model(task: Task, validation: Validation, found: Grade, leaks: Sequence[Leak]) -> Iterator[str]:
+    target, score, judged = task.metric, validation.leading, _score_to_grade(validation.leading)
     extreme = len(score.rows) - len(judged.rows)
     apart = f", apart from {counted(extreme, 'extreme row')}" * bool(extreme)
-    yield f"{metric.name} {found.words}: {_figures(judged, metric)}{apart}."
-    yield from [_leak(leak, metric) for leak in leaks] or [TRUST[found.name]]
+    yield f"{target.name} {found.words}: {_format_scores(judged, target)}{apart}."
+    yield from [_describe_leak(leak, target) for leak in leaks] or [TRUST[found.name]]
     if found.why:
         yield found.why
     if extreme:
-        yield f"With the extreme rows it is {_error(score, metric)}, but that R² mostly shows that they stand out."
-    if not metric.levels and not found.why and score.where_ok.rmse < NOTABLY_BETTER * score.rmse:
-        yield f"On the rows with the status ok, the typical error is only {amount(score.where_ok.rmse, metric.unit)}."
-    yield from _sequence(validation, metric)
+        error = _format_error(score, target)
+        yield f"With the extreme rows it is {error}, but that R² mostly shows that they stand out."
+    if not target.levels and not found.why and score.where_ok.rmse < NOTABLY_BETTER * score.rmse:
+        yield f"On the rows with the status ok, the typical error is only {amount(score.where_ok.rmse, target.unit)}."
+    yield from _describe_row_order(validation, target)
     if validation.growth > 1 / CLEARLY_BETTER:
         yield (
-            f"{metric.name} drifts in a way that the inputs do not explain, so expect errors about "
+            f"{target.name} drifts in a way that the inputs do not explain, so expect errors about "
             f"{validation.growth - 1:.0%} larger from now on. The error bars were widened to match."
         )
     yield from (
-        _levels(score, metric) if metric.levels else (_against_simpler(score, task), _interval(validation, metric))
+        _describe_classes(score, target)
+        if target.levels
+        else (_compare_with_linear(score, task), _describe_interval(validation, target))
     )
     if score.declined:
         yield (
@@ -123,50 +131,50 @@ def _told(task: Task, validation: Validation, found: Grade, leaks: Sequence[Leak
         )
 
 
-def _leak(leak: Leak, metric: Metric) -> str:
+def _describe_leak(leak: Leak, target: Metric) -> str:
     names, share = listed(leak.inputs), f"{min(leak.share, 0.999):.1%} of its variance"
     if len(leak.inputs) == 1:
-        found, doubt = f"{names} almost reproduces {metric.name} on its own ({share}).", "it is"
+        found, doubt = f"{names} almost reproduces {target.name} on its own ({share}).", "it is"
     else:
-        found, doubt = f"{names} together almost reproduce {metric.name} ({share}).", "one of them is"
+        found, doubt = f"{names} together almost reproduce {target.name} ({share}).", "one of them is"
     return (
-        f"{found} If {doubt} computed from {metric.name}, or known only afterwards, these figures are too good: leave "
+        f"{found} If {doubt} computed from {target.name}, or known only afterwards, these figures are too good: leave "
         "it out of the inputs. If it is a setting, say so by giving its range, as in `in 10 .. 50`."
     )
 
 
-def _sequence(validation: Validation, metric: Metric) -> Iterator[str]:
+def _describe_row_order(validation: Validation, target: Metric) -> Iterator[str]:
     if validation.leading is not validation.planned:
         yield (
-            f"By contrast, {_figures(validation.planned, metric, 'shuffled rows')}, but that figure flatters: "
+            f"By contrast, {_format_scores(validation.planned, target, 'shuffled rows')}, but that figure flatters: "
             "neighbouring rows resemble each other, as they do when a process drifts or runs in campaigns, and new "
             "rows will have no such neighbours. Say `order by` or `group by` in the data block to train for that."
         )
-    elif validation.sorted_by == metric.name and metric.levels and validation.blocks:
+    elif validation.sorted_by == target.name and target.levels and validation.blocks:
         yield (
-            f"The rows of a level lie together, so the table is taken to be sorted by {metric.name}. If they are in "
-            f"the order in which they were made, expect less: {_figures(validation.blocks, metric)}."
+            f"The rows of a level lie together, so the table is taken to be sorted by {target.name}. If they are in "
+            f"the order in which they were made, expect less: {_format_scores(validation.blocks, target)}."
         )
     elif validation.sorted_by and validation.blocks and validation.blocks_much_worse:
         yield (
-            f"The table is sorted by {validation.sorted_by}. That is why {_figures(validation.blocks, metric)}, which "
-            "shows only what to expect outside the range that training covered."
+            f"The table is sorted by {validation.sorted_by}. That is why {_format_scores(validation.blocks, target)}, "
+            "which shows only what to expect outside the range that training covered."
         )
 
 
-def _figures(score: Score, metric: Metric, rows: str = "") -> str:
+def _format_scores(score: Score, target: Metric, rows: str = "") -> str:
     on = f"on {rows or TESTED_ON[score.scheme]}"
-    if not metric.levels:
-        return f"{on} the typical error is {_error(score, metric)}"
+    if not target.levels:
+        return f"{on} the typical error is {_format_error(score, target)}"
     found = score.confusion
     return f"{on} {found.accuracy:.0%} are right, and on average {found.balanced_accuracy:.0%} of each level are found"
 
 
-def _error(score: Score, metric: Metric) -> str:
-    return f"{amount(score.rmse, metric.unit)} (R² {format_r2(score.r2)})"
+def _format_error(score: Score, target: Metric) -> str:
+    return f"{amount(score.rmse, target.unit)} (R² {format_r2(score.r2)})"
 
 
-def _against_simpler(score: Score, task: Task) -> str:
+def _compare_with_linear(score: Score, task: Task) -> str:
     linear = amount(score.linear_rmse, task.metric.unit)
     if score.rmse < CLEARLY_BETTER * score.linear_rmse:
         return f"A plain linear fit does worse, at {linear}."
@@ -177,9 +185,9 @@ def _against_simpler(score: Score, task: Task) -> str:
     return f"A plain linear fit does about as well, at {linear}."
 
 
-def _interval(validation: Validation, metric: Metric) -> str:
+def _describe_interval(validation: Validation, target: Metric) -> str:
     assert validation.interval
-    low, high = (amount(half, metric.unit, 2) for half in sorted(validation.interval.half_widths))
+    low, high = (amount(half, target.unit, 2) for half in sorted(validation.interval.half_widths))
     leading = validation.leading
     held = f"{validation.coverage(leading):.0%} of {TESTED_ON[leading.scheme]}"
     if leading.where_ok is not leading and not leading.is_ok.all():
@@ -190,15 +198,15 @@ def _interval(validation: Validation, metric: Metric) -> str:
     return f"Each prediction has error bars (a 90% interval) of ± {width}. They held {held}."
 
 
-def _levels(score: Score, metric: Metric) -> Iterator[str]:
+def _describe_classes(score: Score, target: Metric) -> Iterator[str]:
     found = score.confusion
     commonest, hardest = found.support.argmax(), np.where(found.support > 0, found.recall, 2).argmin()
-    yield f"Always guessing {metric.levels[commonest]} gets {found.support.max() / found.support.sum():.0%} right."
+    yield f"Always guessing {target.levels[commonest]} gets {found.support.max() / found.support.sum():.0%} right."
     if found.recall[hardest] < 1:
         hits, calls = found.counts[hardest, hardest], found.counts[:, hardest].sum()
         yield (
-            f"{metric.levels[hardest]} is the hardest: {hits:,} of its {counted(found.support[hardest], 'row')} "
+            f"{target.levels[hardest]} is the hardest: {hits:,} of its {counted(found.support[hardest], 'row')} "
             f"were found, with {counted(calls - hits, 'false alarm')}."
         )
-    if rare := [level for level, rows in zip(metric.levels, found.support, strict=True) if rows < FEW_EXAMPLES]:
+    if rare := [level for level, rows in zip(target.levels, found.support, strict=True) if rows < FEW_EXAMPLES]:
         yield f"Fewer than {FEW_EXAMPLES} tested rows have {', '.join(rare)}: too few to learn from or to judge by."

@@ -7,35 +7,54 @@ from starlette.concurrency import run_in_threadpool
 
 from mm2nn.service.browser import require_stamp
 from mm2nn.service.catalogue import Catalogue
-from mm2nn.service.messages import IDENTITY, NEEDS_TOKEN, Refusal, read_body, reply, takes, takes_text
-from mm2nn.service.routers.openscoring.descriptions import Description, Descriptions, brief, description
+from mm2nn.service.messages import (
+    IDENTITY,
+    NEEDS_TOKEN,
+    ErrorResponse,
+    document_json_body,
+    document_text_body,
+    read_body,
+    reply,
+)
+from mm2nn.service.routers.openscoring.descriptions import (
+    BatchModelResponse,
+    ModelResponse,
+    describe_briefly,
+    describe_model,
+)
 from mm2nn.service.routers.openscoring.evaluation import (
-    Batch,
-    BatchEvaluated,
-    Evaluated,
-    Evaluation,
+    PREFIX,
+    BatchEvaluationRequest,
+    BatchEvaluationResponse,
+    EvaluationRequest,
+    EvaluationResponse,
     score_batch,
     score_row,
     score_table,
 )
-from mm2nn.service.routers.openscoring.shortcut import PREFIX
 
 
 def router(catalogue: Catalogue) -> APIRouter:
-    routes = APIRouter(prefix=PREFIX, tags=["Openscoring"], responses={"4XX": {"model": Refusal}})
+    """The routes under /openscoring/model."""
+    routes = APIRouter(prefix=PREFIX, tags=["Openscoring"], responses={"4XX": {"model": ErrorResponse}})
 
-    @routes.post("/{id}", response_model=Evaluated, openapi_extra=takes(Evaluation))
+    @routes.post("/{id}", response_model=EvaluationResponse, openapi_extra=document_json_body(EvaluationRequest))
     async def score_a_row(id: str, request: Request) -> Response:
         """Arguments go by the data's column names. A row that gets no prediction is a 400, with the reason."""
         return await catalogue[id].run(score_row, await read_body(request))
 
-    @routes.post("/{id}/batch", response_model=BatchEvaluated, openapi_extra=takes(Batch))
+    @routes.post(
+        "/{id}/batch", response_model=BatchEvaluationResponse, openapi_extra=document_json_body(BatchEvaluationRequest)
+    )
     async def score_a_batch(id: str, request: Request) -> Response:
         """A bad row gets its own `message`, and the others their results."""
         return await run_in_threadpool(score_batch, catalogue[id], await read_body(request))
 
     @routes.post(
-        "/{id}/csv", response_class=Response, responses=_gives("text/plain"), openapi_extra=takes_text("text/plain")
+        "/{id}/csv",
+        response_class=Response,
+        responses=_gives("text/plain"),
+        openapi_extra=document_text_body("text/plain"),
     )
     async def score_a_table(
         id: str, request: Request, delimiter: Annotated[str, Query(alias="delimiterChar")] = ""
@@ -43,13 +62,13 @@ def router(catalogue: Catalogue) -> APIRouter:
         """All rows or none. A first column named Id is copied to the reply."""
         return await run_in_threadpool(score_table, catalogue[id], await read_body(request), delimiter)
 
-    @routes.get("", response_model=Descriptions)
+    @routes.get("", response_model=BatchModelResponse)
     async def list_the_models() -> Response:
-        return reply({"responses": [brief(served) for _, served in sorted(catalogue.models.items())]})
+        return reply({"responses": [describe_briefly(served) for _, served in sorted(catalogue.models.items())]})
 
-    @routes.get("/{id}", response_model=Description)
+    @routes.get("/{id}", response_model=ModelResponse)
     async def describe_a_model(id: str) -> Response:
-        return reply(description(catalogue[id]))
+        return reply(describe_model(catalogue[id]))
 
     @routes.get("/{id}/pmml", response_class=Response, responses=_gives("application/xml"))
     async def download_a_model(id: str, request: Request) -> Response:
@@ -60,14 +79,14 @@ def router(catalogue: Catalogue) -> APIRouter:
 
     @routes.put(
         "/{id}",
-        response_model=Description,
-        responses={201: {"model": Description}},
-        openapi_extra=takes_text("application/xml") | NEEDS_TOKEN,
+        response_model=ModelResponse,
+        responses={201: {"model": ModelResponse}},
+        openapi_extra=document_text_body("application/xml") | NEEDS_TOKEN,
     )
     async def upload_a_model(id: str, request: Request) -> Response:
         """The reply comes once the document is checked, on disk and serving."""
         served, is_new = await run_in_threadpool(catalogue.upload, id, await read_body(request))
-        return reply(description(served), 201 if is_new else 200)
+        return reply(describe_model(served), 201 if is_new else 200)
 
     @routes.delete("/{id}", openapi_extra=NEEDS_TOKEN)
     async def delete_a_model(id: str) -> Response:
@@ -79,5 +98,5 @@ def router(catalogue: Catalogue) -> APIRouter:
 
 
 def _gives(media_type: str) -> dict[int | str, dict[str, Any]]:
-    refusal = {"application/json": {"schema": Refusal.model_json_schema()}}
+    refusal = {"application/json": {"schema": ErrorResponse.model_json_schema()}}
     return {200: {"content": {media_type: {}}}, "4XX": {"content": refusal}}

@@ -7,13 +7,15 @@ from typing import Any
 from pydantic import Field
 
 from mm2nn.results.summary import TrainingInput
-from mm2nn.service.messages import Cell, Strict
-from mm2nn.service.served import Served
+from mm2nn.service.messages import Cell, StrictModel
+from mm2nn.service.served import ServedModel
 
 CLUSTERING = re.compile(rb"<(?:\w+:)?ClusteringModel\b")
 
 
-class Description(Strict):
+class ModelResponse(StrictModel):
+    """A model's description."""
+
     id: str
     miningFunction: str
     summary: str
@@ -21,11 +23,14 @@ class Description(Strict):
     fields: dict[str, list[dict[str, Any]]] = Field({}, alias="schema")
 
 
-class Descriptions(Strict):
-    responses: list[Description]
+class BatchModelResponse(StrictModel):
+    """The descriptions of all models."""
+
+    responses: list[ModelResponse]
 
 
-def brief(served: Served) -> dict[str, object]:
+def describe_briefly(served: ServedModel) -> dict[str, object]:
+    """A model's description, without its fields."""
     function = "regression" if served.numeric[served.outputs[0]] and not served.metric.levels else "classification"
     return {
         "id": served.name,
@@ -39,7 +44,9 @@ def brief(served: Served) -> dict[str, object]:
     }
 
 
-def description(served: Served) -> dict[str, object]:
+def describe_model(served: ServedModel) -> dict[str, object]:
+    """A model's description, with its input, target and output fields."""
+
     def values(name: str) -> list[str]:
         seen = served.summary.training_inputs.get(name, TrainingInput())
         return seen.levels if seen.low is None else [f"[{seen.low}, {seen.high}]"]
@@ -50,7 +57,7 @@ def description(served: Served) -> dict[str, object]:
         "targetFields": [_field(target, served.numeric[served.outputs[0]], metric.levels)],
         "outputFields": [_field(name, numeric) for name, numeric in served.numeric.items() if name != target],
     }
-    return {**brief(served), "schema": schema}
+    return {**describe_briefly(served), "schema": schema}
 
 
 def _field(name: str, numeric: bool, values: Sequence[str] = ()) -> dict[str, object]:

@@ -12,10 +12,10 @@ from typing import Any
 from basyx.aas import model as aas
 from basyx.aas.adapter.aasx import AASXWriter, DictSupplementaryFileContainer
 
-from mm2nn.knowledge.entry import Entry
+from mm2nn.knowledge.entries import Entry
 from mm2nn.knowledge.vocabulary import concept_iri, model_iri, thing_iri
 from mm2nn.results.summary import Summary
-from mm2nn.shipping.packaging.container import PYTHON, REQUIREMENTS
+from mm2nn.shipping.container import PYTHON, REQUIREMENTS
 
 IDTA = "https://admin-shell.io/idta"
 NAMEPLATE, DATASET, DEPLOYMENT = "AIModelNameplate", "AIDataset", "AIDeployment"
@@ -27,7 +27,9 @@ LONGEST_NAME = 64
 
 
 @dataclass(frozen=True)
-class Subject:
+class ShellSubject:
+    """The model that a shell describes."""
+
     entry: Entry
     summary: Summary
     main_file: str
@@ -36,11 +38,11 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Template:
-    """Makes elements. A `path` is the part of a semantic id that follows the template's name."""
+class SubmodelBuilder:
+    """Makes the elements of a submodel. A `path` is the part of a semantic id after the template's name."""
 
     name: str
-    subject: Subject
+    subject: ShellSubject
 
     def submodel(self, concept: str, contact: str, *elements: aas.SubmodelElement) -> aas.Submodel:
         entry, version = self.subject.entry, str(self.subject.summary.version or 1)
@@ -87,8 +89,9 @@ class Template:
         }
 
 
-def nameplate(subject: Subject) -> aas.Submodel:
-    make, summary = Template(NAMEPLATE, subject), subject.summary
+def build_nameplate(subject: ShellSubject) -> aas.Submodel:
+    """The submodel AI Model Nameplate (IDTA 02060)."""
+    make, summary = SubmodelBuilder(NAMEPLATE, subject), subject.summary
     inputs = [
         make.group(
             "Inputs/DimensionN",
@@ -134,8 +137,9 @@ def nameplate(subject: Subject) -> aas.Submodel:
     )
 
 
-def dataset(subject: Subject) -> aas.Submodel:
-    make, summary, context = Template(DATASET, subject), subject.summary, subject.entry.context
+def build_dataset(subject: ShellSubject) -> aas.Submodel:
+    """The submodel AI Dataset (IDTA 02058)."""
+    make, summary, context = SubmodelBuilder(DATASET, subject), subject.summary, subject.entry.context
     labelled = []
     if levels := summary.levels:
         count = make.value("labeled/Classification/NumberLabels", len(levels), "NumberLables")
@@ -171,8 +175,9 @@ def dataset(subject: Subject) -> aas.Submodel:
     )
 
 
-def deployment(subject: Subject) -> aas.Submodel:
-    make = Template(DEPLOYMENT, subject)
+def build_deployment(subject: ShellSubject) -> aas.Submodel:
+    """The submodel AI Deployment (IDTA 02059)."""
+    make = SubmodelBuilder(DEPLOYMENT, subject)
 
     def listed(side: str, names: Sequence[str]) -> aas.SubmodelElement:
         path = f"{side}/{side}Property"
@@ -201,9 +206,9 @@ def _last(path: str) -> str:
     return path.rpartition("/")[2]
 
 
-def aasx(subject: Subject, files: Mapping[str, bytes]) -> bytes:
-    """`files` are those that the submodels point to."""
-    submodels = [make(subject) for make in (nameplate, dataset, deployment)]
+def render_aasx(subject: ShellSubject, files: Mapping[str, bytes]) -> bytes:
+    """The shell and its submodels as an AASX file. `files` are those that the submodels point to."""
+    submodels = [make(subject) for make in (build_nameplate, build_dataset, build_deployment)]
     shell = aas.AssetAdministrationShell(
         aas.AssetInformation(aas.AssetKind.INSTANCE, global_asset_id=model_iri(subject.entry.id)),
         thing_iri("shell", subject.entry.id),

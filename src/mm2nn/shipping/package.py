@@ -12,13 +12,13 @@ from mm2nn.common.folders import await_update, updating
 from mm2nn.knowledge.base import KnowledgeBase
 from mm2nn.knowledge.vocabulary import model_iri
 from mm2nn.results.sharing import model_files
-from mm2nn.results.sharing_format_1 import untold_rows
+from mm2nn.results.sharing_format_1 import disclose_rows
 from mm2nn.results.summary import Summary
 from mm2nn.scoring import load
 from mm2nn.scoring.watcher import open_watcher
-from mm2nn.shipping.packaging import container
-from mm2nn.shipping.packaging.aas import Subject, aasx
-from mm2nn.shipping.packaging.container import slimmed
+from mm2nn.shipping import container
+from mm2nn.shipping.aas import ShellSubject, render_aasx
+from mm2nn.shipping.container import slim_result
 
 MANIFEST, FORMAT = "manifest.json", "mm2nn package 1"
 SHELL = "shell.aasx"
@@ -26,7 +26,7 @@ FINDINGS = "findings, as JSON lines"
 
 
 def claim(folder: Path) -> dict[str, str]:
-    """The digests of what an earlier package wrote there."""
+    """Refuses a folder that is somebody else's. Returns the digests of what an earlier package wrote there."""
     await_update(folder, MANIFEST)
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return {}
@@ -40,6 +40,7 @@ def claim(folder: Path) -> dict[str, str]:
 
 
 def write(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Writes a package's files with their manifest, all or none."""
     digests = {name: sha256(content).hexdigest() for name, content in files.items()}
     manifest = json.dumps({"format": FORMAT, "files": digests}, indent=2).encode()
     with updating(folder, MANIFEST) as update:
@@ -60,6 +61,8 @@ def _refuse_to_undo_changes(folder: Path, earlier: Mapping[str, str], coming: Co
 
 @dataclass(frozen=True)
 class Package:
+    """A package that was written."""
+
     folder: Path
     iri: str  # of the model, in the knowledge base
     caveat: str = ""  # what the model holds of its training rows, if its build did not say so
@@ -87,7 +90,7 @@ def package(folder: Path | str, output: Path | str | None = None) -> Package:
         raise InputError(f"{output} lies in the result folder; choose another -o")
     claim(output)
 
-    model = slimmed(folder, summary)
+    model = slim_result(folder, summary)
     fields = open_watcher(folder).recipe.variables.fields
     inputs = [field.column for field in fields if field.name != summary.metric]
     outputs = load(folder).predictor.outputs if summary.analysis.scores == "rows" else [FINDINGS]
@@ -95,8 +98,8 @@ def package(folder: Path | str, output: Path | str | None = None) -> Package:
     base = KnowledgeBase()
     entry = base.find(folder) or base.add(folder)
 
-    files = container.context(name, summary, model)
+    files = container.build_context(name, summary, model)
     parts = {main_file: model[main_file], container.REQUIREMENTS: files[container.REQUIREMENTS]}
-    files[SHELL] = aasx(Subject(entry, summary, main_file, inputs, outputs), parts)
+    files[SHELL] = render_aasx(ShellSubject(entry, summary, main_file, inputs, outputs), parts)
     write(output, files)
-    return Package(output, model_iri(entry.id), untold_rows(summary))
+    return Package(output, model_iri(entry.id), disclose_rows(summary))

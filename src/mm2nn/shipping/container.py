@@ -30,8 +30,8 @@ REQUIREMENTS = "requirements.txt"
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
-def slimmed(folder: Path, summary: Summary) -> dict[str, bytes]:
-    """The report gives way to its verdict."""
+def slim_result(folder: Path, summary: Summary) -> dict[str, bytes]:
+    """The files of a result that scoring reads, with a summary cut down to match, and its verdict as the report."""
     files = {name: read_shared(folder, summary, name) for name in model_files(summary)}
     facts = summary.marked_fields("packaged")
     if until := summary.learning.feedback_until:
@@ -41,15 +41,15 @@ def slimmed(folder: Path, summary: Summary) -> dict[str, bytes]:
     return {**files, SUMMARY: json.dumps(facts, indent=2, ensure_ascii=False).encode()}
 
 
-def context(name: str, summary: Summary, model: Mapping[str, bytes]) -> dict[str, bytes]:
-    """The files, by their paths. `model` has those of the slimmed result."""
+def build_context(name: str, summary: Summary, model: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The files of a Docker build context, by their paths. `model` has those of the slim result."""
     in_storage = json.dumps(f"/storage/{name}", ensure_ascii=False).replace("$", "$$")
     texts = {
         "Dockerfile": render("package_dockerfile.txt", python=PYTHON),
         "compose.yaml": render("package_compose.txt", model=in_storage),
         ".dockerignore": f"*\n!app\n!models\n!{REQUIREMENTS}\n**/__pycache__",
         ".gitignore": ".env",
-        REQUIREMENTS: "\n".join(map(_pinned, sorted([*LIBRARIES, *summary.libraries]))),
+        REQUIREMENTS: "\n".join(map(_pin_version, sorted([*LIBRARIES, *summary.libraries]))),
         "app/mm2nn/__main__.py": render("package_main.txt"),
         "app/mm2nn/cli/__init__.py": '"""The commands that score."""',
         f"app/mm2nn-{version('mm2nn')}.dist-info/METADATA": (
@@ -69,7 +69,7 @@ def _sources() -> Iterator[tuple[str, bytes]]:
         yield f"app/mm2nn/{path.relative_to(home).as_posix()}", path.read_bytes()
 
 
-def _pinned(library: str) -> str:
+def _pin_version(library: str) -> str:
     try:
         return f"{library}=={version(library)}"
     except PackageNotFoundError:
