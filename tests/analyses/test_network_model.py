@@ -50,7 +50,7 @@ def test_the_weights_in_the_model_are_those_of_the_export(voted, model):
         if of.eClass.name in ("InputNeuron", "BiasNeuron"):
             return values[of.variable.name] if of.eClass.name == "InputNeuron" else 1
         total = sum(one.weight * output(one.source) for one in model.members[0].edges if one.target is of)
-        return np.tanh(total) if of.activation.name == "tanh" else total
+        return np.tanh(total) if of.activation == "tanh" else total
 
     by_hand = output(neuron(model, "out1")) * model.output.scale + model.output.centre
     np.testing.assert_allclose(mm2nn.load(result.folder).predict(table).predicted_y, by_hand, atol=1e-9)
@@ -80,6 +80,7 @@ def test_an_edited_model_trains_as_edited(voted, model, tmp_path):
         ("output-fits-metric", lambda m: setattr(neuron(m, "out1"), "activation", "tanh")),
         ("not-the-metric", lambda m: setattr(neuron(m, "in1"), "variable", m.output.variable)),
         ("role-fits-variable", lambda m: setattr(neuron(m, "in1"), "role", "level")),
+        ("unknown-literal", lambda m: setattr(neuron(m, "h1.1"), "activation", "relu")),
         ("multiplicity", lambda m: m.members.clear()),
     ],
 )

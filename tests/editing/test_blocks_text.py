@@ -13,7 +13,7 @@ import mm2nn
 from mm2nn.editing.blocks.block import NOTE, Block
 from mm2nn.editing.blocks.palette import palette
 from mm2nn.editing.blocks.reader import Item, match_pieces, read
-from mm2nn.editing.blocks.roundtrip import MISREAD, proofed
+from mm2nn.editing.blocks.roundtrip import MISREAD, print_verified
 from mm2nn.editing.catalogue import CATEGORIES, FORM_OF_RULE, FORMS
 from mm2nn.editing.choices import DECLARED, OFFERED, fixed
 from mm2nn.editing.scanner import scan
@@ -75,7 +75,7 @@ def new(type, *blocks, **fields):
 
 
 def text_of(root):
-    result = proofed(root)
+    result = print_verified(root)
     assert not result.objections
     return result.text
 
@@ -185,7 +185,7 @@ def test_a_moved_block_keeps_every_comment(model):
     fitting = [one for one in every if NOTE not in (one.type, moved.type) and FORMS[one.type].holds(FORMS[moved.type])]
     holder = random.choice(fitting or [home])
     holder.blocks.insert(random.randint(0, len(holder.blocks)), moved)
-    result = proofed(root)
+    result = print_verified(root)
     assume(not result.objections)
     assert comments_in(result.text) == comments_in(text)
 
@@ -196,9 +196,9 @@ def test_typed_text_is_refused_or_stays_in_its_field(model, typed):
     text, root, random = model
     block = random.choice([one for one, _ in root.walk() if one.fields])
     name = random.choice(list(block.fields))
-    kinds, (start, end) = [one.type for one, _ in root.walk() if one.type != NOTE], proofed(root).spans[block.id]
+    kinds, (start, end) = [one.type for one, _ in root.walk() if one.type != NOTE], print_verified(root).spans[block.id]
     block.fields[name] = typed
-    result = proofed(root)
+    result = print_verified(root)
     if result.objections or block is root:
         return
     assert [one.type for one, _ in blocks_of(result.text).walk() if one.type != NOTE] == kinds
@@ -290,7 +290,7 @@ def test_a_new_model_is_laid_out_as_the_samples_are():
 def test_a_field_that_the_grammar_refuses_is_named(type, edit, said):
     root = blocks_of(MODEL)
     find(root, type).fields.update(edit)
-    [(id, message)] = proofed(root).objections
+    [(id, message)] = print_verified(root).objections
     assert id == find(root, type).id
     assert said in message
 
@@ -298,11 +298,11 @@ def test_a_field_that_the_grammar_refuses_is_named(type, edit, said):
 def test_blocks_that_would_run_together_are_refused():
     root = blocks_of("process P { parameter a [mm] = 2 }")
     find(root, "variable").blocks.reverse()
-    assert proofed(root).objections == [(find(root, "formula").id, MISREAD)]
+    assert print_verified(root).objections == [(find(root, "formula").id, MISREAD)]
 
 
 def test_a_block_in_the_wrong_holder_is_refused():
     root = blocks_of(MODEL)
     find(root, "process").blocks.append(new("vote"))
     with pytest.raises(mm2nn.InputError, match="can't hold"):
-        proofed(root)
+        print_verified(root)

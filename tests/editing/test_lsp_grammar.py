@@ -88,6 +88,15 @@ def test_each_keyword_has_help_that_shows_it():
     assert [part.terminal for part in keywords if part.terminal not in help_for(part)] == []
 
 
+def test_choices_ranges_and_defaults_come_from_the_meta_model():
+    text = "cycles k of s { samples 64 }\nbatches b { detector pca }\nclassify c from s { using "
+    data = Data(Document(MILLING.as_uri(), text, 1, PositionCodec()), [])
+    offered = completion.complete(data, len(text), by_sign=False).items
+    assert [item.label for item in offered] == ["network", "linear", "trees", "best", "cnn"]
+    assert re.findall(r"\d[\d,]*", hover(data, text.index("samples")).contents.value) == ["8", "2,000", "110"]
+    assert "Hotelling" in hover(data, text.index("pca")).contents.value
+
+
 def test_the_offered_units_are_all_understood():
     assert [unit for unit in fixed()["unit"] if parse_unit(unit).unknown_words] == []
 

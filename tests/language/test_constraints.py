@@ -8,7 +8,8 @@ import pytest
 from mm2nn import metamodels
 from mm2nn.common.errors import InputError
 from mm2nn.language import read_model
-from mm2nn.language.settings import syntax_by_rule, syntax_of
+from mm2nn.language.grammar import held_by
+from mm2nn.language.settings import annotations, syntax_by_rule, syntax_of
 from mm2nn.language.source import Source
 from mm2nn.language.syntax import parse
 from mm2nn.language.to_ecore import build_model
@@ -205,6 +206,17 @@ def test_a_setting_that_is_left_out_reads_as_its_default():
     assert (cycles.method, cycles.balance, cycles.samples, cycles.start) == ("ward", "undersample", 110, None)
     assert (batches.detector, batches.falseAlarms, batches.family) == ("limits", 0.01, None)
     assert (classify.learner, classify.balance, classify.window) == ("network", "none", 4096)
+
+
+def test_each_setting_is_described_once_by_a_class_that_has_it():
+    """A rule that another class merely borrowed would set a feature with no range, default or help."""
+    rules, classes = syntax_by_rule(), metamodels.load_classes("manufacturing")
+    elements = [one for eclass in classes for one in (eclass, *eclass.eStructuralFeatures)]
+    assert sorted(one["rule"] for element in elements for one in annotations(element) if "rule" in one) == sorted(rules)
+    for rule, syntax in rules.items():
+        holder = (syntax.part_class or syntax.eclass).python_class
+        for owner in (rules[held].eclass.python_class for held in held_by(rule) if rules[held].feature):
+            assert issubclass(holder, owner) or issubclass(owner, holder), (rule, owner)
 
 
 def test_each_choice_has_its_code():

@@ -17,7 +17,7 @@ from mm2nn.editing.worker import Worker
 from mm2nn.editing.worker_process import Order
 from mm2nn.language import folder, read_model
 from mm2nn.language.precedence import rule
-from mm2nn.language.source import decoded
+from mm2nn.language.source import decode_source
 from mm2nn.language.syntax import parse
 
 SECONDS_OF_GRACE = 3  # for a check that nobody waits for; a new process takes about as long
@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Verdict:
+    """What checking a text has found so far."""
+
     faults: Sequence[Fault] = ()
     results: Sequence[str] = ()  # the folders that a build would write
     unchecked: str = ""  # why the data is not checked
@@ -88,7 +90,7 @@ def _of_text(order: Order) -> Verdict:
 
 def _has_query(order: Order) -> bool:
     """By the real parser, since a wrong guess would run a query that may be half typed."""
-    tree = parse(decoded(Path(order.model), order.text.encode(errors="replace")))
+    tree = parse(decode_source(Path(order.model), order.text.encode(errors="replace")))
     blocks = [node for node in getattr(tree, "statements", []) if rule(node) == "Data"]
     is_replaced = order.data is not None and not is_query_file(order.data) and len(blocks) == 1
     return not is_replaced and any(rule(setting) == "Database" for block in blocks for setting in block.settings)

@@ -24,6 +24,8 @@ ENOUGH_NUMBERS = 500  # to tell a column's kind by
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """What the editors know of one column of the data."""
+
     position: int  # from 1
     heading: str  # empty with no header
     source: ColumnKey  # what `from` takes: the heading or, where that does not single it out, the position

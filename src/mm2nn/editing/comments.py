@@ -21,10 +21,12 @@ def marked(words: str) -> list[str]:
 
 
 def runs_to_line_end(space: str) -> bool:
+    """Whether this ends in a // comment, so that nothing may follow on its line."""
     return any(one[0].startswith("//") and one.end() == len(space) for one in COMMENT.finditer(space))
 
 
 def within(phrase: str) -> list[str]:
+    """The comments in a piece of text."""
     return [token.written for token in scan(phrase) if token.kind == "comment"]
 
 

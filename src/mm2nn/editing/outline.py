@@ -15,6 +15,8 @@ SOURCES = ("From.column", "FromPosition.position", "FromPositions.position")  # 
 
 @dataclass(frozen=True)
 class Declaration:
+    """A name that the text declares, and the extent of its statement."""
+
     word: str  # such as "metric" or "process"
     name: str
     mark: Mark  # of the name
@@ -23,6 +25,8 @@ class Declaration:
 
 
 class Outline:
+    """The declarations and references of a text, which may be unfinished."""
+
     def __init__(self, text: str) -> None:
         self.text, self.marks = text, marks(text)
         self.owned = defaultdict[int, list[Mark]](list)

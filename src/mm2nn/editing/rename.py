@@ -9,7 +9,7 @@ from mm2nn.editing.scanner import VARIABLE_WORDS
 from mm2nn.editing.tables import Table, found
 
 
-def renamed(outline: Outline, declared: Declaration, name: str) -> list[tuple[int, int]]:
+def spans_to_rename(outline: Outline, declared: Declaration, name: str) -> list[tuple[int, int]]:
     """Where the new name goes. Of a name that is declared twice, as by a copy, the uses stay."""
     if objection := FORMS["process"].slots["name"].objection(name):
         raise InputError(objection)

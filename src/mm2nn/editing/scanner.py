@@ -22,6 +22,8 @@ _TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class Token:
+    """A word, number, text, unit, sign or comment, and where it starts."""
+
     kind: str  # comment, text, unit, number, word or sign
     written: str
     start: int
@@ -61,10 +63,12 @@ class Named:
 
 
 def scan(text: str) -> list[Token]:
+    """Splits any text into tokens."""
     return [Token(str(match.lastgroup), match[0], match.start()) for match in _TOKEN.finditer(text)]
 
 
 def first_token(text: str, start: int) -> Token:
+    """The next token from this offset on; an empty one at the end."""
     match = _TOKEN.search(text, start)
     return Token(str(match.lastgroup), match[0], match.start()) if match else Token("sign", "", len(text))
 

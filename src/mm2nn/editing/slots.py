@@ -32,6 +32,8 @@ _WANTED = {  # by grammar rule
 
 @dataclass(frozen=True)
 class Slot:
+    """One field of a form, named after an attribute of its grammar rule."""
+
     name: str
     assignments: tuple[Peg, ...]  # the ways in which the grammar takes it, such as a unit in brackets or as a word
 

@@ -24,6 +24,8 @@ _WORD = re.compile(r"(?<!\\)\b[A-Za-z]+")
 
 @dataclass(frozen=True)
 class Part:
+    """The role of a token in the grammar."""
+
     terminal: str  # such as NAME, TEXT or UNIT; or the keyword or sign itself
     slots: Slots
     rule: str
@@ -54,6 +56,8 @@ class Part:
 
 @dataclass(eq=False)
 class Mark:
+    """A token's role, and its place in the text."""
+
     part: Part
     start: int
     end: int
@@ -61,6 +65,7 @@ class Mark:
 
 
 def marks(text: str) -> list[Mark]:
+    """Each token that fits the grammar, in order."""
     return _Walk(text, to_cursor=False).run().marks
 
 

@@ -28,6 +28,8 @@ class Outcome:
 
 
 class Worker:
+    """Runs one check or build at a time, in a process that can be stopped."""
+
     def __init__(self) -> None:
         self.outcome = Outcome()  # of the latest job
         self._process: Popen[str] | None = None

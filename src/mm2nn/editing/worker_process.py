@@ -15,6 +15,8 @@ from mm2nn.common.errors import Fault, InputError
 
 @dataclass(frozen=True)
 class Order:
+    """A model for the worker to check or build."""
+
     folder: str  # where the other paths start, in messages too
     model: str
     data: str | None = None

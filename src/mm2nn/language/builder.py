@@ -9,7 +9,7 @@ from pyecore.ecore import EObject, EStructuralFeature
 from mm2nn.common.errors import Position, did_you_mean
 from mm2nn.data.stated_units import conversion
 from mm2nn.language.findings import ModelFault
-from mm2nn.language.precedence import DEEPEST_EXPRESSION, TOO_DEEP, offset, rule, shaped
+from mm2nn.language.precedence import DEEPEST_EXPRESSION, TOO_DEEP, apply_precedence, offset, rule
 from mm2nn.language.settings import detail, syntax_by_rule, syntax_of
 from mm2nn.language.source import Source
 from mm2nn.metamodels import manufacturing as mfg
@@ -72,7 +72,7 @@ class Builder:
             syntax = syntax_by_rule()[rule(member)]
             if syntax.clause in clauses and not syntax.is_repeatable:
                 self.report(member, "conflicting-clauses", f'"{syntax.clause}" is given twice; keep one')
-            elif syntax.feature and not element.eClass.findEStructuralFeature(syntax.feature.name):
+            elif syntax.feature and not isinstance(element, syntax.eclass.python_class):
                 self.report(member, "conflicting-clauses", f'only a {syntax.eclass.name.lower()} takes "{syntax.name}"')
             else:
                 clauses.add(syntax.clause)
@@ -169,12 +169,12 @@ class Builder:
 
     def key(self, node: Any) -> mfg.Expression:
         """As `expression`, but a lone text or whole number is a column."""
-        tree = shaped(node, self.source)
+        tree = apply_precedence(node, self.source)
         return self.column(tree) if _is_column(tree) else self._expression(tree)
 
     def expression(self, node: Any) -> mfg.Expression:
         """The tree of an expression's flat node."""
-        return self._expression(shaped(node, self.source))
+        return self._expression(apply_precedence(node, self.source))
 
     def _expression(self, node: Any, depth: int = 0) -> mfg.Expression:
         if depth > DEEPEST_EXPRESSION:

@@ -13,7 +13,7 @@ from mm2nn.language.checks import MEANING, SIZE
 from mm2nn.language.datasets import Reading, read_data
 from mm2nn.language.findings import ModelFault, Places, place_faults
 from mm2nn.language.formulas.compiler import compile_model
-from mm2nn.language.source import decoded, read_bytes
+from mm2nn.language.source import decode_source, read_bytes
 from mm2nn.language.syntax import parse
 from mm2nn.language.to_ecore import build_model, statement_texts
 from mm2nn.metamodels import load, structural_faults
@@ -74,7 +74,7 @@ def _from_text(
     path: Path, text: str | None
 ) -> tuple[bytes, list[str], mfg.ManufacturingModel, Places, list[ModelFault]]:
     content = read_bytes(path) if text is None else text.encode(errors="replace")
-    source = decoded(path, content)
+    source = decode_source(path, content)
     tree = parse(source)
     return content, statement_texts(tree, source), *build_model(tree, source)
 

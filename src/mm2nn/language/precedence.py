@@ -24,15 +24,18 @@ class Applied:
 
 
 def rule(node: Any) -> str:
+    """The name of a node's grammar rule."""
     return type(node).__name__
 
 
 def offset(node: Any) -> int:
+    """Where a node starts in the text."""
     start: int = node.offset if isinstance(node, Applied) else node._tx_position
     return start
 
 
-def shaped(expression: Any, source: Source, depth: int = 0) -> Any:
+def apply_precedence(expression: Any, source: Source, depth: int = 0) -> Any:
+    """Turns a flat expression into a tree of `Applied` nodes, by precedence climbing."""
     links = deque(expression.links)
 
     def climb(prefixes: deque[Any], atom: Any, least: int, depth: int) -> Any:
@@ -47,7 +50,9 @@ def shaped(expression: Any, source: Source, depth: int = 0) -> Any:
         while links and _INFIX[operator := getattr(links[0], "operator", "in")] >= least:
             link = links.popleft()
             if operator == "in":
-                left = Applied("in", [left, *(shaped(one, source, depth + 1) for one in link.members)], offset(link))
+                left = Applied(
+                    "in", [left, *(apply_precedence(one, source, depth + 1) for one in link.members)], offset(link)
+                )
                 left = Applied("not", [left], offset(link)) if link.negated else left
                 continue
             binding = _PREFIX["-"] if operator == "^" else _INFIX[operator] + 1
@@ -63,7 +68,9 @@ def shaped(expression: Any, source: Source, depth: int = 0) -> Any:
 
 def _atom(atom: Any, source: Source, depth: int) -> Any:
     if rule(atom) == "Group":
-        return shaped(atom.inner, source, depth)
+        return apply_precedence(atom.inner, source, depth)
     if rule(atom) == "Call":
-        return Applied(atom.function.text, [shaped(one, source, depth) for one in atom.arguments], offset(atom))
+        return Applied(
+            atom.function.text, [apply_precedence(one, source, depth) for one in atom.arguments], offset(atom)
+        )
     return atom

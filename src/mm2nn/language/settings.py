@@ -19,6 +19,7 @@ enumeration, and a default that is a plain value is its `defaultValueLiteral`. T
     check           the id of its faults; by default, bad-setting
     offers NAME     the list that the editors offer for this attribute, if the feature's type does not tell
 
+A setting of several classes lies in a supertype of theirs. An analysis with no name of its own may have a `folder`.
 An enumeration's literal may have `help` too, and a family the kind of metric that alone it `predicts`.
 """
 
@@ -128,7 +129,7 @@ class Syntax:
         """What holds without it, in Markdown. Empty if nothing need be said."""
         if self.feature and not self.feature.is_reference and self.feature.defaultValueLiteral:
             value = self.spell(self.feature.get_default_value())
-            return f"`{value}`" if self.choices else value
+            return f"`{value}`" if self.choices else f"{value} {self.details.get('unit', '')}".strip()
         return self.details.get("default", "")
 
     def explain(self) -> str:

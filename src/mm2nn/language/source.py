@@ -20,6 +20,8 @@ _QUOTED_OR_WORD = re.compile(r"""//.*|"[^"\n]*"|'[^'\n]*'|(?P<word>[\w\u0300-\u0
 
 @dataclass(frozen=True)
 class Source:
+    """A model file's name and text."""
+
     file: str
     text: str
 
@@ -38,6 +40,7 @@ class Source:
 
 
 def read_bytes(path: Path) -> bytes:
+    """A model file's content. Raises InputError for a folder, a data file or an absent one."""
     if path.is_dir():
         raise InputError(Fault(f"{path} is a folder; name a model file (.mfg)", check="unreadable"))
     if path.suffix.lower() in DATA_SUFFIXES:
@@ -53,7 +56,8 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(Fault(f"{path} can't be read: {error.strerror}", check="unreadable")) from None
 
 
-def decoded(path: Path, data: bytes) -> Source:
+def decode_source(path: Path, data: bytes) -> Source:
+    """A model file's text, with plain line ends. Raises InputError if it is too large, or no text."""
     if len(data) > MOST_BYTES:
         message = f"{path} is larger than the limit of {MOST_BYTES // 1000} kB for a model; is it the data file?"
         raise InputError(Fault(message, check="too-large"))

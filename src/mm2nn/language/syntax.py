@@ -46,11 +46,13 @@ _HINTS = {
 
 @cache
 def parser() -> Any:
+    """textX's parser of the grammar."""
     grammar = (files("mm2nn.grammars") / "manufacturing.tx").read_text(encoding="utf-8")
     return metamodel_from_str(grammar, autokwd=True, auto_init_attributes=False, ws=_SPACES)
 
 
 def parse(source: Source) -> Any:
+    """The parse tree. Raises InputError at the first syntax error."""
     if control := _CONTROL.search(source.text):
         raise source.refusal(control.start(), f"a model can't hold the control character U+{ord(control[0]):04X}")
     tokens = [token for token in _TOKEN.finditer(source.text) if token[0][:2] not in ("//", "/*")]

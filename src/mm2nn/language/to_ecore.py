@@ -8,7 +8,7 @@ from mm2nn.analyses.registry import analyses
 from mm2nn.language.builder import Builder, SettingBuilder, text_of
 from mm2nn.language.findings import ModelFault, Places
 from mm2nn.language.model import declared_variables, is_number
-from mm2nn.language.precedence import offset, rule, shaped
+from mm2nn.language.precedence import apply_precedence, offset, rule
 from mm2nn.language.source import Source
 from mm2nn.metamodels import contents
 from mm2nn.metamodels import manufacturing as mfg
@@ -101,7 +101,7 @@ def _add_markers(builder: Builder, element: mfg.Variable | mfg.DataBlock, node: 
 
 
 def _is_file(builder: Builder, key: Any) -> bool:
-    tree = shaped(key, builder.source)
+    tree = apply_precedence(key, builder.source)
     return rule(tree) == "Name" and tree.text == "file" and "file" not in builder.variables
 
 

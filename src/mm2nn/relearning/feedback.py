@@ -161,7 +161,7 @@ def load_feedback(folder: Path, checkpoint: Checkpoint, after: int) -> tuple[Dat
         columns=(),
         rows_read=len(outcomes),
         left_out=dict(+left_out),
-        digest=sha256(repr(outcomes).encode()).hexdigest(),
+        digest=sha256(repr([vars(one) for one in outcomes]).encode()).hexdigest(),
         notes=tuple(dict.fromkeys(notes)),
     )
     return dataset, outcomes[-1].received

@@ -9,40 +9,42 @@ from typing import Any
 from mm2nn.common.errors import Fault, InputError
 from mm2nn.common.text import literal
 from mm2nn.editing.blocks.block import Block
-from mm2nn.editing.blocks.printer import Printed, printed
+from mm2nn.editing.blocks.printer import Printed, print_blocks
 from mm2nn.editing.blocks.reader import read
-from mm2nn.editing.blocks.roundtrip import carried, proofed
+from mm2nn.editing.blocks.roundtrip import carry_rename, print_verified
 from mm2nn.editing.choices import entries
 from mm2nn.editing.scanner import named_files
 from mm2nn.editing.tables import Table, tables
 from mm2nn.knowledge.owl import render_owl
 from mm2nn.language import read_model
-from mm2nn.language.source import Source, decoded
+from mm2nn.language.source import Source, decode_source
 
 MOST_BLOCKS = 1500  # a browser draws no more in a time that one would wait
 
 
 @dataclass(frozen=True)
 class Answers:
+    """Answers the page's requests about one model file."""
+
     path: Path
     data: Path | None
 
     def blocks(self, text: str) -> dict[str, Any]:
         try:
-            root = read(decoded(self.path, text.encode()))
+            root = read(decode_source(self.path, text.encode()))
             if sum(1 for _ in root.walk()) > MOST_BLOCKS:
                 raise InputError(f"this model has more than {MOST_BLOCKS:,} blocks, so it can be edited only as text")
         except InputError as error:
-            return {"root": None, "places": {}, "faults": told(error.faults)}
-        return {"root": root.model_dump(), "places": _places(printed(root)), "faults": []}
+            return {"root": None, "places": {}, "faults": describe_faults(error.faults)}
+        return {"root": root.model_dump(), "places": _places(print_blocks(root)), "faults": []}
 
     def text(self, root: Block) -> dict[str, Any]:
-        result = proofed(root)
+        result = print_verified(root)
         faults = [{"message": message, "block": id} for id, message in result.objections]
         return {"text": result.text, "places": _places(result), "faults": faults}
 
     def renamed(self, root: Block, id: str, used: dict[str, str]) -> dict[str, Any]:
-        return carried(root, id, used, self._tables)
+        return carry_rename(root, id, used, self._tables)
 
     def owl(self, text: str) -> dict[str, str]:
         return {"owl": render_owl(read_model(self.path, without_data=True, text=text)).decode()}
@@ -74,7 +76,8 @@ class Answers:
         return text
 
 
-def told(faults: Iterable[Fault]) -> list[dict[str, Any]]:
+def describe_faults(faults: Iterable[Fault]) -> list[dict[str, Any]]:
+    """Faults as JSON, each with its line and column."""
     return [{"message": one.message, "at": one.position and (one.position.line, one.position.column)} for one in faults]
 
 

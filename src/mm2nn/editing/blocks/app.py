@@ -26,7 +26,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mm2nn.common.errors import Fault, InputError
-from mm2nn.editing.blocks.answers import Answers, told
+from mm2nn.editing.blocks.answers import Answers, describe_faults
 from mm2nn.editing.blocks.block import Block
 from mm2nn.editing.blocks.document import Document
 from mm2nn.editing.blocks.palette import palette
@@ -52,6 +52,7 @@ log = logging.getLogger(__name__)
 
 
 def create_app(checker: Checker, builder: Worker, reports: Path, secret: str) -> FastAPI:
+    """The editor's server: its page, and the routes that check, save and build the model."""
     order = checker.order
     model, data = Path(order.model), None if order.data is None else Path(order.data)
     reports.mkdir()
@@ -69,6 +70,8 @@ def create_app(checker: Checker, builder: Worker, reports: Path, secret: str) ->
 
 @dataclass
 class Private:
+    """Middleware that serves only requests with the editor's secret, and adds its security headers."""
+
     app: ASGIApp
     secret: str
 
@@ -136,7 +139,7 @@ def _model(answers: Answers, checker: Checker) -> APIRouter:
     async def check(text: Text, data: Annotated[bool, Body()] = True) -> Any:
         verdict = await (checker.with_data if data else checker.at_once)(text)
         state = {"results": verdict.results, "unchecked": verdict.unchecked, "isPending": verdict.is_pending}
-        return {"faults": told([*verdict.faults, *verdict.earlier]), **state}
+        return {"faults": describe_faults([*verdict.faults, *verdict.earlier]), **state}
 
     @router.post("/owl")
     async def owl(text: Text) -> Any:
@@ -170,7 +173,7 @@ def _builds(builder: Worker, order: Order, reports: Path) -> APIRouter:
 def _state(build: Outcome) -> dict[str, Any]:
     is_running = build.is_running  # first, so that all is there once it is false
     faults = [Fault("the build broke off; the terminal says why")] if build.broke_off else build.faults
-    return {"isRunning": is_running, "reports": build.results, "faults": told(faults)}
+    return {"isRunning": is_running, "reports": build.results, "faults": describe_faults(faults)}
 
 
 async def _on_refusal(request: Request, error: OSError | RequestValidationError) -> Response:

@@ -24,6 +24,8 @@ class Layout(BaseModel):
 
 
 class Block(BaseModel):
+    """A statement, a setting or a note, with the blocks inside it."""
+
     id: str
     type: str
     fields: dict[str, str] = {}

@@ -12,7 +12,7 @@ from pathlib import Path
 from mm2nn.common.errors import InputError
 from mm2nn.common.files import replace_file
 from mm2nn.data.files import as_text
-from mm2nn.language.source import MOST_BYTES, decoded, read_bytes
+from mm2nn.language.source import MOST_BYTES, decode_source, read_bytes
 
 _MARKS = {codecs.BOM_UTF8: "utf_8", codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
 _LINE_END = re.compile("\r\n?|\n")
@@ -20,6 +20,8 @@ _LINE_END = re.compile("\r\n?|\n")
 
 @dataclass(frozen=True)
 class Document:
+    """The model file as it is on disk."""
+
     path: Path
     content: bytes | None  # none if there is no such file yet
 
@@ -29,7 +31,7 @@ class Document:
 
     @property
     def text(self) -> str:
-        return decoded(self.path, self.content or b"").text
+        return decode_source(self.path, self.content or b"").text
 
     @property
     def revision(self) -> str:

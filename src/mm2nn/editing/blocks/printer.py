@@ -21,13 +21,16 @@ Part = tuple[str, str] | None
 
 @dataclass
 class Printed:
+    """The text of some blocks, and where each block and field stands in it."""
+
     text: str = ""
     spans: dict[str, tuple[int, int]] = field(default_factory=dict)  # by id; a holder comes before its blocks
     fields: dict[tuple[str, str], tuple[int, int]] = field(default_factory=dict)  # by a block's id and a field's name
     objections: list[tuple[str, str]] = field(default_factory=list)  # a block's id, and why the text has a "?" for it
 
 
-def printed(root: Block) -> Printed:
+def print_blocks(root: Block) -> Printed:
+    """Writes blocks as text. A field that the grammar refuses becomes "?", with an objection."""
     printer = _Printer()
     printer.block(root, (root.layout or Layout()).gap, "")
     return Printed("".join(printer.chunks), printer.spans, printer.fields, printer.objections)

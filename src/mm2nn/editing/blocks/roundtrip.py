@@ -6,21 +6,21 @@ from typing import Any
 
 from mm2nn.common.errors import InputError
 from mm2nn.editing.blocks.block import NOTE, Block
-from mm2nn.editing.blocks.printer import Printed, printed
+from mm2nn.editing.blocks.printer import Printed, print_blocks
 from mm2nn.editing.blocks.reader import read
 from mm2nn.editing.catalogue import FORMS, ROOT
 from mm2nn.editing.outline import Outline
-from mm2nn.editing.rename import column_to_keep, renamed
+from mm2nn.editing.rename import column_to_keep, spans_to_rename
 from mm2nn.editing.tables import Table
 from mm2nn.language.source import Source
 
 MISREAD = "in the text, this block would run into the next; put them in another order"
 
 
-def proofed(root: Block) -> Printed:
+def print_verified(root: Block) -> Printed:
     """With no objections, the text reads back as these blocks."""
     _check_nesting(root)
-    result = printed(root)
+    result = print_blocks(root)
     if result.objections:
         return result
     source = Source("", result.text)
@@ -62,7 +62,9 @@ def _values(block: Block) -> list[str]:
     return [slot.shown(slot.written(value)).strip() if value.strip() else "" for slot, value in given]
 
 
-def carried(root: Block, id: str, used: Mapping[str, str], tables: Callable[[str], Sequence[Table]]) -> dict[str, Any]:
+def carry_rename(
+    root: Block, id: str, used: Mapping[str, str], tables: Callable[[str], Sequence[Table]]
+) -> dict[str, Any]:
     """The new values of fields, and the column to go on reading. Raises InputError if the name won't do.
 
     `used` has, for each block whose new name is not carried yet, what the others still call it.
@@ -72,12 +74,12 @@ def carried(root: Block, id: str, used: Mapping[str, str], tables: Callable[[str
     name = own.fields.get("name", "").strip()
     for renamed_id in blocks.keys() & used.keys():
         blocks[renamed_id].fields["name"] = used[renamed_id]
-    result = printed(root)
+    result = print_blocks(root)
     outline, place = Outline(result.text), result.fields.get((id, "name"))
     declared = next((one for one in outline.declarations if (one.mark.start, one.mark.end) == place), None)
     if not declared or declared.name == name:
         return {"fields": [], "column": None}
-    spans, fields = renamed(outline, declared, name), []
+    spans, fields = spans_to_rename(outline, declared, name), []
     for (user, field), (start, end) in result.fields.items():
         if cuts := [at for span in spans if start <= span[0] < end for at in span]:
             kept = [result.text[a:b] for a, b in zip([start, *cuts[1::2]], [*cuts[::2], end], strict=True)]

@@ -26,6 +26,7 @@ MOST_LEVELS = 50
 
 
 def paths(cursor: Cursor) -> list[Offer]:
+    """The files and folders that may continue the path at the cursor."""
     model, mark = cursor.document.path, cursor.opening
     if not model:
         return []

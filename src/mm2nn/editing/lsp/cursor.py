@@ -12,6 +12,8 @@ from mm2nn.editing.scanner import Token, scan
 
 @dataclass(frozen=True)
 class Offer:
+    """One completion."""
+
     label: str
     kind: types.CompletionItemKind
     detail: str = ""
@@ -22,6 +24,8 @@ class Offer:
 
 @dataclass(frozen=True)
 class Cursor:
+    """A place in a document, with the token that is being typed there."""
+
     document: Document
     offset: int
     inside: str  # "word", "text", "unit", or empty

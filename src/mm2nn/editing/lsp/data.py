@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Data:
+    """A document with the tables that it names, as far as they are read."""
+
     document: Document
     tables: Sequence[Table]  # one for each of the document's files, or none
     is_pending: bool = False
@@ -46,6 +48,8 @@ class Data:
 
 
 class Reader:
+    """Reads each document's tables in the background."""
+
     def __init__(self) -> None:
         self.latest: dict[str, list[Table]] = {}  # by document
         self._thread = ThreadPoolExecutor(1)  # so a second request finds in the cache what the first has read

@@ -18,6 +18,8 @@ MOST_MEGABYTES = 500
 
 
 def diagnostics(document: Document, verdict: Verdict) -> list[types.Diagnostic]:
+    """A verdict's faults, as the protocol has them."""
+
     def placed(fault: Fault, severity: types.DiagnosticSeverity) -> types.Diagnostic:
         at = fault.position
         span = _span(document, document.offset_of(at.line, at.column)) if at else _data_span(document)

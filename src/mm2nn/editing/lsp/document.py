@@ -17,6 +17,8 @@ from mm2nn.editing.scanner import Named, Token, named_files, scan
 
 @dataclass(frozen=True, eq=False)
 class Document:
+    """An open text, with its tokens and its outline."""
+
     uri: str
     written: str
     version: int

@@ -16,20 +16,24 @@ DIGITS = 6
 
 
 def markdown(*paragraphs: str) -> types.MarkupContent:
+    """The paragraphs that are not empty, as the protocol takes them."""
     return types.MarkupContent(types.MarkupKind.Markdown, "\n\n".join(filter(None, paragraphs)))
 
 
 def code(text: str, longest: int = LONGEST) -> str:
+    """Inline code, cut to a length."""
     shown = one_line(text if len(text) <= longest else text[:longest] + "…") or " "
     return f"{_fence(shown, 1)} {shown} {_fence(shown, 1)}" if "`" in shown else f"`{shown}`"
 
 
 def listing(text: str) -> str:
+    """A block of model text."""
     shown = one_line(text)[: 5 * LONGEST]
     return f"{_fence(shown, 3)}mfg\n{shown}\n{_fence(shown, 3)}"
 
 
 def of_column(table: Table, column: Column) -> str:
+    """A column's range or levels, and its gaps."""
     if column.in_path:
         return f"Part {code(column.heading)} of the path {_path(table)}\n\n- {_levels(column)}, by files"
     name = code(column.heading) if column.heading else column.position
@@ -41,6 +45,7 @@ def of_column(table: Table, column: Column) -> str:
 
 
 def of_table(table: Table) -> str:
+    """A table's size and headings, or why it can't be read."""
     if table.fault:
         return f"No columns are known: {code(table.fault, 5 * LONGEST)}"
     headings = [code(column.heading) for column in table.columns if column.heading]

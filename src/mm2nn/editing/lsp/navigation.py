@@ -11,7 +11,7 @@ from mm2nn.common.text import literal
 from mm2nn.editing.catalogue import FORMS
 from mm2nn.editing.lsp.document import Document
 from mm2nn.editing.outline import Declaration
-from mm2nn.editing.rename import column_to_keep, renamed
+from mm2nn.editing.rename import column_to_keep, spans_to_rename
 from mm2nn.editing.scanner import VARIABLE_WORDS
 from mm2nn.editing.tables import Table, resolved
 
@@ -40,6 +40,7 @@ def definition(document: Document, offset: int) -> list[types.Location]:
 
 
 def references(document: Document, offset: int, *, with_declaration: bool) -> list[types.Location]:
+    """Where the name at this offset is used."""
     outline = document.outline
     if not (mark := outline.at(offset)) or not (meant := outline.meant(mark)):
         return []
@@ -48,16 +49,20 @@ def references(document: Document, offset: int, *, with_declaration: bool) -> li
 
 
 def rename(document: Document, tables: Sequence[Table], offset: int, name: str) -> types.WorkspaceEdit:
+    """The edits that rename what is at this offset. A variable goes on reading its column."""
     outline = document.outline
     if not (mark := outline.at(offset)) or not (meant := outline.meant(mark)):
         raise InputError("only a name that the model declares can be renamed")
-    edits = [types.TextEdit(document.range(*span), name.strip()) for span in renamed(outline, meant, name.strip())]
+    edits = [
+        types.TextEdit(document.range(*span), name.strip()) for span in spans_to_rename(outline, meant, name.strip())
+    ]
     if name.strip() != meant.name and (column := column_to_keep(outline, meant, tables)) is not None:
         edits.append(types.TextEdit(document.range(meant.end, meant.end), f" from {literal(column)}"))
     return types.WorkspaceEdit({document.uri: edits})
 
 
 def symbols(document: Document) -> list[types.DocumentSymbol]:
+    """The declarations and statements, nested as in the text."""
     top: list[types.DocumentSymbol] = []
     around: list[tuple[int, list[types.DocumentSymbol]]] = [(len(document.text) + 1, top)]
     for one in sorted([*document.outline.declarations, *_unnamed(document)], key=lambda one: one.start):

@@ -32,6 +32,8 @@ class Refusal(JsonRpcException):
 
 
 class Server(LanguageServer):
+    """The language server, with its open documents and their checks."""
+
     def __init__(self) -> None:
         super().__init__("mm2nn", version("mm2nn"), types.TextDocumentSyncKind.Full)
         self.documents: dict[str, Document] = {}
