@@ -105,7 +105,7 @@ def combinations_in(inputs: pd.DataFrame, metric: "pd.Series[float]") -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--processes", type=int, default=60)
-    parser.add_argument("--first", type=int, default=1_000, help="the first seed; those below 1,000 served development")
+    parser.add_argument("--first", type=int, default=2_000, help="the first seed; those below 2,000 served development")
     parser.add_argument("--data", type=Path, help="the folder with the public data sets")
     arguments = parser.parse_args()
     if seeds := range(arguments.first, arguments.first + arguments.processes):

@@ -1,4 +1,4 @@
-"""One more experience: from a checkpoint and new rows to the next memory."""
+"""One more experience: from a checkpoint and new rows to the next checkpoint."""
 
 from dataclasses import replace
 from itertools import groupby
