@@ -22,7 +22,7 @@ from mm2nn.analyses.batches.dataset import load_batches
 from mm2nn.analyses.batches.job import from_statement
 from mm2nn.analyses.batches.train.review import review_batches
 from mm2nn.language import read_model
-from mm2nn.signals.features import described
+from mm2nn.signals.features import describe_phases
 from mm2nn.signals.runs import WHOLE, Run
 
 SAMPLES = Path(__file__).resolve().parent.parent / "samples"
@@ -97,7 +97,7 @@ def speed(folder: Path, arguments: argparse.Namespace) -> None:
     start = process_time()
     numbers = table.to_numpy()
     for part in np.split(numbers, np.flatnonzero(np.diff(numbers[:, -1])) + 1):
-        described(Run(part[:, 0], part[:, 1:-1], np.full(len(part), WHOLE, object)))
+        describe_phases(Run(part[:, 0], part[:, 1:-1], np.full(len(part), WHOLE, object)))
     ours, start = process_time() - start, process_time()
     extract_features(table, same, column_id="part", column_sort="Time", n_jobs=0, disable_progressbar=True)
     theirs = process_time() - start

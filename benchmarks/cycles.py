@@ -14,8 +14,8 @@ from scipy.cluster.hierarchy import ward
 from sklearn.metrics import adjusted_rand_score, f1_score
 
 import mm2nn
-from mm2nn.analyses.cycles.train.clustering import clustered
-from mm2nn.signals.resampling import standardised
+from mm2nn.analyses.cycles.train.clustering import cluster_shapes
+from mm2nn.signals.resampling import standardise
 
 SAMPLE = Path(__file__).resolve().parent.parent / "samples/actuator"
 SIMULATION = runpy.run_path(str(SAMPLE / "simulate.py"))
@@ -58,9 +58,9 @@ def scale(count: int) -> None:
     kinds = random.choice(4, count, p=[0.59, 0.25, 0.15, 0.01])
     shapes = np.array([SIMULATION["cycle"](name, phase) for name in SIMULATION["SHAPES"]], np.float32)[kinds]
     for part in np.array_split(shapes, 40):
-        part[:] = standardised(part + random.normal(0, 0.03, part.shape))
+        part[:] = standardise(part + random.normal(0, 0.03, part.shape))
     start = perf_counter()
-    labels = clustered(shapes, None, "ward", 0).labels
+    labels = cluster_shapes(shapes, None, "ward", 0).labels
     seconds, peak = perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     start = perf_counter()
     ward(shapes[:10_000])

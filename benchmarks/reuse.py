@@ -72,24 +72,28 @@ def bosch(options, scratch):
         )
         job = classify.ANALYSIS.prepare(model, statement, 0)
         rows, context = spectral.rows_of(load_windows(job).windows), context_of(model, statement)
-        entry, memories[name] = stored(name, context, spectral.fitted(rows, ClassifySettings()), rows, job.queries[0])
+        entry, memories[name] = stored(
+            name, context, spectral.fit_features(rows, ClassifySettings()), rows, job.queries[0]
+        )
         entries.append(entry)
         pairs[name] = rows, context
     for number, (name, (rows, context)) in enumerate(pairs.items()):
-        runs = [np.unique(rows.units[rows.classes == place]) for place in range(2)]
+        runs = [np.unique(rows.groups[rows.classes == place]) for place in range(2)]
         if min(map(len, runs)) < 2:
             print(f"{name} has too few runs of a class to both learn and test", flush=True)
             continue
         for seed in range(options.seeds):
             random = np.random.default_rng([seed, number])
-            given = np.isin(rows.units, [random.choice(own) for own in runs])
+            given = np.isin(rows.groups, [random.choice(own) for own in runs])
             train, test = rows.take(np.flatnonzero(given)), rows.table[~given]
             prints = of_windows(train.table.drop(columns="health").to_numpy(), tuple(context.inputs))
             ranked = suggest(replace(context, fingerprint=prints), [one for one in entries if one.id != name]).ranked
             starts = {"suggested": ranked[0], "random": ranked[random.integers(len(ranked))], "scratch": None}
             scores = {}
             for way, one in starts.items():
-                fitted = spectral.fitted(train, ClassifySettings(seed=seed, start=one and start_of(one, memories)))
+                fitted = spectral.fit_features(
+                    train, ClassifySettings(seed=seed, start=one and start_of(one, memories))
+                )
                 said = fitted.predictor.evaluate(test)["predicted_health"]
                 scores[way] = f1_score(test["health"] == "bad", said == "bad")
             found.append({"pair": name, **scores})

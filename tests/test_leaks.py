@@ -172,8 +172,8 @@ def test_no_package_holds_a_row(plant, tmp_path, monkeypatch):
 
 @pytest.mark.skipif(not find_spec("mlflow"), reason="needs the extra mlflow")
 def test_mlflow_gets_no_row(plant, tmp_path):
-    (out, tables), code = plant, "import sys, pathlib; from mm2nn.analyses.tracking.sending import send\n"
-    code += "for folder in sys.argv[1:]: send(pathlib.Path(folder))"
+    (out, tables), code = plant, "import sys, pathlib; from mm2nn.results.tracking import log_run\n"
+    code += "for folder in sys.argv[1:]: log_run(pathlib.Path(folder))"
     environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW")}
     environment |= {"MLFLOW_TRACKING_URI": f"sqlite:///{tmp_path}/runs.db", "MLFLOW_DISABLE_TELEMETRY": "true"}
     subprocess.run([sys.executable, "-c", code, *out.glob("[!.]*/")], env=environment, cwd=tmp_path, check=True)

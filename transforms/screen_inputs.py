@@ -31,13 +31,13 @@ def screen_inputs(state: SearchState) -> SearchState:
     kept_levels = [name for name in task.keep if rows.table[name].dtype == "category"]
     products = pd.factorize(rows.table[kept_levels[0]])[0] if kept_levels else np.zeros(len(rows), np.intp)
 
-    gains, units = [], []
+    gains, groups = [], []
     for split in rows.folds(3, state.random(RULE)):
         own_x, own_y = _departures(x, products, split.train), _departures(y, products, split.train)
         guesses = _guesses(own_x[split.train], own_y[split.train], own_x[split.test], task.seed)
         gains.append((np.abs(own_y[split.test]) - np.abs(own_y[split.test] - guesses)).sum(axis=-1))
-        units.append(rows.units[split.test])
-    if not any(_shows_skill(gain, np.concatenate(units)) for gain in np.concatenate(gains, axis=1)):
+        groups.append(rows.groups[split.test])
+    if not any(_shows_skill(gain, np.concatenate(groups)) for gain in np.concatenate(gains, axis=1)):
         passed, text = [], f"none of {len(names):,} features tells more about {task.metric.name} than luck would"
     else:
         everything = np.arange(len(rows))
@@ -48,8 +48,8 @@ def screen_inputs(state: SearchState) -> SearchState:
     return replace(state, inputs=inputs).noting(Decision(RULE, text))
 
 
-def _shows_skill(gains: Numbers, units: Indices) -> bool:
-    return clustered_t_statistic(gains, units) > (1 if gains.mean() > LARGE_GAIN else SOME_SKILL)
+def _shows_skill(gains: Numbers, groups: Indices) -> bool:
+    return clustered_t_statistic(gains, groups) > (1 if gains.mean() > LARGE_GAIN else SOME_SKILL)
 
 
 def _departures(values: Numbers, products: Indices, known: Indices) -> Numbers:

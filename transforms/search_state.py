@@ -95,7 +95,7 @@ class SearchState:
     watched: tuple[str, ...] = ()  # removed inputs that the status checks
     voted: int = 0  # hidden neurons
     plans: tuple[Candidate, ...] = ()  # the last is trained
-    emphasis: tuple[float, ...] = ()  # on each level of a category metric
+    decision_weights: tuple[float, ...] = ()  # on each level of a category metric
 
     def random(self, purpose: str) -> np.random.Generator:
         """A stream for each purpose, so that one rule's draws never move another's."""

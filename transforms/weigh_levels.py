@@ -30,4 +30,4 @@ def weigh_levels(state: SearchState) -> SearchState:
         if raised
         else "the likeliest level is chosen"
     )
-    return replace(state, emphasis=tuple(weights)).noting(Decision("weigh_levels", text))
+    return replace(state, decision_weights=tuple(weights)).noting(Decision("weigh_levels", text))

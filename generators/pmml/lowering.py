@@ -11,7 +11,17 @@ import pandas as pd
 from mm2nn.common.errors import InputError
 from mm2nn.ir.columns import level_key
 from mm2nn.ir.estimators import Network
-from mm2nn.ir.expressions import Call, Constant, Expression, Reference, as_level, call, claim_name, joined, summed
+from mm2nn.ir.expressions import (
+    Call,
+    Constant,
+    Expression,
+    Reference,
+    as_level,
+    call,
+    claim_name,
+    join_terms,
+    sum_terms,
+)
 from mm2nn.ir.program import Define, Estimate, Field, Program, Step
 
 DEEPEST = 32  # calls within calls; guards add to that, and XML parsers stop at 256 elements
@@ -119,12 +129,12 @@ def _softmax(step: Estimate, network: Network, taken: set[str]) -> list[Step]:
     layers = (*network.layers[:-1], replace(network.layers[-1], activation="identity"))
     return [
         Estimate(logits, Network(layers), step.needs),
-        Define(largest.name, joined("max", [*map(Reference, logits)])),
+        Define(largest.name, join_terms("max", [*map(Reference, logits)])),
         *(
             Define(power, call("exp", call("-", Reference(logit), largest)))
             for power, logit in zip(powers, logits, strict=True)
         ),
-        Define(total.name, summed([*map(Reference, powers)])),
+        Define(total.name, sum_terms([*map(Reference, powers)])),
         *(Define(name, call("/", Reference(power), total)) for name, power in zip(step.gives, powers, strict=True)),
     ]
 
@@ -137,10 +147,10 @@ def _lower_expression(expression: Expression, renamed: Mapping[str, str]) -> Exp
     arguments = [_lower_expression(argument, renamed) for argument in expression.arguments]
     if expression.function == "likeliest":
         half = len(arguments) // 2
-        largest = joined("max", arguments[:half])
+        largest = join_terms("max", arguments[:half])
         return _first([call("equal", each, largest) for each in arguments[:half]], arguments[half:])
     if expression.definition.pairwise and expression.definition.result != "truth":
-        return joined(expression.function, arguments)
+        return join_terms(expression.function, arguments)
     return call(expression.function, *arguments)
 
 
@@ -150,7 +160,7 @@ def _first(conditions: list[Expression], values: list[Expression]) -> Expression
     if not half:
         return call("if", conditions[0], values[0])
     early, late = _first(conditions[:half], values[:half]), _first(conditions[half:], values[half:])
-    return call("if", joined("or", conditions[:half]), early, late)
+    return call("if", join_terms("or", conditions[:half]), early, late)
 
 
 def guard_gaps(program: Program) -> Program:
@@ -236,7 +246,7 @@ class _GapGuard:
         """One argument may settle `and` or `or`, whatever gaps the others have."""
         function = expression.function
         if not self.can_be_gap(expression, present):
-            return joined(function, [self.guard(argument, present) for argument in expression.arguments])
+            return join_terms(function, [self.guard(argument, present) for argument in expression.arguments])
         needs: list[Reference] = []
         terms = []
         for argument in expression.arguments:
@@ -244,7 +254,7 @@ class _GapGuard:
             term = self.strip_guards(argument, frozenset(), own)
             terms.append(call("if", _any_gap(own), _TRUE if function == "and" else _FALSE, term) if own else term)
             needs += own
-        answer = self.hoist(joined(function, terms))
+        answer = self.hoist(join_terms(function, terms))
         settled = call("not", answer) if function == "and" else answer
         return call("if", call("or", settled, call("not", _any_gap(needs))), answer)
 
@@ -275,7 +285,7 @@ def _present_if(condition: Expression, outcome: bool) -> Present:
 
 
 def _any_gap(needs: Iterable[Reference]) -> Expression:
-    return joined("or", [call("isMissing", need) for need in dict.fromkeys(needs)])
+    return join_terms("or", [call("isMissing", need) for need in dict.fromkeys(needs)])
 
 
 def _unless_gap(needs: list[Reference], body: Expression) -> Expression:

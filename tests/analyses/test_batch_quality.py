@@ -162,12 +162,12 @@ def test_the_lstm_joins_the_leaderboard_and_scores_without_keras(tmp_path):
 @pytest.mark.slow
 def test_our_lstm_gives_what_keras_gives_for_padded_batches():
     pytest.importorskip("keras")
-    from mm2nn.analyses.batches.quality.lstm import network, padded
+    from mm2nn.analyses.batches.quality.lstm import build_keras_model, pad_sequences
 
     random, steps = np.random.default_rng(0), Steps(2, 0, np.zeros(3), np.ones(3))
     courses = [BatchSequence(random.normal(size=(length, 3)), np.zeros(length, int), np.zeros(0)) for length in (5, 20)]
-    model = network(3, 2)
-    x, y = padded(list(map(steps, courses)), np.array([[1, np.nan], [2, 3]]))
+    model = build_keras_model(3, 2)
+    x, y = pad_sequences(list(map(steps, courses)), np.array([[1, np.nan], [2, 3]]))
     ours = [LabLstm(steps, *model.get_weights())(course) for course in courses]
     assert np.asarray(model(x))[:, -1] == pytest.approx(np.array(ours), abs=1e-5)
     assert (y[:, :, 2:] > 0).sum(axis=1).tolist() == [[3, 0], [10, 10]]

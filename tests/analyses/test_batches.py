@@ -17,7 +17,7 @@ from mm2nn.language import read_model
 from mm2nn.scoring.feeder import Feeder
 from mm2nn.scoring.sampler import Tally
 from mm2nn.scoring.score_recordings import replay, score_recordings
-from mm2nn.scoring.sql_output import stored
+from mm2nn.scoring.sql_output import store_findings
 from mm2nn.scoring.watcher import open_watcher
 from support import ROOT, run
 
@@ -200,7 +200,7 @@ def test_postgres_takes_text_in_columns_that_the_first_batch_left_empty(postgres
     monkeypatch.setenv("PLANT_DB", postgres)
     known = {"predicted_after": "the end", "predicted_grade": "A", "predicted_purity": 98.5, "lower_purity": 97.5}
     rows = [{"batch": "1", "status": "running", **dict.fromkeys(known)}, {"batch": "2", "status": "ok", **known}]
-    list(stored([{"kind": "prediction", **row} for row in rows], "PLANT_DB", "verdicts"))
+    list(store_findings([{"kind": "prediction", **row} for row in rows], "PLANT_DB", "verdicts"))
     with sqlalchemy.create_engine(postgres, poolclass=sqlalchemy.NullPool).connect() as connection:
         assert connection.exec_driver_sql("select * from verdicts order by batch").mappings().all() == rows
 

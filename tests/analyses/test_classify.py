@@ -17,10 +17,10 @@ from mm2nn.analyses.classify import learners
 from mm2nn.analyses.classify.dataset import load_new_windows, load_windows
 from mm2nn.analyses.classify.job import prepare_job
 from mm2nn.analyses.classify.runtime.model import WindowClassifier
-from mm2nn.analyses.classify.train.validation import folds, tried
+from mm2nn.analyses.classify.train.validation import folds, predict_fold
 from mm2nn.common.errors import InputError
 from mm2nn.language import read_model
-from mm2nn.scoring.score_recordings import scored
+from mm2nn.scoring.score_recordings import score_units
 from mm2nn.scoring.watcher import Samples, open_watcher
 from mm2nn.signals import spectra
 from mm2nn.signals.windows import COARSE, EMPTY, SLOW, Windowing
@@ -57,7 +57,7 @@ def built(tmp_path_factory):
 
 
 def rows_of(built, path, **options):
-    return pd.concat(scored(built.folder, str(path), **options))
+    return pd.concat(score_units(built.folder, str(path), **options))
 
 
 @given(st.integers(16, 64), st.integers(4, 100), st.integers(1, 400), st.sampled_from([1.0, 2000.0, 44100.0]))
@@ -133,7 +133,7 @@ def test_no_run_or_group_is_on_both_sides_and_a_fit_sees_only_its_side(tmp_path,
     monkeypatch.setitem(learners.BALANCERS, "none", __name__)
     monkeypatch.setitem(globals(), "balanced", spy)
     with pytest.raises(LookupError) as seen:
-        tried(found.setup, job.asked, found.windows, splits[0])
+        predict_fold(found.setup, job.asked, found.windows, splits[0])
     assert seen.value.args[0] == set(runs[splits[0].train].tolist())
 
     job = job_of(model(tmp_path, data=RUNS.replace("kHz", 'kHz  group by "machine"')))

@@ -13,12 +13,12 @@ from sklearn.metrics import adjusted_rand_score
 import mm2nn
 from judges import assert_valid_pmml
 from mm2nn.analyses.cycles.train import ward
-from mm2nn.analyses.cycles.train.clustering import clustered
+from mm2nn.analyses.cycles.train.clustering import cluster_shapes
 from mm2nn.data import load
 from mm2nn.scoring.recordings import recordings
-from mm2nn.scoring.score_recordings import scored
+from mm2nn.scoring.score_recordings import score_units
 from mm2nn.scoring.watcher import open_watcher
-from mm2nn.signals.resampling import evenly, standardised
+from mm2nn.signals.resampling import evenly, standardise
 from mm2nn.signals.segmentation import Cutting, CycleSegmenter
 from plants import uniform, write_model
 from support import ROOT, require
@@ -75,7 +75,7 @@ def test_an_aborted_cycle_is_kept_as_evidence():
 def test_cycles_of_unequal_length_can_be_stretched():
     lengths = np.random.default_rng(0).integers(135, 165, 30)
     values = np.concatenate([SIMULATION["cycle"]("shoulder", np.arange(length) / length) for length in lengths])
-    spreads = [standardised(cut(values, stretch=stretch).shapes[:-1]).std(axis=0).mean() for stretch in (False, True)]
+    spreads = [standardise(cut(values, stretch=stretch).shapes[:-1]).std(axis=0).mean() for stretch in (False, True)]
     assert spreads[1] < 0.7 * spreads[0]
 
 
@@ -89,7 +89,7 @@ def test_amplitude_and_a_continuum_make_no_clusters():
     shapes = random.choice([1, 5], (600, 1)) * SIMULATION["cycle"](
         "smooth", PHASE * random.uniform(0.95, 1.05, (600, 1))
     )
-    assert len(clustered(standardised(shapes + random.normal(0, 0.02, shapes.shape)), None, "ward", 0).centres) == 1
+    assert len(cluster_shapes(standardise(shapes + random.normal(0, 0.02, shapes.shape)), None, "ward", 0).centres) == 1
 
 
 @pytest.mark.parametrize("method", ["ward", "kohonen"])
@@ -101,7 +101,7 @@ def test_thinned_batches_keep_a_rare_shape(monkeypatch, method):
     shapes = np.array([SIMULATION["cycle"](name, PHASE) for name in SIMULATION["SHAPES"]])[kinds]
     assert (
         adjusted_rand_score(
-            kinds, clustered(standardised(shapes + random.normal(0, 0.03, shapes.shape)), None, method, 0).labels
+            kinds, cluster_shapes(standardise(shapes + random.normal(0, 0.03, shapes.shape)), None, method, 0).labels
         )
         == 1
     )
@@ -143,7 +143,7 @@ def test_new_cycles_are_assigned_and_a_rising_share_warns_once(actuator, tmp_pat
     assert {line["kind"] for line in mm2nn.monitor(folder, save(tmp_path / "calm.csv", calm))} == {"prediction"}
     alarms = [line for line in mm2nn.monitor(folder, save(tmp_path / "worn.csv", worn)) if line["kind"] != "prediction"]
     assert [(line["kind"], line["cluster"]) for line in alarms] == [("rising_share", "worn")]
-    table = pd.concat(scored(folder, str(tmp_path / "worn.csv")))
+    table = pd.concat(score_units(folder, str(tmp_path / "worn.csv")))
     assert (table.cluster == "worn").sum() == sum(shape == "rebound" for _, shape in truth)
 
 
@@ -172,7 +172,7 @@ def test_a_table_of_cycles_whose_clusters_follow_a_context(tmp_path):
     (tmp_path / "m.mfg").write_text('data "rows.csv" process P { signal v from 1 .. 22  parameter bar } cycles c of v')
     (result,) = mm2nn.build(tmp_path / "m.mfg", tmp_path)
     assert result.summary["follows"] == {"bar": pytest.approx(1)}
-    again = pd.concat(scored(result.folder, str(tmp_path / "rows.csv")))
+    again = pd.concat(score_units(result.folder, str(tmp_path / "rows.csv")))
     assert again.cluster.tolist() == pd.read_csv(result.folder / "cycles.csv", dtype=str).cluster.tolist()
 
 

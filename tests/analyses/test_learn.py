@@ -23,12 +23,12 @@ from mm2nn.common import folders
 from mm2nn.ir.predictor import Metric
 from mm2nn.learning.network.constraints import network_faults
 from mm2nn.learning.network.continual import Member, with_fisher
-from mm2nn.learning.network.expansion import grown, widened
+from mm2nn.learning.network.expansion import grow_network, widen_inputs
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
-from mm2nn.pipeline.continual.experience import held_out
+from mm2nn.pipeline.continual.experience import split_off_test_rows
 from mm2nn.relearning.scorecard import Scorecard, TaskPredictions
 from mm2nn.service import create_app
 from plants import built, uniform, write_model
@@ -328,7 +328,7 @@ def test_a_classifier_learns_a_new_fault_by_whole_groups_and_no_longer_calls_it_
 def test_no_unit_is_split(pairs, seed):
     units, classes = map(np.array, zip(*pairs, strict=True))
     rows = Rows(pd.DataFrame({"y": pd.Categorical(classes, list("abc"))}), Metric("y", "y", "", tuple("abc")), units)
-    split = held_out(rows, np.random.default_rng(seed))
+    split = split_off_test_rows(rows, np.random.default_rng(seed))
     assert not set(units[split.train]) & set(units[split.test])
     assert len(split.train) + len(split.test) == len(units)
     assert len(split.train)
@@ -345,8 +345,8 @@ def small(outputs):
 @pytest.mark.parametrize("outputs", [1, 2])
 def test_growing_changes_nothing_for_earlier_rows(outputs):
     table, preparation, member, x = small(outputs)
-    roomy = widened(preparation, cuts(1, 5, ("C",)).astype({"tool": "category"}))
-    larger = grown(member, roomy, 2 * outputs - 1, True, np.random.default_rng(1))
+    roomy = widen_inputs(preparation, cuts(1, 5, ("C",)).astype({"tool": "category"}))
+    larger = grow_network(member, roomy, 2 * outputs - 1, True, np.random.default_rng(1))
     assert (len(larger.structure.features), larger.structure.hidden) == (4, (11, 10))
     after = larger.network(roomy.matrix(table, larger.structure.features))
     assert after[:, :outputs] == pytest.approx(member.network(x), abs=2e-3 if outputs > 1 else 1e-12)

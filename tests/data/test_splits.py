@@ -9,7 +9,7 @@ UNITS = st.lists(st.integers(0, 12), min_size=6, max_size=80).filter(lambda unit
 
 @given(UNITS, st.integers(2, 5))
 def test_folds_test_each_row_once_and_part_no_unit(units, count):
-    for folds in (splits.shuffled(units, count, np.random.default_rng(0)), splits.blocks(units, count)):
+    for folds in (splits.shuffled_folds(units, count, np.random.default_rng(0)), splits.blocks(units, count)):
         assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(units)))
         assert not any(set(units[fold.train]) & set(units[fold.test]) for fold in folds)
 
@@ -29,5 +29,5 @@ def test_a_table_sorted_by_level_gives_a_block_of_each_level():
 
 def test_a_rare_stratum_reaches_every_fold():
     strata = np.array([1] * 3 + [0] * 97)
-    folds = splits.shuffled(np.arange(100), 3, np.random.default_rng(0), strata)
+    folds = splits.shuffled_folds(np.arange(100), 3, np.random.default_rng(0), strata)
     assert [strata[fold.test].sum() for fold in folds] == [1, 1, 1]

@@ -15,7 +15,7 @@ from mm2nn.editing.blocks.palette import palette
 from mm2nn.editing.blocks.reader import Item, match_pieces, read
 from mm2nn.editing.blocks.roundtrip import MISREAD, print_verified
 from mm2nn.editing.catalogue import CATEGORIES, FORM_OF_RULE, FORMS
-from mm2nn.editing.choices import DECLARED, OFFERED, fixed
+from mm2nn.editing.choices import DECLARED, OFFERED, fixed_choices
 from mm2nn.editing.scanner import scan
 from mm2nn.language import grammar
 from mm2nn.language.source import Source
@@ -140,7 +140,7 @@ def test_every_way_to_write_a_statement_or_setting_has_a_block():
 
 
 def test_the_toolbox_is_filled_with_what_the_grammar_takes():
-    assert set(OFFERED.values()) <= {*fixed(), *DECLARED, "file", "column", "key", "term"}
+    assert set(OFFERED.values()) <= {*fixed_choices(), *DECLARED, "file", "column", "key", "term"}
     for type, shown in palette()["forms"].items():
         form = FORMS[type]
         assert sorted(re.findall(r"{(\w+)}", shown["label"])) == sorted(form.slots)

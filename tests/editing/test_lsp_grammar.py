@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from pygls.workspace import PositionCodec
 
 from mm2nn.common.units import parse_unit
-from mm2nn.editing.choices import OFFERED, fixed
+from mm2nn.editing.choices import OFFERED, fixed_choices
 from mm2nn.editing.lsp import completion, navigation
 from mm2nn.editing.lsp.data import Data
 from mm2nn.editing.lsp.document import Document
 from mm2nn.editing.lsp.hover import help_for, hover
 from mm2nn.editing.tables import tables
-from mm2nn.editing.tolerant_parser import expected, marks
+from mm2nn.editing.tolerant_parser import find_expected, marks
 from mm2nn.language import declared_variables, read_model
 from mm2nn.language.formulas.compiler import FUNCTION_NAMES
 from support import ROOT
@@ -47,7 +47,7 @@ def test_the_walk_agrees_with_the_parser(path):
     variables = [one.name for one in document.outline.declarations if one.mark.part.slot == "Variable.name"]
     assert sorted(variables) == sorted(one.name for one in declared_variables(read_model(path, without_data=True).root))
     for mark in {mark.part.terminal: mark for mark in marks(text) if mark.part.is_keyword}.values():
-        assert mark.part.terminal in [part.terminal for part in expected(text[: mark.start])]
+        assert mark.part.terminal in [part.terminal for part in find_expected(text[: mark.start])]
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -82,7 +82,7 @@ def test_each_keyword_has_help_that_shows_it():
         "batches b {",
         "classify c from s {",
     ]
-    parts |= {part for text in bodies for part in expected(text + " ")}
+    parts |= {part for text in bodies for part in find_expected(text + " ")}
     keywords = [part for part in parts if part.is_keyword and part.terminal not in ("and", "or", "not", "in")]
     assert len({part.terminal for part in keywords}) > 90
     assert [part.terminal for part in keywords if part.terminal not in help_for(part)] == []
@@ -98,7 +98,7 @@ def test_choices_ranges_and_defaults_come_from_the_meta_model():
 
 
 def test_the_offered_units_are_all_understood():
-    assert [unit for unit in fixed()["unit"] if parse_unit(unit).unknown_words] == []
+    assert [unit for unit in fixed_choices()["unit"] if parse_unit(unit).unknown_words] == []
 
 
 def test_highlighting_knows_just_the_words_of_the_language():

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
-from mm2nn.analyses.batches.runtime.arima import Arima, Order
+from mm2nn.analyses.batches.runtime.arima import Arima, ArimaOrder
 from mm2nn.analyses.batches.train.arima import fit_arima, fit_order, period_of
-from mm2nn.analyses.batches.train.forecasts import decomposed, errors, trials
+from mm2nn.analyses.batches.train.forecasts import backtest, decompose, errors
 
 
 def arma(random, ar=(), ma=(), length=100):
@@ -21,13 +21,17 @@ def wave(random, length=100):
 def test_coefficients_are_those_of_statsmodels():
     series = arma(np.random.default_rng(0), [0.7], [0.4], 300)
     judge = SARIMAX(series, order=(1, 0, 1)).fit(disp=False).params
-    fit = fit_order(Order(1, 0, 1), series[:, None], skipped=0)
+    fit = fit_order(ArimaOrder(1, 0, 1), series[:, None], skipped=0)
     assert [*fit.coefficients, fit.noise**2] == pytest.approx(judge, abs=0.01)
 
 
 @pytest.mark.parametrize(
     ("order", "coefficients"),
-    [(Order(2, 0, 1), (0.5, 0.2, -0.3)), (Order(0, 1, 1), (-0.9,)), (Order(1, 0, 0, 1, 1, 1, 4), (0.5, 0.3, -0.6))],
+    [
+        (ArimaOrder(2, 0, 1), (0.5, 0.2, -0.3)),
+        (ArimaOrder(0, 1, 1), (-0.9,)),
+        (ArimaOrder(1, 0, 0, 1, 1, 1, 4), (0.5, 0.3, -0.6)),
+    ],
 )
 def test_surprises_are_those_of_statsmodels(order, coefficients):
     series = arma(np.random.default_rng(1), [0.5], length=40)
@@ -52,7 +56,7 @@ def test_the_jump_between_batches_is_not_learned():
 def test_forecasts_beat_the_naive_one_and_their_bands_hold():
     random = np.random.default_rng(4)
     series = [np.arange(100) / 2 + arma(random, [0.6]) for _ in range(40)]
-    found = errors(trials(fit_arima(series[:20]), series[20:]))
+    found = errors(backtest(fit_arima(series[:20]), series[20:]))
     assert found["forecast"] < found["naive"] / 5 and 0.83 < found["within_band"] < 0.95
 
 
@@ -61,12 +65,12 @@ def test_a_forecast_sees_nothing_of_what_it_forecasts():
     model, series = fit_arima([arma(random, [0.8]) for _ in range(8)]), arma(random, [0.8])
     series[48:50] = np.nan
     changed = series + 100 * (np.arange(100) >= 50)
-    assert trials(model, [series])[0].forecast.tolist() == trials(model, [changed])[0].forecast.tolist()
+    assert backtest(model, [series])[0].forecast.tolist() == backtest(model, [changed])[0].forecast.tolist()
 
 
 def test_trend_and_season_are_told_apart():
     random = np.random.default_rng(6)
-    parts = decomposed([np.arange(100) / 10 + wave(random) for _ in range(4)])
+    parts = decompose([np.arange(100) / 10 + wave(random) for _ in range(4)])
     assert parts.period == 12 and np.abs(parts.trend - np.arange(100) / 10).mean() < 0.2
     assert period_of([arma(random, [0.8]) for _ in range(8)]) == 0
 
@@ -77,5 +81,5 @@ def test_any_readings_give_a_finite_model_or_none(readings):
     series = [np.array(one, float) for one in readings]
     if model := fit_arima(series):
         assert all(np.isfinite(model.surprises(one)).all() for one in series)
-        assert all(np.isfinite(one.forecast).all() for one in trials(model, series))
-        assert np.isfinite(decomposed(series).trend).all()
+        assert all(np.isfinite(one.forecast).all() for one in backtest(model, series))
+        assert np.isfinite(decompose(series).trend).all()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mm2nn.analyses.batches.runtime.autoencoder import STEPS, reconstructed, shapes_of
+from mm2nn.analyses.batches.runtime.autoencoder import STEPS, reconstruct, shapes_of
 from mm2nn.analyses.batches.train.autoencoder import keras_model, weights_of
 from support import needs_keras
 
@@ -17,4 +17,4 @@ def test_numpy_reconstructs_as_keras_does():
     random, model = np.random.default_rng(0), keras_model(sensors=3, phases=2)
     model.set_weights([random.normal(0, 0.3, part.shape) for part in model.get_weights()])
     inputs = random.normal(size=(4, STEPS, 5))
-    assert reconstructed(weights_of(model), inputs) == pytest.approx(model(inputs).numpy(), abs=1e-5)
+    assert reconstruct(weights_of(model), inputs) == pytest.approx(model(inputs).numpy(), abs=1e-5)

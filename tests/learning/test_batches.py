@@ -7,10 +7,10 @@ from sklearn.ensemble import IsolationForest
 
 from mm2nn.analyses.batches.report.data_overview import correlate_features
 from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
-from mm2nn.analyses.batches.train.clustering import clustered
+from mm2nn.analyses.batches.train.clustering import cluster_batches
 from mm2nn.analyses.batches.train.detectors import TREES, load_fit
-from mm2nn.analyses.batches.train.norms import normed
-from mm2nn.signals.features import VALUE, BatchFeature, described
+from mm2nn.analyses.batches.train.norms import fit_norms
+from mm2nn.signals.features import VALUE, BatchFeature, describe_phases
 from mm2nn.signals.runs import Run
 
 
@@ -23,7 +23,7 @@ def evidence(deviations):
 )
 def test_features_are_numpys_over_the_known_samples(values):
     values, seconds = np.array(values), np.arange(len(values)) * 2.0
-    _, _, mean, spread, low, high, _, _, trend, roughness = described(
+    _, _, mean, spread, low, high, _, _, trend, roughness = describe_phases(
         Run.of([Run(seconds, values[:, None], np.full(len(values), "a", object))])
     )["a"]
     known, at = values[~np.isnan(values)], seconds[~np.isnan(values)]
@@ -36,7 +36,7 @@ def test_features_are_numpys_over_the_known_samples(values):
 def test_a_phase_may_recur_and_have_its_own_clock(seconds):
     values = np.array([[1, 1, 5, 5, 9, 9], [7, 8, 9, 0, 1, 2]], float).T
     run = Run.of([Run(np.array(seconds, float), values, np.array(list("aabbAA"), object))], counters=[1])
-    duration, count, mean, *_, roughness = described(run)["a"][:10]
+    duration, count, mean, *_, roughness = describe_phases(run)["a"][:10]
     assert (duration, count, mean, roughness) == (4, 2, 5, 0)
     assert run.values[:, 1].tolist() == [0, 1, 2, 2, 3, 4]
 
@@ -44,8 +44,8 @@ def test_a_phase_may_recur_and_have_its_own_clock(seconds):
 def test_a_training_batch_deviates_as_it_would_if_it_were_new():
     values, features = np.random.default_rng(0).normal(size=(30, 4)), [BatchFeature(name, "", VALUE) for name in "abcd"]
     groups = np.zeros(30, int)
-    others = normed(values[1:], groups[1:], features, {})[0]
-    np.testing.assert_allclose(normed(values, groups, features, {})[1][0], others.deviations(values[0], 0))
+    others = fit_norms(values[1:], groups[1:], features, {})[0]
+    np.testing.assert_allclose(fit_norms(values, groups, features, {})[1][0], others.deviations(values[0], 0))
 
 
 @pytest.mark.parametrize("size", [4, 12, 60])
@@ -55,7 +55,7 @@ def test_groups_of_any_size_deviate_alike(size):
         [BatchFeature(str(k), "", VALUE) for k in range(50)],
     )
     groups = np.arange(240) // size
-    deviations = normed(values + 10 * groups[:, None], groups, features, {})[1]
+    deviations = fit_norms(values + 10 * groups[:, None], groups, features, {})[1]
     assert (np.abs(deviations) > stats.norm.isf(0.005)).mean() == pytest.approx(0.01, abs=0.003)
 
 
@@ -63,7 +63,7 @@ def test_what_a_third_of_the_batches_share_is_normal():
     values = np.random.default_rng(0).normal(size=(30, 2))
     values[:10, 0] += 30
     values[:2, 1] += 30
-    deviations = normed(values, np.zeros(30, int), [BatchFeature(name, "", VALUE) for name in "ab"], {})[1]
+    deviations = fit_norms(values, np.zeros(30, int), [BatchFeature(name, "", VALUE) for name in "ab"], {})[1]
     assert np.argwhere(np.abs(deviations) > 4).tolist() == [[0, 1], [1, 1]]
 
 
@@ -86,9 +86,9 @@ def test_the_stored_forest_scores_as_scikit_learns():
 def test_one_cloud_is_one_cluster_and_a_recurring_fault_is_no_peer_group():
     random = np.random.default_rng(3)
     values = random.normal(size=(150, 1)) + random.normal(size=(150, 30))
-    assert clustered(values, 0)[1].max() == 0
+    assert cluster_batches(values, 0)[1].max() == 0
     values[::12, :15] += 12
-    clusters, labels, _ = clustered(values, 0)
+    clusters, labels, _ = cluster_batches(values, 0)
     assert (labels[::12] > 0).all() and clusters.has_peers.tolist() == [0]
 
 

@@ -13,10 +13,10 @@ from scipy.special import softmax
 from mm2nn import build, metamodels
 from mm2nn.analyses.classify.learners import Windows
 from mm2nn.analyses.classify.train.cnn import search as searching
-from mm2nn.analyses.classify.train.cnn.design import Design, described
-from mm2nn.analyses.classify.train.cnn.interpreter import network_of, train, trained_by_keras
+from mm2nn.analyses.classify.train.cnn.design import Design, describe_network
+from mm2nn.analyses.classify.train.cnn.interpreter import network_of, train, train_with_keras
 from mm2nn.analyses.classify.train.cnn.onnx import render
-from mm2nn.analyses.classify.train.cnn.search import held_out, search
+from mm2nn.analyses.classify.train.cnn.search import hold_out_runs, search
 from mm2nn.common.errors import InputError
 from support import needs_keras
 
@@ -34,10 +34,10 @@ def tones(count, seed, length=203):
 @pytest.mark.slow
 def test_a_saved_description_trains_alike_and_numpy_and_onnx_agree_with_keras(tmp_path):
     known, new = tones(60, 0), tones(30, 1)
-    description = described(SMALL, known)
+    description = describe_network(SMALL, known)
     description.layers[0].stride, description.layers[-4].width = 2, 2
     metamodels.save(description, tmp_path / "network.xmi")
-    model = trained_by_keras(description, known, seed=3)
+    model = train_with_keras(description, known, seed=3)
     network = network_of(description, model)
     by_keras = softmax(model(((new.values - network.centre) / network.scale).astype(np.float32)), axis=1)
     assert (by_keras.argmax(axis=1) == new.classes).mean() > 0.9
@@ -57,7 +57,7 @@ def test_a_saved_description_trains_alike_and_numpy_and_onnx_agree_with_keras(tm
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.integers(2, 70_000) | st.integers(2, 40), st.integers(1, 3), st.integers(8, 32), st.sampled_from([1, 4, 16]))
 def test_every_design_fits_every_window(window, blocks, width, places):
-    description = described(Design(blocks, width=width, places=places), tones(1, 0, window))
+    description = describe_network(Design(blocks, width=width, places=places), tones(1, 0, window))
     assert metamodels.structural_faults(description) == []
     window -= 1  # the first sample has none before it
     for layer in description.layers[:-3]:
@@ -70,13 +70,13 @@ def test_every_design_fits_every_window(window, blocks, width, places):
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 9)), min_size=1), st.integers(0, 99))
 def test_whole_runs_are_held_out_and_no_class_is_lost(pairs, seed):
     classes, runs = np.array(pairs).T
-    held = held_out(classes, runs, seed)
+    held = hold_out_runs(classes, runs, seed)
     assert not set(runs[held]) & set(runs[~held])
     assert set(classes[~held]) == set(classes)
 
 
 def test_build_says_that_a_description_is_no_model_file(tmp_path):
-    metamodels.save(described(SMALL, tones(3, 0)), tmp_path / "network.xmi")
+    metamodels.save(describe_network(SMALL, tones(3, 0)), tmp_path / "network.xmi")
     with pytest.raises(InputError, match="convolutional network"):
         build(tmp_path / "network.xmi", tmp_path / "out")
 
@@ -95,7 +95,7 @@ assert len({id(one[0]) for one in list(ThreadPoolExecutor(4).map(load_classes, [
 
 def test_each_class_has_runs_held_out():
     classes = np.repeat([0, 1], [20, 2])
-    assert np.bincount(classes[held_out(classes, np.arange(22), 0)]).tolist() == [6, 1]
+    assert np.bincount(classes[hold_out_runs(classes, np.arange(22), 0)]).tolist() == [6, 1]
 
 
 @pytest.fixture

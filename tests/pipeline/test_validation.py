@@ -34,7 +34,7 @@ def test_a_held_out_metric_does_not_shape_its_own_prediction():
     table.loc[tested, "y"] = 1000 * table.c
     with parallel_config("sequential"):
         scores = [
-            validation.validated_fit(one.task, one.rows, schemes)[1].planned
+            validation.fit_and_validate(one.task, one.rows, schemes)[1].planned
             for one in (first, draft(table, hidden=(2,)))
         ]
     np.testing.assert_array_equal(*(score.predicted[score.fold == 0] for score in scores))

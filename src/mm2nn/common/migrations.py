@@ -15,4 +15,8 @@ CLASSES = {
     "Setup": "WindowClassifier",
     "Subspace": "PcaDetector",
 }
-FIELDS: dict[str, dict[str, str]] = {}  # by the class's present name
+FIELDS = {  # by the class's present name
+    "Checkpoint": {"emphasis": "decision_weights"},
+    "Experience": {"held_units": "held_groups"},
+    "WindowClassifier": {"emphasis": "decision_weights"},
+}

@@ -226,7 +226,7 @@ def symbols_for(word: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=4096)
-def normalised(text: str) -> tuple[str, str]:
+def normalise(text: str) -> tuple[str, str]:
     """With one form for each sign and phrase, and apart from it "gauge", "absolute" or "difference" if it says so."""
     text = re.sub("(?<=[^\\s(])[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda found: "^" + found[0].translate(_RAISED), text.strip())
     text = " ".join(unicodedata.normalize("NFKC", text.translate(_LOOK_ALIKES)).split())
@@ -241,7 +241,7 @@ def normalised(text: str) -> tuple[str, str]:
     return text, basis if basis != "difference" or text.casefold() in ("°c", "°f", "k", "c", "f", "°r") else ""
 
 
-def unqualified(text: str) -> str:
+def strip_qualifiers(text: str) -> str:
     """Without the words that say what was measured: `mm/s RMS`, `% of max`, `ppm O2`, `zone 1 °F`."""
     return re.sub(r"[ _]+(?=[*/]|$)", "", _QUALIFIER.sub("", text)).strip()
 
@@ -272,7 +272,7 @@ def readings(text: str) -> list[str]:
     scale, rest = _scale_and_rest(text)
     choices = product(*(symbols_for(word) or (word,) for word in WORD.findall(rest)))
     template = WORD.sub("{}", rest.replace("{", "{{").replace("}", "}}"))
-    basis = normalised(text)[1]
+    basis = normalise(text)[1]
     return [with_basis(scale + template.format(*words), basis) for words in islice(choices, MOST_READINGS)]
 
 
@@ -286,9 +286,9 @@ def literal_reading(text: str) -> str:
         is_settled = len(symbols) == 1 or (in_capitals and len(word) == 1 and symbols)
         return symbols[0] if is_settled else "lb" if word.lower() == "lbs" else word
 
-    return with_basis(scale + WORD.sub(symbol, rest), normalised(text)[1])
+    return with_basis(scale + WORD.sub(symbol, rest), normalise(text)[1])
 
 
 def _scale_and_rest(text: str) -> tuple[str, str]:
-    text = normalised(text)[0]
+    text = normalise(text)[0]
     return (found[0], text[found.end() :]) if (found := SCALE.match(text)) else ("", text)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import Any
 
-from mm2nn.common.unit_spellings import LONGEST_UNIT, OPAQUE, SCALE, WORD, literal_reading, normalised
+from mm2nn.common.unit_spellings import LONGEST_UNIT, OPAQUE, SCALE, WORD, literal_reading, normalise
 
 LARGEST_MAGNITUDE = 100  # in powers of ten
 
@@ -114,7 +114,7 @@ def parse_unit(text: str) -> Unit:
         return Unit()
     if len(text) > LONGEST_UNIT:
         return _unknown(text)
-    symbols, basis = normalised(literal_reading(text))
+    symbols, basis = normalise(literal_reading(text))
     try:
         unit = _scaled(symbols) or _unknown(text)
     except UnitError:

@@ -8,10 +8,10 @@ from mm2nn.common.unit_spellings import (
     WORD,
     is_well_formed,
     literal_reading,
-    normalised,
+    normalise,
     readings,
+    strip_qualifiers,
     symbols_for,
-    unqualified,
     with_basis,
     words_of,
 )
@@ -61,8 +61,8 @@ def conversion(stated: str, wanted: str) -> Conversion | None:
 
 def as_trained(declared: str, stated: str) -> str:
     """A plain unit of pressure is absolute if the training table's is. Files to score are then held to that."""
-    is_plain = bool(declared) and not normalised(declared)[1]
-    return with_basis(declared, "absolute") if is_plain and normalised(stated)[1] == "absolute" else declared
+    is_plain = bool(declared) and not normalise(declared)[1]
+    return with_basis(declared, "absolute") if is_plain and normalise(stated)[1] == "absolute" else declared
 
 
 @lru_cache(maxsize=4096)
@@ -70,7 +70,7 @@ def convert(stated: str, wanted: str) -> Conversion | Mismatch:
     """Of the readings of a spelling, only those count that measure what the wanted unit does."""
     if stated == wanted:
         return Conversion(stated)
-    ways = _ways_to_read(stated, wanted) or _ways_to_read(unqualified(stated), wanted)
+    ways = _ways_to_read(stated, wanted) or _ways_to_read(strip_qualifiers(stated), wanted)
     if not ways or not wanted:
         return Mismatch("which is not a unit that mm2nn knows")
     as_written, target_as_written = literal_reading(stated), literal_reading(wanted)
@@ -122,7 +122,7 @@ def _between(symbols: str, spelling: str, target_symbols: str, wanted: str) -> C
         own, other = (_WORDING.get(unit.basis, unit.basis) for unit in (source, target))
         cause = f"which is {own or 'not ' + other}, but {wanted} " + (f"is {other}" if other else "does not say so")
         can_say = source.basis in ("absolute", "difference") and not target.basis
-        return Mismatch(cause, True, with_basis(normalised(wanted)[0], source.basis) if can_say else "")
+        return Mismatch(cause, True, with_basis(normalise(wanted)[0], source.basis) if can_say else "")
     if not source.basis and target.basis in ("gauge", "absolute", "difference"):
         spelling = with_basis(symbols, target.basis)  # so that a file to score is held to it
     scale = factor(source, target) or 1.0

@@ -10,7 +10,7 @@ from mm2nn.common.text import counted
 from mm2nn.data.errors import Problem, problem, quoted
 from mm2nn.data.stated_units import split_heading, stem, stems_of
 from mm2nn.data.unit_mentions import in_cell
-from mm2nn.ir.columns import composed
+from mm2nn.ir.columns import compose_accents
 from mm2nn.ir.program import ExactField, Field
 
 MOST_LISTED = 8
@@ -38,7 +38,7 @@ def locate(
         alike = by_key[name_key(column)]
         found = (
             [place for place in alike if names[place] == column]
-            or [place for place in alike if composed(names[place]).strip() == composed(column).strip()]
+            or [place for place in alike if compose_accents(names[place]).strip() == compose_accents(column).strip()]
             or [place for place in alike if names[place].strip() not in wanted]
             or [
                 place

@@ -13,7 +13,7 @@ from mm2nn.data import files, sources
 from mm2nn.data.dataset import Dataset, Query
 from mm2nn.data.errors import DataError, Problem
 from mm2nn.data.joins.join import SAMPLE_NUMBER, gather_joined, scoring_settings, sources_of
-from mm2nn.data.joins.keys import combined, linked
+from mm2nn.data.joins.keys import combine_keys, link_groups
 from mm2nn.data.portions import Portions
 from mm2nn.data.row_faults import (
     NO_BATCH,
@@ -111,13 +111,13 @@ def load(query: Query, portions: Portions | None = None) -> Dataset:
     for field in key_fields.values():
         del columns[field.name]
     index = pd.RangeIndex(int(kept.sum()))
-    groupings = [combined([key[kept] for key in group_keys], len(index))] if group_keys else []
+    groupings = [combine_keys([key[kept] for key in group_keys], len(index))] if group_keys else []
     groupings += [batches.codes[kept]] if batches else []
     shared = [numbers[kept] for numbers in rows.shared if np.bincount(numbers[kept]).max() > 1]
     return Dataset(
         query=replace(query, variables=variables, reading=date_order(times) | scoring_settings(query, rows)),
         table=to_table({name: _only(rows_of(columns.pop(name), count), kept) for name in list(columns)}, index),
-        groups=linked(groupings + shared) if groupings or shared else None,
+        groups=link_groups(groupings + shared) if groupings or shared else None,
         order=None if order is None else np.unique(order[kept], return_inverse=True)[1],
         origin=pd.DataFrame({"file": _categories(file_names, kept), "row": rows.numbers[kept]}, copy=False),
         columns=rows.names,

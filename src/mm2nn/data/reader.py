@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 from mm2nn.common.text import counted
 from mm2nn.data.cells import numbers
 from mm2nn.data.cells.decimals import Decimals
-from mm2nn.data.cells.stored import exact, overlaid, stored_at, with_commas, written, written_only
+from mm2nn.data.cells.stored import exact, overlaid, spell_stored_numbers, stored_at, with_commas, written_only
 from mm2nn.data.errors import DataError, Problem, either, problem
 from mm2nn.data.formats import open_format
 from mm2nn.data.patterns import with_parts
-from mm2nn.data.row_units import converted, refuse_restated_unit, with_unit_columns
+from mm2nn.data.row_units import convert_by_row, refuse_restated_unit, with_unit_columns
 from mm2nn.data.sheet import Block, Cells, Sheet
 from mm2nn.data.stated_units import stated_units
 from mm2nn.ir.columns import Mask, Numbers
@@ -69,7 +69,7 @@ def _typed(
         stored = stored_at(block, place)
         if stored is not None and not stored.null_count:
             return exact(stored, field.missing)
-        cells = written(block.columns, block.stored)[place]
+        cells = spell_stored_numbers(block.columns, block.stored)[place]
         mark = decimals.mark(field.column, cells, block.rows)
         return overlaid(numbers.parse(cells, mark, field.missing, reading.get("censored")), stored, field.missing)
 
@@ -79,7 +79,7 @@ def _typed(
                 values, unread = as_written(field, block, places[field.column])
                 if unread.any():
                     refuse_restated_unit(field, unread, sheet, block)
-                return converted(values, field, stated.conversions.get(field.name), sheet, block), unread
+                return convert_by_row(values, field, stated.conversions.get(field.name), sheet, block), unread
             except DataError as error:
                 problems.extend(error.problems)
                 del places[field.column]

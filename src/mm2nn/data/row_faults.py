@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mm2nn.data.cells.levels import spelled
+from mm2nn.data.cells.levels import encode_cells
 from mm2nn.data.cells.numbers import is_censored, is_number
 from mm2nn.data.dataset import Query
 from mm2nn.data.errors import Problem, and_more, problem, quoted
@@ -35,7 +35,7 @@ def texts_for_numbers(query: Query, rows: Rows, truths: Sequence[Numbers]) -> It
     for field in query.variables.fields:
         if field.name in rows.unread:
             places, cells = rows.unread[field.name]
-            texts = spelled(cells).objects()[~excused[places]].tolist()
+            texts = encode_cells(cells).objects()[~excused[places]].tolist()
             if texts:
                 yield _text_for_number(rows.at(places[~excused[places]][0], field.name), field, texts)
 

@@ -38,7 +38,7 @@ def with_unit_columns(sheet: Sheet) -> Sheet:
     return replace(sheet, units=tuple(units), unit_columns=beside) if beside else sheet
 
 
-def converted(values: Numbers, field: Field, usual: Conversion | None, sheet: Sheet, block: Block) -> Numbers:
+def convert_by_row(values: Numbers, field: Field, usual: Conversion | None, sheet: Sheet, block: Block) -> Numbers:
     """In the field's unit. Raises DataError for a row whose own unit does not convert."""
     result = usual.apply(values) if usual else values
     place = sheet.unit_columns.get(sheet.places.get(field.column, -1))

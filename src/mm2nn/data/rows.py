@@ -11,14 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from mm2nn.data.cells.levels import as_levels, look_key, marker_keys, spelled
+from mm2nn.data.cells.levels import as_levels, encode_cells, look_key, marker_keys
 from mm2nn.data.errors import DataError, Problem, and_more, problem
 from mm2nn.data.portions import Portions
 from mm2nn.data.reader import misfit, open_sheet, typed_blocks
 from mm2nn.data.sheet import Cells
 from mm2nn.data.stated_fields import as_stated
 from mm2nn.data.stated_units import own_unit, stated_unit
-from mm2nn.ir.columns import GAP, Column, Indices, Texts, taken
+from mm2nn.ir.columns import GAP, Column, Indices, Texts, take_rows
 from mm2nn.ir.program import Field
 
 FIRST_SIZE = 2**12
@@ -91,7 +91,7 @@ class Rows:
             unread[name] = wrong, [_whole(parts).take(np.searchsorted(places, rows[wrong]))]
         return replace(
             self,
-            fields={name: taken(column, rows) for name, column in self.fields.items()},
+            fields={name: take_rows(column, rows) for name, column in self.fields.items()},
             files=self.files[rows],
             numbers=self.numbers[rows],
             unread=unread,
@@ -160,11 +160,15 @@ def gather(
     columns: dict[str, Column] = {
         field.name: values[field.name].values
         if field.kind == "number"
-        else as_levels(spelled(parts[field.name]), field.missing, look_key)
+        else as_levels(encode_cells(parts[field.name]), field.missing, look_key)
         for field in fields
         if field.name not in as_written
     }
-    written = {field.name: unmarked(parts[field.name], field.missing) for field in fields if field.name in as_written}
+    written = {
+        field.name: blank_missing_cells(parts[field.name], field.missing)
+        for field in fields
+        if field.name in as_written
+    }
     unread = {name: (np.concatenate(rows), unread_cells[name]) for name, rows in unread_rows.items()}
     headers = tuple(name for name, _ in names if name)
     origin = files.values, numbers.values
@@ -176,7 +180,7 @@ def _whole(parts: Sequence[Cells]) -> Cells:
     return pa.concat_arrays([pa.array([], pa.string()), *(pc.cast(part, pa.string()) for part in parts)])
 
 
-def unmarked(parts: Sequence[Cells], markers: Sequence[str]) -> Cells:
+def blank_missing_cells(parts: Sequence[Cells], markers: Sequence[str]) -> Cells:
     """The cells, trimmed, and empty where they mark a missing value."""
     cells = pc.utf8_trim_whitespace(_whole(parts))
     if not markers:

@@ -1,4 +1,4 @@
-"""Splits of rows into training and test rows. Rows of one unit never straddle a split."""
+"""Splits of rows into training and test rows. Rows of one group never straddle a split."""
 
 from dataclasses import dataclass
 
@@ -15,35 +15,37 @@ class Split:
     test: Indices
 
 
-def shuffled(units: Indices, count: int, random: np.random.Generator, strata: Indices | None = None) -> list[Split]:
-    """Units dealt at random into folds. Dealing stratum by stratum spreads a rare one over all folds."""
-    _, first, unit = np.unique(units, return_index=True, return_inverse=True)
+def shuffled_folds(
+    groups: Indices, count: int, random: np.random.Generator, strata: Indices | None = None
+) -> list[Split]:
+    """Groups dealt at random into folds. Dealing stratum by stratum spreads a rare one over all folds."""
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
     deck = random.permutation(len(first))
     if strata is not None:
         deck = deck[np.argsort(strata[first][deck], kind="stable")]
-    return _folds((np.argsort(deck) % count)[unit])
+    return _folds((np.argsort(deck) % count)[group])
 
 
-def blocks(units: Indices, count: int, strata: Indices | None = None) -> list[Split]:
+def blocks(groups: Indices, count: int, strata: Indices | None = None) -> list[Split]:
     """Folds of neighbouring rows. Each takes a block of every stratum, even of one whose rows lie together."""
-    order = np.arange(len(units))
+    order = np.arange(len(groups))
     if strata is not None:
         _, stratum, sizes = np.unique(strata, return_inverse=True, return_counts=True)
         turns = np.argsort(np.argsort(stratum, kind="stable")) - (np.cumsum(sizes) - sizes)[stratum]
-        order = turns * len(units) // sizes[stratum]
-    return _folds((_progress(units, order) * count).astype(np.intp))
+        order = turns * len(groups) // sizes[stratum]
+    return _folds((_progress(groups, order) * count).astype(np.intp))
 
 
-def interleaved(groups: Indices, count: int) -> list[Split]:
+def interleaved_folds(groups: Indices, count: int) -> list[Split]:
     """Folds that take the groups, numbered from 0, in turns."""
     return _folds(groups % count)
 
 
-def later(units: Indices, order: Indices, shares: tuple[float, ...]) -> list[Split]:
+def later(groups: Indices, order: Indices, shares: tuple[float, ...]) -> list[Split]:
     """For each share: train on that much of the earliest rows, and test on those up to the next share."""
     ranks = np.sort(order)
     starts = sorted({max(ranks[int(share * len(ranks))], ranks[0] + 1) for share in shares})
-    progress = _progress(units, order)
+    progress = _progress(groups, order)
     splits = []
     for start, end in zip(starts, [*starts[1:], ranks[-1] + 1], strict=True):
         early = order < start
@@ -52,13 +54,13 @@ def later(units: Indices, order: Indices, shares: tuple[float, ...]) -> list[Spl
     return [split for split in splits if len(split.train) and len(split.test)]
 
 
-def _progress(units: Indices, order: Indices) -> Numbers:
-    """For each row, the share of rows before the middle of its unit, were the units to run one after another."""
-    _, unit, sizes = np.unique(units, return_inverse=True, return_counts=True)
-    sequence = np.argsort(np.bincount(unit, order) / sizes, kind="stable")
+def _progress(groups: Indices, order: Indices) -> Numbers:
+    """For each row, the share of rows before the middle of its group, were the groups to run one after another."""
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    sequence = np.argsort(np.bincount(group, order) / sizes, kind="stable")
     middles = np.empty(len(sizes))
     middles[sequence] = np.cumsum(sizes[sequence]) - sizes[sequence] / 2
-    return middles[unit] / len(units)
+    return middles[group] / len(groups)
 
 
 def _folds(fold: Indices) -> list[Split]:

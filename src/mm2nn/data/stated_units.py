@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from math import isclose
 
 from mm2nn.common.text import literal, printable
-from mm2nn.common.unit_spellings import is_known_unit, normalised, with_basis
+from mm2nn.common.unit_spellings import is_known_unit, normalise, with_basis
 from mm2nn.common.units import parse_unit
 from mm2nn.data.conversion import Conversion, Mismatch, as_trained, conversion, convert
 from mm2nn.data.errors import Problem, problem, quoted
@@ -98,7 +98,7 @@ def stated_units(
         wanted = own_unit(one) if one.unit or heading != one.column.strip() else ""
         for mention in (*below, *own) if in_training else ():
             wanted = as_trained(wanted, mention.unit) if mention.weight >= Weight.POSSIBLE else wanted
-        found = settled([*below, *own], wanted, f"{one.name} {heading}")
+        found = settle_conversion([*below, *own], wanted, f"{one.name} {heading}")
         if isinstance(found, Refusal):
             message = f"{source}, column {quoted(heading)} {found.cause}; {_remedy(one, found, in_training)}"
             stated.problems.append(problem("unit-clash", printable(message), one.column))
@@ -117,7 +117,7 @@ def conversions(
     return stated.conversions, stated.problems
 
 
-def settled(mentions: Sequence[Mention], wanted: str, called: str = "") -> Conversion | Refusal | None:
+def settle_conversion(mentions: Sequence[Mention], wanted: str, called: str = "") -> Conversion | Refusal | None:
     """The one conversion on which a column's mentions agree; None if it states no unit.
 
     With no unit wanted, the mentions are held to the surest of them.
@@ -140,10 +140,10 @@ def settled(mentions: Sequence[Mention], wanted: str, called: str = "") -> Conve
         return Refusal(f"is in {counted[0].unit}, {first.cause}", first.instead)
     if first.shift and declared and _OF_A_DIFFERENCE.search(called):
         cause = f"is in {first.unit} and may hold temperatures or their differences, which convert unlike each other"
-        return Refusal(cause, with_basis(normalised(wanted)[0], "difference"))
+        return Refusal(cause, with_basis(normalise(wanted)[0], "difference"))
     # Of `bar` and `barg`, the latter says more.
     ways = [found for one in counted if isinstance(found := outcomes[one], Conversion)]
-    return max(ways, key=lambda way: bool(normalised(way.unit)[1]))
+    return max(ways, key=lambda way: bool(normalise(way.unit)[1]))
 
 
 def _is_stated(mention: Mention) -> bool:

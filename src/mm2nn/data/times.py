@@ -15,7 +15,7 @@ from mm2nn.data.cells.sort_keys import Notation, moments
 from mm2nn.data.errors import DataError, problem, quoted
 from mm2nn.data.rows import Rows
 from mm2nn.data.sheet import Cells
-from mm2nn.data.stated_units import Conversion, Refusal, conversion, settled
+from mm2nn.data.stated_units import Conversion, Refusal, conversion, settle_conversion
 from mm2nn.data.unit_mentions import in_cell
 from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.ir.program import Field
@@ -102,7 +102,7 @@ def read_times(
 
 def _stated_unit(clock: Clock, rows: Rows, strict: bool) -> Conversion | None:
     field = verbatim(clock.columns[0])
-    found = settled(in_cell(rows.units.get(field.name, "")), "s")
+    found = settle_conversion(in_cell(rows.units.get(field.name, "")), "s")
     if not isinstance(found, Refusal):
         return found
     if found.is_contradiction:

@@ -14,9 +14,9 @@ from mm2nn.common.unit_spellings import (
     SYMBOLS,
     is_known_unit,
     is_well_formed,
-    normalised,
+    normalise,
+    strip_qualifiers,
     symbols_for,
-    unqualified,
     words_of,
 )
 from mm2nn.data.cells.numbers import is_gap
@@ -89,7 +89,7 @@ def is_unmistakable(text: str) -> bool:
     """Whether it is a unit and hardly anything else: `°C` and `kWh`, but not `C`, `min`, `M2` or `L/D`."""
     if not is_known_unit(text) or _is_label(text):
         return False
-    symbols = normalised(text)[0]
+    symbols = normalise(text)[0]
     if symbols.casefold() in _ALSO_WORDS or symbols == '"':
         return False
     return not symbols.isalpha() or len(symbols) > 2 or (len(symbols) == 2 and symbols in SYMBOLS)
@@ -99,13 +99,13 @@ def looks_like_unit(text: str) -> bool:
     """For a text that is no unit of ours: `°Bé`, `bottles/h`, `mmFoo`, `rpm x10`."""
     if len(text) > LONGEST_UNIT or len(text.split()) > 3 or _is_plainly_remark(text):
         return False
-    symbols, words = normalised(text)[0], words_of(text)
+    symbols, words = normalise(text)[0], words_of(text)
     under_slash = symbols.partition("/")[2]
     return bool(
         re.search(r"[°%‰^]|^[a-z]{1,3}[A-Z]\w*$|^(?i:deg\w*|grad)\W|^[x*] ?10+\b", symbols)
         or re.search("[µμ\ufffd]", text)
         or (is_known_unit(under_slash) and not (len(under_slash) == 1 and under_slash.isupper()))
-        or is_known_unit(unqualified(text))
+        or is_known_unit(strip_qualifiers(text))
         or any(is_unmistakable(word) for word in words[:1] + words[-1:])
     )
 
@@ -166,7 +166,7 @@ def _name_and_ending(heading: str) -> tuple[str, str]:
 def _with_reference(found: re.Match[str]) -> str:
     """The `(g)` of `bar(g)` and of `Pressure (bar) (g)` belongs to the unit, and is no gram."""
     unit, closing, reference = found.groups()
-    return f"{unit} {reference}{closing}" if normalised(f"{unit}({reference})")[1] else found[0]
+    return f"{unit} {reference}{closing}" if normalise(f"{unit}({reference})")[1] else found[0]
 
 
 def _in_brackets(text: str) -> Iterator[Mention]:
@@ -186,7 +186,7 @@ def _in_brackets(text: str) -> Iterator[Mention]:
 def _set_apart(text: str, is_square: bool = False) -> Mention | None:
     """Of a text in brackets, or after a comma or the like."""
     if is_known_unit(text) and not is_gap(text):
-        scale = SCALE.match(normalised(text)[0])
+        scale = SCALE.match(normalise(text)[0])
         if not is_square and (text == "std" or (scale and scale[1] in ("10", "100"))):  # `Depth (10 mm)` says where
             return Mention(text, Weight.DOUBTFUL)
         if is_unmistakable(text) or (is_square and not _is_label(text) and text != "min"):
@@ -241,7 +241,7 @@ def _is_all_unit(unknown: Mention) -> bool:
 def _as_ending(ending: str, name: str, joint: str) -> Iterator[Mention]:
     """An underscore stands for a space, a slash or a product: `bar_g`, `mm_min`, `N_m`."""
     spaced = ending.replace("_", " ")
-    first, *others = normalised(spaced)[0].split() or [""]
+    first, *others = normalise(spaced)[0].split() or [""]
     if others and (first.lower() in ("in", "en") or not name):
         return
     if not is_known_unit(spaced) or is_gap(spaced) or SCALE.match(spaced):
@@ -306,4 +306,4 @@ def _unwrapped(cell: str) -> str:
 def _without_in(text: str) -> str:
     """`in mm` is millimetres, and `in Hg` and `in lb` begin with inches."""
     rest = re.sub(r"^(?:[iI]n|IN|en) (?!(?i:lb[fs]?|oz)$)", "", unicodedata.normalize("NFC", text))
-    return rest if " " in normalised(text)[0] else text
+    return rest if " " in normalise(text)[0] else text

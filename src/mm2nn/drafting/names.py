@@ -10,7 +10,7 @@ from mm2nn.common.unit_spellings import LONGEST_UNIT
 from mm2nn.data.headers import name_key
 from mm2nn.data.unit_mentions import Mention, in_cell, in_headings, sure_units
 from mm2nn.drafting.column import Column
-from mm2nn.ir.columns import composed
+from mm2nn.ir.columns import compose_accents
 from mm2nn.ir.predictor import STATUS, Metric
 
 LONGEST_NAME = 48
@@ -21,18 +21,23 @@ _SIGNS = str.maketrans({"%": " percent ", "#": " number ", "'": "", "’": ""})
 
 def one_line(text: str) -> str:
     """A heading with its line breaks and runs of spaces as single spaces."""
-    return re.sub(r"\s+", " ", printable(composed(text))).strip()
+    return re.sub(r"\s+", " ", printable(compose_accents(text))).strip()
 
 
-def named(headings: Sequence[str], units: Sequence[str]) -> list[Column]:
+def name_columns(headings: Sequence[str], units: Sequence[str]) -> list[Column]:
     """A name is unique, and is not the heading of another column, which would win over a position."""
-    keys, spellings = Counter(map(name_key, headings)), Counter(composed(heading).strip() for heading in headings)
+    keys, spellings = (
+        Counter(map(name_key, headings)),
+        Counter(compose_accents(heading).strip() for heading in headings),
+    )
     mentions = in_headings(tuple(map(one_line, headings)))
     columns, choices = [], []
     for position, (written, units_cell) in enumerate(zip(headings, units, strict=True), 1):
         heading = one_line(written)
         label, unit = _label_and_unit(heading, in_cell(one_line(units_cell)), mentions[position - 1])
-        alone = keys[name_key(written)] == 1 or (heading == composed(written).strip() and spellings[heading] == 1)
+        alone = keys[name_key(written)] == 1 or (
+            heading == compose_accents(written).strip() and spellings[heading] == 1
+        )
         found = bool(heading) and alone and name_key(heading) == name_key(written)
         columns.append(Column(position, heading, not found, "", _words(label), unit))
         choices.append([_name(text) or f"column_{position}" for text in (_BRACKETS.sub(" ", label), label, heading)])

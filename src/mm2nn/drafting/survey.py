@@ -22,8 +22,8 @@ from mm2nn.data.reader import open_sheet
 from mm2nn.data.sheet import Cells
 from mm2nn.data.stated_units import split_heading
 from mm2nn.drafting.column import Column
-from mm2nn.drafting.names import clear_of_outputs, named, one_line
-from mm2nn.ir.columns import composed, level_key
+from mm2nn.drafting.names import clear_of_outputs, name_columns, one_line
+from mm2nn.ir.columns import compose_accents, level_key
 from mm2nn.ir.program import Field, Program
 from mm2nn.language.checks.declarations import MOST_VARIABLES
 
@@ -84,7 +84,7 @@ class Tally:
         self.texts += int((~bounds).sum())
         if len(self.spellings) <= MOST_MARKERS:
             for cell in pc.unique(texts.filter(~bounds))[: 10 * MOST_MARKERS].to_pylist():
-                self.spellings.setdefault(level_key(cell), composed(cell))
+                self.spellings.setdefault(level_key(cell), compose_accents(cell))
 
     @property
     def is_of_numbers(self) -> bool:
@@ -169,7 +169,7 @@ def _headed(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> 
     given = {field.column for field in fields}
     headless = all(name in given or name == f"column {at}" for at, name in enumerate(sheet.names[: sheet.width], 1))
     headings = [*[""] * sheet.width, *sheet.names[sheet.width :]] if headless else sheet.names
-    return named(headings, sheet.units or [""] * len(headings))
+    return name_columns(headings, sheet.units or [""] * len(headings))
 
 
 def _matches(columns: Sequence[Column], metric: str, position: int | None) -> list[Column]:

@@ -76,7 +76,7 @@ OFFERED = {  # the name of its list, by the rule and attribute of a field or of 
 
 
 @cache
-def fixed() -> dict[str, Sequence[str]]:
+def fixed_choices() -> dict[str, Sequence[str]]:
     """The lists that are the same in every model, by name."""
     typed = (one for one in load_ontology() if (one.predicate, one.object) == (term("rdf:type"), term("mm:Capability")))
     return {

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.data.cells import numbers
-from mm2nn.data.cells.levels import as_levels, look_key, spelled
+from mm2nn.data.cells.levels import as_levels, encode_cells, look_key
 from mm2nn.data.cells.stored import stored_at
 from mm2nn.data.errors import Problem
 from mm2nn.data.reader import typed_blocks
@@ -55,7 +55,7 @@ class Column:
         return replace(self, counts=self.counts[~marked], gaps=self.gaps + int(self.counts[marked].sum()))
 
 
-def summed_up(fields: Sequence[Field], pieces: Sequence[Sheet], reading: dict[str, str]) -> list[dict[str, Any]]:
+def summarize_fields(fields: Sequence[Field], pieces: Sequence[Sheet], reading: dict[str, str]) -> list[dict[str, Any]]:
     """For each field, the attributes of a Column that its cells give."""
     of_numbers = _numbers(fields, pieces, reading)
     return [of_numbers.get(one.name) or _levels(one, pieces) for one in fields]
@@ -77,7 +77,7 @@ def _numbers(fields: Sequence[Field], pieces: Sequence[Sheet], reading: dict[str
 
 
 def _levels(wanted: Field, pieces: Sequence[Sheet]) -> dict[str, Any]:
-    cells = spelled([block.columns[place] for block, place in _blocks(wanted, pieces)])
+    cells = encode_cells([block.columns[place] for block, place in _blocks(wanted, pieces)])
     levels = as_levels(cells, wanted.missing, look_key)
     filled = levels.codes[levels.codes != GAP]
     counts = pd.Series(np.bincount(filled, minlength=len(levels.spellings)), levels.spellings)

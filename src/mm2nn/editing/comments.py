@@ -15,7 +15,7 @@ def wording(space: str) -> str:
     )
 
 
-def marked(words: str) -> list[str]:
+def mark_as_comment(words: str) -> list[str]:
     """Always with `//`, which nothing on its line can end."""
     return [f"// {line}".rstrip() for line in words.splitlines()]
 

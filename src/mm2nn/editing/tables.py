@@ -17,8 +17,8 @@ from mm2nn.data import patterns, sources
 from mm2nn.data.headers import locate, name_key
 from mm2nn.data.reader import open_sheet
 from mm2nn.data.sheet import Block, Sheet
-from mm2nn.drafting.names import named
-from mm2nn.editing.columns import Column, summed_up
+from mm2nn.drafting.names import name_columns
+from mm2nn.editing.columns import Column, summarize_fields
 from mm2nn.editing.scanner import VARIABLE_WORDS, Named, Token, named_files, scan
 from mm2nn.ir.program import Field
 from mm2nn.language.model import ColumnKey
@@ -81,7 +81,7 @@ def found(key: ColumnKey | None, tables: Sequence[Table]) -> list[tuple[Table, C
     return [(table, column) for table in searched if key is not None and (column := table.column(key))]
 
 
-def resolved(model: Path, path: str) -> tuple[list[Path], dict[str, str]]:
+def resolve_path(model: Path, path: str) -> tuple[list[Path], dict[str, str]]:
     """The files that a path in the model stands for, and the reader's settings for them."""
     return sources.resolve(str(model.parent / path.replace("\\", "/")), {})
 
@@ -91,7 +91,7 @@ def stamps(model: Path, files: Iterable[Named]) -> list[Stamp]:
     stamped: list[Stamp] = []
     for one in files:
         with suppress(InputError, OSError, ValueError):
-            stamped += map(_stamp, resolved(model, one.path.value)[0])
+            stamped += map(_stamp, resolve_path(model, one.path.value)[0])
     return stamped
 
 
@@ -119,7 +119,7 @@ def _table(model: Path, source: Named, wanted: tuple[Field, ...]) -> Table:
         return Table(fault=NO_QUERY)
     paths: list[Path] = []
     try:
-        paths, reading = resolved(model, source.path.value)
+        paths, reading = resolve_path(model, source.path.value)
         files = _Files(tuple(map(_stamp, paths)), tuple((source.settings | reading).items()))
         layout = _layout(files, ())
         present = set(map(name_key, layout.headings))
@@ -142,11 +142,11 @@ def _layout(files: _Files, wanted: tuple[Field, ...]) -> _Layout:
 @lru_cache(maxsize=12)
 def _read(files: _Files, layout: _Layout, markers: tuple[str, ...]) -> Table:
     paths, reading = [path for path, _, _ in files.stamps], dict(files.reading)
-    drafted = named(layout.headings, layout.units)
+    drafted = name_columns(layout.headings, layout.units)
     parts = pd.DataFrame([patterns.parts_of(reading["pattern"], path) for path in paths if "pattern" in reading])
     own = drafted[: len(drafted) - len(parts.columns)]
     pieces, is_whole = _first_rows(paths, reading, layout, [column.as_field for column in own])
-    held = summed_up([Field(one.name, one.as_field.column, missing=markers) for one in own], pieces, reading)
+    held = summarize_fields([Field(one.name, one.as_field.column, missing=markers) for one in own], pieces, reading)
     held += [{"kind": "category", "counts": parts[name].value_counts(), "gaps": 0, "in_path": True} for name in parts]
     columns = [
         Column(one.position, one.heading, one.source, one.name, one.unit, **cells)

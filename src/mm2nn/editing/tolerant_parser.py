@@ -69,7 +69,7 @@ def marks(text: str) -> list[Mark]:
     return _Walk(text, to_cursor=False).run().marks
 
 
-def expected(text: str) -> list[Part]:
+def find_expected(text: str) -> list[Part]:
     """What may follow this beginning of a model."""
     return list(dict.fromkeys(_Walk(text, to_cursor=True).run().expected))
 

@@ -43,7 +43,7 @@ class BayesNode:
         return f"{self.states[state]} {self.unit if is_band else ''}".rstrip()
 
     def _bands(self) -> list[str]:
-        ends = [written(cut) for cut in self.cuts]
+        ends = [spell_number(cut) for cut in self.cuts]
         if not ends:
             return ["not empty"]
         return [f"≤ {ends[0]}", *(f"> {low} to {high}" for low, high in pairwise(ends)), f"> {ends[-1]}"]
@@ -83,7 +83,7 @@ def _to_tuples(value: Any) -> Any:
     return tuple(map(_to_tuples, value)) if isinstance(value, list) else value
 
 
-def written(number: float) -> str:
+def spell_number(number: float) -> str:
     """A number with all its digits, and no needless ".0"."""
     return repr(float(number) + 0.0).removesuffix(".0")
 

@@ -44,10 +44,10 @@ Column: TypeAlias = Numbers | Texts
 
 def level_key(text: str) -> str:
     """Levels that differ only in case or outer spaces are one level."""
-    return composed(text).strip().lower()
+    return compose_accents(text).strip().lower()
 
 
-def composed(text: str) -> str:
+def compose_accents(text: str) -> str:
     """With each accent in its letter, as it is typed. macOS and some databases store the two apart."""
     return unicodedata.normalize("NFC", text)
 
@@ -58,7 +58,7 @@ def gaps(column: Column) -> Mask:
     return mask
 
 
-def taken(column: Column, rows: Indices) -> Column:
+def take_rows(column: Column, rows: Indices) -> Column:
     """These rows of a column."""
     return Texts(column.codes[rows], column.spellings) if isinstance(column, Texts) else column[rows]
 

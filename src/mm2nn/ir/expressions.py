@@ -51,15 +51,15 @@ def call(function: str, *arguments: Expression | float | str) -> Call:
     return Call(function, tuple(map(wrap, arguments)))
 
 
-def joined(function: str, terms: list[Expression]) -> Expression:
+def join_terms(function: str, terms: list[Expression]) -> Expression:
     """`and`, `or` or `concat` over one term or more."""
     return call(function, *terms) if len(terms) > 1 else terms[0]
 
 
-def summed(terms: list[Expression]) -> Expression:
+def sum_terms(terms: list[Expression]) -> Expression:
     """Of one term or more. Halving keeps the nesting shallow."""
     half = len(terms) // 2
-    return call("+", summed(terms[:half]), summed(terms[half:])) if half else terms[0]
+    return call("+", sum_terms(terms[:half]), sum_terms(terms[half:])) if half else terms[0]
 
 
 def as_level(text: Expression) -> Call:

@@ -71,7 +71,7 @@ def read_data(
             message = "several named data blocks are in use, so it is unclear which one the given data file replaces"
             reading.findings.append(ModelFault(used[0], "ambiguous-data", message))
             return reading
-        files[replaced] = queries.moved(files[replaced], data)
+        files[replaced] = queries.move_to_data(files[replaced], data)
     needs = {analysis: queries.needs(analysis, files[block]) for analysis, block in blocks.items() if block}
     for block, source in files.items():
         analyses = [analysis for analysis in needs if blocks[analysis] is block]

@@ -168,7 +168,7 @@ def reachable(starts: Iterable[Node], neighbours: Callable[[Node], Iterable[Node
     return found
 
 
-def ordered(graph: Mapping[Node, list[Node]]) -> tuple[list[Node], list[list[Node]]]:
+def sort_topologically(graph: Mapping[Node, list[Node]]) -> tuple[list[Node], list[list[Node]]]:
     """The nodes, each after those that it lists, and the cycles that had to be cut. A cycle ends where it starts."""
     try:
         return list(TopologicalSorter(graph).static_order()), []
@@ -183,4 +183,4 @@ def ordered(graph: Mapping[Node, list[Node]]) -> tuple[list[Node], list[list[Nod
             for last in [needed for needed in graph[node] if knot_of[needed] == knot_of[node]][:1]:
                 cycles[knot_of[node]] = [*nx.shortest_path(links, node, last), node]
     cut = {node: [] if knot_of.get(node) in cycles else graph[node] for node in graph}
-    return ordered(cut)[0], list(cycles.values())
+    return sort_topologically(cut)[0], list(cycles.values())

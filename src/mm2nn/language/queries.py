@@ -65,7 +65,7 @@ def beside(model: Path, block: mfg.DataBlock) -> Files:
     return Files(block, path, tuple(map(located, block.joins)), is_query)
 
 
-def moved(files: Files, data: Path) -> Files:
+def move_to_data(files: Files, data: Path) -> Files:
     """Other data for a block. A joined file in or below the folder of the block's own file moves along."""
     if files.block.database is not None:
         return Files(files.block, str(data), files.joined, is_query_file(str(data)))

@@ -10,7 +10,7 @@ from pathlib import Path
 from mm2nn.common.errors import Fault, InputError, Position, similar_path
 from mm2nn.common.text import printable
 from mm2nn.data.files import as_text
-from mm2nn.ir.columns import composed
+from mm2nn.ir.columns import compose_accents
 
 MOST_BYTES = 500_000
 LONGEST_LINE_SHOWN = 400
@@ -69,4 +69,4 @@ def decode_source(path: Path, data: bytes) -> Source:
 
 def _with_composed_names(text: str) -> str:
     """Texts stay as they are, since one may be the name of a file."""
-    return _QUOTED_OR_WORD.sub(lambda found: composed(found[0]) if found["word"] else found[0], text)
+    return _QUOTED_OR_WORD.sub(lambda found: compose_accents(found[0]) if found["word"] else found[0], text)

@@ -53,12 +53,12 @@ class BlendCandidate:
         return TrainedBlend(features, steps, tuple(mean.gives[0] for mean in means), parts)
 
 
-def blended(plans: Sequence[Candidate], trial: InnerFolds, random: np.random.Generator) -> BlendCandidate:
-    """Weights are averaged over resamples of the units, so that a narrow lead does not take all."""
+def fit_blend(plans: Sequence[Candidate], trial: InnerFolds, random: np.random.Generator) -> BlendCandidate:
+    """Weights are averaged over resamples of the groups, so that a narrow lead does not take all."""
     errors = np.stack([plan.held_out - trial.rows.targets[trial.held_out] for plan in plans], axis=-1)
     errors /= np.sqrt((errors**2).mean(axis=(0, 1))).min() or 1
-    units, unit = np.unique(trial.rows.units[trial.held_out], return_inverse=True)
-    draws = (np.sqrt(random.exponential(size=len(units)))[unit, None, None] for _ in range(RESAMPLES))
+    groups, group = np.unique(trial.rows.groups[trial.held_out], return_inverse=True)
+    draws = (np.sqrt(random.exponential(size=len(groups)))[group, None, None] for _ in range(RESAMPLES))
     weights = np.mean([_best_shares((errors * draw).reshape(-1, len(plans))) for draw in draws], axis=0)
     weights[weights < LEAST_WEIGHT] = 0
     return BlendCandidate(tuple(plans), weights / weights.sum())

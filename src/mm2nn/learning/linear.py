@@ -16,7 +16,7 @@ from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import Feature, Preparation
 from mm2nn.learning.rows import InnerFolds, Rows
-from mm2nn.learning.surface import Products, Surface, curved, ridge, terms
+from mm2nn.learning.surface import Products, Surface, ridge, select_products, terms
 from mm2nn.learning.target import HEADROOM
 
 MOST_ROWS = 200_000
@@ -152,7 +152,7 @@ def _products(x: Numbers, y: Numbers, link: Link) -> Products:
     y = y if link.ceiling is None else np.log(y + (y.mean() or 1) / 4)
     every = len(x) // 20_000 + 1
     centres, scales = _scaling(x[::every])
-    return curved((x[::every] - centres) / scales, y[::every])
+    return select_products((x[::every] - centres) / scales, y[::every])
 
 
 def _scaling(x: Numbers) -> tuple[Numbers, Numbers]:

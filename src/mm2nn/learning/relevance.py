@@ -12,7 +12,7 @@ from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.learning.forest import ExtraTrees
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
-from mm2nn.learning.surface import curved, ridge
+from mm2nn.learning.surface import ridge, select_products
 
 JUDGED_ROWS = 12_000
 SHUFFLED_ROWS = 600  # small tables are shuffled several times, to steady the result
@@ -41,7 +41,7 @@ class Panel:
         self._splits = rows.folds(5 if len(rows) < 100 else 3, random)
         if len(rows) > 3_000:
             self._splits = [max(self._splits, key=lambda split: min(len(split.train), len(split.test)))]
-        self._units = np.concatenate([rows.units[split.test] for split in self._splits])
+        self._units = np.concatenate([rows.groups[split.test] for split in self._splits])
         self._measured = np.concatenate([self._y[split.test] for split in self._splits])
         self._random = random
         self._judges = list(self._trained(self._x))
@@ -74,7 +74,7 @@ class Panel:
         for split in self._splits:
             known, y = x[split.train], self._y[split.train]
             yield (
-                ridge(known, y, curved(known, y)),
+                ridge(known, y, select_products(known, y)),
                 ExtraTrees(known, y, TREES, 0, min_samples_leaf=2 + len(y) // 2_000),
             )
 
@@ -93,9 +93,9 @@ class Panel:
         return Effect(float(rises.mean()) / self.error_with_all, clustered_t_statistic(rises, self._units))
 
 
-def clustered_t_statistic(differences: Numbers, units: Indices) -> float:
-    """The mean difference in standard errors, with each unit as one observation where there are enough."""
-    distinct, unit = np.unique(units, return_inverse=True)
+def clustered_t_statistic(differences: Numbers, groups: Indices) -> float:
+    """The mean difference in standard errors, with each group as one observation where there are enough."""
+    distinct, group = np.unique(groups, return_inverse=True)
     deviations = differences - differences.mean()
-    sums = np.bincount(unit, deviations) if len(distinct) >= 8 else deviations
+    sums = np.bincount(group, deviations) if len(distinct) >= 8 else deviations
     return float(differences.sum() / (np.sqrt(sums @ sums) + 1e-300))

@@ -22,7 +22,7 @@ class Rows:
 
     table: pd.DataFrame  # typed, by variable name; the metric has no gaps
     metric: Metric
-    units: Indices  # rows of one unit never straddle a split
+    groups: Indices  # rows of one group never straddle a split
     order: Indices | None = None
     domain: Domain = UNBOUNDED  # of a number metric
 
@@ -31,7 +31,7 @@ class Rows:
 
     def take(self, indices: Indices) -> "Rows":
         order = None if self.order is None else self.order[indices]
-        return replace(self, table=self.table.iloc[indices], units=self.units[indices], order=order)
+        return replace(self, table=self.table.iloc[indices], groups=self.groups[indices], order=order)
 
     @property
     def classes(self) -> Indices | None:
@@ -57,10 +57,10 @@ class Rows:
         return self if len(self) <= most else self.take(np.sort(random.choice(len(self), most, replace=False)))
 
     def folds(self, count: int, random: np.random.Generator) -> list[Split]:
-        units = self.units if len(np.unique(self.units)) >= 3 else np.arange(len(self))
-        if self.order is None and units is self.units:
-            return splits.shuffled(units, count, random, self.classes)
-        return splits.blocks(units, count, self.classes)
+        groups = self.groups if len(np.unique(self.groups)) >= 3 else np.arange(len(self))
+        if self.order is None and groups is self.groups:
+            return splits.shuffled_folds(groups, count, random, self.classes)
+        return splits.blocks(groups, count, self.classes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,7 +48,7 @@ def ridge(x: Numbers, y: Numbers, products: Products = (), penalty: float | None
     return Surface(products, weights, y.mean(axis=0) - means @ weights)
 
 
-def curved(x: Numbers, y: Numbers) -> Products:
+def select_products(x: Numbers, y: Numbers) -> Products:
     """Products, added one at a time for as long as the best of them explains more than the luckiest would."""
     rows, width = x.shape
     centred = x - x.mean(axis=0)

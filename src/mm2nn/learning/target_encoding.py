@@ -3,7 +3,7 @@
 import numpy as np
 
 from mm2nn.ir.columns import Indices, Numbers
-from mm2nn.learning.surface import curved, ridge
+from mm2nn.learning.surface import ridge, select_products
 
 CERTAIN = 3.0  # standard errors of the F statistic
 FEWEST_REPEATS = 10
@@ -29,7 +29,7 @@ def level_effects(codes: Indices, others: Numbers, targets: Numbers) -> Numbers:
     residuals = targets - ridge(within_x, within_y)(others)
     # A second round, with the levels' offsets known, can see curves too.
     level_free = targets - means(residuals)[codes]
-    residuals = targets - ridge(others, level_free, curved(others, level_free))(others)
+    residuals = targets - ridge(others, level_free, select_products(others, level_free))(others)
     offsets = means(residuals) - residuals.mean(axis=0)
     noise = ((residuals - means(residuals)[codes]) ** 2).sum(axis=0) / repeats
     between = (counts * offsets**2).sum(axis=0) / (levels - 1)

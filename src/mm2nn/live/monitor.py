@@ -21,7 +21,7 @@ from mm2nn.results.folder import SUMMARY, encode_summary, kind_of
 from mm2nn.scoring.feeder import Feeder, Line
 from mm2nn.scoring.sampler import Tally
 from mm2nn.scoring.score_recordings import replay
-from mm2nn.scoring.sql_output import stored
+from mm2nn.scoring.sql_output import store_findings
 from mm2nn.scoring.watcher import open_watcher
 
 JITTER_SECONDS = 0.5
@@ -71,7 +71,7 @@ def monitor(
         raise InputError(refusal)
     if write_to:
         with closing(monitor(folder, source, follow=follow, nodes=nodes)) as lines:
-            yield from stored(lines, *write_to)
+            yield from store_findings(lines, *write_to)
         return
     folder, source, tally = Path(folder), str(source), Tally()
     live, feeder = _choose_source(source, follow, nodes or {}), Feeder(open_watcher(folder), tally, rate)

@@ -13,7 +13,7 @@ import numpy as np
 
 from mm2nn.data import DataError
 from mm2nn.data.errors import quoted
-from mm2nn.data.formats.json_lines import DEEPEST, flattened
+from mm2nn.data.formats.json_lines import DEEPEST, flatten
 from mm2nn.data.formats.values import block_of_rows, sheet_of
 from mm2nn.data.headers import locate
 from mm2nn.data.times import verbatim
@@ -45,7 +45,7 @@ class MessageReader:
             return self._refuse(payload, f"is over {LARGEST_MESSAGE >> 20} MiB")
         try:
             content = json.loads(payload)
-            records = [flattened(one, "", DEEPEST) for one in (content if isinstance(content, list) else [content])]
+            records = [flatten(one, "", DEEPEST) for one in (content if isinstance(content, list) else [content])]
         except (ValueError, RecursionError):
             return self._refuse(payload, "is not a JSON object or a list of them")
         return [kept for record in records for kept in self._check(record, payload)]

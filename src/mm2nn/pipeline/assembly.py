@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
 from mm2nn.common.errors import InputError
-from mm2nn.ir.expressions import Call, Expression, Reference, call, joined
+from mm2nn.ir.expressions import Call, Expression, Reference, call, join_terms
 from mm2nn.ir.predictor import STATUS, Predictor
 from mm2nn.ir.program import Define, Estimate, Program, Step
 from mm2nn.learning.domain import UNBOUNDED, Domain
@@ -24,7 +24,7 @@ class Stage:
     trace: tuple[Decision, ...]
     preparation: Preparation  # of the inputs that stayed
     trained: Trained
-    emphasis: tuple[float, ...] = ()  # on each level's probability, when the predicted level is chosen
+    decision_weights: tuple[float, ...] = ()  # on each level's probability, when the predicted level is chosen
     domain: Domain = UNBOUNDED
     outliers: tuple[Outliers, ...] = ()  # which it did not learn from
     watched: Preparation = field(default_factory=lambda: Preparation({}))  # of the inputs that only the status reads
@@ -57,7 +57,7 @@ def assemble(last: Stage, upstream: Sequence[Stage] = (), cautions: Cautions = N
         *(step for stage in upstream for step in _as_variable(stage)),
         *(given.key for given in (inputs | watched).values() if isinstance(given, CategoryInput)),
         *last.preparation.steps(last.trained.features),
-        *([Define("row.accepted", joined("and", demands))] if demands else []),
+        *([Define("row.accepted", join_terms("and", demands))] if demands else []),
         *last.trained.steps,
         *results,
         *status_steps(inputs, watched, labels, cautions),
@@ -80,7 +80,7 @@ def _prediction(stage: Stage) -> Expression:
     estimates, levels = [Reference(name) for name in stage.trained.estimates], stage.task.metric.levels
     if not levels:
         return stage.domain.clipped(estimates[0])
-    weighted = zip(estimates, stage.emphasis or [1.0] * len(levels), strict=True)
+    weighted = zip(estimates, stage.decision_weights or [1.0] * len(levels), strict=True)
     return call("likeliest", *(call("*", *pair) for pair in weighted), *levels)
 
 

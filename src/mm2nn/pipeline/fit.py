@@ -117,7 +117,7 @@ def _train(state: SearchState) -> Stage:
     rows = state.rows
     trained = state.plans[-1].train(rows, state.preparation, state.random("train")) if state.plans else train_mean(rows)
     watched = Preparation.learn(rows.table, state.watched)
-    return Stage(state.task, state.trace, state.preparation, trained, state.emphasis, watched=watched)
+    return Stage(state.task, state.trace, state.preparation, trained, state.decision_weights, watched=watched)
 
 
 def _through(rules: tuple[Rule, ...], state: SearchState) -> SearchState:

@@ -34,10 +34,10 @@ class Grade(NamedTuple):
     why: str = ""  # it is not what the figures alone would give
 
 
-def grade(score: Score, units: Indices, has_inputs: bool) -> Grade:
+def grade(score: Score, groups: Indices, has_inputs: bool) -> Grade:
     """GOOD and POOR are each kept for where the validation leaves little doubt."""
     plain = Grade(*grade_of(min(score.skill, score.ordinary.skill) if has_inputs else 0))
-    if plain.name == "good" and (least := _least_skill(score, units)) < SURELY_FAIR:
+    if plain.name == "good" and (least := _least_skill(score, groups)) < SURELY_FAIR:
         figure = "" if score.is_category else f": R² could as well be {least:.2f}"
         return Grade(*grade_of(FAIR), f"The figures look good, but rest on too few rows or groups to be sure{figure}.")
     if plain.name == "poor" and has_inputs:
@@ -52,12 +52,12 @@ def grade(score: Score, units: Indices, has_inputs: bool) -> Grade:
     return plain
 
 
-def _least_skill(score: Score, units: Indices) -> float:
-    """A lower confidence bound, by the bootstrap over units."""
+def _least_skill(score: Score, groups: Indices) -> float:
+    """A lower confidence bound, by the bootstrap over groups."""
     score = score.only(np.arange(0, len(score.rows), len(score.rows) // BOOTSTRAP_ROWS + 1))
-    distinct, unit = np.unique(units[score.rows], return_inverse=True)
+    distinct, group = np.unique(groups[score.rows], return_inverse=True)
     draws = np.random.default_rng(0).multinomial(len(distinct), np.full(len(distinct), 1 / len(distinct)), DRAWS)
-    return float(np.quantile([score.only(np.repeat(np.arange(len(unit)), one[unit])).skill for one in draws], DOUBT))
+    return float(np.quantile([score.only(np.repeat(np.arange(len(group)), one[group])).skill for one in draws], DOUBT))
 
 
 def grade_of(skill: float) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from math import inf, isfinite
 import numpy as np
 
 from mm2nn.ir.columns import Indices, Mask, Numbers
-from mm2nn.ir.expressions import Constant, Expression, Reference, call, summed
+from mm2nn.ir.expressions import Constant, Expression, Reference, call, sum_terms
 from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import Define, Program
 from mm2nn.learning.domain import UNBOUNDED, Domain
@@ -28,17 +28,17 @@ class Errors:
 
     measured: Numbers
     predicted: Numbers
-    units: Indices  # the rows of one err alike
+    groups: Indices  # the rows of one err alike
 
     def __len__(self) -> int:
-        return len(self.units)
+        return len(self.groups)
 
     @property
     def residuals(self) -> Numbers:
         return self.measured - self.predicted
 
     def only(self, rows: Indices | Mask) -> "Errors":
-        return Errors(self.measured[rows], self.predicted[rows], self.units[rows])
+        return Errors(self.measured[rows], self.predicted[rows], self.groups[rows])
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,11 @@ class Interval:
         else:
             knots, scales = _scales(errors)
             sizes = errors.residuals / np.interp(errors.predicted, knots, scales)
-            below = above = scales * conformal_quantile(np.abs(sizes), errors.units)
-            if len(np.unique(errors.units)) >= SKEW_FROM_ROWS and not drifting:
-                below, above = (scales * max(conformal_quantile(k * sizes, errors.units, 1 - TAIL), 0) for k in (-1, 1))
+            below = above = scales * conformal_quantile(np.abs(sizes), errors.groups)
+            if len(np.unique(errors.groups)) >= SKEW_FROM_ROWS and not drifting:
+                below, above = (
+                    scales * max(conformal_quantile(k * sizes, errors.groups, 1 - TAIL), 0) for k in (-1, 1)
+                )
         low = _last_at_the_end(errors.predicted, errors.measured <= ends.low)
         high = -_last_at_the_end(-errors.predicted, errors.measured >= ends.high)
         return cls(tuple(knots.tolist()), tuple(below.tolist()), tuple(above.tolist()), domain, low, high)
@@ -121,6 +123,7 @@ class Interval:
 
 
 def with_interval(predictor: Predictor, interval: Interval) -> Predictor:
+    """The predictor, with the two bounds among its outputs."""
     metric = predictor.metric
     return replace(
         predictor,
@@ -129,11 +132,11 @@ def with_interval(predictor: Predictor, interval: Interval) -> Predictor:
     )
 
 
-def conformal_quantile(sizes: Numbers, units: Indices, level: float = LEVEL) -> float:
-    """The size that a new row stays within. The rows of a unit err alike, so they count as fewer than they are."""
-    _, unit, counts = np.unique(units, return_inverse=True, return_counts=True)
+def conformal_quantile(sizes: Numbers, groups: Indices, level: float = LEVEL) -> float:
+    """The size that a new row stays within. The rows of a group err alike, so they count as fewer than they are."""
+    _, group, counts = np.unique(groups, return_inverse=True, return_counts=True)
     missed = (sizes > np.quantile(sizes, level)) - (1 - level)
-    alike = (np.bincount(unit, missed) ** 2).sum() / (missed**2).sum()
+    alike = (np.bincount(group, missed) ** 2).sum() / (missed**2).sum()
     observations = np.clip(len(sizes) / max(alike, 1), len(counts), len(sizes))
     return float(np.quantile(sizes, min(level * (1 + 1 / observations), 1), method="inverted_cdf"))
 
@@ -185,7 +188,7 @@ def _spline(predicted: Expression, knots: Sequence[float], values: Sequence[floa
         along = along if start == knots[0] and first > last else call("max", along, 0)
         along = along if end == knots[-1] and last > first else call("min", along, end - start)
         terms.append(call("*", along, (last - first) / (end - start)))
-    return summed(terms)
+    return sum_terms(terms)
 
 
 def _last_at_the_end(predicted: Numbers, is_at_the_end: Mask) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from mm2nn.ir.columns import Numbers
 from mm2nn.learning.forest import ExtraTrees
 from mm2nn.learning.rows import Rows
-from mm2nn.learning.surface import curved, ridge
+from mm2nn.learning.surface import ridge, select_products
 from mm2nn.pipeline.support.region import Axis
 from mm2nn.transforms.search_state import Task
 
@@ -94,7 +94,9 @@ def _share_reproduced(rows: Rows, names: list[str]) -> float:
 
     def surface(x: Numbers, y: Numbers) -> Numbers:
         x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)
-        return np.concatenate([ridge(x[f.train], y[f.train], curved(x[f.train], y[f.train]))(x[f.test]) for f in folds])
+        return np.concatenate(
+            [ridge(x[f.train], y[f.train], select_products(x[f.train], y[f.train]))(x[f.test]) for f in folds]
+        )
 
     guesses = [surface(x, y), np.concatenate([ExtraTrees(x[f.train], y[f.train], TREES, 0)(x[f.test]) for f in folds])]
     if y.min() > 0:

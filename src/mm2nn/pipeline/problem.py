@@ -14,7 +14,7 @@ from mm2nn.data.splits import Split
 from mm2nn.ir.columns import level_key
 from mm2nn.ir.predictor import Metric
 from mm2nn.learning.rows import Rows
-from mm2nn.pipeline.schemes import Scheme, outer_splits, validation_units
+from mm2nn.pipeline.schemes import Scheme, outer_splits, validation_groups
 from mm2nn.transforms.search_state import Task
 
 FEWEST_ROWS = 12
@@ -54,10 +54,10 @@ def make_problem(task: Task, dataset: Dataset) -> Problem:
     for taken in table.columns.intersection(list(task.metric.probabilities)):
         raise InputError(f'"{taken}" is the name of an output of scoring; rename the variable')
 
-    units = validation_units(table, task.settings(), dataset.groups, dataset.order)
-    rows = Rows(table, task.metric, units.codes, dataset.order)
+    groups = validation_groups(table, task.settings(), dataset.groups, dataset.order)
+    rows = Rows(table, task.metric, groups.codes, dataset.order)
     schemes = outer_splits(rows, dataset.groups is not None, task.seed)
-    return Problem(task, dataset, rows, schemes, units.caveat)
+    return Problem(task, dataset, rows, schemes, groups.caveat)
 
 
 def _with_levels(task: Task, table: pd.DataFrame) -> Task:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.ir.columns import Numbers
-from mm2nn.ir.expressions import Expression, call, summed
+from mm2nn.ir.expressions import Expression, call, sum_terms
 from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import Field, Program
 from mm2nn.learning.forest import TrainedTrees
@@ -27,7 +27,7 @@ LEVEL_ROWS = 50_000
 BIASED, CERTAIN = 0.6, 2.2  # half-widths; half-widths for one row, which is 3.6 standard errors
 
 
-def safeguarded(fitted: Fit, rows: Rows, interval: Interval | None, tested: pd.DataFrame, errors: Errors) -> Fit:
+def add_safeguards(fitted: Fit, rows: Rows, interval: Interval | None, tested: pd.DataFrame, errors: Errors) -> Fit:
     """`rows` are those that it learned from. `errors` are those of a number on the held-out rows `tested`."""
     random = np.random.default_rng(fitted.task.seed)
     regions = unseen_regions(rows, list(fitted.checked.inputs), random)
@@ -74,7 +74,7 @@ def _filling_error(fitted: Fit, interval: Interval, tested: pd.DataFrame, errors
     terms = list[Expression]()
 
     def shortfall(found: Errors) -> float:
-        return conformal_quantile(np.maximum(found.residuals**2 - interval.reaches(found) ** 2, 0), found.units)
+        return conformal_quantile(np.maximum(found.residuals**2 - interval.reaches(found) ** 2, 0), found.groups)
 
     for name in (name for name, given in inputs.items() if given.gaps):
         empty = tested[name].isna().to_numpy()
@@ -87,7 +87,7 @@ def _filling_error(fitted: Fit, interval: Interval, tested: pd.DataFrame, errors
         cases += [errors.only(empty)] * bool(empty.sum() >= FEWEST_GAPS)
         if width := GAP_MARGIN * max(map(shortfall, cases), default=0) ** 0.5:
             terms.append(call("if", is_empty(inputs[name]), width, 0))
-    return summed(terms) if terms else None
+    return sum_terms(terms) if terms else None
 
 
 def _from_inputs(fitted: Fit) -> Predictor:

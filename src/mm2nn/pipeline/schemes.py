@@ -9,7 +9,7 @@ import pandas as pd
 
 from mm2nn.common.errors import InputError
 from mm2nn.data import splits
-from mm2nn.data.joins.keys import linked
+from mm2nn.data.joins.keys import link_groups
 from mm2nn.data.splits import Split
 from mm2nn.ir.columns import Indices
 from mm2nn.learning.rows import Rows
@@ -26,20 +26,20 @@ def outer_splits(rows: Rows, grouped: bool, seed: int) -> dict[Scheme, list[Spli
     large, name = len(rows) >= ONE_HOLD_OUT_FROM, rows.metric.name
     schemes: dict[Scheme, list[Split]]
     if rows.order is not None:
-        schemes = {"later": splits.later(rows.units, rows.order, (0.8,) if large else (1 / 2, 2 / 3, 5 / 6))}
+        schemes = {"later": splits.later(rows.groups, rows.order, (0.8,) if large else (1 / 2, 2 / 3, 5 / 6))}
     else:
         count = 5 if large else FOLDS
         schemes = {
-            "groups" if grouped else "shuffled": splits.shuffled(
-                rows.units, count, np.random.default_rng(seed), rows.classes
+            "groups" if grouped else "shuffled": splits.shuffled_folds(
+                rows.groups, count, np.random.default_rng(seed), rows.classes
             )
         }
         if not grouped:
-            schemes["blocks"] = splits.blocks(rows.units, count, rows.classes)
+            schemes["blocks"] = splits.blocks(rows.groups, count, rows.classes)
     for scheme, found in schemes.items():
         usable = [split for split in found if len(split.train) >= FEWEST_TRAINING_ROWS]
         # Few or uneven groups leave a single hold-out to luck, so there every fold is used.
-        schemes[scheme] = usable[-1:] if large and len(np.unique(rows.units)) >= 100 else usable
+        schemes[scheme] = usable[-1:] if large and len(np.unique(rows.groups)) >= 100 else usable
     if not next(iter(schemes.values())):
         cause = "`order by` leaves no later rows" if rows.order is not None else "`group by` leaves no other group"
         raise InputError(f"{name} can't be validated: {cause} to test on, or too few rows to train on")
@@ -47,16 +47,16 @@ def outer_splits(rows: Rows, grouped: bool, seed: int) -> dict[Scheme, list[Spli
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
+class Groups:
     """The cross-validation group of each row."""
 
     codes: Indices
     caveat: str = ""  # set where rows with identical inputs could not stay together
 
 
-def validation_units(
+def validation_groups(
     table: pd.DataFrame, inputs: Sequence[str], groups: Indices | None, order: Indices | None
-) -> Units:
+) -> Groups:
     """Joins declared groups, and rows with identical inputs, into cross-validation groups."""
     settings = np.zeros(len(table), np.intp)
     for name in inputs:
@@ -69,15 +69,17 @@ def validation_units(
     count = int(settings.max()) + 1
 
     if groups is not None:
-        merged = linked([groups, settings])
+        merged = link_groups([groups, settings])
         if np.bincount(merged).max() <= max(len(table) / 2, np.bincount(groups).max()):
             first_groups = pd.Series(groups).groupby(merged).transform("min")  # so units keep the groups' order
-            return Units(np.asarray(pd.factorize(first_groups, sort=True)[0], np.intp))
-        return Units(groups, "The groups share settings, so this is the error for a new group at settings seen before.")
+            return Groups(np.asarray(pd.factorize(first_groups, sort=True)[0], np.intp))
+        return Groups(
+            groups, "The groups share settings, so this is the error for a new group at settings seen before."
+        )
     if count < len(table) and (count < FEWEST_SETTINGS or _only_names_settings(table[list(inputs)], count)):
         caveat = f"The rows repeat only {count} settings, so this is the error for repeats of those, not for new ones."
-        return Units(np.arange(len(table)), caveat)
-    return Units(settings)
+        return Groups(np.arange(len(table)), caveat)
+    return Groups(settings)
 
 
 def _runs(settings: Indices, order: Indices) -> Indices:

@@ -13,7 +13,7 @@ WANDERING = 3.5  # an F statistic, which chance passes about once in 5,000 table
 AHEAD = 0.25  # of the table's length
 
 
-def sorted_by(table: pd.DataFrame) -> str | None:
+def find_sort_column(table: pd.DataFrame) -> str | None:
     """The first column that the rows are sorted by, unless others still drift among the rows that it ties.
 
     The last column is the metric. If it never turns back, or the rows of each level but one lie in a single run, the

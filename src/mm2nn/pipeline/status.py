@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from mm2nn.common.text import listed
 from mm2nn.ir.columns import level_key
-from mm2nn.ir.expressions import Constant, Expression, Reference, call, joined
+from mm2nn.ir.expressions import Constant, Expression, Reference, call, join_terms
 from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.ir.program import Define
 from mm2nn.learning.preparation import CategoryInput, NumberInput
@@ -53,7 +53,7 @@ def status_steps(inputs: Inputs, watched: Inputs, labels: Mapping[str, str], cau
     ]
     notes += [Define(f"{name}.note", _watched_note(given, labels[name])) for name, given in watched.items()]
     regions = list(_region_steps(cautions.regions, {**inputs, **watched}, labels))
-    all_notes = Define("row.notes", joined("concat", [Reference(note.name) for note in (*notes, *regions[-1:])]))
+    all_notes = Define("row.notes", join_terms("concat", [Reference(note.name) for note in (*notes, *regions[-1:])]))
     text = Reference(all_notes.name)
     return [
         *notes,
@@ -106,7 +106,7 @@ def _region_steps(regions: Sequence[Region], inputs: Inputs, labels: Mapping[str
     for region in regions:
         condition = call("and", region.condition, *(Reference(f"{name}.usual") for name in region.inputs))
         by_note.setdefault(_region_note([labels[name] for name in region.named]), []).append(condition)
-    tests = [Define(f"row.unseen.{k}", joined("or", own)) for k, own in enumerate(by_note.values())]
+    tests = [Define(f"row.unseen.{k}", join_terms("or", own)) for k, own in enumerate(by_note.values())]
     yield from tests
     if tests:
         yield Define("row.unseen", _first([Reference(test.name) for test in tests], list(by_note)))
@@ -123,4 +123,4 @@ def _first(conditions: list[Expression], notes: list[str]) -> Expression:
     if not (half := len(notes) // 2):
         return call("if", conditions[0], notes[0], "")
     early, late = _first(conditions[:half], notes[:half]), _first(conditions[half:], notes[half:])
-    return call("if", joined("or", conditions[:half]), early, late)
+    return call("if", join_terms("or", conditions[:half]), early, late)

@@ -20,10 +20,10 @@ from mm2nn.learning.relevance import clustered_t_statistic
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.fit import Fit, fit
 from mm2nn.pipeline.intervals import Errors, Interval
-from mm2nn.pipeline.safeguards import safeguarded
+from mm2nn.pipeline.safeguards import add_safeguards
 from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.scores import Score
-from mm2nn.pipeline.sequence import growth_ahead, sorted_by, wanders
+from mm2nn.pipeline.sequence import find_sort_column, growth_ahead, wanders
 from mm2nn.transforms.search_state import NetworkFile, Task
 
 BASELINE_ROWS = 50_000
@@ -34,11 +34,13 @@ MUCH_WORSE, R2_LOST, BEYOND_CHANCE = 1.2, 0.05, 2.0  # times the error; in R²; 
 
 @dataclass(frozen=True, eq=False)
 class Validation:
+    """The held-out scores of a fit, by each scheme."""
+
     planned: Score  # as the model asks, or on shuffled rows
     blocks: Score | None
     blocks_much_worse: bool
     sorted_by: str | None  # the column that explains why they are
-    units: Indices
+    groups: Indices
     order: Indices | None
     domain: Domain
 
@@ -66,7 +68,7 @@ class Validation:
         return float(np.mean(covered or [0]))
 
     def errors(self, score: Score) -> Errors:
-        return Errors(score.measured[:, 0], score.predicted[:, 0], self.units[score.rows])
+        return Errors(score.measured[:, 0], score.predicted[:, 0], self.groups[score.rows])
 
     def _calibrate(self, score: Score) -> Interval:
         """Where a process drifts, the latest rows tell most of the next ones."""
@@ -86,9 +88,10 @@ class Validation:
         return (self.planned, self.blocks) if self.blocks else (self.planned,)
 
 
-def validated_fit(
+def fit_and_validate(
     task: Task, rows: Rows, schemes: dict[Scheme, list[Split]], network_file: NetworkFile | None = None
 ) -> tuple[Fit, Validation]:
+    """The fit on all rows, with its interval and status, and the scores of the same fit on the folds."""
     folds = [split for found in schemes.values() for split in found]
     name = task.metric.name
     final, results = cross_validate(fit, _held_out, task, rows, folds, name)
@@ -104,12 +107,12 @@ def validated_fit(
     blocks = next((score for score in others if len(score.rows)), None)
     worse = blocks is not None and _much_worse(blocks, planned, rows)
     is_odd = worse or (blocks is not None and wanders(_in_sequence(planned, None)))
-    cause = sorted_by(rows.table[[*task.settings(), name]]) if is_odd else None
-    validation = Validation(planned, blocks, worse, cause, rows.units, rows.order, final.domain)
+    cause = find_sort_column(rows.table[[*task.settings(), name]]) if is_odd else None
+    validation = Validation(planned, blocks, worse, cause, rows.groups, rows.order, final.domain)
     leading, interval = validation.leading, validation.interval
     with threadpool_limits(1):
         learned, tested = without_outliers(rows, final.outliers), rows.table.iloc[leading.rows]
-        return safeguarded(final, learned, interval, tested, validation.errors(leading)), validation
+        return add_safeguards(final, learned, interval, tested, validation.errors(leading)), validation
 
 
 class _Outcome(NamedTuple):
@@ -178,4 +181,4 @@ def _much_worse(blocks: Score, shuffled: Score, rows: Rows) -> bool:
         return False
     # Absolute errors, since the few wild ones of an extrapolation would swamp the standard error of squares.
     rises = np.sqrt(blocks.losses[in_blocks]) - np.sqrt(shuffled.losses[in_shuffled])
-    return clustered_t_statistic(rises, rows.units[common]) > BEYOND_CHANCE
+    return clustered_t_statistic(rises, rows.groups[common]) > BEYOND_CHANCE

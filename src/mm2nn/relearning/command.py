@@ -16,9 +16,9 @@ from mm2nn.feedback.store import migrate_store
 from mm2nn.learning.outliers import outlier_mask
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
-from mm2nn.pipeline.continual.update import STRATEGIES, continued, respelled, unseen
+from mm2nn.pipeline.continual.update import STRATEGIES, continue_training, find_unseen_rows, respell_levels
 from mm2nn.pipeline.fit import outliers_of
-from mm2nn.pipeline.schemes import validation_units
+from mm2nn.pipeline.schemes import validation_groups
 from mm2nn.relearning.feedback import load_feedback
 from mm2nn.relearning.scorecard import score_versions
 from mm2nn.relearning.version import build_version
@@ -77,15 +77,15 @@ def learn(
         else:
             raise InputError(f"{folder} learns from recordings, which feedback does not hold; give them with --data")
         dataset = _drop_outliers(checkpoint, dataset)
-        fresh = unseen(checkpoint, table := respelled(checkpoint, dataset.table))
+        fresh = find_unseen_rows(checkpoint, table := respell_levels(checkpoint, dataset.table))
         if not len(fresh):
             raise InputError(f"{folder} has had every row of {data} already, so there is nothing new to learn")
         if len(fresh) < len(table):
             dataset, table = dataset.only(fresh, "an earlier task had the same row"), table.iloc[fresh]
-        units = validation_units(table, checkpoint.task.inputs, dataset.groups, dataset.order)
-        rows = Rows(table, checkpoint.task.metric, units.codes, dataset.order)
+        groups = validation_groups(table, checkpoint.task.inputs, dataset.groups, dataset.order)
+        rows = Rows(table, checkpoint.task.metric, groups.codes, dataset.order)
         progress.info("%s: learning %s new rows by %s", summary.name, f"{len(rows):,}", STRATEGIES[strategy])
-        after = continued(checkpoint, name or _task_name(str(data)), rows, strategy, strength, seed)
+        after = continue_training(checkpoint, name or _task_name(str(data)), rows, strategy, strength, seed)
 
         parent, number = versions.keep_current(folder, summary), versions.next_number(folder)
         earlier = [row.version for row in summary.learning.table[:-1]]
@@ -93,7 +93,7 @@ def learn(
             parent: checkpoint
         }
         card = score_versions(ancestors | {number: after}, margin)
-        learning = Learning(strategy=strategy, parent=parent, caveat=units.caveat, feedback_until=until)
+        learning = Learning(strategy=strategy, parent=parent, caveat=groups.caveat, feedback_until=until)
         made = build_version(relearner, summary, after, dataset, card, learning, seed)
         stored = store.write(versions.version_folder(folder, number), made.summary.to_json(), made.files)
         if card.is_accepted:
@@ -125,7 +125,7 @@ def rollback(folder: Path | str, version: int | None = None) -> Learned:
 
 def _drop_outliers(checkpoint: Checkpoint, dataset: Dataset) -> Dataset:
     """Whole rows go, since a filled gap would count as something new that the version knows."""
-    rows = Rows(respelled(checkpoint, dataset.table), checkpoint.task.metric, np.arange(len(dataset.table)))
+    rows = Rows(respell_levels(checkpoint, dataset.table), checkpoint.task.metric, np.arange(len(dataset.table)))
     if not (found := outliers_of(checkpoint.task, rows)):
         return dataset
     names = listed(dict.fromkeys(one.name for one in found), "or")

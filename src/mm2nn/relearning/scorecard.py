@@ -25,7 +25,7 @@ class TaskPredictions:
     rows: Indices
     measured: Numbers
     predicted: Numbers
-    units: Indices
+    groups: Indices
     levels: int
     spread: float
 
@@ -35,7 +35,7 @@ class TaskPredictions:
 
     @property
     def errors(self) -> Errors:
-        return Errors(self.measured, self.predicted, self.units)
+        return Errors(self.measured, self.predicted, self.groups)
 
     @property
     def rmse(self) -> float:
@@ -116,9 +116,9 @@ class Scorecard:
         tasks = [one for one in self.latest if one]
         measured = np.concatenate([one.measured for one in tasks])
         predicted = np.concatenate([one.predicted for one in tasks])
-        units = np.concatenate([one.units * len(tasks) + place for place, one in enumerate(tasks)])
+        groups = np.concatenate([one.groups * len(tasks) + place for place, one in enumerate(tasks)])
         return TaskPredictions(
-            np.arange(len(units)), measured, predicted, units, tasks[0].levels, float(measured.std()) or 1.0
+            np.arange(len(groups)), measured, predicted, groups, tasks[0].levels, float(measured.std()) or 1.0
         )
 
     @property
@@ -187,4 +187,4 @@ def _predict_task(
         np.asarray(pd.Index(levels).get_indexer(pd.Index(values[got].astype(object))) if levels else values[got], float)
         for values in (measured, predicted)
     )
-    return TaskPredictions(np.flatnonzero(got), next(pair), next(pair), task.held_units[got], len(levels), spread)
+    return TaskPredictions(np.flatnonzero(got), next(pair), next(pair), task.held_groups[got], len(levels), spread)

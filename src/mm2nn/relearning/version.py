@@ -9,7 +9,7 @@ from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.grades import grade_of
 from mm2nn.pipeline.intervals import Interval
-from mm2nn.pipeline.safeguards import safeguarded
+from mm2nn.pipeline.safeguards import add_safeguards
 from mm2nn.relearning.scorecard import Scorecard, TaskPredictions
 from mm2nn.relearning.verdict import key_figures, verdict_sentences
 from mm2nn.reporting.rendering import PROFILER, bundle_script
@@ -51,7 +51,9 @@ def build_version(
             for one, predictions in zip(checkpoint.experiences, card.latest, strict=True)
             if predictions
         )
-        fitted = safeguarded(fitted, checkpoint.kept_rows, interval, checkpoint.rows(scored).table, card.pooled.errors)
+        fitted = add_safeguards(
+            fitted, checkpoint.kept_rows, interval, checkpoint.rows(scored).table, card.pooled.errors
+        )
     first = parent.learning.first_validation if parent.learning.parent else parent.validation
     learning.first_validation = first and Scores(**first.model_dump(include=FIRST_SCORES, exclude_unset=True))
     learning.promised = first.r2 if interval and first else card.promised

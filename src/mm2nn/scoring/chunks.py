@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from mm2nn.data import DataError
-from mm2nn.data.cells.levels import spelled
+from mm2nn.data.cells.levels import encode_cells
 from mm2nn.data.headers import name_key
 from mm2nn.data.joins.join import with_origins
 from mm2nn.data.reader import TypedBlock, misfit, open_sheet, typed_blocks
@@ -24,9 +24,10 @@ from mm2nn.scoring.inputs import Refusals, exact_numbers, levels, outputs, refus
 FILE = "file"
 
 
-def scored_chunks(
+def score_chunks(
     predictor: Predictor, data: Path | str, sheet: str | None, database: str | None
 ) -> Iterator[pd.DataFrame]:
+    """The rows of a file, a pattern or a query, each with the model's outputs."""
     paths, reading = resolve_new(str(data), predictor.reading, sheet, database)
     fields, done = predictor.program.fields, 0
     own = [FILE] if database is None and paths != [Path(data)] else []
@@ -58,7 +59,7 @@ def _scored(predictor: Predictor, typed: TypedBlock, sheet: Sheet) -> pd.DataFra
     refusals: Refusals = {}
     for field in predictor.program.fields:
         if field.kind == "category":
-            columns[field.name] = levels(field, spelled([typed.texts[field.name]]))
+            columns[field.name] = levels(field, encode_cells([typed.texts[field.name]]))
         elif isinstance(field, ExactField):
             cells = block.columns[sheet.places[field.column]]
             columns[field.name] = exact_numbers(field, typed.numbers[field.name], typed.unread[field.name], cells)

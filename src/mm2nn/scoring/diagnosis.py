@@ -30,6 +30,7 @@ NOTICEABLE = 0.02
 
 
 def likelihoods(net: BayesNet, conditions: Iterable[str]) -> dict[str, Numbers]:
+    """For each variable that the conditions name, how well each of its states fits them."""
     by_name = defaultdict[str, list[tuple[str, str]]](list)
     for condition in conditions:
         if not (parts := _CONDITION.fullmatch(condition)):
@@ -108,6 +109,8 @@ class Posterior:
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The posterior of every other variable, given the evidence."""
+
     evidence: tuple[str, ...]
     chance: float  # of the evidence
     findings: tuple[Posterior, ...]  # on the other variables, the most shifted first
@@ -141,10 +144,11 @@ class Diagnosis:
 def diagnose(result: Path | str, *evidence: str) -> Diagnosis:
     """What is likely in a result of `using bayes`, given conditions such as "defect=crack" and "temp>210"."""
     net = _load(Path(result))
-    return diagnosis(net, likelihoods(net, evidence), evidence)
+    return compare_posteriors(net, likelihoods(net, evidence), evidence)
 
 
-def diagnosis(net: BayesNet, known: Mapping[str, Numbers], wording: Iterable[str]) -> Diagnosis:
+def compare_posteriors(net: BayesNet, known: Mapping[str, Numbers], wording: Iterable[str]) -> Diagnosis:
+    """Compares each variable's posterior with its prior."""
     (chance, given), (_, overall) = posteriors(net, known), posteriors(net, {})
     findings = [
         Posterior(node, tuple(given[name].tolist()), tuple(overall[name].tolist()))

@@ -19,6 +19,8 @@ NUMBER = re.compile(r"[-+]?\d{1,18}(\.\d*)?([eE][-+]?\d{1,2})?")
 
 
 class Feeder:
+    """Reads tables into samples, and passes them to a watcher."""
+
     def __init__(self, watcher: Watcher, tally: Tally, rate: float | None = None) -> None:
         if rate is not None and not 0 < rate < np.inf:
             raise InputError("--rate takes samples a second, above 0")

@@ -19,6 +19,8 @@ from mm2nn.scoring.model import Model, load
 
 @dataclass(frozen=True)
 class Counts:
+    """How many rows were scored, and how many of them were not ok."""
+
     rows: int
     flagged: int  # predicted, but with a status other than ok
     declined: int
@@ -27,6 +29,7 @@ class Counts:
 def score_file(
     model: Path, data: Path | str, output: Path | BinaryIO, sheet: str | None = None, database: str | None = None
 ) -> Counts:
+    """Writes the data's rows with a model's outputs."""
     loaded = load(model)
     with scores_file(output, model, str(data), database) as file:
         return write_scores(loaded, loaded.score(data, sheet, database), file)
@@ -47,6 +50,7 @@ def scores_file(
 
 
 def write_scores(model: Model, chunks: Iterable[pd.DataFrame], file: BinaryIO) -> Counts:
+    """Writes scored chunks as one CSV table."""
     rows = flagged = declined = 0
     for number, chunk in enumerate(chunks):
         write_csv(chunk, file, header=number == 0)

@@ -16,6 +16,8 @@ Stored = TypeVar("Stored")
 
 @dataclass(frozen=True)
 class InputSpec:
+    """The input schema: variables, reader settings, clock, batch and phase."""
+
     variables: Program  # fields, and the variables derived from them
     reading: Mapping[str, str] = field(default_factory=dict)
     time: Clock | None = None

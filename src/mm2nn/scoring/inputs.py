@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from mm2nn.data import DataError
 from mm2nn.data.cells import numbers
-from mm2nn.data.cells.levels import as_levels, spelled
+from mm2nn.data.cells.levels import as_levels, encode_cells
 from mm2nn.data.csv_output import as_cells
 from mm2nn.data.errors import quoted
 from mm2nn.data.headers import locate
@@ -30,6 +30,8 @@ Place: TypeAlias = tuple[Field, int, Conversion | None]
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
+    """Reads a predictor's fields from frames and cells."""
+
     predictor: Predictor
 
     def places(self, headings: Sequence[object]) -> list[Place]:
@@ -70,7 +72,7 @@ class Inputs:
 
     def _parsed(self, given: "pd.Series[Any]", field: Field) -> tuple[Numbers, Mask]:
         if given.dtype.kind in "fiub":
-            values = numbers.unmarked(given.to_numpy(np.float64, na_value=np.nan), field.missing)
+            values = numbers.mask_missing_numbers(given.to_numpy(np.float64, na_value=np.nan), field.missing)
             endless = np.isinf(values)
             return np.where(endless, np.nan, values) if endless.any() else values, endless
         # Each row stands alone, so that its result does not depend on the rows sent with it.
@@ -95,10 +97,10 @@ class Inputs:
 
     def _labels(self, given: "pd.Series[Any]") -> Texts:
         if isinstance(given.dtype, pd.StringDtype):
-            return spelled([as_cells(given)])
+            return encode_cells([as_cells(given)])
         if given.dtype == object and pd.api.types.infer_dtype(given) != "string":  # 1, 1.0 and True must stay apart
             labels = [self.label(value) for value in given.tolist()]
-            return spelled([pa.array(labels, pa.string(), mask=given.isna().to_numpy()).fill_null("")])
+            return encode_cells([pa.array(labels, pa.string(), mask=given.isna().to_numpy()).fill_null("")])
         codes, distinct = pd.factorize(given)
         return Texts(np.where(codes < 0, len(distinct), codes), (*map(self.label, distinct.tolist()), ""))
 
@@ -121,6 +123,7 @@ class Inputs:
 
 
 def levels(field: Field, written: Texts) -> Texts:
+    """The cells as a category's levels, with missing markers as missing."""
     if not isinstance(field, ExactField):
         return as_levels(written, field.missing)
     blank = np.array([text in ("", *field.missing) for text in written.spellings], dtype=bool)
@@ -142,10 +145,12 @@ def is_huge(value: object) -> bool:
 
 
 def not_a_number(field: Field, cell: str) -> str:
+    """The status of a row with text in a number's cell."""
     return f"{field.name} is {quoted(cell)}, not a number"
 
 
 def refuse_texts(field: Field, cells: Cells, unread: Mask, refusals: Refusals) -> None:
+    """Notes a refusal for each row whose cell is no number."""
     rows = np.flatnonzero(unread)
     for row, cell in zip(rows.tolist(), cells.take(rows).to_pylist(), strict=True):
         refusals.setdefault(row, []).append(not_a_number(field, cell))

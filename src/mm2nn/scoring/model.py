@@ -12,7 +12,7 @@ from mm2nn.common.errors import InputError, similar_path
 from mm2nn.ir.columns import to_frame
 from mm2nn.ir.predictor import Predictor
 from mm2nn.results.folder import read_manifest, require_manifest
-from mm2nn.scoring.chunks import scored_chunks
+from mm2nn.scoring.chunks import score_chunks
 from mm2nn.scoring.inputs import Inputs, outputs
 from mm2nn.scoring.records import Records
 
@@ -43,7 +43,7 @@ class Model:
         `data` is a file, a glob or a pattern; or SQL, if `database` names the environment variable with the URL.
         The rows of a glob or pattern start with their `file`. A column with an output's name gets `input_` before it.
         """
-        return scored_chunks(self.predictor, data, sheet, database)
+        return score_chunks(self.predictor, data, sheet, database)
 
     def __getstate__(self) -> dict[str, object]:
         return {"predictor": self.predictor}

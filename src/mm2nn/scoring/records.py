@@ -31,6 +31,8 @@ class _NotANumber(Exception):
 
 
 class Records:
+    """Scores a few records with the row evaluator, which starts faster than the one for frames."""
+
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._predictor = inputs, inputs.predictor
         self._run = row_evaluator.compile_program(self._predictor.plan)

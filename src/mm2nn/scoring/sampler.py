@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from mm2nn.common.text import printable
 from mm2nn.data import Clock, DataError
-from mm2nn.data.cells.levels import as_levels, spelled
+from mm2nn.data.cells.levels import as_levels, encode_cells
 from mm2nn.data.errors import Problem
 from mm2nn.data.reader import TypedBlock, misfit, typed_blocks
 from mm2nn.data.row_keys import key_fields_of, key_values, labels, rows_of, windows
-from mm2nn.data.rows import Rows, unmarked
+from mm2nn.data.rows import Rows, blank_missing_cells
 from mm2nn.data.sheet import Cells, Sheet
 from mm2nn.data.stated_units import stated_unit
 from mm2nn.data.times import DAY, Times, read_times, verbatim
@@ -57,6 +57,8 @@ class Tally:
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
+    """Reads the tables of one recording, and remembers its clock from one to the next."""
+
     recipe: InputSpec
     tally: Tally
     memory: dict[str, Any] = field(default_factory=dict)  # of this recording, for JSON
@@ -121,7 +123,7 @@ class Sampler:
         refusals: Refusals = {}
         for one in self.value_fields:
             if one.kind == "category":
-                fields[one.name] = as_levels(spelled([typed.texts[one.name]]), one.missing)
+                fields[one.name] = as_levels(encode_cells([typed.texts[one.name]]), one.missing)
             elif typed.unread[one.name].any():
                 refuse_texts(one, typed.block.columns[sheet.places[one.column]], typed.unread[one.name], refusals)
         columns = self.recipe.variables.run(fields, count)
@@ -144,7 +146,7 @@ class Sampler:
         """NaN where a time can't be read. A part that holds such a time is halved until it stands alone."""
         fields, count = list(map(verbatim, clock.columns)), len(typed.block.rows)
         markers = [marker for one in self.value_fields for marker in one.missing if not marker[-1:].isdigit()]
-        cells = {one.name: unmarked([typed.texts[one.name]], markers) for one in fields}
+        cells = {one.name: blank_missing_cells([typed.texts[one.name]], markers) for one in fields}
         place = sheet.places[fields[0].column]
         units = {fields[0].name: stated_unit(sheet.names[place], sheet.units[place])}
 

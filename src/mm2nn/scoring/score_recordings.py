@@ -20,7 +20,7 @@ from mm2nn.results.folder import kind_of
 from mm2nn.scoring.feeder import Feeder, Line
 from mm2nn.scoring.files import Counts, scores_file
 from mm2nn.scoring.sampler import Tally
-from mm2nn.scoring.sql_output import stored
+from mm2nn.scoring.sql_output import store_findings
 from mm2nn.scoring.watcher import INTERIM, PREDICTION, open_watcher
 
 ROWS_AT_ONCE = 10_000
@@ -61,7 +61,7 @@ def score_recordings(
         raise InputError(f"{data} has no end; follow it with `mm2nn monitor`")
     analysis, rows, flagged, declined = analyses()[kind_of(folder)], 0, 0, 0
     with scores_file(output, folder, data, database) as file:
-        for number, chunk in enumerate(scored(folder, data, sheet, database, write_to, rate, tally, hear)):
+        for number, chunk in enumerate(score_units(folder, data, sheet, database, write_to, rate, tally, hear)):
             write_csv(chunk, file, header=number == 0)
             rows += len(chunk)
             flagged += int((chunk[STATUS] != OK).sum()) if STATUS in chunk else len(chunk)
@@ -69,7 +69,7 @@ def score_recordings(
     return Counts(rows, flagged - declined, declined)
 
 
-def scored(
+def score_units(
     folder: Path,
     data: str,
     sheet: str | None = None,
@@ -85,7 +85,7 @@ def scored(
 
     def rows() -> Iterator[dict[str, Any]]:
         lines = replay(data, Feeder(open_watcher(folder), tally, rate), sheet, database)
-        for line in stored(lines, *write_to) if write_to else lines:
+        for line in store_findings(lines, *write_to) if write_to else lines:
             hear(line)
             if alarm_columns:
                 yield {name: line[name] for name in (*alarm_columns, "file") if name in line}

@@ -14,7 +14,7 @@ KEY = "batch"
 NOT_STORED = ("time", "kind", "message", "remedy", "id", "file")
 
 
-def stored(lines: Iterable[Line], variable: str, table: str) -> Generator[Line, None, None]:
+def store_findings(lines: Iterable[Line], variable: str, table: str) -> Generator[Line, None, None]:
     """Passes the lines on. A batch has one row, which a later verdict updates; nothing is ever deleted."""
     address = address_in(variable, "writing to a database")
     import sqlalchemy

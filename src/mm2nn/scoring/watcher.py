@@ -9,7 +9,7 @@ import numpy as np
 
 from mm2nn.analyses.registry import find_analysis
 from mm2nn.common.errors import InputError
-from mm2nn.ir.columns import Column, Indices, Numbers, taken
+from mm2nn.ir.columns import Column, Indices, Numbers, take_rows
 from mm2nn.results.folder import require_manifest
 from mm2nn.scoring.input_spec import InputSpec
 
@@ -33,11 +33,11 @@ class Samples:
     def only(self, rows: Indices) -> "Samples":
         numbered = enumerate(rows.tolist() if self.refusals else ())
         return Samples(
-            {name: taken(column, rows) for name, column in self.columns.items()},
+            {name: take_rows(column, rows) for name, column in self.columns.items()},
             self.seconds[rows],
             lambda row: self.written(int(rows[row])),
-            None if self.batches is None else taken(self.batches, rows),
-            None if self.phases is None else taken(self.phases, rows),
+            None if self.batches is None else take_rows(self.batches, rows),
+            None if self.phases is None else take_rows(self.phases, rows),
             {new: self.refusals[old] for new, old in numbered if old in self.refusals},
         )
 
@@ -88,6 +88,8 @@ def to_json(values: Numbers) -> Any:
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing that a watcher found at one time."""
+
     time: str  # as the source has it
     kind: str
     message: str
@@ -119,6 +121,7 @@ class Watcher(Protocol):
 
 
 def open_watcher(folder: Path) -> Watcher:
+    """The watcher of a result of any analysis. Raises InputError if that takes no new data."""
     if (analysis := find_analysis(require_manifest(folder).kind, folder)).scores == "nothing":
         raise InputError(
             f"{folder} is a result of `{analysis.kind}`, which takes no new data; name a result of `predict`"
@@ -133,6 +136,8 @@ def open_watcher(folder: Path) -> Watcher:
 
 @dataclass(frozen=True)
 class Conclusion:
+    """What a whole recording came to, for a page."""
+
     tone: Tone
     headline: str
     remarks: Sequence[str] = ()  # how sure it is, and what to do
@@ -140,6 +145,7 @@ class Conclusion:
 
 
 def of_kind(findings: Findings, kind: str) -> Findings:
+    """The findings of one kind."""
     return [finding for finding in findings if finding["kind"] == kind]
 
 

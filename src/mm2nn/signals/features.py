@@ -20,6 +20,8 @@ ENDS = 10  # the start and the end are each one part in so many
 
 @dataclass(frozen=True)
 class BatchFeature:
+    """One statistic of one sensor in one phase."""
+
     sensor: str  # or a parameter; empty for a phase's duration and count
     phase: str  # empty for a parameter, and where no phases are declared
     statistic: str
@@ -67,7 +69,7 @@ class FeatureLayout:
         return np.concatenate([resampled.get(level_key(phase), absent) for phase in self.phases])
 
 
-def described(run: Run, tsfresh: str = "") -> dict[str, Numbers]:
+def describe_phases(run: Run, tsfresh: str = "") -> dict[str, Numbers]:
     """Each phase's part of a row of features."""
     found = {}
     for phase, rows in run.phases.items():
@@ -79,7 +81,8 @@ def described(run: Run, tsfresh: str = "") -> dict[str, Numbers]:
     return found
 
 
-def resampled(run: Run, points: int) -> dict[str, Array]:
+def resample_phases(run: Run, points: int) -> dict[str, Array]:
+    """Each phase's samples on a grid of that many points."""
     return {phase: run.resampled(rows, points) for phase, rows in run.phases.items()}
 
 

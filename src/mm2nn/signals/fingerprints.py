@@ -14,6 +14,7 @@ WINDOW, MOST_SAMPLES = 128, 100_000
 
 
 def of_table(table: "pd.DataFrame") -> dict[str, Any]:
+    """The mean and spread of each number column, and the commonest levels of the others."""
     import numpy as np
 
     known = {str(name): column.dropna() for name, column in table.items() if column.notna().any()}
@@ -65,10 +66,12 @@ def of_recording(table: "pd.DataFrame") -> dict[str, Any]:
 
 
 def middle_and_spread(values: "Numbers") -> list[float]:
+    """The mean and the standard deviation, rounded."""
     return [float(f"{value:.{DIGITS}g}") for value in (values.mean(), values.std())]
 
 
 def commonest(shares: Mapping[Any, float]) -> dict[str, float]:
+    """The largest shares, rounded."""
     from mm2nn.ir.columns import level_key
 
     kept = sorted(shares, key=lambda level: (-shares[level], level))[:MOST_LEVELS]

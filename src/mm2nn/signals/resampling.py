@@ -15,6 +15,7 @@ CLIPPED = (0.005, 0.05)
 
 
 def interval(seconds: Numbers) -> float:
+    """The median time between samples; 0 if time stands still."""
     steps = np.diff(seconds)
     return float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
 
@@ -34,7 +35,7 @@ def split_recording(*keys: Array, seconds: Numbers | None = None, gap: float = n
     return [slice(start, stop) for start, stop in pairwise([0, *starts.tolist(), count]) if stop > start]
 
 
-def bridged(values: Numbers) -> Numbers:
+def interpolate_gaps(values: Numbers) -> Numbers:
     """With a straight line through each gap."""
     known = np.flatnonzero(np.isfinite(values))
     return np.asarray(np.interp(np.arange(len(values)), known, values[known]))
@@ -92,7 +93,7 @@ def vertex(three: Numbers) -> float:
     return float(np.clip((three[0] - three[2]) / (2 * bend), -0.5, 0.5)) if bend < 0 else 0.0
 
 
-def standardised(shapes: Numbers) -> Numbers:
+def standardise(shapes: Numbers) -> Numbers:
     """Each row to a mean of 0 and a spread of 1, so that neither offset nor amplitude tells two apart."""
     centred = shapes - shapes.mean(axis=-1, keepdims=True)
     return np.asarray(centred / np.maximum(centred.std(axis=-1, keepdims=True), 1e-30))

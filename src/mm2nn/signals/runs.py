@@ -16,6 +16,8 @@ WHOLE = ""  # the one phase of a process that declares none
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """The times, sensor values and phases of one batch."""
+
     seconds: Numbers  # sample numbers, where the data has no time
     values: Numbers  # samples × sensors, with NaN for a gap
     labels: Array  # each sample's phase, or None

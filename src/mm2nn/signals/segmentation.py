@@ -9,7 +9,7 @@ import scipy  # loads its parts when they are first used, which keeps other comm
 
 from mm2nn.ir.columns import Numbers
 from mm2nn.signals import resampling
-from mm2nn.signals.resampling import standardised, vertex
+from mm2nn.signals.resampling import standardise, vertex
 
 SMOOTHING, FLAT = 0.01, 0.15  # of a period; a top that is level for so long has no peak, only its edge
 THRESHOLD, PROMINENCE, EDGE, FOOT = 0.35, 0.25, 0.3, 0.05  # of a cycle's height
@@ -37,6 +37,7 @@ class SignalLevels:
 
 
 def smooth_signal(values: Numbers, period: float) -> Numbers:
+    """A Gaussian filter whose width is a fixed share of the period."""
     return np.asarray(scipy.ndimage.gaussian_filter1d(values, max(SMOOTHING * period, 0.5), mode="nearest"))
 
 
@@ -120,6 +121,8 @@ class Cutting:
 
 @dataclass(frozen=True, eq=False)
 class Cuts:
+    """The starts and durations of a recording's cycles."""
+
     period: float
     threshold: float
     starts: Numbers  # seconds
@@ -187,12 +190,12 @@ class CycleSegmenter:
             self._cutting, start=start, lead=lead, usual_period=self.period, usual_spread=self._levels.spread
         )
         windows = [_windows(piece.guide, own[:, 1 + (start == "peak")], self._lag, cutting) for piece, own in found]
-        shapes = standardised(np.concatenate(windows)[chosen][:500])
+        shapes = standardise(np.concatenate(windows)[chosen][:500])
         likeness = shapes @ shapes.T / cutting.samples
         typical = likeness[np.median(likeness, axis=1).argmax()] > LIKE
         if not typical.any():
             return None
-        return replace(cutting, template=tuple(standardised(shapes[typical].mean(axis=0)).tolist()))
+        return replace(cutting, template=tuple(standardise(shapes[typical].mean(axis=0)).tolist()))
 
     def cut(self) -> Cuts:
         cutting, rows, shapes, erratic = self._cutting, [np.empty((0, 3))], [np.empty((0, self._cutting.samples))], 0
@@ -232,7 +235,7 @@ class CycleSegmenter:
         cutting, lag, template = self._cutting, self._lag, np.array(self._cutting.template)
         candidates = np.unique(self._rises(piece)[:, 1 + (cutting.start == "peak")])
         windows = _windows(piece.guide, candidates, lag, cutting)
-        likeness, spread = standardised(windows) @ template / len(template), windows.std(axis=1) / self._levels.spread
+        likeness, spread = standardise(windows) @ template / len(template), windows.std(axis=1) / self._levels.spread
         steps = np.diff(piece.guide, append=piece.guide[-1]) ** 2
         roughness = np.sqrt(_windows(steps, candidates, lag, cutting).mean(axis=1)) / np.maximum(
             windows.std(axis=1), 1e-300
@@ -241,7 +244,7 @@ class CycleSegmenter:
             (likeness < SOMEWHAT_LIKE) & (np.maximum(spread, roughness / self._levels.roughness) > WILD)
         )
         head = len(template) // 4
-        begins_well = standardised(windows[:, :head]) @ standardised(template[:head]) > VERY_LIKE * head
+        begins_well = standardise(windows[:, :head]) @ standardise(template[:head]) > VERY_LIKE * head
         wild &= ~begins_well | (spread > WILD)
         sound = np.flatnonzero(~wild & (spread > IDLE))
         chain = sound[list(_chain_starts(candidates[sound] / lag, likeness[sound], spread[sound]))]
@@ -256,7 +259,7 @@ class CycleSegmenter:
         aborted = (until_next < 1 - ON_TIME * (2 if cutting.stretch else 1)) | (died & ~followed)
         begin = starts - cutting.lead * lag
         seen = np.maximum(-begin, begin + WINDOW * lag - len(piece.guide)) < MOST_MISSING * lag
-        stray = ~_confirm_cycles(standardised(windows[chain]), template, followed, aborted & begins_well[chain])
+        stray = ~_confirm_cycles(standardise(windows[chain]), template, followed, aborted & begins_well[chain])
         kept, durations = seen & ~stray, np.where(followed, until_next, 1 - cutting.lead) * lag
         stretches = int((np.diff(candidates[wild], prepend=-np.inf) > lag).sum() + stray.sum())
         return starts[kept], durations[kept], aborted[kept], stretches

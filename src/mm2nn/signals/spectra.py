@@ -25,11 +25,13 @@ def features(windows: Array) -> Numbers:
 
 
 def feature_names(channels: Sequence[str], length: int) -> list[str]:
+    """The features' column names, channel by channel."""
     own = [*STATISTICS, *(f"band_{number}" for number in range(1, len(band_edges(length))))]
     return [f"{channel}_{name}" for channel in channels for name in own]
 
 
 def feature_words(channels: Sequence[str], length: int, rate: float) -> list[str]:
+    """The features in the engineer's words, with each band in hertz."""
     bands = [
         f"power from {amount(low)} to {amount(high, 'Hz')}"
         for low, high in pairwise(band_edges(length) * rate / length)

@@ -7,7 +7,7 @@ import numpy as np
 import scipy  # which loads `signal` only when a window is resampled
 
 from mm2nn.ir.columns import Array, Numbers
-from mm2nn.signals.resampling import bridged, interval
+from mm2nn.signals.resampling import interpolate_gaps, interval
 
 SAME_RATE = 0.02  # the share by which two clocks may differ
 BREAK = 20  # a step this many times the usual one
@@ -19,6 +19,8 @@ COARSE = "the times are too coarse for a window; give the rate in their place"
 
 @dataclass(frozen=True, eq=False)
 class Window:
+    """A range of samples, with its values on the even grid."""
+
     first: int
     last: int
     following: int  # the sample at which the next window starts
@@ -28,6 +30,8 @@ class Window:
 
 @dataclass(frozen=True)
 class Windowing:
+    """The length, hop and sample rate of the windows."""
+
     length: int
     hop: int
     rate: float  # samples a second
@@ -83,4 +87,4 @@ def _filled(values: Array) -> Array | None:
         return values
     if known.mean(axis=0).min() < 1 - MOST_EMPTY:
         return None
-    return np.column_stack([bridged(channel) for channel in values.T])
+    return np.column_stack([interpolate_gaps(channel) for channel in values.T])

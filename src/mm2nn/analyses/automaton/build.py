@@ -11,7 +11,7 @@ from mm2nn.analyses.automaton.report.figures import draw_automaton
 from mm2nn.analyses.automaton.report.summarize import summarize
 from mm2nn.analyses.automaton.report.verdict import write_verdict
 from mm2nn.analyses.automaton.runtime.model import FILE, NO_LIMIT, Automata, Automaton
-from mm2nn.analyses.automaton.train.validation import learned_from
+from mm2nn.analyses.automaton.train.validation import learn_automata
 from mm2nn.common.serialization import dumps
 from mm2nn.common.text import counted
 from mm2nn.metamodels import automaton as hta
@@ -67,7 +67,7 @@ def build_result(job: AutomatonJob) -> Result:
     names = [
         name for machine, _ in job.machines for name in (*machine.variables, *(one.name for one in machine.signals))
     ]
-    recipe, learned = InputSpec.of(job.dataset.query, names), learned_from(job, slice(None))
+    recipe, learned = InputSpec.of(job.dataset.query, names), learn_automata(job, slice(None))
     automata, (summary, drifting) = [automaton for automaton, _ in learned], summarize(job, learned, recipe)
     files: dict[str, Content] = {
         FILE: dumps(Automata(recipe, tuple(automata))),

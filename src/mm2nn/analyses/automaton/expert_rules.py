@@ -10,6 +10,8 @@ from mm2nn.ir.expressions import Expression
 
 @dataclass(frozen=True)
 class ExpertRule:
+    """One line of the model that declares a state, a transition, a time or a signal's range normal."""
+
     kind: Literal["accepting", "state", "transition", "time", "signal"]
     conditions: tuple[Expression, ...]  # on the state; for a transition, on its source and its target
     span: Span = (0.0, NO_LIMIT)
@@ -17,6 +19,7 @@ class ExpertRule:
 
 
 def apply_expert_rules(automaton: Automaton, words: Sequence[ExpertRule]) -> Automaton:
+    """The automaton, with the limits that the rules state in place of the learned ones."""
     machine = automaton.machine
 
     def about(state: State, *kinds: str) -> list[ExpertRule]:

@@ -36,9 +36,9 @@ def build_result(job: BatchesJob) -> Result:
     }
     summary, of_lab = summarize(job, batches, review, correlations), list[str]()
     if job.metrics:
-        from mm2nn.analyses.batches.quality.phase_snapshots import quality  # the learners are slow to import
+        from mm2nn.analyses.batches.quality.phase_snapshots import assess_quality  # the learners are slow to import
 
-        lab = quality(job, batches)
+        lab = assess_quality(job, batches)
         summary.quality, drawn["quality"], of_lab = lab.facts, lab.figures, lab.headlines
         files |= lab.files
     if job.forecast:

@@ -17,7 +17,7 @@ from mm2nn.data.intake import Intake
 from mm2nn.data.portions import Portions
 from mm2nn.data.times import DAY
 from mm2nn.ir.columns import Array, Numbers, level_key
-from mm2nn.signals.features import FeatureLayout, described, resampled
+from mm2nn.signals.features import FeatureLayout, describe_phases, resample_phases
 from mm2nn.signals.runs import WHOLE, Run, plain_label
 
 FEWEST_BATCHES, MOST_PHASES = 6, 100
@@ -29,6 +29,8 @@ progress = logging.getLogger(__name__)
 
 @dataclass(eq=False)
 class Batch:
+    """The raw samples and facts of one batch, while it is being read."""
+
     name: str
     start: str  # as the source has it
     pieces: list[Run] = field(default_factory=list)
@@ -139,6 +141,7 @@ class BatchSet:
 
 
 def load_batches(job: BatchesJob) -> BatchSet:
+    """The features and resampled curves of all batches."""
     reader, points = BatchReader(job), 0
     kept: dict[str, dict[str, Any]] = {}
     spellings, places = dict[str, str](), defaultdict[str, list[float]](list)
@@ -151,8 +154,8 @@ def load_batches(job: BatchesJob) -> BatchSet:
             raise InputError(f"{job.folder}: `phase` gives over {MOST_PHASES} phases; it should name a recipe's steps")
         timing = {"start": batch.start, "second": run.seconds[0], "duration": run.lengths.sum()}
         kept[batch.name] = {
-            "described": described(run, job.tsfresh),
-            "resampled": resampled(run, points),
+            "described": describe_phases(run, job.tsfresh),
+            "resampled": resample_phases(run, points),
             "facts": batch.facts,
             "timing": timing | {"samples": len(run.seconds), "pause": run.lengths.max(), "tick": run.lengths[-1]},
             "samples": {phase: len(rows) for phase, rows in run.phases.items()},

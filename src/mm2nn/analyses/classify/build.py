@@ -14,7 +14,7 @@ from mm2nn.analyses.classify.report.verdict import write_verdict
 from mm2nn.analyses.classify.runtime.model import FILE
 from mm2nn.analyses.classify.train.novelty import fit_novelty_detector
 from mm2nn.analyses.classify.train.spectral import rows_of
-from mm2nn.analyses.classify.train.validation import Tested, folds, validated
+from mm2nn.analyses.classify.train.validation import Tested, fit_and_validate, folds
 from mm2nn.common.serialization import dumps
 from mm2nn.data import write_csv
 from mm2nn.pipeline.continual.checkpoint import checkpoint_files
@@ -28,9 +28,9 @@ def build_result(job: ClassifyJob) -> Result:
     """Cross-validates and trains the job's classifier, and makes its files and report."""
     found = load_windows(job)
     windows, seed = found.windows, job.asked.seed
-    fit, tested = validated(windows, folds(job, found), found.setup, job.asked)
+    fit, tested = fit_and_validate(windows, folds(job, found), found.setup, job.asked)
     known = fit_novelty_detector(described := features(windows.values), windows.runs, seed)
-    setup = replace(found.setup, reader=fit.reader, emphasis=fit.emphasis, familiar=known)
+    setup = replace(found.setup, reader=fit.reader, decision_weights=fit.decision_weights, familiar=known)
     runs = _run_table(job, found, tested)
     files: dict[str, Content] = {**fit.files, FILE: dumps(setup), "runs.csv": partial(write_csv, runs)}
     if fit.fitted:

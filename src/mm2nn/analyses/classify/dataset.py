@@ -18,7 +18,7 @@ from mm2nn.data import Dataset, Query, load_if_any
 from mm2nn.data.files import natural_key
 from mm2nn.data.intake import GROUP, Intake
 from mm2nn.data.joins.join import sources_of
-from mm2nn.data.joins.keys import linked
+from mm2nn.data.joins.keys import link_groups
 from mm2nn.ir.columns import Array, Numbers, level_key
 from mm2nn.pipeline.problem import MOST_CLASSES
 from mm2nn.scoring.input_spec import InputSpec
@@ -45,6 +45,8 @@ class LabelledRun:
 
 @dataclass(frozen=True, eq=False)
 class WindowSet:
+    """The labelled windows of a job, and the runs that they came from."""
+
     windows: Windows
     runs: pd.DataFrame  # by the windows' run number: `file`, `start` and `held`
     setup: WindowClassifier  # with the levels of these windows
@@ -52,6 +54,7 @@ class WindowSet:
 
 
 def load_windows(job: ClassifyJob) -> WindowSet:
+    """Reads the job's files, and cuts each run into windows."""
     recipe, windowing = InputSpec.of(job.queries[0], [*job.channels, job.metric]), Windowing(job.window, job.hop, 0.0)
     return _gathered(job.queries, WindowClassifier(recipe, job.metric, (), job.channels, windowing))
 
@@ -144,4 +147,4 @@ def _units(runs: Sequence[LabelledRun]) -> Array:
     wholes = pd.factorize(np.array([run.batch or run.file for run in runs]))[0]
     if wholes.max() + 1 < FEWEST_FILES and not runs[0].batch:
         wholes = np.arange(len(runs))
-    return linked([wholes, pd.factorize(np.array([run.group for run in runs]))[0]]) if runs[0].group else wholes
+    return link_groups([wholes, pd.factorize(np.array([run.group for run in runs]))[0]]) if runs[0].group else wholes

@@ -52,14 +52,17 @@ class ClassifyRelearner:
         rows, origin = rows_of(found.windows), found.runs.iloc[found.windows.runs].reset_index(drop=True)
         cut = f"Each row is a window, cut from {counted(len(found.runs), 'run')}."
         reading = len(rows), dict[str, int](), found.intake.digest, (cut, *found.intake.notes)
-        return Dataset(checkpoint.query, rows.table, rows.units, None, origin, (), *reading)
+        return Dataset(checkpoint.query, rows.table, rows.groups, None, origin, (), *reading)
 
     def build_parts(
         self, checkpoint: Checkpoint, fitted: Fit, dataset: Dataset, common: Mapping[str, Any]
     ) -> ResultParts[ClassifySummary]:
         levels, parent = checkpoint.task.metric.levels, ClassifySummary.read(self.folder)
         setup = replace(
-            self.setup, levels=levels, emphasis=checkpoint.emphasis, familiar=self._widen_novelty(checkpoint, parent)
+            self.setup,
+            levels=levels,
+            decision_weights=checkpoint.decision_weights,
+            familiar=self._widen_novelty(checkpoint, parent),
         )
         document = pmml.render(fitted.predictor, pmml.examples_of(dataset.table))
         kept = checkpoint.kept_rows.table[feature_names(setup.channels, setup.windowing.length)].to_numpy()

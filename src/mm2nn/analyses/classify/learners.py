@@ -28,10 +28,12 @@ BALANCERS: dict[str, str] = {  # each module has balanced(windows, seed) -> Wind
 
 @dataclass(frozen=True, eq=False)
 class Windows:
+    """Labelled windows, with the groups that a split must respect."""
+
     values: Array  # windows × samples × channels, in float32
     classes: Indices  # places in `levels`; in a fold, a level may have no window
     runs: Indices  # a run has one class
-    units: Indices  # runs of one unit never straddle a split; a made-up window takes the run and unit of its source
+    groups: Indices  # runs of one group never straddle a split; a made-up window takes the run and group of its source
     metric: str
     levels: tuple[str, ...]
     channels: tuple[str, ...]
@@ -41,19 +43,21 @@ class Windows:
 
     @property
     def lone_classes(self) -> list[int]:
-        """Those with one unit, which can't be both learned and tested."""
-        return [place for place in range(len(self.levels)) if len(np.unique(self.units[self.classes == place])) == 1]
+        """Those with one group, which can't be both learned and tested."""
+        return [place for place in range(len(self.levels)) if len(np.unique(self.groups[self.classes == place])) == 1]
 
     def take(self, rows: Indices) -> "Windows":
-        return replace(self, **{name: getattr(self, name)[rows] for name in ("values", "classes", "runs", "units")})
+        return replace(self, **{name: getattr(self, name)[rows] for name in ("values", "classes", "runs", "groups")})
 
     def folds(self, count: int, random: np.random.Generator) -> list[Split]:
-        """Whole units, with each class spread over the folds."""
-        return splits.shuffled(self.units, count, random, self.classes)
+        """Whole groups, with each class spread over the folds."""
+        return splits.shuffled_folds(self.groups, count, random, self.classes)
 
 
 @dataclass(frozen=True)
 class ClassifySettings:
+    """What the statement asks of a fit."""
+
     learner: str = "network"
     balance: str = "none"
     budget: float | None = None  # seconds for one fit
@@ -69,7 +73,7 @@ class WindowFit:
     reader: str  # a key of `scoring.classify.model.READERS`
     files: Mapping[str, bytes]  # for the result folder
     trace: tuple[str, ...] = ()  # what was decided, for the report
-    emphasis: tuple[float, ...] = ()  # on each level's probability, when the class is chosen
+    decision_weights: tuple[float, ...] = ()  # on each level's probability, when the class is chosen
     facts: Mapping[str, Any] = field(default_factory=dict)  # for the summary
     fitted: Any = None  # the `pipeline` fit of the spectral learner, from which a network can learn on
 

@@ -15,9 +15,9 @@ from mm2nn.analyses.cycles.report.figures import draw_figures
 from mm2nn.analyses.cycles.report.summarize import summarize
 from mm2nn.analyses.cycles.report.verdict import write_verdict
 from mm2nn.analyses.cycles.runtime.model import FILE, CycleModel
-from mm2nn.analyses.cycles.train.balancing import balanced
-from mm2nn.analyses.cycles.train.clustering import clustered
-from mm2nn.analyses.cycles.train.signatures import named
+from mm2nn.analyses.cycles.train.balancing import balance_shapes
+from mm2nn.analyses.cycles.train.clustering import cluster_shapes
+from mm2nn.analyses.cycles.train.signatures import name_clusters
 from mm2nn.common.serialization import dumps
 from mm2nn.data import write_csv
 from mm2nn.generators.pmml.models import clustering_model
@@ -34,14 +34,14 @@ def build_result(job: CyclesJob) -> Result:
     found, cutting = load_cycles(job)
     progress.info("%s: clustering %s cycles", job.folder, f"{len(found.shapes):,}")
     with threadpool_limits(1):
-        clustering = clustered(found.shapes, job.clusters, job.method, job.seed)
-    labels, clusters = clustering.labels, named(job.names, clustering)
+        clustering = cluster_shapes(found.shapes, job.clusters, job.method, job.seed)
+    labels, clusters = clustering.labels, name_clusters(job.names, clustering)
     names = [cluster.name for cluster in clusters]
     cycles = found.table[~found.table["aborted"]].assign(cluster=np.array(names)[labels], distance=clustering.distances)
     recipe = InputSpec.of(found.query, [*job.signal, job.guide])
     recipe = replace(recipe, rate=recipe.rate or (None if recipe.time else 1.0), in_order=len(job.signal) == 1)
     patterns = CycleModel(recipe, job.signal, job.guide, cutting, clusters)
-    more_shapes, more_labels, measured = balanced(found.shapes, labels, job.balance, job.seed)
+    more_shapes, more_labels, measured = balance_shapes(found.shapes, labels, job.balance, job.seed)
     files: dict[str, Content] = {
         "cycles.csv": partial(write_csv, _cycle_table(cycles)),
         "aborted.csv": partial(write_csv, _cycle_table(found.table[found.table["aborted"]])),

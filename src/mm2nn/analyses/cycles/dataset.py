@@ -13,10 +13,10 @@ from mm2nn.common.errors import InputError
 from mm2nn.common.parallel import parallel_map
 from mm2nn.data import Dataset, Query, load_if_any
 from mm2nn.data.intake import Intake
-from mm2nn.ir.columns import Numbers, taken, to_array
+from mm2nn.ir.columns import Numbers, take_rows, to_array
 from mm2nn.scoring.recordings import recordings
 from mm2nn.scoring.watcher import Samples
-from mm2nn.signals.resampling import standardised
+from mm2nn.signals.resampling import standardise
 from mm2nn.signals.segmentation import Cutting, CycleSegmenter
 
 FEWEST_CYCLES = 6
@@ -28,6 +28,8 @@ progress = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class CycleSet:
+    """The cycles of a job, with their standardised shapes."""
+
     table: pd.DataFrame  # a row for each cycle, the aborted ones too
     shapes: Numbers  # standardised, for those that were not aborted
     files: list[dict[str, Any]]
@@ -37,6 +39,7 @@ class CycleSet:
 
 
 def load_cycles(job: CyclesJob) -> tuple[CycleSet, Cutting]:
+    """The cycles of all files, and the period and threshold that cut them."""
     cutting = job.cutting if len(job.signal) > 1 else _surveyed(job)
     small = sum(path.stat().st_size for query in job.queries for path in query.only) < SPREAD_FROM_BYTES
     light, parts = replace(job, queries=(), events=None), list[CycleSet]()
@@ -100,7 +103,7 @@ def _of_rows(job: CyclesJob, name: str, dataset: Dataset) -> CycleSet:
     seconds = times.seconds[whole] if times else np.nan
     table = _table(name, shapes[whole], start=starts, end=starts, second=seconds, aborted=False)
     table = table.join(dataset.table[list(job.contexts)].iloc[whole].reset_index(drop=True).add_prefix("context "))
-    return CycleSet(table, standardised(shapes[whole]).astype(np.float32), [], intake, None, dataset.query)
+    return CycleSet(table, standardise(shapes[whole]).astype(np.float32), [], intake, None, dataset.query)
 
 
 def _of_recordings(job: CyclesJob, name: str, dataset: Dataset, cutting: Cutting) -> CycleSet:
@@ -109,10 +112,10 @@ def _of_recordings(job: CyclesJob, name: str, dataset: Dataset, cutting: Cutting
         cuts, seconds = _recording(job, samples, cutting).cut(), samples.seconds
         first, last = np.searchsorted(seconds, [cuts.starts, cuts.starts + cuts.durations]).clip(max=len(seconds) - 1)
         ends = {"start": list(map(samples.written, first.tolist())), "end": list(map(samples.written, last.tolist()))}
-        context = {f"context {name}": to_array(taken(samples.columns[name], first)) for name in job.contexts}
+        context = {f"context {name}": to_array(take_rows(samples.columns[name], first)) for name in job.contexts}
         timing = {"duration": cuts.durations, "second": cuts.starts, "aborted": cuts.aborted}
         tables.append(_table(name, cuts.shapes, **ends, **timing, **context))
-        kept.append(standardised(cuts.shapes[~cuts.aborted]).astype(np.float32))
+        kept.append(standardise(cuts.shapes[~cuts.aborted]).astype(np.float32))
         found = {"cycles": len(kept[-1]), "aborted": int(cuts.aborted.sum()), "erratic stretches": cuts.erratic}
         threshold = None if np.isnan(cuts.threshold) else cuts.threshold
         facts.append({"file": name, "period [s]": cuts.period, "threshold": threshold, **found})

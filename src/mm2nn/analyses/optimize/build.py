@@ -15,7 +15,7 @@ from mm2nn.analyses.optimize.plant import Limit
 from mm2nn.analyses.optimize.report import verdict
 from mm2nn.analyses.optimize.space import Space
 from mm2nn.analyses.optimize.summary import OptimizeSummary
-from mm2nn.analyses.optimize.train.advisor import advisor
+from mm2nn.analyses.optimize.train.advisor import train_advisor
 from mm2nn.analyses.optimize.train.experiments import first_design, next_runs
 from mm2nn.analyses.optimize.train.search import Search
 from mm2nn.common.text import amount, titled
@@ -88,7 +88,7 @@ def _search(
     job: OptimizeJob, dataset: Dataset, summary: OptimizeSummary
 ) -> tuple[Verdict, dict[str, pd.DataFrame], dict[str, Any]]:
     """Also puts the choices, and the one that is advised, into the summary."""
-    advice = advisor(job, dataset)
+    advice = train_advisor(job, dataset)
     progress.info("%s: searching", job.folder)
     search, figures, binds = advice.search, dict[str, Any](), list[str]()
     front = search.front()

@@ -13,7 +13,7 @@ from mm2nn.ir.expressions import Reference, call
 from mm2nn.ir.program import Define, Program
 from mm2nn.language import CheckedModel, folder
 from mm2nn.language.lines import Line, is_settable
-from mm2nn.language.model import ordered, reachable
+from mm2nn.language.model import reachable, sort_topologically
 from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.pipeline.problem import Problem, make_problem
 from mm2nn.pipeline.tasks import task_for
@@ -50,7 +50,7 @@ def prepare_job(model: CheckedModel, statement: mfg.Optimize, seed: int) -> Opti
     by_name = {one.name: one for one in variables}
     free = [one for one in variables if one not in held and not line.is_predicted(one)]
     computable = {one: line.parts(one) for one in free if line.is_computable(one)}
-    computed = [one for one in ordered(computable)[0] if one in computable]
+    computed = [one for one in sort_topologically(computable)[0] if one in computable]
     needed = reachable(named_variables(statement), computable.get)
     predicted = [one for one in variables if one in needed and line.is_predicted(one)]
     axes = tuple(_axis(one) for one in free if is_settable(one))

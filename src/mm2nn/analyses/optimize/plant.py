@@ -20,6 +20,8 @@ _AT_MOST, _AT_LEAST = ("lessThan", "lessOrEqual"), ("greaterThan", "greaterOrEqu
 
 @dataclass(frozen=True)
 class Goal:
+    """A quantity to minimise or maximise."""
+
     text: str
     quantity: Expression
     unit: str = ""
@@ -32,12 +34,16 @@ class Goal:
 
 @dataclass(frozen=True)
 class Limit:
+    """A constraint that the settings must meet."""
+
     text: str
     condition: Expression
 
 
 @dataclass(frozen=True)
 class Plant:
+    """The formulas and trained models that lead from settings to metrics."""
+
     formulas: Program  # of the variables that are computed
     predictors: tuple[Predictor, ...] = ()
 
@@ -55,6 +61,8 @@ class Plant:
 
 @dataclass(frozen=True)
 class Outlook:
+    """The predictions for some rows of settings."""
+
     plant: Plant
     columns: Mapping[str, Column]
     rows: int

@@ -15,6 +15,8 @@ DIGITS = 4  # of a range's width; nobody sets a machine more finely
 
 @dataclass(frozen=True)
 class Axis:
+    """One setting that the search may move: a range, or levels."""
+
     name: str
     low: float = 0.0
     high: float = 0.0
@@ -59,6 +61,8 @@ class Axis:
 
 @dataclass(frozen=True)
 class Space:
+    """The axes of the search, and the settings that stay as they are."""
+
     axes: tuple[Axis, ...]
     held: Mapping[str, float | str]
 

@@ -21,7 +21,7 @@ from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.pipeline.continual.checkpoint import checkpoint_files
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.leakage import find_leaks
-from mm2nn.pipeline.validation import validated_fit
+from mm2nn.pipeline.validation import fit_and_validate
 from mm2nn.reporting.rendering import PROFILER, bundle_script
 from mm2nn.reporting.report import make_result
 from mm2nn.results.result import Content, Result
@@ -34,7 +34,7 @@ progress = logging.getLogger(__name__)
 def build_result(job: PredictJob) -> Result:
     """Cross-validates and trains the job's model, and makes its exports and report."""
     task = job.task
-    fitted, validation = validated_fit(task, job.rows, job.schemes, job.network_file)
+    fitted, validation = fit_and_validate(task, job.rows, job.schemes, job.network_file)
     progress.info("%s: writing the exports and the report", task.metric.name)
     predictor = replace(fitted.predictor, reading=for_new_data(job.dataset.query.reading))
     inputs, score = list(fitted.preparation.inputs), validation.leading

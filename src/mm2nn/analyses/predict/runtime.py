@@ -16,6 +16,8 @@ from mm2nn.scoring.watcher import PREDICTION, Finding, Samples
 
 
 class RowWatcher:
+    """A watcher that predicts each row."""
+
     def __init__(self, predictor: Predictor, time: Clock | None, unit: str) -> None:
         self.recipe = InputSpec(Program(predictor.program.fields), predictor.reading, time, in_order=False)
         self._predictor, self._unit = predictor, unit
@@ -54,5 +56,6 @@ class RowWatcher:
 
 
 def open_watcher(folder: Path) -> RowWatcher:
+    """The watcher of a stored result."""
     summary = PredictSummary.read(folder)
     return RowWatcher(load(folder).predictor, summary.time, summary.unit)

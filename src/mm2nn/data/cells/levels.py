@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mm2nn.data.sheet import Cells
-from mm2nn.ir.columns import GAP, Texts, composed, level_key
+from mm2nn.ir.columns import GAP, Texts, compose_accents, level_key
 
 
-def spelled(parts: Sequence[Cells]) -> Texts:
+def encode_cells(parts: Sequence[Cells]) -> Texts:
     """The cells as written. A part may be dictionary-encoded already."""
     cells = pa.chunked_array([pc.dictionary_encode(part) for part in parts], pa.dictionary(pa.int32(), pa.string()))
     whole = cells.unify_dictionaries().combine_chunks()
@@ -35,7 +35,9 @@ def marker_keys(markers: Sequence[str]) -> list[str]:
 def as_levels(texts: Texts, markers: Sequence[str] = (), key: Callable[[str], str] = level_key) -> Texts:
     """Like spellings become one level under the commonest, or the first of those. Blanks and markers become gaps."""
     counts = np.bincount(texts.codes, minlength=len(texts.spellings))
-    trimmed, spellings = pd.factorize(np.array([composed(text).strip() for text in texts.spellings], dtype=object))
+    trimmed, spellings = pd.factorize(
+        np.array([compose_accents(text).strip() for text in texts.spellings], dtype=object)
+    )
     code_of = dict.fromkeys(["", *map(key, markers)], GAP)
     codes, levels = np.empty(len(spellings), np.intp), list[str]()
     for place in np.argsort(-np.bincount(trimmed, counts), kind="stable").tolist():

@@ -87,10 +87,10 @@ def parse(cells: Cells, mark: str, markers: Sequence[str] = (), censored: str | 
         limits = _dressed(pc.replace_substring_regex(cells.take(rows), _BEYOND, ""), mark)
         shares = np.where(matching(cells.take(rows), "[<≤]") | (censored == "missing"), CENSORED[censored], 1)
         numbers[rows], text[rows] = limits * shares, np.isnan(limits)
-    return unmarked(numbers, markers, mark), text
+    return mask_missing_numbers(numbers, markers, mark), text
 
 
-def unmarked(numbers: Numbers, markers: Sequence[str], mark: str = ".") -> Numbers:
+def mask_missing_numbers(numbers: Numbers, markers: Sequence[str], mark: str = ".") -> Numbers:
     """The numbers, with NaN for those that mark a missing value."""
     return np.where(np.isin(numbers, marker_values(markers, mark)), np.nan, numbers) if markers else numbers
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mm2nn.data.cells.numbers import parse, unmarked
+from mm2nn.data.cells.numbers import mask_missing_numbers, parse
 from mm2nn.data.sheet import Block, Cells, LazyColumns, Sheet
 from mm2nn.ir.columns import Mask, Numbers
 
@@ -17,12 +17,14 @@ def written_only(sheet: Sheet) -> Sheet:
     """With empty cells for the stored numbers."""
     return replace(
         sheet,
-        sample=written(sheet.sample, sheet.stored),
-        blocks=lambda: (replace(block, columns=written(block.columns, block.stored)) for block in sheet.blocks()),
+        sample=spell_stored_numbers(sheet.sample, sheet.stored),
+        blocks=lambda: (
+            replace(block, columns=spell_stored_numbers(block.columns, block.stored)) for block in sheet.blocks()
+        ),
     )
 
 
-def written(columns: Sequence[Cells], stored: Sequence[Any]) -> Sequence[Cells]:
+def spell_stored_numbers(columns: Sequence[Cells], stored: Sequence[Any]) -> Sequence[Cells]:
     """The columns, with their stored numbers turned into text when they are first asked for."""
 
     def column(place: int) -> Cells:
@@ -52,7 +54,7 @@ def exact(stored: Any, markers: Sequence[str]) -> tuple[Numbers, Mask]:
         with np.errstate(over="ignore"):
             narrowed = parse(pa.array(markers, pa.string()), ".")[0].astype(np.float32)
         values = np.where(np.isin(values, narrowed), np.nan, values)
-    values = unmarked(values, markers)
+    values = mask_missing_numbers(values, markers)
     infinite = np.isinf(values)
     return np.where(infinite, np.nan, values) if infinite.any() else values, infinite
 

@@ -16,7 +16,7 @@ import pyarrow.csv
 from mm2nn.data import files
 from mm2nn.data.cells.numbers import matching
 from mm2nn.data.errors import DataError, Problem, problem
-from mm2nn.data.formats.junk_rows import trimmed
+from mm2nn.data.formats.junk_rows import trim_foot
 from mm2nn.data.formats.layout import TableLayout, find_layout, holds_numbers
 from mm2nn.data.formats.units_rows import Row
 from mm2nn.data.headers import locate
@@ -106,7 +106,7 @@ def _tidied(chunk: bytes, separator: str) -> bytes:
 
 
 def _blocks(text: _Text) -> Iterator[Block]:
-    return trimmed(_raw_blocks(text), text.layout)
+    return trim_foot(_raw_blocks(text), text.layout)
 
 
 def _raw_blocks(text: _Text) -> Iterator[Block]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mm2nn.data.errors import Problem
 from mm2nn.data.formats.delimited import HEAD_ROWS
-from mm2nn.data.formats.junk_rows import trimmed
+from mm2nn.data.formats.junk_rows import trim_foot
 from mm2nn.data.formats.layout import find_layout
 from mm2nn.data.formats.limits import rows_at_once
 from mm2nn.data.formats.values import as_text, block_of_rows, headings
@@ -37,7 +37,7 @@ def open_grid(
             done += step
 
     def blocks() -> Iterator[Block]:
-        return trimmed(raw_blocks(), layout)
+        return trim_foot(raw_blocks(), layout)
 
     places, problems = locate(fields, layout.names, source, layout.units)
     first = block_of_rows(head[layout.start :], width, np.arange(layout.start, len(head)) + 1)

@@ -11,7 +11,7 @@ import numpy as np
 from mm2nn.data.errors import DataError, Problem, problem
 from mm2nn.data.formats.arrays import Array, tables_of
 from mm2nn.data.formats.limits import readable
-from mm2nn.data.formats.table_choice import MOST_TABLES, chosen
+from mm2nn.data.formats.table_choice import MOST_TABLES, choose_table
 from mm2nn.data.formats.values import unit_among
 from mm2nn.data.sheet import Sheet
 from mm2nn.ir.program import Field
@@ -38,7 +38,7 @@ def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) 
 
     with readable(path, "HDF5"), h5py.File(path, "r") as file:
         file.visititems(note)  # follows hard links only
-        return chosen(path, tables_of(path, "HDF5", arrays), fields, reading, WANTED)
+        return choose_table(path, tables_of(path, "HDF5", arrays), fields, reading, WANTED)
 
 
 def _is_readable(dataset: Any) -> bool:

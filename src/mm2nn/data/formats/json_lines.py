@@ -39,7 +39,7 @@ def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, object]
         if not line.strip():
             continue
         try:
-            record = flattened(json.loads(line.decode()), "", DEEPEST)
+            record = flatten(json.loads(line.decode()), "", DEEPEST)
         except RecursionError:
             raise DataError(problem("too-large", f"{path}, row {number} nests over {DEEPEST} deep")) from None
         except ValueError:
@@ -48,7 +48,7 @@ def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, object]
         yield number, record
 
 
-def flattened(record: object, prefix: str, depth: int) -> dict[str, object]:
+def flatten(record: object, prefix: str, depth: int) -> dict[str, object]:
     """An object's values by their dotted keys."""
     if not isinstance(record, dict):
         raise ValueError
@@ -57,7 +57,7 @@ def flattened(record: object, prefix: str, depth: int) -> dict[str, object]:
     flat: dict[str, object] = {}
     for key, value in record.items():
         if isinstance(value, dict):
-            flat.update(flattened(value, f"{prefix}{key}.", depth - 1))
+            flat.update(flatten(value, f"{prefix}{key}.", depth - 1))
         else:
             flat[prefix + key] = value
     return flat

@@ -27,7 +27,7 @@ _LABEL = re.compile(
 )
 
 
-def trimmed(blocks: Iterable[Block], layout: TableLayout) -> Iterator[Block]:
+def trim_foot(blocks: Iterable[Block], layout: TableLayout) -> Iterator[Block]:
     """The last blocks become one, so that the foot of the table is seen with the rows above it."""
     held: list[Block] = []
     for block in blocks:

@@ -14,7 +14,7 @@ from mm2nn.data.errors import Problem
 from mm2nn.data.formats.arrays import Array, tables_of
 from mm2nn.data.formats.grid import open_grid
 from mm2nn.data.formats.limits import check_size, check_unpacked, readable
-from mm2nn.data.formats.table_choice import Table, chosen
+from mm2nn.data.formats.table_choice import Table, choose_table
 from mm2nn.data.sheet import Sheet
 from mm2nn.ir.program import Field
 
@@ -47,7 +47,7 @@ def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) 
         for name, value in loadmat(file).items():
             if not name.startswith("__"):
                 note("", name, value)
-        return chosen(path, tables_of(path, KIND, arrays) + grids, fields, reading, WANTED)
+        return choose_table(path, tables_of(path, KIND, arrays) + grids, fields, reading, WANTED)
 
 
 def _part(values: Any, rows: slice) -> Any:

@@ -22,7 +22,7 @@ class Table:
     hidden: bool = False  # read only when it is named
 
 
-def chosen(
+def choose_table(
     path: Path, tables: Sequence[Table], fields: Sequence[Field], reading: Mapping[str, str], wanted: str
 ) -> tuple[Sheet, list[Problem]]:
     """The one that `sheet` names, or else the one with most of the fields. With no fields, the widest."""

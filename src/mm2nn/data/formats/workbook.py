@@ -13,7 +13,7 @@ from mm2nn.data import files
 from mm2nn.data.errors import DataError, Problem, problem
 from mm2nn.data.formats.grid import open_grid
 from mm2nn.data.formats.limits import check_size, check_unpacked, readable
-from mm2nn.data.formats.table_choice import Table, chosen
+from mm2nn.data.formats.table_choice import Table, choose_table
 from mm2nn.data.sheet import Sheet
 from mm2nn.ir.program import Field
 
@@ -36,7 +36,7 @@ def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) 
             for each in book.sheets_metadata
             if each.typ == SheetTypeEnum.WorkSheet
         ]
-        return chosen(path, tables, fields, reading, "cells")
+        return choose_table(path, tables, fields, reading, "cells")
 
 
 def _open_sheet(

@@ -11,7 +11,7 @@ from mm2nn.data import sources
 from mm2nn.data.dataset import Join, Query
 from mm2nn.data.errors import DataError, Problem, problem
 from mm2nn.data.headers import name_key
-from mm2nn.data.joins.matches import paired
+from mm2nn.data.joins.matches import pair_rows
 from mm2nn.data.portions import Portions
 from mm2nn.data.reader import open_sheet
 from mm2nn.data.rows import Rows, gather
@@ -153,7 +153,7 @@ def _of_joined_file(found: Problem) -> Problem:
 
 
 def _beside(rows: Rows, other: Rows, own: Sequence[Field], join: Join, query: Query) -> Rows:
-    pairs = paired(rows, other, join, query)
+    pairs = pair_rows(rows, other, join, query)
     other = other.with_empty_row() if join.optional else other
     left, right, names = rows.taken(pairs.left), other.taken(pairs.right), [field.name for field in own]
     unused = other.skipped + pairs.unused

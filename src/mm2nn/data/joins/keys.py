@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mm2nn.data.cells.levels import spelled
+from mm2nn.data.cells.levels import encode_cells
 from mm2nn.data.cells.numbers import EITHER_WAY
 from mm2nn.data.cells.sort_keys import are_dates, moments
 from mm2nn.data.errors import DataError
@@ -23,7 +23,7 @@ def identities(columns: Sequence[Cells], readings: Sequence[Mapping[str, str]]) 
 
     Spellings match by value, or else in any case, or else exactly: the loosest way that keeps each file's keys apart.
     """
-    texts = [spelled([cells]) for cells in columns]
+    texts = [encode_cells([cells]) for cells in columns]
     spellings = [spelling for one in texts for spelling in one.spellings]
     side = np.repeat([0, 1], [len(one.spellings) for one in texts])
     values: Sequence[object] = list(map(_by_value, spellings))
@@ -44,7 +44,7 @@ def identities(columns: Sequence[Cells], readings: Sequence[Mapping[str, str]]) 
     return np.concatenate([identity[side == place][one.codes] for place, one in enumerate(texts)])
 
 
-def combined(keys: Sequence[Indices], count: int) -> Indices:
+def combine_keys(keys: Sequence[Indices], count: int) -> Indices:
     """Rows that agree in every key, numbered from 0 as they first appear; GAP where a key is."""
     whole = np.zeros(count, np.intp)
     for key in keys:
@@ -64,7 +64,7 @@ def nearest_earlier(
     count = len(candidates[0])
     keys, times = np.append(candidates[0], seekers[0]), np.append(candidates[1], seekers[1])
     keys = np.where(np.isnan(times), GAP, keys)
-    own = combined([keys[:count], pd.factorize(times[:count])[0]], count)
+    own = combine_keys([keys[:count], pd.factorize(times[:count])[0]], count)
     order = np.lexsort((times, keys))  # stable, so a candidate comes before a seeker of the same time
     latest = np.empty(len(keys), np.intp)
     latest[order] = order[np.maximum.accumulate(np.where(order < count, np.arange(len(keys)), 0))]
@@ -76,7 +76,7 @@ def nearest_earlier(
     return np.where(keys == GAP, GAP, sought)[count:], own
 
 
-def linked(groupings: Sequence[Indices]) -> Indices:
+def link_groups(groupings: Sequence[Indices]) -> Indices:
     """The smallest groups that split no group of any of these."""
     if len(groupings) == 1:
         return pd.factorize(groupings[0])[0]

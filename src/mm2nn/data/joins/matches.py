@@ -10,7 +10,7 @@ import pandas as pd
 from mm2nn.data.dataset import Join, Query
 from mm2nn.data.errors import DataError, Problem, problem, quoted
 from mm2nn.data.headers import name_key
-from mm2nn.data.joins.keys import combined, identities, nearest_earlier
+from mm2nn.data.joins.keys import combine_keys, identities, nearest_earlier
 from mm2nn.data.rows import Rows
 from mm2nn.data.times import read_times, verbatim
 from mm2nn.ir.columns import GAP, Indices, Mask
@@ -29,7 +29,7 @@ class Pairs:
     unused: Counter[str]  # rows of the joined file
 
 
-def paired(rows: Rows, other: Rows, join: Join, query: Query) -> Pairs:
+def pair_rows(rows: Rows, other: Rows, join: Join, query: Query) -> Pairs:
     """Matches the data's rows with the joined file's, by equal keys or by the nearest time."""
     left, right = _keys(rows, other, join, query)
     by_batch = isinstance(query.batch, str) and name_key(query.batch) in (name_key(key) for key, _ in join.on)
@@ -72,7 +72,7 @@ def paired(rows: Rows, other: Rows, join: Join, query: Query) -> Pairs:
 def _keys(rows: Rows, other: Rows, join: Join, query: Query) -> tuple[Indices, Indices]:
     count, readings = len(rows.numbers), (query.reading, join.reading)
     columns = [(rows.cells[verbatim(left).name], other.cells[verbatim(right).name]) for left, right in join.on]
-    keys = combined([identities(pair, readings) for pair in columns], count + len(other.numbers))
+    keys = combine_keys([identities(pair, readings) for pair in columns], count + len(other.numbers))
     if not (nearest := join.nearest):
         return keys[:count], keys[count:]
     own = read_times(nearest.left, rows, query.reading)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from mm2nn.editing.catalogue import CATEGORIES, FORMS
-from mm2nn.editing.choices import DECLARED, OFFERED, fixed
+from mm2nn.editing.choices import DECLARED, OFFERED, fixed_choices
 from mm2nn.editing.form import Form, without_links
 
 _OF_THE_PLANT = {*DECLARED, "file", "column", "key", "term", "unit"} - {
@@ -17,7 +17,7 @@ def palette() -> dict[str, Any]:
         "forms": {type: _describe(form) for type, form in FORMS.items()},
         "categories": [[name, [form.type for form in forms]] for name, forms in CATEGORIES.items()],
         "declared": DECLARED,
-        "fixed": fixed(),
+        "fixed": fixed_choices(),
     }
 
 

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from mm2nn.editing import comments
 from mm2nn.editing.blocks.block import NOTE, Block, Layout
-from mm2nn.editing.blocks.reader import noted
+from mm2nn.editing.blocks.reader import to_note
 from mm2nn.editing.catalogue import FORMS, ROOT
 from mm2nn.editing.form import Phrase, Piece
 
@@ -171,7 +171,9 @@ def _is_written(block: Block, phrase: Phrase, pairs: list[tuple[Piece, Part]]) -
 
 def _note(note: Block, indent: str) -> str:
     text, stood = note.fields.get("text", ""), note.layout and note.layout.parts[0]
-    return stood[1] if stood and noted(stood[1]) == text else f"\n{indent}".join(comments.marked(text)) or "//"
+    return (
+        stood[1] if stood and to_note(stood[1]) == text else f"\n{indent}".join(comments.mark_as_comment(text)) or "//"
+    )
 
 
 def _comments(block: Block, gap: str, indent: str) -> tuple[str, str]:
@@ -182,8 +184,12 @@ def _comments(block: Block, gap: str, indent: str) -> tuple[str, str]:
         lead = re.sub(r"\n[ \t]*(?=//|\Z)", f"\n{indent}", lead)
     if block.comment == comments.wording(f"{layout.lead}\n{trail}"):
         return lead, trail
-    lines = comments.marked(block.comment)
-    if trail and lines and ((not lead and len(lines) == 1) or lines[-1:] == comments.marked(comments.wording(trail))):
+    lines = comments.mark_as_comment(block.comment)
+    if (
+        trail
+        and lines
+        and ((not lead and len(lines) == 1) or lines[-1:] == comments.mark_as_comment(comments.wording(trail)))
+    ):
         trail = trail[: trail.index("/")] + lines.pop()
     else:
         trail = ""

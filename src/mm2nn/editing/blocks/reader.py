@@ -154,7 +154,7 @@ class _Reader:
             Block(
                 id=next(self.ids),
                 type=NOTE,
-                fields={"text": noted(one[0])},
+                fields={"text": to_note(one[0])},
                 layout=Layout(gap=self._up_to(one.start()), parts=[("", self._up_to(one.end()))]),
             )
             for one in free
@@ -170,7 +170,7 @@ class _Reader:
         return self.text[start:end]
 
 
-def noted(comment: str) -> str:
+def to_note(comment: str) -> str:
     """A field has one line."""
     return re.sub(r"\s*\n\s*", " ", comments.wording(comment))
 

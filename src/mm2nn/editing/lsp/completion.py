@@ -10,7 +10,7 @@ from lsprotocol.types import CompletionItemKind as Kind
 
 from mm2nn.common.text import literal
 from mm2nn.data.headers import name_key
-from mm2nn.editing.choices import DECLARED, ENUMERATED, entries, fixed
+from mm2nn.editing.choices import DECLARED, ENUMERATED, entries, fixed_choices
 from mm2nn.editing.columns import Column
 from mm2nn.editing.form import without_links
 from mm2nn.editing.lsp import markdown
@@ -19,7 +19,7 @@ from mm2nn.editing.lsp.data import Data
 from mm2nn.editing.lsp.hover import help_for
 from mm2nn.editing.scanner import VARIABLE_WORDS
 from mm2nn.editing.tables import found
-from mm2nn.editing.tolerant_parser import Part, expected
+from mm2nn.editing.tolerant_parser import Part, find_expected
 from mm2nn.language.formulas.compiler import FUNCTION_NAMES
 
 MOST_LEVELS = 50
@@ -48,7 +48,7 @@ def complete(data: Data, offset: int, *, by_sign: bool) -> types.CompletionList:
     cursor = Cursor.at(data.document, offset)
     offers: dict[str, Offer] = {}
     if cursor and (cursor.inside in ("text", "unit") or not by_sign):
-        for part in sorted(expected(data.document.text[: cursor.start]), key=lambda part: part.is_keyword):
+        for part in sorted(find_expected(data.document.text[: cursor.start]), key=lambda part: part.is_keyword):
             for offer in _Offers(data, cursor, part).all():
                 offers.setdefault(offer.label, offer)
     items = [cursor.item(offer, rank) for rank, offer in enumerate(offers.values()) if cursor]
@@ -80,7 +80,7 @@ class _Offers:
         if self.is_in_column_call:
             return
         meanings = ENUMERATED[slot].choices if slot in ENUMERATED else {}
-        for name in fixed().get(self.part.offers, ()):
+        for name in fixed_choices().get(self.part.offers, ()):
             yield Offer(name, Kind.EnumMember, told=without_links(meanings.get(name, "")))
         for one in outline.declarations:
             if one.word in DECLARED.get(self.part.offers, ()) and one.start != self.part.owner:
@@ -113,7 +113,7 @@ class _Offers:
         slot = self.part.slot
         if self.part.offers == "file":
             return paths(self.cursor)
-        if words := fixed().get(self.part.offers):
+        if words := fixed_choices().get(self.part.offers):
             return [self.cursor.text(one, Kind.EnumMember) for one in words]
         if self.part.offers == "column" or self.part.is_key or self.is_in_column_call:
             return self.columns(by_position=slot in ("Column.heading", "From.column", "Term.atom"))
@@ -152,7 +152,7 @@ class _Offers:
             for token in self.data.document.tokens
             if token.kind == "unit" and token.start != self.cursor.start
         ]
-        units = (*stated, *used, *fixed()["unit"])
+        units = (*stated, *used, *fixed_choices()["unit"])
         return [Offer(unit, Kind.Unit, typed=f"[{unit}]") for unit in units if unit.strip()]
 
     def own_columns(self) -> list[Column]:

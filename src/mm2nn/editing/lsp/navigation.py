@@ -13,7 +13,7 @@ from mm2nn.editing.lsp.document import Document
 from mm2nn.editing.outline import Declaration
 from mm2nn.editing.rename import column_to_keep, spans_to_rename
 from mm2nn.editing.scanner import VARIABLE_WORDS
-from mm2nn.editing.tables import Table, resolved
+from mm2nn.editing.tables import Table, resolve_path
 
 MOST_FILES = 50
 _KINDS = {
@@ -31,7 +31,7 @@ def definition(document: Document, offset: int) -> list[types.Location]:
         return []
     if mark.part.offers == "file" and document.path:
         try:
-            paths = resolved(document.path, outline.value(mark))[0]
+            paths = resolve_path(document.path, outline.value(mark))[0]
         except (InputError, OSError):
             return []
         return [types.Location(path.resolve().as_uri(), document.range(0, 0)) for path in paths[:MOST_FILES]]

@@ -20,8 +20,8 @@ from mm2nn.language.model import (
     derivations,
     is_number,
     machines_running,
-    ordered,
     repeats,
+    sort_topologically,
     suppliers,
 )
 from mm2nn.language.precedence import DEEPEST_EXPRESSION, TOO_DEEP
@@ -150,14 +150,14 @@ def check_data_choice(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
 
 def check_flow_cycles(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
     """No flow leads back to where it began."""
-    for cycle in ordered(suppliers(root))[1]:
+    for cycle in sort_topologically(suppliers(root))[1]:
         closing = next(flow for flow in root.flows if [flow.source, flow.target] == cycle[-2:])
         yield ModelFault(closing, "flow-cycle", f"the flows run in a circle: {_path(cycle)}")
 
 
 def check_derivation_cycles(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
     """No formula needs its own result."""
-    cycles: list[list[Any]] = ordered(derivations(root))[1]
+    cycles: list[list[Any]] = sort_topologically(derivations(root))[1]
     for cycle in cycles:
         yield ModelFault(cycle[0], "derivation-cycle", f'"{cycle[0].name}" is derived from itself: {_path(cycle)}')
 

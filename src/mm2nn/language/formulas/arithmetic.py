@@ -12,10 +12,10 @@ from mm2nn.language.formulas.values import (
     FormulaError,
     Temperature,
     Value,
-    aligned,
+    align_units,
     bare_number,
-    converted,
-    measured,
+    convert_to,
+    in_unit,
     plain,
     unsure_temperature,
 )
@@ -28,7 +28,7 @@ def _sum(operator: str, left: Value, right: Value | None = None) -> Value:
         return left if operator == "+" else replace(left, expression=call("*", -1, left.expression))
     if left.unit and right.unit and left.unit.is_temperature and right.unit.is_temperature:
         return _temperature_sum(operator, left, right)
-    terms, like = aligned([left, right])
+    terms, like = align_units([left, right])
     stays = like.temperature == "difference"
     return replace(like, expression=call(operator, *terms), temperature="difference" if stays else "unsure")
 
@@ -46,7 +46,7 @@ def _temperature_sum(operator: str, left: Value, right: Value) -> Value:
         meaning = left.temperature
     elif not is_step and operator == "-":
         meaning = "difference"
-    term = converted(right, left, as_difference=is_step)
+    term = convert_to(right, left, as_difference=is_step)
     return replace(left, expression=call(operator, left.expression, term), temperature=meaning)
 
 
@@ -99,17 +99,17 @@ def _of_any_unit(function: str, value: Value) -> Value:
 
 
 def _of_angle(function: str, angle: Value) -> Value:
-    radians = converted(angle, measured(angle.expression, "rad"))
+    radians = convert_to(angle, in_unit(angle.expression, "rad"))
     return Value(call(function, radians), unit=Unit(), label="1", bare=angle.bare)
 
 
 def _in_one_unit(function: str, *values: Value) -> Value:
-    terms, like = aligned(list(values))
+    terms, like = align_units(list(values))
     return replace(like, expression=call(function, *terms))
 
 
 def _hypot(*values: Value) -> Value:
-    terms, like = aligned(list(values))
+    terms, like = align_units(list(values))
     squares = reduce(partial(call, "+"), [call("pow", term, 2) for term in terms])
     return replace(like, expression=call("sqrt", squares))
 

@@ -14,8 +14,17 @@ from mm2nn.ir.functions import COMPARISONS, FUNCTIONS
 from mm2nn.ir.program import Kind
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.formulas.arithmetic import ARITHMETIC
-from mm2nn.language.formulas.values import FormulaError, Value, aligned, bare_number, converted, finite, measured, plain
-from mm2nn.language.model import ColumnKey, column_in_words, column_of, derivations, ordered, readers
+from mm2nn.language.formulas.values import (
+    FormulaError,
+    Value,
+    align_units,
+    bare_number,
+    convert_to,
+    finite,
+    in_unit,
+    plain,
+)
+from mm2nn.language.model import ColumnKey, column_in_words, column_of, derivations, readers, sort_topologically
 from mm2nn.metamodels import contents
 from mm2nn.metamodels import manufacturing as mfg
 
@@ -43,6 +52,7 @@ class Compiled:
 
 
 def compile_model(root: mfg.ManufacturingModel) -> Compiled:
+    """The model's expressions as IR, with their type and unit faults."""
     return _Compiler(root).run()
 
 
@@ -54,7 +64,7 @@ class _Compiler:
         self.formulas: dict[mfg.Variable, Value] = {}
 
     def run(self) -> Compiled:
-        for variable in ordered(self.derivations)[0]:
+        for variable in sort_topologically(self.derivations)[0]:
             if isinstance(variable, mfg.Variable) and variable.formula:
                 self.result.derived.append(variable)
                 self.keep(variable.formula, self.formula)
@@ -101,12 +111,12 @@ class _Compiler:
             return value if value.type == "text" else Value(call("if", value.expression, "yes", "no"), "text")
         if value.type == "text":
             raise FormulaError("type-error", f'this formula gives a text; declare "{variable.name}: category"')
-        value, declared = _as_number(value), measured(Reference(variable.name), variable.unit)
+        value, declared = _as_number(value), in_unit(Reference(variable.name), variable.unit)
         if not (value.unit and declared.unit):
             return plain(value)
         if factor(value.unit, declared.unit) is None and (value.unit / declared.unit).unknown_words:
             return value  # as in strength [MPa] = 3.4 * hardness, where hardness is in HB
-        return Value(converted(value, declared))
+        return Value(convert_to(value, declared))
 
     def key(self, node: mfg.Expression, kind: Kind | None) -> Value:
         """A column by its heading goes to the reader of the data as it is, whatever it holds."""
@@ -156,14 +166,14 @@ class _Compiler:
         if variable := self.variable_at(node):
             if variable.category:
                 return Value(Reference(variable.name), "text")
-            value, formula = measured(Reference(variable.name), variable.unit), self.formulas.get(variable)
+            value, formula = in_unit(Reference(variable.name), variable.unit), self.formulas.get(variable)
             return (
                 replace(value, temperature="difference") if formula and formula.temperature == "difference" else value
             )
         match node:
             case mfg.Number():
                 return (
-                    measured(Constant(finite(node.value)), node.unit) if node.unit else bare_number(finite(node.value))
+                    in_unit(Constant(finite(node.value)), node.unit) if node.unit else bare_number(finite(node.value))
                 )
             case mfg.Text():
                 return Value(Constant(node.value), "text")
@@ -203,7 +213,7 @@ class _Compiler:
         condition, *branches = self.each(
             operands, lambda node: self.truth(node) if node is operands[0] else branch(node)
         )
-        terms, like = aligned(branches)
+        terms, like = align_units(branches)
         return replace(like, expression=call("if", condition.expression, *terms))
 
     def comparison(self, operator: str, operands: list[mfg.Expression]) -> Value:
@@ -216,9 +226,9 @@ class _Compiler:
         elif operator == "in":
             first, *members = self.each(operands, self.number)
             first = plain(first)
-            terms = [first.expression, *(converted(member, first) for member in members)]
+            terms = [first.expression, *(convert_to(member, first) for member in members)]
         else:
-            terms, _ = aligned(self.each(operands, self.number))
+            terms, _ = align_units(self.each(operands, self.number))
         return Value(call(_COMPARISONS.get(operator, "isIn"), *terms), "truth")
 
 

@@ -23,6 +23,8 @@ class FormulaError(Exception):
 
 @dataclass(frozen=True)
 class Value:
+    """An expression with its type and unit."""
+
     expression: Expression
     type: Type = "number"
     unit: Unit | None = None  # None: not known
@@ -38,13 +40,15 @@ class Value:
         return known if isinstance(known, float) else None
 
 
-def measured(expression: Expression, label: str) -> Value:
+def in_unit(expression: Expression, label: str) -> Value:
+    """A number in the unit that the label names."""
     unit = parse_unit(label) if label else None
     temperature: Temperature = "difference" if unit and unit.basis == "difference" else "reading"
     return Value(expression, unit=unit, label=label, temperature=temperature)
 
 
 def bare_number(number: float) -> Value:
+    """A constant with no unit, which may be a conversion factor typed by hand."""
     from_handbook = any(math.isclose(size, number) or math.isclose(size * number, 1) for size in _HANDBOOK)
     return Value(Constant(number), unit=Unit(), bare=True, by_hand=number if from_handbook else 1.0)
 
@@ -54,10 +58,10 @@ def plain(value: Value) -> Value:
     if value.unit is None or value.unit.dimensions or value.unit.scale == 1 or not value.composed:
         return value
     one = Value(value.expression, unit=Unit(), label="1")
-    return replace(one, expression=converted(value, one))
+    return replace(one, expression=convert_to(value, one))
 
 
-def converted(value: Value, like: Value, *, as_difference: bool = False) -> Expression:
+def convert_to(value: Value, like: Value, *, as_difference: bool = False) -> Expression:
     """The value in the unit of another. With no unit of its own, it takes that one."""
     if value.unit is None or like.unit is None or value.bare or like.bare:
         return value.expression
@@ -84,20 +88,22 @@ def converted(value: Value, like: Value, *, as_difference: bool = False) -> Expr
     return call("+", scaled, zero) if zero else scaled
 
 
-def aligned(values: list[Value]) -> tuple[list[Expression], Value]:
+def align_units(values: list[Value]) -> tuple[list[Expression], Value]:
     """All in one unit, and the value whose unit that is. Constants give way, as they convert at no cost."""
     values = [plain(value) for value in values]
     like = min(values, key=lambda value: (value.bare, value.unit is None, value.constant is not None))
-    return [converted(value, like) for value in values], replace(like, by_hand=1.0) if like.bare else like
+    return [convert_to(value, like) for value in values], replace(like, by_hand=1.0) if like.bare else like
 
 
 def finite(number: float) -> float:
+    """The number. Raises FormulaError if it overflowed."""
     if not math.isfinite(number):
         raise FormulaError("bad-number", "this number is too large")
     return number
 
 
 def unsure_temperature(one: Value, other: Value) -> FormulaError:
+    """The error for temperatures that might be readings or differences."""
     return FormulaError(
         "unit-clash",
         f"{_named(one)} and {_named(other)} have different zeros, and it is unclear whether a temperature or a "

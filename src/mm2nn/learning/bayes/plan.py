@@ -10,7 +10,7 @@ from mm2nn.ir.columns import Numbers
 from mm2nn.ir.estimators import Forest, Linear
 from mm2nn.ir.program import Estimate
 from mm2nn.learning.bayes.states import Place, node_of, with_quantiles
-from mm2nn.learning.bayes.structure import closest, input_table, learn_edges
+from mm2nn.learning.bayes.structure import find_closest, input_table, learn_edges
 from mm2nn.learning.bayes.table import as_tree, features_of, metric_table, state_values
 from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import Preparation
@@ -64,7 +64,7 @@ class BayesCandidate:
         others = [node_of(table[name], BANDS) for name in self.places if name not in (metric, *own)]
         others = [node for node in others if len(node) - node.gaps > 1]
         anchors = [*self.parents, self.metric]
-        inputs = [*self.parents, *closest(others, anchors, sample, MOST_NODES - len(anchors))]
+        inputs = [*self.parents, *find_closest(others, anchors, sample, MOST_NODES - len(anchors))]
         inputs.sort(key=lambda node: self.places[node.name].turn)
         nodes = {node.name: self._described(with_quantiles(node, table)) for node in (*inputs, self.metric)}
         parents = learn_edges(nodes, self.places, {metric: own}, sample)

@@ -18,7 +18,7 @@ PRIOR_ROWS = 1.0  # in each row of a table
 CONVINCING = 3.0  # the logarithm of the odds for an edge
 
 
-def closest(
+def find_closest(
     others: Sequence[BayesNode], anchors: Sequence[BayesNode], table: pd.DataFrame, count: int
 ) -> list[BayesNode]:
     """Those that tell most about any of the anchors."""

@@ -17,7 +17,7 @@ MORE_NEURONS, WIDE_ENOUGH = 8, 32
 UNLIKELY = -6.0  # the bias with which a new class starts, below the lowest of the others
 
 
-def widened(preparation: Preparation, table: pd.DataFrame) -> Preparation:
+def widen_inputs(preparation: Preparation, table: pd.DataFrame) -> Preparation:
     """Scales stay as they are, since the weights were learned on them."""
     new = Preparation.learn(table, preparation.inputs).inputs
 
@@ -37,7 +37,7 @@ def widened(preparation: Preparation, table: pd.DataFrame) -> Preparation:
     return Preparation({name: joined(old) for name, old in preparation.inputs.items()})
 
 
-def widened_scale(old: TargetScale, values: Numbers, domain: Domain) -> TargetScale:
+def widen_scale(old: TargetScale, values: Numbers, domain: Domain) -> TargetScale:
     """A target scale that also holds the new values."""
     low, high = old.censoring.low, old.censoring.high
     old = replace(old, censoring=Domain(low if low == domain.low else -inf, high if high == domain.high else inf))
@@ -50,7 +50,9 @@ def widened_scale(old: TargetScale, values: Numbers, domain: Domain) -> TargetSc
     return replace(old, centre=centre, scale=scale, origin=origin, ceiling=float(np.log(highest - origin)) + HEADROOM)
 
 
-def grown(member: Member, preparation: Preparation, outputs: int, wider: bool, random: np.random.Generator) -> Member:
+def grow_network(
+    member: Member, preparation: Preparation, outputs: int, wider: bool, random: np.random.Generator
+) -> Member:
     """New edges into old neurons start at zero, and no new edge has any importance yet."""
     old = member.structure
     read = {feature.input for feature in old.features if feature.role == "level"}

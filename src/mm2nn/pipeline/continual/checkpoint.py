@@ -24,7 +24,7 @@ from mm2nn.learning.preparation import CategoryInput, Feature, NumberInput, Prep
 from mm2nn.learning.rows import Rows
 from mm2nn.learning.target import TargetScale
 from mm2nn.pipeline.assembly import Stage, assemble
-from mm2nn.pipeline.continual.experience import Experience, fingerprints, held_out
+from mm2nn.pipeline.continual.experience import Experience, fingerprints, split_off_test_rows
 from mm2nn.pipeline.fit import Fit
 from mm2nn.results.folder import CHECKPOINT
 from mm2nn.transforms.search_state import Task
@@ -41,7 +41,7 @@ class Checkpoint:
     preparation: Preparation
     scale: TargetScale
     penalty: float
-    emphasis: tuple[float, ...]
+    decision_weights: tuple[float, ...]
     members: tuple[Member, ...]
     may_grow: bool  # unless the model fixed the hidden layers
     promised: float  # the first build's validation figure: mean F1, or the typical error
@@ -65,7 +65,9 @@ class Checkpoint:
     def fitted(self) -> Fit:
         structures = tuple(member.structure for member in self.members)
         trained = trained_networks(structures, [member.network for member in self.members], self.scale, self.penalty)
-        stage = Stage(self.task, (), self.preparation, trained, self.emphasis, self.domain, watched=self.watched)
+        stage = Stage(
+            self.task, (), self.preparation, trained, self.decision_weights, self.domain, watched=self.watched
+        )
         return Fit(**vars(stage), predictor=assemble(stage))
 
     @property
@@ -107,11 +109,13 @@ def checkpoint_files(fitted: Fit, rows: Rows, query: Query, promised: float) -> 
         fingerprints(rows.table),
         without_outliers(rows, [one for one in fitted.outliers if one.name in rows.table]),
     )
-    first = replace(Experience.of("first build", rows, held_out(rows, random), random), rows=len(rows), prints=prints)
+    first = replace(
+        Experience.of("first build", rows, split_off_test_rows(rows, random), random), rows=len(rows), prints=prints
+    )
     joins = tuple(_movable(join, Path(query.path).parent) for join in query.joins)
     query = replace(query, path="", reading=for_new_data(query.reading), joins=joins, only=())
     members = tuple(map(Member.of, trained.structures, trained.networks))
-    learned = fitted.preparation, trained.scale, trained.penalty, fitted.emphasis, members
+    learned = fitted.preparation, trained.scale, trained.penalty, fitted.decision_weights, members
     may_grow = task.hidden is None and not task.members
     inherited = task.start.seen if task.start else ()
     return {

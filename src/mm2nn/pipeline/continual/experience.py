@@ -24,7 +24,7 @@ class Experience:
     buffer: pd.DataFrame
     shares: Numbers  # of the task, for which each row of the buffer stands
     held: pd.DataFrame
-    held_units: Indices
+    held_groups: Indices
     prints: NDArray[np.uint64]  # of all its rows, by which they are known if they come again
 
     @classmethod
@@ -32,22 +32,22 @@ class Experience:
         learned, held = rows.take(split.train), rows.take(split.test).sample(MOST_HELD, random)
         chosen, shares = _buffered(learned, random)
         buffer, spread = learned.table.iloc[chosen], float(rows.targets.std())
-        return cls(name, len(learned), spread, buffer, shares, held.table, held.units, fingerprints(rows.table))
+        return cls(name, len(learned), spread, buffer, shares, held.table, held.groups, fingerprints(rows.table))
 
 
-def held_out(rows: Rows, random: np.random.Generator) -> Split:
-    """A quarter of the units of each class, the latest if there is an order. A class's only unit is learned from."""
-    _, unit, sizes = np.unique(rows.units, return_inverse=True, return_counts=True)
+def split_off_test_rows(rows: Rows, random: np.random.Generator) -> Split:
+    """A quarter of the groups of each class, the latest if there is an order. A class's only group is learned from."""
+    _, group, sizes = np.unique(rows.groups, return_inverse=True, return_counts=True)
     rarest = np.zeros(len(sizes), np.intp)
     if (classes := rows.classes) is not None:
         for level in np.argsort(-np.bincount(classes), kind="stable"):
-            rarest[unit[classes == level]] = level
-    deck = random.permutation(len(sizes)) if rows.order is None else np.argsort(-np.bincount(unit, rows.order) / sizes)
+            rarest[group[classes == level]] = level
+    deck = random.permutation(len(sizes)) if rows.order is None else np.argsort(-np.bincount(group, rows.order) / sizes)
     held = np.zeros(len(sizes), bool)
     for level in np.unique(rarest):
         own = deck[rarest[deck] == level]
         held[own[: max(round(HELD_SHARE * len(own)), int(len(own) > 1))]] = True
-    return Split(np.flatnonzero(~held[unit]), np.flatnonzero(held[unit]))
+    return Split(np.flatnonzero(~held[group]), np.flatnonzero(held[group]))
 
 
 def fingerprints(table: pd.DataFrame) -> NDArray[np.uint64]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mm2nn.ir.columns import Numbers
 from mm2nn.learning.network.continual import Member, TrainingSet
-from mm2nn.learning.network.expansion import grown, widened, widened_scale
+from mm2nn.learning.network.expansion import grow_network, widen_inputs, widen_scale
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
@@ -21,16 +21,16 @@ RAREST = 1e-4  # of all draws
 
 def expand_network(checkpoint: Checkpoint, rows: Rows, wider: bool, random: np.random.Generator) -> Checkpoint:
     """Adds inputs and outputs for new levels and, if `wider`, hidden neurons; its predictions stay."""
-    preparation, outputs = widened(checkpoint.preparation, rows.table), len(rows.metric.levels) or 1
+    preparation, outputs = widen_inputs(checkpoint.preparation, rows.table), len(rows.metric.levels) or 1
     domain = checkpoint.domain_with(rows)
     return replace(
         checkpoint,
         task=replace(checkpoint.task, metric=rows.metric),
         preparation=preparation,
-        scale=widened_scale(checkpoint.scale, rows.targets, domain),
+        scale=widen_scale(checkpoint.scale, rows.targets, domain),
         domain=domain,
-        watched=widened(checkpoint.watched, rows.table),
-        members=tuple(grown(member, preparation, outputs, wider, random) for member in checkpoint.members),
+        watched=widen_inputs(checkpoint.watched, rows.table),
+        members=tuple(grow_network(member, preparation, outputs, wider, random) for member in checkpoint.members),
     )
 
 
@@ -65,7 +65,7 @@ def decay(checkpoint: Checkpoint, rows: Rows) -> float:
     return checkpoint.penalty / (len(rows) + sum(one.rows for one in checkpoint.experiences))
 
 
-def emphasis(amounts: Numbers) -> tuple[float, ...]:
+def weigh_by_share(amounts: Numbers) -> tuple[float, ...]:
     """As in a build, a rarer class counts more when one is chosen. A class that was not shown gets no such help."""
     rarity = np.where(amounts > 0, amounts.max() / np.maximum(amounts, RAREST), 1)
     return tuple(np.sqrt(rarity).round(1).tolist())

@@ -15,8 +15,8 @@ from mm2nn.learning.network.trainers import adam_steps
 from mm2nn.learning.preparation import CategoryInput
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
-from mm2nn.pipeline.continual.experience import Experience, fingerprints, held_out
-from mm2nn.pipeline.continual.replay import decay, emphasis, expand_network, matrix, training_sets
+from mm2nn.pipeline.continual.experience import Experience, fingerprints, split_off_test_rows
+from mm2nn.pipeline.continual.replay import decay, expand_network, matrix, training_sets, weigh_by_share
 from mm2nn.pipeline.problem import FEWEST_ROWS, MOST_CLASSES, MOST_LEVELS
 
 STRATEGIES = {
@@ -29,7 +29,7 @@ STRENGTH = 100.0  # λ; a published study of milling found 102 best
 MOSTLY_DISTINCT = 0.9
 
 
-def respelled(checkpoint: Checkpoint, table: pd.DataFrame) -> pd.DataFrame:
+def respell_levels(checkpoint: Checkpoint, table: pd.DataFrame) -> pd.DataFrame:
     """The columns that the checkpoint keeps, with known levels spelled as they first were."""
     inputs = {**checkpoint.preparation.inputs, **checkpoint.watched.inputs}
     known = {name: one.levels for name, one in inputs.items() if isinstance(one, CategoryInput)}
@@ -42,7 +42,7 @@ def respelled(checkpoint: Checkpoint, table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def unseen(checkpoint: Checkpoint, table: pd.DataFrame) -> Indices:
+def find_unseen_rows(checkpoint: Checkpoint, table: pd.DataFrame) -> Indices:
     """The rows that no earlier task had. Where rows repeat anyway, a repeat says nothing."""
     prints, earlier = fingerprints(table), [one.prints for one in checkpoint.experiences]
     telling = [one for one in earlier if len(np.unique(one)) >= MOSTLY_DISTINCT * len(one)]
@@ -51,13 +51,13 @@ def unseen(checkpoint: Checkpoint, table: pd.DataFrame) -> Indices:
     return np.flatnonzero(~np.isin(prints, np.concatenate([prints[:0], *telling])))
 
 
-def continued(
+def continue_training(
     checkpoint: Checkpoint, name: str, rows: Rows, strategy: str, strength: float | None, seed: int
 ) -> Checkpoint:
     """The table of `rows` is respelled. Those of its rows that are held out shape nothing but the list of classes."""
     random = np.random.default_rng([seed, len(checkpoint.experiences)])
     rows = replace(rows, metric=replace(checkpoint.task.metric, levels=_levels(checkpoint, rows.table)))
-    split = held_out(rows, random)
+    split = split_off_test_rows(rows, random)
     if not len(split.test):
         raise InputError(
             "the new data can't be both learned from and tested on, since runs and groups are never split: "
@@ -75,8 +75,10 @@ def continued(
             trained = train_on(students, training_set, stiffness, decay(checkpoint, rows), steps, random)
             members += [with_fisher(member, training_set.x[: len(rows)]) for member in trained]
             shares.append(training_set.shares @ training_set.y.reshape(-1, *training_set.y.shape[-2:])[0])
-    favour = emphasis(shares[0]) if rows.metric.levels else ()
-    return replace(expanded, members=tuple(members), emphasis=favour, experiences=(*checkpoint.experiences, experience))
+    favour = weigh_by_share(shares[0]) if rows.metric.levels else ()
+    return replace(
+        expanded, members=tuple(members), decision_weights=favour, experiences=(*checkpoint.experiences, experience)
+    )
 
 
 def _levels(checkpoint: Checkpoint, table: pd.DataFrame) -> tuple[str, ...]:

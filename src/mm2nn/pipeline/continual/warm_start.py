@@ -14,8 +14,15 @@ from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.assembly import Stage
 from mm2nn.pipeline.continual.checkpoint import Checkpoint, Seen
 from mm2nn.pipeline.continual.experience import fingerprints
-from mm2nn.pipeline.continual.replay import decay, emphasis, expand_network, matrix, plain_training_set, training_sets
-from mm2nn.pipeline.continual.update import respelled
+from mm2nn.pipeline.continual.replay import (
+    decay,
+    expand_network,
+    matrix,
+    plain_training_set,
+    training_sets,
+    weigh_by_share,
+)
+from mm2nn.pipeline.continual.update import respell_levels
 from mm2nn.transforms.search_state import Decision, Task
 
 SPRINGS = (0.01, 0.1, 1.0, 10.0, 100.0)  # that pull each weight back to its start (Li, Grandvalet and Davoine 2018)
@@ -52,7 +59,7 @@ class WarmStart:
         ]
 
     def has_seen(self, table: pd.DataFrame) -> bool:
-        spellings = table, table.assign(**dict(respelled(self.memory, table).items()))  # type: ignore[arg-type]
+        spellings = table, table.assign(**dict(respell_levels(self.memory, table).items()))  # type: ignore[arg-type]
         return any(
             np.isin(fingerprints(one[list(columns)]), prints).any()
             for columns, prints in self.seen
@@ -66,7 +73,7 @@ class WarmStart:
             levels.setdefault(level_key(level), level)
         places = [list(levels).index(level_key(level)) for level in task.metric.levels]
         metric = replace(before.task.metric, levels=tuple(levels.values()))
-        rows = replace(rows, table=respelled(before, rows.table), metric=metric)
+        rows = replace(rows, table=respell_levels(before, rows.table), metric=metric)
         memory = expand_network(before, rows, self.replay and before.may_grow, random)
         if self.replay:
             spring, how = 0.0, "with a replay of its stored rows"
@@ -82,7 +89,7 @@ class WarmStart:
         scale, favour = memory.scale, tuple[float, ...]()
         if levels:
             members = [_with_outputs(member, places) for member in members]
-            favour = emphasis(rows.targets.sum(axis=0)[places])
+            favour = weigh_by_share(rows.targets.sum(axis=0)[places])
         elif not self.replay:
             scale = scale.unbiased(_said(replace(memory, members=tuple(members)), rows), rows.targets)
         structures, networks = tuple(one.structure for one in members), [one.network for one in members]
@@ -139,7 +146,7 @@ def _spring(memory: Checkpoint, rows: Rows, random: np.random.Generator) -> floa
     """The one that does best on folds of the training rows, if each class has the runs or groups for that."""
     total, rows = len(rows), rows.sample(MOST_TRIAL_ROWS, random)
     classes = np.zeros(len(rows)) if rows.classes is None else rows.classes
-    if pd.Series(rows.units).groupby(classes).nunique().min() < 2 or len(np.unique(rows.units)) < 3:
+    if pd.Series(rows.groups).groupby(classes).nunique().min() < 2 or len(np.unique(rows.groups)) < 3:
         return UNTRIED_SPRING
     member, errors = memory.members[0], np.zeros(len(SPRINGS))
     whole, stiffness = plain_training_set(memory, rows, member.structure), np.array(SPRINGS)[:, None] / total

@@ -32,9 +32,9 @@ def unseen_regions(rows: Rows, inputs: Sequence[str], random: np.random.Generato
     axes = [axis for name in inputs[:MOST_INPUTS] if (axis := Axis.of(rows.table[name]))]
     if not axes or len(rows) < FEWEST_ROWS:
         return ()
-    units = _units(rows)
-    count = int(units.max()) + 1
-    folds = (random.permutation(count) % FOLDS)[units]
+    groups = _groups(rows)
+    count = int(groups.max()) + 1
+    folds = (random.permutation(count) % FOLDS)[groups]
     cover = _Cover.of(axes, random)
     for axis in axes:
         for gap in gaps_in(axis, count):
@@ -50,12 +50,12 @@ def unseen_regions(rows: Rows, inputs: Sequence[str], random: np.random.Generato
     return tuple(sorted(cover.regions, key=lambda region: len(region.named)))
 
 
-def _units(rows: Rows) -> Indices:
+def _groups(rows: Rows) -> Indices:
     """What a new row is new in: its group or, in a log, its stretch of time."""
-    if rows.order is not None and len(np.unique(rows.units)) > TIME_BLOCKS:
+    if rows.order is not None and len(np.unique(rows.groups)) > TIME_BLOCKS:
         return np.asarray(np.argsort(np.argsort(rows.order, kind="stable")) * TIME_BLOCKS // len(rows), np.intp)
-    units = np.unique(rows.units, return_inverse=True)[1]
-    return np.asarray(units if units.max() >= 2 else np.arange(len(rows)), np.intp)
+    groups = np.unique(rows.groups, return_inverse=True)[1]
+    return np.asarray(groups if groups.max() >= 2 else np.arange(len(rows)), np.intp)
 
 
 def _planes(axes: Sequence[Axis]) -> Iterator[Plane]:

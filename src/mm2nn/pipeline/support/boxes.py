@@ -9,7 +9,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter
 
 from mm2nn.ir.columns import Indices, Mask, Numbers
-from mm2nn.ir.expressions import Expression, call, joined
+from mm2nn.ir.expressions import Expression, call, join_terms
 from mm2nn.pipeline.support.region import CELLS, Axis
 
 WIDE_GAP, FEWEST_UNITS, GAP_MARGIN = 0.35, 20, 0.25  # of the range; to be sure of a gap; of the part that has rows
@@ -39,7 +39,7 @@ class Box:
         for axis, low, high in self.sides:
             ends = [("greaterOrEqual", low)] * (low > -inf) + [("lessOrEqual", high)] * (high < inf)
             terms += [axis.among(int(low), int(high))] if axis.levels else [call(f, axis.reference, v) for f, v in ends]
-        return joined("and", terms)
+        return join_terms("and", terms)
 
     def holds(self, values: Mapping[str, Numbers]) -> Mask:
         inside = [(low <= values[axis.name]) & (values[axis.name] <= high) for axis, low, high in self.sides]

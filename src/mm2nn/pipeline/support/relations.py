@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from mm2nn.ir.columns import Indices, Mask, Numbers
-from mm2nn.ir.expressions import Expression, call, summed
+from mm2nn.ir.expressions import Expression, call, sum_terms
 from mm2nn.pipeline.support.region import Axis
 
 MOST_TERMS, MOST_FOR_PRODUCTS, MOST_LEVELS = 12, 12, 12
@@ -59,7 +59,7 @@ class Relation:
     def condition(self) -> Expression:
         weighted = zip(self.terms, self.weights.tolist(), strict=True)
         terms: list[Expression] = [call("*", _product(term), weight) for term, weight in weighted]
-        total = call("-", summed(terms), self.centre)
+        total = call("-", sum_terms(terms), self.centre)
         axes = {factor.axis for term in self.terms for factor in term}
         judged = [axis.among(0, len(axis.levels)) for axis in sorted(axes, key=lambda one: one.name) if axis.levels]
         far = call("greaterThan", call("abs", total), self.limit)

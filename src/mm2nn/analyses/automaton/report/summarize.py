@@ -19,7 +19,7 @@ from mm2nn.analyses.automaton.summary import (
     TransitionFacts,
 )
 from mm2nn.analyses.automaton.train.log import Log
-from mm2nn.analyses.automaton.train.validation import tried
+from mm2nn.analyses.automaton.train.validation import validate_on_later_rows
 from mm2nn.results.result import provenance
 from mm2nn.scoring.input_spec import InputSpec
 
@@ -37,7 +37,7 @@ def summarize(
         drifting += find_drifts(automaton, log, visits)
         automata.append(_describe_automaton(job, automaton, log, visits))
     drifting.sort(key=lambda drift: -abs(drift.change))
-    findings, tested = tried(job, recipe, learned)
+    findings, tested = validate_on_later_rows(job, recipe, learned)
     return AutomatonSummary(
         **provenance("automaton", job.folder, job.seed, job.digest, job.dataset),
         automata=automata,

@@ -34,12 +34,16 @@ class Visit:
 
 @dataclass
 class FollowerState:
+    """What a follower carries from one stretch to the next."""
+
     visit: Visit | None = None
     number: int = 0  # of that visit
     incident: tuple[str, int] = ("", -9)  # the kind of the last anomaly, and its visit
 
 
 class Follower:
+    """Runs one automaton over a stream, as in the ANODA algorithm, and reports each deviation once."""
+
     def __init__(self, automaton: Automaton) -> None:
         self._automaton, self._machine = automaton, automaton.machine
         self._tell, self._memory = FindingWriter(automaton), FollowerState()

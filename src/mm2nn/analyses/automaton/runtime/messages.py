@@ -13,6 +13,8 @@ LISTED = 4
 
 @dataclass(frozen=True)
 class Deviation:
+    """A signal's value outside its limits."""
+
     signal: int
     seen: float
     low: float
@@ -22,6 +24,8 @@ class Deviation:
 
 
 class FindingWriter:
+    """Words the findings of one automaton."""
+
     def __init__(self, automaton: Automaton) -> None:
         self._automaton, self._machine = automaton, automaton.machine
         self._named, self._written = self._machine.named, self._machine.written

@@ -21,6 +21,8 @@ NO_LIMIT = 1e300  # JSON has no infinity
 
 @dataclass(frozen=True)
 class Signal:
+    """A continuous quantity or a counter that the automaton watches."""
+
     name: str
     unit: str
     counter: bool
@@ -73,6 +75,8 @@ class Course:
 
 @dataclass(frozen=True)
 class State:
+    """One combination of the state variables, with its usual duration and signal limits."""
+
     label: Label
     visits: int
     typical: float  # seconds
@@ -84,6 +88,8 @@ class State:
 
 @dataclass(frozen=True)
 class Transition:
+    """A change between two states, with the dwell times that are normal before it."""
+
     source: int
     target: int
     count: int
@@ -92,6 +98,8 @@ class Transition:
 
 @dataclass(frozen=True)
 class Automaton:
+    """The learned states and transitions of one machine."""
+
     machine: Machine
     states: tuple[State, ...]
     transitions: tuple[Transition, ...]
@@ -111,4 +119,5 @@ class Automata:
 
 
 def key_of(label: Label) -> Label:
+    """A label that compares equal however its levels were spelled."""
     return tuple(map(level_key, label))

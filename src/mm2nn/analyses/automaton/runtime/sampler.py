@@ -18,6 +18,8 @@ MOST_UNSETTLED = 1_000  # samples; a state that chatters for longer is taken as 
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
+    """Consecutive samples with no break in the log, each with its state."""
+
     labels: list[Label]
     codes: Indices  # places in the labels
     seconds: Numbers
@@ -32,6 +34,8 @@ class Stretch:
 
 
 class StateSampler:
+    """Debounces the state variables of a stream, and cuts it into stretches."""
+
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self.memory: dict[str, Any] = {}

@@ -16,6 +16,8 @@ NOUNS = {"timing": "wrong time", "signal": "odd reading"}  # the other kinds of 
 
 
 class AutomatonWatcher:
+    """A watcher with a follower for each machine."""
+
     def __init__(self, automata: Automata) -> None:
         self.recipe = replace(automata.recipe, period=automata.each[0].machine.period)
         self._parts = [(one.machine, StateSampler(one.machine), Follower(one)) for one in automata.each]
@@ -50,6 +52,7 @@ def _follow(follower: Follower, stretches: Iterable[Stretch | None]) -> list[Fin
 
 
 def open_watcher(folder: Path) -> AutomatonWatcher:
+    """The watcher of a stored result."""
     return AutomatonWatcher(Automata.read(folder))
 
 

@@ -11,6 +11,8 @@ FULL = 0.6  # share of a window; the mean over less is too noisy to judge alone
 
 @dataclass(frozen=True, eq=False)
 class VisitWindows:
+    """The windows of many visits, as parallel arrays."""
+
     visit: Indices
     place: Indices  # in its visit, from 0
     last: Indices  # its last sample

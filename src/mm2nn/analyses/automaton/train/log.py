@@ -17,6 +17,8 @@ MOST_STATES = 2_000
 
 @dataclass(frozen=True, eq=False)
 class Log:
+    """The samples of a training log, and the visits that they form."""
+
     labels: list[Label]
     visit: Indices  # these four run over the samples
     seconds: Numbers
@@ -51,6 +53,7 @@ def with_sampling(machine: Machine, recordings: Iterable[Samples]) -> Machine:
 
 
 def read_log(machine: Machine, recordings: Iterable[Samples]) -> Log:
+    """Runs the recordings through the sampler that the watcher uses too."""
     sampler, place_of, stretches, codes, piece = StateSampler(machine), dict[Label, int](), [], [], 0
     labels: list[Label] = []
     pieces = []

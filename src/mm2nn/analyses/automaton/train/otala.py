@@ -14,6 +14,7 @@ NEGLIGIBLE = 0.01  # of a signal's value, and of its whole spread
 
 
 def learn(machine: Machine, log: Log) -> Automaton:
+    """Learns the states, the transitions, and the limits of times and signals."""
     count, whole = len(log.labels), log.whole
     typical = np.array([_typical(log, log.state == state) for state in range(count)])
     widths = machine.period * np.maximum(np.ceil(typical / WINDOWS / machine.period), LEAST_SAMPLES)

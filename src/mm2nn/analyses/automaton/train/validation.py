@@ -15,7 +15,8 @@ from mm2nn.scoring.watcher import Finding
 LEARNED_SHARE = 0.7
 
 
-def learned_from(job: AutomatonJob, rows: slice) -> list[tuple[Automaton, Log]]:
+def learn_automata(job: AutomatonJob, rows: slice) -> list[tuple[Automaton, Log]]:
+    """An automaton for each machine, learned from these rows, with its log."""
     parts, learned = list(recordings(job.dataset, rows)), []
     for machine, words in job.machines:
         machine = with_sampling(machine, parts)
@@ -24,13 +25,15 @@ def learned_from(job: AutomatonJob, rows: slice) -> list[tuple[Automaton, Log]]:
     return learned
 
 
-def tried(job: AutomatonJob, recipe: InputSpec, learned: Sequence[tuple[Automaton, Log]]) -> tuple[list[Finding], int]:
+def validate_on_later_rows(
+    job: AutomatonJob, recipe: InputSpec, learned: Sequence[tuple[Automaton, Log]]
+) -> tuple[list[Finding], int]:
     """What automata learned from the earlier rows find in the later ones, and how many transitions those hold."""
     rows = len(job.dataset.table)
     cut = int(LEARNED_SHARE * rows)
     if any(len(log.state) < 10 or len(log.visit) < rows / 2 for _, log in learned):
         return [], 0
-    early = learned_from(job, slice(0, cut))
+    early = learn_automata(job, slice(0, cut))
     watcher = AutomatonWatcher(Automata(recipe, tuple(automaton for automaton, _ in early)))
     findings = [
         one for part in recordings(job.dataset, slice(cut, rows)) for one in watcher.feed(part) + watcher.finish()

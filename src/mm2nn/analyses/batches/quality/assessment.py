@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from mm2nn.analyses.batches.quality.leaderboard import LINE, LSTM, MODEL, Leaderboard
 from mm2nn.analyses.batches.quality.lstm import Recurrent
-from mm2nn.analyses.batches.quality.problems import Lab, Posed, posed
+from mm2nn.analyses.batches.quality.problems import Lab, LabProblem, pose_problem
 from mm2nn.analyses.batches.runtime.lstm import BatchSequence
 from mm2nn.analyses.batches.runtime.quality import LSTM_FILE, SequenceEncoder
 from mm2nn.analyses.batches.summary import LabInterval, LabResult, LabScores
@@ -25,7 +25,7 @@ from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.importance import importance
 from mm2nn.pipeline.safeguards import disclosures
 from mm2nn.pipeline.schemes import Scheme
-from mm2nn.pipeline.validation import Validation, validated_fit
+from mm2nn.pipeline.validation import Validation, fit_and_validate
 from mm2nn.reporting.drawing import BLUE, HALF, WIDE, colour, draw_figure, plot_parity
 from mm2nn.results.result import Content
 from mm2nn.results.summary import TraceLine
@@ -64,14 +64,18 @@ class PhaseSnapshot:
 
 @dataclass(frozen=True, eq=False)
 class LabModel:
+    """The validated model of one lab result at one point of the batch."""
+
     moment: PhaseSnapshot
-    posed: Posed
+    posed: LabProblem
     fitted: Fit
     validation: Validation
 
 
 @dataclass(frozen=True, eq=False)
 class QualityAssessment:
+    """What the lab results add to the summary, the files and the report."""
+
     facts: list[LabResult] = field(default_factory=list)  # by lab result
     files: dict[str, Content] = field(default_factory=dict)
     figures: dict[str, Markup] = field(default_factory=dict)
@@ -104,11 +108,11 @@ def assess(lab: Lab, end: PhaseSnapshot, early: Sequence[PhaseSnapshot], courses
 
 
 def _learned(lab: Lab, metric: Metric, moment: PhaseSnapshot, scheme: Scheme | None = None) -> LabModel:
-    found = posed(lab, metric, moment.features)
+    found = pose_problem(lab, metric, moment.features)
     schemes = {one: splits for one, splits in found.problem.schemes.items() if scheme in (None, one)}
     if not schemes:
         raise InputError(f"{metric.name} can't be validated: too few batches have it")
-    return LabModel(moment, found, *validated_fit(found.problem.task, found.problem.rows, schemes))
+    return LabModel(moment, found, *fit_and_validate(found.problem.task, found.problem.rows, schemes))
 
 
 def _add(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mm2nn.analyses.batches.quality.problems import Lab, Posed
+from mm2nn.analyses.batches.quality.problems import Lab, LabProblem
 from mm2nn.common.text import amount
 from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.ir.predictor import Metric
@@ -21,13 +21,15 @@ CLEARLY_BETTER, BEYOND_CHANCE = 0.95, 1.65  # times the error; in standard error
 
 @dataclass(frozen=True, eq=False)
 class Leaderboard:
+    """Held-out predictions of one lab result, by each model and baseline."""
+
     metric: Metric
     score: Score
     predictions: Mapping[str, Numbers]  # shaped like `score.measured`
-    units: Indices
+    groups: Indices
 
     @classmethod
-    def of(cls, lab: Lab, posed: Posed, score: Score, others: Mapping[str, Numbers]) -> "Leaderboard":
+    def of(cls, lab: Lab, posed: LabProblem, score: Score, others: Mapping[str, Numbers]) -> "Leaderboard":
         """The means, too, are those of each fold's training batches."""
         rows, products = posed.problem.rows, lab.products[posed.batches]
         targets, overall, own = rows.targets, np.empty_like(score.measured), np.empty_like(score.measured)
@@ -36,7 +38,7 @@ class Leaderboard:
             means = known.groupby(products[split.train]).mean().reindex(products[score.rows[tested]])
             overall[tested], own[tested] = known.mean(), means.fillna(known.mean())
         guesses = {PRODUCT: own, MEAN: overall} if lab.product else {MEAN: overall}
-        return cls(rows.metric, score, {MODEL: score.predicted, **others, **guesses}, rows.units[score.rows])
+        return cls(rows.metric, score, {MODEL: score.predicted, **others, **guesses}, rows.groups[score.rows])
 
     @property
     def guess(self) -> str:
@@ -61,7 +63,7 @@ class Leaderboard:
         gains = np.sqrt(self.losses(other)) - np.sqrt(self.losses(name))
         return (
             self.error(name) < CLEARLY_BETTER * self.error(other)
-            and clustered_t_statistic(gains, self.units) > BEYOND_CHANCE
+            and clustered_t_statistic(gains, self.groups) > BEYOND_CHANCE
         )
 
     def shown(self, name: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mm2nn.analyses.batches.quality.problems import Lab, Posed
+from mm2nn.analyses.batches.quality.problems import Lab, LabProblem
 from mm2nn.analyses.batches.runtime.lstm import FARTHEST, BatchSequence, LabLstm, Steps
 from mm2nn.common.parallel import parallel_map
 from mm2nn.ir.columns import Indices, Numbers
@@ -24,19 +24,19 @@ WATCHED_SHARE = 0.2
 
 
 def train_lab_lstm(
-    courses: Sequence[BatchSequence], results: Numbers, units: Indices, phases: int, seed: int
+    courses: Sequence[BatchSequence], results: Numbers, groups: Indices, phases: int, seed: int
 ) -> LabLstm:
-    """`results` is batch by lab result, with gaps. A fifth of the units is only watched, to tell when to stop."""
+    """`results` is batch by lab result, with gaps. A fifth of the groups is only watched, to tell when to stop."""
     keras, tf = load_keras()
     keras.utils.set_random_seed(seed % 2**32)
     steps, (centre, scale), random = _steps(courses, phases), _standard(results), np.random.default_rng(seed)
-    x, y = padded([steps(course) for course in courses], (results - centre) / scale)
-    unit = np.unique(units if len(np.unique(units)) >= 5 else np.arange(len(x)), return_inverse=True)[1]
-    watched = random.permutation(unit.max() + 1)[unit] < max(WATCHED_SHARE * (unit.max() + 1), 1)
+    x, y = pad_sequences([steps(course) for course in courses], (results - centre) / scale)
+    group = np.unique(groups if len(np.unique(groups)) >= 5 else np.arange(len(x)), return_inverse=True)[1]
+    watched = random.permutation(group.max() + 1)[group] < max(WATCHED_SHARE * (group.max() + 1), 1)
     draws = random.choice(np.flatnonzero(~watched), (ROUNDS * UPDATES_IN_A_ROUND, BATCHES_AT_ONCE))
     inputs, targets = tf.constant(x), tf.constant(y)
 
-    model = network(x.shape[2], results.shape[1])
+    model = build_keras_model(x.shape[2], results.shape[1])
     optimizer = keras.optimizers.AdamW(0.01, weight_decay=0.05, global_clipnorm=1.0)
     model.compile(optimizer, _loss, steps_per_execution=UPDATES_IN_A_ROUND, jit_compile=False)
     model.fit(
@@ -53,7 +53,8 @@ def train_lab_lstm(
     return LabLstm(steps, kernel, recurrent, bias, head * scale, offset * scale + centre)
 
 
-def network(inputs: int, results: int) -> Any:
+def build_keras_model(inputs: int, results: int) -> Any:
+    """The untrained Keras model."""
     keras, _ = load_keras()
     layers = keras.layers
     cells = layers.LSTM(CELLS, return_sequences=True)
@@ -61,7 +62,7 @@ def network(inputs: int, results: int) -> Any:
     return keras.Sequential([keras.Input((None, inputs)), layers.Masking(PADDING), cells, layers.Dense(results)])
 
 
-def padded(sequences: Sequence[Numbers], results: Numbers) -> tuple[Any, Any]:
+def pad_sequences(sequences: Sequence[Numbers], results: Numbers) -> tuple[Any, Any]:
     """The inputs; and for each step the results, followed by their weights, which grow as the batch goes on."""
     shape = (len(sequences), max(map(len, sequences)))
     x = np.full((*shape, sequences[0].shape[1]), PADDING, np.float32)
@@ -93,6 +94,8 @@ def _standard(values: Numbers) -> tuple[Numbers, Numbers]:
 
 @dataclass(frozen=True, eq=False)
 class Recurrent:
+    """The LSTM trained on all batches, and the one of each fold."""
+
     names: list[str]
     final: LabLstm
     folds: dict[tuple[Scheme, int], LabLstm]
@@ -104,13 +107,13 @@ class Recurrent:
         measured = np.flatnonzero(np.isfinite(results).any(axis=1))
         parts = {(scheme, k): split.train for scheme in sorted(schemes) for k, split in enumerate(shared[scheme])}
         calls = [
-            (train_lab_lstm, [courses[batch] for batch in rows], results[rows], lab.units[rows], phases, lab.seed)
+            (train_lab_lstm, [courses[batch] for batch in rows], results[rows], lab.groups[rows], phases, lab.seed)
             for rows in (np.intersect1d(part, measured) for part in (measured, *parts.values()))
         ]
         final, *folds = parallel_map(calls, locally=True)  # starting Keras in each worker costs more than it saves
         return cls(list(table.columns), final, dict(zip(parts, folds, strict=True)))
 
-    def held_out(self, posed: Posed, score: Score, courses: Mapping[int, BatchSequence]) -> Numbers:
+    def held_out(self, posed: LabProblem, score: Score, courses: Mapping[int, BatchSequence]) -> Numbers:
         """For the score's batches, each by the network that did not see it."""
         place, shared = self.names.index(posed.problem.task.metric.name), posed.folds[score.scheme]
         tested = zip(posed.batches[score.rows], score.fold, strict=True)

@@ -23,7 +23,7 @@ from mm2nn.analyses.batches.runtime.quality import (
 from mm2nn.data import Clock, Dataset, write_csv
 from mm2nn.data.cells.sort_keys import sort_keys
 from mm2nn.data.intake import GROUP
-from mm2nn.data.joins.keys import combined
+from mm2nn.data.joins.keys import combine_keys
 from mm2nn.ir.columns import Indices, Numbers, level_key
 from mm2nn.ir.predictor import Metric
 
@@ -31,7 +31,8 @@ MOST_MOMENTS = 8
 MOST_LEVELS = 50  # of a category that the LSTM sees
 
 
-def quality(job: BatchesJob, batches: BatchSet) -> QualityAssessment:
+def assess_quality(job: BatchesJob, batches: BatchSet) -> QualityAssessment:
+    """Trains the models of the lab results, for finished batches and for each phase's end."""
     lab, layout = _lab(job, batches), batches.layout
     categories = lab.given.select_dtypes("category").items()
     levels = {str(name): list(map(level_key, one.cat.categories[:MOST_LEVELS])) for name, one in categories}
@@ -78,7 +79,7 @@ def _lab(job: BatchesJob, batches: BatchSet) -> Lab:
     if job.compare:
         given[PRODUCT] = _levels(facts[job.compare])
     keys = [pd.factorize(_levels(facts[name]))[0] for name in job.quality.keys if name.startswith(GROUP)]
-    groups = combined(keys, len(facts)) if keys else None
+    groups = combine_keys(keys, len(facts)) if keys else None
     table, origin = _typed(facts[list(job.metrics)]), pd.DataFrame(index=facts.index)
     dataset = Dataset(query, table, groups, _order(job, batches), origin, (), len(facts), {}, batches.intake.digest)
     return Lab(dataset, metrics, given, PRODUCT if job.compare else None, job.quality.family, job.seed)

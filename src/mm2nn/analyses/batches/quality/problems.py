@@ -33,7 +33,7 @@ class Lab:
     seed: int
 
     @property
-    def units(self) -> Indices:
+    def groups(self) -> Indices:
         return np.arange(len(self.given)) if self.dataset.groups is None else self.dataset.groups
 
     @property
@@ -44,7 +44,7 @@ class Lab:
         """Of the batches that have any lab result."""
         table = self.dataset.table[[metric.name for metric in self.metrics]]
         tested = np.flatnonzero(table.notna().any(axis=1))
-        rows = Rows(table, self.metrics[0], self.units, self.dataset.order).take(tested)
+        rows = Rows(table, self.metrics[0], self.groups, self.dataset.order).take(tested)
         return {
             scheme: [Split(tested[split.train], tested[split.test]) for split in splits]
             for scheme, splits in outer_splits(rows, self.dataset.groups is not None, self.seed).items()
@@ -52,13 +52,15 @@ class Lab:
 
 
 @dataclass(frozen=True, eq=False)
-class Posed:
+class LabProblem:
+    """A lab result's regression problem, and the batches that its rows stand for."""
+
     problem: Problem
     batches: Indices  # of its rows
     folds: Mapping[Scheme, Sequence[int]]  # for each of its splits, the place of the shared fold
 
 
-def posed(lab: Lab, metric: Metric, features: pd.DataFrame) -> Posed:
+def pose_problem(lab: Lab, metric: Metric, features: pd.DataFrame) -> LabProblem:
     """`features` has a row for each batch that got so far, under its number."""
     measured = lab.dataset.table[metric.name].iloc[features.index].dropna()
     if len(measured) < FEWEST_ROWS:
@@ -75,8 +77,8 @@ def posed(lab: Lab, metric: Metric, features: pd.DataFrame) -> Posed:
             if len(own.train) >= FEWEST_TRAINING_ROWS and len(own.test):
                 schemes.setdefault(scheme, []).append(own)
                 places.setdefault(scheme, []).append(place)
-    rows = replace(problem.rows, units=lab.units[batches])
-    return Posed(replace(problem, rows=rows, schemes=schemes), batches, places)
+    rows = replace(problem.rows, groups=lab.groups[batches])
+    return LabProblem(replace(problem, rows=rows, schemes=schemes), batches, places)
 
 
 def _prepared(lab: Lab, metric: Metric, features: pd.DataFrame, product: str | None) -> Problem:

@@ -12,7 +12,7 @@ from scipy.cluster import hierarchy
 from mm2nn.analyses.batches.dataset import BatchSet
 from mm2nn.analyses.batches.job import BatchesJob
 from mm2nn.analyses.batches.report import data_overview
-from mm2nn.analyses.batches.train.clustering import WARPED_POINTS, warped
+from mm2nn.analyses.batches.train.clustering import WARPED_POINTS, dtw_linkage
 from mm2nn.analyses.batches.train.review import Review
 from mm2nn.common.text import titled
 from mm2nn.ir.columns import Array, Indices, Mask, Numbers
@@ -151,7 +151,7 @@ def draw_figures(job: BatchesJob, batches: BatchSet, review: Review, correlation
         weights = batches.samples[:, :, None] * ~np.isnan(means)
         means = np.nansum(means * weights, axis=1) / weights.sum(axis=1)
     sample = np.sort(np.random.default_rng(job.seed).permutation(len(anomalous))[:MOST_WARPED])
-    tree = warped([_unwarp_phases(batches, row) for row in sample])
+    tree = dtw_linkage([_unwarp_phases(batches, row) for row in sample])
     found: dict[str, Any] = {
         "scores": draw_anomaly_scores(review.scores[job.detector], batches.names),
         "explained": {

@@ -13,11 +13,11 @@ from mm2nn.analyses.batches.train.arima import FEWEST_SAMPLES, fit_arima
 from mm2nn.analyses.batches.train.forecasts import (
     Decomposition,
     ForecastTrial,
-    decomposed,
+    backtest,
+    decompose,
     errors,
-    sampled,
+    sample_evenly,
     series_of,
-    trials,
 )
 from mm2nn.common.text import titled
 from mm2nn.reporting.drawing import BLUE, GREY, INK, ORANGE, WIDE, draw_figure
@@ -58,7 +58,7 @@ def draw_forecast(label: str, trial: ForecastTrial, parts: Decomposition) -> Mar
 def evaluate_forecasts(job: BatchesJob, batches: BatchSet) -> tuple[Forecasts, dict[str, Markup]]:
     """Fits and tests an ARIMA model for each sensor and phase. The charts are by their caption."""
     progress.info("%s: forecasting", job.folder)
-    layout, runs = batches.layout, list(sampled(batches.runs(), len(batches.names)).values())
+    layout, runs = batches.layout, list(sample_evenly(batches.runs(), len(batches.names)).values())
     earlier = len(runs) - max(len(runs) // HELD_OUT, 2)
     learned, held_out = series_of(runs[:earlier], layout), series_of(runs[earlier:], layout)
     rows, shown, left_out = list[SensorForecast](), [], []
@@ -67,7 +67,7 @@ def evaluate_forecasts(job: BatchesJob, batches: BatchSet) -> tuple[Forecasts, d
         if name not in job.forecast:
             continue
         title, model = f"{name} in phase {step}" if step else name, fit_arima(series)
-        if not (model and (tried := trials(model, held_out[phase, sensor]))):
+        if not (model and (tried := backtest(model, held_out[phase, sensor]))):
             left_out.append(title)
             continue
         found, unit = errors(tried), job.units[name]
@@ -89,7 +89,7 @@ def evaluate_forecasts(job: BatchesJob, batches: BatchSet) -> tuple[Forecasts, d
             (np.nan_to_num(gain, nan=np.inf), f"{title}: {model.order}", titled(name, unit), tried[-1], series)
         )
     charts = {
-        caption: draw_forecast(label, trial, decomposed(series))
+        caption: draw_forecast(label, trial, decompose(series))
         for _, caption, label, trial, series in sorted(shown, key=lambda one: one[0])[:MOST_CHARTS]
     }
     verdict = (

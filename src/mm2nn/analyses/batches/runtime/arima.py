@@ -11,7 +11,7 @@ from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
 from mm2nn.analyses.batches.runtime.residuals import ResidualDetector
 from mm2nn.ir.columns import Numbers, level_key
 from mm2nn.signals.features import FeatureLayout
-from mm2nn.signals.resampling import bridged
+from mm2nn.signals.resampling import interpolate_gaps
 from mm2nn.signals.runs import Run
 
 BAND = 1.645  # standard deviations that hold nine in ten
@@ -20,7 +20,9 @@ FEWEST_SURPRISES = 4
 CALM = 0.25  # added to the size of the surprises, since a coarse sensor often has none
 
 
-class Order(NamedTuple):
+class ArimaOrder(NamedTuple):
+    """The orders of a seasonal ARIMA model."""
+
     p: int = 0
     d: int = 0
     q: int = 0
@@ -50,13 +52,15 @@ class Order(NamedTuple):
 
 @dataclass(frozen=True)
 class Arima:
+    """A fitted ARIMA model around a sensor's mean trajectory."""
+
     course: tuple[float, ...]  # by sample since the phase began; the last value holds from there on
-    order: Order
+    order: ArimaOrder
     coefficients: tuple[float, ...]
     noise: float
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "order", Order(*self.order))  # it is stored as a plain tuple
+        object.__setattr__(self, "order", ArimaOrder(*self.order))  # it is stored as a plain tuple
 
     def surprises(self, values: Numbers) -> Numbers:
         """Each reading's distance from its forecast one sample before, in standard deviations."""
@@ -69,7 +73,7 @@ class Arima:
         """What follows the phase's samples so far, and half the width of its 90% band."""
         from statsmodels.tsa.statespace.sarimax import SARIMAX
 
-        usual = held(self.course, len(past) + steps)
+        usual = extend_course(self.course, len(past) + steps)
         distances = (past - usual[: len(past)])[-MEMORY:] / self.noise
         seasonal = self.order[3:] if self.order.is_seasonal else (0, 0, 0, 0)
         with warnings.catch_warnings(action="ignore"):
@@ -78,15 +82,17 @@ class Arima:
         return usual[len(past) :] + self.noise * ahead.predicted_mean, BAND * self.noise * ahead.se_mean
 
 
-def held(course: tuple[float, ...], length: int) -> Numbers:
+def extend_course(course: tuple[float, ...], length: int) -> Numbers:
+    """The course at a given length, cut short or with its last value repeated."""
     return np.array(course)[np.minimum(np.arange(length), len(course) - 1)]
 
 
 def off_course(values: Numbers, course: tuple[float, ...]) -> Numbers:
-    return bridged(values - held(course, len(values)))
+    """The distance of each sample from the course, with gaps interpolated."""
+    return interpolate_gaps(values - extend_course(course, len(values)))
 
 
-def innovations(order: Order, coefficients: Numbers, series: Numbers) -> tuple[Numbers, Numbers]:
+def innovations(order: ArimaOrder, coefficients: Numbers, series: Numbers) -> tuple[Numbers, Numbers]:
     """Standardised errors one step ahead, and their variances. Each column is a series that starts afresh."""
     from statsmodels.tsa.innovations.arma_innovations import arma_innovations
 
@@ -112,6 +118,8 @@ Models: TypeAlias = Mapping[tuple[int, int], Arima]  # by the places of phase an
 
 @dataclass(frozen=True, eq=False)
 class ForecastDetector(ResidualDetector):
+    """Scores a batch by its one-step forecast residuals."""
+
     models: Models
 
     WORDS = (

@@ -16,6 +16,8 @@ CALM = 0.1  # added to each error, so that next to none stays next to none
 
 @dataclass(frozen=True, eq=False)
 class AutoencoderDetector(ResidualDetector):
+    """Scores a batch by its reconstruction error."""
+
     usual: Numbers  # peer groups × phases × steps × sensors
     spread: Numbers  # phases × 1 × sensors
     networks: Numbers  # for each, the weights that Keras lists, end to end
@@ -27,7 +29,7 @@ class AutoencoderDetector(ResidualDetector):
         found = []
         for series, group in zip(evidence.series, evidence.groups, strict=True):
             shapes = (shapes_of(series, len(self.spread)) - self.usual[group]) / self.spread
-            errors = [np.abs(reconstructed(one, network_inputs(shapes)) - shapes).mean(axis=1) for one in self.networks]
+            errors = [np.abs(reconstruct(one, network_inputs(shapes)) - shapes).mean(axis=1) for one in self.networks]
             found.append(max(errors, key=np.nansum))
         return np.asarray(np.log(np.array(found)[..., None] + CALM))
 
@@ -44,7 +46,7 @@ def network_inputs(shapes: Numbers) -> Numbers:
     return np.concatenate([np.nan_to_num(shapes).clip(-CLIP, CLIP), which], axis=2)
 
 
-def reconstructed(network: Numbers, inputs: Numbers) -> Numbers:
+def reconstruct(network: Numbers, inputs: Numbers) -> Numbers:
     """From sequences × steps × inputs, to sequences × steps × sensors."""
     rows = [inputs.shape[-1], UNITS, 1, UNITS, UNITS, 1]
     *gates, head = np.split(network, 4 * UNITS * np.cumsum(rows))

@@ -24,6 +24,8 @@ DETECTORS = {  # for each literal of the meta-model's Detector: its class in run
 
 @dataclass(frozen=True, eq=False)
 class BatchFeatures:
+    """What every detector is given of the batches."""
+
     deviations: Numbers  # batches × built-in features: standard deviations from the peers, and 0 where unknown
     series: Array  # batches × (phases × points) × sensors, in the sensors' units, with NaN where there is none
     groups: Indices  # each batch's peer group
@@ -45,6 +47,8 @@ def as_normal(ratios: Numbers, freedom: Numbers) -> Numbers:
 
 
 class Detector(Protocol):
+    """Gives each batch an anomaly score; the larger, the odder."""
+
     def scores(self, evidence: BatchFeatures) -> Numbers: ...
 
 

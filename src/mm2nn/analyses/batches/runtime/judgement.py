@@ -10,7 +10,7 @@ from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
 from mm2nn.analyses.batches.runtime.model import MOST_REASONS, NO_PEERS, TOO_FEW_PEERS, BatchModel
 from mm2nn.analyses.batches.runtime.residuals import ResidualDetector
 from mm2nn.ir.columns import Mask, Numbers, level_key
-from mm2nn.signals.features import VALUE, described, resampled
+from mm2nn.signals.features import VALUE, describe_phases, resample_phases
 from mm2nn.signals.runs import Run
 
 SHORT = -3.0  # standard deviations of a phase's duration
@@ -20,6 +20,8 @@ OUT_OF_BAND = 2.0  # standard deviations
 
 @dataclass(frozen=True, eq=False)
 class Judgement:
+    """A batch's features, cluster, anomaly scores and reasons."""
+
     row: Numbers  # all features, as `Layout.features`
     ended: tuple[str, ...]  # the phases that are over
     running: bool
@@ -33,10 +35,10 @@ class Judgement:
         return self.score is not None and self.score > 1
 
 
-def judged(baseline: BatchModel, run: Run, parameters: Mapping[str, Any], running: bool | None) -> Judgement:
+def judge_batch(baseline: BatchModel, run: Run, parameters: Mapping[str, Any], running: bool | None) -> Judgement:
     """With `running` None, the batch is taken to run if it falls short of its peers' end."""
     layout, norms = baseline.layout, baseline.norms
-    row = layout.row(described(run, layout.tsfresh), parameters)
+    row = layout.row(describe_phases(run, layout.tsfresh), parameters)
     values = row[baseline.built_in]
     phases = np.array([level_key(one.phase) if one.statistic != VALUE else None for one in baseline.features])
     statistics = np.array([one.statistic for one in baseline.features])
@@ -75,10 +77,10 @@ def judged(baseline: BatchModel, run: Run, parameters: Mapping[str, Any], runnin
         score = np.abs(deviations).max() / baseline.limit
         reasons = [baseline.reason(values, deviations, group)] if score > 1 else []
     else:
-        series = layout.series(resampled(run, layout.points))
+        series = layout.series(resample_phases(run, layout.points))
         evidence = BatchFeatures(deviations[None], series[None], np.array([group]), layout, lambda: [(0, run)])
         score = baseline.detector.scores(evidence)[0] / baseline.threshold
-        reasons = explained(baseline, evidence, values[None]) if score > 1 else []
+        reasons = explain_anomalies(baseline, evidence, values[None]) if score > 1 else []
     if unknown := [phase for phase in run.phases if phase not in phases]:
         score, reasons = max(score, 2.0), [f"phase {unknown[0]} never occurred in training", *reasons]
     expected = {baseline.features[place].sensor for place in np.flatnonzero(~np.isnan(norms.centres[group]))}
@@ -89,12 +91,13 @@ def judged(baseline: BatchModel, run: Run, parameters: Mapping[str, Any], runnin
 
 
 def group_name(value: object) -> str:
+    """A cell's text as the name of a peer group; empty for a missing value."""
     if isinstance(value, float):
         return "" if np.isnan(value) else f"{value:.12g}"
     return "" if value is None else str(value)
 
 
-def explained(baseline: BatchModel, evidence: BatchFeatures, values: Numbers) -> list[str]:
+def explain_anomalies(baseline: BatchModel, evidence: BatchFeatures, values: Numbers) -> list[str]:
     """Why each of these batches is anomalous, whatever the detector. `values` are their built-in features."""
     batches = list(zip(values, evidence.deviations, evidence.groups.tolist(), strict=True))
     if not (batches and isinstance(detector := baseline.detector, ResidualDetector)):

@@ -57,6 +57,8 @@ class Steps:
 
 @dataclass(frozen=True, eq=False)
 class LabLstm:
+    """The weights of an LSTM that predicts the lab results after each step of a batch."""
+
     steps: Steps
     kernel: Numbers
     recurrent: Numbers

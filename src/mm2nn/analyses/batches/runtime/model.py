@@ -59,6 +59,8 @@ class Norms:
 
 @dataclass(frozen=True, eq=False)
 class BatchModel:
+    """The peer groups, norms, clusters and detectors that new batches are judged by."""
+
     recipe: InputSpec
     layout: FeatureLayout
     units: dict[str, str]  # by sensor and parameter; under "", that of time

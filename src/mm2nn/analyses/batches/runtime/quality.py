@@ -17,7 +17,7 @@ from mm2nn.ir.columns import Numbers, level_key
 from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.scoring.input_spec import load_stored
 from mm2nn.scoring.model import load
-from mm2nn.signals.features import BatchFeature, FeatureLayout, described, resampled
+from mm2nn.signals.features import BatchFeature, FeatureLayout, describe_phases, resample_phases
 from mm2nn.signals.runs import Run
 
 LSTM_FILE = "lab_lstm.json"
@@ -39,11 +39,13 @@ def input_names(layout: FeatureLayout) -> list[str]:
 
 
 def inputs_of(layout: FeatureLayout, run: Run, parameters: Mapping[str, Any]) -> Numbers:
-    return np.append(layout.row(described(run, layout.tsfresh), parameters), part_means(layout, run))
+    """A batch's row of inputs to the models of the lab results."""
+    return np.append(layout.row(describe_phases(run, layout.tsfresh), parameters), part_means(layout, run))
 
 
 def part_means(layout: FeatureLayout, run: Run) -> Numbers:
-    return replace(layout, points=_parts(layout)).series(resampled(run, _parts(layout))).ravel()
+    """Each sensor's mean over equal parts of each phase."""
+    return replace(layout, points=_parts(layout)).series(resample_phases(run, _parts(layout))).ravel()
 
 
 def _parts(layout: FeatureLayout) -> int:
@@ -78,6 +80,8 @@ class SequenceEncoder:
 
 
 class QualityPredictor:
+    """The stored models of a result's lab results."""
+
     def __init__(self, folder: Path, results: Sequence[LabResult], baseline: BatchModel) -> None:
         self._results, self._layout, self._compare = results, baseline.layout, baseline.compare
         self._phases = {level_key(one.phase or ""): one.phase for result in results for one in result.early}

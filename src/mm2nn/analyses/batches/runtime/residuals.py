@@ -12,6 +12,8 @@ from mm2nn.ir.columns import Numbers
 
 @dataclass(frozen=True, eq=False)
 class ResidualDetector(ABC):
+    """Scores a batch by its largest residual statistic, standardised within its peer group."""
+
     centres: Numbers  # peer groups × (phases × sensors × measures)
     scales: Numbers
     freedom: Numbers

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mm2nn.analyses.batches.runtime.judgement import Judgement, judged
+from mm2nn.analyses.batches.runtime.judgement import Judgement, judge_batch
 from mm2nn.analyses.batches.runtime.model import TOO_FEW_PEERS, BatchModel
 from mm2nn.analyses.batches.runtime.quality import AFTER, QualityPredictor, lab_results_told
 from mm2nn.analyses.batches.summary import BatchesSummary
@@ -48,6 +48,8 @@ class OpenBatch:
 
 
 class BatchWatcher:
+    """A watcher that keeps the samples of the batches that are still running."""
+
     def __init__(self, baseline: BatchModel, quality: QualityPredictor | None = None) -> None:
         self._quality = quality
         self.baseline, self.recipe = baseline, replace(baseline.recipe, in_order=False, across_files=True)
@@ -138,7 +140,7 @@ class BatchWatcher:
         return Run.of(batch.pieces, self.baseline.layout.counters)
 
     def _judged(self, batch: OpenBatch, running: bool | None) -> Judgement:
-        return judged(self.baseline, self._run(batch), batch.parameters, running)
+        return judge_batch(self.baseline, self._run(batch), batch.parameters, running)
 
     def _look(self, batch: OpenBatch, turned: bool) -> Iterator[Finding]:
         """`turned`: a phase has just ended."""
@@ -188,6 +190,7 @@ def _first(column: Column, rows: slice) -> str | float | None:
 
 
 def open_watcher(folder: Path) -> BatchWatcher:
+    """The watcher of a stored result."""
     baseline, quality = BatchModel.read(folder), BatchesSummary.read(folder).quality
     return BatchWatcher(baseline, QualityPredictor(folder, quality, baseline) if quality else None)
 

@@ -9,19 +9,21 @@ from scipy.signal import detrend, find_peaks
 from statsmodels.tsa.statespace.tools import constrain_stationary_univariate
 from statsmodels.tsa.stattools import acf
 
-from mm2nn.analyses.batches.runtime.arima import Arima, Order, held, innovations, off_course
+from mm2nn.analyses.batches.runtime.arima import Arima, ArimaOrder, extend_course, innovations, off_course
 from mm2nn.ir.columns import Numbers
-from mm2nn.signals.resampling import bridged
+from mm2nn.signals.resampling import interpolate_gaps
 
 FEWEST_SAMPLES, MOST_SAMPLES, MOST_SERIES = 8, 300, 16
 LONGEST_PERIOD = 60
-HIGHEST = Order(p=3, d=1, q=2, seasonal_p=1, seasonal_d=1, seasonal_q=1)
+HIGHEST = ArimaOrder(p=3, d=1, q=2, seasonal_p=1, seasonal_d=1, seasonal_q=1)
 REPEATS = 0.3  # the autocorrelation that makes a season
 AGREE = 0.5  # the correlation between two halves of the batches that makes a course
 BOUND = 20.0  # keeps roots off the unit circle
 
 
 class ArimaFit(NamedTuple):
+    """The coefficients for one order, with the BIC that ranks it."""
+
     bic: float
     coefficients: Numbers
     noise: float
@@ -37,20 +39,20 @@ def fit_arima(series: Sequence[Numbers]) -> Arima | None:
     if not (scale := float(np.concatenate([np.diff(one) for one in distances]).std())):
         return None
     table, period = _side_by_side(distances) / scale, period_of(distances)
-    fits: dict[Order, ArimaFit] = {}
+    fits: dict[ArimaOrder, ArimaFit] = {}
 
-    def best_of(orders: Sequence[Order]) -> Order:
+    def best_of(orders: Sequence[ArimaOrder]) -> ArimaOrder:
         fits.update({order: fit_order(order, table, skipped=1 + period) for order in orders if order not in fits})
         return min(orders, key=lambda order: fits[order].bic)
 
-    starts = [Order(1, 0, 0, period=period), Order(0, 1, 1, period=period)]
-    best = best_of(starts + [Order(1, 0, 0, 0, 1, 1, period), Order(1, 0, 0, 1, 0, 0, period)] * bool(period))
+    starts = [ArimaOrder(1, 0, 0, period=period), ArimaOrder(0, 1, 1, period=period)]
+    best = best_of(starts + [ArimaOrder(1, 0, 0, 0, 1, 1, period), ArimaOrder(1, 0, 0, 1, 0, 0, period)] * bool(period))
     while (better := best_of([best, *_neighbours(best)])) != best:
         best = better
     return Arima(course, best, tuple(fits[best].coefficients.tolist()), scale * fits[best].noise)
 
 
-def fit_order(order: Order, table: Numbers, skipped: int) -> ArimaFit:
+def fit_order(order: ArimaOrder, table: Numbers, skipped: int) -> ArimaFit:
     """By exact likelihood. All orders skip the same first samples, so that their differences can be compared."""
     counts = ~np.isnan(table[skipped:])
     count, series = int(counts.sum()), np.nan_to_num(table)
@@ -80,7 +82,7 @@ def usual_course(series: Sequence[Numbers]) -> tuple[float, ...]:
     """As far as half of the series go; one level where they share no shape."""
     length = int(np.median([len(one) for one in series]))
     if len(series) >= 4:
-        odd, even = (held(median_course(series[first::2], length), length) for first in (0, 1))
+        odd, even = (extend_course(median_course(series[first::2], length), length) for first in (0, 1))
         if np.ptp(odd) and np.ptp(even) and np.corrcoef(odd, even)[0, 1] > AGREE:
             return median_course(series, length)
     return median_course(series, 1)
@@ -88,7 +90,7 @@ def usual_course(series: Sequence[Numbers]) -> tuple[float, ...]:
 
 def median_course(series: Sequence[Numbers], length: int) -> tuple[float, ...]:
     """By sample; for a length of 1, over all samples. Empty where there are no readings."""
-    if not (series := [bridged(one) for one in series if not np.isnan(one).all()]):
+    if not (series := [interpolate_gaps(one) for one in series if not np.isnan(one).all()]):
         return ()
     if length == 1:
         return (float(np.median(np.concatenate(series))),)
@@ -106,10 +108,10 @@ def period_of(series: Sequence[Numbers]) -> int:
     return int(peaks[found["peak_heights"].argmax()]) if len(peaks) else 0
 
 
-def _neighbours(order: Order) -> Iterator[Order]:
+def _neighbours(order: ArimaOrder) -> Iterator[ArimaOrder]:
     for place in range(6 if order.period else 3):
         for step in (-1, 1):
-            near = Order(*(value + step * (at == place) for at, value in enumerate(order)))
+            near = ArimaOrder(*(value + step * (at == place) for at, value in enumerate(order)))
             clashes = near.is_seasonal and max(near.p, near.q) >= near.period
             if 0 <= near[place] <= HIGHEST[place] and not clashes:
                 yield near

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mm2nn.analyses.batches.runtime.autoencoder import STEPS, UNITS, network_inputs, reconstructed
+from mm2nn.analyses.batches.runtime.autoencoder import STEPS, UNITS, network_inputs, reconstruct
 from mm2nn.ir.columns import Array, Indices, Numbers
 from mm2nn.learning.network.keras_trainer import load_keras
 
@@ -23,7 +23,7 @@ def scaling(shapes: Numbers, groups: Indices, count: int) -> tuple[Numbers, Numb
     return usual, np.fmax(spread, least)[:, None]
 
 
-def trained(scaled: Numbers, seed: int) -> Numbers:
+def train_autoencoders(scaled: Numbers, seed: int) -> Numbers:
     """A network for each half of batches × phases × steps × sensors."""
     load_keras()[0].utils.set_random_seed(seed % 2**32)
     halves = [
@@ -35,6 +35,7 @@ def trained(scaled: Numbers, seed: int) -> Numbers:
 
 
 def keras_model(sensors: int, phases: int) -> Any:
+    """The untrained encoder and decoder."""
     keras, _ = load_keras()
     model = keras.Sequential(
         [
@@ -50,6 +51,7 @@ def keras_model(sensors: int, phases: int) -> Any:
 
 
 def weights_of(model: Any) -> Numbers:
+    """A Keras model's weights, end to end."""
     return np.concatenate([part.ravel() for part in model.get_weights()], dtype=np.float64)
 
 
@@ -67,5 +69,5 @@ def _trained(model: Any, start: Any, learned: Array, held_out: Array, random: np
             inputs[..., :sensors] *= random.uniform(0.5, 2, (SEQUENCES_IN_STEP, 1, 1))
             model.train_on_batch(inputs, inputs[..., :sensors])
         networks.append(weights_of(model))
-        errors.append(np.abs(reconstructed(networks[-1], held_out) - held_out[..., :sensors]).mean())
+        errors.append(np.abs(reconstruct(networks[-1], held_out) - held_out[..., :sensors]).mean())
     return networks[np.argmin(errors)]

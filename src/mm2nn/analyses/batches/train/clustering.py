@@ -18,7 +18,7 @@ FEWEST_PEERS = 8
 WARPED_POINTS = 60
 
 
-def clustered(values: Numbers, seed: int) -> tuple[Clusters, Indices, Numbers]:
+def cluster_batches(values: Numbers, seed: int) -> tuple[Clusters, Indices, Numbers]:
     """The most clusters that all lie clearly apart, largest first; each batch's cluster; and its components."""
     with warnings.catch_warnings(action="ignore"):
         low, high = np.nan_to_num(np.nanquantile(values[:: len(values) // 2_000 + 1], [0.03, 0.97], axis=0))
@@ -59,7 +59,7 @@ def _ordinary(labels: Indices) -> Indices:
     return np.flatnonzero(ordinary | (sizes == sizes.max()))
 
 
-def warped(curves: list[Array]) -> Numbers:
+def dtw_linkage(curves: list[Array]) -> Numbers:
     """The average linkage of batches, each samples × sensors, with all sensors warped together."""
     from dtaidistance import dtw_ndim
 

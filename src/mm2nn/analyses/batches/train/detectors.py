@@ -18,7 +18,7 @@ from mm2nn.analyses.batches.runtime.detectors import (
     MaxZScoreDetector,
     PcaDetector,
 )
-from mm2nn.data.splits import interleaved
+from mm2nn.data.splits import interleaved_folds
 from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.ir.estimators import LEAF, Tree
 from mm2nn.learning.cross_validation import cross_predict
@@ -30,6 +30,8 @@ TRIM = 3.0  # standard deviations of the logarithms of the scores
 
 @dataclass(frozen=True, eq=False)
 class FittedDetector:
+    """A detector with its held-out scores and alarm limit."""
+
     detector: Detector
     scores: Numbers  # of the training batches, each by a detector that has not seen it
     threshold: float
@@ -59,6 +61,7 @@ def limits(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
 
 
 def pca(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
+    """Principal component analysis, with Hotelling's T² and the squared prediction error."""
     deviations, plain = evidence.deviations, _plain(evidence, seed)
     count = max(min(MOST_COMPONENTS, len(plain) // 10, deviations.shape[1] // 4), 1)
 
@@ -66,7 +69,7 @@ def pca(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
         _, sizes, components = randomized_svd(deviations[rows], count, random_state=seed)
         return PcaDetector(components, (sizes**2 / len(rows)).clip(min=1e-9), np.ones(2))
 
-    splits = interleaved(np.arange(len(deviations)), FOLDS)
+    splits = interleaved_folds(np.arange(len(deviations)), FOLDS)
     parts = cross_predict(
         lambda split: fitted(np.intersect1d(plain, split.train)).parts(deviations[split.test]), splits
     )
@@ -76,7 +79,7 @@ def pca(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
 
 def forest(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
     """The odd batches stay in, since a tree cuts only within the range that it has seen."""
-    deviations, splits = evidence.deviations, interleaved(np.arange(len(evidence.groups)), FOLDS)
+    deviations, splits = evidence.deviations, interleaved_folds(np.arange(len(evidence.groups)), FOLDS)
     scores = cross_predict(lambda split: _grown(deviations[split.train], seed).score(deviations[split.test]), splits)
     return FittedDetector(_grown(deviations, seed), scores, threshold(scores, rate))
 

@@ -7,11 +7,11 @@ import numpy as np
 from statsmodels.nonparametric.smoothers_lowess import lowess
 from statsmodels.tsa.seasonal import STL
 
-from mm2nn.analyses.batches.runtime.arima import Arima, held, stretches
+from mm2nn.analyses.batches.runtime.arima import Arima, extend_course, stretches
 from mm2nn.analyses.batches.train.arima import FEWEST_SAMPLES, MOST_SAMPLES, period_of
 from mm2nn.ir.columns import Numbers
 from mm2nn.signals.features import FeatureLayout
-from mm2nn.signals.resampling import bridged
+from mm2nn.signals.resampling import interpolate_gaps
 from mm2nn.signals.runs import Run
 
 MOST_RUNS, MOST_TRIALS, FURTHEST = 80, 20, 50
@@ -31,13 +31,15 @@ class ForecastTrial:
 
 @dataclass(frozen=True)
 class Decomposition:
+    """A series split into trend and season."""
+
     measured: Numbers
     trend: Numbers
     season: Numbers
     period: int
 
 
-def sampled(runs: Iterable[tuple[int, Run]], count: int) -> dict[int, Run]:
+def sample_evenly(runs: Iterable[tuple[int, Run]], count: int) -> dict[int, Run]:
     """Some of `count` batches, spread evenly and in order."""
     wanted = set(np.linspace(0, count - 1, MOST_RUNS).round().astype(int).tolist())
     found = {row: run for row, run in runs if row in wanted}
@@ -54,13 +56,17 @@ def series_of(runs: Sequence[Run], layout: FeatureLayout) -> dict[tuple[int, int
     }
 
 
-def trials(model: Arima, held_out: Sequence[Numbers]) -> list[ForecastTrial]:
+def backtest(model: Arima, held_out: Sequence[Numbers]) -> list[ForecastTrial]:
+    """Forecasts of the second half of each held-out series from its first half."""
     found = []
     for series in held_out[:: len(held_out) // MOST_TRIALS + 1]:
         past, measured = series[: len(series) // 2], series[len(series) // 2 :][:FURTHEST]
         known = past[~np.isnan(past)]
         if len(known) > max(model.order.lost, 1) and not np.isnan(measured).all():
-            usual, naive = held(model.course, len(past) + len(measured))[len(past) :], np.full(len(measured), known[-1])
+            usual, naive = (
+                extend_course(model.course, len(past) + len(measured))[len(past) :],
+                np.full(len(measured), known[-1]),
+            )
             found.append(ForecastTrial(past, measured, *model.forecast(past, len(measured)), naive, usual))
     return found
 
@@ -76,9 +82,13 @@ def errors(tried: Sequence[ForecastTrial]) -> dict[str, float]:
     return {name: float(values[known].mean()) for name, values in distances.items()} | {"within_band": within}
 
 
-def decomposed(series: Sequence[Numbers]) -> Decomposition:
+def decompose(series: Sequence[Numbers]) -> Decomposition:
     """The last of the series that is of a usual length, with the period that they share."""
-    series = [bridged(one)[: 5 * MOST_SAMPLES] for one in series if np.count_nonzero(~np.isnan(one)) >= FEWEST_SAMPLES]
+    series = [
+        interpolate_gaps(one)[: 5 * MOST_SAMPLES]
+        for one in series
+        if np.count_nonzero(~np.isnan(one)) >= FEWEST_SAMPLES
+    ]
     length, period = np.median([len(one) for one in series]), period_of(series[-MOST_TRIALS:])
     shown = next(one for one in reversed(series) if len(one) >= length)
     if period and len(shown) >= 2 * period:

@@ -25,7 +25,7 @@ def resolutions(sensors: Sequence[str], flicker: Numbers) -> dict[str, float]:
     }
 
 
-def normed(
+def fit_norms(
     values: Numbers, groups: Indices, features: Sequence[BatchFeature], resolution: Mapping[str, float]
 ) -> tuple[Norms, Numbers]:
     """Also each batch's deviations from its peers without itself, which are like those of a new batch."""

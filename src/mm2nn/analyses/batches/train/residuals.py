@@ -9,12 +9,12 @@ from mm2nn.analyses.batches.runtime.autoencoder import STEPS, AutoencoderDetecto
 from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
 from mm2nn.analyses.batches.runtime.residuals import ResidualDetector
 from mm2nn.analyses.batches.train.arima import FEWEST_SAMPLES, fit_arima, median_course
-from mm2nn.analyses.batches.train.autoencoder import scaling, trained
+from mm2nn.analyses.batches.train.autoencoder import scaling, train_autoencoders
 from mm2nn.analyses.batches.train.detectors import FOLDS, MOST_FITTED, FittedDetector, limits
-from mm2nn.analyses.batches.train.forecasts import sampled, series_of
-from mm2nn.analyses.batches.train.norms import normed
+from mm2nn.analyses.batches.train.forecasts import sample_evenly, series_of
+from mm2nn.analyses.batches.train.norms import fit_norms
 from mm2nn.common.errors import InputError
-from mm2nn.data.splits import interleaved
+from mm2nn.data.splits import interleaved_folds
 from mm2nn.ir.columns import Numbers
 from mm2nn.signals.features import BatchFeature
 
@@ -23,7 +23,7 @@ CHANCE = np.sqrt((np.pi / 2 - 1) / STEPS)  # how much the mean size of so many n
 
 def forecast(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
     """A training batch is set against the usual course of the others. The few coefficients are shared."""
-    layout, runs = evidence.layout, sampled(evidence.runs(), len(evidence.groups))
+    layout, runs = evidence.layout, sample_evenly(evidence.runs(), len(evidence.groups))
     series = series_of(list(runs.values()), layout)
     models = {place: model for place, each in series.items() if (model := fit_arima(each))}
     if not models:
@@ -31,7 +31,7 @@ def forecast(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
             f"`detector forecast` needs a signal that varies, in phases of {FEWEST_SAMPLES} samples or more"
         )
     rows, without = np.array(list(runs)), dict[int, Models]()
-    for split in interleaved(np.arange(len(rows)), FOLDS):
+    for split in interleaved_folds(np.arange(len(rows)), FOLDS):
         others = series_of([runs[row] for row in rows[split.train].tolist()], layout)
         refitted = {
             place: replace(model, course=median_course(others[place], len(model.course)) or model.course)
@@ -45,16 +45,19 @@ def forecast(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
 
 
 def lstm(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
+    """Fits the LSTM autoencoder, and sets its limit from batches that it did not learn."""
     random, groups, unset = np.random.default_rng(seed), evidence.groups, np.empty(0)
     members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
     rows = np.concatenate([random.permutation(one)[: max(MOST_FITTED // len(members), 20)] for one in members])
     shapes = np.array([shapes_of(evidence.series[row], len(evidence.layout.phases)) for row in rows])
     usual, spread = scaling(shapes, groups[rows], len(members))
     detector = AutoencoderDetector(
-        unset, unset, unset, usual, spread, trained((shapes - usual[groups[rows]]) / spread, seed)
+        unset, unset, unset, usual, spread, train_autoencoders((shapes - usual[groups[rows]]) / spread, seed)
     )
     misfits = detector.misfits(evidence)
-    for split in interleaved(np.arange(len(rows)), FOLDS):  # a batch lies nearer to a median that it has a part in
+    for split in interleaved_folds(
+        np.arange(len(rows)), FOLDS
+    ):  # a batch lies nearer to a median that it has a part in
         without = replace(detector, usual=scaling(shapes[split.train], groups[rows[split.train]], len(members))[0])
         misfits[rows[split.test]] = without.misfits(evidence.only(rows[split.test]))
     return _calibrated(detector, misfits, evidence, rate, least_scale=CHANCE)
@@ -65,7 +68,7 @@ def _calibrated(
 ) -> FittedDetector:
     """The misfits are features like any other: each has its band among the peers, and the farthest one counts."""
     misfits = misfits.reshape(len(misfits), -1)
-    norms, deviations = normed(
+    norms, deviations = fit_norms(
         misfits, evidence.groups, [BatchFeature(str(at), "", "misfit") for at in range(misfits[0].size)], {}
     )
     scales = norms.scales.clip(min=least_scale)

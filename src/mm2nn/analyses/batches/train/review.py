@@ -8,11 +8,11 @@ import pandas as pd
 from mm2nn.analyses.batches.dataset import BatchSet
 from mm2nn.analyses.batches.job import BatchesJob
 from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
-from mm2nn.analyses.batches.runtime.judgement import explained, group_name
+from mm2nn.analyses.batches.runtime.judgement import explain_anomalies, group_name
 from mm2nn.analyses.batches.runtime.model import NO_PEERS, TOO_FEW_PEERS, BatchModel
-from mm2nn.analyses.batches.train.clustering import clustered
+from mm2nn.analyses.batches.train.clustering import cluster_batches
 from mm2nn.analyses.batches.train.detectors import ALWAYS, load_fit
-from mm2nn.analyses.batches.train.norms import FEWEST_TO_CENTRE, normed, resolutions
+from mm2nn.analyses.batches.train.norms import FEWEST_TO_CENTRE, fit_norms, resolutions
 from mm2nn.common.errors import InputError
 from mm2nn.ir.columns import Indices, Mask, Numbers, level_key
 from mm2nn.scoring.input_spec import InputSpec
@@ -22,6 +22,8 @@ LEAST_PATIENCE = 10
 
 @dataclass(frozen=True, eq=False)
 class Review:
+    """The fitted model, and each training batch's cluster, peer group and verdict."""
+
     baseline: BatchModel
     clusters: Indices  # from 0
     components: Numbers
@@ -38,16 +40,17 @@ class Review:
 
 
 def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
+    """Clusters the batches, forms peer groups, and fits the detectors."""
     layout, reader = batches.layout, batches.reader
     features = [one for one in layout.features if one.is_built_in]
     values = batches.values[:, [one.is_built_in for one in layout.features]] if job.tsfresh else batches.values
-    clusters, labels, components = clustered(values, job.seed)
+    clusters, labels, components = cluster_batches(values, job.seed)
     if job.compare:
         names, groups = _declared(job, batches.facts[job.compare])
     else:
         names = [f"cluster {cluster + 1}" for cluster in clusters.has_peers]
         groups = clusters.distances(values)[:, clusters.has_peers].argmin(axis=1)
-    norms, deviations = normed(values, groups, features, resolutions(layout.sensors, batches.flicker))
+    norms, deviations = fit_norms(values, groups, features, resolutions(layout.sensors, batches.flicker))
     every = BatchFeatures(deviations, batches.series, groups, layout, batches.runs)
     judged = np.flatnonzero(groups != NO_PEERS)
     evidence = every if len(judged) == len(groups) else every.only(judged)
@@ -78,7 +81,7 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
     )
     anomalous, reasons = scores[job.detector] > 1, [TOO_FEW_PEERS if group == NO_PEERS else "" for group in groups]
     odd = np.flatnonzero(anomalous)
-    for row, reason in zip(odd, explained(baseline, every.only(odd), values[odd]), strict=True):
+    for row, reason in zip(odd, explain_anomalies(baseline, every.only(odd), values[odd]), strict=True):
         reasons[row] = reason
     return Review(baseline, labels, components, groups, deviations, scores, anomalous, reasons)
 

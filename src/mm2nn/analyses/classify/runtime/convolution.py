@@ -30,6 +30,8 @@ class Convolution:
 
 @dataclass(frozen=True, eq=False)
 class Pooling:
+    """A max or mean pooling layer."""
+
     width: int
     largest: bool  # else the mean
 
@@ -40,6 +42,8 @@ class Pooling:
 
 @dataclass(frozen=True, eq=False)
 class Dense:
+    """A fully connected layer."""
+
     kernel: Numbers  # inputs × units, where the inputs are place by place, then filter by filter
     bias: Numbers
     rectified: bool
@@ -51,6 +55,8 @@ class Dense:
 
 @dataclass(frozen=True, eq=False)
 class ConvolutionalNetwork:
+    """Standardisation of the channels, followed by the layers."""
+
     centre: Numbers  # of each channel
     scale: Numbers
     layers: tuple[Convolution | Pooling | Dense, ...]
@@ -69,4 +75,5 @@ class ConvolutionalNetwork:
 
 
 def classifier(read: Callable[[str], bytes], setup: WindowClassifier) -> Classifier:
+    """The stored network, as a function from windows to class probabilities."""
     return load_stored(read(WEIGHTS), ConvolutionalNetwork, Convolution, Pooling, Dense).probabilities

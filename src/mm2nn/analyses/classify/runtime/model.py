@@ -23,6 +23,8 @@ READERS = {  # each module has classifier(read, setup), where read(name) gives t
 
 @dataclass(frozen=True, eq=False)
 class NoveltyDetector:
+    """Calls a window novel by its distance from the nearest prototype."""
+
     examples: Numbers  # prototypes: each is the mean of the features of a few like windows
     scales: Numbers  # of each feature
     limit: float  # the distance within which the windows of an unseen run usually stay
@@ -41,13 +43,15 @@ class NoveltyDetector:
 
 @dataclass(frozen=True, eq=False)
 class WindowClassifier:
+    """The windowing, levels and decision weights of a `classify` result."""
+
     recipe: InputSpec  # of the signals and the metric
     metric: str
     levels: tuple[str, ...]
     channels: tuple[str, ...]
     windowing: Windowing
     reader: str = "spectral"
-    emphasis: tuple[float, ...] = ()
+    decision_weights: tuple[float, ...] = ()
     familiar: NoveltyDetector | None = None
 
     def classifier(self, read: Callable[[str], bytes]) -> Classifier:
@@ -55,7 +59,7 @@ class WindowClassifier:
         return found
 
     def weighted(self, probabilities: Numbers) -> Numbers:
-        return np.asarray(probabilities * np.array(self.emphasis or 1.0))
+        return np.asarray(probabilities * np.array(self.decision_weights or 1.0))
 
     def chosen(self, probabilities: Numbers) -> Indices:
         return np.asarray(self.weighted(probabilities).argmax(axis=-1))

@@ -13,6 +13,7 @@ MODEL = "model.pmml"
 
 
 def classifier(read: Callable[[str], bytes], setup: WindowClassifier) -> Classifier:
+    """The stored model, as a function from windows to class probabilities."""
     predictor = read_bytes(read(MODEL))
     names = feature_names(setup.channels, setup.windowing.length)
 

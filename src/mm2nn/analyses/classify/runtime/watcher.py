@@ -24,6 +24,8 @@ MOSTLY = 0.8  # of the windows; with fewer behind it, the class is in doubt
 
 
 class WindowWatcher:
+    """A watcher that classifies each complete window."""
+
     def __init__(self, setup: WindowClassifier, classifier: Classifier) -> None:
         self.recipe = replace(setup.recipe, variables=setup.recipe.variables.reduced_to(setup.channels))
         self.recipe = replace(self.recipe, batch=None, batch_by_file=False, batch_seconds=None, phase=None)
@@ -120,6 +122,7 @@ class WindowWatcher:
 
 
 def open_watcher(folder: Path) -> WindowWatcher:
+    """The watcher of a stored result."""
     setup = WindowClassifier.read(folder)
     return WindowWatcher(setup, setup.classifier(lambda name: (folder / name).read_bytes()))
 

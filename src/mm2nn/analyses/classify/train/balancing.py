@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from mm2nn.analyses.classify.learners import Windows
-from mm2nn.analyses.classify.train.warping import distances, laid_over
+from mm2nn.analyses.classify.train.warping import align_windows, distances
 from mm2nn.ir.columns import Array, Indices, Numbers
 
 OWN_WEIGHT, NEIGHBOUR_WEIGHTS = 0.5, (0.15, 0.15, 0.2 / 3, 0.2 / 3, 0.2 / 3)
@@ -34,7 +34,7 @@ def _averages(windows: Array, starts: Indices, random: np.random.Generator) -> I
     sketches = np.array([_sketch(window) for window in scaled])
     for start, times in zip(*np.unique(starts, return_counts=True), strict=True):
         window, neighbours = scaled[start], _nearest(scaled, sketches.reshape(len(scaled), -1), start)
-        sums, counts = laid_over(window, scaled[neighbours])
+        sums, counts = align_windows(window, scaled[neighbours])
         for _ in range(times):
             shares = random.permutation(NEIGHBOUR_WEIGHTS[: len(neighbours)])
             matched = OWN_WEIGHT + np.tensordot(shares, counts, 1)
@@ -65,7 +65,8 @@ def _restored(average: Numbers, sketches: Numbers, weights: Numbers) -> Numbers:
     return np.fft.irfft(spectrum, len(average), axis=0, norm="forward")
 
 
-def balanced(windows: Windows, seed: int) -> Windows:
+def oversample(windows: Windows, seed: int) -> Windows:
+    """The windows, followed by synthetic ones of the rarer classes."""
     made, origins = made_up(windows.values, windows.classes, seed)
     every = windows.take(np.append(np.arange(len(windows)), origins))
     return replace(every, values=np.concatenate([windows.values, made]))

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.spatial.distance import pdist, squareform
 
 from mm2nn.analyses.classify.runtime.model import NoveltyDetector
-from mm2nn.data.splits import interleaved
+from mm2nn.data.splits import interleaved_folds
 from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.results.sharing import FEWEST_AVERAGED
 
@@ -22,7 +22,7 @@ def fit_novelty_detector(features: Numbers, runs: Indices, seed: int = 0) -> Nov
     chosen = np.argsort(turns, kind="stable")[: PROTOTYPES * FEWEST_AVERAGED]  # in turns, so that a short run has some
     owners = np.unique(runs, return_inverse=True)[1] if len(np.unique(runs)) > 1 else np.arange(len(runs))
     nearest = list[float]()
-    for split in interleaved(owners, FOLDS):
+    for split in interleaved_folds(owners, FOLDS):
         if len(others := microaggregate(features[chosen[np.isin(chosen, split.train)]], scales)):
             nearest += NoveltyDetector(others, scales, 1.0).distances(features[split.test]).tolist()
     limit = MARGIN * float(np.quantile(nearest or [0.0], USUAL))

@@ -21,16 +21,17 @@ COPIES, MOST_COPIES, DECIBELS = 2, 20_000, 3.0
 
 
 def train(windows: Windows, asked: ClassifySettings, balanced: Callable[[Windows], Windows]) -> WindowFit:
+    """Fits a classifier to the features of the balanced windows."""
     rows = rows_of(balanced(windows))
-    found = fitted(rows, asked)
+    found = fit_features(rows, asked)
     told = (one.text for one in found.trace if one.rule not in ("select_features", "vote_hidden"))
     described = f"each window gives {len(rows.table.columns) - 1:,} statistical and spectral features"
     trace = (described, *(text.removesuffix(", as the model says") for text in told))
     files = {MODEL: pmml.render(found.predictor, pmml.examples_of(rows.table))}
-    return WindowFit("spectral", files, trace, found.emphasis, fitted=found)
+    return WindowFit("spectral", files, trace, found.decision_weights, fitted=found)
 
 
-def fitted(rows: Rows, asked: ClassifySettings) -> Fit:
+def fit_features(rows: Rows, asked: ClassifySettings) -> Fit:
     """Every feature is kept: a band that tells nothing today may tell of the next fault that is learned."""
     names = tuple(rows.table.columns.drop(rows.metric.name))
     task = Task(
@@ -57,10 +58,11 @@ def _remounted(rows: Rows, random: np.random.Generator) -> Rows:
     shifts = random.normal(0, bands.std(ddof=0).clip(upper=DECIBELS / 10), (len(copies), len(bands.columns)))
     moved = copies.table.drop(columns=bands.columns), copies.table[bands.columns] + shifts
     table = pd.concat([rows.table, pd.concat(moved, axis=1)], ignore_index=True)
-    return replace(rows, table=table, units=np.append(rows.units, copies.units))
+    return replace(rows, table=table, groups=np.append(rows.groups, copies.groups))
 
 
 def rows_of(windows: Windows) -> Rows:
+    """A row of features for each window."""
     table = pd.DataFrame(features(windows.values), columns=feature_names(windows.channels, windows.values.shape[1]))
     classes = pd.Series(pd.Categorical.from_codes(windows.classes, pd.Index(windows.levels)), name=windows.metric)
-    return Rows(table.join(classes), Metric(windows.metric, windows.metric, "", windows.levels), windows.units)
+    return Rows(table.join(classes), Metric(windows.metric, windows.metric, "", windows.levels), windows.groups)

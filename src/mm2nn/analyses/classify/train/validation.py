@@ -27,7 +27,7 @@ class Tested:
 
     runs: Indices
     classes: Indices
-    weighted: Numbers  # probabilities, with the emphasis of the fit that gave them
+    weighted: Numbers  # probabilities, with the decision_weights of the fit that gave them
 
     @property
     def chosen(self) -> Indices:
@@ -47,6 +47,7 @@ class Tested:
 
 
 def folds(job: ClassifyJob, found: WindowSet) -> list[Split]:
+    """The outer folds. Raises InputError if the windows can't be validated."""
     windows = found.windows
     if len(windows.levels) < 2:
         raise InputError(f"{job.metric} is {windows.levels[0]} in every run, so there is nothing to tell apart")
@@ -78,17 +79,18 @@ def _held_out(job: ClassifyJob, found: WindowSet) -> list[Split]:
     return [Split(np.flatnonzero(~(held := np.isin(keys, turn))), np.flatnonzero(held)) for turn in turns]
 
 
-def validated(
+def fit_and_validate(
     windows: Windows, splits: list[Split], setup: WindowClassifier, asked: ClassifySettings
 ) -> tuple[WindowFit, Tested]:
-    test = partial(tried, setup)
+    """The fit on all windows, and the folds' held-out predictions."""
+    test = partial(predict_fold, setup)
     final, results = cross_validate(fit_windows, test, asked, windows, splits, windows.metric, ("window", "runs"))
     rows = np.concatenate([split.test for split in splits])
     return final, Tested(windows.runs[rows], windows.classes[rows], np.concatenate(results))
 
 
-def tried(setup: WindowClassifier, asked: ClassifySettings, windows: Windows, split: Split) -> Numbers:
+def predict_fold(setup: WindowClassifier, asked: ClassifySettings, windows: Windows, split: Split) -> Numbers:
     """What a whole fit on the training windows gives for the test windows."""
     fit = fit_windows(asked, windows.take(split.train))
-    setup = replace(setup, reader=fit.reader, emphasis=fit.emphasis)
+    setup = replace(setup, reader=fit.reader, decision_weights=fit.decision_weights)
     return setup.weighted(setup.classifier(fit.files.__getitem__)(windows.values[split.test]))

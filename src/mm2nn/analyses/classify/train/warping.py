@@ -11,6 +11,7 @@ SOFTNESS = 1.0  # soft-DTW's gamma, for channels of unit spread
 
 
 def distances(window: Numbers, others: Numbers) -> Numbers:
+    """The DTW distance from the window to each of the others; soft-DTW for short windows."""
     if len(window) <= LONGEST_SOFT:
         own = _soft_sums(_costs(others, others))[:, -1, -1]
         # Soft-DTW alone would find a flat window nearer than the window itself.
@@ -18,7 +19,7 @@ def distances(window: Numbers, others: Numbers) -> Numbers:
     return np.array([dtw_cc.distance_ndim(window, other, window=BAND) for other in others])
 
 
-def laid_over(window: Numbers, others: Numbers) -> tuple[Numbers, Numbers]:
+def align_windows(window: Numbers, others: Numbers) -> tuple[Numbers, Numbers]:
     """For each of the others and each sample of the window: the sum of the samples that match it, and their count."""
     if len(window) <= LONGEST_SOFT:
         matches = soft_alignments(window, others)

@@ -15,6 +15,8 @@ UNKNOWN = "unknown"
 
 @dataclass(frozen=True)
 class Cluster:
+    """A mean shape, and the distance within which a cycle belongs to it."""
+
     name: str
     centre: tuple[float, ...]
     radius: float
@@ -24,6 +26,8 @@ class Cluster:
 
 @dataclass(frozen=True)
 class CycleModel:
+    """How to cut cycles, and the clusters to assign them to."""
+
     recipe: InputSpec
     signal: tuple[str, ...]  # one variable; or, where a row is a cycle, one for each of its samples
     guide: str  # the signal in which starts are sought

@@ -15,7 +15,7 @@ from mm2nn.common.text import counted, listed
 from mm2nn.ir.columns import Numbers
 from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.scoring.watcher import PREDICTION, Conclusion, Finding, Findings, SampleBuffer, Samples, Tone, of_kind
-from mm2nn.signals.resampling import standardised
+from mm2nn.signals.resampling import standardise
 from mm2nn.signals.segmentation import ON_TIME, CycleSegmenter
 
 SPAN, STRIDE, UNDECIDED = 8.0, 3.0, 2.5  # periods: that are looked at, between two looks, and left to the next
@@ -26,6 +26,8 @@ UNREAD = {"until": -1e300, "period": 0.0}
 
 
 class CycleWatcher:
+    """A watcher that assigns each complete cycle to its nearest cluster."""
+
     def __init__(self, patterns: CycleModel) -> None:
         self.recipe, self._patterns, self._cutting = patterns.recipe, patterns, patterns.cutting
         self._centres = np.array([cluster.centre for cluster in patterns.clusters])
@@ -95,7 +97,7 @@ class CycleWatcher:
     def _told(self, start: str, end: str, shape: Numbers | None) -> Iterator[Finding]:
         name, distance = ABORTED, None
         if shape is not None:
-            (label,), (distance,) = nearest(standardised(shape)[None], self._centres)
+            (label,), (distance,) = nearest(standardise(shape)[None], self._centres)
             cluster = self._patterns.clusters[label]
             name, distance = cluster.name if distance <= cluster.radius else UNKNOWN, round(float(distance), 6)
         status = name if name in (ABORTED, UNKNOWN) else "bad" if name in self._watched else OK
@@ -117,6 +119,7 @@ class CycleWatcher:
 
 
 def open_watcher(folder: Path) -> CycleWatcher:
+    """The watcher of a stored result."""
     return CycleWatcher(CycleModel.read(folder))
 
 

@@ -8,7 +8,7 @@ MOST_OF_EACH = 2_000
 FEWEST_OF_EACH = 50  # undersampling goes no lower, so that one tiny cluster does not empty the others
 
 
-def balanced(shapes: Numbers, labels: Indices, method: str, seed: int) -> tuple[Numbers, Indices, int]:
+def balance_shapes(shapes: Numbers, labels: Indices, method: str, seed: int) -> tuple[Numbers, Indices, int]:
     """With the number of shapes, at the start, that were measured and not made up."""
     from imblearn.over_sampling import ADASYN, SMOTE
     from imblearn.under_sampling import RandomUnderSampler

@@ -7,7 +7,7 @@ from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import cdist, pdist
 
 from mm2nn.analyses.cycles.runtime.model import nearest
-from mm2nn.analyses.cycles.train.ward import Hierarchy, hierarchy
+from mm2nn.analyses.cycles.train.ward import Hierarchy, build_hierarchy
 from mm2nn.ir.columns import Indices, Numbers
 
 SIDE, STEPS = 7, 8_000
@@ -17,12 +17,15 @@ WIDER = 1.5  # than the distance within which 99% of a cluster lies
 
 @dataclass(frozen=True, eq=False)
 class KohonenMap:
+    """A self-organising map, with its nodes grouped into clusters."""
+
     nodes: Numbers  # a shape for each, row by row
     node_of: Indices  # each training shape's
     labels: Indices  # each training shape's cluster
 
 
-def kohonen(shapes: Numbers, clusters: int, seed: int) -> KohonenMap:
+def fit_kohonen_map(shapes: Numbers, clusters: int, seed: int) -> KohonenMap:
+    """Trains a self-organising map, and clusters its nodes."""
     from minisom import MiniSom
 
     rates = {"sigma": 2.5, "sigma_decay_function": "linear_decay_to_one", "learning_rate": 0.3}
@@ -40,6 +43,8 @@ def kohonen(shapes: Numbers, clusters: int, seed: int) -> KohonenMap:
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
+    """The clusters, and each training shape's place in them."""
+
     centres: Numbers  # the largest cluster first
     radii: Numbers
     labels: Indices
@@ -50,13 +55,14 @@ class Clustering:
     map: KohonenMap
 
 
-def clustered(shapes: Numbers, count: int | None, method: str, seed: int) -> Clustering:
+def cluster_shapes(shapes: Numbers, count: int | None, method: str, seed: int) -> Clustering:
+    """Clusters the shapes. With no `count`, the hierarchy suggests one."""
     from sklearn.metrics import adjusted_rand_score
 
-    tree = hierarchy(shapes, np.random.default_rng(seed))
+    tree = build_hierarchy(shapes, np.random.default_rng(seed))
     sample, suggested = shapes[tree.rows].astype(np.float64), tree.suggested()
     by_ward = tree.cut(count) if count else suggested
-    som = kohonen(sample, int(by_ward.max()) + 1, seed)
+    som = fit_kohonen_map(sample, int(by_ward.max()) + 1, seed)
     found = {"ward": _refined(shapes, sample, by_ward), "kohonen": _refined(shapes, sample, som.labels)}
     centres = found[method]
     labels, distances = nearest(shapes, centres)

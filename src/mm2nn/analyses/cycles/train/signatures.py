@@ -10,7 +10,7 @@ from mm2nn.analyses.cycles.job import Naming
 from mm2nn.analyses.cycles.runtime.model import Cluster
 from mm2nn.analyses.cycles.train.clustering import Clustering
 from mm2nn.ir.columns import Numbers
-from mm2nn.signals.resampling import standardised
+from mm2nn.signals.resampling import standardise
 
 LETTERS = 40
 SAME_SHAPE = 0.35  # root mean square difference of standardised shapes
@@ -22,22 +22,22 @@ def signature(centre: Numbers) -> str:
     return "".join(chr(ord("a") + step) for step in steps)
 
 
-def named(names: Sequence[Naming], clustering: Clustering) -> tuple[Cluster, ...]:
+def name_clusters(names: Sequence[Naming], clustering: Clustering) -> tuple[Cluster, ...]:
     """A cluster that the model does not name has its number."""
-    found, clusters = matched(names, clustering.centres), []
+    found, clusters = match_signatures(names, clustering.centres), []
     for k, (centre, radius) in enumerate(zip(clustering.centres.tolist(), clustering.radii.tolist(), strict=True)):
         own = found.get(k, Naming(str(k + 1), "", bad=False))
         clusters.append(Cluster(own.name, tuple(centre), radius, float(np.mean(clustering.labels == k)), own.bad))
     return tuple(clusters)
 
 
-def matched(names: Sequence[Naming], centres: Numbers) -> dict[int, Naming]:
+def match_signatures(names: Sequence[Naming], centres: Numbers) -> dict[int, Naming]:
     """By cluster. A name whose shape no cluster has is left out."""
 
     def difference(naming: Naming, centre: Numbers) -> float:
-        written = standardised(np.array([ord(letter) for letter in naming.signature], float))
+        written = standardise(np.array([ord(letter) for letter in naming.signature], float))
         return min(
-            float(np.sqrt(((written - standardised(_outline(centre, len(written)))) ** 2).mean())), 2 * SAME_SHAPE
+            float(np.sqrt(((written - standardise(_outline(centre, len(written)))) ** 2).mean())), 2 * SAME_SHAPE
         )
 
     costs = np.array([[difference(naming, centre) for centre in centres] for naming in names]).reshape(

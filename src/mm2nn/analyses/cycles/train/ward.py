@@ -20,6 +20,8 @@ JITTER, FAINT = 0.01, 0.015  # of a shape's length; of its spread
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
+    """Ward's linkage of a representative subset of the shapes."""
+
     rows: Indices  # the shapes of the final merge, among which rare ones are far commoner than among all
     points: Numbers
     linkage: Numbers
@@ -45,7 +47,8 @@ class Hierarchy:
         return labels
 
 
-def hierarchy(shapes: Numbers, random: np.random.Generator) -> Hierarchy:
+def build_hierarchy(shapes: Numbers, random: np.random.Generator) -> Hierarchy:
+    """Builds the linkage; of many shapes, on their leading principal components."""
     sample = shapes[:: len(shapes) // 20_000 + 1].astype(np.float64)
     centre = sample.mean(axis=0)
     axes = np.linalg.eigh((sample - centre).T @ (sample - centre))[1][:, -COMPONENTS:]

@@ -52,7 +52,7 @@ def judge_choice(job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int)
     if len(front.points) > 1:
         headline = f"The goals pull against each other. The middle one of {len(front.points)} good choices is {moved}."
     grades = (
-        grade(validation.leading, validation.units, bool(fitted.preparation.inputs)).name
+        grade(validation.leading, validation.groups, bool(fitted.preparation.inputs)).name
         for fitted, validation in advisor.models
     )
     worst = max(grades, key=list(TRUST).index, default="good")
@@ -149,7 +149,7 @@ def _assumptions(job: OptimizeJob, advisor: Advisor) -> Iterator[str]:
         held = ", ".join(f"{name} = {_format_setting(job, name, columns[name])}" for name in assumed)
         yield f"Held at a typical value of the data, since no `hold` gives one: {held}."
     for fitted, validation in advisor.models:
-        if (found := grade(validation.leading, validation.units, bool(fitted.preparation.inputs))).name != "good":
+        if (found := grade(validation.leading, validation.groups, bool(fitted.preparation.inputs))).name != "good":
             yield f"{fitted.task.metric.name} {found.words}."
 
 

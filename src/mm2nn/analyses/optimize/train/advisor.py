@@ -15,13 +15,15 @@ from mm2nn.ir.columns import Numbers
 from mm2nn.ir.expressions import references
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.problem import FEWEST_ROWS
-from mm2nn.pipeline.validation import Validation, validated_fit
+from mm2nn.pipeline.validation import Validation, fit_and_validate
 
 SCATTER, TRIED_STARTS = 4_096, 2_000
 
 
 @dataclass(frozen=True, eq=False)
 class Advisor:
+    """A search, with the validated models that it asks."""
+
     search: Search
     models: tuple[tuple[Fit, Validation], ...]
     declared: Space  # with every parameter that is not moved held
@@ -29,8 +31,9 @@ class Advisor:
     tried: Numbers  # the training rows, as points
 
 
-def advisor(job: OptimizeJob, dataset: Dataset) -> Advisor:
-    models = tuple(validated_fit(one.task, one.rows, one.schemes) for one in job.problems)
+def train_advisor(job: OptimizeJob, dataset: Dataset) -> Advisor:
+    """Trains a model for each metric that the goals and limits name."""
+    models = tuple(fit_and_validate(one.task, one.rows, one.schemes) for one in job.problems)
     used = {name for one in job.goals for name in references(one.quantity)}
     used |= {name for one in job.limits for name in references(one.condition)}
     used |= {name for fitted, _ in models for stage in (fitted, *fitted.upstream) for name in stage.preparation.inputs}

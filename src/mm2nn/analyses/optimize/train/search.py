@@ -66,6 +66,8 @@ class Judged:
 
 @dataclass(frozen=True, eq=False)
 class Search:
+    """Finds the settings that best meet the goals, within the limits and the data."""
+
     plant: Plant
     space: Space
     neighbours: Neighbours

@@ -9,14 +9,14 @@ from markupsafe import Markup
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.summary import BayesFindings, BayesOutcome, BayesSign, PredictSummary
 from mm2nn.generators.bayes import bif, pmml
-from mm2nn.ir.bayes_net import BayesNet, BayesNode, written
+from mm2nn.ir.bayes_net import BayesNet, BayesNode, spell_number
 from mm2nn.ir.columns import Mask
 from mm2nn.learning.bayes.plan import TrainedBayes
 from mm2nn.learning.bayes.states import states_of
 from mm2nn.pipeline.fit import Fit
 from mm2nn.reporting import rendering
 from mm2nn.results.result import ResultParts
-from mm2nn.scoring.diagnosis import FILE, Posterior, diagnosis
+from mm2nn.scoring.diagnosis import FILE, Posterior, compare_posteriors
 
 ROW, PADDING, LETTER = 34, 40, 7.6
 LEAST_BULGE, BULGE_PER_ROW, MOST_BULGE = 24, 18, 240
@@ -51,7 +51,7 @@ def add_bayes(job: PredictJob, fitted: Fit, trained: TrainedBayes, parts: Predic
     net, outcomes = trained.net, []
     states = states_of(net.metric, job.rows.table)
     for outcome, among in _outcomes(net.metric):
-        findings = diagnosis(net, {net.metric.name: among.astype(np.float64)}, [outcome]).findings
+        findings = compare_posteriors(net, {net.metric.name: among.astype(np.float64)}, [outcome]).findings
         signs = [_strongest_sign(finding) for finding in findings if finding.shift >= TELLING]
         shown = [*signs[:MOST_SIGNS], *[sign for sign in signs[MOST_SIGNS:] if sign.setting][:2]]
         outcomes.append(BayesOutcome(outcome=outcome, rows=int(among[states].sum()), signs=shown))
@@ -68,8 +68,8 @@ def _outcomes(target: BayesNode) -> Iterator[tuple[str, Mask]]:
         yield f"{target.name} = {level}", (states == state)
     if target.cuts:
         bands = max(round(len(target) / 5), 1)
-        yield f"{target.name} ≤ {written(target.cuts[bands - 1])} {target.unit}".strip(), (states < bands)
-        yield f"{target.name} > {written(target.cuts[-bands])} {target.unit}".strip(), (states[::-1] < bands)
+        yield f"{target.name} ≤ {spell_number(target.cuts[bands - 1])} {target.unit}".strip(), (states < bands)
+        yield f"{target.name} > {spell_number(target.cuts[-bands])} {target.unit}".strip(), (states[::-1] < bands)
 
 
 def _strongest_sign(finding: Posterior) -> BayesSign:

@@ -36,7 +36,7 @@ def write_verdict(
 ) -> Verdict:
     """Grades a model by its cross-validation, and adds what should make its user cautious."""
     target, score, has_inputs = job.task.metric, validation.leading, bool(fitted.preparation.inputs)
-    found = grade(score, validation.units, has_inputs)
+    found = grade(score, validation.groups, has_inputs)
     sentences = list(
         _describe_model(job.task, validation, found, leaks) if has_inputs else _describe_mean_model(target, score)
     )

@@ -14,6 +14,8 @@ LATER_WIDTH, POOL, BATCH = 5, 4, 32
 
 @dataclass(frozen=True)
 class Design:
+    """The hyperparameters of a convolutional network."""
+
     blocks: int = 2
     filters: int = 8  # of the first block; each further one has twice as many
     width: int = 16  # of the first block's filters
@@ -28,7 +30,7 @@ class Design:
     steps: int = 400
 
 
-def described(design: Design, windows: Windows) -> net.ConvolutionalNetworkModel:
+def describe_network(design: Design, windows: Windows) -> net.ConvolutionalNetworkModel:
     """Filters and pools shrink to what a short window leaves room for."""
     window = windows.values.shape[1]
     layers, places = list[net.Layer](), window - 1

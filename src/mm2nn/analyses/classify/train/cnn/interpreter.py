@@ -13,10 +13,11 @@ from mm2nn.metamodels import network as net
 
 
 def train(description: net.ConvolutionalNetworkModel, windows: Windows, seed: int) -> ConvolutionalNetwork:
-    return network_of(description, trained_by_keras(description, windows, seed))
+    """Trains the described network, and returns it in a form that runs without Keras."""
+    return network_of(description, train_with_keras(description, windows, seed))
 
 
-def trained_by_keras(description: net.ConvolutionalNetworkModel, windows: Windows, seed: int) -> Any:
+def train_with_keras(description: net.ConvolutionalNetworkModel, windows: Windows, seed: int) -> Any:
     """Each class is drawn as often as any other. The Keras model takes scaled windows, and leaves out the softmax."""
     keras, _ = load_keras()
     random, (centre, scale) = np.random.default_rng(seed), _scaling(description)

@@ -9,8 +9,8 @@ from mm2nn import metamodels
 from mm2nn.analyses.classify.learners import ClassifySettings, WindowFit, Windows
 from mm2nn.analyses.classify.runtime.convolution import WEIGHTS
 from mm2nn.analyses.classify.train.cnn import interpreter
-from mm2nn.analyses.classify.train.cnn.design import Design, described
-from mm2nn.analyses.classify.train.cnn.search import DesignTrial, held_out, search
+from mm2nn.analyses.classify.train.cnn.design import Design, describe_network
+from mm2nn.analyses.classify.train.cnn.search import DesignTrial, hold_out_runs, search
 from mm2nn.common.errors import require_extra
 from mm2nn.common.serialization import dumps
 from mm2nn.common.text import counted
@@ -20,6 +20,7 @@ SEARCH_SHARE = 0.5  # of a budget; the trials that are under way and the last tr
 
 
 def require() -> None:
+    """Raises InputError unless the `deep` extra is installed."""
     require_extra("deep", "`using cnn`", "keras", "tensorflow", "optuna", "onnx")
 
 
@@ -27,12 +28,12 @@ def train(windows: Windows, asked: ClassifySettings, balanced: Callable[[Windows
     """The search splits before it balances, or made-up windows would carry the judging runs into its trials."""
     from mm2nn.analyses.classify.train.cnn import onnx
 
-    held, trials = held_out(windows.classes, windows.units, asked.seed), list[DesignTrial]()
+    held, trials = hold_out_runs(windows.classes, windows.groups, asked.seed), list[DesignTrial]()
     if asked.trials != 1 and len(np.unique(windows.classes[held])) > 1:
         learned, judged = balanced(windows.take(np.flatnonzero(~held))), windows.take(np.flatnonzero(held))
         trials = search(learned, judged, asked.seed, asked.trials, asked.budget and SEARCH_SHARE * asked.budget)
     design = min(trials, key=lambda trial: trial.error).design if trials else Design()
-    description = described(design, windows)
+    description = describe_network(design, windows)
     network = interpreter.train(description, balanced(windows), asked.seed)
     files = {
         "network.xmi": metamodels.as_xmi(description),

@@ -13,6 +13,7 @@ OPSET, IR_VERSION = 13, 7  # old enough for the runtimes on small devices
 
 
 def render(network: ConvolutionalNetwork, window: int, channels: Sequence[str], classes: Sequence[str]) -> bytes:
+    """The bytes of the ONNX file."""
     nodes, constants = list[Any](), list[Any]()
 
     def then(operator: str, *arrays: Any, **attributes: Any) -> None:

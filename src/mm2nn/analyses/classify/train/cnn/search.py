@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mm2nn.analyses.classify.learners import Windows
-from mm2nn.analyses.classify.train.cnn.design import Design, described
+from mm2nn.analyses.classify.train.cnn.design import Design, describe_network
 from mm2nn.analyses.classify.train.cnn.interpreter import train
 from mm2nn.common.parallel import parallel_map
 from mm2nn.ir.columns import Array, Indices
@@ -22,11 +22,13 @@ HELD_OUT = 0.3
 
 @dataclass(frozen=True)
 class DesignTrial:
+    """A design that was tried, with its held-out error."""
+
     design: Design
     error: float  # the Brier score, with all classes counting alike
 
 
-def held_out(classes: Indices, runs: Indices, seed: int) -> Array:
+def hold_out_runs(classes: Indices, runs: Indices, seed: int) -> Array:
     """Marks the windows of some runs of each class, but never of the last run that shows a class."""
     shown = np.zeros((runs.max() + 1, classes.max() + 1), bool)
     shown[runs, classes] = True
@@ -83,7 +85,7 @@ def _suggested(trial: Any) -> Design:
 def _error(design: Design, learned: Windows, judged: Windows, seed: int, deadline: float) -> float | None:
     if time() > deadline:
         return None
-    network = train(described(design, learned), learned, seed)
+    network = train(describe_network(design, learned), learned, seed)
     misses = network.probabilities(judged.values) - np.eye(len(judged.levels))[judged.classes]
     weights = 1 / np.bincount(judged.classes)[judged.classes]
     return float(np.nan_to_num(np.average((misses**2).sum(axis=1), weights=weights), nan=2))
