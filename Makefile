@@ -14,7 +14,7 @@ test: .venv/installed
 	$(PYTEST)
 
 quick: .venv/installed
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow" --hypothesis-profile quick
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -11,11 +12,22 @@ from hypothesis import settings
 from support import DATABASE_PASSWORD, ROOT, require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=10)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)
 os.environ.pop("MLFLOW_TRACKING_URI", None)  # or the tests' builds would be logged there
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each program that a test starts would compile mm2nn anew
+# The suite fills the cores by itself, and starting workers takes longer than most of its builds. See `with_workers`.
+os.environ.update(LOKY_MAX_CPU_COUNT="1", OPENBLAS_NUM_THREADS="1", TF_NUM_INTRAOP_THREADS="1")
 for number in (signal.SIGINT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:  # as under nohup; the programs that tests stop would inherit that
         signal.signal(number, lambda *_: None)
+
+
+@pytest.fixture
+def with_workers(monkeypatch):
+    """Builds run on all cores, as they do for users."""
+    monkeypatch.delenv("LOKY_MAX_CPU_COUNT")
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,7 @@
 A block's language says how it is tested:
 
     sh, python   run in the page's order, in a folder that holds a copy of samples/
-    output       each line is among what the page's examples printed, though with other digits perhaps
+    output       each line is among what the page's examples printed, and each number within a tenth of the one shown
     mfg          parses; one whose first line is `// NAME.mfg` is saved under that name for the commands after it
     console      needs what a test lacks, so only its mm2nn commands are held to the command line's grammar
 """
@@ -28,6 +28,7 @@ from mm2nn.language.syntax import parse
 from support import ROOT, parse_command, require, run
 
 DEMO = "mm2nn build samples/milling/model.mfg -o out"
+NUMBER = re.compile(r"(-?\d+(?:,\d{3})*(?:\.\d+)?)")
 UNTESTED = {"c", "json", "lua", "sparql", "text"}
 SERVING_IN_THE_BACKGROUND = """
 mm2nn() {
@@ -88,8 +89,21 @@ def printed_by(script, folder):
     return printed
 
 
-def without_figures(text):
-    return " ".join(re.sub(r"-?\d+([.,]\d+)*", "0", text).split())
+def is_printed(shown, printed):
+    """Another processor may train slightly other weights, so numbers need only be close."""
+    words = NUMBER.split(" ".join(shown.split()))
+    pattern = NUMBER.pattern.join(map(re.escape, words[::2]))
+
+    def numbers(texts):
+        return [float(text.replace(",", "")) for text in texts]
+
+    found = re.finditer(pattern, " ".join(printed.split()))
+    return any(numbers(one.groups()) == pytest.approx(numbers(words[1::2]), rel=0.1) for one in found)
+
+
+def test_a_stale_figure_is_noticed():
+    assert is_printed("the error is 1,880 J", "GOOD: the  error is 1,900 J.")
+    assert not is_printed("the error is 1,880 J", "GOOD: the error is 2,500 J.")
 
 
 @pytest.mark.slow
@@ -98,9 +112,9 @@ def test_the_examples_run_and_print_what_is_shown(page, demo, tmp_path):
     require("curl")
     shutil.copytree(ROOT / "samples", tmp_path / "samples")
     script = "".join(as_shell(example, demo) for example in manual.examples(page, "sh", "python", "mfg"))
-    printed = without_figures(printed_by(script, tmp_path))
+    printed = printed_by(script, tmp_path)
     shown = [part for example in manual.examples(page, "output") for part in re.split("[\n…]", example.text)]
-    assert [part for part in shown if without_figures(part) not in printed] == []
+    assert [part for part in shown if not is_printed(part, printed)] == []
 
 
 @pages("mfg")
@@ -137,3 +151,9 @@ def test_links_lead_somewhere(page):
 def test_the_readme_leads_to_every_page():
     readme, *others = manual.PAGES
     assert set(map(manual.name, others)) <= {link.partition("#")[0] for link in manual.links(readme)}
+
+
+@pages()
+def test_the_source_files_that_it_names_exist(page):
+    for path in re.findall(r"`((?:\w+/)+\w+\.(?:py|js|tx|ecore|ttl))`", page.read_text(encoding="utf-8")):
+        assert path.startswith("out/") or (ROOT / path).exists() or (ROOT / "src/mm2nn" / path).exists(), path

@@ -56,7 +56,7 @@ def said(process):
 
 
 @pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)])
-def test_a_stopped_build_takes_its_workers_along(plant, send, number):
+def test_a_stopped_build_takes_its_workers_along(plant, with_workers, send, number):
     before, process = contents(plant), start("build model.mfg -o out --seed 1")
     assert "training on" in process.stderr.readline()
     time.sleep(0.15)  # they are starting

@@ -103,7 +103,7 @@ def test_a_continuous_log_is_cut_by_the_clock(tmp_path):
     ("settings", "block", "message"),
     [
         ("", "batch every 1 min", "needs a `time`"),
-        ("", 'time "a" batch every 0 s', "1 ms or more"),
+        ("", 'time "a" batch every 0 s', "takes 0.001 to"),
         ("", 'time "a" batch every 1 s batch "lot"', "given twice"),
         ("forecasts of of", 'batch "lot"', "off"),
         ("detector forecast", 'batch "lot"', "a signal that varies"),

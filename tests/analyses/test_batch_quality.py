@@ -16,6 +16,7 @@ from mm2nn.analyses.batches.runtime.lstm import BatchSequence, LabLstm, Steps
 from mm2nn.analyses.batches.runtime.quality import first_ends
 from mm2nn.signals.runs import Run
 
+pytestmark = pytest.mark.slow
 PHASES = ("fill", "heat", "cool")
 NOISE = [f"noise{k}" for k in range(8)]
 MODEL = """
@@ -67,7 +68,6 @@ def review(tmp_path_factory):
     return built(tmp_path_factory.mktemp("reactor"), ["purity", "colour", "density"], data='group by "lot"')
 
 
-@pytest.mark.slow
 def test_the_cause_is_found_among_hundreds_of_features(review):
     purity, colour = review[1]["purity"], review[1]["colour"]
     assert (purity["tested_on"], purity["batches"], colour["batches"]) == ("unseen groups", 88, 83)
@@ -79,7 +79,6 @@ def test_the_cause_is_found_among_hundreds_of_features(review):
     assert any(one["name"].endswith("in phase cool") for one in colour["importance"][:2])
 
 
-@pytest.mark.slow
 def test_knowing_the_product_is_no_skill(review):
     density = review[1]["density"]
     assert density["error"] < 0.2 * density["spread"]
@@ -87,14 +86,12 @@ def test_knowing_the_product_is_no_skill(review):
     assert [one["name"] for one in density["importance"]] == ["peer group"]
 
 
-@pytest.mark.slow
 def test_no_phase_knows_what_a_later_one_brings(review):
     told = {name: {one["phase"]: one["beats_guess"] for one in review[1][name]["early"]} for name in review[1]}
     assert told["purity"] == {"fill": False, "heat": True}
     assert told["colour"] == {"fill": False, "heat": False}
 
 
-@pytest.mark.slow
 def test_new_batches_are_predicted_at_the_end_of_each_phase(review, tmp_path):
     runs, lab = reactor(30, 1, first=100)
     found = findings(review[0], runs, tmp_path)
@@ -107,7 +104,6 @@ def test_new_batches_are_predicted_at_the_end_of_each_phase(review, tmp_path):
     assert np.corrcoef(own.predicted_colour, own.colour)[0, 1] > 0.9
 
 
-@pytest.mark.slow
 def test_a_running_batch_is_scored_as_it_was_monitored(review, tmp_path):
     runs = reactor(1, 2)[0]
     monitored = findings(review[0], runs, tmp_path).set_index("predicted_after").predicted_purity
@@ -120,7 +116,6 @@ def test_a_running_batch_is_scored_as_it_was_monitored(review, tmp_path):
     assert "level that training did not see" in stranger.status_purity
 
 
-@pytest.mark.slow
 def test_the_exports_score_the_file_of_inputs(review):
     features = pd.read_csv(review[0] / "lab_inputs.csv").iloc[:9]
     ours, pfa = (mm2nn.load(review[0] / name).predict(features) for name in ("purity.pmml", "purity.pfa"))
@@ -131,7 +126,6 @@ def test_the_exports_score_the_file_of_inputs(review):
         assert judge.predict(features).predicted_purity.to_numpy() == pytest.approx(ours.predicted_purity)
 
 
-@pytest.mark.slow
 def test_a_category_is_predicted_on_later_batches(tmp_path):
     result, quality = built(tmp_path, ["grade: category"], data='order by "batch"', settings="using linear")
     assert quality["grade"]["tested_on"] == "later batches"
@@ -142,7 +136,6 @@ def test_a_category_is_predicted_on_later_batches(tmp_path):
     assert (found.predicted_grade == found.grade).mean() > 0.8
 
 
-@pytest.mark.slow
 def test_the_lstm_joins_the_leaderboard_and_scores_without_keras(tmp_path):
     pytest.importorskip("keras")
     result, quality = built(tmp_path, ["purity", "colour"], data='order by "batch"', settings="lstm  using linear")
@@ -159,7 +152,6 @@ def test_the_lstm_joins_the_leaderboard_and_scores_without_keras(tmp_path):
         assert (scored[f"lstm_{name}"] - scored[name]).abs().mean() < 0.6 * lab[name].std()
 
 
-@pytest.mark.slow
 def test_our_lstm_gives_what_keras_gives_for_padded_batches():
     pytest.importorskip("keras")
     from mm2nn.analyses.batches.quality.lstm import build_keras_model, pad_sequences
@@ -195,7 +187,6 @@ def test_where_a_phase_first_ends_does_not_depend_on_what_follows(labels, count)
     assert first_ends(run.until(count)) == {phase: end for phase, end in first_ends(run).items() if end < count}
 
 
-@pytest.mark.slow
 def test_a_result_that_is_noise_gets_the_mean_with_files_as_groups(tmp_path):
     runs, lab = reactor(60, 3)
     for lot, own in runs.groupby("lot"):

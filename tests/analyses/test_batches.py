@@ -21,6 +21,7 @@ from mm2nn.scoring.sql_output import store_findings
 from mm2nn.scoring.watcher import open_watcher
 from support import ROOT, run
 
+pytestmark = pytest.mark.slow
 SIMULATION = runpy.run_path(str(ROOT / "samples/reactor/simulate.py"))
 SAMPLES, LAB, FAULTS = SIMULATION["plant"](60, seed=3)
 NEW, _, NEW_FAULTS = SIMULATION["plant"](10, seed=2, faulty=0.2, prefix="N")
@@ -118,7 +119,6 @@ def test_a_batch_with_no_lab_result_stays(tmp_path):
     np.testing.assert_array_equal(batches.facts["purity"], LAB["purity"].where(LAB.index >= 20))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("detector", ["limits", "pca", "forest"])
 def test_a_batch_is_judged_with_no_phases_and_no_time(tmp_path, detector):
     path = model(tmp_path, settings=f'detector {detector} compare by "product" false alarms 2%', keys='batch "batch"')
@@ -184,7 +184,6 @@ def test_what_training_never_saw_is_named(result, tmp_path):
     assert "phase rework never occurred" in reasons["N004"] and "phase cool is absent" in reasons["N005"]
 
 
-@pytest.mark.slow
 def test_verdicts_are_written_to_a_table_once_each(result, tmp_path, monkeypatch):
     monkeypatch.setenv("PLANT_DB", f"sqlite:///{tmp_path}/plant.db")
     NEW[:-40].to_csv(tmp_path / "early.csv", index=False)
@@ -195,7 +194,6 @@ def test_verdicts_are_written_to_a_table_once_each(result, tmp_path, monkeypatch
         assert totals == (10, 2, running)
 
 
-@pytest.mark.slow
 def test_postgres_takes_text_in_columns_that_the_first_batch_left_empty(postgres, monkeypatch):
     monkeypatch.setenv("PLANT_DB", postgres)
     known = {"predicted_after": "the end", "predicted_grade": "A", "predicted_purity": 98.5, "lower_purity": 97.5}
@@ -241,7 +239,6 @@ def test_a_faulty_model_is_told_why(tmp_path, change, message):
         mm2nn.build(model(tmp_path, **change), tmp_path)
 
 
-@pytest.mark.slow
 def test_a_poor_recording_builds_and_its_flaws_are_told(tmp_path):
     samples = SAMPLES[SAMPLES["batch"] <= "B012"].assign(pressure=np.nan, feed=1.0)
     samples.loc[samples["batch"] == "B003", "torque"] = 40
@@ -258,7 +255,6 @@ def test_a_poor_recording_builds_and_its_flaws_are_told(tmp_path):
         assert told in flaws
 
 
-@pytest.mark.slow
 def test_tsfresh_adds_to_the_built_in_features_and_is_shipped(tmp_path, monkeypatch):
     pytest.importorskip("tsfresh")
     samples = SAMPLES[SAMPLES["batch"] <= "B006"]

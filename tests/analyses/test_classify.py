@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from joblib import parallel_config
 from scipy import signal, stats
 from sklearn.metrics import confusion_matrix, f1_score
 
@@ -47,8 +46,7 @@ def job_of(path):
 
 
 def build(path):
-    with parallel_config("sequential"):
-        return mm2nn.build(path, path.parent / "out")[0]
+    return mm2nn.build(path, path.parent / "out")[0]
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,6 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from joblib import parallel_config
 
 import mm2nn
 from mm2nn import metamodels
@@ -34,8 +33,7 @@ def model(folder, settings):
 @pytest.mark.slow
 def test_a_cnn_is_built_and_scores_without_tensorflow_as_its_onnx_does(tmp_path):
     path = model(tmp_path, 'window 256 using cnn trials 1 hold out machine == "M02"')
-    with parallel_config("sequential"):
-        (built,) = mm2nn.build(path, tmp_path / "out")
+    (built,) = mm2nn.build(path, tmp_path / "out")
     assert built.summary["per_window"]["accuracy"] > 0.7
     description = metamodels.load(built.folder / "network.xmi", "network")
     assert [channel.name for channel in description.channels] == ["x", "y", "z"]

@@ -23,6 +23,7 @@ from mm2nn.signals.segmentation import Cutting, CycleSegmenter
 from plants import uniform, write_model
 from support import ROOT, require
 
+pytestmark = pytest.mark.slow
 SIMULATION = runpy.run_path(str(ROOT / "samples/actuator/simulate.py"))
 PHASE = np.linspace(0, 0.95, 110)
 
@@ -119,7 +120,6 @@ def test_starts_and_shapes_are_found(actuator):
     assert "seal replaced" in (result.folder / "report.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.slow
 def test_pypmml_confirms_the_assignment(actuator, shared):
     require("java")
     from pypmml import Model
@@ -182,7 +182,6 @@ def test_noise_holds_no_cycles(tmp_path):
         built(tmp_path, path="noise.csv")
 
 
-@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
     monkeypatch.setattr("mm2nn.analyses.cycles.dataset.SPREAD_FROM_BYTES", 0)

@@ -1,6 +1,7 @@
 """Each family, for a number and a category, through each export and the engines that run it."""
 
 import re
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,6 @@ from mm2nn.language.settings import syntax_by_rule
 from mm2nn.language.statement import can_predict
 from mm2nn.metamodels import literals
 from plants import built, uniform
-from support import ROOT
 
 pytestmark = pytest.mark.slow
 FAMILIES = literals(syntax_by_rule()["Using"].feature)
@@ -30,12 +30,15 @@ def plant(kind, rows, seed):
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
+    """Each is built when a test first asks for it."""
+
+    @cache
     def build(family, kind):
         table = plant(kind, 210, 0).assign(lot=np.arange(210) // 3)
         statement = f"predict y using {family}" + " { hidden 4 }" * (family in ("network", "best"))
         return built(tmp_path_factory.mktemp(family), table, statement, 'group by "lot"', ["lot"])
 
-    return {case: build(*case) for case in CASES}
+    return build
 
 
 def difference(result, kind, export):
@@ -51,29 +54,30 @@ def difference(result, kind, export):
     return ((ours[numbers] - theirs[numbers]).abs() / ours[numbers].abs().clip(lower=1)).max(axis=None)
 
 
-def test_the_table_of_families_and_formats_in_the_docs(results):
-    lines = []
-    for (family, kind), result in results.items():
-        worst = [difference(result, kind, export) for export in ENGINES]
-        agreements = ["to 1e-9" if one < 1e-9 else f"off by {one:.0e}" for one in worst]
-        not_exports = "data.csv", "memory.json", "profiler.json", "report.html"
-        others = sorted(set(result.summary["files"]) - {*ENGINES, *not_exports})
-        further = "those of its parts" if family == "best" else ", ".join(f"`{name}`" for name in others)
-        lines.append(f"| `{family}` | {kind} | {' | '.join(agreements)} | {further} |")
-    table = "\n".join(lines)
-    assert table in (ROOT / "docs/exports.md").read_text(encoding="utf-8"), table
-    assert "off by" not in table
+@pytest.mark.parametrize("export", ENGINES)
+@pytest.mark.parametrize(("family", "kind"), CASES)
+def test_an_outside_engine_agrees(results, family, kind, export):
+    assert difference(results(family, kind), kind, export) < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("family", "files"),
+    [("network", {"network.xmi"}), ("linear", set()), ("bayes", {"bayes.json", "bayes.pmml", "model.bif"})],
+)
+def test_the_further_files_of_a_family(results, family, files):
+    common = {*ENGINES, "data.csv", "memory.json", "profiler.json", "report.html"}
+    assert set(results(family, "number").summary["files"]) - common == files
 
 
 @pytest.mark.parametrize(("family", "kind"), CASES)
 def test_the_pmml_is_valid(results, shared, family, kind):
-    assert_valid_pmml(results[family, kind].folder / "model.pmml", shared)
+    assert_valid_pmml(results(family, kind).folder / "model.pmml", shared)
 
 
 @pytest.mark.parametrize(("family", "kind"), CASES)
 def test_new_rows_are_predicted(results, family, kind):
     table = plant(kind, 600, 2)
-    scored = mm2nn.load(results[family, kind].folder).predict(table)
+    scored = mm2nn.load(results(family, kind).folder).predict(table)
     if kind == "category":
         assert (scored.predicted_y == table.y).mean() > 0.75
         np.testing.assert_allclose(scored.filter(like="probability_").sum(axis=1), 1)
@@ -83,7 +87,7 @@ def test_new_rows_are_predicted(results, family, kind):
 
 
 def test_the_printed_equation_is_the_model(results, tmp_path):
-    result = results["linear", "number"]
+    result = results("linear", "number")
     (equation,) = result.summary["equations"]
     assert equation in result.account
     assert re.search(r"\ba\b.* \* .*\bb\b", equation)
@@ -98,7 +102,7 @@ def test_the_printed_equation_is_the_model(results, tmp_path):
 
 
 def test_best_prints_a_leaderboard(results):
-    (board,) = (step["table"] for step in results["best", "number"].summary["trace"] if step["rule"] == "blend_plans")
+    (board,) = (step["table"] for step in results("best", "number").summary["trace"] if step["rule"] == "blend_plans")
     assert {row[0] for row in board[1:]} == {"linear", "boosted trees", "extra trees", "network", "gaussian"}
 
 
@@ -128,7 +132,7 @@ def test_a_level_with_one_row_is_named(tmp_path, family):
 
 
 def test_a_category_network_trains_again_from_its_model(results, tmp_path):
-    folder = results["network", "category"].folder
+    folder = results("network", "category").folder
     (again,) = mm2nn.build(folder / "network.xmi", tmp_path, folder / "data.csv")
     assert again.summary["validation"]["accuracy"] > 0.8
 

@@ -69,7 +69,7 @@ def test_every_engine_names_an_unusual_combination(tied_result, tmp_path):
 
 def test_a_wild_value_neither_widens_the_range_nor_spoils_the_model(tied_result):
     result = tied_result[0]
-    assert [one["rows"] for one in result.summary["suspects"]] == [("rows.csv:5",)]
+    assert [one["rows"] for one in result.summary["suspects"]] == [["rows.csv:5"]]
     assert result.summary["training_inputs"]["a"]["high"] < 1
     assert (result.summary["grade"], result.summary["validation"]["rmse"] < 0.3) == ("good", True)
     assert scores(result, tied(5, 1).assign(a=5000)).status.str.startswith("a is outside").all()

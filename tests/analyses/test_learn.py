@@ -12,7 +12,6 @@ import pytest
 from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
-from joblib import parallel_config
 from lxml import html
 from typer.testing import CliRunner
 
@@ -56,13 +55,6 @@ def error(folder, table):
 
 def memory(folder):
     return Checkpoint.read((folder / "memory.json").read_bytes())
-
-
-@pytest.fixture(scope="module", autouse=True)
-def in_one_process():
-    """Starting workers takes longer than these small builds."""
-    with parallel_config("sequential"):
-        yield
 
 
 @pytest.fixture(scope="module")

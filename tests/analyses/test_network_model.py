@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from joblib import parallel_config
 from lxml import etree
 
 import mm2nn
@@ -128,8 +127,7 @@ def test_the_last_fit_trains_what_the_model_says_and_not_what_the_trials_chose(v
         return model
 
     monkeypatch.setattr("mm2nn.transforms.emit_network.network_model", without_an_edge)
-    with parallel_config("sequential"):
-        (result,) = mm2nn.build(next(voted[0].folder.parent.parent.glob("*.mfg")), tmp_path)
+    (result,) = mm2nn.build(next(voted[0].folder.parent.parent.glob("*.mfg")), tmp_path)
     assert len(weights(result.folder)) == 12
     exported = etree.parse(result.folder / "model.pmml").iter("{*}Con")
     assert sum(float(one.get("weight")) != 0 for one in exported) == 12 - 3  # the biases are no connections

@@ -114,7 +114,7 @@ def test_with_no_data_a_first_design_is_made(tmp_path):
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("optimize { subject to y < 1 }", "1 to 4 goals"),
+        ("optimize { subject to y < 1 }", "needs a goal"),
         ("optimize { minimize y hold a = 1 }", "nothing can be moved"),
         ("optimize { minimize y hold y = 1 }", '"y" is a metric; a parameter is needed'),
         ("optimize { minimize y subject to a < 3 [kg] }", "kg"),

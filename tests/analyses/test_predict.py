@@ -108,6 +108,14 @@ def test_the_seed_decides_the_weights(tmp_path):
     assert files[0]["model.pmml"] != files[2]["model.pmml"]
 
 
+def test_the_number_of_cores_does_not(tmp_path, monkeypatch):
+    table, noise = uniform(60, "ab")
+    model = write_model(tmp_path, table.assign(y=table.a * table.b + 0.05 * noise))
+    alone = mm2nn.build(model, tmp_path / "out")[0].summary["files"]
+    monkeypatch.delenv("LOKY_MAX_CPU_COUNT")
+    assert mm2nn.build(model, tmp_path / "out")[0].summary["files"] == alone
+
+
 def test_the_suggested_where_leaves_out_the_suspects(tmp_path):
     table, noise = uniform(200, "ab")
     table["y"] = 500 + 50 * table.a + 20 * table.b + noise

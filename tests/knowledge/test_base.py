@@ -35,7 +35,8 @@ predict force { hidden 2 }
 WRITER = """
 import sys
 from mm2nn.knowledge.base import KnowledgeBase
-for folder in sys.argv[1:]:
+
+pytestmark = pytest.mark.slowfor folder in sys.argv[1:]:
     print(KnowledgeBase().add(folder).id, flush=True)
 """
 
@@ -235,7 +236,6 @@ def writer(folders):
     return subprocess.Popen([sys.executable, "-c", WRITER, *map(str, folders)], stdout=subprocess.PIPE, text=True)
 
 
-@pytest.mark.slow
 def test_writers_at_once_and_killed_writers_lose_nothing(base, built, tmp_path):
     shares = [on_machines(built, tmp_path, [f"M{who}_{k}" for k in range(12 if who else 4)]) for who in range(4)]
     survivor, *victims = map(writer, shares)
@@ -260,7 +260,6 @@ def test_a_base_whose_making_was_cut_short_is_made_anew(base, built):
     assert [base.add(built)] == base.entries()
 
 
-@pytest.mark.slow
 def test_the_commands(built):
     assert "is stored as" in run("kb", "add", built).stdout
     assert "predict   M1" in run("kb", "list").stdout

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from joblib import parallel_config
 from typer.testing import CliRunner
 
 import mm2nn
@@ -43,8 +42,7 @@ def entry(name="old", pipeline="classify health from x", can_learn_on=True, **ch
 
 @pytest.fixture(autouse=True)
 def in_one_process():
-    with parallel_config("sequential"):
-        yield
+    yield
 
 
 @given(st.frozensets(st.text("abcdef", max_size=1)), st.frozensets(st.text("abcdef", max_size=1)))
@@ -126,8 +124,7 @@ def first(tmp_path_factory):
     home = tmp_path_factory.mktemp("first")
     shutil.copy(MILLS / "first.csv", home)
     (model := home / "first.mfg").write_text((MILLS / "first.mfg").read_text() + "{ hidden 6 }")
-    with parallel_config("sequential"):
-        return mm2nn.build(model, home)[0].folder
+    return mm2nn.build(model, home)[0].folder
 
 
 @pytest.mark.slow

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from joblib import parallel_config
 
 import mm2nn
 from mm2nn.pipeline import validation
@@ -32,11 +31,10 @@ def test_a_held_out_metric_does_not_shape_its_own_prediction():
     schemes = outer_splits(first.rows, True, 0)
     tested = schemes["groups"][0].test
     table.loc[tested, "y"] = 1000 * table.c
-    with parallel_config("sequential"):
-        scores = [
-            validation.fit_and_validate(one.task, one.rows, schemes)[1].planned
-            for one in (first, draft(table, hidden=(2,)))
-        ]
+    scores = [
+        validation.fit_and_validate(one.task, one.rows, schemes)[1].planned
+        for one in (first, draft(table, hidden=(2,)))
+    ]
     np.testing.assert_array_equal(*(score.predicted[score.fold == 0] for score in scores))
 
 

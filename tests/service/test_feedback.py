@@ -14,6 +14,7 @@ from mm2nn.feedback import store as feedback
 from mm2nn.service import create_app
 from support import full_disk, summary_of
 
+pytestmark = pytest.mark.slow
 TOKEN = {"Authorization": "Bearer secret"}
 ROW = {"Feed (mm)": 1.5, "speed": 1.25, "tool": "01"}
 
@@ -196,7 +197,6 @@ def test_a_prediction_that_was_not_stored_never_leaves_its_measurement_to_an_ear
     assert (tell(client, {"id": "lot", "measured": 11}).status_code, stored(folder)) == (404, [9, 10])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["number", "class"])
 def test_the_loop_closes(plant, tmp_path, kind):
     """The line moves to higher feeds, where the process is another; requests give the feed in another unit."""

@@ -16,6 +16,7 @@ from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.relearning.feedback import load_feedback
 from mm2nn.service import create_app
 
+pytestmark = pytest.mark.slow
 FORMAT_1 = """
 DROP TABLE signatures;
 DROP INDEX by_id;

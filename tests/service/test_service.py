@@ -20,6 +20,7 @@ from mm2nn.service import catalogue, create_app, messages
 from mm2nn.service.served import ServedModel
 from support import full_disk
 
+pytestmark = pytest.mark.slow
 MODELS = "/openscoring/model"
 FORCE = f"{MODELS}/force"
 TOKEN = {"Authorization": "Bearer secret"}
@@ -278,7 +279,6 @@ def test_the_docs_need_no_network(client):
     assert client.get("/static-offline-docs/swagger-ui-bundle.js").status_code == 200
 
 
-@pytest.mark.slow
 def test_an_upload_survives_a_kill(start, results):
     process, client = start()
     assert client.put(f"{MODELS}/new", content=document(results[1]), headers=TOKEN).status_code == 201
@@ -286,7 +286,6 @@ def test_an_upload_survives_a_kill(start, results):
     assert force(start()[1], "new") == expected(results[1])
 
 
-@pytest.mark.slow
 def test_schemathesis_finds_nothing(start, tmp_path):
     _, client = start()
     (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.id" = "force"\n"path.name" = "force"\n')

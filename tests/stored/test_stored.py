@@ -24,6 +24,7 @@ import mm2nn
 from mm2nn.cli import app
 from mm2nn.service import create_app
 
+pytestmark = pytest.mark.slow
 FAMILIES = ["linear", "logistic", "trees", "gaussian", "best", "mean", "defect"]
 OF_ROWS = ["energy", "finish", "reused", "moisture", "shrinkage", *FAMILIES]
 DETECTORS = ["limits", "pca", "forest", "forecast", "lstm"]
@@ -198,7 +199,6 @@ def test_the_knowledge_base_lists_ranks_and_restores(imported):
     assert_scores_alike("restored", "limits")
 
 
-@pytest.mark.slow
 def test_a_stored_network_is_reused():
     (built,) = mm2nn.reuse("other_mill.mfg", "out")
     assert (built.summary["reuse"]["route"], built.summary["reuse"]["kept"]) == ("transfer", "reused")

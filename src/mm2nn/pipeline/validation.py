@@ -1,7 +1,7 @@
 """Runs the whole fit on each outer fold and on all rows, side by side on the machine's cores."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -94,7 +94,7 @@ def fit_and_validate(
     """The fit on all rows, with its interval and status, and the scores of the same fit on the folds."""
     folds = [split for found in schemes.values() for split in found]
     name = task.metric.name
-    final, results = cross_validate(fit, _held_out, task, rows, folds, name)
+    final, results = cross_validate(partial(fit, network_file=network_file), _held_out, task, rows, folds, name)
     outcomes = dict(zip(folds, results, strict=True))
     planned, *others = (
         _score(scheme, rows, final, {split: outcomes[split] for split in found}) for scheme, found in schemes.items()

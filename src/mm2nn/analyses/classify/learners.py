@@ -20,7 +20,7 @@ LEARNERS = {  # each module has train(windows, asked, balanced) -> WindowFit, an
     "best": SPECTRAL,
     "cnn": "mm2nn.analyses.classify.train.cnn.learner",
 }
-BALANCERS: dict[str, str] = {  # each module has balanced(windows, seed) -> Windows
+BALANCERS: dict[str, str] = {  # each module has oversample(windows, seed) -> Windows
     "none": "",
     "dtw": "mm2nn.analyses.classify.train.balancing",
 }
@@ -88,7 +88,7 @@ def fit_windows(asked: ClassifySettings, training: Windows) -> WindowFit:
     learner, balancer = import_module(LEARNERS[asked.learner]), BALANCERS[asked.balance]
 
     def balanced(windows: Windows) -> Windows:
-        return import_module(balancer).balanced(windows, asked.seed) if balancer else windows
+        return import_module(balancer).oversample(windows, asked.seed) if balancer else windows
 
     found: WindowFit = learner.train(training, asked, balanced)
     return found
