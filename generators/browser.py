@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from mm2nn.ir.estimators import LEAF, Estimator, Forest, Kernel, Layer, Linear, Network
 from mm2nn.ir.expressions import Call, Constant, Expression, Reference
-from mm2nn.ir.program import Define, Program, Step
+from mm2nn.ir.program import Define, Estimate, Program, Step
 
 
 def print_program(program: Program, outputs: Sequence[str]) -> dict[str, Any]:
@@ -29,6 +29,7 @@ def _step(step: Step, slots: Mapping[str, int]) -> dict[str, Any]:
     slot = slots[step.gives[0]]
     if isinstance(step, Define):
         return {"slot": slot, "expression": _expression(step.expression, slots)}
+    assert isinstance(step, Estimate), "the profiler shows the steady state"
     return {"slot": slot, "needs": [slots[name] for name in step.needs], "estimator": _estimator(step.estimator)}
 
 

@@ -13,6 +13,7 @@ from mm2nn.formats.pfa.dialect import (
     NUMBERS,
     PREDEFINED,
     Json,
+    advance_state,
     cell_type,
     constants,
     needed_functions,
@@ -26,7 +27,7 @@ from mm2nn.ir.estimators import LEAF, Estimator, Forest, Kernel, Layer, Linear, 
 from mm2nn.ir.expressions import Call, Constant, Expression, Reference, call, claim_name, type_of
 from mm2nn.ir.functions import Type
 from mm2nn.ir.predictor import Predictor
-from mm2nn.ir.program import Define, Estimate, Program
+from mm2nn.ir.program import Define, Estimate, Program, Stateful
 
 DEEPEST = 24  # a deeper call gets a `let` of its own, because engines compile by recursion
 
@@ -124,7 +125,8 @@ class ActionWriter:
             if isinstance(step, Define):
                 self.symbols[step.name] = self.let(step.name, self.print_expression(step.expression))
             else:
-                for name, value in zip(step.gives, self.print_estimates(step), strict=True):
+                values = self.print_estimates(step) if isinstance(step, Estimate) else self.print_stateful(step)
+                for name, value in zip(step.gives, values, strict=True):
                     self.symbols[name] = self.let(name, value)
 
     def let(self, name: str, value: Json) -> str:
@@ -135,14 +137,24 @@ class ActionWriter:
     def print_estimates(self, step: Estimate) -> list[Json]:
         if not step.needs:
             return [np.asarray(value).item() for value in step.run({}, 1)]
-        if step.needs not in self.feature_arrays:
-            features = {"new": [self.symbols[name] for name in step.needs], "type": NUMBERS}
-            self.feature_arrays[step.needs] = self.let("features", features)
-        value = self.models.call(step.estimator, self.feature_arrays[step.needs])
+        value = self.models.call(step.estimator, self.array_of(step.needs))
         if not isinstance(step.estimator, Network):
             return [value]
         neurons = self.let("neurons", value)
         return [{"attr": neurons, "path": [place]} for place in range(len(step.gives))]
+
+    def print_stateful(self, step: Stateful) -> list[Json]:
+        cell = f"state_{len(self.models.cells) + 1}"
+        value, self.models.cells[cell] = advance_state(step.operator, self.array_of(step.needs), cell)
+        outputs = self.let("history", value)
+        return [{"attr": outputs, "path": [place]} for place in range(len(step.gives))]
+
+    def array_of(self, names: tuple[str, ...]) -> str:
+        if names not in self.feature_arrays:
+            self.feature_arrays[names] = self.let(
+                "features", {"new": [self.symbols[one] for one in names], "type": NUMBERS}
+            )
+        return self.feature_arrays[names]
 
     def print_expression(self, expression: Expression, depth: int = 0) -> Json:
         match expression:

@@ -193,6 +193,19 @@ class _ClosedResource(XMIResource):
             raise ValueError(f'its namespace is "{nsuri or ""}", not "{self.epackage.nsURI}"')
         return self.epackage
 
+    def _decode_eattribute_value(self, element: EObject, feature: Any, value: str, from_tag: bool = False) -> None:
+        """pyecore would take any word but "true" for false."""
+        if feature.eType.eType is bool:
+            if value.strip() not in ("true", "1", "false", "0"):
+                raise ValueError(f'{feature.name} is "true" or "false", not "{value}"')
+            value = "true" if value.strip() in ("true", "1") else "false"
+        try:
+            super()._decode_eattribute_value(element, feature, value, from_tag)
+        except ValueError:
+            raise ValueError(
+                f'{feature.name} takes a {"whole " * (feature.eType.eType is int)}number, not "{value}"'
+            ) from None
+
     def _is_external(self, path: str) -> tuple[str | None, str]:
         uri, fragment = super()._is_external(path)
         if uri:

@@ -1,6 +1,7 @@
 """Blends the learners that the rules before it offered, and prints their leaderboard."""
 
-from mm2nn.learning.blend import fit_blend
+from mm2nn.learning.blend import BlendCandidate, fit_blend
+from mm2nn.learning.rows import InnerFolds
 from mm2nn.transforms.search_state import Decision, SearchState
 
 RULE = "blend_plans"
@@ -10,8 +11,14 @@ def blend_plans(state: SearchState) -> SearchState:
     """Stacking: offers the weighted mean of the candidates so far."""
     if len(state.plans) == 1:
         return state
-    blend, error = fit_blend(state.plans, state.trial, state.random(RULE)), state.trial.error
-    ranked = sorted(zip(state.plans, blend.weights.tolist(), strict=True), key=lambda pair: error(pair[0].held_out))
+    blend = fit_blend(state.plans, state.trial, state.random(RULE))
+    return state.planning(blend, leaderboard(RULE, blend, state.trial))
+
+
+def leaderboard(rule: str, blend: BlendCandidate, trial: InnerFolds) -> Decision:
+    """Each candidate's held-out error and its weight."""
+    error = trial.error
+    ranked = sorted(zip(blend.plans, blend.weights.tolist(), strict=True), key=lambda pair: error(pair[0].held_out))
     board = [(plan.name, f"{error(plan.held_out):.4g}", f"{weight:.0%}") for plan, weight in ranked]
     text = "the leaderboard gives " + ", ".join(f"{plan.name} {weight:.0%}" for plan, weight in ranked if weight)
-    return state.planning(blend, Decision(RULE, text, table=(("learner", "held-out error", "weight"), *board)))
+    return Decision(rule, text, table=(("learner", "held-out error", "weight"), *board))

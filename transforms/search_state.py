@@ -9,14 +9,22 @@ from typing import Any, Literal, TypeAlias
 from zlib import crc32
 
 import numpy as np
+import pandas as pd
 
+from mm2nn.data.splits import blocks
+from mm2nn.ir.expressions import Reference
 from mm2nn.ir.predictor import Metric
-from mm2nn.ir.program import Program
+from mm2nn.ir.program import Define, Field, Program
 from mm2nn.learning.bayes.states import Place
+from mm2nn.learning.dynamics.course import Log
+from mm2nn.learning.dynamics.dynamics import Dynamics
+from mm2nn.learning.dynamics.search import Term
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.plan import Candidate
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import InnerFolds, Rows
+
+LOG_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -39,10 +47,12 @@ class Task:
     trainer: str = ""  # of networks; the built-in ones if empty
     members: tuple[Structure, ...] = ()  # those of a network model, which are trained as they stand
     logarithmic: bool = False  # whether those members estimate the metric's logarithm
+    penalty: float | None = None  # their weight decay, if the network model states it
     budget: float | None = None  # seconds; validation shares them out among its fits
     upstream: tuple["Task", ...] = ()  # of variables that are predicted on the way, and not read
     seed: int = 0
     start: Any = None  # a `WarmStart`: an earlier network, which takes the place of the rules
+    log: Log | None = None  # of a soft sensor, whose rows are some of the log's
 
     @property
     def declared_range(self) -> tuple[float, float] | None:
@@ -96,6 +106,7 @@ class SearchState:
     voted: int = 0  # hidden neurons
     plans: tuple[Candidate, ...] = ()  # the last is trained
     decision_weights: tuple[float, ...] = ()  # on each level of a category metric
+    dynamics: Dynamics | None = None  # of a soft sensor
 
     def random(self, purpose: str) -> np.random.Generator:
         """A stream for each purpose, so that one rule's draws never move another's."""
@@ -107,7 +118,40 @@ class SearchState:
 
     @cached_property
     def trial(self) -> InnerFolds:
+        if self.dynamics:  # the bias update needs a held-out prediction for every row
+            return InnerFolds(self.rows, blocks(self.rows.groups, LOG_FOLDS))
         return InnerFolds.of(self.rows, self.random("trial"))
+
+    def with_terms(self, terms: Iterable[Term]) -> "SearchState":
+        """With a field and a column for each of these terms of a soft sensor's signals."""
+        dynamics, task, table = self.dynamics, self.task, self.rows.table
+        assert dynamics
+        new = {name: term for term in terms if (name := dynamics.name_of(term)) not in dynamics.terms}
+        courses = dynamics.courses(table.index.to_numpy())
+        columns = pd.DataFrame(
+            {name: courses[signal].terms([tap])[0] for name, (signal, tap) in new.items()}, table.index
+        )
+        fields = (Field(name, name, unit=task.units.get(signal, "")) for name, (signal, _) in new.items())
+        return replace(
+            self,
+            task=replace(task, variables=Program((*task.variables.fields, *fields), task.variables.steps)),
+            rows=replace(self.rows, table=pd.concat([table, columns], axis=1)),
+            dynamics=replace(dynamics, terms={**dynamics.terms, **new}),
+        )
+
+    def standing_for(self, terms: Mapping[str, Term]) -> "SearchState":
+        """With each signal's name for one of its terms, so that the status and an equation speak of the signals."""
+        state = self.with_terms(terms.values())
+        assert state.dynamics
+        names, variables = (
+            {signal: state.dynamics.name_of(term) for signal, term in terms.items()},
+            state.task.variables,
+        )
+        fields = tuple(field for field in variables.fields if field.name not in terms)
+        steps = [Define(signal, Reference(name)) for signal, name in names.items()]
+        variables = Program(fields, (*steps, *(step for step in variables.steps if step.gives[0] not in terms)))
+        table = state.rows.table.assign(**{signal: state.rows.table[name] for signal, name in names.items()})
+        return replace(state, task=replace(state.task, variables=variables), rows=replace(state.rows, table=table))
 
     def noting(self, *decisions: Decision) -> "SearchState":
         return replace(self, trace=self.trace + decisions)

@@ -21,7 +21,9 @@ def size_network(state: SearchState) -> SearchState:
     """Offers the network whose layers and weight decay do best on held-out rows."""
     task, random = state.task, state.random(RULE)
     if task.members:
-        plan = tune(task.members[0], state.trial, state.preparation, random, logarithmic=task.logarithmic)
+        plan = tune(
+            task.members[0], state.trial, state.preparation, random, logarithmic=task.logarithmic, penalty=task.penalty
+        )
         return _settled(state, replace(plan, members=task.members), [plan], "as the network model has it")
 
     first, *others = _structures(state)

@@ -26,12 +26,18 @@ from mm2nn.generators.pmml.markup import (
 from mm2nn.generators.pmml.models import print_model, regression_table
 from mm2nn.generators.pmml.verification import stable_rows, verification
 from mm2nn.ir.expressions import Reference, call
+from mm2nn.ir.history import dump_history
 from mm2nn.ir.predictor import Metric, Predictor
 from mm2nn.ir.program import Define, Estimate, Step
 
 
 def render(predictor: Predictor, examples: pd.DataFrame) -> bytes:
-    """The predictor as a PMML file. The stable rows of `examples`, a typed table, become its verification rows."""
+    """The predictor as a PMML file. The stable rows of `examples`, a typed table, become its verification rows.
+
+    Of a soft sensor it holds the core. The history is an extension, which only mm2nn reads.
+    """
+    history = predictor.parts and dump_history(predictor.parts[1])
+    predictor = replace(predictor.core, reading=predictor.reading)
     examples = stable_rows(predictor, examples)
     expected = predictor.evaluate(examples)
     program, examples = lower_program(predictor.program.then(*_ballots(predictor.metric)), examples)
@@ -50,7 +56,7 @@ def render(predictor: Predictor, examples: pd.DataFrame) -> bytes:
     return document(
         element(
             "Header",
-            extensions({"reading": dict(sorted(predictor.reading.items()))}),
+            extensions({"reading": dict(sorted(predictor.reading.items())), "history": history}),
             element("Application", name="mm2nn", version=version("mm2nn")),
         ),
         element(

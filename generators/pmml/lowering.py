@@ -54,6 +54,7 @@ def lower_program(program: Program, examples: pd.DataFrame) -> tuple[Program, pd
         if isinstance(step, Define):
             steps += _limit_depth(step.name, _lower_expression(step.expression, renamed), taken)
         else:
+            assert isinstance(step, Estimate), "PMML has no state"
             steps += _lower_estimate(step, taken)
     return Program(tuple(fields), tuple(steps)), examples
 

@@ -1,5 +1,6 @@
 """One file of C99 that needs math.h alone and allocates nothing."""
 
+from mm2nn.generators.portable.kernels import Language
 from mm2nn.generators.portable.listing import Listing, case_folds
 from mm2nn.generators.portable.spelling import Speller, remark
 from mm2nn.ir.columns import BLANKS
@@ -16,6 +17,12 @@ FORMS = {
     "vector": "{{{all}}}",
     "item": "{0}[{n}]",
 }
+C = Language(
+    "{} = {};",
+    ("if ({}) {{", "} else {", "}"),
+    ("while ({}) {{", "}"),
+    {"abs": "fabs({})", "min": "fmin({}, {})", "pow": "pow({}, {})", "int": "(long)({})", "floor": "floor({})"},
+)
 
 
 def render(listing: Listing) -> bytes:
@@ -25,11 +32,13 @@ def render(listing: Listing) -> bytes:
     return rendering.render(
         "export_c.txt",
         model=listing,
+        language=C,
         spell=Speller(listing, FORMS, listing.names),
         categories=categories,
         folds=case_folds(level for given in categories for level in given.codes),
         blanks=BLANKS,
-        used={node.op for node in listing.nodes} | {node.detail for node in listing.tables},
+        used={node.op for node in listing.nodes},
+        activations={node.detail for node in listing.tables},
         literal=_literal,
         remark=remark,
     ).encode()

@@ -21,6 +21,7 @@ class Node:
     dense: a neuron's bias and weights; `detail` is the activation.
     rbf: a centre, for exp(-squared distance to it).
     trees: feature, threshold, next row if at most that, next row if not; or -1, value, the next tree's first row, 0.
+    ticks, lag, residuals: the constants of that kernel in `ir/row_kernels.py`; `detail` is the size of its state.
     """
 
     op: str
@@ -59,6 +60,11 @@ class Graph:
 
     def apply_table(self, op: str, vector: Node, table: Numbers, detail: str = "") -> Node:
         node = Node(op, (vector,), detail, table, 1 if op == "trees" else len(table))
+        self.nodes[node] = node
+        return node
+
+    def apply_kernel(self, op: str, vector: Node, constants: Numbers, state: int, outputs: int) -> Node:
+        node = Node(op, (vector,), state, constants[None], outputs)
         self.nodes[node] = node
         return node
 

@@ -14,12 +14,14 @@ from mm2nn.ir.columns import level_key
 from mm2nn.ir.expressions import claim_name
 from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import ExactField, Field
+from mm2nn.ir.row_kernels import KERNELS
 from mm2nn.results.summary import TrainingInput
+from mm2nn.scoring.log_schema import LogSchema
 
 DEEPEST = 5  # operations within operations, on one line
 LONGEST_WORD = 36
 _LEAVES = {"number", "true", "false", "raw", "is", "item"}
-_VECTORS = {"vector": "features", "dense": "layer", "rbf": "rbf", "trees": "trees"}
+_VECTORS = {"vector": "features", "dense": "layer", "rbf": "rbf", "trees": "trees"} | {name: name for name in KERNELS}
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Input:
     word: str
     levels: tuple[str, ...]  # as keys. Their codes count from 1; 0 is a gap, and -1 any other level
     training: TrainingInput  # what the summary says of it, if anything
+    is_lab: bool = False  # a soft sensor's measured value or its time, which most rows lack
 
     @property
     def is_number(self) -> bool:
@@ -84,6 +87,7 @@ class Listing:
         if any(isinstance(field, ExactField) for field in fields):
             raise InputError("this model comes from another tool; only those that mm2nn built can be exported")
         self.metric, self.reading = predictor.metric, predictor.reading
+        self.schema = LogSchema.of(predictor)
         self.word = _word(self.metric.name, set())
         self.origin = f"Written by mm2nn {version('mm2nn')}" + (
             digest and f" from the model with SHA-256 {digest[:16]}"
@@ -101,6 +105,7 @@ class Listing:
                 _word(field.name, taken),
                 tuple(level for name, level in levels if name == field.name),
                 (training or {}).get(field.name, TrainingInput()),
+                bool(self.schema) and field.optional,
             )
             for field in fields
         }
@@ -109,6 +114,15 @@ class Listing:
     @property
     def tables(self) -> dict[Node, str]:
         return {node: name for node, name in self.names.items() if node.table is not None}
+
+    @property
+    def stateful(self) -> dict[Node, str]:
+        """The steps that remember the rows before."""
+        return {node: name for node, name in self.names.items() if node.op in KERNELS}
+
+    @property
+    def kernels(self) -> list[str]:
+        return list(dict.fromkeys(node.op for node in self.stateful))
 
     def code(self, node: Node) -> tuple[Input, int]:
         """The input that an `is` tests, and the code that it looks for."""

@@ -19,7 +19,9 @@ from mm2nn.ir.columns import Numbers
 from mm2nn.ir.estimators import LEAF, Forest, Kernel, Linear, Network
 from mm2nn.ir.expressions import Call, Constant, Expression, Reference
 from mm2nn.ir.functions import FUNCTIONS, LARGEST_EXPONENT, expand
-from mm2nn.ir.program import Define, Estimate, Field, Program
+from mm2nn.ir.program import Define, Estimate, Field, Program, Stateful
+from mm2nn.ir.row_kernels import LARGEST, MISSING, kernel_of
+from mm2nn.ir.stateful import Residuals, Ticks
 
 HUGE = 1e307  # a workbook takes no constant that is much larger
 
@@ -117,7 +119,8 @@ class Lowering:
             if isinstance(step, Define):
                 self.values[step.name] = self.lower(step.expression)
             else:
-                self.values.update(zip(step.gives, self.lower_estimates(step), strict=True))
+                given = self.lower_estimates(step) if isinstance(step, Estimate) else self.lower_stateful(step)
+                self.values.update(zip(step.gives, given, strict=True))
 
     def lower_field(self, field: Field) -> GuardedValue | GuardedText:
         g = self.graph
@@ -239,6 +242,19 @@ class Lowering:
                 filled = (g.select(each.known, node, HUGE) for each, node in zip(given, features, strict=True))
                 vector, known = g.apply_table("trees", g.make("vector", *filled), _rows_of(forest)), TRUE
         return [GuardedValue(node, known) for node in (self.softmax(vector) if softmax else self.items(vector))]
+
+    def lower_stateful(self, step: Stateful) -> list[GuardedValue]:
+        g, (kernel, constants, state) = self.graph, kernel_of(step.operator)
+        given = [value for name in step.needs if isinstance(value := self.values[name], GuardedValue)]
+        vector = g.make("vector", *(g.select(each.known, each.node, MISSING) for each in given))
+        items = self.items(g.apply_kernel(kernel, vector, np.array(constants), state, len(step.gives)))
+        if isinstance(step.operator, Residuals):
+            return list(map(GuardedValue, items))
+        is_known = g.make("lessThan", items[-1], LARGEST)  # the last speaks for all; but a clock always advances
+        always = items[:1] if isinstance(step.operator, Ticks) else []
+        return [
+            GuardedValue(one) if one in always else GuardedValue(g.select(is_known, one, 0), is_known) for one in items
+        ]
 
     def items(self, vector: Node) -> list[Node]:
         return [self.graph.make("item", vector, detail=place) for place in range(vector.size)]

@@ -2,6 +2,7 @@
 
 from mm2nn.data.cells.numbers import GAP_WORDS
 from mm2nn.data.csv_output import FORMULA, SIGNED
+from mm2nn.generators.portable.kernels import Language
 from mm2nn.generators.portable.listing import Listing
 from mm2nn.generators.portable.spelling import Speller, remark
 from mm2nn.ir.functions import spellings
@@ -17,6 +18,13 @@ FORMS = {
     "vector": "[{all}]",
     "item": "{0}[{n}]",
 }
+PYTHON = Language(
+    "{} = {}",
+    ("if {}:", "else:", ""),
+    ("while {}:", ""),
+    {"abs": "abs({})", "min": "min({}, {})", "pow": "math.pow({}, {})", "int": "int({})", "floor": "math.floor({})"},
+    {"&&": "and", "||": "or"},
+)
 
 
 def render(listing: Listing) -> bytes:
@@ -24,6 +32,7 @@ def render(listing: Listing) -> bytes:
     return rendering.render(
         "export_python.txt",
         model=listing,
+        language=PYTHON,
         spell=Speller(listing, FORMS, listing.names),
         used={node.op for node in listing.nodes},
         formula=FORMULA,

@@ -23,10 +23,10 @@ class Speller:
     number: Callable[[float], str] = repr
 
     def __call__(self, node: Node) -> str:
-        return _bare(self._operand(node))
+        return unbracketed(self._operand(node))
 
     def definition(self, node: Node) -> str:
-        return _bare(self._spell(node))
+        return unbracketed(self._spell(node))
 
     def _operand(self, node: Node) -> str:
         return self.names.get(node) or self._spell(node)
@@ -41,13 +41,14 @@ class Speller:
         elif node.op in ("raw", "present"):
             word = self.listing.inputs[node.detail].word
         parts = [self._operand(argument) for argument in node.arguments]
-        form, listed = self.forms[node.op], ", ".join(map(_bare, parts))
+        form, listed = self.forms[node.op], ", ".join(map(unbracketed, parts))
         if form.startswith(" "):
             return f"({form.join(parts)})"
         return f"{form}({listed})" if parts and "{" not in form else form.format(*parts, all=listed, word=word, n=n)
 
 
-def _bare(formula: str) -> str:
+def unbracketed(formula: str) -> str:
+    """Without its outer brackets."""
     return formula[1:-1] if formula.startswith("(") else formula
 
 

@@ -6,6 +6,7 @@ Every identifier has a prefix, since each maker reserves words of its own.
 from functools import partial
 
 from mm2nn.common.errors import InputError
+from mm2nn.generators.portable.kernels import Language
 from mm2nn.generators.portable.listing import Listing
 from mm2nn.generators.portable.lowering import HUGE
 from mm2nn.generators.portable.spelling import Speller, remark
@@ -38,6 +39,16 @@ FORMS = {
     "is": "(in_{word} = {n})",
     "item": "{0}[{n}]",
 }
+STRUCTURED_TEXT = Language(
+    "{} := {};",
+    ("IF {} THEN", "ELSE", "END_IF;"),
+    ("WHILE {} DO", "END_WHILE;"),
+    {"abs": "ABS({})", "min": "MIN({}, {})", "pow": "EXPT({}, {})", "int": "LREAL_TO_DINT({})"}
+    | {"floor": FORMS["floor"].replace("{0}", "({0})")},
+    {"&&": "AND", "||": "OR", "!=": "<>"},
+    lambda number: f"LREAL#{_real(number)}",
+    "r_{}",
+)
 
 
 def render(listing: Listing) -> bytes:
@@ -52,6 +63,10 @@ def render(listing: Listing) -> bytes:
     return rendering.render(
         "export_st.txt",
         model=listing,
+        language=STRUCTURED_TEXT,
+        kernel_variables=dict.fromkeys(
+            name for kernel in listing.kernels for name in STRUCTURED_TEXT.variables(kernel)
+        ),
         spell=Speller(listing, FORMS, names, lambda number: f"LREAL#{_real(number)}"),
         activations=ACTIVATIONS,
         longest=LONGEST_STRING,

@@ -18,7 +18,7 @@ from mm2nn.ir.expressions import Reference as R
 from mm2nn.ir.functions import FUNCTIONS
 from mm2nn.ir.predictor import Metric
 from mm2nn.ir.program import Define, Estimate, Field, Program
-from mm2nn.scoring.model import load
+from mm2nn.scoring.loading import load
 from predictors import PREDICTORS, RAW, assert_same, network, of_expressions, typed
 
 

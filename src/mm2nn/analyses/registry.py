@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from mm2nn.results.summary import Summary
     from mm2nn.scoring.watcher import Conclusion, Findings, Watcher
 
-Option = Literal["rate", "write_to"]
+Option = Literal["rate", "write_to", "lab"]
 
 
 class Job(Protocol):

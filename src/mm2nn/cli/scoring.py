@@ -25,6 +25,7 @@ def score(
     ] = None,
     write_to: WriteTo = None,
     rate: Rate = None,
+    lab: Annotated[Path | None, typer.Option(metavar="FILE", help="The lab's values, for a soft sensor.")] = None,
 ) -> None:
     """Predict each row of new data, or judge new recordings.
 
@@ -36,14 +37,14 @@ def score(
     from mm2nn.scoring.files import score_file
 
     analysis, file = analyses().get(kind_of(model)), output or sys.stdout.buffer
-    if refusal := check_options(kind_of(model), rate=rate, write_to=write_to):
+    if refusal := check_options(kind_of(model), rate=rate, write_to=write_to, lab=lab if analysis else None):
         raise typer.BadParameter(refusal)
     if analysis and analysis.scores == "recordings":
         from mm2nn.scoring.score_recordings import score_recordings
 
         counts = score_recordings(model, data, file, sheet, database_env, write_to, rate)
     else:
-        counts = score_file(model, data, file, sheet, database_env)
+        counts = score_file(model, data, file, sheet, database_env, lab)
     row = analysis.row_name if analysis else "row"
     shares = (
         "" if analysis and analysis.alarm_columns else f": {counts.flagged:,} flagged, {counts.declined:,} declined"

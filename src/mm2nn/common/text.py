@@ -10,6 +10,15 @@ def amount(value: float, unit: str = "", digits: int = 3) -> str:
     return f"{text} {unit}".strip()
 
 
+def duration(seconds: float, digits: int = 2) -> str:
+    """As in: 45 s; 14 min; 2.5 h."""
+    unit, size = next(
+        (pair for pair in (("days", 86_400), ("h", 3_600), ("min", 60)) if seconds >= 2 * pair[1]), ("s", 1)
+    )
+    unit, size = {60: ("min", 60), 90: ("min", 60)}.get(round(seconds), (unit, size))
+    return amount(seconds / size, unit, max(digits, len(f"{seconds / size:.0f}")))
+
+
 def counted(count: int, noun: str) -> str:
     """As in: 1 row; 1,200 rows; 2 batches."""
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith(('ch', 's')) else 's'}"

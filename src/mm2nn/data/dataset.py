@@ -62,6 +62,7 @@ class Query:
     markers: tuple[str, ...] = ()  # of a gap in a time or a join's key
     batch_seconds: float | None = None  # a new batch begins this often, in place of `batch`
     only: tuple[Path, ...] = ()  # these of the path's files, in place of all
+    moments: tuple[tuple[str, Clock], ...] = ()  # times that expressions read, in seconds, and their names there
 
 
 @dataclass(frozen=True, eq=False)

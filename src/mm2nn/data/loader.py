@@ -28,7 +28,7 @@ from mm2nn.data.row_faults import (
 )
 from mm2nn.data.row_keys import group_codes, key_fields_of, key_values, labels, rows_of, sortable, windows
 from mm2nn.data.stated_fields import converting
-from mm2nn.data.times import Clock, Times, date_order, read_times
+from mm2nn.data.times import Clock, Times, date_order, read_dates, read_times
 from mm2nn.ir.columns import GAP, Column, Mask, Texts, gaps, to_table
 from mm2nn.ir.expressions import Expression
 
@@ -58,6 +58,7 @@ def load(query: Query, portions: Portions | None = None) -> Dataset:
     variables, notes = converting(query.variables, rows.read_as)
     for wanted, read in zip(query.variables.fields, variables.fields, strict=True):
         rows.fields[read.name] = rows.fields.pop(wanted.name)
+    rows.fields.update({name: read_dates(clock, rows, query.reading) for name, clock in query.moments})
     columns = variables.run(rows.fields, count)
     rows.fields.clear()
 

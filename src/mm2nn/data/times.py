@@ -1,8 +1,10 @@
 """A column of times, or a date and a time in two columns, as seconds."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -98,6 +100,25 @@ def read_times(
         if change := declared or stated:
             seconds = change.apply(seconds)
     return Times(_past_midnight(seconds, rows.files) if notation == "times of day" else seconds, notation, cells)
+
+
+def read_dates(clock: Clock, rows: Rows, reading: Mapping[str, str]) -> Numbers:
+    """Seconds since 1970, for an expression. Raises DataError if the column holds times of another kind."""
+    if (times := read_times(clock, rows, reading)).notation != "dates":
+        column = verbatim(clock.columns[0]).column
+        message = (
+            f'"{column}" holds {times.notation}, and this expression needs dates; declare it as a variable instead'
+        )
+        raise DataError(problem("bad-date", message, column))
+    return times.seconds
+
+
+def read_time_cells(
+    clock: Clock, cells: Mapping[str, Cells], unit: str, path: Path, numbers: Indices, reading: Mapping[str, str]
+) -> Times:
+    """As `read_times`, for the cells of new data. `unit` is the one that their heading states."""
+    origin, units = (np.zeros(len(numbers), np.intp), numbers), {verbatim(clock.columns[0]).name: unit}
+    return read_times(clock, Rows([path], (), {}, *origin, {}, Counter(), {}, cells, units, len(numbers), {}), reading)
 
 
 def _stated_unit(clock: Clock, rows: Rows, strict: bool) -> Conversion | None:

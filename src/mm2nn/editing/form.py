@@ -83,12 +83,12 @@ class Form:
 
     @property
     def is_clause(self) -> bool:
-        """Whether it continues the line of a variable."""
+        """Whether it continues the line of a variable or a flow."""
         return self.rule in grammar.held_by("Variable")
 
     @property
     def holds_clauses(self) -> bool:
-        return self.rule == "Variable"
+        return self.rule in ("Variable", "Flow")
 
     @property
     def needs_braces(self) -> bool:

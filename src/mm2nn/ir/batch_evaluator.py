@@ -14,23 +14,23 @@ import pandas as pd
 from mm2nn.ir.columns import Column, Mask, Numbers, Texts, gaps
 from mm2nn.ir.expressions import Call, Constant, Expression, Reference, evaluate
 from mm2nn.ir.functions import COMPARISONS, FUNCTIONS
-from mm2nn.ir.program import Define, Program
+from mm2nn.ir.program import Define, Memory, Program, run_step
 
 _FALSE, _TRUE = np.asarray(0.0), np.asarray(1.0)
 _BOUNDS: dict[str, Callable[..., Any]] = {"min": np.greater, "max": np.less}
 
 
-def run(program: Program, fields: Mapping[str, Column], rows: int) -> dict[str, Column]:
+def run(program: Program, fields: Mapping[str, Column], rows: int, memory: Memory | None = None) -> dict[str, Column]:
     """As `Program.run`, but quicker."""
     if not rows:
         return program.run(fields, rows)
-    block = _Block(fields)
+    block, memory = _Block(fields), {} if memory is None else memory
     with np.errstate(all="ignore"):
         for step in program.steps:
             if isinstance(step, Define):
                 block.columns[step.name] = block.value(step.expression)
             else:
-                block.columns.update(zip(step.gives, step.run(block.columns, rows), strict=True))
+                run_step(step, block.columns, rows, memory)
     return block.columns
 
 

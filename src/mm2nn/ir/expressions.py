@@ -1,8 +1,8 @@
 """Expression trees: what the language compiles to, what exports print and what readers load."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -74,6 +74,13 @@ def references(expression: Expression) -> Iterator[str]:
     elif isinstance(expression, Call):
         for argument in expression.arguments:
             yield from references(argument)
+
+
+def rename_references(expression: Expression, rename: Callable[[str], str]) -> Expression:
+    """The expression, reading other names."""
+    if isinstance(expression, Call):
+        return replace(expression, arguments=tuple(rename_references(one, rename) for one in expression.arguments))
+    return Reference(rename(expression.name)) if isinstance(expression, Reference) else expression
 
 
 def claim_name(wanted: str, taken: set[str]) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 from mm2nn.ir import batch_evaluator
 from mm2nn.ir.columns import Array, Column, from_series, part_of, to_array, to_frame
 from mm2nn.ir.packed_estimators import pack_estimators
-from mm2nn.ir.program import Program
+from mm2nn.ir.program import Memory, Program
 
 STATUS = "status"
 OK = "ok"
@@ -50,10 +50,16 @@ class Predictor:
     program: Program
     outputs: tuple[str, ...]
     reading: Mapping[str, str] = field(default_factory=dict)  # settings for reading new data
+    parts: tuple["Predictor", Program] | None = None  # its stateless core and its history; see `ir/history.py`
 
     @cached_property
     def plan(self) -> Program:
         return pack_estimators(self.program)
+
+    @property
+    def core(self) -> "Predictor":
+        """Itself; or if it has a history, the part that takes the history terms as inputs."""
+        return self.parts[0] if self.parts else self
 
     def __getstate__(self) -> dict[str, object]:
         """A worker process is sent no plan, and makes its own."""
@@ -64,13 +70,13 @@ class Predictor:
         fields = {field.name: from_series(table[field.name]) for field in self.program.fields}
         return to_frame(self.run(fields, len(table)), table.index)
 
-    def run(self, fields: Mapping[str, Column], rows: int) -> dict[str, Array]:
+    def run(self, fields: Mapping[str, Column], rows: int, memory: Memory | None = None) -> dict[str, Array]:
         """A new array for each output: of numbers, or of texts as objects. NaN is a gap in both."""
-        outputs: dict[str, Array] = {}
+        outputs, memory = dict[str, Array](), {} if memory is None else memory
         for start in range(0, rows or 1, ROWS_AT_ONCE):
             part = slice(start, min(start + ROWS_AT_ONCE, rows))
             block = {name: part_of(column, part) for name, column in fields.items()}
-            columns = batch_evaluator.run(self.plan, block, part.stop - start)
+            columns = batch_evaluator.run(self.plan, block, part.stop - start, memory)
             for name in self.outputs:
                 values = to_array(columns[name])
                 if not start:

@@ -1,17 +1,20 @@
 """A program reads fields, then takes steps that each give new named columns."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from graphlib import TopologicalSorter
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from mm2nn.ir.columns import Column
+from mm2nn.ir.columns import Column, Numbers
 from mm2nn.ir.estimators import Estimator
-from mm2nn.ir.expressions import Expression, evaluate, references, type_of
+from mm2nn.ir.expressions import Expression, evaluate, references, rename_references, type_of
 from mm2nn.ir.functions import Type
+from mm2nn.ir.stateful import Operator
 
 Kind: TypeAlias = Literal["number", "category"]
+Memory: TypeAlias = dict[str, Numbers]  # the state of each stateful step, under the first name that it gives
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,43 @@ class Estimate:
         return tuple(self.estimator(features.T).T)
 
 
-Step: TypeAlias = Define | Estimate
+@dataclass(frozen=True)
+class Stateful:
+    """A step whose operator remembers the rows before."""
+
+    gives: tuple[str, ...]
+    operator: Operator
+    needs: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        if (len(self.needs), len(self.gives)) != (self.operator.takes, self.operator.width):
+            raise ValueError("an operator has the wrong number of inputs or outputs")
+
+    def run(self, columns: Mapping[str, Column], rows: int, memory: Memory) -> Iterable[Column]:
+        inputs = (np.broadcast_to(np.asarray(columns[name]), rows) for name in self.needs)
+        return tuple(self.operator.run(self.state(memory), *inputs).T)
+
+    def state(self, memory: Memory) -> Numbers:
+        """Its own part of the memory, which is made when it is first asked for."""
+        if self.gives[0] not in memory:
+            memory[self.gives[0]] = self.operator.initial()
+        return memory[self.gives[0]]
+
+
+Step: TypeAlias = Define | Estimate | Stateful
+
+
+def run_step(step: Step, columns: dict[str, Column], rows: int, memory: Memory) -> None:
+    """Adds the step's columns to the others."""
+    given = step.run(columns, rows, memory) if isinstance(step, Stateful) else step.run(columns, rows)
+    columns.update(zip(step.gives, given, strict=True))
+
+
+def rename_step(step: Step, rename: Callable[[str], str]) -> Step:
+    """The step, with a new name for all that it needs and gives."""
+    if isinstance(step, Define):
+        return Define(rename(step.name), rename_references(step.expression, rename))
+    return replace(step, gives=tuple(map(rename, step.gives)), needs=tuple(map(rename, step.needs)))
 
 
 @dataclass(frozen=True)
@@ -91,6 +130,8 @@ class Program:
         """By name. Raises TypeError where a function is given arguments that it does not take."""
         types = {field.name: field.type for field in self.fields}
         for step in self.steps:
+            if not isinstance(step, Define) and "text" in (types[name] for name in step.needs):
+                raise TypeError(f"{step.gives[0]} takes only numbers")
             of_step = type_of(step.expression, types) if isinstance(step, Define) else "number"
             types.update(dict.fromkeys(step.gives, of_step))
         return types
@@ -107,9 +148,16 @@ class Program:
                 steps.append(step)
         return Program(tuple(field for field in self.fields if field.name in needed), tuple(reversed(steps)))
 
-    def run(self, fields: Mapping[str, Column], rows: int) -> dict[str, Column]:
-        columns = dict(fields)
+    def in_order(self) -> "Program":
+        """With each step after those that it needs. Raises CycleError if there is no such order."""
+        giver = {name: step for step in self.steps for name in step.gives}
+        graph = {step.gives: [giver[name].gives for name in step.needs if name in giver] for step in giver.values()}
+        return Program(self.fields, tuple(giver[gives[0]] for gives in TopologicalSorter(graph).static_order()))
+
+    def run(self, fields: Mapping[str, Column], rows: int, memory: Memory | None = None) -> dict[str, Column]:
+        """With a `memory`, the rows follow those of the call before."""
+        columns, memory = dict(fields), {} if memory is None else memory
         with np.errstate(all="ignore"):
             for step in self.steps:
-                columns.update(zip(step.gives, step.run(columns, rows), strict=True))
+                run_step(step, columns, rows, memory)
         return columns

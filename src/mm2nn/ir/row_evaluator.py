@@ -14,7 +14,7 @@ import numpy as np
 from mm2nn.ir.columns import GAP, Column, Texts
 from mm2nn.ir.expressions import Call, Constant, Expression, Reference, evaluate, references, type_of
 from mm2nn.ir.functions import COMPARISONS, Type
-from mm2nn.ir.program import Define, Program
+from mm2nn.ir.program import Define, Estimate, Program, Stateful
 
 Value: TypeAlias = float | str | None  # a gap is NaN among numbers and None among texts
 Row: TypeAlias = dict[str, Any]
@@ -25,9 +25,7 @@ def compile_program(program: Program) -> Callable[[Row], Row]:
     """A function that adds the value of every step to a row of fields."""
     types = program.types()
     steps: list[tuple[str | tuple[str, ...], Formula]] = [
-        (step.name, _formula(step.expression, types))
-        if isinstance(step, Define)
-        else (step.gives, _estimates(step.estimator, step.needs))
+        (step.name, _formula(step.expression, types)) if isinstance(step, Define) else (step.gives, _estimates(step))
         for step in program.steps
     ]
 
@@ -52,7 +50,9 @@ def as_column(values: list[Any], text: bool) -> Column:
     return Texts(np.array(codes, np.intp), tuple(places))
 
 
-def _estimates(estimator: Callable[[Any], Any], needs: tuple[str, ...]) -> Formula:
+def _estimates(step: Estimate | Stateful) -> Formula:
+    assert isinstance(step, Estimate), "a row on its own has no history"
+    estimator, needs = step.estimator, step.needs
     return lambda row: estimator(np.array([[row[name] for name in needs]], np.float64))[0].tolist()
 
 

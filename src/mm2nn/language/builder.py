@@ -73,7 +73,8 @@ class Builder:
             if syntax.clause in clauses and not syntax.is_repeatable:
                 self.report(member, "conflicting-clauses", f'"{syntax.clause}" is given twice; keep one')
             elif syntax.feature and not isinstance(element, syntax.eclass.python_class):
-                self.report(member, "conflicting-clauses", f'only a {syntax.eclass.name.lower()} takes "{syntax.name}"')
+                owner = "signal or a flow" if syntax.eclass is mfg.Delayed.eClass else syntax.eclass.name.lower()
+                self.report(member, "conflicting-clauses", f'only a {owner} takes "{syntax.name}"')
             else:
                 clauses.add(syntax.clause)
                 self.at(member, element, syntax.clause)
@@ -181,11 +182,13 @@ class Builder:
             raise self.source.refusal(offset(node), TOO_DEEP, "too-large")
         match rule(node):
             case "Number":
-                return self.at(node, mfg.Number(value=float(node.digits), unit=text_of(node.unit or "")))
+                return self.at(node, mfg.Number(value=float(node.digits), unit=text_of(node.unit or node.word or "")))
             case "Text":
                 return self.at(node, mfg.Text(value=text_of(node)))
             case "Name" if node.text == "pi" and "pi" not in self.variables:
                 return self.at(node, mfg.Number(value=math.pi))
+            case "Name" if node.text == "time" and "time" not in self.variables:
+                return self.at(node, mfg.Operation(operator="time"))
             case "Name":
                 return self.reference(node)
         if node.operator == "column" and len(node.operands) == 1 and _is_column(node.operands[0]):

@@ -27,7 +27,7 @@ from mm2nn.metamodels import contents
 from mm2nn.metamodels import manufacturing as mfg
 
 # With these, a query would read something other than what the user means.
-_SPOIL_QUERY = {"duplicate-name", "derivation-cycle", "duplicate-column", "conflicting-clauses"}
+_SPOIL_QUERY = {"duplicate-name", "derivation-cycle", "duplicate-column", "conflicting-clauses", "needs-log"}
 _SPOIL_READING = {"bad-setting", "bad-column"}
 
 
@@ -84,8 +84,9 @@ def read_data(
         problems: list[Problem] = []
         for analysis in analyses:
             query = None if failed & _SPOIL_QUERY else queries.query(analysis, source, compiled)
-            if query and statement_of(analysis).keeps_unmatched:
-                query = replace(query, joins=tuple(replace(join, optional=True) for join in query.joins))
+            if query:
+                reading.queries[folder(analysis)] = (query,)
+                query = statement_of(analysis).adapt(analysis, query)
             if query and statement_of(analysis).streams:
                 reading.queries[folder(analysis)] = file_by_file(query)
                 query = replace(reading.queries[folder(analysis)][0], where=())

@@ -56,9 +56,9 @@ class Line:
         return [one for one in self._derivations[variable] if isinstance(one, mfg.Variable)]
 
     def inputs(self, variable: mfg.Variable) -> list[mfg.Variable]:
-        """The candidates that it is predicted from."""
+        """The candidates that it is predicted from. A line runs on settings, so no signal is among them."""
         if variable in self.statements:
-            return candidate_inputs(self.statements[variable])
+            return [one for one in candidate_inputs(self.statements[variable]) if not isinstance(one, mfg.Signal)]
         own, is_reading = process_of(variable), isinstance(variable, mfg.Parameter)
         processes = reachable([own], self._suppliers.get)
 

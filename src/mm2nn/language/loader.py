@@ -28,7 +28,7 @@ class CheckedModel:
     digest: str  # SHA-256 of the model file
     analyses: tuple[mfg.Analysis, ...]
     datasets: dict[str, Dataset]  # by result folder; empty if no data is named
-    queries: dict[str, tuple[Query, ...]]  # for an analysis that streams: one for each file
+    queries: dict[str, tuple[Query, ...]]  # as the model states it; for an analysis that streams, one for each file
     path: Path
     places: Places
     trees: dict[mfg.Expression, Expression]  # each whole expression of the model, compiled

@@ -120,14 +120,25 @@ def processes_used(analysis: mfg.Predict) -> list[mfg.ManufacturingProcess]:
     return [process for process in root.processes if process in used]
 
 
+def has_times(analysis: mfg.Analysis) -> bool:
+    """Whether its rows have times."""
+    block = data_block(analysis)
+    return bool(block and (block.time or block.rateHertz))
+
+
 def possible_inputs(analysis: mfg.Predict) -> list[mfg.Variable]:
-    """The parameters of the metric's process, and the parameters and metrics upstream."""
-    own = process_of(analysis.metric)
+    """The parameters of the metric's process, and the parameters and metrics upstream. Under `time`, signals too."""
+    own, timed = process_of(analysis.metric), has_times(analysis)
+
+    def is_input(variable: mfg.Variable) -> bool:
+        if isinstance(variable, mfg.Signal):
+            return timed and variable.lastPosition is None and (not variable.counter or variable in analysis.inputs)
+        return isinstance(variable, mfg.Parameter) or (
+            isinstance(variable, mfg.Metric) and process_of(variable) is not own
+        )
+
     return [
-        variable
-        for process in processes_used(analysis)
-        for variable in variables_of(process)
-        if isinstance(variable, mfg.Parameter) or (process is not own and isinstance(variable, mfg.Metric))
+        variable for process in processes_used(analysis) for variable in variables_of(process) if is_input(variable)
     ]
 
 

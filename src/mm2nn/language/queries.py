@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mm2nn.data import Clock, Join, Nearest, Query
 from mm2nn.data.sources import is_query_file
-from mm2nn.ir.expressions import Expression
+from mm2nn.ir.expressions import Expression, references
 from mm2nn.ir.program import Define, Field, Program
 from mm2nn.language.formulas.compiler import Compiled
 from mm2nn.language.model import (
@@ -125,6 +125,11 @@ def needs(analysis: mfg.Analysis, files: Files) -> set[Origin]:
     return sources(root, variables_read(analysis), expressions)
 
 
+def keep_unmatched(query: Query) -> Query:
+    """The query, in which a row that a join finds no match for stays, with gaps."""
+    return replace(query, joins=tuple(replace(join, optional=True) for join in query.joins))
+
+
 def heading(key: mfg.Expression) -> str | None:
     """The heading, if the key is nothing but a column that is named by one."""
     return column if isinstance(key, mfg.ColumnReference) and isinstance(column := column_of(key), str) else None
@@ -167,7 +172,13 @@ def query(analysis: mfg.Analysis, files: Files, compiled: Compiled) -> Query | N
         clock = _clock(columns, block) if len(columns) == len(block.orderBy) else None
         return clock if clock and (clock.format or len(clock.columns) > 1) else key(block.orderBy[0])
 
+    def clock_of(column: ColumnKey | None) -> Clock | None:
+        own = _clock(block.time.columns, block) if block.time else None
+        return own if column is None or (own and own.columns[0] == column) else Clock((column,))
+
     steps = tuple(Define(name, trees[formula]) for name, formula in formulas.items())
+    read = {name for node in (*formulas.values(), *conditions, *files.keys) for name in references(trees[node])}
+    moments = {name: clock_of(column) for name, column in compiled.moments.items() if name in read}
     return Query(
         path=files.path,
         variables=Program(fields(analysis.eRoot(), wanted, files, compiled), steps),
@@ -184,4 +195,5 @@ def query(analysis: mfg.Analysis, files: Files, compiled: Compiled) -> Query | N
         batch_seconds=block.batchSeconds,
         phase=key(block.phase) if block.phase else None,
         markers=tuple(block.missing),
+        moments=tuple((name, clock) for name, clock in moments.items() if clock),
     )

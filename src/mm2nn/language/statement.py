@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from mm2nn.analyses.registry import analysis_of
+from mm2nn.data import Query
 from mm2nn.ir.program import Kind
 from mm2nn.language.builder import SettingBuilder
 from mm2nn.language.findings import ModelFault
-from mm2nn.language.model import data_block
+from mm2nn.language.model import data_block, has_times
 from mm2nn.language.settings import detail
+from mm2nn.language.timing import timed_operations
 from mm2nn.metamodels import manufacturing as mfg
 
 A = TypeVar("A", bound=mfg.Analysis)
@@ -25,7 +27,8 @@ class Statement(Generic[A]):
     expects: Callable[[A], Sequence[mfg.Variable]] = lambda analysis: []  # more variables whose columns must be there
     inputs: Callable[[A], Sequence[mfg.Variable]] | None = None  # what it learns from, if not all that it reads
     streams: bool = False  # it reads its files one at a time, and only the first is checked beforehand
-    keeps_unmatched: bool = False  # rows that a join finds no match for
+    adapt: Callable[[A, Query], Query] = lambda analysis, query: query  # to what is read for it
+    has_history: bool = False  # whether its expressions may look back in time
 
 
 def can_predict(family: str, kind: Kind) -> bool:
@@ -36,10 +39,25 @@ def can_predict(family: str, kind: Kind) -> bool:
 
 def check_time(analysis: mfg.Analysis) -> Iterator[ModelFault]:
     """The fault of an analysis that can't tell the time of a row."""
-    block, kind = data_block(analysis), analysis.eClass.name.lower()
-    if not (block and (block.time or block.rateHertz)):
+    if not has_times(analysis):
+        kind = analysis.eClass.name.lower()
         message = f'{kind} needs the time of each row; give a data block `time "Column"` or `rate 10 Hz`'
         yield ModelFault(analysis, "no-time", message)
+
+
+def check_history(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """An expression that reads the time, or looks back in it, is in an analysis that has what that takes."""
+    for analysis in root.analyses:
+        block = data_block(analysis)
+        for operation, needs_history in timed_operations(analysis, variables_read(analysis)):
+            name = operation.operator
+            if name == "time" and not (block and block.time):
+                yield ModelFault(operation, "needs-log", '`time` needs a data block with `time "Column"`')
+            elif needs_history and not statement_of(analysis).has_history:
+                message = f"`{name}` can stand here only for `predict`, and {analysis.eClass.name.lower()} uses it too"
+                yield ModelFault(operation, "needs-log", message)
+            elif needs_history and not has_times(analysis):
+                yield ModelFault(operation, "needs-log", f'`{name}` needs a data block with `time "Column"`')
 
 
 def statement_of(analysis: mfg.Analysis) -> Statement[Any]:

@@ -33,7 +33,7 @@ def build_model(tree: Any, source: Source) -> tuple[mfg.ManufacturingModel, Plac
         ends = [(builder.process(name), name) for name in (node.source, *node.target)]
         for (supplier, _), (target, name) in pairwise(ends):
             if supplier and target:
-                root.flows.append(builder.at(name, mfg.Flow(source=supplier, target=target)))
+                root.flows.append(builder.at(name, builder.build(mfg.Flow(source=supplier, target=target), node)))
     root.machines.extend([builder.build(mfg.Machine(), node) for node in statements("Machine")])
     root.combinations.extend([builder.build(mfg.Combination(), node) for node in statements("Capability")])
     root.dataBlocks.extend([builder.build(mfg.DataBlock(), node) for node in statements("Data")])

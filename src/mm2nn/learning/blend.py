@@ -53,22 +53,28 @@ class BlendCandidate:
         return TrainedBlend(features, steps, tuple(mean.gives[0] for mean in means), parts)
 
 
-def fit_blend(plans: Sequence[Candidate], trial: InnerFolds, random: np.random.Generator) -> BlendCandidate:
-    """Weights are averaged over resamples of the groups, so that a narrow lead does not take all."""
+def fit_blend(
+    plans: Sequence[Candidate], trial: InnerFolds, random: np.random.Generator, shrinkage: float = 0
+) -> BlendCandidate:
+    """Weights are averaged over resamples of the groups, so that a narrow lead does not take all.
+
+    `shrinkage` takes that share of each candidate's squared error as its own alone, which evens the weights out.
+    """
     errors = np.stack([plan.held_out - trial.rows.targets[trial.held_out] for plan in plans], axis=-1)
     errors /= np.sqrt((errors**2).mean(axis=(0, 1))).min() or 1
     groups, group = np.unique(trial.rows.groups[trial.held_out], return_inverse=True)
     draws = (np.sqrt(random.exponential(size=len(groups)))[group, None, None] for _ in range(RESAMPLES))
-    weights = np.mean([_best_shares((errors * draw).reshape(-1, len(plans))) for draw in draws], axis=0)
+    weights = np.mean([_best_shares((errors * draw).reshape(-1, len(plans)), shrinkage) for draw in draws], axis=0)
     weights[weights < LEAST_WEIGHT] = 0
     return BlendCandidate(tuple(plans), weights / weights.sum())
 
 
-def _best_shares(errors: Numbers) -> Numbers:
+def _best_shares(errors: Numbers, shrinkage: float) -> Numbers:
     """A last row asks for a sum of 1; it scales the best shares, and does not bend them."""
     from scipy.optimize import nnls
 
-    weights = nnls(
-        np.vstack([errors / np.sqrt(len(errors)), np.ones(errors.shape[1])]), np.append(np.zeros(len(errors)), 1)
-    )[0]
+    errors = errors / np.sqrt(len(errors))
+    if shrinkage:
+        errors = np.vstack([errors, np.diag(np.sqrt(shrinkage * (errors**2).sum(axis=0)))])
+    weights = nnls(np.vstack([errors, np.ones(errors.shape[1])]), np.append(np.zeros(len(errors)), 1))[0]
     return np.asarray(weights / weights.sum())

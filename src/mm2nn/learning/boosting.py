@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from mm2nn.learning.forest import MOST_DEPTH, MOST_NODES, TrainedTrees
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import InnerFolds, Rows
 from mm2nn.learning.target import TargetScale
+
+if TYPE_CHECKING:
+    import lightgbm
 
 ROUNDS_AT_ONCE, PATIENCE = 20, 3
 MOST_ROUNDS = 800
@@ -34,10 +37,9 @@ class BoostingCandidate:
     def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> TrainedTrees:
         features, scale = preparation.features(), TargetScale.learn(rows, logarithmic=self.logarithmic)
         x = preparation.matrix(rows.table, features, np.float32)
-        booster = _booster(x, scale.encode(rows.targets), self.settings)
-        for _ in range(min(round(self.rounds * MORE_ROWS_MORE_ROUNDS), _most_rounds(self.settings))):
-            booster.update()
-        trees, width = _trees(booster.model_to_string()), len(rows.metric.levels) or 1
+        rounds = min(round(self.rounds * MORE_ROWS_MORE_ROUNDS), _most_rounds(self.settings))
+        booster = grow_booster(x, scale.encode(rows.targets), self.settings, rounds)
+        trees, width = trees_of(booster), len(rows.metric.levels) or 1
         needs = tuple(feature.name for feature in features)
         sums = tuple(f"boosted.sum.{k}" for k in range(width))
         steps: list[Step] = [Estimate((sums[k],), Forest(trees[k::width]), needs) for k in range(width)]
@@ -47,7 +49,9 @@ class BoostingCandidate:
         else:
             sample = slice(None, None, len(rows) // 5_000 + 1)
             if self.logarithmic:
-                scale = scale.unbiased(booster.predict(x[sample], num_threads=1)[:, None], rows.targets[sample])
+                scale = scale.unbiased(
+                    np.asarray(booster.predict(x[sample], num_threads=1))[:, None], rows.targets[sample]
+                )
             steps.append(Define(estimates[0], scale.decoded(Reference(sums[0]))))
         return TrainedTrees(features, tuple(steps), estimates, trees)
 
@@ -68,7 +72,7 @@ def tune_boosting(
         "seed": seed,
     }
     y = scale.encode(targets)
-    boosters = [_booster(x[split.train], y[split.train], settings) for split in trial.splits]
+    boosters = [grow_booster(x[split.train], y[split.train], settings, 0) for split in trial.splits]
     tests, sums = [x[split.test] for split in trial.splits], np.zeros((len(trial.held_out), y.shape[1]))
     best, least = BoostingCandidate(settings, logarithmic, 0, sums), np.inf
     for rounds in range(ROUNDS_AT_ONCE, _most_rounds(settings) + ROUNDS_AT_ONCE, ROUNDS_AT_ONCE):
@@ -85,7 +89,8 @@ def _most_rounds(settings: Mapping[str, Any]) -> int:
     return int(min(MOST_NODES // ((2 * settings["num_leaves"] - 1) * settings["num_class"]), MOST_ROUNDS))
 
 
-def _booster(x: Numbers, y: Numbers, settings: Mapping[str, Any]) -> Any:
+def grow_booster(x: Numbers, y: Numbers, settings: Mapping[str, Any], rounds: int) -> "lightgbm.Booster":
+    """LightGBM's booster after so many rounds, on one thread."""
     import lightgbm
 
     fixed = {
@@ -103,7 +108,10 @@ def _booster(x: Numbers, y: Numbers, settings: Mapping[str, Any]) -> Any:
         "verbosity": -1,
     }
     labels = y[:, 0] if y.shape[1] == 1 else y.argmax(axis=1)
-    return lightgbm.Booster({**fixed, **settings}, lightgbm.Dataset(x, labels, params={**fixed, **settings}))
+    booster = lightgbm.Booster({**fixed, **settings}, lightgbm.Dataset(x, labels, params={**fixed, **settings}))
+    for _ in range(rounds):
+        booster.update()
+    return booster
 
 
 def _grow(booster: Any, x: Numbers) -> Numbers:
@@ -115,7 +123,7 @@ def _grow(booster: Any, x: Numbers) -> Numbers:
     return np.asarray(added * (booster.current_iteration() > start))
 
 
-def _trees(text: str) -> tuple[Tree, ...]:
+def trees_of(booster: "lightgbm.Booster") -> tuple[Tree, ...]:
     """LightGBM numbers splits and leaves apart, and writes the leaf k as the child -k - 1."""
 
     def tree(block: str) -> Tree:
@@ -135,4 +143,4 @@ def _trees(text: str) -> tuple[Tree, ...]:
             np.pad(value, (len(feature), 0)),
         )
 
-    return tuple(map(tree, text.partition("\nend of trees")[0].split("\nTree=")[1:]))
+    return tuple(map(tree, booster.model_to_string().partition("\nend of trees")[0].split("\nTree=")[1:]))

@@ -17,6 +17,7 @@ OF_AN_INPUT, OF_THE_METRIC, PERHAPS_REAL = (3.0, 0.1), (8.0, 0.01), (1.5, 0.03)
 MOST_CODES = 0.3  # of the rows; also for a sensor that sticks at one value
 BEYOND_DECLARED = 0.5  # of the declared range
 RESPONSE, LEAST_RESPONSE = 4.0, 0.5  # standard errors; standard deviations
+JUDGED_READINGS = 50_000
 FORESEEN, JUDGED_ROWS, TREES = 0.15, 2_000, 20
 
 
@@ -55,6 +56,16 @@ def find_outliers(rows: Rows, inputs: Iterable[str], ranges: Mapping[str, tuple[
                     found.append(replace(one, may_be_real=not one.is_code and (gap, share) == PERHAPS_REAL))
     sound, targets = ~outlier_mask(found, len(rows)), rows.targets
     return (*found, *(one for one in far if one.is_code or not _responds(targets, sound, one.rows)))
+
+
+def ordinary_range(values: Numbers, declared: tuple[float, float] | None) -> tuple[float, float]:
+    """The least and the greatest of a signal's readings, apart from the gross outliers."""
+    sample = values[:: len(values) // JUDGED_READINGS + 1]
+    far = [*_far("", sample, *OF_AN_INPUT, stuck=MOST_CODES), *(_impossible("", sample, declared) if declared else ())]
+    if not len(sample := sample[~outlier_mask(far, len(sample)) & ~np.isnan(sample)]):
+        return 0.0, 0.0
+    near = values[np.abs(values - sample.mean()) <= PERHAPS_REAL[0] * np.ptp(sample) + 1e-9 * abs(sample[0])]
+    return float(near.min()), float(near.max())
 
 
 def without_outliers(rows: Rows, outliers: Sequence[Outliers]) -> Rows:

@@ -142,7 +142,7 @@ class _Link:
 class _Inbox:
     def __init__(self, sampler: Sampler, position: Position) -> None:
         self.records, self._sampler, self._position = MessageReader(sampler, "a message"), sampler, position
-        self._columns = {one.column for one in sampler.value_fields}
+        self._columns = {one.column for one in sampler.value_fields} - set(sampler.recipe.reported)
         known = {one.column for one in sampler.fields}
         self._held = position["held"] = {key: pair for key, pair in position.get("held", {}).items() if key in known}
 
@@ -167,7 +167,7 @@ class _Inbox:
         return records
 
     def _add_time(self, record: Record) -> Record:
-        if self._sampler.recipe.in_order:
+        if self._sampler.recipe.is_continuous:
             record = self.records.complete(record, self._held)
         return record if self._sampler.recipe.rate or self.records.is_dated(record) else record | stamp(time())
 
@@ -181,6 +181,8 @@ class _Inbox:
         except ValueError:
             value = text
         self._position["by topic"] = True
+        if self.records.is_report({name: value}):  # it brings no time, so it is taken to be due
+            return [{name: value} | stamp(time() - self._sampler.recipe.reported_after)]
         record = self.records.complete({name: value}, self._held)
         is_whole = self._columns <= self._held.keys() and self._columns & self.records.keys((name,)).keys()
         return self.records.hold_until(record, time()) if is_whole else []

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from time import time
 from typing import Any, NamedTuple
@@ -18,8 +19,9 @@ from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.data.headers import name_key
 from mm2nn.data.stated_units import stem
 from mm2nn.live.arrivals import POLL_SECONDS, Arrival, Arrivals, Position, wait_to_retry
-from mm2nn.live.records import MessageReader, Record
+from mm2nn.live.records import MessageReader, Record, stamp
 from mm2nn.scoring.sampler import Sampler
+from mm2nn.scoring.watcher import Samples
 
 PUBLISH_MILLISECONDS = 100
 QUEUED_CHANGES = 1_000  # of each node, between two publications
@@ -47,6 +49,7 @@ def subscribe(address: str, given: Mapping[str, str], sampler: Sampler, position
                 held = runner.run(link.open(given, sampler))
                 was_ready = True
                 # The server keeps no changes for an absent client, so what came before does not lead to these values.
+                reports = [held.pop(column) for column in sampler.recipe.reported if column in held and len(held) > 1]
                 missed = position.get("latest") != max(change.seconds for change in held.values())
                 yield Arrival(ends=missed)
                 records.forget()
@@ -55,8 +58,9 @@ def subscribe(address: str, given: Mapping[str, str], sampler: Sampler, position
                     yield Arrival(records.samples(first), prompt=True)
                 while True:
                     changes = runner.run(link.changes())
-                    sampled = [one for _ in _events(changes, held) for one in _sample(held, records, position)]
-                    yield Arrival(records.samples(sampled), prompt=True)
+                    reports += [change for change in changes if change.column not in held]
+                    yield Arrival(list(_samples(changes, reports, held, records, position)), prompt=True)
+                    reports = []
             except (OSError, UaError) as error:
                 if type(error).__name__.startswith(DENIALS) and not was_ready:
                     raise InputError(f"{address}: {error}; check the nodes and the MM2NN_OPCUA_ variables") from None
@@ -65,6 +69,19 @@ def subscribe(address: str, given: Mapping[str, str], sampler: Sampler, position
                 with suppress(Exception):
                     runner.run(link.client.disconnect())
             yield from wait_to_retry(trouble)
+
+
+def _samples(
+    changes: list[_Change], reports: list[_Change], held: dict[str, _Change], records: MessageReader, position: Position
+) -> Iterator[Samples]:
+    """A lab's value is a sample of its own, at its source time. Where a node tells the time, that is its clock."""
+    for report in reports:
+        clock = {column: held[column].value for column in records.clock_columns if column in held}
+        record, now = {report.column: report.value} | clock, max(change.seconds for change in held.values())
+        for samples in records.samples([record if records.is_dated(record) else record | stamp(now)]):
+            yield replace(samples, seconds=samples.seconds + report.seconds - now)
+    signals = [change for change in changes if change.column in held]
+    yield from records.samples([one for _ in _events(signals, held) for one in _sample(held, records, position)])
 
 
 def _events(changes: list[_Change], held: dict[str, _Change]) -> Iterator[None]:

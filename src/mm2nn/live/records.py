@@ -32,6 +32,7 @@ class MessageReader:
     def __init__(self, sampler: Sampler, source: str) -> None:
         self._sampler, self._source = sampler, source
         self._fields = [replace(one, position=None) for one in sampler.fields]
+        self.clock_columns = [one.column for one in sampler.clock_fields]
         self.keys = lru_cache(256)(self._keys)
         self._last: tuple[Record, float] | None = None
 
@@ -52,7 +53,7 @@ class MessageReader:
 
     def _check(self, record: Record, payload: bytes) -> list[Record]:
         keys = self.keys(tuple(record))
-        for one in self._sampler.clock_fields if self._sampler.recipe.in_order else ():
+        for one in self._sampler.clock_fields if self._sampler.recipe.is_continuous else ():
             if one.column not in keys:
                 return self._refuse(payload, f'has no "{one.column}"')
         if not any(one.column in keys for one in self._sampler.value_fields):
@@ -65,8 +66,18 @@ class MessageReader:
 
     def complete(self, record: Record, held: dict[str, list[object]]) -> Record:
         """With the last value of each column that it leaves out. `held` has a key and a value for each column."""
-        held.update({column: [key, record[key]] for column, key in self.keys(tuple(record)).items()})
-        return {str(key): value for key, value in held.values()}
+        if self.is_report(record):
+            return record
+        keys, reported = self.keys(tuple(record)), self._sampler.recipe.reported
+        held.update({column: [key, record[key]] for column, key in keys.items() if column not in reported})
+        return {str(key): value for key, value in held.values()} | {
+            keys[one]: record[keys[one]] for one in reported if one in keys
+        }
+
+    def is_report(self, record: Record) -> bool:
+        """Whether it holds a lab's value, and no other."""
+        columns = self.keys(tuple(record)).keys() & {one.column for one in self._sampler.recipe.variables.fields}
+        return bool(columns) and columns <= set(self._sampler.recipe.reported)
 
     def hold_until(self, change: Record, seconds: float) -> list[Record]:
         """The last values, repeated as often as the training data was sampled, and then this change."""

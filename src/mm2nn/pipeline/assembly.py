@@ -1,19 +1,21 @@
 """Joins preparation, trained learners and the rules for gaps, levels and ranges into one Predictor."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from graphlib import CycleError, TopologicalSorter
+from graphlib import CycleError
 
 from mm2nn.common.errors import InputError
-from mm2nn.ir.expressions import Call, Expression, Reference, call, join_terms
+from mm2nn.ir.expressions import Expression, Reference, call, join_terms
 from mm2nn.ir.predictor import STATUS, Predictor
-from mm2nn.ir.program import Define, Estimate, Program, Step
+from mm2nn.ir.program import Define, Program, Step, rename_step
 from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.outliers import Outliers
 from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import CategoryInput, NumberInput, Preparation
 from mm2nn.pipeline.status import NO_CAUTIONS, Cautions, demand, status_steps
 from mm2nn.transforms.search_state import Decision, Task
+
+ACCEPTED = "row.accepted"
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,7 @@ def assemble(last: Stage, upstream: Sequence[Stage] = (), cautions: Cautions = N
     labels = {name: _label(name, variables, replaced) for name in inputs | watched}
 
     def if_accepted(name: str, value: Expression) -> Define:
-        return Define(name, call("if", Reference("row.accepted"), value) if demands else value)
+        return Define(name, call("if", Reference(ACCEPTED), value) if demands else value)
 
     estimates = [Reference(name) for name in last.trained.estimates]
     results = [
@@ -57,13 +59,13 @@ def assemble(last: Stage, upstream: Sequence[Stage] = (), cautions: Cautions = N
         *(step for stage in upstream for step in _as_variable(stage)),
         *(given.key for given in (inputs | watched).values() if isinstance(given, CategoryInput)),
         *last.preparation.steps(last.trained.features),
-        *([Define("row.accepted", join_terms("and", demands))] if demands else []),
+        *([Define(ACCEPTED, join_terms("and", demands))] if demands else []),
         *last.trained.steps,
         *results,
         *status_steps(inputs, watched, labels, cautions),
     ]
     fields, outputs = tuple(f for f in variables.fields if f.name not in replaced), (*(r.name for r in results), STATUS)
-    program = Program(fields, _in_order(steps)).reduced_to(outputs)
+    program = _in_order(Program(fields, tuple(steps))).reduced_to(outputs)
     needed = program.reduced_to([*outputs[:-1], *inputs]).fields
     fields = tuple(one if one in needed else replace(one, optional=True) for one in program.fields)
     return Predictor(metric, replace(program, fields=fields), outputs)
@@ -92,25 +94,12 @@ def _as_variable(stage: Stage) -> list[Step]:
     def rename(old: str) -> str:
         return f"{name}/{old}" if old in own else old
 
-    return [
-        Define(rename(step.name), _renamed(step.expression, rename))
-        if isinstance(step, Define)
-        else Estimate(tuple(map(rename, step.gives)), step.estimator, tuple(map(rename, step.needs)))
-        for step in (*steps, Define(name, _prediction(stage)))
-    ]
+    return [rename_step(step, rename) for step in (*steps, Define(name, _prediction(stage)))]
 
 
-def _renamed(expression: Expression, rename: Callable[[str], str]) -> Expression:
-    if isinstance(expression, Call):
-        return Call(expression.function, tuple(_renamed(argument, rename) for argument in expression.arguments))
-    return Reference(rename(expression.name)) if isinstance(expression, Reference) else expression
-
-
-def _in_order(steps: Sequence[Step]) -> tuple[Step, ...]:
-    giver = {name: step for step in steps for name in step.gives}
-    graph = {step.gives: [giver[name].gives for name in step.needs if name in giver] for step in giver.values()}
+def _in_order(program: Program) -> Program:
     try:
-        return tuple(giver[gives[0]] for gives in TopologicalSorter(graph).static_order())
+        return program.in_order()
     except CycleError as error:
         names = dict.fromkeys(gives[0] for gives in error.args[1] if gives[0].isidentifier())
         raise InputError(f"{' and '.join(names)} would be predicted from each other; narrow `inputs`") from None

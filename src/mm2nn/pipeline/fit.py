@@ -17,10 +17,12 @@ from mm2nn.pipeline.status import NO_CAUTIONS, Cautions
 from mm2nn.transforms.blend_plans import blend_plans
 from mm2nn.transforms.drop_constant import drop_constant
 from mm2nn.transforms.emit_network import emit_network
+from mm2nn.transforms.find_delays import find_delays
 from mm2nn.transforms.fit_covariance import fit_covariance
 from mm2nn.transforms.grow_trees import grow_trees
 from mm2nn.transforms.prune_undeclared import prune_undeclared
 from mm2nn.transforms.race import race
+from mm2nn.transforms.race_dynamics import race_dynamics
 from mm2nn.transforms.screen_inputs import screen_inputs
 from mm2nn.transforms.search_state import NetworkFile, Rule, SearchState, Task
 from mm2nn.transforms.select_features import select_features
@@ -32,12 +34,14 @@ from mm2nn.transforms.watch_inputs import watch_inputs
 from mm2nn.transforms.weigh_levels import weigh_levels
 
 INPUT_RULES: tuple[Rule, ...] = (prune_undeclared, screen_inputs, drop_constant, select_features, watch_inputs)
+LOG_RULES: tuple[Rule, ...] = (prune_undeclared, find_delays)
 FAMILY_RULES: dict[str, tuple[Rule, ...]] = {
     "network": (vote_hidden, size_network, emit_network),
     "linear": (shape_surface,),
     "trees": (grow_trees, blend_plans),
     "gaussian": (fit_covariance,),
     "bayes": (shape_bayes,),
+    "dynamic": (race_dynamics,),
     "linear and trees": (shape_surface, grow_trees, blend_plans),
     "best": (race(shape_surface, grow_trees, vote_hidden, size_network, fit_covariance), emit_network, blend_plans),
 }
@@ -89,31 +93,34 @@ def outliers_of(task: Task, rows: Rows) -> tuple[Outliers, ...]:
 def apply_rules(task: Task, rows: Rows, network_file: NetworkFile) -> SearchState:
     """A fit up to its training."""
     with threadpool_limits(1):
-        return _run_rules(task, _learnable(task, rows, outliers_of(task, rows)), network_file)
+        return run_rules(task, learnable_rows(task, rows, outliers_of(task, rows)), network_file)
 
 
 def _stage(task: Task, rows: Rows, network_file: NetworkFile | None = None) -> Stage:
-    rows = _learnable(task, rows, outliers := outliers_of(task, rows))
-    stage: Stage = task.start.stage(task, rows) if task.start else _train(_run_rules(task, rows, network_file))
+    rows = learnable_rows(task, rows, outliers := outliers_of(task, rows))
+    stage: Stage = task.start.stage(task, rows) if task.start else train_stage(run_rules(task, rows, network_file))
     return replace(stage, domain=rows.domain, outliers=outliers)
 
 
-def _learnable(task: Task, rows: Rows, outliers: tuple[Outliers, ...]) -> Rows:
+def learnable_rows(task: Task, rows: Rows, outliers: tuple[Outliers, ...]) -> Rows:
+    """Without the outliers, and with the domain of the metric."""
     rows = without_outliers(rows, outliers)
     if task.metric.levels:
         return rows
     return replace(rows, domain=Domain.infer(rows.targets, task.metric.unit, task.declared_range))
 
 
-def _run_rules(task: Task, rows: Rows, network_file: NetworkFile | None) -> SearchState:
+def run_rules(task: Task, rows: Rows, network_file: NetworkFile | None) -> SearchState:
+    """The rules that choose the inputs, and then those of the task's family."""
     state = SearchState(task, rows, task.inputs if len(rows) >= FEWEST_TRAINING_ROWS else (), network_file)
     if task.members:
         return weigh_levels(_through(NETWORK_MODEL_RULES, state))
-    state = _through(INPUT_RULES, state)
+    state = _through(LOG_RULES if task.log else INPUT_RULES, state)
     return weigh_levels(_through(FAMILY_RULES[task.family], state) if state.inputs else state)
 
 
-def _train(state: SearchState) -> Stage:
+def train_stage(state: SearchState) -> Stage:
+    """Trains the last candidate of the rules; with none, the mean."""
     rows = state.rows
     trained = state.plans[-1].train(rows, state.preparation, state.random("train")) if state.plans else train_mean(rows)
     watched = Preparation.learn(rows.table, state.watched)

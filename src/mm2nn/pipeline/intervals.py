@@ -52,6 +52,7 @@ class Interval:
     low_until: float = -inf  # up to this prediction, rows do come out at the domain's lower end
     high_from: float = inf  # likewise, from this one on
     filled: Expression | None = None  # the further error of a row whose gaps were filled
+    reach: Expression | None = None  # takes the place of `below` and `above` in the program
 
     @classmethod
     def calibrate(cls, errors: Errors, domain: Domain = UNBOUNDED, *, drifting: bool = False) -> "Interval":
@@ -92,7 +93,7 @@ class Interval:
         return replace(self, below=below, above=above)
 
     def ends(self, predicted: Numbers) -> tuple[Numbers, Numbers]:
-        steps = replace(self, filled=None).steps("predicted", ("lower", "upper"))
+        steps = replace(self, filled=None, reach=None).steps("predicted", ("lower", "upper"))
         found = Program((), steps).run({"predicted": predicted}, len(predicted))
         return np.asarray(found["lower"]), np.asarray(found["upper"])
 
@@ -108,7 +109,7 @@ class Interval:
             (self.above, "+", self.domain.high, self.high_from < inf, ("greaterOrEqual", self.high_from)),
         )
         for name, (reaches, sign, end, is_reached, (comparison, limit)) in zip(bounds, sides, strict=True):
-            steps.append(Define(f"{name}.reach", _spline(predicted, self.knots, reaches)))
+            steps.append(Define(f"{name}.reach", self.reach or linear_spline(predicted, self.knots, reaches)))
             reach: Expression = Reference(steps[-1].name)
             if self.filled:
                 reach = call("sqrt", call("+", call("*", reach, reach), call("*", filled, filled)))
@@ -180,8 +181,8 @@ def _hats(predicted: Numbers, knots: Numbers) -> Numbers:
     return np.column_stack([np.interp(predicted, knots, one) for one in np.eye(len(knots))])
 
 
-def _spline(predicted: Expression, knots: Sequence[float], values: Sequence[float]) -> Expression:
-    """Beyond the outer knots it may grow, but never shrinks."""
+def linear_spline(predicted: Expression, knots: Sequence[float], values: Sequence[float]) -> Expression:
+    """Runs straight between the values at the knots. Beyond the outer knots it may grow, but never shrinks."""
     terms: list[Expression] = [Constant(values[0])]
     for (start, end), (first, last) in zip(pairwise(knots), pairwise(values), strict=True):
         along: Expression = call("-", predicted, start)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ from mm2nn.pipeline.intervals import Errors, Interval, conformal_quantile, with_
 from mm2nn.pipeline.status import Cautions, is_empty
 from mm2nn.pipeline.support import unseen_regions
 
+F = TypeVar("F", bound=Fit)
+
 BLANKED_ROWS, FEWEST_GAPS = 2_000, 10
 GAP_MARGIN = 1.05  # a sensor seldom fails at random
 FEW_ROWS, RARE = 4, 1 / 3  # of a level; of those that the usual level has
@@ -27,7 +30,7 @@ LEVEL_ROWS = 50_000
 BIASED, CERTAIN = 0.6, 2.2  # half-widths; half-widths for one row, which is 3.6 standard errors
 
 
-def add_safeguards(fitted: Fit, rows: Rows, interval: Interval | None, tested: pd.DataFrame, errors: Errors) -> Fit:
+def add_safeguards(fitted: F, rows: Rows, interval: Interval | None, tested: pd.DataFrame, errors: Errors) -> F:
     """`rows` are those that it learned from. `errors` are those of a number on the held-out rows `tested`."""
     random = np.random.default_rng(fitted.task.seed)
     regions = unseen_regions(rows, list(fitted.checked.inputs), random)

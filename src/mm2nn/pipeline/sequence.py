@@ -72,6 +72,13 @@ def growth_ahead(residuals: Numbers) -> float:
     return max(float(np.sqrt((residuals.var() - means.var() + bias) / np.mean(residuals**2))), 1.0)
 
 
+def last_known(targets: Numbers, times: Numbers, delay: float, is_sound: Mask) -> Numbers:
+    """For each row, the latest sound target that is at least `delay` older; the persistence forecast. Else the mean."""
+    order = np.flatnonzero(is_sound)[np.argsort(times[is_sound], kind="stable")]
+    earlier = np.vstack([targets[is_sound].mean(axis=0), targets[order]])
+    return np.asarray(earlier[np.searchsorted(times[order], times - delay, "right")])
+
+
 def _stretches(residuals: Numbers) -> tuple[Numbers, float]:
     """The mean of each, and the variance that chance alone gives such a mean."""
     parts = np.array_split(residuals, STRETCHES)

@@ -70,7 +70,7 @@ def _among(given: CategoryInput, levels: Sequence[str]) -> Expression:
 def _note(given: NumberInput | CategoryInput, label: str, unlearned: Sequence[str]) -> Expression:
     empty = f"{label} is empty and was filled in. " if given.gaps else f"{label} is empty. "
     if isinstance(given, NumberInput):
-        return call("if", is_empty(given), empty, _outside(given, label, ROUNDING * max(-given.low, given.high)))
+        return call("if", is_empty(given), empty, _outside(given, label, 0))
     rare = f"{label} has a level that the model knows too little of. "
     seen = call("if", _among(given, unlearned), rare, "") if unlearned else ""
     return call("if", is_empty(given), empty, _unseen(given, label, seen))
@@ -88,9 +88,16 @@ def _unseen(given: CategoryInput, label: str, otherwise: Expression | str) -> Ex
 
 
 def _outside(given: NumberInput, label: str, slack: float) -> Expression:
-    value = Reference(given.name)
-    outside = call("or", call("lessThan", value, given.low - slack), call("greaterThan", value, given.high + slack))
-    return call("if", outside, f"{label} is outside the training range {given.low:g} .. {given.high:g}. ", "")
+    return outside_note(Reference(given.name), label, given.low, given.high, slack)
+
+
+def outside_note(
+    value: Expression, label: str, low: float, high: float, slack: float = 0, otherwise: Expression | str = ""
+) -> Expression:
+    """The note on a number that lies outside its training range."""
+    slack = slack or ROUNDING * max(-low, high)
+    outside = call("or", call("lessThan", value, low - slack), call("greaterThan", value, high + slack))
+    return call("if", outside, f"{label} is outside the training range {low:g} .. {high:g}. ", otherwise)
 
 
 def _region_steps(regions: Sequence[Region], inputs: Inputs, labels: Mapping[str, str]) -> Iterator[Define]:

@@ -1,6 +1,6 @@
 """Runs the whole fit on each outer fold and on all rows, side by side on the machine's cores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from mm2nn.common.errors import InputError
 from mm2nn.data.splits import Split
 from mm2nn.ir.columns import Indices, Mask, Numbers
-from mm2nn.ir.predictor import OK, STATUS
+from mm2nn.ir.predictor import OK, STATUS, Metric
 from mm2nn.learning.cross_validation import cross_validate
 from mm2nn.learning.domain import Domain
 from mm2nn.learning.linear import fit_linear
@@ -23,7 +23,7 @@ from mm2nn.pipeline.intervals import Errors, Interval
 from mm2nn.pipeline.safeguards import add_safeguards
 from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.scores import Score
-from mm2nn.pipeline.sequence import find_sort_column, growth_ahead, wanders
+from mm2nn.pipeline.sequence import find_sort_column, growth_ahead, last_known, wanders
 from mm2nn.transforms.search_state import NetworkFile, Task
 
 BASELINE_ROWS = 50_000
@@ -43,6 +43,15 @@ class Validation:
     groups: Indices
     order: Indices | None
     domain: Domain
+    last_values: Numbers | None  # of rows in time: the one that was known last, for each row
+
+    @property
+    def persistence(self) -> Score | None:
+        """How repeating the last known value does on the tested rows."""
+        if self.last_values is None:
+            return None
+        last = self.last_values[self.planned.rows]
+        return replace(self.planned, predicted=last, chosen=last.argmax(axis=1))
 
     @cached_property
     def interval(self) -> Interval | None:
@@ -108,7 +117,9 @@ def fit_and_validate(
     worse = blocks is not None and _much_worse(blocks, planned, rows)
     is_odd = worse or (blocks is not None and wanders(_in_sequence(planned, None)))
     cause = find_sort_column(rows.table[[*task.settings(), name]]) if is_odd else None
-    validation = Validation(planned, blocks, worse, cause, rows.groups, rows.order, final.domain)
+    is_sound = ~outlier_mask((one for one in final.outliers if one.name == name), len(rows))
+    last = None if rows.order is None else last_known(rows.targets, rows.order.astype(float), 1, is_sound)
+    validation = Validation(planned, blocks, worse, cause, rows.groups, rows.order, final.domain, last)
     leading, interval = validation.leading, validation.interval
     with threadpool_limits(1):
         learned, tested = without_outliers(rows, final.outliers), rows.table.iloc[leading.rows]
@@ -130,14 +141,19 @@ def _held_out(task: Task, rows: Rows, split: Split) -> _Outcome:
     training, test, metric = rows.take(split.train), rows.table.iloc[split.test], task.metric
     fitted = fit(task, training)
     outputs = fitted.predictor.evaluate(test)
-    predicted = outputs[list(metric.probabilities or [metric.predicted])].to_numpy(np.float64)
-    chosen = np.asarray(pd.Index(metric.levels).get_indexer(pd.Index(outputs[metric.predicted])), np.intp)
+    predicted, chosen = read_outputs(outputs, metric)
     sample = without_outliers(training, fitted.outliers).sample(BASELINE_ROWS, np.random.default_rng(task.seed))
     preparation = fitted.settings
     features = preparation.linear_features()
     line = fit_linear(preparation.matrix(sample.table, features), sample.targets)
     linear = fitted.domain.clip(line(preparation.matrix(test, features)))
     return _Outcome(predicted, linear, chosen, (outputs[STATUS] == OK).to_numpy(), _read_by(fitted))
+
+
+def read_outputs(outputs: pd.DataFrame, metric: Metric) -> tuple[Numbers, Indices]:
+    """The predictions, shaped like `Rows.targets`; and the place of each predicted level."""
+    predicted = outputs[list(metric.probabilities or [metric.predicted])].to_numpy(np.float64)
+    return predicted, np.asarray(pd.Index(metric.levels).get_indexer(pd.Index(outputs[metric.predicted])), np.intp)
 
 
 def _read_by(fitted: Fit) -> frozenset[str]:

@@ -65,6 +65,7 @@ class Scores(SummaryPart):
     coverage: Headline[float | None] = None  # of the 90% prediction interval
     linear_rmse: float | None = None
     mean_rmse: float | None = None
+    last_value_rmse: float | None = None  # of repeating the last known value, where the rows are in time
     accuracy: Headline[float | None] = None
     balanced_accuracy: Headline[float | None] = None
     macro_f1: Headline[float | None] = None
@@ -73,6 +74,7 @@ class Scores(SummaryPart):
     f1: list[float] = []
     confusion: list[list[int]] = []
     linear_accuracy: float | None = None
+    last_value_accuracy: float | None = None
     commonest_share: float | None = None
 
 

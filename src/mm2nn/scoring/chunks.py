@@ -1,7 +1,8 @@
 """Scores files and queries a chunk at a time, beside their cells as written."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -16,48 +17,89 @@ from mm2nn.data.joins.join import with_origins
 from mm2nn.data.reader import TypedBlock, misfit, open_sheet, typed_blocks
 from mm2nn.data.sheet import Sheet
 from mm2nn.data.sources import resolve_new
-from mm2nn.ir.columns import Column, to_frame
+from mm2nn.ir.columns import GAP, Array, Column, Texts, to_frame
 from mm2nn.ir.predictor import Predictor
-from mm2nn.ir.program import ExactField
+from mm2nn.ir.program import ExactField, Field
 from mm2nn.scoring.inputs import Refusals, exact_numbers, levels, outputs, refuse_texts
 
 FILE = "file"
 
+Chunk = tuple[dict[str, Column], Refusals]
 
-def score_chunks(
-    predictor: Predictor, data: Path | str, sheet: str | None, database: str | None
-) -> Iterator[pd.DataFrame]:
-    """The rows of a file, a pattern or a query, each with the model's outputs."""
-    paths, reading = resolve_new(str(data), predictor.reading, sheet, database)
-    fields, done = predictor.program.fields, 0
-    own = [FILE] if database is None and paths != [Path(data)] else []
-    opened = lru_cache(1)(lambda path: open_sheet(path, fields, reading))
-    headings: dict[tuple[str, int], str] = {}
-    for path in paths:
-        table, problems = opened(path)
+
+class Table:
+    """New data in a file, a pattern or a query, which can be read more than once."""
+
+    def __init__(
+        self, fields: Sequence[Field], data: str, reading: Mapping[str, str], sheet: str | None, database: str | None
+    ) -> None:
+        self._fields, self._is_query = fields, database is not None
+        self.paths, self._reading = resolve_new(data, reading, sheet, database)
+        self.names_files = database is None and self.paths != [Path(data)]
+        self.open = lru_cache(1)(self._open)
+
+    def _open(self, path: Path) -> Sheet:
+        sheet, problems = open_sheet(path, self._fields, self._reading)
         if problems:
-            raise DataError(*with_origins(problems, reading))
-        for key, name in zip(_keys(table.names), table.names, strict=True):
+            raise DataError(*with_origins(problems, self._reading))
+        return sheet
+
+    def hold_query(self) -> None:
+        """Keeps the rows of a query, which might give others when it is run again."""
+        if self._is_query:
+            sheet = self.open(self.paths[0])
+            held = replace(sheet, blocks=list(sheet.blocks()).__iter__)
+            self.open = lru_cache(1)(lambda _: held)
+
+    def sheets(self, fields: Sequence[Field]) -> Iterator[tuple[Path, Sheet, Iterator[TypedBlock]]]:
+        """Each file with its blocks, in which these fields are typed."""
+
+        def blocks(sheet: Sheet) -> Iterator[TypedBlock]:
+            for typed in typed_blocks(sheet, fields, self._reading, problems := []):
+                if problems:
+                    raise DataError(*problems)
+                yield typed
+
+        return ((path, sheet := self.open(path), blocks(sheet)) for path in self.paths)
+
+    def blocks(self, fields: Sequence[Field]) -> Iterator[tuple[Path, Sheet, TypedBlock]]:
+        return ((path, sheet, typed) for path, sheet, blocks in self.sheets(fields) for typed in blocks)
+
+
+def score_rows(predictor: Predictor, table: Table) -> Iterator[pd.DataFrame]:
+    """The rows of a table, each scored on its own."""
+
+    def scored(sheet: Sheet, typed: TypedBlock) -> dict[str, Array]:
+        columns, refusals = read_chunk(predictor.program.fields, typed, sheet)
+        return outputs(predictor, columns, len(typed.block.rows), refusals)
+
+    blocks = table.blocks(predictor.program.fields)
+    return beside_cells(table, predictor.outputs, ((*block, scored(*block[1:])) for block in blocks))
+
+
+def beside_cells(
+    table: Table, names: Sequence[str], scored: Iterable[tuple[Path, Sheet, TypedBlock, Mapping[str, Array]]]
+) -> Iterator[pd.DataFrame]:
+    """Each block's cells as written, and then its outputs, which have these names. Rows past the outputs are left out."""
+    own, done, headings = [FILE] * table.names_files, 0, dict[tuple[str, int], str]()
+    for sheet in map(table.open, table.paths):
+        for key, name in zip(_keys(sheet.names), sheet.names, strict=True):
             headings.setdefault(key, name)
-    names = _apart_from([*own, *predictor.outputs], list(headings.values()))
-    for path in paths:
-        table, problems = opened(path)
-        for typed in typed_blocks(table, fields, reading, problems):
-            if problems:
-                raise DataError(*problems)
-            count, cells = len(typed.block.rows), dict(zip(_keys(table.names), typed.block.columns, strict=True))
-            columns = [pa.repeat(str(path), count) for _ in own]
-            columns += [cells[key] if key in cells else pa.repeat("", count) for key in headings]
-            written = pa.table(columns, names=list(map(str, range(len(columns))))).to_pandas()
-            chunk = pd.concat([written.set_axis(own + names, axis=1), _scored(predictor, typed, table)], axis=1)
-            yield chunk.set_axis(pd.RangeIndex(done, done + len(chunk)))
-            done += len(chunk)
+    shown = own + _apart_from([*own, *names], list(headings.values()))
+    for path, sheet, typed, arrays in scored:
+        count, cells = len(next(iter(arrays.values()))), dict(zip(_keys(sheet.names), typed.block.columns, strict=True))
+        columns = [pa.repeat(str(path), count) for _ in own]
+        columns += [cells[key][:count] if key in cells else pa.repeat("", count) for key in headings]
+        written = pa.table(columns, names=list(map(str, range(len(columns))))).to_pandas()
+        chunk = pd.concat([written.set_axis(shown, axis=1), to_frame(arrays, pd.RangeIndex(count))], axis=1)
+        yield chunk.set_axis(pd.RangeIndex(done, done := done + count))
 
 
-def _scored(predictor: Predictor, typed: TypedBlock, sheet: Sheet) -> pd.DataFrame:
+def read_chunk(fields: Sequence[Field], typed: TypedBlock, sheet: Sheet) -> Chunk:
+    """A block's column for each field, and the reasons for the rows that can't be scored."""
     block, columns = typed.block, dict[str, Column](typed.numbers)
     refusals: Refusals = {}
-    for field in predictor.program.fields:
+    for field in fields:
         if field.kind == "category":
             columns[field.name] = levels(field, encode_cells([typed.texts[field.name]]))
         elif isinstance(field, ExactField):
@@ -67,7 +109,24 @@ def _scored(predictor: Predictor, typed: TypedBlock, sheet: Sheet) -> pd.DataFra
             refuse_texts(field, block.columns[sheet.places[field.column]], typed.unread[field.name], refusals)
     for row in np.flatnonzero(block.surplus).tolist():
         refusals[row] = [misfit(block.surplus[row], sheet.width)]
-    return to_frame(outputs(predictor, columns, len(block.rows), refusals), pd.RangeIndex(len(block.rows)))
+    return columns, refusals
+
+
+def join_chunks(chunks: Sequence[Chunk], sizes: Sequence[int]) -> Chunk:
+    """One after another."""
+
+    def joined(parts: Sequence[Column]) -> Column:
+        if not (texts := [part for part in parts if isinstance(part, Texts)]):
+            return np.concatenate([np.asarray(part) for part in parts])
+        firsts = np.cumsum([0, *(len(part.spellings) for part in texts)])
+        codes = [
+            np.where(part.codes == GAP, GAP, part.codes + first) for part, first in zip(texts, firsts, strict=False)
+        ]
+        return Texts(np.concatenate(codes), tuple(one for part in texts for one in part.spellings))
+
+    starts = np.cumsum([0, *sizes]).tolist()
+    refusals = {start + row: why for (_, own), start in zip(chunks, starts, strict=False) for row, why in own.items()}
+    return {name: joined([columns[name] for columns, _ in chunks]) for name in chunks[0][0]}, refusals
 
 
 def _keys(names: Sequence[str]) -> Iterator[tuple[str, int]]:

@@ -14,7 +14,9 @@ from mm2nn.data import write_csv
 from mm2nn.data.sources import is_query_file, resolve
 from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.results.folder import SUMMARY, files_of
-from mm2nn.scoring.model import Model, load
+from mm2nn.scoring.loading import load
+from mm2nn.scoring.model import Model
+from mm2nn.scoring.soft_sensor import SoftSensor
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,22 @@ class Counts:
 
 
 def score_file(
-    model: Path, data: Path | str, output: Path | BinaryIO, sheet: str | None = None, database: str | None = None
+    model: Path,
+    data: Path | str,
+    output: Path | BinaryIO,
+    sheet: str | None = None,
+    database: str | None = None,
+    lab: Path | None = None,
 ) -> Counts:
     """Writes the data's rows with a model's outputs."""
     loaded = load(model)
+    if lab and not isinstance(loaded, SoftSensor):
+        raise InputError("--lab is for a soft sensor")
+    if lab and isinstance(output, Path) and output.resolve() == lab.resolve():
+        raise InputError(f"{output} is being read; write the scores to another file")
     with scores_file(output, model, str(data), database) as file:
+        if isinstance(loaded, SoftSensor):
+            return write_scores(loaded, loaded.score(data, sheet, database, lab), file)
         return write_scores(loaded, loaded.score(data, sheet, database), file)
 
 

@@ -29,6 +29,14 @@ class InputSpec:
     period: float | None = None  # seconds; a source that only sends changes has its values repeated this often
     across_files: bool = False  # a recording goes on from one file to the next
     batch_seconds: float | None = None
+    is_log: bool = False  # the watcher puts samples in order itself, since a lab's value comes late
+    reported: tuple[str, ...] = ()  # the columns of that value, which never holds until the next
+    reported_after: float = 0  # seconds
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether a sample needs its time, and a value that a message leaves out still holds."""
+        return self.in_order or self.is_log
 
     @classmethod
     def of(cls, query: Query, names: list[str]) -> "InputSpec":
@@ -39,9 +47,7 @@ class InputSpec:
         return replace(recipe, batch_seconds=query.batch_seconds)
 
     def query(self, path: str) -> Query:
-        shared = {
-            name: value for name, value in vars(self).items() if name not in ("in_order", "period", "across_files")
-        }
+        shared = {name: value for name, value in vars(self).items() if name in Query.__dataclass_fields__}
         return replace(Query(path, self.variables), **shared)
 
 

@@ -157,12 +157,16 @@ def refuse_texts(field: Field, cells: Cells, unread: Mask, refusals: Refusals) -
 
 
 def outputs(predictor: Predictor, columns: Mapping[str, Column], rows: int, refusals: Refusals) -> dict[str, Array]:
+    """The predictor's outputs for rows that each stand alone."""
+    return refuse_rows(predictor.run(columns, rows), refusals)
+
+
+def refuse_rows(arrays: dict[str, Array], refusals: Refusals) -> dict[str, Array]:
     """A refused row has nothing but its reasons."""
-    arrays = predictor.run(columns, rows)
     if refusals:
         for values in arrays.values():
             values[list(refusals)] = np.nan
-        status = arrays.setdefault(STATUS, np.full(rows, np.nan, object))
+        status = arrays.setdefault(STATUS, np.full(len(values), np.nan, object))
         status[list(refusals)] = ["; ".join(reasons) for reasons in refusals.values()]
     return arrays
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import isfinite, nan
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from mm2nn.data.cells import numbers
 from mm2nn.ir import row_evaluator
-from mm2nn.ir.columns import GAP, Texts
+from mm2nn.ir.columns import GAP, Array, Column, Texts
 from mm2nn.ir.predictor import STATUS
 from mm2nn.ir.program import Field
 from mm2nn.scoring.inputs import Inputs, Refusals, is_huge, levels, not_a_number, outputs
@@ -35,7 +35,6 @@ class Records:
 
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._predictor = inputs, inputs.predictor
-        self._run = row_evaluator.compile_program(self._predictor.plan)
         self._readers = {
             field.name: self._number_reader(field) if field.kind == "number" else self._level_reader(field)
             for field in self._predictor.program.fields
@@ -43,6 +42,10 @@ class Records:
         optional = (field for field in self._predictor.program.fields if field.optional)
         self._absent: row_evaluator.Row = {field.name: nan if field.kind == "number" else None for field in optional}
         self._layout = lru_cache(REMEMBERED)(self._find_layout)
+
+    @cached_property
+    def _run(self) -> Callable[[row_evaluator.Row], row_evaluator.Row]:
+        return row_evaluator.compile_program(self._predictor.plan)
 
     def one(self, record: Mapping[str, object]) -> dict[str, object]:
         row, reasons = self.typed(record)
@@ -54,15 +57,17 @@ class Records:
     def many(self, records: Sequence[Mapping[str, object]]) -> list[dict[str, object]]:
         if len(records) <= FEW_ROWS:
             return [self.one(record) for record in records]
+        columns, refusals = self.columns(records)
+        return plain_rows(outputs(self._predictor, columns, len(records), refusals))
+
+    def columns(self, records: Sequence[Mapping[str, object]]) -> tuple[dict[str, Column], Refusals]:
         rows, reasons = zip(*map(self.typed, records), strict=True)
         refusals: Refusals = {place: each for place, each in enumerate(reasons) if each}
         columns = {
             field.name: row_evaluator.as_column([row[field.name] for row in rows], field.kind != "number")
             for field in self._predictor.program.fields
         }
-        arrays = outputs(self._predictor, columns, len(rows), refusals)
-        values = (map(_plain, array.tolist()) for array in arrays.values())
-        return [dict(zip(arrays, row, strict=True)) for row in zip(*values, strict=True)]
+        return columns, refusals
 
     def typed(self, record: Mapping[str, object]) -> tuple[row_evaluator.Row, list[str]]:
         row, reasons = self._absent.copy(), []
@@ -122,6 +127,12 @@ class Records:
             return from_text(value if type(value) is str else "" if _is_gap(value) else self._inputs.label(value))
 
         return read
+
+
+def plain_rows(arrays: Mapping[str, Array]) -> list[dict[str, object]]:
+    """A record for each row, with None for a gap."""
+    values = (map(_plain, array.tolist()) for array in arrays.values())
+    return [dict(zip(arrays, row, strict=True)) for row in zip(*values, strict=True)]
 
 
 def _remembering(read: Callable[[str], Any]) -> Callable[[str], Any]:

@@ -16,10 +16,10 @@ from mm2nn.data.cells.levels import as_levels, encode_cells
 from mm2nn.data.errors import Problem
 from mm2nn.data.reader import TypedBlock, misfit, typed_blocks
 from mm2nn.data.row_keys import key_fields_of, key_values, labels, rows_of, windows
-from mm2nn.data.rows import Rows, blank_missing_cells
+from mm2nn.data.rows import blank_missing_cells
 from mm2nn.data.sheet import Cells, Sheet
 from mm2nn.data.stated_units import stated_unit
-from mm2nn.data.times import DAY, Times, read_times, verbatim
+from mm2nn.data.times import DAY, Times, read_time_cells, verbatim
 from mm2nn.ir.columns import Column, Indices, Numbers, Texts, gaps
 from mm2nn.ir.expressions import Expression
 from mm2nn.ir.program import Field
@@ -148,13 +148,11 @@ class Sampler:
         markers = [marker for one in self.value_fields for marker in one.missing if not marker[-1:].isdigit()]
         cells = {one.name: blank_missing_cells([typed.texts[one.name]], markers) for one in fields}
         place = sheet.places[fields[0].column]
-        units = {fields[0].name: stated_unit(sheet.names[place], sheet.units[place])}
+        unit = stated_unit(sheet.names[place], sheet.units[place])
 
         def read(rows: Indices) -> Times:
             own = cells if len(rows) == count else {name: column.take(rows) for name, column in cells.items()}
-            origin = np.zeros(len(rows), np.intp), typed.block.rows[rows]
-            table = Rows([sheet.path], (), {}, *origin, {}, Counter(), {}, own, units, len(rows), {})
-            return read_times(clock, table, self.recipe.reading)
+            return read_time_cells(clock, own, unit, sheet.path, typed.block.rows[rows], self.recipe.reading)
 
         seconds, parts, bad = np.full(count, np.nan), [wanted] if len(wanted) else [], 0
         found: list[tuple[Indices, Cells]] = []

@@ -7,6 +7,7 @@ from io import StringIO
 from typing import Any
 
 from mm2nn.results.summary import TrainingInput
+from mm2nn.scoring.soft_sensor import SoftSensor
 from mm2nn.service.served import ServedModel
 from mm2nn.service.traffic import Row
 
@@ -41,6 +42,10 @@ def _example_row(served: ServedModel) -> Row:
     for column, field in served.inputs.items():
         seen = served.summary.training_inputs.get(field.name, TrainingInput())
         row[column] = float(f"{seen.middle(1):.4g}") if field.kind == "number" else next(iter(seen.levels), "")
+    if isinstance(sensor := served.model, SoftSensor):
+        clock = [field.column for field in sensor.schema.clock_fields]
+        row.update(zip(clock, sensor.schema.example_time.split(" ", len(clock) - 1), strict=False))
+        row.update({field.column: None for field in sensor.fields if field.optional})
     return row
 
 

@@ -21,6 +21,7 @@ from mm2nn.ir.columns import level_key
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.messages import Cell, StrictModel
 from mm2nn.service.served import AnsweredRows, ServedModel
+from mm2nn.service.streams import Sample
 
 AT_ONCE = 10_000  # predictions in a transaction, so that a full disk shows before all are encoded
 LONGEST_TEXT, LARGEST_NUMBER = 200, 1e50
@@ -36,6 +37,7 @@ class FeedbackRecord(StrictModel, extra="forbid"):
     corrected: Cell = None
     group: str | int | None = None
     arguments: dict[str, Cell] | None = None
+    time: str | int | float | None = Field(None, description="For a soft sensor: when the sample was taken.")
 
 
 class Ledger:
@@ -66,11 +68,17 @@ class Ledger:
             self._remember(served.name)
             with feedback.open_store(self._catalogue.source(served.name)) as store:
                 store.sign(served.version, served.signature)
-                outcomes = [_make_row(served, store, record) for record in records]
+                samples = [
+                    served.streams and served.streams.find(str(one.id), one.time, one.arguments) for one in records
+                ]
+                outcomes = [_make_row(served, store, *pair) for pair in zip(records, samples, strict=True)]
                 _refuse_contradictions(outcomes)
                 for one in outcomes:
                     _record(one, store)
                 store.refuse_if_overfull()
+            for outcome, sample in zip(outcomes, samples, strict=True):
+                if served.streams and sample and isinstance(outcome.value, float):
+                    served.streams.correct(outcome.id, sample, outcome.value)
 
     def withdraw(self, served: ServedModel, id: str) -> None:
         with self._writing, feedback.open_store(self._catalogue.source(served.name)) as store:
@@ -93,14 +101,20 @@ class Ledger:
         del self._unstored[name]
 
 
-def _make_row(served: ServedModel, store: feedback.FeedbackStore, record: FeedbackRecord) -> FeedbackRow:
+def _make_row(
+    served: ServedModel, store: feedback.FeedbackStore, record: FeedbackRecord, sample: Sample | None
+) -> FeedbackRow:
     id, group = str(record.id), None if record.group is None else str(record.group)
     if max(len(id), len(group or "")) > LONGEST_TEXT:
         raise InputError(f"an id or a group has at most {LONGEST_TEXT} characters")
     if record.measured is None and record.corrected is None:
         raise InputError(f'"{id}" needs a value, as `measured` or `corrected`')
     turn, prediction = store.prediction(id)
-    if record.arguments is not None:
+    if sample:
+        turn, prediction = 0, (id, {"seconds": sample.seconds}, served.version, sample.predicted)
+    elif record.time is not None:
+        raise InputError(f'"{id}": `time` is for a soft sensor')
+    elif record.arguments is not None:
         turn = 0 if prediction and not _agree(prediction[1], record.arguments) else turn
         prediction = id, record.arguments, served.version, served.model.predict_row(record.arguments)[served.outputs[0]]
     if not prediction:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from hashlib import sha256
+from pathlib import Path
 from time import thread_time
 from typing import TypeAlias, TypeVar
 
@@ -16,9 +17,11 @@ from mm2nn.formats.pmml.document import read_bytes
 from mm2nn.ir.predictor import STATUS
 from mm2nn.results.sharing import share_document
 from mm2nn.results.summary import Summary
-from mm2nn.scoring import Model
+from mm2nn.scoring.loading import model_of
+from mm2nn.scoring.soft_sensor import SoftSensor
 from mm2nn.service.browser import stamp_of
 from mm2nn.service.messages import SMALL_BODY
+from mm2nn.service.streams import Streams
 from mm2nn.service.traffic import Row, Traffic
 
 QUICK_SECONDS = 0.002
@@ -34,7 +37,8 @@ class ServedModel:
     def __init__(self, name: str, document: bytes, summary: Summary, answered: AnsweredRows) -> None:
         """Loads from bytes, so that the document on offer is the one that scores, whatever happens to its file."""
         self.summary = summary  # blank for a bare document
-        self.model = Model(read_bytes(document, name))
+        self.model = model_of(read_bytes(document, name))
+        self.streams = Streams(self.model) if isinstance(self.model, SoftSensor) else None
         self.name, self.document, self.checksum = name, document, sha256(document).hexdigest()
         self.version, self.loaded = version_of(document), datetime.now(UTC)
         self.stamp = stamp_of(self.checksum, summary.files or None)
@@ -43,7 +47,7 @@ class ServedModel:
         predictor = self.model.predictor
         self.metric, self.outputs = predictor.metric, predictor.outputs
         self.target = self.metric.column or self.outputs[0]  # under which Openscoring's callers seek the prediction
-        self.inputs = {field.column: field for field in predictor.program.fields}
+        self.inputs = {field.column: field for field in self.model.fields}
         trial = self.model.predict(pd.DataFrame([dict.fromkeys(self.inputs)]))
         self.numeric = {output: trial[output].dtype.kind == "f" for output in self.outputs}
         self.signature = replace(Signature.of(predictor), is_class=not self.numeric[self.outputs[0]])
@@ -69,6 +73,8 @@ class ServedModel:
         return timed() if self._seconds < QUICK_SECONDS else await run_in_threadpool(timed)
 
     def predict_row(self, row: Row, id: str | int | None = None) -> dict[str, object]:
+        if self.streams:
+            return self.predict_rows([row], [id])[0]
         results = self.model.predict_row(row)
         self.traffic.note_row(row, results)
         if id is not None:
@@ -76,12 +82,24 @@ class ServedModel:
         return results
 
     def predict_rows(self, rows: Sequence[Row], ids: Sequence[str | int | None] = ()) -> list[dict[str, object]]:
-        results = self.model.predict_rows(rows) if rows else []
+        """An id names a row for later feedback; for a soft sensor, it names the row's stream."""
+        if not rows:
+            return []
+        results = (
+            self.streams.predict(rows, ids or [None] * len(rows)) if self.streams else self.model.predict_rows(rows)
+        )
         self.traffic.note(rows, results)
-        for id, row, each in zip(ids, rows, results, strict=False):
+        for id, row, each in zip(() if self.streams else ids, rows, results, strict=False):
             if id is not None:
                 self._remember((self, id, row, each))
         return results
+
+    def score_table(self, path: Path) -> list[pd.DataFrame]:
+        """The chunks of a scored file."""
+        chunks = list((self.model if self.streams else self.traffic.revealing).score(path))
+        for chunk in chunks:
+            self.traffic.note_table(chunk)
+        return chunks
 
     def refusal(self, results: Row) -> str | None:
         """Why the row has no prediction, if it has none."""

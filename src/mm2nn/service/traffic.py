@@ -13,9 +13,10 @@ from mm2nn.formats.pmml.document import read_bytes
 from mm2nn.ir.columns import level_key
 from mm2nn.ir.expressions import Reference
 from mm2nn.ir.predictor import OK, STATUS
-from mm2nn.ir.program import Define
+from mm2nn.ir.program import Define, Program
 from mm2nn.results.summary import TrainingInput
 from mm2nn.scoring import Model
+from mm2nn.scoring.soft_sensor import SoftSensor
 
 FEWEST_VALUES = 100  # with fewer, chance alone looks like drift
 SMALLEST_SHARE = 0.001  # keeps an empty bin's logarithm finite
@@ -52,18 +53,22 @@ class Traffic:
 
     def __init__(self, model: Model, document: bytes, training: Mapping[str, TrainingInput]) -> None:
         predictor = model.predictor
+        if isinstance(model, SoftSensor):  # drift is measured on the readings as they come
+            fields = model.schema.value_fields(predictor)
+            training = {field.name: training[field.name] for field in fields if field.name in training}
+            predictor = replace(predictor, program=Program(fields), outputs=(), parts=None)
         read = [field.name for field in predictor.program.fields if field.name in training]
         derived = tuple(name for name in training if name not in read)
         wider = read_bytes(document, shown=derived) if derived else predictor
         program = wider.program.then(*(Define(_seen(name), Reference(name)) for name in read))
-        outputs = (*wider.outputs[:-1], *map(_seen, read), wider.outputs[-1])
+        outputs = (*wider.outputs[:-1], *map(_seen, read), *wider.outputs[-1:])
         # The model, but also giving its inputs as it sees them: parsed, converted and derived.
         self.revealing = Model(replace(wider, program=program, outputs=outputs))
         self._training = {name: seen for name, seen in training.items() if _seen(name) in outputs and seen.shares}
         self.knows_range = any(words.encode() in document for words in OUTSIDE_WORDS)
         self.outcomes = Counter(dict.fromkeys(OUTCOMES, 0))
         self.outside = 0
-        self._predicted = predictor.outputs[0]
+        self._predicted = model.predictor.outputs[0]
         self._waiting: deque[Row] = deque(maxlen=WINDOW)
         self._values: dict[str, deque[Any]] = {name: deque(maxlen=WINDOW) for name in self._training}
         self._were_outside: deque[bool] = deque(maxlen=WINDOW)
@@ -87,13 +92,13 @@ class Traffic:
         self.digest()
         with self._digesting:
             for name, values in self._values.items():
-                values.extend(revealed[_seen(name)].tail(WINDOW).dropna())
+                values.extend(revealed[_seen(name)].tail(WINDOW).dropna() if _seen(name) in revealed else ())
 
     def digest(self) -> None:
         with self._digesting:
             with self._counting:
                 rows, self._waiting = self._waiting, deque(maxlen=WINDOW)
-            revealed = self.revealing.predict_rows(list(rows)) if rows else []
+            revealed = self.revealing.predict_rows(list(rows)) if rows and self._values else []
             for name, values in self._values.items():
                 key = _seen(name)
                 values.extend(each[key] for each in revealed if each[key] is not None)

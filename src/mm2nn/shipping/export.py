@@ -11,8 +11,10 @@ from mm2nn.results import store
 from mm2nn.results.folder import SUMMARY, files_of, read_manifest
 from mm2nn.results.summary import Summary
 from mm2nn.scoring import load
+from mm2nn.scoring.log_schema import LogSchema
 
 SUFFIXES = {"onnx": ".onnx", "c": ".c", "st": ".st", "xlsx": ".xlsx", "python": ".py"}
+WITH_STATE = ("c", "st", "python")  # the others take a soft sensor's terms as inputs
 
 
 def export(folder: Path | str, to: str, output: Path | str | None = None) -> Path:
@@ -44,6 +46,10 @@ def export(folder: Path | str, to: str, output: Path | str | None = None) -> Pat
     render = import_module(f"mm2nn.generators.portable.{to}").render
     read = source.read_bytes() if source.is_file() else b""
     predictor = load(folder).predictor
+    if to not in WITH_STATE and LogSchema.of(predictor):
+        if not predictor.parts:
+            raise InputError(f"{folder} holds a soft sensor with its history; export its result folder to {to}")
+        predictor = predictor.core
     if output is None and not summary:
         raise InputError(f"{folder} is not in a result folder of mm2nn; say with -o where to write")
     path = source.parent if output is None else Path(output)

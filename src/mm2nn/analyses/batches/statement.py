@@ -6,6 +6,7 @@ from typing import Any
 from mm2nn.language.builder import Builder
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.model import data_block, declared, kind_of
+from mm2nn.language.queries import keep_unmatched
 from mm2nn.language.statement import Statement, can_predict
 from mm2nn.metamodels import manufacturing as mfg
 
@@ -41,5 +42,9 @@ def _check_metrics(analysis: mfg.Batches) -> Iterator[ModelFault]:
 
 
 STATEMENT = Statement(
-    _reads, (_check_data, _check_metrics), {"Features": _set_features}, streams=True, keeps_unmatched=True
+    _reads,
+    (_check_data, _check_metrics),
+    {"Features": _set_features},
+    streams=True,
+    adapt=lambda _, query: keep_unmatched(query),
 )

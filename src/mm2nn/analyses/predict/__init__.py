@@ -26,8 +26,9 @@ class PredictAnalysis(Analysis["mfg.Predict", "PredictJob"]):
 
     kind = "predict"
     scores = "rows"
+    options = frozenset({"lab"})
     model_files = ("model.pmml", "bayes.pmml")
-    shared_files = ("model.pfa", "network.xmi", "model.bif", "bayes.json", "profiler.json")
+    shared_files = ("model.pfa", "network.xmi", "model.bif", "bayes.json", "profiler.json", "terms.csv")
     solution, task, category_task = "mm:PerformancePrediction", "mm:Regression", "mm:Classification"
 
     @property
@@ -38,8 +39,10 @@ class PredictAnalysis(Analysis["mfg.Predict", "PredictJob"]):
 
     def prepare(self, model: CheckedModel, statement: mfg.Predict, seed: int) -> PredictJob:
         from mm2nn.analyses.predict.job import prepare_job
+        from mm2nn.analyses.predict.soft_sensor_job import prepare_soft_sensor
+        from mm2nn.language.timing import is_soft_sensor
 
-        return prepare_job(model, statement, seed)
+        return (prepare_soft_sensor if is_soft_sensor(statement) else prepare_job)(model, statement, seed)
 
     def train(self, job: PredictJob) -> Result:
         from mm2nn.analyses.predict.build import build_result

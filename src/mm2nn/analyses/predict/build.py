@@ -5,13 +5,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.report.families import add_family_parts
 from mm2nn.analyses.predict.report.figures import draw_parity_plot, draw_process
 from mm2nn.analyses.predict.report.profile import build_profile
+from mm2nn.analyses.predict.report.soft_sensor import add_soft_sensor, in_steady_state
 from mm2nn.analyses.predict.report.summarize import summarize
 from mm2nn.analyses.predict.report.suspects import find_suspects
 from mm2nn.analyses.predict.report.verdict import write_verdict
+from mm2nn.analyses.predict.soft_sensor_job import SoftSensorJob
 from mm2nn.common.text import titled
 from mm2nn.data import write_csv
 from mm2nn.data.sources import for_new_data
@@ -21,7 +25,9 @@ from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.pipeline.continual.checkpoint import checkpoint_files
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.leakage import find_leaks
-from mm2nn.pipeline.validation import fit_and_validate
+from mm2nn.pipeline.logs.fit import LogFit
+from mm2nn.pipeline.logs.validation import fit_and_validate_log
+from mm2nn.pipeline.validation import Validation, fit_and_validate
 from mm2nn.reporting.rendering import PROFILER, bundle_script
 from mm2nn.reporting.report import make_result
 from mm2nn.results.result import Content, Result
@@ -34,26 +40,33 @@ progress = logging.getLogger(__name__)
 def build_result(job: PredictJob) -> Result:
     """Cross-validates and trains the job's model, and makes its exports and report."""
     task = job.task
-    fitted, validation = fit_and_validate(task, job.rows, job.schemes, job.network_file)
+    fitted, validation = _fit_and_validate(job)
     progress.info("%s: writing the exports and the report", task.metric.name)
-    predictor = replace(fitted.predictor, reading=for_new_data(job.dataset.query.reading))
     inputs, score = list(fitted.preparation.inputs), validation.leading
     found, suspect_rows = find_suspects(job.dataset, fitted, validation)
-    learned = without_outliers(job.rows, fitted.outliers)
+    if isinstance(fitted, LogFit):
+        predictor, learned = fitted.sensor, fitted.rows
+        used = replace(job.dataset, table=learned.table, order=np.arange(len(learned)))
+        importance, profiled = build_profile(*in_steady_state(fitted))
+    else:
+        predictor, learned, used = fitted.predictor, without_outliers(job.rows, fitted.outliers), job.dataset
+        importance, profiled = build_profile(fitted, learned.table)
     table = learned.table
-    importance, profiled = build_profile(fitted, table)
     leaks = find_leaks(task, learned, _rank_inputs(fitted, importance), validation.planned.r2)
-    parts = add_family_parts(job, fitted, summarize(job, fitted, validation, found, leaks))
+    parts = add_family_parts(job, fitted, summarize(job, fitted, table, validation, found, leaks))
     parts.summary.importance = importance
+    if task.log and isinstance(fitted, LogFit):
+        add_soft_sensor(fitted, validation, task.log.clock[job.rows.table.index], parts)
+    else:
+        promised = score.confusion.macro_f1 if score.is_category else score.rmse
+        parts.files.update(checkpoint_files(fitted, job.rows, job.dataset.query, promised))
 
+    predictor = replace(predictor, reading={**for_new_data(job.dataset.query.reading), **predictor.reading})
     files: dict[str, Content] = {
         "model.pmml": pmml.render(predictor, pmml.examples_of(table)),
         "model.pfa": pfa.render(predictor),
-        "data.csv": partial(write_csv, reduced_table(task, [*inputs, *fitted.watched.inputs], job.dataset)),
+        "data.csv": partial(write_csv, reduced_table(fitted.task, [*inputs, *fitted.watched.inputs], used)),
         **parts.files,
-        **checkpoint_files(
-            fitted, job.rows, job.dataset.query, score.confusion.macro_f1 if score.is_category else score.rmse
-        ),
         **({"profiler.json": profiled} if profiled else {}),
     }
     figures = dict(parts.figures)
@@ -66,6 +79,13 @@ def build_result(job: PredictJob) -> Result:
     profiler: dict[str, Any] = {"profile": profiled, "script": bundle_script(*PROFILER)} if profiled else {}
     verdict = write_verdict(job, fitted, validation, leaks, sum(one.count for one in found))
     return make_result(parts.summary, verdict, files, figures=figures, **profiler)
+
+
+def _fit_and_validate(job: PredictJob) -> tuple[Fit, Validation]:
+    if isinstance(job, SoftSensorJob):
+        splits = job.schemes["later"]
+        return fit_and_validate_log(job.variables, job.schema, job.task, job.rows, splits, job.network_file)
+    return fit_and_validate(job.task, job.rows, job.schemes, job.network_file)
 
 
 def _rank_inputs(fitted: Fit, importance: list[Importance]) -> list[str]:

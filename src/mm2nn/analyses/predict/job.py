@@ -77,6 +77,7 @@ def prepare_network_job(path: Path, table: Path | None, seed: int) -> PredictJob
         ranges={} if low is None or high is None else {model.output.variable.name: (low, high)},
         members=members,
         logarithmic=model.output.logarithmic,
+        penalty=model.members[0].penalty,
         seed=seed,
     )
     return PredictJob(

@@ -26,7 +26,7 @@ class PredictReuser:
     @property
     def is_open(self) -> bool:
         task = self.job.task
-        return task.family == "network" and not (isinstance(task.hidden, tuple) or task.trainer)
+        return task.family == "network" and not (isinstance(task.hidden, tuple) or task.trainer or task.log)
 
     @property
     def digest(self) -> str:
@@ -46,6 +46,8 @@ class PredictReuser:
         task = self.job.task
         if summary.family == "mean":
             raise NotReusable("it found no input that helps")
+        if summary.soft_sensor:
+            raise NotReusable("it is a soft sensor")
         if bool(summary.levels) != bool(task.metric.levels):
             raise NotReusable("only one of the two predicts a category")
         keep = tuple(name for name in task.inputs if name in (*task.keep, *summary.inputs))

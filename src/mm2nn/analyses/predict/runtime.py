@@ -1,18 +1,27 @@
 """Watches with a `predict` result: a prediction for each row."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from mm2nn.analyses.predict.summary import PredictSummary
 from mm2nn.common.text import amount
 from mm2nn.data import Clock
+from mm2nn.ir.columns import Array, Texts, gaps, level_key
 from mm2nn.ir.predictor import OK, STATUS, Predictor
-from mm2nn.ir.program import Program
+from mm2nn.ir.program import Program, Stateful
+from mm2nn.ir.stateful import Ticks
 from mm2nn.scoring.input_spec import InputSpec
 from mm2nn.scoring.inputs import outputs
-from mm2nn.scoring.model import load
+from mm2nn.scoring.loading import load
+from mm2nn.scoring.log_schema import LogSchema
+from mm2nn.scoring.stream import Stream
 from mm2nn.scoring.watcher import PREDICTION, Finding, Samples
+
+MOST_BATCHES = 20  # that run side by side
 
 
 class RowWatcher:
@@ -24,7 +33,11 @@ class RowWatcher:
         self._latest: dict[str, str] = {}
 
     def feed(self, samples: Samples) -> list[Finding]:
-        arrays = outputs(self._predictor, samples.columns, len(samples.seconds), dict(samples.refusals))
+        return self._findings(
+            samples, outputs(self._predictor, samples.columns, len(samples.seconds), dict(samples.refusals))
+        )
+
+    def _findings(self, samples: Samples, arrays: Mapping[str, Array]) -> list[Finding]:
         findings = []
         for row, values in enumerate(zip(*(array.tolist() for array in arrays.values()), strict=True)):
             details = {name: value if value == value else None for name, value in zip(arrays, values, strict=True)}
@@ -55,7 +68,64 @@ class RowWatcher:
         self._latest = memory
 
 
+class LogWatcher(RowWatcher):
+    """A watcher that runs a soft sensor. A sample with only the lab's value corrects it, and gets no prediction."""
+
+    def __init__(self, predictor: Predictor, schema: LogSchema, unit: str) -> None:
+        super().__init__(predictor, schema.clock, unit)
+        self._schema, self._streams = schema, dict[str, Stream]()
+        fields = schema.value_fields(predictor)
+        steps = (step for step in predictor.program.steps if isinstance(step, Stateful))
+        self.recipe = replace(
+            self.recipe,
+            variables=Program(fields),
+            rate=schema.rate,
+            batch=schema.batch or None,
+            batch_by_file=schema.batch_by_file,
+            period=next(step.operator.period for step in steps if isinstance(step.operator, Ticks)),
+            across_files=not schema.rate,
+            reported=tuple(field.column for field in fields if field.optional),
+            reported_after=schema.reported_after or 0,
+            is_log=True,
+        )
+
+    def feed(self, samples: Samples) -> list[Finding]:
+        signals = [samples.columns[field.name] for field in self.recipe.variables.fields if not field.optional]
+        is_blank = np.all([np.ones(len(samples.seconds), bool), *map(gaps, signals)], axis=0) & bool(signals)
+        batches = (
+            samples.batches if isinstance(samples.batches, Texts) else Texts(np.zeros(len(is_blank), np.intp), ("",))
+        )
+        findings = []
+        for rows in np.split(
+            np.arange(len(is_blank)), np.flatnonzero(np.diff(is_blank) | (np.diff(batches.codes) != 0)) + 1
+        ):
+            part, stream = samples.only(rows), self._stream(level_key(batches.spellings[batches.codes[rows[0]]]))
+            values = stream.measured(part.columns, len(rows))
+            if is_blank[rows[0]] and not np.isnan(values).all():
+                for seconds, value in zip(part.seconds.tolist(), values.tolist(), strict=True):
+                    stream.report(seconds, value)
+            else:
+                findings += self._findings(part, stream.feed(part.columns, part.seconds, dict(part.refusals)))
+        return findings
+
+    def _stream(self, batch: str) -> Stream:
+        self._streams[batch] = self._streams.pop(batch, None) or Stream(self._predictor, self._schema)
+        if len(self._streams) > MOST_BATCHES:
+            del self._streams[next(iter(self._streams))]
+        return self._streams[batch]
+
+    def memory(self) -> Any:
+        return {"latest": self._latest, "streams": {batch: one.get_state() for batch, one in self._streams.items()}}
+
+    def recall(self, memory: Any) -> None:
+        self._latest = memory["latest"]
+        for batch, state in memory["streams"].items():
+            self._stream(batch).set_state(state)
+
+
 def open_watcher(folder: Path) -> RowWatcher:
     """The watcher of a stored result."""
-    summary = PredictSummary.read(folder)
-    return RowWatcher(load(folder).predictor, summary.time, summary.unit)
+    summary, predictor = PredictSummary.read(folder), load(folder).predictor
+    if schema := LogSchema.of(predictor):
+        return LogWatcher(predictor, schema, summary.unit)
+    return RowWatcher(predictor, summary.time, summary.unit)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from mm2nn.data import Query
+from mm2nn.data.history import without_history
 from mm2nn.ir.predictor import Metric
 from mm2nn.language.checks.names import check_clear_of
 from mm2nn.language.findings import ModelFault
@@ -19,7 +21,9 @@ from mm2nn.language.model import (
     reachable,
     variables_of,
 )
-from mm2nn.language.statement import Statement, can_predict
+from mm2nn.language.queries import keep_unmatched
+from mm2nn.language.statement import Statement, can_predict, check_time
+from mm2nn.language.timing import is_soft_sensor
 from mm2nn.metamodels import manufacturing as mfg
 
 
@@ -29,6 +33,17 @@ def _reads(analysis: mfg.Predict) -> list[mfg.Variable]:
         return []
     line = Line(analysis, whole=bool(analyses_of(analysis.eRoot(), mfg.Optimize)))
     return [analysis.metric, *line.behind(candidate_inputs(analysis))]
+
+
+def _adapt(analysis: mfg.Predict, query: Query) -> Query:
+    """A row of a log is history, even if it has no lab value or fails a `where`."""
+    return without_history(keep_unmatched(query)) if is_soft_sensor(analysis) else query
+
+
+def sensor_inputs(analysis: mfg.Predict) -> list[mfg.Variable]:
+    """An upstream metric that another statement predicts is not known in use. What it follows from is read instead."""
+    line = Line(analysis, whole=False)
+    return [one for one in candidate_inputs(analysis) if not line.is_predicted(one)]
 
 
 def _expects(analysis: mfg.Predict) -> list[mfg.Variable]:
@@ -53,12 +68,14 @@ def _check_metric(analysis: mfg.Predict) -> Iterator[ModelFault]:
 def _check_inputs(analysis: mfg.Predict) -> Iterator[ModelFault]:
     metric, possible = analysis.metric, set(possible_inputs(analysis))
     if not possible:
-        message = f'nothing can predict "{metric.name}": give its process a parameter, or a flow from another'
+        message = f'nothing can predict "{metric.name}": give its process a parameter, or a signal under `time`'
         yield ModelFault(analysis, "no-inputs", message)
+    if metric.reportedAfterSeconds is not None:
+        yield from check_time(analysis)
     for role, variables in {"inputs": analysis.inputs, "keep": analysis.keep, "measured": analysis.measured}.items():
         for variable in variables:
             if variable not in possible:
-                reason = _why_no_input(variable, metric)
+                reason = _why_no_input(variable, analysis)
             elif analysis.inputs and variable not in analysis.inputs:
                 reason = 'it is not listed under "inputs"'
             else:
@@ -67,9 +84,11 @@ def _check_inputs(analysis: mfg.Predict) -> Iterator[ModelFault]:
             yield ModelFault(analysis, "not-a-candidate", message, f"{role} {variable.name}")
 
 
-def _why_no_input(variable: mfg.Variable, metric: mfg.Metric) -> str:
-    if variable is metric:
+def _why_no_input(variable: mfg.Variable, analysis: mfg.Predict) -> str:
+    if variable is (metric := analysis.metric):
         return "it is what is predicted"
+    if isinstance(variable, (mfg.Signal, mfg.State)) and process_of(variable) in processes_used(analysis):
+        return "only a parameter, a metric upstream, or a signal in a data block with `time` can"
     if process_of(variable) is process_of(metric):
         return "it is a metric of the same process; if it is known beforehand, make it a measured parameter"
     return f"no flow leads from {process_of(variable).name} to {process_of(metric).name}"
@@ -104,4 +123,6 @@ def _describe_leak(variable: mfg.Variable, outcome: Origin, metric: mfg.Metric) 
     return f'the input "{variable.name}" is derived from {source}, {link}; {advice}'
 
 
-STATEMENT = Statement(_reads, (_check_metric,), expects=_expects, inputs=candidate_inputs)
+STATEMENT = Statement(
+    _reads, (_check_metric,), expects=_expects, inputs=candidate_inputs, adapt=_adapt, has_history=True
+)

@@ -56,6 +56,26 @@ class BayesFindings(SummaryPart):
     outcomes: list[BayesOutcome]
 
 
+class SignalResponse(SummaryPart):
+    """How the target follows one signal. Times are in seconds."""
+
+    signal: str
+    dead_time: float
+    time_constant: float
+    is_shown: bool  # whether the log shows this response beyond chance
+    gain: float | None  # the target's change for each unit of the signal
+    unit: str
+
+
+class SoftSensorFacts(SummaryPart):
+    """What a prediction from a log adds. Times are in seconds."""
+
+    period: float
+    reported_after: float | None
+    responses: list[SignalResponse]
+    stateless_inputs: list[str]  # of the exports that hold no history
+
+
 class PredictSummary(Summary):
     """The facts of a regression or classification of rows."""
 
@@ -73,6 +93,7 @@ class PredictSummary(Summary):
     tree_nodes: int = 0
     inducing_points: int = 0
     bayes: BayesFindings | None = None
+    soft_sensor: Packaged[SoftSensorFacts | None] = None
     removed: list[RemovedInput] = []
     other_validations: list[Scores] = []
     upstream: dict[str, list[str]] = {}  # the inputs of each target that is predicted on the way

@@ -60,7 +60,9 @@ def gather_joined(
     portions: Portions | None = None,
 ) -> Rows:
     """Adds to `problems`, and raises DataError where they rule out a join."""
-    clocks = [clock for clock in (query.time, query.order_by) if isinstance(clock, Clock)]
+    clocks = [
+        clock for clock in (query.time, query.order_by, *dict(query.moments).values()) if isinstance(clock, Clock)
+    ]
     columns = [column for clock in clocks for column in clock.columns]
     columns += [column for join in query.joins for column in join.columns(0)]
     cells = [verbatim(column, query.markers) for column in dict.fromkeys(columns)]

@@ -11,6 +11,7 @@ from mm2nn.formats.pfa.dialect import (
     NUMBERS,
     PREDEFINED,
     Json,
+    advance_state,
     cell_type,
     constants,
     function_name,
@@ -22,7 +23,8 @@ from mm2nn.ir.columns import Numbers
 from mm2nn.ir.estimators import ACTIVATIONS, LEAF, Estimator, Forest, Kernel, Layer, Linear, Network, Tree
 from mm2nn.ir.expressions import Call, Constant, Expression, Reference, call, claim_name, type_of
 from mm2nn.ir.functions import Type
-from mm2nn.ir.program import Define, Estimate, Field, Step
+from mm2nn.ir.program import Define, Estimate, Field, Stateful, Step
+from mm2nn.ir.row_kernels import operator_of
 
 DEEPEST = 100  # calls within calls
 
@@ -194,6 +196,8 @@ class ActionReader:
                 case {"model.neural.simpleLayers": _} | {"a.map": _} | {"u.softmax": _}:
                     needs, layers = self.network(value)
                     self.arrays[symbol] = self.estimate(Network(tuple(layers)), needs, len(layers[-1].biases))
+                case {"u.outputs": _}:
+                    self.arrays[symbol] = self.stateful(value)
                 case _:
                     self.values[symbol] = self.define(claim_name(symbol, self.taken), self.expression(value))
         except (PfaError, TypeError) as error:
@@ -224,6 +228,25 @@ class ActionReader:
         self.types.update(dict.fromkeys(gives, "number"))
         self.steps.append(Estimate(gives, estimator, needs))
         return gives
+
+    def stateful(self, value: Json) -> tuple[str, ...]:
+        """It is read by printing it again, so that only what mm2nn writes is taken."""
+        try:
+            ((name, (k, inputs, cell)),) = value["u.outputs"][0]["to"].items()
+            symbol, operator = (
+                inputs["u.inputs"][0],
+                operator_of(name.removeprefix("u."), list(map(expect_number, k["value"]))),
+            )
+            if (value, self.cells.unused.pop(cell["cell"])) != advance_state(operator, symbol, cell["cell"]):
+                raise ValueError
+            step = Stateful(
+                tuple(claim_name("history", self.taken) for _ in range(operator.width)), operator, self.array(symbol)
+            )
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise unexpected(value, "a step of a history that has not begun") from None
+        self.types.update(dict.fromkeys(step.gives, "number"))
+        self.steps.append(step)
+        return step.gives
 
     def value(self, symbol: Json, of: Type | None = None) -> str:
         name = self.values.get(expect_text(symbol))

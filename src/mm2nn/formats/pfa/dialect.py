@@ -9,9 +9,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
+from mm2nn.formats.pfa.kernels import kernel_body
 from mm2nn.ir.columns import BLANKS, level_key
 from mm2nn.ir.functions import COMPARISONS, FUNCTIONS, PFA_GAP, Type, pfa_finite, pfa_if, pfa_of_both, spellings
 from mm2nn.ir.program import Field
+from mm2nn.ir.row_kernels import KERNELS, LARGEST, MISSING, kernel_of
+from mm2nn.ir.stateful import Operator
 
 Json: TypeAlias = Any
 NUMBER_OR_NULL, TEXT_OR_NULL = ["null", "double"], ["null", "string"]
@@ -196,10 +199,30 @@ _ESTIMATORS = {
     ),
 }
 
-LIBRARY: dict[str, Json] = _RECORDS | _EXPRESSIONS | _ESTIMATORS
+_STATEFUL = {
+    **{name: _function(kernel_body(name), NUMBERS, k=NUMBERS, x=NUMBERS, state=NUMBERS) for name in KERNELS},
+    "inputs": _function(
+        {"a.map": ["values", _unary({"impute.defaultOnNonNum": ["x", MISSING]})]}, NUMBERS, values=NUMBERS
+    ),
+    "outputs": _function(
+        {"a.map": [{"a.subseq": ["state", 0, "count"]}, _unary(pfa_if({"<": ["x", LARGEST]}, "x", PFA_GAP))]},
+        NUMBERS,
+        state=NUMBERS,
+        count="int",
+    ),
+}
+
+LIBRARY: dict[str, Json] = _RECORDS | _EXPRESSIONS | _ESTIMATORS | _STATEFUL
 
 _SPELLINGS = {name: each.pfa for name, each in FUNCTIONS.items() if isinstance(each.pfa, str)}
 _SPELLINGS |= {name: f"u.{identifier}" for name, identifier in _IDENTIFIERS.items()}
+
+
+def advance_state(operator: Operator, inputs: str, cell: str) -> tuple[Json, Json]:
+    """The call that moves an operator on by a row and gives its outputs; and the cell that holds its state."""
+    name, k, size = kernel_of(operator)
+    moved = {f"u.{name}": [constants(k, "number"), {"u.inputs": [inputs]}, {"cell": cell}]}
+    return {"u.outputs": [{"cell": cell, "to": moved}, operator.width]}, {"type": NUMBERS, "init": [0.0] * size}
 
 
 def pfa_name(function: str, types: Sequence[Type]) -> str:

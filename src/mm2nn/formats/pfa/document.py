@@ -17,6 +17,7 @@ from mm2nn.formats.pfa.action import (
     unexpected,
 )
 from mm2nn.formats.pfa.dialect import LIBRARY, NUMBER_OR_NULL, TEXT_OR_NULL, Json, needed_functions, nullable, record
+from mm2nn.ir.history import check_state
 from mm2nn.ir.predictor import STATUS, Metric, Predictor
 from mm2nn.ir.program import Field, Program
 
@@ -63,7 +64,11 @@ def _predictor(document: Json) -> Predictor:
     action = _action(document, fields, outputs)
     _check_functions(expect_object(document["fcns"]), document["action"])
     reading = {key: expect_text(value) for key, value in expect_object(facts["reading"]).items()}
-    return Predictor(metric, Program(fields, tuple(action.steps)), outputs, reading)
+    try:
+        check_state(program := Program(fields, tuple(action.steps)))
+    except ValueError as error:
+        raise PfaError(str(error)) from None
+    return Predictor(metric, program, outputs, reading)
 
 
 def _facts(document: Json) -> dict[str, Json]:

@@ -30,6 +30,7 @@ from mm2nn.formats.pmml.scope import ModelResults, ProgramBuilder, Scope, inline
 from mm2nn.formats.pmml.transformations import check_functions, declare
 from mm2nn.formats.pmml.values import admit_input, apply_treatments, field_values, ir_type, parse_number
 from mm2nn.ir.expressions import Expression, Reference, claim_name
+from mm2nn.ir.history import load_history
 from mm2nn.ir.predictor import OK, STATUS, Metric, Predictor
 from mm2nn.ir.program import Define, ExactField, Field, Program
 
@@ -73,7 +74,12 @@ def _compile_document(root: Element, model: Element, shown: tuple[str, ...]) -> 
     predictor = Predictor(metric, Program(fields, inline_steps(steps, results)), tuple(results), reading)
     for verification in children(model, "ModelVerification"):
         verify(verification, predictor, names, scope)
-    return predictor
+    if not (history := builder.own and extensions(header := child(root, "Header")).get("history")):
+        return predictor
+    try:
+        return load_history(predictor, history)
+    except ValueError as error:
+        raise fault(header, f"the model's history is damaged: {error}") from None
 
 
 def _inputs(root: Element, model: Element, builder: ProgramBuilder) -> tuple[tuple[Field, ...], Scope]:

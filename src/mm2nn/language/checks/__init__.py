@@ -3,7 +3,7 @@
 from mm2nn.language.checks import declarations, names, rows
 from mm2nn.language.checks.settings import check_settings
 from mm2nn.language.findings import Check
-from mm2nn.language.statement import check_statements
+from mm2nn.language.statement import check_history, check_statements
 
 # The stages: size, which guards the rest; meaning; then expressions and data.
 SIZE: tuple[Check, ...] = (declarations.check_size,)
@@ -16,6 +16,7 @@ MEANING: tuple[Check, ...] = (
     check_settings,
     declarations.check_clauses,
     declarations.check_ranges,
+    declarations.check_delays,
     declarations.check_levels,
     declarations.check_columns,
     declarations.check_sources,
@@ -25,5 +26,6 @@ MEANING: tuple[Check, ...] = (
     declarations.check_flow_cycles,
     declarations.check_derivation_cycles,
     declarations.check_data_choice,
+    check_history,
     check_statements,
 )

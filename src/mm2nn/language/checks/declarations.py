@@ -92,6 +92,16 @@ def check_ranges(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
             yield ModelFault(variable, "bad-range", message, "in")
 
 
+def check_delays(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """A range of dead times is in order, and only a number has a history."""
+    for element in contents(root):
+        if isinstance(element, mfg.Delay) and element.high is not None and element.high < (element.low or 0):
+            yield ModelFault(element, "bad-range", "a range of delays has the shorter one first")
+        if isinstance(element, mfg.Metric) and element.category and element.reportedAfterSeconds is not None:
+            message = f'"{element.name}" is a category, and only a number can be corrected by its earlier values'
+            yield ModelFault(element, "conflicting-clauses", message, "reported after")
+
+
 def check_levels(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
     """A variable's levels are of its kind, and listed once."""
     for variable in declared_variables(root):

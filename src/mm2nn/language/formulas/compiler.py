@@ -14,6 +14,7 @@ from mm2nn.ir.functions import COMPARISONS, FUNCTIONS
 from mm2nn.ir.program import Kind
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.formulas.arithmetic import ARITHMETIC
+from mm2nn.language.formulas.times import OF_A_TIME, OF_HISTORY, compare_with_date, is_date
 from mm2nn.language.formulas.values import (
     FormulaError,
     Value,
@@ -35,9 +36,14 @@ _ARGUMENTS: dict[str, tuple[int, float]] = {
     **dict.fromkeys(["and", "or", "in"], (2, math.inf)),
     **dict.fromkeys(["not", "missing", "column"], (1, 1)),
     "if": (2, 3),
+    **dict.fromkeys(OF_HISTORY, (2, 2)),
+    **dict.fromkeys(OF_A_TIME, (1, 1)),
+    "time": (0, 0),
 }
 # Every function that a model file can call, for the editors and their grammars.
-FUNCTION_NAMES = sorted(name for name in _ARGUMENTS if name.isalnum() and name not in ("and", "or", "not", "in"))
+FUNCTION_NAMES = sorted(
+    name for name in _ARGUMENTS if name.isalnum() and name not in ("and", "or", "not", "in", "time")
+)
 
 
 @dataclass
@@ -48,6 +54,7 @@ class Compiled:
     derived: list[mfg.Variable] = field(default_factory=list)  # each after those that it needs
     names: dict[ColumnKey, str] = field(default_factory=dict)  # of the columns that no variable reads
     kinds: dict[ColumnKey, Kind] = field(default_factory=dict)  # of those whose use tells
+    moments: dict[str, ColumnKey | None] = field(default_factory=dict)  # times by their names; None is `time`
     findings: list[ModelFault] = field(default_factory=list)
 
 
@@ -193,10 +200,28 @@ class _Compiler:
             raise FormulaError("type-error", f"{column_in_words(column)} is used both as a number and as a text")
         return Value(Reference(self.result.names[column]), "text" if wanted == "category" else "number")
 
+    def moment(self, node: mfg.Expression | None) -> Expression:
+        """A time in seconds: that of the row, or the one in a column."""
+        source = node and (self.variable_at(node) or node)
+        if isinstance(source, mfg.ColumnReference) or (isinstance(source, mfg.Variable) and not source.formula):
+            column: ColumnKey | None = column_of(source)
+        elif node is None or getattr(node, "operator", "") == "time":
+            column = None
+        else:
+            raise FormulaError("type-error", 'a time is needed here: write time, or a column such as column("Date")')
+        self.result.moments[name := "row.time" if column is None else f"row.time.{column}"] = column
+        return Reference(name)
+
     def operation(self, operator: str, operands: list[mfg.Expression], wanted: Kind | None) -> Value:
         _check_call(operator, len(operands))
         if operator in ARITHMETIC:
             return ARITHMETIC[operator][0](*self.each(operands, self.number))
+        if operator in OF_HISTORY:
+            return OF_HISTORY[operator](*self.each(operands, self.number))
+        if operator in OF_A_TIME:
+            return Value(OF_A_TIME[operator](self.moment(operands[0])))
+        if operator == "time":
+            return in_unit(self.moment(None), "s")
         if operator in ("and", "or", "not"):
             return Value(call(operator, *(value.expression for value in self.each(operands, self.truth))), "truth")
         if operator == "missing":
@@ -219,6 +244,11 @@ class _Compiler:
     def comparison(self, operator: str, operands: list[mfg.Expression]) -> Value:
         if getattr(operands[0], "operator", "") in _COMPARISONS:
             raise FormulaError("type-error", 'comparisons don\'t chain; join them with "and", as in 0 < x and x < 5')
+        for place, node in enumerate(operands if operator != "in" else ()):
+            other = operands[1 - place]
+            is_time = getattr(other, "operator", "") == "time"
+            if isinstance(node, mfg.Text) and (is_time or (operator not in ("==", "!=") and is_date(node.value))):
+                return compare_with_date(self.moment(other), operator, node.value, is_mirrored=not place)
         if operator == "in" and not all(isinstance(node, (mfg.Number, mfg.Text)) for node in operands[1:]):
             raise FormulaError("type-error", 'the list after "in" holds numbers, or texts in quotes')
         if operator in ("==", "!=", "in") and any(map(self.is_text, operands)):

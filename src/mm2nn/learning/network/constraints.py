@@ -16,7 +16,11 @@ from mm2nn.metamodels import structural_faults, unknown_literals
 
 def network_faults(model: net.NeuralNetworkModel) -> list[Fault]:
     """The faults of the first stage of checks that finds any."""
-    stages = ((structural_faults, unknown_literals), (_names, _expressions, _edges), (_input_neurons, _layers))
+    stages = (
+        (structural_faults, unknown_literals),
+        (_names, _expressions, _edges, _penalties),
+        (_input_neurons, _layers),
+    )
     for stage in stages:
         if faults := [fault for check in stage for fault in check(model)]:
             return faults
@@ -49,6 +53,12 @@ def _expressions(model: net.NeuralNetworkModel) -> Iterator[Fault]:
         if not sound:
             yield Fault(f"the expression of {name} does not give a {kinds[name]}", check="well-formed-expression")
         columns[name] = blank[kinds[name]]
+
+
+def _penalties(model: net.NeuralNetworkModel) -> Iterator[Fault]:
+    penalties = {member.penalty for member in model.members}
+    if len(penalties) > 1 or not all(one is None or 0 < one < 1e9 for one in penalties):
+        yield Fault("all members have one penalty above 0, or none to have it tuned", check="one-penalty")
 
 
 def _edges(model: net.NeuralNetworkModel) -> Iterator[Fault]:

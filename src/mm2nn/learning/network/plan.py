@@ -84,27 +84,28 @@ def tune(
     *,
     logarithmic: bool = False,
     start: float = 1.0,
+    penalty: float | None = None,
 ) -> NetworkCandidate:
-    """The plan for this structure, with the weight penalty that does best on the held-out rows."""
+    """The plan for this structure, with the given weight penalty or else the best one on the held-out rows."""
     x = preparation.matrix(trial.rows.table, structure.features, np.float32)
     scale = TargetScale.learn(trial.rows, logarithmic=logarithmic)
     targets = trial.rows.targets
     y, subsets, seed = scale.encode(targets), [split.train for split in trial.splits], random.integers(2**32)
 
     @cache
-    def tried(place: int) -> NetworkCandidate:
+    def tried(penalty: float) -> NetworkCandidate:
         # Every penalty starts from the same weights, so that luck does not decide between them.
         start, censoring = np.random.default_rng(seed), scale.encoded_censoring
-        networks = train(structure, x, y, subsets, PENALTIES[place], start, thorough=False, censoring=censoring)
+        networks = train(structure, x, y, subsets, penalty, start, thorough=False, censoring=censoring)
         held_out = np.concatenate(
             [
                 scale.unbiased(network(x[split.train]), targets[split.train]).decode(network(x[split.test]))
                 for network, split in zip(networks, trial.splits, strict=True)
             ]
         )
-        return NetworkCandidate((structure,), logarithmic, PENALTIES[place], held_out, trial.error(held_out))
+        return NetworkCandidate((structure,), logarithmic, penalty, held_out, trial.error(held_out))
 
-    return tried(_downhill(lambda place: tried(place).error, PENALTIES.index(start)))
+    return tried(penalty or PENALTIES[_downhill(lambda place: tried(PENALTIES[place]).error, PENALTIES.index(start))])
 
 
 def _downhill(error: Callable[[int], float], start: int) -> int:

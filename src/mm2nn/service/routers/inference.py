@@ -134,7 +134,7 @@ def _infer(served: ServedModel, body: bytes) -> Response:
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     is_named = asked.id is not None and len(asked.id) <= LONGEST_TEXT
     ids = [asked.id] if len(rows) == 1 else [f"{asked.id}/{place + 1}" for place in range(len(rows) * is_named)]
-    results = served.predict_rows(rows, ids)
+    results = served.predict_rows(rows, [asked.id] * len(rows) if served.streams else ids)
     outputs = [
         {**_describe_tensor(name, served.numeric[name], len(results)), "data": [each[name] for each in results]}
         for name in wanted

@@ -16,7 +16,7 @@ from mm2nn.common.text import amount
 from mm2nn.ir.columns import Numbers, level_key
 from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.scoring.input_spec import load_stored
-from mm2nn.scoring.model import load
+from mm2nn.scoring.loading import load
 from mm2nn.signals.features import BatchFeature, FeatureLayout, describe_phases, resample_phases
 from mm2nn.signals.runs import Run
 

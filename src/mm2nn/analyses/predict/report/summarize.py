@@ -9,7 +9,6 @@ import pandas as pd
 
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.summary import PredictSummary, RemovedInput, Suspect
-from mm2nn.learning.outliers import without_outliers
 from mm2nn.learning.preparation import CategoryInput, NumberInput
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.grades import TESTED_ON
@@ -21,9 +20,14 @@ from mm2nn.results.summary import Scores, TraceLine, TrainingInput
 
 
 def summarize(
-    job: PredictJob, fitted: Fit, validation: Validation, suspects: list[Suspect], leaks: Sequence[Leak]
+    job: PredictJob,
+    fitted: Fit,
+    table: pd.DataFrame,
+    validation: Validation,
+    suspects: list[Suspect],
+    leaks: Sequence[Leak],
 ) -> PredictSummary:
-    """The summary of a prediction, without the inputs' importance and what its family of models adds."""
+    """The summary of a prediction that learned from `table`, without the inputs' importance and what its family adds."""
     task, inputs = job.task, fitted.preparation.inputs
     return PredictSummary(
         **provenance("predict", job.folder, task.seed, job.digest, job.dataset),
@@ -37,7 +41,7 @@ def summarize(
         removed=[RemovedInput(name=one.removed, rule=one.rule, reason=one.text) for one in fitted.trace if one.removed],
         validation=_scores(validation.leading, validation),
         other_validations=[_scores(one, validation) for one in validation.scores if one is not validation.leading],
-        training_inputs=describe_inputs(fitted, without_outliers(job.rows, fitted.outliers).table),
+        training_inputs=describe_inputs(fitted, table),
         upstream={stage.task.metric.name: list(stage.preparation.inputs) for stage in fitted.upstream},
         giveaways={name: leak.share for leak in leaks for name in leak.inputs},
         combinations=list(map(list, dict.fromkeys(region.named for region in fitted.cautions.regions))),
@@ -53,7 +57,15 @@ def describe_inputs(fitted: Fit, table: pd.DataFrame) -> dict[str, TrainingInput
 
 
 def _scores(score: Score, validation: Validation) -> Scores:
+    last: dict[str, Any] = {}
+    if repeated := validation.persistence:
+        last = (
+            {"last_value_accuracy": repeated.confusion.accuracy}
+            if score.is_category
+            else {"last_value_rmse": repeated.rmse}
+        )
     return Scores(
+        **last,
         scheme=score.scheme,
         tested_on=TESTED_ON[score.scheme],
         r2=score.r2,

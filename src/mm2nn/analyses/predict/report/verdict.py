@@ -11,6 +11,7 @@ from mm2nn.learning.outliers import outlier_mask
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.grades import TESTED_ON, Grade, grade, grade_of
 from mm2nn.pipeline.leakage import Leak
+from mm2nn.pipeline.logs.validation import LogValidation
 from mm2nn.pipeline.safeguards import disclosures
 from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.validation import Validation
@@ -35,11 +36,19 @@ def write_verdict(
     job: PredictJob, fitted: Fit, validation: Validation, leaks: Sequence[Leak], suspects: int
 ) -> Verdict:
     """Grades a model by its cross-validation, and adds what should make its user cautious."""
-    target, score, has_inputs = job.task.metric, validation.leading, bool(fitted.preparation.inputs)
+    target, score, has_inputs = (
+        job.task.metric,
+        validation.leading,
+        bool(fitted.preparation.inputs or (job.task.log and job.task.log.reported_after)),
+    )
     found = grade(score, validation.groups, has_inputs)
+    is_outdone, comparison = _compare_with_last_value(job.task, validation)
+    if is_outdone and found.name == "good":
+        found = Grade("fair", "is predicted closely, but its last measured value is closer")
     sentences = list(
         _describe_model(job.task, validation, found, leaks) if has_inputs else _describe_mean_model(target, score)
     )
+    sentences[1 if is_outdone else 2 : 0] = [comparison] * bool(comparison)
     if fitted.upstream:
         predicted = ", ".join(stage.task.metric.name for stage in fitted.upstream)
         sentences.append(f"This holds for the whole line, from its settings alone: it predicts {predicted} on the way.")
@@ -49,6 +58,24 @@ def write_verdict(
         sentences.append(f"Have a look at {counted(suspects, 'suspect reading')}.")
     doubted = found.name == "good" and bool(leaks)
     return Verdict("fair" if doubted else found.name, sentences, _key_figures(target, validation))
+
+
+def _compare_with_last_value(task: Task, validation: Validation) -> tuple[bool, str]:
+    """Whether a value that is known in use does clearly better than the model, and the sentence on that."""
+    if not (last := validation.persistence):
+        return False, ""
+    score, log, name = validation.planned, task.log, task.metric.name
+    if score.is_category:
+        ours, theirs = 1 - score.confusion.accuracy, 1 - last.confusion.accuracy
+        figure = f"{last.confusion.accuracy:.0%} right"
+    else:
+        ours, theirs, figure = score.rmse, last.rmse, amount(last.rmse, task.metric.unit)
+    is_better, is_reported = theirs < CLEARLY_BETTER * ours, bool(log and log.reported_after)
+    outcome = "better" if is_better else "worse" if ours < CLEARLY_BETTER * theirs else "about as well"
+    text = f"Repeating the last {'reported' if is_reported else 'measured'} value does {outcome}, at {figure}."
+    if is_better and not is_reported and not score.is_category:
+        text += f" If earlier values are known in use, say so{' under `time`' * (not log)}: `metric {name} reported after …`."
+    return is_better and (is_reported or not log), text
 
 
 def _cautions(job: PredictJob, fitted: Fit) -> Iterator[str]:
@@ -78,6 +105,8 @@ def _key_figures(target: Metric, validation: Validation) -> Iterator[KeyFigure]:
         yield KeyFigure("Mean F1", f"{found.macro_f1:.2f}", "1 is no miss and no false alarm")
     else:
         guessed = f"guessing the mean: {amount(score.spread, target.unit)}"
+        if last := validation.persistence:
+            guessed += f"; repeating the last value: {amount(last.rmse, target.unit)}"
         yield KeyFigure("Typical error", amount(score.rmse, target.unit), guessed)
         yield KeyFigure("R²", format_r2(score.r2), "1 is perfect, 0 is guessing")
         yield KeyFigure(
@@ -176,13 +205,12 @@ def _format_error(score: Score, target: Metric) -> str:
 
 def _compare_with_linear(score: Score, task: Task) -> str:
     linear = amount(score.linear_rmse, task.metric.unit)
+    fit = "A plain linear fit" + ", with no history," * bool(task.log)
     if score.rmse < CLEARLY_BETTER * score.linear_rmse:
-        return f"A plain linear fit does worse, at {linear}."
+        return f"{fit} does worse, at {linear}."
     if score.linear_rmse < CLEARLY_BETTER * score.rmse:
-        return (
-            f"A plain linear fit does better, at {linear}" + ", so try `using linear`" * (task.family != "linear") + "."
-        )
-    return f"A plain linear fit does about as well, at {linear}."
+        return f"{fit} does better, at {linear}" + ", so try `using linear`" * (task.family != "linear") + "."
+    return f"{fit} does about as well, at {linear}."
 
 
 def _describe_interval(validation: Validation, target: Metric) -> str:
@@ -190,7 +218,13 @@ def _describe_interval(validation: Validation, target: Metric) -> str:
     low, high = (amount(half, target.unit, 2) for half in sorted(validation.interval.half_widths))
     leading = validation.leading
     held = f"{validation.coverage(leading):.0%} of {TESTED_ON[leading.scheme]}"
-    if leading.where_ok is not leading and not leading.is_ok.all():
+    if isinstance(validation, LogValidation) and validation.half_width:
+        usual = amount(validation.half_width, target.unit, 2)
+        return (
+            f"Each prediction has error bars (a 90% interval) of about ± {usual}. They follow the recent errors, and "
+            f"widen to ± {amount(max(validation.interval.half_widths), target.unit, 2)} when the lab falls silent. They held {held}."
+        )
+    if not isinstance(validation, LogValidation) and leading.where_ok is not leading and not leading.is_ok.all():
         held += " with the status ok"
     if validation.coverage(leading) < TOO_NARROW:
         held += ", so they are too narrow"

@@ -37,7 +37,7 @@ PREFIX = "/openscoring/model"
 
 
 class EvaluationRequest(StrictModel):
-    """A row to score. With an id, it can get feedback later."""
+    """A row to score. With an id, it can get feedback later. For a soft sensor, the id names its stream."""
 
     id: str | int | None = None
     arguments: dict[str, Cell]
@@ -82,7 +82,9 @@ def score_batch(served: ServedModel, body: bytes) -> Response:
     for place, request in enumerate(batch.requests):
         try:
             asked = EvaluationRequest.model_validate(request)
-            alike.setdefault(frozenset(asked.arguments), {})[place] = asked
+            if served.streams and asked.id is None:
+                asked.id = batch.id
+            alike.setdefault(frozenset(() if served.streams else asked.arguments), {})[place] = asked
         except ValidationError as error:
             id = request.get("id") if isinstance(request, dict) else None
             answers[place] = {**_echo(id), "message": explain_error(error)}
@@ -119,9 +121,7 @@ def score_table(served: ServedModel, body: bytes, delimiter: str) -> Response:
         raise InputError("delimiterChar is a comma, a semicolon, a tab or |")
     reply = BytesIO()
     with as_file(body, "the table", ".csv") as path:
-        chunks = list(served.traffic.revealing.score(path))
-    for chunk in chunks:
-        served.traffic.note_table(chunk)
+        chunks = served.score_table(path)
     delimiter = delimiter or _delimiter(body, chunks[0].columns.tolist())
     for chunk in chunks:
         for row, status in chunk.loc[chunk[served.outputs[0]].isna(), STATUS].items():

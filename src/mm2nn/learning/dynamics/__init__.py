@@ -1,0 +1,1 @@
+"""Learning from logs: dead times and time constants, distributed lags, and correction by the lab."""
