@@ -39,6 +39,14 @@ def shared():
     return folder
 
 
+@pytest.fixture(scope="session")
+def column(tmp_path_factory):
+    """The result of the soft sensor in samples/column."""
+    import mm2nn
+
+    return mm2nn.build(ROOT / "samples" / "column" / "model.mfg", tmp_path_factory.mktemp("column"))[0].folder
+
+
 @pytest.fixture(scope="module")
 def postgres():
     """A server of its own, on a socket in a temporary folder. It refuses to run as root."""

@@ -54,7 +54,7 @@ def in_c(listing, raw, folder):
             return "NAN" if given.is_number else "0"
         return float(value).hex() if given.is_number else '"' + "".join(f"\\{b:o}" for b in value.encode()) + '"'
 
-    word = listing.word
+    word, state = listing.word, "&state, " if listing.schema else ""
     rows = [", ".join(map(literal, listing.inputs.values(), row)) or "0" for row in _records(listing, raw)]
     prints = [
         f'printf("%.17g\\t", out.{output.word});'
@@ -70,8 +70,9 @@ int main(void) {{
     const {word}_inputs rows[] = {{{{{"}, {".join(rows)}}}}};
     {word}_outputs out;
     const char *text;
+    {f"static {word}_state state;" if listing.schema else ""}
     for (int row = 0; row < {len(rows)}; row++) {{
-        printf("%d\\t", {word}_predict(rows + row, &out)); {" ".join(prints)} puts("");
+        printf("%d\\t", {word}_predict({state}rows + row, &out)); {" ".join(prints)} puts("");
     }}
 }}
 """)

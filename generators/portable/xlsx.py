@@ -23,7 +23,7 @@ from mm2nn.ir.predictor import STATUS
 CASES = 3
 FIRST_CASE, FIRST_INPUT = 4, 5  # a column and a row
 CASE = "§"  # in a formula, the letter of its case's column
-LONGEST_FORMULA, MOST_TERMS, MOST_COLUMNS = 8192, 255, 16384  # Excel's limits
+LONGEST_FORMULA, MOST_TERMS, MOST_COLUMNS, DEEPEST = 8192, 255, 16384, 64  # Excel's limits
 FORMS = {
     **spellings("xlsx"),
     "true": "TRUE",
@@ -39,9 +39,7 @@ ACTIVATIONS = {
 
 
 def render(listing: Listing, cases: int = CASES) -> bytes:
-    """The model as a workbook. Raises InputError if it has trees, or is past Excel's limits."""
-    if any(node.op == "trees" for node in listing.nodes):
-        raise InputError("this model has trees, which are too many formulas for a workbook; build it `using network`")
+    """The model as a workbook. Raises InputError if it is past Excel's limits."""
     if any(node.op in ("and", "or") and len(node.arguments) > MOST_TERMS for node in listing.nodes):
         raise _too_large()
     content = BytesIO()
@@ -50,7 +48,7 @@ def render(listing: Listing, cases: int = CASES) -> bytes:
 
 
 def _too_large() -> InputError:
-    return InputError("this model has more inputs, levels or weights than a workbook can take; export it to python")
+    return InputError("this model has more inputs, levels, weights or branches than a workbook takes; export to python")
 
 
 def _put(sheet: Any, row: int, column: int, value: str | float, **style: Any) -> Any:
@@ -180,12 +178,36 @@ class _Book:
             self.cells[node] = f"({readings[node.detail[0]]} = {self.listing.code(node)[1]})"
         elif node.op == "item":
             self.cells[node] = f"{CASE}{self.first_rows[node.arguments[0]] + node.detail}"
+        elif node.op == "trees":
+            first, trees = self.last_step + 1, list(self.trees(node))
+            for place, formula in enumerate(trees, 1):
+                self.step(f"{name}: tree {place}", formula)
+            self.step(name, f"SUM({CASE}{first}:{CASE}{self.last_step})")
+            self.first_rows[node] = self.last_step
         elif node.size:
             self.first_rows[node] = self.last_step + 1
             for place, formula in enumerate(self.vector(node, name), 1):
                 self.step(f"{name} [{place}]", formula)
         elif name:
             self.cells[node] = self.step(name, self.spell.definition(node))
+
+    def trees(self, node: Node) -> Iterable[str]:
+        """Each as nested IFs. A leaf names the first row of the next tree."""
+        rows, first, start = list(node.rows), self.first_rows[node.arguments[0]], 0
+
+        def branch(at: int, depth: int) -> str:
+            nonlocal start
+            feature, amount, left, right = rows[at]
+            if depth > DEEPEST:
+                raise _too_large()
+            if feature < 0:
+                start = int(left)
+                return repr(amount).upper()
+            sides = ", ".join(branch(int(side), depth + 1) for side in (left, right))
+            return f"IF({CASE}{first + int(feature)} <= {repr(amount).upper()}, {sides})"
+
+        while start < len(rows):
+            yield branch(start, 0)
 
     def vector(self, node: Node, name: str) -> Iterable[str]:
         if node.op == "vector":

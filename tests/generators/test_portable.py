@@ -93,7 +93,7 @@ def test_a_runtime_agrees_with_the_engine(name, runtime, tmp_path):
 
 @pytest.mark.slow
 def test_libreoffice_agrees_with_the_engine(tmp_path):
-    cases = [case for name, case in CASES.items() if "forest" not in name]
+    cases = list(CASES.values())
     texts = pd.DataFrame([("n/a", 2.0, "1"), ("hot", "big", "1")], columns=RAW.columns)
     cases.append((PREDICTORS["network"], texts))
     found = runtimes.in_workbooks([(Listing(predictor), rows) for predictor, rows in cases], tmp_path)
@@ -148,8 +148,9 @@ def test_users_texts_are_in_no_formula():
 
 
 def test_what_a_target_cannot_hold_is_refused():
-    with pytest.raises(mm2nn.InputError, match="trees"):
-        xlsx.render(Listing(PREDICTORS["forest"]))
+    steps = (Estimate(("predicted_y",), forest(1, 10, 1), ("x",)),)
+    with pytest.raises(mm2nn.InputError):
+        xlsx.render(Listing(Predictor(Metric("y", ""), Program((Field("x", "x"),), steps), ("predicted_y",))))
     with pytest.raises(mm2nn.InputError, match="compares s with another category"):
         Listing(of_expressions(formulas.FIELDS, [formulas.shown(call("equal", as_level(R("s")), as_level(R("t"))))]))
 

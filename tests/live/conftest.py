@@ -1,15 +1,20 @@
+import getpass
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from queue import Queue
 from threading import Thread
 
 import pytest
+from paho.mqtt import publish
 
-from presses import build
+from presses import build, free_port, until
+from support import require
 
 
 @pytest.fixture(scope="session")
@@ -60,3 +65,35 @@ def start():
     for one in started:
         one.process.kill()
         one.process.wait()
+
+
+class Broker:
+    def __init__(self, folder):
+        self.folder, self.port, self.process = folder, free_port(), None
+        self.address = f"mqtt://127.0.0.1:{self.port}/plant/#"
+
+    def start(self, settings="allow_anonymous true"):
+        own = f"user {getpass.getuser()}\npersistence true\npersistence_location {self.folder}/"
+        (self.folder / "conf").write_text(f"{own}\nlistener {self.port} 127.0.0.1\n{settings}\n")
+        self.process = subprocess.Popen([require("mosquitto"), "-c", self.folder / "conf"], stderr=subprocess.DEVNULL)
+        until(self._answers)
+
+    def _answers(self):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+            return True
+
+    def stop(self):
+        if self.process:
+            self.process.terminate()
+            self.process.wait()
+
+    def send(self, payloads, topic="press", **options):
+        texts = [payload if isinstance(payload, bytes) else json.dumps(payload) for payload in payloads]
+        publish.multiple([(f"plant/{topic}", text, 1) for text in texts], "127.0.0.1", self.port, **options)
+
+
+@pytest.fixture
+def broker(tmp_path):
+    broker = Broker(tmp_path)
+    yield broker
+    broker.stop()

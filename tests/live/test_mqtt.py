@@ -1,49 +1,12 @@
-import getpass
-import json
-import socket
 import subprocess
-from contextlib import suppress
 
 import pytest
-from paho.mqtt import publish
 
 from mm2nn.live import journal
-from presses import faulty, free_port, until
+from presses import faulty, until
 from support import require
 
 pytestmark = pytest.mark.slow
-
-
-class Broker:
-    def __init__(self, folder):
-        self.folder, self.port, self.process = folder, free_port(), None
-        self.address = f"mqtt://127.0.0.1:{self.port}/plant/#"
-
-    def start(self, settings="allow_anonymous true"):
-        own = f"user {getpass.getuser()}\npersistence true\npersistence_location {self.folder}/"
-        (self.folder / "conf").write_text(f"{own}\nlistener {self.port} 127.0.0.1\n{settings}\n")
-        self.process = subprocess.Popen([require("mosquitto"), "-c", self.folder / "conf"], stderr=subprocess.DEVNULL)
-        until(self._answers)
-
-    def _answers(self):
-        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
-            return True
-
-    def stop(self):
-        if self.process:
-            self.process.terminate()
-            self.process.wait()
-
-    def send(self, payloads, topic="press", **options):
-        texts = [payload if isinstance(payload, bytes) else json.dumps(payload) for payload in payloads]
-        publish.multiple([(f"plant/{topic}", text, 1) for text in texts], "127.0.0.1", self.port, **options)
-
-
-@pytest.fixture
-def broker(tmp_path):
-    broker = Broker(tmp_path)
-    yield broker
-    broker.stop()
 
 
 def test_duplicate_late_and_malformed_messages_change_no_finding(out, broker, start):

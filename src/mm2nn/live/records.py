@@ -98,7 +98,13 @@ class MessageReader:
         return bool(clock) and all(one.column in keys for one in clock)
 
     def samples(self, records: Sequence[Record]) -> list[Samples]:
-        return [samples for names, alike in groupby(records, tuple) for samples in self._of_one_shape(names, [*alike])]
+        kept = [record for record in records if not self._is_empty_report(record)]
+        return [samples for names, alike in groupby(kept, tuple) for samples in self._of_one_shape(names, [*alike])]
+
+    def _is_empty_report(self, record: Record) -> bool:
+        if not (reported := self._sampler.recipe.reported) or not self.is_report(record):
+            return False
+        return all(record[key] in (None, "") for column, key in self.keys(tuple(record)).items() if column in reported)
 
     def _of_one_shape(self, names: tuple[str, ...], records: Sequence[Mapping[str, object]]) -> list[Samples]:
         keys = self.keys(names)

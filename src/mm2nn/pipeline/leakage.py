@@ -20,6 +20,7 @@ WORTH_A_LOOK = 0.8  # the model's own R²
 MOST_TOGETHER, MOST_CANDIDATES, TREES = 5, 20, 8
 WILD = 0.005  # the share of readings at each end that may be slips, and must not hide a giveaway
 FEWEST_ROWS, MOST_ROWS = 20, 20_000
+LONGEST_LAG = 2_000  # rows
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,31 @@ def find_leaks(task: Task, rows: Rows, inputs: Sequence[str], r2: float) -> list
 
 def giveaways(rows: Rows, inputs: Iterable[str]) -> dict[str, float]:
     """With the share of the metric's variance that each fixes: rows next to each other in it agree in the metric."""
-    random = np.random.default_rng(0)
-    rows = rows.take(random.permutation(len(rows))[:MOST_ROWS])
+    whole, rows = rows, rows.take(np.random.default_rng(0).permutation(len(rows))[:MOST_ROWS])
     targets, shares = rows.targets, {}
     tamed = targets.clip(*np.quantile(targets, [WILD, 1 - WILD], axis=0))
     for name in inputs:
         order = rows.table[name].reset_index(drop=True).dropna().sort_values(kind="stable").index
         if len(order) >= max(FEWEST_ROWS, len(rows) / 2):
             shares[name] = max(_share_fixed(targets[order]), _share_fixed(tamed[order]))
-    return {name: share for name, share in shares.items() if share >= ALMOST_ALL}
+    return {name: share for name, share in shares.items() if share >= ALMOST_ALL and not _is_earlier(whole, name)}
+
+
+def _is_earlier(rows: Rows, name: str) -> bool:
+    """Whether the input repeats the metric of some rows before, as a column with the lab's last value does."""
+    if rows.metric.levels or rows.table[name].dtype.kind != "f":
+        return False
+    places = (np.arange(len(rows)) if rows.order is None else np.argsort(rows.order, kind="stable"))[:MOST_ROWS]
+    values, metric = rows.table[name].to_numpy()[places], rows.targets[places, 0]
+    changes = np.flatnonzero(np.diff(values) != 0) + 1
+    if len(changes := changes[~np.isnan(values[changes])]) < FEWEST_ROWS // 2:
+        return False
+    backs = np.arange(min(LONGEST_LAG, len(values) // 2))
+    matches = np.isclose(values[changes[-500:], None], metric[np.maximum(changes[-500:, None] - backs, 0)], 1e-6, 0)
+    shares = matches.mean(axis=0)
+    # The lab's delay may vary. Only values that are mostly distinct can show that.
+    lags = 1 + np.argsort(shares[1:])[-10 if len(np.unique(values[changes])) > len(changes) / 2 else -1 :]
+    return bool(matches[:, lags].any(axis=1).mean() >= 0.9 and shares[0] < min(0.5, shares[lags].max()))
 
 
 def _together(rows: Rows, names: list[str], enough: float) -> Leak | None:

@@ -152,6 +152,8 @@ def _read_current_summary(folder: Path) -> Summary:
 
 def _require_checkpoint(folder: Path, summary: Summary) -> Checkpoint:
     if CHECKPOINT not in summary.files:
+        if "terms.csv" in summary.files:
+            raise InputError(f"{folder} holds a soft sensor, which follows its lab by itself; to refit it, build again")
         cause = "predicts through a line of models" if summary.is_chain else "is no dense network"
         raise InputError(
             f"the model in {folder} {cause}, so it can't learn on. Build it again on the old and new data together, "

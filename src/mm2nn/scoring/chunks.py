@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from mm2nn.data import DataError
 from mm2nn.data.cells.levels import encode_cells
+from mm2nn.data.errors import Problem
 from mm2nn.data.headers import name_key
 from mm2nn.data.joins.join import with_origins
 from mm2nn.data.reader import TypedBlock, misfit, open_sheet, typed_blocks
@@ -55,7 +56,7 @@ class Table:
         """Each file with its blocks, in which these fields are typed."""
 
         def blocks(sheet: Sheet) -> Iterator[TypedBlock]:
-            for typed in typed_blocks(sheet, fields, self._reading, problems := []):
+            for typed in typed_blocks(sheet, fields, self._reading, problems := list[Problem]()):
                 if problems:
                     raise DataError(*problems)
                 yield typed
@@ -80,7 +81,7 @@ def score_rows(predictor: Predictor, table: Table) -> Iterator[pd.DataFrame]:
 def beside_cells(
     table: Table, names: Sequence[str], scored: Iterable[tuple[Path, Sheet, TypedBlock, Mapping[str, Array]]]
 ) -> Iterator[pd.DataFrame]:
-    """Each block's cells as written, and then its outputs, which have these names. Rows past the outputs are left out."""
+    """Each block's cells as written, and then the outputs of these names. Rows past the outputs are left out."""
     own, done, headings = [FILE] * table.names_files, 0, dict[tuple[str, int], str]()
     for sheet in map(table.open, table.paths):
         for key, name in zip(_keys(sheet.names), sheet.names, strict=True):

@@ -68,17 +68,16 @@ class Ledger:
             self._remember(served.name)
             with feedback.open_store(self._catalogue.source(served.name)) as store:
                 store.sign(served.version, served.signature)
-                samples = [
-                    served.streams and served.streams.find(str(one.id), one.time, one.arguments) for one in records
-                ]
+                streams = served.streams
+                samples = [streams.find(str(one.id), one.time, one.arguments) if streams else None for one in records]
                 outcomes = [_make_row(served, store, *pair) for pair in zip(records, samples, strict=True)]
                 _refuse_contradictions(outcomes)
                 for one in outcomes:
                     _record(one, store)
                 store.refuse_if_overfull()
             for outcome, sample in zip(outcomes, samples, strict=True):
-                if served.streams and sample and isinstance(outcome.value, float):
-                    served.streams.correct(outcome.id, sample, outcome.value)
+                if streams and sample and isinstance(outcome.value, float):
+                    streams.correct(outcome.id, sample, outcome.value)
 
     def withdraw(self, served: ServedModel, id: str) -> None:
         with self._writing, feedback.open_store(self._catalogue.source(served.name)) as store:

@@ -79,7 +79,8 @@ class Streams:
 
     def _open(self, name: str) -> _Running:
         with self._lock:
-            running = self._running[name] = self._running.pop(name, None) or _Running(self._sensor.stream())
+            running = self._running[name] = self._running.get(name) or _Running(self._sensor.stream())
+            self._running.move_to_end(name)
             if len(self._running) > MOST_STREAMS:
                 self._running.popitem(last=False)
             return running

@@ -7,13 +7,15 @@ from mm2nn.analyses.optimize.plant import Goal, Limit
 from mm2nn.analyses.optimize.space import Axis, Space
 from mm2nn.analyses.optimize.statement import named_variables
 from mm2nn.common.errors import InputError, did_you_mean
-from mm2nn.data import Dataset
+from mm2nn.data import Dataset, load
+from mm2nn.data.history import depending_on_history
 from mm2nn.ir.columns import level_key
 from mm2nn.ir.expressions import Reference, call
 from mm2nn.ir.program import Define, Program
 from mm2nn.language import CheckedModel, folder
 from mm2nn.language.lines import Line, is_settable
 from mm2nn.language.model import reachable, sort_topologically
+from mm2nn.language.timing import is_soft_sensor
 from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.pipeline.problem import Problem, make_problem
 from mm2nn.pipeline.tasks import task_for
@@ -57,7 +59,8 @@ def prepare_job(model: CheckedModel, statement: mfg.Optimize, seed: int) -> Opti
 
     def problem(variable: mfg.Variable) -> Problem:
         asked = line.statements.get(variable)
-        rows = model.datasets[folder(asked or statement)]
+        is_log = asked and is_soft_sensor(asked)
+        rows = _as_table(model, asked) if asked and is_log else model.datasets[folder(asked or statement)]
         task = task_for(variable, line, rows, seed)
         stages = [
             one if by_name[one.metric.name] in line.statements else _smooth(one, by_name[one.metric.name], axes)
@@ -94,6 +97,15 @@ def prepare_job(model: CheckedModel, statement: mfg.Optimize, seed: int) -> Opti
         model.digest,
         seed,
     )
+
+
+def _as_table(model: CheckedModel, statement: mfg.Predict) -> Dataset:
+    """The rows of a soft sensor's log that it learns from. A search reads each on its own."""
+    (query,) = model.queries[folder(statement)]
+    conditions = query.variables.then(*(Define(f"where.{k}", one) for k, one in enumerate(query.where)))
+    if depending_on_history(conditions):
+        raise InputError(f"`optimize` reads each row on its own, but `predict {statement.metric.name}` looks back")
+    return load(query)
 
 
 def _smooth(task: Task, variable: mfg.Variable, axes: tuple[Axis, ...]) -> Task:

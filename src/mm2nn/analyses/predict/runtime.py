@@ -109,7 +109,8 @@ class LogWatcher(RowWatcher):
         return findings
 
     def _stream(self, batch: str) -> Stream:
-        self._streams[batch] = self._streams.pop(batch, None) or Stream(self._predictor, self._schema)
+        known = self._streams.pop(batch, None)
+        self._streams[batch] = known or Stream(self._predictor, self._schema)
         if len(self._streams) > MOST_BATCHES:
             del self._streams[next(iter(self._streams))]
         return self._streams[batch]

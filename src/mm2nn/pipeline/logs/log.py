@@ -12,6 +12,7 @@ from mm2nn.common.errors import InputError
 from mm2nn.common.text import duration
 from mm2nn.data import Clock, Dataset, Query
 from mm2nn.data.history import LOOKING_BACK, batch_column
+from mm2nn.data.loader import SHARED_ROWS
 from mm2nn.data.row_faults import WHERE_FALSE
 from mm2nn.data.stated_units import conversion
 from mm2nn.ir.columns import Mask, Numbers, from_table, to_table
@@ -110,10 +111,9 @@ def rows_to_learn_from(data: LogData, metric: str) -> Dataset:
         f"{metric} is empty, so it is only history": int((~known).sum()),
     }
     left_out = {**dataset.left_out, **{reason: count for reason, count in reasons.items() if count}}
-    dataset = dataset.only(places, "")
-    return replace(
-        dataset, table=dataset.table.set_axis(places), left_out=left_out, groups=None, order=np.arange(len(places))
-    )
+    dataset = replace(dataset.only(places, ""), left_out=left_out, groups=None, order=np.arange(len(places)))
+    notes = tuple(note for note in dataset.notes if note != SHARED_ROWS)
+    return replace(dataset, table=dataset.table.set_axis(places), notes=notes)
 
 
 def _find_period(recordings: list[Numbers], reported_after: float) -> float:

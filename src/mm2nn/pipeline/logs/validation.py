@@ -82,7 +82,7 @@ class LogValidation(Validation):
             else:
                 sizes = np.abs(errors.residuals) / self.factors
                 covered += (sizes[own] <= conformal_quantile(sizes[~own], errors.groups[~own])).tolist()
-        return float(np.mean(covered or [0]))
+        return float(np.mean(covered or [False]))
 
 
 def _blind_interval(errors: Errors, domain: Domain) -> Interval:
@@ -111,7 +111,7 @@ def fit_and_validate_log(
     assert task.log
     name, last_fit = task.metric.name, partial(fit_log, variables, schema, network_file=network_file)
     test = partial(_forward, variables, schema)
-    final, outcomes = cross_validate(last_fit, test, task, rows, splits, name, ("row", "later ones"))
+    final, outcomes = cross_validate(last_fit, test, task, rows, splits, name, ("row", "later rows"))
     tested, clock = np.concatenate([split.test for split in splits]), task.log.clock[rows.table.index]
     fold = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
     own = _Outcome._make(map(np.concatenate, zip(*outcomes, strict=True)))

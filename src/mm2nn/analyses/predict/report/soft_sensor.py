@@ -106,7 +106,9 @@ def _draw_steps(fitted: LogFit, steps: dict[str, tuple[float, Numbers]]) -> Mark
 
     def draw(axes: Axes, place: int) -> None:
         changes, delay = steps[names[place]][1], dynamics.responses[names[place]].tap.delay
-        along = _time_axis(axes, np.arange(-1, len(changes) - 1) * dynamics.log.period, "after the step")
+        along = _time_axis(
+            axes, np.arange(-1, len(changes) - 1, dtype=np.float64) * dynamics.log.period, "after the step"
+        )
         axes.axhline(0, color=GREY, linewidth=0.8)
         axes.axvline(along[delay + 1], color=ORANGE, linewidth=1, linestyle=":")
         axes.plot(along, changes, color=BLUE, drawstyle="steps-post" if len(along) < 40 else "default")

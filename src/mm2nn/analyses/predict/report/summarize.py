@@ -27,7 +27,7 @@ def summarize(
     suspects: list[Suspect],
     leaks: Sequence[Leak],
 ) -> PredictSummary:
-    """The summary of a prediction that learned from `table`, without the inputs' importance and what its family adds."""
+    """Of a prediction that learned from `table`; without the inputs' importance and what its family adds."""
     task, inputs = job.task, fitted.preparation.inputs
     return PredictSummary(
         **provenance("predict", job.folder, task.seed, job.digest, job.dataset),

@@ -74,7 +74,8 @@ def _compare_with_last_value(task: Task, validation: Validation) -> tuple[bool, 
     outcome = "better" if is_better else "worse" if ours < CLEARLY_BETTER * theirs else "about as well"
     text = f"Repeating the last {'reported' if is_reported else 'measured'} value does {outcome}, at {figure}."
     if is_better and not is_reported and not score.is_category:
-        text += f" If earlier values are known in use, say so{' under `time`' * (not log)}: `metric {name} reported after …`."
+        where = "" if log else " under `time`"
+        text += f" If earlier values are known in use, say so{where}: `metric {name} reported after …`."
     return is_better and (is_reported or not log), text
 
 
@@ -222,7 +223,7 @@ def _describe_interval(validation: Validation, target: Metric) -> str:
         usual = amount(validation.half_width, target.unit, 2)
         return (
             f"Each prediction has error bars (a 90% interval) of about ± {usual}. They follow the recent errors, and "
-            f"widen to ± {amount(max(validation.interval.half_widths), target.unit, 2)} when the lab falls silent. They held {held}."
+            f"widen to ± {high} when the lab falls silent. They held {held}."
         )
     if not isinstance(validation, LogValidation) and leading.where_ok is not leading and not leading.is_ok.all():
         held += " with the status ok"

@@ -1,0 +1,78 @@
+"""A soft sensor on live sources, with lab values that come late, and through kills."""
+
+import shutil
+
+import pandas as pd
+import pytest
+from asyncua import ua
+from asyncua.sync import Server
+
+from columns import LAB, OUTPUTS, as_they_arrive, expected, new_log
+from predictors import assert_same
+from presses import free_port, until
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def result(column, tmp_path):
+    return shutil.copytree(column, tmp_path / "butane")
+
+
+def assert_as_scored(result, log, runs):
+    found = {line["id"]: line for running in runs for line in running.findings}
+    assert_same(pd.DataFrame(found.values())[OUTPUTS], expected(result, log))
+
+
+def test_a_growing_file(result, start, tmp_path):
+    log, path, runs = new_log(), tmp_path / "log.csv", []
+    lines = pd.DataFrame(as_they_arrive(log)).to_csv(index=False).splitlines(keepends=True)
+    path.write_text("".join(lines[:110]))
+    runs.append(start(result, path, "--follow"))
+    until(lambda: runs[0].next()["id"] == 90)
+    runs[0].stop("kill")
+    with path.open("a") as file:
+        file.writelines(lines[110:])
+    runs.append(start(result, path, "--follow"))
+    until(lambda: runs[1].next()["id"] == len(log))
+    assert_as_scored(result, log, runs)
+
+
+def test_mqtt(result, broker, start):
+    log = new_log()
+    records = as_they_arrive(log)
+    broker.start()
+    first = start(result, broker.address).tells("Watching")
+    broker.send(records[:110])
+    until(lambda: first.next()["id"] == 90)
+    first.stop("kill")
+    broker.send(records[110:])
+    again = start(result, broker.address)
+    until(lambda: again.next()["id"] == len(log))
+    assert_as_scored(result, log, [first, again])
+
+
+def test_opc_ua(result, start):
+    log, server, address = new_log(130), Server(), f"opc.tcp://127.0.0.1:{free_port()}"
+    server.set_endpoint(address)
+    server.set_security_policy([ua.SecurityPolicyType.NoSecurity])
+    unit = server.nodes.objects.add_object(2, "Column")
+    nodes = {name: unit.add_variable(f"ns=2;i={k + 100}", f"2:{name}", 0.0) for k, name in enumerate(log.columns[1:])}
+    nodes[LAB].write_value(ua.DataValue(StatusCode=ua.StatusCode(ua.StatusCodes.BadWaitingForInitialData)))
+
+    def write(record):
+        moment = pd.Timestamp(record["Time"], tz="UTC").to_pydatetime()
+        for name in record.keys() & nodes:
+            nodes[name].write_value(ua.DataValue(ua.Variant(record[name]), SourceTimestamp=moment))
+
+    records = as_they_arrive(log)
+    write(records[0])
+    server.start()
+    try:
+        running = start(result, address).tells("Watching")
+        for record in records[1:]:
+            write(record)
+        until(lambda: running.next()["id"] == len(log))
+    finally:
+        server.stop()
+    assert_as_scored(result, log, [running])
