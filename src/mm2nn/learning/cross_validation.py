@@ -27,17 +27,19 @@ def cross_validate(
     splits: Sequence[Split],
     name: str,
     nouns: tuple[str, str] = ("row", "ones"),
+    *,
+    locally: bool = False,
 ) -> tuple[Fitted, list[Tested]]:
     """Runs `fit(settings, data)`, and `test(settings, data, split)` for each split. They share `settings.budget`.
 
     The progress log calls the model `name`; `nouns` are its words for a row of the data, and for what is held out.
     """
     if settings.budget:
-        settings = replace(settings, budget=settings.budget / math.ceil((len(splits) + 1) / workers()))
+        settings = replace(settings, budget=settings.budget / math.ceil((len(splits) + 1) / (1 if locally else workers())))
     calls, results = [(fit, settings, data), *((test, settings, data, split) for split in splits)], []
     sizes = counted(len(data), nouns[0]), counted(len(splits), "test")
     progress.info("%s: training on %s, with %s on unseen %s", name, *sizes, nouns[1])
-    for result in parallel_map(calls):
+    for result in parallel_map(calls, locally=locally):
         results.append(result)
         progress.info("%s: %d of %d fits done", name, len(results), len(calls))
     return results[0], results[1:]

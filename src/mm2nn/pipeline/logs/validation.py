@@ -35,6 +35,7 @@ from mm2nn.transforms.search_state import NetworkFile, Task
 SHARES = (1 / 2, 2 / 3, 5 / 6)
 STRETCHES = 60
 EVENNESS = 0.85
+MOST_COPIED = 8_000_000  # cells; a larger log is not copied to other processes, and its fits take turns
 
 
 def forward_splits(log: Log, places: Indices) -> list[Split]:
@@ -111,7 +112,8 @@ def fit_and_validate_log(
     assert task.log
     name, last_fit = task.metric.name, partial(fit_log, variables, schema, network_file=network_file)
     test = partial(_forward, variables, schema)
-    final, outcomes = cross_validate(last_fit, test, task, rows, splits, name, ("row", "later rows"))
+    nouns, is_large = ("row", "later rows"), task.log.table.size > MOST_COPIED
+    final, outcomes = cross_validate(last_fit, test, task, rows, splits, name, nouns, locally=is_large)
     tested, clock = np.concatenate([split.test for split in splits]), task.log.clock[rows.table.index]
     fold = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
     own = _Outcome._make(map(np.concatenate, zip(*outcomes, strict=True)))
