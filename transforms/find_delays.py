@@ -62,9 +62,11 @@ def find_delays(state: SearchState) -> SearchState:
     dynamics = Dynamics(log, {name: sensors[name] for name in kept}, {name: responses[name] for name in kept}, reach)
     state = replace(state, dynamics=dynamics, rows=state.rows.take(np.flatnonzero(table[kept].notna().all(axis=1))))
     state = state.standing_for(dynamics.main_terms)
-    told = (
-        describe_response(task.metric.name, name, responses[name].tap, log.period) for name in kept if name in acting
-    )
+    told = [f"the log has a row every {duration(log.period)}"]
+    for name in kept:
+        if (is_stated := len(set(log.dead_times[name])) == 1) or name in acting:
+            text = describe_response(task.metric.name, name, responses[name].tap, log.period)
+            told.append(text + "; the dead time is the stated one, in whole rows" * is_stated)
     return state.noting(*(Decision(RULE, text) for text in told))
 
 

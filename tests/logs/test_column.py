@@ -96,6 +96,17 @@ def test_files_in_any_order_and_a_lab_file_score_as_the_frame_does(column, tmp_p
     assert_same(pd.read_csv(tmp_path / "out.csv")[OUTPUTS], outputs)
 
 
+def test_a_sample_between_two_rows_counts_alike_from_a_lab_file_and_live(column, tmp_path):
+    log, sensor = new_log().drop(columns=LAB), mm2nn.load(column)
+    log.to_csv(tmp_path / "log.csv", index=False)
+    (tmp_path / "lab.csv").write_text(f"Sampled,{LAB}\n2026-03-05 01:02:50,1.9\n")
+    stream, rows = sensor.stream(), log.to_dict("records")
+    live = stream.predict_rows(rows[:80])
+    stream.stream.report(stream.seconds_at("2026-03-05 01:02:50"), 1.9)
+    live += stream.predict_rows(rows[80:])
+    assert_same(pd.concat(sensor.score(tmp_path / "log.csv", lab=tmp_path / "lab.csv"))[OUTPUTS], pd.DataFrame(live))
+
+
 def test_a_stream_of_single_rows_scores_as_the_frame_does(column):
     log, stream = rough_log(), mm2nn.load(column).stream()
     assert_same(pd.DataFrame(map(stream.predict_row, log.to_dict("records"))), expected(column, log))

@@ -126,6 +126,26 @@ def test_the_lab_alone_is_followed_where_no_signal_helps(build):
     assert (mm2nn.load(result).predict(new).predicted_y - new.y)[20:].std() < 1.2 * new.y.diff(2).std()
 
 
+def test_a_jump_is_followed_though_training_had_none(build):
+    sparse = [one.assign(y=one.y[::5]) for one in (make_log(), make_log(seed=1))]
+    result = build(sparse[0], "signal a metric y reported after 10 min", "predict y using linear")
+    jumped = sparse[1].assign(y=sparse[1].y + 2 * (sparse[1].index > 300))
+    assert (mm2nn.load(result).predict(jumped).predicted_y - jumped.y)[450:].abs().mean() < 0.25
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d.%m.%Y %H:%M:%S"])
+def test_the_python_export_reads_dates_as_training_did(build, form, tmp_path):
+    log = make_log(200, every="h")
+    log["t"] = pd.to_datetime(log.t).dt.strftime(form)
+    sensor = mm2nn.load(build(log, "signal a metric y", "predict y using linear"))
+    assert_same(runtimes.in_python(Listing(sensor.predictor), log, tmp_path), sensor.predict(log))
+
+
+def test_times_headed_minute_are_not_taken_for_seconds(build):
+    with pytest.raises(InputError):
+        build(make_log().assign(minute=range(600)), "signal a metric y", data='time "minute"')
+
+
 def test_a_table_in_order_is_compared_with_its_last_value(shared, tmp_path):
     (built,) = mm2nn.build(shared / "cases" / "predict" / "last-value-wins" / "model.mfg", tmp_path)
     summary = summary_of(built.folder)

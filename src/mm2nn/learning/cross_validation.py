@@ -35,7 +35,9 @@ def cross_validate(
     The progress log calls the model `name`; `nouns` are its words for a row of the data, and for what is held out.
     """
     if settings.budget:
-        settings = replace(settings, budget=settings.budget / math.ceil((len(splits) + 1) / (1 if locally else workers())))
+        settings = replace(
+            settings, budget=settings.budget / math.ceil((len(splits) + 1) / (1 if locally else workers()))
+        )
     calls, results = [(fit, settings, data), *((test, settings, data, split) for split in splits)], []
     sizes = counted(len(data), nouns[0]), counted(len(splits), "test")
     progress.info("%s: training on %s, with %s on unseen %s", name, *sizes, nouns[1])

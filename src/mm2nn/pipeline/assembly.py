@@ -43,7 +43,7 @@ def assemble(last: Stage, upstream: Sequence[Stage] = (), cautions: Cautions = N
         inputs[given.name] = min(inputs.get(given.name, given), given, key=_leniency)
     demands = [one for given in inputs.values() if (one := demand(given))]
     watched = only_watched(last, upstream)
-    labels = {name: _label(name, variables, replaced) for name in inputs | watched}
+    labels = {name: name if last.task.log else _label(name, variables, replaced) for name in inputs | watched}
 
     def if_accepted(name: str, value: Expression) -> Define:
         return Define(name, call("if", Reference(ACCEPTED), value) if demands else value)

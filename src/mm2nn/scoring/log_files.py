@@ -93,6 +93,9 @@ class _Reader:
 
 
 def _read_keys(schema: LogSchema, sheet: Sheet, blocks: Iterator[TypedBlock]) -> tuple[Keys, list[int]]:
+    if schema.sampled_field and schema.sampled_field in sheet.names:
+        advice = "put each lab value in the row of its sample, or give the lab's file with --lab"
+        raise InputError(f'{sheet.path} has the column "{schema.sampled_field}", which only the exports read; {advice}')
     parts, numbers = {field.name: list[Cells]() for field in schema.key_fields}, list[Indices]()
     for typed in blocks:
         numbers.append(typed.block.rows)
@@ -105,17 +108,21 @@ def _read_keys(schema: LogSchema, sheet: Sheet, blocks: Iterator[TypedBlock]) ->
 
 
 def _read_lab(predictor: Predictor, schema: LogSchema, lab: Path, seconds: Numbers) -> dict[str, Numbers]:
-    """As in training, each value goes to the latest row that is not after its sample."""
+    """Each value goes to the first row that is not before its sample, with the time of that."""
     if not schema.lab_clock:
         raise InputError("--lab is for a `reported after` metric that was joined by time; put its column in the log")
     fields = tuple(replace(one, optional=False) for one in predictor.program.reduced_to([predictor.metric.name]).fields)
     samples = load(Query(str(lab), Program(fields), reading=dict(schema.lab_reading), time=schema.lab_clock))
     assert samples.times
     order = np.argsort(seconds, kind="stable")[: np.count_nonzero(~np.isnan(seconds))]
-    places = np.searchsorted(seconds[order], samples.times.seconds, "right") - 1
-    if not (is_within := (places >= 0) & (samples.times.seconds <= np.nanmax(seconds, initial=-np.inf))).any():
+    taken = samples.times.seconds
+    places = np.searchsorted(seconds[order], taken)
+    if not (is_within := (places < len(order)) & (taken >= np.nanmin(seconds, initial=np.inf))).any():
         raise InputError(f"no sample in {lab} was taken during this log")
-    joined = {field.name: np.full(len(seconds), np.nan) for field in fields}
+    given = {field.name: samples.table[field.name] for field in fields} | {
+        schema.sampled_field: pd.Series(taken / schema.time_unit)
+    }
+    joined = {name: np.full(len(seconds), np.nan) for name in given}
     for name, column in joined.items():
-        column[order[places[is_within]]] = samples.table[name][is_within]
+        column[order[places[is_within]]] = given[name].to_numpy()[is_within]
     return joined

@@ -39,11 +39,8 @@ class Stream:
     def feed(self, columns: Mapping[str, Column], seconds: Numbers, refusals: Refusals) -> dict[str, Array]:
         """The outputs for rows in the order in which they came. Of a late row, only the lab's value is used."""
         schema, count, start = self._schema, len(seconds), 0
-        columns = {
-            **columns,
-            schema.time_field: seconds / schema.time_unit,
-            schema.sampled_field: np.full(count, np.nan),
-        }
+        times = {schema.time_field: seconds / schema.time_unit}
+        columns = {schema.sampled_field: np.full(count, np.nan), **columns, **times}
         parts, refusals = list[dict[str, Array]](), dict(refusals)
         falls = np.append(np.flatnonzero(~(np.diff(seconds) >= 0)) + 1, count)
 

@@ -7,6 +7,7 @@ from mm2nn.data.history import without_history
 from mm2nn.ir.predictor import Metric
 from mm2nn.language.checks.names import check_clear_of
 from mm2nn.language.findings import ModelFault
+from mm2nn.language.formulas.times import OF_HISTORY
 from mm2nn.language.lines import Line
 from mm2nn.language.model import (
     Origin,
@@ -24,6 +25,7 @@ from mm2nn.language.model import (
 from mm2nn.language.queries import keep_unmatched
 from mm2nn.language.statement import Statement, can_predict, check_time
 from mm2nn.language.timing import is_soft_sensor
+from mm2nn.metamodels import contents
 from mm2nn.metamodels import manufacturing as mfg
 
 
@@ -120,6 +122,8 @@ def _describe_leak(variable: mfg.Variable, outcome: Origin, metric: mfg.Metric) 
     source = f'"{outcome.name}"' if isinstance(outcome, mfg.Variable) else column_in_words(outcome)
     link = "which it would predict" if outcome is metric else f'which gives away "{metric.name}"'
     advice = 'make it a metric, or leave it out of "inputs"'
+    if variable.formula and any(getattr(part, "operator", "") in OF_HISTORY for part in contents(variable.formula)):
+        advice = "to use its earlier values, say when they are known, as in: reported after 45 min"
     return f'the input "{variable.name}" is derived from {source}, {link}; {advice}'
 
 

@@ -17,6 +17,8 @@ HORIZONS = (0.3, 1, 3, 10, 30, 100)  # in the usual time between two lab values
 WILD = 3.0  # ranges of the metric
 LATEST = 5_000  # ticks, at which a value that is overdue is still taken
 WORTH_SIGNED_WEIGHTS = 0.97
+RECENT = (2, 3)  # places of two horizons. Where both means stand far from the correction, the process has jumped.
+FAR = 2.5  # times their usual distance
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Correction:
     residuals: Residuals
     spacing: float  # the usual ticks between two lab values
     weights: tuple[float, ...] = ()
+    leeway: float = 0.0  # how far it may stand from the recent means
 
     @classmethod
     def unfitted(cls, log: Log, clock: Numbers, values: Numbers) -> "Correction":
@@ -64,7 +67,9 @@ class Correction:
 
     def __call__(self, clock: Numbers, residuals: Numbers) -> Numbers:
         """What is left of the residuals."""
-        return np.asarray(residuals - self.means(clock, residuals) @ self.weights)
+        means = self.means(clock, residuals)
+        low, high = np.sort(means[:, RECENT]).T
+        return np.asarray(residuals - np.clip(means @ self.weights, low - self.leeway, high + self.leeway))
 
     def fit(self, clock: Numbers, residuals: Numbers) -> "Correction":
         """Weights of one sign make a bias filter. Signed ones, an autoregression, must do better on held-out rows."""
@@ -75,13 +80,18 @@ class Correction:
             return float(((residuals - guesses) ** 2).mean())
 
         is_signed = len(residuals) > 200 and error(_autoregression) < WORTH_SIGNED_WEIGHTS * error(_bias_filter)
-        return replace(self, weights=tuple((_autoregression if is_signed else _bias_filter)(x, residuals).tolist()))
+        weights = (_autoregression if is_signed else _bias_filter)(x, residuals)
+        usual = np.sqrt(np.mean((x[:, RECENT] - (x @ weights)[:, None]) ** 2))
+        return replace(self, weights=tuple(weights.tolist()), leeway=FAR * float(usual))
 
     def expression(self, outputs: tuple[str, ...]) -> Expression:
         """The correction, from the names of the outputs of `residuals`."""
         count, named = len(self.weights), list(map(Reference, outputs[1:]))
-        parts = zip(self.weights, named[:count], named[count:], self.fading.tolist(), strict=True)
-        return sum_terms([call("/", call("*", total, w), call("+", n, fading)) for w, total, n, fading in parts])
+        parts = zip(named[:count], named[count:], self.fading.tolist(), strict=True)
+        means = [call("/", total, call("+", weight, fading)) for total, weight, fading in parts]
+        usual = sum_terms([call("*", mean, weight) for mean, weight in zip(means, self.weights, strict=True)])
+        low, high = (call(end, *(means[place] for place in RECENT)) for end in ("min", "max"))
+        return call("min", call("max", usual, call("-", low, self.leeway)), call("+", high, self.leeway))
 
 
 def summed_residuals(operator: Residuals, clock: Numbers, residuals: Numbers) -> Numbers:

@@ -1,5 +1,6 @@
 """A data set as a log: in the order of its times, on a clock, and with the variables that look back worked out."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -14,7 +15,7 @@ from mm2nn.data import Clock, Dataset, Query
 from mm2nn.data.history import LOOKING_BACK, batch_column
 from mm2nn.data.loader import SHARED_ROWS
 from mm2nn.data.row_faults import WHERE_FALSE
-from mm2nn.data.stated_units import conversion
+from mm2nn.data.stated_units import conversion, stated_unit
 from mm2nn.ir.columns import Mask, Numbers, from_table, to_table
 from mm2nn.ir.expressions import Call, Constant, Expression, Reference, call, claim_name
 from mm2nn.ir.program import Define, Field, Program, Stateful, Step
@@ -26,6 +27,7 @@ from mm2nn.signals.log_order import order_log
 SECONDS, ADVANCE, TICK_TIME = "row.seconds", "row.advance", "row.tick_time"
 LONGEST_DELAY = MOST_TICKS // 2
 TICKS_IN_A_LAB_DELAY = 1_000
+UNIT_WORDS = {"min": "min", "minute": "min", "hour": "h", "hr": "h", "day": "d", "milli": "ms", "millisecond": "ms"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,7 @@ def make_log(
 ) -> LogData:
     """`query` is as the model states it, and `dataset` what `without_history` gave. Times are in seconds."""
     assert dataset.times
+    _require_time_unit(query, dataset.times.notation)
     seconds, files = dataset.times.seconds, np.asarray(dataset.origin["file"].cat.codes, np.intp)
     recordings = order_log(
         seconds, files, None if dataset.batches is None else np.asarray(dataset.batches.codes, np.intp)
@@ -114,6 +117,15 @@ def rows_to_learn_from(data: LogData, metric: str) -> Dataset:
     dataset = replace(dataset.only(places, ""), left_out=left_out, groups=None, order=np.arange(len(places)))
     notes = tuple(note for note in dataset.notes if note != SHARED_ROWS)
     return replace(dataset, table=dataset.table.set_axis(places), notes=notes)
+
+
+def _require_time_unit(query: Query, notation: str) -> None:
+    """Numbers count as seconds, but hardly under a heading such as "minute"."""
+    if query.time and not query.time.unit and notation == "numbers":
+        words = re.findall("[a-z]+", heading := str(query.time.columns[0]).lower())
+        unit = next((UNIT_WORDS[word] for word in (one.removesuffix("s") for one in words) if word in UNIT_WORDS), "")
+        if unit and not stated_unit(heading, ""):
+            raise InputError(f'say in which unit the times are, as in: time "{query.time.columns[0]}" [{unit}]')
 
 
 def _find_period(recordings: list[Numbers], reported_after: float) -> float:
