@@ -19,6 +19,8 @@ from mm2nn.learning.bayes.states import Place
 from mm2nn.learning.dynamics.course import Log
 from mm2nn.learning.dynamics.dynamics import Dynamics
 from mm2nn.learning.dynamics.search import Term
+from mm2nn.learning.experiments.design import Design
+from mm2nn.learning.inspection import Inspection
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.plan import Candidate
 from mm2nn.learning.preparation import Preparation
@@ -53,6 +55,12 @@ class Task:
     seed: int = 0
     start: Any = None  # a `WarmStart`: an earlier network, which takes the place of the rules
     log: Log | None = None  # of a soft sensor, whose rows are some of the log's
+    may_be_design: bool = False  # whether a designed experiment gets its response surface, whatever the family
+    terms: tuple[tuple[str, ...], ...] = ()  # of that surface, if they are stated
+    hard_to_change: frozenset[str] = frozenset()
+    design: Design | None = None  # once the rows are found to be one
+    spec: tuple[float | None, float | None] | None = None
+    inspection: Inspection = Inspection()
 
     @property
     def declared_range(self) -> tuple[float, float] | None:

@@ -32,7 +32,8 @@ def watch_inputs(state: SearchState) -> SearchState:
         return state
     free = {field.name for field in task.variables.fields} - task.measured
     twins = _twins(table, [one for one in kept if one in free], [one for one in removed if one in free])
-    if not (watched := tuple(name for name in removed if name in task.settable or name in twins)):
+    settings = {*task.settable, *(task.design.factors if task.design else ())}
+    if not (watched := tuple(name for name in removed if name in settings or name in twins)):
         return state
     told = (f"{name} (it moved in step with {twins[name]})" if name in twins else name for name in watched)
     return replace(state, watched=watched).noting(Decision(RULE, f"the status still checks {listed(told)}"))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mm2nn.common.text import amount
 from mm2nn.ir.columns import Numbers
 from mm2nn.learning.confusion import Confusion
 from mm2nn.transforms.search_state import Decision, SearchState
@@ -12,10 +13,17 @@ POWERS = (0.5, 0.25, 0.75, 0.0, 1.0)  # of a level's rarity; the earlier wins a 
 
 
 def weigh_levels(state: SearchState) -> SearchState:
-    """Sets the decision weights that give the best macro F1 and balanced accuracy on held-out rows."""
+    """Sets the decision weights that cost least on held-out rows, or else give the best F1 and balanced accuracy."""
     levels, classes = state.task.metric.levels, state.trial.rows.classes
     if classes is None or not state.plans:
         return state
+    if (inspection := state.task.inspection).has_costs:
+        is_bad = inspection.is_bad(levels)
+        chances = state.plans[-1].held_out[:, is_bad].sum(axis=1)
+        threshold = inspection.threshold(chances, is_bad[classes[state.trial.held_out]])
+        text = f"at these costs, a part is rejected from a chance of {amount(100 * threshold, digits=2)}% of being bad"
+        weights = np.where(is_bad, (1 - threshold) / threshold, 1).tolist()
+        return replace(state, decision_weights=tuple(weights)).noting(Decision("weigh_levels", text))
     counts = np.bincount(classes, minlength=len(levels))
     rarity, probabilities = counts.max() / np.maximum(counts, 1), state.plans[-1].held_out
 

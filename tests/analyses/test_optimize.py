@@ -105,7 +105,7 @@ def test_with_no_data_a_first_design_is_made(tmp_path):
     )
     runs = pd.read_csv(mm2nn.build(tmp_path / "m.mfg", tmp_path)[0].folder / "experiments.csv")
     assert list(runs) == ["Feed (m/min)", "depth", "tool", "y"]
-    assert len(runs.drop_duplicates()) == 20
+    assert len(runs) == 20
     assert (runs["Feed (m/min)"] * runs.depth).max() <= 2
     assert runs["Feed (m/min)"].min() == 0.1
     assert runs.tool.value_counts().min() >= 7

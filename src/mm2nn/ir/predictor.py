@@ -35,6 +35,10 @@ class Metric:
         return f"lower_{self.name}", f"upper_{self.name}"
 
     @property
+    def in_spec(self) -> str:
+        return f"in_spec_{self.name}"
+
+    @property
     def probabilities(self) -> tuple[str, ...]:
         return tuple(f"probability_{level}" for level in self.levels)
 

@@ -189,6 +189,8 @@ class Builder:
                 return self.at(node, mfg.Number(value=math.pi))
             case "Name" if node.text == "time" and "time" not in self.variables:
                 return self.at(node, mfg.Operation(operator="time"))
+            case "Name" if node.text == "yield" and "yield" not in self.variables:
+                return self.at(node, mfg.Operation(operator="yield"))
             case "Name":
                 return self.reference(node)
         if node.operator == "column" and len(node.operands) == 1 and _is_column(node.operands[0]):

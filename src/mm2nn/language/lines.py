@@ -7,6 +7,7 @@ from mm2nn.language.model import (
     candidate_inputs,
     data_block,
     derivations,
+    is_block,
     process_of,
     reachable,
     suppliers,
@@ -22,7 +23,8 @@ def is_outcome(variable: mfg.Variable) -> bool:
 
 def is_settable(variable: mfg.Variable) -> bool:
     """Whether it is a setting with a range or with listed levels."""
-    return not is_outcome(variable) and not variable.formula and bool(variable.levels or variable.low is not None)
+    is_set = not (is_outcome(variable) or variable.formula or is_block(variable))
+    return is_set and bool(variable.levels or variable.low is not None)
 
 
 class Line:
@@ -70,7 +72,7 @@ class Line:
             other
             for process in own.eRoot().processes
             for other in (variables_of(process) if process in processes else ())
-            if isinstance(other, (mfg.Parameter, mfg.Metric)) and is_known_before(other)
+            if isinstance(other, (mfg.Parameter, mfg.Metric)) and not is_block(other) and is_known_before(other)
         ]
 
     def behind(self, variables: Iterable[mfg.Variable]) -> list[mfg.Variable]:

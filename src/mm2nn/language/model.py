@@ -133,13 +133,31 @@ def possible_inputs(analysis: mfg.Predict) -> list[mfg.Variable]:
     def is_input(variable: mfg.Variable) -> bool:
         if isinstance(variable, mfg.Signal):
             return timed and variable.lastPosition is None and (not variable.counter or variable in analysis.inputs)
-        return isinstance(variable, mfg.Parameter) or (
+        return (isinstance(variable, mfg.Parameter) and not variable.block) or (
             isinstance(variable, mfg.Metric) and process_of(variable) is not own
         )
 
     return [
         variable for process in processes_used(analysis) for variable in variables_of(process) if is_input(variable)
     ]
+
+
+def is_block(variable: object) -> bool:
+    """Whether it names the blocks of an experiment."""
+    return isinstance(variable, mfg.Parameter) and bool(variable.block)
+
+
+def with_blocks(variables: Iterable[mfg.Variable]) -> list[mfg.Variable]:
+    """The variables, and the blocks that their processes declare."""
+    variables = list(variables)
+    beside = (one for process in dict.fromkeys(map(process_of, variables)) for one in variables_of(process))
+    return list(dict.fromkeys([*variables, *filter(is_block, beside)]))
+
+
+def spec_of(variable: mfg.Variable) -> tuple[float | None, float | None] | None:
+    """Its lower and upper limit, if it has either."""
+    ends = (variable.specLow, variable.specHigh) if isinstance(variable, mfg.Metric) else (None, None)
+    return None if ends == (None, None) else ends
 
 
 def candidate_inputs(analysis: mfg.Predict) -> list[mfg.Variable]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mm2nn.data import Clock, Join, Nearest, Query
 from mm2nn.data.sources import is_query_file
-from mm2nn.ir.expressions import Expression, references
+from mm2nn.ir.expressions import Expression, Reference, references
 from mm2nn.ir.program import Define, Field, Program
 from mm2nn.language.formulas.compiler import Compiled
 from mm2nn.language.model import (
@@ -15,6 +15,7 @@ from mm2nn.language.model import (
     column_of,
     declared_variables,
     derivations,
+    is_block,
     kind_of,
     reachable,
     readers,
@@ -183,7 +184,10 @@ def query(analysis: mfg.Analysis, files: Files, compiled: Compiled) -> Query | N
         path=files.path,
         variables=Program(fields(analysis.eRoot(), wanted, files, compiled), steps),
         where=tuple(trees[condition] for condition in conditions),
-        group_by=tuple(map(key, block.groupBy)),
+        group_by=(
+            *map(key, block.groupBy),
+            *(Reference(one.name) for one in variables_read(analysis) if is_block(one)),
+        ),
         group_by_file=block.groupByFile,
         order_by=order() if block.orderBy else None,
         reading=files.reading,

@@ -92,6 +92,12 @@ def _set_positions(builder: Builder, variable: mfg.Variable, node: Any) -> None:
         builder.report(node, "bad-column", "only a signal can span columns")
 
 
+def _set_spec(builder: Builder, metric: mfg.Metric, node: Any) -> None:
+    if not (node.specLow or node.specHigh):
+        builder.report(node, "bad-range", "a spec has at least one end, as in: spec .. 1.6")
+    builder.apply(metric, node)
+
+
 def _add_markers(builder: Builder, element: mfg.Variable | mfg.DataBlock, node: Any) -> None:
     for first, second in pairwise(node.markers):
         if re.match("[0-9],[0-9]", builder.source.text[first._tx_position_end - 1 : offset(second) + 1]):
@@ -147,6 +153,7 @@ _BUILDERS: dict[str, SettingBuilder] = {
     "Kind": _set_kind,
     "Formula": _set_formula,
     "FromPositions": _set_positions,
+    "Spec": _set_spec,
     "Missing": _add_markers,
     "OwnMissing": _add_markers,
     "GroupBy": _add_groups,

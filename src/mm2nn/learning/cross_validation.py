@@ -16,6 +16,8 @@ from mm2nn.ir.columns import Numbers
 Fitted = TypeVar("Fitted")
 Tested = TypeVar("Tested")
 
+MANY_FITS = 8
+
 progress = logging.getLogger(__name__)
 
 
@@ -43,7 +45,8 @@ def cross_validate(
     progress.info("%s: training on %s, with %s on unseen %s", name, *sizes, nouns[1])
     for result in parallel_map(calls, locally=locally):
         results.append(result)
-        progress.info("%s: %d of %d fits done", name, len(results), len(calls))
+        if len(calls) <= MANY_FITS or not len(results) % MANY_FITS:
+            progress.info("%s: %d of %d fits done", name, len(results), len(calls))
     return results[0], results[1:]
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError
+from itertools import compress
 
 from mm2nn.common.errors import InputError
-from mm2nn.ir.expressions import Expression, Reference, call, join_terms
+from mm2nn.ir.expressions import Expression, Reference, call, join_terms, sum_terms
 from mm2nn.ir.predictor import STATUS, Predictor
 from mm2nn.ir.program import Define, Program, Step, rename_step
 from mm2nn.learning.domain import UNBOUNDED, Domain
@@ -82,8 +83,20 @@ def _prediction(stage: Stage) -> Expression:
     estimates, levels = [Reference(name) for name in stage.trained.estimates], stage.task.metric.levels
     if not levels:
         return stage.domain.clipped(estimates[0])
-    weighted = zip(estimates, stage.decision_weights or [1.0] * len(levels), strict=True)
-    return call("likeliest", *(call("*", *pair) for pair in weighted), *levels)
+    inspection, weights = stage.task.inspection, stage.decision_weights
+    if not inspection.has_costs:
+        weighted = zip(estimates, weights or [1.0] * len(levels), strict=True)
+        return call("likeliest", *(call("*", *pair) for pair in weighted), *levels)
+    # All bad levels count together. The side that loses is then put out of the running.
+    is_bad = inspection.is_bad(levels).tolist()
+    chance = sum_terms([one for one, own in zip(estimates, is_bad, strict=True) if own])
+    odds = max(compress(weights, is_bad), default=inspection.escape_cost / inspection.reject_cost)
+    lead = call("if", call("greaterOrEqual", chance, 1 / (1 + odds)), 2, -2)
+    return call(
+        "likeliest",
+        *(call("+", one, lead) if own else one for one, own in zip(estimates, is_bad, strict=True)),
+        *levels,
+    )
 
 
 def _as_variable(stage: Stage) -> list[Step]:

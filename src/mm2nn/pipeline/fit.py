@@ -25,6 +25,7 @@ from mm2nn.transforms.race import race
 from mm2nn.transforms.race_dynamics import race_dynamics
 from mm2nn.transforms.screen_inputs import screen_inputs
 from mm2nn.transforms.search_state import NetworkFile, Rule, SearchState, Task
+from mm2nn.transforms.select_effects import select_effects
 from mm2nn.transforms.select_features import select_features
 from mm2nn.transforms.shape_bayes import shape_bayes
 from mm2nn.transforms.shape_surface import shape_surface
@@ -35,6 +36,7 @@ from mm2nn.transforms.weigh_levels import weigh_levels
 
 INPUT_RULES: tuple[Rule, ...] = (prune_undeclared, screen_inputs, drop_constant, select_features, watch_inputs)
 LOG_RULES: tuple[Rule, ...] = (prune_undeclared, find_delays)
+DESIGN_RULES: tuple[Rule, ...] = (prune_undeclared, drop_constant, select_effects, watch_inputs)
 FAMILY_RULES: dict[str, tuple[Rule, ...]] = {
     "network": (vote_hidden, size_network, emit_network),
     "linear": (shape_surface,),
@@ -87,7 +89,8 @@ def outliers_of(task: Task, rows: Rows) -> tuple[Outliers, ...]:
     """Among the metric and the declared variables behind it. A computed feature may well lie far out."""
     behind = task.variables.reduced_to(name for one in (task, *task.upstream) for name in one.inputs)
     names = [*(field.name for field in behind.fields), *task.inputs]
-    return find_outliers(rows, (name for name in dict.fromkeys(names) if name in task.units), task.ranges)
+    found = find_outliers(rows, (name for name in dict.fromkeys(names) if name in task.units), task.ranges)
+    return tuple(one for one in found if not (task.design and one.may_be_real))  # it may be what the runs were made for
 
 
 def apply_rules(task: Task, rows: Rows, network_file: NetworkFile) -> SearchState:
@@ -115,6 +118,8 @@ def run_rules(task: Task, rows: Rows, network_file: NetworkFile | None) -> Searc
     state = SearchState(task, rows, task.inputs if len(rows) >= FEWEST_TRAINING_ROWS else (), network_file)
     if task.members:
         return weigh_levels(_through(NETWORK_MODEL_RULES, state))
+    if task.design:
+        return _through(DESIGN_RULES, state)
     state = _through(LOG_RULES if task.log else INPUT_RULES, state)
     return weigh_levels(_through(FAMILY_RULES[task.family], state) if state.inputs else state)
 

@@ -6,10 +6,14 @@ import numpy as np
 
 from mm2nn.common.text import counted
 from mm2nn.ir.columns import Indices
+from mm2nn.learning.experiments.plan import TrainedEffects
+from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.scores import Score
+from mm2nn.pipeline.validation import Validation
 
 FAIR, SURELY_FAIR = 0.7, 0.78
+FEW_RUNS = 21
 DRAWS, DOUBT, BOOTSTRAP_ROWS = 200, 0.05, 2_000
 GRADES = (  # the least skill, the grade and its words
     (0.9, "good", "is predicted well"),
@@ -23,6 +27,7 @@ TESTED_ON: dict[Scheme, str] = {
     "groups": "unseen groups",
     "blocks": "unseen blocks of neighbouring rows",
     "later": "later rows",
+    "runs": "runs left out in turn",
 }
 
 
@@ -50,6 +55,20 @@ def grade(score: Score, groups: Indices, has_inputs: bool) -> Grade:
                 figure = f"{usual.confusion.accuracy:.0%} are right" if score.is_category else f"R² is {usual.r2:.2f}"
                 return Grade("rough", "is predicted unevenly", f"Apart from {count} {others}, {figure}.")
     return plain
+
+
+def grade_fit(fitted: Fit, validation: Validation, *, has_inputs: bool = False) -> Grade:
+    """The effects of a designed experiment are also judged on all its runs together."""
+    found = grade(validation.leading, validation.groups, has_inputs or bool(fitted.preparation.inputs))
+    if not isinstance(fitted.trained, TrainedEffects) or fitted.trained.effects.design.is_stated:
+        return found
+    effects = fitted.trained.effects
+    if not effects.selection.is_beyond_chance(len(effects.table)):
+        return Grade("poor", "shows no effect beyond chance", "The effects that are listed could as well be noise.")
+    if found.name == "poor" and len(effects.table) < FEW_RUNS:
+        why = "All runs together show the effects. With one left out, too few remain to find them again, so add runs."
+        return Grade("rough", "has effects that are likely real, but its predictions are unconfirmed", why)
+    return found
 
 
 def _least_skill(score: Score, groups: Indices) -> float:

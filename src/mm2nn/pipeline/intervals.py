@@ -12,6 +12,7 @@ from mm2nn.ir.expressions import Constant, Expression, Reference, call, sum_term
 from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import Define, Program
 from mm2nn.learning.domain import UNBOUNDED, Domain
+from mm2nn.pipeline.conformance import Spec, in_spec_steps
 
 LEVEL = 0.9
 TAIL = (1 - LEVEL) / 2
@@ -109,11 +110,12 @@ class Interval:
             (self.above, "+", self.domain.high, self.high_from < inf, ("greaterOrEqual", self.high_from)),
         )
         for name, (reaches, sign, end, is_reached, (comparison, limit)) in zip(bounds, sides, strict=True):
-            steps.append(Define(f"{name}.reach", self.reach or linear_spline(predicted, self.knots, reaches)))
-            reach: Expression = Reference(steps[-1].name)
+            reach = self.reach or linear_spline(predicted, self.knots, reaches)
             if self.filled:
-                reach = call("sqrt", call("+", call("*", reach, reach), call("*", filled, filled)))
-            bound: Expression = call(sign, predicted, reach)
+                steps.append(Define(f"{name}.plain", reach))
+                reach = call("sqrt", sum_terms([call("*", one, one) for one in (Reference(steps[-1].name), filled)]))
+            steps.append(Define(f"{name}.reach", reach))
+            bound: Expression = call(sign, predicted, Reference(steps[-1].name))
             bound = _whole(bound, predicted, sign) if self.domain.is_count else bound
             if isfinite(end):
                 bound = call("max" if sign == "-" else "min", bound, end)
@@ -123,13 +125,14 @@ class Interval:
         return tuple(steps)
 
 
-def with_interval(predictor: Predictor, interval: Interval) -> Predictor:
-    """The predictor, with the two bounds among its outputs."""
+def with_interval(predictor: Predictor, interval: Interval, spec: Spec | None = None) -> Predictor:
+    """The predictor, with the two bounds among its outputs, and the chance of meeting the spec."""
     metric = predictor.metric
+    chance = in_spec_steps(metric, spec, interval.domain) if spec else []
     return replace(
         predictor,
-        program=predictor.program.then(*interval.steps(metric.predicted, metric.bounds)),
-        outputs=(metric.predicted, *metric.bounds, *predictor.outputs[1:]),
+        program=predictor.program.then(*interval.steps(metric.predicted, metric.bounds), *chance),
+        outputs=(metric.predicted, *metric.bounds, *[metric.in_spec] * bool(spec), *predictor.outputs[1:]),
     )
 
 

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.common.errors import InputError
-from mm2nn.common.text import counted
+from mm2nn.common.text import counted, listed, literal
 from mm2nn.data import Dataset
 from mm2nn.data.files import natural_key
 from mm2nn.data.splits import Split
 from mm2nn.ir.columns import level_key
 from mm2nn.ir.predictor import Metric
+from mm2nn.learning.experiments.recognition import FEWEST_RUNS
 from mm2nn.learning.rows import Rows
+from mm2nn.pipeline.designs import as_experiment
 from mm2nn.pipeline.schemes import Scheme, outer_splits, validation_groups
 from mm2nn.transforms.search_state import Task
 
@@ -38,9 +40,11 @@ def make_problem(task: Task, dataset: Dataset) -> Problem:
     name = task.metric.name
     dataset = _with_metric(dataset, name)
     table = dataset.table
-    if len(table) < FEWEST_ROWS:
+    experiment = as_experiment(task, dataset) if len(table) >= FEWEST_RUNS else None
+    if len(table) < FEWEST_ROWS and not experiment:
         raise InputError(
-            f"{name} has a value in {counted(len(table), 'row')}; training and validating need at least {FEWEST_ROWS}"
+            f"{name} has a value in {counted(len(table), 'row')}; training and validating need at least {FEWEST_ROWS}, "
+            f"or {FEWEST_RUNS} runs of a designed experiment with no `using`"
         )
     if table[name].nunique() == 1:
         raise InputError(f"{name} is {table[name].iloc[0]} in every row, so there is nothing to predict")
@@ -50,6 +54,9 @@ def make_problem(task: Task, dataset: Dataset) -> Problem:
                 f"{given} has {levels:,} levels and the limit is {MOST_LEVELS:,}; is it an id or a number?"
             )
 
+    if experiment and experiment.splits:
+        return Problem(experiment.task, dataset, experiment.rows, {"runs": experiment.splits}, "")
+    task, table = (experiment.task, experiment.rows.table) if experiment else (task, table)
     task = replace(_with_levels(task, table), upstream=tuple(_with_levels(one, table) for one in task.upstream))
     for taken in table.columns.intersection(list(task.metric.probabilities)):
         raise InputError(f'"{taken}" is the name of an output of scoring; rename the variable')
@@ -64,7 +71,11 @@ def _with_levels(task: Task, table: pd.DataFrame) -> Task:
     values = table[task.metric.name].dropna()
     if values.dtype != "category":
         return task
-    return replace(task, metric=replace(task.metric, levels=_levels(task.metric, values)))
+    levels = _levels(task.metric, values)
+    if task.inspection.bad and len(set(task.inspection.is_bad(levels))) < 2:
+        found = listed(map(literal, levels), most=6)
+        raise InputError(f"{task.metric.name} needs rows of a `bad` level and of another; the data has {found}")
+    return replace(task, metric=replace(task.metric, levels=levels))
 
 
 def _levels(metric: Metric, values: "pd.Series[Any]") -> tuple[str, ...]:

@@ -11,6 +11,8 @@ from mm2nn.ir.columns import Numbers
 from mm2nn.ir.expressions import Expression, call, sum_terms
 from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import Field, Program
+from mm2nn.learning.experiments.plan import TrainedEffects
+from mm2nn.learning.experiments.recognition import MOST_RUNS
 from mm2nn.learning.forest import TrainedTrees
 from mm2nn.learning.gaussian import TrainedGaussian
 from mm2nn.learning.preparation import CategoryInput
@@ -19,7 +21,8 @@ from mm2nn.pipeline.assembly import assemble
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.intervals import Errors, Interval, conformal_quantile, with_interval
 from mm2nn.pipeline.status import Cautions, is_empty
-from mm2nn.pipeline.support import unseen_regions
+from mm2nn.pipeline.support import Region, unseen_regions
+from mm2nn.pipeline.support.hull import outside_hull
 
 F = TypeVar("F", bound=Fit)
 
@@ -33,11 +36,15 @@ BIASED, CERTAIN = 0.6, 2.2  # half-widths; half-widths for one row, which is 3.6
 def add_safeguards(fitted: F, rows: Rows, interval: Interval | None, tested: pd.DataFrame, errors: Errors) -> F:
     """`rows` are those that it learned from. `errors` are those of a number on the held-out rows `tested`."""
     random = np.random.default_rng(fitted.task.seed)
-    regions = unseen_regions(rows, list(fitted.checked.inputs), random)
+    if isinstance(fitted.trained, TrainedEffects) and len(rows) <= MOST_RUNS:
+        regions: tuple[Region, ...] = outside_hull(fitted.trained.effects, fitted.checked.inputs, random)
+    else:
+        regions = unseen_regions(rows, list(fitted.checked.inputs), random)
     cautions = Cautions(regions, dict(_unlearned_levels(fitted, rows.sample(LEVEL_ROWS, random), rows, interval)))
     predictor = assemble(fitted, fitted.upstream, cautions)
     if interval:
-        predictor = with_interval(predictor, replace(interval, filled=_filling_error(fitted, interval, tested, errors)))
+        interval = replace(interval, filled=_filling_error(fitted, interval, tested, errors))
+        predictor = with_interval(predictor, interval, fitted.task.spec)
     return replace(fitted, predictor=predictor, cautions=cautions)
 
 

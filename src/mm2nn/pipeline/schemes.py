@@ -14,7 +14,7 @@ from mm2nn.data.splits import Split
 from mm2nn.ir.columns import Indices
 from mm2nn.learning.rows import Rows
 
-Scheme: TypeAlias = Literal["shuffled", "groups", "blocks", "later"]
+Scheme: TypeAlias = Literal["shuffled", "groups", "blocks", "later", "runs"]
 FOLDS = 3
 ONE_HOLD_OUT_FROM = 20_000
 FEWEST_TRAINING_ROWS = 4

@@ -7,6 +7,7 @@ import numpy as np
 
 from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.learning.confusion import Confusion
+from mm2nn.learning.inspection import Inspection
 from mm2nn.pipeline.schemes import Scheme
 
 FEW, MUCH_OF_THE_SPREAD = 0.02, 0.5
@@ -27,6 +28,8 @@ class Score:
     chosen: Indices  # the predicted level of a category, as its place
     is_ok: Mask  # the status
     declined: int
+    inspection: Inspection = Inspection()
+    levels: tuple[str, ...] = ()
 
     @property
     def losses(self) -> Numbers:
@@ -63,8 +66,19 @@ class Score:
         return Confusion.of(self.measured.argmax(axis=1), self.chosen, self.measured.shape[1])
 
     @property
+    def is_bad(self) -> Mask:
+        return self.inspection.is_bad(self.levels)[self.measured.argmax(axis=1)]
+
+    @property
+    def is_rejected(self) -> Mask:
+        return self.inspection.is_bad(self.levels)[self.chosen]
+
+    @property
     def skill(self) -> float:
-        """0 for guessing and 1 for no error."""
+        """0 for guessing and 1 for no error. With costs, guessing is to pass all or to reject all."""
+        if self.inspection.has_costs:
+            least = min(self.inspection.cost(self.is_bad, np.full(len(self.rows), choice)) for choice in (False, True))
+            return 1 - self.inspection.cost(self.is_bad, self.is_rejected) / least if least else 0.0
         return self.confusion.skill if self.is_category else self.r2
 
     @property

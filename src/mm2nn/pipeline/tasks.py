@@ -8,8 +8,9 @@ from mm2nn.ir.predictor import Metric
 from mm2nn.ir.program import Program
 from mm2nn.language import declared_variables
 from mm2nn.language.lines import Line, is_outcome, is_settable
-from mm2nn.language.model import processes_used, reachable, suppliers, variables_of
+from mm2nn.language.model import processes_used, reachable, spec_of, suppliers, variables_of
 from mm2nn.learning.bayes.states import Place
+from mm2nn.learning.inspection import Inspection
 from mm2nn.learning.network.keras_trainer import require_keras
 from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.metamodels import network as net
@@ -38,11 +39,17 @@ def task_for(variable: mfg.Variable, line: Line, dataset: Dataset, seed: int) ->
     units = {one.name: one.unit for one in declared}
     ranges = {one.name: ends for one in declared if (ends := _declared_range(one))}
     settable, measured = (frozenset(one.name for one in declared if test(one)) for test in (is_settable, is_outcome))
+    hard = frozenset(one.name for one in declared if isinstance(one, mfg.Parameter) and one.hardToChange)
 
     def stage(metric: mfg.Variable) -> Task:
         inputs = tuple(one.name for one in line.inputs(metric))
         task = Task(metric_of(metric, variables), variables, inputs, units, seed=seed)
-        task = replace(task, ranges=ranges, settable=settable, measured=measured)
+        task = replace(
+            task, ranges=ranges, settable=settable, measured=measured, hard_to_change=hard, may_be_design=True
+        )
+        if isinstance(metric, mfg.Metric):
+            inspection = Inspection(tuple(metric.bad), metric.escapeCost or 0, metric.rejectCost or 0)
+            task = replace(task, spec=spec_of(metric), inspection=inspection)
         return _as_asked(task, line.statements[metric]) if metric in line.statements else task
 
     behind = line.behind(line.inputs(variable))
@@ -70,6 +77,7 @@ def _declared_range(variable: mfg.Variable) -> tuple[float, float] | None:
 def _as_asked(task: Task, statement: mfg.Predict) -> Task:
     if statement.trainer == "keras":
         require_keras()
+    is_open = not statement.eIsSet("family") or statement.family in ("linear", "best")
     return replace(
         task,
         places=places(statement),
@@ -78,4 +86,6 @@ def _as_asked(task: Task, statement: mfg.Predict) -> Task:
         hidden="vote" if statement.vote else tuple(statement.hidden) or None,
         trainer=statement.trainer or "",
         budget=statement.budgetSeconds,
+        may_be_design=is_open and not (statement.vote or statement.hidden or statement.trainer),
+        terms=tuple(tuple(one.name for one in term.factors) for term in statement.terms if term.factors),
     )

@@ -14,12 +14,13 @@ from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.ir.predictor import OK, STATUS, Metric
 from mm2nn.learning.cross_validation import cross_validate
 from mm2nn.learning.domain import Domain
+from mm2nn.learning.experiments.plan import TrainedEffects
 from mm2nn.learning.linear import fit_linear
 from mm2nn.learning.outliers import outlier_mask, without_outliers
 from mm2nn.learning.relevance import clustered_t_statistic
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.fit import Fit, fit
-from mm2nn.pipeline.intervals import Errors, Interval
+from mm2nn.pipeline.intervals import LEVEL, Errors, Interval
 from mm2nn.pipeline.safeguards import add_safeguards
 from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.scores import Score
@@ -28,6 +29,7 @@ from mm2nn.transforms.search_state import NetworkFile, Task
 
 BASELINE_ROWS = 50_000
 FEWEST_LATEST = 20
+MOST_WIDENING = 1.5
 WORSE = 1.1  # times the error, where that wanders too
 MUCH_WORSE, R2_LOST, BEYOND_CHANCE = 1.2, 0.05, 2.0  # times the error; in R²; in standard errors
 
@@ -97,13 +99,43 @@ class Validation:
         return (self.planned, self.blocks) if self.blocks else (self.planned,)
 
 
+@dataclass(frozen=True, eq=False)
+class DesignValidation(Validation):
+    """A few runs are too few for a conformal interval, so theirs has a given width."""
+
+    half_width: float
+
+    @cached_property
+    def growth(self) -> float:
+        return 1.0
+
+    def _calibrate(self, score: Score) -> Interval:
+        return Interval((0.0,), (self.half_width,), (self.half_width,), self.domain)
+
+
+def _half_width_of_design(fitted: Fit, score: Score) -> float:
+    """Student's interval, widened for the choice of the terms as far as the left-out runs suggest.
+
+    That is bounded, since a design that lacks a run may be unable to find an effect that the whole one shows.
+    """
+    from scipy.stats import t
+
+    runs, tail = len(score.rows), (1 + LEVEL) / 2
+    if not isinstance(fitted.trained, TrainedEffects):
+        return float(t.ppf(tail, runs - 1) * score.measured.std(ddof=1) * np.sqrt(1 + 1 / runs))
+    regression = fitted.trained.effects.regression
+    classic = regression.half_width(LEVEL)
+    return float(np.clip(t.ppf(tail, regression.error.freedom) * score.rmse, classic, MOST_WIDENING * classic))
+
+
 def fit_and_validate(
     task: Task, rows: Rows, schemes: dict[Scheme, list[Split]], network_file: NetworkFile | None = None
 ) -> tuple[Fit, Validation]:
     """The fit on all rows, with its interval and status, and the scores of the same fit on the folds."""
     folds = [split for found in schemes.values() for split in found]
     name = task.metric.name
-    final, results = cross_validate(partial(fit, network_file=network_file), _held_out, task, rows, folds, name)
+    last_fit, is_design = partial(fit, network_file=network_file), "runs" in schemes
+    final, results = cross_validate(last_fit, _held_out, task, rows, folds, name, locally=is_design)
     outcomes = dict(zip(folds, results, strict=True))
     planned, *others = (
         _score(scheme, rows, final, {split: outcomes[split] for split in found}) for scheme, found in schemes.items()
@@ -118,8 +150,10 @@ def fit_and_validate(
     is_odd = worse or (blocks is not None and wanders(_in_sequence(planned, None)))
     cause = find_sort_column(rows.table[[*task.settings(), name]]) if is_odd else None
     is_sound = ~outlier_mask((one for one in final.outliers if one.name == name), len(rows))
-    last = None if rows.order is None else last_known(rows.targets, rows.order.astype(float), 1, is_sound)
+    last = None if rows.order is None or is_design else last_known(rows.targets, rows.order.astype(float), 1, is_sound)
     validation = Validation(planned, blocks, worse, cause, rows.groups, rows.order, final.domain, last)
+    if is_design:
+        validation = DesignValidation(**vars(validation), half_width=_half_width_of_design(final, planned))
     leading, interval = validation.leading, validation.interval
     with threadpool_limits(1):
         learned, tested = without_outliers(rows, final.outliers), rows.table.iloc[leading.rows]
@@ -176,7 +210,7 @@ def _score(scheme: Scheme, held: Rows, final: Fit, outcomes: dict[Split, _Outcom
     )
     got = ~np.isnan(predicted).any(axis=1)
     score = Score(scheme, rows, fold, held.targets[rows], predicted, linear, chosen, is_ok, int((~got & ~unfair).sum()))
-    return score.only(got & ~unfair)
+    return replace(score, inspection=final.task.inspection, levels=held.metric.levels).only(got & ~unfair)
 
 
 def _in_sequence(score: Score, order: Indices | None) -> Numbers:

@@ -11,18 +11,22 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from mm2nn.analyses.optimize.job import OptimizeJob
-from mm2nn.analyses.optimize.plant import Limit
+from mm2nn.analyses.optimize.plant import Limit, allowed
 from mm2nn.analyses.optimize.report import verdict
 from mm2nn.analyses.optimize.space import Space
-from mm2nn.analyses.optimize.summary import OptimizeSummary
+from mm2nn.analyses.optimize.summary import DesignFacts, OptimizeSummary
 from mm2nn.analyses.optimize.train.advisor import train_advisor
-from mm2nn.analyses.optimize.train.experiments import first_design, next_runs
+from mm2nn.analyses.optimize.train.capability import simulate_production
+from mm2nn.analyses.optimize.train.experiments import next_runs
+from mm2nn.analyses.optimize.train.planning import plan_design
 from mm2nn.analyses.optimize.train.search import Search
+from mm2nn.common.errors import InputError
 from mm2nn.common.text import amount, titled
 from mm2nn.data import Dataset, write_csv
 from mm2nn.data.stated_units import conversion, split_heading
 from mm2nn.ir.columns import Numbers, to_table
-from mm2nn.ir.expressions import references
+from mm2nn.ir.expressions import Reference, references
+from mm2nn.language.formulas.compiler import YIELD
 from mm2nn.language.lines import is_outcome
 from mm2nn.reporting.drawing import BLUE, GREY, ORANGE, WIDE, draw_chart
 from mm2nn.reporting.report import Verdict, make_result
@@ -30,7 +34,6 @@ from mm2nn.results.result import Content, Result, provenance
 
 REASON = "why this run"
 NEXT_RUNS = 6
-LEAST_RUNS, RUNS_FOR_EACH_SETTING = 16, 8
 
 progress = logging.getLogger(__name__)
 
@@ -63,7 +66,7 @@ def build_result(job: OptimizeJob) -> Result:
         feasible=True,
         settings={},
     )
-    judged, tables, figures = _search(job, job.dataset, summary) if job.dataset else _plan_first_design(job)
+    judged, tables, figures = _search(job, job.dataset, summary) if job.dataset else _plan_first_design(job, summary)
     summary.experiments = _records(tables["experiments"])
     sheets = {**tables, "experiments": _run_sheet(job, tables["experiments"])}
     files: dict[str, Content] = {
@@ -76,12 +79,24 @@ def build_result(job: OptimizeJob) -> Result:
     return make_result(summary, judged, files, figures=figures, tables=shown)
 
 
-def _plan_first_design(job: OptimizeJob) -> tuple[Verdict, dict[str, pd.DataFrame], dict[str, Any]]:
-    runs = job.experiments or max(LEAST_RUNS, RUNS_FOR_EACH_SETTING * len(job.space.axes))
-    points = first_design(
-        job.space, job.formulas, _limits_on_settings(job, job.others), runs, np.random.default_rng(job.seed)
+def _plan_first_design(
+    job: OptimizeJob, summary: OptimizeSummary
+) -> tuple[Verdict, dict[str, pd.DataFrame], dict[str, Any]]:
+    space, limits = job.space.for_runs(), _limits_on_settings(job, job.others)
+    plan = plan_design(
+        space, partial(allowed, space, job.formulas, limits), job.request, np.random.default_rng(job.seed)
     )
-    return verdict.judge_design(job, runs), {"experiments": _settings(job.space, points)}, {}
+    if plan is None:
+        raise InputError(
+            f"no settings were found within the declared ranges that meet {' and '.join(one.text for one in limits)}"
+        )
+    size, runs = job.request.effect_size, _settings(space, plan.points)
+    summary.design = DesignFacts(
+        kind=plan.kind, name=plan.name, effect_size=size, power=plan.power, aliases=plan.aliases
+    )
+    if job.blocks and job.blocks.levels:
+        runs.insert(0, job.blocks.name, [job.blocks.levels[block] for block in plan.blocks])
+    return verdict.judge_design(job, plan), {"experiments": runs}, {}
 
 
 def _search(
@@ -96,7 +111,10 @@ def _search(
     if len(front.points):
         gaps = (front.costs - front.costs.min(axis=0)) / (np.ptp(front.costs, axis=0) + 1e-300)
         chosen, choices = int(np.linalg.norm(gaps, axis=1).argmin()), _predict_outcomes(job, search, front.points)
-        judged, best = verdict.judge_choice(job, advice, front, chosen), _records(choices)[chosen]
+        summary.production = simulate_production(
+            search.plant, search.space.settings(front.points[[chosen]]), job.goals[0]
+        )
+        judged, best = verdict.judge_choice(job, advice, front, chosen, summary.production), _records(choices)[chosen]
         if len(choices) > 1:
             labels = [titled(goal.text, goal.unit) for goal in job.goals]
             figures["front"] = draw_pareto_front(labels, choices[[goal.text for goal in job.goals]].to_numpy(), chosen)
@@ -104,9 +122,9 @@ def _search(
     else:
         binds, judged = verdict.judge_failure(job, advice)
 
-    runs = NEXT_RUNS if job.experiments is None else job.experiments
+    runs, declared = NEXT_RUNS if job.request.runs is None else job.request.runs, advice.declared.for_runs()
     points, reasons = next_runs(
-        search, advice.declared, _limits_on_settings(job, ()), advice.tried, runs, np.random.default_rng(job.seed)
+        search, declared, _limits_on_settings(job, ()), advice.table, runs, np.random.default_rng(job.seed)
     )
     moved = [axis.name for axis in job.space.axes]
     held = advice.declared.held
@@ -116,7 +134,7 @@ def _search(
     summary.settings = {name: value for name, value in best.items() if name in moved}
     summary.held = {name: value for name, value in held.items() if name not in idle}
     summary.expected = {name: value for name, value in best.items() if name not in moved and name not in held}
-    experiments = _settings(advice.declared, points).drop(columns=idle).assign(**{REASON: reasons})
+    experiments = _settings(declared, points).drop(columns=idle).assign(**{REASON: reasons})
     return judged, {"choices": choices, "experiments": experiments}, figures
 
 
@@ -130,9 +148,14 @@ def _predict_outcomes(job: OptimizeJob, search: Search, points: Numbers) -> pd.D
     outlook, columns = search.plant.expect(settings, len(points)), dict(settings)
     for predictor in search.plant.predictors:
         metric = predictor.metric
-        columns[metric.name] = outlook.columns[metric.name]
-        for name in metric.probabilities or metric.bounds:
-            columns[f"{metric.name}_{name}" if metric.levels else name] = outlook.columns[f"{metric.name}/{name}"]
+        value = Reference(metric.name)
+        if metric.levels:
+            columns[metric.name] = outlook.columns[metric.name]
+            columns |= {
+                f"{metric.name}_{name}": outlook.columns[f"{metric.name}/{name}"] for name in metric.probabilities
+            }
+        else:
+            columns |= {metric.name: outlook.mean(value), **dict(zip(metric.bounds, outlook.span(value), strict=True))}
     columns |= {step.gives[0]: outlook.columns[step.gives[0]] for step in search.plant.formulas.steps}
     columns |= {goal.text: outlook.mean(goal.quantity) for goal in job.goals if goal.text not in columns}
     return to_table(columns, pd.RangeIndex(len(points)))
@@ -145,14 +168,14 @@ def _limits_on_settings(job: OptimizeJob, unknown: tuple[str, ...]) -> list[Limi
         named = set(references(limit.condition))
         return named.union(*(step.needs for step in job.formulas.reduced_to(named).steps))
 
-    return [limit for limit in job.limits if needs(limit).isdisjoint((*job.predicted, *unknown))]
+    return [limit for limit in job.limits if needs(limit).isdisjoint((*job.predicted, *unknown, YIELD))]
 
 
 def _run_sheet(job: OptimizeJob, runs: pd.DataFrame) -> pd.DataFrame:
     """Under the data's own headings and in their units, with empty columns for what is to be measured."""
     sheet: dict[str, Any] = {}
-    for name, variable in job.variables.items():
-        if not variable.formula and (name in runs or is_outcome(variable) or not job.dataset):
+    for name, variable in {**({job.blocks.name: job.blocks} if job.blocks else {}), **job.variables}.items():
+        if not variable.formula and (name in runs or is_outcome(variable) or variable is job.blocks or not job.dataset):
             column = variable.column or name
             change = conversion(split_heading(column)[1], variable.unit)
             values = runs[name] if name in runs else pd.Series(np.nan, runs.index)

@@ -1,11 +1,14 @@
 """From an `optimize` statement to the space to search, and the predictions that the search needs."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from mm2nn.analyses.optimize.mixtures import balance
 from mm2nn.analyses.optimize.plant import Goal, Limit
 from mm2nn.analyses.optimize.space import Axis, Space
 from mm2nn.analyses.optimize.statement import named_variables
+from mm2nn.analyses.optimize.train.planning import Request
 from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.data import Dataset, load
 from mm2nn.data.history import depending_on_history
@@ -14,9 +17,10 @@ from mm2nn.ir.expressions import Reference, call
 from mm2nn.ir.program import Define, Program
 from mm2nn.language import CheckedModel, folder
 from mm2nn.language.lines import Line, is_settable
-from mm2nn.language.model import reachable, sort_topologically
+from mm2nn.language.model import is_block, reachable, sort_topologically, spec_of, with_blocks
 from mm2nn.language.timing import is_soft_sensor
 from mm2nn.metamodels import manufacturing as mfg
+from mm2nn.pipeline.conformance import Spec
 from mm2nn.pipeline.problem import Problem, make_problem
 from mm2nn.pipeline.tasks import task_for
 from mm2nn.transforms.search_state import Task
@@ -30,7 +34,10 @@ class OptimizeJob:
     goals: tuple[Goal, ...]
     limits: tuple[Limit, ...]
     nominal: bool
-    experiments: int | None
+    request: Request
+    blocks: mfg.Variable | None
+    specs: Mapping[str, Spec]
+    deviations: Mapping[str, float]  # of the settings that have a tolerance
     space: Space  # as declared; it holds only what the statement says
     others: tuple[str, ...]  # parameters that are neither moved nor held by the statement
     formulas: Program
@@ -66,7 +73,8 @@ def prepare_job(model: CheckedModel, statement: mfg.Optimize, seed: int) -> Opti
             one if by_name[one.metric.name] in line.statements else _smooth(one, by_name[one.metric.name], axes)
             for one in (task, *task.upstream)
         ]
-        return make_problem(replace(stages[0], upstream=tuple(stages[1:])), rows)
+        found = make_problem(replace(stages[0], upstream=tuple(stages[1:])), rows)
+        return replace(found, task=replace(found.task, keep=task.keep)) if found.task.design else found
 
     for axis in axes:
         if dataset and axis.within(dataset.table[axis.name]) is None:
@@ -76,18 +84,33 @@ def prepare_job(model: CheckedModel, statement: mfg.Optimize, seed: int) -> Opti
             seen = list(dataset.table[variable.name].cat.categories)
             if level_key(str(value)) not in map(level_key, seen):
                 raise InputError(f'no row of the data has {variable.name} "{value}"{did_you_mean(str(value), seen)}')
+    limits = [Limit(one.text, model.trees[one.condition]) for one in statement.limits]
+    space = Space(axes, {one.name: value for one, value in held.items() if one in variables})
+    space = balance(space, [limit.condition for limit in limits])
+    ranged = (*(one for one in computed if isinstance(one, mfg.Parameter)), *(by_name[name] for name in space.balanced))
+    parameters = [one for one in variables if isinstance(one, mfg.Parameter)]
+    blocks = next(filter(is_block, with_blocks(variables)), None)
+    request = Request(
+        statement.design or "",
+        statement.experiments,
+        statement.centrePoints,
+        len(blocks.levels) or 1 if blocks else 1,
+        tuple(one.name for one in parameters if one.hardToChange),
+    )
     return OptimizeJob(
         folder(statement),
         tuple(
             Goal(one.text, model.trees[one.quantity], _unit(one), one.maximize, one.target) for one in statement.goals
         ),
-        (
-            *(Limit(one.text, model.trees[one.condition]) for one in statement.limits),
-            *(limit for one in computed if isinstance(one, mfg.Parameter) and (limit := _range(one))),
-        ),
+        (*limits, *filter(None, map(_range, ranged))),
         statement.nominal,
-        statement.experiments,
-        Space(axes, {one.name: value for one, value in held.items() if one in variables}),
+        replace(request, effect_size=statement.effect / statement.noise)
+        if statement.effect and statement.noise
+        else request,
+        blocks,
+        {one.name: spec for one in named_variables(statement) if (spec := spec_of(one))},
+        {one.name: one.tolerance / 3 for one in parameters if one.tolerance},
+        space,
         tuple(one.name for one in free if not is_settable(one) and one not in computed),
         Program((), tuple(Define(one.name, model.trees[one.formula]) for one in computed if one.formula)),
         by_name,
@@ -109,7 +132,7 @@ def _as_table(model: CheckedModel, statement: mfg.Predict) -> Dataset:
 
 
 def _smooth(task: Task, variable: mfg.Variable, axes: tuple[Axis, ...]) -> Task:
-    """A small experiment can't prove each setting's effect, so all of them stay."""
+    """A small experiment can't prove each setting's effect, so all of them stay; but a designed one can."""
     keep = tuple(axis.name for axis in axes if axis.name in task.inputs)
     return replace(task, family="network" if variable.category else "gaussian", keep=keep)
 
@@ -121,7 +144,10 @@ def _axis(variable: mfg.Variable) -> Axis:
             levels=tuple(variable.levels) if variable.category else tuple(sorted(map(float, variable.levels))),
         )
     assert variable.low is not None and variable.high is not None
-    return Axis(variable.name, variable.low, variable.high, variable.whole)
+    if variable.whole:
+        return Axis(variable.name, math.ceil(variable.low), math.floor(variable.high), 1)
+    axis = Axis(variable.name, variable.low, variable.high, getattr(variable, "step", None) or 0)
+    return axis.between(axis.low, axis.high) or axis
 
 
 def _unit(goal: mfg.Goal) -> str:

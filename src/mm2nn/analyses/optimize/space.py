@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mm2nn.ir.columns import Column, Numbers, Texts, level_key
+from mm2nn.ir.expressions import Expression, evaluate
 
-DIGITS = 4  # of a range's width; nobody sets a machine more finely
+DIGITS, DIGITS_OF_A_RUN = 4, 2  # of a quarter of a range's width; nobody sets a machine more finely
+DECIMALS = 12
 
 
 @dataclass(frozen=True)
@@ -20,20 +22,40 @@ class Axis:
     name: str
     low: float = 0.0
     high: float = 0.0
-    whole: bool = False
+    step: float = 0.0  # if it has one, `low` and `high` lie on its steps
     levels: tuple[str, ...] | tuple[float, ...] = ()
+    digits: int = DIGITS
+
+    @property
+    def count(self) -> float:
+        """Of the settings that it can take."""
+        if self.levels or self.low == self.high:
+            return len(self.levels) or 1
+        return round((self.high - self.low) / self.step) + 1 if self.step else math.inf
+
+    def between(self, low: float, high: float) -> "Axis | None":
+        """Its settings within these, if any."""
+        low, high = max(low, self.low), min(high, self.high)
+        if self.step:
+            first, last = (
+                math.ceil((low - self.low) / self.step - 1e-9),
+                math.floor((high - self.low) / self.step + 1e-9),
+            )
+            low, high = (round(self.low + count * self.step, DECIMALS) for count in (first, last))
+        return replace(self, low=low, high=high) if low <= high else None
 
     def values(self, shares: Numbers) -> Column:
         if self.levels:
             places = np.minimum(shares * len(self.levels), len(self.levels) - 1).astype(np.intp)
             texts = tuple(level for level in self.levels if isinstance(level, str))
             return Texts(places, texts) if texts else np.array(self.levels)[places]
-        if self.whole:
-            low, high = math.ceil(self.low), math.floor(self.high)
-            return np.minimum(np.floor(low + shares * (high - low + 1)), high)
+        if self.step:
+            return np.round(self.low + np.minimum(np.floor(shares * self.count), self.count - 1) * self.step, DECIMALS)
         width = self.high - self.low
-        rounded = np.round(self.low + shares * width, DIGITS - 1 - math.floor(math.log10(width or 1)))
-        return np.clip(rounded, self.low, self.high)
+        unit = 10.0 ** (math.floor(math.log10((width or 1) / 4)) + 1 - self.digits)
+        exact = self.low + shares * width
+        rounded = np.where(np.isin(shares, (0, 0.5, 1)) & (self.digits < DIGITS), exact, np.round(exact / unit) * unit)
+        return np.clip(np.round(rounded, DECIMALS), self.low, self.high)
 
     def shares(self, values: "pd.Series[Any]") -> Numbers:
         """Of the nearest settings that can be chosen."""
@@ -54,8 +76,7 @@ class Axis:
         elif self.levels:
             levels = tuple(level for level in self.levels if seen.min() <= level <= seen.max())
         else:
-            low, high = max(seen.min(), self.low), min(seen.max(), self.high)
-            return replace(self, low=low, high=high) if (np.ceil(low) if self.whole else low) <= high else None
+            return self.between(seen.min(), seen.max())
         return replace(self, levels=levels) if levels else None
 
 
@@ -65,16 +86,23 @@ class Space:
 
     axes: tuple[Axis, ...]
     held: Mapping[str, float | str]
+    balanced: Mapping[str, Expression] = field(default_factory=dict)  # axes that follow from the rest, as in a mixture
+
+    def for_runs(self) -> "Space":
+        """With settings that are round enough for a run sheet."""
+        return replace(self, axes=tuple(replace(axis, digits=DIGITS_OF_A_RUN) for axis in self.axes))
 
     def settings(self, points: Numbers) -> dict[str, Column]:
         """A row of `points` for each choice."""
         moved = {axis.name: axis.values(points[:, place]) for place, axis in enumerate(self.axes)}
-        return moved | {
+        moved |= {
             name: Texts(np.zeros(len(points), np.intp), (value,))
             if isinstance(value, str)
             else np.full(len(points), value)
             for name, value in self.held.items()
         }
+        rest = {name: np.round(np.asarray(evaluate(one, moved)), DECIMALS - 3) for name, one in self.balanced.items()}
+        return moved | {name: np.resize(values, len(points)) + 0.0 for name, values in rest.items()}
 
     def points(self, table: pd.DataFrame) -> Numbers:
         return np.column_stack([axis.shares(table[axis.name]) for axis in self.axes])

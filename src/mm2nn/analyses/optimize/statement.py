@@ -8,7 +8,7 @@ from mm2nn.data.stated_units import conversion
 from mm2nn.language.builder import Builder, SettingBuilder, text_of
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.lines import Line, is_settable
-from mm2nn.language.model import is_number, readers, repeats, uses
+from mm2nn.language.model import declared_variables, is_number, process_of, readers, repeats, spec_of, uses, with_blocks
 from mm2nn.language.statement import Statement
 from mm2nn.metamodels import contents
 from mm2nn.metamodels import manufacturing as mfg
@@ -53,15 +53,22 @@ def _convert_value(builder: Builder, variable: mfg.Variable | None, node: Any) -
 
 
 def named_variables(analysis: mfg.Optimize) -> list[mfg.Variable]:
-    """The variables in its goals and limits."""
+    """The variables in its goals and limits; and the metrics with a spec beside them, or with `yield` all of those."""
     expressions = [*(goal.quantity for goal in analysis.goals), *(limit.condition for limit in analysis.limits)]
     reader_of = readers(analysis.eRoot())
     used = (one for expression in expressions for one in uses(expression, reader_of))
-    return list(dict.fromkeys(one for one in used if isinstance(one, mfg.Variable)))
+    named = [one for one in used if isinstance(one, mfg.Variable)]
+    near = analysis.eRoot().processes if _has_yield(analysis) else list(map(process_of, named))
+    specified = (one for one in declared_variables(analysis.eRoot()) if spec_of(one) and process_of(one) in near)
+    return list(dict.fromkeys([*named, *specified]))
+
+
+def _has_yield(analysis: mfg.Optimize) -> bool:
+    return any(isinstance(one, mfg.Operation) and one.operator == "yield" for one in contents(analysis))
 
 
 def _reads(analysis: mfg.Optimize) -> list[mfg.Variable]:
-    return Line(analysis, whole=True).behind(named_variables(analysis))
+    return with_blocks(Line(analysis, whole=True).behind(named_variables(analysis)))
 
 
 def _check_goals(analysis: mfg.Optimize) -> Iterator[ModelFault]:
@@ -88,13 +95,19 @@ def _check_holds(analysis: mfg.Optimize) -> Iterator[ModelFault]:
     for hold in analysis.holds:
         if hold.variable.measured:
             yield ModelFault(hold, "bad-setting", f'"{hold.variable.name}" is measured; limit it with "subject to"')
+        elif hold.variable.block:
+            yield ModelFault(hold, "bad-setting", f'"{hold.variable.name}" is a block, and no setting')
         elif not hold.variable.category and not (is_number(hold.value) and math.isfinite(float(hold.value))):
             yield ModelFault(hold, "bad-setting", f'"{hold.variable.name}" is a number, not "{hold.value}"')
     variables = _reads(analysis)
     if variables and not any(is_settable(one) and one not in held for one in variables):
         message = "nothing can be moved: give a parameter a range, as in `in 100 .. 900`, or list its levels"
         yield ModelFault(analysis, "nothing-to-move", message)
-    elif analysis.goals and not any(isinstance(one, mfg.VariableReference) for one in contents(analysis)):
+    elif (
+        analysis.goals
+        and not _has_yield(analysis)
+        and not any(isinstance(one, mfg.VariableReference) for one in contents(analysis))
+    ):
         yield ModelFault(analysis, "bad-goal", "a goal needs a variable")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.report.families import add_family_parts
 from mm2nn.analyses.predict.report.figures import draw_parity_plot, draw_process
+from mm2nn.analyses.predict.report.inspection import describe_inspection, draw_inspection
 from mm2nn.analyses.predict.report.profile import build_profile
 from mm2nn.analyses.predict.report.soft_sensor import add_soft_sensor, in_steady_state
 from mm2nn.analyses.predict.report.summarize import summarize
@@ -55,6 +56,11 @@ def build_result(job: PredictJob) -> Result:
     leaks = find_leaks(task, learned, _rank_inputs(fitted, importance), validation.planned.r2)
     parts = add_family_parts(job, fitted, summarize(job, fitted, table, validation, found, leaks))
     parts.summary.importance = importance
+    if task.spec:
+        parts.summary.spec = task.spec
+    if inspected := describe_inspection(score, fitted.decision_weights):
+        parts.summary.inspection = inspected
+        parts.figures.update(draw_inspection(score, inspected))
     if task.log and isinstance(fitted, LogFit):
         add_soft_sensor(fitted, validation, task.log.clock[job.rows.table.index], parts)
     else:

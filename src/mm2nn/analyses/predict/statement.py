@@ -1,10 +1,12 @@
 """The `predict` statement."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from mm2nn.data import Query
 from mm2nn.data.history import without_history
 from mm2nn.ir.predictor import Metric
+from mm2nn.language.builder import Builder
 from mm2nn.language.checks.names import check_clear_of
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.formulas.times import OF_HISTORY
@@ -15,12 +17,15 @@ from mm2nn.language.model import (
     candidate_inputs,
     column_in_words,
     derivations,
+    is_block,
     kind_of,
     possible_inputs,
     process_of,
     processes_used,
     reachable,
+    spec_of,
     variables_of,
+    with_blocks,
 )
 from mm2nn.language.queries import keep_unmatched
 from mm2nn.language.statement import Statement, can_predict, check_time
@@ -28,13 +33,15 @@ from mm2nn.language.timing import is_soft_sensor
 from mm2nn.metamodels import contents
 from mm2nn.metamodels import manufacturing as mfg
 
+HIGHEST_ORDER = 5
+
 
 def _reads(analysis: mfg.Predict) -> list[mfg.Variable]:
     """An `optimize` statement trains on this data set too, and predicts every outcome on the way."""
     if not analysis.metric:
         return []
     line = Line(analysis, whole=bool(analyses_of(analysis.eRoot(), mfg.Optimize)))
-    return [analysis.metric, *line.behind(candidate_inputs(analysis))]
+    return with_blocks([analysis.metric, *line.behind(candidate_inputs(analysis))])
 
 
 def _adapt(analysis: mfg.Predict, query: Query) -> Query:
@@ -64,7 +71,10 @@ def _check_metric(analysis: mfg.Predict) -> Iterator[ModelFault]:
     yield from _check_inputs(analysis)
     yield from _check_leaks(analysis)
     outputs = Metric(metric.name, "")
-    yield from check_clear_of(analysis.eRoot(), {outputs.predicted, *outputs.bounds})
+    yield from check_clear_of(
+        analysis.eRoot(), {outputs.predicted, *outputs.bounds, *[outputs.in_spec] * bool(spec_of(metric))}
+    )
+    yield from _check_terms(analysis)
 
 
 def _check_inputs(analysis: mfg.Predict) -> Iterator[ModelFault]:
@@ -74,7 +84,9 @@ def _check_inputs(analysis: mfg.Predict) -> Iterator[ModelFault]:
         yield ModelFault(analysis, "no-inputs", message)
     if metric.reportedAfterSeconds is not None:
         yield from check_time(analysis)
-    for role, variables in {"inputs": analysis.inputs, "keep": analysis.keep, "measured": analysis.measured}.items():
+    in_terms = dict.fromkeys(factor for term in analysis.terms for factor in term.factors)
+    named = {"inputs": analysis.inputs, "keep": analysis.keep, "measured": analysis.measured, "terms": in_terms}
+    for role, variables in named.items():
         for variable in variables:
             if variable not in possible:
                 reason = _why_no_input(variable, analysis)
@@ -86,9 +98,34 @@ def _check_inputs(analysis: mfg.Predict) -> Iterator[ModelFault]:
             yield ModelFault(analysis, "not-a-candidate", message, f"{role} {variable.name}")
 
 
+def _add_terms(builder: Builder, analysis: mfg.Predict, node: Any) -> None:
+    for monomial in node.terms:
+        term = builder.at(monomial, mfg.Term())
+        for power in monomial.powers:
+            if factor := builder.variable(power.factor, mfg.Variable):
+                builder.at(power.factor, analysis, f"terms {factor.name}")
+                term.factors.extend([factor] * min(int(power.exponent or 1), HIGHEST_ORDER + 1))
+        analysis.terms.append(term)
+
+
+def _check_terms(analysis: mfg.Predict) -> Iterator[ModelFault]:
+    is_other = analysis.eIsSet("family") and analysis.family != "linear"
+    if analysis.terms and (is_other or analysis.vote or analysis.hidden or analysis.trainer):
+        yield ModelFault(analysis, "conflicting-clauses", "`terms` is for `using linear`, or no `using`", "terms")
+    elif analysis.terms and (analysis.metric.category or is_soft_sensor(analysis)):
+        yield ModelFault(analysis, "conflicting-clauses", "`terms` is for a number, and no soft sensor", "terms")
+    for term in analysis.terms:
+        if len(term.factors) > HIGHEST_ORDER:
+            yield ModelFault(term, "bad-setting", f"a term multiplies at most {HIGHEST_ORDER} factors")
+        elif any(one.category and list(term.factors).count(one) > 1 for one in term.factors):
+            yield ModelFault(term, "bad-setting", "a category has no square")
+
+
 def _why_no_input(variable: mfg.Variable, analysis: mfg.Predict) -> str:
     if variable is (metric := analysis.metric):
         return "it is what is predicted"
+    if is_block(variable):
+        return "it is a block"
     if isinstance(variable, (mfg.Signal, mfg.State)) and process_of(variable) in processes_used(analysis):
         return "only a parameter, a metric upstream, or a signal in a data block with `time` can"
     if process_of(variable) is process_of(metric):
@@ -128,5 +165,11 @@ def _describe_leak(variable: mfg.Variable, outcome: Origin, metric: mfg.Metric) 
 
 
 STATEMENT = Statement(
-    _reads, (_check_metric,), expects=_expects, inputs=candidate_inputs, adapt=_adapt, has_history=True
+    _reads,
+    (_check_metric,),
+    {"Terms": _add_terms},
+    expects=_expects,
+    inputs=candidate_inputs,
+    adapt=_adapt,
+    has_history=True,
 )

@@ -76,6 +76,66 @@ class SoftSensorFacts(SummaryPart):
     stateless_inputs: list[str]  # of the exports that hold no history
 
 
+class EffectEstimate(SummaryPart):
+    """How far the target moves with one term, with a 95% interval."""
+
+    term: str
+    change: str  # over which it is taken
+    effect: float
+    lower: float
+    upper: float
+    p: float | None
+    coefficient: float | None  # for each unit of its factors, which are taken from their centres
+
+
+class AnovaLine(SummaryPart):
+    """One source of variation."""
+
+    source: str
+    df: int
+    squares: float
+    mean_square: float
+    f: float | None
+    p: float | None
+
+
+class Alias(SummaryPart):
+    """The terms outside the model that one in it is mixed up with."""
+
+    term: str
+    fully: list[str]
+    partly: list[str]
+
+
+class ExperimentFacts(SummaryPart):
+    """The analysis of a designed experiment."""
+
+    runs: int
+    settings: int
+    terms: list[list[str]]  # the factors of each
+    effects: list[EffectEstimate]
+    anova: list[AnovaLine]
+    aliases: list[Alias]
+    noise: float  # its standard deviation
+    r2: float
+    adjusted_r2: float
+    predicted_r2: float | None
+
+
+class InspectionFacts(SummaryPart):
+    """Pass and fail on the tested rows."""
+
+    bad_levels: list[str]
+    bad: int
+    good: int
+    escapes: int
+    false_rejects: int
+    threshold: float | None = None  # the chance of being bad from which a part is rejected
+    cost: float | None = None
+    cost_of_passing_all: float = 0.0
+    cost_of_rejecting_all: float = 0.0
+
+
 class PredictSummary(Summary):
     """The facts of a regression or classification of rows."""
 
@@ -94,6 +154,9 @@ class PredictSummary(Summary):
     inducing_points: int = 0
     bayes: BayesFindings | None = None
     soft_sensor: Packaged[SoftSensorFacts | None] = None
+    experiment: ExperimentFacts | None = None
+    inspection: InspectionFacts | None = None
+    spec: tuple[float | None, float | None] | None = None
     removed: list[RemovedInput] = []
     other_validations: list[Scores] = []
     upstream: dict[str, list[str]] = {}  # the inputs of each target that is predicted on the way

@@ -17,6 +17,8 @@ MEANING: tuple[Check, ...] = (
     declarations.check_clauses,
     declarations.check_ranges,
     declarations.check_delays,
+    declarations.check_quality_clauses,
+    declarations.check_yield,
     declarations.check_levels,
     declarations.check_columns,
     declarations.check_sources,

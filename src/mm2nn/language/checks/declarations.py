@@ -22,6 +22,7 @@ from mm2nn.language.model import (
     machines_running,
     repeats,
     sort_topologically,
+    spec_of,
     suppliers,
 )
 from mm2nn.language.precedence import DEEPEST_EXPRESSION, TOO_DEEP
@@ -100,6 +101,60 @@ def check_delays(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
         if isinstance(element, mfg.Metric) and element.category and element.reportedAfterSeconds is not None:
             message = f'"{element.name}" is a category, and only a number can be corrected by its earlier values'
             yield ModelFault(element, "conflicting-clauses", message, "reported after")
+
+
+def check_quality_clauses(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """Steps, tolerances, blocks, specifications and costs stand where they make sense."""
+    for one in declared_variables(root):
+        conflicts: Sequence[tuple[object, str, str]] = ()
+        if isinstance(one, mfg.Parameter):
+            is_set = not (one.formula or one.measured)
+            conflicts = (
+                (
+                    one.step and (one.low is None or one.whole),
+                    "step",
+                    'has a "step", which needs a range and no "whole"',
+                ),
+                (
+                    one.tolerance and (one.category or not is_set),
+                    "tolerance",
+                    "is no number that is set, so it has no tolerance",
+                ),
+                (
+                    one.hardToChange and (one.block or not is_set),
+                    "hard to change",
+                    "is no setting, so it is not hard to change",
+                ),
+            )
+        elif isinstance(one, mfg.Metric):
+            ends = [end for end in (one.specLow, one.specHigh) if end is not None]
+            known, costs = set(map(level_key, one.levels)), (one.escapeCost, one.rejectCost)
+            conflicts = (
+                (ends and one.category, "spec", 'is a category; name the levels that fail with "bad"'),
+                (one.bad and not one.category, "bad", 'is a number; give it a "spec", or make it a category'),
+                (known and set(map(level_key, one.bad)) - known, "bad", "has a bad level that it does not list"),
+                (
+                    any(costs) and not (all(costs) and one.bad),
+                    "",
+                    'needs all of "bad", "escape costs" and "false reject costs"',
+                ),
+            )
+            if not all(map(math.isfinite, ends)) or (len(ends) == 2 and ends[0] >= ends[1]):
+                yield ModelFault(one, "bad-range", f'the spec of "{one.name}" has finite ends, the lower first', "spec")
+        for found, clause, problem in conflicts:
+            if found:
+                yield ModelFault(one, "conflicting-clauses", f'"{one.name}" {problem}', clause)
+
+
+def check_yield(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
+    """`yield` stands only in goals and limits, and needs a spec."""
+    in_goals = {part for one in contents(root) if isinstance(one, (mfg.Goal, mfg.Limit)) for part in contents(one)}
+    for one in contents(root):
+        if isinstance(one, mfg.Operation) and one.operator == "yield":
+            if one not in in_goals:
+                yield ModelFault(one, "unknown-name", 'no variable is called "yield"')
+            elif not any(map(spec_of, declared_variables(root))):
+                yield ModelFault(one, "bad-goal", "yield needs a metric with a spec, such as: spec 12.4 .. 12.6")
 
 
 def check_levels(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:

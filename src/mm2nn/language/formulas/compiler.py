@@ -39,11 +39,13 @@ _ARGUMENTS: dict[str, tuple[int, float]] = {
     **dict.fromkeys(OF_HISTORY, (2, 2)),
     **dict.fromkeys(OF_A_TIME, (1, 1)),
     "time": (0, 0),
+    "yield": (0, 0),
 }
 # Every function that a model file can call, for the editors and their grammars.
 FUNCTION_NAMES = sorted(
-    name for name in _ARGUMENTS if name.isalnum() and name not in ("and", "or", "not", "in", "time")
+    name for name in _ARGUMENTS if name.isalnum() and name not in ("and", "or", "not", "in", "time", "yield")
 )
+YIELD = "row.yield"  # the share of parts that are in spec, which `optimize` works out
 
 
 @dataclass
@@ -220,6 +222,8 @@ class _Compiler:
             return OF_HISTORY[operator](*self.each(operands, self.number))
         if operator in OF_A_TIME:
             return Value(OF_A_TIME[operator](self.moment(operands[0])))
+        if operator == "yield":
+            return in_unit(Reference(YIELD), "1")
         if operator == "time":
             return in_unit(self.moment(None), "s")
         if operator in ("and", "or", "not"):

@@ -16,6 +16,7 @@ from mm2nn.ir.expressions import Call, Constant, Reference
 from mm2nn.ir.predictor import Metric
 from mm2nn.ir.program import Define, Field, Program
 from mm2nn.learning.domain import UNBOUNDED, Domain
+from mm2nn.learning.inspection import Inspection
 from mm2nn.learning.network.continual import Member
 from mm2nn.learning.network.plan import TrainedNetworks, trained_networks
 from mm2nn.learning.network.structure import Structure
@@ -54,7 +55,7 @@ class Checkpoint:
     def read(cls, content: bytes) -> "Checkpoint":
         of_data = Query, Clock, Join, Nearest, Program, Field, Define, Call, Constant, Reference, Metric
         of_learning = Task, Preparation, NumberInput, CategoryInput, TargetScale, Member, Structure, Feature, Domain
-        memory: Checkpoint = loads(content, (cls, Experience, *of_data, *of_learning))
+        memory: Checkpoint = loads(content, (cls, Experience, Inspection, *of_data, *of_learning))
         return memory
 
     @property
@@ -104,6 +105,7 @@ def checkpoint_files(fitted: Fit, rows: Rows, query: Query, promised: float) -> 
     inputs = tuple(fitted.preparation.inputs)
     variables = task.variables.reduced_to([*inputs, *fitted.watched.inputs, task.metric.name])
     kept = Task(task.metric, variables, inputs, task.units, ranges=task.ranges, seed=task.seed)
+    kept = replace(kept, spec=task.spec, inspection=task.inspection)
     rows, random = replace(rows, table=rows.table[_columns(kept, fitted.watched)]), np.random.default_rng(task.seed)
     prints, rows = (
         fingerprints(rows.table),

@@ -76,6 +76,9 @@ def continue_training(
             members += [with_fisher(member, training_set.x[: len(rows)]) for member in trained]
             shares.append(training_set.shares @ training_set.y.reshape(-1, *training_set.y.shape[-2:])[0])
     favour = weigh_by_share(shares[0]) if rows.metric.levels else ()
+    if (inspection := checkpoint.task.inspection).has_costs:
+        odds = inspection.escape_cost / inspection.reject_cost
+        favour = tuple(np.where(inspection.is_bad(rows.metric.levels), odds, 1).tolist())
     return replace(
         expanded, members=tuple(members), decision_weights=favour, experiences=(*checkpoint.experiences, experience)
     )

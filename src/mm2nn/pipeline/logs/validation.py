@@ -124,7 +124,9 @@ def fit_and_validate_log(
             f"{name} can't be validated: its later rows lack readings or levels that the earlier ones have"
         )
     declined = int((is_declined & is_fair[tested]).sum())
-    score = Score("later", tested, fold, rows.targets[tested], *own[:4], declined).only(kept)
+    score = Score(
+        "later", tested, fold, rows.targets[tested], *own[:4], declined, task.inspection, task.metric.levels
+    ).only(kept)
     last = last_known(rows.targets, clock, max(task.log.reported_after, 1), is_fair)
     validation = LogValidation(
         score, None, False, None, rows.groups, rows.order, final.domain, last, own.uncorrected[kept]

@@ -2,6 +2,7 @@
 
 const COLOURS = ["#1f6fb2", "#1a7f4b", "#c0392b", "#7d4fb5", "#8c5a3c", "#d45fa8", "#17a2b8", "#9a9a1e"];
 const SHADES = ["#f2f7fc", "#deebf7", "#c6dbef", "#a8cee4", "#82badb", "#5ca4d0", "#3c8cc3", "#2171b5", "#0b559f", "#083c7d", "#08285a"];
+const WINDOW = 0.95; // the chance of being in spec, from which settings count as meeting it
 const colour = (place) => COLOURS[place % COLOURS.length];
 const written = (value, digits = 4) => value.toLocaleString("en-US", {
   maximumSignificantDigits: digits,
@@ -74,18 +75,20 @@ class Frame {
 
 const labelled = (span, count, write = (value) => written(value, 9)) => ticks(span, count).map((at) => [at, write(at)]);
 
-// Each point has its place `at`, the `values` of the curves, perhaps `bounds`, and whether it is `outside` the data.
-function drawCurve(frame, { points, span, levels, current, heights, chances }) {
+// Each point has its place `at`, the `values` of the curves, perhaps `bounds`, whether it is `outside` the data, and its chance to be `inSpec`.
+function drawCurve(frame, { points, span, levels, current, limits, heights, chances }) {
   const x = linear(span, frame.across), y = linear(heights, frame.up), [bottom, top] = frame.up;
   const half = (x(points.at(-1).at) - x(points[0].at)) / (points.length - 1) / 2 || (x(1) - x(0)) / 2;
   const line = (run, height) => run.map((point) => `${x(point.at)},${y(height(point))}`).join(" ");
   const dots = (point, r) => point.values.map((value, place) => shape("circle", { cx: x(point.at), cy: y(value), r, fill: colour(place) }));
   const known = (point) => point.values.every(Number.isFinite), room = Math.floor(28 / points.length);
   const shortened = (text) => (text.length > room ? `${text.slice(0, room - 1)}…` : text);
-  const parts = runs(points, (point) => point.outside).map((run) => {
+  const shaded = (name, passes) => runs(points, passes).map((run) => {
     const from = Math.max(x(run[0].at) - half, frame.across[0]), to = Math.min(x(run.at(-1).at) + half, frame.across[1]);
-    return shape("rect", { class: "outside", x: from, y: top, width: to - from, height: bottom - top });
+    return shape("rect", { class: name, x: from, y: top, width: to - from, height: bottom - top });
   });
+  const parts = [...shaded("outside", (point) => point.outside), ...shaded("window", (point) => !point.outside && point.inSpec >= WINDOW)];
+  parts.push(...limits.map((limit) => shape("path", { class: "limit", d: `M${frame.across[0]} ${y(limit)}H${frame.across[1]}` })));
   const xTicks = levels ? levels.map((level, at) => [at, shortened(level)]) : labelled(span, 5);
   parts.push(...frame.axes(x, xTicks, y, labelled(heights, 5, chances ? percent : undefined)));
   for (const run of runs(points, known)) {
@@ -102,19 +105,20 @@ function drawCurve(frame, { points, span, levels, current, heights, chances }) {
 }
 
 // Paints a square grid of `values`, listed row by row from the bottom, in bands; gives the key to the bands.
-function paintMap(canvas, values, outside, heights, write) {
+function paintMap(canvas, values, outside, inSpec, heights, write) {
   const side = Math.sqrt(values.length), step = roundStep(heights[1] - heights[0], SHADES.length - 1);
   const first = Math.floor(heights[0] / step), count = Math.max(Math.ceil(heights[1] / step - 1e-9) - first, 1);
   const shades = Array.from({ length: count }, (_, band) => SHADES[Math.round((band * (SHADES.length - 1)) / Math.max(count - 1, 1))]);
   const channels = shades.map((shade) => [1, 3, 5].map((at) => parseInt(shade.slice(at, at + 2), 16)));
-  const { width, height } = canvas, image = new ImageData(width, height), hatch = [240, 150, 80], blank = [255, 255, 255];
+  const { width, height } = canvas, image = new ImageData(width, height), hatch = [240, 150, 80], green = [60, 200, 110], blank = [255, 255, 255];
   for (let row = 0, at = 0; row < height; row++) {
     const up = (1 - (row + 0.5) / height) * (side - 1), v = up % 1;
     for (let column = 0; column < width; column++, at += 4) {
       const across = ((column + 0.5) / width) * (side - 1), u = across % 1, cell = Math.floor(up) * side + Math.floor(across);
       const between = (grid) => (1 - v) * ((1 - u) * grid[cell] + u * grid[cell + 1]) + v * ((1 - u) * grid[cell + side] + u * grid[cell + side + 1]);
       const band = Math.min(Math.max(Math.floor(between(values) / step) - first, 0), count - 1);
-      const shown = (row + column) % 10 < 2 && between(outside) > 0.5 ? hatch : (channels[band] ?? blank);
+      const isOutside = between(outside) > 0.5, isDotted = row % 6 < 3 && column % 6 < 3 && !isOutside && between(inSpec) >= WINDOW;
+      const shown = (row + column) % 10 < 2 && isOutside ? hatch : isDotted ? green : (channels[band] ?? blank);
       for (let channel = 0; channel < 3; channel++) image.data[at + channel] = shown[channel];
       image.data[at + 3] = 255;
     }

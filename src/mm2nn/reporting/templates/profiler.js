@@ -99,6 +99,7 @@ class Profiler {
       predicted: outputs[0],
       values: this.chances ? outputs.slice(1, 1 + this.metric.levels.length) : [outputs[0]],
       bounds: this.chances ? [] : outputs.slice(1, 3),
+      inSpec: this.metric.spec ? outputs[3] : NaN,
       upstream: outputs.slice(-1 - this.metric.upstream.length, -1),
       outside: status !== "ok" || beyond.length > 0,
       status,
@@ -107,7 +108,7 @@ class Profiler {
   }
 
   announce(settings) {
-    const { predicted, values, bounds, upstream, outside, status, beyond } = this.outcome(settings);
+    const { predicted, values, bounds, inSpec, upstream, outside, status, beyond } = this.outcome(settings);
     const { unit, levels } = this.metric, none = isGap(predicted);
     // Enough digits to tell the ends of the interval apart.
     const digits = Math.min(Math.max(Math.ceil(Math.log10(Math.abs(predicted) / (bounds[1] - bounds[0]))) + 2 || 0, 4), 10);
@@ -115,6 +116,7 @@ class Profiler {
     const spread = this.chances
       ? levels.map((level, place) => swatch(colour(place), `${level} ${percent(values[place])}`))
       : [`90% interval: ${written(bounds[0], digits)} to ${amount(bounds[1], unit, digits)}`];
+    if (this.metric.spec) spread.push(element("b", {}, `${(Math.floor(1000 * inSpec) / 10).toFixed(1)}% in spec`));
     const stages = this.metric.upstream.map((stage, place) => `${stage.name} ${amount(upstream[place], stage.unit)}`);
     const ranges = beyond.map(({ input }) => `${input.label} was only seen from ${written(input.low, 6)} to ${amount(input.high, input.unit, 6)}.`);
     const reason = ranges.join(" ") || status;
@@ -161,8 +163,9 @@ class Profiler {
     }
     // All curves share one scale, which only grows, so that they hold still under a moving slider.
     const reached = curves.flatMap(({ points }) => points.flatMap((point) => point.bounds));
-    this.heights = this.chances ? [0, 1] : extent([...this.heights, ...here.bounds, ...reached]);
-    curves.forEach((curve, place) => drawCurve(this.cards[place].frame, { ...curve, heights: this.heights, chances: this.chances }));
+    const limits = (this.metric.spec ?? []).filter(Number.isFinite);
+    this.heights = this.chances ? [0, 1] : extent([...this.heights, ...here.bounds, ...reached, ...limits]);
+    curves.forEach((curve, place) => drawCurve(this.cards[place].frame, { ...curve, limits, heights: this.heights, chances: this.chances }));
   }
 
   offerMap() {
@@ -187,18 +190,19 @@ class Profiler {
 
   async drawMap(settings) {
     const [across, up] = this.axes.map((choice) => +choice.value), level = this.find("level")?.selectedIndex ?? 0;
-    const [wide, tall] = [this.cards[across].span, this.cards[up].span], values = [], outside = [];
+    const [wide, tall] = [this.cards[across].span, this.cards[up].span], values = [], outside = [], inSpec = [];
     for (const second of spaced(tall, MAP_POINTS)) {
       for (const first of spaced(wide, MAP_POINTS)) {
         const found = this.outcome(settings.with(across, first).with(up, second));
         values.push(found.values[level]);
         outside.push(+found.outside);
+        inSpec.push(found.inSpec);
         if (performance.now() > this.due) await this.pause();
         if (this.stale) return;
       }
     }
     const write = this.chances ? percent : (value) => written(value, 9);
-    const key = paintMap(this.root.querySelector("canvas"), values, outside, this.chances ? [0, 1] : extent(values), write);
+    const key = paintMap(this.root.querySelector("canvas"), values, outside, inSpec, this.chances ? [0, 1] : extent(values), write);
     this.find("key").replaceChildren(...key.map((band) => swatch(...band)));
     const x = linear(wide, this.map.across), y = linear(tall, this.map.up);
     this.map.svg.replaceChildren(

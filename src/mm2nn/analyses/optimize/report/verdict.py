@@ -7,16 +7,25 @@ import numpy as np
 
 from mm2nn.analyses.optimize.job import OptimizeJob
 from mm2nn.analyses.optimize.plant import Goal, Limit
+from mm2nn.analyses.optimize.summary import Production
 from mm2nn.analyses.optimize.train.advisor import Advisor
+from mm2nn.analyses.optimize.train.planning import Plan
 from mm2nn.analyses.optimize.train.search import Judged, Search
 from mm2nn.common.text import amount, counted, listed
 from mm2nn.ir.columns import Column, Numbers, Texts
-from mm2nn.ir.expressions import Call, Reference
-from mm2nn.pipeline.grades import TESTED_ON, grade
+from mm2nn.ir.expressions import Call, Reference, references
+from mm2nn.language.formulas.compiler import YIELD
+from mm2nn.pipeline.grades import TESTED_ON, grade_fit
 from mm2nn.reporting.report import Verdict, format_r2
 from mm2nn.results.summary import KeyFigure
 
 AT_THE_EDGE = 0.002  # of an axis
+ENOUGH_POWER, MUCH_SCRAP, WORTH_TIGHTENING = 0.8, 0.01, 0.9
+PURPOSES = {
+    "screening": "shows which factors act",
+    "surface": "shows curvature and interactions, and so an optimum",
+    "spread": "spreads evenly over the declared ranges",
+}
 DATA = "staying where the training data lies"
 TRUST = {  # by the grade of the worst model
     "good": "The predictions behind this are good, but confirm it with a run: a search favours spots where they err.",
@@ -26,17 +35,73 @@ TRUST = {  # by the grade of the worst model
 }
 
 
-def judge_design(job: OptimizeJob, runs: int) -> Verdict:
-    """The verdict on a first, space-filling design."""
-    sentences = (
-        f"Start with these {counted(runs, 'run')}, which spread evenly over the declared ranges.",
+def judge_design(job: OptimizeJob, plan: Plan) -> Verdict:
+    """The verdict on a first design, graded by its power."""
+    request, runs, moved = job.request, len(plan.points), [axis.name for axis in job.space.axes]
+    sentences = [
+        f"Start with these {counted(runs, 'run')}: {plan.name}, which {PURPOSES[plan.kind]}.",
         "Make them in this order, which is random so that drift does not pass for an effect.",
+    ]
+    figures = [KeyFigure("Runs", f"{runs:,}", "to make"), KeyFigure("Settings", str(len(moved)), "are varied")]
+    power = min((chance for term, chance in plan.power.items() if term in moved), default=0)
+    if plan.power:
+        size = f"{amount(request.effect_size)} times the noise"
+        advice = "; add `experiments` for more" * (power < ENOUGH_POWER)
+        sentences.append(
+            f"A factor's effect of {size} is found with a chance of {power:.0%} or more (the power){advice}."
+        )
+        figures.append(KeyFigure("Power", f"{power:.0%}", f"for an effect of {size}"))
+    else:
+        sentences.append("These runs are too few, or the limits too tight, to tell every effect from the others.")
+    if plan.aliases:
+        pairs = (" and ".join(pair) for pair in plan.aliases[:2])
+        sentences.append(
+            f"Some effects can't be told apart, such as {', or '.join(pairs)}. Later runs can settle that."
+        )
+    if request.hard_to_change:
+        sentences.append(
+            f"Runs with the same {listed(request.hard_to_change)} are made together, so the power is less for that. "
+            "Keep the rows in this order, since the analysis reads it."
+        )
+    return Verdict("good" if power >= ENOUGH_POWER else "fair" if power >= 0.5 else "rough", sentences, figures)
+
+
+def _describe_production(job: OptimizeJob, found: Production) -> Iterator[str]:
+    if job.deviations:
+        yield f"This allows for the tolerances of {listed(job.deviations)}."
+    if found.scrap is not None:
+        cpks = listed(f"{one.cpk:.2f} for {one.metric}" for one in found.metrics if one.cpk is not None)
+        yield f"Expect {_format_share(found.scrap)} of parts out of spec" + f", with a Cpk of {cpks}" * bool(cpks) + "."
+        is_asked = any(
+            YIELD in references(one) for one in (*(g.quantity for g in job.goals), *(k.condition for k in job.limits))
+        )
+        if found.scrap > MUCH_SCRAP and not is_asked:
+            yield "A spec is no constraint by itself. To hold it, add: `subject to yield >= 0.99`."
+    if not found.halved:
+        return
+    best, goal = found.halved[0], job.goals[0]
+    if found.scrap is not None and best.scrap is not None and best.scrap < WORTH_TIGHTENING * found.scrap:
+        yield f"The tolerance most worth tightening is that of {best.parameter}: half of it gives {_format_share(best.scrap)}."
+    elif found.scrap is not None:
+        yield "Tighter tolerances would hardly help: the scrap comes from scatter that the settings do not explain."
+    elif best.spread < WORTH_TIGHTENING * found.spread:
+        before, after = (amount(one.spread, goal.unit, 2) for one in (found, best))
+        yield f"They scatter {goal.text} by {before}. Half the tolerance of {best.parameter} would help most, and leave {after}."
+
+
+def _format_share(share: float) -> str:
+    return (
+        "under 1 in a million"
+        if share < 1e-6
+        else f"{amount(1e6 * share, digits=2)} in a million"
+        if share < 1e-4
+        else f"{amount(100 * share, digits=2)}%"
     )
-    figures = KeyFigure("Runs", f"{runs:,}", "to make"), KeyFigure("Settings", str(len(job.space.axes)), "are varied")
-    return Verdict("good", sentences, figures)
 
 
-def judge_choice(job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int) -> Verdict:
+def judge_choice(
+    job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int, production: Production | None
+) -> Verdict:
     """The verdict on the chosen point of the Pareto front, graded by the worst model behind it."""
     search, point = advisor.search, front.points[[chosen]]
     if advisor.relevant.isdisjoint(axis.name for axis in search.space.axes):
@@ -51,14 +116,14 @@ def judge_choice(job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int)
     headline = f"Set {moved}."
     if len(front.points) > 1:
         headline = f"The goals pull against each other. The middle one of {len(front.points)} good choices is {moved}."
-    grades = (
-        grade(validation.leading, validation.groups, bool(fitted.preparation.inputs)).name
-        for fitted, validation in advisor.models
-    )
-    worst = max(grades, key=list(TRUST).index, default="good")
+    worst = max((grade_fit(*model).name for model in advisor.models), key=list(TRUST).index, default="good")
     trust = TRUST[worst] if advisor.models else "This follows from the model's formulas alone."
-    sentences = (headline, trust, *_remarks(job, advisor, front, chosen), *_assumptions(job, advisor))
+    expected, *remarks = _remarks(job, advisor, front, chosen)
+    in_production = _describe_production(job, production) if production else ()
+    sentences = (headline, trust, expected, *in_production, *remarks, *_assumptions(job, advisor))
     goals = [KeyFigure(f"Expected {goal.text}", *_describe_goal(search, goal, point)[:2]) for goal in job.goals]
+    if production and production.scrap is not None:
+        goals.append(KeyFigure("Expected scrap", _format_share(production.scrap), "out of spec"))
     return Verdict(worst, sentences, (*goals, *_model_figures(advisor)))
 
 
@@ -97,6 +162,9 @@ def _describe_goal(search: Search, goal: Goal, point: Numbers) -> tuple[str, str
     """Its value, its interval, and both in words."""
     outlook = search.plant.expect(search.space.settings(point), 1)
     value, (low, high) = outlook.mean(goal.quantity)[0], (end[0] for end in outlook.span(goal.quantity))
+    if goal.quantity == Reference(YIELD):
+        shown = f"{min(value, 0.9999):.2%}"
+        return shown, "in spec", f"a yield of {shown}"
     if isinstance(goal.quantity, Call) and goal.quantity.function in ("equal", "notEqual", "isIn"):
         return f"{value:.0%}", "chance", f"{goal.text} with a chance of {value:.0%}"
     shown = amount(value, goal.unit, 4)
@@ -138,6 +206,8 @@ def _find_binding_limits(job: OptimizeJob, search: Search) -> tuple[list[str], l
 
 def _goal_of_limit(job: OptimizeJob, limit: Limit) -> Goal | None:
     match limit.condition:
+        case Call(_, (Reference(name), *_)) if name == YIELD:
+            return Goal("yield", Reference(name))
         case Call(_, (Reference(name), *_)) if not job.variables[name].category:
             return Goal(name, Reference(name), job.variables[name].unit)
     return None
@@ -149,7 +219,7 @@ def _assumptions(job: OptimizeJob, advisor: Advisor) -> Iterator[str]:
         held = ", ".join(f"{name} = {_format_setting(job, name, columns[name])}" for name in assumed)
         yield f"Held at a typical value of the data, since no `hold` gives one: {held}."
     for fitted, validation in advisor.models:
-        if (found := grade(validation.leading, validation.groups, bool(fitted.preparation.inputs))).name != "good":
+        if (found := grade_fit(fitted, validation)).name != "good":
             yield f"{fitted.task.metric.name} {found.words}."
 
 

@@ -11,7 +11,6 @@ from mm2nn.analyses.optimize.plant import Plant
 from mm2nn.analyses.optimize.space import Space
 from mm2nn.analyses.optimize.train.search import Neighbours, Search
 from mm2nn.data import Dataset
-from mm2nn.ir.columns import Numbers
 from mm2nn.ir.expressions import references
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.problem import FEWEST_ROWS
@@ -28,16 +27,20 @@ class Advisor:
     models: tuple[tuple[Fit, Validation], ...]
     declared: Space  # with every parameter that is not moved held
     relevant: frozenset[str]  # the variables that a model, a goal or a limit uses
-    tried: Numbers  # the training rows, as points
+    table: pd.DataFrame  # the training rows
 
 
 def train_advisor(job: OptimizeJob, dataset: Dataset) -> Advisor:
     """Trains a model for each metric that the goals and limits name."""
     models = tuple(fit_and_validate(one.task, one.rows, one.schemes) for one in job.problems)
     used = {name for one in job.goals for name in references(one.quantity)}
+    used |= set(job.specs)
     used |= {name for one in job.limits for name in references(one.condition)}
     used |= {name for fitted, _ in models for stage in (fitted, *fitted.upstream) for name in stage.preparation.inputs}
     used |= {need for step in job.formulas.reduced_to(used).steps for need in step.needs}
+
+    if not used.isdisjoint(name for one in job.space.balanced.values() for name in references(one)):
+        used |= set(job.space.balanced)
 
     table = _known(job, dataset, [fitted for fitted, _ in models])
     held = {**job.space.held, **{name: _typical(table[name]) for name in job.others}}
@@ -45,11 +48,13 @@ def train_advisor(job: OptimizeJob, dataset: Dataset) -> Advisor:
     neighbours = Neighbours(table, [*(axis.name for axis in axes), *(name for name in held if name in used)])
     if not models:  # formulas hold everywhere
         axes = job.space.axes
-    space, plant = Space(axes, held), Plant(job.formulas, tuple(fitted.predictor for fitted, _ in models))
+    space, predictors = replace(job.space, axes=axes, held=held), tuple(fitted.predictor for fitted, _ in models)
+    deviations = {name: one for name, one in job.deviations.items() if name in used}
+    plant = Plant(job.formulas, predictors, job.specs, deviations)
     tried = np.unique(space.points(table.iloc[:: len(table) // TRIED_STARTS + 1]), axis=0)
     starts = np.vstack([tried, space.scattered(SCATTER, np.random.default_rng(job.seed))])
     search = Search(plant, space, neighbours, job.goals, job.limits, job.nominal, starts, job.seed)
-    return Advisor(search, models, replace(job.space, held=held), frozenset(used), tried)
+    return Advisor(search, models, replace(job.space, held=held), frozenset(used), table)
 
 
 def _known(job: OptimizeJob, dataset: Dataset, fits: list[Fit]) -> pd.DataFrame:

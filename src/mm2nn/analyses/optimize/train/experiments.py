@@ -1,80 +1,116 @@
-"""Which runs to make: a first design when there is no data, and else the runs that would teach the most."""
+"""The runs to make next, by Bayesian optimisation: joint draws from a Gaussian process for each metric."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
-from scipy.stats import norm, qmc
+import pandas as pd
 
-from mm2nn.analyses.optimize.plant import Limit, Plant
+from mm2nn.analyses.optimize.plant import Limit, allowed
 from mm2nn.analyses.optimize.space import Space
 from mm2nn.analyses.optimize.train.search import Search
-from mm2nn.common.errors import InputError
-from mm2nn.ir.columns import Mask, Numbers
-from mm2nn.ir.expressions import references
-from mm2nn.ir.program import Program
+from mm2nn.ir.columns import Numbers, to_table
+from mm2nn.learning.gaussian import Covariance, likeliest_covariance
+from mm2nn.learning.preparation import Preparation
 
-CANDIDATES = 4_096
-INTERVAL_DEVIATIONS = 3.29  # the width of a 90% interval
+SCATTERED, CANDIDATES, NEAR_THE_BEST, BEST, NEARNESS = 20_000, 700, 400, 3, (0.04, 0.15)
+MOST_TRIED, MOST_ROWS, DRAWS = 200, 400, 96
 UNSURE_EVERY = 3
+SMOOTH_SHARES, QUADRATIC_SHARES, NOISES = (1, 0.2, 0.03), (0, 0.3, 2), (0.001, 0.01, 0.1)
 
 
-def first_design(
-    space: Space, formulas: Program, limits: Sequence[Limit], runs: int, random: np.random.Generator
-) -> Numbers:
-    """A Latin hypercube out to the ends of each range. A run that breaks a limit gives way to a far one."""
-    cube = qmc.LatinHypercube(len(space.axes), scramble=False, optimization="random-cd", rng=random).random(runs)
-    design = np.where(
-        [bool(axis.levels or axis.whole) for axis in space.axes], cube, (cube * runs - 0.5) / max(runs - 1, 1)
-    )
-    design, spare = design[_allowed(space, formulas, limits, design)], space.scattered(CANDIDATES, random)
-    spare = spare[_allowed(space, formulas, limits, spare)]
-    if not len(spare):
-        raise InputError(f"no settings within the declared ranges meet {' and '.join(limit.text for limit in limits)}")
-    while len(design) < runs:
-        distances = np.min([np.full(len(spare), np.inf), *(((spare - run) ** 2).sum(axis=1) for run in design)], axis=0)
-        design = np.vstack([design, spare[distances.argmax()]])
-    return random.permutation(design)
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Of a metric at some points. The covariance and the noise are in standard deviations of the metric."""
+
+    draws: Numbers  # a row for each
+    covariance: Numbers
+    noise: float
+
+    @classmethod
+    def of(cls, x: Numbers, y: Numbers, at: Numbers, random: np.random.Generator) -> "Posterior":
+        """The kernel adds a quadratic one to that of the `gaussian` family, in the likeliest of some proportions."""
+        centre, scale = y.mean(), y.std() or 1.0
+        y, both = (y - centre) / scale, np.vstack([x, at])
+        smooth = likeliest_covariance(x, y, random) if y.any() else Covariance.initial(x.shape[1])
+        parts, known = (smooth(both, both), (1 + both @ both.T / x.shape[1]) ** 2), slice(len(x))
+
+        def among_runs(shares: tuple[float, ...]) -> Numbers:
+            return shares[0] * parts[0][known, known] + shares[1] * parts[1][known, known] + shares[2] * np.eye(len(x))
+
+        def surprise(shares: tuple[float, ...]) -> float:
+            kernel = among_runs(shares)
+            return float(np.linalg.slogdet(kernel)[1] + y @ np.linalg.solve(kernel, y))
+
+        tried = product(SMOOTH_SHARES, QUADRATIC_SHARES, (smooth.noise, *NOISES))
+        shares = min(tried, key=surprise) if y.any() else (1, 0, smooth.noise)
+        prior = (shares[0] * parts[0] + shares[1] * parts[1])[len(x) :]
+        weights = np.linalg.solve(among_runs(shares), prior[:, known].T)
+        covariance = prior[:, len(x) :] - prior[:, known] @ weights
+        root = np.linalg.cholesky(covariance + 1e-8 * prior.max() * np.eye(len(at)))
+        draws = y @ weights + random.normal(size=(DRAWS, len(at))) @ root.T
+        return cls(centre + scale * draws, covariance, shares[2])
+
+    def after_a_run(self, place: int) -> "Posterior":
+        """Whatever its result, it narrows the covariance."""
+        shared = self.covariance[place]
+        return replace(self, covariance=self.covariance - np.outer(shared, shared / (shared[place] + self.noise)))
 
 
 def next_runs(
-    search: Search, declared: Space, certain: Sequence[Limit], tried: Numbers, runs: int, random: np.random.Generator
+    search: Search, space: Space, certain: Sequence[Limit], table: pd.DataFrame, runs: int, random: np.random.Generator
 ) -> tuple[Numbers, list[str]]:
-    """With the reason for each. `certain` are the limits that need no prediction; no run breaks those."""
-    points = declared.scattered(CANDIDATES, random)
-    points = points[_allowed(declared, search.plant.formulas, certain, points)]
+    """With the reason for each. `table` has the runs so far. No run breaks a `certain` limit, which needs no model."""
+    tried = np.unique(space.points(table.iloc[:: len(table) // MOST_TRIED + 1]), axis=0)
+    points = _candidates(replace(search, space=space, nominal=True), certain, tried, random) if runs else tried[:0]
     if not len(points):
         return points, []
-    settings, neighbours = declared.settings(points), search.neighbours
-    outlook, places = search.plant.expect(settings, len(points)), neighbours.places(settings, len(points))
-    judged, known = (
-        replace(search, space=space, nominal=True).judge(at)
-        for space, at in ((declared, points), (search.space, tried))
+    every = np.vstack([points, tried])
+    settings, plant = space.settings(every), replace(search.plant, tolerances={})
+    names = [name for name in settings if table[name].nunique() > 1] or list(settings)
+    preparation = Preparation.learn(table, names)
+    at = preparation.matrix(to_table(settings, pd.RangeIndex(len(every))), preparation.features())
+
+    def posterior(values: "pd.Series[float]") -> Posterior:
+        known = values.dropna()
+        known = known.iloc[:: len(known) // MOST_ROWS + 1]
+        return Posterior.of(
+            preparation.matrix(table.loc[known.index], preparation.features()), known.to_numpy(), at, random
+        )
+
+    metrics = [one.metric.name for one in plant.predictors if not one.metric.levels]
+    posteriors = [posterior(table[name]) for name in metrics] or [posterior(pd.Series(0.0, table.index))]
+    drawn = plant.expect(settings, len(every)).drawn(
+        dict(zip(metrics, (one.draws for one in posteriors), strict=False)), DRAWS
     )
-    promising, known_good = (replace(one, shortfalls=one.shortfalls[:, :-1]).feasible for one in (judged, known))
-    distances, chosen, reasons = neighbours.distance(places), list[int](), list[str]()
-    while len(chosen) < runs and distances.max() > 1e-9:
+    misses = sum((drawn.shortfall(limit.condition, nominal=True) for limit in search.limits), np.zeros(drawn.rows))
+    costs = np.array([np.where(misses > 0, np.nan, drawn.cost(goal)).reshape(DRAWS, -1) for goal in search.goals])
+    # Until a run meets the limits, any that does is a gain.
+    worst = np.fmax.reduce(costs.reshape(len(costs), -1), axis=1)[:, None]
+    best, costs = np.fmin(np.fmin.reduce(costs[..., len(points) :], axis=2), worst), costs[..., : len(points)]
+    is_open, chosen, reasons = np.ones(len(points), bool), list[int](), list[str]()
+    while len(chosen) < min(runs, len(points)):
         k = (len(chosen) - len(chosen) // UNSURE_EVERY) % len(search.goals)
-        gains = np.zeros(len(points))
-        if (len(chosen) + 1) % UNSURE_EVERY and promising.any():
-            costs, (low, high) = judged.costs[:, k], outlook.span(search.goals[k].quantity)
-            best = np.min([*known.costs[known_good, k], *costs[chosen][promising[chosen]]] or costs[promising].max())
-            usual = np.maximum((high - low) / INTERVAL_DEVIATIONS, np.nanstd(costs) / 50)
-            unsure = np.minimum(usual * distances / neighbours.spacing, np.nanstd(costs)) + 1e-300
-            lead = np.clip((best - costs) / unsure, -30, 30)
-            gains = np.where(
-                promising & (distances > 1e-9), (best - costs) * norm.cdf(lead) + unsure * norm.pdf(lead), 0
-            )
-        is_hopeful = gains.max() > 0
-        chosen.append(int((gains if is_hopeful else distances).argmax()))
+        gains = np.fmax(best[k][:, None] - costs[k], 0).mean(axis=0) * is_open
+        is_hopeful = bool((len(chosen) + 1) % UNSURE_EVERY and gains.max() > 0)
+        doubts = np.where(is_open, sum(one.covariance.diagonal()[: len(points)] for one in posteriors), -np.inf)
+        chosen.append(place := int((gains if is_hopeful else doubts).argmax()))
         reasons.append(f"a better {search.goals[k].text} is likely" if is_hopeful else "the model is unsure here")
-        distances = np.minimum(distances, np.linalg.norm(places - places[chosen[-1]], axis=1))
+        best, posteriors = np.fmin(best, costs[..., place]), [one.after_a_run(place) for one in posteriors]
+        is_open[place] = False
     return points[chosen], reasons
 
 
-def _allowed(space: Space, formulas: Program, limits: Sequence[Limit], points: Numbers) -> Mask:
-    plant = Plant(formulas.reduced_to(name for limit in limits for name in references(limit.condition)))
-    outlook = plant.expect(space.settings(points), len(points))
-    return np.asarray(
-        sum((outlook.shortfall(one.condition, nominal=True) for one in limits), np.zeros(len(points))) == 0
-    )
+def _candidates(search: Search, certain: Sequence[Limit], tried: Numbers, random: np.random.Generator) -> Numbers:
+    """Distinct settings that are new: all over the ranges, and near the best so far."""
+    space, judged = search.space, search.judge(tried)
+    leaders = tried[
+        np.argsort(judged.costs + 1e30 * judged.shortfalls[:, :-1].any(axis=1)[:, None], axis=0)[:BEST].ravel()
+    ]
+    near = random.choice(leaders, NEAR_THE_BEST)
+    near = np.clip(near + random.normal(size=near.shape) * random.choice(NEARNESS, (len(near), 1)), 0, 1)
+    points = np.vstack([near, space.scattered(SCATTERED, random)])
+    points = points[allowed(space, search.plant.formulas, certain, points)]
+    table = to_table(space.settings(np.vstack([tried, points])), pd.RangeIndex(len(tried) + len(points)))
+    return points[~table.duplicated().to_numpy()[len(tried) :]][: CANDIDATES + NEAR_THE_BEST]

@@ -81,13 +81,13 @@ class Search:
         settings = self.space.settings(points)
         outlook = self.plant.expect(settings, len(points))
         distances = self.neighbours.distance(self.neighbours.places(settings, len(points))) / self.neighbours.spacing
-        costs = np.column_stack([goal.cost(outlook.mean(goal.quantity)) for goal in self.goals])
+        costs = np.column_stack([outlook.cost(goal) for goal in self.goals])
         shortfalls = [outlook.shortfall(limit.condition, nominal=self.nominal) for limit in self.limits]
         return Judged(points, costs, np.column_stack([*shortfalls, ~outlook.is_ok * (1 + distances)]), distances)
 
     def borders_on_unseen(self, point: Numbers) -> bool:
         """Whether a small step in one setting leads to a status other than ok."""
-        is_smooth = [not (axis.levels or axis.whole) for axis in self.space.axes]
+        is_smooth = [not (axis.levels or axis.step) for axis in self.space.axes]
         steps = STEP * np.diag(is_smooth)
         return bool(self.judge(np.clip(point + np.vstack([steps, -steps]), 0, 1)).shortfalls[:, -1].any())
 

@@ -7,9 +7,12 @@ from mm2nn import metamodels
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.report.bayes import PredictParts, add_bayes
 from mm2nn.analyses.predict.report.equation import format_equations
+from mm2nn.analyses.predict.report.experiment import describe_experiment, format_equation
+from mm2nn.analyses.predict.report.experiment_figures import draw_experiment
 from mm2nn.analyses.predict.report.figures import draw_network
 from mm2nn.analyses.predict.summary import PredictSummary
 from mm2nn.learning.bayes.plan import TrainedBayes
+from mm2nn.learning.experiments.plan import TrainedEffects
 from mm2nn.learning.forest import TrainedTrees
 from mm2nn.learning.gaussian import TrainedGaussian
 from mm2nn.learning.linear import TrainedLinear
@@ -40,6 +43,14 @@ def _add_linear(job: PredictJob, fitted: Fit, trained: TrainedLinear, parts: Pre
         parts.summary.equations = format_equations(trained, fitted.preparation, job.task.metric)
 
 
+def _add_effects(job: PredictJob, fitted: Fit, trained: TrainedEffects, parts: PredictParts) -> None:
+    effects, task = trained.effects, job.task
+    parts.summary.equations = [format_equation(effects, task.metric)]
+    parts.summary.experiment = describe_experiment(effects)
+    order = None if job.rows.order is None else job.rows.order[job.rows.table.index.get_indexer(effects.table.index)]
+    parts.figures.update(draw_experiment(effects, task.metric, task.units, order))
+
+
 def _add_trees(job: PredictJob, fitted: Fit, trained: TrainedTrees, parts: PredictParts) -> None:
     parts.summary.tree_nodes += sum(len(tree.value) for tree in trained.trees)
 
@@ -51,6 +62,7 @@ def _add_gaussian(job: PredictJob, fitted: Fit, trained: TrainedGaussian, parts:
 ADDERS: dict[type, Callable[[PredictJob, Fit, Any, PredictParts], None]] = {
     TrainedNetworks: _add_network,
     TrainedLinear: _add_linear,
+    TrainedEffects: _add_effects,
     TrainedTrees: _add_trees,
     TrainedGaussian: _add_gaussian,
     TrainedBayes: add_bayes,

@@ -30,7 +30,7 @@ def build_profile(fitted: Fit, table: pd.DataFrame) -> tuple[list[Importance], b
     idle = {labels[field.name] for field in fields if field.optional}
     return [entry for entry in ranking if entry.name not in idle], orjson.dumps(
         {
-            "metric": {"unit": target.unit, "levels": target.levels, "upstream": upstream},
+            "metric": {"unit": target.unit, "levels": target.levels, "upstream": upstream, "spec": fitted.task.spec},
             "inputs": [
                 {"label": labels[field.name], "unit": field.unit, **_slider(table[field.name], start[field.name])}
                 for field in fields

@@ -96,7 +96,7 @@ def _standardize_residuals(validation: Validation) -> Numbers:
     """
     score, interval = validation.planned, validation.interval
     surprise = np.zeros(len(score.rows))
-    if interval is None:
+    if interval is None or score.scheme == "runs":  # a design's own residuals are judged with its effects
         return surprise
     errors, measured = validation.errors(score), score.measured[:, 0]
     overall = np.median(np.abs(errors.residuals))

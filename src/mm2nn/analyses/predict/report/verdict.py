@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.analyses.predict.report.experiment import remark_on_experiment
+from mm2nn.analyses.predict.report.inspection import describe_inspection, remark_on_inspection
 from mm2nn.common.text import amount, counted, listed
 from mm2nn.ir.predictor import Metric
+from mm2nn.learning.experiments.plan import TrainedEffects
 from mm2nn.learning.outliers import outlier_mask
 from mm2nn.pipeline.fit import Fit
-from mm2nn.pipeline.grades import TESTED_ON, Grade, grade, grade_of
+from mm2nn.pipeline.grades import TESTED_ON, Grade, grade_fit, grade_of
 from mm2nn.pipeline.leakage import Leak
 from mm2nn.pipeline.logs.validation import LogValidation
 from mm2nn.pipeline.safeguards import disclosures
@@ -41,7 +44,7 @@ def write_verdict(
         validation.leading,
         bool(fitted.preparation.inputs or (job.task.log and job.task.log.reported_after)),
     )
-    found = grade(score, validation.groups, has_inputs)
+    found = grade_fit(fitted, validation, has_inputs=has_inputs)
     is_outdone, comparison = _compare_with_last_value(job.task, validation)
     if is_outdone and found.name == "good":
         found = Grade("fair", "is predicted closely, but its last measured value is closer")
@@ -49,6 +52,10 @@ def write_verdict(
         _describe_model(job.task, validation, found, leaks) if has_inputs else _describe_mean_model(target, score)
     )
     sentences[1 if is_outdone else 2 : 0] = [comparison] * bool(comparison)
+    if isinstance(fitted.trained, TrainedEffects) and found.name != "poor":
+        sentences[2:2] = remark_on_experiment(fitted.trained.effects, target)
+    if has_inputs and (inspected := describe_inspection(score, fitted.decision_weights)):
+        sentences[2:2] = remark_on_inspection(inspected)
     if fitted.upstream:
         predicted = ", ".join(stage.task.metric.name for stage in fitted.upstream)
         sentences.append(f"This holds for the whole line, from its settings alone: it predicts {predicted} on the way.")
@@ -102,8 +109,14 @@ def _key_figures(target: Metric, validation: Validation) -> Iterator[KeyFigure]:
         found = score.confusion
         guessed = f"guessing gets {found.support.max() / found.support.sum():.0%}"
         yield KeyFigure("Rows predicted right", f"{found.accuracy:.0%}", guessed)
-        yield KeyFigure("Found of each level", f"{found.balanced_accuracy:.0%}", "on average over the levels")
-        yield KeyFigure("Mean F1", f"{found.macro_f1:.2f}", "1 is no miss and no false alarm")
+        if inspected := describe_inspection(score, ()):
+            yield KeyFigure("Escapes", f"{inspected.escapes:,}", f"of {counted(inspected.bad, 'bad part')} were passed")
+            yield KeyFigure(
+                "False rejects", f"{inspected.false_rejects:,}", f"of {counted(inspected.good, 'good part')}"
+            )
+        else:
+            yield KeyFigure("Found of each level", f"{found.balanced_accuracy:.0%}", "on average over the levels")
+            yield KeyFigure("Mean F1", f"{found.macro_f1:.2f}", "1 is perfect")
     else:
         guessed = f"guessing the mean: {amount(score.spread, target.unit)}"
         if last := validation.persistence:
@@ -227,7 +240,7 @@ def _describe_interval(validation: Validation, target: Metric) -> str:
         )
     if not isinstance(validation, LogValidation) and leading.where_ok is not leading and not leading.is_ok.all():
         held += " with the status ok"
-    if validation.coverage(leading) < TOO_NARROW:
+    if validation.coverage(leading) < TOO_NARROW and leading.scheme != "runs":
         held += ", so they are too narrow"
     width = low if low == high else f"{low} to {high}"
     return f"Each prediction has error bars (a 90% interval) of ± {width}. They held {held}."
@@ -237,11 +250,11 @@ def _describe_classes(score: Score, target: Metric) -> Iterator[str]:
     found = score.confusion
     commonest, hardest = found.support.argmax(), np.where(found.support > 0, found.recall, 2).argmin()
     yield f"Always guessing {target.levels[commonest]} gets {found.support.max() / found.support.sum():.0%} right."
-    if found.recall[hardest] < 1:
+    if found.recall[hardest] < 1 and not (len(target.levels) == 2 and score.is_bad.any()):
         hits, calls = found.counts[hardest, hardest], found.counts[:, hardest].sum()
         yield (
             f"{target.levels[hardest]} is the hardest: {hits:,} of its {counted(found.support[hardest], 'row')} "
-            f"were found, with {counted(calls - hits, 'false alarm')}."
+            f"were found, and {counted(calls - hits, 'other row')} were taken for it."
         )
     if rare := [level for level, rows in zip(target.levels, found.support, strict=True) if rows < FEW_EXAMPLES]:
         yield f"Fewer than {FEW_EXAMPLES} tested rows have {', '.join(rare)}: too few to learn from or to judge by."

@@ -1,0 +1,1 @@
+"""Designed experiments: their factors and terms, the choice among those, and least squares with its ANOVA."""
