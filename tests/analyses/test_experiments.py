@@ -87,7 +87,7 @@ def test_blocks_and_a_category_agree_with_statsmodels_and_scoring_needs_no_block
     built = build(runs, f"parameter tool: category {settings('ab')} parameter day in (Mon, Tue) block")
     assert terms(built) == {"tool", "a"}
     table = sm.stats.anova_lm(smf.ols("y ~ tool + a + day", runs).fit(), typ=2)
-    assert anova(built).f[["tool", "a", "blocks"]].tolist() == pytest.approx(table.F[:3].tolist())
+    assert anova(built).f[["tool", "a", "blocks"]].tolist() == pytest.approx(table.F[["tool", "a", "day"]].tolist())
     scored = mm2nn.load(built.folder).predict(runs.drop(columns="day"))
     assert runs.y.between(scored.lower_y, scored.upper_y).all()
 

@@ -9,7 +9,7 @@ import mm2nn
 import runtimes
 from judges import pypmml_scores, titus_scores
 from mm2nn.generators.portable.listing import Listing
-from mm2nn.language import ModelError, read_model
+from mm2nn.language import read_model
 from plants import uniform
 from predictors import assert_same
 
@@ -126,6 +126,6 @@ def test_learning_on_keeps_the_spec(build, tmp_path):
 )
 def test_faults(tmp_path, text, check):
     (tmp_path / "m.mfg").write_text(f"process P {{ parameter a in 0 .. 1 metric y {text}")
-    with pytest.raises(ModelError) as error:
+    with pytest.raises(mm2nn.InputError) as error:
         read_model(tmp_path / "m.mfg")
     assert check in {fault.check for fault in error.value.faults}
