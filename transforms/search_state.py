@@ -20,7 +20,7 @@ from mm2nn.learning.dynamics.course import Log
 from mm2nn.learning.dynamics.dynamics import Dynamics
 from mm2nn.learning.dynamics.search import Term
 from mm2nn.learning.experiments.design import Design
-from mm2nn.learning.inspection import Inspection
+from mm2nn.learning.inspection import UNSTATED, Inspection
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.plan import Candidate
 from mm2nn.learning.preparation import Preparation
@@ -60,7 +60,7 @@ class Task:
     hard_to_change: frozenset[str] = frozenset()
     design: Design | None = None  # once the rows are found to be one
     spec: tuple[float | None, float | None] | None = None
-    inspection: Inspection = Inspection()
+    inspection: Inspection = UNSTATED
 
     @property
     def declared_range(self) -> tuple[float, float] | None:

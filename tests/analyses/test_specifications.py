@@ -80,7 +80,7 @@ def test_the_yield_scrap_and_cpk_of_two_specs(build):
 
 def test_costs_set_the_threshold_in_every_export(build, tmp_path):
     table, noise = uniform(3000, "ab")
-    table["y"] = np.where(table.a + 0.3 * noise < 0.7, "fine", np.where(table.b > 0, "scrap", "rework"))
+    table["y"] = np.where(table.a + 0.3 * noise < 0.7, "fine", np.resize(["scrap", "rework"], 3000))
     process = "parameter a parameter b metric y: category bad scrap, rework escape costs 50 false reject costs 2"
     built, rows = (
         build(table, process, "predict y using linear"),

@@ -52,3 +52,6 @@ class Inspection:
         log_slope, offset = minimize(surprise, np.zeros(2)).x
         found = expit((np.log(self.reject_cost / self.escape_cost) - offset) / np.exp(log_slope))
         return float(np.clip(found, SUREST, 1 - SUREST))
+
+
+UNSTATED = Inspection()

@@ -7,7 +7,7 @@ import numpy as np
 
 from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.learning.confusion import Confusion
-from mm2nn.learning.inspection import Inspection
+from mm2nn.learning.inspection import UNSTATED, Inspection
 from mm2nn.pipeline.schemes import Scheme
 
 FEW, MUCH_OF_THE_SPREAD = 0.02, 0.5
@@ -28,7 +28,7 @@ class Score:
     chosen: Indices  # the predicted level of a category, as its place
     is_ok: Mask  # the status
     declined: int
-    inspection: Inspection = Inspection()
+    inspection: Inspection = UNSTATED
     levels: tuple[str, ...] = ()
 
     @property
@@ -67,7 +67,7 @@ class Score:
 
     @property
     def is_bad(self) -> Mask:
-        return self.inspection.is_bad(self.levels)[self.measured.argmax(axis=1)]
+        return np.asarray(self.inspection.is_bad(self.levels)[self.measured.argmax(axis=1)])
 
     @property
     def is_rejected(self) -> Mask:

@@ -129,7 +129,7 @@ class Outlook:
     def deviation(self, quantity: Expression) -> Numbers:
         """Its standard deviation from part to part."""
         low, high = self.span(quantity)
-        return (high - low) / (2 * DEVIATIONS)
+        return np.asarray((high - low) / (2 * DEVIATIONS))
 
     def margins(self, name: str) -> Numbers:
         """For each limit of its spec, how many standard deviations a metric's mean lies within it."""

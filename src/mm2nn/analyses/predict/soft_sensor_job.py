@@ -49,7 +49,7 @@ def prepare_soft_sensor(model: CheckedModel, statement: mfg.Predict, seed: int) 
     is_raced = not statement.eIsSet("family") and task.hidden is None and not task.trainer and not metric.category
     is_raced = is_raced and bool(signals or data.log.reported_after)
     used = {name_key(field.column) for field in (*needed.fields, *data.schema.key_fields)}
-    used.update(map(name_key, data.schema.lab_clock.columns if data.schema.lab_clock else ()))
+    used.update(name_key(str(column)) for column in (data.schema.lab_clock.columns if data.schema.lab_clock else ()))
     task = replace(
         task,
         variables=Program((*plain.fields, *fields), plain.steps),

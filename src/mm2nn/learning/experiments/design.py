@@ -44,7 +44,7 @@ class Factor:
     def coded(self, values: "pd.Series[Any]") -> Numbers:
         """One column, or one for each contrast."""
         if self.levels:
-            return np.asarray(self.contrasts[pd.Index(self.levels).get_indexer(values.astype(object))])
+            return np.asarray(self.contrasts[pd.Index(self.levels).get_indexer(pd.Index(values.astype(object)))])
         return (values.to_numpy(np.float64)[:, None] - self.centre) / self.half_range
 
 

@@ -1,7 +1,7 @@
 """The polynomial of a designed experiment as a learner."""
 
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from itertools import product
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from mm2nn.ir.columns import Numbers
 from mm2nn.ir.estimators import Linear
 from mm2nn.ir.expressions import Expression, Reference, call, sum_terms
-from mm2nn.ir.program import Define, Estimate
+from mm2nn.ir.program import Define, Estimate, Step
 from mm2nn.learning.experiments.design import Design, Factor
 from mm2nn.learning.experiments.regression import Regression
 from mm2nn.learning.experiments.selection import Selection
@@ -37,12 +37,10 @@ class Effects:
             for factor in factors
         }
         parts = (one for term in fitted.terms for one in product(*(coded[name] for name in term)))
-        columns = [
-            Define(f"term.{k}", reduce(_times, (Reference(step.name) for step in own))) for k, own in enumerate(parts)
-        ]
+        columns = [Define(f"term.{k}", _multiply(own)) for k, own in enumerate(parts)]
         intercept, *weights = fitted.coefficients[: len(columns) + 1].tolist()
         total = Estimate(("surface",), Linear(np.array(weights), intercept), tuple(one.name for one in columns))
-        steps = (*(step for own in coded.values() for step in own), *columns, total)
+        steps: tuple[Step, ...] = (*(step for own in coded.values() for step in own), *columns, total)
         return TrainedEffects(tuple(one for factor in factors for one in _features(factor)), steps, total.gives, self)
 
 
@@ -67,5 +65,6 @@ def _coded(factor: Factor) -> list[Expression]:
     ]
 
 
-def _times(left: Expression, right: Expression) -> Expression:
-    return call("*", left, right)
+def _multiply(steps: tuple[Define, ...]) -> Expression:
+    factors: list[Expression] = [Reference(step.name) for step in steps]
+    return reduce(partial(call, "*"), factors)

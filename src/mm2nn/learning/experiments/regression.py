@@ -65,7 +65,7 @@ class Regression:
 
     @cached_property
     def _inverse(self) -> Numbers:
-        return np.linalg.pinv(self.x)
+        return np.asarray(np.linalg.pinv(self.x), np.float64)
 
     @cached_property
     def coefficients(self) -> Numbers:

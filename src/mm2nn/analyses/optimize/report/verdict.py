@@ -81,12 +81,12 @@ def _describe_production(job: OptimizeJob, found: Production) -> Iterator[str]:
         return
     best, goal = found.halved[0], job.goals[0]
     if found.scrap is not None and best.scrap is not None and best.scrap < WORTH_TIGHTENING * found.scrap:
-        yield f"The tolerance most worth tightening is that of {best.parameter}: half of it gives {_format_share(best.scrap)}."
+        yield f"Most worth tightening is the tolerance of {best.parameter}: half gives {_format_share(best.scrap)}."
     elif found.scrap is not None:
         yield "Tighter tolerances would hardly help: the scrap comes from scatter that the settings do not explain."
     elif best.spread < WORTH_TIGHTENING * found.spread:
         before, after = (amount(one.spread, goal.unit, 2) for one in (found, best))
-        yield f"They scatter {goal.text} by {before}. Half the tolerance of {best.parameter} would help most, and leave {after}."
+        yield f"They scatter {goal.text} by {before}. Halving that of {best.parameter} helps most, to {after}."
 
 
 def _format_share(share: float) -> str:

@@ -37,7 +37,8 @@ class Posterior:
         parts, known = (smooth(both, both), (1 + both @ both.T / x.shape[1]) ** 2), slice(len(x))
 
         def among_runs(shares: tuple[float, ...]) -> Numbers:
-            return shares[0] * parts[0][known, known] + shares[1] * parts[1][known, known] + shares[2] * np.eye(len(x))
+            kernel = shares[0] * parts[0][known, known] + shares[1] * parts[1][known, known]
+            return np.asarray(kernel + shares[2] * np.eye(len(x)))
 
         def surprise(shares: tuple[float, ...]) -> float:
             kernel = among_runs(shares)
@@ -76,7 +77,7 @@ def next_runs(
         known = values.dropna()
         known = known.iloc[:: len(known) // MOST_ROWS + 1]
         return Posterior.of(
-            preparation.matrix(table.loc[known.index], preparation.features()), known.to_numpy(), at, random
+            preparation.matrix(table.loc[known.index], preparation.features()), known.to_numpy(np.float64), at, random
         )
 
     metrics = [one.metric.name for one in plant.predictors if not one.metric.levels]
@@ -106,7 +107,7 @@ def _candidates(search: Search, certain: Sequence[Limit], tried: Numbers, random
     """Distinct settings that are new: all over the ranges, and near the best so far."""
     space, judged = search.space, search.judge(tried)
     leaders = tried[
-        np.argsort(judged.costs + 1e30 * judged.shortfalls[:, :-1].any(axis=1)[:, None], axis=0)[:BEST].ravel()
+        np.argsort(judged.costs + 1e30 * judged.shortfalls[:, :-1].any(axis=1, keepdims=True), axis=0)[:BEST].ravel()
     ]
     near = random.choice(leaders, NEAR_THE_BEST)
     near = np.clip(near + random.normal(size=near.shape) * random.choice(NEARNESS, (len(near), 1)), 0, 1)

@@ -174,7 +174,7 @@ class _Planner:
         while len(design) < runs:
             design = np.vstack([design, run := spare[distances.argmax()]])
             distances = np.minimum(distances, ((spare - run) ** 2).sum(axis=1))
-        return design
+        return np.asarray(design)
 
     def in_order(self, kind: str, points: Numbers, request: Request) -> tuple[Numbers, Indices]:
         """At random within each block. Runs that share the settings that are hard to change make two whole plots."""

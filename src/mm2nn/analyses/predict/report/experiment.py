@@ -109,16 +109,18 @@ def remark_on_experiment(effects: Effects, metric: Metric) -> Iterator[str]:
     clear = sorted((one for one in facts.effects if (one.p or 0) < SIGNIFICANT), key=lambda one: -abs(one.effect))
     if clear:
         told = (
-            f"{one.term} ({amount(one.effect, metric.unit)}{f' from {one.change}' * (one.change not in ('', CURVATURE))})"
+            f"{one.term} ({amount(one.effect, metric.unit)}"
+            + ("" if one.change in ("", CURVATURE) else f" from {one.change}")
+            + ")"
             for one in clear
         )
         yield f"The clearest effects, the largest first: {listed(told, most=MOST_NAMED + 1)}."
     for alias in (one for one in facts.aliases if one.fully):
         yield f"These runs can't tell {alias.term} from {listed(alias.fully, 'or', MOST_NAMED)}; further runs can."
     if any(line.source == LACK_OF_FIT and line.p is not None and line.p < SIGNIFICANT for line in facts.anova):
-        yield "The surface misses the runs by more than repeated runs differ (lack of fit), so its shape is not all there is."
+        yield "The surface misses the runs by more than repeated runs differ (lack of fit), so it lacks some shape."
     if (run := _odd_run(effects.regression)) is not None:
-        yield f"Run {run + 1} stands far from what the others lead one to expect; check how it was made and written down."
+        yield f"Run {run + 1} stands far from what the others suggest; check how it was made and written down."
 
 
 def _odd_run(fitted: Regression) -> int | None:

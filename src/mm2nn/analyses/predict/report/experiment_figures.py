@@ -1,6 +1,6 @@
 """The charts of a designed experiment."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -73,13 +73,14 @@ def _draw_residuals(fitted: Regression, metric: Metric, order: Indices | None) -
     return draw_chart(draw, HALF, 3.4)
 
 
-def _draw_interactions(effects: Effects, pairs: list[Term], title: str, units: Mapping[str, str]) -> Markup:
+def _draw_interactions(effects: Effects, pairs: Sequence[Term], title: str, units: Mapping[str, str]) -> Markup:
     def draw(axes: Axes, place: int) -> None:
         across, other = sorted(
             (effects.design.factors[name] for name in pairs[place]), key=lambda one: bool(one.levels)
         )
         stops = list(across.levels) or np.linspace(across.low, across.high, 21).tolist()
-        for k, setting in enumerate(other.levels or (other.low, other.high)):
+        settings: Sequence[str | float] = other.levels or (other.low, other.high)
+        for k, setting in enumerate(settings):
             table = pd.DataFrame(product(stops, [setting]), columns=[across.name, other.name])
             name = setting if isinstance(setting, str) else amount(setting, units.get(other.name, ""), 6)
             heights = _predict_pair(effects, (across, other), table)

@@ -40,14 +40,15 @@ def describe_inspection(score: Score, weights: tuple[float, ...]) -> InspectionF
 def remark_on_inspection(facts: InspectionFacts) -> Iterator[str]:
     """Sentences for the verdict."""
     yield (
-        f"Of {counted(facts.bad, 'bad part')} ({listed(facts.bad_levels, 'or', 4)}), {facts.escapes:,} were passed as good "
-        f"(escapes). Of {counted(facts.good, 'good part')}, {facts.false_rejects:,} were rejected (false rejects)."
+        f"Of {counted(facts.bad, 'bad part')} ({listed(facts.bad_levels, 'or', 4)}), {facts.escapes:,} were "
+        f"passed as good (escapes). Of {counted(facts.good, 'good part')}, {facts.false_rejects:,} were rejected "
+        "(false rejects)."
     )
     if facts.cost is not None:
         ours, passing, rejecting = (
             amount(one, digits=4) for one in (facts.cost, facts.cost_of_passing_all, facts.cost_of_rejecting_all)
         )
-        yield f"Those mistakes cost {ours}. Passing every part would cost {passing}, and rejecting every part {rejecting}."
+        yield f"Those mistakes cost {ours}. To pass every part would cost {passing}, and to reject all {rejecting}."
 
 
 def draw_inspection(score: Score, facts: InspectionFacts) -> dict[str, Markup]:
