@@ -23,21 +23,22 @@ def select_effects(state: SearchState) -> SearchState:
     table, y = rows.table, rows.targets[:, 0]
     columns = design.columns(table, (term for term in design.terms if set(term) <= set(factors)))
     strata = table[design.strata].to_numpy(np.intp) if design.strata else None
-    if design.is_stated or not columns.of:
-        found = Selection(tuple(columns.of), np.inf, strata_differ=False)
+    if design.stated or not columns.of:
+        found = Selection(tuple(term for term in design.stated if term in columns.of), np.inf, strata_differ=False)
     else:
         kept = columns.estimable(((name,) for name in state.task.keep if name in factors), len(y) - 1)
         found = select_terms(columns, y, kept, strata)
     fitting = columns.estimable(with_hierarchy(found.terms), len(y) - 1)
     terms = tuple(term for term in columns.of if term in fitting)
-    fitted = Regression(columns, terms, y, strata if design.has_blocks or found.strata_differ else None)
+    fitted = Regression(columns, terms, y, strata if design.strata_kind != "settings" or found.strata_differ else None)
 
     idle = [name for name in state.inputs if not any(name in term for term in terms)]
-    reason = "it is in no stated term" if design.is_stated else "it shows no effect beyond the noise"
-    fixed = set(mains := [(name,) for name in factors]) - set(columns.estimable([*terms, *mains]))
+    reason = "it is in no stated term" if design.stated else "it shows no effect beyond the noise"
+    mains = [term for term in columns.of if len(term) == 1]
+    fixed = {(design.remainder,), *mains} - set(columns.estimable([*terms, *mains]))
     reasons = {name: "the other factors fix it" if (name,) in fixed else reason for name in idle}
     state = replace(state, rows=rows)
-    if not design.is_stated:
+    if not design.stated:
         text = (
             f"the {counted(len(y), 'run')} are a designed experiment, which supports a response surface and no network"
         )

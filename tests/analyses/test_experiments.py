@@ -88,6 +88,7 @@ def test_blocks_and_a_category_agree_with_statsmodels_and_scoring_needs_no_block
     assert terms(built) == {"tool", "a"}
     table = sm.stats.anova_lm(smf.ols("y ~ tool + a + day", runs).fit(), typ=2)
     assert anova(built).f[["tool", "a", "blocks"]].tolist() == pytest.approx(table.F[["tool", "a", "day"]].tolist())
+    assert built.summary["validation"]["rmse"] < 0.5
     scored = mm2nn.load(built.folder).predict(runs.drop(columns="day"))
     assert runs.y.between(scored.lower_y, scored.upper_y).all()
 
@@ -130,6 +131,21 @@ def test_aliases_are_named(build):
     assert built.summary["experiment"]["aliases"] == [{"term": "a × b", "fully": ["c × d"], "partly": []}]
     with pytest.raises(mm2nn.InputError):
         build(runs.assign(y=noise(16)), settings("abcd"), "predict y { terms a * b, c * d }")
+
+
+def test_five_like_effects_in_eight_runs_are_shown(build):
+    """Half of the filtration experiment in Montgomery's Design and Analysis of Experiments."""
+    runs = factorial("cba").assign(d=lambda t: t.a * t.b * t.c, y=[45, 100, 45, 65, 75, 60, 80, 96])
+    assert terms(build(runs, settings("abcd"))) == {"a", "c", "d", "ac", "ad"}
+
+
+def test_the_effect_of_a_share_is_a_trade_for_the_last_one(build):
+    runs = factorial("ab", (0, 25, 50, 75, 100)).query("a + b <= 100").eval("c = 100 - a - b")
+    built = build(
+        runs.assign(y=0.1 * runs.a + 0.2 * runs.b + 0.15 * runs.c + 0.02 * noise(15)), settings("abc", "in 0 .. 100")
+    )
+    found = {one["term"]: one["coefficient"] for one in built.summary["experiment"]["effects"]}
+    assert found == pytest.approx({"a": -0.05, "b": 0.05}, abs=0.002)
 
 
 def test_noise_is_seldom_believed():

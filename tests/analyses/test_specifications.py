@@ -78,6 +78,13 @@ def test_the_yield_scrap_and_cpk_of_two_specs(build):
     assert held["production"]["scrap"] == pytest.approx(0.1, abs=0.01)
 
 
+def test_a_spec_that_is_out_of_reach_is_approached_and_graded_poor(build):
+    table, noise = uniform(200, "a")
+    process = "parameter a in -1 .. 1 tolerance 0.3 metric y spec 5 .."
+    summary = build(table.assign(y=-3 * table.a**2 + 0.05 * noise), process, "optimize { maximize yield }").summary
+    assert (summary["grade"], summary["settings"]["a"]) == ("poor", pytest.approx(0, abs=0.1))
+
+
 def test_costs_set_the_threshold_in_every_export(build, tmp_path):
     table, noise = uniform(3000, "ab")
     table["y"] = np.where(table.a + 0.3 * noise < 0.7, "fine", np.resize(["scrap", "rework"], 3000))

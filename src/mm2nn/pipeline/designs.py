@@ -53,12 +53,18 @@ def as_experiment(task: Task, dataset: Dataset) -> Experiment | None:
     if design is None:
         return None
     settings = number_settings(dataset.table, design)
-    strata, is_declared = _strata(task, dataset), True
+    strata, are_settings = _strata(task, dataset), False
     if strata is None and FEWEST_UNITS <= settings.max() + 1 <= len(rows) / 2:
-        strata, is_declared = settings, False
+        strata, are_settings = settings, True
     units = strata if strata is not None and strata.max() + 1 >= FEWEST_UNITS else rows.groups
     if strata is not None and len(rows) <= MOST_RUNS:
-        design = replace(design, strata=STRATUM, has_blocks=is_declared)
+        design = replace(design, strata=STRATUM)
+        if not are_settings:
+            is_split = any(
+                pd.Series(set_points(dataset.table[name])).groupby(strata).nunique().max() == 1
+                for name in design.factors
+            )
+            design = replace(design, strata_kind="whole plots" if is_split else "blocks")
         rows = replace(rows, table=rows.table.assign(**{STRATUM: strata.astype(np.float64)}))
     rows = replace(rows, groups=np.random.default_rng(task.seed).permutation(units.max() + 1)[units])
     splits = interleaved_folds(rows.groups, MOST_FOLDS) if found or len(rows) < FEW_ROWS else []
@@ -70,7 +76,8 @@ def _as_stated(task: Task, found: Design | None, table: pd.DataFrame) -> Design:
     for name in (name for name in names if table[name].nunique() < 2):
         raise InputError(f"{name} does not vary in the data, so it can be in no term")
     terms = sorted(with_hierarchy(tuple(sorted(term, key=names.index)) for term in task.terms), key=len)
-    design = replace(found or design_of(table, names, {}), terms=tuple(terms), is_stated=True)
+    design = found or design_of(table, names, {})
+    design = replace(design, terms=tuple(dict.fromkeys((*terms, *design.terms))), stated=tuple(terms))
     columns = design.columns(table, terms)
     if (needed := columns.matrix(terms).shape[1] + 1) > len(table):
         raise InputError(f"these terms and the noise take {needed} runs, and there are {counted(len(table), 'run')}")

@@ -13,7 +13,7 @@ from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.validation import Validation
 
 FAIR, SURELY_FAIR = 0.7, 0.78
-FEW_RUNS = 21
+FEW_RUNS, UNEVEN = 21, "is predicted unevenly"
 DRAWS, DOUBT, BOOTSTRAP_ROWS = 200, 0.05, 2_000
 GRADES = (  # the least skill, the grade and its words
     (0.9, "good", "is predicted well"),
@@ -53,19 +53,20 @@ def grade(score: Score, groups: Indices, has_inputs: bool) -> Grade:
             if min(usual.skill, usual.ordinary.skill) >= FAIR:
                 count = counted(len(score.rows) - len(usual.rows), "row")
                 figure = f"{usual.confusion.accuracy:.0%} are right" if score.is_category else f"R² is {usual.r2:.2f}"
-                return Grade("rough", "is predicted unevenly", f"Apart from {count} {others}, {figure}.")
+                return Grade("rough", UNEVEN, f"Apart from {count} {others}, {figure}.")
     return plain
 
 
 def grade_fit(fitted: Fit, validation: Validation, *, has_inputs: bool = False) -> Grade:
     """The effects of a designed experiment are also judged on all its runs together."""
     found = grade(validation.leading, validation.groups, has_inputs or bool(fitted.preparation.inputs))
-    if not isinstance(fitted.trained, TrainedEffects) or fitted.trained.effects.design.is_stated:
+    if not isinstance(fitted.trained, TrainedEffects) or fitted.trained.effects.design.stated:
         return found
     effects = fitted.trained.effects
     if not effects.selection.is_beyond_chance(len(effects.table)):
-        return Grade("poor", "shows no effect beyond chance", "The effects that are listed could as well be noise.")
-    if found.name == "poor" and len(effects.table) < FEW_RUNS:
+        why = "The effects in the report could as well be noise. If you expect them, add runs, or state the `terms`."
+        return Grade("poor", "shows no effect that these runs can tell from chance", why)
+    if (found.name == "poor" or found.words == UNEVEN) and len(effects.table) < FEW_RUNS:
         why = "All runs together show the effects. With one left out, too few remain to find them again, so add runs."
         return Grade("rough", "has effects that are likely real, but its predictions are unconfirmed", why)
     return found

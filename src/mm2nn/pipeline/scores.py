@@ -75,10 +75,12 @@ class Score:
 
     @property
     def skill(self) -> float:
-        """0 for guessing and 1 for no error. With costs, guessing is to pass all or to reject all."""
+        """0 for guessing and 1 for no error. What it saves on passing or rejecting all can count instead."""
         if self.inspection.has_costs:
             least = min(self.inspection.cost(self.is_bad, np.full(len(self.rows), choice)) for choice in (False, True))
-            return 1 - self.inspection.cost(self.is_bad, self.is_rejected) / least if least else 0.0
+            saved = 1 - self.inspection.cost(self.is_bad, self.is_rejected) / least if least else 0.0
+            likeliest = replace(self, chosen=self.predicted.argmax(axis=1))
+            return max(saved, likeliest.confusion.skill) if saved > 0 else saved
         return self.confusion.skill if self.is_category else self.r2
 
     @property

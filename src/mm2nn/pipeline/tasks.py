@@ -8,7 +8,7 @@ from mm2nn.ir.predictor import Metric
 from mm2nn.ir.program import Program
 from mm2nn.language import declared_variables
 from mm2nn.language.lines import Line, is_outcome, is_settable
-from mm2nn.language.model import processes_used, reachable, spec_of, suppliers, variables_of
+from mm2nn.language.model import processes_used, reachable, spec_of, suppliers, variables_of, with_blocks
 from mm2nn.learning.bayes.states import Place
 from mm2nn.learning.inspection import Inspection
 from mm2nn.learning.network.keras_trainer import require_keras
@@ -53,7 +53,7 @@ def task_for(variable: mfg.Variable, line: Line, dataset: Dataset, seed: int) ->
         return _as_asked(task, line.statements[metric]) if metric in line.statements else task
 
     behind = line.behind(line.inputs(variable))
-    needed = variables.reduced_to(one.name for one in (variable, *behind))
+    needed = variables.reduced_to(one.name for one in with_blocks((variable, *behind)))
     used = {name_key(field.column) for field in needed.fields}
     return replace(
         stage(variable),

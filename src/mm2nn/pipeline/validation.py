@@ -168,6 +168,7 @@ class _Outcome(NamedTuple):
     chosen: Indices
     is_ok: Mask
     inputs: frozenset[str]
+    offsets: Numbers  # of each row's block
 
 
 def _held_out(task: Task, rows: Rows, split: Split) -> _Outcome:
@@ -181,7 +182,17 @@ def _held_out(task: Task, rows: Rows, split: Split) -> _Outcome:
     features = preparation.linear_features()
     line = fit_linear(preparation.matrix(sample.table, features), sample.targets)
     linear = fitted.domain.clip(line(preparation.matrix(test, features)))
-    return _Outcome(predicted, linear, chosen, (outputs[STATUS] == OK).to_numpy(), _read_by(fitted))
+    is_ok = (outputs[STATUS] == OK).to_numpy()
+    return _Outcome(predicted, linear, chosen, is_ok, _read_by(fitted), _block_offsets(fitted, training, test))
+
+
+def _block_offsets(fitted: Fit, training: Rows, test: pd.DataFrame) -> Numbers:
+    """A run of a blocked design is judged within its block, by how far the other runs of that stand off."""
+    if not (design := fitted.task.design) or design.strata_kind != "blocks":
+        return np.zeros((len(test), 1))
+    residuals = training.targets[:, 0] - fitted.predictor.evaluate(training.table)[training.metric.predicted]
+    offsets = test[design.strata].map(residuals.groupby(training.table[design.strata]).mean())
+    return np.asarray(offsets.fillna(0), np.float64)[:, None]
 
 
 def read_outputs(outputs: pd.DataFrame, metric: Metric) -> tuple[Numbers, Indices]:
@@ -209,7 +220,8 @@ def _score(scheme: Scheme, held: Rows, final: Fit, outcomes: dict[Split, _Outcom
         ]
     )
     got = ~np.isnan(predicted).any(axis=1)
-    score = Score(scheme, rows, fold, held.targets[rows], predicted, linear, chosen, is_ok, int((~got & ~unfair).sum()))
+    measured = held.targets[rows] - np.concatenate([one.offsets for one in outcomes.values()])
+    score = Score(scheme, rows, fold, measured, predicted, linear, chosen, is_ok, int((~got & ~unfair).sum()))
     return replace(score, inspection=final.task.inspection, levels=held.metric.levels).only(got & ~unfair)
 
 

@@ -92,7 +92,11 @@ def _plan_first_design(
         )
     size, runs = job.request.effect_size, _settings(space, plan.points)
     summary.design = DesignFacts(
-        kind=plan.kind, name=plan.name, effect_size=size, power=plan.power, aliases=plan.aliases
+        kind=plan.kind,
+        name=plan.name,
+        effect_size=size,
+        power={} if space.balanced else plan.power,
+        aliases=plan.aliases,
     )
     if job.blocks and job.blocks.levels:
         runs.insert(0, job.blocks.name, [job.blocks.levels[block] for block in plan.blocks])

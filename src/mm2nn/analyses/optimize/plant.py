@@ -111,10 +111,7 @@ class Outlook:
     def cost(self, goal: Goal) -> Numbers:
         """What the search minimises. The yield counts as a sigma level, which goes on rising near 100%."""
         if goal.maximize and goal.quantity == Reference(YIELD):
-            return np.asarray(
-                ndtri_exp(np.clip(logsumexp(self._log_misses, axis=0), -1e12, -1e-300))
-                + np.maximum(-self._least_margin, 0)
-            )
+            return self._cost_of_scrap()
         values = self.mean(goal.quantity)
         if goal.target is not None:
             return np.sqrt((values - goal.target) ** 2 + self.transmitted(goal.quantity))
@@ -142,13 +139,12 @@ class Outlook:
     def _all_margins(self) -> list[Numbers]:
         return list(map(self.margins, self.plant.specs))
 
-    @property
-    def _least_margin(self) -> Numbers:
-        return np.asarray(np.vstack(self._all_margins).min(axis=0))
-
-    @property
-    def _log_misses(self) -> Numbers:
-        return np.asarray(log_ndtr(-np.vstack(self._all_margins)))
+    def _cost_of_scrap(self) -> Numbers:
+        """Where a mean is out of spec, more scatter would give more good parts; there only its distance counts."""
+        log_scrap = logsumexp(log_ndtr(-np.vstack(self._all_margins)), axis=0)
+        steady = replace(self, scattered=None)
+        outside = np.maximum(-np.vstack(steady._all_margins), 0).sum(axis=0)
+        return np.asarray(np.where(outside > 0, 3 + np.log1p(outside), ndtri_exp(np.clip(log_scrap, -1e12, -0.002))))
 
     def mean(self, quantity: Expression) -> Numbers:
         """Over the scatter of the settings, and the chances of the levels of the categories in it."""

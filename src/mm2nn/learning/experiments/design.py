@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import combinations, groupby
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -54,9 +54,10 @@ class Design:
 
     factors: Mapping[str, Factor]
     terms: tuple[Term, ...] = ()  # that it can support, the simplest first
-    is_stated: bool = False  # whether the engineer gave the terms, so that all of them stay
+    stated: tuple[Term, ...] = ()  # by the engineer; then just these are fitted
+    remainder: str = ""  # of a mixture: the share that follows from the others, and is in no term
     strata: str = ""  # the column that numbers its blocks, whole plots or repeated settings
-    has_blocks: bool = False  # whether those are declared, and so count whatever the results show
+    strata_kind: Literal["blocks", "whole plots", "settings"] = "settings"  # these last count only if they differ
 
     def columns(self, table: pd.DataFrame, terms: Iterable[Term]) -> "Columns":
         """The model matrix of these terms."""

@@ -46,6 +46,7 @@ def recognise(
     limit = RELATED_IF_DECLARED if set(factors) <= set(declared) else RELATED
     if not max(3, len(table) / MOST_REPEATS) <= count <= most or _is_related(design, table, factors, limit):
         return None
+    design = _as_mixture(design, table)
     return replace(design, terms=_supported_terms(design, table, count))
 
 
@@ -102,16 +103,36 @@ def _is_related(design: Design, table: pd.DataFrame, factors: Sequence[str], lim
     return is_overfull or any(columns.correlation(*pair) > limit for pair in combinations(free, 2))
 
 
+def _as_mixture(design: Design, table: pd.DataFrame) -> Design:
+    """Shares that add up are coded around their mean blend, by a trade that keeps each within its range."""
+    numbers = table[[name for name, factor in design.factors.items() if not factor.levels]]
+    if not 1 < numbers.shape[1] < len(table) - 1:
+        return design
+    _, sizes, directions = np.linalg.svd((numbers - numbers.mean()) / numbers.std(), full_matrices=False)
+    weights = (directions[-1] / numbers.std())[np.abs(directions[-1]) > 0.05]
+    if sizes[-1] > 0.02 * sizes[0] or not np.allclose(weights, weights.mean(), 0.05, 0):
+        return design
+    shares = numbers[weights.index]
+    trade = float(f"{min((shares.max() - shares.mean()).min(), (shares.mean() - shares.min()).min()):.2g}")
+    centres = shares.mean().round(1 - int(np.floor(np.log10(trade))))
+    coded = {
+        name: replace(design.factors[name], low=centres[name] - trade, high=centres[name] + trade)
+        for name in shares.columns
+    }
+    return replace(design, factors={**design.factors, **coded}, remainder=shares.columns[-1])
+
+
 def _supported_terms(design: Design, table: pd.DataFrame, settings: int) -> tuple[Term, ...]:
     """All of the first and second order, and those of the third that a large design can tell from them."""
-    factors = [name for name, factor in design.factors.items() if factor.degree]
+    names = [name for name in design.factors if name != design.remainder]
+    factors = [name for name in names if design.factors[name].degree]
 
     def of_order(order: int) -> list[Term]:
         terms = combinations_with_replacement(factors, order)
         possible = (term for term in terms if all(term.count(name) <= design.factors[name].degree for name in term))
         return sorted(possible, key=lambda term: -len(set(term)))
 
-    lower = [*((name,) for name in design.factors), *of_order(2)]
+    lower = [*((name,) for name in names), *of_order(2)]
     is_factorial = settings >= 2 ** len(factors) and all(design.factors[name].degree == 1 for name in factors)
     if not (is_factorial or settings >= 2 * (len(lower) + 1)):
         return tuple(lower)

@@ -21,6 +21,7 @@ USUAL_SIZE, SIZE_SPREAD = 4.0, 1.2
 SMALLER = (1.0, 0.25)  # the other coefficients beside the largest, which often stands far out
 STRATA_VARIANCES = (0.0, 0.5, 4.0, 40.0)  # over that of the noise
 BRANCHES, PATIENCE, HOPELESS, MOST_TERMS = 5, 4, 4.0, 40
+FEW_RUNS = 9
 AVERAGED, MUCH = 100, 0.05  # models; of the metric's variance
 
 Model = frozenset[int]
@@ -36,7 +37,7 @@ class Selection:
 
     def is_beyond_chance(self, runs: int) -> bool:
         """As is usual in screening, the smallest designs may risk more, or they would find nothing."""
-        return self.log_odds > (2.5 if runs > 9 else 1.3)
+        return self.log_odds > (2.5 if runs > FEW_RUNS else 1.3)
 
 
 def select_terms(columns: Columns, y: Numbers, kept: Sequence[Term], strata: Indices | None) -> Selection:
@@ -59,9 +60,11 @@ def select_terms(columns: Columns, y: Numbers, kept: Sequence[Term], strata: Ind
         return *leading[place], fits[place]
 
     # Many effects of one size look like noise. If they are real, leaving them out costs far more than keeping them.
-    # But with more terms than runs, some always fit that closely.
+    # But with more terms than runs, aliases apart, some always fit that closely.
     sparse, dense = map(nearest_to_the_average, (0, 1))
-    is_dense = log_odds > 0 and len(terms) < len(y) and np.var(dense[2] - sparse[2]) > MUCH * y.var()
+    x = columns.matrix(terms)
+    has_room = len(np.unique(np.abs(x.T @ x).round(6), axis=0)) <= len(y)
+    is_dense = (log_odds > 0 or len(y) <= FEW_RUNS) and has_room and np.var(dense[2] - sparse[2]) > MUCH * y.var()
     search, best, _ = dense if is_dense else sparse
     return Selection(tuple(terms[k] for k in sorted(best)), log_odds, search is not searches[0])
 

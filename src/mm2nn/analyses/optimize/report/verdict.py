@@ -44,7 +44,9 @@ def judge_design(job: OptimizeJob, plan: Plan) -> Verdict:
     ]
     figures = [KeyFigure("Runs", f"{runs:,}", "to make"), KeyFigure("Settings", str(len(moved)), "are varied")]
     power = min((chance for term, chance in plan.power.items() if term in moved), default=0)
-    if plan.power:
+    if plan.power and job.space.balanced:  # a share can't go from end to end by itself
+        power = 1
+    elif plan.power:
         size = f"{amount(request.effect_size)} times the noise"
         advice = "; add `experiments` for more" * (power < ENOUGH_POWER)
         sentences.append(
@@ -75,9 +77,15 @@ def _describe_production(job: OptimizeJob, found: Production) -> Iterator[str]:
         is_asked = any(
             YIELD in references(one) for one in (*(g.quantity for g in job.goals), *(k.condition for k in job.limits))
         )
+        if missed := _missed_specs(found):
+            yield (
+                f"The mean of {listed(missed)} lies outside its spec"
+                + ", at the best settings that were found" * is_asked
+                + "."
+            )
         if found.scrap > MUCH_SCRAP and not is_asked:
             yield "A spec is no constraint by itself. To hold it, add: `subject to yield >= 0.99`."
-    if not found.halved:
+    if not found.halved or _missed_specs(found):
         return
     best, goal = found.halved[0], job.goals[0]
     if found.scrap is not None and best.scrap is not None and best.scrap < WORTH_TIGHTENING * found.scrap:
@@ -87,6 +95,10 @@ def _describe_production(job: OptimizeJob, found: Production) -> Iterator[str]:
     elif best.spread < WORTH_TIGHTENING * found.spread:
         before, after = (amount(one.spread, goal.unit, 2) for one in (found, best))
         yield f"They scatter {goal.text} by {before}. Halving that of {best.parameter} helps most, to {after}."
+
+
+def _missed_specs(found: Production) -> list[str]:
+    return [one.metric for one in found.metrics if one.cpk is not None and one.cpk < 0]
 
 
 def _format_share(share: float) -> str:
@@ -120,10 +132,12 @@ def judge_choice(
     trust = TRUST[worst] if advisor.models else "This follows from the model's formulas alone."
     expected, *remarks = _remarks(job, advisor, front, chosen)
     in_production = _describe_production(job, production) if production else ()
-    sentences = (headline, trust, expected, *in_production, *remarks, *_assumptions(job, advisor))
+    sentences: tuple[str, ...] = (headline, trust, expected, *in_production, *remarks, *_assumptions(job, advisor))
     goals = [KeyFigure(f"Expected {goal.text}", *_describe_goal(search, goal, point)[:2]) for goal in job.goals]
     if production and production.scrap is not None:
         goals.append(KeyFigure("Expected scrap", _format_share(production.scrap), "out of spec"))
+    if production and _missed_specs(production) and any(goal.quantity == Reference(YIELD) for goal in job.goals):
+        worst, sentences = "poor", ("No settings were found that meet every spec. These come nearest.", *sentences)
     return Verdict(worst, sentences, (*goals, *_model_figures(advisor)))
 
 

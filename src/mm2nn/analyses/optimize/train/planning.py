@@ -108,6 +108,8 @@ class _Planner:
             return (8 if needed <= 4 else 16 if needed <= 9 else 4 * ((needed + 6) // 4)) + centres
         if kind == "spread":
             return max(MANY_RUNS, 10 * len(self.free))
+        if self.space.balanced:  # its best runs are just as many blends as terms, so each needs a repeat
+            return min(2 * needed, needed + 10) + centres
         classics = response_surfaces(len(self.free), self.random)[:1] if len(self.squares) == len(self.free) else []
         return next((len(runs) for _, runs in classics), max(needed + SPARE_RUNS, 6)) + centres
 
@@ -146,8 +148,11 @@ class _Planner:
         """With a Bayesian criterion, which keeps interactions in view while screening (DuMouchel and Jones 1994)."""
         terms, prior = self._model(kind)
         middle = self._centres(centres)
-        if not self.allowed(middle).all():
-            middle = candidates[[np.abs(candidates - candidates.mean(axis=0)).sum(axis=1).argmin()] * centres]
+        if self.space.balanced or not self.allowed(middle).all():
+            fine = np.vstack([candidates, self._grid(FINE, PROBES)])
+            fine = fine[self.allowed(fine)]
+            near = np.vstack([fine.mean(axis=0), fine[np.argsort(np.abs(fine - fine.mean(axis=0)).sum(axis=1))[:1]]])
+            middle = near[self.allowed(near)][[0] * centres]
 
         def matrix(points: Numbers) -> Numbers:
             return self.columns(points, terms).matrix(terms) if len(points) else np.zeros((0, len(prior)))

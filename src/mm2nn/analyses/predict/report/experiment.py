@@ -31,7 +31,7 @@ def describe_experiment(effects: Effects) -> ExperimentFacts:
         settings=int(settings.max()) + 1,
         terms=list(map(list, fitted.terms)),
         effects=[one for term in fitted.terms for one in _estimates(effects, term)],
-        anova=[*_anova(fitted, fitted.lack_of_fit(settings)), _line("total", total)],
+        anova=[*_anova(fitted, effects.design.strata_kind, fitted.lack_of_fit(settings)), _line("total", total)],
         aliases=list(_aliases(fitted)),
         noise=error.mean_square**0.5,
         r2=1 - error.squares / total.squares,
@@ -70,11 +70,11 @@ def _ends(factor: Factor) -> tuple[str, ...]:
     return factor.levels or tuple(amount(end, digits=6) for end in (factor.low, factor.high))
 
 
-def _anova(fitted: Regression, parts: tuple[Source, Source]) -> Iterator[AnovaLine]:
+def _anova(fitted: Regression, strata_kind: str, parts: tuple[Source, Source]) -> Iterator[AnovaLine]:
     for term in fitted.terms:
         yield _line(label(term), fitted.source(term), fitted.error_of(term))
     if (strata := fitted.source(())).freedom:
-        yield _line("whole plots" if fitted.whole_plot_terms else "blocks", strata, fitted.error)
+        yield _line(strata_kind, strata, fitted.error)
     yield _line("residual", fitted.error)
     if all(part.freedom > 0 for part in parts):
         yield _line(LACK_OF_FIT, *parts)
@@ -115,6 +115,10 @@ def remark_on_experiment(effects: Effects, metric: Metric) -> Iterator[str]:
             for one in clear
         )
         yield f"The clearest effects, the largest first: {listed(told, most=MOST_NAMED + 1)}."
+    if remainder := effects.design.remainder:
+        yield f"The shares add up, so each one's effect is that of trading it for {remainder}, near the mean blend."
+    if any(line.source == "blocks" and (line.p or 1) < SIGNIFICANT for line in facts.anova):
+        yield "The blocks differ. The typical error is that within one; the error bars also allow for a new one."
     for alias in (one for one in facts.aliases if one.fully):
         yield f"These runs can't tell {alias.term} from {listed(alias.fully, 'or', MOST_NAMED)}; further runs can."
     if any(line.source == LACK_OF_FIT and line.p is not None and line.p < SIGNIFICANT for line in facts.anova):

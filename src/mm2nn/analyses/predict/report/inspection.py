@@ -40,9 +40,9 @@ def describe_inspection(score: Score, weights: tuple[float, ...]) -> InspectionF
 def remark_on_inspection(facts: InspectionFacts) -> Iterator[str]:
     """Sentences for the verdict."""
     yield (
-        f"Of {counted(facts.bad, 'bad part')} ({listed(facts.bad_levels, 'or', 4)}), {facts.escapes:,} were "
-        f"passed as good (escapes). Of {counted(facts.good, 'good part')}, {facts.false_rejects:,} were rejected "
-        "(false rejects)."
+        f"Of {counted(facts.bad, 'bad part')} ({listed(facts.bad_levels, 'or', 4)}), it passed "
+        f"{facts.escapes:,} as good (escapes). Of {counted(facts.good, 'good part')}, it rejected "
+        f"{facts.false_rejects:,} (false rejects)."
     )
     if facts.cost is not None:
         ours, passing, rejecting = (

@@ -52,6 +52,8 @@ def write_verdict(
         _describe_model(job.task, validation, found, leaks) if has_inputs else _describe_mean_model(target, score)
     )
     sentences[1 if is_outdone else 2 : 0] = [comparison] * bool(comparison)
+    if job.task.design and not has_inputs:
+        sentences[1] = "Do not rely on it. With few runs only a large effect shows, so add runs or widen the settings."
     if isinstance(fitted.trained, TrainedEffects) and found.name != "poor":
         sentences[2:2] = remark_on_experiment(fitted.trained.effects, target)
     if has_inputs and (inspected := describe_inspection(score, fitted.decision_weights)):
