@@ -129,7 +129,7 @@ def test_no_run_or_group_is_on_both_sides_and_a_fit_sees_only_its_side(tmp_path,
         raise LookupError(set(windows.runs.tolist()))
 
     monkeypatch.setitem(learners.BALANCERS, "none", __name__)
-    monkeypatch.setitem(globals(), "balanced", spy)
+    monkeypatch.setitem(globals(), "oversample", spy)
     with pytest.raises(LookupError) as seen:
         predict_fold(found.setup, job.asked, found.windows, splits[0])
     assert seen.value.args[0] == set(runs[splits[0].train].tolist())

@@ -32,11 +32,12 @@ machine M1: mill {
 process Cut { parameter depth [mm] metric force [N] }
 predict force { hidden 2 }
 """
+pytestmark = pytest.mark.slow
 WRITER = """
 import sys
 from mm2nn.knowledge.base import KnowledgeBase
 
-pytestmark = pytest.mark.slowfor folder in sys.argv[1:]:
+for folder in sys.argv[1:]:
     print(KnowledgeBase().add(folder).id, flush=True)
 """
 

@@ -100,6 +100,8 @@ STATEMENTS = {  # around a setting of each class
     "Join": 'data other "t.csv" {{ join "t.csv" on "a" before "a" {{ {} }} }}',
     "Predict": "predict y using best {{ {} }}",
     "Optimize": "optimize {{ minimize y {} }}",
+    "Parameter": "process Q {{ parameter p in 0 .. 9 {} }}",
+    "Metric": "process Q {{ metric m {} }}",
     "Automaton": "automaton n {{ {} }}",
     "Cycles": "cycles k of s {{ {} }}",
     "Batches": "batches k {{ {} }}",
@@ -154,8 +156,9 @@ def test_a_constraint_fires_in_text_and_in_xmi(folder, eclass, check):
 
 @pytest.mark.parametrize("syntax", LIMITED, ids=lambda syntax: syntax.rule)
 def test_each_choice_and_range_holds_in_xmi(folder, syntax):
-    needed = {"BatchEvery": 'time "a"', "Trials": "using cnn", "SearchBudget": "using cnn"}.get(syntax.rule, "")
-    setting = f"{syntax.details['example']} {needed}"
+    needed = {"BatchEvery": 'time "a"', "Trials": "using cnn", "SearchBudget": "using cnn"}
+    needed |= {"EscapeCost": ": category bad x false reject costs 1", "RejectCost": ": category bad x escape costs 1"}
+    setting = f"{syntax.details['example']} {needed.get(syntax.rule, '')}"
     root, _ = built(PLANT + DATA + STATEMENTS[syntax.eclass.name].format(setting))
     element = next(one for one in reversed(list(metamodels.contents(root))) if isinstance(one, syntax.eclass))
     number, ends = syntax.feature.eType.eType, syntax.bounds
@@ -216,7 +219,9 @@ def test_each_setting_is_described_once_by_a_class_that_has_it():
     for rule, syntax in rules.items():
         holder = (syntax.part_class or syntax.eclass).python_class
         for owner in (rules[held].eclass.python_class for held in held_by(rule) if rules[held].feature):
-            assert issubclass(holder, owner) or issubclass(owner, holder), (rule, owner)
+            assert any(
+                issubclass(one.python_class, holder) and issubclass(one.python_class, owner) for one in classes
+            ), (rule, owner)
 
 
 def test_each_choice_has_its_code():

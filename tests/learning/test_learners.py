@@ -18,10 +18,8 @@ def trained(result):
 def test_our_trees_are_lightgbms(spread):
     table, noise = uniform(300, "abc")
     x, y = table.to_numpy(), spread * (table.a * table.b + 0.1 * noise).to_numpy()[:, None] + 3
-    booster = boosting._booster(x, y, {"num_leaves": 12})
-    for _ in range(30):
-        booster.update()
-    np.testing.assert_allclose(Forest(boosting._trees(booster.model_to_string()))(x)[:, 0], booster.predict(x))
+    booster = boosting.grow_booster(x, y, {"num_leaves": 12}, 30)
+    np.testing.assert_allclose(Forest(boosting.trees_of(booster))(x)[:, 0], booster.predict(x))
 
 
 def test_the_slopes_of_the_likelihood():

@@ -72,6 +72,7 @@ OFFERED = {  # the name of its list, by the rule and attribute of a field or of 
     **dict.fromkeys(["FromPosition.position", "FromPositions.position"], "column"),
     "Term.atom": "variable",
     "Held.variable": "parameter",
+    "Power.factor": "input",
 }
 
 

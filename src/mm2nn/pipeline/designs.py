@@ -68,7 +68,7 @@ def as_experiment(task: Task, dataset: Dataset) -> Experiment | None:
         rows = replace(rows, table=rows.table.assign(**{STRATUM: strata.astype(np.float64)}))
     rows = replace(rows, groups=np.random.default_rng(task.seed).permutation(units.max() + 1)[units])
     splits = interleaved_folds(rows.groups, MOST_FOLDS) if found or len(rows) < FEW_ROWS else []
-    return Experiment(replace(task, design=design, family="linear"), rows, splits)
+    return Experiment(replace(task, design=design), rows, splits)
 
 
 def _as_stated(task: Task, found: Design | None, table: pd.DataFrame) -> Design:

@@ -134,7 +134,7 @@ def fit_and_validate(
     """The fit on all rows, with its interval and status, and the scores of the same fit on the folds."""
     folds = [split for found in schemes.values() for split in found]
     name = task.metric.name
-    last_fit, is_design = partial(fit, network_file=network_file), "runs" in schemes
+    last_fit, is_design = partial(fit, network_file=network_file), "runs" in schemes and bool(task.design)
     final, results = cross_validate(last_fit, _held_out, task, rows, folds, name, locally=is_design)
     outcomes = dict(zip(folds, results, strict=True))
     planned, *others = (

@@ -26,7 +26,9 @@ class PredictReuser:
     @property
     def is_open(self) -> bool:
         task = self.job.task
-        return task.family == "network" and not (isinstance(task.hidden, tuple) or task.trainer or task.log)
+        return task.family == "network" and not (
+            isinstance(task.hidden, tuple) or task.trainer or task.log or task.terms
+        )
 
     @property
     def digest(self) -> str:
@@ -39,13 +41,15 @@ class PredictReuser:
     def with_start(self, start: WarmStart, summary: PredictSummary) -> PredictJob | None:
         task = self.job.task
         fits = not task.upstream and set(start.memory.preparation.inputs) <= set(task.inputs)
-        return replace(self.job, task=replace(task, start=start)) if fits else None
+        return replace(self.job, task=replace(task, start=start, design=None)) if fits else None
 
     def with_pipeline(self, summary: PredictSummary, search: bool) -> PredictJob:
         """`best` races the families, each with a search of its settings."""
         task = self.job.task
         if summary.family == "mean":
             raise NotReusable("it found no input that helps")
+        if task.design:
+            raise NotReusable("a designed experiment can take only a network's weights")
         if summary.soft_sensor:
             raise NotReusable("it is a soft sensor")
         if bool(summary.levels) != bool(task.metric.levels):

@@ -16,7 +16,7 @@ from mm2nn.transforms.emit_network import reduced_table
 
 def untrained_files(job: PredictJob) -> tuple[dict[str, Content], str] | None:
     """The files, and the rules' trace as text. None unless the statement asks for a network from the rules."""
-    if job.task.family != "network" or job.given or job.task.log:
+    if job.task.family != "network" or job.given or job.task.log or job.task.design:
         return None
     state = apply_rules(job.task, job.rows, job.network_file)
     if not (state.plans and isinstance(network := state.plans[-1], Interpreter)):

@@ -134,7 +134,7 @@ def check_quality_clauses(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
                 (one.bad and not one.category, "bad", 'is a number; give it a "spec", or make it a category'),
                 (known and set(map(level_key, one.bad)) - known, "bad", "has a bad level that it does not list"),
                 (
-                    any(costs) and not (all(costs) and one.bad),
+                    costs != (None, None) and (None in costs or not one.bad),
                     "",
                     'needs all of "bad", "escape costs" and "false reject costs"',
                 ),

@@ -34,7 +34,7 @@ def summarize(
         metric=task.metric.name,
         unit=task.metric.unit,
         levels=list(task.metric.levels),
-        family=task.family if inputs else "mean",
+        family=("linear" if task.design else task.family) if inputs else "mean",
         inputs=list(inputs),
         hidden=[],
         time=job.dataset.query.time,

@@ -225,7 +225,11 @@ def _compare_with_linear(score: Score, task: Task) -> str:
     if score.rmse < CLEARLY_BETTER * score.linear_rmse:
         return f"{fit} does worse, at {linear}."
     if score.linear_rmse < CLEARLY_BETTER * score.rmse:
-        return f"{fit} does better, at {linear}" + ", so try `using linear`" * (task.family != "linear") + "."
+        return (
+            f"{fit} does better, at {linear}"
+            + ", so try `using linear`" * (task.family != "linear" and not task.design)
+            + "."
+        )
     return f"{fit} does about as well, at {linear}."
 
 
