@@ -68,7 +68,8 @@ def accuracy(data: Path) -> None:
             held = truth.between(outputs.lower_y, outputs.upper_y)[cut:].mean()
             ratio = errors["mm2nn"] / min(list(errors.values())[1:])
             rows[f"{name}, {'with' if delay else 'no'} lab"] = errors | {"ratio": ratio, "in the interval": held}
-    print(table := pd.DataFrame(rows).T.round(2), f"geometric mean {np.exp(np.log(table.ratio).mean()):.2f}", sep="\n")
+    table = pd.DataFrame(rows).T
+    print(table.round(2).to_string(), f"geometric mean {np.exp(np.log(table.ratio).mean()):.2f}", sep="\n")
 
 
 def simulate(minutes: int) -> tuple[pd.DataFrame, pd.Series]:

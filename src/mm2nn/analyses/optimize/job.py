@@ -19,9 +19,10 @@ from mm2nn.language import CheckedModel, folder
 from mm2nn.language.lines import Line, is_settable
 from mm2nn.language.model import is_block, reachable, sort_topologically, spec_of, with_blocks
 from mm2nn.language.timing import is_soft_sensor
+from mm2nn.learning.experiments.recognition import MOST_SET_POINTS, set_points
 from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.pipeline.conformance import Spec
-from mm2nn.pipeline.problem import Problem, make_problem
+from mm2nn.pipeline.problem import FEWEST_ROWS, Problem, make_problem
 from mm2nn.pipeline.tasks import task_for
 from mm2nn.transforms.search_state import Task
 
@@ -44,6 +45,7 @@ class OptimizeJob:
     variables: Mapping[str, mfg.Variable]
     predicted: tuple[str, ...]  # those that the goals and limits need
     problems: tuple[Problem, ...]
+    rivals: Mapping[str, Problem]  # by metric: a Gaussian process, where further runs have outgrown a design's grid
     dataset: Dataset | None  # with none, a first design of experiments is made
     digest: str
     seed: int
@@ -64,11 +66,12 @@ def prepare_job(model: CheckedModel, statement: mfg.Optimize, seed: int) -> Opti
     predicted = [one for one in variables if one in needed and line.is_predicted(one)]
     axes = tuple(_axis(one) for one in free if is_settable(one))
 
-    def problem(variable: mfg.Variable) -> Problem:
+    def problem(variable: mfg.Variable, *, may_be_design: bool = True) -> Problem:
         asked = line.statements.get(variable)
         is_log = asked and is_soft_sensor(asked)
         rows = _as_table(model, asked) if asked and is_log else model.datasets[folder(asked or statement)]
         task = task_for(variable, line, rows, seed)
+        task = replace(task, may_be_design=task.may_be_design and may_be_design)
         stages = [
             one if by_name[one.metric.name] in line.statements else _smooth(one, by_name[one.metric.name], axes)
             for one in (task, *task.upstream)
@@ -84,6 +87,8 @@ def prepare_job(model: CheckedModel, statement: mfg.Optimize, seed: int) -> Opti
             seen = list(dataset.table[variable.name].cat.categories)
             if level_key(str(value)) not in map(level_key, seen):
                 raise InputError(f'no row of the data has {variable.name} "{value}"{did_you_mean(str(value), seen)}')
+    problems = {one: problem(one) for one in predicted if dataset}
+    outgrown = [one for one, own in problems.items() if one not in line.statements and _is_off_the_grid(own)]
     limits = [Limit(one.text, model.trees[one.condition]) for one in statement.limits]
     space = Space(axes, {one.name: value for one, value in held.items() if one in variables})
     space = balance(space, [limit.condition for limit in limits])
@@ -115,11 +120,20 @@ def prepare_job(model: CheckedModel, statement: mfg.Optimize, seed: int) -> Opti
         Program((), tuple(Define(one.name, model.trees[one.formula]) for one in computed if one.formula)),
         by_name,
         tuple(one.name for one in predicted),
-        tuple(map(problem, predicted)) if dataset else (),
+        tuple(problems.values()),
+        {one.name: problem(one, may_be_design=False) for one in outgrown},
         dataset,
         model.digest,
         seed,
     )
+
+
+def _is_off_the_grid(problem: Problem) -> bool:
+    design, table = problem.task.design, problem.rows.table
+    if not design or design.strata or len(table) < FEWEST_ROWS:
+        return False
+    factors = (name for name, factor in design.factors.items() if factor.degree and not factor.levels)
+    return any(set_points(table[name]).max() >= MOST_SET_POINTS for name in factors)
 
 
 def _as_table(model: CheckedModel, statement: mfg.Predict) -> Dataset:

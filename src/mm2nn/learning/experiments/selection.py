@@ -22,6 +22,7 @@ SMALLER = (1.0, 0.25)  # the other coefficients beside the largest, which often 
 STRATA_VARIANCES = (0.0, 0.5, 4.0, 40.0)  # over that of the noise
 BRANCHES, PATIENCE, HOPELESS, MOST_TERMS = 5, 4, 4.0, 40
 FEW_RUNS = 9
+TOLL = 0.5  # on a model's log weight, for each term: least squares takes a doubtful one at its full size
 AVERAGED, MUCH = 100, 0.05  # models; of the metric's variance
 
 Model = frozenset[int]
@@ -37,7 +38,7 @@ class Selection:
 
     def is_beyond_chance(self, runs: int) -> bool:
         """As is usual in screening, the smallest designs may risk more, or they would find nothing."""
-        return self.log_odds > (2.5 if runs > FEW_RUNS else 1.3)
+        return self.log_odds > (3.0 if runs > FEW_RUNS else 1.3)
 
 
 def select_terms(columns: Columns, y: Numbers, kept: Sequence[Term], strata: Indices | None) -> Selection:
@@ -50,10 +51,11 @@ def select_terms(columns: Columns, y: Numbers, kept: Sequence[Term], strata: Ind
     something = np.logaddexp.reduce([-np.inf, *(weights[0] for (_, model), weights in found.items() if model)])
     log_odds = float(something - np.logaddexp.reduce([search.weights(frozenset())[0] for search in searches]))
 
-    def nearest_to_the_average(weighting: int) -> tuple[_Search, Model, Numbers]:
-        leading = sorted(found, key=lambda pair: -found[pair][weighting])[:AVERAGED]
+    def nearest_to_the_average(weighting: int, toll: float) -> tuple[_Search, Model, Numbers]:
+        scores = {pair: weights[weighting] - toll * len(pair[1]) for pair, weights in found.items()}
+        leading = sorted(scores, key=lambda pair: -scores[pair])[:AVERAGED]
         fits = np.array([_fit(columns.matrix(terms[k] for k in model), y) for _, model in leading])
-        shares = np.exp([found[pair][weighting] - found[leading[0]][weighting] for pair in leading])
+        shares = np.exp([scores[pair] - scores[leading[0]] for pair in leading])
         distances = ((fits - np.average(fits, axis=0, weights=shares)) ** 2).sum(axis=1)
         # Models that differ only in aliases fit alike, and the likeliest of them comes first.
         place = int(np.argmax(distances <= 1.0001 * distances.min() + 1e-12 * len(y) * y.var()))
@@ -61,11 +63,12 @@ def select_terms(columns: Columns, y: Numbers, kept: Sequence[Term], strata: Ind
 
     # Many effects of one size look like noise. If they are real, leaving them out costs far more than keeping them.
     # But with more terms than runs, aliases apart, some always fit that closely.
-    sparse, dense = map(nearest_to_the_average, (0, 1))
     x = columns.matrix(terms)
     has_room = len(np.unique(np.abs(x.T @ x).round(6), axis=0)) <= len(y)
-    is_dense = (log_odds > 0 or len(y) <= FEW_RUNS) and has_room and np.var(dense[2] - sparse[2]) > MUCH * y.var()
-    search, best, _ = dense if is_dense else sparse
+    search, best, fit = nearest_to_the_average(0, TOLL)
+    if log_odds > 0 or len(y) <= FEW_RUNS:
+        denser = nearest_to_the_average(int(has_room), 0)
+        search, best, _ = denser if np.var(denser[2] - fit) > MUCH * y.var() else (search, best, fit)
     return Selection(tuple(terms[k] for k in sorted(best)), log_odds, search is not searches[0])
 
 

@@ -13,10 +13,11 @@ from mm2nn.analyses.optimize.train.search import Neighbours, Search
 from mm2nn.data import Dataset
 from mm2nn.ir.expressions import references
 from mm2nn.pipeline.fit import Fit
-from mm2nn.pipeline.problem import FEWEST_ROWS
+from mm2nn.pipeline.problem import FEWEST_ROWS, Problem
 from mm2nn.pipeline.validation import Validation, fit_and_validate
 
 SCATTER, TRIED_STARTS = 4_096, 2_000
+HANDICAP = 1.3  # of a rival, whose folds lack a third of the runs, where a design's lack one
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Advisor:
 
 def train_advisor(job: OptimizeJob, dataset: Dataset) -> Advisor:
     """Trains a model for each metric that the goals and limits name."""
-    models = tuple(fit_and_validate(one.task, one.rows, one.schemes) for one in job.problems)
+    models = tuple(_train(one, job.rivals.get(one.task.metric.name)) for one in job.problems)
     used = {name for one in job.goals for name in references(one.quantity)}
     used |= set(job.specs)
     used |= {name for one in job.limits for name in references(one.condition)}
@@ -55,6 +56,12 @@ def train_advisor(job: OptimizeJob, dataset: Dataset) -> Advisor:
     starts = np.vstack([tried, space.scattered(SCATTER, np.random.default_rng(job.seed))])
     search = Search(plant, space, neighbours, job.goals, job.limits, job.nominal, starts, job.seed)
     return Advisor(search, models, replace(job.space, held=held), frozenset(used), table)
+
+
+def _train(problem: Problem, rival: Problem | None) -> tuple[Fit, Validation]:
+    own = fit_and_validate(problem.task, problem.rows, problem.schemes)
+    other = fit_and_validate(rival.task, rival.rows, rival.schemes) if rival else own
+    return other if other[1].planned.rmse < HANDICAP * own[1].planned.rmse else own
 
 
 def _known(job: OptimizeJob, dataset: Dataset, fits: list[Fit]) -> pd.DataFrame:
