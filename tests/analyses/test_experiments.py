@@ -125,6 +125,13 @@ def test_the_square_of_the_feed_is_found_in_the_means_of_real_runs(shared, build
     assert "ff" in terms(build(runs, settings(["Vc", "f", "d"], "")))
 
 
+def test_init_drafts_eight_runs_with_times_of_day_as_levels(tmp_path):
+    runs = factorial("abc").assign(y=lambda t: 50 + 3 * t.a + 2 * t.c + 0.1 * noise(8))
+    runs.assign(c=runs.c.map({-1: "9:00", 1: "14:00"})).to_csv(tmp_path / "runs.csv", index=False)
+    mm2nn.init(tmp_path / "runs.csv", "y", tmp_path / "m.mfg")
+    assert terms(mm2nn.build(tmp_path / "m.mfg", tmp_path / "out")[0]) == {"a", "c"}
+
+
 def test_aliases_are_named(build):
     runs = factorial("abc", repeats=2).assign(d=lambda t: t.a * t.b * t.c)
     built = build(runs.assign(y=3 * runs.a + 2 * runs.b + 2 * runs.a * runs.b + 0.2 * noise(16)), settings("abcd"))

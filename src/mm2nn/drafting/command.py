@@ -5,6 +5,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from mm2nn.common.errors import Fault, InputError
 from mm2nn.common.files import replace_file
 from mm2nn.common.text import amount, counted, literal
@@ -18,6 +20,7 @@ from mm2nn.drafting.roles import is_coded, why_no_input
 from mm2nn.drafting.survey import Survey, survey
 from mm2nn.language.model import is_number
 from mm2nn.language.source import MOST_BYTES
+from mm2nn.learning.experiments.recognition import FEWEST_RUNS, recognise
 from mm2nn.pipeline.problem import FEWEST_ROWS, MOST_CLASSES
 from mm2nn.reporting.rendering import render
 
@@ -71,6 +74,8 @@ def _judge(found: Survey) -> None:
         others = [f"{column.name}: {column.left_out}" for column in found.columns if column is not metric]
         reasons = f" ({'; '.join(others[:5])})" if others else ""
         raise InputError(f"{found.pattern} has no column to predict {metric.name} from{reasons}")
+    if len(metric.filled) < FEWEST_ROWS and not _is_design(metric, inputs):
+        raise _too_few_rows(metric, found.pattern)
     suspects = leaks(metric, inputs)
     for column in inputs:
         if column in suspects and len(suspects) < len(inputs):
@@ -83,11 +88,21 @@ def _judge(found: Survey) -> None:
         metric.kind = "category"
 
 
+def _is_design(metric: Column, inputs: list[Column]) -> bool:
+    table = pd.DataFrame({column.name: column.values for column in inputs}).loc[metric.filled.index].dropna()
+    table = table.astype({column.name: "category" for column in inputs if column.kind == "category"})
+    return metric.kind == "number" and not metric.is_flag and bool(recognise(table, list(table.columns), (), ()))
+
+
+def _too_few_rows(metric: Column, pattern: str) -> InputError:
+    found = f"the metric {quoted(metric.heading or metric.name)} has a value in {counted(len(metric.filled), 'row')}"
+    return InputError(f"{pattern}: {found}; training needs at least {FEWEST_ROWS}, or a designed experiment")
+
+
 def _check_metric(metric: Column, pattern: str) -> None:
     called = f"{pattern}: the metric {quoted(metric.heading or metric.name)}"
-    if len(metric.filled) < FEWEST_ROWS:
-        rows = counted(len(metric.filled), "row")
-        raise InputError(f"{called} has a value in {rows}; training needs at least {FEWEST_ROWS}")
+    if len(metric.filled) < FEWEST_RUNS:
+        raise _too_few_rows(metric, pattern)
     if metric.distinct == 1:
         raise InputError(f"{called} is the same in every row, so there is nothing to predict")
     if metric.kind == "category" and (metric.distinct > MOST_CLASSES or 2 * metric.distinct > len(metric.filled)):

@@ -11,7 +11,7 @@ TIMESTAMP = "a timestamp"
 CLOCK = "only ever rises, as a clock or a counter does"
 BATCH = "names a batch or a part, and new ones would be unknown"
 FEWEST_TO_JUDGE = 8
-MOST_CODES = 50
+MOST_CODES, MOST_SET_TIMES = 50, 4
 
 _BATCH_WORDS = (
     "batch lot campaign charge heat coil reel wafer part workpiece specimen sample case run experiment trial order job"
@@ -44,7 +44,8 @@ def why_no_input(column: Column) -> str:
     count = len(column.filled)
     if not count:
         return "is empty"
-    if column.kind == "category" and (looks_like(column, DATE) or looks_like(column, TIME_OF_DAY)):
+    is_set = 1 < column.distinct <= min(MOST_SET_TIMES, count / 4)  # as a factor of an experiment is
+    if column.kind == "category" and (looks_like(column, DATE) or (looks_like(column, TIME_OF_DAY) and not is_set)):
         return TIMESTAMP
     if column.distinct == 1 and (column.kind == "number" or count == len(column.values)):
         value = column.filled.iloc[0]

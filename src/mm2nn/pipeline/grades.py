@@ -7,13 +7,14 @@ import numpy as np
 from mm2nn.common.text import counted
 from mm2nn.ir.columns import Indices
 from mm2nn.learning.experiments.plan import TrainedEffects
+from mm2nn.learning.experiments.selection import FEW_RUNS
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.validation import Validation
 
 FAIR, SURELY_FAIR = 0.7, 0.78
-FEW_RUNS, UNEVEN = 21, "is predicted unevenly"
+SMALL_DESIGN, OVERWHELMING, UNEVEN = 20, 6.0, "is predicted unevenly"
 DRAWS, DOUBT, BOOTSTRAP_ROWS = 200, 0.05, 2_000
 GRADES = (  # the least skill, the grade and its words
     (0.9, "good", "is predicted well"),
@@ -66,7 +67,10 @@ def grade_fit(fitted: Fit, validation: Validation, *, has_inputs: bool = False) 
     if not effects.selection.is_beyond_chance(len(effects.table)):
         why = "The effects in the report could as well be noise. If you expect them, add runs, or state the `terms`."
         return Grade("poor", "shows no effect that these runs can tell from chance", why)
-    if (found.name == "poor" or found.words == UNEVEN) and len(effects.table) < FEW_RUNS:
+    # Where left-out runs could have confirmed the effects and did not, it takes far more to believe in them.
+    runs = len(effects.table)
+    is_unconfirmable = runs <= FEW_RUNS or (runs <= SMALL_DESIGN and effects.selection.log_odds > OVERWHELMING)
+    if (found.name == "poor" or found.words == UNEVEN) and is_unconfirmable:
         why = "All runs together show the effects. With one left out, too few remain to find them again, so add runs."
         return Grade("rough", "has effects that are likely real, but its predictions are unconfirmed", why)
     return found

@@ -8,7 +8,6 @@ from mm2nn.analyses.optimize.mixtures import balance
 from mm2nn.analyses.optimize.plant import Goal, Limit
 from mm2nn.analyses.optimize.space import Axis, Space
 from mm2nn.analyses.optimize.statement import named_variables
-from mm2nn.analyses.optimize.train.planning import Request
 from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.data import Dataset, load
 from mm2nn.data.history import depending_on_history
@@ -25,6 +24,18 @@ from mm2nn.pipeline.conformance import Spec
 from mm2nn.pipeline.problem import FEWEST_ROWS, Problem, make_problem
 from mm2nn.pipeline.tasks import task_for
 from mm2nn.transforms.search_state import Task
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the model says of its first design."""
+
+    kind: str = ""
+    runs: int | None = None
+    centre_points: int | None = None
+    blocks: int = 1
+    hard_to_change: tuple[str, ...] = ()
+    effect_size: float = 2.0  # in standard deviations of the noise
 
 
 @dataclass(frozen=True, eq=False)

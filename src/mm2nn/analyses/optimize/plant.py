@@ -183,7 +183,7 @@ class Outlook:
                 missing = worst / size + 1e-9 * ((worst == 0) & function.endswith("Than"))
             case _:
                 missing = 1 - (self.mean(condition) if nominal else self.span(condition)[0])
-        return np.nan_to_num(np.maximum(missing, 0), nan=UNDEFINED)
+        return np.asarray(np.nan_to_num(np.maximum(missing, 0), nan=UNDEFINED))
 
     def _is_outcome(self, expression: Expression) -> bool:
         return bool(self._metrics(expression)) or not {YIELD, *self.plant.specs}.isdisjoint(references(expression))

@@ -77,7 +77,10 @@ def next_runs(
         known = values.dropna()
         known = known.iloc[:: len(known) // MOST_ROWS + 1]
         return Posterior.of(
-            preparation.matrix(table.loc[known.index], preparation.features()), known.to_numpy(np.float64), at, random
+            preparation.matrix(table.loc[known.index], preparation.features()),
+            np.asarray(known, np.float64),
+            at,
+            random,
         )
 
     metrics = [one.metric.name for one in plant.predictors if not one.metric.levels]

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import nct, qmc, t
 
+from mm2nn.analyses.optimize.job import Request
 from mm2nn.analyses.optimize.space import Axis, Space
 from mm2nn.analyses.optimize.train.classic import response_surfaces, two_level
 from mm2nn.analyses.optimize.train.exchange import d_optimal, divide, exchange, log_determinant
@@ -25,18 +26,6 @@ MANY_RUNS, MANY_FOR_A_TERM = 40, 4
 MOST_CANDIDATES, PROBES, FINE = 3_000, 200_000, 11
 CERTAIN, POSSIBLE = 1e-4, 1.0  # the prior precision of a term that must be estimated, and of one that may matter
 SIGNIFICANCE, ORDERS_TRIED, REFINEMENTS = 0.05, 30, 3
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the model says of its first design."""
-
-    kind: str = ""
-    runs: int | None = None
-    centre_points: int | None = None
-    blocks: int = 1
-    hard_to_change: tuple[str, ...] = ()
-    effect_size: float = 2.0  # in standard deviations of the noise
 
 
 @dataclass(frozen=True, eq=False)
