@@ -27,6 +27,19 @@ def memory(process: int) -> int:
     return 0
 
 
+def measure_build(model: Path) -> tuple[float, float]:
+    """Seconds and peak gigabytes of the command, which writes to `out` beside the model."""
+    start, peak = perf_counter(), 0
+    command = [Path(sys.executable).with_name("mm2nn"), "build", model.name, "-o", "out"]
+    with subprocess.Popen(command, cwd=model.parent, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, memory(process.pid))
+            sleep(0.1)
+    if process.returncode:
+        sys.exit("the build failed")
+    return perf_counter() - start, peak / 1e9
+
+
 def build(rows: int, using: str) -> tuple[float, float, float]:
     """Seconds, peak gigabytes and R². Every input matters, so that none is dropped."""
     random = np.random.default_rng(0)
@@ -38,14 +51,9 @@ def build(rows: int, using: str) -> tuple[float, float, float]:
         Path(folder, "m.mfg").write_text(
             f'data "rows.csv" process P {{ {parameters} metric y }} predict y using {using}'
         )
-        start, peak = perf_counter(), 0
-        command = [Path(sys.executable).with_name("mm2nn"), "build", "m.mfg", "-o", "out"]
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
-            while process.poll() is None:
-                peak = max(peak, memory(process.pid))
-                sleep(0.1)
-        seconds, summary = perf_counter() - start, json.loads(Path(folder, "out/y/summary.json").read_bytes())
-    return seconds, peak / 1e9, summary["validation"]["r2"]
+        seconds, gigabytes = measure_build(Path(folder, "m.mfg"))
+        summary = json.loads(Path(folder, "out/y/summary.json").read_bytes())
+    return seconds, gigabytes, summary["validation"]["r2"]
 
 
 def main() -> None:

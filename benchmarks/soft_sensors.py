@@ -1,16 +1,14 @@
 """Soft sensors: accuracy on public logs, the build of a year's log, and the cost of a live row as its stream ages."""
 
 import argparse
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter, process_time, sleep
+from time import process_time
 
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMRegressor
-from scale import memory
+from scale import measure_build
 from scipy.signal import lfilter
 from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import scale
@@ -84,18 +82,9 @@ def year() -> None:
     first = 0.0
     for minutes in (MINUTES_IN_A_YEAR // 10, MINUTES_IN_A_YEAR):
         with TemporaryDirectory() as folder:
-            model = write_model(Path(folder), *simulate(minutes), 90)
-            command = [Path(sys.executable).with_name("mm2nn"), "build", model, "-o", Path(folder, "out")]
-            start, peak = perf_counter(), 0
-            with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-                while process.poll() is None:
-                    peak = max(peak, memory(process.pid))
-                    sleep(0.1)
-        seconds = perf_counter() - start
+            seconds, gigabytes = measure_build(write_model(Path(folder), *simulate(minutes), 90))
         first = first or seconds
-        if process.returncode:
-            sys.exit("the build failed")
-        print(f"{minutes:,} rows: {seconds:.0f} s ({seconds / first:.1f}×), {peak / 1e9:.2f} GB")
+        print(f"{minutes:,} rows: {seconds:.0f} s ({seconds / first:.1f}×), {gigabytes:.2f} GB")
 
 
 def live() -> None:

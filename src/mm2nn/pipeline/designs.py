@@ -81,7 +81,8 @@ def _as_stated(task: Task, found: Design | None, table: pd.DataFrame) -> Design:
     columns = design.columns(table, terms)
     if (needed := columns.matrix(terms).shape[1] + 1) > len(table):
         raise InputError(f"these terms and the noise take {needed} runs, and there are {counted(len(table), 'run')}")
-    for term in (term for term in terms if term not in columns.estimable(terms)):
+    estimable = columns.estimable(terms)
+    for term in (term for term in terms if term not in estimable):
         twins = (label(one) for one in terms if one != term and columns.correlation(term, one) > 0.99)
         raise InputError(f"the runs can't tell {label(term)} from {next(twins, 'the other terms')}; leave it out")
     return design

@@ -51,9 +51,7 @@ class Plant:
     formulas: Program  # of the variables that are computed
     predictors: tuple[Predictor, ...] = ()
     specs: Mapping[str, Spec] = field(default_factory=dict)
-    tolerances: Mapping[str, float] = field(
-        default_factory=dict
-    )  # the standard deviation of each setting that scatters
+    tolerances: Mapping[str, float] = field(default_factory=dict)  # as standard deviations, by setting
     draws: int = DRAWS
 
     def expect(self, settings: Mapping[str, Column], rows: int) -> "Outlook":
