@@ -9,7 +9,7 @@ from mm2nn.ir.columns import Mask, Numbers
 from mm2nn.ir.stateful import NEVER, Tap
 from mm2nn.learning.blend import BlendCandidate, fit_blend
 from mm2nn.learning.dynamics.candidates import TermNetwork, TermsLinear, TermTrees, fit_committee, try_trees
-from mm2nn.learning.dynamics.correction import Correction
+from mm2nn.learning.dynamics.correction import Correction, Reports
 from mm2nn.learning.dynamics.distributed_lag import LinearFits, bank_of, fit_few_terms, fit_ridge
 from mm2nn.learning.dynamics.search import Dictionary, Term, Whitening, coarse_taps
 from mm2nn.transforms.blend_plans import leaderboard
@@ -41,10 +41,12 @@ def race_dynamics(state: SearchState) -> SearchState:
     judged = blend = blended(plans := list(race.candidates()))
     if (log := race.dynamics.log).reported_after:
         clock = log.clock[state.rows.table.index]
-        correct = Correction.unfitted(log, clock, y).fit(clock, (y - blend.held_out)[:, 0])
-        judged = blended(
-            [replace(one, held_out=y - correct(clock, (y - one.held_out)[:, 0])[:, None]) for one in plans]
-        )
+
+        def reports(estimates: Numbers) -> Reports:
+            return Reports(clock, (y - estimates)[:, 0], np.zeros((0, len(y))))
+
+        correct = Correction.unfitted(log, clock, y).fit(reports(blend.held_out))
+        judged = blended([replace(one, held_out=y - correct(reports(one.held_out))[:, None]) for one in plans])
     # Slow terms seldom repeat a combination, so the status looks at the latest readings.
     state = state.with_terms(race.terms).standing_for(
         {name: (name, Tap(log.dead_times[name][0])) for name in race.courses}

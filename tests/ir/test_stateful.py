@@ -55,7 +55,8 @@ def test_the_residuals_have_one_answer(delay, room, patience, absolute, seed, cu
     random = np.random.default_rng(seed)
     operator = Residuals((2.0, 30.0), delay, delay + room, patience, 2.2, absolute)
     ago = random.choice([-1, 0, 1, 3, 7, 20], ROWS).astype(float)
-    assert_one_answer(operator, [with_gaps(random, 0.1), with_gaps(random, 0.6), ago, advances(random)], cuts)
+    inputs = [with_gaps(random, 0.1), with_gaps(random, 0.6), ago, advances(random), with_gaps(random, 0)]
+    assert_one_answer(operator, inputs, cuts)
 
 
 @given(taps, seeds)

@@ -65,14 +65,19 @@ def test_opc_ua(result, start):
         for name in record.keys() & nodes:
             nodes[name].write_value(ua.DataValue(ua.Variant(record[name]), SourceTimestamp=moment))
 
-    records = as_they_arrive(log)
+    records, cut = as_they_arrive(log), 92
     write(records[0])
     server.start()
     try:
-        running = start(result, address).tells("Watching")
-        for record in records[1:]:
+        first = start(result, address).tells("Watching")
+        for record in records[1:cut]:
             write(record)
-        until(lambda: running.next()["id"] == len(log))
+        until(lambda: first.next()["id"] == sum(LAB not in record for record in records[:cut]))
+        first.stop("kill")
+        again = start(result, address).tells("Watching")
+        for record in records[cut:]:
+            write(record)
+        until(lambda: again.next()["id"] == len(log))
     finally:
         server.stop()
-    assert_as_scored(result, log, [running])
+    assert_as_scored(result, log, [first, again])

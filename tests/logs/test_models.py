@@ -6,6 +6,7 @@ import pytest
 
 import mm2nn
 import runtimes
+from judges import titus_scores
 from mm2nn.common.errors import InputError
 from mm2nn.generators.portable.listing import Listing
 from mm2nn.ir.predictor import Metric
@@ -131,6 +132,21 @@ def test_a_jump_is_followed_though_training_had_none(build):
     result = build(sparse[0], "signal a metric y reported after 10 min", "predict y using linear")
     jumped = sparse[1].assign(y=sparse[1].y + 2 * (sparse[1].index > 300))
     assert (mm2nn.load(result).predict(jumped).predicted_y - jumped.y)[450:].abs().mean() < 0.25
+
+
+def test_a_gain_that_fades_is_refitted_alike_in_the_exports(build, tmp_path):
+    log = make_log(1800)
+    truth = 20 + (log.y - 20) * np.linspace(1.6, 0.2, len(log)) + log.b
+    log = log.assign(y=truth[::4])
+    result = build(log[:1200], "signal a signal b metric y reported after 10 min", "predict y using linear")
+    sensor, part = mm2nn.load(result), log[1000:1200]
+    errors = (sensor.predict(log).predicted_y - truth)[1200:]
+    fixed = np.linalg.lstsq(np.column_stack([log.a.shift(7).bfill(), log.b, log.b**0])[:1200], truth[:1200])[0]
+    assert errors.std() < 0.4 * (truth - fixed[0] * log.a.shift(7) - fixed[1] * log.b)[1200:].std()
+    assert_same(pd.DataFrame(map(sensor.stream().predict_row, part.to_dict("records"))), sensor.predict(part))
+    in_seconds = part.assign(t=60.0 * part.index, sampled_at=np.nan)
+    assert_same(runtimes.in_c(Listing(sensor.predictor), in_seconds, tmp_path), sensor.predict(part))
+    assert_same(titus_scores(result / "model.pfa", in_seconds[:60]), sensor.predict(part[:60]))
 
 
 @pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d.%m.%Y %H:%M:%S"])

@@ -95,7 +95,7 @@ def lag(k: Vector, x: Vector, s: Vector) -> None:
 def residuals(k: Vector, x: Vector, s: Vector) -> None:
     """k: the delay, horizon, patience, limit, whether absolute, and the sums; then each one's decay and time constant.
 
-    s: the outputs; the ticks so far and the lines' head; the line of predictions, and that of measured values.
+    s: the outputs; the ticks so far and the lines' head; the lines of predictions, measured values and factors.
     """
     seen = 2 * k[5] + 1
     head = seen + 1
@@ -113,6 +113,7 @@ def residuals(k: Vector, x: Vector, s: Vector) -> None:
         elapsed = 1.0
         if steps > 0:
             held = s[int(line + s[int(head)])]
+            factor = s[int(line + 2 * k[1] + s[int(head)])]
             if x[3] > k[2]:
                 held = 1e30
             s[int(seen)] = s[int(seen)] + 1
@@ -123,8 +124,10 @@ def residuals(k: Vector, x: Vector, s: Vector) -> None:
             s[int(line + k[1] + s[int(head)])] = -1e30
         else:
             s[int(line + s[int(head)])] = x[0]
+            factor = x[4]
             ago = x[2]
             elapsed = skipped
+        s[int(line + 2 * k[1] + s[int(head)])] = factor
         now = 1e30
         before = 1e30
         if ago >= 0 and ago < min(k[1], s[int(seen)]) and (steps > 0 or x[1] < 1e29):
@@ -135,6 +138,7 @@ def residuals(k: Vector, x: Vector, s: Vector) -> None:
                 before = s[int(place + k[1])] - s[int(place)]
                 s[int(place + k[1])] = x[1]
             now = s[int(place + k[1])] - s[int(place)]
+            factor = s[int(place + 2 * k[1])]
         if k[4] > 0:
             now = abs(now)
             before = abs(before)
@@ -152,8 +156,8 @@ def residuals(k: Vector, x: Vector, s: Vector) -> None:
         while term < k[5]:
             kept = math.pow(k[int(2 * term + 6)], elapsed)
             weight = math.pow(k[int(2 * term + 6)], abs(ago - k[0]))
-            s[int(1 + term)] = kept * s[int(1 + term)] + weight * change
-            s[int(1 + k[5] + term)] = kept * s[int(1 + k[5] + term)] + weight * count
+            s[int(1 + term)] = kept * s[int(1 + term)] + weight * factor * change
+            s[int(1 + k[5] + term)] = kept * s[int(1 + k[5] + term)] + weight * factor * count
             term = term + 1
         steps = steps - 1
 
@@ -176,7 +180,7 @@ def kernel_of(operator: Operator) -> tuple[str, Vector, int]:
         case Residuals(constants, delay, horizon, patience, limit, absolute):
             head = delay, horizon, patience, limit, absolute, len(constants)
             each = (one for constant in constants for one in (decay(constant), constant))
-            return "residuals", list(map(float, [*head, *each])), operator.width + 2 + 2 * horizon
+            return "residuals", list(map(float, [*head, *each])), operator.width + 2 + 3 * horizon
 
 
 def operator_of(name: str, k: Sequence[float]) -> Operator:

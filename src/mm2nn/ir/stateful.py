@@ -2,7 +2,7 @@
 
 Time runs in ticks of one period. Each operator is told how many ticks a row lies after the row before, holds its input
 in between, and gives the same values however the rows are divided among calls. Its state is one array of fixed size.
-The exports' kernels in `generators/` do the same a row at a time.
+The kernels of `row_kernels.py` do the same a row at a time.
 """
 
 from collections.abc import Iterator
@@ -197,11 +197,11 @@ class Lag:
 
 @dataclass(frozen=True)
 class Residuals:
-    """Takes a prediction, a measured value, how many ticks ago that was sampled, and the advance.
+    """Takes a prediction, a measured value, how many ticks ago that was sampled, the advance, and a factor.
 
     A measured value is set against the prediction of its tick, and counts once it is `delay` ticks old. Gives the age
-    of the latest that counts; for each time constant, the exponentially weighted sum of the residuals; and likewise
-    the sum of the weights. A second value for one tick replaces the first.
+    of the latest that counts; for each time constant, the exponentially weighted sum of each residual times the factor
+    of its tick; and likewise that of the factors. A second value for one tick replaces the first.
     """
 
     time_constants: tuple[float, ...]
@@ -210,7 +210,7 @@ class Residuals:
     patience: int  # for so long, a prediction stands for the ticks that have no row
     limit: float  # a larger residual is a wild reading
     absolute: bool = False  # whether to sum their sizes
-    takes = 4
+    takes = 5
 
     def __post_init__(self) -> None:
         _require(0 < len(self.time_constants) <= MOST_FILTERS, all(0 < one < NEVER for one in self.time_constants))
@@ -225,18 +225,21 @@ class Residuals:
         return np.tile(list(map(decay, self.time_constants)), 2)
 
     def initial(self) -> Numbers:
-        """Its outputs; then the prediction of each recent tick, and the measured value of each."""
-        return np.concatenate([[NEVER], np.zeros(self.width - 1), np.full(2 * self.horizon, np.nan)])
+        """Its outputs; then a line for the prediction of each recent tick, for the factor, and for the measured value."""
+        return np.concatenate([[NEVER], np.zeros(self.width - 1), np.full(3 * self.horizon, np.nan)])
 
-    def run(self, state: Numbers, predicted: Numbers, measured: Numbers, ago: Numbers, advance: Numbers) -> Numbers:
+    def run(
+        self, state: Numbers, predicted: Numbers, measured: Numbers, ago: Numbers, advance: Numbers, factor: Numbers
+    ) -> Numbers:
         outputs, is_late = np.empty((len(advance), self.width), order="F"), (ago >= self.delay) & ~np.isnan(measured)
-        on_time, steps = np.where((ago >= 0) & ~is_late, measured, np.nan), np.minimum(advance, self.horizon)
+        rows = np.array([predicted, factor, np.where((ago >= 0) & ~is_late, measured, np.nan)])
+        steps = np.minimum(advance, self.horizon)
         for part in _parts(steps, (advance > steps) | np.append(False, is_late[:-1])):
             if skipped := advance[part.start] - steps[part.start]:
-                self._extend(state, none := np.full(1, np.nan), none, none, steps[part][:1], held=False)
+                self._extend(state, np.full((3, 1), np.nan), ago[:1], steps[part][:1], held=False)
                 state[0], state[1 : self.width] = state[0] + skipped, state[1 : self.width] * self._decays**skipped
                 steps[part.start] = 0
-            outputs[part] = self._extend(state, predicted[part], on_time[part], ago[part], steps[part], held=True)
+            outputs[part] = self._extend(state, rows[:, part], ago[part], steps[part], held=True)
             if is_late[last := part.stop - 1]:
                 self.report(state, measured[last], ago[last])
                 outputs[last] = state[: self.width]
@@ -246,34 +249,35 @@ class Residuals:
         """Takes a value between rows. `at_once` lets it count even if it is younger than the delay."""
         if not 0 <= ago < self.horizon:
             return
-        (predicted, measured), place = state[self.width :].reshape(2, -1), -1 - int(ago)
+        lines = state[self.width :].reshape(3, -1)
+        old, new = lines[:, -1 - int(ago)], np.append(lines[:2, -1 - int(ago)], value)
         if at_once and ago < self.delay:  # it takes the place of the youngest that counts
-            youngest = -1 - self.delay
-            predicted[youngest] = predicted[place] if np.isnan(predicted[youngest]) else predicted[youngest]
-            value, ago, place = value - predicted[place] + predicted[youngest], self.delay, youngest
+            old, ago = lines[:, -1 - self.delay], self.delay
+            if not np.isnan(old[0]):
+                new[[0, 2]] += old[0] - new[0]
         if ago >= self.delay:
-            old, new = self._terms(np.array([measured[place], value]) - predicted[place])
-            state[1 : self.width] += (new - old) * self._decays ** (ago - self.delay)
-            state[0] = min(state[0], ago) if new[-1] else state[0]
-        measured[place] = value
+            (before, after), (_, counts) = self._terms(np.column_stack([old, new]))
+            state[1 : self.width] += (after - before) * self._decays ** (ago - self.delay)
+            state[0] = min(state[0], ago) if counts else state[0]
+        old[:] = new
 
-    def _terms(self, residuals: Numbers) -> Numbers:
-        """What each residual adds to each sum."""
-        counts = np.abs(residuals) <= self.limit
-        sizes = np.where(counts, np.abs(residuals) if self.absolute else residuals, 0)
-        return np.repeat([sizes, counts], len(self.time_constants), axis=0).T
+    def _terms(self, lines: Numbers) -> tuple[Numbers, Mask]:
+        """What each tick adds to each sum, and whether it counts."""
+        predicted, factor, measured = lines
+        counts = np.abs(residuals := measured - predicted) <= self.limit
+        terms = np.where(counts, [factor * (np.abs(residuals) if self.absolute else residuals), factor], 0)
+        return np.repeat(terms, len(self.time_constants), axis=0).T, counts
 
-    def _extend(
-        self, state: Numbers, predicted: Numbers, measured: Numbers, ago: Numbers, advance: Numbers, *, held: bool
-    ) -> Numbers:
-        lines, ticks = state[self.width :].reshape(2, -1), np.cumsum(advance).astype(np.intp)
-        between = np.where(held & (advance <= self.patience), np.append(lines[0, -1], predicted[:-1]), np.nan)
-        series = np.hstack([lines, [between.repeat(advance.astype(np.intp)), np.full(ticks[-1], np.nan)]])
-        now, given = self.horizon - 1, ~np.isnan(measured)
-        series[0, now + ticks] = predicted
-        series[1, now + ticks[given] - ago[given].astype(np.intp)] = measured[given]
-        terms = self._terms((series[1] - series[0])[self.horizon - self.delay : -self.delay])
-        ages = time_since(terms[:, -1] > 0, np.arange(1.0, len(terms) + 1), state[0] - self.delay) + self.delay
+    def _extend(self, state: Numbers, rows: Numbers, ago: Numbers, advance: Numbers, *, held: bool) -> Numbers:
+        lines, ticks = state[self.width :].reshape(3, -1), np.cumsum(advance).astype(np.intp)
+        stands = np.outer([held, held, False], advance <= self.patience)
+        between = np.where(stands, np.hstack([lines[:, -1:], rows[:, :-1]]), np.nan)
+        series = np.hstack([lines, between.repeat(advance.astype(np.intp), axis=1)])
+        now, given = self.horizon - 1, ~np.isnan(rows[2])
+        series[:2, now + ticks] = rows[:2]
+        series[2, now + ticks[given] - ago[given].astype(np.intp)] = rows[2, given]
+        terms, counts = self._terms(series[:, self.horizon - self.delay : -self.delay])
+        ages = time_since(counts, np.arange(1.0, len(terms) + 1), state[0] - self.delay) + self.delay
         sums = accumulate(terms, self._decays, state[1 : self.width])
         outputs = np.vstack([state[: self.width], np.column_stack([ages, sums])])[ticks]
         state[: self.width], lines[:] = outputs[-1], series[:, -self.horizon :]

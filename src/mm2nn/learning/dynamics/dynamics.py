@@ -3,10 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from mm2nn.ir.columns import Indices
+import numpy as np
+
+from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.learning.dynamics.correction import Reports
 from mm2nn.learning.dynamics.course import Course, Log, Sensor
 from mm2nn.learning.dynamics.identification import Response
 from mm2nn.learning.dynamics.search import Term
+
+MOST_REFITTED = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +27,18 @@ class Dynamics:
     @property
     def main_terms(self) -> dict[str, Term]:
         return {name: (name, response.tap) for name, response in self.responses.items()}
+
+    @property
+    def leading(self) -> dict[str, Term]:
+        """By name, the main terms of the strongest signals. The lab may refit their gains."""
+        return {self.name_of(term): term for term in list(self.main_terms.values())[:MOST_REFITTED]}
+
+    def reports(self, log: Log, rows: Indices, measured: Numbers, estimates: Numbers) -> Reports:
+        """Of the rows that have an estimate. That is the first regressor, and the leading terms are the others."""
+        known = ~np.isnan(estimates)
+        rows, measured, estimates = rows[known], measured[known], estimates[known]
+        terms = (Course(self.sensors[name], log, rows).terms([tap]) for name, tap in self.leading.values())
+        return Reports(log.clock[rows], measured - estimates, np.vstack([estimates, *terms]))
 
     def courses(self, rows: Indices) -> dict[str, Course]:
         return {name: Course(sensor, self.log, rows) for name, sensor in self.sensors.items()}

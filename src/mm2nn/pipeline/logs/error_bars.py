@@ -6,8 +6,8 @@ import numpy as np
 
 from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.ir.expressions import Expression, Reference, call
-from mm2nn.ir.stateful import Residuals
-from mm2nn.learning.dynamics.correction import Correction, summed_residuals
+from mm2nn.ir.stateful import NEVER, Residuals
+from mm2nn.learning.dynamics.correction import Correction
 from mm2nn.pipeline.intervals import conformal_quantile, linear_spline
 
 OVERDUE = (0, 1, 3, 8, 20)  # lab values that were missed
@@ -43,7 +43,9 @@ class ErrorBars:
 
     def factors(self, tested: LabErrors) -> Numbers:
         """For each row, the recent mean error over the usual one."""
-        _, total, weight = summed_residuals(self.residuals, tested.clock, tested.errors[:, 0]).T
+        none, advance = np.zeros(len(tested.clock)), np.diff(tested.clock, prepend=-NEVER)
+        state = self.residuals.initial()
+        _, total, weight = self.residuals.run(state, none, tested.errors[:, 0], none, advance, none + 1).T
         return np.asarray((total / self.usual + self.prior) / (weight + self.prior))
 
     def calibrated(self, correction: Correction, tested: LabErrors, blind: float) -> "ErrorBars":

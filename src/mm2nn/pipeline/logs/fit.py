@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from mm2nn.common.text import duration
 from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.ir.expressions import Expression, Reference, call
 from mm2nn.ir.history import in_core
 from mm2nn.ir.predictor import STATUS, Predictor
 from mm2nn.ir.program import Define, Program
 from mm2nn.learning.domain import Domain
-from mm2nn.learning.dynamics.correction import Correction
+from mm2nn.learning.dynamics.correction import Correction, Reports
 from mm2nn.learning.dynamics.course import Log
 from mm2nn.learning.dynamics.dynamics import Dynamics
 from mm2nn.learning.preparation import NumberInput, Preparation
@@ -79,23 +80,21 @@ def fit_log(
 
         if not task.log.reported_after:
             return assembled(stage, None)
-        clock, measured = task.log.clock[rows.table.index], rows.targets[:, 0]
+        log, places, measured = state.dynamics.log, rows.table.index.to_numpy(), rows.targets[:, 0]
         if len(state.rows) > len(rows) / 2:
-            places, residuals = _held_out_residuals(state)
+            reports = state.dynamics.reports(log, *_held_out(state))
         else:  # too many rows to learn from them all, and so too many to be fitted by heart
-            places = rows.table.index.to_numpy()
-            residuals = measured - assembled(stage, None).run(task.log, places).iloc[:, 0].to_numpy()
-        known = ~np.isnan(residuals)
-        correction = Correction.unfitted(state.dynamics.log, clock, measured)
-        correction = correction.fit(task.log.clock[places[known]], residuals[known])
-        decision = _describe(correction, task.log.clock[places[known]], residuals[known])
-        return assembled(replace(stage, trace=(*stage.trace, decision)), correction)
+            estimates = assembled(stage, None).run(log, places).iloc[:, 0].to_numpy()
+            reports = state.dynamics.reports(log, places, measured, estimates)
+        correction = Correction.unfitted(log, log.clock[places], measured).fit(reports)
+        return assembled(replace(stage, trace=(*stage.trace, _describe(correction, reports, log))), correction)
 
 
-def _held_out_residuals(state: SearchState) -> tuple[Indices, Numbers]:
-    trial, measured = state.trial, state.rows.targets[:, 0]
-    estimates = state.plans[-1].held_out[:, 0] if state.plans else measured.mean()
-    return state.rows.table.index.to_numpy()[trial.held_out], measured[trial.held_out] - estimates
+def _held_out(state: SearchState) -> tuple[Indices, Numbers, Numbers]:
+    """Places in the log, their measured values, and the estimates of the folds."""
+    tested, measured = state.trial.held_out, state.rows.targets[:, 0]
+    estimates = state.plans[-1].held_out[:, 0] if state.plans else np.full(len(tested), measured.mean())
+    return state.rows.table.index.to_numpy()[tested], measured[tested], estimates
 
 
 def _with_ranges_of_the_log(stage: Stage, dynamics: Dynamics) -> Stage:
@@ -113,7 +112,7 @@ def _taming(stage: Stage, state: SearchState) -> tuple[float, float]:
     if state.task.family != "dynamic" or not state.plans:
         return -inf, inf
     estimates = assemble(stage).evaluate(state.rows.table).iloc[:, 0].to_numpy()
-    unexplained = min(np.mean(_held_out_residuals(state)[1] ** 2) / state.rows.targets.var(), 1)
+    unexplained = min(np.mean(np.subtract(*_held_out(state)[1:]) ** 2) / state.rows.targets.var(), 1)
     low, high = np.nanquantile(estimates, [TAILS * unexplained**2, 1 - TAILS * unexplained**2])
     room = (high - low) * min(TAILS * (1 - unexplained) / max(unexplained, 1e-9), 1)
     return float(low - room), float(high + room)
@@ -135,9 +134,12 @@ def _with_ending(stage: Stage, limits: tuple[float, float], *, is_corrected: boo
     )
 
 
-def _describe(correction: Correction, clock: Numbers, residuals: Numbers) -> Decision:
-    gain = 1 - np.sqrt(np.mean(correction(clock, residuals) ** 2) / (np.mean(residuals**2) or 1))
+def _describe(correction: Correction, reports: Reports, log: Log) -> Decision:
+    gain = 1 - np.sqrt(np.mean(correction(reports) ** 2) / (np.mean(reports.residuals**2) or 1))
     way = "an autoregression on the reported errors" if correction.is_autoregressive else "a bias filter"
+    if correction.refit:
+        window = correction.residuals.time_constants[correction.refit.horizon] * log.period
+        way = f"a refit of the gains on about the last {duration(window)}, with {way},"
     effect = (
         f"takes {gain:.0%} off the error" if gain >= 0.01 else "gains nothing on these rows, but will follow a drift"
     )

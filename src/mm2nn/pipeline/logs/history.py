@@ -8,8 +8,8 @@ from mm2nn.ir.expressions import Call, Expression, Reference, call, join_terms
 from mm2nn.ir.history import in_core, with_history
 from mm2nn.ir.predictor import STATUS, Metric, Predictor
 from mm2nn.ir.program import Define, Field, Program, Stateful, Step
-from mm2nn.ir.stateful import Lag, Residuals
-from mm2nn.learning.dynamics.correction import Correction
+from mm2nn.ir.stateful import Lag
+from mm2nn.learning.dynamics.correction import AGE, CORRECTION, ONE, Correction
 from mm2nn.learning.dynamics.course import Sensor
 from mm2nn.learning.dynamics.dynamics import Dynamics
 from mm2nn.pipeline.logs.error_bars import ErrorBars
@@ -49,7 +49,8 @@ class History:
     def around(self, core: Predictor) -> Predictor:
         """The whole soft sensor."""
         read = [field.name for field in core.program.fields]
-        program = self.variables.then(*self._terms(set(read)))
+        refitted = self.dynamics.leading if self.correction and self.correction.refit else []
+        program = self.variables.then(*self._terms({*read, *refitted}))
         program = program.then(*self._status(program.reduced_to(read), core.metric))
         shown = [name for name in core.outputs if name not in (STATUS, uncorrected(core.metric))]
         is_timed = call("not", call("isMissing", Reference(TICK_TIME)))
@@ -114,12 +115,10 @@ class History:
             _AGO, call("if", call("isMissing", sampled), 0, call("-", 0, call("floor", call("+", later, 0.5))))
         )
 
-        def against(output: str, name: str, operator: Residuals) -> Stateful:
-            gives = tuple(f"lab.{name}.{place}" for place in range(operator.width))
-            return Stateful(gives, operator, (in_core(output), metric.name, _AGO, ADVANCE))
-
-        yield (bias := against(uncorrected(metric), "bias", correction.residuals))
-        yield Define(correction_field(metric).name, correction.expression(bias.gives))
-        if self.error_bars:
-            yield (errors := against(metric.predicted, "errors", self.error_bars.residuals))
-            yield Define(error_bar_field(metric).name, self.error_bars.expression(bias.gives[0], errors.gives))
+        estimate, reported = in_core(uncorrected(metric)), (metric.name, _AGO, ADVANCE)
+        yield from correction.steps([estimate, *reported], [estimate, *self.dynamics.leading])
+        yield Define(correction_field(metric).name, Reference(CORRECTION))
+        if bars := self.error_bars:
+            sums = tuple(f"lab.errors.{place}" for place in range(bars.residuals.width))
+            yield Stateful(sums, bars.residuals, (in_core(metric.predicted), *reported, ONE))
+            yield Define(error_bar_field(metric).name, bars.expression(AGE, sums))

@@ -174,8 +174,9 @@ def _forward(variables: Program, schema: LogSchema, task: Task, rows: Rows, spli
     blind = outputs.iloc[:, 0].to_numpy() if not task.metric.levels else np.zeros(len(rows))
     overdue = np.zeros((len(rows), len(OVERDUE)))
     if correction := fitted.history.correction:
-        clock, residuals = task.log.clock[places], rows.targets[:, 0] - blind
-        overdue = np.column_stack([correction.delayed(k * step_of(correction))(clock, residuals) for k in OVERDUE])
+        reports = fitted.history.dynamics.reports(task.log, places, rows.targets[:, 0], blind)
+        later = (correction.delayed(missed * step_of(correction)) for missed in OVERDUE)
+        overdue[~np.isnan(blind)] = np.column_stack([one(reports) for one in later])
     is_ok = (outputs[STATUS] == OK).to_numpy()[start:]
     linear = _same_row_line(task, fitted, training, rows)[start:]
     return _Outcome(predicted, linear, chosen, is_ok, fitted.domain.clip(blind[start:]), overdue[start:])
