@@ -1,6 +1,10 @@
-"""Designed experiments on simulated processes: the error of their analysis, and the runs to an optimum."""
+"""Designed experiments on simulated processes: the error of their analysis, their efficiency, and the runs to an optimum.
+
+`efficiency` needs pyDOE3. `loop` runs BayBE too, if that is installed.
+"""
 
 import argparse
+from importlib.util import find_spec
 from itertools import combinations_with_replacement
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -47,7 +51,7 @@ def backward_elimination(x: pd.DataFrame, y: pd.Series, new: pd.DataFrame) -> pd
 def terms_of(table: pd.DataFrame) -> pd.DataFrame:
     coded = 2 * table - 1
     products = {a + b: coded[a] * coded[b] for a, b in combinations_with_replacement(table, 2)}
-    return sm.add_constant(coded).assign(**products)
+    return sm.add_constant(coded).join(pd.DataFrame(products))
 
 
 def analysis(seeds: int) -> None:
@@ -77,6 +81,25 @@ def analysis(seeds: int) -> None:
     print(pd.DataFrame(rows).groupby("design", sort=False).mean().round(2))
 
 
+def efficiency(seeds: int) -> None:
+    """The D-efficiency of the planned design, over that of pyDOE3's classic one with as many runs and centre points."""
+    import pyDOE3 as classic
+
+    screening = [*map(classic.ff2n, (2, 3, 4, 5)), *map(classic.pbdesign, (5, 7, 9, 11, 13, 15, 17, 19, 23))]
+    fractions = map(classic.fracfact, ("a b c abc", "a b c d abcd", "a b c d abc abd acd bcd", "a b c d e abcd abce"))
+    composites = (classic.ccdesign(factors, (0, 3), face="ccf") for factors in range(2, 7))
+    surfaces = [*composites, *(classic.bbdesign(factors, 3) for factors in range(3, 8))]
+    for kind, designs in (("screening", [*screening, *fractions]), ("surface", surfaces)):
+        for design in designs:
+            names = "abcdefghijklmnopqrstuvw"[: design.shape[1]]
+            asked = f"design {kind} experiments {len(design)} centre points {(~design.any(axis=1)).sum()}"
+            planned = (run(names, f"optimize {{ maximize y {asked} }}", None, seed)[0] for seed in range(seeds))
+            tables = [pd.DataFrame((design + 1) / 2, columns=list(names)), *planned]
+            xs = [terms_of(table).to_numpy()[:, : len(names) + 1 if kind == "screening" else None] for table in tables]
+            theirs, *ours = (np.exp(np.linalg.slogdet(x.T @ x)[1] / x.shape[1]) for x in xs)
+            print(f"{kind}, {len(names)} factors, {len(design)} runs: {min(ours) / theirs:.1%}")
+
+
 def loop(seeds: int) -> None:
     """Until the advised settings are truly within 2% of the least value. The noise is 1%."""
     grid = pd.DataFrame(np.mgrid[0:1:101j, 0:1:101j, 0:1:101j].reshape(3, -1).T, columns=list("abc"))
@@ -103,15 +126,36 @@ def runs_needed(law: Any, goal: float, seed: int) -> str:
         table = pd.concat([table, made(further)], ignore_index=True)
     cubes = (pd.DataFrame(qmc.LatinHypercube(3, rng=seed).random(size), columns=list("abc")) for size in HYPERCUBES)
     blind = next((len(cube) for cube in cubes if advise(made(cube))[1]), f"over {MOST_RUNS}")
-    return f"{len(table)} runs, against {blind} of a Latin hypercube"
+    peer = f" and {runs_of_baybe(made, law, goal, seed)} of BayBE" if find_spec("baybe") else ""
+    return f"{len(table)} runs, against {blind} of a Latin hypercube{peer}"
+
+
+def runs_of_baybe(made: Any, law: Any, goal: float, seed: int) -> int:
+    """With its defaults, in rounds of the same sizes. Its advice is the best of its posterior mean."""
+    from baybe import Campaign
+    from baybe.parameters import NumericalContinuousParameter
+    from baybe.searchspace import SearchSpace
+    from baybe.targets import NumericalTarget
+    from baybe.utils.random import set_random_seed
+
+    set_random_seed(seed)
+    space = SearchSpace.from_product([NumericalContinuousParameter(name, (0, 1)) for name in "abc"])
+    campaign = Campaign(space, NumericalTarget("y", minimize=True).to_objective())
+    grid = pd.DataFrame(np.mgrid[0:1:21j, 0:1:21j, 0:1:21j].reshape(3, -1).T, columns=list("abc"))
+    campaign.add_measurements(made(campaign.recommend(FIRST_RUNS)))
+    while len(campaign.measurements) < MOST_RUNS:
+        if law(grid.loc[campaign.posterior_stats(grid, ["mean"]).y_mean.idxmin()]) <= goal:
+            break
+        campaign.add_measurements(made(campaign.recommend(FURTHER_RUNS)))
+    return len(campaign.measurements)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["analysis", "loop"])
+    parser.add_argument("part", choices=["analysis", "efficiency", "loop"])
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
-    {"analysis": analysis, "loop": loop}[options.part](options.seeds)
+    {"analysis": analysis, "efficiency": efficiency, "loop": loop}[options.part](options.seeds)
 
 
 if __name__ == "__main__":

@@ -39,9 +39,7 @@ def select_effects(state: SearchState) -> SearchState:
     reasons = {name: "the other factors fix it" if (name,) in fixed else reason for name in idle}
     state = replace(state, rows=rows)
     if not design.stated:
-        text = (
-            f"the {counted(len(y), 'run')} are a designed experiment, which supports a response surface and no network"
-        )
+        text = f"the {counted(len(y), 'run')} are a designed experiment, which a response surface suits best"
         state = state.noting(Decision(RULE, text))
     state = state.without(reasons, RULE)
     return state.planning(Effects(design, table, fitted, found), _describe(terms, found)) if terms else state

@@ -219,6 +219,30 @@ def test_the_power_is_that_of_the_t_test(build):
     assert built.summary["design"]["power"] == {"a": pytest.approx(TTestIndPower().power(1.5, 6, 0.05))}
 
 
+def test_the_power_of_a_split_plot_is_that_of_a_t_test_on_its_whole_plots(build):
+    from statsmodels.stats.power import TTestIndPower
+
+    process = "parameter oven in 160 .. 200 hard to change " + settings("ab")
+    built = build(None, process, "optimize { maximize y design screening experiments 16 effect 6 noise 1 }")
+    assert (sheet(built).oven.diff() != 0).sum() == 4
+    of_plot_means = TTestIndPower().power(6 / np.sqrt(1 + 1 / 4), 2, 0.05)
+    assert built.summary["design"]["power"] == pytest.approx({"oven": of_plot_means, "a": 1, "b": 1})
+
+
+def test_a_network_takes_the_place_of_a_surface_that_does_not_follow_the_runs(build, monkeypatch):
+    def law(t):
+        return 5 * np.tanh(4 * (t.a - t.b))
+
+    monkeypatch.setattr("mm2nn.pipeline.designs.MOST_FOLDS", 4)
+    runs = factorial("ab", np.linspace(-1, 1, 5))
+    new = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (200, 2)), columns=["a", "b"])
+    errors = {}
+    for using in ("", "using linear"):
+        built = build(runs.assign(y=law(runs) + 0.1 * noise(25)), settings("ab"), f"predict y {using}")
+        errors[built.summary["family"]] = (mm2nn.load(built.folder).predict(new).predicted_y - law(new)).std()
+    assert errors["network"] < 0.6 * errors["linear"]
+
+
 def test_a_run_sheet_with_steps_blocks_and_a_split_plot_builds_once_it_is_filled_in(build):
     process = """parameter day in (Mon, Tue) block  parameter oven in 160 .. 205 step 5 hard to change
         parameter a in 1 .. 3  parameter b in 0 .. 1  parameter tool in (p, q)"""

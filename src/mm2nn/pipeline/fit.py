@@ -1,6 +1,7 @@
 """The one fit: rules, sizing and training, from nothing but the rows that it is given."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -23,6 +24,7 @@ from mm2nn.transforms.grow_trees import grow_trees
 from mm2nn.transforms.prune_undeclared import prune_undeclared
 from mm2nn.transforms.race import race
 from mm2nn.transforms.race_dynamics import race_dynamics
+from mm2nn.transforms.race_surface import race_surface
 from mm2nn.transforms.screen_inputs import screen_inputs
 from mm2nn.transforms.search_state import NetworkFile, Rule, SearchState, Task
 from mm2nn.transforms.select_effects import select_effects
@@ -119,9 +121,13 @@ def run_rules(task: Task, rows: Rows, network_file: NetworkFile | None) -> Searc
     if task.members:
         return weigh_levels(_through(NETWORK_MODEL_RULES, state))
     if task.design:
-        return _through(DESIGN_RULES, state)
-    state = _through(LOG_RULES if task.log else INPUT_RULES, state)
-    return weigh_levels(_through(FAMILY_RULES[task.family], state) if state.inputs else state)
+        return race_surface(partial(_through, DESIGN_RULES), _through_family)(state)
+    return _through_family(state)
+
+
+def _through_family(state: SearchState) -> SearchState:
+    state = _through(LOG_RULES if state.task.log else INPUT_RULES, state)
+    return weigh_levels(_through(FAMILY_RULES[state.task.family], state) if state.inputs else state)
 
 
 def train_stage(state: SearchState) -> Stage:

@@ -122,7 +122,8 @@ def _half_width_of_design(fitted: Fit, score: Score) -> float:
 
     runs, tail = len(score.rows), (1 + LEVEL) / 2
     if not isinstance(fitted.trained, TrainedEffects):
-        return float(t.ppf(tail, runs - 1) * score.measured.std(ddof=1) * np.sqrt(1 + 1 / runs))
+        spread = score.rmse if fitted.preparation.inputs else score.measured.std(ddof=1) * np.sqrt(1 + 1 / runs)
+        return float(t.ppf(tail, runs - 1) * spread)
     regression = fitted.trained.effects.regression
     classic = regression.half_width(LEVEL)
     return float(np.clip(t.ppf(tail, regression.error.freedom) * score.rmse, classic, MOST_WIDENING * classic))

@@ -62,7 +62,8 @@ def judge_design(job: OptimizeJob, plan: Plan) -> Verdict:
         )
     if request.hard_to_change:
         sentences.append(
-            f"Runs with the same {listed(request.hard_to_change)} are made together, so the power is less for that. "
+            f"Runs with the same {listed(request.hard_to_change)} are made together. The power takes each such "
+            "stretch to add as much scatter as the noise. "
             "Keep the rows in this order, since the analysis reads it."
         )
     return Verdict("good" if power >= ENOUGH_POWER else "fair" if power >= 0.5 else "rough", sentences, figures)

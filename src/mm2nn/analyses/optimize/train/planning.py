@@ -1,4 +1,4 @@
-"""A first design: its kind and size, its runs and their order, and its power."""
+"""A first design: its kind and size, and its runs and their order."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,15 +8,16 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.stats import nct, qmc, t
+from scipy.stats import qmc
 
 from mm2nn.analyses.optimize.job import Request
 from mm2nn.analyses.optimize.space import Axis, Space
 from mm2nn.analyses.optimize.train.classic import response_surfaces, two_level
+from mm2nn.analyses.optimize.train.evaluation import find_aliases, find_power
 from mm2nn.analyses.optimize.train.exchange import d_optimal, divide, exchange, log_determinant
 from mm2nn.common.errors import InputError
 from mm2nn.ir.columns import Indices, Mask, Numbers, to_table
-from mm2nn.learning.experiments.design import Columns, Design, Factor, Term, label
+from mm2nn.learning.experiments.design import Columns, Design, Factor, Term
 
 Allowed: TypeAlias = Callable[[Numbers], Mask]  # which points meet the limits
 
@@ -25,7 +26,7 @@ MOST_FOR_A_SURFACE, MOST_INTERACTIONS = 4, 120  # factors, by default; that a sc
 MANY_RUNS, MANY_FOR_A_TERM = 40, 4
 MOST_CANDIDATES, PROBES, FINE = 3_000, 200_000, 11
 CERTAIN, POSSIBLE = 1e-4, 1.0  # the prior precision of a term that must be estimated, and of one that may matter
-SIGNIFICANCE, ORDERS_TRIED, REFINEMENTS = 0.05, 30, 3
+ORDERS_TRIED, REFINEMENTS = 30, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,10 @@ def plan_design(space: Space, allowed: Allowed, request: Request, random: np.ran
         name, points = found or ("a D-optimal design", planner.optimal(kind, candidates, runs, centres))
     points, blocks = planner.in_order(kind, points, request)
     columns = planner.columns(points, [*planner.terms(kind), *planner.pairs])
-    return Plan(kind, name, points, blocks, _power(columns, planner.terms(kind), blocks, request), _aliases(columns))
+    hard = [place for place, axis in enumerate(space.axes) if axis.name in request.hard_to_change]
+    plots = np.append(0, np.diff(np.column_stack([blocks, points[:, hard]]), axis=0).any(axis=1).cumsum())
+    power = find_power(columns, planner.terms(kind), blocks, plots if hard else None, request.effect_size)
+    return Plan(kind, name, points, blocks, power, find_aliases(columns))
 
 
 class _Planner:
@@ -228,28 +232,3 @@ def _factor(axis: Axis) -> Factor:
         return Factor(axis.name, levels=levels)
     low, high = np.asarray(axis.values(np.array([0.0, 1.0]))).tolist()
     return replace(Factor(axis.name, low, high), degree=int(min(axis.count - 1, 2)))
-
-
-def _power(columns: Columns, terms: Sequence[Term], blocks: Indices, request: Request) -> dict[str, float]:
-    """Of a two-sided t test, for the least certain column of each term. A saturated design has some idle terms."""
-    x = np.hstack([columns.matrix(terms), np.eye(blocks.max() + 1)[blocks, 1:]])
-    if np.linalg.matrix_rank(x) < x.shape[1]:
-        return {}
-    freedom, variances = max(len(x) - x.shape[1], (x.shape[1] - 1) // 3, 1), np.linalg.inv(x.T @ x).diagonal()
-    ends, critical = (
-        np.cumsum([1, *(columns.of[term].shape[1] for term in terms)]),
-        t.ppf(1 - SIGNIFICANCE / 2, freedom),
-    )
-    found = {}
-    for term, (start, stop) in zip(terms, pairwise(ends), strict=True):
-        shift = request.effect_size / (1 if len(term) > len(set(term)) else 2) / variances[start:stop].max() ** 0.5
-        found[label(term)] = float(
-            np.nan_to_num(nct.sf(critical, freedom, shift) + nct.sf(critical, freedom, -shift), nan=1)
-        )
-    return found
-
-
-def _aliases(columns: Columns) -> list[tuple[str, str]]:
-    single = [term for term, own in columns.of.items() if own.shape[1] == 1 and np.ptp(own)][: 2 * MOST_INTERACTIONS]
-    likeness = np.abs(np.atleast_2d(np.corrcoef(columns.matrix(single)[:, 1:].T))) if single else np.zeros((0, 0))
-    return [(label(single[a]), label(single[b])) for a, b in np.argwhere(np.triu(likeness > 0.99, 1))]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.summary import PredictSummary, RemovedInput, Suspect
+from mm2nn.learning.experiments.plan import TrainedEffects
 from mm2nn.learning.preparation import CategoryInput, NumberInput
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.grades import TESTED_ON
@@ -34,7 +35,7 @@ def summarize(
         metric=task.metric.name,
         unit=task.metric.unit,
         levels=list(task.metric.levels),
-        family=("linear" if task.design else task.family) if inputs else "mean",
+        family=("linear" if isinstance(fitted.trained, TrainedEffects) else task.family) if inputs else "mean",
         inputs=list(inputs),
         hidden=[],
         time=job.dataset.query.time,
