@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BLOCKLY := 12.5.1
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: blockly demo test quick lint generated extras constraints

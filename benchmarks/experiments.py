@@ -1,4 +1,4 @@
-"""Designed experiments on simulated processes: the error of their analysis, their efficiency, and the runs to an optimum.
+"""Designed experiments on simulated processes: their analysis, their efficiency, and the runs to an optimum.
 
 `efficiency` needs pyDOE3. `loop` runs BayBE too, if that is installed.
 """

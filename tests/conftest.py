@@ -1,15 +1,17 @@
+import fcntl
 import gc
 import os
 import shutil
 import signal
 import subprocess
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from support import DATABASE_PASSWORD, ROOT, require
+from support import DATABASE_PASSWORD, DEMO, MM2NN, ROOT, require, run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.register_profile("quick", settings.get_profile("seeded"), max_examples=10)
@@ -22,6 +24,12 @@ os.environ.update(LOKY_MAX_CPU_COUNT="1", OPENBLAS_NUM_THREADS="1", TF_NUM_INTRA
 for number in (signal.SIGINT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:  # as under nohup; the programs that tests stop would inherit that
         signal.signal(number, lambda *_: None)
+
+
+def pytest_collection_modifyitems(items):
+    """Files with many slow tests come first, so that the processes end together."""
+    slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
+    items.sort(key=lambda item: -slow[item.path])
 
 
 @pytest.fixture
@@ -40,11 +48,34 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def column(tmp_path_factory):
-    """The result of the soft sensor in samples/column."""
-    import mm2nn
+def built_once(tmp_path_factory):
+    """Gives the folder in which a command ran, once for all processes of the suite. What it printed is there too."""
+    home = tmp_path_factory.getbasetemp()
+    home = home.parent if "PYTEST_XDIST_WORKER" in os.environ else home
 
-    return mm2nn.build(ROOT / "samples" / "column" / "model.mfg", tmp_path_factory.mktemp("column"))[0].folder
+    def built(name, command):
+        with (home / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (home / name / "stdout").exists():
+                shutil.copytree(ROOT / "samples", home / name / "samples", dirs_exist_ok=True)
+                done = run(*command.split()[1:], cwd=home / name, program=MM2NN)
+                assert done.returncode == 0, done.stderr
+                (home / name / "stderr").write_text(done.stderr)
+                (home / name / "stdout").write_text(done.stdout)
+        return home / name
+
+    return built
+
+
+@pytest.fixture(scope="session")
+def demo(built_once):
+    return built_once("demo", DEMO)
+
+
+@pytest.fixture(scope="session")
+def column(built_once):
+    """The result of the soft sensor in samples/column."""
+    return built_once("column", DEMO.replace("milling", "column")) / "out/butane"
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,15 @@
 """Helpers that tests of several packages share."""
 
+import atexit
 import json
 import os
 import resource
 import shutil
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,6 +19,8 @@ import typer
 from mm2nn.cli import app
 
 ROOT = Path(__file__).resolve().parent.parent
+MM2NN = Path(sys.executable).with_name("mm2nn")
+DEMO = "mm2nn build samples/milling/model.mfg -o out"
 DATABASE_PASSWORD = "hunter2-secret"
 needs_keras = pytest.mark.skipif(
     not find_spec("keras") and os.environ.get("CI") != "true", reason="the extra `deep` is not installed"
@@ -25,6 +30,11 @@ needs_keras = pytest.mark.skipif(
 def summary_of(folder):
     """summary.json, as a user's program reads it."""
     return json.loads((folder / "summary.json").read_bytes())
+
+
+def one_small_network(demo):
+    """The demo's model text, made quick to build."""
+    return demo.partition("predict energy")[0] + "predict energy { hidden 4 }"
 
 
 def require(program):
@@ -55,7 +65,18 @@ def full_disk(room=1000):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
+@cache
+def warm_python():
+    """The command that runs a script by way of warm.py."""
+    folder = tempfile.TemporaryDirectory()
+    words = [str(ROOT / "tests/warm.py"), f"{folder.name}/socket"]
+    server = subprocess.Popen([sys.executable, *words], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    server.stdout.readline()
+    atexit.register(lambda: (server.stdin.close(), folder.cleanup()))
+    return [sys.executable, "-S", *words]
+
+
 def run(*arguments, cwd=None, program=None):
-    """Runs the installed command, as a user would."""
-    program = program or Path(sys.executable).with_name("mm2nn")
-    return subprocess.run([program, *map(str, arguments)], cwd=cwd, capture_output=True, text=True, timeout=600)
+    """Runs the installed command, as a user would. A `program` that is named starts cold."""
+    command = [program] if program else [*warm_python(), MM2NN]
+    return subprocess.run([*command, *map(str, arguments)], cwd=cwd, capture_output=True, text=True, timeout=600)

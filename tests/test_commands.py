@@ -13,31 +13,24 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from support import ROOT, require, run
+from support import ROOT, one_small_network, require, run, warm_python
 
 pytestmark = pytest.mark.slow
 MILLING = ROOT / "samples/milling"
 
 
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    return run("build", MILLING / "model.mfg", "-o", folder), folder
-
-
 def test_build_prints_the_trace_and_the_verdict(demo):
-    done, _ = demo
-    assert done.returncode == 0
+    stdout, stderr = ((demo / name).read_text() for name in ("stdout", "stderr"))
     for line in ("drop_constant: removed tool_diameter", "removed humidity", "2^n - 1", "energy is predicted well"):
-        assert line in done.stdout
-    assert "fits done" in done.stderr
-    assert "weight penalty" not in done.stdout
-    assert "weight penalty" in (demo[1] / "energy/report.html").read_text()
+        assert line in stdout
+    assert "fits done" in stderr
+    assert "weight penalty" not in stdout
+    assert "weight penalty" in (demo / "out/energy/report.html").read_text()
 
 
 @pytest.mark.parametrize("model", ["energy", "energy/model.pmml", "energy/model.pfa"])
 def test_score_adds_columns(demo, model):
-    done = run("score", demo[1] / model, MILLING / "new_cuts.csv")
+    done = run("score", demo / "out" / model, MILLING / "new_cuts.csv")
     scored, given = pd.read_csv(io.StringIO(done.stdout)), pd.read_csv(MILLING / "new_cuts.csv")
     assert done.returncode == 0
     pd.testing.assert_frame_equal(scored.iloc[:, : given.shape[1]], given)
@@ -51,16 +44,16 @@ def test_exit_statuses(demo, tmp_path):
     given.drop(columns="Strategy").to_csv(tmp_path / "absent.csv", index=False)
     (tmp_path / "bad.mfg").write_text("process P { parameter speed metric y = sped }")
     for status, message, *arguments in [
-        (3, "6 declined", "score", demo[1] / "energy", "declined.csv"),
-        (1, 'no column "Strategy"', "score", demo[1] / "energy", "absent.csv", "-o", "scored.csv"),
+        (3, "6 declined", "score", demo / "out/energy", "declined.csv"),
+        (1, 'no column "Strategy"', "score", demo / "out/energy", "absent.csv", "-o", "scored.csv"),
         (1, 'bad.mfg:1:40: no variable is called "sped"; did you mean "speed"?', "check", "bad.mfg"),
         (1, "is data, not a model; `mm2nn init", "build", "absent.csv"),
-        (1, "is a folder; name a model file", "check", demo[1]),
+        (1, "is a folder; name a model file", "check", demo),
         (1, "bad.mfg is not trained yet", "score", "bad.mfg", "absent.csv"),
-        (2, "Missing option", "export", demo[1] / "energy"),
+        (2, "Missing option", "export", demo / "out/energy"),
         (2, "from b.csv on. Put quotation marks", "init", "a.csv", "b.csv", "--metric", "y"),
         (2, "`predict` is a line in a model file", "predict", "energy"),
-        (2, "give either --data FILE", "learn", demo[1] / "energy", "new.csv"),
+        (2, "give either --data FILE", "learn", demo / "out/energy", "new.csv"),
     ]:
         done = run(*arguments, cwd=tmp_path)
         assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (status, True, False)
@@ -68,14 +61,14 @@ def test_exit_statuses(demo, tmp_path):
 
 
 def test_the_wrong_table_has_its_columns_listed_once(demo):
-    faults = run("score", demo[1] / "energy", ROOT / "samples/moulding/shots.csv").stderr
+    faults = run("score", demo / "out/energy", ROOT / "samples/moulding/shots.csv").stderr
     assert faults.count("has no column") > 1
     assert faults.count("; it has") == 1
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("samples/*/simulate.py")), ids=lambda path: path.parent.name)
 def test_samples_are_what_their_scripts_write(script, tmp_path):
-    subprocess.run([sys.executable, script, tmp_path], check=True)
+    subprocess.run([*warm_python(), script, tmp_path], check=True)
     shipped = [path.name for path in script.parent.glob("*.csv")]
     assert any(tmp_path.iterdir())
     assert filecmp.cmpfiles(script.parent, tmp_path, shipped, shallow=False)[0] == shipped
@@ -105,6 +98,7 @@ def test_an_installed_copy_runs_the_demo_from_another_folder(source, tmp_path):
         [python, *pip[1:], "install", "--no-deps", "--no-build-isolation", "--ignore-installed", what], check=True
     )
     shutil.copytree(clone / MILLING.relative_to(ROOT), tmp_path / "work")
+    (tmp_path / "work/model.mfg").write_text(one_small_network((MILLING / "model.mfg").read_text("utf-8")), "utf-8")
     shutil.rmtree(clone)
     sources = {path.relative_to(ROOT / "src") for path in source_files()}
     assert sources == {path.relative_to(packages) for path in source_files(packages / "mm2nn")}

@@ -25,14 +25,13 @@ import manual
 from mm2nn.language import read_model
 from mm2nn.language.source import Source
 from mm2nn.language.syntax import parse
-from support import ROOT, parse_command, require, run
+from support import DEMO, ROOT, parse_command, require, warm_python
 
-DEMO = "mm2nn build samples/milling/model.mfg -o out"
 NUMBER = re.compile(r"(-?\d+(?:,\d{3})*(?:\.\d+)?)")
 UNTESTED = {"c", "json", "lua", "sparql", "text"}
 SERVING_IN_THE_BACKGROUND = """
 mm2nn() {
-    [ "$1" = serve ] || { command mm2nn "$@"; return; }
+    [ "$1" = serve ] || { $WARM "$(type -P mm2nn)" "$@"; return; }
     command mm2nn "$@" --port $PORT &
     until curl --silent --output /dev/null localhost:$PORT; do kill -0 $!; sleep 0.1; done
 }
@@ -44,22 +43,11 @@ def pages(*languages):
     return pytest.mark.parametrize("page", found, ids=manual.name)
 
 
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    """Most pages start from this build, so it runs once for all."""
-    folder = tmp_path_factory.mktemp("manual")
-    shutil.copytree(ROOT / "samples", folder / "samples")
-    done = run(*DEMO.split()[1:], cwd=folder)
-    assert done.returncode == 0, done.stderr
-    (folder / "printed.txt").write_text(done.stdout + done.stderr)
-    return folder
-
-
 def as_shell(example, demo):
     if example.language == "sh":
-        return example.text.replace(f"{DEMO}\n", f"cp -r {demo}/out .; cat {demo}/printed.txt\n")
+        return example.text.replace(f"{DEMO}\n", f"cp -r {demo}/out .; cat {demo}/std*\n")
     if example.language == "python":
-        return f"python -c {shlex.quote(example.text)}\n"
+        return f"printf %s {shlex.quote(example.text)} > example.py; $WARM example.py\n"
     saved_as = re.match(r"// (\w+\.mfg)\n", example.text)
     return f"printf %s {shlex.quote(example.text)} > {saved_as[1]}\n" if saved_as else ""
 
@@ -70,6 +58,7 @@ def printed_by(script, folder):
     settings = {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "PORT": port,
+        "WARM": " ".join(warm_python()),
         "HOME": str(folder),
         "MM2NN_KB": str(folder / "kb"),
     }

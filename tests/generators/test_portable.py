@@ -29,7 +29,7 @@ from mm2nn.results import store as results
 from mm2nn.results.summary import BLANK
 from mm2nn.scoring import Model
 from predictors import PREDICTORS, RAW, assert_same, forest, network, of_expressions, typed
-from support import ROOT, run
+from support import ROOT, one_small_network, run
 
 RUNTIMES = [runtimes.in_python, runtimes.in_onnx, runtimes.in_structured_text]
 RUNTIMES.append(pytest.param(runtimes.in_c, marks=pytest.mark.slow))
@@ -193,23 +193,13 @@ def test_bad_requests_are_named(tmp_path):
             mm2nn.export(*arguments)
 
 
-@pytest.fixture(scope="module")
-def milling(tmp_path_factory):
-    """The sample without its slower second prediction."""
-    folder = tmp_path_factory.mktemp("milling")
-    shutil.copy(ROOT / "samples/milling/cuts.csv", folder)
-    text = (ROOT / "samples/milling/model.mfg").read_text(encoding="utf-8").partition("predict roughness")[0]
-    (folder / "model.mfg").write_text(text, encoding="utf-8")
-    return folder
-
-
 @pytest.mark.slow
-def test_the_milling_sample_in_every_runtime(milling, tmp_path):
-    (built,) = mm2nn.build(milling / "model.mfg", tmp_path / "out")
+def test_the_milling_sample_in_every_runtime(demo, tmp_path):
+    result = shutil.copytree(demo / "out/energy", tmp_path / "energy")
     rows = pd.concat([pd.read_csv(ROOT / "samples/milling/new_cuts.csv")] * 2, ignore_index=True)
     rows.loc[6, "Strategy"], rows.loc[7, "Strategy"], rows.loc[8, "Strategy"] = "Plunge", None, " CLIMB "
     rows.loc[9, "Depth of cut (mm)"], rows.loc[10, "Feed rate (mm/min)"] = None, 0
-    model = mm2nn.load(built.folder)
+    model = mm2nn.load(result)
     listing, expected = Listing(model.predictor), model.predict(rows)
     assert expected["status"].nunique() == 6
     for runtime in (runtimes.in_python, runtimes.in_onnx, runtimes.in_structured_text, runtimes.in_c):
@@ -217,17 +207,19 @@ def test_the_milling_sample_in_every_runtime(milling, tmp_path):
     assert_same(*runtimes.in_workbooks([(listing, rows)], tmp_path), expected)
 
     rows.to_csv(tmp_path / "rows.csv", sep=";", index=False, encoding="utf-8-sig")
-    script = run("export", built.folder, "--to", "python").stdout.strip()
+    script = run("export", result, "--to", "python").stdout.strip()
     scored = subprocess.run([sys.executable, "-I", "-S", script, tmp_path / "rows.csv"], capture_output=True)
     assert scored.returncode == 3
     assert_same(pd.read_csv(io.BytesIO(scored.stdout))[list(expected)], expected)
 
 
 @pytest.mark.slow
-def test_textx_knows_the_language_and_its_generators(milling):
-    textx = Path(sys.executable).with_name("textx")
+def test_textx_knows_the_language_and_its_generators(tmp_path):
+    textx, model = Path(sys.executable).with_name("textx"), ROOT / "samples/milling/model.mfg"
+    shutil.copy(model.with_name("cuts.csv"), tmp_path)
+    (tmp_path / model.name).write_text(one_small_network(model.read_text("utf-8")), "utf-8")
     for command, word in ("list-languages", "*.mfg"), ("list-generators", "mm2nn -> xlsx"):
         listed = run(command, program=textx)
         assert word in listed.stdout + listed.stderr
-    assert run("generate", "model.mfg", "--target", "c", cwd=milling, program=textx).returncode == 0
-    assert "int energy_predict(" in (milling / "energy.c").read_text(encoding="utf-8")
+    assert run("generate", "model.mfg", "--target", "c", cwd=tmp_path, program=textx).returncode == 0
+    assert "int energy_predict(" in (tmp_path / "energy.c").read_text(encoding="utf-8")

@@ -5,14 +5,15 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from multiprocessing import resource_tracker
 from threading import Thread
 from time import sleep
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from mm2nn.common.errors import InputError, require_extra
 
@@ -28,6 +29,12 @@ def parallel_map(calls: Sequence[tuple[Any, ...]], *, locally: bool = False) -> 
     parallel = Parallel(count, return_as="generator", batch_size=1, initializer=_follow, initargs=(os.getpid(),))
     with _terminal_held_off():
         return _gathered(parallel(jobs))
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """Within the block, sums run in one order, so a seed gives the same numbers whatever the cores."""
+    limited: AbstractContextManager[Any] = _thread_pools(len(sys.modules)).limit(limits=1)
+    return limited
 
 
 def workers() -> int:
@@ -88,6 +95,12 @@ def _follow(parent: int) -> None:
         Thread(target=watch, daemon=True).start()
 
 
+@lru_cache(1)
+def _thread_pools(_modules: int) -> ThreadpoolController:
+    """The search for them is slow, and only an import can bring another."""
+    return ThreadpoolController()
+
+
 def _on_one_thread(function: Any, *arguments: Any) -> Any:
-    with threadpool_limits(1):
+    with one_thread():
         return function(*arguments)

@@ -225,7 +225,7 @@ class Residuals:
         return np.tile(list(map(decay, self.time_constants)), 2)
 
     def initial(self) -> Numbers:
-        """Its outputs; then a line for the prediction of each recent tick, for the factor, and for the measured value."""
+        """Its outputs; then the prediction of each recent tick, the factor of each, and its measured value."""
         return np.concatenate([[NEVER], np.zeros(self.width - 1), np.full(3 * self.horizon, np.nan)])
 
     def run(

@@ -31,14 +31,16 @@ class TrainedTrees(Trained):
 class ExtraTrees:
     """Single trees with their input checks off: on small tables the forest's checks cost more than its work."""
 
-    def __init__(self, x: Numbers, y: Numbers, count: int, seed: int, **settings: Any) -> None:
+    def __init__(
+        self, x: Numbers, y: Numbers, count: int, seed: int, weights: Numbers | None = None, **settings: Any
+    ) -> None:
         from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
 
         known, seeds = np.asfortranarray(x, np.float32), np.random.RandomState(seed)
         with config_context(skip_parameter_validation=True):
             self.grown = [
-                ExtraTreeRegressor(random_state=seeds, **settings).fit(known, y, check_input=False).tree_
+                ExtraTreeRegressor(random_state=seeds, **settings).fit(known, y, weights, check_input=False).tree_
                 for _ in range(count)
             ]
 

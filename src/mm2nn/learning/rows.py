@@ -1,6 +1,7 @@
 """The rows that a fit may learn from, and the folds in which it tries its choices."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -33,19 +34,19 @@ class Rows:
         order = None if self.order is None else self.order[indices]
         return replace(self, table=self.table.iloc[indices], groups=self.groups[indices], order=order)
 
-    @property
+    @cached_property
     def classes(self) -> Indices | None:
         """Places in the levels of a category metric."""
         if not self.metric.levels:
             return None
         return np.asarray(pd.Categorical(self.table[self.metric.name], self.metric.levels).codes, np.intp)
 
-    @property
+    @cached_property
     def targets(self) -> Numbers:
         """The metric as one column or, for a category, a column of 0 and 1 for each level."""
         classes = self.classes
         if classes is None:
-            return self.table[[self.metric.name]].to_numpy(np.float64)
+            return self.table[self.metric.name].to_numpy(np.float64)[:, None]
         return np.eye(len(self.metric.levels))[classes]
 
     @property

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from mm2nn.common.parallel import one_thread
 from mm2nn.ir.predictor import Predictor
 from mm2nn.learning.domain import Domain
 from mm2nn.learning.outliers import Outliers, find_outliers, without_outliers
@@ -74,8 +74,7 @@ class Fit(Stage):
 
 def fit(task: Task, rows: Rows, network_file: NetworkFile | None = None) -> Fit:
     """Each stage of a line learns from the measured values of those before it, and is scored on their predictions."""
-    # On one thread, sums run in one order, so a seed gives the same weights whatever the cores.
-    with threadpool_limits(1):
+    with one_thread():
         last, upstream = _stage(task, rows, network_file), dict[str, Stage]()
         waiting, tasks = task.sources(last.preparation.inputs), {one.metric.name: one for one in task.upstream}
         while waiting:
@@ -97,7 +96,7 @@ def outliers_of(task: Task, rows: Rows) -> tuple[Outliers, ...]:
 
 def apply_rules(task: Task, rows: Rows, network_file: NetworkFile) -> SearchState:
     """A fit up to its training."""
-    with threadpool_limits(1):
+    with one_thread():
         return run_rules(task, learnable_rows(task, rows, outliers_of(task, rows)), network_file)
 
 

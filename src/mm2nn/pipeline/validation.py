@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from mm2nn.common.errors import InputError
+from mm2nn.common.parallel import one_thread
 from mm2nn.data.splits import Split
 from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.ir.predictor import OK, STATUS, Metric
@@ -156,7 +156,7 @@ def fit_and_validate(
     if is_design:
         validation = DesignValidation(**vars(validation), half_width=_half_width_of_design(final, planned))
     leading, interval = validation.leading, validation.interval
-    with threadpool_limits(1):
+    with one_thread():
         learned, tested = without_outliers(rows, final.outliers), rows.table.iloc[leading.rows]
         return add_safeguards(final, learned, interval, tested, validation.errors(leading)), validation
 

@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from mm2nn.analyses.batches.dataset import BatchSet, load_batches
 from mm2nn.analyses.batches.job import BatchesJob
@@ -14,6 +13,7 @@ from mm2nn.analyses.batches.report.summarize import summarize
 from mm2nn.analyses.batches.report.verdict import write_verdict
 from mm2nn.analyses.batches.runtime.model import FILE
 from mm2nn.analyses.batches.train.review import Review, review_batches
+from mm2nn.common.parallel import one_thread
 from mm2nn.common.serialization import dumps
 from mm2nn.data import write_csv
 from mm2nn.reporting.report import make_result
@@ -22,7 +22,7 @@ from mm2nn.results.result import Content, Result
 
 def build_result(job: BatchesJob) -> Result:
     """Reviews the job's batches, adds the lab models and forecasts that it asks for, and makes the report."""
-    with threadpool_limits(1):
+    with one_thread():
         batches = load_batches(job)
         review = review_batches(job, batches)
         correlations = data_overview.correlate_lab_results(job, batches, review.groups)

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from mm2nn.analyses.cycles.dataset import load_cycles
 from mm2nn.analyses.cycles.job import CyclesJob
@@ -18,6 +17,7 @@ from mm2nn.analyses.cycles.runtime.model import FILE, CycleModel
 from mm2nn.analyses.cycles.train.balancing import balance_shapes
 from mm2nn.analyses.cycles.train.clustering import cluster_shapes
 from mm2nn.analyses.cycles.train.signatures import name_clusters
+from mm2nn.common.parallel import one_thread
 from mm2nn.common.serialization import dumps
 from mm2nn.data import write_csv
 from mm2nn.generators.pmml.models import clustering_model
@@ -33,7 +33,7 @@ def build_result(job: CyclesJob) -> Result:
     """Cuts and clusters the job's cycles, and makes their files and report."""
     found, cutting = load_cycles(job)
     progress.info("%s: clustering %s cycles", job.folder, f"{len(found.shapes):,}")
-    with threadpool_limits(1):
+    with one_thread():
         clustering = cluster_shapes(found.shapes, job.clusters, job.method, job.seed)
     labels, clusters = clustering.labels, name_clusters(job.names, clustering)
     names = [cluster.name for cluster in clusters]

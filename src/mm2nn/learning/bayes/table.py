@@ -9,6 +9,7 @@ from mm2nn.ir.bayes_net import BayesNode
 from mm2nn.ir.columns import Numbers
 from mm2nn.ir.estimators import LEAF, Tree
 from mm2nn.learning.bayes.states import cells_of, states_of
+from mm2nn.learning.forest import ExtraTrees
 from mm2nn.learning.preparation import Feature
 from mm2nn.learning.rows import Rows
 
@@ -19,8 +20,6 @@ PRIOR_ROWS = {"number": 0.02, "category": 0.3}
 
 def metric_table(metric: BayesNode, parents: Sequence[BayesNode], rows: Rows, random: np.random.Generator) -> Numbers:
     """A row for each cell. Random trees pool a sparse cell with cells near it; a full cell speaks for itself."""
-    from sklearn.ensemble import ExtraTreesRegressor
-
     kind, size = "category" if metric.levels else "number", prod(map(len, parents))
     counts = np.bincount(cells_of([*parents, metric], rows.table), minlength=size * len(metric)).reshape(size, -1)
     overall = (counts.sum(axis=0) + 0.5) / (len(rows) + 0.5 * len(metric))
@@ -30,14 +29,10 @@ def metric_table(metric: BayesNode, parents: Sequence[BayesNode], rows: Rows, ra
     grid, counts, weights = _grid(parents), counts[seen], counts[seen].sum(axis=1)
     means = counts @ state_values(metric, rows) / weights[:, None]
     means = (means - means.mean(axis=0)) / (means.std() or 1)
-    forest = ExtraTreesRegressor(
-        TREES,
-        max_features=0.7,
-        min_weight_fraction_leaf=min((POOLED_ROWS[kind] - 0.5) / len(rows), 0.5),
-        random_state=int(random.integers(2**31)),
-    ).fit(grid[seen], means if metric.levels else means[:, 0], weights)
+    least, seed = min((POOLED_ROWS[kind] - 0.5) / len(rows), 0.5), int(random.integers(2**31))
+    forest = ExtraTrees(grid[seen], means, TREES, seed, weights, max_features=0.7, min_weight_fraction_leaf=least)
     table = np.zeros((size, len(metric)))
-    for leaves in forest.apply(grid).T:
+    for leaves in (tree.apply(grid) for tree in forest.grown):
         pooled = np.tile(PRIOR_ROWS[kind] * overall, (leaves.max() + 1, 1))
         np.add.at(pooled, leaves[seen], counts)
         table += (pooled / pooled.sum(axis=1, keepdims=True))[leaves]
@@ -99,4 +94,4 @@ def _grid(parents: Sequence[BayesNode]) -> Numbers:
         bands = 0 if node.levels else len(node.cuts) + 1
         columns += [np.where(states < bands, states, bands // 2)] * bool(bands)
         columns += [states == state for state in range(bands, len(node))]
-    return np.column_stack(columns).astype(np.float64)
+    return np.column_stack(columns).astype(np.float32)

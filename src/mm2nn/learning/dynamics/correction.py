@@ -1,4 +1,4 @@
-"""The lab's correction of a soft sensor: a bias update over several horizons, after a refit on a window if that gains."""
+"""The lab's correction of a soft sensor: a bias update over several horizons, perhaps after a refit on a window."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The refit on a window: a ridge regression of the reported residuals on a few regressors, which forgets the old ones."""
+"""The refit on a window: a ridge regression of the reported residuals on a few regressors, with forgetting."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

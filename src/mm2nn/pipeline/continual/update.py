@@ -5,9 +5,9 @@ from itertools import groupby
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from mm2nn.common.errors import InputError
+from mm2nn.common.parallel import one_thread
 from mm2nn.data.files import natural_key
 from mm2nn.ir.columns import Indices, Numbers, level_key
 from mm2nn.learning.network.continual import Member, train_on, with_fisher
@@ -64,7 +64,7 @@ def continue_training(
             "bring at least two of them" + (", of one class" if rows.metric.levels else "")
         )
     experience, rows = Experience.of(name, rows, split, random), rows.take(split.train)
-    with threadpool_limits(1):
+    with one_thread():
         before = _weighed(checkpoint) if len(checkpoint.experiences) == 1 else checkpoint
         # A new neuron has no importance, so nothing would hold it back from spoiling the earlier tasks.
         expanded = expand_network(before, rows, checkpoint.may_grow and strategy not in ("ewc", "si"), random)

@@ -6,8 +6,8 @@ from math import inf
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
+from mm2nn.common.parallel import one_thread
 from mm2nn.common.text import duration
 from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.ir.expressions import Expression, Reference, call
@@ -65,7 +65,7 @@ def fit_log(
 ) -> LogFit:
     """It sees the log only up to the last of the rows. `variables` are worked out from the log's fields."""
     assert task.log
-    with threadpool_limits(1):
+    with one_thread():
         outliers = tuple(one for one in outliers_of(task, rows) if one.name not in task.log.dead_times)
         state = run_rules(task, rows := learnable_rows(task, rows, outliers), network_file)
         assert state.dynamics

@@ -5,9 +5,9 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from mm2nn.common.errors import InputError
+from mm2nn.common.parallel import one_thread
 from mm2nn.data.splits import Split
 from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.ir.expressions import Reference, call
@@ -131,7 +131,7 @@ def fit_and_validate_log(
     validation = LogValidation(
         score, None, False, None, rows.groups, rows.order, final.domain, last, own.uncorrected[kept]
     )
-    with threadpool_limits(1):
+    with one_thread():
         return _finish(
             final, validation, LabErrors(clock[score.rows], own.overdue[kept], rows.groups[score.rows]), rows
         )

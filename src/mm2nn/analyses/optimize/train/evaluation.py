@@ -19,7 +19,7 @@ def find_power(
 ) -> dict[str, float]:
     """Of a two-sided t test, for the least certain column of each term. A saturated design has some idle terms.
 
-    In a split plot, the least squares are generalised, and a term that is set once for each plot has few degrees of freedom.
+    A split plot takes generalised least squares. A term that is set once for each plot is tested on the plots alone.
     """
     x = np.hstack([columns.matrix(terms), np.eye(blocks.max() + 1)[blocks, 1:]])
     if np.linalg.matrix_rank(x) < x.shape[1]:
