@@ -36,6 +36,7 @@ MODELS = (
     batches lots { using linear }""",
     """data "runs.csv" { rate 100 Hz  batch "run" } process P { signal x  metric health: category }
     classify health from x { window 32 }""",
+    """data "log.csv" { time "t" } process P { signal power } anomalies watch""",
 )
 
 

@@ -70,6 +70,7 @@ BREACHES = {
         "bad-setting": PLANT + DATA + 'cycles k of s { name worn "abc" }',
     },
     "Batches": {"bad-setting": PLANT + DATA + "batches k { using bayes }"},
+    "Anomalies": {"no-time": PLANT + "anomalies k", "bad-setting": DATA + "process P { parameter a } anomalies k"},
     "Classify": {
         "wrong-kind": PLANT + DATA + "classify y from s",
         "no-time": PLANT + "classify health from s",
@@ -105,6 +106,7 @@ STATEMENTS = {  # around a setting of each class
     "Automaton": "automaton n {{ {} }}",
     "Cycles": "cycles k of s {{ {} }}",
     "Batches": "batches k {{ {} }}",
+    "Anomalies": "anomalies k {{ {} }}",
     "Classify": "classify health from s {{ {} }}",
 }
 LIMITED = [one for one in syntax_by_rule().values() if one.choices or one.bounds]
@@ -207,7 +209,7 @@ def test_a_setting_that_is_left_out_reads_as_its_default():
     text = PLANT + DATA + "cycles k of s batches l classify health from s"
     cycles, batches, classify = read_model(Path("m.mfg"), without_data=True, text=text).analyses
     assert (cycles.method, cycles.balance, cycles.samples, cycles.start) == ("ward", "undersample", 110, None)
-    assert (batches.detector, batches.falseAlarms, batches.family) == ("limits", 0.01, None)
+    assert (batches.detector, batches.falseAlarms, batches.family) == ("combined", 0.01, None)
     assert (classify.learner, classify.balance, classify.window) == ("network", "none", 4096)
 
 

@@ -26,6 +26,7 @@ MODELS = (
     presses.MODEL.replace("parameter load", "parameter load in 1 .. 2") % "" + "optimize { minimize force }",
     """data "strokes.csv" process P { signal x from 2 .. 21  parameter load [kN] from "load [N]" } cycles c of x""",
     """data "lots.csv" { batch "lot" phase "step" } process P { signal heat } batches review""",
+    """data "lots.csv" { rate 1 Hz } process P { signal heat } anomalies watch""",
     """data "runs.csv" { rate 100 Hz  batch "run" } process P { signal x  metric health: category }
     classify health from x { window 32  using linear }""",
 )
@@ -225,3 +226,19 @@ def test_an_upload_of_cycles_or_a_log_says_what_does_not_fit(results):
     assert "2 samples could not be read" in concluded(results, "automaton", log)[2]
     assert concluded(results, "automaton", log[:0]) == 400
     assert concluded(results, "automaton", log, stamp="of another build") == 409
+
+
+def test_the_trend_of_a_log_zooms(results, page):
+    page.goto((results["anomalies"].folder / "report.html").as_uri())
+    page.locator("#trend canvas").scroll_into_view_if_needed()
+    box, spans = page.locator("#trend canvas").bounding_box(), [page.inner_text("#trend output")]
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 40)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 0.75, box["y"] + 40)
+    page.mouse.up()
+    for button in ("button.episode", "#trend button"):
+        spans.append(page.inner_text("#trend output"))
+        page.locator(button).first.click()
+    whole, dragged, episode = ([float(end.split()[0]) for end in span.split(" to ")] for span in spans)
+    assert whole == [0, 399] and 150 < dragged[0] < dragged[1] < 310 and 0 < episode[0] < 140 < 160 < episode[1] < 260
+    assert page.inner_text("#trend output") == spans[0]

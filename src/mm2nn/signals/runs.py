@@ -71,15 +71,18 @@ class Run:
 
     def resampled(self, rows: Indices, points: int) -> Array:
         """Points × sensors, evenly over these samples' time. Each point is the mean of its stretch."""
-        edges = np.append(0, (self.lengths[rows] + 1e-9).cumsum())
-        values = self.values[rows]
+        return self.means_between(rows, np.linspace(0, (self.lengths[rows] + 1e-9).sum(), points + 1))
+
+    def means_between(self, rows: Indices, marks: Numbers, *, causal: bool = False) -> Array:
+        """The marks are seconds spent in these samples. If `causal`, a gap holds the reading before it."""
+        edges, values = np.append(0, (self.lengths[rows] + 1e-9).cumsum()), self.values[rows]
         if np.isnan(values).any():
-            values = pd.DataFrame(values).interpolate(limit_direction="both").to_numpy()
+            table = pd.DataFrame(values)
+            values = (table.ffill() if causal else table.interpolate(limit_direction="both")).to_numpy()
         sums = np.vstack([np.zeros(values.shape[1]), (values * np.diff(edges)[:, None]).cumsum(axis=0)])
-        marks = np.linspace(0, edges[-1], points + 1)
         before = (edges.searchsorted(marks, "right") - 1).clip(max=len(rows) - 1)
         areas = sums[before] + values[before] * (marks - edges[before])[:, None]
-        means: Array = (np.diff(areas, axis=0) / (edges[-1] / points)).astype(np.float32)
+        means: Array = (np.diff(areas, axis=0) / np.diff(marks)[:, None]).astype(np.float32)
         return means
 
 

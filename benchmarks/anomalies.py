@@ -1,0 +1,76 @@
+"""`anomalies` on SKAB (github.com/waico/SKAB) and Tennessee Eastman, and its speed beside Hotelling's T² in pandas."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import process_time
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+import mm2nn
+from mm2nn.scoring.score_recordings import score_recordings
+
+SKAB_TRAINS, ONSET = 400, 160  # rows
+SUBTLE = (3, 9, 15)  # faults that barely show in any sensor, and are left out by custom
+
+
+def built(normal: pd.DataFrame, folder: Path) -> Path:
+    """The first column is the time."""
+    normal.to_csv(folder / "normal.csv", index=False)
+    signals = " ".join(f'signal s{place} from "{name}"' for place, name in enumerate(normal.columns[1:]))
+    (folder / "m.mfg").write_text(f'data "normal.csv" {{ time 1 }} process Plant {{ {signals} }} anomalies watch')
+    return mm2nn.build(folder / "m.mfg", folder)[0].folder
+
+
+def flagged(result: Path, new: pd.DataFrame) -> np.ndarray:
+    new.to_csv(path := result.parent / "new.csv", index=False)
+    return np.array([line["anomalous"] == 1 for line in mm2nn.monitor(result, path) if line["kind"] == "prediction"])
+
+
+def skab(data: Path, folder: Path) -> Iterator[str]:
+    """By the protocol of its leaderboard: the first rows of each file train, and the counts of all files are pooled."""
+    logs = [pd.read_csv(path, sep=";") for path in sorted(data.glob("skab/*/*.csv")) if path.stem != "anomaly-free"]
+    faulty = np.concatenate([log.anomaly[SKAB_TRAINS:] == 1 for log in logs])
+    logs = [log.drop(columns=["anomaly", "changepoint"]) for log in logs]
+    found = np.concatenate([flagged(built(log[:SKAB_TRAINS], folder), log[SKAB_TRAINS:]) for log in logs])
+    f1 = 2 * (faulty & found).sum() / (faulty.sum() + found.sum())
+    yield f"F1 {f1:.3f}; false alarms {found[~faulty].mean():.1%}; missed {1 - found[faulty].mean():.1%}"
+
+
+def tennessee(data: Path, folder: Path) -> Iterator[str]:
+    result = built(pd.read_csv(data / "tennessee-eastman/d00.csv"), folder)
+    found = {int(path.stem[1:3]): flagged(result, pd.read_csv(path)) for path in sorted(data.glob("tenn*/d*_te.csv"))}
+    shares = pd.Series({fault: own[ONSET:].mean() for fault, own in found.items() if fault})
+    normal = np.concatenate([own[: ONSET if fault else None] for fault, own in found.items()])
+    yield f"found {shares.drop(list(SUBTLE)).mean():.1%}; false {normal.mean():.1%}"
+    yield f"by fault {shares.round(2).to_dict()}"
+
+
+def speed(data: Path, folder: Path) -> Iterator[str]:
+    """The peer reads the file, scores each row by its Mahalanobis distance, and writes the scores."""
+    for rows in (10_000, 500_000):
+        random = np.random.default_rng(0)
+        log = pd.DataFrame(random.normal(size=(rows, 10)) @ random.normal(size=(10, 30))).ewm(alpha=0.2).mean()
+        log = (log + random.normal(size=log.shape) / 5).round(3).add_prefix("s").reset_index()
+        log.to_csv(folder / "new.csv", index=False)
+        times, result = [process_time()], built(log, folder)
+        times.append(process_time())
+        score_recordings(result, str(folder / "new.csv"), folder / "scored.csv")
+        times.append(process_time())
+        x = pd.read_csv(folder / "new.csv", index_col=0)
+        (((x := x - x.mean()) @ np.linalg.inv(x.cov()) * x.to_numpy()).sum(axis=1)).to_csv(folder / "peer.csv")
+        build, score, peer = np.diff([*times, process_time()])
+        yield f"{rows:,} × 30: writing and building {build:.1f} s; scoring {score:.1f} s, {score / peer:.1f}× the peer"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="the folder of public data sets")
+    given = parser.parse_args().data
+    for part in (skab, tennessee, speed) if given else (speed,):
+        with TemporaryDirectory() as scratch, threadpool_limits(1):
+            for line in part(given, Path(scratch)):
+                print(f"{part.__name__}: {line}", flush=True)

@@ -1,0 +1,1 @@
+"""The summary, verdict and trend of a result of `anomalies`."""

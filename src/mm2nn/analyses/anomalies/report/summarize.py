@@ -1,0 +1,87 @@
+"""Works out the summary of a baseline: what it could see, its modes, and the episodes in its own log."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from mm2nn.analyses.anomalies.job import AnomaliesJob
+from mm2nn.analyses.anomalies.runtime.episodes import QUIET, SURE_COUNT, SURE_SCORE
+from mm2nn.analyses.anomalies.runtime.mode import Check, Mode, first_state
+from mm2nn.analyses.anomalies.summary import AnomaliesSummary, Episode, ModeFacts, SignalFacts
+from mm2nn.analyses.anomalies.train.calibration import Calibration
+from mm2nn.common.text import amount
+from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.results.result import provenance
+from mm2nn.signals.deviates import as_student
+
+MOST_EPISODES, MOST_MARKS, LEAD = 20, 3, 50
+
+
+def summarize(job: AnomaliesJob, found: Calibration, episodes: list[Indices]) -> AnomaliesSummary:
+    """`episodes` are the samples of each."""
+    baseline, main = found.baseline, found.baseline.modes[0]
+    steps, period = smallest_steps(main, baseline.limits[0]), baseline.recipe.period or 0
+    facts = zip(job.units.items(), main.centre, main.scale, steps * main.scale, main.is_held, strict=True)
+    return AnomaliesSummary(
+        **provenance("anomalies", job.folder, job.seed, job.digest, job.dataset),
+        period=period,
+        false_alarms=job.false_alarms,
+        measured_false_alarms=found.false_alarms,
+        later_alarms=found.later_alarms,
+        smallest_step=np.median(steps),
+        changeover=baseline.changeover * period,
+        signals=[
+            SignalFacts(name=name, unit=unit, mean=mean, deviation=spread, smallest_step=step, holds_value=bool(held))
+            for (name, unit), mean, spread, step, held in facts
+        ],
+        modes=list(_describe_modes(job, found)),
+        episodes=[_describe_episode(job, found, rows) for rows in episodes],
+    )
+
+
+def smallest_steps(mode: Mode, limits: Numbers) -> Numbers:
+    """In standard deviations: at which a settled step in each signal alone brings a check to its limit."""
+    signals = len(mode.centre)
+    levels = as_student(np.sqrt(limits[: Check.SCATTER])[:, None], mode.freedom) * mode.spreads
+    squares = ((np.eye(signals) - mode.weights[:signals] - mode.weights[signals:-1]) @ mode.whitening) ** 2 + 1e-12
+    scatter = np.sqrt(max(limits[Check.SCATTER] - 1, 1) / squares.max(axis=1))
+    joint = np.sqrt(max(limits[Check.JOINT] - signals, 1) / squares.sum(axis=1))
+    return np.asarray(np.min([*levels, scatter, joint], axis=0))
+
+
+def find_episodes(found: Calibration) -> list[Indices]:
+    """The anomalous samples of each, the gravest first."""
+    odd = np.flatnonzero((found.scores > 1) & ~found.is_changing)
+    groups = np.split(odd, np.flatnonzero(np.diff(odd) > QUIET) + 1) if len(odd) else []
+    sure = (rows for rows in groups if len(rows) >= SURE_COUNT or found.scores[rows].max() >= SURE_SCORE)
+    return sorted(sure, key=lambda rows: -found.scores[rows].max())[:MOST_EPISODES]
+
+
+def _describe_episode(job: AnomaliesJob, found: Calibration, rows: Indices) -> Episode:
+    peak, baseline = int(rows[found.scores[rows].argmax()]), found.baseline
+    mode, start = int(found.modes[peak]), max(int(found.pieces.searchsorted(found.pieces[peak])), int(rows[0]) - LEAD)
+    usual, values = baseline.modes[mode], found.values[start : peak + 1]
+    shares = baseline.contributions(mode, usual.track(values, first_state(usual.scaled(values[0])))[0])[:, -1]
+    return Episode(
+        start=job.written(rows[0]),
+        end=job.written(rows[-1]),
+        samples=len(rows),
+        score=round(found.scores[peak], 1),
+        reason=baseline.reason(mode, shares * max(1.01 / np.abs(shares).max(), 1), values[-1]),
+        left_out=bool(found.is_fault[peak]),
+    )
+
+
+def _describe_modes(job: AnomaliesJob, found: Calibration) -> Iterator[ModeFacts]:
+    modes, units = found.baseline.modes, list(job.units.items())
+    telling = np.ptp([one.centre for one in modes], axis=0) / np.max([one.scale for one in modes], axis=0)
+    marks = [place for place in np.argsort(-telling)[:MOST_MARKS] if telling[place] > 2]
+    for number, mode in enumerate(modes):
+        own = found.modes == number
+        yield ModeFacts(
+            share=own.mean(),
+            visits=ndimage.label(own)[1],
+            first_seen=job.written(int(own.argmax())),
+            marked_by=", ".join(f"{units[at][0]} {amount(mode.centre[at], units[at][1], 2)}" for at in marks),
+        )

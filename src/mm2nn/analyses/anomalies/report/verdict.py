@@ -1,0 +1,63 @@
+"""How far a baseline can be trusted, in the engineer's words."""
+
+from collections.abc import Iterator
+
+from mm2nn.analyses.anomalies.summary import AnomaliesSummary
+from mm2nn.common.text import amount, counted, duration, listed
+from mm2nn.reporting.alarms import grade_alarms, percent
+from mm2nn.reporting.report import Verdict
+from mm2nn.results.summary import KeyFigure
+
+ENOUGH = 300  # samples
+DRIFTING, LEAST_DRIFT = 5, 0.05  # times the rate asked for; of the later samples
+BLIND = 10.0  # standard deviations
+
+
+def write_verdict(summary: AnomaliesSummary) -> Verdict:
+    """Good takes false alarms near the rate that was asked for, and that a small step would show."""
+    samples, measured, asked = summary.rows or 0, summary.measured_false_alarms, summary.false_alarms
+    grade, fault = grade_alarms(measured, asked, samples // 10, summary.smallest_step)
+    if grade == "good" and _drifts(summary):
+        grade, fault = "fair", "may not last"
+    if grade == "good" and samples < ENOUGH:
+        grade, fault = "fair", "rests on a short log"
+    typical = min(summary.signals, key=lambda one: abs(one.smallest_step / one.deviation - summary.smallest_step))
+    sentences = (
+        f"The watch over {counted(len(summary.signals), 'signal')} {fault or 'is sound'}: "
+        f"{percent(measured)} of held-out samples raised an alarm, where {percent(asked)} was asked for"
+        + (", which is within chance." if not fault and measured > 2 * asked else "."),
+        f"It sees a lasting step of about {amount(summary.smallest_step, digits=2)} standard deviations in one signal, "
+        f"such as {amount(typical.smallest_step, typical.unit, 2)} in {typical.name}.",
+        *_remarks(summary),
+    )
+    figures = (
+        KeyFigure("False alarms", percent(measured), f"of held-out samples; {percent(asked)} asked for"),
+        KeyFigure("Smallest step seen", amount(summary.smallest_step, digits=2), "standard deviations, typically"),
+        KeyFigure("Samples", f"{samples:,}", f"one every {duration(summary.period)}"),
+        KeyFigure("Operating modes", str(len(summary.modes))),
+    )
+    return Verdict(grade, sentences, figures)
+
+
+def _drifts(summary: AnomaliesSummary) -> bool:
+    return summary.later_alarms > max(DRIFTING * summary.false_alarms, LEAST_DRIFT)
+
+
+def _remarks(summary: AnomaliesSummary) -> Iterator[str]:
+    if _drifts(summary):
+        yield (
+            f"The plant drifts: a model of the log's first half flags {percent(summary.later_alarms)} of the second. "
+            "Train on a longer log, and build again from time to time."
+        )
+    if faults := [one for one in summary.episodes if one.left_out]:
+        yield (
+            f"It did not learn from {counted(len(faults), 'stretch')} far out of the ordinary, nor count alarms there. "
+            f"The oddest begins at {faults[0].start}: {faults[0].reason.split('; ')[0]}."
+        )
+    if blind := [one.name for one in summary.signals if one.smallest_step > BLIND * one.deviation]:
+        yield f"A slow drift in {listed(blind, most=5)} would hardly show, since the log has too little of its range."
+    if summary.changeover:
+        yield f"A change of mode may take {duration(summary.changeover)}, so a fault like one shows that late."
+    for number, mode in enumerate(summary.modes[1:], 2):
+        if mode.visits == 1:
+            yield f"Mode {number} occurs only once, from {mode.first_seen}. If it was a fault, use `where`."

@@ -1,0 +1,1 @@
+"""The normal behaviour of a log, and the judgement of new samples."""

@@ -1,0 +1,80 @@
+"""What `score` and `monitor` need of an `anomalies` result, and the reasons that it gives."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mm2nn.analyses.anomalies.runtime.mode import Check, Mode
+from mm2nn.common.text import amount, duration
+from mm2nn.ir.columns import Indices, Mask, Numbers
+from mm2nn.scoring.input_spec import InputSpec, load_stored
+
+FILE = "anomalies.json"
+MOST_NAMED, WORTH_NAMING = 3, 0.5  # signals; of the first one's score
+ENVELOPE, LEAVING = 5.0, 2.5  # standard deviations
+
+
+def nearest_mode(values: Numbers, centres: Numbers, scale: Numbers) -> Indices:
+    """For each sample."""
+    points, centres = ((one - centres[0]) / scale for one in (values, centres))
+    return np.asarray(((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1), np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """The modes of a log, each with its limits."""
+
+    recipe: InputSpec
+    units: dict[str, str]  # by signal
+    counters: tuple[int, ...]  # places of the signals whose rise is judged
+    gap: float  # seconds; after a longer one, the history starts again
+    centres: Numbers  # that tell the modes apart
+    scale: Numbers  # likewise
+    modes: tuple[Mode, ...]
+    limits: Numbers  # modes × checks
+    changeover: int  # the samples that a change of mode may take
+
+    def may_be_changing(self, mode: int, values: Numbers, since: Numbers) -> Mask:
+        """Whether a sample lies among the modes, and is on its way to another or came from one `since` samples ago."""
+        ends = np.array([one.centre + side * ENVELOPE * one.scale for one in self.modes for side in (-1, 1)])
+        is_among = ((ends.min(axis=0) <= values) & (values <= ends.max(axis=0))).all(axis=1)
+        usual = self.modes[mode]
+        others = usual.scaled(np.array([one.centre for one in self.modes]))
+        towards = usual.scaled(values)[:, None] * np.sign(others) * (np.abs(others) > ENVELOPE)
+        return np.asarray(is_among & ((since <= self.changeover) | (towards > LEAVING).any(axis=(1, 2))))
+
+    def contributions(self, mode: int, parts: Numbers) -> Numbers:
+        """`parts` over their limits. The joint score goes to its largest part, and to the others in proportion."""
+        shares, joint = parts / self.limits[mode][:, None, None], parts[Check.JOINT]
+        shares[Check.JOINT] *= joint.sum(axis=1, keepdims=True) / (joint.max(axis=1, keepdims=True) + 1e-300)
+        return np.asarray(shares)
+
+    def reason(self, mode: int, shares: Numbers, values: Numbers) -> str:
+        """Of one sample, whose `shares` are checks × signals."""
+        sizes, names, usual = np.abs(shares), list(self.units), self.modes[mode]
+        scores, told = sizes.max(axis=0), list[str]()
+        for place in np.argsort(-scores)[:MOST_NAMED].tolist():
+            if told and scores[place] < max(WORTH_NAMING * scores.max(), 1):
+                break
+            # The plainest check that fails says most.
+            plain = (one for one in (Check.FROZEN, Check.LEVEL, Check.RELATION) if sizes[one, place] > 1)
+            check = next(plain, Check.SCATTER)
+            name, unit = names[place] + "'s rise" * (place in self.counters), self.units[names[place]]
+            way, centre, reach = "high" if shares[check, place] > 0 else "low", usual.centre[place], usual.scale[place]
+            digits = int(np.clip(np.log10(abs(centre) / reach + 1) + 2, 3, 7))
+            if check == Check.FROZEN:
+                wait = duration(usual.frozen_after[place] * (self.recipe.period or 1))
+                told.append(f"{name} has had no new value for over {wait}")
+            elif check == Check.LEVEL:
+                band = " to ".join(amount(centre + side * 2 * reach, digits=digits) for side in (-1, 1))
+                told.append(f"{name} runs {way}: {amount(values[place], unit, digits)} (usually {band})")
+            else:
+                told.append(
+                    f"{name} is {way} for the other signals" if check == Check.RELATION else f"{name} moves oddly"
+                )
+        return "; ".join(told)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Baseline":
+        return load_stored((folder / FILE).read_bytes(), cls, Mode)

@@ -1,0 +1,19 @@
+"""Fills the gaps of a log's readings, and turns its counters into their rises."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.stateful import hold
+
+
+def as_judged(readings: Numbers, before: Numbers, counters: Sequence[int]) -> tuple[Numbers, Numbers]:
+    """A reading holds until the next; with none so far it stays missing. Also the last readings, for the next call."""
+    readings = np.where(np.isfinite(readings), readings, np.nan)
+    values = np.column_stack([hold(column, last) for column, last in zip(readings.T, before, strict=True)])
+    last = values[-1].copy()
+    for place in counters:
+        rises = np.diff(values[:, place], prepend=before[place])
+        values[:, place] = np.where(rises < 0, np.nan, rises)  # it was reset
+    return values, last

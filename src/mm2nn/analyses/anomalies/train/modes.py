@@ -1,0 +1,90 @@
+"""Finds the operating modes of a log, and fits the normal behaviour in each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mm2nn.analyses.anomalies.runtime.mode import Mode, first_state, history, smooth
+from mm2nn.ir.columns import Mask, Numbers
+from mm2nn.learning.clustering import separate_clusters
+
+MOST_MODES, MOST_CLUSTERED, LEAST_SHARE, FEWEST_SAMPLES = 6, 3_000, 0.03, 50
+LEAST_STAY = 10  # samples, on average. A signal that merely flickers between two values makes no modes.
+HELD = 0.7  # a signal that changes in fewer of its samples holds its value
+SHRINKAGE = 0.01  # of a correlation matrix towards the identity
+INDEPENDENT = 0.5  # degrees of freedom for each independent sample; a short log understates its autocorrelation
+FROZEN, LEAST_FROZEN = 3, 10  # times the longest wait for a change; samples
+
+
+def find_modes(values: Numbers, scale: Numbers, seed: int) -> Numbers:
+    """Their centres: the most k-means clusters that lie clearly apart, are common, and last."""
+    mean, step = values.mean(axis=0), len(values) // MOST_CLUSTERED + 1
+    points, following = ((part[::step] - mean) / scale for part in (values[:-1], values[1:]))
+
+    def are_modes(means: Numbers) -> bool:
+        now, then = (((one[:, None] - means) ** 2).sum(axis=2).argmin(axis=1) for one in (points, following))
+        sizes, leaving = np.bincount(now, minlength=len(means)), np.bincount(now, now != then, len(means))
+        is_common = sizes >= max(LEAST_SHARE * len(points), FEWEST_SAMPLES / step)
+        return bool((is_common & (LEAST_STAY * leaving <= sizes)).all())
+
+    return np.asarray(mean + scale * separate_clusters(points, MOST_MODES, seed, are_modes))
+
+
+def fit_mode(stretches: Sequence[Numbers], noise: Numbers) -> Mode:
+    """From unbroken stretches of samples. `noise` is each signal's rounding error, below which no spread may fall."""
+    values = np.vstack(stretches)
+    centre, scale, signals = values.mean(axis=0), np.maximum(values.std(axis=0), noise), values.shape[1]
+    runs, floor = [(stretch - centre) / scale for stretch in stretches], noise / scale
+    past = np.vstack([history(run, first_state(run[0]))[1:] for run in runs])
+    present = np.vstack([run[1:] for run in runs])
+    changed = present != past[:, :signals]
+    is_held = changed.sum(axis=0) < HELD * len(present)
+    weights = _autoregression(past, present, np.where(is_held, changed, True))
+    innovations = (present - past @ weights) * (changed | ~is_held)
+
+    whitening = _whitening((values - centre) / scale, floor)
+    relations = whitening @ whitening.T
+    relations /= relations.diagonal()
+    level = np.vstack([smooth(run, "level", 0 * centre) for run in runs])
+    both = level, level @ relations
+    waits = [np.diff(np.flatnonzero(np.r_[True, column, True])).max() for column in changed.T]
+    return Mode(
+        centre,
+        scale,
+        weights,
+        is_held,
+        _whitening(innovations, floor),
+        relations,
+        np.maximum([np.sqrt((one**2).mean(axis=0)) for one in both], floor),
+        np.array([INDEPENDENT * _independent_samples(one) for one in both]),
+        np.where(changed.any(axis=0), np.maximum(FROZEN * np.array(waits), LEAST_FROZEN), np.inf),
+    )
+
+
+def _autoregression(past: Numbers, present: Numbers, counts: Mask) -> Numbers:
+    """A ridge regression for each signal, on the samples that count for it. Its own past is hardly penalised."""
+    signals, gram = present.shape[1], past.T @ past
+    weights = np.empty((past.shape[1], signals))
+    for place, rows in enumerate(counts.T):
+        penalty = np.append(np.where(np.arange(2 * signals) % signals == place, 1.0, signals), 1e-6)
+        own = past if rows.all() else past[rows]
+        weights[:, place] = np.linalg.solve(
+            (gram if rows.all() else own.T @ own) + np.diag(penalty), own.T @ present[rows, place]
+        )
+    return weights
+
+
+def _whitening(values: Numbers, floor: Numbers) -> Numbers:
+    spread = np.maximum(np.sqrt((values**2).sum(axis=0) / max(len(values), 1)), floor)
+    correlations = (values / spread).T @ (values / spread) / max(len(values), 1)
+    np.fill_diagonal(correlations, 1 + SHRINKAGE)
+    powers, axes = np.linalg.eigh(correlations)
+    return np.asarray((axes / np.sqrt(powers)) @ axes.T / spread[:, None])
+
+
+def _independent_samples(values: Numbers) -> Numbers:
+    """The effective sample size of each column, from its autocorrelation up to where that dies away."""
+    spectrum = np.fft.rfft(values - values.mean(axis=0), 2 * len(values), axis=0)
+    covariances = np.fft.irfft(np.abs(spectrum) ** 2, axis=0)[: len(values) // 2 + 1]
+    correlations = covariances / (covariances[0] + 1e-300)
+    return np.asarray(len(values) / (2 * (correlations * np.cumprod(correlations > 0.05, 0)).sum(axis=0) - 1).clip(1))

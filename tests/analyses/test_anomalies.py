@@ -1,0 +1,159 @@
+"""The watch over a continuous log, on a simulated pump whose faults are known."""
+
+import json
+import runpy
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import mm2nn
+from mm2nn.learning.alarm_limits import shared_limits
+from mm2nn.scoring.feeder import Feeder
+from mm2nn.scoring.sampler import Tally
+from mm2nn.scoring.score_recordings import replay, score_units
+from mm2nn.scoring.watcher import open_watcher
+from support import ROOT, summary_of
+
+pytestmark = pytest.mark.slow
+pump = runpy.run_path(str(ROOT / "samples/pump/simulate.py"))["pump"]
+NORMAL, NEW, FAULT = pump(4 * 1440, 0), pump(1440, 1), slice(600, 699)
+
+
+def build(folder, log=NORMAL, clauses="", data='time "time"'):
+    log.to_csv(folder / "log.csv", index=False)
+    signals = " ".join(f"signal {name}" for name in log.columns[1:])
+    (folder / "m.mfg").write_text(
+        f'data "log.csv" {{ {data} }} process P {{ {signals} {clauses} }} anomalies watch {{ false alarms 1% }}'
+    )
+    return mm2nn.build(folder / "m.mfg", folder)[0].folder
+
+
+def score(result, log):
+    log.to_csv(result.parent / "new.csv", index=False)
+    return pd.concat(score_units(result, str(result.parent / "new.csv")), ignore_index=True)
+
+
+def with_fault(name, change, log=NEW):
+    log = log.copy()
+    log.loc[FAULT, name] = change(log.loc[FAULT, name])
+    return log
+
+
+@pytest.fixture(scope="module")
+def result(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("pump"))
+
+
+def test_new_samples_have_the_promised_false_alarms_through_changes_of_mode(result):
+    summary, scored = summary_of(result), score(result, pump(4 * 1440, 2))
+    assert (summary["grade"], len(summary["modes"]), len(scored)) == ("good", 2, 4 * 1440)
+    assert [one["name"] for one in summary["signals"] if one["holds_value"]] == ["conductivity"]
+    assert 0.002 < scored.anomalous.mean() < 0.025 and 0.004 < summary["measured_false_alarms"] < 0.025
+    assert (scored.anomalous == (scored.anomaly_score > 1)).all() and scored.anomaly_score[
+        scored.anomalous == 1
+    ].max() < 5
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("pressure", lambda values: values - 0.07),  # within its range
+        ("temperature", lambda values: values + np.linspace(2, 5, 100)),
+        ("current", lambda values: values + 0.25 * (-1) ** np.arange(100)),
+        ("flow", lambda values: values.iloc[0]),
+        ("temperature", lambda values: np.nan),
+        ("conductivity", lambda values: values + 40),
+    ],
+    ids=["relation", "drift", "ringing", "frozen", "silent", "analyser"],
+)
+def test_a_fault_is_one_episode_that_names_its_signal(result, name, change):
+    scored = score(result, with_fault(name, change)).loc[FAULT]
+    assert scored.anomalous.mean() > 0.85 and scored.episode[15:].nunique() == 1
+    assert scored.reason[scored.anomalous == 1].str.contains(name).mean() > 0.85
+
+
+def test_the_smallest_step_is_about_where_half_the_samples_alarm(result):
+    for signal in summary_of(result)["signals"][:4]:
+        found = []
+        for share in (0.4, 1.8):
+            step = share * signal["smallest_step"] * (NEW.index >= 500)
+            found.append(score(result, NEW.assign(**{signal["name"]: NEW[signal["name"]] + step})).anomalous[600:1200])
+        assert found[0].mean() < 0.3 and found[1].mean() > 0.7, signal
+
+
+def test_a_state_between_the_modes_may_pass_but_not_stay(result):
+    stuck = NEW.copy()
+    stuck.iloc[600:700, 1:] = NEW.iloc[600:700, 1:].to_numpy() * 0.7 + NEW.iloc[100:200, 1:].to_numpy() * 0.3
+    assert score(result, stuck).status[[602, 690]].tolist() == ["changing mode", "anomalous"]
+
+
+def test_a_fault_in_training_is_named_and_raises_no_limit(result, tmp_path):
+    spoilt = summary_of(build(tmp_path, with_fault("current", lambda values: values + 2, NORMAL)))
+    first, steps = (
+        spoilt["episodes"][0],
+        [[one["smallest_step"] for one in s["signals"]] for s in (spoilt, summary_of(result))],
+    )
+    assert (first["start"], first["left_out"], first["reason"].split()[0]) == ("2026-03-02 10:00:00", True, "current")
+    assert steps[0] == pytest.approx(steps[1], rel=0.2)
+
+
+def test_a_log_that_drifts_is_not_good(tmp_path):
+    log = NORMAL[400:1300].assign(current=lambda log: log.current + np.linspace(0, 1, 900) ** 4 * 3)
+    assert summary_of(build(tmp_path, log))["grade"] != "good"
+
+
+def test_a_counter_is_judged_by_its_rise_and_a_constant_by_any_change(tmp_path):
+    log = NORMAL[400:1300].assign(setting=5.0, total=lambda log: (log.flow.cumsum() % 30_000).round(3))
+    result, new = build(tmp_path, log[["time", "setting", "total"]], "counter"), NEW[400:800]
+    flow = with_fault("flow", lambda values: values / 2, new).flow
+    scored = score(result, new.assign(setting=5.0 + (new.index >= 780), total=1e6 + flow.cumsum()))
+    assert scored.anomalous[:200].mean() < 0.05 and scored.anomalous[210:300].all() and scored.anomalous[380:].all()
+
+
+def test_the_order_of_rows_and_their_division_among_files_change_nothing(result, tmp_path):
+    for number, part in enumerate(np.split(np.arange(len(NORMAL)), 2)):
+        NORMAL.iloc[part[::-1]].to_csv(tmp_path / f"part{1 - number}.csv", index=False)
+    (tmp_path / "m.mfg").write_text((result.parent / "m.mfg").read_text().replace("log.csv", "part*.csv"))
+    pd.testing.assert_frame_equal(score(mm2nn.build(tmp_path / "m.mfg", tmp_path)[0].folder, NEW), score(result, NEW))
+
+
+def test_a_watcher_goes_on_from_its_memory_and_alarms_once_for_an_episode(result):
+    class Forgetful:
+        def __init__(self):
+            self.inner = open_watcher(result)
+            self.recipe, self.finish = self.inner.recipe, lambda: self.inner.finish()
+
+        def feed(self, samples):
+            findings = []
+            for rows in np.split(np.arange(len(samples.seconds)), [1, 2, 361, 362, 601, 650, 900]):
+                findings += self.inner.feed(samples.only(rows))
+                memory, self.inner = json.dumps(self.inner.memory(), allow_nan=False), open_watcher(result)
+                self.inner.recall(json.loads(memory))
+            return findings
+
+    with_fault("pressure", lambda values: values - 0.2).drop(range(900, 950)).to_csv(path := result.parent / "new.csv")
+    lines = list(mm2nn.monitor(result, path))
+    assert list(replay(str(path), Feeder(Forgetful(), Tally()))) == lines
+    alarms = [line["time"] for line in lines if line["kind"] == "anomaly"]
+    assert sum("2026-03-02 10:00" <= time < "2026-03-02 11:40" for time in alarms) == 1
+
+
+@pytest.mark.parametrize("log", [NORMAL[:30], NORMAL[:200].assign(flow=np.nan), NORMAL[:200].assign(time=5)])
+def test_a_log_with_too_little_is_refused(tmp_path, log):
+    with pytest.raises(mm2nn.InputError):
+        build(tmp_path, log)
+
+
+def test_the_limit_of_a_chi_square_is_its_quantile():
+    scores = np.random.default_rng(0).chisquare(6, (50_000, 1))
+    assert shared_limits(scores, 0.01) == pytest.approx([stats.chi2.isf(0.01, 6)], rel=0.03)
+
+
+def test_tennessee_eastman(shared, tmp_path):
+    folder = shared / "data/tennessee-eastman"
+    result = build(tmp_path, pd.read_csv(folder / "d00.csv"), data='time "minute" [min]')
+    for fault in ("05", "11", "19"):
+        flags = score(result, pd.read_csv(folder / f"d{fault}_te.csv")).anomalous
+        assert flags[:160].mean() < 0.02 and flags[160:].mean() > 0.95
