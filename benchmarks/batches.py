@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import mm2nn
 from mm2nn.analyses.batches.dataset import load_batches
-from mm2nn.analyses.batches.job import from_statement
+from mm2nn.analyses.batches.job import prepare_job
 from mm2nn.analyses.batches.train.review import review_batches
 from mm2nn.language import read_model
 from mm2nn.signals.features import describe_phases
@@ -53,8 +53,9 @@ def simulated(folder: Path, arguments: argparse.Namespace) -> None:
             samples, _, faults = plant(count, seed, faulty=0.1, size=size)
             samples.to_csv(folder / "plant.csv", index=False)
             checked = read_model(path, None)
-            job, faulty = from_statement(checked, checked.analyses[0], 0), (faults != "").to_numpy()
-            for name, scores in review_batches(job, load_batches(job)).scores.items():
+            job, faulty = prepare_job(checked, checked.analyses[0], 0), (faults != "").to_numpy()
+            review = review_batches(job, load_batches(job))
+            for name, scores in review.parts.assign(combined=review.scores).items():
                 flagged = scores > 1
                 rows.append(
                     (count, size, name, roc_auc_score(faulty, scores), flagged[faulty].mean(), flagged[~faulty].mean())
@@ -70,7 +71,7 @@ def etch(folder: Path, arguments: argparse.Namespace) -> None:
     for settings in ('compare by "campaign"', ""):
         seconds = command(model(folder, "etch.csv", 'batch "wafer" phase "Step Number" time "Time"', sensors, settings))
         print(f"{settings or 'no settings'}: built in {seconds:.0f} s")
-        scores = pd.read_csv(folder / "review/batches.csv", index_col="batch").loc[faulty.index].filter(like="score_")
+        scores = pd.read_csv(folder / "review/batches.csv", index_col="batch").loc[faulty.index].filter(like="score")
         for name, own in scores.items():
             print(
                 f"    {name}: AUC {roc_auc_score(faulty, own):.3f}; {(own[faulty] > 1).sum()} of {faulty.sum()} found, "

@@ -83,7 +83,7 @@ def test_a_rare_product_is_pooled_and_a_lone_one_is_not_judged(tmp_path):
     samples.loc[rare, "product"], samples.loc[rare, "torque"] = "rare", samples["torque"][rare] + 30
     samples.loc[samples["batch"] == "B060", "product"] = "lone"
     review = review_batches(*read(model(tmp_path, samples)))
-    scores = review.scores["limits"][review.groups == review.baseline.groups.index("rare")]
+    scores = review.scores[review.groups == review.baseline.groups.index("rare")]
     assert len(scores) == 5 and (scores > 0.2).all() and np.median(scores) < 1
     assert review.reasons[-1] == "too few peers" and not review.anomalous[-1]
 
@@ -119,7 +119,7 @@ def test_a_batch_with_no_lab_result_stays(tmp_path):
     np.testing.assert_array_equal(batches.facts["purity"], LAB["purity"].where(LAB.index >= 20))
 
 
-@pytest.mark.parametrize("detector", ["limits", "pca", "forest"])
+@pytest.mark.parametrize("detector", ["pca", "forest"])
 def test_a_batch_is_judged_with_no_phases_and_no_time(tmp_path, detector):
     path = model(tmp_path, settings=f'detector {detector} compare by "product" false alarms 2%', keys='batch "batch"')
     folder = mm2nn.build(path, tmp_path)[0].folder

@@ -15,7 +15,9 @@ from mm2nn.signals.runs import Run
 
 
 def evidence(deviations):
-    return BatchFeatures(deviations, np.empty((len(deviations), 0, 0)), np.zeros(len(deviations), int), None, list)
+    return BatchFeatures(
+        deviations, np.empty((len(deviations), 0, 0)), np.zeros(len(deviations), int), None, list, None
+    )
 
 
 @given(

@@ -1,7 +1,7 @@
 """`score` for the results that read recordings: a replay of the files from start to end, as a table."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,6 +15,7 @@ from mm2nn.data import DataError, write_csv
 from mm2nn.data.joins.join import with_origins
 from mm2nn.data.reader import open_sheet
 from mm2nn.data.sources import resolve_new
+from mm2nn.ir.columns import Texts, level_key
 from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.results.folder import kind_of
 from mm2nn.scoring.feeder import Feeder, Line
@@ -31,18 +32,27 @@ log = logging.getLogger(__name__)
 def replay(source: str, feeder: Feeder, sheet: str | None = None, database: str | None = None) -> Iterator[Line]:
     """`source` is SQL, if `database` names the environment variable with the URL."""
     paths, reading = resolve_new(source, feeder.watcher.recipe.reading, sheet, database)
+    homes, is_single = dict[str, Path](), bool(database) or paths == [Path(source)]
+
+    def placed(lines: Iterable[Line], path: Path) -> Iterator[Line]:
+        """A batch may be judged only while the next file is read."""
+        for line in lines:
+            yield line if is_single else line | {"file": str(homes.get(level_key(str(line.get("batch"))), path))}
+
     for path in paths:
         table, problems = open_sheet(path, feeder.sampler.fields, reading)
         if problems:
             raise DataError(*with_origins(problems, reading))
-        origin = {} if database or paths == [Path(source)] else {"file": str(path)}
         for samples in feeder.sampler.read(table):
             steps = np.diff(samples.seconds)
             if feeder.watcher.recipe.in_order and (steps < 0).sum() > max(3 * (steps > 0).sum(), 10):
                 raise InputError(f"{path} runs backwards in time; sort it with the oldest row first")
-            yield from (line | origin for line in feeder.feed(samples))
+            if isinstance(samples.batches, Texts) and not is_single:
+                names = [path.stem] if feeder.watcher.recipe.batch_by_file else samples.batches.spellings
+                homes.update(dict.fromkeys(map(level_key, names), path))
+            yield from placed(feeder.feed(samples), path)
         if path == paths[-1] or not feeder.watcher.recipe.across_files:
-            yield from (line | origin for line in feeder.finish())
+            yield from placed(feeder.finish(), path)
 
 
 def score_recordings(

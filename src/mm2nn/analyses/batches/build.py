@@ -26,7 +26,7 @@ def build_result(job: BatchesJob) -> Result:
         batches = load_batches(job)
         review = review_batches(job, batches)
         correlations = data_overview.correlate_lab_results(job, batches, review.groups)
-    sheet, drawn = _batch_table(job, batches, review), draw_figures(job, batches, review, correlations)
+    sheet, drawn = _batch_table(batches, review), draw_figures(job, batches, review, correlations)
     features = pd.DataFrame(batches.values, columns=[one.name for one in batches.layout.features], copy=False)
     files: dict[str, Content] = {
         "batches.csv": partial(write_csv, sheet),
@@ -45,18 +45,18 @@ def build_result(job: BatchesJob) -> Result:
         from mm2nn.analyses.batches.report.forecasts import evaluate_forecasts  # statsmodels is slow to import
 
         summary.forecasts, drawn["forecasts"] = evaluate_forecasts(job, batches)
-    return make_result(summary, write_verdict(job, summary, review, batches.names, of_lab), files, figures=drawn)
+    return make_result(summary, write_verdict(job, summary, of_lab), files, figures=drawn)
 
 
-def _batch_table(job: BatchesJob, batches: BatchSet, review: Review) -> pd.DataFrame:
+def _batch_table(batches: BatchSet, review: Review) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "batch": batches.names,
             "cluster": review.clusters + 1,
-            "anomaly_score": review.scores[job.detector].round(4),
+            "anomaly_score": review.scores.round(4),
             "anomalous": review.anomalous * 1,
             "reason": review.reasons,
             "peers": np.array([*review.baseline.groups, ""])[review.groups],
-            **{f"score_{name}": scores.round(4) for name, scores in review.scores.items()},
+            **{f"score_{name}": scores.round(4) for name, scores in review.parts.items()},
         }
     )

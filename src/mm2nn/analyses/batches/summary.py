@@ -11,6 +11,15 @@ class AnomalousBatch(SummaryPart):
     reason: str
 
 
+class Sensitivity(SummaryPart):
+    """The smallest shift of a sensor, throughout the longest phase, that is flagged."""
+
+    sensor: str
+    unit: str
+    shift: float
+    deviations: float  # the same, in standard deviations of the batches about their course
+
+
 class Correlations(SummaryPart):
     """How many features were tested against a lab result, how many are significant, and the strongest of those."""
 
@@ -97,6 +106,9 @@ class BatchesSummary(Summary):
     detector: str = ""
     false_alarms: float = 0
     anomalous: Headline[int] = 0
+    flagged_share: float = 0  # of the judged batches, each held out. It counts the real faults too.
+    smallest_shifts: list[Sensitivity] = []
+    explained_variance: list[float] = []  # by each principal component
     too_few_peers: int = 0
     anomalies: list[AnomalousBatch] = []
     detectors: Table = []

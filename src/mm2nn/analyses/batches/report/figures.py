@@ -77,7 +77,7 @@ def draw_anomaly_scores(values: Numbers, names: Sequence[str]) -> Markup:
     return draw_chart(draw, WIDE, 2.8)
 
 
-def draw_pca_scores(points: Numbers, labels: Indices, anomalous: Mask) -> Markup:
+def draw_pca_scores(points: Numbers, shares: Numbers, labels: Indices, anomalous: Mask) -> Markup:
     """The batches on their first two principal components, by cluster."""
 
     def draw(axes: Axes) -> None:
@@ -86,7 +86,7 @@ def draw_pca_scores(points: Numbers, labels: Indices, anomalous: Mask) -> Markup
             plot_dots(axes, own[:, 0], own[:, 1], colour(label), label=f"cluster {label + 1} ({len(own):,})")
         odd = points[anomalous]
         plot_dots(axes, odd[:, 0], odd[:, 1], INK, ms=9, mew=1, mfc="none", label="anomalous")
-        axes.set(xlabel="the main difference between batches", ylabel="the next greatest")
+        axes.set(xlabel=f"the main difference between batches ({shares[0]:.0%})", ylabel=f"the next ({shares[1]:.0%})")
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
     return draw_chart(draw, WIDE, 3.4)
@@ -153,14 +153,14 @@ def draw_figures(job: BatchesJob, batches: BatchSet, review: Review, correlation
     sample = np.sort(np.random.default_rng(job.seed).permutation(len(anomalous))[:MOST_WARPED])
     tree = dtw_linkage([_unwarp_phases(batches, row) for row in sample])
     found: dict[str, Any] = {
-        "scores": draw_anomaly_scores(review.scores[job.detector], batches.names),
+        "scores": draw_anomaly_scores(review.scores, batches.names),
         "explained": {
             batches.names[row]: _draw_anomaly(batches, review, row, titles) for row in review.worst[:MOST_EXPLAINED]
         },
         "sensors_shown": len(shown),
         "over_phases": draw_over_phases(batches.series, shown, layout.phases),
         "over_batches": draw_over_batches(dict(zip(shown, means.T, strict=False)), anomalous),
-        "components": draw_pca_scores(review.components, review.clusters, anomalous),
+        "components": draw_pca_scores(review.components, review.explained, review.clusters, anomalous),
         "dendrogram": draw_dendrogram(tree, [batches.names[row] for row in sample], review.clusters[sample]),
         "warped": len(sample),
     }
@@ -173,8 +173,8 @@ def draw_figures(job: BatchesJob, batches: BatchSet, review: Review, correlation
 
 
 def _draw_anomaly(batches: BatchSet, review: Review, row: int, titles: dict[str, str]) -> str:
-    layout, baseline = batches.layout, review.baseline
-    named = [baseline.features[place].sensor for place in baseline.culprits(review.deviations[row])]
+    layout = batches.layout
+    named = dict.fromkeys(part.split()[0] for part in review.reasons[row].split("; ") if part)
     places = [layout.sensors.index(name) for name in named if name in layout.sensors]
     peers = np.flatnonzero((review.groups == review.groups[row]) & ~review.anomalous)[:MOST_PEERS]
     if not places or not len(peers):

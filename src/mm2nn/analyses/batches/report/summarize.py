@@ -9,9 +9,10 @@ import pandas as pd
 from mm2nn.analyses.batches.dataset import BatchSet
 from mm2nn.analyses.batches.job import BatchesJob
 from mm2nn.analyses.batches.report import data_overview
-from mm2nn.analyses.batches.runtime.model import NO_PEERS
-from mm2nn.analyses.batches.summary import AnomalousBatch, BatchesSummary, Correlations
+from mm2nn.analyses.batches.runtime.norms import NO_PEERS
+from mm2nn.analyses.batches.summary import AnomalousBatch, BatchesSummary, Correlations, Sensitivity
 from mm2nn.analyses.batches.train.review import Review
+from mm2nn.analyses.batches.train.sensitivity import smallest_shifts
 from mm2nn.results.result import provenance
 
 MOST_LISTED, MOST_CORRELATIONS = 100, 8
@@ -19,7 +20,7 @@ MOST_LISTED, MOST_CORRELATIONS = 100, 8
 
 def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: pd.DataFrame) -> BatchesSummary:
     """The summary of a review, without the lab models and the forecasts."""
-    scores, baseline = review.scores[job.detector], review.baseline
+    scores, baseline = review.scores, review.baseline
     return BatchesSummary(
         **provenance("batches", job.folder, job.seed, job.digest, batches.intake),
         batches=len(scores),
@@ -33,14 +34,13 @@ def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: 
             AnomalousBatch(batch=batches.names[row], score=round(float(scores[row]), 2), reason=review.reasons[row])
             for row in review.worst[:MOST_LISTED]
         ],
-        detectors=[
-            {
-                "detector": name,
-                "flags": int((own > 1).sum()),
-                f"shared with {job.detector}": int(review.anomalous[own > 1].sum()),
-            }
-            for name, own in review.scores.items()
+        flagged_share=review.anomalous[review.groups != NO_PEERS].mean(),
+        smallest_shifts=[
+            Sensitivity(sensor=name, unit=job.units[name], shift=shift, deviations=shift / scatter)
+            for name, (shift, scatter) in smallest_shifts(batches, review).items()
         ],
+        explained_variance=review.explained.round(4).tolist(),
+        detectors=[{"detector": name, "flags": int((own > 1).sum())} for name, own in review.parts.items()],
         peer_groups={name: int((review.groups == place).sum()) for place, name in enumerate(baseline.groups)},
         clusters=list(_describe_clusters(review)),
         phases=data_overview.describe_phases(batches, baseline.units[""]),

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from mm2nn.analyses.batches.job import BatchesJob
 from mm2nn.analyses.batches.summary import BatchesSummary
-from mm2nn.analyses.batches.train.review import Review
-from mm2nn.common.text import counted, listed
+from mm2nn.common.text import amount, listed
+from mm2nn.reporting.alarms import grade_alarms, percent
 from mm2nn.reporting.report import Verdict
 from mm2nn.results.sharing import FEWEST_AVERAGED
 from mm2nn.results.summary import KeyFigure
@@ -15,37 +13,43 @@ from mm2nn.results.summary import KeyFigure
 ENOUGH = 30  # batches
 
 
-def write_verdict(
-    job: BatchesJob, summary: BatchesSummary, review: Review, names: Sequence[str], of_lab: Sequence[str]
-) -> Verdict:
-    """Grades a review by how many batches it could judge. `of_lab` are the headlines of the lab results."""
-    count, odd, unjudged = summary.batches, summary.anomalous, summary.too_few_peers
-    by_chance = job.false_alarms * (count - unjudged)
-    expected = f"about {by_chance:,.0f}" if by_chance >= 1 else "less than one"
-    grade, trust = "good", f"Chance alone would flag {expected}, and quirks of the sensors may add a few"
-    if count < ENOUGH:
-        grade, trust = "rough", "With so few batches, only gross faults stand out"
+def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str]) -> Verdict:
+    """Grades a review by how often it alarms and what it could see. `of_lab` are the headlines of the lab results."""
+    count, odd, unjudged, shifts = summary.batches, summary.anomalous, summary.too_few_peers, summary.smallest_shifts
+    typical = sorted(shifts, key=lambda one: one.deviations)[(len(shifts) - 1) // 2] if shifts else None
+    flagged, asked = percent(summary.flagged_share), percent(job.false_alarms)
+    grade, amiss = grade_alarms(summary.flagged_share, job.false_alarms, count - unjudged, 0)
+    trust = f"Each was judged without itself, and {flagged} were flagged where chance would give {asked}."
+    if amiss:
+        grade, amiss = "fair" if grade == "fair" else "rough", "needs a look"
+        trust += " If those are real faults, leave them out with `where`. If not, expect as many false alarms."
+    elif count < ENOUGH:
+        grade, amiss, trust = "rough", "is rough", "With so few batches, only gross faults stand out."
     elif unjudged > count / 10:
-        grade, trust = "rough", f"But {unjudged:,} have too few peers to be judged at all"
+        grade, amiss, trust = "rough", "is rough", f"But {unjudged:,} have too few peers to be judged at all."
+    elif typical:
+        grade, amiss = grade_alarms(0, job.false_alarms, count, typical.deviations)
     found = f"{odd or 'none'} {'is' if odd < 2 else 'are'} anomalous"
-    headline = f"The review is {'sound' if grade == 'good' else 'rough'}: of {count:,} batches, {found}."
-    figures = (
+    sentences = [f"The review {amiss or 'is sound'}: of {count:,} batches, {found}.", trust]
+    figures = [
         KeyFigure(
             "Batches", f"{count:,}", f"{unjudged:,} not judged: too few peers" if unjudged else "all were judged"
         ),
-        KeyFigure("Anomalous", f"{odd:,}", f"by chance: {expected}"),
-        KeyFigure("Sensors", f"{len(job.sensors):,}", f"in {counted(len(summary.phases), 'phase')}"),
+        KeyFigure("Anomalous", f"{odd:,}", f"{flagged}; by chance, {asked}"),
         KeyFigure("Groups of peers", f"{len(summary.peer_groups):,}", f"by {job.compare_label or 'clustering'}"),
-    )
-    return Verdict(grade, (headline, f"{trust}.", *_remarks(job, summary, review, names), *of_lab), figures)
+    ]
+    if typical:
+        size, shift = amount(typical.deviations, digits=2), amount(typical.shift, typical.unit, 2)
+        sentences.append(
+            f"It sees a lasting shift of about {size} standard deviations, such as {shift} in {typical.sensor}."
+        )
+        figures.insert(2, KeyFigure("Smallest shift seen", size, "standard deviations, typically"))
+    return Verdict(grade, (*sentences, *_remarks(job, summary), *of_lab), figures)
 
 
-def _remarks(job: BatchesJob, summary: BatchesSummary, review: Review, names: Sequence[str]) -> Iterator[str]:
+def _remarks(job: BatchesJob, summary: BatchesSummary) -> Iterator[str]:
     for oddest in summary.anomalies[:1]:
         yield f"The oddest is {oddest.batch}: {oddest.reason.split('; ')[0]}."
-    if job.detector != "pca" and len(others := np.flatnonzero((review.scores["pca"] > 1) & ~review.anomalous)):
-        more = f" and {len(others) - 1:,} more" * (len(others) > 1)
-        yield f"As a second opinion, `detector pca` flags {names[others[review.scores['pca'][others].argmax()]]}{more}."
     if not job.compare and (kinds := len(summary.peer_groups)) > 1:
         yield (
             f"The batches are of {kinds} kinds, and each is compared with its own kind. A lasting fault would "

@@ -1,7 +1,7 @@
 """Detectors as they are stored and run. Each is a dataclass of arrays, and gives a score above 0 to a batch."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -14,6 +14,7 @@ from mm2nn.signals.features import FeatureLayout
 from mm2nn.signals.runs import Run
 
 DETECTORS = {  # for each literal of the meta-model's Detector: its class in runtime/, and what fits it in train/
+    "combined": ("combined:CombinedDetector", "combined:combined"),
     "limits": ("detectors:MaxZScoreDetector", "detectors:limits"),
     "pca": ("detectors:PcaDetector", "detectors:pca"),
     "forest": ("detectors:IsolationForestDetector", "detectors:forest"),
@@ -26,24 +27,21 @@ DETECTORS = {  # for each literal of the meta-model's Detector: its class in run
 class BatchFeatures:
     """What every detector is given of the batches."""
 
-    deviations: Numbers  # batches × built-in features: standard deviations from the peers, and 0 where unknown
+    deviations: Numbers  # batches × features: standard deviations from the peers, and 0 where unknown
     series: Array  # batches × (phases × points) × sensors, in the sensors' units, with NaN where there is none
     groups: Indices  # each batch's peer group
     layout: FeatureLayout
     runs: Callable[[], Iterable[tuple[int, Run]]]  # each batch's place and raw samples, in any order
+    seconds: Numbers  # batches × phases: their durations
+    resolution: Numbers | float = 0  # of each sensor
 
     def only(self, rows: Indices) -> "BatchFeatures":
         def runs() -> Iterable[tuple[int, Run]]:
             places = {row: place for place, row in enumerate(rows.tolist())}
             return ((places[row], run) for row, run in self.runs() if row in places)
 
-        return BatchFeatures(self.deviations[rows], self.series[rows], self.groups[rows], self.layout, runs)
-
-
-def as_normal(ratios: Numbers, freedom: Numbers) -> Numbers:
-    """The normal deviate that is as rare as Student's t (Wallace, 1959), so that few peers raise no more alarms."""
-    size = np.sqrt(freedom * np.log1p(ratios**2 / freedom)) * (8 * freedom + 1) / (8 * freedom + 3)
-    return np.nan_to_num(np.copysign(size, ratios), copy=False)
+        own = {name: getattr(self, name)[rows] for name in ("deviations", "series", "groups", "seconds")}
+        return replace(self, runs=runs, **own)
 
 
 class Detector(Protocol):
@@ -74,9 +72,11 @@ class PcaDetector:
         beyond = np.einsum("ij,ij->i", deviations, deviations) - within.sum(axis=1)
         return np.column_stack([(within / self.variances).sum(axis=1), beyond.clip(min=0)])
 
+    def score(self, deviations: Numbers) -> Numbers:
+        return np.asarray((self.parts(deviations) / self.limits).max(axis=1))
+
     def scores(self, evidence: BatchFeatures) -> Numbers:
-        larger: Numbers = (self.parts(evidence.deviations) / self.limits).max(axis=1)
-        return larger
+        return self.score(evidence.deviations)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from mm2nn.analyses.batches.runtime.combined import CombinedDetector
 from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
-from mm2nn.analyses.batches.runtime.model import MOST_REASONS, NO_PEERS, TOO_FEW_PEERS, BatchModel
+from mm2nn.analyses.batches.runtime.model import MOST_REASONS, TOO_FEW_PEERS, BatchModel
+from mm2nn.analyses.batches.runtime.norms import NO_PEERS
 from mm2nn.analyses.batches.runtime.residuals import ResidualDetector
-from mm2nn.ir.columns import Mask, Numbers, level_key
+from mm2nn.ir.columns import Array, Mask, Numbers, level_key
 from mm2nn.signals.features import VALUE, describe_phases, resample_phases
 from mm2nn.signals.runs import Run
 
 SHORT = -3.0  # standard deviations of a phase's duration
 
+NEARLY = 0.9
 OUT_OF_BAND = 2.0  # standard deviations
 
 
@@ -39,7 +42,7 @@ def judge_batch(baseline: BatchModel, run: Run, parameters: Mapping[str, Any], r
     """With `running` None, the batch is taken to run if it falls short of its peers' end."""
     layout, norms = baseline.layout, baseline.norms
     row = layout.row(describe_phases(run, layout.tsfresh), parameters)
-    values = row[baseline.built_in]
+    values = row[baseline.judged]
     phases = np.array([level_key(one.phase) if one.statistic != VALUE else None for one in baseline.features])
     statistics = np.array([one.statistic for one in baseline.features])
     present = max(run.phases, key=lambda phase: run.phases[phase][-1], default="")
@@ -49,8 +52,7 @@ def judge_batch(baseline: BatchModel, run: Run, parameters: Mapping[str, Any], r
         distances = baseline.clusters.distances(np.where(known, values, np.nan)[None])[0]
         if not baseline.compare:
             return int(distances.argmin()), int(distances[baseline.clusters.has_peers].argmin())
-        keys, key = list(map(level_key, baseline.groups)), level_key(group_name(parameters.get(baseline.compare)))
-        return int(distances.argmin()), keys.index(key) if key in keys else NO_PEERS
+        return int(distances.argmin()), next(iter(_possible_groups(baseline, parameters)), NO_PEERS)
 
     cluster, group = placed(np.ones(len(values), bool))
     if running is None:
@@ -76,9 +78,13 @@ def judge_batch(baseline: BatchModel, run: Run, parameters: Mapping[str, Any], r
         deviations *= over | (~np.isnan(values) & (grown | ((statistics == "minimum") & (deviations < 0))))
         score = np.abs(deviations).max() / baseline.limit
         reasons = [baseline.reason(values, deviations, group)] if score > 1 else []
+        if (off_band := follow_batch(baseline, run, parameters)[-1]) > 1 >= score:
+            reasons = [_explain_running(baseline, run, group)]
+        score = max(score, off_band)
     else:
         series = layout.series(resample_phases(run, layout.points))
-        evidence = BatchFeatures(deviations[None], series[None], np.array([group]), layout, lambda: [(0, run)])
+        own = deviations[None], series[None], np.array([group])
+        evidence = BatchFeatures(*own, layout, lambda: [(0, run)], baseline.seconds(values)[None])
         score = baseline.detector.scores(evidence)[0] / baseline.threshold
         reasons = explain_anomalies(baseline, evidence, values[None]) if score > 1 else []
     if unknown := [phase for phase in run.phases if phase not in phases]:
@@ -90,6 +96,28 @@ def judge_batch(baseline: BatchModel, run: Run, parameters: Mapping[str, Any], r
     return Judgement(row, ended, running, cluster + 1, float(score), "; ".join(reasons), silent)
 
 
+def follow_batch(baseline: BatchModel, run: Run, parameters: Mapping[str, Any]) -> Numbers:
+    """After each sample, the score so far on the running band; on the nearest one, unless its product is known."""
+    band, groups = baseline.running, _possible_groups(baseline, parameters)
+    if not band or not groups:
+        return np.zeros(len(run.seconds))
+    return np.asarray(np.min([band.scores(run, group, baseline.layout) for group in groups], axis=0))
+
+
+def _explain_running(baseline: BatchModel, run: Run, group: int) -> str:
+    running = baseline.running
+    assert running
+    series, layout = running.series(run, group, baseline.layout)[0], baseline.layout
+    return "; ".join(
+        running.band.reasons(series, group, layout, running.limit, running.seconds[group], baseline.units).values()
+    )
+
+
+def _possible_groups(baseline: BatchModel, parameters: Mapping[str, Any]) -> list[int]:
+    key = level_key(group_name(parameters.get(baseline.compare)))
+    return [place for place, name in enumerate(baseline.groups) if not baseline.compare or level_key(name) == key]
+
+
 def group_name(value: object) -> str:
     """A cell's text as the name of a peer group; empty for a missing value."""
     if isinstance(value, float):
@@ -98,9 +126,13 @@ def group_name(value: object) -> str:
 
 
 def explain_anomalies(baseline: BatchModel, evidence: BatchFeatures, values: Numbers) -> list[str]:
-    """Why each of these batches is anomalous, whatever the detector. `values` are their built-in features."""
+    """Why each of these batches is anomalous, whatever the detector. `values` are their features."""
     batches = list(zip(values, evidence.deviations, evidence.groups.tolist(), strict=True))
-    if not (batches and isinstance(detector := baseline.detector, ResidualDetector)):
+    if isinstance(detector := baseline.detector, CombinedDetector):
+        return [
+            _explain(baseline, detector, series, *batch) for series, batch in zip(evidence.series, batches, strict=True)
+        ]
+    if not (batches and isinstance(detector, ResidualDetector)):
         return [baseline.reason(*batch) for batch in batches]
 
     def told(found: Numbers, values: Numbers, deviations: Numbers, group: int) -> str:
@@ -118,3 +150,19 @@ def explain_anomalies(baseline: BatchModel, evidence: BatchFeatures, values: Num
         return "; ".join(parts)
 
     return [told(found, *batch) for found, batch in zip(detector.deviations(evidence), batches, strict=True)]
+
+
+def _explain(
+    baseline: BatchModel, detector: CombinedDetector, series: Array, values: Numbers, deviations: Numbers, group: int
+) -> str:
+    """A stretch says more than a feature of the same sensor. With none beyond its limit, the nearest are named."""
+    layout, (of_features, _, of_band, _) = baseline.layout, detector.limits
+    farthest = np.abs(detector.band.deviations(series[None], np.array([group]), layout)).max() / of_band
+    nearest = min(float(max(farthest, np.abs(deviations).max() / of_features)), 1)
+    cut = 1 if nearest == 1 else NEARLY * nearest
+    told = detector.band.reasons(series, group, layout, cut * of_band, baseline.seconds(values), baseline.units)
+    is_left = np.array([one.sensor not in told for one in baseline.features]) & (np.abs(deviations) > cut * of_features)
+    others = baseline.reason(values, deviations * is_left, group).split("; ") if is_left.any() else []
+    is_timing = any(not baseline.features[place].sensor for place in np.flatnonzero(is_left))
+    reasons = [*others, *told.values()] if is_timing else [*told.values(), *others]
+    return "; ".join([*reasons[:MOST_REASONS], *["the sensors together are unlike their peers"] * (nearest < 1)])

@@ -8,7 +8,10 @@ from pkgutil import resolve_name
 import numpy as np
 
 from mm2nn.analyses.batches.runtime.arima import Arima
-from mm2nn.analyses.batches.runtime.detectors import DETECTORS, Detector, as_normal, migrate_isolation_forest
+from mm2nn.analyses.batches.runtime.combined import RunningBand
+from mm2nn.analyses.batches.runtime.detectors import DETECTORS, Detector, migrate_isolation_forest
+from mm2nn.analyses.batches.runtime.norms import Norms
+from mm2nn.analyses.batches.runtime.trajectory import Alignment, GoldenBand
 from mm2nn.common.text import amount
 from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.ir.estimators import Tree
@@ -16,7 +19,6 @@ from mm2nn.scoring.input_spec import InputSpec, load_stored
 from mm2nn.signals.features import BatchFeature, FeatureLayout
 
 FILE = "batches.json"
-NO_PEERS = -1
 TOO_FEW_PEERS = "too few peers"
 MOST_REASONS = 3
 WAYS = {"duration": ("short", "long")}
@@ -46,18 +48,6 @@ class Clusters:
 
 
 @dataclass(frozen=True, eq=False)
-class Norms:
-    """Peer groups × built-in features. NaN where a group has too few values."""
-
-    centres: Numbers
-    scales: Numbers
-    freedom: Numbers  # the degrees of freedom of each scale
-
-    def deviations(self, values: Numbers, group: int) -> Numbers:
-        return as_normal((values - self.centres[group]) / self.scales[group], self.freedom[group])
-
-
-@dataclass(frozen=True, eq=False)
 class BatchModel:
     """The peer groups, norms, clusters and detectors that new batches are judged by."""
 
@@ -76,15 +66,20 @@ class BatchModel:
     clusters: Clusters
     norms: Norms
     detector: Detector
+    running: RunningBand | None = None  # a model of format 1 has none, and judges only the built-in features
 
     @cached_property
-    def built_in(self) -> Indices:
-        return np.flatnonzero([one.is_built_in for one in self.layout.features])
+    def judged(self) -> Indices:
+        return np.flatnonzero([one.is_built_in or bool(self.running) for one in self.layout.features])
 
     @cached_property
     def features(self) -> list[BatchFeature]:
         """Those that clusters, norms and detectors see."""
-        return [self.layout.features[place] for place in self.built_in]
+        return [self.layout.features[place] for place in self.judged]
+
+    def seconds(self, values: Numbers) -> Numbers:
+        """The duration of each phase, from these features."""
+        return values[..., [one.statistic == "duration" for one in self.features]]
 
     def culprits(self, deviations: Numbers) -> list[int]:
         """The features that lie farthest out, one to a sensor."""
@@ -115,5 +110,5 @@ class BatchModel:
     @classmethod
     def read(cls, folder: Path) -> "BatchModel":
         stored = (resolve_name(f"{__package__}.{name}") for name, _ in DETECTORS.values())
-        detectors = *stored, Arima, Tree, migrate_isolation_forest
+        detectors = *stored, Arima, Tree, RunningBand, GoldenBand, Alignment, migrate_isolation_forest
         return load_stored((folder / FILE).read_bytes(), cls, FeatureLayout, Clusters, Norms, *detectors)

@@ -6,8 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from mm2nn.analyses.batches.runtime.detectors import BatchFeatures, as_normal
+from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
 from mm2nn.ir.columns import Numbers
+from mm2nn.signals.deviates import as_normal
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mm2nn.analyses.batches.runtime.judgement import Judgement, judge_batch
+from mm2nn.analyses.batches.runtime.judgement import Judgement, follow_batch, judge_batch
 from mm2nn.analyses.batches.runtime.model import TOO_FEW_PEERS, BatchModel
 from mm2nn.analyses.batches.runtime.quality import AFTER, QualityPredictor, lab_results_told
 from mm2nn.analyses.batches.summary import BatchesSummary
@@ -20,7 +20,7 @@ from mm2nn.signals.runs import WHOLE, Run, plain_label
 
 LOOKS = 5  # in a batch of the usual length, besides those at the end of each phase
 MOST_LOOKS = 200
-LONGEST = 100  # times the usual length
+FOLLOWED, LONGEST = 5, 100  # times the usual length
 RUNNING, ANOMALOUS, SILENT = "running", "anomalous", "sensor silent"
 MOST_NAMED = 5
 WORDS = {  # by status, the gravest first: for one batch, and for several
@@ -75,6 +75,7 @@ class BatchWatcher:
                 if turned:
                     rows = slice(first, first + 1)
                 self._add(batch, Run(samples.seconds[rows], values[rows].copy(), labels[rows]), samples, rows)
+                findings += self._follow(batch, samples, rows)
                 for other in others:
                     other.waited += rows.stop - first
                     if other.waited >= self.baseline.patience:
@@ -142,14 +143,22 @@ class BatchWatcher:
     def _judged(self, batch: OpenBatch, running: bool | None) -> Judgement:
         return judge_batch(self.baseline, self._run(batch), batch.parameters, running)
 
+    def _follow(self, batch: OpenBatch, samples: Samples, rows: slice) -> Iterator[Finding]:
+        """Warns at the very one of these new samples with which the batch leaves its band."""
+        if batch.warned or batch.samples > FOLLOWED * self.baseline.usual_samples:
+            return
+        scores = follow_batch(self.baseline, run := self._run(batch), batch.parameters)
+        if scores[-1] > 1:
+            later = min(int((scores > 1).sum()), rows.stop - rows.start) - 1
+            judgement = judge_batch(self.baseline, run.until(len(scores) - later), batch.parameters, running=True)
+            yield _warn(batch, samples.written(rows.stop - 1 - later), judgement)
+
     def _look(self, batch: OpenBatch, turned: bool) -> Iterator[Finding]:
         """`turned`: a phase has just ended."""
         batch.looks += 1
         judgement = self._judged(batch, running=True)
         if judgement.anomalous and not batch.warned:
-            batch.warned = True
-            message = f"batch {batch.name} is going astray: {judgement.reason}"
-            yield Finding(batch.end, "batch_astray", message, _details(batch, judgement))
+            yield _warn(batch, batch.end, judgement)
         if self._quality and turned and self._quality.just_ended(run := self._run(batch)):
             lab = self._quality.details(run, batch.parameters, running=True)
             message = f"batch {batch.name}, after {lab[AFTER]}: {self._quality.told(lab)}"
@@ -171,6 +180,12 @@ class BatchWatcher:
         if judgement.anomalous and not judgement.running:
             message = f"batch {batch.name} is anomalous: {judgement.reason}"
             yield Finding(batch.end, "anomalous_batch", message, _details(batch, judgement))
+
+
+def _warn(batch: OpenBatch, time: str, judgement: Judgement) -> Finding:
+    batch.warned = True
+    message = f"batch {batch.name} is going astray: {judgement.reason}"
+    return Finding(time, "batch_astray", message, _details(batch, judgement))
 
 
 def _details(batch: OpenBatch, judgement: Judgement) -> dict[str, Any]:

@@ -2,18 +2,16 @@
 
 import warnings
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 from scipy.cluster.hierarchy import linkage
-from sklearn.cluster import KMeans
 from sklearn.utils.extmath import randomized_svd
 
 from mm2nn.analyses.batches.runtime.model import Clusters
 from mm2nn.ir.columns import Array, Indices, Numbers
+from mm2nn.learning.clustering import separate_clusters
 
 MOST_CLUSTERS, MOST_COMPONENTS = 12, 10
-APART = 4.5  # standard deviations between two centres; the halves of a bell curve are 2.7 apart, of a flat one 3.5
 FEWEST_PEERS = 8
 WARPED_POINTS = 60
 
@@ -31,24 +29,10 @@ def cluster_batches(values: Numbers, seed: int) -> tuple[Clusters, Indices, Numb
     count = min(max(len(values) // 10, 2), MOST_COMPONENTS, *scaled.shape)
     components = randomized_svd(scaled, count, random_state=seed)[2]
     points = scaled @ components.T
-    centres = points.mean(axis=0, keepdims=True)
-    for k in range(2, min(MOST_CLUSTERS, len(np.unique(points.round(6), axis=0)), len(values) // 5) + 1):
-        means = KMeans(k, n_init=5, random_state=seed).fit(points)
-        if all(_are_apart(points, means.labels_, *pair) for pair in combinations(range(k), 2)):
-            centres = means.cluster_centers_[np.argsort(-np.bincount(means.labels_), kind="stable")]
+    centres = separate_clusters(points, min(MOST_CLUSTERS, len(values) // 5), seed)
     clusters = replace(clusters, components=components, centres=centres)
     labels = clusters.distances(values).argmin(axis=1)
     return replace(clusters, has_peers=_ordinary(labels)), labels, points
-
-
-def _are_apart(points: Numbers, labels: Indices, one: int, other: int) -> bool:
-    ours, theirs = points[labels == one], points[labels == other]
-    line = ours.mean(axis=0) - theirs.mean(axis=0)
-    larger = max(ours, theirs, key=len)
-    spread = np.sqrt(((ours @ line).var() + (theirs @ line).var()) / 2)
-    return bool(
-        line @ line > APART * (spread if min(len(ours), len(theirs)) >= FEWEST_PEERS else (larger @ line).std())
-    )
 
 
 def _ordinary(labels: Indices) -> Indices:

@@ -2,18 +2,33 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from mm2nn.analyses.batches.runtime.detectors import as_normal
-from mm2nn.analyses.batches.runtime.model import NO_PEERS, Norms
-from mm2nn.ir.columns import Indices, Numbers
-from mm2nn.signals.features import STATISTICS, BatchFeature
+from mm2nn.analyses.batches.runtime.norms import NO_PEERS, Norms
+from mm2nn.ir.columns import Array, Indices, Numbers
+from mm2nn.signals.deviates import as_normal
+from mm2nn.signals.features import STATISTICS, BatchFeature, FeatureLayout
 
 FEWEST_TO_CENTRE, FEWEST_TO_SCALE = 4, 12
 TRIM = 4.0  # robust standard deviations, past which a value has no say
 MOST_TRIMMED = 0.2  # what more of the batches share is a way of working, and no fault
-COLUMNS_AT_ONCE = 256
+COLUMNS_AT_ONCE, MOST_RANKED = 256, 500
+TIMING = 0.25  # of a point of the resampled course
+ADDED_REACH = 2.5  # tsfresh's many features have long tails, so they count only together
+
+
+def quantile(values: Array, share: float) -> Numbers:
+    """Down the first axis, without the missing values. numpy's own takes a Python call for each column."""
+    ordered, place = np.sort(values, axis=0), share * ((~np.isnan(values)).sum(axis=0, keepdims=True) - 1).clip(min=0)
+    low, high = (np.take_along_axis(ordered, end(place).astype(np.intp), axis=0) for end in (np.floor, np.ceil))
+    return np.asarray((low + (high - low) * (place % 1))[0])
+
+
+def by_group(values: Array, groups: Indices, share: float = 0.5) -> Numbers:
+    """That quantile of each peer group."""
+    return np.array([quantile(values[groups == group][:MOST_RANKED], share) for group in range(groups.max() + 1)])
 
 
 def resolutions(sensors: Sequence[str], flicker: Numbers) -> dict[str, float]:
@@ -26,30 +41,41 @@ def resolutions(sensors: Sequence[str], flicker: Numbers) -> dict[str, float]:
 
 
 def fit_norms(
-    values: Numbers, groups: Indices, features: Sequence[BatchFeature], resolution: Mapping[str, float]
+    values: Numbers,
+    groups: Indices,
+    features: Sequence[BatchFeature],
+    resolution: Mapping[str, float],
+    least: Numbers | float = 0,
 ) -> tuple[Norms, Numbers]:
+    """Of these features, as `norms_of` gives them. No scale is below `least`."""
+    floors = np.array([_floors(usual, features, resolution) for usual in by_group(values, groups)])
+    norms, deviations = norms_of(values, groups, np.maximum(floors, least))
+    reach = np.array([ADDED_REACH if one.statistic.startswith("tsfresh") else np.inf for one in features])
+    return replace(norms, reach=reach), deviations.clip(-reach, reach, out=deviations)
+
+
+def norms_of(values: Numbers, groups: Indices, floors: Numbers) -> tuple[Norms, Numbers]:
     """Also each batch's deviations from its peers without itself, which are like those of a new batch."""
     members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
     tables, deviations = np.empty((3, len(members), values.shape[1])), np.zeros(values.shape)
     with warnings.catch_warnings(action="ignore"):
-        floors = np.array([_floors(np.nanmedian(values[rows[:500]], axis=0), features, resolution) for rows in members])
         for start in range(0, values.shape[1], COLUMNS_AT_ONCE):
             part = slice(start, start + COLUMNS_AT_ONCE)
             tables[:, :, part], deviations[:, part] = _normed(values[:, part], members, floors[:, part])
     deviations[groups == NO_PEERS] = 0
-    return Norms(*tables), deviations
+    return Norms(tables[0], tables[1], tables[2]), deviations
 
 
 def _normed(values: Numbers, members: list[Indices], floors: Numbers) -> tuple[Numbers, Numbers]:
     """A small group has its own centre, and the scale of all groups after centring."""
     residuals, kept = np.full(values.shape, np.nan), np.zeros(values.shape, bool)
     for rows in members:
-        residuals[rows] = values[rows] - np.nanmedian(values[rows], axis=0)
+        residuals[rows] = values[rows] - quantile(values[rows], 0.5)
     pooled_scale = _robust_scale(residuals)
     for rows, floor in zip(members, floors, strict=True):
         scale = _robust_scale(residuals[rows]) if len(rows) >= FEWEST_TO_SCALE else pooled_scale
         reach = TRIM * (1 + 8 / max(len(rows), FEWEST_TO_SCALE))  # a median of few deviations may be far too small
-        common = 2 * np.nanquantile(np.abs(residuals[rows]), 1 - MOST_TRIMMED, axis=0)
+        common = 2 * quantile(np.abs(residuals[rows]), 1 - MOST_TRIMMED)
         kept[rows] = np.abs(residuals[rows]) <= np.fmax(reach * np.fmax(scale, floor), common)
     counts = np.array([kept[rows].sum(axis=0) for rows in members])
     means = np.array([np.where(kept[rows], values[rows], 0).sum(axis=0) for rows in members]) / counts
@@ -69,9 +95,19 @@ def _normed(values: Numbers, members: list[Indices], floors: Numbers) -> tuple[N
     return np.array([means, scales, freedom]), deviations
 
 
+def steepness(series: Array, groups: Indices, layout: FeatureLayout) -> Numbers:
+    """Groups × features. A peak at a steep end of a phase is as uncertain as the timing of its sample."""
+    usual = np.nan_to_num(by_group(series, groups)).reshape(-1, len(layout.phases), layout.points, len(layout.sensors))
+    slopes, found = np.abs(np.gradient(usual, axis=2)), np.zeros((len(usual), len(layout.features)))
+    for statistic, places in (("minimum", usual.argmin(axis=2)), ("maximum", usual.argmax(axis=2))):
+        there = np.take_along_axis(slopes, places[:, :, None], axis=2).reshape(len(usual), -1)
+        found[:, [one.statistic == statistic for one in layout.features]] = TIMING * there
+    return found
+
+
 def _robust_scale(residuals: Numbers) -> Numbers:
     """Where most values are equal, as with a coarse sensor, the median deviation is 0 and tells nothing."""
-    median, most = np.nanquantile(np.abs(residuals), [0.5, 0.95], axis=0)
+    median, most = (quantile(np.abs(residuals), share) for share in (0.5, 0.95))
     scale: Numbers = np.where(median > 1e-6 * most, median / 0.6745, most / 1.96)
     return scale
 

@@ -73,6 +73,5 @@ def _calibrated(
     )
     scales = norms.scales.clip(min=least_scale)
     deviations *= np.nan_to_num(norms.scales / scales)[evidence.groups]
-    norms = replace(norms, scales=scales)
     found = limits(replace(evidence, deviations=detector.telling(deviations)), rate, 0)
-    return replace(found, detector=replace(detector, **vars(norms)))
+    return replace(found, detector=replace(detector, centres=norms.centres, scales=scales, freedom=norms.freedom))

@@ -9,12 +9,16 @@ from mm2nn.analyses.batches.dataset import BatchSet
 from mm2nn.analyses.batches.job import BatchesJob
 from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
 from mm2nn.analyses.batches.runtime.judgement import explain_anomalies, group_name
-from mm2nn.analyses.batches.runtime.model import NO_PEERS, TOO_FEW_PEERS, BatchModel
+from mm2nn.analyses.batches.runtime.model import TOO_FEW_PEERS, BatchModel
+from mm2nn.analyses.batches.runtime.norms import NO_PEERS
+from mm2nn.analyses.batches.train.band import fit_running_band
 from mm2nn.analyses.batches.train.clustering import cluster_batches
-from mm2nn.analyses.batches.train.detectors import ALWAYS, load_fit
-from mm2nn.analyses.batches.train.norms import FEWEST_TO_CENTRE, fit_norms, resolutions
+from mm2nn.analyses.batches.train.combined import sample_groups
+from mm2nn.analyses.batches.train.detectors import limits, load_fit
+from mm2nn.analyses.batches.train.norms import FEWEST_TO_CENTRE, fit_norms, resolutions, steepness
 from mm2nn.common.errors import InputError
 from mm2nn.ir.columns import Indices, Mask, Numbers, level_key
+from mm2nn.learning.alarm_limits import share_of
 from mm2nn.scoring.input_spec import InputSpec
 
 LEAST_PATIENCE = 10
@@ -27,39 +31,41 @@ class Review:
     baseline: BatchModel
     clusters: Indices  # from 0
     components: Numbers
+    explained: Numbers  # each one's share of the features' variance
     groups: Indices  # places in `baseline.groups`, or NO_PEERS
     deviations: Numbers  # batches × `baseline.features`
-    scores: dict[str, Numbers]  # by detector: 1 at its threshold, and NaN for a batch with too few peers
+    scores: Numbers  # 1 at the threshold, and NaN for a batch with too few peers
+    parts: pd.DataFrame  # likewise, of each detector that has a say
     anomalous: Mask
     reasons: list[str]
 
     @property
     def worst(self) -> Indices:
         """The anomalous batches, the oddest first."""
-        return np.argsort(-self.scores[self.baseline.detector_name], kind="stable")[: self.anomalous.sum()]
+        return np.argsort(-self.scores, kind="stable")[: self.anomalous.sum()]
 
 
 def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
-    """Clusters the batches, forms peer groups, and fits the detectors."""
+    """Clusters the batches, forms peer groups, and fits the detector."""
     layout, reader = batches.layout, batches.reader
-    features = [one for one in layout.features if one.is_built_in]
-    values = batches.values[:, [one.is_built_in for one in layout.features]] if job.tsfresh else batches.values
+    values, resolution = batches.values, resolutions(layout.sensors, batches.flicker)
     clusters, labels, components = cluster_batches(values, job.seed)
+    explained = components.var(axis=0) / (clusters.scaled(values).var(axis=0).sum() or 1)
     if job.compare:
         names, groups = _declared(job, batches.facts[job.compare])
     else:
         names = [f"cluster {cluster + 1}" for cluster in clusters.has_peers]
         groups = clusters.distances(values)[:, clusters.has_peers].argmin(axis=1)
-    norms, deviations = fit_norms(values, groups, features, resolutions(layout.sensors, batches.flicker))
-    every = BatchFeatures(deviations, batches.series, groups, layout, batches.runs)
+    norms, deviations = fit_norms(
+        values, groups, layout.features, resolution, steepness(batches.series, groups, layout)
+    )
+    seconds, steps = values[:, [one.statistic == "duration" for one in layout.features]], [*resolution.values()]
+    every = BatchFeatures(deviations, batches.series, groups, layout, batches.runs, seconds, np.array(steps))
     judged = np.flatnonzero(groups != NO_PEERS)
     evidence = every if len(judged) == len(groups) else every.only(judged)
-    fits = {
-        name: load_fit(name)(evidence, job.false_alarms, job.seed) for name in dict.fromkeys((job.detector, *ALWAYS))
-    }
-    scores = {name: np.full(len(groups), np.nan) for name in fits}
-    for name, fit in fits.items():
-        scores[name][judged] = fit.scores / fit.threshold
+    fit, scores = load_fit(job.detector)(evidence, job.false_alarms, job.seed), np.full(len(groups), np.nan)
+    scores[judged], half = fit.scores / fit.threshold, share_of(job.false_alarms, 2)
+    parts = pd.DataFrame(fit.parts or {job.detector: scores[judged]}, judged).reindex(range(len(groups)))
     assert reader.query
     parameters = tuple(dict.fromkeys(filter(None, (*job.parameters, job.compare))))
     baseline = BatchModel(
@@ -70,20 +76,21 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
         compare=job.compare,
         groups=tuple(names),
         detector_name=job.detector,
-        threshold=fits[job.detector].threshold,
-        limit=fits["limits"].threshold,
+        threshold=fit.threshold,
+        limit=limits(evidence, half, job.seed).threshold,
         patience=max(2 * reader.interleaving, LEAST_PATIENCE),
         usual_samples=int(batches.timing["samples"].median()),
         longest_pause=float(batches.timing["pause"].quantile(0.95)),
         clusters=clusters,
         norms=norms,
-        detector=fits[job.detector].detector,
+        detector=fit.detector,
+        running=fit_running_band(evidence.only(sample_groups(evidence.groups, job.seed)), half),
     )
-    anomalous, reasons = scores[job.detector] > 1, [TOO_FEW_PEERS if group == NO_PEERS else "" for group in groups]
+    anomalous, reasons = scores > 1, [TOO_FEW_PEERS if group == NO_PEERS else "" for group in groups]
     odd = np.flatnonzero(anomalous)
     for row, reason in zip(odd, explain_anomalies(baseline, every.only(odd), values[odd]), strict=True):
         reasons[row] = reason
-    return Review(baseline, labels, components, groups, deviations, scores, anomalous, reasons)
+    return Review(baseline, labels, components, explained, groups, deviations, scores, parts, anomalous, reasons)
 
 
 def _declared(job: BatchesJob, column: "pd.Series[str]") -> tuple[list[str], Indices]:

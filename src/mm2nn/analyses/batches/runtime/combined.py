@@ -1,0 +1,74 @@
+"""The default detector, which judges the features and the whole course; and the band of a batch that still runs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mm2nn.analyses.batches.runtime.detectors import BatchFeatures, MaxZScoreDetector, PcaDetector
+from mm2nn.analyses.batches.runtime.trajectory import GoldenBand, stretches
+from mm2nn.ir.columns import Array, Numbers, level_key
+from mm2nn.signals.features import FeatureLayout
+from mm2nn.signals.runs import Run
+
+PARTS = ("limits", "pca", "band", "course")
+MOST_IN_A_PCA = 4.0  # standard deviations
+
+
+def for_pca(deviations: Numbers) -> Numbers:
+    """A row for each batch. A PCA is for many small deviations together; a single large one is left to the limits."""
+    return deviations.reshape(len(deviations), -1).clip(-MOST_IN_A_PCA, MOST_IN_A_PCA)
+
+
+@dataclass(frozen=True, eq=False)
+class CombinedDetector:
+    """The farthest feature, a PCA of the features, the farthest stretch of the band, and a batch-wise PCA of that."""
+
+    of_features: PcaDetector
+    band: GoldenBand
+    of_course: PcaDetector  # after Nomikos and MacGregor (1994)
+    limits: Numbers  # of the parts
+
+    def scores(self, evidence: BatchFeatures) -> Numbers:
+        return np.asarray(self.parts(evidence).max(axis=1))
+
+    def parts(self, evidence: BatchFeatures) -> Numbers:
+        """Batches × `PARTS`, each 1 at its limit."""
+        off = self.band.deviations(evidence.series, evidence.groups, evidence.layout)
+        parts = (
+            MaxZScoreDetector().scores(evidence),
+            self.of_features.score(for_pca(evidence.deviations)),
+            np.abs(off).max(axis=(1, 2)),
+            self.of_course.score(for_pca(off[:, : evidence.series.shape[1]])),
+        )
+        return np.asarray(np.column_stack(parts) / self.limits)
+
+
+@dataclass(frozen=True, eq=False)
+class RunningBand:
+    """A band by the clock of each phase, since nobody knows yet how long that will last."""
+
+    band: GoldenBand
+    seconds: Numbers  # groups × phases: that the points of each span
+    limit: float
+
+    def series(self, run: Run, group: int, layout: FeatureLayout) -> tuple[Array, Numbers]:
+        """The points that are over; and for each, the number of samples that it took to know it."""
+        series = np.full((len(layout.phases), layout.points, len(layout.sensors)), np.nan)
+        known = np.full(series.shape[:2], np.inf)
+        for place, (phase, seconds) in enumerate(zip(layout.phases, self.seconds[group], strict=True)):
+            rows = run.phases.get(level_key(phase), np.zeros(0, np.intp))
+            if len(rows := rows[rows < len(run.seconds) - 1]) and seconds > 0:  # the last sample has no length yet
+                marks, ends = np.arange(layout.points + 1) * seconds / layout.points, run.lengths[rows].cumsum()
+                last = ends.searchsorted(marks[1:] * (1 - 1e-9))
+                count = int((last < len(rows)).sum())
+                series[place, :count] = run.means_between(rows, marks[: count + 1], causal=True)
+                known[place, :count] = rows[last[:count]] + 2
+        return series.reshape(-1, len(layout.sensors)), known.ravel()
+
+    def scores(self, run: Run, group: int, layout: FeatureLayout) -> Numbers:
+        """After each sample, the highest so far."""
+        series, known = self.series(run, group, layout)
+        sizes = np.abs(self.band.deviations(series[None], np.array([group]), layout)[0]).max(axis=1)
+        after, scores = known[stretches(len(layout.phases), layout.points)[:, 1] - 1], np.zeros(len(run.seconds))
+        np.maximum.at(scores, after[after < np.inf].astype(np.intp) - 1, sizes[after < np.inf])
+        return np.maximum.accumulate(scores) / self.limit

@@ -1,0 +1,37 @@
+"""Fits the detector that combines the features and the golden band under one rate of false alarms."""
+
+import numpy as np
+
+from mm2nn.analyses.batches.runtime.combined import PARTS, CombinedDetector, for_pca
+from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
+from mm2nn.analyses.batches.train.band import band_limit, fit_band
+from mm2nn.analyses.batches.train.detectors import FittedDetector, fit_pca, limits
+from mm2nn.ir.columns import Indices
+from mm2nn.learning.alarm_limits import share_of
+
+MOST_FITTED, AT_ONCE = 400, 200  # batches
+
+
+def combined(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
+    """Each part has its share of the rate. The PCAs learn only from batches within the limits."""
+    share, fitted = share_of(rate, len(PARTS)), sample_groups(evidence.groups, seed)
+    (band, off), farthest = fit_band(evidence.only(fitted)), limits(evidence, share, seed)
+    bounds, widest = np.array([farthest.threshold, 1, band_limit(off, share), 1]), np.abs(off).max(axis=(1, 2))
+    plain = np.flatnonzero((farthest.scores[fitted] <= bounds[0]) & (widest <= bounds[2]))
+    (of_features, in_features), (of_course, in_course) = (
+        fit_pca(for_pca(deviations), plain, share, seed)
+        for deviations in (evidence.deviations[fitted], off[:, : evidence.series.shape[1]])
+    )
+    detector = CombinedDetector(of_features, band, of_course, bounds)
+    parts, others = np.empty((len(evidence.groups), len(PARTS))), np.setdiff1d(np.arange(len(evidence.groups)), fitted)
+    parts[fitted] = np.column_stack([farthest.scores[fitted], in_features, widest, in_course]) / bounds
+    for rows in (others[start : start + AT_ONCE] for start in range(0, len(others), AT_ONCE)):
+        parts[rows] = detector.parts(evidence.only(rows))
+    return FittedDetector(detector, parts.max(axis=1), 1.0, dict(zip(PARTS, parts.T, strict=True)))
+
+
+def sample_groups(groups: Indices, seed: int) -> Indices:
+    """Of a long history, some batches of each group."""
+    random, most = np.random.default_rng(seed), max(MOST_FITTED // (groups.max() + 1), 60)
+    members = (random.permutation(np.flatnonzero(groups == group))[:most] for group in range(groups.max() + 1))
+    return np.sort(np.concatenate(list(members)))

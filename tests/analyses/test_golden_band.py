@@ -1,0 +1,77 @@
+"""The course of a batch against its golden band: whole, warped, and while it runs."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mm2nn
+from mm2nn.analyses.batches.dataset import load_batches
+from mm2nn.analyses.batches.job import prepare_job
+from mm2nn.analyses.batches.train.review import review_batches
+from mm2nn.language import read_model
+
+pytestmark = pytest.mark.slow
+
+
+def history(count, seed, lengths=(25, 26), bump=()):
+    """Four stages that no column names. The batches of `bump` are warm for a part of the second."""
+    random, tables = np.random.default_rng(seed), []
+    for batch in range(count):
+        stage = np.concatenate([k + np.arange(n) / n for k, n in enumerate(random.integers(*lengths, 4))])
+        heat, load = (np.interp(stage, range(5), course) for course in ([20, 80, 80, 120, 40], [1, 1, 4, 4, 1]))
+        heat += random.normal(0, 0.5, len(stage)) + 6 * (batch in bump) * ((stage >= 1.2) & (stage < 1.8))
+        load += random.normal(0, 0.03, len(stage))
+        tables.append(pd.DataFrame({"batch": batch, "t": np.arange(len(stage)), "heat": heat, "load": load}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def model(folder, table):
+    table.to_csv(folder / "history.csv", index=False)
+    signals = " ".join(f"signal {name}" for name in table.columns[2:])
+    (folder / "m.mfg").write_text(
+        f'data "history.csv" {{ batch "batch" time "t" }} process P {{ {signals} }} batches r'
+    )
+    return folder / "m.mfg"
+
+
+def review(folder, table):
+    checked = read_model(model(folder, table))
+    job = prepare_job(checked, checked.analyses[0], 0)
+    return review_batches(job, load_batches(job))
+
+
+def test_a_bump_is_placed_and_warned_of_at_its_first_sample_in_its_own_file(tmp_path):
+    (built,) = mm2nn.build(model(tmp_path, history(40, 0, bump=[7])), tmp_path)
+    (found,) = built.summary["anomalies"]
+    assert (found["batch"], re.findall(r"^heat|\d+(?= s)", found["reason"])) == ("7", ["heat", "30", "44"])
+    assert built.summary["grade"] == "good" and 0 < sum(built.summary["explained_variance"]) <= 1
+    shift = built.summary["smallest_shifts"][0]["shift"]
+    new = history(4, 1, bump=[1])
+    new["heat"] += new.batch.map({2: 0.3 * shift, 3: 2 * shift}).fillna(0)
+    for name, part in new.groupby(new.batch // 2):
+        part.to_csv(tmp_path / f"new{name}.csv", index=False)
+    lines = pd.DataFrame(mm2nn.monitor(built.folder, tmp_path / "new*.csv")).set_index("kind")
+    assert lines.anomalous["prediction"].tolist() == [0, 1, 0, 1]
+    assert [file[-5] for file in lines.file["prediction"]] == list("0011")
+    assert lines.loc[["batch_astray"], ["batch", "time"]].to_numpy().tolist()[0] == ["1", 31]
+
+
+def test_batches_of_unequal_length_are_warped(tmp_path):
+    found = review(tmp_path, history(50, 0, (15, 35), bump=[3, 20, 41]))
+    assert np.flatnonzero(found.anomalous).tolist() == [3, 20, 41]
+
+
+def test_many_milder_faults_do_not_hide_the_gross_ones(tmp_path):
+    table = history(56, 0)
+    table["load"] += table.batch.map(
+        dict(zip(range(38, 56), [*np.geomspace(0.01, 0.15, 12), *[-0.3] * 6], strict=True))
+    ).fillna(0)
+    found = review(tmp_path, table)
+    assert found.anomalous[50:].all() and not found.anomalous[:38].any()
+
+
+def test_the_textbook_polymerisation(shared, tmp_path):
+    flagged = np.flatnonzero(review(tmp_path, pd.read_csv(shared / "data/sbr-polymerisation/sbr.csv")).anomalous) + 1
+    assert {34, 37} <= set(flagged) and len(flagged) <= 3
