@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
-from mm2nn.analyses.automaton.runtime.model import NO_LIMIT, Automaton, Span, State
+from mm2nn.analyses.automaton.runtime.model import NO_LIMIT, Automaton, Label, Machine, Span, State, Transition
 from mm2nn.ir.expressions import Expression
+
+S = TypeVar("S", bound=State)
 
 
 @dataclass(frozen=True)
@@ -18,27 +20,42 @@ class ExpertRule:
     signal: str = ""
 
 
+def declared_times(machine: Machine, label: Label, words: Sequence[ExpertRule]) -> Span:
+    """The times that the rules call normal in a state; an empty span if they say nothing."""
+    return _widened((NO_LIMIT, -NO_LIMIT), _about(machine, label, words, "accepting", "time"))
+
+
 def apply_expert_rules(automaton: Automaton, words: Sequence[ExpertRule]) -> Automaton:
     """The automaton, with the limits that the rules state in place of the learned ones."""
     machine = automaton.machine
+    timed = {state.label: _about(machine, state.label, words, "accepting", "time") for state in automaton.states}
+    labels = [state.label for state in automaton.places]
 
-    def about(state: State, *kinds: str) -> list[ExpertRule]:
-        return [word for word in words if word.kind in kinds and machine.meets(state.label, word.conditions[0])]
-
-    def widened(span: Span, said: Sequence[ExpertRule]) -> Span:
-        return min([span[0], *(word.span[0] for word in said)]), max([span[1], *(word.span[1] for word in said)])
-
-    def overlaid(state: State, said: Sequence[ExpertRule]) -> State:
-        bands = about(state, "signal")
+    def overlaid(state: S) -> S:
+        said, bands = timed[state.label], _about(machine, state.label, words, "signal")
         courses = (
-            replace(course, allowed=widened(course.allowed, [word for word in bands if word.signal == own.name]))
+            replace(course, allowed=_widened(course.allowed, [word for word in bands if word.signal == own.name]))
             for own, course in zip(machine.signals, state.courses, strict=True)
         )
-        accepting, longest = any(word.kind == "accepting" for word in said), widened((0, state.longest), said)[1]
+        accepting, longest = any(word.kind == "accepting" for word in said), _widened((0, state.longest), said)[1]
         return replace(state, accepting=accepting, longest=longest, courses=tuple(courses))
 
-    timed = [about(state, "accepting", "time") for state in automaton.states]
-    states = map(overlaid, automaton.states, timed)
-    transitions = (replace(one, allowed=widened(one.allowed, timed[one.source])) for one in automaton.transitions)
-    allowed = (word.conditions for word in words if word.kind in ("state", "transition"))
-    return Automaton(machine, tuple(states), tuple(transitions), tuple(allowed))
+    def loosened(ways: Sequence[Transition]) -> tuple[Transition, ...]:
+        return tuple(replace(one, allowed=_widened(one.allowed, timed[labels[one.source]])) for one in ways)
+
+    return Automaton(
+        machine,
+        tuple(map(overlaid, automaton.states)),
+        loosened(automaton.transitions),
+        tuple(word.conditions for word in words if word.kind in ("state", "transition")),
+        tuple(map(overlaid, automaton.moves)),
+        loosened(automaton.move_transitions),
+    )
+
+
+def _about(machine: Machine, label: Label, words: Sequence[ExpertRule], *kinds: str) -> list[ExpertRule]:
+    return [word for word in words if word.kind in kinds and machine.meets(label, word.conditions[0])]
+
+
+def _widened(span: Span, said: Sequence[ExpertRule]) -> Span:
+    return min([span[0], *(word.span[0] for word in said)]), max([span[1], *(word.span[1] for word in said)])

@@ -9,6 +9,7 @@ import numpy as np
 
 from mm2nn.analyses.automaton.runtime.messages import Deviation, FindingWriter
 from mm2nn.analyses.automaton.runtime.model import NO_LIMIT, Automaton, Label, key_of
+from mm2nn.analyses.automaton.runtime.moves import History, MoveFinder
 from mm2nn.analyses.automaton.runtime.sampler import Stretch
 from mm2nn.analyses.automaton.runtime.windows import FULL, VisitWindows
 from mm2nn.ir.columns import Indices, Numbers
@@ -30,6 +31,7 @@ class Visit:
     window: list[list[float]] = field(default_factory=list)  # amounts and weights of the open window
     sums: list[list[float]] = field(default_factory=list)  # as Windows.offsets, of the closed ones
     odd: Deviation | None = None
+    history: History = ()
 
 
 @dataclass
@@ -47,9 +49,10 @@ class Follower:
     def __init__(self, automaton: Automaton) -> None:
         self._automaton, self._machine = automaton, automaton.machine
         self._tell, self._memory = FindingWriter(automaton), FollowerState()
-        states, signals = automaton.states, len(automaton.machine.signals)
-        self._known = {key_of(state.label): place for place, state in enumerate(states)}
-        self._spans = {(one.source, one.target): one.allowed for one in automaton.transitions}
+        self._places, self._moves = automaton.places, MoveFinder(automaton)
+        states, signals = self._places, len(automaton.machine.signals)
+        self._known = {key_of(state.label): place for place, state in enumerate(automaton.states)}
+        self._ways = {(one.source, one.target) for one in automaton.transitions}
         # One more state, the last, stands for those that are unknown.
         self._longest = np.array([*(state.longest for state in states), NO_LIMIT])
         self._widths = np.array([*(state.window for state in states), NO_LIMIT])
@@ -86,24 +89,24 @@ class Follower:
         names = [labels[code] for code in codes[firsts].tolist()]
         states = np.array([self._known.get(key_of(label), -1) for label in labels])[codes[firsts]]
         entered = np.append(bool(earlier and earlier.entered), np.ones(len(firsts) - 1, bool))
+        durations = np.diff(starts)
+        places, allowed, history = self._moves.follow(states, durations, entered[0], earlier.history if earlier else ())
         windows = VisitWindows.of(
-            visit, seconds - starts[visit], self._widths[states][visit], self._machine.period, amounts, weights
+            visit, seconds - starts[visit], self._widths[places][visit], self._machine.period, amounts, weights
         )
         opened = [windows.amounts[:, -1].tolist(), windows.weights[:, -1].tolist()]
         windows.amounts[:, -1] = windows.weights[:, -1] = 0
-        odds, sums = self._odd_signals(windows, states, entered, seconds, earlier)
+        odds, sums = self._odd_signals(windows, places, entered, seconds, earlier)
 
         findings, number = list[Finding](), memory.number
-        overdue = seconds[lasts] - starts > self._longest[states]
+        overdue = seconds[lasts] - starts > self._longest[places]
         pairs = list(zip(states[:-1].tolist(), states[1:].tolist(), strict=True))
-        allowed = np.array([self._spans.get(pair, (NO_LIMIT, -NO_LIMIT)) for pair in pairs]).reshape(-1, 2)
-        durations = np.diff(starts)
         unfit = np.append(((durations < allowed[:, 0]) & entered[:-1]) | (durations > allowed[:, 1]), False)
         if not earlier and states[0] < 0 and not self._is_allowed(names[0]):
             findings += self._once(number, self._tell.unknown_state(written(0), None, names[0]))
         for k in sorted({*np.flatnonzero(overdue | unfit).tolist(), *odds}):
-            rows, state = slice(firsts[k], lasts[k] + 1), self._automaton.states[states[k]]
-            deadline, odd = starts[k] + self._longest[states[k]], None
+            rows, state = slice(firsts[k], lasts[k] + 1), self._places[places[k]]
+            deadline, odd = starts[k] + self._longest[places[k]], None
             if k in odds and odds[k].second + PATIENCE < deadline:
                 deadline, odd = odds[k].second + PATIENCE, odds[k]
             if seconds[lasts[k]] > deadline:
@@ -117,7 +120,7 @@ class Follower:
             if k == len(pairs):
                 break
             time = written(firsts[k + 1])
-            if pairs[k] not in self._spans:
+            if pairs[k] not in self._ways:
                 for told in self._strange(time, names[k], names[k + 1], pairs[k]):
                     findings += self._once(number + k + 1, told)
             elif unfit[k]:
@@ -130,20 +133,20 @@ class Follower:
         last = len(firsts) - 1
         memory.number += last
         place = float(starts[last]), bool(entered[last]), float(seconds[-1]), written(len(seconds) - 1)
-        memory.visit = Visit(names[last], *place, opened, sums[:, :, last].tolist(), odds.get(last))
+        memory.visit = Visit(names[last], *place, opened, sums[:, :, last].tolist(), odds.get(last), history)
         return findings
 
     def idle(self, seconds: float) -> list[Finding]:
         visit = self._memory.visit
-        place = self._known.get(key_of(visit.label), -1) if visit else -1
+        place = self._place_of(visit) if visit else -1
         if not visit or (elapsed := visit.second + seconds - visit.start) <= self._longest[place]:
             return []
-        return self._once(self._memory.number, self._tell.stuck(visit.written, self._automaton.states[place], elapsed))
+        return self._once(self._memory.number, self._tell.stuck(visit.written, self._places[place], elapsed))
 
     def finish(self) -> list[Finding]:
         visit, findings = self._memory.visit, []
         if visit and visit.odd:
-            state = self._automaton.states[self._known[key_of(visit.label)]]
+            state = self._places[self._place_of(visit)]
             findings = self._once(self._memory.number, self._tell.signal(visit.written, state, visit.odd))
         self._memory = FollowerState()
         return findings
@@ -163,6 +166,9 @@ class Follower:
             **{**visit, "label": tuple(visit["label"]), "odd": visit["odd"] and Deviation(**visit["odd"])}
         )
         self._memory = FollowerState(visit, memory["number"], (memory["incident"][0], memory["incident"][1]))
+
+    def _place_of(self, visit: Visit) -> int:
+        return self._moves.find(self._known.get(key_of(visit.label), -1), visit.history)
 
     def _odd_signals(
         self, windows: VisitWindows, states: Indices, entered: Any, seconds: Numbers, earlier: Visit | None

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mm2nn.common.text import literal
+from mm2nn.common.text import amount, listed, literal
 from mm2nn.data.cells.numbers import is_number
 from mm2nn.ir.columns import Column, Texts, level_key
 from mm2nn.ir.expressions import Expression, evaluate
@@ -87,6 +87,23 @@ class State:
 
 
 @dataclass(frozen=True)
+class Clue:
+    """What an earlier visit must have been."""
+
+    back: int  # 1 for the visit just before
+    states: tuple[int, ...]
+    lasted: Span
+
+
+@dataclass(frozen=True)
+class Move(State):
+    """Those visits of a state, or of a wider move, that follow a clue. They have limits of their own."""
+
+    parent: int  # in `Automaton.places`
+    clue: Clue
+
+
+@dataclass(frozen=True)
 class Transition:
     """A change between two states, with the dwell times that are normal before it."""
 
@@ -104,6 +121,22 @@ class Automaton:
     states: tuple[State, ...]
     transitions: tuple[Transition, ...]
     allowed: tuple[tuple[Expression, ...], ...] = ()  # by the expert: a state, or a source and a target
+    moves: tuple[Move, ...] = ()  # each after its parent
+    move_transitions: tuple[Transition, ...] = ()  # from the place of a move to a state
+
+    @property
+    def places(self) -> tuple[State, ...]:
+        """All that a visit may be judged as."""
+        return self.states + self.moves
+
+    def how_entered(self, state: State) -> str:
+        """The clues to a move, as in: after 3, and 2 visits after 0 of 6 to 7 s."""
+        if not isinstance(state, Move):
+            return ""
+        clue, wider = state.clue, self.how_entered(self.places[state.parent])
+        names = listed((self.machine.named(self.states[place].label) for place in clue.states), "or", 4)
+        lasted = f" of {amount(clue.lasted[0])} to {amount(clue.lasted[1], 's')}" * (clue.lasted[1] < NO_LIMIT)
+        return f"{wider and wider + ', and '}{f'{clue.back} visits ' * (clue.back > 1)}after {names}{lasted}"
 
 
 @dataclass(frozen=True)
@@ -115,7 +148,8 @@ class Automata:
 
     @classmethod
     def read(cls, folder: Path) -> "Automata":
-        return load_stored((folder / FILE).read_bytes(), cls, Automaton, Machine, Signal, State, Course, Transition)
+        kinds = Automaton, Machine, Signal, State, Move, Clue, Course, Transition
+        return load_stored((folder / FILE).read_bytes(), cls, *kinds)
 
 
 def key_of(label: Label) -> Label:

@@ -29,10 +29,18 @@ class Log:
     duration: Numbers  # up to the next visit or, failing that, the last sample
     entered: Mask  # whether its start was seen
     left: Mask  # and its end
+    stopped: Mask  # whether it lasted too long to learn from
 
     @property
     def whole(self) -> Mask:
-        return self.entered & self.left
+        return self.entered & self.left & ~self.stopped
+
+    @property
+    def means(self) -> Numbers:
+        """A row for each signal, over the visits."""
+        firsts = np.searchsorted(self.visit, np.arange(len(self.state)))
+        amounts, weights = (np.add.reduceat(values, firsts, axis=1) for values in (self.amounts, self.weights))
+        return np.asarray(amounts / np.where(weights, weights, np.nan))
 
 
 def with_sampling(machine: Machine, recordings: Iterable[Samples]) -> Machine:
@@ -94,4 +102,5 @@ def read_log(machine: Machine, recordings: Iterable[Samples]) -> Log:
         seconds[lasts + left] - seconds[firsts],
         entered,
         left,
+        np.zeros_like(left),
     )

@@ -1,47 +1,97 @@
 """OTALA, on a whole log: each distinct vector of state variables is a state, and each change a timed transition."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
-from mm2nn.analyses.automaton.runtime.model import NO_LIMIT, Automaton, Course, Machine, State, Transition
+from mm2nn.analyses.automaton.expert_rules import ExpertRule, apply_expert_rules, declared_times
+from mm2nn.analyses.automaton.runtime.model import NO_LIMIT, Automaton, Course, Machine, Move, State, Transition
 from mm2nn.analyses.automaton.runtime.windows import FULL, VisitWindows
 from mm2nn.analyses.automaton.train.log import Log
-from mm2nn.analyses.automaton.train.tolerances import Groups, signal_limits, time_limits
-from mm2nn.ir.columns import Numbers
+from mm2nn.analyses.automaton.train.moves import split_states
+from mm2nn.analyses.automaton.train.stops import mark_stops
+from mm2nn.analyses.automaton.train.tolerances import (
+    FALSE_ALARM,
+    NEGLIGIBLE,
+    Groups,
+    signal_limits,
+    time_limits,
+    visit_chance,
+)
+from mm2nn.ir.columns import Indices, Numbers
 
 WINDOWS = 8  # in a typical visit
 LEAST_SAMPLES = 3  # in a window
-NEGLIGIBLE = 0.01  # of a signal's value, and of its whole spread
 
 
-def learn(machine: Machine, log: Log) -> Automaton:
-    """Learns the states, the transitions, and the limits of times and signals."""
-    count, whole = len(log.labels), log.whole
-    typical = np.array([_typical(log, log.state == state) for state in range(count)])
+def learn(machine: Machine, log: Log, words: Sequence[ExpertRule] = ()) -> tuple[Automaton, Log]:
+    """Learns the states, their moves, the transitions and all limits. Also returns the log with its stops marked."""
+    count = len(log.labels)
+    least, most = np.array([declared_times(machine, label, words) for label in log.labels]).T
+    declared = (least[log.state] <= log.duration) & (log.duration <= most[log.state])
+    log = mark_stops(log, [np.flatnonzero(log.state == state) for state in range(count)], machine.period, declared)
+    branches = split_states(log, machine.period, untimed=least <= most)
+    # A stop in a short move may hide among the long ones of its state.
+    log = mark_stops(log, [branch.visits for branch in branches], machine.period, declared)
+
+    states, ways = _learn_places(machine, log, log.state)
+    moves, place_of = list[Move](), log.state.copy()
+    for depth in sorted({branch.depth for branch in branches}):
+        level = {place: branch for place, branch in enumerate(branches, count) if branch.depth == depth}
+        for place, branch in level.items():
+            place_of[branch.visits] = place
+        found, onward = _learn_places(machine, log, place_of)
+        for place, branch in level.items():
+            own = {target: _within(way, ways[branch.parent][target]) for target, way in onward[place].items()}
+            ways[place], longest = own, max(way.allowed[1] for way in own.values())
+            moves.append(Move(**{**vars(found[place]), "longest": longest}, parent=branch.parent, clue=branch.clue))
+    every = [way for own in ways.values() for way in own.values()]
+    of_states, of_moves = (tuple(way for way in every if (way.source < count) == side) for side in (True, False))
+    automaton = Automaton(machine, tuple(states.values()), of_states, (), tuple(moves), of_moves)
+    return apply_expert_rules(automaton, words), log
+
+
+def _within(way: Transition, wider: Transition) -> Transition:
+    """A move that was seldom seen has wide limits of its own, and its parent tells more."""
+    return replace(way, allowed=(max(way.allowed[0], wider.allowed[0]), min(way.allowed[1], wider.allowed[1])))
+
+
+def _learn_places(
+    machine: Machine, log: Log, place_of: Indices
+) -> tuple[dict[int, State], dict[int, dict[int, Transition]]]:
+    """The limits of each place that the visits are given to, and its transitions by their target."""
+    places, examples, group = np.unique(place_of, return_index=True, return_inverse=True)
+    count, whole, chance = len(places), log.whole, visit_chance(len(group))
+    typical = np.array([_typical(log, group == k) for k in range(count)])
     widths = machine.period * np.maximum(np.ceil(typical / WINDOWS / machine.period), LEAST_SAMPLES)
 
     leaving = np.flatnonzero(log.left)
     pairs, pair, counts = np.unique(
-        log.state[leaving] * count + log.state[leaving + 1], return_inverse=True, return_counts=True
+        group[leaving] * len(log.labels) + log.state[leaving + 1], return_inverse=True, return_counts=True
     )
-    sources, targets = np.divmod(pairs, count)
-    own = time_limits(Groups(pair[whole[leaving]], log.duration[whole], len(pairs)), machine.period)
+    sources, targets = np.divmod(pairs, len(log.labels))
+    own = time_limits(Groups(pair[whole[leaving]], log.duration[whole], len(pairs)), machine.period, chance)
     # A rare transition has wide limits of its own, and its state's other ways out tell more.
-    shared = time_limits(Groups(log.state[whole], log.duration[whole], count), machine.period)
+    shared = time_limits(Groups(group[whole], log.duration[whole], count), machine.period, chance)
     low = np.nan_to_num(np.fmax(own[0], shared[0][sources]), nan=0)
     high = np.nan_to_num(np.fmin(own[1], shared[1][sources]), nan=NO_LIMIT)
-    longest, cut_short = np.zeros((2, count))
+    (longest, cut_short), partial = np.zeros((2, count)), ~whole & ~log.stopped
     np.maximum.at(longest, sources, high)
-    np.maximum.at(cut_short, log.state[~whole], log.duration[~whole])
+    np.maximum.at(cut_short, group[partial], log.duration[partial])
     # A machine that stood in a state when its log began or ended may stay at least that long.
     longest = np.where(longest > 0, np.where(cut_short > longest, 1.5 * cut_short, longest), NO_LIMIT)
     high = np.where(cut_short[sources] > high, longest[sources], high)
 
-    courses, visits = _courses(machine, log, widths, typical), np.bincount(log.state, minlength=count)
-    facts = zip(log.labels, visits.tolist(), typical.tolist(), longest.tolist(), strict=True)
+    courses = _courses(machine, replace(log, state=group), widths, typical)
+    labels = [log.labels[state] for state in log.state[examples]]
+    facts = zip(labels, np.bincount(group).tolist(), typical.tolist(), longest.tolist(), strict=True)
     states = (State(*own, False, float(widths[k]), tuple(one[k] for one in courses)) for k, own in enumerate(facts))
+    ways: dict[int, dict[int, Transition]] = {place: {} for place in places.tolist()}
     spans = zip(low.tolist(), high.tolist(), strict=True)
-    ways = zip(sources.tolist(), targets.tolist(), counts.tolist(), spans, strict=True)
-    return Automaton(machine, tuple(states), tuple(Transition(*way) for way in ways))
+    for way in zip(places[sources].tolist(), targets.tolist(), counts.tolist(), spans, strict=True):
+        ways[way[0]][way[1]] = Transition(*way)
+    return dict(zip(ways, states, strict=True)), ways
 
 
 def _typical(log: Log, visits: np.ndarray) -> float:
@@ -59,7 +109,7 @@ def _courses(machine: Machine, log: Log, widths: Numbers, typical: Numbers) -> l
     size, of_bin = count * (WINDOWS + 1), np.arange(count).repeat(WINDOWS + 1)
     found, expected = [], np.zeros_like(windows.amounts)
     for place, (means, weights) in enumerate(zip(windows.means, windows.weights, strict=True)):
-        seen = log.entered[windows.visit] & (weights > 0)
+        seen = (log.entered & ~log.stopped)[windows.visit] & (weights > 0)
         full = seen & (weights >= FULL * widths[state])
         total = np.bincount(bins[seen], weights[seen], size)
         usual = np.bincount(bins[seen], (means * weights)[seen], size) / np.where(total, total, np.nan)
@@ -69,7 +119,7 @@ def _courses(machine: Machine, log: Log, widths: Numbers, typical: Numbers) -> l
         amounts = log.amounts[place][log.amounts[place] > 0]
         step = amounts.min() if machine.signals[place].counter and len(amounts) else 0.0
         floor = NEGLIGIBLE * (np.abs(usual) + spread) + step / widths[of_bin]
-        low, high = signal_limits(Groups(bins[full], means[full], size), spread, floor)
+        low, high = signal_limits(Groups(bins[full], means[full], size), spread, floor, FALSE_ALARM)
         expected[place] = usual[bins]
         found.append((usual, np.nan_to_num(low, nan=-NO_LIMIT), np.nan_to_num(high, nan=NO_LIMIT), spread, step))
 
@@ -79,9 +129,8 @@ def _courses(machine: Machine, log: Log, widths: Numbers, typical: Numbers) -> l
         seen = log.whole & (weights > 0)
         level = np.abs(usual).reshape(count, -1).mean(axis=1)
         floor = NEGLIGIBLE * (level + spread) + step / np.maximum(typical, machine.period)
-        least, most = signal_limits(
-            Groups(log.state[seen], (amounts - foreseen)[seen] / weights[seen], count), spread, floor
-        )
+        departures = Groups(log.state[seen], (amounts - foreseen)[seen] / weights[seen], count)
+        least, most = signal_limits(departures, spread, floor, visit_chance(len(log.state)))
         offsets = zip(
             np.nan_to_num(least, nan=-NO_LIMIT).tolist(), np.nan_to_num(most, nan=NO_LIMIT).tolist(), strict=True
         )

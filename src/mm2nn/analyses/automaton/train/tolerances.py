@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 from mm2nn.ir.columns import Indices, Numbers
 
 FALSE_ALARM = 1e-6  # on each side of each test; a cycle makes some hundred tests
+NEGLIGIBLE = 0.01  # of a signal's value, and of its whole spread
 BORROWED = 4  # observations' worth of spread that a group takes from the others
 WELL_SEEN = 5
 BEYOND_THE_SEEN = 0.15  # of the range
@@ -48,11 +49,11 @@ class Groups:
         telling = variances[self.counts >= WELL_SEEN]
         return float(np.median(telling)) if len(telling) else otherwise
 
-    def reach(self, variances: Numbers, borrowed: Numbers | float) -> Numbers:
+    def reach(self, variances: Numbers, borrowed: Numbers | float, chance: float) -> Numbers:
         """The half-width of Student's prediction interval, which is wide for a group that was seldom seen."""
         own = np.maximum(self.counts - 1, 0)
         spread = np.sqrt((own * variances + BORROWED * np.maximum(borrowed, variances)) / (own + BORROWED))
-        return np.asarray(-stdtrit(own + BORROWED, FALSE_ALARM) * spread * np.sqrt(1 + 1 / np.maximum(self.counts, 1)))
+        return np.asarray(-stdtrit(own + BORROWED, chance) * spread * np.sqrt(1 + 1 / np.maximum(self.counts, 1)))
 
     def limits(self, reach: Numbers) -> tuple[Numbers, Numbers]:
         least, greatest = self.extremes
@@ -60,11 +61,19 @@ class Groups:
         return np.minimum(self.means - reach, least - margin), np.maximum(self.means + reach, greatest + margin)
 
 
-def time_limits(durations: Groups, period: float) -> tuple[Numbers, Numbers]:
+def visit_chance(visits: int) -> float:
+    """Of a false alarm from a test that is made once in a visit: one in ten logs of this length, within bounds.
+
+    A short log can't show how the one case in a million lies, and limits that claim to would see no fault.
+    """
+    return float(np.clip(0.1 / visits, FALSE_ALARM, 1e-4))
+
+
+def time_limits(durations: Groups, period: float, chance: float) -> tuple[Numbers, Numbers]:
     """Sampling moves each end of a duration by up to a period. That is allowed for once, and not taken for spread."""
     own = np.maximum(durations.variances - period**2 / 6, 0)
     means = np.maximum(durations.means, period)
-    reach = durations.reach(own, durations.usual(own / means**2, 0.05**2) * means**2)
+    reach = durations.reach(own, durations.usual(own / means**2, 0.05**2) * means**2, chance)
     low, high = durations.limits(reach + period)
     # Waits have a long upper tail, as if their logarithm were normal.
     high = np.maximum(high, means * np.exp(np.minimum(reach / means, 1.5)))
@@ -72,8 +81,8 @@ def time_limits(durations: Groups, period: float) -> tuple[Numbers, Numbers]:
     return np.maximum(np.minimum(low, least - 1.2 * period), 0), np.maximum(high, greatest + 1.2 * period)
 
 
-def signal_limits(readings: Groups, spread: float, floor: Numbers | float) -> tuple[Numbers, Numbers]:
+def signal_limits(readings: Groups, spread: float, floor: Numbers | float, chance: float) -> tuple[Numbers, Numbers]:
     """`spread` is that of the whole signal."""
-    reach = readings.reach(readings.variances, readings.usual(readings.variances, (0.03 * spread) ** 2))
+    reach = readings.reach(readings.variances, readings.usual(readings.variances, (0.03 * spread) ** 2), chance)
     low, high = readings.limits(reach)
     return low - floor, high + floor

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from mm2nn.analyses.automaton.expert_rules import apply_expert_rules
 from mm2nn.analyses.automaton.job import AutomatonJob
 from mm2nn.analyses.automaton.runtime.model import Automata, Automaton
 from mm2nn.analyses.automaton.runtime.watcher import AutomatonWatcher
@@ -20,8 +19,7 @@ def learn_automata(job: AutomatonJob, rows: slice) -> list[tuple[Automaton, Log]
     parts, learned = list(recordings(job.dataset, rows)), []
     for machine, words in job.machines:
         machine = with_sampling(machine, parts)
-        log = read_log(machine, parts)
-        learned.append((apply_expert_rules(learn(machine, log), words), log))
+        learned.append(learn(machine, read_log(machine, parts), words))
     return learned
 
 
