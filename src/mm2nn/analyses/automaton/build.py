@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from mm2nn import metamodels
 from mm2nn.analyses.automaton.job import AutomatonJob
@@ -10,7 +11,7 @@ from mm2nn.analyses.automaton.report import figures as charts
 from mm2nn.analyses.automaton.report.figures import draw_automaton
 from mm2nn.analyses.automaton.report.summarize import summarize
 from mm2nn.analyses.automaton.report.verdict import write_verdict
-from mm2nn.analyses.automaton.runtime.model import FILE, NO_LIMIT, Automata, Automaton
+from mm2nn.analyses.automaton.runtime.model import FILE, NO_LIMIT, Automata, Automaton, Machine, State
 from mm2nn.analyses.automaton.train.validation import learn_automata
 from mm2nn.common.serialization import dumps
 from mm2nn.common.text import counted
@@ -33,32 +34,41 @@ def emit_automata(name: str, automata: Sequence[Automaton]) -> hta.AutomatonMode
 def _emit_automaton(automaton: Automaton) -> hta.Automaton:
     machine = automaton.machine
     signals = [hta.Signal(**vars(signal)) for signal in machine.signals]
-    states = [
-        hta.State(
-            name=machine.named(state.label),
-            visits=state.visits,
-            accepting=state.accepting,
-            windowSeconds=state.window,
-            courses=[
-                hta.Course(signal=signal, means=list(course.means), lows=list(course.lows), highs=list(course.highs))
-                for signal, course in zip(signals, state.courses, strict=True)
-            ],
+    states = [hta.State(**_state_features(machine, state, signals)) for state in automaton.states]
+    places = list(states)
+    for move in automaton.moves:
+        places.append(
+            emitted := hta.Move(
+                **_state_features(machine, move, signals),
+                back=move.clue.back,
+                after=[states[place] for place in move.clue.states],
+                earliestSeconds=move.clue.lasted[0],
+                latestSeconds=move.clue.lasted[1] if move.clue.lasted[1] < NO_LIMIT else None,
+            )
         )
-        for state in automaton.states
-    ]
+        places[move.parent].moves.append(emitted)
     transitions = [
         hta.Transition(
-            source=states[one.source],
+            source=places[one.source],
             target=states[one.target],
             count=one.count,
             earliestSeconds=float(one.allowed[0]),
             latestSeconds=one.allowed[1] if one.allowed[1] < NO_LIMIT else None,
         )
-        for one in automaton.transitions
+        for one in (*automaton.transitions, *automaton.move_transitions)
     ]
     return hta.Automaton(
         name=machine.name, variables=list(machine.variables), signals=signals, states=states, transitions=transitions
     )
+
+
+def _state_features(machine: Machine, state: State, signals: Sequence[hta.Signal]) -> dict[str, Any]:
+    courses = [
+        hta.Course(signal=signal, means=list(course.means), lows=list(course.lows), highs=list(course.highs))
+        for signal, course in zip(signals, state.courses, strict=True)
+    ]
+    facts = {"visits": state.visits, "accepting": state.accepting, "windowSeconds": state.window}
+    return {"name": machine.named(state.label), "courses": courses, **facts}
 
 
 def build_result(job: AutomatonJob) -> Result:

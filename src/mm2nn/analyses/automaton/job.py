@@ -7,6 +7,7 @@ from typing import Any
 from mm2nn.analyses.automaton.expert_rules import ExpertRule
 from mm2nn.analyses.automaton.runtime.model import NO_LIMIT, Machine, Signal, Span
 from mm2nn.analyses.automaton.statement import concerns, machines
+from mm2nn.common.text import literal, titled
 from mm2nn.data import Dataset
 from mm2nn.language import CheckedModel, folder
 from mm2nn.metamodels import contents
@@ -21,6 +22,7 @@ class AutomatonJob:
     dataset: Dataset
     machines: tuple[tuple[Machine, tuple[ExpertRule, ...]], ...]
     products: dict[str, Span]  # ranges of steps
+    declarations: dict[str, str]  # of each variable that may move to a module, as a model file writes it
     digest: str
     seed: int
 
@@ -44,6 +46,14 @@ def prepare_job(model: CheckedModel, statement: mfg.Automaton, seed: int) -> Aut
         is_plain = all(re.fullmatch(r"(0|-?[1-9][0-9]*)(\.0+)?", value) for value in values)
         return is_plain and not (is_named or state.formula or (state, "kind") in model.places)
 
+    def declaration(variable: mfg.State | mfg.Signal) -> str:
+        kind = "state" if isinstance(variable, mfg.State) else "counter" if variable.counter else "signal"
+        column = variable.position or (variable.column not in (None, variable.name) and literal(variable.column or ""))
+        has_more = variable.formula or variable.levels or variable.missing or variable.low is not None
+        more = " /* and its other clauses */" if has_more or (variable, "kind") in model.places else ""
+        return f"{kind} {titled(variable.name, variable.unit)}{f' from {column}' if column else ''}{more}"
+
+    declarations: dict[str, str] = {}
     found, dataset = [], model.datasets[folder(statement)]
     for name, (states, signals) in machines(statement).items():
         machine = Machine(
@@ -55,6 +65,7 @@ def prepare_job(model: CheckedModel, statement: mfg.Automaton, seed: int) -> Aut
             gap=statement.gapSeconds or 0.0,
             settle=-1.0 if statement.settleSeconds is None else statement.settleSeconds,
         )
+        declarations |= {one.name: declaration(one) for one in (*states, *signals) if not statement.joint}
         found.append((machine, tuple(word(said) for said in statement.words if concerns(said, states))))
     products = {one.name: (one.low, one.high) for one in statement.products}
-    return AutomatonJob(folder(statement), dataset, tuple(found), products, model.digest, seed)
+    return AutomatonJob(folder(statement), dataset, tuple(found), products, declarations, model.digest, seed)

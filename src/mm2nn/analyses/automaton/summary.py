@@ -12,6 +12,43 @@ class TransitionFacts(SummaryPart):
     latest: float | None
 
 
+class SignalRise(SummaryPart):
+    """A rise of a signal throughout a visit: as a share of its level, and in its unit."""
+
+    signal: str
+    unit: str
+    share: float
+    by: float
+
+
+class SmallestFault(SummaryPart):
+    """What would be seen in half of the visits. A signal in which none would is left out."""
+
+    slower: float | None = None  # as a share of the visit's time
+    higher: list[SignalRise] = []
+
+
+class MoveFacts(SummaryPart):
+    """The visits of a state that came one way, and have limits of their own."""
+
+    entered: str
+    visits: int
+    typical: float
+    longest: float | None
+
+
+class StopFacts(SummaryPart):
+    """A visit of the training log that lasted too long to learn from."""
+
+    equipment: str
+    state: str
+    time: str
+    seconds: float
+    typical: float
+    visits: int  # to that state
+    remedy: str
+
+
 class StateFacts(SummaryPart):
     """A state, with its mean time and signals."""
 
@@ -22,6 +59,8 @@ class StateFacts(SummaryPart):
     variable: bool  # its time varies widely
     means: dict[str, float | None]
     leads_to: list[TransitionFacts]
+    moves: list[MoveFacts] = []
+    smallest_fault: SmallestFault = SmallestFault()
 
 
 class Sampling(SummaryPart):
@@ -41,6 +80,7 @@ class AutomatonFacts(SummaryPart):
     transitions: int
     states: list[StateFacts]
     products: Table
+    modules: list[str] = []  # lines that would give each independent part its own automaton
 
 
 class DriftFacts(SummaryPart):
@@ -57,6 +97,8 @@ class AlarmScores(Scores):
     transitions: int
     findings: dict[str, int]
     examples: Table
+    false_alarm_rate: float | None = None  # for each change of state
+    false_alarms_per_hour: float | None = None
 
 
 class AutomatonSummary(Summary):
@@ -65,6 +107,8 @@ class AutomatonSummary(Summary):
     validation: Packaged[AlarmScores]
     automata: list[AutomatonFacts] = []
     drifts: list[DriftFacts] = []
+    stops: list[StopFacts] = []
+    smallest_fault: SmallestFault = SmallestFault()
 
     @property
     def headline_scores(self) -> dict[str, float]:

@@ -1,17 +1,20 @@
 """How far the automaton's alarms can be trusted, in the engineer's words."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 
-from mm2nn.analyses.automaton.summary import AutomatonSummary, DriftFacts, StateFacts
+from mm2nn.analyses.automaton.summary import AutomatonSummary, SmallestFault, StateFacts
 from mm2nn.analyses.automaton.train.tolerances import WELL_SEEN
 from mm2nn.analyses.automaton.train.validation import LEARNED_SHARE
-from mm2nn.common.text import counted, listed
+from mm2nn.common.text import amount, counted, listed
 from mm2nn.reporting.report import Verdict
 from mm2nn.results.sharing import FEWEST_AVERAGED
 from mm2nn.results.summary import KeyFigure
 
 RATES = ((0.001, "good"), (0.005, "fair"), (0.03, "rough"))  # the most alarms for each change of state
 FEWEST_TESTED = 100  # changes of state; fewer can't show that alarms are rare
+SLOWER, HIGHER = 1.0, 0.5  # `good` needs a step of twice the time to be seen, or a signal half as high again
+BLIND = 2.0  # a state is named if three times its time would pass
 MANY_RARE = 50  # states
 TRUST = {
     "good": "so expect few false alarms",
@@ -22,7 +25,7 @@ TRUST = {
 
 
 def write_verdict(summary: AutomatonSummary) -> Verdict:
-    """Grades the automata by their alarm rate in the test."""
+    """Grades the automata by their alarm rate in the test, and by whether they could have found anything."""
     automata, drifting = summary.automata, summary.drifts
     alarms, tested = sum(summary.validation.findings.values()), summary.validation.transitions
     grade = next((name for rate, name in RATES if tested and alarms <= rate * tested), "poor")
@@ -33,30 +36,66 @@ def write_verdict(summary: AutomatonSummary) -> Verdict:
     trust = TRUST[grade]
     if grade == "good" and tested < FEWEST_TESTED:
         grade, trust = "fair", "but so few can't show that false alarms are rare"
+    elif grade == "good" and not _is_keen(summary.smallest_fault):
+        grade, trust = "fair", "but its limits are so wide that few faults would give one"
+    rate, slower = summary.validation.false_alarm_rate or 0.0, summary.smallest_fault.slower
     trial = (
         f"Taught by the first {LEARNED_SHARE:.0%} of the log, it gave {counted(alarms, 'alarm')} "
-        f"in the {counted(tested, 'change')} of state that followed, {trust}."
+        f"in the {counted(tested, 'change')} of state that followed ({amount(1000 * rate, digits=2)} in 1,000), {trust}."
         if tested
         else "The log holds too few changes of state to try the automaton on; record some cycles more."
     )
     figures = (
-        KeyFigure("States", f"{len(states):,}", "each with its time and signals"),
-        KeyFigure("Transitions", f"{transitions:,}", "from one state to the next"),
+        KeyFigure("States", f"{len(states):,}", f"with {counted(transitions, 'transition')}"),
         KeyFigure("Alarms in the test", f"{alarms:,}" if tested else "–", f"in {counted(tested, 'change')} of state"),
+        KeyFigure("Sees a step slower by", "–" if slower is None else f"{slower:.0%}", "in half of the visits"),
         KeyFigure("Slow drifts", f"{len(drifting):,}", "of a state's time or signal"),
     )
     headline = f"{'Could not learn' if grade == 'poor' else 'Learned'} the normal behaviour of {whose}: {size}."
-    return Verdict(grade, (headline, trial, *_remarks(states, drifting)), figures)
+    return Verdict(grade, (headline, trial, *_remarks(summary, states)), figures)
 
 
-def _remarks(states: Sequence[StateFacts], drifting: Sequence[DriftFacts]) -> Iterator[str]:
-    rare = sum(state.visits < WELL_SEEN for state in states)
-    if rare > max(len(states) / 2, MANY_RARE):
+def _is_keen(fault: SmallestFault) -> bool:
+    return (fault.slower is not None and fault.slower <= SLOWER) or any(one.share <= HIGHER for one in fault.higher)
+
+
+def _is_wait(state: StateFacts) -> bool:
+    """Its time varies widely, and its moves do not explain that."""
+    slower = state.smallest_fault.slower
+    return state.variable and not state.accepting and (slower is None or slower > SLOWER)
+
+
+def _sensitivity(fault: SmallestFault) -> str:
+    seen = [] if fault.slower is None else [f"a step {fault.slower:.0%} slower"]
+    seen += [f"{one.signal} {one.share:.0%} higher" for one in sorted(fault.higher, key=lambda one: one.share)]
+    if not seen:
+        return "It would see unknown states and transitions, but in most visits no wrong time or signal."
+    return f"The smallest fault that it would see, in half of the visits: {listed(seen, 'or', 8)}."
+
+
+def _remarks(summary: AutomatonSummary, states: Sequence[StateFacts]) -> Iterator[str]:
+    yield _sensitivity(summary.smallest_fault)
+    if stops := summary.stops:
+        stop, more = stops[0], f" So were {len(stops) - 1:,} more, which the report lists." * (len(stops) > 1)
+        yield (
+            f"At {stop.time}, {stop.equipment} stood in state {stop.state} for {amount(stop.seconds, 's')}, where its "
+            f"{stop.visits:,} visits take about {amount(stop.typical, 's')}. That stop was left out of the limits."
+            f"{more} If it is normal, add `{stop.remedy}`."
+        )
+    for one in (parted := [one for one in summary.automata if one.modules]):
+        yield (
+            f"{one.name} has {len(one.modules)} modules that move independently, and each mix of their states is a "
+            "state to learn. Declare them with the `equipment` lines given, for fewer false alarms and closer limits."
+        )
+    rare, drifting = sum(state.visits < WELL_SEEN for state in states), summary.drifts
+    if rare > max(len(states) / 2, MANY_RARE) and not parted:
         yield (
             "Most states hardly recur. A `state` is a step number or a mode; declare a reading such as a position "
             "as a `signal`. For a log that has only such readings, use `cycles` or `batches`."
         )
-    yield "A log of normal work can't show how many faults are found. One within a state's usual spread will pass."
+    timed = [state for state in states if state.visits >= WELL_SEEN and not state.accepting]
+    if blind := [state.state for state in timed if (state.smallest_fault.slower or inf) > BLIND]:
+        yield f"A step three times too slow would mostly pass in {counted(len(blind), 'state')}, such as {blind[0]}."
     if rare:
         yield f"Seen fewer than {WELL_SEEN} times, and so with wide limits: {counted(rare, 'state')}."
     if few := sum(0 < state.visits < FEWEST_AVERAGED for state in states):
@@ -64,7 +103,7 @@ def _remarks(states: Sequence[StateFacts], drifting: Sequence[DriftFacts]) -> It
             f"The log visits {counted(few, 'state')} only once or twice, so the model's files show the times and "
             "signals of those visits."
         )
-    if variable := [state for state in states if state.variable and not state.accepting]:
+    if variable := [state for state in states if _is_wait(state)]:
         listed = ", ".join(state.condition for state in variable[:8])
         yield f"The time of some states varies widely. For those that are waits, add `accepting {listed}`."
     if drifting:

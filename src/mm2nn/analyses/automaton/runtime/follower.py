@@ -58,12 +58,12 @@ class Follower:
         self._widths = np.array([*(state.window for state in states), NO_LIMIT])
         most = max((len(course.means) for state in states for course in state.courses), default=1)
         self._courses = np.tile(
-            np.array([0, -NO_LIMIT, NO_LIMIT])[:, None, None, None], (1, signals, len(states) + 1, most)
+            np.array([0, -NO_LIMIT, NO_LIMIT, 1])[:, None, None, None], (1, signals, len(states) + 1, most)
         )
         self._bands = np.tile(np.array([-NO_LIMIT, NO_LIMIT] * 2)[:, None, None], (1, signals, len(states) + 1))
         for place, state in enumerate(states):
             for signal, course in enumerate(state.courses):
-                rows = np.array([course.means, course.lows, course.highs])
+                rows = np.array([course.means, course.lows, course.highs, course.trust or [1] * len(course.means)])
                 self._courses[:, signal, place] = np.pad(rows, ((0, 0), (0, most - rows.shape[1])), "edge")
                 self._bands[:, signal, place] = *course.offset, *course.allowed
         self._is_allowed = lru_cache(4096)(self._allows)
@@ -175,8 +175,8 @@ class Follower:
     ) -> tuple[dict[int, Deviation], Numbers]:
         """The first oddity of each visit: in a window, or else in the whole of a visit that has ended."""
         state = states[windows.visit]
-        expected, low, high = self._courses[:, :, state, np.minimum(windows.place, self._courses.shape[-1] - 1)]
-        sums, means = windows.offsets(expected, len(states)), windows.means
+        expected, low, high, trust = self._courses[:, :, state, np.minimum(windows.place, self._courses.shape[-1] - 1)]
+        sums, means = windows.offsets(expected, trust, len(states)), windows.means
         if earlier:
             sums[:, :, 0] += np.array(earlier.sums).reshape(3, -1)
         judged = (windows.weights >= FULL * self._widths[state]) & entered[windows.visit]

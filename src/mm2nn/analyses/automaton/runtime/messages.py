@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 from mm2nn.analyses.automaton.runtime.model import Automaton, Label, Span, State, key_of
-from mm2nn.common.text import amount
+from mm2nn.analyses.automaton.runtime.nearest import NearestState
+from mm2nn.common.text import amount, listed
 from mm2nn.scoring.watcher import Finding
 
 LEEWAY = 0.1  # of the value that was seen
@@ -29,11 +30,17 @@ class FindingWriter:
     def __init__(self, automaton: Automaton) -> None:
         self._automaton, self._machine = automaton, automaton.machine
         self._named, self._written = self._machine.named, self._machine.written
+        self._nearest = NearestState(automaton)
 
     def unknown_state(self, time: str, source: Label | None, label: Label) -> Finding:
         origin = f" after {self._named(source)}{self._expected_after(source)}" if source else ""
-        message = f"is in the unknown state {self._named(label)}{origin}"
-        return self._finding(time, "unknown_state", label, message, self._written(label))
+        message, details = f"is in the unknown state {self._named(label)}{origin}", {}
+        if found := self._nearest.find(label, source):
+            details = {"nearest": self._named(found[0]), "differs": listed(found[1], most=LISTED)}
+            # Whole labels of many variables would bury the one that differs.
+            told = f"is in an unknown state: {details['differs']}; the nearest known one is {details['nearest']}"
+            message = told if len(label) > 1 else f"{message}; unlike in {details['nearest']}, {details['differs']}"
+        return self._finding(time, "unknown_state", label, message, self._written(label), **details)
 
     def unknown_transition(self, time: str, source: Label, target: Label) -> Finding:
         message = f"went from {self._named(source)} to {self._named(target)}{self._expected_after(source)}"
@@ -43,17 +50,17 @@ class FindingWriter:
     def stuck(self, time: str, state: State, elapsed: float) -> Finding:
         message = (
             f"is still in {self._named(state.label)} after {amount(elapsed, 's')}; "
-            f"expected about {amount(state.typical, 's')}, and at most {amount(state.longest, 's')}"
+            f"expected about {amount(state.typical, 's')}, and at most {amount(state.longest, 's')}{self._why(state)}"
         )
-        remedy = f"{self._written(state.label)} for {_around(state.typical, 2 * elapsed)} s"
+        remedy = f"{self._written(state.label)} for {around(state.typical, 2 * elapsed)} s"
         return self._finding(time, "timing", state.label, message, remedy, seen=round(float(elapsed), 6))
 
     def timing(self, time: str, state: State, target: Label, seconds: float, allowed: Span) -> Finding:
         message = (
             f"left {self._named(state.label)} for {self._named(target)} after {amount(seconds, 's')}; "
-            f"expected {amount(allowed[0])} to {amount(allowed[1], 's')}"
+            f"expected {amount(allowed[0])} to {amount(allowed[1], 's')}{self._why(state)}"
         )
-        remedy = f"{self._written(state.label)} for {_around(state.typical, seconds)} s"
+        remedy = f"{self._written(state.label)} for {around(state.typical, seconds)} s"
         return self._finding(time, "timing", state.label, message, remedy, seen=round(float(seconds), 6))
 
     def signal(self, time: str, state: State, odd: Deviation) -> Finding:
@@ -63,9 +70,10 @@ class FindingWriter:
         message = (
             f"has {signal.name} {'rising by' if signal.counter else 'at'} {amount(odd.seen, unit, 4)} {when} "
             f"{self._named(state.label)}; expected {amount(odd.low, digits=4)} to {amount(odd.high, unit, 4)}"
+            f"{self._why(state)}"
         )
         course, excess = state.courses[odd.signal], odd.seen - (odd.low + odd.high) / 2
-        band = _around(odd.seen, *course.means, *(mean + excess for mean in course.means))
+        band = around(odd.seen, *course.means, *(mean + excess for mean in course.means))
         remedy = f"{self._written(state.label)} with {signal.name} in {band}"
         details = {"signal": signal.name, "seen": float(f"{odd.seen:.9g}"), "equipment": signal.equipment}
         return self._finding(time, "signal", state.label, message, remedy, **details)
@@ -74,6 +82,10 @@ class FindingWriter:
         facts = {"state": self._named(label), "equipment": self._machine.name, **details}
         return Finding(time, kind, f"{facts['equipment']} {message}", facts, f"allow {remedy}")
 
+    def _why(self, state: State) -> str:
+        clues = self._automaton.how_entered(state)
+        return clues and f", as it came {clues}"
+
     def _expected_after(self, source: Label) -> str:
         states = self._automaton.states
         ways = (one for one in self._automaton.transitions if key_of(states[one.source].label) == key_of(source))
@@ -81,7 +93,7 @@ class FindingWriter:
         return f"; expected {' or '.join(targets[:LISTED])}" if targets else ""
 
 
-def _around(*values: float) -> str:
+def around(*values: float) -> str:
     """A range with round ends that holds them with some leeway."""
     low, high = min(values) - LEEWAY * abs(min(values)), max(values) + LEEWAY * abs(max(values))
     step = 10 ** (math.floor(math.log10(max(abs(low), abs(high)) or 1)) - 2)

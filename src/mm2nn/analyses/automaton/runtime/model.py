@@ -71,6 +71,7 @@ class Course:
     highs: tuple[float, ...]
     offset: Span  # of a whole visit's mean from this course
     allowed: Span = (NO_LIMIT, -NO_LIMIT)  # by the expert
+    trust: tuple[float, ...] = ()  # the weight of each window in that mean, if they differ
 
 
 @dataclass(frozen=True)

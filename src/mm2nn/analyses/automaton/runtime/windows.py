@@ -33,9 +33,9 @@ class VisitWindows:
     def means(self) -> Numbers:
         return np.divide(self.amounts, self.weights, out=np.full_like(self.amounts, np.nan), where=self.weights > 0)
 
-    def offsets(self, expected: Numbers, visits: int) -> Numbers:
+    def offsets(self, expected: Numbers, trust: Numbers, visits: int) -> Numbers:
         """For each signal and visit: the sums of its amounts, of what was expected, and of the weights."""
-        parts = self.amounts, expected * self.weights, self.weights
+        parts = np.array([self.amounts, expected * self.weights, self.weights]) * trust
         return np.array([[np.bincount(self.visit, row, visits) for row in part] for part in parts]).reshape(
             3, -1, visits
         )

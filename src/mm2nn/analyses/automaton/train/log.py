@@ -1,6 +1,6 @@
 """A whole log as visits to states."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +11,6 @@ from mm2nn.common.errors import InputError
 from mm2nn.data.files import natural_key
 from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.scoring.watcher import Samples
-
-MOST_STATES = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +28,7 @@ class Log:
     entered: Mask  # whether its start was seen
     left: Mask  # and its end
     stopped: Mask  # whether it lasted too long to learn from
+    began: Callable[[int], str]  # its start, as the log writes it
 
     @property
     def whole(self) -> Mask:
@@ -77,10 +76,6 @@ def read_log(machine: Machine, recordings: Iterable[Samples]) -> Log:
                 stretches.append(stretch)
                 codes.append(places[stretch.codes])
                 pieces.append(np.full(len(stretch.codes), piece))
-    if len(labels) > MOST_STATES:
-        raise InputError(
-            f"{machine.name} has {len(labels):,} states, and the limit is {MOST_STATES:,}; is one a `signal`?"
-        )
     if not stretches:
         raise InputError(f"{machine.name} has no row with a value for each of {', '.join(machine.variables)}")
 
@@ -91,6 +86,12 @@ def read_log(machine: Machine, recordings: Iterable[Samples]) -> Log:
     firsts = np.flatnonzero(changes)
     entered, lasts = ~fresh[firsts], np.append(firsts[1:], len(state)) - 1
     left = np.append(entered[1:], False)
+    offsets, writers = np.cumsum([0, *map(len, codes)]), [one.written for one in stretches]
+
+    def began(visit: int) -> str:
+        stretch = int(np.searchsorted(offsets, firsts[visit], "right")) - 1
+        return writers[stretch](int(firsts[visit] - offsets[stretch]))
+
     return Log(
         [labels[place] for place in order],
         np.cumsum(changes) - 1,
@@ -103,4 +104,5 @@ def read_log(machine: Machine, recordings: Iterable[Samples]) -> Log:
         entered,
         left,
         np.zeros_like(left),
+        began,
     )

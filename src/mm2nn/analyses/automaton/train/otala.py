@@ -14,6 +14,7 @@ from mm2nn.analyses.automaton.train.stops import mark_stops
 from mm2nn.analyses.automaton.train.tolerances import (
     FALSE_ALARM,
     NEGLIGIBLE,
+    WELL_SEEN,
     Groups,
     signal_limits,
     time_limits,
@@ -107,7 +108,7 @@ def _courses(machine: Machine, log: Log, widths: Numbers, typical: Numbers) -> l
     state, sizes = log.state[windows.visit], np.ceil(typical / widths).astype(np.intp) + 1
     bins = state * (WINDOWS + 1) + np.minimum(windows.place, np.minimum(sizes, WINDOWS + 1)[state] - 1)
     size, of_bin = count * (WINDOWS + 1), np.arange(count).repeat(WINDOWS + 1)
-    found, expected = [], np.zeros_like(windows.amounts)
+    found, (expected, trusted) = [], np.zeros((2, *windows.amounts.shape))
     for place, (means, weights) in enumerate(zip(windows.means, windows.weights, strict=True)):
         seen = (log.entered & ~log.stopped)[windows.visit] & (weights > 0)
         full = seen & (weights >= FULL * widths[state])
@@ -119,12 +120,19 @@ def _courses(machine: Machine, log: Log, widths: Numbers, typical: Numbers) -> l
         amounts = log.amounts[place][log.amounts[place] > 0]
         step = amounts.min() if machine.signals[place].counter and len(amounts) else 0.0
         floor = NEGLIGIBLE * (np.abs(usual) + spread) + step / widths[of_bin]
-        low, high = signal_limits(Groups(bins[full], means[full], size), spread, floor, FALSE_ALARM)
-        expected[place] = usual[bins]
-        found.append((usual, np.nan_to_num(low, nan=-NO_LIMIT), np.nan_to_num(high, nan=NO_LIMIT), spread, step))
+        readings = Groups(bins[full], means[full], size)
+        # A surge that comes a little early or late falls into a window that was calm so far.
+        kin = Groups(state[full], readings.variances[bins[full]], count).means[of_bin]
+        low, high = signal_limits(readings, spread, floor, FALSE_ALARM, kin)
+        # A window that varies much, such as that of the start, would drown the calm ones in the visit's mean.
+        noise = np.nan_to_num(np.where(readings.counts < WELL_SEEN, kin, readings.variances) + kin / 4)
+        trust = 1 / np.maximum(noise + floor**2, 1e-30)
+        trust /= trust.reshape(count, -1).max(axis=1)[of_bin]
+        expected[place], trusted[place] = usual[bins], trust[bins]
+        found.append((usual, np.nan_to_num(low, nan=-NO_LIMIT), np.nan_to_num(high, nan=NO_LIMIT), trust, spread, step))
 
-    sums, courses = windows.offsets(expected, len(log.state)), []
-    for place, (usual, low, high, spread, step) in enumerate(found):
+    sums, courses = windows.offsets(expected, trusted, len(log.state)), []
+    for place, (usual, low, high, trust, spread, step) in enumerate(found):
         amounts, foreseen, weights = sums[:, place]
         seen = log.whole & (weights > 0)
         level = np.abs(usual).reshape(count, -1).mean(axis=1)
@@ -134,8 +142,9 @@ def _courses(machine: Machine, log: Log, widths: Numbers, typical: Numbers) -> l
         offsets = zip(
             np.nan_to_num(least, nan=-NO_LIMIT).tolist(), np.nan_to_num(most, nan=NO_LIMIT).tolist(), strict=True
         )
-        rows = zip(
-            *(table.reshape(count, -1).tolist() for table in (usual, low, high)), sizes.tolist(), offsets, strict=True
+        tables = np.array([usual, low, high, trust]).reshape(4, count, -1)
+        own = (list(map(tuple, tables[:, k, :size].tolist())) for k, size in enumerate(sizes))
+        courses.append(
+            [Course(m, lo, hi, offset, trust=w) for (m, lo, hi, w), offset in zip(own, offsets, strict=True)]
         )
-        courses.append([Course(tuple(m[:n]), tuple(lo[:n]), tuple(hi[:n]), offset) for m, lo, hi, n, offset in rows])
     return courses

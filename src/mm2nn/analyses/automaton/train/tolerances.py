@@ -81,8 +81,12 @@ def time_limits(durations: Groups, period: float, chance: float) -> tuple[Number
     return np.maximum(np.minimum(low, least - 1.2 * period), 0), np.maximum(high, greatest + 1.2 * period)
 
 
-def signal_limits(readings: Groups, spread: float, floor: Numbers | float, chance: float) -> tuple[Numbers, Numbers]:
-    """`spread` is that of the whole signal."""
-    reach = readings.reach(readings.variances, readings.usual(readings.variances, (0.03 * spread) ** 2), chance)
+def signal_limits(
+    readings: Groups, spread: float, floor: Numbers | float, chance: float, kin: Numbers | float = 0.0
+) -> tuple[Numbers, Numbers]:
+    """`spread` is that of the whole signal, and `kin` a variance that each group should borrow at least."""
+    reach = readings.reach(
+        readings.variances, np.fmax(readings.usual(readings.variances, (0.03 * spread) ** 2), kin), chance
+    )
     low, high = readings.limits(reach)
     return low - floor, high + floor

@@ -6,12 +6,15 @@ from mm2nn.analyses.automaton.job import AutomatonJob
 from mm2nn.analyses.automaton.runtime.model import Automata, Automaton
 from mm2nn.analyses.automaton.runtime.watcher import AutomatonWatcher
 from mm2nn.analyses.automaton.train.log import Log, read_log, with_sampling
+from mm2nn.analyses.automaton.train.modules import propose_modules
 from mm2nn.analyses.automaton.train.otala import learn
+from mm2nn.common.errors import InputError
 from mm2nn.scoring.input_spec import InputSpec
 from mm2nn.scoring.recordings import recordings
 from mm2nn.scoring.watcher import Finding
 
 LEARNED_SHARE = 0.7
+MOST_STATES = 2_000
 
 
 def learn_automata(job: AutomatonJob, rows: slice) -> list[tuple[Automaton, Log]]:
@@ -19,23 +22,29 @@ def learn_automata(job: AutomatonJob, rows: slice) -> list[tuple[Automaton, Log]
     parts, learned = list(recordings(job.dataset, rows)), []
     for machine, words in job.machines:
         machine = with_sampling(machine, parts)
-        learned.append(learn(machine, read_log(machine, parts), words))
+        log = read_log(machine, parts)
+        if len(log.labels) > MOST_STATES:
+            size = f"{machine.name} has {len(log.labels):,} states, and the limit is {MOST_STATES:,}"
+            modules = propose_modules(machine, log, job.declarations)
+            advice = "its parts move independently, so declare them as:" if modules else "is one a `signal`?"
+            raise InputError("\n    ".join([f"{size}; {advice}", *modules]))
+        learned.append(learn(machine, log, words))
     return learned
 
 
 def validate_on_later_rows(
     job: AutomatonJob, recipe: InputSpec, learned: Sequence[tuple[Automaton, Log]]
-) -> tuple[list[Finding], int]:
-    """What automata learned from the earlier rows find in the later ones, and how many transitions those hold."""
+) -> tuple[list[Finding], int, float]:
+    """What automata learned from the earlier rows find in the later ones, and the transitions and seconds of those."""
     rows = len(job.dataset.table)
     cut = int(LEARNED_SHARE * rows)
     if any(len(log.state) < 10 or len(log.visit) < rows / 2 for _, log in learned):
-        return [], 0
+        return [], 0, 0.0
     early = learn_automata(job, slice(0, cut))
     watcher = AutomatonWatcher(Automata(recipe, tuple(automaton for automaton, _ in early)))
     findings = [
         one for part in recordings(job.dataset, slice(cut, rows)) for one in watcher.feed(part) + watcher.finish()
     ]
-    return findings, sum(
-        int(log.left.sum() - part.left.sum()) for (_, log), (_, part) in zip(learned, early, strict=True)
-    )
+    pairs = [(log, part) for (_, log), (_, part) in zip(learned, early, strict=True)]
+    changes = sum(int(log.left.sum() - part.left.sum()) for log, part in pairs)
+    return findings, changes, max(float(log.duration.sum() - part.duration.sum()) for log, part in pairs)
