@@ -21,6 +21,13 @@ from mm2nn.scoring.watcher import open_watcher
 
 SAMPLES = Path(__file__).resolve().parent.parent / "samples"
 DRIVES = {"BLO": "BLO_Axis", "BHL": "BHL_Axis", "BHR": "BHR_Axis", "BRU": "BRU_Axis", "HR": "HAR", "HL": "HAL"}
+CONVEYOR_FAULTS = {  # the factors of a visit's time and of its power
+    "unknown state": (1, 1),
+    "30% slow": (1.3, 1),
+    "three times too slow": (3, 1),
+    "power 15% high": (1, 1.15),
+    "power 50% high": (1, 1.5),
+}
 
 
 def findings(result: Path, samples: pd.DataFrame, folder: Path) -> tuple[pd.DataFrame, float]:
@@ -92,21 +99,15 @@ def conveyor(folder: Path, path: Path) -> None:
         active = [rows for rows in visits if len(rows) > 10 and rows[power].mean() > late[power].mean()]
         for rows in (active[k] for k in random.permutation(len(active))[:5]):
             start, end = rows.timestamp.iloc[0], late.timestamp[rows.index[-1] + 1]
-            for fault in ("unknown state", "30% slow", "power 15% high", "power 50% high"):
+            for fault, (time, gain) in CONVEYOR_FAULTS.items():
                 faulty = late[["timestamp", control, power]].copy()
-                if fault == "30% slow":
-                    faulty.timestamp += 0.3 * (faulty.timestamp.clip(start, end) - start)
-                elif fault == "unknown state":
+                faulty.timestamp += (time - 1) * (faulty.timestamp.clip(start, end) - start)
+                faulty.loc[rows.index, power] *= gain
+                if fault == "unknown state":
                     faulty.loc[rows.index, control] = 9999
-                else:
-                    faulty.loc[rows.index, power] *= 1.15 if "15%" in fault else 1.5
                 found = findings(result, late.assign(**faulty), folder)[0]
-                hits.append(
-                    (
-                        fault,
-                        (found.time.between(start, end + 0.3 * (end - start) + 0.2) & (found.equipment == drive)).any(),
-                    )
-                )
+                during = found.time.between(start, start + max(time, 1.3) * (end - start) + 0.2)
+                hits.append((fault, (during & (found.equipment == drive)).any()))
     print(pd.DataFrame(hits, columns=["fault", "found"]).groupby("fault").found.agg(["mean", "count"]).round(2))
 
 

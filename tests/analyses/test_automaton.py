@@ -140,6 +140,88 @@ def test_findings_do_not_depend_on_how_samples_arrive(press, valves, cuts):
         assert replay(result, table, cuts) == whole
 
 
+# Step 1 is a short, light move or a long, heavy one; only the time of the rest before it tells which.
+TWO_MOVES = [(0, 1, 20), (1, 1.5, 300), (0, 3, 20), (1, 4, 600)]
+
+
+@pytest.fixture(scope="module")
+def drive(tmp_path_factory):
+    visits = TWO_MOVES * 70
+    visits[41] = (1, 60, 20)
+    return learned(tmp_path_factory.mktemp("drive"), log(visits), process="process P { state step  signal power }")
+
+
+def test_a_stop_is_named_and_sets_no_limit(drive):
+    (stop,) = drive.summary["stops"]
+    assert (stop["state"], float(stop["time"]), stop["seconds"]) == (
+        "1",
+        pytest.approx(96, abs=1),
+        pytest.approx(60, 0.03),
+    )
+    assert [one.kind for one in replay(drive, log([*TWO_MOVES, (0, 1, 20), (1, 50, 300)]))] == ["timing"]
+
+
+@pytest.mark.parametrize("rare", [[(7, 1, 20), (10, 30, 100)] * 2, []])
+def test_a_rare_way_that_is_always_long_or_a_declared_time_is_no_stop(tmp_path, rare):
+    table = log([*CYCLE * 20, *(rare or [(10, 30, 100)]), *CYCLE[1:], *CYCLE * 50])
+    result = learned(tmp_path, table, "" if rare else "allow step == 10 for 2 .. 40 s", "process P { state step }")
+    assert result.summary["stops"] == []
+
+
+def test_each_move_of_a_state_has_its_own_limits(drive):
+    moves = drive.summary["automata"][0]["states"][1]["moves"]
+    assert sorted(one["typical"] for one in moves) == pytest.approx([1.5, 4], abs=0.11)
+    assert metamodels.structural_faults(metamodels.load(drive.folder / "automaton.xmi", "automaton")) == []
+    faulty = [[(0, 1, 20), fault, *TWO_MOVES[2:], *TWO_MOVES * 2] for fault in ((1, 3, 300), (1, 1.5, 400))]
+    table = log([*TWO_MOVES * 2, *faulty[0], *faulty[1]], seed=4)
+    whole = replay(drive, table)
+    assert [one.kind for one in whole] == ["timing", "signal"]
+    assert replay(drive, table, range(7, len(table), 31)) == whole
+
+
+def test_the_smallest_fault_that_is_stated_is_seen(press):
+    fault = press.summary["automata"][0]["states"][2]["smallest_fault"]
+    slower, higher = fault["slower"], min(one["share"] for one in fault["higher"])
+    for size, kinds in ((0.3, []), (1.5, ["timing", "signal"])):
+        odd = (20, 3 * (1 + size * slower), 500), (20, 3, 500 * (1 + size * higher))
+        table = log([visit for one in odd for visit in (*CYCLE, CYCLE[0], one, *CYCLE[2:], *CYCLE)], seed=5)
+        assert [one.kind for one in replay(press, table)] == kinds
+
+
+def test_an_automaton_that_could_find_nothing_is_not_good(tmp_path):
+    waits = np.random.default_rng(0).uniform(0.3, 4, 400)
+    table = log([(place % 2, seconds, 1) for place, seconds in enumerate(waits)])
+    blind = learned(tmp_path, table, process="process P { state step }").summary
+    assert blind["validation"]["false_alarm_rate"] == 0
+    assert (blind["grade"], blind["smallest_fault"]["slower"] > 1) == ("fair", True)
+
+
+def test_independent_modules_are_proposed_as_lines_that_build(tmp_path):
+    left, right = log(CYCLE * 30), log([(step, seconds * 0.83, 1) for step, seconds, _ in CYCLE] * 40, seed=1)
+    bits = {"a": left.step >= 20, "c": right.step >= 20, "b": left.step % 20 > 0, "D 1": right.step % 20 > 0}
+    table = left.join(pd.DataFrame(bits).dropna().astype(int))
+    process = 'process P { state a  state c  state b  state d from "D 1"  signal power [W] }'
+    lines = learned(tmp_path, table, process=process).summary["automata"][0]["modules"]
+    assert lines == [
+        "equipment P_1 { state a  state b  signal power [W] }",
+        'equipment P_2 { state c  state d from "D 1" }',
+    ]
+    parted = learned(tmp_path, table, process=f"process P {{ {' '.join(lines)} }}").summary["automata"]
+    assert [(len(one["states"]), one["modules"]) for one in parted] == [(4, []), (4, [])]
+
+
+def test_an_unknown_state_is_told_by_what_differs(press, valves, tmp_path):
+    table = log([*CYCLE, (15, 1, 100)])
+    assert "differs" not in replay(press, table)[0].details  # steps count on, and have no bits
+    table = valves[1](log(CYCLE * 2))
+    table.loc[25:45, "b"] = 2
+    assert replay(valves[0], table)[0].details["nearest"] == "a=on, b=1"  # of two as near, the one that was due
+    words = [(word, 1, 1) for word in (0, 4, 6, 2)]
+    result = learned(tmp_path, log(words * 5), process="process P { state step }")
+    (found,) = replay(result, log([*words[:3], (38, 1, 1)]))
+    assert (found.details["nearest"], found.details["differs"]) == ("6", "bit 5 of step is on")
+
+
 def test_equipment_with_a_state_has_its_own_automaton_unless_joint(tmp_path):
     table = log(CYCLE * 10).assign(door=lambda t: (t.t // 7 % 2).astype(int))
     process = "process P { equipment A { state step } equipment B { state door } }"

@@ -46,8 +46,8 @@ def prepare_job(model: CheckedModel, statement: mfg.Automaton, seed: int) -> Aut
         is_plain = all(re.fullmatch(r"(0|-?[1-9][0-9]*)(\.0+)?", value) for value in values)
         return is_plain and not (is_named or state.formula or (state, "kind") in model.places)
 
-    def declaration(variable: mfg.State | mfg.Signal) -> str:
-        kind = "state" if isinstance(variable, mfg.State) else "counter" if variable.counter else "signal"
+    def declaration(variable: mfg.Variable) -> str:
+        kind = "state" if not isinstance(variable, mfg.Signal) else "counter" if variable.counter else "signal"
         column = variable.position or (variable.column not in (None, variable.name) and literal(variable.column or ""))
         has_more = variable.formula or variable.levels or variable.missing or variable.low is not None
         more = " /* and its other clauses */" if has_more or (variable, "kind") in model.places else ""

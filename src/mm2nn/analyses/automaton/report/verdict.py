@@ -38,10 +38,11 @@ def write_verdict(summary: AutomatonSummary) -> Verdict:
         grade, trust = "fair", "but so few can't show that false alarms are rare"
     elif grade == "good" and not _is_keen(summary.smallest_fault):
         grade, trust = "fair", "but its limits are so wide that few faults would give one"
-    rate, slower = summary.validation.false_alarm_rate or 0.0, summary.smallest_fault.slower
+    rate, slower = summary.validation.false_alarm_rate, summary.smallest_fault.slower
+    share = f" ({amount(1000 * rate, digits=2)} in 1,000)" if rate else ""
     trial = (
         f"Taught by the first {LEARNED_SHARE:.0%} of the log, it gave {counted(alarms, 'alarm')} "
-        f"in the {counted(tested, 'change')} of state that followed ({amount(1000 * rate, digits=2)} in 1,000), {trust}."
+        f"in the {counted(tested, 'change')} of state that followed{share}, {trust}."
         if tested
         else "The log holds too few changes of state to try the automaton on; record some cycles more."
     )
@@ -93,7 +94,8 @@ def _remarks(summary: AutomatonSummary, states: Sequence[StateFacts]) -> Iterato
             "Most states hardly recur. A `state` is a step number or a mode; declare a reading such as a position "
             "as a `signal`. For a log that has only such readings, use `cycles` or `batches`."
         )
-    timed = [state for state in states if state.visits >= WELL_SEEN and not state.accepting]
+    settled = [state for one in summary.automata if not one.modules for state in one.states]
+    timed = [state for state in settled if state.visits >= WELL_SEEN and not state.accepting]
     if blind := [state.state for state in timed if (state.smallest_fault.slower or inf) > BLIND]:
         yield f"A step three times too slow would mostly pass in {counted(len(blind), 'state')}, such as {blind[0]}."
     if rare:
@@ -103,9 +105,9 @@ def _remarks(summary: AutomatonSummary, states: Sequence[StateFacts]) -> Iterato
             f"The log visits {counted(few, 'state')} only once or twice, so the model's files show the times and "
             "signals of those visits."
         )
-    if variable := [state for state in states if _is_wait(state)]:
-        listed = ", ".join(state.condition for state in variable[:8])
-        yield f"The time of some states varies widely. For those that are waits, add `accepting {listed}`."
+    if variable := [state for state in settled if _is_wait(state)]:
+        waits = ", ".join(state.condition for state in variable[:8])
+        yield f"The time of some states varies widely. For those that are waits, add `accepting {waits}`."
     if drifting:
         first = drifting[0]
         more = f", and {len(drifting) - 1} more drift too" if len(drifting) > 1 else ""

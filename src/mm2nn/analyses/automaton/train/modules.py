@@ -11,7 +11,7 @@ from mm2nn.analyses.automaton.train.log import Log
 from mm2nn.analyses.automaton.train.tolerances import WELL_SEEN, Groups
 from mm2nn.ir.columns import Indices, Numbers
 
-COUPLED = 0.15  # the mean coupling at which two groups of variables are one module
+COUPLED = 0.03  # the mean coupling at which two groups of variables are one module
 WORTHWHILE = 0.6  # the most states that the modules have together, over those of the whole
 MOST_LEVELS = 500  # of a variable; one with more is a reading
 
@@ -55,8 +55,8 @@ def _told(changes: Indices, others: Indices, shares: Numbers) -> tuple[float, fl
     """What the changes of one variable tell of another's value beyond chance, and all there is to tell, in nats."""
     cells, counts = np.unique(changes * len(shares) + others, return_counts=True)
     change, other = np.divmod(cells, len(shares))
-    surprise = -counts @ np.log(shares[other])
-    left = -counts @ np.log(counts / np.bincount(change, counts)[change])
+    surprise = -float(counts @ np.log(shares[other]))
+    left = -float(counts @ np.log(counts / np.bincount(change, counts)[change]))
     return surprise - left - (len(cells) - len(set(change))) / 2 - 1, surprise + 1
 
 

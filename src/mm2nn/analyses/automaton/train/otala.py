@@ -12,9 +12,9 @@ from mm2nn.analyses.automaton.train.log import Log
 from mm2nn.analyses.automaton.train.moves import split_states
 from mm2nn.analyses.automaton.train.stops import mark_stops
 from mm2nn.analyses.automaton.train.tolerances import (
-    FALSE_ALARM,
     NEGLIGIBLE,
     WELL_SEEN,
+    WINDOW_CHANCE,
     Groups,
     signal_limits,
     time_limits,
@@ -121,9 +121,9 @@ def _courses(machine: Machine, log: Log, widths: Numbers, typical: Numbers) -> l
         step = amounts.min() if machine.signals[place].counter and len(amounts) else 0.0
         floor = NEGLIGIBLE * (np.abs(usual) + spread) + step / widths[of_bin]
         readings = Groups(bins[full], means[full], size)
-        # A surge that comes a little early or late falls into a window that was calm so far.
+        # A window that was calm so far may not stay so, if the others of its state are not.
         kin = Groups(state[full], readings.variances[bins[full]], count).means[of_bin]
-        low, high = signal_limits(readings, spread, floor, FALSE_ALARM, kin)
+        low, high = signal_limits(readings, spread, floor, WINDOW_CHANCE, kin)
         # A window that varies much, such as that of the start, would drown the calm ones in the visit's mean.
         noise = np.nan_to_num(np.where(readings.counts < WELL_SEEN, kin, readings.variances) + kin / 4)
         trust = 1 / np.maximum(noise + floor**2, 1e-30)

@@ -1,6 +1,6 @@
 """How far a new observation may lie from those seen. Their own least and greatest would be passed too often."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from mm2nn.ir.columns import Indices, Numbers
 
-FALSE_ALARM = 1e-6  # on each side of each test; a cycle makes some hundred tests
+WINDOW_CHANCE = 1e-8  # of a false alarm, on each side; windows are many, and their tails heavier than normal
 NEGLIGIBLE = 0.01  # of a signal's value, and of its whole spread
 BORROWED = 4  # observations' worth of spread that a group takes from the others
 WELL_SEEN = 5
@@ -66,10 +66,17 @@ def visit_chance(visits: int) -> float:
 
     A short log can't show how the one case in a million lies, and limits that claim to would see no fault.
     """
-    return float(np.clip(0.1 / visits, FALSE_ALARM, 1e-4))
+    return float(np.clip(0.1 / visits, 1e-6, 1e-4))
 
 
 def time_limits(durations: Groups, period: float, chance: float) -> tuple[Numbers, Numbers]:
+    """A glitch of a few samples lowers the lower limit. The upper is set as if it had been no shorter than is usual."""
+    mirrored = (2 * durations.means - durations.extremes[1])[durations.group]
+    lengthened = replace(durations, values=np.maximum(durations.values, mirrored))
+    return _time_limits(durations, period, chance)[0], _time_limits(lengthened, period, chance)[1]
+
+
+def _time_limits(durations: Groups, period: float, chance: float) -> tuple[Numbers, Numbers]:
     """Sampling moves each end of a duration by up to a period. That is allowed for once, and not taken for spread."""
     own = np.maximum(durations.variances - period**2 / 6, 0)
     means = np.maximum(durations.means, period)

@@ -38,7 +38,7 @@ def validate_on_later_rows(
     """What automata learned from the earlier rows find in the later ones, and the transitions and seconds of those."""
     rows = len(job.dataset.table)
     cut = int(LEARNED_SHARE * rows)
-    if any(len(log.state) < 10 or len(log.visit) < rows / 2 for _, log in learned):
+    if all(len(log.state) < 10 for _, log in learned) or any(len(log.visit) < rows / 2 for _, log in learned):
         return [], 0, 0.0
     early = learn_automata(job, slice(0, cut))
     watcher = AutomatonWatcher(Automata(recipe, tuple(automaton for automaton, _ in early)))
