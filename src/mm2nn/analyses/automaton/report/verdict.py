@@ -100,10 +100,11 @@ def _remarks(summary: AutomatonSummary, states: Sequence[StateFacts]) -> Iterato
         yield f"A step three times too slow would mostly pass in {counted(len(blind), 'state')}, such as {blind[0]}."
     if rare:
         yield f"Seen fewer than {WELL_SEEN} times, and so with wide limits: {counted(rare, 'state')}."
-    if few := sum(0 < state.visits < FEWEST_AVERAGED for state in states):
+    fewest = (min([state.visits, *(move.visits for move in state.moves)]) for state in states)
+    if few := sum(0 < visits < FEWEST_AVERAGED for visits in fewest):
         yield (
-            f"The log visits {counted(few, 'state')} only once or twice, so the model's files show the times and "
-            "signals of those visits."
+            f"The log visits {counted(few, 'state')} only once or twice, at all or by some way in, so the model's "
+            "files show the times and signals of those visits."
         )
     if variable := [state for state in settled if _is_wait(state)]:
         waits = ", ".join(state.condition for state in variable[:8])

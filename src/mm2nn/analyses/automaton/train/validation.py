@@ -1,6 +1,7 @@
 """Learns the automata of a job, and tries those that the earlier rows teach on the later ones."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from mm2nn.analyses.automaton.job import AutomatonJob
 from mm2nn.analyses.automaton.runtime.model import Automata, Automaton
@@ -40,11 +41,15 @@ def validate_on_later_rows(
     cut = int(LEARNED_SHARE * rows)
     if all(len(log.state) < 10 for _, log in learned) or any(len(log.visit) < rows / 2 for _, log in learned):
         return [], 0, 0.0
-    early = learn_automata(job, slice(0, cut))
-    watcher = AutomatonWatcher(Automata(recipe, tuple(automaton for automaton, _ in early)))
-    findings = [
-        one for part in recordings(job.dataset, slice(cut, rows)) for one in watcher.feed(part) + watcher.finish()
-    ]
-    pairs = [(log, part) for (_, log), (_, part) in zip(learned, early, strict=True)]
-    changes = sum(int(log.left.sum() - part.left.sum()) for log, part in pairs)
-    return findings, changes, max(float(log.duration.sum() - part.duration.sum()) for log, part in pairs)
+    early = tuple(automaton for automaton, _ in learn_automata(job, slice(0, cut)))
+    watcher, later, logs = (
+        AutomatonWatcher(Automata(recipe, early)),
+        list(recordings(job.dataset, slice(cut, rows))),
+        [],
+    )
+    findings = [one for part in later for one in watcher.feed(part) + watcher.finish()]
+    for automaton in early:
+        with suppress(InputError):  # the later rows give this machine no state
+            logs.append(read_log(automaton.machine, later))
+    seconds = max((float(log.duration.sum()) for log in logs), default=0.0)
+    return findings, sum(int(log.left.sum()) for log in logs), seconds
