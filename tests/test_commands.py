@@ -95,7 +95,8 @@ def test_an_installed_copy_runs_the_demo_from_another_folder(source, tmp_path):
     what = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{clone.as_uri()}"
     python = environment / "bin/python"
     subprocess.run(
-        [python, *pip[1:], "install", "--no-deps", "--no-build-isolation", "--ignore-installed", what], check=True
+        [python, *pip[1:], "install", "--no-compile", "--no-deps", "--no-build-isolation", "--ignore-installed", what],
+        check=True,
     )
     shutil.copytree(clone / MILLING.relative_to(ROOT), tmp_path / "work")
     (tmp_path / "work/model.mfg").write_text(one_small_network((MILLING / "model.mfg").read_text("utf-8")), "utf-8")

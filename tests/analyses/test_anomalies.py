@@ -50,7 +50,8 @@ def test_new_samples_have_the_promised_false_alarms_through_changes_of_mode(resu
     summary, scored = summary_of(result), score(result, pump(4 * 1440, 2))
     assert (summary["grade"], len(summary["modes"]), len(scored)) == ("good", 2, 4 * 1440)
     assert [one["name"] for one in summary["signals"] if one["holds_value"]] == ["conductivity"]
-    assert 0.002 < scored.anomalous.mean() < 0.025 and 0.004 < summary["measured_false_alarms"] < 0.025
+    assert 0.002 < scored.anomalous.mean() == pytest.approx(summary["measured_false_alarms"], rel=0.5)
+    assert summary["measured_false_alarms"] < 0.015
     assert (scored.anomalous == (scored.anomaly_score > 1)).all() and scored.anomaly_score[
         scored.anomalous == 1
     ].max() < 5

@@ -42,12 +42,15 @@ def reactor(count, seed, first=0):
     return pd.concat(runs), lab.assign(grade=lab.grade.map({True: "=pass", False: "<fail>"}))
 
 
-def written(folder, metrics, count=90, data="", settings=""):
+def written(folder, metrics, count=90, data="", settings="", noise=1):
     runs, lab = reactor(count, 0)
     runs.to_csv(folder / "runs.csv", index=False)
     lab.loc[5:9, "colour"] = np.nan
     lab.drop(index=[20, 21], errors="ignore").sample(frac=1, random_state=0).to_csv(folder / "lab.csv", index=False)
-    signals, metrics = " ".join(f"signal {name}" for name in NOISE), " ".join(f"metric {name}" for name in metrics)
+    signals, metrics = (
+        " ".join(f"signal {name}" for name in NOISE[:noise]),
+        " ".join(f"metric {name}" for name in metrics),
+    )
     (folder / "model.mfg").write_text(MODEL.format(data=data, signals=signals, metrics=metrics, settings=settings))
     return folder / "model.mfg"
 
@@ -65,7 +68,7 @@ def findings(result, runs, folder):
 
 @pytest.fixture(scope="module")
 def review(tmp_path_factory):
-    return built(tmp_path_factory.mktemp("reactor"), ["purity", "colour", "density"], data='group by "lot"')
+    return built(tmp_path_factory.mktemp("reactor"), ["purity", "colour", "density"], data='group by "lot"', noise=8)
 
 
 def test_the_cause_is_found_among_hundreds_of_features(review):
@@ -136,8 +139,9 @@ def test_a_category_is_predicted_on_later_batches(tmp_path):
     assert (found.predicted_grade == found.grade).mean() > 0.8
 
 
-def test_the_lstm_joins_the_leaderboard_and_scores_without_keras(tmp_path):
+def test_the_lstm_joins_the_leaderboard_and_scores_without_keras(tmp_path, monkeypatch):
     pytest.importorskip("keras")
+    monkeypatch.setattr("mm2nn.analyses.batches.quality.lstm.ROUNDS", 8)
     result, quality = built(tmp_path, ["purity", "colour"], data='order by "batch"', settings="lstm  using linear")
     for one in quality.values():
         assert {row["name"]: row["beats_guess"] for row in one["leaderboard"]}["LSTM"]

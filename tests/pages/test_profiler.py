@@ -49,7 +49,7 @@ def test_a_report_stands_alone_and_gives_the_engines_values(page, line, metric):
 def test_other_families(page, tmp_path, family):
     table, noise = uniform(90, "ab")
     table["y"] = np.sin(3 * table.a) + (table.b > 0) + 0.1 * noise
-    folder = built(tmp_path, table, f"predict y using {family}").folder
+    folder = built(tmp_path, table, f"predict y using {family}" + " { hidden 3 }" * (family == "best")).folder
     show(page, folder)
     assert_as_the_engine(page, folder, table.assign(**{"A (mm)": table.a}))
 

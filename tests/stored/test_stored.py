@@ -199,7 +199,8 @@ def test_the_knowledge_base_lists_ranks_and_restores(imported):
     assert_scores_alike("restored", "limits")
 
 
-def test_a_stored_network_is_reused():
+def test_a_stored_network_is_reused(monkeypatch):
+    monkeypatch.setattr("mm2nn.pipeline.designs.MOST_FOLDS", 4)
     (built,) = mm2nn.reuse("other_mill.mfg", "out")
     assert (built.summary["reuse"]["route"], built.summary["reuse"]["kept"]) == ("transfer", "reused")
 

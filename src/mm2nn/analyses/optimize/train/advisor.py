@@ -17,7 +17,9 @@ from mm2nn.pipeline.problem import FEWEST_ROWS, Problem
 from mm2nn.pipeline.validation import Validation, fit_and_validate
 
 SCATTER, TRIED_STARTS = 4_096, 2_000
-HANDICAP = 1.3  # of a rival, whose folds lack a third of the runs, where a design's lack one
+HANDICAP = (
+    3.0  # of a rival, whose folds lack far more runs than a design's, and which follows the best runs more closely
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +61,10 @@ def train_advisor(job: OptimizeJob, dataset: Dataset) -> Advisor:
 
 
 def _train(problem: Problem, rival: Problem | None) -> tuple[Fit, Validation]:
+    """By the median error: further runs gather near the optimum, and the far corners of a design matter little."""
     own = fit_and_validate(problem.task, problem.rows, problem.schemes)
     other = fit_and_validate(rival.task, rival.rows, rival.schemes) if rival else own
-    return other if other[1].planned.rmse < HANDICAP * own[1].planned.rmse else own
+    return other if np.median(other[1].planned.losses) < HANDICAP**2 * np.median(own[1].planned.losses) else own
 
 
 def _known(job: OptimizeJob, dataset: Dataset, fits: list[Fit]) -> pd.DataFrame:
