@@ -100,6 +100,29 @@ def test_a_fault_in_training_is_named_and_raises_no_limit(result, tmp_path):
     assert steps[0] == pytest.approx(steps[1], rel=0.2)
 
 
+@pytest.mark.parametrize("code", [9.9e37, 2**31 - 1, -9999])
+def test_an_error_code_neither_blinds_a_signal_nor_hides_a_later_fault(result, tmp_path, code):
+    spoilt = build(tmp_path, NORMAL.assign(flow=NORMAL.flow.mask(NORMAL.index % 2_000 == 700, code)))
+    steps = [[one["smallest_step"] for one in summary_of(folder)["signals"]] for folder in (spoilt, result)]
+    assert steps[0] == pytest.approx(steps[1], rel=0.3)
+    scored = score(
+        spoilt,
+        with_fault("temperature", lambda values: values + 5, NEW.assign(flow=NEW.flow.mask(NEW.index == 500, code))),
+    )
+    assert (
+        scored.anomalous[500] and scored.anomalous[560:600].mean() < 0.2 and scored.episode[500] != scored.episode[650]
+    )
+
+
+def test_every_sample_of_a_log_at_another_rate_or_with_a_clock_set_back_has_a_row(result):
+    coarse = score(result, NEW[400:1300:15].assign(temperature=np.nan))
+    assert "ok" not in set(coarse.status[5:]) and coarse.reason[15:].str.contains("temperature").all()
+    back = with_fault("current", lambda values: values + 3).assign(
+        time=NEW.time - pd.to_timedelta(60 * (NEW.index >= 600), "min")
+    )
+    assert score(result, back).anomalous[600:660].all()
+
+
 def test_a_log_that_drifts_is_not_good(tmp_path):
     log = NORMAL[400:1300].assign(current=lambda log: log.current + np.linspace(0, 1, 900) ** 4 * 3)
     assert summary_of(build(tmp_path, log))["grade"] != "good"

@@ -149,11 +149,11 @@ class Journal:
         ]
 
     def recent(self, count: int) -> list[dict[str, Any]]:
-        """Newest first: the latest findings, and the latest of those that are open, however old."""
+        """The latest of the open alarms, however old; and then the other latest findings. Each come newest first."""
         latest = "SELECT id FROM findings ORDER BY id DESC LIMIT ?1"
         still_open = f"SELECT id FROM findings WHERE kind != '{PREDICTION}' AND mark = 'open' ORDER BY id DESC LIMIT ?1"
         query = f"SELECT id, source, mark, line FROM findings WHERE id IN ({latest}) OR id IN ({still_open})"
-        rows = self.database.execute(f"{query} ORDER BY id DESC", [count])
+        rows = self.database.execute(f"{query} ORDER BY kind = '{PREDICTION}' OR mark != 'open', id DESC", [count])
         return [
             {**json.loads(line), "id": number, "origin": source, "mark": mark} for number, source, mark, line in rows
         ]

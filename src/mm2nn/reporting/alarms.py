@@ -4,11 +4,17 @@ from scipy.special import bdtrc
 
 SHARP, BLUNT = 7.0, 12.0  # standard deviations of the smallest fault that is seen
 CHANCE = 0.05
+DRIFTING, LEAST_DRIFT = 5, 0.05  # times the rate asked for; a share
 
 
 def percent(share: float) -> str:
     """As in: 0%; 0.25%; 19%."""
     return f"{float(f'{100 * share:.2g}'):g}%"
+
+
+def drifts(later: float, asked: float) -> bool:
+    """From the share of alarms that the earlier half of the data gives in the later half."""
+    return later > max(DRIFTING * asked, LEAST_DRIFT)
 
 
 def grade_alarms(measured: float, asked: float, trials: int, smallest: float) -> tuple[str, str]:

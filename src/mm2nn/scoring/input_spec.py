@@ -29,7 +29,7 @@ class InputSpec:
     period: float | None = None  # seconds; a source that only sends changes has its values repeated this often
     across_files: bool = False  # a recording goes on from one file to the next
     batch_seconds: float | None = None
-    is_log: bool = False  # the watcher puts samples in order itself, since a lab's value comes late
+    is_log: bool = False  # the watcher itself deals with samples that are out of order
     reported: tuple[str, ...] = ()  # the columns of that value, which never holds until the next
     reported_after: float = 0  # seconds
 

@@ -12,6 +12,7 @@ class SignalFacts(SummaryPart):
     deviation: float  # standard
     smallest_step: float
     holds_value: bool
+    error_codes: int  # readings that were taken as gaps
 
 
 class ModeFacts(SummaryPart):

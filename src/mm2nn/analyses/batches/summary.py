@@ -107,6 +107,8 @@ class BatchesSummary(Summary):
     false_alarms: float = 0
     anomalous: Headline[int] = 0
     flagged_share: float = 0  # of the judged batches, each held out. It counts the real faults too.
+    warned_share: float = 0  # likewise, while they ran
+    later_alarms: float = 0  # in the later half of the history, by the features of the earlier one
     smallest_shifts: list[Sensitivity] = []
     explained_variance: list[float] = []  # by each principal component
     too_few_peers: int = 0

@@ -15,6 +15,7 @@ from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.results.result import provenance
 from mm2nn.signals.deviates import as_student
 
+SKEW = 0.5  # standard deviations, by which most samples may lie to the other side of the mean
 MOST_EPISODES, MOST_MARKS, LEAD = 20, 3, 50
 
 
@@ -22,7 +23,7 @@ def summarize(job: AnomaliesJob, found: Calibration, episodes: list[Indices]) ->
     """`episodes` are the samples of each."""
     baseline, main = found.baseline, found.baseline.modes[0]
     steps, period = smallest_steps(main, baseline.limits[0]), baseline.recipe.period or 0
-    facts = zip(job.units.items(), main.centre, main.scale, steps * main.scale, main.is_held, strict=True)
+    facts = zip(job.units.items(), main.centre, main.scale, steps * main.scale, main.is_held, found.codes, strict=True)
     return AnomaliesSummary(
         **provenance("anomalies", job.folder, job.seed, job.digest, job.dataset),
         period=period,
@@ -32,8 +33,16 @@ def summarize(job: AnomaliesJob, found: Calibration, episodes: list[Indices]) ->
         smallest_step=np.median(steps),
         changeover=baseline.changeover * period,
         signals=[
-            SignalFacts(name=name, unit=unit, mean=mean, deviation=spread, smallest_step=step, holds_value=bool(held))
-            for (name, unit), mean, spread, step, held in facts
+            SignalFacts(
+                name=name,
+                unit=unit,
+                mean=mean,
+                deviation=spread,
+                smallest_step=step,
+                holds_value=bool(held),
+                error_codes=codes,
+            )
+            for (name, unit), mean, spread, step, held, codes in facts
         ],
         modes=list(_describe_modes(job, found)),
         episodes=[_describe_episode(job, found, rows) for rows in episodes],
@@ -43,11 +52,10 @@ def summarize(job: AnomaliesJob, found: Calibration, episodes: list[Indices]) ->
 def smallest_steps(mode: Mode, limits: Numbers) -> Numbers:
     """In standard deviations: at which a settled step in each signal alone brings a check to its limit."""
     signals = len(mode.centre)
-    levels = as_student(np.sqrt(limits[: Check.SCATTER])[:, None], mode.freedom) * mode.spreads
+    levels = (as_student(np.sqrt(limits[: Check.SCATTER])[:, None], mode.freedom) + SKEW) * mode.spreads
     squares = ((np.eye(signals) - mode.weights[:signals] - mode.weights[signals:-1]) @ mode.whitening) ** 2 + 1e-12
-    scatter = np.sqrt(max(limits[Check.SCATTER] - 1, 1) / squares.max(axis=1))
-    joint = np.sqrt(max(limits[Check.JOINT] - signals, 1) / squares.sum(axis=1))
-    return np.asarray(np.min([*levels, scatter, joint], axis=0))
+    moves = np.sqrt(np.minimum(limits[Check.SCATTER] / squares.max(axis=1), limits[Check.JOINT] / squares.sum(axis=1)))
+    return np.asarray(np.min([*levels, mode.reach + SKEW, np.where(mode.is_held, np.inf, moves)], axis=0))
 
 
 def find_episodes(found: Calibration) -> list[Indices]:

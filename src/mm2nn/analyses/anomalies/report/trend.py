@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from mm2nn.analyses.anomalies.job import AnomaliesJob
+from mm2nn.analyses.anomalies.runtime.model import signals_in
 from mm2nn.analyses.anomalies.summary import AnomaliesSummary
 from mm2nn.analyses.anomalies.train.calibration import Calibration
 from mm2nn.common.text import titled
@@ -20,7 +21,7 @@ def trend_of(
     scores = np.where(found.is_changing, found.scores.clip(max=1), found.scores)
     step = len(scores) // MOST_POINTS + 1
     rows = np.pad(scores, (0, -len(scores) % step)).reshape(-1, step).argmax(axis=1) + np.arange(0, len(scores), step)
-    named = (part.split()[0].removesuffix("'s") for one in summary.episodes for part in one.reason.split("; "))
+    named = (name for one in summary.episodes for name in signals_in(one.reason))
     signals, names = list(job.units), list(dict.fromkeys([*named, *job.units]))[:MOST_SIGNALS]
     series = {titled(name, job.units[name]): found.values[rows, signals.index(name)] for name in names}
     return {

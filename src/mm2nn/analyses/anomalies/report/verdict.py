@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from mm2nn.analyses.anomalies.summary import AnomaliesSummary
 from mm2nn.common.text import amount, counted, duration, listed
-from mm2nn.reporting.alarms import grade_alarms, percent
+from mm2nn.reporting.alarms import drifts, grade_alarms, percent
 from mm2nn.reporting.report import Verdict
 from mm2nn.results.summary import KeyFigure
 
 ENOUGH = 300  # samples
-DRIFTING, LEAST_DRIFT = 5, 0.05  # times the rate asked for; of the later samples
 BLIND = 10.0  # standard deviations
 
 
@@ -17,7 +16,7 @@ def write_verdict(summary: AnomaliesSummary) -> Verdict:
     """Good takes false alarms near the rate that was asked for, and that a small step would show."""
     samples, measured, asked = summary.rows or 0, summary.measured_false_alarms, summary.false_alarms
     grade, fault = grade_alarms(measured, asked, samples // 10, summary.smallest_step)
-    if grade == "good" and _drifts(summary):
+    if grade == "good" and drifts(summary.later_alarms, asked):
         grade, fault = "fair", "may not last"
     if grade == "good" and samples < ENOUGH:
         grade, fault = "fair", "rests on a short log"
@@ -39,12 +38,8 @@ def write_verdict(summary: AnomaliesSummary) -> Verdict:
     return Verdict(grade, sentences, figures)
 
 
-def _drifts(summary: AnomaliesSummary) -> bool:
-    return summary.later_alarms > max(DRIFTING * summary.false_alarms, LEAST_DRIFT)
-
-
 def _remarks(summary: AnomaliesSummary) -> Iterator[str]:
-    if _drifts(summary):
+    if drifts(summary.later_alarms, summary.false_alarms):
         yield (
             f"The plant drifts: a model of the log's first half flags {percent(summary.later_alarms)} of the second. "
             "Train on a longer log, and build again from time to time."
@@ -54,6 +49,8 @@ def _remarks(summary: AnomaliesSummary) -> Iterator[str]:
             f"It did not learn from {counted(len(faults), 'stretch')} far out of the ordinary, nor count alarms there. "
             f"The oddest begins at {faults[0].start}: {faults[0].reason.split('; ')[0]}."
         )
+    if coded := [one.name for one in summary.signals if one.error_codes]:
+        yield f"Readings of {listed(coded, most=5)} that are a thousand times out of range were taken as gaps."
     if blind := [one.name for one in summary.signals if one.smallest_step > BLIND * one.deviation]:
         yield f"A slow drift in {listed(blind, most=5)} would hardly show, since the log has too little of its range."
     if summary.changeover:

@@ -1,6 +1,6 @@
 """Gathers anomalous samples into episodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 QUIET = 10  # normal samples end an episode
 SURE_COUNT, SURE_SCORE = 3, 3.0  # so many anomalous samples, or one with such a score, make one
@@ -13,14 +13,21 @@ class Episodes:
     count: int = 0
     quiet: int = QUIET  # samples since the last anomalous one
     pending: int = 0  # anomalous samples that are no episode yet
-    is_open: bool = False
+    named: list[str] = field(default_factory=list)  # the signals that the open one has raised an alarm for
 
-    def step(self, score: float) -> bool:
-        """Whether an episode opens with this sample."""
+    @property
+    def is_open(self) -> bool:
+        return bool(self.named)
+
+    def step(self, score: float, signals: list[str]) -> bool:
+        """Whether this sample raises an alarm: it opens an episode, or another signal takes the lead in one."""
         self.quiet = 0 if score > 1 else self.quiet + 1
         if self.quiet >= QUIET:
-            self.pending, self.is_open = 0, False
+            self.pending, self.named = 0, []
         self.pending += score > 1
-        opens = not self.is_open and (self.pending >= SURE_COUNT or score >= SURE_SCORE)
-        self.count, self.is_open = self.count + opens, self.is_open or opens
-        return opens
+        is_sure = score >= SURE_SCORE or (score > 1 and self.pending >= SURE_COUNT and not self.is_open)
+        if not is_sure or signals[0] in self.named:
+            return False
+        self.count += not self.is_open
+        self.named += signals
+        return True

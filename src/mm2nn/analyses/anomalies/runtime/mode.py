@@ -10,6 +10,7 @@ from mm2nn.ir.stateful import accumulate
 from mm2nn.signals.deviates import as_normal
 
 SMOOTHING = {"past": 0.2, "level": 0.2, "joint": 0.3, "scatter": 0.1}  # the weight of the latest sample in an EWMA
+FARTHEST, MOST_SQUARE = 30.0, 200.0  # in standard deviations, so that the averages soon forget a wild reading
 
 
 class Check(IntEnum):
@@ -20,6 +21,7 @@ class Check(IntEnum):
     SCATTER = 2  # the variance of its innovations, which are the errors of a vector autoregression
     JOINT = 3  # Hotelling's T² of all innovations, with their full covariance
     FROZEN = 4  # how long it has not changed
+    RANGE = 5  # how far a single reading lies out. These two have the limit 1.
 
 
 def smooth(values: Numbers, name: str, before: Numbers) -> Numbers:
@@ -27,14 +29,18 @@ def smooth(values: Numbers, name: str, before: Numbers) -> Numbers:
     return accumulate(SMOOTHING[name] * values, np.full(values.shape[1], 1 - SMOOTHING[name]), before)
 
 
-def first_state(first: Numbers) -> Numbers:
-    """Rows for the last sample, the four averages, and the samples since a change."""
-    return np.array([first, first, 0 * first, 0 * first + 1, 0 * first + 1, 0 * first - 1])
+def first_state(first: Numbers, before: Numbers | None = None) -> Numbers:
+    """Rows for the last sample, the four averages, the samples since a change, and whether there is a past.
+
+    Of the state `before` a gap, only the samples since a change carry over.
+    """
+    none, still = np.zeros(len(first)), -1 if before is None else np.where(before[0] == first, before[5], -1)
+    return np.array([first, first.clip(-FARTHEST, FARTHEST), none, none + 1, none + 1, none + still, none])
 
 
 def history(scaled: Numbers, state: Numbers) -> Numbers:
     """What the autoregression reads: the sample before, the average of the earlier ones, and a constant."""
-    before = np.vstack([state[0], scaled[:-1]])
+    before = np.vstack([state[0], scaled[:-1]]).clip(-FARTHEST, FARTHEST)
     return np.hstack([before, smooth(before, "past", state[1]), np.ones((len(scaled), 1))])
 
 
@@ -51,23 +57,31 @@ class Mode:
     spreads: Numbers  # of the levels, and of those residuals
     freedom: Numbers  # likewise. A signal that wanders slowly has shown little of its range.
     frozen_after: Numbers  # samples
+    reach: Numbers  # of a single reading
+    usual: Numbers  # the ends of each signal's usual range, in its own unit
 
     def scaled(self, values: Numbers) -> Numbers:
         return np.asarray((values - self.centre) / self.scale)
 
     def track(self, values: Numbers, state: Numbers) -> tuple[Numbers, Numbers]:
         """Checks × samples × signals, signed where the side tells something; and the state after them."""
-        scaled, signals = self.scaled(values), len(self.centre)
-        past = history(scaled, state)
-        changed, turn = scaled != past[:, :signals], np.arange(len(values))[:, None]
+        read, signals, turn = self.scaled(values), len(self.centre), np.arange(len(values))[:, None]
+        scaled, past, changed = (
+            read.clip(-FARTHEST, FARTHEST),
+            history(read, state),
+            read != np.vstack([state[0], read[:-1]]),
+        )
         innovations = (scaled - past @ self.weights) * (changed | ~self.is_held)
-        innovations[:1] *= state[5] >= 0  # a first sample has no past
-        squares, level = (innovations @ self.whitening) ** 2, smooth(scaled, "level", state[2])
+        innovations[:1] *= state[6]
+        squares, level = ((innovations @ self.whitening) ** 2).clip(max=MOST_SQUARE), smooth(scaled, "level", state[2])
         scatter, joint = smooth(squares, "scatter", state[3]), smooth(squares, "joint", state[4])
         still = turn - np.maximum.accumulate(np.where(changed, turn, -1 - state[5]))
         deviates = as_normal(np.array([level, level @ self.relations]) / self.spreads[:, None], self.freedom[:, None])
-        after = np.array([scaled[-1], past[-1, signals:-1], level[-1], scatter[-1], joint[-1], still[-1]])
-        return np.array([*(deviates * np.abs(deviates)), scatter, joint, still / self.frozen_after]), after
+        after = np.array(
+            [read[-1], past[-1, signals:-1], level[-1], scatter[-1], joint[-1], still[-1], np.ones(signals)]
+        )
+        fixed = still / self.frozen_after, (read / self.reach).clip(-FARTHEST, FARTHEST)
+        return np.array([*(deviates * np.abs(deviates)), scatter, joint, *fixed]), after
 
 
 def statistics_of(parts: Numbers) -> Numbers:

@@ -15,6 +15,11 @@ MOST_NAMED, WORTH_NAMING = 3, 0.5  # signals; of the first one's score
 ENVELOPE, LEAVING = 5.0, 2.5  # standard deviations
 
 
+def signals_in(reason: str) -> list[str]:
+    """Those that it names."""
+    return [part.split()[0].removesuffix("'s") for part in reason.split("; ") if part]
+
+
 def nearest_mode(values: Numbers, centres: Numbers, scale: Numbers) -> Indices:
     """For each sample."""
     points, centres = ((one - centres[0]) / scale for one in (values, centres))
@@ -58,7 +63,7 @@ class Baseline:
             if told and scores[place] < max(WORTH_NAMING * scores.max(), 1):
                 break
             # The plainest check that fails says most.
-            plain = (one for one in (Check.FROZEN, Check.LEVEL, Check.RELATION) if sizes[one, place] > 1)
+            plain = (one for one in (Check.RANGE, Check.FROZEN, Check.LEVEL, Check.RELATION) if sizes[one, place] > 1)
             check = next(plain, Check.SCATTER)
             name, unit = names[place] + "'s rise" * (place in self.counters), self.units[names[place]]
             way, centre, reach = "high" if shares[check, place] > 0 else "low", usual.centre[place], usual.scale[place]
@@ -66,9 +71,12 @@ class Baseline:
             if check == Check.FROZEN:
                 wait = duration(usual.frozen_after[place] * (self.recipe.period or 1))
                 told.append(f"{name} has had no new value for over {wait}")
-            elif check == Check.LEVEL:
-                band = " to ".join(amount(centre + side * 2 * reach, digits=digits) for side in (-1, 1))
-                told.append(f"{name} runs {way}: {amount(values[place], unit, digits)} (usually {band})")
+            elif check in (Check.RANGE, Check.LEVEL):
+                (low, high), value = usual.usual[:, place], values[place]
+                band = " to ".join(dict.fromkeys(amount(end, digits=digits) for end in (low, high)))
+                is_out = value > high if way == "high" else value < low
+                now = f"is {way}: {amount(value, unit, digits)} (usually {band})"
+                told.append(f"{name} {now if is_out else f'has been {way} of late'}")
             else:
                 told.append(
                     f"{name} is {way} for the other signals" if check == Check.RELATION else f"{name} moves oddly"

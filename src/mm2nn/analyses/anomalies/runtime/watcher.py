@@ -10,17 +10,28 @@ import numpy as np
 
 from mm2nn.analyses.anomalies.runtime.episodes import Episodes
 from mm2nn.analyses.anomalies.runtime.mode import first_state, statistics_of
-from mm2nn.analyses.anomalies.runtime.model import Baseline, nearest_mode
+from mm2nn.analyses.anomalies.runtime.model import Baseline, nearest_mode, signals_in
 from mm2nn.analyses.anomalies.runtime.readings import as_judged
 from mm2nn.analyses.anomalies.summary import AnomaliesSummary
-from mm2nn.common.text import counted
+from mm2nn.common.text import counted, duration
 from mm2nn.ir.columns import Numbers
 from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.ir.stateful import NEVER
-from mm2nn.scoring.watcher import PREDICTION, Conclusion, Finding, Findings, Samples, Tone, of_kind, to_json
+from mm2nn.scoring.watcher import (
+    PREDICTION,
+    Conclusion,
+    Finding,
+    Findings,
+    Samples,
+    Tone,
+    as_sentence,
+    of_kind,
+    to_json,
+)
 from mm2nn.signals.resampling import split_recording
 
-ANOMALOUS, CHANGING = "anomalous", "changing mode"
+ANOMALOUS, CHANGING, OFF_RATE = "anomalous", "changing mode", "other rate"
+OFF, LASTING = 3, 5  # times the rate of training; samples
 AT_ONCE = 5_000  # samples
 
 
@@ -39,16 +50,17 @@ class LogWatcher:
         readings = np.column_stack([np.asarray(samples.columns[name], float) for name in baseline.units])
         chunks = np.arange(len(readings)) // AT_ONCE
         for run in split_recording(chunks, seconds=samples.seconds, gap=baseline.gap):
-            if self._latest is not None and not 0 <= samples.seconds[run.start] - self._latest <= baseline.gap:
-                self.finish()
+            steps = np.diff(samples.seconds[run], prepend=np.nan if self._latest is None else self._latest)
+            if steps[0] < 0 or steps[0] > baseline.gap:
+                self._is_broken, self._last[list(baseline.counters)] = True, np.nan
             values, self._last = as_judged(readings[run], self._last, baseline.counters)
             self._latest, is_lacking = float(samples.seconds[run.stop - 1]), np.isnan(values)
             modes = nearest_mode(np.where(is_lacking, baseline.centres[0], values), baseline.centres, baseline.scale)
             for part in split_recording(modes):
                 mode = int(modes[part.start])
                 judged = self._judge(mode, np.where(is_lacking[part], baseline.modes[mode].centre, values[part]))
-                for row, (score, reason, status) in enumerate(judged, run.start + part.start):
-                    findings += self._tell(samples.written(row), score, reason, status)
+                for row, verdict in enumerate(judged, part.start):
+                    findings += self._tell(samples.written(run.start + row), steps[row], *verdict)
         return findings
 
     def idle(self, seconds: float) -> list[Finding]:
@@ -57,7 +69,8 @@ class LogWatcher:
     def finish(self) -> list[Finding]:
         self._latest = None
         self._last, self._state = np.full(len(self._baseline.units), np.nan), np.zeros(0)
-        self._mode, self._since, self._odd, self._now = -1, NEVER, 0, ""  # the last but one: samples in a row
+        self._mode, self._since, self._odd, self._now = -1, NEVER, 0, ""
+        self._is_broken, self._off_rate = False, 0  # this and `_odd` count samples in a row
         self._episodes = Episodes(self._episodes.count)
         return []
 
@@ -66,11 +79,12 @@ class LogWatcher:
         return {heading: text for heading, text in (("Last sample", self._now), ("Mode", mode)) if text}
 
     def memory(self) -> Any:
-        plain = [self._latest, self._mode, self._since, self._odd, self._now]
+        plain = [self._latest, self._mode, self._since, self._odd, self._now, self._is_broken, self._off_rate]
         return [plain, to_json(self._last), self._state.tolist(), asdict(self._episodes)]
 
     def recall(self, memory: Any) -> None:
-        (self._latest, self._mode, self._since, self._odd, self._now), last, state, episodes = memory
+        plain, last, state, episodes = memory
+        self._latest, self._mode, self._since, self._odd, self._now, self._is_broken, self._off_rate = plain
         self._last, self._state, self._episodes = np.array(last, float), np.array(state), Episodes(**episodes)
 
     def _judge(self, mode: int, values: Numbers) -> Iterator[tuple[float, str, str]]:
@@ -79,7 +93,9 @@ class LogWatcher:
         if mode != self._mode:
             self._since = NEVER if self._mode < 0 else 0
             self._mode, self._state = mode, first_state(usual.scaled(values[0]))
-        parts, self._state = usual.track(values, self._state)
+        elif self._is_broken:
+            self._state = first_state(usual.scaled(values[0]), self._state)
+        (parts, self._state), self._is_broken = usual.track(values, self._state), False
         scores, shares = (statistics_of(parts) / baseline.limits[mode]).max(axis=1), baseline.contributions(mode, parts)
         may_be_changing = baseline.may_be_changing(mode, values, self._since + np.arange(len(values), dtype=float))
         self._since += len(values)
@@ -92,8 +108,18 @@ class LogWatcher:
             else:
                 yield score, baseline.reason(mode, shares[:, row], values[row]), ANOMALOUS
 
-    def _tell(self, time: str, score: float, reason: str, status: str) -> Iterator[Finding]:
-        opens, episodes = self._episodes.step(score), self._episodes
+    def _tell(self, time: str, step: float, score: float, reason: str, status: str) -> Iterator[Finding]:
+        opens, episodes, period = (
+            self._episodes.step(score, signals_in(reason)),
+            self._episodes,
+            self.recipe.period or 0,
+        )
+        self._off_rate = self._off_rate + 1 if step and not period / OFF < step < self._baseline.gap / OFF else 0
+        status = OFF_RATE if status == OK and self._off_rate >= LASTING else status
+        if self._off_rate == LASTING:
+            pace = f"come every {duration(step)}" if step > 0 else "go back in time"
+            message = f"the samples {pace}, and in training they came every {duration(period)}; trust no score"
+            yield Finding(time, "other_rate", message)
         self._now = f"{status}: {reason}" if reason else status
         found = {"anomaly_score": round(score, 4), "anomalous": int(score > 1), "reason": reason}
         episode = {"episode": str(episodes.count) * episodes.is_open}
@@ -123,4 +149,10 @@ def conclude(findings: Findings, folder: Path) -> Conclusion:
         f"Of {counted(len(samples), 'sample')}, {share:.1%} are anomalous, in {counted(len(episodes), 'episode')}."
     )
     remark = f"In normal operation, about {usual:.1%} are. Odd need not mean bad, so look into the reasons."
-    return Conclusion(tone, headline, [remark], [(span, told) for _, span, told in sorted(episodes)])
+    paces = [as_sentence(one["message"]) for one in of_kind(findings, "other_rate")[:1]]
+    return Conclusion(
+        "doubt" if paces and tone == "clear" else tone,
+        headline,
+        [*paces, remark],
+        [(span, told) for _, span, told in sorted(episodes)],
+    )

@@ -20,6 +20,8 @@ from mm2nn.scoring.input_spec import InputSpec
 from mm2nn.signals.resampling import split_recording
 
 FOLDS, STRETCH, MOST_FITTED = 5, 2_000, 30_000  # the last two in samples
+MOST_RAISED = 3.0
+CODE = 1_000  # times the usual range
 WILD, GROSS = 6.0, 4.0  # robust standard deviations; times the limit of the bulk
 FEW_FAULTS, SAMPLES_FOR_A_FAULT, MOST_LEFT_OUT = 3, 3_000, 0.3  # what is commoner is how the process runs
 
@@ -36,6 +38,7 @@ class Calibration:
     is_fault: Mask  # left out as a gross fault
     is_changing: Mask  # over a limit, but excused as the watcher would
     later_alarms: float  # the share in each mode's later half, by a model of its earlier half and the same limits
+    codes: Indices  # by signal, the readings that were taken as gaps
 
     @property
     def false_alarms(self) -> float:
@@ -51,6 +54,7 @@ def calibrate(job: AnomaliesJob) -> Calibration:
     period, slow = np.quantile(steps[steps > 0], [0.5, 0.99], method="lower").tolist()
     runs = split_recording(job.recording, seconds=seconds, gap=(gap := max(10 * period, 3 * slow)))
     readings = job.dataset.table[list(job.units)].to_numpy(np.float64)[job.rows]
+    readings = np.where(is_code := _error_codes(readings), np.nan, readings)
     values = np.vstack([as_judged(readings[run], np.nan * readings[0], job.counters)[0] for run in runs])
     noise, usual = np.array(list(map(_rounding_error, values.T))), np.nan_to_num(np.nanmedian(values, axis=0))
     is_lacking = np.isnan(values)
@@ -78,7 +82,9 @@ def calibrate(job: AnomaliesJob) -> Calibration:
         limits.append(_limits(found[is_sound], job.false_alarms))
         is_late = np.arange(len(log.rows)) >= len(log.rows) // 2
         later.append((log.judge(log.fit(is_sound & ~is_late), is_late)[is_sound[is_late]] > limits[-1]).any(axis=1))
-    recipe = replace(InputSpec.of(job.dataset.query, list(job.units)), period=period, across_files=True)
+    recipe = replace(
+        InputSpec.of(job.dataset.query, list(job.units)), period=period, across_files=True, in_order=False, is_log=True
+    )
     baseline = Baseline(
         recipe, job.units, job.counters, gap, centres, scale, tuple(fitted), np.array(limits), changeover
     )
@@ -90,7 +96,15 @@ def calibrate(job: AnomaliesJob) -> Calibration:
     for mode, rows in enumerate(log.rows[is_changing[log.rows]] for log in logs):
         is_changing[rows] = baseline.may_be_changing(mode, values[rows], since[rows])
     return Calibration(
-        baseline, values, modes, pieces, scores, is_fault, is_changing, float(np.concatenate(later).mean())
+        baseline,
+        values,
+        modes,
+        pieces,
+        scores,
+        is_fault,
+        is_changing,
+        float(np.concatenate(later).mean()),
+        is_code.sum(axis=0),
     )
 
 
@@ -133,7 +147,10 @@ class _ModeLog:
 
 
 def _limits(statistics: Numbers, rate: float) -> Numbers:
-    return np.append(shared_limits(statistics[:, : Check.FROZEN], rate), 1)
+    """One odd block may raise them only so far above those of the usual block."""
+    free = statistics[:, : Check.FROZEN]
+    usual = np.median([shared_limits(block, rate) for block in np.array_split(free, min(FOLDS, len(free)))], axis=0)
+    return np.append(np.minimum(shared_limits(free, rate), MOST_RAISED * usual), [1, 1])
 
 
 def _sort_out(scores: Numbers, turns: Mask) -> tuple[Mask, Mask, int]:
@@ -149,6 +166,12 @@ def _sort_out(scores: Numbers, turns: Mask) -> tuple[Mask, Mask, int]:
         faults = faults[peaks[faults] > GROSS * peaks[faults[most]]]
     faults = faults[np.cumsum(lengths[faults]) <= MOST_LEFT_OUT * len(scores)]
     return np.isin(labels, faults), np.isin(labels, changes), longest
+
+
+def _error_codes(readings: Numbers) -> Mask:
+    """Such as 9.9E+37: farther from the bulk of a signal than any process goes."""
+    low, middle, high = np.nanquantile(readings[:: len(readings) // MOST_FITTED + 1], [0.05, 0.5, 0.95], axis=0)
+    return np.asarray(np.abs(readings - middle) > CODE * np.where(high > low, high - low, CODE * (np.abs(middle) + 1)))
 
 
 def _rounding_error(values: Numbers) -> float:

@@ -7,12 +7,14 @@ import numpy as np
 from mm2nn.analyses.anomalies.runtime.mode import Mode, first_state, history, smooth
 from mm2nn.ir.columns import Mask, Numbers
 from mm2nn.learning.clustering import separate_clusters
+from mm2nn.signals.deviates import as_student
 
 MOST_MODES, MOST_CLUSTERED, LEAST_SHARE, FEWEST_SAMPLES = 6, 3_000, 0.03, 50
 LEAST_STAY = 10  # samples, on average. A signal that merely flickers between two values makes no modes.
 HELD = 0.7  # a signal that changes in fewer of its samples holds its value
 SHRINKAGE = 0.01  # of a correlation matrix towards the identity
 INDEPENDENT = 0.5  # degrees of freedom for each independent sample; a short log understates its autocorrelation
+BEYOND, SPIKE = 1.5, 6.0  # times the farthest reading so far; standard deviations
 FROZEN, LEAST_FROZEN = 3, 10  # times the longest wait for a change; samples
 
 
@@ -47,6 +49,8 @@ def fit_mode(stretches: Sequence[Numbers], noise: Numbers) -> Mode:
     relations /= relations.diagonal()
     level = np.vstack([smooth(run, "level", 0 * centre) for run in runs])
     both = level, level @ relations
+    freedom = np.array([INDEPENDENT * _independent_samples(one) for one in both])
+    farthest = np.maximum(BEYOND * np.abs(values - centre).max(axis=0) / scale, as_student(np.array(SPIKE), freedom[0]))
     waits = [np.diff(np.flatnonzero(np.r_[True, column, True])).max() for column in changed.T]
     return Mode(
         centre,
@@ -56,8 +60,10 @@ def fit_mode(stretches: Sequence[Numbers], noise: Numbers) -> Mode:
         _whitening(innovations, floor),
         relations,
         np.maximum([np.sqrt((one**2).mean(axis=0)) for one in both], floor),
-        np.array([INDEPENDENT * _independent_samples(one) for one in both]),
+        freedom,
         np.where(changed.any(axis=0), np.maximum(FROZEN * np.array(waits), LEAST_FROZEN), np.inf),
+        farthest,
+        np.quantile(values, [0.025, 0.975], axis=0),
     )
 
 

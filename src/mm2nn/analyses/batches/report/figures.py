@@ -31,6 +31,7 @@ from mm2nn.reporting.drawing import (
     plot_dots,
 )
 
+HIGHEST = 10  # score that is drawn
 ACROSS, MOST_MARKS, MOST_NAMED = 3, 150, 8
 MOST_EXPLAINED, MOST_PEERS, MOST_SENSORS, MOST_WARPED, MOST_MAPPED = 8, 300, 24, 80, 24
 
@@ -63,16 +64,18 @@ def draw_against_peers(own: Array, peers: Array, titles: Sequence[str], phases: 
 def draw_anomaly_scores(values: Numbers, names: Sequence[str]) -> Markup:
     """Each batch's anomaly score against the limit, with the worst named."""
 
+    values = values.clip(max=HIGHEST)
+
     def draw(axes: Axes) -> None:
         _plot_in_order(axes, values, values > 1, alpha=1)
-        named, top = list[int](), np.nanmax(values)
+        named, top = list[int](), max(np.nanmax(values), 1)
         for row in np.argsort(-values)[: min((values > 1).sum(), MOST_NAMED)].tolist():
             room = len(values) * (len(names[row][:20]) + 2) / 140
             if all(abs(row - one) > room or values[one] - values[row] > top / 15 for one in named):
                 axes.annotate(names[row][:20], (row + 1, values[row]), (4, 3), textcoords="offset points", fontsize=8)
                 named.append(row)
         axes.axhline(1, color=GREY, linewidth=1)
-        axes.set(xlabel="batch, in order", ylabel="anomaly score", ylim=0)
+        axes.set(xlabel="batch, in order", ylabel="anomaly score", ylim=(0, min(1.08 * top, HIGHEST + 0.3)))
 
     return draw_chart(draw, WIDE, 2.8)
 

@@ -35,6 +35,8 @@ def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: 
             for row in review.worst[:MOST_LISTED]
         ],
         flagged_share=review.anomalous[review.groups != NO_PEERS].mean(),
+        warned_share=review.warned,
+        later_alarms=review.later,
         smallest_shifts=[
             Sensitivity(sensor=name, unit=job.units[name], shift=shift, deviations=shift / scatter)
             for name, (shift, scatter) in smallest_shifts(batches, review).items()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from mm2nn.analyses.batches.job import BatchesJob
 from mm2nn.analyses.batches.summary import BatchesSummary
 from mm2nn.common.text import amount, listed
-from mm2nn.reporting.alarms import grade_alarms, percent
+from mm2nn.reporting.alarms import drifts, grade_alarms, percent
 from mm2nn.reporting.report import Verdict
 from mm2nn.results.sharing import FEWEST_AVERAGED
 from mm2nn.results.summary import KeyFigure
@@ -27,6 +27,11 @@ def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str
         grade, amiss, trust = "rough", "is rough", "With so few batches, only gross faults stand out."
     elif unjudged > count / 10:
         grade, amiss, trust = "rough", "is rough", f"But {unjudged:,} have too few peers to be judged at all."
+    elif drifts(summary.later_alarms, job.false_alarms):
+        grade, amiss = "fair", "may not last"
+        trust += (
+            f" But the process drifts: by the first half of them, {percent(summary.later_alarms)} of the rest are odd."
+        )
     elif typical:
         grade, amiss = grade_alarms(0, job.false_alarms, count, typical.deviations)
     found = f"{odd or 'none'} {'is' if odd < 2 else 'are'} anomalous"
@@ -50,6 +55,8 @@ def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str
 def _remarks(job: BatchesJob, summary: BatchesSummary) -> Iterator[str]:
     for oddest in summary.anomalies[:1]:
         yield f"The oddest is {oddest.batch}: {oddest.reason.split('; ')[0]}."
+    if summary.warned_share > 1.3 * summary.flagged_share + 2 * job.false_alarms:
+        yield f"While they ran, up to {percent(summary.warned_share)} of these batches would have been warned of."
     if not job.compare and (kinds := len(summary.peer_groups)) > 1:
         yield (
             f"The batches are of {kinds} kinds, and each is compared with its own kind. A lasting fault would "

@@ -12,7 +12,7 @@ from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
 from mm2nn.analyses.batches.runtime.trajectory import Alignment, GoldenBand, stretch_means, stretches
 from mm2nn.analyses.batches.train.detectors import farthest_limit
 from mm2nn.analyses.batches.train.norms import by_group, norms_of, quantile
-from mm2nn.ir.columns import Array, Numbers
+from mm2nn.ir.columns import Array, Mask, Numbers
 
 UNEQUAL, WORTH_WARPING = 0.02, 0.8  # the spread of a phase's length; the width of the band
 SHIFTED = 4.0  # standard deviations: what a course may gain by coming a little early or late
@@ -33,15 +33,16 @@ def band_limit(deviations: Numbers, rate: float) -> float:
     return farthest_limit(np.abs(deviations).max(axis=(1, 2)), INDEPENDENT * deviations.any(axis=0).sum(), rate)
 
 
-def fit_running_band(evidence: BatchFeatures, rate: float) -> RunningBand:
-    """The rate is that of batches which are warned of at some time while they run."""
+def fit_running_band(evidence: BatchFeatures, rate: float) -> tuple[RunningBand, Mask]:
+    """With the batches that it warns of at some time while they run, whose share the rate is."""
     points, groups, spans = evidence.layout.points, evidence.groups, by_group(evidence.seconds, evidence.groups)
     places = np.nan_to_num((np.arange(points) + 0.5) * (spans[groups] / evidence.seconds)[:, :, None], nan=np.inf)
     nearest = places.clip(max=points - 1).astype(np.intp) + points * np.arange(spans.shape[1])[:, None]
     series = np.take_along_axis(evidence.series, nearest.reshape(len(groups), -1, 1), axis=1)
     series[(places >= points).reshape(len(groups), -1)] = np.nan
     band, deviations = _band(series, evidence, Alignment(), "running")
-    return RunningBand(band, np.nan_to_num(spans), band_limit(deviations, rate))
+    limit = band_limit(deviations, rate)
+    return RunningBand(band, np.nan_to_num(spans), limit), np.asarray(np.abs(deviations).max(axis=(1, 2)) > limit)
 
 
 def _band(series: Array, evidence: BatchFeatures, alignment: Alignment, way: str) -> tuple[GoldenBand, Numbers]:

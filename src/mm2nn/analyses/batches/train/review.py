@@ -38,6 +38,8 @@ class Review:
     parts: pd.DataFrame  # likewise, of each detector that has a say
     anomalous: Mask
     reasons: list[str]
+    warned: float  # the share of the batches that may have been warned of while they ran
+    later: float  # that of the later half which is normal, but lies beyond the limits of the earlier half
 
     @property
     def worst(self) -> Indices:
@@ -56,9 +58,8 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
     else:
         names = [f"cluster {cluster + 1}" for cluster in clusters.has_peers]
         groups = clusters.distances(values)[:, clusters.has_peers].argmin(axis=1)
-    norms, deviations = fit_norms(
-        values, groups, layout.features, resolution, steepness(batches.series, groups, layout)
-    )
+    least = steepness(batches.series, groups, layout)
+    norms, deviations = fit_norms(values, groups, layout.features, resolution, least)
     seconds, steps = values[:, [one.statistic == "duration" for one in layout.features]], [*resolution.values()]
     every = BatchFeatures(deviations, batches.series, groups, layout, batches.runs, seconds, np.array(steps))
     judged = np.flatnonzero(groups != NO_PEERS)
@@ -66,6 +67,9 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
     fit, scores = load_fit(job.detector)(evidence, job.false_alarms, job.seed), np.full(len(groups), np.nan)
     scores[judged], half = fit.scores / fit.threshold, share_of(job.false_alarms, 2)
     parts = pd.DataFrame(fit.parts or {job.detector: scores[judged]}, judged).reindex(range(len(groups)))
+    farthest, sample = limits(evidence, half, job.seed), sample_groups(evidence.groups, job.seed)
+    running, is_warned = fit_running_band(evidence.only(sample), half)
+    warned = float((is_warned | (farthest.scores[sample] > farthest.threshold)).mean())
     assert reader.query
     parameters = tuple(dict.fromkeys(filter(None, (*job.parameters, job.compare))))
     baseline = BatchModel(
@@ -77,20 +81,25 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
         groups=tuple(names),
         detector_name=job.detector,
         threshold=fit.threshold,
-        limit=limits(evidence, half, job.seed).threshold,
+        limit=farthest.threshold,
         patience=max(2 * reader.interleaving, LEAST_PATIENCE),
         usual_samples=int(batches.timing["samples"].median()),
         longest_pause=float(batches.timing["pause"].quantile(0.95)),
         clusters=clusters,
         norms=norms,
         detector=fit.detector,
-        running=fit_running_band(evidence.only(sample_groups(evidence.groups, job.seed)), half),
+        running=running,
     )
     anomalous, reasons = scores > 1, [TOO_FEW_PEERS if group == NO_PEERS else "" for group in groups]
-    odd = np.flatnonzero(anomalous)
+    odd, half_way = np.flatnonzero(anomalous), len(groups) // 2
+    earlier = np.where((np.arange(len(groups)) < half_way)[:, None], values, np.nan)
+    theirs = fit_norms(earlier, groups, layout.features, resolution, least)[0].deviations(values, groups)
+    later = float(((np.abs(theirs).max(axis=1) > farthest.threshold) & (scores <= 1))[half_way:].mean())
     for row, reason in zip(odd, explain_anomalies(baseline, every.only(odd), values[odd]), strict=True):
         reasons[row] = reason
-    return Review(baseline, labels, components, explained, groups, deviations, scores, parts, anomalous, reasons)
+    return Review(
+        baseline, labels, components, explained, groups, deviations, scores, parts, anomalous, reasons, warned, later
+    )
 
 
 def _declared(job: BatchesJob, column: "pd.Series[str]") -> tuple[list[str], Indices]:
