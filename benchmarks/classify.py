@@ -12,7 +12,7 @@ from sklearn.metrics import f1_score
 
 import mm2nn
 from mm2nn.analyses.classify.dataset import load_windows
-from mm2nn.analyses.classify.job import from_statement
+from mm2nn.analyses.classify.job import prepare_job
 from mm2nn.analyses.classify.train.validation import folds
 from mm2nn.language import read_model
 
@@ -38,7 +38,7 @@ def without_edges(source: Path, target: Path) -> None:
 def baseline(model: Path, seed: int) -> float:
     """On the same windows and folds."""
     checked = read_model(model)
-    job = from_statement(checked, checked.analyses[0], seed)
+    job = prepare_job(checked, checked.analyses[0], seed)
     found = load_windows(job)
     windows, measured, predicted = found.windows, [], []
     x = np.log(welch(windows.values, nperseg=256, axis=1)[1]).reshape(len(windows), -1)

@@ -117,6 +117,8 @@ class Cutting:
     lead: float = 0.0  # the share of a period by which a shape begins before its cycle's start
     rest: float = 0.0  # the level of idling, as a share of the way from the lowest value to the highest
     template: tuple[float, ...] = ()
+    batches: Literal["cycles", "lots", ""] = ""  # each batch is one cycle, or holds many
+    span: float = 0.0  # seconds to which a batch that is a cycle is cut, or its last value held; with 0 it is stretched
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +131,7 @@ class Cuts:
     durations: Numbers
     shapes: Numbers  # as measured
     aborted: np.ndarray
+    timed: np.ndarray  # the next start ends it; the others get the usual duration
     erratic: int
 
 
@@ -198,19 +201,19 @@ class CycleSegmenter:
         return replace(cutting, template=tuple(standardise(shapes[typical].mean(axis=0)).tolist()))
 
     def cut(self) -> Cuts:
-        cutting, rows, shapes, erratic = self._cutting, [np.empty((0, 3))], [np.empty((0, self._cutting.samples))], 0
+        cutting, rows, shapes, erratic = self._cutting, [np.empty((0, 4))], [np.empty((0, self._cutting.samples))], 0
         for piece in self._pieces if self._levels else ():
-            starts, durations, aborted, wild = self._cycles(piece)
-            rows.append(np.column_stack([piece.first + starts * piece.step, durations * piece.step, aborted]))
+            starts, durations, aborted, timed, wild = self._cycles(piece)
+            rows.append(np.column_stack([piece.first + starts * piece.step, durations * piece.step, aborted, timed]))
             whole = (durations > (1 - cutting.lead) * self._lag * WINDOW) & ~aborted
             lengths = np.where(whole & ~np.isclose(durations, (1 - cutting.lead) * self._lag), durations, self._lag)
             shapes.append(_windows(piece.values, starts, lengths[:, None] if cutting.stretch else self._lag, cutting))
             erratic += wild
-        starts, durations, aborted = np.concatenate(rows).T
+        starts, durations, aborted, timed = np.concatenate(rows).T
         threshold = (
             cutting.threshold if cutting.threshold is not None else self._levels.threshold if self._levels else np.nan
         )
-        return Cuts(self.period, threshold, starts, durations, np.concatenate(shapes), aborted > 0, erratic)
+        return Cuts(self.period, threshold, starts, durations, np.concatenate(shapes), aborted > 0, timed > 0, erratic)
 
     def _measure_levels(self, guide: Numbers) -> SignalLevels | None:
         """A recording of one or two cycles shows no repeat; it counts if it is as lively as the usual ones."""
@@ -229,8 +232,8 @@ class CycleSegmenter:
             piece.guide, self._lag, height, threshold, self._levels.low + share * height if share else -np.inf
         )
 
-    def _cycles(self, piece: _Piece) -> tuple[Numbers, Numbers, np.ndarray, int]:
-        """Starts and durations in samples, which of them were aborted, and how many more were erratic."""
+    def _cycles(self, piece: _Piece) -> tuple[Numbers, Numbers, np.ndarray, np.ndarray, int]:
+        """Starts and durations in samples, which of them were aborted and timed, and how many more were erratic."""
         assert self._levels
         cutting, lag, template = self._cutting, self._lag, np.array(self._cutting.template)
         candidates = np.unique(self._rises(piece)[:, 1 + (cutting.start == "peak")])
@@ -245,7 +248,7 @@ class CycleSegmenter:
         )
         head = len(template) // 4
         begins_well = standardise(windows[:, :head]) @ standardise(template[:head]) > VERY_LIKE * head
-        wild &= ~begins_well | (spread > WILD)
+        wild &= (~begins_well | (spread > WILD)) & (likeness < VERY_LIKE)  # the usual shape is a cycle at any height
         sound = np.flatnonzero(~wild & (spread > IDLE))
         chain = sound[list(_chain_starts(candidates[sound] / lag, likeness[sound], spread[sound]))]
 
@@ -262,7 +265,7 @@ class CycleSegmenter:
         stray = ~_confirm_cycles(standardise(windows[chain]), template, followed, aborted & begins_well[chain])
         kept, durations = seen & ~stray, np.where(followed, until_next, 1 - cutting.lead) * lag
         stretches = int((np.diff(candidates[wild], prepend=-np.inf) > lag).sum() + stray.sum())
-        return starts[kept], durations[kept], aborted[kept], stretches
+        return starts[kept], durations[kept], aborted[kept], followed[kept], stretches
 
 
 def _confirm_cycles(shapes: Numbers, template: Numbers, followed: np.ndarray, aborted: np.ndarray) -> np.ndarray:

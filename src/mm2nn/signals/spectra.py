@@ -30,12 +30,10 @@ def feature_names(channels: Sequence[str], length: int) -> list[str]:
     return [f"{channel}_{name}" for channel in channels for name in own]
 
 
-def feature_words(channels: Sequence[str], length: int, rate: float) -> list[str]:
-    """The features in the engineer's words, with each band in hertz."""
-    bands = [
-        f"power from {amount(low)} to {amount(high, 'Hz')}"
-        for low, high in pairwise(band_edges(length) * rate / length)
-    ]
+def feature_words(channels: Sequence[str], length: int, rate: float | None) -> list[str]:
+    """The features in the engineer's words, with each band in hertz; or with no rate, in waves to a curve."""
+    edges, unit = (band_edges(length) * rate / length, "Hz") if rate else (band_edges(length), "waves a curve")
+    bands = [f"power from {amount(low)} to {amount(high, unit)}" for low, high in pairwise(edges)]
     own = [*(name.removeprefix("log_").replace("rms", "RMS") for name in STATISTICS), *bands]
     return [f"{channel}'s {words}" for channel in channels for words in own]
 

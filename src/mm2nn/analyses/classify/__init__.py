@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class ClassifyAnalysis(Analysis["mfg.Classify", "ClassifyJob"]):
-    """Classifies windows of signals by their spectra, or with a convolutional network."""
+    """Classifies windows or whole curves by their spectra and shapes, or with a convolutional network."""
 
     kind = "classify"
     row_name, declined_column = "window", "distance"

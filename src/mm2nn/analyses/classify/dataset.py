@@ -1,8 +1,9 @@
-"""Files to runs, and runs to labelled windows."""
+"""Files to runs, and runs to labelled windows: several to a run, or one that is its whole curve."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from os.path import commonpath
 from pathlib import Path
 
@@ -21,11 +22,15 @@ from mm2nn.data.joins.join import sources_of
 from mm2nn.data.joins.keys import link_groups
 from mm2nn.ir.columns import Array, Numbers, level_key
 from mm2nn.pipeline.problem import MOST_CLASSES
+from mm2nn.scoring.curves import batch_name
 from mm2nn.scoring.input_spec import InputSpec
+from mm2nn.signals.curves import NEARLY_ALL, common_span, duration_of, side_by_side, vibrates
 from mm2nn.signals.resampling import oldest_first, split_recording
 from mm2nn.signals.windows import COARSE, SAME_RATE, SLOW, Windowing, rate_of
 
 MOST_VALUES = 1_000_000_000
+FEWEST_WINDOWS = 12
+SHORTEST, LONGEST, SURVEYED = 16, 2**14, 200  # samples that a curve is brought to; curves that show their kind
 FEWEST_FILES = 3  # with fewer, the runs within a file are validated apart
 
 
@@ -35,7 +40,7 @@ class LabelledRun:
 
     file: str
     start: str
-    level: str
+    level: str  # empty where the metric is
     held: str
     batch: str
     group: str
@@ -48,15 +53,17 @@ class WindowSet:
     """The labelled windows of a job, and the runs that they came from."""
 
     windows: Windows
-    runs: pd.DataFrame  # by the windows' run number: `file`, `start` and `held`
+    runs: pd.DataFrame  # by the windows' run number: `file`, `batch`, `start` and `held`
     setup: WindowClassifier  # with the levels of these windows
     intake: Intake
 
 
 def load_windows(job: ClassifyJob) -> WindowSet:
     """Reads the job's files, and cuts each run into windows."""
-    recipe, windowing = InputSpec.of(job.queries[0], [*job.channels, job.metric]), Windowing(job.window, job.hop, 0.0)
-    return _gathered(job.queries, WindowClassifier(recipe, job.metric, (), job.channels, windowing))
+    query, windowing = job.queries[0], Windowing(job.window, job.hop, 0.0)
+    by_batch = query.batch is not None or query.batch_by_file or bool(query.batch_seconds)
+    setup = WindowClassifier(InputSpec(query.variables), job.metric, (), job.channels, windowing)
+    return _gathered(job.queries, replace(setup, by_batch=by_batch, whole=job.takes_curves, columns=job.columns))
 
 
 def load_new_windows(setup: WindowClassifier, data: Path | str | Query) -> WindowSet:
@@ -69,26 +76,34 @@ def _gathered(queries: Sequence[Query], setup: WindowClassifier) -> WindowSet:
     runs, parts, left_out, notes = list[LabelledRun](), list[Intake](), Counter[str](), list[str]()
     for dataset in filter(None, map(load_if_any, queries)):
         if not parts and not setup.levels:  # reading settles units and the order of dates
-            setup = replace(setup, recipe=InputSpec.of(dataset.query, [*setup.channels, setup.metric]))
+            setup = replace(setup, recipe=InputSpec.of(dataset.query, [*setup.variables, setup.metric]))
         parts.append(Intake.of(dataset))
-        left_out[f"{setup.metric} is empty"] += int(dataset.table[setup.metric].isna().sum())
         runs += _runs(dataset, setup)
-    windowing, rates = setup.windowing, [setup.recipe.rate or rate_of(run.seconds) for run in runs]
-    if not windowing.rate:
-        long_enough = [rate for run, rate in zip(runs, rates, strict=True) if len(run.values) >= windowing.length]
-        windowing = replace(windowing, rate=min(filter(None, long_enough), default=1.0))
-    if faster := sum(rate > (1 + SAME_RATE) * windowing.rate for rate in rates):
-        notes.append(f"{faster:,} of the {len(runs):,} runs were resampled to {amount(windowing.rate, 'Hz', 4)}.")
-    if sum(run.values.size for run in runs) * windowing.length / windowing.hop > MOST_VALUES:
+    if setup.whole and not setup.columns:
+        batches = [list(own) for _, own in groupby(runs, lambda run: (run.file, level_key(run.batch)))]
+        if not setup.levels and _are_recordings(batches, setup.windowing.length):
+            setup = replace(setup, whole=False)
+        else:
+            runs = [_joined(own, setup.metric) for own in batches]
+    left_out[f"{setup.metric} is empty"] = sum(len(run.seconds) for run in runs if not run.level)
+    runs = [run for run in runs if run.level]
+    setup = setup if setup.levels else _measured(runs, setup)
+    windowing = setup.windowing
+    if setup.whole:
+        size = len(runs) * windowing.length * len(setup.channels)
+    else:
+        size = sum(run.values.size for run in runs) * windowing.length // windowing.hop
+        rates = (setup.recipe.rate or rate_of(run.seconds) for run in runs)
+        if faster := sum(rate > (1 + SAME_RATE) * windowing.rate for rate in rates):
+            notes.append(f"{faster:,} of the {len(runs):,} runs were resampled to {amount(windowing.rate, 'Hz', 4)}.")
+    if size > MOST_VALUES:
         raise InputError(f"the windows would hold over {MOST_VALUES:,} values; take a longer `hop`, or fewer files")
 
-    cuts = [list(_cut(run, windowing, left_out)) for run in runs]
+    cuts = [list(_whole(run, setup, left_out) if setup.whole else _cut(run, windowing, left_out)) for run in runs]
     if not any(cuts):
         longest = max((len(run.values) for run in runs), default=0)
-        raise InputError(
-            f"no run with a value of {setup.metric} fills a window of {windowing.length:,} samples; "
-            f"the longest has {longest:,}"
-        )
+        lack = "is a whole curve" if setup.whole else f"fills a window of {windowing.length:,} samples"
+        raise InputError(f"no run with a value of {setup.metric} {lack}; the longest has {longest:,}")
     runs, cuts = [run for run, cut in zip(runs, cuts, strict=True) if cut], list(filter(None, cuts))
     spellings = dict[str, str]()
     for level in (*setup.levels, *sorted({run.level for run in runs}, key=natural_key)):
@@ -99,33 +114,86 @@ def _gathered(queries: Sequence[Query], setup: WindowClassifier) -> WindowSet:
     numbers, levels = np.repeat(np.arange(len(runs)), list(map(len, cuts))), tuple(spellings.values())
     values = np.stack([window for cut in cuts for window in cut])
     windows = Windows(values, classes[numbers], numbers, _units(runs)[numbers], setup.metric, levels, setup.channels)
-    home = commonpath([Path(run.file).absolute().parent for run in runs])
-    facts = [(Path(run.file).absolute().relative_to(home).as_posix(), run.start, run.held) for run in runs]
-    table, intake = pd.DataFrame(facts, columns=["file", "start", "held"]), Intake.total(parts)
-    setup = replace(setup, levels=levels, windowing=windowing)
-    return WindowSet(windows, table, setup, intake.without(left_out, *notes))
+    if setup.whole:
+        windows = replace(windows, durations=np.array([duration_of(run.values, _clock(run, setup)) for run in runs]))
+    home = commonpath([Path(file).absolute().parent for file in {run.file for run in runs}])
+    files = {file: Path(file).absolute().relative_to(home).as_posix() for file in {run.file for run in runs}}
+    facts = [(files[run.file], batch_name(run.batch, setup.recipe.batch_by_file), run.start, run.held) for run in runs]
+    table, intake = pd.DataFrame(facts, columns=["file", "batch", "start", "held"]), Intake.total(parts)
+    return WindowSet(windows, table, replace(setup, levels=levels), intake.without(left_out, *notes))
 
 
 def _runs(dataset: Dataset, setup: WindowClassifier) -> Iterator[LabelledRun]:
-    assert dataset.times
+    """Where a row is a curve, each is a run."""
     table, times = dataset.table, dataset.times
     groups = [name for name in table.columns if name.startswith(GROUP)]
     keys = table[[setup.metric, *groups, *[HELD] * (HELD in table)]].assign(**{"the batch": dataset.batches})
-    order = np.arange(len(table))[oldest_first(times.seconds)]
-    seconds, values = times.seconds[order], table[list(setup.channels)].to_numpy(np.float32)[order]
-    for part in split_recording(*(pd.factorize(key)[0][order] for _, key in keys.items()), seconds=seconds):
-        own = {str(name): "" if pd.isna(one) else str(one) for name, one in keys.iloc[order[part.start]].items()}
-        if own[setup.metric]:
-            yield LabelledRun(
-                str(dataset.origin["file"].iloc[0]),
-                times.written(int(order[part.start])),
-                own[setup.metric],
-                own.get(HELD, ""),
-                level_key(own["the batch"]),
-                "\n".join(level_key(own[name]) for name in groups),
-                seconds[part],
-                values[part],
-            )
+    seconds = times.seconds if times else np.arange(len(table), dtype=float)
+    order = np.arange(len(table))[oldest_first(seconds)]
+    if setup.columns:
+        values = side_by_side([table[list(names)].to_numpy(np.float32) for names in setup.columns])
+        parts = [(order[[k]], values[row]) for k, row in enumerate(order)]
+    else:
+        values, codes = table[list(setup.channels)].to_numpy(np.float32), (pd.factorize(k)[0] for _, k in keys.items())
+        stretches = split_recording(*(code[order] for code in codes), seconds=seconds[order])
+        parts = [(order[part], values[order[part]]) for part in stretches]
+    for (rows, own_values), first in zip(parts, keys.iloc[[rows[0] for rows, _ in parts]].to_numpy(), strict=True):
+        own = {str(name): "" if pd.isna(one) else str(one) for name, one in zip(keys, first, strict=True)}
+        yield LabelledRun(
+            str(dataset.origin["file"].iloc[0]),
+            times.written(int(rows[0])) if times else str(dataset.origin["row"].iloc[rows[0]]),
+            own[setup.metric],
+            own.get(HELD, ""),
+            own["the batch"],
+            "\n".join(level_key(own[name]) for name in groups),
+            seconds[rows],
+            own_values,
+        )
+
+
+def _are_recordings(batches: Sequence[Sequence[LabelledRun]], window: int) -> bool:
+    """Whether batches are better cut into windows: they are long, and vibrate, are few or change their class."""
+    if not batches or np.median([sum(len(run.values) for run in own) for own in batches]) < window:
+        return False
+    if len(batches) < FEWEST_WINDOWS or any(len({run.level for run in own} - {""}) > 1 for own in batches):
+        return True
+    surveyed = (np.concatenate([run.values for run in own]) for own in batches[:: len(batches) // SURVEYED + 1])
+    return bool(np.mean([vibrates(values) for values in surveyed]) >= 0.5)
+
+
+def _joined(runs: Sequence[LabelledRun], metric: str) -> LabelledRun:
+    """A batch as one run. Its class may stand in only some of its rows."""
+    labelled = [run for run in runs if run.level] or runs
+    if len({level_key(run.level) for run in labelled}) > 1:
+        raise InputError(
+            f"{metric} changes within the batch {runs[0].batch} of {runs[0].file}, so that is no curve of one class; "
+            "state a `window`"
+        )
+    seconds, values = (np.concatenate([getattr(run, name) for run in runs]) for name in ("seconds", "values"))
+    return replace(labelled[0], start=runs[0].start, seconds=seconds, values=values)
+
+
+def _measured(runs: Sequence[LabelledRun], setup: WindowClassifier) -> WindowClassifier:
+    """Windows get the slowest rate of the runs, and curves a length that suits nearly all."""
+    usable = (run for run in runs if setup.whole or len(run.values) >= setup.windowing.length)
+    rate = min(filter(None, (setup.recipe.rate or rate_of(run.seconds) for run in usable)), default=1.0)
+    if not (setup.whole and runs):
+        return replace(setup, windowing=replace(setup.windowing, rate=rate))
+    span = common_span([(run.values, _clock(run, setup)) for run in runs[:: len(runs) // SURVEYED + 1]])
+    samples = np.quantile([duration_of(run.values) for run in runs], NEARLY_ALL if span else 0.5, method="higher")
+    length = int(np.clip(samples, SHORTEST, LONGEST))
+    return replace(setup, windowing=Windowing(length, length, rate), span=span)
+
+
+def _clock(run: LabelledRun, setup: WindowClassifier) -> Numbers | None:
+    return None if setup.columns else run.seconds
+
+
+def _whole(run: LabelledRun, setup: WindowClassifier, left_out: Counter[str]) -> Iterator[Array]:
+    if (values := setup.resampled(run.values, _clock(run, setup))) is None:
+        left_out["its curve has too few samples"] += len(run.seconds)
+    else:
+        yield values
 
 
 def _cut(run: LabelledRun, windowing: Windowing, left_out: Counter[str]) -> Iterator[Array]:
@@ -144,7 +212,7 @@ def _cut(run: LabelledRun, windowing: Windowing, left_out: Counter[str]) -> Iter
 
 def _units(runs: Sequence[LabelledRun]) -> Array:
     """Runs stay together if they share a group, and a batch or else a file."""
-    wholes = pd.factorize(np.array([run.batch or run.file for run in runs]))[0]
+    wholes = pd.factorize(np.array([level_key(run.batch) or run.file for run in runs]))[0]
     if wholes.max() + 1 < FEWEST_FILES and not runs[0].batch:
         wholes = np.arange(len(runs))
     return link_groups([wholes, pd.factorize(np.array([run.group for run in runs]))[0]]) if runs[0].group else wholes

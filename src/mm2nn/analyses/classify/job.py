@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 
 from mm2nn.analyses.classify.learners import ClassifySettings, require
+from mm2nn.analyses.classify.statement import takes_curves
 from mm2nn.common.errors import InputError
 from mm2nn.data import Query, load
 from mm2nn.data.intake import group_keys, with_keys
 from mm2nn.ir.expressions import Reference
 from mm2nn.language import CheckedModel, folder
+from mm2nn.language.model import sample_names
 from mm2nn.metamodels import manufacturing as mfg
 
 HELD = "hold out"  # no variable of a model can have this name
@@ -21,6 +23,8 @@ class ClassifyJob:
     queries: tuple[Query, ...]
     metric: str
     channels: tuple[str, ...]
+    columns: tuple[tuple[str, ...], ...]  # of each channel, where a row is a curve
+    takes_curves: bool  # unless the batches turn out to be long recordings
     window: int
     hop: int
     asked: ClassifySettings
@@ -45,6 +49,8 @@ def prepare_job(model: CheckedModel, statement: mfg.Classify, seed: int) -> Clas
         queries,
         statement.metric.name,
         tuple(one.name for one in statement.signals),
+        tuple(sample_names(one) for one in statement.signals if one.lastPosition is not None),
+        takes_curves(statement),
         statement.window,
         statement.hop or statement.window,
         asked,

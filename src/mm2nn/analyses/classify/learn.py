@@ -49,8 +49,10 @@ class ClassifyRelearner:
             found = load_new_windows(self.setup, replace(query, variables=variables))
         except InputError as error:
             raise InputError(*error.faults, *[WHERE_HOLDS] * bool(query.where)) from None
-        rows, origin = rows_of(found.windows), found.runs.iloc[found.windows.runs].reset_index(drop=True)
+        rows = rows_of(found.windows, self.setup.shapes)
+        origin = found.runs.iloc[found.windows.runs].reset_index(drop=True)
         cut = f"Each row is a window, cut from {counted(len(found.runs), 'run')}."
+        cut = "Each row is a whole curve." if self.setup.whole else cut
         reading = len(rows), dict[str, int](), found.intake.digest, (cut, *found.intake.notes)
         return Dataset(checkpoint.query, rows.table, rows.groups, None, origin, (), *reading)
 
@@ -68,7 +70,7 @@ class ClassifyRelearner:
         kept = checkpoint.kept_rows.table[feature_names(setup.channels, setup.windowing.length)].to_numpy()
         summary = ClassifySummary(
             **common,
-            **parent.model_dump(include={"learner", "window", "hop", "rate"}),
+            **parent.model_dump(include={"learner", "window", "hop", "rate", "whole"}),
             fingerprint=of_windows(kept, setup.channels),
             prototypes=len(setup.familiar.examples) if setup.familiar else 0,
         )
@@ -78,7 +80,8 @@ class ClassifyRelearner:
         """What was learned no longer counts as drift. The held-out runs show how far a new run of it will lie."""
         if (old := self.setup.familiar) is None:
             return None
-        task, names = checkpoint.experiences[-1], feature_names(self.setup.channels, self.setup.windowing.length)
+        task = checkpoint.experiences[-1]
+        names = [*feature_names(self.setup.channels, self.setup.windowing.length), *self.setup.shapes]
         stored, held = (table[names].to_numpy() for table in (task.buffer, task.held))
         earlier = old.examples if parent.prototypes is not None else microaggregate(old.examples, old.scales)
         wider = replace(old, examples=np.vstack([earlier, microaggregate(stored, old.scales)]))

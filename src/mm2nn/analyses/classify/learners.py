@@ -9,7 +9,7 @@ import numpy as np
 
 from mm2nn.data import splits
 from mm2nn.data.splits import Split
-from mm2nn.ir.columns import Array, Indices
+from mm2nn.ir.columns import Array, Indices, Numbers
 
 SPECTRAL = "mm2nn.analyses.classify.train.spectral"
 # The code for each literal of the meta-model's Learner and ClassBalancer.
@@ -37,6 +37,7 @@ class Windows:
     metric: str
     levels: tuple[str, ...]
     channels: tuple[str, ...]
+    durations: Numbers | None = None  # if each window is a whole curve
 
     def __len__(self) -> int:
         return len(self.values)
@@ -47,7 +48,8 @@ class Windows:
         return [place for place in range(len(self.levels)) if len(np.unique(self.groups[self.classes == place])) == 1]
 
     def take(self, rows: Indices) -> "Windows":
-        return replace(self, **{name: getattr(self, name)[rows] for name in ("values", "classes", "runs", "groups")})
+        arrays: dict[str, Any] = {name: one[rows] for name, one in vars(self).items() if isinstance(one, np.ndarray)}
+        return replace(self, **arrays)
 
     def folds(self, count: int, random: np.random.Generator) -> list[Split]:
         """Whole groups, with each class spread over the folds."""
@@ -68,14 +70,16 @@ class ClassifySettings:
 
 @dataclass(frozen=True, eq=False)
 class WindowFit:
-    """Validation scores through the stored files, as `score` does."""
+    """A trained classifier: its files, or a fit of the `predict` chain that only the build writes out."""
 
-    reader: str  # a key of `scoring.classify.model.READERS`
+    reader: str  # a key of `runtime.model.READERS`
     files: Mapping[str, bytes]  # for the result folder
     trace: tuple[str, ...] = ()  # what was decided, for the report
     decision_weights: tuple[float, ...] = ()  # on each level's probability, when the class is chosen
     facts: Mapping[str, Any] = field(default_factory=dict)  # for the summary
     fitted: Any = None  # the `pipeline` fit of the spectral learner, from which a network can learn on
+    shapes: tuple[str, ...] = ()  # the features that it reads beyond the spectral ones
+    telling: tuple[str, ...] = ()  # those that it chose, the most telling first
 
 
 def require(asked: ClassifySettings) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 from mm2nn.analyses.classify.dataset import WindowSet, load_windows
 from mm2nn.analyses.classify.job import ClassifyJob, prepare_job
 from mm2nn.analyses.classify.learners import require
+from mm2nn.analyses.classify.runtime.features import shapes_on_offer
 from mm2nn.analyses.classify.runtime.model import WindowClassifier
 from mm2nn.analyses.classify.summary import ClassifySummary
 from mm2nn.analyses.classify.train.spectral import rows_of
@@ -35,13 +36,15 @@ class ClassifyReuser:
     def digest(self) -> str:
         return self._loaded.intake.digest
 
-    @property
+    @cached_property
     def table(self) -> pd.DataFrame:
-        return rows_of(self._loaded.windows).table
+        windows = self._loaded.windows
+        return rows_of(windows, list(shapes_on_offer(windows.channels, windows.values.shape[1]))).table
 
     def with_start(self, start: WarmStart, summary: ClassifySummary) -> ClassifyJob | None:
-        job = self.job
-        return replace(job, asked=replace(job.asked, start=start)) if job.window == summary.window else None
+        job, setup = self.job, self._loaded.setup
+        fits = setup.whole == summary.whole and (setup.whole or job.window == summary.window)
+        return replace(job, asked=replace(job.asked, start=start)) if fits else None
 
     def with_pipeline(self, summary: ClassifySummary, search: bool) -> ClassifyJob:
         """`best` races the families, each with a search of its settings; a CNN searches its designs anyway."""

@@ -14,6 +14,8 @@ class ClassifySummary(Summary):
     window: Hyperparameter[int] = 1
     hop: Hyperparameter[int] = 1
     balance: Hyperparameter[str] = ""
+    whole: Packaged[bool] = False  # each window is a whole curve, brought to that length
+    stretched: bool = False  # else a curve is cut, or its last value held
     windows: int = 0
     runs: int = 0
     tested_on: str = ""
@@ -21,6 +23,8 @@ class ClassifySummary(Summary):
     per_run: Packaged[Scores | None] = None
     held_out: Table = []
     trace: list[str] = []
+    telling: list[str] = []  # the features that tell the classes apart best, in words
+    false_drift: float | None = None  # the share of held-out windows that are called unlike those of training
     design: dict[str, Any] = {}  # of a CNN
     trials: Table = []  # the designs that were tried
     prototypes: Packaged[int | None] = None  # of the novelty detector; None in format 1, which kept windows

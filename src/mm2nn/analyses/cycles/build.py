@@ -13,15 +13,18 @@ from mm2nn.analyses.cycles.job import CyclesJob
 from mm2nn.analyses.cycles.report.figures import draw_figures
 from mm2nn.analyses.cycles.report.summarize import summarize
 from mm2nn.analyses.cycles.report.verdict import write_verdict
-from mm2nn.analyses.cycles.runtime.model import FILE, CycleModel
+from mm2nn.analyses.cycles.runtime.model import FILE, UNKNOWN, CycleModel, size_faults
 from mm2nn.analyses.cycles.train.balancing import balance_shapes
 from mm2nn.analyses.cycles.train.clustering import cluster_shapes
 from mm2nn.analyses.cycles.train.signatures import name_clusters
+from mm2nn.analyses.cycles.train.sizes import find_limits
+from mm2nn.analyses.cycles.train.validation import validate
 from mm2nn.common.parallel import one_thread
 from mm2nn.common.serialization import dumps
 from mm2nn.data import write_csv
 from mm2nn.generators.pmml.models import clustering_model
 from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.ir.predictor import OK
 from mm2nn.reporting.report import make_result
 from mm2nn.results.result import Content, Result
 from mm2nn.scoring.input_spec import InputSpec
@@ -35,12 +38,20 @@ def build_result(job: CyclesJob) -> Result:
     progress.info("%s: clustering %s cycles", job.folder, f"{len(found.shapes):,}")
     with one_thread():
         clustering = cluster_shapes(found.shapes, job.clusters, job.method, job.seed)
-    labels, clusters = clustering.labels, name_clusters(job.names, clustering)
+        detection = validate(job, found.shapes, sizes := found.sizes)
+    labels = clustering.labels
+    clusters = name_clusters(job.names, clustering, find_limits(labels, sizes, len(clustering.centres)))
+    faults = size_faults(clusters, labels, sizes)
+    is_unknown = clustering.distances > clustering.radii[labels]
+    is_bad = np.array([cluster.bad for cluster in clusters])[labels]
+    status = np.select([is_unknown, is_bad, faults != ""], [UNKNOWN, "bad", faults], OK)
     names = [cluster.name for cluster in clusters]
     cycles = found.table[~found.table["aborted"]].assign(cluster=np.array(names)[labels], distance=clustering.distances)
+    cycles = cycles.assign(status=status)
+    is_cut = len(job.signal) == 1 and cutting.batches != "cycles"
     recipe = InputSpec.of(found.query, [*job.signal, job.guide])
-    recipe = replace(recipe, rate=recipe.rate or (None if recipe.time else 1.0), in_order=len(job.signal) == 1)
-    patterns = CycleModel(recipe, job.signal, job.guide, cutting, clusters)
+    recipe = replace(recipe, rate=recipe.rate or (None if recipe.time else 1.0), in_order=is_cut)
+    patterns = CycleModel(recipe, job.signal, job.guide, cutting, clusters, float(np.mean(faults != "")))
     more_shapes, more_labels, measured = balance_shapes(found.shapes, labels, job.balance, job.seed)
     files: dict[str, Content] = {
         "cycles.csv": partial(write_csv, _cycle_table(cycles)),
@@ -56,15 +67,15 @@ def build_result(job: CyclesJob) -> Result:
         FILE: dumps(patterns),
     }
     summary = summarize(job, found, clustering, patterns, cycles)
+    summary.detection = detection
     return make_result(
         summary, write_verdict(job, summary), files, figures=draw_figures(job, found, clustering, cycles, names)
     )
 
 
 def _cycle_table(cycles: pd.DataFrame) -> pd.DataFrame:
-    first = [
-        name for name in ("start", "end", "cluster", "file", "duration", "amplitude", "distance") if name in cycles
-    ]
+    own = "batch", "start", "end", "cluster", "file", "duration", "amplitude", "distance", "status"
+    first = [name for name in own if name in cycles]
     context = cycles.filter(regex="^context ").rename(columns=lambda name: name if name[8:] in first else name[8:])
     return pd.concat([cycles[first], context], axis=1)
 

@@ -1,7 +1,9 @@
 """Cuts each file into cycles, a file at a time and side by side."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +16,16 @@ from mm2nn.common.parallel import parallel_map
 from mm2nn.data import Dataset, Query, load_if_any
 from mm2nn.data.intake import Intake
 from mm2nn.ir.columns import Numbers, take_rows, to_array
+from mm2nn.scoring.curves import batch_name
 from mm2nn.scoring.recordings import recordings
 from mm2nn.scoring.watcher import Samples
-from mm2nn.signals.resampling import standardise
+from mm2nn.signals.curves import common_span, duration_of, resample_curve
+from mm2nn.signals.resampling import interval, split_recording, standardise
 from mm2nn.signals.segmentation import Cutting, CycleSegmenter
 
 FEWEST_CYCLES = 6
+SURVEYED, SEARCHED = 200, 5  # batches
+IN_A_LOT, SAMPLES_TO_A_CYCLE = 10, 20  # with fewer cycles or shorter ones, a batch is one cycle that swings
 PERIODS_SHOWN, POINTS_SHOWN = 24, 2_400
 SPREAD_FROM_BYTES = 20_000_000
 
@@ -37,10 +43,17 @@ class CycleSet:
     excerpt: tuple[Numbers, Numbers, Numbers] | None  # seconds and values, and the starts among them
     query: Query
 
+    @property
+    def sizes(self) -> dict[str, Numbers]:
+        """Of the cycles that have a shape. A duration that was not measured is NaN."""
+        whole = self.table[~self.table["aborted"]]
+        durations = whole["duration"].where(whole["timed"]) if "timed" in whole else np.full(len(whole), np.nan)
+        return {"amplitude": whole["amplitude"].to_numpy(float), "duration": np.asarray(durations, float)}
+
 
 def load_cycles(job: CyclesJob) -> tuple[CycleSet, Cutting]:
     """The cycles of all files, and the period and threshold that cut them."""
-    cutting = job.cutting if len(job.signal) > 1 else _surveyed(job)
+    cutting = job.cutting if len(job.signal) > 1 else _declared(job) or _surveyed(job)
     small = sum(path.stat().st_size for query in job.queries for path in query.only) < SPREAD_FROM_BYTES
     light, parts = replace(job, queries=(), events=None), list[CycleSet]()
     calls = [(_of_file, light, _anywhere(query), cutting) for query in job.queries]
@@ -71,11 +84,46 @@ def _anywhere(query: Query) -> Query:
     return replace(query, path=str(Path(query.path).absolute()), only=(query.only[0].absolute(),), joins=joins)
 
 
+def _batches(dataset: Dataset) -> Iterator[tuple[dict[str, str], Samples]]:
+    """Each unbroken recording within one batch, with the column that names the batch."""
+    if (batches := dataset.batches) is None:
+        yield from (({}, samples) for samples in recordings(dataset))
+        return
+    for rows in split_recording(batches.codes):
+        name = batch_name(str(batches[rows.start]), dataset.query.batch_by_file)
+        yield from (({"batch": name}, samples) for samples in recordings(dataset, rows))
+
+
+def _declared(job: CyclesJob) -> Cutting | None:
+    """Each batch is a cycle, unless the statement says how to cut, or the batches are few or hold many cycles each."""
+    cutting, query = job.cutting, job.queries[0]
+    is_told = cutting.period or cutting.threshold is not None or cutting.start or job.guide != job.signal[0]
+    if is_told or not (query.batch is not None or query.batch_by_file):
+        return None
+    datasets = filter(None, map(load_if_any, job.queries))
+    batches = list(islice((samples for dataset in datasets for _, samples in _batches(dataset)), SURVEYED))
+    if len(batches) < FEWEST_CYCLES or np.mean([_is_lot(job, samples) for samples in batches[:SEARCHED]]) > 0.5:
+        return None
+    span = 0 if cutting.stretch else common_span([(_values(job, samples), samples.seconds) for samples in batches])
+    return replace(cutting, batches="cycles", span=span, stretch=not span)
+
+
+def _is_lot(job: CyclesJob, samples: Samples) -> bool:
+    cutting = _recording(job, samples, job.cutting).survey()
+    if not cutting or cutting.usual_period < SAMPLES_TO_A_CYCLE * interval(samples.seconds):
+        return False
+    return len(_recording(job, samples, cutting).cut().starts) >= IN_A_LOT
+
+
+def _values(job: CyclesJob, samples: Samples) -> Numbers:
+    return np.asarray(samples.columns[job.signal[0]])[:, None]
+
+
 def _surveyed(job: CyclesJob) -> Cutting:
     for dataset in filter(None, map(load_if_any, job.queries)):
-        for samples in recordings(dataset):
+        for batch, samples in _batches(dataset):
             if cutting := _recording(job, samples, job.cutting).survey():
-                return cutting
+                return replace(cutting, batches="lots") if batch else cutting
     raise InputError(
         f"{job.folder}: no repeating cycle was found in {job.guide}; give its time, as in {{ period 1.5 s }}"
     )
@@ -91,7 +139,27 @@ def _of_file(job: CyclesJob, query: Query, cutting: Cutting) -> CycleSet | None:
     if (dataset := load_if_any(query)) is None:
         return None
     name = _short_name(query)
-    return _of_rows(job, name, dataset) if len(job.signal) > 1 else _of_recordings(job, name, dataset, cutting)
+    if len(job.signal) > 1:
+        return _of_rows(job, name, dataset)
+    return (_of_batches if cutting.batches == "cycles" else _of_recordings)(job, name, dataset, cutting)
+
+
+def _of_batches(job: CyclesJob, name: str, dataset: Dataset, cutting: Cutting) -> CycleSet:
+    """Each batch is a cycle."""
+    rows, shapes, sparse = list[dict[str, Any]](), list[Numbers](), 0
+    for batch, samples in _batches(dataset):
+        values, seconds = _values(job, samples), samples.seconds
+        if (shape := resample_curve(values, seconds, cutting.samples, cutting.span)) is None:
+            sparse += len(seconds)
+            continue
+        context = {f"context {k}": to_array(take_rows(samples.columns[k], np.zeros(1, int)))[0] for k in job.contexts}
+        ends = {"start": samples.written(0), "end": samples.written(len(seconds) - 1), "second": seconds[0]}
+        rows.append({**batch, **ends, **context, "duration": duration_of(values, seconds)})
+        shapes.append(shape[:, 0])
+    found = np.array(shapes, float).reshape(-1, cutting.samples)
+    table = _table(name, found, aborted=False, timed=True).join(pd.DataFrame(rows))
+    intake = Intake.of(dataset).without({"its cycle has too few samples": sparse})
+    return CycleSet(table, standardise(found).astype(np.float32), [], intake, None, dataset.query)
 
 
 def _of_rows(job: CyclesJob, name: str, dataset: Dataset) -> CycleSet:
@@ -102,23 +170,25 @@ def _of_rows(job: CyclesJob, name: str, dataset: Dataset) -> CycleSet:
     starts = [times.written(row) for row in whole.tolist()] if times else dataset.origin["row"].to_numpy()[whole]
     seconds = times.seconds[whole] if times else np.nan
     table = _table(name, shapes[whole], start=starts, end=starts, second=seconds, aborted=False)
+    if dataset.batches is not None:
+        table["batch"] = [batch_name(str(one), dataset.query.batch_by_file) for one in dataset.batches[whole]]
     table = table.join(dataset.table[list(job.contexts)].iloc[whole].reset_index(drop=True).add_prefix("context "))
     return CycleSet(table, standardise(shapes[whole]).astype(np.float32), [], intake, None, dataset.query)
 
 
 def _of_recordings(job: CyclesJob, name: str, dataset: Dataset, cutting: Cutting) -> CycleSet:
     tables, kept, facts, excerpt = [], [], list[dict[str, Any]](), None
-    for samples in recordings(dataset):
+    for batch, samples in _batches(dataset):
         cuts, seconds = _recording(job, samples, cutting).cut(), samples.seconds
         first, last = np.searchsorted(seconds, [cuts.starts, cuts.starts + cuts.durations]).clip(max=len(seconds) - 1)
         ends = {"start": list(map(samples.written, first.tolist())), "end": list(map(samples.written, last.tolist()))}
         context = {f"context {name}": to_array(take_rows(samples.columns[name], first)) for name in job.contexts}
-        timing = {"duration": cuts.durations, "second": cuts.starts, "aborted": cuts.aborted}
-        tables.append(_table(name, cuts.shapes, **ends, **timing, **context))
+        timing = {"duration": cuts.durations, "second": cuts.starts, "aborted": cuts.aborted, "timed": cuts.timed}
+        tables.append(_table(name, cuts.shapes, **batch, **ends, **timing, **context))
         kept.append(standardise(cuts.shapes[~cuts.aborted]).astype(np.float32))
         found = {"cycles": len(kept[-1]), "aborted": int(cuts.aborted.sum()), "erratic stretches": cuts.erratic}
         threshold = None if np.isnan(cuts.threshold) else cuts.threshold
-        facts.append({"file": name, "period [s]": cuts.period, "threshold": threshold, **found})
+        facts.append({"file": name, **batch, "period [s]": cuts.period, "threshold": threshold, **found})
         if excerpt is None and len(first):
             since, until = cuts.starts[0] - 2 * cuts.period, cuts.starts[0] + PERIODS_SHOWN * cuts.period
             shown = np.flatnonzero((since < seconds) & (seconds < until))

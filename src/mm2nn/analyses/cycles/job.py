@@ -1,6 +1,6 @@
 """A `cycles` statement with the query for each of its files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mm2nn.analyses.cycles.statement import contexts
@@ -8,7 +8,7 @@ from mm2nn.data import Dataset, Query, load
 from mm2nn.data.times import Clock
 from mm2nn.ir.program import Field, Program
 from mm2nn.language import CheckedModel, folder
-from mm2nn.language.model import sample_names
+from mm2nn.language.model import has_times, sample_names
 from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.signals.segmentation import Cutting
 
@@ -45,6 +45,8 @@ class CyclesJob:
 def prepare_job(model: CheckedModel, statement: mfg.Cycles, seed: int) -> CyclesJob:
     """Reads the file of events too, if the statement names one."""
     queries = model.queries[folder(statement)]
+    if statement.signal.lastPosition is None and not has_times(statement):
+        queries = tuple(replace(query, rate=1.0) for query in queries)  # under `batch`, samples stand for seconds
     cutting = Cutting(
         statement.periodSeconds, statement.threshold, statement.start or "", statement.stretch, statement.samples
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mm2nn.language.findings import ModelFault
-from mm2nn.language.model import process_of, repeats, variables_of
+from mm2nn.language.model import data_block, process_of, repeats, variables_of
 from mm2nn.language.statement import Statement, check_time
 from mm2nn.metamodels import manufacturing as mfg
 
@@ -19,8 +19,9 @@ def _reads(analysis: mfg.Cycles) -> list[mfg.Variable]:
 
 
 def _check_recording(analysis: mfg.Cycles) -> Iterator[ModelFault]:
-    """A table with one cycle to a row needs no times."""
-    if analysis.signal and analysis.signal.lastPosition is None:
+    """A table with one cycle to a row needs no times, nor does one whose batches mark the cycles."""
+    block = data_block(analysis)
+    if analysis.signal and analysis.signal.lastPosition is None and not (block and (block.batch or block.batchByFile)):
         yield from check_time(analysis)
 
 

@@ -12,7 +12,18 @@ class ClusterFacts(SummaryPart):
     bad: bool
     duration: float | None = None
     amplitude: float | None = None
+    limits: dict[str, list[float]] = {}  # the lowest and highest amplitude and duration that are not flagged
     signature: str
+
+
+class Detection(SummaryPart):
+    """What was flagged of held-out cycles. Each change is the least that is found in nine of ten; None if none is."""
+
+    tested: int
+    false_alarms: float  # the share of them that is flagged as they are
+    bump: float | None  # its height as a share of the amplitude; it is a tenth of a cycle wide
+    amplitude: float | None  # 0.2 is 1.2 times as large, or as small
+    duration: float | None
 
 
 class CyclesSummary(Summary):
@@ -25,6 +36,9 @@ class CyclesSummary(Summary):
     suggested_clusters: int = 0
     agreement: Headline[float] = 0  # the adjusted Rand index of the two methods
     follows: dict[str, float] = {}  # the share of the clusters' entropy that a context explains
+    detection: Detection | None = None
+    batches: str = ""  # "cycles" if each batch is one, and "lots" if each holds many
+    stretched: bool = False
     clusters: list[ClusterFacts] = []
     recordings: Table = []
 

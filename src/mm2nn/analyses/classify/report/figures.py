@@ -1,32 +1,33 @@
 """Charts of windows and their classes."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from mm2nn.ir.columns import Array, Indices
+from mm2nn.analyses.classify.learners import Windows
 from mm2nn.reporting.drawing import MOST_CURVES, colour, draw_panels, plot_band, thin
 from mm2nn.signals.spectra import band_edges, spectrum
 
-CHANNELS, CLASSES = 6, 8  # the most that are drawn
+CHANNELS, CLASSES, POINTS = 6, 8, 400  # the most that are drawn
 
 
-def draw_spectra(
-    windows: Array, classes: Indices, levels: Sequence[str], channels: Sequence[str], rate: float
-) -> Markup:
-    """Each class's median power spectrum and its band, for each channel."""
-    edges = band_edges(windows.shape[1]) * rate / windows.shape[1]
-    commonest = np.argsort(-np.bincount(classes), kind="stable")[:CLASSES].tolist()
+def draw_classes(windows: Windows, rate: float) -> Markup:
+    """Each class's median and its band, for each channel: of whole curves as they are, and else of the spectra."""
+    length, is_whole = windows.values.shape[1], windows.durations is not None
+    edges, shown = band_edges(length) * rate / length, thin(np.arange(length), POINTS)
+    commonest = np.argsort(-np.bincount(windows.classes), kind="stable")[:CLASSES].tolist()
 
     def draw(axes: Axes, channel: int) -> None:
         for place, label in enumerate(commonest):
-            own = windows[thin(np.flatnonzero(classes == label), MOST_CURVES), :, channel : channel + 1]
-            plot_band(axes, (edges[1:] + edges[:-1]) / 2, 10 * spectrum(own)[:, 0], colour(place), label=levels[label])
-        axes.set(xlabel="frequency [Hz]")
+            own = windows.values[thin(np.flatnonzero(windows.classes == label), MOST_CURVES), :, channel : channel + 1]
+            if is_whole:
+                along, curves = 100 * shown / (length - 1), own[:, shown, 0]
+            else:
+                along, curves = (edges[1:] + edges[:-1]) / 2, 10 * spectrum(own)[:, 0]
+            plot_band(axes, along, curves, colour(place), label=windows.levels[label])
+        axes.set(xlabel="% of the way" if is_whole else "frequency [Hz]")
         if not channel:
-            axes.set(ylabel="power [dB]")
+            axes.set(ylabel="" if is_whole else "power [dB]")
             axes.legend()
 
-    return draw_panels(draw, channels[:CHANNELS], min(len(channels), 3), 3)
+    return draw_panels(draw, windows.channels[:CHANNELS], min(len(windows.channels), 3), 3)

@@ -13,25 +13,32 @@ from mm2nn.learning.confusion import Confusion
 from mm2nn.results.result import provenance
 from mm2nn.results.summary import Scores
 
+TOLD = 5  # features
+
 
 def summarize(job: ClassifyJob, found: WindowSet, fit: WindowFit, tested: Tested) -> ClassifySummary:
     """The summary of a classifier, without its novelty detector and fingerprint."""
+    setup = found.setup
+    words = setup.feature_words
     return ClassifySummary(
         **provenance("classify", job.folder, job.asked.seed, job.digest, found.intake),
         metric=job.metric,
         levels=list(found.windows.levels),
         learner=job.asked.learner,
         balance=job.asked.balance,
-        window=job.window,
-        hop=job.hop,
-        rate=found.setup.windowing.rate,
+        window=setup.windowing.length,
+        hop=setup.windowing.hop,
+        whole=setup.whole,
+        stretched=setup.whole and not setup.span,
+        rate=setup.windowing.rate if (setup.recipe.time or setup.recipe.rate) and not setup.columns else None,
         windows=len(found.windows),
         runs=len(found.runs),
-        tested_on=describe_validation(job),
+        tested_on=describe_validation(job, "curve" if setup.whole else "run"),
         per_window=_scores(tested.confusion),
         per_run=_scores(tested.by_run().confusion),
         held_out=list(_score_held_out_levels(job, found, tested)),
         trace=list(fit.trace),
+        telling=list(dict.fromkeys(words[name] for name in fit.telling))[:TOLD],
         **fit.facts,
     )
 

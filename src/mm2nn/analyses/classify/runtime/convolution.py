@@ -76,4 +76,5 @@ class ConvolutionalNetwork:
 
 def classifier(read: Callable[[str], bytes], setup: WindowClassifier) -> Classifier:
     """The stored network, as a function from windows to class probabilities."""
-    return load_stored(read(WEIGHTS), ConvolutionalNetwork, Convolution, Pooling, Dense).probabilities
+    network = load_stored(read(WEIGHTS), ConvolutionalNetwork, Convolution, Pooling, Dense)
+    return lambda windows, _: network.probabilities(windows)

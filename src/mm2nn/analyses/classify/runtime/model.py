@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 import scipy  # which loads `spatial` on first use
 
+from mm2nn.analyses.classify.runtime.features import describe, in_words
 from mm2nn.ir.columns import Array, Indices, Numbers
 from mm2nn.scoring.input_spec import InputSpec, load_stored
+from mm2nn.signals.curves import resample_curve
 from mm2nn.signals.windows import Windowing
 
-Classifier: TypeAlias = Callable[[Array], Numbers]  # windows × samples × channels, to windows × levels
+# From windows × samples × channels and their features, to windows × levels.
+Classifier: TypeAlias = Callable[[Array, pd.DataFrame], Numbers]
 FILE = "classifier.json"
 READERS = {  # each module has classifier(read, setup), where read(name) gives the bytes of a stored file
     "spectral": "mm2nn.analyses.classify.runtime.spectral",
@@ -53,6 +57,29 @@ class WindowClassifier:
     reader: str = "spectral"
     decision_weights: tuple[float, ...] = ()
     familiar: NoveltyDetector | None = None
+    shapes: tuple[str, ...] = ()  # the features that are read beyond the spectral ones
+    by_batch: bool = False  # whether new data marks its batches
+    whole: bool = False  # each batch or row is one curve, which is brought to the windowing's length
+    span: float = 0  # the time to which a curve is cut, or its last value held; with 0 it is stretched
+    columns: tuple[tuple[str, ...], ...] = ()  # of each channel, where a row is a curve
+
+    @property
+    def variables(self) -> list[str]:
+        return [name for names in self.columns for name in names] or list(self.channels)
+
+    @property
+    def noun(self) -> str:
+        return "curve" if self.whole else "window"
+
+    @property
+    def feature_words(self) -> dict[str, str]:
+        return in_words(self.channels, self.windowing.length, None if self.whole else self.windowing.rate)
+
+    def resampled(self, values: Array, seconds: Numbers | None) -> Array | None:
+        return resample_curve(values, seconds, self.windowing.length, self.span)
+
+    def describe(self, values: Array, durations: Numbers | None) -> pd.DataFrame:
+        return describe(values, durations, self.channels, self.shapes)
 
     def classifier(self, read: Callable[[str], bytes]) -> Classifier:
         found: Classifier = import_module(READERS[self.reader]).classifier(read, self)

@@ -1,4 +1,4 @@
-"""Cuts new samples into windows, classifies each, warns of drift, and gives the class of a whole recording."""
+"""Cuts new samples into windows or curves, classifies each, warns of drift, and sums up a recording."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,42 +11,63 @@ import numpy as np
 
 from mm2nn.analyses.classify.runtime.model import Classifier, WindowClassifier
 from mm2nn.analyses.classify.summary import ClassifySummary
-from mm2nn.common.text import amount, counted
-from mm2nn.ir.columns import Array
+from mm2nn.common.text import amount, counted, listed
+from mm2nn.ir.columns import Array, Numbers
 from mm2nn.ir.predictor import OK, STATUS
-from mm2nn.scoring.watcher import PREDICTION, Conclusion, Finding, Findings, SampleBuffer, Samples, as_sentence, of_kind
-from mm2nn.signals.spectra import feature_words, features
+from mm2nn.scoring.curves import Curve, CurveBuffer, by_batch, is_same_batch
+from mm2nn.scoring.input_spec import InputSpec
+from mm2nn.scoring.watcher import (
+    PREDICTION,
+    Conclusion,
+    Finding,
+    Findings,
+    SampleBuffer,
+    Samples,
+    Tone,
+    as_sentence,
+    of_kind,
+)
+from mm2nn.signals.curves import duration_of, side_by_side
 from mm2nn.signals.windows import SLOW, rate_of
 
 LASTING = 5  # windows in a row that raise the warning of drift, or end it
 UNFAMILIAR = "The signal is unlike that of training."
+SHORT, SPARSE = "the batch is shorter than a window", "the curve has too few samples"
 MOSTLY = 0.8  # of the windows; with fewer behind it, the class is in doubt
 
 
 class WindowWatcher:
-    """A watcher that classifies each complete window."""
+    """A watcher that classifies each complete window or curve. A batch ends where another begins."""
 
     def __init__(self, setup: WindowClassifier, classifier: Classifier) -> None:
-        self.recipe = replace(setup.recipe, variables=setup.recipe.variables.reduced_to(setup.channels))
-        self.recipe = replace(self.recipe, batch=None, batch_by_file=False, batch_seconds=None, phase=None)
+        query = replace(setup.recipe.query(""), phase=None)
+        query = query if setup.by_batch else replace(query, batch=None, batch_by_file=False, batch_seconds=None)
+        self.recipe = replace(InputSpec.of(query, setup.variables), in_order=not setup.whole)
         self._setup, self._classifier = setup, classifier
         self._shown: dict[str, str] = {}
         self._begin()
 
     def _begin(self) -> None:
-        self._buffer = SampleBuffer(self._setup.channels)
+        self._buffer, self._curve = SampleBuffer(self._setup.channels), CurveBuffer(self._setup.channels)
         self._run: dict[str, Any] = {"sums": [0.0] * len(self._setup.levels), "streak": 0, "drifted": False}
 
     def feed(self, samples: Samples) -> list[Finding]:
-        self._buffer.append(samples)
-        return list(self._cut(final=False))
+        findings = list[Finding]()
+        for batch, own in by_batch(samples, self.recipe.batch_by_file):
+            if not is_same_batch(batch, self._run.get("batch", "")):
+                findings += self._end_batch()
+                self._run.update(batch=batch, sums=[0.0] * len(self._setup.levels), untold=[own.written(0), ""])
+            if self._run.get("untold"):
+                self._run["untold"] = [self._run["untold"][0], own.written(len(own.seconds) - 1)]
+            findings += self._take(own)
+        return findings
 
     def idle(self, seconds: float) -> list[Finding]:
         windowing = self._setup.windowing
-        return list(self._cut(final=True)) if seconds > max(2 * windowing.length / windowing.rate, 5) else []
+        return list(self._flush()) if seconds > max(2 * windowing.length / windowing.rate, 5) else []
 
     def finish(self) -> list[Finding]:
-        findings = list(self._cut(final=True))
+        findings = list(self._end_batch())
         self._begin()
         return findings
 
@@ -54,11 +75,36 @@ class WindowWatcher:
         return dict(self._shown)
 
     def memory(self) -> Any:
-        return [*self._buffer.get_state(), dict(self._run), dict(self._shown)]
+        return [*self._buffer.get_state(), self._run | {"curve": self._curve.get_state()}, dict(self._shown)]
 
     def recall(self, memory: Any) -> None:
-        rows, written, self._run, self._shown = memory
+        rows, written, run, self._shown = memory
+        self._run = dict(run)
         self._buffer.set_state(rows, written)
+        self._curve.set_state(self._run.pop("curve", None))
+
+    def _take(self, samples: Samples) -> Iterator[Finding]:
+        if self._setup.columns:
+            tables = [np.column_stack([np.asarray(samples.columns[k]) for k in names]) for names in self._setup.columns]
+            for row, values in enumerate(side_by_side(tables)):
+                if not self._setup.by_batch:
+                    self._run["sums"] = [0.0] * len(self._setup.levels)
+                yield from self._whole(Curve(samples.written(row), samples.written(row), None, values))
+        elif self._setup.whole:
+            yield from (finding for curve in self._curve.append(samples) for finding in self._whole(curve))
+        else:
+            self._buffer.append(samples)
+            yield from self._cut(final=False)
+
+    def _flush(self) -> Iterator[Finding]:
+        yield from self._cut(final=True)
+        yield from (finding for curve in self._curve.close() for finding in self._whole(curve))
+
+    def _end_batch(self) -> Iterator[Finding]:
+        """Each batch gets a row, if only to say why it has no class."""
+        yield from self._flush()
+        if span := self._run.get("untold"):
+            yield from self._refused(span[0], span[1], SHORT)
 
     def _cut(self, *, final: bool) -> Iterator[Finding]:
         """If `final`, no further samples are waited for."""
@@ -72,10 +118,16 @@ class WindowWatcher:
                 yield from self._refused(start, end, window.fault, rate)
         buffer.discard(len(buffer.seconds) if final else used)
 
-    def _classified(self, start: str, end: str, window: Array) -> Iterator[Finding]:
-        setup, run, own = self._setup, self._run, features(window)
-        probabilities = self._classifier(window)[0]
-        run.update(sums=(run["sums"] + probabilities).tolist(), fault="")
+    def _whole(self, curve: Curve) -> Iterator[Finding]:
+        measured = curve.values.astype(np.float32)
+        if (values := self._setup.resampled(measured, curve.seconds)) is None:
+            return self._refused(curve.start, curve.end, SPARSE)
+        return self._classified(curve.start, curve.end, values[None], np.array([duration_of(measured, curve.seconds)]))
+
+    def _classified(self, start: str, end: str, window: Array, duration: Numbers | None = None) -> Iterator[Finding]:
+        setup, run, features = self._setup, self._run, self._setup.describe(window, duration)
+        probabilities, own = self._classifier(window, features)[0], features.to_numpy()
+        run.update(sums=(run["sums"] + probabilities).tolist(), fault="", untold=None)
         level, overall = (setup.levels[int(setup.chosen(np.array(one)))] for one in (probabilities, run["sums"]))
         distance = float(setup.familiar.distances(own)[0]) if setup.familiar else 0.0
         details = self._details(start, end, UNFAMILIAR if distance > 1 else OK, level, overall, round(distance, 3))
@@ -87,20 +139,21 @@ class WindowWatcher:
             run.update(streak=0, drifted=not run["drifted"])
             if run["drifted"] and setup.familiar:
                 place = int(np.abs(setup.familiar.departures(own)[0]).argmax())
-                what = feature_words(setup.channels, setup.windowing.length, setup.windowing.rate)[place]
+                what = setup.feature_words[features.columns[place]]
                 message = (
                     f"the signal has drifted from training, most in {what}, so {setup.metric} may be wrong; "
                     "check the sensor, or teach the model labelled runs of this kind"
                 )
                 yield Finding(start, "drift", message, {"distance": round(distance, 3)})
-        self._shown = {"Last window": level, "Signal": "drifted" if run["drifted"] else "as in training"}
+        self._shown = {f"Last {setup.noun}": level, "Signal": "drifted" if run["drifted"] else "as in training"}
 
-    def _refused(self, start: str, end: str, fault: str, rate: float) -> Iterator[Finding]:
+    def _refused(self, start: str, end: str, fault: str, rate: float = 0) -> Iterator[Finding]:
         yield Finding(start, PREDICTION, fault, self._details(start, end, f"{fault.capitalize()}."))
         if self._run.get("fault") != fault:
             rates = f": {amount(rate, 'Hz')}, where {amount(self._setup.windowing.rate, 'Hz', 4)} are needed"
             yield Finding(start, "refused", fault + rates * (fault == SLOW))
-        self._run["fault"], self._shown = fault, {"Last window": "refused", "Signal": fault}
+        self._run.update(fault=fault, untold=None)
+        self._shown = {f"Last {self._setup.noun}": "refused", "Signal": fault}
 
     @property
     def _probabilities(self) -> list[str]:
@@ -111,6 +164,7 @@ class WindowWatcher:
     ) -> dict[str, Any]:
         metric = self._setup.metric
         return {
+            **({"batch": self._run["batch"]} if self._setup.by_batch else {}),
             "start": start,
             "end": end,
             f"predicted_{metric}": level or None,
@@ -135,6 +189,8 @@ def conclude(findings: Findings, folder: Path) -> Conclusion:
     warnings = list(dict.fromkeys(as_sentence(one["message"]) for one in findings if one["kind"] != PREDICTION))
     if not judged:
         return Conclusion("doubt", f"{metric} can't be told from this recording.", warnings)
+    if len({one.get("batch", one["start"] if summary.whole else "") for one in windows}) > 1:
+        return _conclude_several(windows, metric, warnings)
 
     level, votes = judged[-1][f"overall_{metric}"], Counter(one[f"predicted_{metric}"] for one in judged)
     unfamiliar = sum(one[STATUS] == UNFAMILIAR for one in judged)
@@ -158,6 +214,23 @@ def conclude(findings: Findings, folder: Path) -> Conclusion:
     is_sure = votes[level] >= MOSTLY * len(windows) and not warnings
     headline = f"{metric} is {level}." if is_sure else f"{metric} is {level} overall, with some doubt."
     return Conclusion("plain" if is_sure else "doubt", headline, remarks, items * (len(items) > 1))
+
+
+def _conclude_several(windows: Findings, metric: str, warnings: list[str]) -> Conclusion:
+    """A recording of several batches or curves has no class of its own."""
+    noun = "batch" if "batch" in windows[0] else "curve"
+    names = [one.get("batch", one["start"]) for one in windows]
+    told = {name: level for name, one in zip(names, windows, strict=True) if (level := one[f"overall_{metric}"])}
+    classes = {name: told.get(name, "not told") for name in names}
+    counts = Counter(classes.values()).most_common()
+    headline = f"Of {counted(len(classes), noun)}, {metric} is {listed(f'{level} in {n:,}' for level, n in counts)}."
+    unfamiliar = sum(one[STATUS] == UNFAMILIAR for one in windows)
+    unlike = [f"The signal is unlike that of training in {unfamiliar:,} of {counted(len(windows), 'row')}."]
+    items = [
+        (level, listed((name for name in classes if classes[name] == level), most=10)) for level, _ in counts[::-1]
+    ]
+    tone: Tone = "doubt" if warnings or unfamiliar > len(windows) / 2 else "plain"
+    return Conclusion(tone, headline, [*unlike * bool(unfamiliar), *warnings], items)
 
 
 def _track_record(summary: ClassifySummary, level: str) -> Iterator[str]:

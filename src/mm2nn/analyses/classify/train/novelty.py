@@ -13,20 +13,28 @@ PROTOTYPES, JUDGED, FOLDS = 300, 5_000, 10
 USUAL, MARGIN = 0.95, 1.1
 
 
-def fit_novelty_detector(features: Numbers, runs: Indices, seed: int = 0) -> NoveltyDetector:
-    """The limit comes from each window's distance to the prototypes of other runs, as a new run will have it."""
+def fit_novelty_detector(features: Numbers, runs: Indices, seed: int = 0) -> tuple[NoveltyDetector, float | None]:
+    """The limit comes from each window's distance to the prototypes of other runs, as a new run will have it.
+
+    Also gives the share of windows that lie beyond a limit which was set without their run.
+    """
     rows = np.random.default_rng(seed).permutation(len(features))[:JUDGED]
     features, runs, spread = features[rows], runs[rows], features.std(axis=0)
     scales = np.where(spread > 1e-9 * np.abs(features).max(axis=0), spread, 1.0)
     turns = pd.Series(runs).groupby(runs).cumcount().to_numpy()
     chosen = np.argsort(turns, kind="stable")[: PROTOTYPES * FEWEST_AVERAGED]  # in turns, so that a short run has some
     owners = np.unique(runs, return_inverse=True)[1] if len(np.unique(runs)) > 1 else np.arange(len(runs))
-    nearest = list[float]()
+    nearest = list[Numbers]()
     for split in interleaved_folds(owners, FOLDS):
         if len(others := microaggregate(features[chosen[np.isin(chosen, split.train)]], scales)):
-            nearest += NoveltyDetector(others, scales, 1.0).distances(features[split.test]).tolist()
-    limit = MARGIN * float(np.quantile(nearest or [0.0], USUAL))
-    return NoveltyDetector(microaggregate(features[chosen], scales), scales, limit or 1.0)
+            nearest.append(NoveltyDetector(others, scales, 1.0).distances(features[split.test]))
+    beyond = [own > _limit(nearest[:k] + nearest[k + 1 :]) for k, own in enumerate(nearest)]
+    detector = NoveltyDetector(microaggregate(features[chosen], scales), scales, _limit(nearest))
+    return detector, float(np.concatenate(beyond).mean()) if len(beyond) > 1 else None
+
+
+def _limit(distances: list[Numbers]) -> float:
+    return MARGIN * float(np.quantile(np.concatenate(distances or [np.zeros(1)]), USUAL)) or 1.0
 
 
 def microaggregate(features: Numbers, scales: Numbers) -> Numbers:

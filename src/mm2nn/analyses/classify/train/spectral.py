@@ -1,68 +1,94 @@
-"""The spectral learner: features of each window, through the `predict` chain."""
+"""The learner on features: the spectra of each window or the shapes that suit it, through the `predict` chain."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from mm2nn.analyses.classify.learners import ClassifySettings, WindowFit, Windows
-from mm2nn.analyses.classify.runtime.spectral import MODEL
-from mm2nn.generators import pmml
+from mm2nn.analyses.classify.runtime.features import describe
+from mm2nn.analyses.classify.train.selection import select_features
+from mm2nn.common.parallel import one_thread
 from mm2nn.ir.predictor import Metric
 from mm2nn.ir.program import Field, Program
+from mm2nn.learning.network.structure import Structure
+from mm2nn.learning.preparation import Feature, Preparation
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.fit import Fit, fit
-from mm2nn.signals.spectra import feature_names, features
+from mm2nn.signals.spectra import feature_names
 from mm2nn.transforms.search_state import Task
 
 HIDDEN = (32,)
+TAILS = (1, 6)  # bands of a feature: a fault may push it either way, which a network does not guess from few runs
 COPIES, MOST_COPIES, DECIBELS = 2, 20_000, 3.0
 
 
 def train(windows: Windows, asked: ClassifySettings, balanced: Callable[[Windows], Windows]) -> WindowFit:
-    """Fits a classifier to the features of the balanced windows."""
-    rows = rows_of(balanced(windows))
-    found = fit_features(rows, asked)
+    """Fits a classifier to the features of the balanced windows. A reused network keeps its own features."""
+    spectral = feature_names(windows.channels, windows.values.shape[1])
+    if asked.start:
+        inputs = asked.start.memory.task.inputs
+        chosen = inputs if set(inputs) - set(spectral) else ()
+    else:
+        with one_thread():
+            chosen = select_features(windows, np.random.default_rng(asked.seed))
+    shapes = tuple(name for name in chosen if name not in spectral)
+    rows = rows_of(balanced(windows), shapes)
+    found = fit_features(rows, asked, chosen, is_whole=windows.durations is not None)
     told = (one.text for one in found.trace if one.rule not in ("select_features", "vote_hidden"))
-    described = f"each window gives {len(rows.table.columns) - 1:,} statistical and spectral features"
-    trace = (described, *(text.removesuffix(", as the model says") for text in told))
-    files = {MODEL: pmml.render(found.predictor, pmml.examples_of(rows.table))}
-    return WindowFit("spectral", files, trace, found.decision_weights, fitted=found)
+    described = (
+        f"of the levels, shapes and spectra, the {len(chosen):,} most telling features were kept"
+        if chosen
+        else f"each window gives {len(spectral):,} statistical and spectral features"
+    )
+    trace = (described, *(text.split(", as the ")[0] for text in told))
+    # `learn` tells drift by all these columns, so its checkpoint must keep those too that the model does not read.
+    unread = [name for name in (*spectral, *shapes) if name not in found.preparation.inputs]
+    found = replace(found, watched=Preparation.learn(rows.table, unread))
+    return WindowFit("spectral", {}, trace, found.decision_weights, fitted=found, shapes=shapes, telling=chosen)
 
 
-def fit_features(rows: Rows, asked: ClassifySettings) -> Fit:
-    """Every feature is kept: a band that tells nothing today may tell of the next fault that is learned."""
-    names = tuple(rows.table.columns.drop(rows.metric.name))
+def fit_features(rows: Rows, asked: ClassifySettings, chosen: tuple[str, ...] = (), *, is_whole: bool = False) -> Fit:
+    """On the chosen features, or else on all."""
+    names, random = tuple(rows.table.columns.drop(rows.metric.name)), np.random.default_rng(asked.seed)
     task = Task(
         rows.metric,
         Program(tuple(Field(name, name, "number") for name in names)),
-        names,
-        keep=names,
+        chosen or names,
+        keep=chosen or names,
         family=asked.learner,
         hidden=HIDDEN if asked.learner == "network" else None,
         budget=asked.budget,
         seed=asked.seed,
         start=asked.start,
     )
-    return fit(task, _remounted(rows, np.random.default_rng(asked.seed)))
+    if chosen and asked.learner == "network":
+        features = (*map(Feature, chosen), *(Feature(name, "band", band=band) for name in chosen for band in TAILS))
+        task = replace(task, members=(Structure.dense(features, HIDDEN, "tanh", len(rows.metric.levels)),))
+    return fit(task, rows if is_whole else _with_copies(rows, chosen, random))
 
 
-def _remounted(rows: Rows, random: np.random.Generator) -> Rows:
-    """With copies whose bands are louder or softer at random, as another machine or mounting would make them.
+def _with_copies(rows: Rows, chosen: Sequence[str], random: np.random.Generator) -> Rows:
+    """Windows of one run are alike, so copies are added that are moved at random, as those of another run would be.
 
-    No band moves by more than its own spread, which limits what this hides of a faint fault on a steady machine.
+    Chosen features move by their spread within the class. Else the bands get louder or softer, as on another machine
+    or mounting, though none by more than its own spread, which would hide a faint fault on a steady machine.
     """
     copies = rows.take(np.tile(np.arange(len(rows)), COPIES)).sample(MOST_COPIES, random)
-    bands = rows.table.filter(regex=r"_band_\d+$")
-    shifts = random.normal(0, bands.std(ddof=0).clip(upper=DECIBELS / 10), (len(copies), len(bands.columns)))
-    moved = copies.table.drop(columns=bands.columns), copies.table[bands.columns] + shifts
+    if chosen:
+        moving = copies.table[list(chosen)]
+        spreads = moving.groupby(copies.table[rows.metric.name].to_numpy()).transform("std").fillna(0).to_numpy()
+    else:
+        moving = copies.table.filter(regex=r"_band_\d+$")
+        spreads = rows.table[moving.columns].std(ddof=0).clip(upper=DECIBELS / 10).to_numpy()
+    moved = copies.table.drop(columns=moving.columns), moving + random.normal(0, spreads, moving.shape)
     table = pd.concat([rows.table, pd.concat(moved, axis=1)], ignore_index=True)
     return replace(rows, table=table, groups=np.append(rows.groups, copies.groups))
 
 
-def rows_of(windows: Windows) -> Rows:
-    """A row of features for each window."""
-    table = pd.DataFrame(features(windows.values), columns=feature_names(windows.channels, windows.values.shape[1]))
+def rows_of(windows: Windows, shapes: Sequence[str] = ()) -> Rows:
+    """A row for each window, with its spectral features and these shapes."""
+    table = describe(windows.values, windows.durations, windows.channels, shapes)
     classes = pd.Series(pd.Categorical.from_codes(windows.classes, pd.Index(windows.levels)), name=windows.metric)
     return Rows(table.join(classes), Metric(windows.metric, windows.metric, "", windows.levels), windows.groups)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from mm2nn.analyses.classify.dataset import WindowSet
+from mm2nn.analyses.classify.dataset import FEWEST_WINDOWS, WindowSet
 from mm2nn.analyses.classify.job import ClassifyJob
 from mm2nn.analyses.classify.learners import ClassifySettings, WindowFit, Windows, fit_windows
 from mm2nn.analyses.classify.runtime.model import WindowClassifier
+from mm2nn.analyses.classify.runtime.spectral import classifier_of
 from mm2nn.common.errors import InputError
 from mm2nn.data.files import natural_key
 from mm2nn.data.splits import Split
@@ -18,7 +19,6 @@ from mm2nn.learning.confusion import Confusion
 from mm2nn.learning.cross_validation import cross_validate
 
 FOLDS, MOST_HELD = 5, 20
-FEWEST_WINDOWS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,8 @@ def folds(job: ClassifyJob, found: WindowSet) -> list[Split]:
     windows = found.windows
     if len(windows.levels) < 2:
         raise InputError(f"{job.metric} is {windows.levels[0]} in every run, so there is nothing to tell apart")
+    if len(windows) < FEWEST_WINDOWS and found.setup.whole:
+        raise InputError(f"there are {len(windows)} curves, and learning takes {FEWEST_WINDOWS}")
     if len(windows) < FEWEST_WINDOWS:
         raise InputError(f"the runs fill {len(windows)} windows, and learning takes {FEWEST_WINDOWS}; shorten `window`")
     splits = _held_out(job, found) if job.held else windows.folds(FOLDS, np.random.default_rng(job.asked.seed))
@@ -84,7 +86,8 @@ def fit_and_validate(
 ) -> tuple[WindowFit, Tested]:
     """The fit on all windows, and the folds' held-out predictions."""
     test = partial(predict_fold, setup)
-    final, results = cross_validate(fit_windows, test, asked, windows, splits, windows.metric, ("window", "runs"))
+    nouns = ("curve", "ones") if setup.whole else ("window", "runs")
+    final, results = cross_validate(fit_windows, test, asked, windows, splits, windows.metric, nouns)
     rows = np.concatenate([split.test for split in splits])
     return final, Tested(windows.runs[rows], windows.classes[rows], np.concatenate(results))
 
@@ -92,5 +95,13 @@ def fit_and_validate(
 def predict_fold(setup: WindowClassifier, asked: ClassifySettings, windows: Windows, split: Split) -> Numbers:
     """What a whole fit on the training windows gives for the test windows."""
     fit = fit_windows(asked, windows.take(split.train))
-    setup = replace(setup, reader=fit.reader, decision_weights=fit.decision_weights)
-    return setup.weighted(setup.classifier(fit.files.__getitem__)(windows.values[split.test]))
+    setup, test = with_fit(setup, fit), windows.take(split.test)
+    classifier = (
+        classifier_of(fit.fitted.predictor, setup.levels) if fit.fitted else setup.classifier(fit.files.__getitem__)
+    )
+    return setup.weighted(classifier(test.values, setup.describe(test.values, test.durations)))
+
+
+def with_fit(setup: WindowClassifier, fit: WindowFit) -> WindowClassifier:
+    """With what scoring needs to know of a fit."""
+    return replace(setup, reader=fit.reader, decision_weights=fit.decision_weights, shapes=fit.shapes)

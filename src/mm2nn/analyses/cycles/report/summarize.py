@@ -25,6 +25,8 @@ def summarize(
         cycles=len(cycles),
         aborted=len(found.table) - len(cycles),
         start=patterns.cutting.start,
+        batches=patterns.cutting.batches,
+        stretched=patterns.cutting.stretch,
         method=job.method,
         suggested_clusters=clustering.suggested,
         agreement=clustering.agreement,
@@ -52,6 +54,7 @@ def _find_confounders(cycles: pd.DataFrame, labels: Indices) -> dict[str, float]
 def _describe_cluster(cluster: Cluster, cycles: pd.DataFrame) -> ClusterFacts:
     typical = {name: cycles[name].median() for name in ("duration", "amplitude") if name in cycles and len(cycles)}
     word = signature(np.array(cluster.centre))
+    typical["limits"] = {name: list(ends) for name, ends in cluster.limits.items()}
     return ClusterFacts(
         name=cluster.name, cycles=len(cycles), share=cluster.share, bad=cluster.bad, signature=word, **typical
     )

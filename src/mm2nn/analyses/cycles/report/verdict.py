@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mm2nn.analyses.cycles.job import CyclesJob
-from mm2nn.analyses.cycles.summary import CyclesSummary
+from mm2nn.analyses.cycles.summary import CyclesSummary, Detection
 from mm2nn.common.text import amount, counted, listed
 from mm2nn.reporting.report import Verdict
 from mm2nn.results.sharing import FEWEST_AVERAGED
@@ -11,12 +11,34 @@ from mm2nn.results.summary import KeyFigure
 
 RARE = 0.03
 AGREE = 0.7  # the adjusted Rand index
+FEWEST_TESTED, MOST_FALSE, LARGEST_BUMP = 30, 0.03, 0.5
 
 
 def write_verdict(job: CyclesJob, summary: CyclesSummary) -> Verdict:
-    """Grades a clustering by whether two methods agree on it, and no context explains it."""
-    grade = "good" if summary.agreement >= AGREE and not summary.follows else "rough"
-    return Verdict(grade, _sentences(job, summary), _key_figures(summary))
+    """Grades a clustering by whether two methods agree on it, no context explains it, and it would flag a change."""
+    assert summary.detection
+    doubts = list(_doubts(summary.detection))
+    grade = "good" if summary.agreement >= AGREE and not summary.follows and not doubts else "rough"
+    headline, *remarks = _sentences(job, summary)
+    return Verdict(grade, (headline, *doubts, *remarks, *_abilities(summary.detection)), _key_figures(summary))
+
+
+def _doubts(found: Detection) -> Iterator[str]:
+    if found.tested < FEWEST_TESTED:
+        yield f"It takes {FEWEST_TESTED} cycles to tell how often a sound one would be flagged."
+    elif found.false_alarms > MOST_FALSE:
+        yield "Many of these cycles would be flagged: either they are faulty, or there will be false alarms."
+    if found.bump is None or found.bump > LARGEST_BUMP:
+        yield "The cycles of one shape differ so much that only a gross change of shape would be flagged."
+
+
+def _abilities(found: Detection) -> Iterator[str]:
+    sizes = {"an amplitude": found.amplitude, "a duration": found.duration}
+    changes = [f"{name} off by a factor of {1 + change:g}" for name, change in sizes.items() if change]
+    changes += [f"a bump of {found.bump:.0%} of the amplitude, a tenth of a cycle wide"] if found.bump else []
+    yield f"Of {counted(found.tested, 'unseen cycle')}, {found.false_alarms:.1%} were flagged."
+    if changes:
+        yield f"It flags nine in ten cycles with {listed(changes, 'or')}."
 
 
 def _key_figures(summary: CyclesSummary) -> Iterator[KeyFigure]:
@@ -29,6 +51,8 @@ def _key_figures(summary: CyclesSummary) -> Iterator[KeyFigure]:
         yield KeyFigure("Period", f"{ends} s", "from start to start")
     if len(clusters) > 1:
         yield KeyFigure("Two methods agree", f"{summary.agreement:.2f}", "1 is fully, 0 is by chance")
+    if found := summary.detection:
+        yield KeyFigure("False alarms", f"{found.false_alarms:.1%}", "of unseen cycles, if all were sound")
 
 
 def _sentences(job: CyclesJob, summary: CyclesSummary) -> Iterator[str]:
@@ -49,6 +73,8 @@ def _sentences(job: CyclesJob, summary: CyclesSummary) -> Iterator[str]:
         yield "Two unlike methods sort the cycles differently, so the borders between the shapes are uncertain."
     if job.clusters and job.clusters != summary.suggested_clusters:
         yield f"The model asks for {job.clusters} clusters; the data suggests {summary.suggested_clusters}."
+    if summary.batches == "lots":
+        yield "The batches were cut into cycles, and none spans two."
     if erratic := sum(file["erratic stretches"] for file in summary.recordings):
         yield f"Set aside as no cycle, as a jam would be: {counted(erratic, 'erratic stretch')}."
     if lost := [one.name for one in job.names if all(one.name != cluster.name for cluster in clusters)]:

@@ -1,27 +1,30 @@
 """What `score` and `monitor` need of a `cycles` result."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.ir.columns import Array, Indices, Numbers
 from mm2nn.scoring.input_spec import InputSpec, load_stored
 from mm2nn.signals.segmentation import Cutting
 
 FILE = "cycles.json"
 UNKNOWN = "unknown"
+SIZES = {"amplitude": ("too weak", "too strong"), "duration": ("too short", "too long")}  # the status beyond each limit
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """A mean shape, and the distance within which a cycle belongs to it."""
+    """A mean shape, the distance within which a cycle belongs to it, and the sizes that its cycles have."""
 
     name: str
     centre: tuple[float, ...]
     radius: float
     share: float  # of the training cycles
     bad: bool
+    limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # by the keys of SIZES
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,20 @@ class CycleModel:
     guide: str  # the signal in which starts are sought
     cutting: Cutting
     clusters: tuple[Cluster, ...]
+    off_size: float = 0.0  # the share of the training cycles that lie beyond those limits
 
     @classmethod
     def read(cls, folder: Path) -> "CycleModel":
         return load_stored((folder / FILE).read_bytes(), cls, Cutting, Cluster)
+
+
+def size_faults(clusters: Sequence[Cluster], labels: Indices, sizes: Mapping[str, Numbers]) -> Array:
+    """For each cycle the status of the first limit that it breaks, or an empty text. NaN breaks none."""
+    faults = np.full(len(labels), "", object)
+    for name, (under, over) in reversed(SIZES.items()):
+        low, high = np.array([one.limits.get(name, (-np.inf, np.inf)) for one in clusters])[labels].T
+        faults[sizes[name] < low], faults[sizes[name] > high] = under, over
+    return faults
 
 
 def nearest(shapes: Numbers, centres: Numbers) -> tuple[Indices, Numbers]:

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtrc
 
-from mm2nn.analyses.cycles.runtime.model import UNKNOWN, CycleModel, nearest
+from mm2nn.analyses.cycles.runtime.model import SIZES, UNKNOWN, CycleModel, nearest, size_faults
 from mm2nn.common.text import counted, listed
 from mm2nn.ir.columns import Numbers
 from mm2nn.ir.predictor import OK, STATUS
+from mm2nn.scoring.curves import Curve, CurveBuffer, by_batch, is_same_batch
 from mm2nn.scoring.watcher import PREDICTION, Conclusion, Finding, Findings, SampleBuffer, Samples, Tone, of_kind
+from mm2nn.signals.curves import duration_of, resample_curve
 from mm2nn.signals.resampling import standardise
 from mm2nn.signals.segmentation import ON_TIME, CycleSegmenter
 
@@ -22,25 +24,40 @@ SPAN, STRIDE, UNDECIDED = 8.0, 3.0, 2.5  # periods: that are looked at, between 
 RECENT = 100  # cycles
 CHANCE, LEAST_SHARE = 1e-4, 0.005
 ABORTED = "aborted"
+OFF_SIZE = [status for pair in SIZES.values() for status in pair]
 UNREAD = {"until": -1e300, "period": 0.0}
 
 
 class CycleWatcher:
-    """A watcher that assigns each complete cycle to its nearest cluster."""
+    """A watcher that assigns each complete cycle to its nearest cluster. A batch ends where another begins."""
 
     def __init__(self, patterns: CycleModel) -> None:
         self.recipe, self._patterns, self._cutting = patterns.recipe, patterns, patterns.cutting
         self._centres = np.array([cluster.centre for cluster in patterns.clusters])
         self._watched = {one.name: one.share for one in patterns.clusters if one.bad} | {UNKNOWN: 0.0}
+        self._watched |= dict.fromkeys(OFF_SIZE, patterns.off_size)
         self._memory: dict[str, Any] = {"recent": [], "warned": [], **UNREAD}
-        self._buffer = SampleBuffer((patterns.signal[0], patterns.guide))
+        self._buffer, self._curve = SampleBuffer((patterns.signal[0], patterns.guide)), CurveBuffer(patterns.signal)
 
     def feed(self, samples: Samples) -> list[Finding]:
+        if not self._cutting.batches and len(self._patterns.signal) == 1:
+            return self._take(samples)
+        findings = list[Finding]()
+        for batch, own in by_batch(samples, self.recipe.batch_by_file):
+            if not is_same_batch(batch, self._memory.get("batch", "")):
+                findings += self.finish()
+                self._memory["batch"] = batch
+            findings += self._take(own)
+        return findings
+
+    def _take(self, samples: Samples) -> list[Finding]:
         columns = [np.asarray(samples.columns[name]) for name in self._patterns.signal]
         if len(columns) > 1:
             rows = np.flatnonzero(~np.isnan(shapes := np.column_stack(columns)).any(axis=1))
             timed = ((samples.written(row), shapes[row]) for row in rows.tolist())
             return [one for time, shape in timed for one in self._told(time, time, shape)]
+        if self._cutting.batches == "cycles":
+            return [finding for curve in self._curve.append(samples) for finding in self._whole(curve)]
         self._buffer.append(samples)
         findings, seconds, first = list[Finding](), self._buffer.seconds, 0
         while (end := int(seconds.searchsorted(seconds[first] + SPAN * self._period()))) < len(seconds):
@@ -50,11 +67,15 @@ class CycleWatcher:
         return findings
 
     def idle(self, seconds: float) -> list[Finding]:
+        if self._cutting.batches == "cycles":  # silence ends only a cycle that would be too long anyway
+            longest = max(one.limits["duration"][1] for one in self._patterns.clusters if "duration" in one.limits)
+            return self.finish() if seconds > max(longest, 5) else []
         return self.finish() if seconds > 2 * self._period() else []
 
     def finish(self) -> list[Finding]:
         count = len(self._buffer.seconds)
         findings = list(self._look(0, count, final=True)) if count else []
+        findings += [finding for curve in self._curve.close() for finding in self._whole(curve)]
         self._buffer.discard(count)
         self._memory.update(UNREAD)
         return findings
@@ -66,11 +87,13 @@ class CycleWatcher:
 
     def memory(self) -> Any:
         rows, written = self._buffer.get_state()
-        return deepcopy(self._memory) | {"samples": list(map(list, zip(*rows, strict=True))), "written": written}
+        samples = list(map(list, zip(*rows, strict=True)))
+        return deepcopy(self._memory) | {"samples": samples, "written": written, "curve": self._curve.get_state()}
 
     def recall(self, memory: Any) -> None:
         self._memory = dict(memory)
         self._buffer.set_state(list(zip(*self._memory.pop("samples"), strict=True)), self._memory.pop("written"))
+        self._curve.set_state(self._memory.pop("curve", None))
 
     def _period(self) -> float:
         return float(self._memory["period"] or self._cutting.period or self._cutting.usual_period)
@@ -85,25 +108,36 @@ class CycleWatcher:
         if not 0.5 < recording.period / self._period() < 1.7:  # a jam or a single cycle may pass for anything
             recording = CycleSegmenter(seconds, values, guide, replace(self._cutting, period=self._period()))
         cuts = recording.cut()
-        for start, duration, shape, aborted in zip(cuts.starts, cuts.durations, cuts.shapes, cuts.aborted, strict=True):
+        found = zip(cuts.starts, cuts.durations, cuts.shapes, cuts.aborted, cuts.timed, strict=True)
+        for start, duration, shape, aborted, timed in found:
             if start > memory["until"] and (final or start < seconds[-1] - UNDECIDED * self._period()):
                 memory.update(
                     until=float(start + duration - (ON_TIME + self._cutting.lead) * cuts.period), period=cuts.period
                 )
                 rows = first + np.searchsorted(seconds, [start, start + duration]).clip(max=len(seconds) - 1)
                 since, until = map(self._buffer.written, rows.tolist())
-                yield from self._told(since, until, None if aborted else shape)
+                yield from self._told(since, until, None if aborted else shape, duration if timed else np.nan)
 
-    def _told(self, start: str, end: str, shape: Numbers | None) -> Iterator[Finding]:
-        name, distance = ABORTED, None
+    def _whole(self, curve: Curve) -> Iterator[Finding]:
+        shape = resample_curve(curve.values, curve.seconds, self._cutting.samples, self._cutting.span)
+        shape = None if shape is None else shape[:, 0].astype(float)
+        return self._told(curve.start, curve.end, shape, duration_of(curve.values, curve.seconds))
+
+    def _told(self, start: str, end: str, shape: Numbers | None, duration: float = np.nan) -> Iterator[Finding]:
+        name, distance, fault = ABORTED, None, ""
+        sizes = {"amplitude": np.nan if shape is None else np.ptp(shape), "duration": duration}
         if shape is not None:
-            (label,), (distance,) = nearest(standardise(shape)[None], self._centres)
-            cluster = self._patterns.clusters[label]
+            labels, (distance,) = nearest(standardise(shape)[None], self._centres)
+            cluster = self._patterns.clusters[labels[0]]
             name, distance = cluster.name if distance <= cluster.radius else UNKNOWN, round(float(distance), 6)
-        status = name if name in (ABORTED, UNKNOWN) else "bad" if name in self._watched else OK
-        details = {"start": start, "end": end, "cluster": name, "distance": distance, STATUS: status}
-        yield Finding(start, PREDICTION, f"a cycle of {name}", details)
-        recent = self._memory["recent"] = [*self._memory["recent"], name][-RECENT:]
+            (fault,) = size_faults(self._patterns.clusters, labels, {k: np.array([v]) for k, v in sizes.items()})
+        status = name if name in (ABORTED, UNKNOWN) else "bad" if name in self._watched else fault or OK
+        details = {"batch": self._memory["batch"]} if self._memory.get("batch") else {}
+        details |= {"start": start, "end": end, "cluster": name, "distance": distance}
+        details |= {key: None if np.isnan(size) else float(f"{size:.6g}") for key, size in sizes.items()}
+        message = f"a cycle of {name}" + f", {fault}" * (status == fault)
+        yield Finding(start, PREDICTION, message, details | {STATUS: status})
+        recent = self._memory["recent"] = [*self._memory["recent"], fault if status == fault else name][-RECENT:]
         for watched, usual in self._watched.items():
             count, warned = recent.count(watched), self._memory["warned"]
             allowed = max(1.5 * usual, LEAST_SHARE) if usual < 0.5 else (1 + usual) / 2
@@ -124,10 +158,15 @@ def open_watcher(folder: Path) -> CycleWatcher:
 
 
 def conclude(findings: Findings, folder: Path) -> Conclusion:
-    """It is an alarm where a bad or unknown shape has become clearly commoner, as it is for `monitor`."""
+    """It is an alarm where a bad or unknown shape or an odd size has become clearly commoner, as for `monitor`."""
     cycles, clusters = of_kind(findings, PREDICTION), {one.name: one for one in CycleModel.read(folder).clusters}
     counts, bad = Counter(one["cluster"] for one in cycles), {name for name, one in clusters.items() if one.bad}
-    firsts = {one["cluster"]: one["start"] for one in reversed(cycles)}
+    counts += Counter(one[STATUS] for one in cycles if one[STATUS] in OFF_SIZE)
+    firsts = {
+        one[key]: f"batch {one['batch']}" if "batch" in one else one["start"]
+        for one in reversed(cycles)
+        for key in (STATUS, "cluster")
+    }
 
     def item(name: str) -> tuple[str, str]:
         share = f"{counted(counts[name], 'cycle')} ({counts[name] / len(cycles):.1%}"
@@ -138,9 +177,13 @@ def conclude(findings: Findings, folder: Path) -> Conclusion:
 
     odd = {"a bad shape": sum(counts[name] for name in bad), "an unknown shape": counts[UNKNOWN]}
     found = [f"{count:,} {'has' if count == 1 else 'have'} {what}" for what, count in odd.items() if count]
+    found += [f"{counts[name]:,} {'is' if counts[name] == 1 else 'are'} {name}" for name in OFF_SIZE if name in counts]
     found += [f"{counts[ABORTED]:,} broke off"] * (ABORTED in counts)
     all_known = f"each has a known shape{' that is not marked as bad' * bool(bad)}"
-    rises = [f"At {one['time']}, the shape {one['message']}." for one in of_kind(findings, "rising_share")]
+    rises = [
+        f"At {one['time']}, the {'status' if one['cluster'] in OFF_SIZE else 'shape'} {one['message']}."
+        for one in of_kind(findings, "rising_share")
+    ]
     unmarked = ["No shape is marked as `bad` in the model, so a known shape raises no alarm."] * (not bad)
     tone: Tone = "alarm" if rises else "doubt" if found else "clear" if bad else "plain"
     names = sorted(counts, key=lambda name: (name in clusters and name not in bad, -counts[name]))

@@ -64,13 +64,25 @@ def cluster_shapes(shapes: Numbers, count: int | None, method: str, seed: int) -
     by_ward = tree.cut(count) if count else suggested
     som = fit_kohonen_map(sample, int(by_ward.max()) + 1, seed)
     found = {"ward": _refined(shapes, sample, by_ward), "kohonen": _refined(shapes, sample, som.labels)}
-    centres = found[method]
-    labels, distances = nearest(shapes, centres)
-    reach = [_reach(distances[labels == label]) for label in range(len(centres))]
-    # A cluster of a few shapes lies closer around its centre than new ones will.
-    radii = WIDER * np.maximum(reach, max(float(np.quantile(distances, 0.9)), 1e-3))
+    labels, distances = nearest(shapes, centres := found[method])
+    radii = find_radii(labels, distances, len(centres))
     agreement = adjusted_rand_score(*(nearest(shapes, one)[0] for one in found.values()))
     return Clustering(centres, radii, labels, distances, int(suggested.max()) + 1, float(agreement), tree, som)
+
+
+def find_centres(shapes: Numbers, count: int | None, method: str, seed: int) -> Numbers:
+    """Those that `cluster_shapes` gives, without the work of the second method."""
+    tree = build_hierarchy(shapes, np.random.default_rng(seed))
+    sample, labels = shapes[tree.rows].astype(np.float64), tree.cut(count) if count else tree.suggested()
+    if method == "kohonen":
+        labels = fit_kohonen_map(sample, int(labels.max()) + 1, seed).labels
+    return _refined(shapes, sample, labels)
+
+
+def find_radii(labels: Indices, distances: Numbers, count: int) -> Numbers:
+    """A cluster of a few shapes lies closer around its centre than new ones will, so it gets the common reach."""
+    reach = [_reach(distances[labels == label]) for label in range(count)]
+    return np.asarray(WIDER * np.maximum(reach, max(float(np.quantile(distances, 0.9)), 1e-3)))
 
 
 def _reach(distances: Numbers) -> float:

@@ -9,6 +9,7 @@ from sklearn.preprocessing import minmax_scale
 from mm2nn.analyses.cycles.job import Naming
 from mm2nn.analyses.cycles.runtime.model import Cluster
 from mm2nn.analyses.cycles.train.clustering import Clustering
+from mm2nn.analyses.cycles.train.sizes import Limits
 from mm2nn.ir.columns import Numbers
 from mm2nn.signals.resampling import standardise
 
@@ -22,12 +23,13 @@ def signature(centre: Numbers) -> str:
     return "".join(chr(ord("a") + step) for step in steps)
 
 
-def name_clusters(names: Sequence[Naming], clustering: Clustering) -> tuple[Cluster, ...]:
+def name_clusters(names: Sequence[Naming], clustering: Clustering, limits: Sequence[Limits]) -> tuple[Cluster, ...]:
     """A cluster that the model does not name has its number."""
     found, clusters = match_signatures(names, clustering.centres), []
     for k, (centre, radius) in enumerate(zip(clustering.centres.tolist(), clustering.radii.tolist(), strict=True)):
         own = found.get(k, Naming(str(k + 1), "", bad=False))
-        clusters.append(Cluster(own.name, tuple(centre), radius, float(np.mean(clustering.labels == k)), own.bad))
+        share = float(np.mean(clustering.labels == k))
+        clusters.append(Cluster(own.name, tuple(centre), radius, share, own.bad, limits[k]))
     return tuple(clusters)
 
 
