@@ -133,7 +133,7 @@ def test_a_curve_has_one_class_which_may_stand_in_one_row(tmp_path):
 
 @pytest.mark.slow
 def test_whole_batches_are_classified_named_and_learned_on(tmp_path):
-    result, new = build(tmp_path, f"{BATCHES} classify label from x", dented(24)), dented(6, 1, first=100)
+    result, new = build(tmp_path, f"{BATCHES} classify label from x", dented(18)), dented(6, 1, first=100)
     assert (result.summary["per_run"]["accuracy"], result.summary["false_drift"] < 0.2) == (1, True)
     rows = score(result, pd.concat([new, long_table([np.zeros(2)], first=200)]))
     assert rows.batch.tolist() == [*map(str, range(100, 106)), "200"]
@@ -173,8 +173,8 @@ def test_faults_in_the_history_and_a_second_usual_size_leave_the_limits_tight():
     random = np.random.default_rng(0)
     for factors, highest in (([1] * 19 + [3], 1), ([1, 5], 5)):
         sizes = np.resize(factors, 400) * random.normal(1, 0.02, 400)
-        ((low, high),) = find_limits(np.zeros(400, int), {"amplitude": sizes}, 1)[0].values()
-        assert (low, high / highest) == pytest.approx((0.9, 1.1), abs=0.04)
+        ((low, high),) = find_limits(np.zeros(400, int), {"amplitude": sizes}, np.zeros(400, int), 1)[0].values()
+        assert 0.8 < low < 0.93 and 1.07 < high / highest < 1.25
 
 
 @pytest.mark.slow

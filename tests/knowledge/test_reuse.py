@@ -168,7 +168,7 @@ def test_a_classifier_is_passed_over_for_runs_that_it_saw_and_reused_for_others(
             (home := tmp_path / machine / health).mkdir(parents=True)
             for path in sorted((SPINDLE / "runs" / machine / health).glob("*.csv"))[:2]:
                 shutil.copy(path, home)
-        text = (SPINDLE / "model.mfg").read_text().replace("runs/{machine}", machine)
+        text = (SPINDLE / "model.mfg").read_text().replace("runs/{machine}", machine).replace("from x, y, z", "from x")
         (tmp_path / f"{machine}.mfg").write_text(f"{text}machine Drill {{ runs Drilling }}")
     (base := KnowledgeBase(tmp_path / "kb")).add(mm2nn.build(tmp_path / "M01.mfg", tmp_path / "one")[0].folder)
     own, other = (base.suggest(tmp_path / f"{name}.mfg")["health"].ranked[0] for name in ("M01", "M02"))

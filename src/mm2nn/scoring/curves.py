@@ -69,8 +69,8 @@ class CurveBuffer:
         if parts:
             rows = np.concatenate(parts)
             turn = oldest_first(rows[:, 0])
-            start, end = (start, self._end)[turn]
-            yield Curve(start, end, rows[turn, 0], rows[turn, 1:])
+            ends = [start, self._end][turn]
+            yield Curve(ends[0], ends[1], rows[turn, 0], rows[turn, 1:])
 
     def get_state(self) -> Any:
         """For JSON."""

@@ -38,9 +38,10 @@ def build_result(job: CyclesJob) -> Result:
     progress.info("%s: clustering %s cycles", job.folder, f"{len(found.shapes):,}")
     with one_thread():
         clustering = cluster_shapes(found.shapes, job.clusters, job.method, job.seed)
-        detection = validate(job, found.shapes, sizes := found.sizes)
-    labels = clustering.labels
-    clusters = name_clusters(job.names, clustering, find_limits(labels, sizes, len(clustering.centres)))
+        detection = validate(job, found)
+    labels, sizes = clustering.labels, found.sizes
+    limits = find_limits(labels, sizes, found.file_numbers, len(clustering.centres))
+    clusters = name_clusters(job.names, clustering, limits)
     faults = size_faults(clusters, labels, sizes)
     is_unknown = clustering.distances > clustering.radii[labels]
     is_bad = np.array([cluster.bad for cluster in clusters])[labels]

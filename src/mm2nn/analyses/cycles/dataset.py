@@ -15,7 +15,7 @@ from mm2nn.common.errors import InputError
 from mm2nn.common.parallel import parallel_map
 from mm2nn.data import Dataset, Query, load_if_any
 from mm2nn.data.intake import Intake
-from mm2nn.ir.columns import Numbers, take_rows, to_array
+from mm2nn.ir.columns import Indices, Numbers, take_rows, to_array
 from mm2nn.scoring.curves import batch_name
 from mm2nn.scoring.recordings import recordings
 from mm2nn.scoring.watcher import Samples
@@ -42,6 +42,11 @@ class CycleSet:
     intake: Intake
     excerpt: tuple[Numbers, Numbers, Numbers] | None  # seconds and values, and the starts among them
     query: Query
+
+    @property
+    def file_numbers(self) -> Indices:
+        """Of the cycles that have a shape."""
+        return pd.factorize(self.table["file"][~self.table["aborted"]])[0]
 
     @property
     def sizes(self) -> dict[str, Numbers]:

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from mm2nn.analyses.cycles.dataset import CycleSet
 from mm2nn.analyses.cycles.job import CyclesJob
 from mm2nn.analyses.cycles.runtime.model import Cluster, nearest, size_faults
 from mm2nn.analyses.cycles.summary import Detection
@@ -44,15 +45,15 @@ class _Fold:
         return np.asarray(flagged[np.isfinite(sum((sizes[name] for name in factors), np.zeros(len(rows))))])
 
 
-def validate(job: CyclesJob, shapes: Numbers, sizes: Mapping[str, Numbers]) -> Detection:
+def validate(job: CyclesJob, found: CycleSet) -> Detection:
     """Clusters and limits are found anew without each fold."""
-    folds = list[_Fold]()
+    shapes, sizes, files, folds = found.shapes, found.sizes, found.file_numbers, list[_Fold]()
     for split in interleaved_folds(np.arange(len(shapes)) * min(BLOCKS, len(shapes)) // len(shapes), FOLDS):
         known, test = _thinned(split.train, MOST_LEARNED), _thinned(split.test, MOST_TESTED)
         centres = find_centres(shapes[known], job.clusters, job.method, job.seed)
         labels, distances = nearest(shapes[known], centres)
         radii = find_radii(labels, distances, len(centres))
-        limits = find_limits(labels, {name: values[known] for name, values in sizes.items()}, len(centres))
+        limits = find_limits(labels, {name: one[known] for name, one in sizes.items()}, files[known], len(centres))
         clusters = [Cluster("", tuple(centres[k]), radii[k], 0, False, own) for k, own in enumerate(limits)]
         folds.append(_Fold(clusters, shapes[test], {name: values[test] for name, values in sizes.items()}))
 
