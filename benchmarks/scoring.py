@@ -24,7 +24,7 @@ from mm2nn.ir.estimators import Estimator, Forest, Layer, Network
 from mm2nn.ir.expressions import Constant, Reference
 from mm2nn.ir.predictor import OK, STATUS, Metric, Predictor
 from mm2nn.ir.program import Define, Estimate, Field, Program
-from mm2nn.learning.boosting import _trees
+from mm2nn.learning.boosting import trees_of
 
 DEMO = Path(__file__).resolve().parent.parent / "samples/milling"
 MM2NN = str(Path(sys.executable).with_name("mm2nn"))
@@ -122,7 +122,7 @@ def speeds(results: Path, folder: Path, rounds: int) -> None:
     x = frame.to_numpy()
     y = x.sum(axis=1) / 2 + 2 * np.sin(3 * x[:, 0]) * x[:, 1] + RANDOM.normal(0, 0.2, len(x))
     booster = lightgbm.train({"num_threads": 1, "verbosity": -1}, lightgbm.Dataset(x, y), 500)
-    path = exported(Forest(_trees(booster.model_to_string())), frame, folder / "trees.pmml")
+    path = exported(Forest(trees_of(booster.model_to_string())), frame, folder / "trees.pmml")
     print(compare("500 trees of 31 leaves", path, frame, lambda: booster.predict(x, num_threads=1), 400, rounds))
 
 

@@ -13,10 +13,12 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer
 
 from mm2nn.cli import app
+from mm2nn.scoring.watcher import open_watcher
 
 ROOT = Path(__file__).resolve().parent.parent
 MM2NN = Path(sys.executable).with_name("mm2nn")
@@ -44,6 +46,22 @@ def require(program):
         stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         stop(f"{program} is not installed")
     return path
+
+
+class Forgetful:
+    """A watcher that is opened anew from its memory after each part of the samples."""
+
+    def __init__(self, result, divide):
+        self.result, self.divide, self.inner = result, divide, open_watcher(result)
+        self.recipe, self.finish = self.inner.recipe, lambda: self.inner.finish()
+
+    def feed(self, samples):
+        findings = []
+        for rows in self.divide(np.arange(len(samples.seconds))):
+            findings += self.inner.feed(samples.only(rows))
+            memory, self.inner = json.dumps(self.inner.memory(), allow_nan=False), open_watcher(self.result)
+            self.inner.recall(json.loads(memory))
+        return findings
 
 
 def parse_command(words):

@@ -1,6 +1,5 @@
 """The watch over a continuous log, on a simulated pump whose faults are known."""
 
-import json
 import runpy
 
 import numpy as np
@@ -13,8 +12,7 @@ from mm2nn.learning.alarm_limits import shared_limits
 from mm2nn.scoring.feeder import Feeder
 from mm2nn.scoring.sampler import Tally
 from mm2nn.scoring.score_recordings import replay, score_units
-from mm2nn.scoring.watcher import open_watcher
-from support import ROOT, summary_of
+from support import ROOT, Forgetful, summary_of
 
 pytestmark = pytest.mark.slow
 pump = runpy.run_path(str(ROOT / "samples/pump/simulate.py"))["pump"]
@@ -144,22 +142,17 @@ def test_the_order_of_rows_and_their_division_among_files_change_nothing(result,
 
 
 def test_a_watcher_goes_on_from_its_memory_and_alarms_once_for_an_episode(result):
-    class Forgetful:
-        def __init__(self):
-            self.inner = open_watcher(result)
-            self.recipe, self.finish = self.inner.recipe, lambda: self.inner.finish()
-
-        def feed(self, samples):
-            findings = []
-            for rows in np.split(np.arange(len(samples.seconds)), [1, 2, 361, 362, 601, 650, 900]):
-                findings += self.inner.feed(samples.only(rows))
-                memory, self.inner = json.dumps(self.inner.memory(), allow_nan=False), open_watcher(result)
-                self.inner.recall(json.loads(memory))
-            return findings
-
     with_fault("pressure", lambda values: values - 0.2).drop(range(900, 950)).to_csv(path := result.parent / "new.csv")
     lines = list(mm2nn.monitor(result, path))
-    assert list(replay(str(path), Feeder(Forgetful(), Tally()))) == lines
+    assert (
+        list(
+            replay(
+                str(path),
+                Feeder(Forgetful(result, lambda rows: np.split(rows, [1, 2, 361, 362, 601, 650, 900])), Tally()),
+            )
+        )
+        == lines
+    )
     alarms = [line["time"] for line in lines if line["kind"] == "anomaly"]
     assert sum("2026-03-02 10:00" <= time < "2026-03-02 11:40" for time in alarms) == 1
 

@@ -1,4 +1,3 @@
-import json
 import runpy
 import sqlite3
 from contextlib import closing
@@ -19,7 +18,7 @@ from mm2nn.scoring.sampler import Tally
 from mm2nn.scoring.score_recordings import replay, score_recordings
 from mm2nn.scoring.sql_output import store_findings
 from mm2nn.scoring.watcher import open_watcher
-from support import ROOT, run
+from support import ROOT, Forgetful, run
 
 pytestmark = pytest.mark.slow
 SIMULATION = runpy.run_path(str(ROOT / "samples/reactor/simulate.py"))
@@ -155,21 +154,10 @@ def test_new_batches_may_span_files_or_run_side_by_side(result, tmp_path):
 
 
 def test_a_watcher_goes_on_from_its_memory(result):
-    class Forgetful:
-        def __init__(self):
-            self.inner = open_watcher(result)
-            self.recipe, self.finish = self.inner.recipe, lambda: self.inner.finish()
-
-        def feed(self, samples):
-            findings = []
-            for rows in np.array_split(np.arange(len(samples.seconds)), 23):
-                findings += self.inner.feed(samples.only(rows))
-                memory, self.inner = json.dumps(self.inner.memory(), allow_nan=False), open_watcher(result)
-                self.inner.recall(json.loads(memory))
-            return findings
-
     source = result.parent / "new.csv"
-    assert list(replay(str(source), Feeder(Forgetful(), Tally()))) == list(mm2nn.monitor(result, source))
+    assert list(replay(str(source), Feeder(Forgetful(result, lambda rows: np.array_split(rows, 23)), Tally()))) == list(
+        mm2nn.monitor(result, source)
+    )
 
 
 def test_what_training_never_saw_is_named(result, tmp_path):
