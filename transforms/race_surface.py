@@ -12,7 +12,7 @@ from mm2nn.transforms.search_state import Decision, Rule, SearchState
 
 RULE = "race_surface"
 FEWEST_SETTINGS = 24
-CLEARLY, PROMISING = 0.8, 0.9  # of the surface's error. It comes with effects and an ANOVA, so a near tie goes to it.
+CLEARLY, PROMISING = 0.8, 0.97  # of the surface's error. It comes with effects and an ANOVA, so a near tie goes to it.
 WIDTHS, NOISES = (0.3, 0.6, 1.2, 2.4), np.geomspace(1e-4, 1, 5)  # in coded units; over the metric's variance
 
 

@@ -123,6 +123,15 @@ def test_long_batches_are_cut_into_windows_if_they_vibrate(tmp_path):
     assert [(one.setup.whole, one.windows.values.shape[1]) for one in found] == [(False, 4096), (True, 4200)]
 
 
+@pytest.mark.parametrize(("labels", "setting"), [("aabb", ""), ("abab", "group by file")])
+def test_the_batches_of_a_file_stay_together_if_it_has_one_class_or_is_a_group(tmp_path, labels, setting):
+    for number, label in enumerate(labels):
+        table = dented(4, number)
+        table.assign(label=table.label if setting else label).to_csv(tmp_path / f"run{number}.csv", index=False)
+    model = BATCHES.replace("a.csv", "run*.csv").replace("batch ", f"{setting} batch ") + " classify label from x"
+    assert windows_of(tmp_path, model, table).windows.units.tolist() == np.repeat(range(4), 4).tolist()
+
+
 def test_a_curve_has_one_class_which_may_stand_in_one_row(tmp_path):
     table, model = dented(12), BATCHES.replace("rate 100 Hz", "") + " classify label from x"
     found = windows_of(tmp_path, model, table.assign(label=table.label.mask(table.part.duplicated(keep="last"))))
@@ -139,6 +148,7 @@ def test_whole_batches_are_classified_named_and_learned_on(tmp_path):
     assert rows.batch.tolist() == [*map(str, range(100, 106)), "200"]
     assert rows.overall_label.fillna("").tolist() == ["dent", "sound", "sound"] * 2 + [""]
     assert_alike_however_divided(result, new)
+    assert rows.status[0] == "ok" != score(result, long_table([stroke(np.random.default_rng(0), 90)])).status[0]
 
     random = np.random.default_rng(2)
     weak = long_table([stroke(random, 25, -0.5) for _ in range(24)], ["hump"] * 24)
@@ -157,6 +167,8 @@ def test_a_row_is_a_curve_of_any_length(tmp_path):
     result = build(tmp_path, model + " { using linear }", rows(dented(18)))
     found = score(result, rows(dented(6, 1)))
     assert found.overall_label.tolist() == found.predicted_label.tolist() == ["dent", "sound", "sound"] * 2
+    moved = rows(dented(6, 1)).drop(columns="label")
+    pd.testing.assert_frame_equal(score(result, pd.concat([moved.v0.rename("more") + 9, moved], axis=1)), found)
 
 
 @pytest.mark.slow

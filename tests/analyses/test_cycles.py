@@ -176,6 +176,12 @@ def test_a_table_of_cycles_whose_clusters_follow_a_context(tmp_path):
     assert again.cluster.tolist() == pd.read_csv(result.folder / "cycles.csv", dtype=str).cluster.tolist()
 
 
+def test_a_long_stretch_of_weaker_cycles_is_learned_too(tmp_path):
+    stroke = np.sin(np.linspace(0, np.pi, 40)) ** 4
+    force = np.outer([1] * 30 + [0.22] * 12, stroke).ravel() + np.random.default_rng(0).normal(0, 0.003, 42 * 40)
+    assert built(tmp_path, path=save(tmp_path / "a.csv", force).name).summary["cycles"] >= 40
+
+
 def test_noise_holds_no_cycles(tmp_path):
     save(tmp_path / "noise.csv", np.random.default_rng(0).normal(size=5000))
     with pytest.raises(mm2nn.InputError, match="no repeating cycle"):

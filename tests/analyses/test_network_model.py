@@ -113,6 +113,13 @@ def test_the_rules_end_in_the_model_that_is_then_trained(voted, tmp_path):
     np.testing.assert_allclose(weights(result.folder), weights(trained), atol=1e-6)
 
 
+def test_a_stated_penalty_is_used(voted, model, tmp_path):
+    model.members[0].penalty = 1e4
+    metamodels.save(model, tmp_path / "network.xmi")
+    (result,) = mm2nn.build(tmp_path / "network.xmi", tmp_path / "out", voted[0].folder / "data.csv")
+    assert design(result.folder)[1] == [1e4] and result.summary["validation"]["r2"] < 0.5
+
+
 def test_an_untrained_model_never_takes_the_place_of_a_result(voted):
     trained = voted[0].folder
     with pytest.raises(mm2nn.InputError):

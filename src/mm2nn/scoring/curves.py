@@ -1,12 +1,15 @@
 """Whole curves from samples: one to each batch, or one to each row."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mm2nn.data import Dataset, Query
 from mm2nn.ir.columns import Numbers, Texts, level_key
 from mm2nn.scoring.watcher import Samples, to_json
 from mm2nn.signals.resampling import oldest_first, split_recording
@@ -22,6 +25,14 @@ class Curve:
     end: str
     seconds: Numbers | None  # a curve in a row has none
     values: Numbers  # samples × channels
+
+
+def with_headings(dataset: Dataset) -> Query:
+    """Its query, in which a column that is read by position is first sought under the heading that it has here."""
+    query, counts = dataset.query, Counter(dataset.columns)
+    headings = {at: one for at, one in enumerate(dataset.columns, 1) if counts[one] == 1 and re.search(r"[^\W\d]", one)}
+    fields = tuple(replace(one, column=headings.get(one.position or 0, one.column)) for one in query.variables.fields)
+    return query if query.joins else replace(query, variables=replace(query.variables, fields=fields))
 
 
 def batch_name(label: str, by_file: bool) -> str:

@@ -22,7 +22,7 @@ from mm2nn.data.joins.join import sources_of
 from mm2nn.data.joins.keys import link_groups
 from mm2nn.ir.columns import Array, Numbers, level_key
 from mm2nn.pipeline.problem import MOST_CLASSES
-from mm2nn.scoring.curves import batch_name
+from mm2nn.scoring.curves import batch_name, with_headings
 from mm2nn.scoring.input_spec import InputSpec
 from mm2nn.signals.curves import NEARLY_ALL, common_span, duration_of, side_by_side, vibrates
 from mm2nn.signals.resampling import oldest_first, split_recording
@@ -76,7 +76,8 @@ def _gathered(queries: Sequence[Query], setup: WindowClassifier) -> WindowSet:
     runs, parts, left_out, notes = list[LabelledRun](), list[Intake](), Counter[str](), list[str]()
     for dataset in filter(None, map(load_if_any, queries)):
         if not parts and not setup.levels:  # reading settles units and the order of dates
-            setup = replace(setup, recipe=InputSpec.of(dataset.query, [*setup.variables, setup.metric]))
+            query = with_headings(dataset) if setup.columns else dataset.query
+            setup = replace(setup, recipe=InputSpec.of(query, [*setup.variables, setup.metric]))
         parts.append(Intake.of(dataset))
         runs += _runs(dataset, setup)
     if setup.whole and not setup.columns:
@@ -113,7 +114,8 @@ def _gathered(queries: Sequence[Query], setup: WindowClassifier) -> WindowSet:
     classes = np.array([list(spellings).index(level_key(run.level)) for run in runs])
     numbers, levels = np.repeat(np.arange(len(runs)), list(map(len, cuts))), tuple(spellings.values())
     values = np.stack([window for cut in cuts for window in cut])
-    windows = Windows(values, classes[numbers], numbers, _units(runs)[numbers], setup.metric, levels, setup.channels)
+    units = _units(runs, by_file=queries[0].group_by_file)
+    windows = Windows(values, classes[numbers], numbers, units[numbers], setup.metric, levels, setup.channels)
     if setup.whole:
         windows = replace(windows, durations=np.array([duration_of(run.values, _clock(run, setup)) for run in runs]))
     home = commonpath([Path(file).absolute().parent for file in {run.file for run in runs}])
@@ -182,7 +184,10 @@ def _measured(runs: Sequence[LabelledRun], setup: WindowClassifier) -> WindowCla
     span = common_span([(run.values, _clock(run, setup)) for run in runs[:: len(runs) // SURVEYED + 1]])
     samples = np.quantile([duration_of(run.values) for run in runs], NEARLY_ALL if span else 0.5, method="higher")
     length = int(np.clip(samples, SHORTEST, LONGEST))
-    return replace(setup, windowing=Windowing(length, length, rate), span=span)
+    durations = [duration_of(run.values, _clock(run, setup)) for run in runs]
+    return replace(
+        setup, windowing=Windowing(length, length, rate), span=span, durations=(min(durations), max(durations))
+    )
 
 
 def _clock(run: LabelledRun, setup: WindowClassifier) -> Numbers | None:
@@ -210,9 +215,14 @@ def _cut(run: LabelledRun, windowing: Windowing, left_out: Counter[str]) -> Iter
     left_out["the sample is in no whole window"] += len(run.values) - used
 
 
-def _units(runs: Sequence[LabelledRun]) -> Array:
-    """Runs stay together if they share a group, and a batch or else a file."""
-    wholes = pd.factorize(np.array([level_key(run.batch) or run.file for run in runs]))[0]
-    if wholes.max() + 1 < FEWEST_FILES and not runs[0].batch:
+def _units(runs: Sequence[LabelledRun], *, by_file: bool) -> Array:
+    """Runs stay together if they share a group, and a batch or else a file.
+
+    So do the batches of a file, where each file has one class: whatever marks the file would pass for that class.
+    """
+    pairs = {(run.file, level_key(run.level)) for run in runs}
+    by_file |= len(pairs) == len(dict(pairs)) and min(Counter(level for _, level in pairs).values()) > 1
+    wholes = pd.factorize(np.array([run.file if by_file else level_key(run.batch) or run.file for run in runs]))[0]
+    if wholes.max() + 1 < FEWEST_FILES and not (runs[0].batch or by_file):
         wholes = np.arange(len(runs))
     return link_groups([wholes, pd.factorize(np.array([run.group for run in runs]))[0]]) if runs[0].group else wholes

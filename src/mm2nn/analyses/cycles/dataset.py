@@ -16,14 +16,15 @@ from mm2nn.common.parallel import parallel_map
 from mm2nn.data import Dataset, Query, load_if_any
 from mm2nn.data.intake import Intake
 from mm2nn.ir.columns import Indices, Numbers, take_rows, to_array
-from mm2nn.scoring.curves import batch_name
+from mm2nn.scoring.curves import batch_name, with_headings
 from mm2nn.scoring.recordings import recordings
 from mm2nn.scoring.watcher import Samples
 from mm2nn.signals.curves import common_span, duration_of, resample_curve
-from mm2nn.signals.resampling import interval, split_recording, standardise
-from mm2nn.signals.segmentation import Cutting, CycleSegmenter
+from mm2nn.signals.resampling import FEWEST_SAMPLES, interval, split_recording, standardise
+from mm2nn.signals.segmentation import Cuts, Cutting, CycleSegmenter
 
 FEWEST_CYCLES = 6
+LONG_PAUSE = 4  # periods
 SURVEYED, SEARCHED = 200, 5  # batches
 IN_A_LOT, SAMPLES_TO_A_CYCLE = 10, 20  # with fewer cycles or shorter ones, a batch is one cycle that swings
 PERIODS_SHOWN, POINTS_SHOWN = 24, 2_400
@@ -178,13 +179,28 @@ def _of_rows(job: CyclesJob, name: str, dataset: Dataset) -> CycleSet:
     if dataset.batches is not None:
         table["batch"] = [batch_name(str(one), dataset.query.batch_by_file) for one in dataset.batches[whole]]
     table = table.join(dataset.table[list(job.contexts)].iloc[whole].reset_index(drop=True).add_prefix("context "))
-    return CycleSet(table, standardise(shapes[whole]).astype(np.float32), [], intake, None, dataset.query)
+    return CycleSet(table, standardise(shapes[whole]).astype(np.float32), [], intake, None, with_headings(dataset))
+
+
+def _cut(job: CyclesJob, samples: Samples, cutting: Cutting) -> Cuts:
+    """A long stretch with no cycles is cut again by its own levels, as scoring would: its cycles may just be weaker."""
+    cuts, seconds = _recording(job, samples, cutting).cut(), samples.seconds
+    parts, again = [cuts], replace(cutting, period=cuts.period)
+    for since, until in zip([seconds[0], *cuts.starts + cuts.durations], [*cuts.starts, seconds[-1]], strict=True):
+        rows = np.arange(*seconds.searchsorted([since, until]))
+        if until - since > LONG_PAUSE * cuts.period and FEWEST_SAMPLES < len(rows) < len(seconds) - 1:
+            found = _recording(job, samples.only(rows), again).cut()
+            parts += [found] * (len(found.starts) >= LONG_PAUSE - 1)
+    order = np.argsort(np.concatenate([part.starts for part in parts]))
+    names = "starts", "durations", "shapes", "aborted", "timed"
+    joined: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts])[order] for name in names}
+    return replace(cuts, **joined)
 
 
 def _of_recordings(job: CyclesJob, name: str, dataset: Dataset, cutting: Cutting) -> CycleSet:
     tables, kept, facts, excerpt = [], [], list[dict[str, Any]](), None
     for batch, samples in _batches(dataset):
-        cuts, seconds = _recording(job, samples, cutting).cut(), samples.seconds
+        cuts, seconds = _cut(job, samples, cutting), samples.seconds
         first, last = np.searchsorted(seconds, [cuts.starts, cuts.starts + cuts.durations]).clip(max=len(seconds) - 1)
         ends = {"start": list(map(samples.written, first.tolist())), "end": list(map(samples.written, last.tolist()))}
         context = {f"context {name}": to_array(take_rows(samples.columns[name], first)) for name in job.contexts}

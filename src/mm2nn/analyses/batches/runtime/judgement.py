@@ -38,8 +38,13 @@ class Judgement:
         return self.score is not None and self.score > 1
 
 
-def judge_batch(baseline: BatchModel, run: Run, parameters: Mapping[str, Any], running: bool | None) -> Judgement:
-    """With `running` None, the batch is taken to run if it falls short of its peers' end."""
+def judge_batch(
+    baseline: BatchModel, run: Run, parameters: Mapping[str, Any], running: bool | None, *, on_band: bool = True
+) -> Judgement:
+    """With `running` None, the batch is taken to run if it falls short of its peers' end.
+
+    A running one is set against its band too, unless that has just been done.
+    """
     layout, norms = baseline.layout, baseline.norms
     row = layout.row(describe_phases(run, layout.tsfresh), parameters)
     values = row[baseline.judged]
@@ -78,7 +83,7 @@ def judge_batch(baseline: BatchModel, run: Run, parameters: Mapping[str, Any], r
         deviations *= over | (~np.isnan(values) & (grown | ((statistics == "minimum") & (deviations < 0))))
         score = np.abs(deviations).max() / baseline.limit
         reasons = [baseline.reason(values, deviations, group)] if score > 1 else []
-        if (off_band := follow_batch(baseline, run, parameters)[-1]) > 1 >= score:
+        if (off_band := follow_batch(baseline, run, parameters)[-1] if on_band else 0) > 1 >= score:
             reasons = [_explain_running(baseline, run, group)]
         score = max(score, off_band)
     else:

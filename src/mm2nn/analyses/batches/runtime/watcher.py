@@ -156,9 +156,10 @@ class BatchWatcher:
     def _look(self, batch: OpenBatch, turned: bool) -> Iterator[Finding]:
         """`turned`: a phase has just ended."""
         batch.looks += 1
-        judgement = self._judged(batch, running=True)
-        if judgement.anomalous and not batch.warned:
-            yield _warn(batch, batch.end, judgement)
+        if not batch.warned:
+            judgement = judge_batch(self.baseline, self._run(batch), batch.parameters, running=True, on_band=False)
+            if judgement.anomalous:
+                yield _warn(batch, batch.end, judgement)
         if self._quality and turned and self._quality.just_ended(run := self._run(batch)):
             lab = self._quality.details(run, batch.parameters, running=True)
             message = f"batch {batch.name}, after {lab[AFTER]}: {self._quality.told(lab)}"

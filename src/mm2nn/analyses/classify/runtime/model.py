@@ -62,6 +62,7 @@ class WindowClassifier:
     whole: bool = False  # each batch or row is one curve, which is brought to the windowing's length
     span: float = 0  # the time to which a curve is cut, or its last value held; with 0 it is stretched
     columns: tuple[tuple[str, ...], ...] = ()  # of each channel, where a row is a curve
+    durations: tuple[float, float] = (0, 1e300)  # of the shortest and the longest curve in training
 
     @property
     def variables(self) -> list[str]:

@@ -32,7 +32,8 @@ from mm2nn.signals.windows import SLOW, rate_of
 
 LASTING = 5  # windows in a row that raise the warning of drift, or end it
 UNFAMILIAR = "The signal is unlike that of training."
-SHORT, SPARSE = "the batch is shorter than a window", "the curve has too few samples"
+SHORT, SPARSE = "the batch is shorter than a window", "the curve has too few samples, or too many gaps"
+LEEWAY = 1.15  # on the duration of a curve
 MOSTLY = 0.8  # of the windows; with fewer behind it, the class is in doubt
 
 
@@ -130,7 +131,10 @@ class WindowWatcher:
         run.update(sums=(run["sums"] + probabilities).tolist(), fault="", untold=None)
         level, overall = (setup.levels[int(setup.chosen(np.array(one)))] for one in (probabilities, run["sums"]))
         distance = float(setup.familiar.distances(own)[0]) if setup.familiar else 0.0
-        details = self._details(start, end, UNFAMILIAR if distance > 1 else OK, level, overall, round(distance, 3))
+        (shortest, longest), status = setup.durations, UNFAMILIAR if distance > 1 else OK
+        if duration is not None and not shortest / LEEWAY <= duration[0] <= longest * LEEWAY:
+            status = f"The curve is {'shorter' if duration[0] < shortest else 'longer'} than any in training."
+        details = self._details(start, end, status, level, overall, round(distance, 3))
         details.update(zip(self._probabilities, probabilities.round(6).tolist(), strict=True))
         yield Finding(start, PREDICTION, f"{setup.metric} is {level}", details)
 
@@ -193,7 +197,7 @@ def conclude(findings: Findings, folder: Path) -> Conclusion:
         return _conclude_several(windows, metric, warnings)
 
     level, votes = judged[-1][f"overall_{metric}"], Counter(one[f"predicted_{metric}"] for one in judged)
-    unfamiliar = sum(one[STATUS] == UNFAMILIAR for one in judged)
+    unfamiliar = sum(one[STATUS] != OK for one in judged)
     unlike = f"The signal is unlike that of training in {unfamiliar:,} of {counted(len(judged), 'window')}."
     if unfamiliar > len(judged) / 2:
         advice = warnings or ["Check the sensor, or teach the model labelled runs of this kind."]
@@ -224,7 +228,7 @@ def _conclude_several(windows: Findings, metric: str, warnings: list[str]) -> Co
     classes = {name: told.get(name, "not told") for name in names}
     counts = Counter(classes.values()).most_common()
     headline = f"Of {counted(len(classes), noun)}, {metric} is {listed(f'{level} in {n:,}' for level, n in counts)}."
-    unfamiliar = sum(one[STATUS] == UNFAMILIAR for one in windows)
+    unfamiliar = sum(one[STATUS] != OK and one["distance"] is not None for one in windows)
     unlike = [f"The signal is unlike that of training in {unfamiliar:,} of {counted(len(windows), 'row')}."]
     items = [
         (level, listed((name for name in classes if classes[name] == level), most=10)) for level, _ in counts[::-1]

@@ -20,7 +20,7 @@ def write_verdict(job: CyclesJob, summary: CyclesSummary) -> Verdict:
     doubts = list(_doubts(summary.detection))
     grade = "good" if summary.agreement >= AGREE and not summary.follows and not doubts else "rough"
     headline, *remarks = _sentences(job, summary)
-    return Verdict(grade, (headline, *doubts, *remarks, *_abilities(summary.detection)), _key_figures(summary))
+    return Verdict(grade, (headline, *doubts, *remarks, *_abilities(summary)), _key_figures(summary))
 
 
 def _doubts(found: Detection) -> Iterator[str]:
@@ -32,8 +32,11 @@ def _doubts(found: Detection) -> Iterator[str]:
         yield "The cycles of one shape differ so much that only a gross change of shape would be flagged."
 
 
-def _abilities(found: Detection) -> Iterator[str]:
-    sizes = {"an amplitude": found.amplitude, "a duration": found.duration}
+def _abilities(summary: CyclesSummary) -> Iterator[str]:
+    """In a recording, a cycle that is far too long looks like a pause, so nothing is promised of durations."""
+    found = summary.detection
+    assert found
+    sizes = {"an amplitude": found.amplitude, "a duration": not summary.recordings and found.duration}
     changes = [f"{name} off by a factor of {1 + change:g}" for name, change in sizes.items() if change]
     changes += [f"a bump of {found.bump:.0%} of the amplitude, a tenth of a cycle wide"] if found.bump else []
     yield f"Of {counted(found.tested, 'unseen cycle')}, {found.false_alarms:.1%} were flagged."
