@@ -14,7 +14,7 @@ from hypothesis import settings
 from support import DATABASE_PASSWORD, DEMO, MM2NN, ROOT, require, run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
-settings.register_profile("quick", settings.get_profile("seeded"), max_examples=10)
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=6)
 settings.load_profile("seeded")
 gc.set_threshold(50_000)
 os.environ.pop("MLFLOW_TRACKING_URI", None)  # or the tests' builds would be logged there

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import typer
+from hypothesis import settings
 
 from mm2nn.cli import app
 from mm2nn.scoring.watcher import open_watcher
@@ -27,6 +28,11 @@ DATABASE_PASSWORD = "hunter2-secret"
 needs_keras = pytest.mark.skipif(
     not find_spec("keras") and os.environ.get("CI") != "true", reason="the extra `deep` is not installed"
 )
+
+
+def examples(count):
+    """So many for a property test in the whole suite, and as much fewer as Hypothesis' profile has."""
+    return max(count * settings().max_examples // settings.get_profile("seeded").max_examples, 2)
 
 
 def summary_of(folder):

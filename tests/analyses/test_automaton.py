@@ -15,6 +15,7 @@ from mm2nn import metamodels
 from mm2nn.data import load
 from mm2nn.scoring.recordings import recordings
 from mm2nn.scoring.watcher import open_watcher
+from support import examples
 
 CYCLE = [(10, 2, 100), (20, 3, 500), (30, 1, 200), (0, 2, 20)]
 PROCESS = "process Press { state step  equipment Ram { signal power [W]  counter meter [J] } }"
@@ -130,7 +131,7 @@ def test_changes_within_the_settling_time_are_one_event(valves):
     assert valves[0].summary["automata"][0]["transitions"] == 4
 
 
-@settings(max_examples=12)
+@settings(max_examples=examples(12))
 @given(st.lists(st.integers(1, 650), unique=True, max_size=25).map(sorted))
 def test_findings_do_not_depend_on_how_samples_arrive(press, valves, cuts):
     table = valves[1](log([visit for fault in FAULTS.values() for visit in (*CYCLE, *fault, *CYCLE)], seed=3))

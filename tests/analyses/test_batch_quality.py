@@ -15,6 +15,7 @@ import mm2nn
 from mm2nn.analyses.batches.runtime.lstm import BatchSequence, LabLstm, Steps
 from mm2nn.analyses.batches.runtime.quality import first_ends
 from mm2nn.signals.runs import Run
+from support import examples
 
 pytestmark = pytest.mark.slow
 PHASES = ("fill", "heat", "cool")
@@ -184,7 +185,7 @@ def test_too_few_lab_results_leave_the_review_standing(tmp_path):
     assert "colour is not predicted: colour has a value in 10 batches" in summary["verdict"]
 
 
-@settings(derandomize=True, max_examples=60)
+@settings(derandomize=True, max_examples=examples(60))
 @given(st.lists(st.sampled_from(["a", "A", "b", "c", None]), min_size=1, max_size=12), st.integers(1, 12))
 def test_where_a_phase_first_ends_does_not_depend_on_what_follows(labels, count):
     run = Run(np.arange(len(labels)), np.zeros((len(labels), 1)), np.array(labels, object))

@@ -129,7 +129,7 @@ def test_the_batches_of_a_file_stay_together_if_it_has_one_class_or_is_a_group(t
         table = dented(4, number)
         table.assign(label=table.label if setting else label).to_csv(tmp_path / f"run{number}.csv", index=False)
     model = BATCHES.replace("a.csv", "run*.csv").replace("batch ", f"{setting} batch ") + " classify label from x"
-    assert windows_of(tmp_path, model, table).windows.units.tolist() == np.repeat(range(4), 4).tolist()
+    assert windows_of(tmp_path, model, table).windows.groups.tolist() == np.repeat(range(4), 4).tolist()
 
 
 def test_a_curve_has_one_class_which_may_stand_in_one_row(tmp_path):

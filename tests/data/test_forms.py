@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from mm2nn.data import DataError, Query, files, load
 from mm2nn.data.reader import open_sheet
 from mm2nn.ir.program import Field, Program
+from support import examples
 
 TOOL = Field("tool", "tool", "category")
 FIELDS = (TOOL, Field("feed", "Feed rate"), Field("heat", "Temp (°C)"))
@@ -204,7 +205,7 @@ def test_what_the_csv_module_writes_reads_back(values, monkeypatch, rows, separa
     assert list(zip(table["tool"], table["x"], strict=True)) == rows
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=examples(150))
 @given(st.text('xy12.,; "\n\r\t-\0', max_size=40))
 def test_any_text_gives_a_table_or_a_message(read, text):
     try:

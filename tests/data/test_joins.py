@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from mm2nn.data import Clock, DataError, Join, Nearest, Query, load
 from mm2nn.ir.program import Field, Program
+from support import examples
 
 XY = Program((Field("x", "x"), Field("y", "y")))
 KEYS = st.lists(st.tuples(st.integers(0, 4), st.sampled_from("ab")), min_size=1, max_size=12)
@@ -25,7 +26,7 @@ def keyed(name, keys):
     return f"k;{name}\n" + "".join(f"{key};{row}\n" for row, key in enumerate(keys))
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=examples(60), deadline=None, derandomize=True)
 @given(KEYS, KEYS, st.sampled_from([None, "first", "last", "all"]))
 def test_a_join_agrees_with_pandas(tmp_path_factory, left, right, keep):
     frames = [
@@ -47,7 +48,7 @@ def test_a_join_agrees_with_pandas(tmp_path_factory, left, right, keep):
     assert all(data.table.assign(group=groups).groupby(side).group.nunique().max() == 1 for side in "xy")
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=examples(60), deadline=None, derandomize=True)
 @given(KEYS, KEYS, st.sampled_from(["before", "after"]), st.sampled_from([None, 0, 1]))
 def test_a_join_by_time_agrees_with_pandas(tmp_path_factory, left, right, way, within):
     frames = [

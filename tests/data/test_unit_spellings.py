@@ -21,6 +21,7 @@ from mm2nn.data import DataError, Query, load
 from mm2nn.data.conversion import conversion
 from mm2nn.data.unit_mentions import in_heading
 from mm2nn.ir.program import Field, Program
+from support import examples
 
 # By the model's unit: what 50 of each spelling is in it. A bar parts the spellings.
 SPELLINGS = {
@@ -165,7 +166,7 @@ def test_every_place(values):
         assert values(text, Field("a", heading, unit="l/h")) == pytest.approx([5e4] * 2), place
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=250, derandomize=True)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=examples(250), derandomize=True)
 @given(st.sampled_from(CASES), st.sampled_from(IN_HEADINGS + IN_ROWS), st.booleans())
 def test_any_spelling_in_any_place_is_read_rightly_or_refused(values, case, place, by_bare_name):
     spelling, wanted, value = case

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import mm2nn
 from mm2nn.language import read_model
 from plants import uniform
-from support import ROOT, run
+from support import ROOT, examples, run
 
 ROWS = 60
 INPUTS, NOISE = uniform(ROWS, "ab")
@@ -69,7 +69,7 @@ def test_a_heading_gives_a_name_and_a_unit(draft, heading, declaration):
     assert data.table[re.match(r"\w+", declaration)[0]].tolist() == values.tolist()
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=examples(25))
 @given(st.lists(st.text("aA_ 2()[]\"'/*\n\t°²m%é", max_size=6), min_size=3, max_size=3))
 def test_any_headings_read_their_own_columns(draft, headings):
     table = pd.concat([BASE.y.rename("outcome"), BASE.a, BASE.b, BASE.a[::-1].reset_index(drop=True)], axis=1)

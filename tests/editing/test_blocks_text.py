@@ -19,7 +19,7 @@ from mm2nn.editing.choices import DECLARED, OFFERED, fixed_choices
 from mm2nn.editing.scanner import scan
 from mm2nn.language import grammar
 from mm2nn.language.source import Source
-from support import ROOT
+from support import ROOT, examples
 
 MODEL = """\
 // The plant.
@@ -167,7 +167,7 @@ def test_a_draft_comes_back_unchanged(data, metric):
     assert text_of(blocks_of(text)) == text
 
 
-@settings(max_examples=150)
+@settings(max_examples=examples(150))
 @given(models())
 def test_any_model_comes_back_unchanged(model):
     text, root, _ = model
@@ -190,7 +190,7 @@ def test_a_moved_block_keeps_every_comment(model):
     assert comments_in(result.text) == comments_in(text)
 
 
-@settings(max_examples=200)
+@settings(max_examples=examples(200))
 @given(models(), st.text(st.sampled_from("a1 \"'\n/*{}[],") | st.characters(exclude_categories=["Cs"]), max_size=6))
 def test_typed_text_is_refused_or_stays_in_its_field(model, typed):
     text, root, random = model

@@ -281,7 +281,7 @@ def test_a_check_that_crashes_leaves_the_server_working(editor):
         ("predict energy using tr¦", "network linear trees gaussian bayes best"),
         ("predict energy { ¦ }", "inputs keep measured terms hidden trainer budget where data"),
         ("predict energy {\n inputs ¦\n}", "speed energy"),
-        ("batches b { detector ¦", "limits pca forest forecast lstm"),
+        ("batches b { detector ¦", "combined limits pca forest forecast lstm"),
         ("classify energy from x { using ¦ }", "network linear trees best cnn"),
         ("flow ¦\nprocess Later {}", "Milling Later"),
         ("cycles c of ¦\nprocess Later { signal current metric broken = \n counter count }", "current count"),

@@ -18,7 +18,7 @@ from mm2nn.editing.tables import tables
 from mm2nn.editing.tolerant_parser import find_expected, marks
 from mm2nn.language import declared_variables, read_model
 from mm2nn.language.formulas.compiler import FUNCTION_NAMES
-from support import ROOT
+from support import ROOT, examples
 
 GRAMMAR = (ROOT / "grammars" / "manufacturing.tx").read_text(encoding="utf-8")
 RULES = dict(re.findall(r"^([A-Z][a-z]\w*):(.*?);$", GRAMMAR, re.MULTILINE | re.DOTALL))
@@ -50,7 +50,7 @@ def test_the_walk_agrees_with_the_parser(path):
         assert mark.part.terminal in [part.terminal for part in find_expected(text[: mark.start])]
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=examples(60), deadline=None, derandomize=True)
 @given(st.data())
 def test_any_half_typed_text_gets_an_answer_within_it(drawn):
     text = drawn.draw(st.sampled_from([path.read_text(encoding="utf-8") for path in SAMPLES]))

@@ -20,6 +20,7 @@ from mm2nn.ir.predictor import Metric
 from mm2nn.ir.program import Define, Estimate, Field, Program
 from mm2nn.scoring.loading import load
 from predictors import PREDICTORS, RAW, assert_same, network, of_expressions, typed
+from support import examples
 
 
 def own_scores(path, raw):
@@ -78,7 +79,7 @@ def test_every_function(check):
     check(of_expressions(formulas.FIELDS, formulas.EVERY_FUNCTION), formulas.ROWS)
 
 
-@settings(max_examples=25, phases=[Phase.generate])  # shrinking would take minutes in Java
+@settings(max_examples=examples(25), phases=[Phase.generate])  # shrinking would take minutes in Java
 @given(expressions=st.lists(formulas.EXPRESSIONS, min_size=4, max_size=6))
 def test_random_expressions(check, expressions):
     check(of_expressions(formulas.FIELDS, expressions), formulas.ROWS)

@@ -18,6 +18,7 @@ from mm2nn.ir.functions import FUNCTIONS, Function
 from mm2nn.ir.packed_estimators import PackedForest
 from mm2nn.ir.program import Estimate
 from predictors import FEATURES, PREDICTORS, RAW, assert_same, of_expressions, regressor, typed
+from support import examples
 
 TABLE = typed(formulas.ROWS, formulas.FIELDS)
 
@@ -38,7 +39,7 @@ def assert_all_paths_agree(predictor, table):
                 assert row[name] == pytest.approx(values[place], rel=1e-9, abs=1e-15, nan_ok=True)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=examples(150), derandomize=True, deadline=None)
 @given(st.lists(formulas.EXPRESSIONS, min_size=1, max_size=4), st.sets(st.integers(0, len(TABLE) - 1)))
 def test_random_expressions_on_random_rows(expressions, rows):
     predictor = of_expressions(formulas.FIELDS, expressions)
@@ -80,7 +81,7 @@ def random_tree(random):
     return Tree(feature, threshold, left, left + 1, random.normal(size=len(left)), gap_goes_left)
 
 
-@settings(max_examples=25, derandomize=True, deadline=None)
+@settings(max_examples=examples(25), derandomize=True, deadline=None)
 @given(st.integers(0, 10**6), st.integers(1, 40), st.sampled_from([0, 1, 2, 50, 1025]))
 def test_walking_gives_the_same_bits_as_tree_after_tree(seed, trees, rows):
     random = np.random.default_rng(seed)

@@ -21,7 +21,7 @@ from mm2nn.knowledge.context import context_of
 from mm2nn.knowledge.exchange import validate_shapes
 from mm2nn.knowledge.vocabulary import ONTOLOGY, concept_iri, model_iri
 from mm2nn.language import read_model
-from support import ROOT, full_disk, run, summary_of
+from support import ROOT, examples, full_disk, run, summary_of
 
 MODEL = """data "first.csv"
 machine M1: mill {
@@ -198,7 +198,7 @@ def test_a_later_rule_applies_to_earlier_machines(base, built, tmp_path):
 LETTER = st.sampled_from("abcdef")
 
 
-@settings(max_examples=25)
+@settings(max_examples=examples(25))
 @given(st.sets(LETTER), st.lists(st.tuples(LETTER, st.sets(LETTER, min_size=1).map(sorted)), max_size=6))
 def test_inference_is_the_closure_of_the_rules(held, rules):
     closure = set(held)

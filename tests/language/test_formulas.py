@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from mm2nn.ir.functions import FUNCTIONS
+from support import examples
 
 TABLE = "length,feed,stock,n,hot,cold,air,moisture,angle,hard,tool,gap,y,Extra,Note\n" + (
     "50,100,2,600,80,20,300,10,30,200, Mill ,,1,4,OK\n" * 2
@@ -129,7 +130,7 @@ def test_a_truth_value_is_stored_as_a_number(read):
     assert step.expression.function == "if"
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=examples(25))
 @given(st.lists(st.tuples(st.sampled_from("+-*/"), st.booleans(), st.integers(1, 9)), max_size=6))
 def test_sums_of_products_agree_with_arithmetic(read, links):
     text, terms = "7", [7.0]

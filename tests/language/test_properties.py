@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from mm2nn.common.errors import InputError
 from mm2nn.language import declared_variables
 from mm2nn.language.formulas.compiler import FUNCTION_NAMES
+from support import examples
 
 QUICK = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
 NAMES = ["feed", "Größe", "温度", "_x1", "data", "process", "flow", "predict", "note", "order", "android", "e5"]
@@ -68,7 +69,7 @@ def test_the_model_to_be_damaged_is_sound(read):
     assert len(read(WHOLE, t=TABLE).datasets["first"].table) == 5
 
 
-@settings(QUICK, max_examples=100)
+@settings(QUICK, max_examples=examples(100))
 @given(damaged())
 def test_a_damaged_model_is_read_or_refused_with_a_place(read, text):
     try:
@@ -130,7 +131,7 @@ LEAVES = [
 FORMULAS = st.recursive(st.sampled_from(LEAVES), _anything, max_leaves=6)
 
 
-@settings(QUICK, max_examples=100)
+@settings(QUICK, max_examples=examples(100))
 @given(FORMULAS, st.sampled_from(["", "[mm]", "[K]", ": category"]))
 def test_any_formula_gives_finite_values_or_a_message(read, formula, clause):
     variables = f"parameter x [mm] parameter tool: category parameter z {clause} = {formula} metric y"

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from mm2nn.common.errors import InputError
 from mm2nn.language import declared_variables, read_model
+from support import examples
 
 MODEL = """// Fräsen
 process Milling {
@@ -122,7 +123,7 @@ def test_files_that_are_no_model(tmp_path, faults):
 WORDS = 'a y tool 2 60 0 1e308 "x" [mm] [°C] [K] + - * / ^ ( ) , < == and not in if( min( round( column( missing('
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=examples(150))
 @given(st.lists(st.sampled_from(WORDS.split()), min_size=1, max_size=7))
 def test_any_formula_is_read_or_refused_cleanly(read, words):
     text = f"process P {{ parameter a [mm] parameter tool: category metric y metric z = {' '.join(words)} }}"

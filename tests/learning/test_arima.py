@@ -8,6 +8,7 @@ from statsmodels.tsa.statespace.sarimax import SARIMAX
 from mm2nn.analyses.batches.runtime.arima import Arima, ArimaOrder
 from mm2nn.analyses.batches.train.arima import fit_arima, fit_order, period_of
 from mm2nn.analyses.batches.train.forecasts import backtest, decompose, errors
+from support import examples
 
 
 def arma(random, ar=(), ma=(), length=100):
@@ -75,7 +76,7 @@ def test_trend_and_season_are_told_apart():
     assert period_of([arma(random, [0.8]) for _ in range(8)]) == 0
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=examples(40), deadline=None, derandomize=True)
 @given(st.lists(st.lists(st.sampled_from([0.0, 1.0, 1.0, 5.0, 1e9, np.nan]), max_size=30), max_size=6))
 def test_any_readings_give_a_finite_model_or_none(readings):
     series = [np.array(one, float) for one in readings]

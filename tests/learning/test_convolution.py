@@ -18,7 +18,7 @@ from mm2nn.analyses.classify.train.cnn.interpreter import network_of, train, tra
 from mm2nn.analyses.classify.train.cnn.onnx import render
 from mm2nn.analyses.classify.train.cnn.search import hold_out_runs, search
 from mm2nn.common.errors import InputError
-from support import needs_keras
+from support import examples, needs_keras
 
 SMALL = Design(filters=4, places=4, units=16, steps=60, learning_rate=0.02)
 
@@ -54,7 +54,7 @@ def test_a_saved_description_trains_alike_and_numpy_and_onnx_agree_with_keras(tm
     np.testing.assert_array_equal(again.probabilities(new.values), network.probabilities(new.values))
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=examples(60), deadline=None, derandomize=True)
 @given(st.integers(2, 70_000) | st.integers(2, 40), st.integers(1, 3), st.integers(8, 32), st.sampled_from([1, 4, 16]))
 def test_every_design_fits_every_window(window, blocks, width, places):
     description = describe_network(Design(blocks, width=width, places=places), tones(1, 0, window))
@@ -66,7 +66,7 @@ def test_every_design_fits_every_window(window, blocks, width, places):
     assert window < 2 * places
 
 
-@settings(max_examples=50, deadline=None, derandomize=True)
+@settings(max_examples=examples(50), deadline=None, derandomize=True)
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 9)), min_size=1), st.integers(0, 99))
 def test_whole_runs_are_held_out_and_no_class_is_lost(pairs, seed):
     classes, runs = np.array(pairs).T

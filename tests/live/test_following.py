@@ -15,7 +15,7 @@ from mm2nn.scoring.input_spec import InputSpec
 from mm2nn.scoring.sampler import Sampler, Tally
 from mm2nn.scoring.watcher import Samples
 from presses import build, faulty, log, until
-from support import run
+from support import examples, run
 
 RECIPE = InputSpec(Program((Field("x", "x"),)), time=Clock(("t",)))
 
@@ -34,7 +34,7 @@ def values(arrivals, polls=3):
     return [x for _ in range(polls) for samples in next(arrivals).samples for x in samples.columns["x"]]
 
 
-@settings(max_examples=15)
+@settings(max_examples=examples(15))
 @given(st.sets(st.integers(0, 1000), max_size=5), st.sampled_from(["utf-8-sig", "utf-16", "cp1252"]))
 def test_however_a_file_is_written_each_row_is_read_once(tmp_path_factory, cuts, encoding):
     rows = [f'{t};"ä\u00b5";{t},{500 if t else 5}\r\n' for t in range(130)]

@@ -14,6 +14,7 @@ from mm2nn.generators.pfa import render
 from mm2nn.ir.columns import BLANKS
 from mm2nn.ir.expressions import Reference, call
 from predictors import FIELDS, PREDICTORS, RAW, assert_same, of_expressions, typed
+from support import examples
 
 TABLE = typed(RAW, FIELDS)
 
@@ -148,7 +149,7 @@ def places(value):
         yield from places(value[key])
 
 
-@settings(max_examples=300)
+@settings(max_examples=examples(300))
 @given(name=st.sampled_from(list(PREDICTORS)), random=st.randoms(use_true_random=True))
 def test_any_slip_is_refused_or_scores_as_in_titus(name, random, path):
     document = json.loads(render(PREDICTORS[name]))

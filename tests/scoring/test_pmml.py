@@ -15,6 +15,7 @@ from mm2nn.generators.pmml import render
 from mm2nn.ir.expressions import Reference, call
 from mm2nn.ir.program import Field
 from predictors import FIELDS, PREDICTORS, RAW, assert_same, of_expressions, typed
+from support import examples
 
 TABLE = typed(RAW, FIELDS)
 X, Y = Reference("x"), Reference("y")
@@ -59,7 +60,7 @@ def test_a_row_that_hangs_on_rounding_is_no_verification_row(expression, fragile
     assert pmml.read(path).outputs == predictor.outputs
 
 
-@settings(max_examples=30)
+@settings(max_examples=examples(30))
 @given(
     name=st.sampled_from(list(PREDICTORS)),
     rows=st.lists(st.tuples(st.floats(allow_infinity=False), st.floats(allow_infinity=False)), max_size=4),
@@ -119,7 +120,7 @@ def test_a_control_character_is_named():
 DOCUMENTS = {name: render(predictor, TABLE) for name, predictor in PREDICTORS.items()}
 
 
-@settings(max_examples=200)
+@settings(max_examples=examples(200))
 @given(name=st.sampled_from(list(PREDICTORS)), random=st.randoms(use_true_random=True))
 def test_any_slip_is_refused_or_loads_a_model_that_scores(name, random, path):
     root = etree.fromstring(DOCUMENTS[name])

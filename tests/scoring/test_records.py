@@ -12,6 +12,7 @@ from mm2nn.common.errors import InputError
 from mm2nn.scoring import Model
 from mm2nn.scoring.records import FEW_ROWS
 from predictors import FIELDS, PREDICTORS, RAW
+from support import examples
 
 TEMP, SIZE, TOOL = (field.column for field in FIELDS)
 GOOD = {TEMP: 20.0, SIZE: 2, TOOL: "01"}
@@ -34,7 +35,7 @@ def by_frame(model, record):
     return {name: None if pd.isna(value) else value for name, value in outputs.items()}
 
 
-@settings(max_examples=120, derandomize=True, deadline=None)
+@settings(max_examples=examples(120), derandomize=True, deadline=None)
 @given(st.sampled_from(MODELS), st.lists(RECORDS, min_size=1, max_size=3))
 def test_records_score_as_frames_do_alone_or_among_many(model, records):
     expected = [pytest.approx(by_frame(model, record), abs=1e-9) for record in records]

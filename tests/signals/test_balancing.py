@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from mm2nn.analyses.classify.train import warping
 from mm2nn.analyses.classify.train.balancing import made_up
+from support import examples
 
 
 def paths(i, j):
@@ -60,7 +61,7 @@ def test_neighbours_are_of_the_same_kind():
     assert slow[origins < 15].min() > 0.95 and slow[origins >= 15].max() < 0.05
 
 
-@settings(max_examples=20, deadline=None, derandomize=True)
+@settings(max_examples=examples(20), deadline=None, derandomize=True)
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=10), st.sampled_from([2, 9, 130]), st.integers(0, 99))
 def test_any_classes_come_out_even_and_alike_for_a_seed(classes, length, seed):
     classes = np.array(classes)

@@ -46,7 +46,7 @@ def by_batch(samples: Samples, by_file: bool) -> Iterator[tuple[str, Samples]]:
         yield "", samples
         return
     for part in split_recording(batches.codes):
-        name = batch_name(batches.spellings[batches.codes[part.start]], by_file)
+        name = batch_name(batches.spellings[code], by_file) if (code := batches.codes[part.start]) >= 0 else ""
         yield name, samples.only(np.arange(part.start, part.stop))
 
 

@@ -94,5 +94,6 @@ class Feeder:
 
 
 def _batch(samples: Samples, row: int) -> str | None:
-    batches = samples.batches
-    return level_key(batches.spellings[batches.codes[row]]) if isinstance(batches, Texts) else None
+    if not isinstance(batches := samples.batches, Texts) or batches.codes[row] < 0:
+        return None
+    return level_key(batches.spellings[batches.codes[row]])

@@ -32,6 +32,7 @@ class InputSpec:
     is_log: bool = False  # the watcher itself deals with samples that are out of order
     reported: tuple[str, ...] = ()  # the columns of that value, which never holds until the next
     reported_after: float = 0  # seconds
+    needs_batch: bool = True  # else its column may be absent, and a sample without one counts too
 
     @property
     def is_continuous(self) -> bool:
@@ -45,6 +46,12 @@ class InputSpec:
         reading = for_new_data(query.reading)
         recipe = cls(variables, reading, query.time, query.rate, query.batch, query.batch_by_file, query.phase)
         return replace(recipe, batch_seconds=query.batch_seconds)
+
+    def with_optional_batch(self, needed: list[str]) -> "InputSpec":
+        """`needed` are the variables that are read for more than the batch."""
+        kept = self.variables.reduced_to(needed).fields
+        fields = tuple(one if one in kept else replace(one, optional=True) for one in self.variables.fields)
+        return replace(self, variables=Program(fields, self.variables.steps), needs_batch=False)
 
     def query(self, path: str) -> Query:
         shared = {name: value for name, value in vars(self).items() if name in Query.__dataclass_fields__}

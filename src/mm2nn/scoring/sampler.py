@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -77,7 +77,8 @@ class Sampler:
 
     @cached_property
     def _keys(self) -> dict[str, Field]:
-        return key_fields_of(self.recipe.query(""))
+        keys = key_fields_of(self.recipe.query(""))
+        return {name: replace(one, optional=not self.recipe.needs_batch) for name, one in keys.items()}
 
     def read(self, sheet: Sheet, is_file: bool = True) -> Iterator[Samples]:
         """In the order of the rows. A message's times, however many are wrong, are no reason to stop."""
@@ -113,7 +114,7 @@ class Sampler:
         fit &= ~np.isnan(seconds)
         if self.recipe.batch_seconds:
             batches = windows(seconds, self.recipe.batch_seconds)
-        if batches:
+        if batches and self.recipe.needs_batch:
             fit &= ~gaps(batches)
         samples = Samples(columns, seconds, written, batches, phases, refusals)
         return samples if fit.all() else samples.only(np.flatnonzero(fit)) if fit.any() else None

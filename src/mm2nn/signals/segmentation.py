@@ -117,7 +117,7 @@ class Cutting:
     lead: float = 0.0  # the share of a period by which a shape begins before its cycle's start
     rest: float = 0.0  # the level of idling, as a share of the way from the lowest value to the highest
     template: tuple[float, ...] = ()
-    batches: Literal["cycles", "lots", ""] = ""  # each batch is one cycle, or holds many
+    batches: Literal["single", "lots", ""] = ""  # each batch is one cycle, or holds many
     span: float = 0.0  # seconds to which a batch that is a cycle is cut, or its last value held; with 0 it is stretched
 
 

@@ -49,7 +49,7 @@ def build_result(job: CyclesJob) -> Result:
     names = [cluster.name for cluster in clusters]
     cycles = found.table[~found.table["aborted"]].assign(cluster=np.array(names)[labels], distance=clustering.distances)
     cycles = cycles.assign(status=status)
-    is_cut = len(job.signal) == 1 and cutting.batches != "cycles"
+    is_cut = len(job.signal) == 1 and cutting.batches != "single"
     recipe = InputSpec.of(found.query, [*job.signal, job.guide])
     recipe = replace(recipe, rate=recipe.rate or (None if recipe.time else 1.0), in_order=is_cut)
     patterns = CycleModel(recipe, job.signal, job.guide, cutting, clusters, float(np.mean(faults != "")))

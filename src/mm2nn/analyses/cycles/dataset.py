@@ -111,7 +111,7 @@ def _declared(job: CyclesJob) -> Cutting | None:
     if len(batches) < FEWEST_CYCLES or np.mean([_is_lot(job, samples) for samples in batches[:SEARCHED]]) > 0.5:
         return None
     span = 0 if cutting.stretch else common_span([(_values(job, samples), samples.seconds) for samples in batches])
-    return replace(cutting, batches="cycles", span=span, stretch=not span)
+    return replace(cutting, batches="single", span=span, stretch=not span)
 
 
 def _is_lot(job: CyclesJob, samples: Samples) -> bool:
@@ -147,7 +147,7 @@ def _of_file(job: CyclesJob, query: Query, cutting: Cutting) -> CycleSet | None:
     name = _short_name(query)
     if len(job.signal) > 1:
         return _of_rows(job, name, dataset)
-    return (_of_batches if cutting.batches == "cycles" else _of_recordings)(job, name, dataset, cutting)
+    return (_of_batches if cutting.batches == "single" else _of_recordings)(job, name, dataset, cutting)
 
 
 def _of_batches(job: CyclesJob, name: str, dataset: Dataset, cutting: Cutting) -> CycleSet:

@@ -37,7 +37,7 @@ class CyclesSummary(Summary):
     agreement: Headline[float] = 0  # the adjusted Rand index of the two methods
     follows: dict[str, float] = {}  # the share of the clusters' entropy that a context explains
     detection: Detection | None = None
-    batches: str = ""  # "cycles" if each batch is one, and "lots" if each holds many
+    batches: str = ""  # "single" if each batch is one cycle, and "lots" if each holds many
     stretched: bool = False
     clusters: list[ClusterFacts] = []
     recordings: Table = []

@@ -44,6 +44,8 @@ class WindowWatcher:
         query = replace(setup.recipe.query(""), phase=None)
         query = query if setup.by_batch else replace(query, batch=None, batch_by_file=False, batch_seconds=None)
         self.recipe = replace(InputSpec.of(query, setup.variables), in_order=not setup.whole)
+        if setup.columns or not setup.whole:
+            self.recipe = self.recipe.with_optional_batch(setup.variables)
         self._setup, self._classifier = setup, classifier
         self._shown: dict[str, str] = {}
         self._begin()
@@ -168,7 +170,7 @@ class WindowWatcher:
     ) -> dict[str, Any]:
         metric = self._setup.metric
         return {
-            **({"batch": self._run["batch"]} if self._setup.by_batch else {}),
+            **({"batch": self._run.get("batch", "")} if self._setup.by_batch else {}),
             "start": start,
             "end": end,
             f"predicted_{metric}": level or None,

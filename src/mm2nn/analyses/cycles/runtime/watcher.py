@@ -56,7 +56,7 @@ class CycleWatcher:
             rows = np.flatnonzero(~np.isnan(shapes := np.column_stack(columns)).any(axis=1))
             timed = ((samples.written(row), shapes[row]) for row in rows.tolist())
             return [one for time, shape in timed for one in self._told(time, time, shape)]
-        if self._cutting.batches == "cycles":
+        if self._cutting.batches == "single":
             return [finding for curve in self._curve.append(samples) for finding in self._whole(curve)]
         self._buffer.append(samples)
         findings, seconds, first = list[Finding](), self._buffer.seconds, 0
@@ -67,7 +67,7 @@ class CycleWatcher:
         return findings
 
     def idle(self, seconds: float) -> list[Finding]:
-        if self._cutting.batches == "cycles":  # silence ends only a cycle that would be too long anyway
+        if self._cutting.batches == "single":  # silence ends only a cycle that would be too long anyway
             longest = max(one.limits["duration"][1] for one in self._patterns.clusters if "duration" in one.limits)
             return self.finish() if seconds > max(longest, 5) else []
         return self.finish() if seconds > 2 * self._period() else []
