@@ -76,7 +76,7 @@ def move_to_data(files: Files, data: Path) -> Files:
 
 
 def _reading(source: mfg.DataSource, names: Iterable[str]) -> dict[str, str]:
-    return {name: value for name in names if (value := source.eGet(name)) is not None}
+    return {name: str(value) for name in names if (value := source.eGet(name)) is not None}
 
 
 def _is_in(path: Path, folder: Path) -> bool:
