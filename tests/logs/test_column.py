@@ -107,6 +107,12 @@ def test_a_sample_between_two_rows_counts_alike_from_a_lab_file_and_live(column,
     assert_same(pd.concat(sensor.score(tmp_path / "log.csv", lab=tmp_path / "lab.csv"))[OUTPUTS], pd.DataFrame(live))
 
 
+def test_a_lab_file_with_a_time_zone_is_not_set_beside_a_log_with_none(column, tmp_path):
+    (tmp_path / "lab.csv").write_text(f"Sampled,{LAB}\n2026-03-05T01:02:00Z,1.9\n")
+    with pytest.raises(mm2nn.InputError, match="`zone"):
+        list(mm2nn.load(column).score(SAMPLE / "new_log.csv", lab=tmp_path / "lab.csv"))
+
+
 def test_a_stream_of_single_rows_scores_as_the_frame_does(column):
     log, stream = rough_log(), mm2nn.load(column).stream()
     assert_same(pd.DataFrame(map(stream.predict_row, log.to_dict("records"))), expected(column, log))

@@ -1,5 +1,6 @@
 """The values that group, label and order rows, and the batches that `batch every` cuts by the clock."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -10,11 +11,14 @@ import pandas as pd
 from mm2nn.data.cells.levels import as_levels
 from mm2nn.data.cells.sort_keys import natural_ranks, sort_keys
 from mm2nn.data.dataset import Query
+from mm2nn.data.errors import DataError, problem
 from mm2nn.data.rows import Rows
+from mm2nn.data.times import past_midnight
 from mm2nn.ir.columns import GAP, Column, Indices, Mask, Numbers, Texts, gaps, level_key
 from mm2nn.ir.expressions import Expression, Reference, evaluate
 from mm2nn.ir.program import Field
 
+MINUTES = re.compile(r"\d\d:\d\d[.,]\d")  # as a spreadsheet shows a time with a fraction of a second
 DATES = 1e9, 1e10  # seconds since 1970 that are shown as a date
 
 
@@ -75,8 +79,14 @@ def sortable(column: Column, query: Query, rows: Rows, kept: Mask) -> Numbers:
     def at(code: int) -> str:
         return rows.at(usable[codes == code][0], f"key {query.order_by}")
 
-    keys[usable] = sort_keys(values, query.order_by, query.reading, at)[codes]
-    return keys
+    found, notation = sort_keys(values, query.order_by, query.reading, at)
+    keys[usable] = found[codes]
+    steps = np.diff(found[codes])
+    if values and all(map(MINUTES.fullmatch, values)) and (steps < 0).any() and (steps > 0).any():
+        cause = f'{at(codes[1:][steps < 0][0])}: "{query.order_by}" shows only minutes and seconds, and starts again'
+        advice = "export the whole time, or order by a column that counts the rows"
+        raise DataError(problem("bad-date", f"{cause}; {advice}", query.order_by))
+    return past_midnight(keys, rows.files) if notation == "times of day" else keys
 
 
 def windows(seconds: Numbers, length: float) -> Texts:

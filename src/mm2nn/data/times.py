@@ -99,7 +99,7 @@ def read_times(
             raise DataError(problem("unit-clash", message, column))
         if change := declared or stated:
             seconds = change.apply(seconds)
-    return Times(_past_midnight(seconds, rows.files) if notation == "times of day" else seconds, notation, cells)
+    return Times(past_midnight(seconds, rows.files) if notation == "times of day" else seconds, notation, cells)
 
 
 def read_dates(clock: Clock, rows: Rows, reading: Mapping[str, str]) -> Numbers:
@@ -166,7 +166,7 @@ def side_by_side(dates: Cells, times: Cells) -> Cells:
     return pc.if_else(either_empty, "", pc.binary_join_element_wise(dates, times, " "))
 
 
-def _past_midnight(seconds: Numbers, files: Indices) -> Numbers:
+def past_midnight(seconds: Numbers, files: Indices) -> Numbers:
     """In a file whose times of day only rise, but for falls of over 12 hours, each such fall starts a day."""
     known, seconds = np.flatnonzero(~np.isnan(seconds)), seconds.copy()
     for rows in np.split(known, np.flatnonzero(np.diff(files[known])) + 1):

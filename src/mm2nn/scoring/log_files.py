@@ -14,6 +14,7 @@ from mm2nn.data.reader import TypedBlock
 from mm2nn.data.rows import blank_missing_cells
 from mm2nn.data.sheet import Cells, Sheet
 from mm2nn.data.stated_units import stated_unit
+from mm2nn.data.zones import gives_zone, on_other_clock
 from mm2nn.ir.columns import Array, Column, Indices, Numbers, part_of, take_rows
 from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import Program
@@ -32,7 +33,9 @@ def score_log(predictor: Predictor, schema: LogSchema, table: Table, lab: Path |
     keys, sizes = [own for own, _ in files], [size for _, own in files for size in own]
     times = [schema.seconds(own, predictor.reading) for own in keys]
     seconds = np.concatenate(times)
-    reader = _Reader(predictor, schema, table, sizes, _read_lab(predictor, schema, lab, seconds) if lab else {})
+    is_zoned = any(gives_zone(keys[0].cells[one.name]) for one in schema.clock_fields)
+    from_lab = _read_lab(predictor, schema, lab, seconds, is_zoned=is_zoned) if lab else {}
+    reader = _Reader(predictor, schema, table, sizes, from_lab)
     recordings = schema.recordings(times, keys)
 
     def in_order() -> Iterator[tuple[Path, Sheet, TypedBlock, Mapping[str, Array]]]:
@@ -107,7 +110,9 @@ def _read_keys(schema: LogSchema, sheet: Sheet, blocks: Iterator[TypedBlock]) ->
     return Keys(sheet.path, np.concatenate(numbers), cells, unit), list(map(len, numbers))
 
 
-def _read_lab(predictor: Predictor, schema: LogSchema, lab: Path, seconds: Numbers) -> dict[str, Numbers]:
+def _read_lab(
+    predictor: Predictor, schema: LogSchema, lab: Path, seconds: Numbers, *, is_zoned: bool
+) -> dict[str, Numbers]:
     """Each value goes to the first row that is not before its sample, with the time of that."""
     if not schema.lab_clock:
         raise InputError("--lab is for a `reported after` metric that was joined by time; put its column in the log")
@@ -115,7 +120,10 @@ def _read_lab(predictor: Predictor, schema: LogSchema, lab: Path, seconds: Numbe
     samples = load(Query(str(lab), Program(fields), reading=dict(schema.lab_reading), time=schema.lab_clock))
     assert samples.times
     order = np.argsort(seconds, kind="stable")[: np.count_nonzero(~np.isnan(seconds))]
-    taken = samples.times.seconds
+    taken, written = samples.times.seconds, samples.times.cells
+    if samples.times.notation == "dates" and written and gives_zone(written) != is_zoned:
+        zone = dict(schema.lab_reading).get("zone") or predictor.reading.get("zone")
+        taken = on_other_clock(taken, zone, from_utc=not is_zoned, origin=lab)
     places = np.searchsorted(seconds[order], taken)
     if not (is_within := (places < len(order)) & (taken >= np.nanmin(seconds, initial=np.inf))).any():
         raise InputError(f"no sample in {lab} was taken during this log")

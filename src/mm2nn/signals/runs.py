@@ -12,6 +12,7 @@ from mm2nn.ir.columns import Array, Indices, Numbers, level_key
 from mm2nn.signals.resampling import interval, oldest_first
 
 WHOLE = ""  # the one phase of a process that declares none
+HOUR = 3_600
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,8 @@ class Run:
             restarts = (labels[falls] != labels[falls + 1]).all() and (seconds[falls + 1] < tick * 2).all()
             if restarts:  # each phase has a clock of its own
                 seconds = seconds[0] + np.append(0, np.where(steps < 0, tick, steps).cumsum())
+            elif len(falls) == 1 and 0 < steps[falls[0]] + HOUR <= 2 * tick:  # the clocks went back in autumn
+                seconds = seconds + HOUR * (np.arange(len(seconds)) > falls[0])
             else:
                 order = np.argsort(seconds, kind="stable")
                 seconds, values, labels = seconds[order], values[order], labels[order]

@@ -26,13 +26,15 @@ _STAMP = rf"(?i)^{_DATE}(?:[t ,_]+{_TIME})?$"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
-def sort_keys(values: Sequence[str], column: str, reading: Mapping[str, str], at: Callable[[int], str]) -> Numbers:
+def sort_keys(
+    values: Sequence[str], column: str, reading: Mapping[str, str], at: Callable[[int], str]
+) -> tuple[Numbers, Notation]:
     """A number to sort each value by, or NaN for a gap. `at` says where a value first stands."""
     cells = pa.array(values, pa.string())
     keys, notation = moments(cells, column, reading, at)
     if notation != "texts":
-        return keys
-    return np.where(list(map(numbers.is_gap, values)), np.nan, natural_ranks(values))
+        return keys, notation
+    return np.where(list(map(numbers.is_gap, values)), np.nan, natural_ranks(values)), notation
 
 
 def are_dates(cells: Cells) -> Mask:

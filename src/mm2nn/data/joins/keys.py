@@ -1,7 +1,7 @@
 """The keys of two files as numbers that are equal where the rows belong together."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -13,25 +13,31 @@ from mm2nn.data.cells.numbers import EITHER_WAY
 from mm2nn.data.cells.sort_keys import are_dates, moments
 from mm2nn.data.errors import DataError
 from mm2nn.data.sheet import Cells
+from mm2nn.data.zones import gives_zone
 from mm2nn.ir.columns import GAP, Indices, Numbers, level_key
 
 _NUMBER = re.compile(rf"(?!{EITHER_WAY})\+?(-?)0*([0-9]+?)(?:[.,]([0-9]*?)0*)?")
 
 
-def identities(columns: Sequence[Cells], readings: Sequence[Mapping[str, str]]) -> Indices:
+def identities(
+    columns: Sequence[Cells], readings: Sequence[Mapping[str, str]], move: Callable[..., Numbers]
+) -> Indices:
     """For the rows of one column and then of the other. GAP stands for an empty key.
 
     Spellings match by value, or else in any case, or else exactly: the loosest way that keeps each file's keys apart.
+    `move` sets the second column's dates on the clock of the first, if only one gives a time zone.
     """
     texts = [encode_cells([cells]) for cells in columns]
     spellings = [spelling for one in texts for spelling in one.spellings]
     side = np.repeat([0, 1], [len(one.spellings) for one in texts])
     values: Sequence[object] = list(map(_by_value, spellings))
     if are_dates(pa.array([max(one.spellings[:2], default="") for one in texts])).all():
+        dates, pairs = np.full(len(spellings), np.nan), zip(texts, readings, strict=True)
         with suppress(DataError):
-            pairs = zip(texts, readings, strict=True)
             dates = np.concatenate([moments(pa.array(one.spellings), "", how, str)[0] for one, how in pairs])
-            values = [value if np.isnan(date) else date for date, value in zip(dates, values, strict=True)]
+        if (from_utc := gives_zone(columns[1])) != gives_zone(columns[0]):
+            dates[side == 1] = move(dates[side == 1], from_utc=from_utc)
+        values = [value if np.isnan(date) else date for date, value in zip(dates, values, strict=True)]
     identity = np.full(len(spellings), GAP)
     for tier, forms in enumerate((values, map(level_key, spellings), spellings)):
         if (identity != GAP).all():

@@ -91,7 +91,7 @@ def _order(job: BatchesJob, batches: BatchSet) -> Indices | None:
         return None
     keys = batches.timing["second"] if isinstance(query.order_by, Clock) else batches.facts[ORDER]
     if keys.dtype.kind != "f":
-        keys = pd.Series(sort_keys(list(keys), str(query.order_by), query.reading, lambda row: batches.names[row]))
+        keys = pd.Series(sort_keys(list(keys), str(query.order_by), query.reading, lambda row: batches.names[row])[0])
     return np.unique(keys.to_numpy(), return_inverse=True)[1]
 
 
