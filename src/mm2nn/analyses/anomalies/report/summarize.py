@@ -23,7 +23,9 @@ def summarize(job: AnomaliesJob, found: Calibration, episodes: list[Indices]) ->
     """`episodes` are the samples of each."""
     baseline, main = found.baseline, found.baseline.modes[0]
     steps, period = smallest_steps(main, baseline.limits[0]), baseline.recipe.period or 0
-    facts = zip(job.units.items(), main.centre, main.scale, steps * main.scale, main.is_held, found.codes, strict=True)
+    facts = zip(
+        job.units.items(), main.centre, main.scale, steps * main.scale, main.is_held, found.log.codes, strict=True
+    )
     return AnomaliesSummary(
         **provenance("anomalies", job.folder, job.seed, job.digest, job.dataset),
         period=period,
@@ -68,8 +70,11 @@ def find_episodes(found: Calibration) -> list[Indices]:
 
 def _describe_episode(job: AnomaliesJob, found: Calibration, rows: Indices) -> Episode:
     peak, baseline = int(rows[found.scores[rows].argmax()]), found.baseline
-    mode, start = int(found.modes[peak]), max(int(found.pieces.searchsorted(found.pieces[peak])), int(rows[0]) - LEAD)
-    usual, values = baseline.modes[mode], found.values[start : peak + 1]
+    mode, start = (
+        int(found.log.modes[peak]),
+        max(int(found.log.pieces.searchsorted(found.log.pieces[peak])), int(rows[0]) - LEAD),
+    )
+    usual, values = baseline.modes[mode], found.log.values[start : peak + 1]
     shares = baseline.contributions(mode, usual.track(values, first_state(usual.scaled(values[0])))[0])[:, -1]
     return Episode(
         start=job.written(rows[0]),
@@ -86,7 +91,7 @@ def _describe_modes(job: AnomaliesJob, found: Calibration) -> Iterator[ModeFacts
     telling = np.ptp([one.centre for one in modes], axis=0) / np.max([one.scale for one in modes], axis=0)
     marks = [place for place in np.argsort(-telling)[:MOST_MARKS] if telling[place] > 2]
     for number, mode in enumerate(modes):
-        own = found.modes == number
+        own = found.log.modes == number
         yield ModeFacts(
             share=own.mean(),
             visits=ndimage.label(own)[1],

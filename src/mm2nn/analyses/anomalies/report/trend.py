@@ -23,7 +23,7 @@ def trend_of(
     rows = np.pad(scores, (0, -len(scores) % step)).reshape(-1, step).argmax(axis=1) + np.arange(0, len(scores), step)
     named = (name for one in summary.episodes for name in signals_in(one.reason))
     signals, names = list(job.units), list(dict.fromkeys([*named, *job.units]))[:MOST_SIGNALS]
-    series = {titled(name, job.units[name]): found.values[rows, signals.index(name)] for name in names}
+    series = {titled(name, job.units[name]): found.log.values[rows, signals.index(name)] for name in names}
     return {
         "times": [job.written(row) for row in rows.tolist()],
         "series": [
