@@ -23,7 +23,7 @@ def name_key(name: str) -> str:
 
 
 def locate(
-    fields: Sequence[Field], names: Sequence[str], source: str, units: Sequence[str] = ()
+    fields: Sequence[Field], names: Sequence[str], source: str, units: Sequence[str] = (), advice: str = ""
 ) -> tuple[dict[str, int], list[Problem]]:
     """Each field's place. The exact spelling wins; then a like one, one in another unit, the field's position."""
     by_key = defaultdict(list)
@@ -33,7 +33,7 @@ def locate(
     convertible = not any(isinstance(field, ExactField) for field in fields)
     wanted_units = {field.column: field.unit or split_heading(field.column)[1] for field in fields}
     needed = {field.column for field in fields if not field.optional}
-    places, problems, listing = {}, [], _listing(names)
+    places, problems, listing = {}, [], _listing(names) + advice
     for column, position in {field.column: field.position for field in fields}.items():
         alike = by_key[name_key(column)]
         found = (

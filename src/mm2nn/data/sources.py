@@ -12,6 +12,7 @@ from mm2nn.ir.columns import Column, Texts
 ENVIRONMENT_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 NOT_A_NAME = 'name the environment variable that holds the URL, such as "PLANT_DB", and not the URL itself'
 _OF_ONE_SOURCE = ("database", "query", "pattern")
+_OF_ONE_LAYOUT = ("sheet", "header")
 
 
 def resolve(path: str, reading: Mapping[str, str]) -> tuple[list[Path], dict[str, str]]:
@@ -57,5 +58,7 @@ def digest_of_values(columns: Iterable[Column]) -> str:
 
 
 def for_new_data(reading: Mapping[str, str]) -> dict[str, str]:
-    """What a result keeps. New data may well have no sheet of the same name."""
-    return {"usual sheet" if key == "sheet" else key: reading[key] for key in reading if key not in _OF_ONE_SOURCE}
+    """What a result keeps. New data may well have no sheet of the same name, or its header in another row."""
+    return {
+        f"usual {key}" if key in _OF_ONE_LAYOUT else key: reading[key] for key in reading if key not in _OF_ONE_SOURCE
+    }

@@ -17,7 +17,7 @@ _BATCH_WORDS = (
     "batch lot campaign charge heat coil reel wafer part workpiece specimen sample case run experiment trial order job"
 )
 BATCH_WORDS = set(_BATCH_WORDS.split())
-ID_WORDS = {"id", "no", "nr", "number", "serial", "index", "row", "counter", "unnamed"}
+ID_WORDS = {"id", "no", "nr", "number", "serial", "index", "row", "record", "counter", "unnamed"}
 CODE_WORDS = {
     "code",
     "type",

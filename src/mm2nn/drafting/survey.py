@@ -16,7 +16,8 @@ from mm2nn.data import DataError, Query, load, sources
 from mm2nn.data.cells import numbers
 from mm2nn.data.cells.error_codes import OVERFLOW, error_codes
 from mm2nn.data.cells.stored import stored_at
-from mm2nn.data.errors import quoted
+from mm2nn.data.errors import problem, quoted
+from mm2nn.data.formats.refusals import ONE_TAG_TO_A_ROW
 from mm2nn.data.headers import name_key
 from mm2nn.data.reader import open_sheet
 from mm2nn.data.sheet import Cells
@@ -30,6 +31,9 @@ from mm2nn.language.checks.declarations import MOST_VARIABLES
 MOST_MARKERS = 5
 FEW_NUMBERS = 12
 MOST_LISTED = 30
+
+_OF_TAGS = re.compile(r"tag(name|path|id)?|var(iable)?name|(pi)?pointname|pipoint|field")
+_OF_VALUES = re.compile(r"(var|tag|float|real)?value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +105,9 @@ def survey(pattern: str, metric: str, reading: Mapping[str, str]) -> Survey:
     tallies = _tallies(paths, columns, opening)
     for column, tally in tallies.items():
         _settle_kind(column, tally)
+        if not tally.numbers and not tally.texts and column is not target:
+            column.left_out = "is empty"  # rows may lack it altogether
+    _refuse_tags_in_rows(pattern, target, tallies)
     of_numbers = [tally for column, tally in tallies.items() if column.kind == "number"]
     settings = {**_settings(of_numbers), **reading}
     for column, tally in tallies.items():
@@ -130,6 +137,14 @@ def survey(pattern: str, metric: str, reading: Mapping[str, str]) -> Survey:
             absent = fault.check == "absent-column"
             spare[str(name)].left_out = "is not in every file" if absent else f"can't be read: {fault.message}"
         return loaded()
+
+
+def _refuse_tags_in_rows(pattern: str, target: Column, tallies: Mapping[Column, Tally]) -> None:
+    """A historian's one column of values holds many quantities, so it is no metric."""
+    for column, tally in tallies.items() if _OF_VALUES.fullmatch(name_key(target.heading)) else ():
+        if _OF_TAGS.fullmatch(name_key(column.heading)) and len(tally.spellings) > 1:
+            message = f"{quoted(column.heading)} names the tags of {pattern}, which {ONE_TAG_TO_A_ROW}"
+            raise DataError(problem("one-tag-per-row", message))
 
 
 def _lacking(target: Column, error: DataError) -> str | None:

@@ -21,14 +21,14 @@ CENSORED = {"half": 0.5, "limit": 1.0, "zero": 0.0, "missing": np.nan}  # the sh
 _BEYOND = r"^\s*(?:[<>]=?|[≤≥])"
 AROUND = "<>=≤≥ \t\r\n\u00a0\u202f\u2009"  # what may stand around a number
 OTHER_MARK = {".": ",", ",": "."}
-EITHER_WAY = r"^[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+EITHER_WAY = r"^(?:[-+−] *)?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _SPACES = " '’\u00a0\u202f\u2009"
 
 
 def _pattern(mark: str) -> str:
     other = re.escape(OTHER_MARK[mark])
     grouped = rf"[1-9][0-9]{{0,2}}(?:[{other}{_SPACES}][0-9]{{3}})+|[1-9][0-9]?(?:{other}[0-9]{{2}})+{other}[0-9]{{3}}"
-    return rf"^[-+−]?(?:(?:[0-9]+|{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?$"
+    return rf"^(?:[-+−] *)?(?:(?:[0-9]+|{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?$"
 
 
 NUMBER = {mark: _pattern(mark) for mark in OTHER_MARK}

@@ -17,8 +17,9 @@ from mm2nn.data import files
 from mm2nn.data.cells.numbers import matching
 from mm2nn.data.errors import DataError, Problem, problem
 from mm2nn.data.formats.junk_rows import trim_foot
-from mm2nn.data.formats.layout import TableLayout, find_layout, holds_numbers
-from mm2nn.data.formats.units_rows import Row
+from mm2nn.data.formats.layout import TableLayout, check_stated_row, find_layout, header_advice, stated_row
+from mm2nn.data.formats.refusals import refuse_dfq, refuse_tags_in_rows
+from mm2nn.data.formats.units_rows import Row, holds_numbers
 from mm2nn.data.headers import locate
 from mm2nn.data.sheet import Block, Cells, Sheet
 from mm2nn.ir.columns import Indices
@@ -44,21 +45,25 @@ class _Text:
 def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
     """Finds the separator and the header, and gives the rows in blocks."""
     encoding = files.encoding_of(path)
-    head = next(files.chunks(path, encoding, HEAD_BYTES), b"")
+    above = stated_row(reading)
+    head = next(files.chunks(path, encoding, HEAD_BYTES * (1 + above // 50)), b"")
+    refuse_dfq(path, head)
     candidates = reading.get("separator", SEPARATORS)
     # All separators that do not occur give the same single column, so one of them is enough.
     absent = [each for each in candidates if each.encode() not in head and not (each == " " and b"\t" in head)]
-    heads = {each: _first_rows(head, each) for each in candidates if each not in absent[1:]}
-    layouts = {each: find_layout(rows, fields) for each, rows in heads.items()}
+    heads = {each: _first_rows(head, each, above + HEAD_ROWS) for each in candidates if each not in absent[1:]}
+    layouts = {each: find_layout(rows, fields, reading, each != " ") for each, rows in heads.items()}
     separator = max(layouts, key=lambda each: _merit(layouts[each]))
     layout = layouts[separator]
+    check_stated_row(str(path), layout, reading)
+    refuse_tags_in_rows(str(path), heads[separator], layout, fields)
     width = len(layout.names)
     if not width:
         raise DataError(problem("no-rows", f"{path} is empty"))
     if width > MOST_COLUMNS:
         raise DataError(problem("too-large", f"{path} has {width:,} columns; the limit is {MOST_COLUMNS:,}"))
 
-    places, problems = locate(fields, layout.names, str(path), layout.units)
+    places, problems = locate(fields, layout.names, str(path), layout.units, header_advice(layout, reading))
     body = heads[separator][layout.start :]
     numeric = {places.get(field.column) for field in fields if field.kind == "number"}
     last_needed = next((at for at in reversed(range(width)) if at in numeric or not _is_remark(body, at)), 0)
@@ -70,8 +75,9 @@ def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, st
     return Sheet(path, tuple(names), layout.units, places, sample, usual_decimal, partial(_blocks, text)), problems
 
 
-def _merit(layout: TableLayout) -> tuple[int, bool, bool]:
-    return layout.matches, layout.regularity > 0.5 and len(layout.names) > 1, layout.regularity > 0.5
+def _merit(layout: TableLayout) -> tuple[int, bool, bool, bool]:
+    is_regular = layout.regularity > 0.5
+    return layout.matches, is_regular and len(layout.names) > 1, layout.stops_short, is_regular
 
 
 def _is_remark(rows: Sequence[Row], place: int) -> bool:
@@ -80,8 +86,8 @@ def _is_remark(rows: Sequence[Row], place: int) -> bool:
     return (absent > 1 or 2 * absent >= len(rows)) and not holds_numbers(rows, place)
 
 
-def _first_rows(head: bytes, separator: str) -> list[Row]:
-    return _split(_tidied(b"".join(head.splitlines(keepends=True)[:HEAD_ROWS]), separator), separator)
+def _first_rows(head: bytes, separator: str, count: int) -> list[Row]:
+    return _split(_tidied(b"".join(head.splitlines(keepends=True)[:count]), separator), separator)
 
 
 def _split(chunk: bytes, separator: str) -> list[Row]:
@@ -106,7 +112,7 @@ def _tidied(chunk: bytes, separator: str) -> bytes:
 
 
 def _blocks(text: _Text) -> Iterator[Block]:
-    return trim_foot(_raw_blocks(text), text.layout)
+    return trim_foot(_raw_blocks(text), text.layout, str(text.path))
 
 
 def _raw_blocks(text: _Text) -> Iterator[Block]:

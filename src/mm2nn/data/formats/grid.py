@@ -1,6 +1,6 @@
 """Cells as a person lays them out, with titles, a units row and totals."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -9,8 +9,10 @@ import numpy as np
 from mm2nn.data.errors import Problem
 from mm2nn.data.formats.delimited import HEAD_ROWS
 from mm2nn.data.formats.junk_rows import trim_foot
-from mm2nn.data.formats.layout import find_layout
+from mm2nn.data.formats.layout import find_layout, header_advice, stated_row
 from mm2nn.data.formats.limits import rows_at_once
+from mm2nn.data.formats.merged_cells import Merged, filled_down
+from mm2nn.data.formats.refusals import refuse_tags_in_rows
 from mm2nn.data.formats.values import as_text, block_of_rows, headings
 from mm2nn.data.headers import locate
 from mm2nn.data.sheet import Block, Sheet
@@ -18,17 +20,27 @@ from mm2nn.ir.program import Field
 
 
 def open_grid(
-    path: Path, rows: Callable[[], Iterator[Sequence[object]]], source: str, fields: Sequence[Field]
+    path: Path,
+    rows: Callable[[], Iterator[Sequence[object]]],
+    reading: Mapping[str, str],
+    source: str,
+    fields: Sequence[Field],
+    merged: Sequence[Merged] = (),
 ) -> tuple[Sheet, list[Problem]] | None:
     """The rows are equally wide, and start at the sheet's first cell."""
-    head = list(islice(rows(), HEAD_ROWS))
-    layout = find_layout([list(map(as_text, row)) for row in head], fields)
+    head = [list(map(as_text, row)) for row in islice(rows(), stated_row(reading) + HEAD_ROWS)]
+    layout = find_layout(head, fields, reading)
     width = len(layout.names)
     if not width:
         return None
+    refuse_tags_in_rows(source, head, layout, fields)
+
+    def body() -> Iterator[Sequence[object]]:
+        rest = islice(rows(), layout.start, None)
+        return filled_down(rest, merged, layout.start) if merged else rest
 
     def raw_blocks() -> Iterator[Block]:
-        done, rest, step = layout.start, islice(rows(), layout.start, None), rows_at_once(width)
+        done, rest, step = layout.start, body(), rows_at_once(width)
         while True:
             batch = list(islice(rest, step))
             yield block_of_rows(batch, width, np.arange(len(batch)) + done + 1)
@@ -37,9 +49,9 @@ def open_grid(
             done += step
 
     def blocks() -> Iterator[Block]:
-        return trim_foot(raw_blocks(), layout)
+        return trim_foot(raw_blocks(), layout, source)
 
-    places, problems = locate(fields, layout.names, source, layout.units)
-    first = block_of_rows(head[layout.start :], width, np.arange(layout.start, len(head)) + 1)
+    places, problems = locate(fields, layout.names, source, layout.units, header_advice(layout, reading))
+    first = block_of_rows(list(islice(body(), len(head) - layout.start)), width, np.arange(layout.start, len(head)) + 1)
     names = headings(layout.names, places)
     return Sheet(path, names, layout.units, places, first.columns, None, blocks, first.stored), problems

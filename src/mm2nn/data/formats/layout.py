@@ -1,27 +1,31 @@
 """Where the table stands among a file's first rows: under titles, with or without a header and units rows."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from mm2nn.data.cells.numbers import is_gap, is_number
+from mm2nn.data.errors import DataError, problem
+from mm2nn.data.formats.header_choice import Head
+from mm2nn.data.formats.heading_rows import DESCRIPTION, is_description
+from mm2nn.data.formats.summary_rows import SUMMARY, count_summaries
+from mm2nn.data.formats.titles import first_of_table
 from mm2nn.data.formats.units_rows import (
     MOST_HEADER_ROWS,
     Row,
+    holds_numbers,
     is_sure_unit,
     is_units_not_names,
     may_be_header,
     units_above,
     units_below,
+    used_width,
 )
-from mm2nn.data.headers import name_key
-from mm2nn.data.stated_units import split_heading
 from mm2nn.data.unit_mentions import BETWEEN_CELLS
 from mm2nn.ir.program import Field
 
-OPENING = 4  # letters with which a heading begins, unless a bracket does
+JUDGED_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -34,87 +38,96 @@ class TableLayout:
     matches: int  # wanted columns in the header
     regularity: float  # the share of the rows below that are as wide as the header
     other_rows: tuple[tuple[str, ...], ...] = ()  # of the header, which may come again with the names
+    stops_short: bool = False  # most rows lack only the header's closing columns
+    skipped: Counter[str] = field(default_factory=Counter)  # rows under the header that hold no data, by reason
 
 
-def find_layout(rows: Sequence[Row], fields: Sequence[Field]) -> TableLayout:
-    """The header is the row where most wanted columns appear; failing that, the first full row."""
-    filled = {place: row for place, row in enumerate(rows) if any(map(str.strip, row))}
-    wanted = {name_key(split_heading(field.column)[0]) for field in fields}
-    openings = tuple({"".join(takewhile(str.isalnum, name[:OPENING])) for name in wanted} | set("([{<【"))
+def stated_row(reading: Mapping[str, str]) -> int:
+    """The header's row from 1, in the data block or in training; else 0."""
+    return int(reading.get("header", reading.get("usual header", "0")))
 
-    @cache
-    def key(cell: str) -> str:
-        """Most cells are data, and too many to search for units."""
-        plain = name_key(cell)
-        return name_key(split_heading(cell)[0]) if plain.startswith(openings) and plain not in wanted else plain
 
-    by_position = any(field.position for field in fields)
-    matches = {
-        place: len(wanted.intersection(map(key, row)))
-        for place, row in filled.items()
-        if not (by_position and any(map(is_number, row)))
-    }
+def check_stated_row(source: str, layout: TableLayout, reading: Mapping[str, str]) -> None:
+    """Raises DataError if `header row` names a row that holds nothing."""
+    if "header" in reading and (row := stated_row(reading)) and not layout.names:
+        message = f"{source} has no headings in row {row}; correct `header row {row}`, which counts blank rows too"
+        raise DataError(problem("bad-setting", message))
 
-    def regularity(place: int) -> float:
-        width = len(rows[place])
-        fits = [_used(rows[place]) <= len(row) and _used(row) <= width for at, row in filled.items() if at > place]
-        return sum(fits) / len(fits) if fits else 1.0
 
-    if most := max(matches.values(), default=0):
-        candidates = [place for place, count in matches.items() if count == most]
-        fitting = [place for place in candidates if regularity(place) > 0.5] or candidates
-        # A line of settings above the table may name a column too, but its values are numbers.
-        header = min(fitting, key=lambda place: any(map(is_number, rows[place])))
-    elif filled:
-        header = _first_full(filled)
-        header += header + 1 in filled and is_units_not_names(rows[header], rows[header + 1])
-    else:
+def header_advice(layout: TableLayout, reading: Mapping[str, str]) -> str:
+    """What to add to the fault of an absent column, unless the header is plainly the first row."""
+    if "header" in reading:
+        return f"; check `header row {reading['header']}`"
+    if layout.start == 1 and layout.matches:
+        return ""
+    return "; if the headings are in another row, name it in the data block, as in `header row 3`"
+
+
+def find_layout(
+    rows: Sequence[Row], fields: Sequence[Field], reading: Mapping[str, str], may_stop_short: bool = True
+) -> TableLayout:
+    """The header is the stated row; else the one where most wanted columns appear; else the first full row."""
+    head, stated = Head(rows, fields, may_stop_short), stated_row(reading) - 1
+    if not head.filled or ("header" in reading and stated >= 0 and stated not in head.filled):
         return TableLayout((), (), len(rows), 0, 0.0)
+    if stated >= 0 and ("header" in reading or head.suits(stated)):
+        return _headed(head, rows[stated], range(stated, stated + 1))
+    if "header" not in reading and (named := head.best_named()) is not None:
+        return _headed(head, *head.with_groups(named))
+    first = first_of_table(head.filled, may_stop_short)
+    if "header" not in reading:
+        first += first + 1 in head.filled and is_units_not_names(rows[first], rows[first + 1])
+        all_numbers = all(is_number(cell) or is_gap(cell) for cell in rows[first])
+        names, span = head.with_groups(first)
+        if not all_numbers and (not head.by_position or head.is_heading(names)):
+            layout = _headed(head, names, span)
+            return layout if len(span) > 1 else replace(layout, matches=0)  # what a title mentions does not count
+    blank = ("",) * len(rows[first])
+    return TableLayout(blank, blank, first, 0, head.regularity(rows[first], first))
 
-    blank = ("",) * len(rows[header])
-    all_numbers = all(is_number(cell) or is_gap(cell) for cell in rows[header])
-    if not most and (all_numbers or (by_position and not _is_heading(rows[header], fields))):
-        return TableLayout(blank, blank, header, 0, regularity(header))
-    stating = _units_rows(filled, header, {field.unit for field in fields if field.unit})
-    start = max([header, *stating]) + 1
+
+def _headed(head: Head, names: Row, span: range) -> TableLayout:
+    stating = _units_rows(head.filled, span, used_width(names), {one.unit for one in head.fields if one.unit})
+    start, skipped = _first_values(head, len(names), max([span[-1], *stating]) + 1)
+    blank = ("",) * len(names)
 
     def padded(row: Row) -> tuple[str, ...]:
         return (*row, *blank)[: len(blank)]
 
     by_column = zip(blank, *map(padded, stating.values()), strict=True)
     units = tuple(BETWEEN_CELLS.join(dict.fromkeys(filter(None, map(str.strip, cells)))) for cells in by_column)
-    other_rows = tuple(padded(rows[place]) for place in range(min([header, *stating]), start))
-    return TableLayout(tuple(rows[header]), units, start, most, regularity(header), other_rows)
+    top = min([span[0], *stating])
+    titles = [row for row in head.rows[max(top - MOST_HEADER_ROWS, 0) : top] if not any(map(is_number, row))]
+    other_rows = tuple(map(padded, [*titles, *head.rows[top:start]]))
+    regularity = head.regularity(names, span[-1])
+    stops_short = regularity <= 0.5 and head.stops_short(names, span[-1])
+    return TableLayout(tuple(names), units, start, head.matches(names), regularity, other_rows, stops_short, skipped)
 
 
-def _used(row: Row) -> int:
-    return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
+def _first_values(head: Head, width: int, start: int) -> tuple[int, Counter[str]]:
+    """Past the descriptions and the tolerances under a header, which are counted."""
+    places, rows = [place for place in head.filled if place >= start], head.below(start - 1)
+    described = len(list(takewhile(may_be_header, rows[:MOST_HEADER_ROWS])))
+    if described:
+        body = [row for row in rows[described:] if any(map(is_number, row))]
+        numeric = {place for place in range(width) if holds_numbers(body[:JUDGED_ROWS], place)}
+        markers = {marker.casefold() for one in head.fields for marker in one.missing}
+        described = len(list(takewhile(lambda row: is_description(row, body, numeric, markers), rows[:described])))
+    rest = rows[described:]
+    summaries = count_summaries(rest, lambda at: [row[at] if at < len(row) else "" for row in rest])
+    skipped = +Counter({DESCRIPTION: described, SUMMARY: summaries})
+    return places[described + summaries - 1] + 1 if skipped else start, skipped
 
 
-def _first_full(filled: dict[int, Row]) -> int:
-    width = Counter(map(len, filled.values())).most_common(1)[0][0]
-    counts = {place: sum(1 for cell in row if cell.strip()) for place, row in filled.items() if len(row) >= width}
-    usual = Counter(counts.values()).most_common(1)[0][0]
-    return next(place for place, count in counts.items() if count > usual / 2 or is_number(filled[place][0]))
-
-
-def _is_heading(row: Row, fields: Sequence[Field]) -> bool:
-    """Whether a row that names no wanted column is a header all the same."""
-    places = [field.position - 1 for field in fields if field.position and field.kind == "number"]
-    markers = {marker for field in fields for marker in field.missing}
-    cells = [row[place].strip() for place in places if place < len(row)]
-    return bool(cells) and not any(map(is_number, row)) and not any(is_gap(c) or c in markers for c in cells)
-
-
-def _units_rows(filled: dict[int, Row], header: int, declared: set[str]) -> dict[int, Row]:
+def _units_rows(filled: dict[int, Row], header: range, width: int, declared: set[str]) -> dict[int, Row]:
     """By place, the units in each row that gives some. Descriptions may stand between those rows and the names."""
 
     def of_header(places: Sequence[int]) -> list[int]:
         return list(takewhile(lambda place: place in filled and may_be_header(filled[place]), places))
 
-    below = [place for place in filled if place > header]
-    texts, width = of_header(below[:MOST_HEADER_ROWS]), _used(filled[header])
-    above = of_header(range(header - 1, header - 1 - MOST_HEADER_ROWS, -1))
+    below = [place for place in filled if place > header[-1]]
+    texts = of_header(below[:MOST_HEADER_ROWS])
+    above = of_header(range(header[0] - 1, header[0] - 1 - MOST_HEADER_ROWS, -1))
     if not texts and not above:
         return {}
     body = [filled[place] for place in below[len(texts) :] if any(map(is_number, filled[place]))]
@@ -124,9 +137,3 @@ def _units_rows(filled: dict[int, Row], header: int, declared: set[str]) -> dict
     found = {place: units_above(filled[place], width, numeric) for place in above}
     found |= {place: units_below(filled[place], numeric, declared) for place in texts}
     return {place: units for place, units in found.items() if units}
-
-
-def holds_numbers(rows: Sequence[Row], place: int) -> bool:
-    """Whether most filled cells of a column are numbers."""
-    cells = [row[place] for row in rows if place < len(row) and not is_gap(row[place])]
-    return 2 * sum(map(is_number, cells)) > len(cells)

@@ -37,7 +37,7 @@ def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) 
                 note(whole_name, member, value[member].item() if value.size == 1 else value[member])
         elif value.dtype == object and not is_vector and value.ndim == 2:
             check_size(path, *value.shape)
-            grids.append(Table(whole_name, partial(open_grid, path, partial(_rows, value))))
+            grids.append(Table(whole_name, partial(open_grid, path, partial(_rows, value), reading)))
         elif value.dtype.kind in "fiubU" or (value.dtype == object and is_vector):
             values = value.ravel() if is_vector else value
             arrays.append(Array(group, name, values.shape, partial(_part, values)))

@@ -46,7 +46,8 @@ def choose_table(
             alike.append(table)
     if best is None:
         where = f'{path} (sheet "{name}")' if named else path
-        raise DataError(problem("no-rows", f"{where} holds no {wanted}"))
+        row = f" in `header row {reading['header']}`" if int(reading.get("header", 0)) else ""
+        raise DataError(problem("no-rows", f"{where} holds no {wanted}{row}"))
     sheet, problems = best
     if sheet.places and len(alike) > 1:
         if len({table.name for table in alike}) == 1:

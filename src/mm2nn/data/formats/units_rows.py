@@ -13,23 +13,32 @@ Row: TypeAlias = list[str]
 MOST_HEADER_ROWS = 4  # on either side of the names
 
 _LABEL = re.compile(
-    r"\W*(?:(?:eng(?:ineering)?|phys(?:ical)?)\W*)?(?:units?|egu|uom|einheit(?:en)?|unités?|unidad(?:es)?|单位|単位)\W*",
+    r"\W*(?:(?:eng(?:ineering)?|phys(?:ical)?)\W*)?(?:units?|y_unit_label|egu|uom|einheit(?:en)?|unités?|unidad(?:es)?|单位|単位)\W*",
     re.IGNORECASE,
 )
 _IN_BRACKETS = re.compile(r"\[.*\]|\(.*\)")
 
 
+def holds_numbers(rows: Sequence[Row], place: int) -> bool:
+    """Whether most filled cells of a column are numbers."""
+    cells = [row[place] for row in rows if place < len(row) and not is_gap(row[place])]
+    return 2 * sum(map(is_number, cells)) > len(cells)
+
+
+def used_width(row: Row) -> int:
+    """Up to the last filled cell."""
+    return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
+
+
 def may_be_header(row: Row) -> bool:
     """It holds no number, but for the 1 of a ratio among units."""
     numbers = {cell.strip() for cell in row if is_number(cell)}
-    return not numbers or (numbers == {"1"} and any(map(is_sure_unit, row)) and _is_mostly_units(row))
+    return not numbers or (numbers == {"1"} and any(map(is_sure_unit, row)) and is_mostly_units(row))
 
 
 def is_units_not_names(row: Row, below: Row) -> bool:
     """Of the first of two header rows."""
-    return (
-        may_be_header(below) and any(map(is_sure_unit, row)) and _is_mostly_units(row) and not _is_mostly_units(below)
-    )
+    return may_be_header(below) and any(map(is_sure_unit, row)) and is_mostly_units(row) and not is_mostly_units(below)
 
 
 def units_below(row: Row, numeric: Collection[int], declared: Collection[str]) -> Row | None:
@@ -48,7 +57,7 @@ def units_above(row: Row, width: int, numeric: Collection[int]) -> Row | None:
     if filled == [0, 1] and not _is_known(row[0]) and width > 2 and (len(row) < width or not _is_labelled(row)):
         return None
     cells = [cell for place, cell in enumerate(row) if place in numeric]
-    if _is_labelled(row) or any(map(is_sure_unit, cells)) or (any(map(_is_known, cells)) and _is_mostly_units(row)):
+    if _is_labelled(row) or any(map(is_sure_unit, cells)) or (any(map(_is_known, cells)) and is_mostly_units(row)):
         return _units_of(row)
     if 0 not in filled and any(map(_is_sign_of_unit, cells)):
         return _units_of(row)
@@ -88,6 +97,7 @@ def _is_sign_of_unit(cell: str) -> bool:
     return " " not in cell and not cell[:1].isdigit() and not is_gap(cell) and looks_like_unit(cell)
 
 
-def _is_mostly_units(row: Sequence[str]) -> bool:
+def is_mostly_units(row: Sequence[str]) -> bool:
+    """Whether a row is one of units rather than of names."""
     cells = [cell for cell in row if not is_no_unit(cell) and not _LABEL.fullmatch(cell)]
     return 2 * sum(map(_is_known, cells)) >= len(cells) + (not any(map(is_sure_unit, cells)))

@@ -32,7 +32,11 @@ def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) 
         with path.open("rb") as file:  # given a path, calamine would go by the file's name
             book = CalamineWorkbook.from_filelike(file)
         tables = [
-            Table(each.name, partial(_open_sheet, path, book, each.name), each.visible != SheetVisibleEnum.Visible)
+            Table(
+                each.name,
+                partial(_open_sheet, path, book, each.name, reading),
+                each.visible != SheetVisibleEnum.Visible,
+            )
             for each in book.sheets_metadata
             if each.typ == SheetTypeEnum.WorkSheet
         ]
@@ -40,9 +44,9 @@ def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) 
 
 
 def _open_sheet(
-    path: Path, book: CalamineWorkbook, name: str, source: str, fields: Sequence[Field]
+    path: Path, book: CalamineWorkbook, name: str, reading: Mapping[str, str], source: str, fields: Sequence[Field]
 ) -> tuple[Sheet, list[Problem]] | None:
-    cells = book.get_sheet_by_name(name, load_merged_cells=False)
+    cells = book.get_sheet_by_name(name, load_merged_cells=True)
     if cells.end is None:
         return None
     width = cells.end[1] + 1
@@ -52,7 +56,7 @@ def _open_sheet(
             for row in cells.iter_rows(preserve_errors=True):
                 yield [""] * (width - len(row)) + [cell.value if type(cell) is CellError else cell for cell in row]
 
-    return open_grid(path, rows, source, fields)
+    return open_grid(path, rows, reading, source, fields, cells.merged_cell_ranges or ())
 
 
 def _check_archive(path: Path) -> None:

@@ -1,0 +1,179 @@
+"""The table is found among titles, further headings, tolerances and statistics, and no row of values is lost."""
+
+from io import BytesIO
+
+import openpyxl
+import pytest
+
+import mm2nn
+from mm2nn.common.errors import InputError
+from mm2nn.data import files
+from mm2nn.data.formats.heading_rows import DESCRIPTION
+from mm2nn.data.formats.summary_rows import SUMMARY
+from mm2nn.data.reader import open_sheet
+from mm2nn.data.sources import for_new_data
+from mm2nn.ir.program import Field
+
+HEADER, BODY = "part,x,y\n", "P1,1,5\nP2,2,6\nP3,3,8\n"
+BY_POSITION = Field("a", "a", position=1), Field("b", "b", position=2)
+
+
+def workbook(rows, *merged):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save(buffer := BytesIO())
+    return buffer.getvalue()
+
+
+@pytest.fixture
+def opened(tmp_path):
+    """The headings and the count of rows, as they are found with no model."""
+
+    def opened(content):
+        (tmp_path / "a").write_bytes(content.encode() if isinstance(content, str) else content)
+        sheet = open_sheet(tmp_path / "a", (), {})[0]
+        return sheet.names, sum(len(block.rows) for block in sheet.blocks())
+
+    return opened
+
+
+@pytest.mark.parametrize(
+    ("content", "row"),
+    [
+        ("x,y\n9,9\n\nx,y\n1,2\n", "4"),
+        ("remark\n" * 700 + "x,y\n1,2\n", "701"),
+        (workbook([[], ["x", "y"], [9, 9], ["x", "y"], [1, 2]]), "4"),
+    ],
+    ids=["text", "far down", "workbook"],
+)
+def test_a_stated_header(values, content, row):
+    assert values(content, "x", reading={"header": row}) == {"x": [1]}
+
+
+def test_a_stated_header_of_numbers_or_none(values, faults):
+    assert values("900,902\n1,2\n", *BY_POSITION, reading={"header": "1"}) == {"a": [1], "b": [2]}
+    assert ("a", "text-in-number") in faults("u,v\n1,2\n", *BY_POSITION, reading={"header": "0"})
+
+
+@pytest.mark.parametrize("row", ["2", "9"])
+@pytest.mark.parametrize("content", ["x,y\n1,2\n", workbook([["x", "y"], [1, 2]])], ids=["text", "workbook"])
+def test_a_wrong_header_row_is_named(faults, content, row):
+    assert any(f"`header row {row}`" in text for text in faults(content, "x", reading={"header": row}).values())
+
+
+def test_new_data_may_have_its_header_elsewhere(values):
+    kept = for_new_data(for_new_data({"header": "3"}))
+    assert values("x,y\n9,9\nx,y\n1,2\n", "x", reading=kept) == {"x": [1]}
+    assert values("x,y\n1,2\n3,4\n5,6\n", "x", reading=kept) == {"x": [1, 3, 5]}
+    assert values("1,2\n3,4\n5,6\n", *BY_POSITION, reading=kept)["a"] == [1, 3, 5]
+
+
+@pytest.mark.parametrize("chunk", [files.CHUNK, 30])
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("Nominal,2,6\n+Tol,1,1\n-Tol,-1,-1\n", ""),
+        ("USL,4,9\n", "Cpk,1.3,1.1\n"),
+        ("", "\nMin,1,5\nMax,3,8\nRange,2,3\nSkew,0,1\n"),
+        ("Soll,2,6\nOTG,4,9\n", "Mittelwert,2,6\n6 sigma,6,9\n"),
+    ],
+)
+def test_tolerances_and_statistics_are_counted(read, monkeypatch, chunk, above, below):
+    monkeypatch.setattr(files, "CHUNK", chunk)
+    data = read(HEADER + above + BODY + below, "x")
+    assert data.table["x"].tolist() == [1, 2, 3]
+    assert data.left_out == {SUMMARY: len((above + below).strip().splitlines())}
+
+
+def test_reports_that_are_strung_together(read):
+    reports = (f"{HEADER}USL,{limit},9\n{BODY}Min,1,5\nMax,3,8\n" for limit in (4, 5))
+    assert read("".join(reports), "x").table["x"].tolist() == [1, 2, 3] * 2
+
+
+@pytest.mark.parametrize(
+    "labels", ["Min Nominal Max", "Target P1 P2", "Min Max Anna Ben", "Anna Ben Target Range", "Min Max 1 Min 2"]
+)
+def test_rows_that_may_be_values_stay(read, labels):
+    assert read(HEADER + "".join(f"{label},1,2\n" for label in labels.split()), "x").left_out == {}
+
+
+@pytest.mark.parametrize("rows", [",Barrel heat,Hold pressure\n", ",°C,bar\n,Avg,Avg\n"])
+def test_descriptions_are_counted(read, rows):
+    assert read(HEADER + rows + BODY, "x").left_out == {DESCRIPTION: 1}
+
+
+@pytest.mark.parametrize("row", [",Bad,Bad\n", "P0,broken,lost\n", ",<1,<2\n"])
+def test_failed_readings_are_no_descriptions(faults, row):
+    assert ("x", "text-in-number") in faults(HEADER + row + BODY, "x")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Shot,Barrel,,Mould,\n,Temp,Press,Temp,Press\n" + "1,2,3,4,5\n" * 2,
+        "Shot,Barrel,Barrel,Mould,Mould\nShot,Temp,Press,Temp,Press\n" + "1,2,3,4,5\n" * 2,
+        workbook(
+            [["Report"], ["Shot", "Barrel", "", "Mould"], ["", *["Temp", "Press"] * 2], *[[1, 2, 3, 4, 5]] * 2],
+            *("A1:E1", "A2:A3", "B2:C2", "D2:E2"),
+        ),
+    ],
+    ids=["spread", "repeated", "merged"],
+)
+def test_groups_join_the_names(values, opened, content):
+    assert opened(content) == (("Shot", "Barrel Temp", "Barrel Press", "Mould Temp", "Mould Press"), 2)
+    assert values(content, "Mould Temp", "Shot") == {"Mould Temp": [4, 4], "Shot": [1, 1]}
+
+
+def test_names_that_differ_need_no_group(values, opened):
+    assert opened(",In,,Out,\nn,a,b,c,d\n1,2,3,4,5\n")[0] == ("n", "a", "b", "c", "d")
+    text = "Front,,Rear,,\nTemp,Flow,Temp,Flow,Weight\n1,2,3,4,5\n"
+    assert values(text, "Rear Temp", "Weight") == {"Rear Temp": [3], "Weight": [5]}
+
+
+def test_a_merged_cell_holds_for_its_rows(values):
+    rows = [["x", "y"], [7, 1], [None, 2], [None, 3], [8, 4], [None, None], [9, 5]]
+    assert values(workbook(rows, "A2:A3", "A5:A6", "B5:B6"), "x") == {"x": [7, 7, None, 8, 9]}
+
+
+@pytest.mark.parametrize("title", ["Data (c,b,d).\n(c lags)\n\n", "Log of the oven\n", "Oven log\nof last week\n\n"])
+def test_a_title_and_no_header(values, opened, title):
+    assert values(title + "1 2\n3 4\n5 6\n", *BY_POSITION) == {"a": [1, 3, 5], "b": [2, 4, 6]}
+    assert opened(title + "1 2\n3 4\n5 6\n") == (("column 1", "column 2"), 3)
+
+
+def test_annotations_come_again_with_the_header(opened):
+    table = "#group,false,false\n#datatype,double,double\n,x,y\n,1,2\n,3,4\n"
+    assert opened(f"{table}\n{table}") == (("", "x", "y"), 4)
+
+
+@pytest.mark.parametrize("again", ["part,y,x\n", "y,x,part\n", "y,z,x\n"])
+def test_a_header_in_another_order_is_refused(faults, again):
+    assert "row 5" in faults(HEADER + BODY + again + BODY, "x")[None, "header-changed"]
+
+
+def test_levels_may_be_spelled_as_headings(values):
+    assert values("A,B,x\nB,A,1\nA,B,2\n", "x") == {"x": [1, 2]}
+
+
+def test_spaces_after_a_sign(values):
+    assert values("x;y\n+ 1,5;1\n-   8;1\n- ;1\n", "x") == {"x": [1.5, -8, None]}
+
+
+def test_what_is_no_table_of_variables(faults):
+    assert list(faults("K0100 1\nK2002/1 x\n1.5\n", "x")) == [(None, "unreadable-file")]
+    assert list(faults("Tag,Value\n" + "x,1\ny,2\n" * 3, "x", "y")) == [(None, "one-tag-per-row")]
+
+
+def test_a_draft_where_rows_lack_the_last_column(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,Comment\n" + "".join(f"{n * 7 % 5}.5,{n % 4}.5\n" for n in range(16)))
+    assert 'parameter comment from "Comment"' in mm2nn.init(tmp_path / "a.csv", "y")
+
+
+def test_no_draft_for_the_values_of_many_tags(tmp_path):
+    (tmp_path / "a.csv").write_text("TagName,Value\n" + "x,1\ny,2\n" * 9)
+    with pytest.raises(InputError) as raised:
+        mm2nn.init(tmp_path / "a.csv", "Value")
+    assert raised.value.faults[0].check == "one-tag-per-row"
