@@ -9,6 +9,7 @@ import pytest
 import mm2nn
 from mm2nn.analyses.batches.dataset import load_batches
 from mm2nn.analyses.batches.job import prepare_job
+from mm2nn.analyses.batches.runtime.trajectory import read_at, warp
 from mm2nn.analyses.batches.train.review import review_batches
 from mm2nn.language import read_model
 
@@ -75,3 +76,11 @@ def test_many_milder_faults_do_not_hide_the_gross_ones(tmp_path):
 def test_the_textbook_polymerisation(shared, tmp_path):
     flagged = np.flatnonzero(review(tmp_path, pd.read_csv(shared / "data/sbr-polymerisation/sbr.csv")).anomalous) + 1
     assert {34, 37} <= set(flagged) and len(flagged) <= 3
+
+
+@pytest.mark.parametrize("sensors", [1, 2])
+def test_a_late_step_is_warped_onto_the_usual_one(sensors):
+    usual, late = (np.tile((np.arange(50) >= step)[:, None] * 5.0, sensors) for step in (20, 26))
+    places = warp(late, usual, 1.0)
+    assert places[19] < 26 <= places[20]
+    np.testing.assert_allclose(read_at(late, places), usual)

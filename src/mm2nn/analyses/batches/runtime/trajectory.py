@@ -38,14 +38,14 @@ def stretch_means(series: Array, layout: FeatureLayout) -> Numbers:
 
 def warp(series: Array, reference: Array, weights: Numbers | float) -> Numbers:
     """By dynamic time warping: the place in a batch's series that matches each point of the reference."""
-    from dtaidistance import dtw_ndim
+    from dtaidistance import dtw
 
     reference = np.nan_to_num(reference)
-    own, usual = (
-        np.ascontiguousarray(one * weights) for one in (np.where(np.isnan(series), reference, series), reference)
-    )
+    filled = np.where(np.isnan(series), reference, series)
+    own, usual = (np.ascontiguousarray(one * weights, np.float64).squeeze() for one in (filled, reference))
     window = int(MOST_WARP * len(own)) + 1
-    theirs, ours = np.array(dtw_ndim.warping_path(usual, own, window=window, penalty=WARP_PENALTY, use_c=True)).T
+    path = dtw.warping_path(usual, own, window=window, penalty=WARP_PENALTY, use_c=True, use_ndim=own.ndim > 1)
+    theirs, ours = np.array(path).T
     return np.asarray(np.bincount(theirs, ours) / np.bincount(theirs))
 
 

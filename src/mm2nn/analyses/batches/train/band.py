@@ -36,7 +36,8 @@ def band_limit(deviations: Numbers, rate: float) -> float:
 def fit_running_band(evidence: BatchFeatures, rate: float) -> tuple[RunningBand, Mask]:
     """With the batches that it warns of at some time while they run, whose share the rate is."""
     points, groups, spans = evidence.layout.points, evidence.groups, by_group(evidence.seconds, evidence.groups)
-    places = np.nan_to_num((np.arange(points) + 0.5) * (spans[groups] / evidence.seconds)[:, :, None], nan=np.inf)
+    with np.errstate(all="ignore"):
+        places = np.nan_to_num((np.arange(points) + 0.5) * (spans[groups] / evidence.seconds)[:, :, None], nan=np.inf)
     nearest = places.clip(max=points - 1).astype(np.intp) + points * np.arange(spans.shape[1])[:, None]
     series = np.take_along_axis(evidence.series, nearest.reshape(len(groups), -1, 1), axis=1)
     series[(places >= points).reshape(len(groups), -1)] = np.nan
@@ -81,7 +82,7 @@ def _unevenness(evidence: BatchFeatures) -> Numbers:
     """The robust standard deviation of each phase's length, as a share of that."""
     with np.errstate(all="ignore"):
         lengths = evidence.seconds / by_group(evidence.seconds, evidence.groups)[evidence.groups]
-    return np.asarray(np.nan_to_num(quantile(np.abs(lengths - 1), 0.68)).clip(max=0.25))
+    return np.asarray(np.nan_to_num(quantile(np.abs(lengths - 1).clip(max=1), 0.68)).clip(max=0.25))
 
 
 def _alignment(evidence: BatchFeatures) -> Alignment:
