@@ -92,7 +92,10 @@ class GoldenBand:
 
     def deviations(self, series: Array, groups: Indices, layout: FeatureLayout) -> Numbers:
         """Batches × stretches × sensors."""
-        found = self.norms.deviations(stretch_means(self.alignment(series, groups), layout), groups)
+        return self._of_aligned(self.alignment(series, groups), groups, layout)
+
+    def _of_aligned(self, series: Array, groups: Indices, layout: FeatureLayout) -> Numbers:
+        found = self.norms.deviations(stretch_means(series, layout), groups)
         return found.reshape(len(series), -1, len(layout.sensors))
 
     def reasons(
@@ -100,13 +103,14 @@ class GoldenBand:
     ) -> dict[str, str]:
         """By sensor, the oddest first. `seconds` are those that each phase of the series spans."""
         places, told = self.alignment.places(series, group), {}
-        deviations = self.deviations(series[None], np.array([group]), layout)[0]
+        aligned = read_at(series, places)
+        deviations = self._of_aligned(aligned[None], np.array([group]), layout)[0]
         for sensor, start, stop, size in find_departures(deviations, layout, limit):
             name, (phase, _) = layout.sensors[sensor], divmod(start, layout.points)
             ends = (places[[start, stop - 1]] / layout.points - phase).clip(0, 1) * seconds[phase]
             since, until = (_moment(end, ends[1], units[""]) for end in ends)
             own = np.arange(start, stop) * len(layout.sensors) + sensor
-            value, centre = read_at(series, places[start:stop])[:, sensor].mean(), self.norms.centres[group, own].mean()
+            value, centre = aligned[start:stop, sensor].mean(), self.norms.centres[group, own].mean()
             digits = int(np.clip(np.log10(abs(centre) / (abs(value - centre) + 1e-300) + 1) + 2, 3, 6))
             where = f" of phase {layout.phases[phase]}" if layout.phases[phase] else ""
             told[name] = (
