@@ -1,6 +1,6 @@
 """What the rules work on: the engineer's task, and the decisions taken about it so far."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +23,7 @@ from mm2nn.learning.experiments.design import Design
 from mm2nn.learning.inspection import UNSTATED, Inspection
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.plan import Candidate
-from mm2nn.learning.preparation import Preparation
+from mm2nn.learning.preparation import Feature, Preparation
 from mm2nn.learning.rows import InnerFolds, Rows
 
 LOG_FOLDS = 5
@@ -61,6 +61,9 @@ class Task:
     design: Design | None = None  # once the rows are found to be one
     spec: tuple[float | None, float | None] | None = None
     inspection: Inspection = UNSTATED
+    directions: Mapping[str, int] = field(
+        default_factory=dict
+    )  # 1 where the metric rises with a variable, -1 if it falls
 
     @property
     def declared_range(self) -> tuple[float, float] | None:
@@ -111,6 +114,7 @@ class SearchState:
     trace: tuple[Decision, ...] = ()
     started: float = field(default_factory=monotonic)
     watched: tuple[str, ...] = ()  # removed inputs that the status checks
+    directions: Mapping[str, int] = field(default_factory=dict)  # by input, as they follow from the task's
     voted: int = 0  # hidden neurons
     plans: tuple[Candidate, ...] = ()  # the last is trained
     decision_weights: tuple[float, ...] = ()  # on each level of a category metric
@@ -122,7 +126,12 @@ class SearchState:
 
     @cached_property
     def preparation(self) -> Preparation:
-        return Preparation.learn(self.rows.table, self.inputs, self.rows.targets)
+        return Preparation.learn(self.rows.table, self.inputs, self.rows.targets).directed(self.directions)
+
+    def structure(self, features: tuple[Feature, ...], hidden: Sequence[int], activation: str) -> Structure:
+        """A network for the metric, which obeys the stated directions."""
+        dense = Structure.dense(features, hidden, activation, len(self.task.metric.levels) or 1)
+        return dense.obeying(self.preparation.directions(features))
 
     @cached_property
     def trial(self) -> InnerFolds:

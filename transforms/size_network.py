@@ -46,17 +46,17 @@ def size_network(state: SearchState) -> SearchState:
 def _structures(state: SearchState) -> Iterator[Structure]:
     """From small to large."""
     plain, banded = state.preparation.features(), state.preparation.features(bands=True)
-    rows, outputs, hidden = len(state.rows), len(state.task.metric.levels) or 1, state.task.hidden
-    yield Structure.dense(plain, hidden if isinstance(hidden, tuple) else (state.voted,), "tanh", outputs)
+    rows, hidden = len(state.rows), state.task.hidden
+    yield state.structure(plain, hidden if isinstance(hidden, tuple) else (state.voted,), "tanh")
     if hidden is not None:
         return
-    wide = Structure.dense(plain, (WIDE,), "tanh", outputs)
+    wide = state.structure(plain, (WIDE,), "tanh")
     if state.voted < WIDE and suits_marquardt(wide, rows):
         yield wide
     deep = DEEP_FOR_MANY_ROWS if rows >= MANY_ROWS else DEEP
-    yield Structure.dense(plain, deep, "rectifier", outputs)
+    yield state.structure(plain, deep, "rectifier")
     if len(banded) > len(plain) and rows >= BANDS_FROM_ROWS and rows * len(banded) <= MOST_BANDED_CELLS:
-        yield Structure.dense(banded, deep, "rectifier", outputs)
+        yield state.structure(banded, deep, "rectifier")
 
 
 def _settled(state: SearchState, best: NetworkCandidate, tried: list[NetworkCandidate], why: str) -> SearchState:

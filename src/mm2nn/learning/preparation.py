@@ -62,6 +62,7 @@ class NumberInput:
     centre: float
     scale: float
     knots: tuple[float, ...]  # of the scaled value
+    direction: int = 0  # 1 if the metric must rise with it, and -1 if it must fall
 
     def features(self, bands: bool) -> list[Feature]:
         count = len(self.knots) - 1 if bands and len(self.knots) > 2 else 0
@@ -150,6 +151,18 @@ class Preparation:
         wide = [one for one in inputs.values() if isinstance(one, CategoryInput) and len(one.levels) > ONE_HOT_LEVELS]
         others = cls({name: one for name, one in inputs.items() if one not in wide})
         return cls(inputs | {one.name: _with_effects(one, others, table, targets) for one in wide})
+
+    def directed(self, directions: Mapping[str, int]) -> "Preparation":
+        """With these directions, by input."""
+        numbers = (one for name in directions if isinstance(one := self.inputs.get(name), NumberInput))
+        return Preparation(
+            {**self.inputs, **{one.name: replace(one, direction=directions[one.name]) for one in numbers}}
+        )
+
+    def directions(self, features: Iterable[Feature]) -> tuple[int, ...]:
+        """Of each feature. All that is made of a number rises with it, but the flag of a gap."""
+        givens = ((self.inputs[feature.input], feature.role) for feature in features)
+        return tuple(one.direction if isinstance(one, NumberInput) and role != "gap" else 0 for one, role in givens)
 
     def features(self, *, bands: bool = False) -> tuple[Feature, ...]:
         return tuple(feature for given in self.inputs.values() for feature in given.features(bands))

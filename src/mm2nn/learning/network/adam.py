@@ -56,6 +56,7 @@ def adam(
     decay = np.array([structure.decay(penalty * batch / len(subset)) for subset in subsets], np.float32)
     passes, slopes = Passes(structure, weights, batch), structure.layers(gradient)
     absent, floor = np.flatnonzero(~structure.present), np.float32(1e-7 * batch)
+    least, most = structure.bounds
     rates = schedule(steps) * np.sqrt(1 - MEMORY ** np.arange(1, steps + 1)) * (1 - MOMENTUM) / np.sqrt(1 - MEMORY)
 
     for start in range(0, steps, STEPS_AT_ONCE):
@@ -80,6 +81,8 @@ def adam(
             np.divide(momentum, scratch, out=scratch)
             scratch *= rate
             weights -= scratch
+            if structure.directions:
+                np.minimum(np.maximum(weights, least, out=weights), most, out=weights)
         # Weights of idle neurons decay towards subnormal numbers, on which processors crawl.
         for values in (weights, momentum, energy):
             values *= np.abs(values) > (NEGLIGIBLE**2 if values is energy else NEGLIGIBLE)

@@ -62,6 +62,7 @@ def train_on(
     weights, springs, shrink = start.copy(), stiffness.astype(np.float32), structure.decay(decay).astype(np.float32)
     gradient, momentum, energy, path = (np.zeros_like(weights) for _ in range(4))
     passes, slopes, present = Passes(structure, weights, batch), structure.layers(gradient), structure.present
+    least, most = structure.bounds
     inputs, own = with_ones(training_set.x), np.arange(len(members))[:, None]
     targets = np.broadcast_to(training_set.y.astype(np.float32), (len(members), *training_set.y.shape[-2:]))
     pool = random.choice(len(inputs), 64 * batch + 4 * len(inputs), p=training_set.shares / training_set.shares.sum())
@@ -75,6 +76,8 @@ def train_on(
         momentum += (1 - MOMENTUM) * (pull - momentum)
         energy += (1 - MEMORY) * (pull * pull - energy)
         move = rate * (1 - MEMORY**step) ** 0.5 * momentum / (np.sqrt(energy) + 1e-7)
+        if structure.directions:
+            move = weights - (weights - move).clip(least, most)
         weights -= move
         path += gradient * move
         if step % 64 == 0:  # processors crawl on subnormal numbers

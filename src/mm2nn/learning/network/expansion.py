@@ -60,6 +60,9 @@ def grow_network(
     features = tuple(dict.fromkeys((*old.features, *added)))
     hidden = [max(min(width + MORE_NEURONS * wider, WIDE_ENOUGH), width) for width in old.hidden]
     dense = replace(Structure.dense(features, hidden, "tanh", outputs), activations=old.activations)
+    if old.directions:
+        usual = dense.obeying(preparation.directions(features)).directions
+        dense = dense.directed(tuple(own + more[len(own) :] for own, more in zip(old.directions, usual, strict=True)))
 
     def moved(values: Numbers, fresh: Numbers) -> Numbers:
         for before, after in zip(old.layers(values), dense.layers(fresh), strict=True):
@@ -73,7 +76,7 @@ def grow_network(
     last, old_last = dense.layers(fresh)[-1], old.layers(member.weights)[-1]
     last[:], last[-1] = 0, old_last[-1].min() + UNLIKELY
     last[: len(old_last) - 1] = old_last[:-1].mean(axis=1, keepdims=True)
-    present = moved(old.present.astype(np.float64), np.ones(size)) > 0
+    present = moved(old.present.astype(np.float64), dense.present.astype(np.float64)) > 0
     return Member(
         replace(dense, edges=tuple(dense.layers(present))),
         moved(member.weights, fresh),

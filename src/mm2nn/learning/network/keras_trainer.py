@@ -89,19 +89,20 @@ def _model(structure: Structure, weights: Numbers, penalty: float) -> Any:
     members = len(weights)
     model = keras.Sequential([keras.Input((members, len(structure.features)))])
     decays = structure.layers(structure.decay(penalty))
-    for layer, edges, decay, activation in zip(
-        structure.layers(weights), structure.edges, decays, structure.activations, strict=True
+    bounds = zip(*(structure.layers(np.where(structure.present, end, 0)) for end in structure.bounds), strict=True)
+    for layer, (least, most), decay, activation in zip(
+        structure.layers(weights), bounds, decays, structure.activations, strict=True
     ):
         dense = keras.layers.EinsumDense(
             "rmi,mio->rmo",  # row, member, input, output
-            (members, edges.shape[1]),
+            (members, layer.shape[-1]),
             ACTIVATIONS[activation],
             bias_axes="mo",
             kernel_initializer="zeros",
             kernel_regularizer=keras.regularizers.L2(decay[0, 0] / 2),
             bias_regularizer=keras.regularizers.L2(decay[-1, 0] / 2),
-            kernel_constraint=partial(keras.ops.multiply, edges[:-1].astype(np.float32)),
-            bias_constraint=partial(keras.ops.multiply, edges[-1].astype(np.float32)),
+            kernel_constraint=partial(keras.ops.clip, x_min=least[:-1], x_max=most[:-1]),
+            bias_constraint=partial(keras.ops.clip, x_min=least[-1], x_max=most[-1]),
         )
         model.add(dense)
         dense.set_weights([layer[:, :-1], layer[:, -1]])

@@ -45,18 +45,21 @@ def marquardt(
         return float(errors @ errors) + float(decay @ weights**2)
 
     weights, damping, calm = structure.initial(random), 0.01 * len(x), 0
-    loss = loss_of(weights)
+    loss, signs, bounds = loss_of(weights), structure.signs, structure.bounds
     for _ in range(steps):
         for given, delta, block in zip(passes.given, passes.backward(counts), blocks, strict=True):
             np.multiply(given[:, None], delta, out=block)
         jacobian[absent] = 0
         products = stacked @ stacked.T
         gradient = products[-1, :-1] + decay * weights
+        if structure.directions:  # a weight that presses against its bound sits this step out
+            held = np.flatnonzero((weights == 0) & (signs * gradient > 0))
+            products[held] = products[:, held] = gradient[held] = 0
         while damping < MOST_DAMPING:
             damped[:] = products[:-1, :-1]
             diagonal += decay + damping
             _, step, failed = dposv(damped.T, gradient, lower=True, overwrite_a=True)
-            tried = weights - step
+            tried = (weights - step).clip(*bounds) if structure.directions else weights - step
             tried_loss = loss if failed else loss_of(tried)
             if tried_loss < loss:
                 break

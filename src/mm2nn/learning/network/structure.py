@@ -1,7 +1,7 @@
 """A network's neurons and edges as arrays, which is the form that trainers work on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -28,6 +28,9 @@ class Structure:
     features: tuple[Feature, ...]
     edges: tuple[Mask, ...]
     activations: tuple[str, ...]
+    # For each layer, from the features to the output: whether a neuron rises (1) or falls (-1) with the metric's
+    # stated causes, or does not depend on them (0). Empty where the model states no direction.
+    directions: tuple[tuple[int, ...], ...] = ()
 
     @classmethod
     def dense(cls, features: tuple[Feature, ...], hidden: Sequence[int], activation: str, outputs: int) -> "Structure":
@@ -35,10 +38,30 @@ class Structure:
         edges = tuple(np.ones((before + 1, after), bool) for before, after in pairwise(widths))
         return cls(features, edges, (activation,) * len(hidden) + ("softmax" if outputs > 1 else "identity",))
 
+    def obeying(self, directions: Sequence[int]) -> "Structure":
+        """With an output that rises (1) or falls (-1) with each feature that has a direction, whatever the weights.
+
+        Activations never fall, so it is enough that edges keep their signs. Rising and falling neurons alternate, since
+        rectifiers of one kind bend only one way. A quarter read only the free features, and may act in any way.
+        """
+        if not any(directions):
+            return self
+        hidden = (
+            tuple(0 if k % 4 == 3 and not all(directions) else (-1) ** (k + k // 4) for k in range(width))
+            for width in self.hidden
+        )
+        return self.directed((tuple(directions), *hidden, (1,)))
+
+    def directed(self, directions: tuple[tuple[int, ...], ...]) -> "Structure":
+        """With these directions, and without the edges from a neuron that has one to a neuron that has none."""
+        barred = (np.outer((*before, 0), np.logical_not(after)) != 0 for before, after in pairwise(directions))
+        edges = tuple(own & ~lost for own, lost in zip(self.edges, barred, strict=True))
+        return replace(self, edges=edges, directions=directions)
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Structure):
             return NotImplemented
-        outlines = [(one.features, one.hidden, one.activations) for one in (self, other)]
+        outlines = [(one.features, one.hidden, one.activations, one.directions) for one in (self, other)]
         return outlines[0] == outlines[1] and np.array_equal(self.present, other.present)
 
     @property
@@ -48,6 +71,18 @@ class Structure:
     @property
     def present(self) -> Mask:
         return np.concatenate([edges.ravel() for edges in self.edges])
+
+    @property
+    def signs(self) -> NDArray[np.float32]:
+        """1 for a weight that may not be negative, -1 for one that may not be positive, and 0 for a free one."""
+        signs = [np.outer((*before, 0), after).ravel() for before, after in pairwise(self.directions)]
+        return np.concatenate(signs or [np.zeros(len(self.present))]).astype(np.float32)
+
+    @property
+    def bounds(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The least and the greatest value of each weight."""
+        signs, far = self.signs, np.float32(np.inf)
+        return np.where(signs > 0, 0, -far), np.where(signs < 0, 0, far)
 
     def layers(self, weights: NDArray[Any]) -> list[NDArray[Any]]:
         """Views of the flat weights, which may be stacked for several members."""
@@ -64,7 +99,8 @@ class Structure:
             layer[-1] *= 0.5
         last[:-1] *= 0.3
         last[-1] = 0
-        return weights * self.present
+        signs = self.signs
+        return np.where(signs, signs * np.abs(weights), weights) * self.present
 
     def decay(self, penalty: float) -> NDArray[np.float64]:
         """The penalty on each weight. Biases bear little, and the output's none, so that the mean comes free."""
@@ -76,5 +112,6 @@ class Structure:
         return decay
 
     def network(self, weights: NDArray[Any]) -> Network:
-        layers = zip(self.layers(weights.astype(np.float64)), self.activations, strict=True)
+        """It obeys the directions even if a trainer did not."""
+        layers = zip(self.layers(weights.astype(np.float64).clip(*self.bounds)), self.activations, strict=True)
         return Network(tuple(Layer(layer[:-1], layer[-1], activation) for layer, activation in layers))
