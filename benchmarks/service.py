@@ -1,4 +1,7 @@
-"""The service's request rate beside an empty FastAPI endpoint's, and its answers while models are swapped."""
+"""The service's request rate beside an empty FastAPI endpoint's, its answers while models are swapped, and its limits.
+
+The run of the limits needs Linux.
+"""
 
 import argparse
 import asyncio
@@ -15,7 +18,9 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pandas as pd
@@ -24,6 +29,7 @@ import mm2nn
 
 SAMPLE = Path(__file__).resolve().parent.parent / "samples" / "milling"
 CONNECTIONS, ROUNDS, REQUESTS_A_ROUND = 32, 5, 4000
+IDLE, OPEN_FILES, BATCH_ROWS, BATCH_BYTES, LONGEST_WAIT = 1_100, 1_024, 200_000, 32_000_000, 30
 PATH = "/openscoring/model/energy"
 TOKEN = secrets.token_hex()
 EMPTY = f"""
@@ -51,9 +57,9 @@ def running(*command):
             if process.poll() is not None:
                 sys.exit(f"{command[0]} did not start")
             time.sleep(0.1)
-        yield port
+        yield process, port
     finally:
-        process.terminate()
+        process.kill()
         process.wait()
 
 
@@ -103,10 +109,83 @@ async def fire_while_swapping(port, messages, total, documents, served):
     return swap, firing.result()[1]
 
 
+def post(port, path, body, timeout=600):
+    """The reply's status, or what became of the connection; and the seconds that it took."""
+    connection, started = HTTPConnection("127.0.0.1", port, timeout=timeout), time.perf_counter()
+    try:
+        connection.request("POST", path, body)
+        with connection.getresponse() as reply:
+            reply.read()
+        return reply.status, time.perf_counter() - started
+    except OSError as error:
+        return type(error).__name__, time.perf_counter() - started
+    finally:
+        connection.close()
+
+
+def peak_megabytes(process):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / 1e6
+
+
+def time_to_stop(process):
+    started = time.perf_counter()
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        return f"ends with status {process.wait(LONGEST_WAIT)} after {time.perf_counter() - started:.1f} s"
+    return f"still runs after {LONGEST_WAIT} s"
+
+
+def try_the_limits(command, rows, crowds):
+    """The largest batches at once; idle connections, under a usual limit on open files; and SIGTERM."""
+    single = json.dumps({"arguments": rows[0]}).encode()
+    entries = [json.dumps({"arguments": row}, separators=(",", ":")) for row in rows]
+    count = min(BATCH_ROWS, (BATCH_BYTES - 20) // (max(map(len, entries)) + 1))
+    batch = f'{{"requests":[{",".join(entries[at % len(entries)] for at in range(count))}]}}'.encode()
+    with running(*command) as (process, port), ThreadPoolExecutor(max(crowds)) as pool:
+        print(f"at rest: {peak_megabytes(process):,.0f} MB; a batch has {count:,} rows in {len(batch) / 1e6:.1f} MB")
+        for crowd in crowds:
+            sent, singles = [pool.submit(post, port, f"{PATH}/batch", batch) for _ in range(crowd)], []
+            while not all(one.done() for one in sent):
+                singles.append(post(port, PATH, single))
+                time.sleep(0.2)
+            waits = [seconds for _, seconds in singles]
+            print(
+                f"{crowd} at once: peak {peak_megabytes(process):,.0f} MB, {dict(Counter(s.result()[0] for s in sent))}"
+                f" in {max(one.result()[1] for one in sent):.0f} s; single rows {dict(Counter(s for s, _ in singles))},"
+                f" median {statistics.median(waits) * 1000:.0f} ms, worst {max(waits):.1f} s",
+                flush=True,
+            )
+        for _ in range(4):
+            pool.submit(post, port, f"{PATH}/batch", batch)
+        time.sleep(1)
+        print(f"SIGTERM with 4 batches under way: {time_to_stop(process)}", flush=True)
+        process.kill()
+
+    with running("prlimit", f"--nofile={OPEN_FILES}", *command) as (process, port), ExitStack() as held:
+        idle = [held.enter_context(socket.create_connection(("127.0.0.1", port))) for _ in range(IDLE)]
+        opened, singles = time.perf_counter(), [post(port, PATH, single, timeout=1) for _ in range(20)]
+        print(
+            f"beside {IDLE:,} idle connections: {dict(Counter(status for status, _ in singles))},"
+            f" median {statistics.median(seconds for _, seconds in singles) * 1000:.1f} ms"
+        )
+        with suppress(TimeoutError):
+            for connection in idle:
+                connection.settimeout(LONGEST_WAIT)
+                with suppress(ConnectionError):
+                    connection.recv(1)
+            print(f"the last of them is dropped after {time.perf_counter() - opened:.0f} s")
+        held.close()
+        held.enter_context(socket.create_connection(("127.0.0.1", port))).sendall(request("POST", single)[:-9])
+        time.sleep(0.3)
+        print(f"SIGTERM with a caller stalled in mid-body: {time_to_stop(process)}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=100_000)
     parser.add_argument("--models", type=Path, nargs=2, help="two builds of the milling sample's energy; else built")
+    parser.add_argument("--limits", action="store_true", help="try the limits, and not the rate and the swaps")
+    parser.add_argument("--at-once", type=int, nargs="+", default=[1, 4, 16], help="numbers of the largest batches")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         served = Path(scratch, "served")
@@ -120,8 +199,10 @@ def main():
         messages = [request("POST", json.dumps({"id": at, "arguments": row}).encode()) for at, row in enumerate(rows)]
         shutil.copytree(results[0], served / "energy")
         command = Path(sys.executable).with_name("mm2nn"), "serve", served, "--port"
+        if options.limits:
+            return try_the_limits(command, rows, options.at_once)
 
-        with running(sys.executable, "-c", EMPTY) as empty, running(*command) as ours:
+        with running(sys.executable, "-c", EMPTY) as (_, empty), running(*command) as (_, ours):
             rates = [
                 [asyncio.run(fire(port, messages, REQUESTS_A_ROUND))[0] for port in (empty, ours)]
                 for _ in range(ROUNDS)
@@ -134,7 +215,7 @@ def main():
         documents = [(result / "model.pmml").read_bytes() for result in results]
         shutil.rmtree(served / "energy")
         (served / "energy.pmml").write_bytes(documents[0])
-        with running(*command) as port:
+        with running(*command) as (_, port):
             swaps, replies = asyncio.run(fire_while_swapping(port, messages, options.requests, documents, served))
 
     def judged(place, status, body):

@@ -1,9 +1,14 @@
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
+import threading
+from contextlib import ExitStack
+from http.client import HTTPConnection
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import numpy as np
@@ -12,7 +17,7 @@ import pytest
 from starlette.testclient import TestClient
 
 import mm2nn
-from mm2nn.service import create_app
+from mm2nn.service import create_app, queueing, server
 
 MODEL = """data "rows.csv"
 process Line {
@@ -86,3 +91,42 @@ def start(folder):
     for process in processes:
         process.kill()
         process.communicate()
+
+
+@pytest.fixture(params=["uvloop", "asyncio"])  # Windows has no uvloop
+def serve(request, folder, monkeypatch):
+    """Starts the server with these limits, and gives the means to call it."""
+
+    def start(**limits):
+        for name, value in {"LOOK_SECONDS": 0.02, **limits}.items():
+            monkeypatch.setattr(server if hasattr(server, name) else queueing, name, value)
+        running = server.create_server(create_app(folder))
+        running.config.loop = request.param
+        listener = ending.enter_context(server.listen("127.0.0.1", 0))
+        address = listener.getsockname()
+        (thread := threading.Thread(target=running.run, args=([listener],))).start()
+
+        def stop():
+            running.should_exit = True
+            thread.join(30)
+            assert not thread.is_alive()
+
+        def connect(sent=b""):
+            connection = ending.enter_context(socket.create_connection(address, timeout=30))
+            connection.sendall(sent)
+            return connection
+
+        def post(path, body, **headers):
+            connection = HTTPConnection(*address, timeout=30)
+            ending.callback(connection.close)
+            connection.request("POST", path, body, headers)
+            (reply := connection.getresponse()).read()
+            return reply
+
+        ending.callback(stop)
+        return SimpleNamespace(
+            connect=connect, post=post, stop=stop, state=running.server_state, address="{}:{}".format(*address)
+        )
+
+    with ExitStack() as ending:
+        yield start

@@ -1,19 +1,15 @@
 """Puts the catalogue, the guard and the routers together, and runs them until a signal ends that."""
 
 import asyncio
-import errno
 import gc
 import logging
-import signal
-import socket
 import sys
-from collections.abc import AsyncIterator, Generator, Iterable
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 
-import uvicorn
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
@@ -24,6 +20,7 @@ from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.examples import add_examples
 from mm2nn.service.guard import AccessPolicy, Guard
 from mm2nn.service.ledger import Ledger
+from mm2nn.service.queueing import Queueing
 from mm2nn.service.routers import (
     downloads,
     explanations,
@@ -37,6 +34,7 @@ from mm2nn.service.routers import (
 )
 from mm2nn.service.routers.metrics import MetricsMiddleware, RequestMetrics
 from mm2nn.service.routers.openscoring.evaluation import SingleRowFastPath
+from mm2nn.service.server import create_server, listen
 
 ROUTERS = (openscoring, inference, explanations, pages, recordings, downloads, live)
 SCAN_SECONDS = 0.5
@@ -44,32 +42,6 @@ DIGEST_EVERY = 10  # scans; it only frees the waiting rows, since whoever asks f
 DESCRIPTION = "Scores rows with the models of a folder. `GET /openscoring/model/{id}` lists a model's inputs."
 
 log = logging.getLogger(__name__)
-
-
-def listen(host: str, port: int) -> socket.socket:
-    """Opens the socket, or says why it can't."""
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        in_use = "another program has it, perhaps an earlier mm2nn; end that, or choose another with --port"
-        cause = in_use if error.errno == errno.EADDRINUSE else error.strerror
-        raise InputError(f"can't listen on {host}, port {port}: {cause}") from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-class GracefulServer(uvicorn.Server):
-    """Uvicorn's server, which also ends in good order on SIGHUP."""
-
-    @contextmanager
-    def capture_signals(self) -> Generator[None]:
-        """Where a closed terminal would interrupt the program, it ends the server as Ctrl-C does."""
-        with super().capture_signals(), ExitStack() as undo:
-            with suppress(AttributeError, ValueError):  # on Windows, or in a thread
-                if callable(before := signal.getsignal(signal.SIGHUP)):
-                    signal.signal(signal.SIGHUP, self.handle_exit)
-                    undo.callback(signal.signal, signal.SIGHUP, before)
-            yield
 
 
 def create_app(
@@ -103,6 +75,7 @@ def create_app(
     app.include_router(feedback.router(catalogue, ledger))
     app.include_router(metrics.router(catalogue, requests))
     app.add_middleware(SingleRowFastPath, catalogue)
+    app.add_middleware(Queueing)
     app.add_middleware(Guard, policy)
     app.add_middleware(MetricsMiddleware, requests)
     description = app.openapi()
@@ -124,10 +97,9 @@ def serve(
     listener = listen(host, port)
     sys.setswitchinterval(0.001)  # how long a batch in a thread may keep other requests waiting
     gc.freeze()
-    config = uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False, ws="none")
     log.info("Serving %s at http://%s:%d", folder, f"[{host}]" if ":" in host else host, listener.getsockname()[1])
     with listener, suppress(KeyboardInterrupt):
-        GracefulServer(config).run([listener])
+        create_server(app).run([listener])
 
 
 async def _keep_current(catalogue: Catalogue, ledger: Ledger) -> None:

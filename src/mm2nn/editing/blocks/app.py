@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from hmac import compare_digest
 from pathlib import Path
 from secrets import token_urlsafe
-from socket import socket
 from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Annotated, Any
@@ -39,9 +38,9 @@ from mm2nn.editing.worker import Outcome, Worker
 from mm2nn.editing.worker_process import Order
 from mm2nn.language.source import MOST_BYTES
 from mm2nn.reporting.rendering import read_source
-from mm2nn.service.app import GracefulServer, listen
 from mm2nn.service.guard import AccessPolicy, Guard
 from mm2nn.service.messages import error_reply, on_error
+from mm2nn.service.server import GracefulServer, listen
 
 HOST = "127.0.0.1"
 HEADERS = {  # each page states the rest of its policy itself
@@ -204,13 +203,7 @@ def edit(model: Path | str, data: Data | None = None, *, port: int = 0, browser:
             log.info("Editing %s at %s\nPress Ctrl-C to end.", path, address)
             if browser:
                 _open(address, scratch / "open.html")
-            _Server(config).run([listener])
-
-
-class _Server(GracefulServer):
-    async def shutdown(self, sockets: list[socket] | None = None) -> None:
-        logging.getLogger("uvicorn.error").setLevel(logging.CRITICAL)  # a check that is cut short is no fault
-        await super().shutdown(sockets)
+            GracefulServer(config).run([listener])
 
 
 def _open(address: str, page: Path) -> None:

@@ -1,5 +1,7 @@
 """The REST API of the Open Inference Protocol, version 2, with one tensor for each field."""
 
+from collections.abc import Iterator, Sequence
+from functools import partial
 from importlib.metadata import version as installed
 from math import prod
 from typing import Any, Literal
@@ -9,6 +11,7 @@ from pydantic import Field
 from starlette.exceptions import HTTPException
 
 from mm2nn.common.errors import InputError, did_you_mean
+from mm2nn.service.binary_tensors import EXTENSION, JSON_LENGTH, decode_tensor, encode_tensor, split_body
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.ledger import LONGEST_TEXT
 from mm2nn.service.messages import MOST_ROWS, Cell, StrictModel, document_json_body, parse, read_body, reply
@@ -27,16 +30,26 @@ class TensorMetadata(StrictModel):
     shape: list[int]
 
 
+class Parameters(StrictModel):
+    """Those of binary tensors: the size of one, and whether one output or all should be binary."""
+
+    binary_data_size: int | None = Field(None, ge=0)
+    binary_data: bool | None = None
+    binary_data_output: bool = False
+
+
 class Tensor(TensorMetadata):
     """An input or output, with a value for each row."""
 
-    data: list[Cell | list[Cell]] = Field(max_length=MOST_ROWS, fail_fast=True)
+    data: list[Cell | list[Cell]] = Field([], max_length=MOST_ROWS, fail_fast=True)
+    parameters: Parameters | None = None
 
 
 class RequestedOutput(StrictModel):
     """An output that the reply should hold."""
 
     name: str
+    parameters: Parameters | None = None
 
 
 class InferenceRequest(StrictModel):
@@ -45,6 +58,7 @@ class InferenceRequest(StrictModel):
     id: str | None = None
     inputs: list[Tensor] = Field(fail_fast=True)
     outputs: list[RequestedOutput] | None = Field(None, fail_fast=True)
+    parameters: Parameters | None = None
 
 
 class InferenceResponse(StrictModel):
@@ -76,7 +90,7 @@ def router(catalogue: Catalogue) -> APIRouter:
     """The routes under /v2."""
     routes = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses={"4XX": {"model": InferenceError}})
     model, versioned = "/models/{name}", "/models/{name}/versions/{version}"
-    server = {"name": "mm2nn", "version": installed("mm2nn"), "extensions": []}
+    server = {"name": "mm2nn", "version": installed("mm2nn"), "extensions": [EXTENSION]}
 
     def find(name: str, request: Request) -> ServedModel:
         served = catalogue[name]
@@ -115,14 +129,16 @@ def router(catalogue: Catalogue) -> APIRouter:
     @routes.post(f"{model}/infer", response_model=InferenceResponse, openapi_extra=document_json_body(InferenceRequest))
     async def infer(name: str, request: Request) -> Response:
         """Each tensor has the shape [rows] or [rows, 1]. A declined row has nulls, and its `status` says why."""
-        return await find(name, request).run(_infer, await read_body(request))
+        work = partial(_infer, json_length=request.headers.get(JSON_LENGTH))
+        return await find(name, request).run(work, await read_body(request))
 
     return routes
 
 
-def _infer(served: ServedModel, body: bytes) -> Response:
-    asked = parse(InferenceRequest, body)
-    columns = {tensor.name: _column(tensor) for tensor in asked.inputs}
+def _infer(served: ServedModel, body: bytes, json_length: str | None) -> Response:
+    text, binary = split_body(body, json_length)
+    asked = parse(InferenceRequest, text)
+    columns = dict(_columns(asked.inputs, binary))
     if len(columns) < len(asked.inputs):
         raise InputError("two tensors have the same name")
     if len(set(map(len, columns.values()))) != 1:
@@ -135,19 +151,44 @@ def _infer(served: ServedModel, body: bytes) -> Response:
     is_named = asked.id is not None and len(asked.id) <= LONGEST_TEXT
     ids = [asked.id] if len(rows) == 1 else [f"{asked.id}/{place + 1}" for place in range(len(rows) * is_named)]
     results = served.predict_rows(rows, [asked.id] * len(rows) if served.streams else ids)
-    outputs = [
-        {**_describe_tensor(name, served.numeric[name], len(results)), "data": [each[name] for each in results]}
-        for name in wanted
-    ]
+    outputs, contents = [], []
+    for name in wanted:
+        tensor, values = _describe_tensor(name, served.numeric[name], len(results)), [each[name] for each in results]
+        if _wants_binary(asked, name):
+            contents.append(encode_tensor(values, served.numeric[name]))
+            outputs.append({**tensor, "parameters": {"binary_data_size": len(contents[-1])}})
+        else:
+            outputs.append({**tensor, "data": values})
     echo = {} if asked.id is None else {"id": asked.id}
-    return reply({"model_name": served.name, "model_version": served.version, **echo, "outputs": outputs})
+    answer = reply({"model_name": served.name, "model_version": served.version, **echo, "outputs": outputs})
+    if not contents:
+        return answer
+    headers = {JSON_LENGTH: str(len(answer.body))}
+    return Response(b"".join([answer.body, *contents]), headers=headers, media_type="application/octet-stream")
 
 
-def _column(tensor: Tensor) -> list[Cell]:
-    cells = [cell for entry in tensor.data for cell in (entry if isinstance(entry, list) else [entry])]
-    if not 0 < len(tensor.shape) <= 2 or not tensor.shape[0] == prod(tensor.shape) == len(cells) == len(tensor.data):
-        raise InputError(f'"{tensor.name}" must have one value a row, and the shape [rows] or [rows, 1]')
-    return cells
+def _wants_binary(asked: InferenceRequest, name: str) -> bool:
+    """An output's own wish goes before the request's."""
+    wishes = (one.parameters.binary_data for one in asked.outputs or () if one.name == name and one.parameters)
+    for_all = bool(asked.parameters and asked.parameters.binary_data_output)
+    return next((wish for wish in wishes if wish is not None), for_all)
+
+
+def _columns(tensors: Sequence[Tensor], binary: bytes) -> Iterator[tuple[str, list[Cell]]]:
+    sizes = [tensor.parameters.binary_data_size if tensor.parameters else None for tensor in tensors]
+    if sum(filter(None, sizes)) != len(binary):
+        raise InputError(f"the tensors' `binary_data_size` must add up to the {len(binary):,} bytes after the JSON")
+    start = 0
+    for tensor, size in zip(tensors, sizes, strict=True):
+        if size is None:
+            cells = [cell for entry in tensor.data for cell in (entry if isinstance(entry, list) else [entry])]
+            rows = len(tensor.data)
+        else:
+            cells = decode_tensor(tensor.name, tensor.datatype, binary[start : start + size])
+            rows, start = len(cells), start + size
+        if not 0 < len(tensor.shape) <= 2 or not tensor.shape[0] == prod(tensor.shape) == len(cells) == rows:
+            raise InputError(f'"{tensor.name}" must have one value a row, and the shape [rows] or [rows, 1]')
+        yield tensor.name, cells
 
 
 def _describe_tensor(name: str, numeric: bool, rows: int) -> dict[str, Any]:
