@@ -81,6 +81,8 @@ def network_model(
 def _new_model(name: str, task: Task, members: Sequence[Structure], table: pd.DataFrame) -> net.NeuralNetworkModel:
     inputs = [feature.input for member in members for feature in member.features]
     variables = _variables(task.variables.reduced_to([*inputs, task.metric.name]), task.units, table)
+    for given, sign in (pair for member in members for pair in member.input_directions.items()):
+        variables[given].direction = "rises" if sign > 0 else "falls"
     model = net.NeuralNetworkModel(name=name)
     model.variables.extend(variables.values())
     model.output = net.Output(variable=variables[task.metric.name])

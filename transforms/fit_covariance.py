@@ -9,7 +9,7 @@ RULE = "fit_covariance"
 
 def fit_covariance(state: SearchState) -> SearchState:
     """Offers a Gaussian process with the kernel of the highest marginal likelihood."""
-    if state.task.metric.levels:
+    if state.task.metric.levels or state.directions:  # it can't be held to a direction
         return state
     tried = {"of the metric": tune_gaussian(state.trial, state.preparation, state.random(RULE))}
     if TargetScale.learn(state.rows, logarithmic=True).origin is not None:

@@ -27,6 +27,7 @@ BREACHES = {
         "duplicate-folder": PLANT + "predict y predict c as Y",
     },
     "Named": {"bad-name": PLANT + f"process {'Q' * 101} {{}}"},
+    "Metric": {"bad-direction": "process P { parameter a metric y rises with a falls with a }"},
     "Flow": {"unknown-name": PLANT + "flow P -> Q"},
     "Variable": {
         "reserved-name": "process P { parameter status }",

@@ -165,6 +165,13 @@ def spec_of(variable: mfg.Variable) -> tuple[float | None, float | None] | None:
     return None if ends == (None, None) else ends
 
 
+def directions_of(variable: mfg.Variable) -> dict[mfg.Variable, int]:
+    """1 for each variable that it rises with, and -1 for each that it falls with."""
+    if not isinstance(variable, mfg.Metric):
+        return {}
+    return dict.fromkeys(variable.rises, 1) | dict.fromkeys(variable.falls, -1)
+
+
 def candidate_inputs(analysis: mfg.Predict) -> list[mfg.Variable]:
     """The possible inputs, narrowed to those that the statement lists."""
     return [variable for variable in possible_inputs(analysis) if not analysis.inputs or variable in analysis.inputs]

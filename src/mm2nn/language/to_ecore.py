@@ -80,7 +80,8 @@ def _set_kind(builder: Builder, variable: mfg.Variable, node: Any) -> None:
     variable.category = node.kind == "category"
 
 
-def _set_formula(builder: Builder, variable: mfg.Variable, node: Any) -> None:
+def _apply_later(builder: Builder, variable: mfg.Variable, node: Any) -> None:
+    """It may name variables that are declared further on."""
     builder.deferred.append(lambda: builder.apply(variable, node))
 
 
@@ -156,7 +157,9 @@ _BUILDERS: dict[str, SettingBuilder] = {
     "Variable": _add_variable,
     "Unit": _set_unit,
     "Kind": _set_kind,
-    "Formula": _set_formula,
+    "Formula": _apply_later,
+    "Rises": _apply_later,
+    "Falls": _apply_later,
     "FromEach": _add_spans,
     "FromPositions": _set_positions,
     "Spec": _set_spec,

@@ -71,6 +71,8 @@ def tune_boosting(
         "extra_trees": random_cuts,
         "seed": seed,
     }
+    if any(directions := preparation.directions(preparation.features())):
+        settings["monotone_constraints"] = list(directions)
     y = scale.encode(targets)
     boosters = [grow_booster(x[split.train], y[split.train], settings, 0) for split in trial.splits]
     tests, sums = [x[split.test] for split in trial.splits], np.zeros((len(trial.held_out), y.shape[1]))

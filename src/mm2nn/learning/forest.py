@@ -59,7 +59,7 @@ class ForestCandidate:
     def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> TrainedTrees:
         rows, features = rows.sample(MOST_ROWS, random), preparation.features()
         scale, x = TargetScale.learn(rows), preparation.matrix(rows.table, features, np.float32)
-        grown = _grown(x, scale.encode(rows.targets), MOST_TREES, int(random.integers(2**31))).grown
+        grown = _grown(x, scale.encode(rows.targets), MOST_TREES, int(random.integers(2**31)), preparation).grown
         trees = tuple(
             Tree(
                 np.where(tree.children_left < 0, LEAF, tree.feature),
@@ -79,11 +79,17 @@ def try_forest(trial: InnerFolds, preparation: Preparation, seed: int) -> Forest
     """Cross-validates a small forest; there is nothing to tune."""
     scale, x = TargetScale.learn(trial.rows), preparation.matrix(trial.rows.table, preparation.features(), np.float32)
     y = scale.encode(trial.rows.targets)
-    held_out = [_grown(x[split.train], y[split.train], TRIAL_TREES, seed)(x[split.test]) for split in trial.splits]
+    held_out = [
+        _grown(x[split.train], y[split.train], TRIAL_TREES, seed, preparation)(x[split.test]) for split in trial.splits
+    ]
     return ForestCandidate(scale.decode(np.concatenate(held_out)))
 
 
-def _grown(x: Numbers, y: Numbers, most_trees: int, seed: int) -> ExtraTrees:
+def _grown(x: Numbers, y: Numbers, most_trees: int, seed: int, preparation: Preparation) -> ExtraTrees:
     leaves = int(np.clip(len(x), 2, MOST_LEAVES))
     count = min(MOST_NODES // (2 * leaves - 1), most_trees)
-    return ExtraTrees(x, y, count, seed, max_features=0.75, max_leaf_nodes=leaves, max_depth=MOST_DEPTH)
+    directions = preparation.directions(preparation.features())
+    limits: dict[str, Any] = {"max_leaf_nodes": leaves, "max_depth": MOST_DEPTH}
+    return ExtraTrees(
+        x, y, count, seed, max_features=0.75, monotonic_cst=directions if any(directions) else None, **limits
+    )

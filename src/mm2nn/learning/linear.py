@@ -4,6 +4,7 @@ A number that piles up at an end of its domain gets a censored fit, and a count 
 """
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -68,18 +69,33 @@ class Response:
 
 
 def fit_linear(
-    x: Numbers, y: Numbers, products: Products = (), penalty: float | None = None, link: Link = IDENTITY
+    x: Numbers,
+    y: Numbers,
+    products: Products = (),
+    penalty: float | None = None,
+    link: Link = IDENTITY,
+    directions: Sequence[int] = (),
 ) -> Response:
-    """Ridge regression, or its logistic, Poisson or censored form, on scaled features and their products."""
+    """Ridge regression, or its logistic, Poisson or censored form, on scaled features and their products.
+
+    Of the features whose weight goes against their direction, the worst is left out, until none does.
+    """
     centres, scales = _scaling(x)
     x = (x - centres) / scales
-    if y.shape[1] > 1:
-        surface = _logistic(x, y, products, penalty)
-    elif link.ceiling is None:
-        surface = _censored_ridge(x, y, products, penalty, link.censoring)
-    else:
-        surface = _poisson(x, y, products, penalty)
-    return Response(centres, scales, surface, link)
+    left_out = list[int]()
+    while True:
+        if y.shape[1] > 1:
+            surface = _logistic(x, y, products, penalty)
+        elif link.ceiling is None:
+            surface = _censored_ridge(x, y, products, penalty, link.censoring)
+        else:
+            surface = _poisson(x, y, products, penalty)
+        surface.weights[left_out] = 0
+        along = surface.weights[: len(directions), 0] * directions
+        if along.min(initial=0) >= 0:
+            return Response(centres, scales, surface, link)
+        left_out.append(int(along.argmin()))
+        x[:, left_out] = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +119,9 @@ class LinearCandidate:
     def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> TrainedLinear:
         rows = rows.sample(MOST_ROWS, random)
         x, y = preparation.matrix(rows.table, self.features), rows.targets
-        link = Link.of(rows, logarithmic=self.logarithmic)
-        response = fit_linear(x, y, _products(x, y, link) if self.with_products else (), self.penalty, link)
+        link, directions = Link.of(rows, logarithmic=self.logarithmic), preparation.directions(self.features)
+        pairs = _products(x, y, link, directions) if self.with_products else ()
+        response = fit_linear(x, y, pairs, self.penalty, link, directions)
         centred = [
             Define(f"linear.{place}", call("-", Reference(feature.name), centre))
             for place, (feature, centre) in enumerate(zip(self.features, response.centres.tolist(), strict=True))
@@ -132,11 +149,14 @@ def tune_linear(
 ) -> tuple[LinearCandidate, LinearCandidate]:
     """The best plan without squares and products, and the best with them."""
     x, y = preparation.matrix(trial.rows.table, features), trial.rows.targets
-    link = Link.of(trial.rows, logarithmic=logarithmic)
+    link, directions = Link.of(trial.rows, logarithmic=logarithmic), preparation.directions(features)
 
     def tried(products: list[Products], penalty: float | None) -> LinearCandidate:
         folds = zip(trial.splits, products, strict=True)
-        held_out = [fit_linear(x[fold.train], y[fold.train], own, penalty, link)(x[fold.test]) for fold, own in folds]
+        held_out = [
+            fit_linear(x[fold.train], y[fold.train], own, penalty, link, directions)(x[fold.test])
+            for fold, own in folds
+        ]
         return LinearCandidate(features, any(products), penalty, np.concatenate(held_out), logarithmic)
 
     def best(products: list[Products]) -> LinearCandidate:
@@ -144,15 +164,16 @@ def tune_linear(
         return min(plans, key=lambda plan: trial.error(plan.held_out))
 
     plain = best([()] * len(trial.splits))
-    products = [_products(x[fold.train], y[fold.train], link) for fold in trial.splits]
+    products = [_products(x[fold.train], y[fold.train], link, directions) for fold in trial.splits]
     return plain, best(products) if any(products) else replace(plain, with_products=True)
 
 
-def _products(x: Numbers, y: Numbers, link: Link) -> Products:
+def _products(x: Numbers, y: Numbers, link: Link, directions: Sequence[int]) -> Products:
+    """A product would turn round somewhere, so a feature with a direction is in none."""
     y = y if link.ceiling is None else np.log(y + (y.mean() or 1) / 4)
     every = len(x) // 20_000 + 1
     centres, scales = _scaling(x[::every])
-    return select_products((x[::every] - centres) / scales, y[::every])
+    return select_products((x[::every] - centres) / scales, y[::every], np.flatnonzero(directions).tolist())
 
 
 def _scaling(x: Numbers) -> tuple[Numbers, Numbers]:

@@ -1,5 +1,6 @@
 """A response surface: ridge regression on the features, with the squares and products that earn a place."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -48,12 +49,13 @@ def ridge(x: Numbers, y: Numbers, products: Products = (), penalty: float | None
     return Surface(products, weights, y.mean(axis=0) - means @ weights)
 
 
-def select_products(x: Numbers, y: Numbers) -> Products:
+def select_products(x: Numbers, y: Numbers, barred: Sequence[int] = ()) -> Products:
     """Products, added one at a time for as long as the best of them explains more than the luckiest would."""
     rows, width = x.shape
     centred = x - x.mean(axis=0)
     spread = (centred**2).T @ centred**2 - (centred.T @ centred) ** 2 / rows
     untried = np.triu(spread > 1e-9 * rows)
+    untried[list(barred)] = untried[:, list(barred)] = False
     toll = np.log(rows) + 2 * np.log(untried.sum() + 1)
     products: Products = ()
     residuals = y - ridge(x, y)(x)

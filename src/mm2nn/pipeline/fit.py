@@ -21,6 +21,7 @@ from mm2nn.transforms.emit_network import emit_network
 from mm2nn.transforms.find_delays import find_delays
 from mm2nn.transforms.fit_covariance import fit_covariance
 from mm2nn.transforms.grow_trees import grow_trees
+from mm2nn.transforms.obey_directions import obey_directions
 from mm2nn.transforms.prune_undeclared import prune_undeclared
 from mm2nn.transforms.race import race
 from mm2nn.transforms.race_dynamics import race_dynamics
@@ -36,7 +37,14 @@ from mm2nn.transforms.vote_hidden import vote_hidden
 from mm2nn.transforms.watch_inputs import watch_inputs
 from mm2nn.transforms.weigh_levels import weigh_levels
 
-INPUT_RULES: tuple[Rule, ...] = (prune_undeclared, screen_inputs, drop_constant, select_features, watch_inputs)
+INPUT_RULES: tuple[Rule, ...] = (
+    prune_undeclared,
+    screen_inputs,
+    drop_constant,
+    obey_directions,
+    select_features,
+    watch_inputs,
+)
 LOG_RULES: tuple[Rule, ...] = (prune_undeclared, find_delays)
 DESIGN_RULES: tuple[Rule, ...] = (prune_undeclared, drop_constant, select_effects, watch_inputs)
 FAMILY_RULES: dict[str, tuple[Rule, ...]] = {

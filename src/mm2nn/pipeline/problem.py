@@ -44,7 +44,7 @@ def make_problem(task: Task, dataset: Dataset, *, validated: bool = True) -> Pro
     if validated and len(table) < FEWEST_ROWS and not experiment:
         raise InputError(
             f"{name} has a value in {counted(len(table), 'row')}; training and validating need at least {FEWEST_ROWS}, "
-            f"or {FEWEST_RUNS} runs of a designed experiment with no `using`"
+            f"or {FEWEST_RUNS} runs of a designed experiment with no `using` and no stated direction"
         )
     if validated and table[name].nunique() == 1:
         raise InputError(f"{name} is {table[name].iloc[0]} in every row, so there is nothing to predict")

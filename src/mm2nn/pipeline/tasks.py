@@ -8,9 +8,10 @@ from mm2nn.ir.predictor import Metric
 from mm2nn.ir.program import Program
 from mm2nn.language import declared_variables
 from mm2nn.language.lines import Line, is_outcome, is_settable
-from mm2nn.language.model import processes_used, reachable, spec_of, suppliers, variables_of, with_blocks
+from mm2nn.language.model import directions_of, processes_used, reachable, spec_of, suppliers, variables_of, with_blocks
 from mm2nn.learning.bayes.states import Place
 from mm2nn.learning.inspection import Inspection
+from mm2nn.learning.monotonicity import with_signs_held
 from mm2nn.learning.network.keras_trainer import require_keras
 from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.metamodels import network as net
@@ -34,7 +35,8 @@ def _stage(variable: mfg.Variable) -> tuple[bool, bool, bool]:
 
 def task_for(variable: mfg.Variable, line: Line, dataset: Dataset, seed: int) -> Task:
     """The task of one variable, with a task for each variable that is predicted on the way to it."""
-    variables = dataset.query.variables
+    behind = line.behind(line.inputs(variable))
+    variables = _formulas(dataset, line, [variable, *filter(line.is_predicted, behind)])
     declared = declared_variables(variable.eRoot())
     units = {one.name: one.unit for one in declared}
     ranges = {one.name: ends for one in declared if (ends := _declared_range(one))}
@@ -44,15 +46,14 @@ def task_for(variable: mfg.Variable, line: Line, dataset: Dataset, seed: int) ->
     def stage(metric: mfg.Variable) -> Task:
         inputs = tuple(one.name for one in line.inputs(metric))
         task = Task(metric_of(metric, variables), variables, inputs, units, seed=seed)
-        task = replace(
-            task, ranges=ranges, settable=settable, measured=measured, hard_to_change=hard, may_be_design=True
-        )
+        task = replace(task, ranges=ranges, settable=settable, measured=measured, hard_to_change=hard)
+        directions = {one.name: sign for one, sign in directions_of(metric).items()}
+        task = replace(task, directions=directions, may_be_design=not directions)
         if isinstance(metric, mfg.Metric):
             inspection = Inspection(tuple(metric.bad), metric.escapeCost or 0, metric.rejectCost or 0)
             task = replace(task, spec=spec_of(metric), inspection=inspection)
         return _as_asked(task, line.statements[metric]) if metric in line.statements else task
 
-    behind = line.behind(line.inputs(variable))
     needed = variables.reduced_to(one.name for one in with_blocks((variable, *behind)))
     used = {name_key(field.column) for field in needed.fields}
     return replace(
@@ -60,6 +61,18 @@ def task_for(variable: mfg.Variable, line: Line, dataset: Dataset, seed: int) ->
         unused_columns=tuple(dict.fromkeys(name for name in dataset.columns if name and name_key(name) not in used)),
         upstream=tuple(stage(one) for one in behind if line.is_predicted(one) and one is not variable),
     )
+
+
+def _formulas(dataset: Dataset, line: Line, metrics: list[mfg.Variable]) -> Program:
+    """Those of the inputs that a stated direction passes through are made to keep their own direction everywhere."""
+    variables, names = dataset.query.variables, set[str]()
+    for metric in filter(directions_of, metrics):
+        stated = {one.name for one in directions_of(metric)}
+        causes = stated.union(variables.reduced_to(stated).names())
+        for given in line.inputs(metric):
+            behind = variables.reduced_to([given.name]).names()
+            names.update(behind if causes.intersection(behind) else ())
+    return with_signs_held(variables, names, dataset.table) if names else variables
 
 
 def metric_of(variable: mfg.Variable | net.Variable, variables: Program) -> Metric:
@@ -86,6 +99,6 @@ def _as_asked(task: Task, statement: mfg.Predict) -> Task:
         hidden="vote" if statement.vote else tuple(statement.hidden) or None,
         trainer=statement.trainer or "",
         budget=statement.budgetSeconds,
-        may_be_design=is_open and not (statement.vote or statement.hidden or statement.trainer),
+        may_be_design=task.may_be_design and is_open and not (statement.vote or statement.hidden or statement.trainer),
         terms=tuple(tuple(one.name for one in term.factors) for term in statement.terms if term.factors),
     )

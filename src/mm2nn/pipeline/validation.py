@@ -1,6 +1,7 @@
 """Runs the whole fit on each outer fold and on all rows, side by side on the machine's cores."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from mm2nn.learning.linear import fit_linear
 from mm2nn.learning.outliers import outlier_mask, without_outliers
 from mm2nn.learning.relevance import clustered_t_statistic
 from mm2nn.learning.rows import Rows
+from mm2nn.pipeline.dissent import contradicted
 from mm2nn.pipeline.fit import Fit, fit
 from mm2nn.pipeline.intervals import LEVEL, Errors, Interval
 from mm2nn.pipeline.safeguards import add_safeguards
@@ -46,6 +48,7 @@ class Validation:
     order: Indices | None
     domain: Domain
     last_values: Numbers | None  # of rows in time: the one that was known last, for each row
+    dissent: Mapping[str, int] = field(default_factory=dict, kw_only=True)  # the directions that the rows contradict
 
     @property
     def persistence(self) -> Score | None:
@@ -160,12 +163,21 @@ def fit_and_validate(
     is_sound = ~outlier_mask((one for one in final.outliers if one.name == name), len(rows))
     last = None if rows.order is None or is_design else last_known(rows.targets, rows.order.astype(float), 1, is_sound)
     validation = Validation(planned, blocks, worse, cause, rows.groups, rows.order, final.domain, last)
+    if task.directions:
+        validation = replace(validation, dissent=_dissent(task, rows, final, planned))
     if is_design:
         validation = DesignValidation(**vars(validation), half_width=_half_width_of_design(final, planned))
     leading, interval = validation.leading, validation.interval
     with one_thread():
         learned, tested = without_outliers(rows, final.outliers), rows.table.iloc[leading.rows]
         return add_safeguards(final, learned, interval, tested, validation.errors(leading)), validation
+
+
+def _dissent(task: Task, rows: Rows, final: Fit, score: Score) -> dict[str, int]:
+    read = final.task.variables.reduced_to(final.preparation.inputs).names()
+    rows = without_outliers(rows, [one for one in final.outliers if one.name != task.metric.name])
+    with one_thread():
+        return contradicted(task, read, rows.take(score.rows), (score.measured - score.predicted)[:, 0])
 
 
 class _Outcome(NamedTuple):
@@ -211,7 +223,7 @@ def read_outputs(outputs: pd.DataFrame, metric: Metric) -> tuple[Numbers, Indice
 
 def _read_by(fitted: Fit) -> frozenset[str]:
     return frozenset(
-        [*fitted.settings.inputs, *(field.name for field in fitted.predictor.program.fields if not field.optional)]
+        [*fitted.settings.inputs, *(one.name for one in fitted.predictor.program.fields if not one.optional)]
     )
 
 

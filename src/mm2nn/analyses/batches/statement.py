@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mm2nn.language.builder import Builder
+from mm2nn.language.checks.directions import refuse_directions
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.model import data_block, declared, kind_of
 from mm2nn.language.queries import keep_unmatched
@@ -36,6 +37,7 @@ def _check_metrics(analysis: mfg.Batches) -> Iterator[ModelFault]:
     for metric in (one for one in metrics if family and not can_predict(family, kind_of(one))):
         message = f'"{metric.name}" is a {kind_of(metric)}, which {family} can\'t predict'
         yield ModelFault(analysis, "bad-setting", message, "using")
+    yield from refuse_directions(analysis, metrics, "batches can't obey, since it reads whole courses of signals")
     if analysis.lstm and all(one.category for one in metrics):
         message = "lstm needs a `metric` that is a number; for odd batches, write `detector lstm`"
         yield ModelFault(analysis, "bad-setting", message, "lstm")

@@ -161,7 +161,7 @@ def _as_table(model: CheckedModel, statement: mfg.Predict) -> Dataset:
 def _smooth(task: Task, variable: mfg.Variable, axes: tuple[Axis, ...]) -> Task:
     """A small experiment can't prove each setting's effect, so all of them stay; but a designed one can."""
     keep = tuple(axis.name for axis in axes if axis.name in task.inputs)
-    return replace(task, family="network" if variable.category else "gaussian", keep=keep)
+    return replace(task, family="network" if variable.category or task.directions else "gaussian", keep=keep)
 
 
 def _axis(variable: mfg.Variable) -> Axis:

@@ -76,6 +76,7 @@ def prepare_network_job(path: Path, table: str | None, seed: int) -> PredictJob:
         units={variable.name: variable.unit or "" for variable in model.variables},
         ranges={} if low is None or high is None else {model.output.variable.name: (low, high)},
         members=members,
+        directions={name: sign for member in members for name, sign in member.input_directions.items()},
         logarithmic=model.output.logarithmic,
         penalty=model.members[0].penalty,
         seed=seed,

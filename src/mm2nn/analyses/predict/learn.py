@@ -42,7 +42,7 @@ class PredictRelearner:
         importance, profiled = build_profile(fitted, rows.table)
         summary = PredictSummary(
             **common,
-            **parent.model_dump(include={"unit", "family", "inputs", "time", "removed", "upstream"}),
+            **parent.model_dump(include={"unit", "family", "inputs", "time", "removed", "upstream", "directions"}),
             training_inputs=describe_inputs(fitted, rows.table),
             importance=importance,
         )

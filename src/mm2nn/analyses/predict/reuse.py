@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.analyses.predict.job import PredictJob
+from mm2nn.analyses.predict.statement import UNDIRECTED_FAMILIES
 from mm2nn.analyses.predict.summary import PredictSummary
 from mm2nn.language import CheckedModel, folder
 from mm2nn.metamodels import manufacturing as mfg
@@ -15,6 +16,8 @@ from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.warm_start import NotReusable, WarmStart
 from mm2nn.results.folder import CHECKPOINT
 from mm2nn.signals.fingerprints import commonest, middle_and_spread, of_table
+from mm2nn.transforms.obey_directions import input_directions
+from mm2nn.transforms.search_state import Task
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class PredictReuser:
     def with_start(self, start: WarmStart, summary: PredictSummary) -> PredictJob | None:
         task = self.job.task
         fits = not task.upstream and set(start.memory.preparation.inputs) <= set(task.inputs)
+        fits = fits and _obeys_alike(start, task)
         return replace(self.job, task=replace(task, start=start, design=None)) if fits else None
 
     def with_pipeline(self, summary: PredictSummary, search: bool) -> PredictJob:
@@ -54,6 +58,8 @@ class PredictReuser:
             raise NotReusable("it is a soft sensor")
         if bool(summary.levels) != bool(task.metric.levels):
             raise NotReusable("only one of the two predicts a category")
+        if task.directions and summary.family in UNDIRECTED_FAMILIES and not search:
+            raise NotReusable(f"{summary.family} can't obey `rises with` and `falls with`")
         keep = tuple(name for name in task.inputs if name in (*task.keep, *summary.inputs))
         return replace(self.job, task=replace(task, family="best" if search else summary.family, keep=keep))
 
@@ -61,6 +67,13 @@ class PredictReuser:
         validations = {one.scheme: one for one in (summary.validation, *summary.other_validations)}
         measure = "macro_f1" if summary.levels else "rmse"
         return measure, getattr(validations[next(iter(self.job.schemes))], measure)
+
+
+def _obeys_alike(start: WarmStart, task: Task) -> bool:
+    """Whether the stored network has the directions that the task asks for, and no others."""
+    needed = input_directions(task, start.memory.preparation.inputs)
+    stored = start.memory.members[0].structure.input_directions
+    return stored == {name: direction for name, direction in needed.items() if direction}
 
 
 def fingerprint_data(model: CheckedModel, statement: mfg.Predict) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from mm2nn.data import Query
 from mm2nn.data.history import without_history
 from mm2nn.ir.predictor import Metric
 from mm2nn.language.builder import Builder
+from mm2nn.language.checks.directions import refuse_directions
 from mm2nn.language.checks.names import check_clear_of
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.formulas.times import OF_HISTORY
@@ -34,6 +35,7 @@ from mm2nn.metamodels import contents
 from mm2nn.metamodels import manufacturing as mfg
 
 HIGHEST_ORDER = 5
+UNDIRECTED_FAMILIES = ("gaussian", "bayes")
 
 
 def _reads(analysis: mfg.Predict) -> list[mfg.Variable]:
@@ -76,6 +78,7 @@ def _check_metric(analysis: mfg.Predict) -> Iterator[ModelFault]:
         analysis.eRoot(), {outputs.predicted, *outputs.bounds, *[outputs.in_spec] * bool(spec_of(metric))}
     )
     yield from _check_terms(analysis)
+    yield from _check_obedience(analysis)
 
 
 def _check_inputs(analysis: mfg.Predict) -> Iterator[ModelFault]:
@@ -120,6 +123,18 @@ def _check_terms(analysis: mfg.Predict) -> Iterator[ModelFault]:
             yield ModelFault(term, "bad-setting", f"a term multiplies at most {HIGHEST_ORDER} factors")
         elif any(one.category and list(term.factors).count(one) > 1 for one in term.factors):
             yield ModelFault(term, "bad-setting", "a category has no square")
+
+
+def _check_obedience(analysis: mfg.Predict) -> Iterator[ModelFault]:
+    if is_soft_sensor(analysis):
+        why = "a soft sensor can't obey, since it follows the history of its signals"
+    elif analysis.terms:
+        why = "a polynomial can't obey; leave out `terms`"
+    elif analysis.family in UNDIRECTED_FAMILIES:
+        why = f"{analysis.family} can't obey; use network, linear, trees or best"
+    else:
+        return
+    yield from refuse_directions(analysis, [analysis.metric], why)
 
 
 def _why_no_input(variable: mfg.Variable, analysis: mfg.Predict) -> str:

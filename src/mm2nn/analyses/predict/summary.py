@@ -161,6 +161,8 @@ class PredictSummary(Summary):
     other_validations: list[Scores] = []
     upstream: dict[str, list[str]] = {}  # the inputs of each target that is predicted on the way
     giveaways: dict[str, float] = {}  # inputs that leak the target, with their share of its variance
+    directions: dict[str, str] = {}  # "rises" or "falls", by variable, as stated
+    contradicted: list[str] = []  # the variables whose direction the data speaks against
     combinations: list[list[str]] = []
     unlearned_levels: dict[str, list[str]] = {}
     suspects: list[Suspect] = []

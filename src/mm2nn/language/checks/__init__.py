@@ -1,6 +1,7 @@
 """The constraints that manufacturing.ecore names. Those of expressions are checked as they are compiled."""
 
 from mm2nn.language.checks import declarations, names, rows
+from mm2nn.language.checks.directions import check_directions
 from mm2nn.language.checks.settings import check_settings
 from mm2nn.language.findings import Check
 from mm2nn.language.statement import check_history, check_statements
@@ -18,6 +19,7 @@ MEANING: tuple[Check, ...] = (
     declarations.check_ranges,
     declarations.check_delays,
     declarations.check_quality_clauses,
+    check_directions,
     declarations.check_yield,
     declarations.check_levels,
     declarations.check_columns,

@@ -18,7 +18,7 @@ def network_faults(model: net.NeuralNetworkModel) -> list[Fault]:
     """The faults of the first stage of checks that finds any."""
     stages = (
         (structural_faults, unknown_literals),
-        (_names, _expressions, _edges, _penalties),
+        (_names, _expressions, _edges, _penalties, _directions),
         (_input_neurons, _layers),
     )
     for stage in stages:
@@ -59,6 +59,13 @@ def _penalties(model: net.NeuralNetworkModel) -> Iterator[Fault]:
     penalties = {member.penalty for member in model.members}
     if len(penalties) > 1 or not all(one is None or 0 < one < 1e9 for one in penalties):
         yield Fault("all members have one penalty above 0, or none to have it tuned", check="one-penalty")
+
+
+def _directions(model: net.NeuralNetworkModel) -> Iterator[Fault]:
+    for variable in model.variables:
+        if variable.direction != "free" and "category" in (variable.kind, model.output.variable.kind):
+            message = f"{variable.name} has a direction, so both it and the metric must be numbers"
+            yield Fault(message, check="role-fits-variable")
 
 
 def _edges(model: net.NeuralNetworkModel) -> Iterator[Fault]:

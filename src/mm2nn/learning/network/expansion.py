@@ -1,6 +1,7 @@
 """Makes room for new levels, classes and ranges, while the network says of earlier rows what it said before."""
 
 from dataclasses import replace
+from itertools import pairwise
 from math import inf
 
 import numpy as np
@@ -60,9 +61,6 @@ def grow_network(
     features = tuple(dict.fromkeys((*old.features, *added)))
     hidden = [max(min(width + MORE_NEURONS * wider, WIDE_ENOUGH), width) for width in old.hidden]
     dense = replace(Structure.dense(features, hidden, "tanh", outputs), activations=old.activations)
-    if old.directions:
-        usual = dense.obeying(preparation.directions(features)).directions
-        dense = dense.directed(tuple(own + more[len(own) :] for own, more in zip(old.directions, usual, strict=True)))
 
     def moved(values: Numbers, fresh: Numbers) -> Numbers:
         for before, after in zip(old.layers(values), dense.layers(fresh), strict=True):
@@ -70,19 +68,32 @@ def grow_network(
             after[: rows - 1, :columns], after[-1, :columns] = before[:-1], before[-1]
         return fresh
 
-    size, fresh = len(dense.present), dense.initial(random)
+    size = len(dense.present)
+    dense = replace(dense, edges=tuple(dense.layers(moved(old.present.astype(np.float64), np.ones(size)) > 0)))
+    if old.directions:
+        dense = _directed_as(old, dense)
+    fresh = dense.initial(random)
     for edges, layer in zip(old.edges, dense.layers(fresh), strict=True):
         layer[:, : edges.shape[1]] = 0
     last, old_last = dense.layers(fresh)[-1], old.layers(member.weights)[-1]
     last[:], last[-1] = 0, old_last[-1].min() + UNLIKELY
     last[: len(old_last) - 1] = old_last[:-1].mean(axis=1, keepdims=True)
-    present = moved(old.present.astype(np.float64), dense.present.astype(np.float64)) > 0
     return Member(
-        replace(dense, edges=tuple(dense.layers(present))),
+        dense,
         moved(member.weights, fresh),
         moved(member.fisher, np.zeros(size)),
         moved(member.synaptic, np.zeros(size)),
     )
+
+
+def _directed_as(old: Structure, grown: Structure) -> Structure:
+    """Old neurons keep their directions, so no new neuron that has one may lead to an old one that has none."""
+    first = old.directions[0] + (0,) * (len(grown.features) - len(old.features))
+    pairs = zip(old.directions, grown.directed(first).directions, strict=True)
+    directions = tuple(own + more[len(own) :] for own, more in pairs)
+    barred = (np.outer((*before, 0), np.logical_not(after)) != 0 for before, after in pairwise(directions))
+    edges = tuple(own & ~lost for own, lost in zip(grown.edges, barred, strict=True))
+    return replace(grown, edges=edges, directions=directions)
 
 
 def _lowered(origin: float, centre: float, scale: float, lower: float) -> tuple[float, float, float]:

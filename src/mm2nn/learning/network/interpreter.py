@@ -15,6 +15,8 @@ from mm2nn.learning.rows import Rows
 from mm2nn.metamodels import as_xmi
 from mm2nn.metamodels import network as net
 
+DIRECTIONS = {"free": 0, "rises": 1, "falls": -1}
+
 
 @dataclass(frozen=True, eq=False)
 class Interpreter:
@@ -60,12 +62,10 @@ def read_structure(network: net.Network) -> Structure:
     edges = tuple(np.zeros((len(layers[k]) + 1, len(layers[k + 1])), bool) for k in range(len(layers) - 1))
     for _, depth, place in _placed_edges(network):
         edges[depth][place] = True
-    features = tuple(
-        Feature(neuron.variable.name, neuron.role, neuron.level or "", neuron.band or 0)
-        for neuron in layers[0]
-        if isinstance(neuron, net.InputNeuron)
-    )
-    return Structure(features, edges, tuple(min(activations_of(layer)) for layer in layers[1:]))
+    inputs = [neuron for neuron in layers[0] if isinstance(neuron, net.InputNeuron)]
+    features = tuple(Feature(one.variable.name, one.role, one.level or "", one.band or 0) for one in inputs)
+    structure = Structure(features, edges, tuple(min(activations_of(layer)) for layer in layers[1:]))
+    return structure.directed([DIRECTIONS[one.variable.direction] * (one.role != "gap") for one in inputs])
 
 
 def output_levels(network: net.Network) -> tuple[str, ...]:

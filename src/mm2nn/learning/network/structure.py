@@ -39,24 +39,35 @@ class Structure:
         return cls(features, edges, (activation,) * len(hidden) + ("softmax" if outputs > 1 else "identity",))
 
     def obeying(self, directions: Sequence[int]) -> "Structure":
+        """`directed`, with every fourth hidden neuron kept clear of the features that have a direction."""
+        if not any(directions) or all(directions):
+            return self.directed(directions)
+        edges, is_bound = [own.copy() for own in self.edges], np.array(directions, bool)
+        for own in edges[:-1]:
+            is_free = np.arange(own.shape[1]) % 4 == 3
+            own[:-1][np.ix_(is_bound, is_free)] = False
+            is_bound = ~is_free
+        return replace(self, edges=tuple(edges)).directed(directions)
+
+    def directed(self, directions: Sequence[int]) -> "Structure":
         """With an output that rises (1) or falls (-1) with each feature that has a direction, whatever the weights.
 
-        Activations never fall, so it is enough that edges keep their signs. Rising and falling neurons alternate, since
-        rectifiers of one kind bend only one way. A quarter read only the free features, and may act in any way.
+        Activations never fall, so it is enough that the edges on the way keep their signs. Rising and falling neurons
+        alternate, since rectifiers of one kind bend only one way. The other features may act through both.
         """
         if not any(directions):
             return self
-        hidden = (
-            tuple(0 if k % 4 == 3 and not all(directions) else (-1) ** (k + k // 4) for k in range(width))
-            for width in self.hidden
-        )
-        return self.directed((tuple(directions), *hidden, (1,)))
+        layers = [np.array(directions)]
+        for edges in self.edges:
+            places = np.arange(edges.shape[1])
+            layers.append(edges[:-1][layers[-1] != 0].any(axis=0) * (-1) ** (places + places // 4))
+        return replace(self, directions=tuple(tuple(layer.tolist()) for layer in layers))
 
-    def directed(self, directions: tuple[tuple[int, ...], ...]) -> "Structure":
-        """With these directions, and without the edges from a neuron that has one to a neuron that has none."""
-        barred = (np.outer((*before, 0), np.logical_not(after)) != 0 for before, after in pairwise(directions))
-        edges = tuple(own & ~lost for own, lost in zip(self.edges, barred, strict=True))
-        return replace(self, edges=edges, directions=directions)
+    @property
+    def input_directions(self) -> dict[str, int]:
+        """Of the inputs that have one."""
+        pairs = zip(self.features, self.directions[0], strict=True) if self.directions else ()
+        return {feature.input: direction for feature, direction in pairs if direction}
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Structure):

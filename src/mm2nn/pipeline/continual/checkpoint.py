@@ -97,7 +97,7 @@ def checkpoint_files(fitted: Fit, rows: Rows, query: Query, promised: float) -> 
     inputs = tuple(fitted.preparation.inputs)
     variables = task.variables.reduced_to([*inputs, *fitted.watched.inputs, task.metric.name])
     kept = Task(task.metric, variables, inputs, task.units, ranges=task.ranges, seed=task.seed)
-    kept = replace(kept, spec=task.spec, inspection=task.inspection)
+    kept = replace(kept, spec=task.spec, inspection=task.inspection, directions=task.directions)
     rows, random = replace(rows, table=rows.table[_columns(kept, fitted.watched)]), np.random.default_rng(task.seed)
     prints, rows = (
         fingerprints(rows.table),

@@ -18,6 +18,7 @@ from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.validation import Validation
 from mm2nn.results.result import provenance
 from mm2nn.results.summary import Scores, TraceLine, TrainingInput
+from mm2nn.transforms.obey_directions import VERBS
 
 
 def summarize(
@@ -44,6 +45,8 @@ def summarize(
         other_validations=[_scores(one, validation) for one in validation.scores if one is not validation.leading],
         training_inputs=describe_inputs(fitted, table),
         upstream={stage.task.metric.name: list(stage.preparation.inputs) for stage in fitted.upstream},
+        directions={name: VERBS[sign] for name, sign in task.directions.items()},
+        contradicted=list(validation.dissent),
         giveaways={name: leak.share for leak in leaks for name in leak.inputs},
         combinations=list(map(list, dict.fromkeys(region.named for region in fitted.cautions.regions))),
         unlearned_levels={name: list(levels) for name, levels in fitted.cautions.unlearned.items()},

@@ -13,6 +13,7 @@ from mm2nn.ir.predictor import Metric
 from mm2nn.learning.experiments.plan import TrainedEffects
 from mm2nn.learning.linear import TrainedLinear
 from mm2nn.learning.outliers import outlier_mask
+from mm2nn.pipeline.dissent import describe_dissent
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.grades import TESTED_ON, Grade, grade_fit, grade_of
 from mm2nn.pipeline.leakage import Leak
@@ -59,6 +60,7 @@ def write_verdict(
         sentences[2:2] = remark_on_experiment(fitted.trained.effects, target)
     if has_inputs and (inspected := describe_inspection(score, fitted.decision_weights)):
         sentences[2:2] = remark_on_inspection(inspected)
+    sentences[1:1] = describe_dissent(job.task, validation.dissent)
     if fitted.upstream:
         predicted = ", ".join(stage.task.metric.name for stage in fitted.upstream)
         sentences.append(f"This holds for the whole line, from its settings alone: it predicts {predicted} on the way.")
@@ -66,7 +68,7 @@ def write_verdict(
     sentences += _cautions(job, fitted)
     if suspects:
         sentences.append(f"Have a look at {counted(suspects, 'suspect reading')}.")
-    doubted = found.name == "good" and bool(leaks)
+    doubted = found.name == "good" and bool(leaks or validation.dissent)
     return Verdict("fair" if doubted else found.name, sentences, _key_figures(target, validation))
 
 
