@@ -19,7 +19,7 @@ from mm2nn.results.summary import Summary
 from mm2nn.signals.fingerprints import of_table
 from support import ROOT
 
-MILLS, SPINDLE = ROOT / "samples/mills", ROOT / "samples/spindle"
+MILLS = ROOT / "samples/mills"
 WANTED = Context(
     "classify",
     "health",
@@ -103,6 +103,7 @@ def test_routes(old, route):
     [
         ({"inputs": {"x": "m/s"}}, "x in m/s, and yours is in g"),
         ({"inputs": {"x": "g", "y": "g"}}, "needs the signals y"),
+        ({"inputs": {"y": "g"}}, "reads none of your variables, but y"),
         ({"rate": 500.0}, "sampled at 500 Hz"),
         ({"features": frozenset({"sensor:microphone"})}, "microphone"),
     ],
@@ -111,6 +112,13 @@ def test_incompatible_models_are_left_out_with_the_reason(changes, reason):
     advice = suggest(WANTED, [entry(**changes)])
     assert not advice.ranked
     assert reason in "\n".join(advice.explain(5))
+
+
+@pytest.mark.parametrize("analysis", ["predict", "anomalies", "cycles"])
+def test_a_model_is_ranked_only_if_it_shares_a_variable(analysis):
+    entries = [entry(name, analysis=analysis, inputs={name: None, "z": None}) for name in "xy"]
+    advice = suggest(replace(WANTED, analysis=analysis), entries)
+    assert ([one.entry.id for one in advice.ranked], [one.id for one, _ in advice.left_out]) == (["x"], ["y"])
 
 
 def test_features_and_data_both_decide_the_rank():
@@ -161,23 +169,42 @@ def test_the_second_mill_reuses_the_first_and_no_heir_is_tested_on_its_rows(firs
     assert "has seen some of these very rows" in again.account
 
 
+def strokes(path, count, seed, samples=40):
+    """Whole curves, of which every other one has a dent."""
+    random, parts = np.random.default_rng(seed), []
+    for part in range(count):
+        along = np.linspace(0, 1, samples + random.integers(4))
+        force = np.sin(np.pi * along) - part % 2 * np.exp(-(((along - 0.6) / 0.1) ** 2)) / 2
+        force += random.normal(0, 0.02, len(along))
+        parts.append(
+            pd.DataFrame(
+                {"force": force, "part": f"{seed}-{part}", "day": part // 4, "fit": ("good", "dent")[part % 2]}
+            )
+        )
+    pd.concat(parts).to_csv(path, index=False)
+    return path
+
+
 @pytest.mark.slow
-def test_a_classifier_is_passed_over_for_runs_that_it_saw_and_reused_for_others(tmp_path):
-    for machine in ("M01", "M02"):
-        for health in ("good", "bad"):
-            (home := tmp_path / machine / health).mkdir(parents=True)
-            for path in sorted((SPINDLE / "runs" / machine / health).glob("*.csv"))[:2]:
-                shutil.copy(path, home)
-        text = (SPINDLE / "model.mfg").read_text().replace("runs/{machine}", machine).replace("from x, y, z", "from x")
-        (tmp_path / f"{machine}.mfg").write_text(f"{text}machine Drill {{ runs Drilling }}")
-    (base := KnowledgeBase(tmp_path / "kb")).add(mm2nn.build(tmp_path / "M01.mfg", tmp_path / "one")[0].folder)
-    own, other = (base.suggest(tmp_path / f"{name}.mfg")["health"].ranked[0] for name in ("M01", "M02"))
-    assert own.distance < other.distance
+def test_a_classifier_of_curves_wins_a_tie_serves_ten_curves_and_is_passed_over_for_those_that_it_saw(tmp_path):
+    text = (
+        'data "strokes.csv" { rate 100 Hz  batch "part" }  machine Press { runs Pressing }\n'
+        'process Pressing { signal force  metric fit: category }  classify fit from force { hold out "day" == "0" }'
+    )
+    (base := KnowledgeBase(tmp_path / "kb")).add(
+        mm2nn.build(text, tmp_path, strokes(tmp_path / "many.csv", 24, 0))[0].folder
+    )
 
-    (built,) = mm2nn.reuse(tmp_path / "M02.mfg", tmp_path / "two", base=base)
-    assert built.summary["reuse"]["route"] == Route.CONTINUAL
-    assert built.summary["reuse"]["reused"] > 0.8
+    (tied,) = mm2nn.reuse(text, tmp_path / "tied", strokes(tmp_path / "tied.csv", 14, 1), base=base)
+    outcome = tied.summary["reuse"]
+    assert [outcome[key] for key in ("route", "reused", "scratch", "kept")] == [Route.CONTINUAL, 1, 1, "reused"]
 
-    shutil.copy(next((tmp_path / "M01/bad").iterdir()), tmp_path / "M02/bad/copy.csv")
-    (built,) = mm2nn.reuse(tmp_path / "M02.mfg", tmp_path / "three", base=base)
-    assert "has seen some of these very rows" in built.account
+    with pytest.raises(mm2nn.InputError, match=r"10 curves.*--reuse"):
+        mm2nn.build(text, tmp_path / "ten", ten := strokes(tmp_path / "ten.csv", 10, 2, samples=42))
+    (few,) = mm2nn.reuse(text, tmp_path / "ten", ten, base=base)
+    assert (few.summary["reuse"]["kept"], few.summary["per_run"]["accuracy"]) == ("reused", 1)
+    assert few.summary["window"] == tied.summary["window"]
+
+    pd.read_csv(tmp_path / "many.csv").query("part == '0-3'").to_csv(ten, mode="a", header=False, index=False)
+    with pytest.raises(mm2nn.InputError, match="has seen some of these very rows"):
+        mm2nn.reuse(text, tmp_path / "seen", ten, base=base)

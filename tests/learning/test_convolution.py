@@ -14,10 +14,12 @@ from mm2nn import build, metamodels
 from mm2nn.analyses.classify.learners import Windows
 from mm2nn.analyses.classify.train.cnn import search as searching
 from mm2nn.analyses.classify.train.cnn.design import Design, describe_network
-from mm2nn.analyses.classify.train.cnn.interpreter import network_of, train, train_with_keras
+from mm2nn.analyses.classify.train.cnn.interpreter import member_of, train, train_with_keras
 from mm2nn.analyses.classify.train.cnn.onnx import render
 from mm2nn.analyses.classify.train.cnn.search import hold_out_runs, search
 from mm2nn.common.errors import InputError
+from mm2nn.learning.network.continual import Member, with_fisher
+from mm2nn.learning.network.convolution import ConvolutionalPasses, ConvolutionalStructure
 from support import examples, needs_keras
 
 SMALL = Design(filters=4, places=4, units=16, steps=60, learning_rate=0.02)
@@ -38,7 +40,7 @@ def test_a_saved_description_trains_alike_and_numpy_and_onnx_agree_with_keras(tm
     description.layers[0].stride, description.layers[-4].width = 2, 2
     metamodels.save(description, tmp_path / "network.xmi")
     model = train_with_keras(description, known, seed=3)
-    network = network_of(description, model)
+    network = member_of(description, model).network
     by_keras = softmax(model(((new.values - network.centre) / network.scale).astype(np.float32)), axis=1)
     assert (by_keras.argmax(axis=1) == new.classes).mean() > 0.9
 
@@ -46,12 +48,33 @@ def test_a_saved_description_trains_alike_and_numpy_and_onnx_agree_with_keras(tm
     onnx.checker.check_model(exported, full_check=True)
     session = onnxruntime.InferenceSession(exported)
     (by_onnx,) = session.run(["probabilities"], {"windows": new.values.astype(np.float32)})
-    for found in (by_onnx, network.probabilities(new.values)):
+    for found in (by_onnx, network(new.values)):
         np.testing.assert_allclose(found, by_keras, rtol=2e-3, atol=1e-12)
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == ["bad", "good", "worn"]
 
-    again = train(metamodels.load(tmp_path / "network.xmi", "network"), known, seed=3)
-    np.testing.assert_array_equal(again.probabilities(new.values), network.probabilities(new.values))
+    again = train(metamodels.load(tmp_path / "network.xmi", "network"), known, seed=3).network
+    np.testing.assert_array_equal(again(new.values), network(new.values))
+
+
+@pytest.mark.parametrize(("blocks", "stride"), [(1, 1), (3, 1), (1, 2)])
+def test_the_slopes_and_the_fisher_information_are_those_of_finite_differences(blocks, stride):
+    windows, random = tones(3, 0, 90), np.random.default_rng(0)
+    windows.values[0, 50:] = windows.values[0, 50]  # a curve that holds its last value gives ties to the pooling
+    description = describe_network(Design(blocks, filters=2, width=4, places=2, units=5), windows)
+    description.layers[0].stride = stride
+    description.layers[-4].width = min(description.layers[-4].width, 2)
+    structure = ConvolutionalStructure.of(description)
+    assert metamodels.as_xmi(structure.model("health", windows.levels)) == metamodels.as_xmi(description)
+    weights = structure.initial(random)
+    said, nudges = structure.network(weights)(windows.values), 1e-7 * np.eye(len(weights))
+    slopes = np.array([structure.network(weights + nudge)(windows.values) - said for nudge in nudges]) / 1e-7
+
+    passes = ConvolutionalPasses(structure, weights.astype(np.float32), None)
+    assert passes.forward(windows.values) == pytest.approx(said, abs=1e-5)
+    found = passes.backward(np.eye(3)[0] - said).T
+    assert found == pytest.approx(slopes[..., 0] / said[:, 0], rel=1e-3, abs=1e-5)
+    fisher = with_fisher(Member.fresh(structure, weights), windows.values).fisher
+    assert fisher == pytest.approx((slopes**2 / said).sum(axis=2).mean(axis=1), rel=1e-3, abs=1e-8)
 
 
 @settings(max_examples=examples(60), deadline=None, derandomize=True)
@@ -108,7 +131,7 @@ def clock(monkeypatch):
             now[0] += 10
             self.doubt = description.layers[-2].share
 
-        def probabilities(self, windows):
+        def network(self, windows):
             return np.eye(3)[np.arange(len(windows)) % 3] * (1 - self.doubt) + self.doubt / 3
 
     monkeypatch.setattr(searching, "train", Guess)

@@ -28,6 +28,7 @@ def loads(content: bytes, kinds: Iterable[type]) -> Any:
         "set": frozenset,
         "array": lambda text: np.load(BytesIO(b64decode(text)), allow_pickle=False),
         "levels": lambda parts: pd.Categorical.from_codes(parts[0], pd.Index(parts[1], dtype=str)),
+        "arrays": lambda stack: np.fromiter(stack, object, len(stack)),
         "table": lambda columns: pd.DataFrame(dict(columns)),
     }
 
@@ -52,6 +53,8 @@ def _plain(value: Any) -> Any:
         return {"table": _plain([(name, column.values) for name, column in value.items()])}
     if isinstance(value, pd.Categorical):
         return {"levels": _plain([value.codes, value.categories.tolist()])}
+    if isinstance(value, np.ndarray) and value.dtype == object and all(isinstance(one, np.ndarray) for one in value):
+        return {"arrays": _plain(np.array(value.tolist()))}
     if isinstance(value, np.ndarray):
         np.save(buffer := BytesIO(), value, allow_pickle=False)
         return {"array": b64encode(buffer.getvalue()).decode()}

@@ -41,7 +41,7 @@ class Entry:
     scores: Mapping[str, float]
     parent: str | None
     added: str
-    can_learn_on: bool = False  # whether the result holds a dense network's checkpoint
+    can_learn_on: bool = False  # whether the result holds a network's checkpoint
 
 
 def encode_entry(entry: Entry) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from mm2nn.analyses.registry import analyses
-from mm2nn.common.text import amount, counted
+from mm2nn.common.text import amount, counted, listed
 from mm2nn.knowledge.entries import Context, Entry, Fingerprint
 
 FARTHEST = 3.0  # so that one wild column can't outweigh all the others
@@ -83,12 +83,12 @@ class Suggestion:
         if new.machine and new.machine == old.machine:
             if learns_on:
                 return Route.CONTINUAL, "it is of the same machine"
-            return Route.RETRAINING, "it is of the same machine, but is no dense network"
+            return Route.RETRAINING, "it is of the same machine, but is no network"
         ours, theirs = _of_kind(new, "capability"), _of_kind(old, "capability")
         if ours and theirs and tversky_index(ours, theirs) < SIMILAR:
             return Route.PIPELINE, "it is of a machine with other capabilities"
         if not learns_on:
-            return Route.PIPELINE, "it is of another machine, and is no dense network"
+            return Route.PIPELINE, "it is of another machine, and is no network"
         return Route.TRANSFER, "it is of a similar machine" if ours and theirs else "nothing sets the machines apart"
 
     def explain(self) -> Iterator[str]:
@@ -168,6 +168,8 @@ def _of_kind(context: Context, kind: str) -> set[str]:
 
 def _find_clashes(new: Context, old: Context) -> Iterator[str]:
     """What one of the two models does not state can't clash."""
+    if new.inputs and old.inputs and new.inputs.keys().isdisjoint(old.inputs):
+        yield f"it reads none of your variables, but {listed(sorted(old.inputs), most=MOST_LISTED)}"
     units = {**old.inputs, old.target: old.target_unit}
     for name, ours in (*new.inputs.items(), (new.target, new.target_unit)):
         if ours and (theirs := units.get(name)) and ours != theirs:

@@ -1,6 +1,7 @@
 """`build --reuse`: carries out the suggested route, and holds it against training from scratch on the same folds."""
 
 import logging
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +10,7 @@ from typing import Any
 from mm2nn.analyses.registry import Analysis, Job
 from mm2nn.building import command
 from mm2nn.building.command import Builds, Built
+from mm2nn.common.errors import InputError
 from mm2nn.common.parallel import on_cluster
 from mm2nn.common.text import amount
 from mm2nn.data.frames import Data
@@ -23,6 +25,7 @@ from mm2nn.results.summary import ReuseOutcome, Summary
 
 SEEN = "it has seen some of these very rows, so they can't test it; to add new rows to it, use `mm2nn learn`"
 MOST_TRIED = 20
+TIE = 0.01  # within this share, the model that has also learned from the stored data is the safer one
 
 progress = logging.getLogger(__name__)
 
@@ -61,10 +64,11 @@ def follow_route(reuser: Reuser[Any, Any], one: Suggestion, stored: Path, summar
         start = WarmStart(
             Checkpoint.read((stored / CHECKPOINT).read_bytes()), label_of(one.entry), route is Route.CONTINUAL
         )
-        comparable = not start.lacks(table := reuser.table)
+        fitted = reuser.like(stored)
+        comparable = not start.lacks(table := fitted.table)
         if comparable and start.has_seen(table):
             raise NotReusable(SEEN)
-        if route in WITH_WEIGHTS and comparable and (job := reuser.with_start(start, summary)):
+        if route in WITH_WEIGHTS and comparable and (job := fitted.with_start(start, summary)):
             return route, job
     route = {Route.CONTINUAL: Route.RETRAINING, Route.TRANSFER: Route.PIPELINE}.get(route, route)
     return route, reuser.with_pipeline(summary, search=route is Route.PIPELINE)
@@ -86,21 +90,31 @@ def _train(analysis: Analysis[Any, Any], job: Job, advice: Advice, base: Knowled
         progress.info("%s: reusing %s by %s", job.folder, label_of(one.entry), route)
         reused = analysis.train(reusing)
         progress.info("%s: training from scratch, to compare", job.folder)
-        return _keep_better(reuser, reused, analysis.train(job), one, route, lines)
+        try:
+            return _keep_better(reuser, reused, analysis.train(job), one, route, lines)
+        except InputError:
+            lines.append(f"Reused {label_of(one.entry)} by {route}. The data is too little for a model from scratch.")
+            return _with_outcome(reused, ReuseOutcome(route=route, model=one.entry.id, kept="reused"), lines)
     lines = [*lines, "So this was trained from scratch."] if advice.ranked else list(advice.explain(3))
-    return _with_outcome(analysis.train(job), ReuseOutcome(route=Route.TEMPLATE), lines)
+    try:
+        return _with_outcome(analysis.train(job), ReuseOutcome(route=Route.TEMPLATE), lines)
+    except InputError as error:
+        raise InputError(*error.faults, *lines[: len(lines) - bool(advice.ranked)]) from None
 
 
 def _keep_better(
     reuser: Reuser[Any, Any], reused: Result, scratch: Result, one: Suggestion, route: Route, lines: list[str]
 ) -> Result:
-    (measure, ours), (_, theirs) = reuser.figure(reused.summary), reuser.figure(scratch.summary)
-    better = ours > theirs if measure == "macro_f1" else ours < theirs
+    measure, ours, theirs = reuser.figures(reused.summary, scratch.summary)
+    is_tie = route in WITH_WEIGHTS and math.isclose(ours, theirs, rel_tol=TIE)
+    better = is_tie or (ours > theirs if measure == "macro_f1" else ours < theirs)
     words, unit = ("mean F1", "") if measure == "macro_f1" else ("typical error", scratch.summary.unit)
     lines += [
         f"Reused {label_of(one.entry)} by {route}. On the same held-out data, the {words} is {amount(ours, unit)} "
         f"with reuse and {amount(theirs, unit)} from scratch.",
-        f"The {'reused model' if better else 'model from scratch'} is kept. Since those figures chose it, "
+        "That is a tie, so the reused model is kept: it has learned from more data."
+        if is_tie
+        else f"The {'reused model' if better else 'model from scratch'} is kept. Since those figures chose it, "
         "its own flatters it slightly where the two are close.",
     ]
     outcome = ReuseOutcome(route=route, model=one.entry.id, measure=measure, reused=ours, scratch=theirs)

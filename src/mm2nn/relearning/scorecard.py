@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.ir.columns import Indices, Numbers
-from mm2nn.ir.predictor import Predictor
 from mm2nn.learning.confusion import Confusion
 from mm2nn.learning.domain import Domain
 from mm2nn.learning.preparation import CategoryInput
@@ -155,8 +154,8 @@ def score_versions(checkpoints: Mapping[int, Checkpoint | None], margin: float) 
     spreads = [one.spread or max(other.spread for other in tasks) for one in tasks]
     predictions = dict[int, list[TaskPredictions | None]]()
     for version, checkpoint in checkpoints.items():
-        predictor, pairs = checkpoint.fitted.predictor if checkpoint else None, zip(tasks, spreads, strict=True)
-        predictions[version] = [_predict_task(predictor, *pair, levels) if predictor else None for pair in pairs]
+        pairs = zip(tasks, spreads, strict=True)
+        predictions[version] = [_predict_task(checkpoint, *pair, levels) if checkpoint else None for pair in pairs]
     promised = last.promised if levels else 1 - (last.promised / spreads[0]) ** 2
     return Scorecard(
         predictions, margin, promised, tuple(task.name for task in tasks), tuple(_find_new_levels(parent, last))
@@ -175,11 +174,10 @@ def _find_new_levels(before: Checkpoint, after: Checkpoint) -> Iterator[str]:
 
 
 def _predict_task(
-    predictor: Predictor, task: Experience, spread: float, levels: tuple[str, ...]
+    checkpoint: Checkpoint, task: Experience, spread: float, levels: tuple[str, ...]
 ) -> TaskPredictions | None:
     """None where most rows get no prediction."""
-    target = predictor.metric
-    measured, predicted = task.held[target.name], predictor.evaluate(task.held)[target.predicted]
+    measured, predicted = task.held[checkpoint.task.metric.name], checkpoint.predict(task.held)
     got = predicted.notna().to_numpy()
     if not got.any() or got.mean() < 0.5:
         return None

@@ -28,7 +28,7 @@ class Relearner(Protocol):
         """The new rows that have the target, with the checkpoint's columns."""
 
     def build_parts(
-        self, checkpoint: Checkpoint, fitted: Fit, dataset: Dataset, common: Mapping[str, Any]
+        self, checkpoint: Checkpoint, fitted: Fit | None, dataset: Dataset, common: Mapping[str, Any]
     ) -> ResultParts[Summary]:
         """The version's files and summary. `common` has the fields that are alike for all analyses."""
 
@@ -43,9 +43,9 @@ def build_version(
     seed: int,
 ) -> Result:
     """The result of a checkpoint that has learned on. It fills in the rest of `learning` from the scorecard."""
-    target, fitted = checkpoint.task.metric, checkpoint.fitted
+    target, fitted = checkpoint.task.metric, None if checkpoint.is_convolutional else checkpoint.fitted
     interval = None if target.levels else card.interval(checkpoint.promised, checkpoint.domain)
-    if parent.analysis.scores == "rows":
+    if fitted and parent.analysis.scores == "rows":
         scored = (
             one.held.iloc[predictions.rows]
             for one, predictions in zip(checkpoint.experiences, card.latest, strict=True)

@@ -13,6 +13,7 @@ from mm2nn.analyses.classify.report.summarize import summarize
 from mm2nn.analyses.classify.report.verdict import write_verdict
 from mm2nn.analyses.classify.runtime.model import FILE
 from mm2nn.analyses.classify.runtime.spectral import MODEL
+from mm2nn.analyses.classify.train.cnn.memory import first_checkpoint
 from mm2nn.analyses.classify.train.novelty import fit_novelty_detector
 from mm2nn.analyses.classify.train.spectral import rows_of
 from mm2nn.analyses.classify.train.validation import Tested, fit_and_validate, folds, with_fit
@@ -21,13 +22,14 @@ from mm2nn.data import write_csv
 from mm2nn.generators import pmml
 from mm2nn.pipeline.continual.checkpoint import checkpoint_files
 from mm2nn.reporting.report import make_result
+from mm2nn.results.folder import CHECKPOINT
 from mm2nn.results.result import Content, Result
 from mm2nn.signals.fingerprints import of_windows
 
 
 def build_result(job: ClassifyJob) -> Result:
     """Cross-validates and trains the job's classifier, and makes its files and report."""
-    found = load_windows(job)
+    found = job.found or load_windows(job)
     windows, seed = found.windows, job.asked.seed
     fit, tested, false_drift = fit_and_validate(windows, folds(job, found), found.setup, job.asked)
     setup = with_fit(found.setup, fit)
@@ -40,6 +42,8 @@ def build_result(job: ClassifyJob) -> Result:
     if fit.fitted:
         files[MODEL] = pmml.render(fit.fitted.predictor, pmml.examples_of(rows.table))
         files |= checkpoint_files(fit.fitted, rows, job.queries[0], tested.confusion.macro_f1)
+    elif fit.member:
+        files[CHECKPOINT] = dumps(first_checkpoint(fit.member, windows, job, tested.confusion.macro_f1))
     wrong = runs[runs["class"] != runs["predicted"]].to_dict("records")
     summary = summarize(job, found, fit, tested)
     summary.prototypes, summary.false_drift = len(known.examples), false_drift

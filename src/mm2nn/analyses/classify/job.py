@@ -1,6 +1,7 @@
 """A `classify` statement with the query for each of its files."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from mm2nn.analyses.classify.learners import ClassifySettings, require
 from mm2nn.analyses.classify.statement import takes_curves
@@ -31,6 +32,7 @@ class ClassifyJob:
     held: str  # what is held out, as the model names it
     held_levels: tuple[str, ...]  # with none, each in turn
     digest: str
+    found: Any = None  # its `WindowSet`, if that is made already, as a reused network needs it
 
 
 def prepare_job(model: CheckedModel, statement: mfg.Classify, seed: int) -> ClassifyJob:

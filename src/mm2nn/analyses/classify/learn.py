@@ -1,4 +1,4 @@
-"""The part of `classify` in `learn`. Its rows are the features of windows."""
+"""The part of `classify` in `learn`. Its rows are the features of windows and, for a CNN, their samples."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,9 +13,10 @@ from mm2nn.analyses.classify.job import HELD
 from mm2nn.analyses.classify.runtime.model import FILE, NoveltyDetector, WindowClassifier
 from mm2nn.analyses.classify.runtime.spectral import MODEL
 from mm2nn.analyses.classify.summary import ClassifySummary
+from mm2nn.analyses.classify.train.cnn.memory import network_files, raw_rows
 from mm2nn.analyses.classify.train.novelty import MARGIN, USUAL, microaggregate
 from mm2nn.analyses.classify.train.spectral import rows_of
-from mm2nn.common.errors import InputError
+from mm2nn.common.errors import InputError, require_extra
 from mm2nn.common.serialization import dumps
 from mm2nn.common.text import counted
 from mm2nn.data import Dataset
@@ -42,6 +43,8 @@ class ClassifyRelearner:
 
     def load_rows(self, checkpoint: Checkpoint, data: str) -> Dataset:
         """With the `where` and `group by` of the first build, but not its `hold out`."""
+        if checkpoint.is_convolutional:
+            require_extra("deep", "`learn` of a convolutional network", "onnx")
         query = checkpoint.query_for(data)
         fields, steps = query.variables.fields, query.variables.steps
         variables = Program(tuple(f for f in fields if f.name != HELD), tuple(s for s in steps if HELD not in s.gives))
@@ -49,7 +52,7 @@ class ClassifyRelearner:
             found = load_new_windows(self.setup, replace(query, variables=variables))
         except InputError as error:
             raise InputError(*error.faults, *[WHERE_HOLDS] * bool(query.where)) from None
-        rows = rows_of(found.windows, self.setup.shapes)
+        rows = raw_rows(found.windows) if checkpoint.is_convolutional else rows_of(found.windows, self.setup.shapes)
         origin = found.runs.iloc[found.windows.runs].reset_index(drop=True)
         cut = f"Each row is a window, cut from {counted(len(found.runs), 'run')}."
         cut = "Each row is a whole curve." if self.setup.whole else cut
@@ -57,7 +60,7 @@ class ClassifyRelearner:
         return Dataset(checkpoint.query, rows.table, rows.groups, None, origin, (), *reading)
 
     def build_parts(
-        self, checkpoint: Checkpoint, fitted: Fit, dataset: Dataset, common: Mapping[str, Any]
+        self, checkpoint: Checkpoint, fitted: Fit | None, dataset: Dataset, common: Mapping[str, Any]
     ) -> ResultParts[ClassifySummary]:
         levels, parent = checkpoint.task.metric.levels, ClassifySummary.read(self.folder)
         setup = replace(
@@ -66,15 +69,18 @@ class ClassifyRelearner:
             decision_weights=checkpoint.decision_weights,
             familiar=self._widen_novelty(checkpoint, parent),
         )
-        document = pmml.render(fitted.predictor, pmml.examples_of(dataset.table))
+        if fitted:
+            files = {MODEL: pmml.render(fitted.predictor, pmml.examples_of(dataset.table))}
+        else:
+            files = network_files(checkpoint.members[0], setup.metric, levels)
         kept = checkpoint.kept_rows.table[feature_names(setup.channels, setup.windowing.length)].to_numpy()
         summary = ClassifySummary(
             **common,
-            **parent.model_dump(include={"learner", "window", "hop", "rate", "whole"}),
+            **parent.model_dump(include={"learner", "window", "hop", "rate", "whole", "design"}),
             fingerprint=of_windows(kept, setup.channels),
             prototypes=len(setup.familiar.examples) if setup.familiar else 0,
         )
-        return ResultParts(summary, {MODEL: document, FILE: dumps(setup)})
+        return ResultParts(summary, {**files, FILE: dumps(setup)})
 
     def _widen_novelty(self, checkpoint: Checkpoint, parent: ClassifySummary) -> NoveltyDetector | None:
         """What was learned no longer counts as drift. The held-out runs show how far a new run of it will lie."""

@@ -79,6 +79,7 @@ class WindowFit:
     decision_weights: tuple[float, ...] = ()  # on each level's probability, when the class is chosen
     facts: Mapping[str, Any] = field(default_factory=dict)  # for the summary
     fitted: Any = None  # the `pipeline` fit of the spectral learner, from which a network can learn on
+    member: Any = None  # likewise the `Member` of a convolutional network
     shapes: tuple[str, ...] = ()  # the features that it reads beyond the spectral ones
     telling: tuple[str, ...] = ()  # those that it chose, the most telling first
 

@@ -1,19 +1,22 @@
 """The part of `classify` in the knowledge base: the fingerprint of its data, and jobs that reuse a stored result."""
 
+import sys
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from mm2nn.analyses.classify.dataset import WindowSet, load_windows
+from mm2nn.analyses.classify.dataset import FEWEST_WINDOWS, WindowSet, load_windows
 from mm2nn.analyses.classify.job import ClassifyJob, prepare_job
-from mm2nn.analyses.classify.learners import require
+from mm2nn.analyses.classify.learners import ClassifySettings, require
 from mm2nn.analyses.classify.runtime.features import shapes_on_offer
 from mm2nn.analyses.classify.runtime.model import WindowClassifier
 from mm2nn.analyses.classify.summary import ClassifySummary
-from mm2nn.analyses.classify.train.spectral import rows_of
+from mm2nn.analyses.classify.train.cnn.memory import raw_rows
 from mm2nn.common.errors import InputError
 from mm2nn.language import CheckedModel
 from mm2nn.metamodels import manufacturing as mfg
@@ -30,7 +33,7 @@ class ClassifyReuser:
 
     @property
     def is_open(self) -> bool:
-        return self.job.asked.learner == "network"
+        return self.job.asked.learner in ("network", "cnn")
 
     @property
     def digest(self) -> str:
@@ -39,29 +42,63 @@ class ClassifyReuser:
     @cached_property
     def table(self) -> pd.DataFrame:
         windows = self._loaded.windows
-        return rows_of(windows, list(shapes_on_offer(windows.channels, windows.values.shape[1]))).table
+        return raw_rows(windows, list(shapes_on_offer(windows.channels, windows.values.shape[1]))).table
+
+    def like(self, stored: Path) -> "ClassifyReuser":
+        """Whole curves are brought to its length and span, and a CNN gets its own signals, in its order."""
+        job, theirs = self.job, WindowClassifier.read(stored)
+        if theirs.reader == "cnn" and set(theirs.channels) <= set(job.channels):
+            columns = tuple(job.columns[job.channels.index(name)] for name in theirs.channels) if job.columns else ()
+            job = replace(job, channels=theirs.channels, columns=columns)
+        if theirs.whole and job.takes_curves and (not theirs.span or bool(theirs.columns) == bool(job.columns)):
+            with suppress(InputError):  # they are recordings after all
+                job = replace(job, found=_as_curves(job, theirs))
+        return self if job.channels == self.job.channels and not job.found else ClassifyReuser(job)
 
     def with_start(self, start: WarmStart, summary: ClassifySummary) -> ClassifyJob | None:
-        job, setup = self.job, self._loaded.setup
-        fits = setup.whole == summary.whole and (setup.whole or job.window == summary.window)
-        return replace(job, asked=replace(job.asked, start=start)) if fits else None
+        job, found = self.job, self._loaded
+        if found.setup.whole != summary.whole or not (summary.whole or job.window == summary.window):
+            return None
+        if summary.learner == "cnn" and summary.whole and not job.found:
+            return None
+        return replace(job, asked=self._asked(summary.learner, start=start), found=found)
 
     def with_pipeline(self, summary: ClassifySummary, search: bool) -> ClassifyJob:
         """`best` races the families, each with a search of its settings; a CNN searches its designs anyway."""
+        if len(self._loaded.windows) < FEWEST_WINDOWS:
+            raise NotReusable("its weights don't fit, and there is too little data for its pipeline")
         learner = "best" if search and summary.learner != "cnn" else summary.learner
-        asked = replace(self.job.asked, learner=learner, balance=summary.balance or self.job.asked.balance)
+        return replace(self.job, asked=self._asked(learner, balance=summary.balance or self.job.asked.balance))
+
+    def figures(self, reused: ClassifySummary, scratch: ClassifySummary) -> tuple[str, float, float]:
+        """By runs, where one takes whole curves and the other windows of them."""
+        ours, theirs = (one.per_window if reused.whole == scratch.whole else one.per_run for one in (reused, scratch))
+        assert ours and theirs
+        return "macro_f1", ours.macro_f1 or 0, theirs.macro_f1 or 0
+
+    def _asked(self, learner: str, **changes: Any) -> ClassifySettings:
+        if self.job.asked.learner == "cnn" != learner:
+            raise NotReusable("it is no convolutional network, which the statement asks for")
+        asked = replace(self.job.asked, learner=learner, **changes)
         try:
             require(asked)
         except InputError as error:
             raise NotReusable(str(error)) from None
-        return replace(self.job, asked=asked)
-
-    def figure(self, summary: ClassifySummary) -> tuple[str, float]:
-        return "macro_f1", summary.headline_scores["macro_f1"]
+        return asked
 
     @cached_property
     def _loaded(self) -> WindowSet:
-        return load_windows(self.job)
+        found: WindowSet = self.job.found or load_windows(self.job)
+        return found
+
+
+def _as_curves(job: ClassifyJob, theirs: WindowClassifier) -> WindowSet:
+    """Without the recorded curves, so that no fold settles another length."""
+    found, length = load_windows(replace(job, window=sys.maxsize)), theirs.windowing.length
+    setup = replace(found.setup, windowing=replace(found.setup.windowing, length=length, hop=length), span=theirs.span)
+    assert found.windows.curves is not None
+    values = np.array([setup.resampled(*curve) for curve in found.windows.curves])
+    return replace(found, setup=setup, windows=replace(found.windows, values=values, curves=None))
 
 
 def fingerprint_data(model: CheckedModel, statement: mfg.Classify) -> dict[str, Any]:

@@ -35,8 +35,9 @@ class PredictRelearner:
         return dataset if len(known) == len(dataset.table) else dataset.only(known, f"{name} is empty")
 
     def build_parts(
-        self, checkpoint: Checkpoint, fitted: Fit, dataset: Dataset, common: Mapping[str, Any]
+        self, checkpoint: Checkpoint, fitted: Fit | None, dataset: Dataset, common: Mapping[str, Any]
     ) -> ResultParts[PredictSummary]:
+        assert fitted
         """The rows that the checkpoint keeps stand in for the training rows."""
         rows, parent = checkpoint.kept_rows, PredictSummary.read(self.folder)
         importance, profiled = build_profile(fitted, rows.table)

@@ -41,6 +41,9 @@ class PredictReuser:
     def table(self) -> pd.DataFrame:
         return self.job.rows.table
 
+    def like(self, stored: Path) -> "PredictReuser":
+        return self
+
     def with_start(self, start: WarmStart, summary: PredictSummary) -> PredictJob | None:
         task = self.job.task
         fits = not task.upstream and set(start.memory.preparation.inputs) <= set(task.inputs)
@@ -63,10 +66,13 @@ class PredictReuser:
         keep = tuple(name for name in task.inputs if name in (*task.keep, *summary.inputs))
         return replace(self.job, task=replace(task, family="best" if search else summary.family, keep=keep))
 
-    def figure(self, summary: PredictSummary) -> tuple[str, float]:
-        validations = {one.scheme: one for one in (summary.validation, *summary.other_validations)}
-        measure = "macro_f1" if summary.levels else "rmse"
-        return measure, getattr(validations[next(iter(self.job.schemes))], measure)
+    def figures(self, reused: PredictSummary, scratch: PredictSummary) -> tuple[str, float, float]:
+        measure, scheme = "macro_f1" if scratch.levels else "rmse", next(iter(self.job.schemes))
+        ours, theirs = (
+            getattr({one.scheme: one for one in (summary.validation, *summary.other_validations)}[scheme], measure)
+            for summary in (reused, scratch)
+        )
+        return measure, ours, theirs
 
 
 def _obeys_alike(start: WarmStart, task: Task) -> bool:

@@ -10,6 +10,7 @@ import pandas as pd
 from mm2nn.ir.columns import Numbers
 from mm2nn.learning.domain import Domain
 from mm2nn.learning.network.continual import Member
+from mm2nn.learning.network.convolution import ConvolutionalStructure
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.preparation import CategoryInput, NumberInput, Preparation
 from mm2nn.learning.target import HEADROOM, TargetScale
@@ -56,34 +57,41 @@ def grow_network(
 ) -> Member:
     """New edges into old neurons start at zero, and no new edge has any importance yet."""
     old = member.structure
-    read = {feature.input for feature in old.features if feature.role == "level"}
-    added = (one for one in preparation.features() if one.role == "gap" or (one.role == "level" and one.input in read))
-    features = tuple(dict.fromkeys((*old.features, *added)))
-    hidden = [max(min(width + MORE_NEURONS * wider, WIDE_ENOUGH), width) for width in old.hidden]
-    dense = replace(Structure.dense(features, hidden, "tanh", outputs), activations=old.activations)
+    grown = _widened(old, preparation, outputs, wider)
 
     def moved(values: Numbers, fresh: Numbers) -> Numbers:
-        for before, after in zip(old.layers(values), dense.layers(fresh), strict=True):
+        for before, after in zip(old.layers(values), grown.layers(fresh), strict=True):
             rows, columns = before.shape
             after[: rows - 1, :columns], after[-1, :columns] = before[:-1], before[-1]
         return fresh
 
-    size = len(dense.present)
-    dense = replace(dense, edges=tuple(dense.layers(moved(old.present.astype(np.float64), np.ones(size)) > 0)))
+    size = len(grown.present)
+    grown = replace(grown, edges=tuple(grown.layers(moved(old.present.astype(np.float64), np.ones(size)) > 0)))
     if old.directions:
-        dense = _directed_as(old, dense)
-    fresh = dense.initial(random)
-    for edges, layer in zip(old.edges, dense.layers(fresh), strict=True):
+        grown = _directed_as(old, grown)
+    fresh = grown.initial(random)
+    for edges, layer in zip(old.edges, grown.layers(fresh), strict=True):
         layer[:, : edges.shape[1]] = 0
-    last, old_last = dense.layers(fresh)[-1], old.layers(member.weights)[-1]
+    last, old_last = grown.layers(fresh)[-1], old.layers(member.weights)[-1]
     last[:], last[-1] = 0, old_last[-1].min() + UNLIKELY
     last[: len(old_last) - 1] = old_last[:-1].mean(axis=1, keepdims=True)
     return Member(
-        dense,
+        grown,
         moved(member.weights, fresh),
         moved(member.fisher, np.zeros(size)),
         moved(member.synaptic, np.zeros(size)),
     )
+
+
+def _widened(old: Structure, preparation: Preparation, outputs: int, wider: bool) -> Structure:
+    """With every edge. A convolutional network gains only outputs."""
+    if isinstance(old, ConvolutionalStructure):
+        return replace(old, edges=(*old.edges[:-1], np.ones((len(old.edges[-1]), outputs), bool)))
+    read = {feature.input for feature in old.features if feature.role == "level"}
+    added = (one for one in preparation.features() if one.role == "gap" or (one.role == "level" and one.input in read))
+    features = tuple(dict.fromkeys((*old.features, *added)))
+    hidden = [max(min(width + MORE_NEURONS * wider, WIDE_ENOUGH), width) for width in old.hidden]
+    return replace(Structure.dense(features, hidden, "tanh", outputs), activations=old.activations)
 
 
 def _directed_as(old: Structure, grown: Structure) -> Structure:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from mm2nn.ir.predictor import Metric
 from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.inspection import Inspection
 from mm2nn.learning.network.continual import Member
+from mm2nn.learning.network.convolution import ConvolutionalStructure, LayerShape
 from mm2nn.learning.network.plan import TrainedNetworks, trained_networks
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.outliers import without_outliers
@@ -22,7 +24,7 @@ from mm2nn.learning.preparation import CategoryInput, Feature, NumberInput, Prep
 from mm2nn.learning.rows import Rows
 from mm2nn.learning.target import TargetScale
 from mm2nn.pipeline.assembly import Stage, assemble
-from mm2nn.pipeline.continual.experience import Experience, fingerprints, split_off_test_rows
+from mm2nn.pipeline.continual.experience import WINDOW, Experience, fingerprints, split_off_test_rows
 from mm2nn.pipeline.fit import Fit
 from mm2nn.results.folder import CHECKPOINT
 from mm2nn.transforms.search_state import Task
@@ -52,15 +54,30 @@ class Checkpoint:
     def read(cls, content: bytes) -> "Checkpoint":
         of_data = *QUERY_PARTS, Metric
         of_learning = Task, Preparation, NumberInput, CategoryInput, TargetScale, Member, Structure, Feature, Domain
-        memory: Checkpoint = loads(content, (cls, Experience, Inspection, *of_data, *of_learning))
+        of_convolution = ConvolutionalStructure, LayerShape
+        memory: Checkpoint = loads(content, (cls, Experience, Inspection, *of_data, *of_learning, *of_convolution))
         return memory
 
     @property
-    def columns(self) -> list[str]:
-        return _columns(self.task, self.watched)
+    def is_convolutional(self) -> bool:
+        """Then it reads the column WINDOW, and the task's inputs serve only to tell known and novel windows."""
+        return isinstance(self.members[0].structure, ConvolutionalStructure)
 
     @property
+    def columns(self) -> list[str]:
+        return _columns(self.task, self.watched) + [WINDOW] * self.is_convolutional
+
+    def predict(self, table: pd.DataFrame) -> pd.Series:
+        """The metric for each row, or a gap where it gives none."""
+        metric = self.task.metric
+        if not self.is_convolutional:
+            return self.fitted.predictor.evaluate(table)[metric.predicted]
+        probabilities = self.members[0].network(np.stack(table[WINDOW].tolist()))
+        return pd.Series(np.array(metric.levels)[probabilities.argmax(axis=1)], table.index)
+
+    @cached_property
     def fitted(self) -> Fit:
+        """Of dense networks only."""
         structures = tuple(member.structure for member in self.members)
         trained = trained_networks(structures, [member.network for member in self.members], self.scale, self.penalty)
         stage = Stage(
@@ -116,6 +133,15 @@ def checkpoint_files(fitted: Fit, rows: Rows, query: Query, promised: float) -> 
             Checkpoint(kept, query, *learned, may_grow, promised, (first,), inherited, fitted.domain, fitted.watched)
         )
     }
+
+
+def convolutional_checkpoint(member: Member, task: Task, rows: Rows, query: Query, promised: float) -> Checkpoint:
+    """For a first build. The rows have the task's inputs, the metric and the column WINDOW."""
+    random = np.random.default_rng(task.seed)
+    first = replace(Experience.of("first build", rows, split_off_test_rows(rows, random), random), rows=len(rows))
+    learned = Preparation({}), TargetScale(), 0.0, (), (member,)
+    inherited = task.start.seen if task.start else ()
+    return Checkpoint(replace(task, start=None), for_keeping(query), *learned, False, promised, (first,), inherited)
 
 
 def _columns(task: Task, watched: Preparation) -> list[str]:

@@ -12,6 +12,8 @@ from mm2nn.learning.rows import Rows
 
 HELD_SHARE, MOST_HELD = 0.25, 2_000
 REPLAY_SHARE, FEWEST_REPLAYED, MOST_REPLAYED = 0.25, 40, 500
+WINDOW = "raw window"  # the column of arrays that a convolutional network reads; no variable can have this name
+MOST_VALUES = 4_000_000  # in the raw windows of a buffer, and in those that are held out
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,7 @@ class Experience:
 
     @classmethod
     def of(cls, name: str, rows: Rows, split: Split, random: np.random.Generator) -> "Experience":
-        learned, held = rows.take(split.train), rows.take(split.test).sample(MOST_HELD, random)
+        learned, held = rows.take(split.train), rows.take(split.test).sample(_room(rows, MOST_HELD), random)
         chosen, shares = _buffered(learned, random)
         buffer, spread = learned.table.iloc[chosen], float(rows.targets.std())
         return cls(name, len(learned), spread, buffer, shares, held.table, held.groups, fingerprints(rows.table))
@@ -51,8 +53,13 @@ def split_off_test_rows(rows: Rows, random: np.random.Generator) -> Split:
 
 
 def fingerprints(table: pd.DataFrame) -> NDArray[np.uint64]:
-    """A hash of each row."""
-    return np.asarray(pd.util.hash_pandas_object(table, index=False), np.uint64)
+    """A hash of each row. A window is known by its features."""
+    return np.asarray(pd.util.hash_pandas_object(table.drop(columns=WINDOW, errors="ignore"), index=False), np.uint64)
+
+
+def _room(rows: Rows, most: int) -> int:
+    size = rows.table[WINDOW].iloc[0].size if WINDOW in rows.table else 1
+    return int(np.clip(MOST_VALUES // size, FEWEST_REPLAYED, most))
 
 
 def _buffered(rows: Rows, random: np.random.Generator) -> tuple[Indices, Numbers]:
@@ -60,7 +67,7 @@ def _buffered(rows: Rows, random: np.random.Generator) -> tuple[Indices, Numbers
     classes = np.zeros(len(rows), np.intp) if rows.classes is None else rows.classes
     deck = random.permutation(len(rows))
     turns = pd.Series(deck).groupby(classes[deck]).cumcount().to_numpy()
-    count = int(np.clip(REPLAY_SHARE * len(rows), FEWEST_REPLAYED, MOST_REPLAYED))
+    count = int(np.clip(REPLAY_SHARE * len(rows), FEWEST_REPLAYED, _room(rows, MOST_REPLAYED)))
     chosen = np.sort(deck[np.argsort(turns, kind="stable")[:count]])
     kept = classes[chosen]
     return chosen, np.bincount(classes)[kept] / np.bincount(kept)[kept] / len(rows)

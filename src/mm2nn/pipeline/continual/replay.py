@@ -7,12 +7,13 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from mm2nn.ir.columns import Numbers
+from mm2nn.ir.columns import Array, Numbers
 from mm2nn.learning.network.continual import Member, TrainingSet
 from mm2nn.learning.network.expansion import grow_network, widen_inputs, widen_scale
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
+from mm2nn.pipeline.continual.experience import WINDOW
 
 BLENDS = 4  # for each row of the buffer
 BLEND_SHARE = 0.5  # of an earlier task's draws
@@ -41,10 +42,9 @@ def training_sets(
     for structure, alike in groupby(zip(before.members, expanded.members, strict=True), lambda pair: pair[1].structure):
         teachers, students = zip(*alike, strict=True)
         training_set = plain_training_set(expanded, rows, structure)
-        yield (
-            students,
-            _with_replay(training_set, before, expanded, teachers, structure, random) if replay else training_set,
-        )
+        if replay:
+            training_set = _with_replay(training_set, before, expanded, teachers, structure, random)
+        yield students, _balanced(training_set) if expanded.is_convolutional else training_set
 
 
 def plain_training_set(checkpoint: Checkpoint, rows: Rows, structure: Structure) -> TrainingSet:
@@ -55,8 +55,10 @@ def plain_training_set(checkpoint: Checkpoint, rows: Rows, structure: Structure)
     )
 
 
-def matrix(checkpoint: Checkpoint, table: pd.DataFrame, structure: Structure) -> Numbers:
-    """The features of a table, as the stored network reads them."""
+def matrix(checkpoint: Checkpoint, table: pd.DataFrame, structure: Structure) -> Array:
+    """The features or the windows of a table, as the stored network reads them."""
+    if checkpoint.is_convolutional:
+        return np.stack(table[WINDOW].tolist())
     return checkpoint.preparation.matrix(table, structure.features)
 
 
@@ -69,6 +71,12 @@ def weigh_by_share(amounts: Numbers) -> tuple[float, ...]:
     """As in a build, a rarer class counts more when one is chosen. A class that was not shown gets no such help."""
     rarity = np.where(amounts > 0, amounts.max() / np.maximum(amounts, RAREST), 1)
     return tuple(np.sqrt(rarity).round(1).tolist())
+
+
+def _balanced(training_set: TrainingSet) -> TrainingSet:
+    """As in its build, a convolutional network draws all classes equally often."""
+    classes = training_set.y.argmax(axis=-1).ravel()
+    return replace(training_set, shares=training_set.shares / np.bincount(classes, training_set.shares)[classes])
 
 
 def _with_replay(
@@ -88,7 +96,7 @@ def _with_replay(
         parts.append(TrainingSet(*stored, earlier.shares * (1 - BLEND_SHARE)))
         one, other = random.choice(len(rows), (2, count), p=earlier.shares / earlier.shares.sum())
         blends, along = rows.table.iloc[one].reset_index(drop=True), random.uniform(0, 0.5, count)
-        for name in blends.select_dtypes("number"):
+        for name in [*blends.select_dtypes("number"), *[WINDOW] * before.is_convolutional]:
             values = rows.table[name].to_numpy()
             blends[name] = values[one] + along * np.nan_to_num(values[other] - values[one])
         x = matrix(before, blends, teachers[0].structure)

@@ -11,7 +11,6 @@ from mm2nn.common.parallel import one_thread
 from mm2nn.data.files import natural_key
 from mm2nn.ir.columns import Indices, Numbers, level_key
 from mm2nn.learning.network.continual import Member, train_on, with_fisher
-from mm2nn.learning.network.trainers import adam_steps
 from mm2nn.learning.preparation import CategoryInput
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
@@ -71,11 +70,10 @@ def continue_training(
         members, shares = list[Member](), list[Numbers]()
         for students, training_set in training_sets(before, expanded, rows, strategy == "replay", random):
             stiffness = (strength or STRENGTH) * np.array([_importance(pupil, strategy) for pupil in students])
-            steps = adam_steps(len(training_set.x), thorough=True)
-            trained = train_on(students, training_set, stiffness, decay(checkpoint, rows), steps, random)
+            trained = train_on(students, training_set, stiffness, decay(checkpoint, rows), random)
             members += [with_fisher(member, training_set.x[: len(rows)]) for member in trained]
             shares.append(training_set.shares @ training_set.y.reshape(-1, *training_set.y.shape[-2:])[0])
-    favour = weigh_by_share(shares[0]) if rows.metric.levels else ()
+    favour = weigh_by_share(shares[0]) if rows.metric.levels and not checkpoint.is_convolutional else ()
     if (inspection := checkpoint.task.inspection).has_costs:
         odds = inspection.escape_cost / inspection.reject_cost
         favour = tuple(np.where(inspection.is_bad(rows.metric.levels), odds, 1).tolist())

@@ -1,6 +1,7 @@
 """A fit that starts from the network of an earlier result, and not from chance."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -9,7 +10,6 @@ import pandas as pd
 from mm2nn.ir.columns import Numbers, level_key
 from mm2nn.learning.network.continual import Member, TrainingSet, train_on
 from mm2nn.learning.network.plan import trained_networks
-from mm2nn.learning.network.trainers import adam_steps
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.assembly import Stage
 from mm2nn.pipeline.continual.checkpoint import Checkpoint, Seen
@@ -67,6 +67,13 @@ class WarmStart:
         )
 
     def stage(self, task: Task, rows: Rows) -> Stage:
+        memory, how = self.train(task, rows)
+        structures, networks = tuple(one.structure for one in memory.members), [one.network for one in memory.members]
+        trained, trace = trained_networks(structures, networks, memory.scale, memory.penalty), (Decision("reuse", how),)
+        return Stage(task, trace, memory.preparation, trained, memory.decision_weights, watched=memory.watched)
+
+    def train(self, task: Task, rows: Rows) -> tuple[Checkpoint, str]:
+        """The checkpoint with the new weights, whose outputs are the task's classes; and what was done, in words."""
         before, random = self.memory, np.random.default_rng(task.seed)
         levels = dict[str, str]()
         for level in (*before.task.metric.levels, *task.metric.levels):
@@ -83,8 +90,7 @@ class WarmStart:
             how = f"with its weights held near their start by a spring of {spring:g}"
         members, shrink = list[Member](), decay(memory, rows) if self.replay else 0.0
         for pupils, lesson in training_sets(before, memory, rows, self.replay, random):
-            steps = adam_steps(len(lesson.x), thorough=True)
-            members += train_on(pupils, lesson, np.array(spring / len(rows)), shrink, steps, random)
+            members += train_on(pupils, lesson, np.array(spring / len(rows)), shrink, random)
 
         scale, favour = memory.scale, tuple[float, ...]()
         if levels:
@@ -92,10 +98,8 @@ class WarmStart:
             favour = weigh_by_share(rows.targets.sum(axis=0)[places])
         elif not self.replay:
             scale = scale.unbiased(_said(replace(memory, members=tuple(members)), rows), rows.targets)
-        structures, networks = tuple(one.structure for one in members), [one.network for one in members]
-        trace = (Decision("reuse", f"the network of {self.name} was trained on, {how}"),)
-        trained = trained_networks(structures, networks, scale, memory.penalty)
-        return Stage(task, trace, memory.preparation, trained, favour, watched=memory.watched)
+        memory = replace(memory, members=tuple(members), scale=scale, decision_weights=favour)
+        return memory, f"the network of {self.name} was trained on, {how}"
 
 
 class NotReusable(Exception):
@@ -117,14 +121,17 @@ class Reuser(Protocol[J, S]):
     def table(self) -> pd.DataFrame:
         """The rows that the job's network would learn from."""
 
+    def like(self, stored: Path) -> "Reuser[J, S]":
+        """For the same job, with its data prepared as that of a stored result was."""
+
     def with_start(self, start: WarmStart, summary: S) -> J | None:
         """The job, starting from a stored result's weights; None if those don't fit it."""
 
     def with_pipeline(self, summary: S, search: bool) -> J:
         """The job, with a stored result's choices. Raises NotReusable."""
 
-    def figure(self, summary: S) -> tuple[str, float]:
-        """The name and value of the measure by which two results of the job are compared."""
+    def figures(self, reused: S, scratch: S) -> tuple[str, float, float]:
+        """The name of the measure by which two results of the job are compared, and its value for each."""
 
 
 def _said(memory: Checkpoint, rows: Rows) -> Numbers:
@@ -144,6 +151,8 @@ def _recalibrated(memory: Checkpoint, rows: Rows) -> Checkpoint:
 
 def _spring(memory: Checkpoint, rows: Rows, random: np.random.Generator) -> float:
     """The one that does best on folds of the training rows, if each class has the runs or groups for that."""
+    if memory.is_convolutional:  # whose trials would take twenty times as long as its training
+        return UNTRIED_SPRING
     total, rows = len(rows), rows.sample(MOST_TRIAL_ROWS, random)
     classes = np.zeros(len(rows)) if rows.classes is None else rows.classes
     if pd.Series(rows.groups).groupby(classes).nunique().min() < 2 or len(np.unique(rows.groups)) < 3:
@@ -152,7 +161,7 @@ def _spring(memory: Checkpoint, rows: Rows, random: np.random.Generator) -> floa
     whole, stiffness = plain_training_set(memory, rows, member.structure), np.array(SPRINGS)[:, None] / total
     for split in rows.folds(FOLDS, random):
         lesson = TrainingSet(whole.x[split.train], whole.y[split.train], whole.shares[split.train], whole.censoring)
-        tried = train_on([member] * len(SPRINGS), lesson, stiffness, 0, adam_steps(len(lesson.x), False), random)
+        tried = train_on([member] * len(SPRINGS), lesson, stiffness, 0, random, thorough=False)
         errors += [((one.network(whole.x[split.test]) - whole.y[split.test]) ** 2).sum() for one in tried]
     return SPRINGS[errors.argmin()]
 
@@ -163,4 +172,4 @@ def _with_outputs(member: Member, places: list[int]) -> Member:
     *hidden, last = old.layers(member.weights)
     structure = replace(old, edges=(*old.edges[:-1], old.edges[-1][:, places]))
     weights = np.concatenate([layer.ravel() for layer in (*hidden, last[:, places])])
-    return Member(structure, weights, np.zeros_like(weights), np.zeros_like(weights))
+    return Member.fresh(structure, weights)

@@ -52,10 +52,13 @@ def folds(job: ClassifyJob, found: WindowSet) -> list[Split]:
     windows = found.windows
     if len(windows.levels) < 2:
         raise InputError(f"{job.metric} is {windows.levels[0]} in every run, so there is nothing to tell apart")
-    if len(windows) < FEWEST_WINDOWS and found.setup.whole:
-        raise InputError(f"there are {len(windows)} curves, and learning takes {FEWEST_WINDOWS}")
-    if len(windows) < FEWEST_WINDOWS:
-        raise InputError(f"the runs fill {len(windows)} windows, and learning takes {FEWEST_WINDOWS}; shorten `window`")
+    if len(windows) < FEWEST_WINDOWS and not job.asked.start:
+        lack = f"there are {len(windows)} curves" if found.setup.whole else f"the runs fill {len(windows)} windows"
+        advice = "record more" if found.setup.whole else "shorten `window`"
+        raise InputError(
+            f"{lack}, and learning from scratch takes {FEWEST_WINDOWS}; {advice}, or start from a stored network "
+            "with `--reuse`"
+        )
     splits = _held_out(job, found) if job.held else windows.folds(FOLDS, np.random.default_rng(job.asked.seed))
     if any(len(np.unique(windows.classes[split.train])) < 2 for split in splits):
         raise InputError(

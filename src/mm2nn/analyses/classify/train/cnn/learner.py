@@ -5,14 +5,13 @@ from dataclasses import asdict
 
 import numpy as np
 
-from mm2nn import metamodels
 from mm2nn.analyses.classify.learners import ClassifySettings, WindowFit, Windows
-from mm2nn.analyses.classify.runtime.convolution import WEIGHTS
 from mm2nn.analyses.classify.train.cnn import interpreter
 from mm2nn.analyses.classify.train.cnn.design import Design, describe_network
+from mm2nn.analyses.classify.train.cnn.memory import network_files, rows_and_task
 from mm2nn.analyses.classify.train.cnn.search import DesignTrial, hold_out_runs, search
 from mm2nn.common.errors import require_extra
-from mm2nn.common.serialization import dumps
+from mm2nn.common.parallel import one_thread
 from mm2nn.common.text import counted
 from mm2nn.metamodels import network as net
 
@@ -26,7 +25,12 @@ def require() -> None:
 
 def train(windows: Windows, asked: ClassifySettings, balanced: Callable[[Windows], Windows]) -> WindowFit:
     """The search splits before it balances, or made-up windows would carry the judging runs into its trials."""
-    from mm2nn.analyses.classify.train.cnn import onnx
+    if asked.start:
+        rows, task = rows_and_task(balanced(windows), asked)
+        with one_thread():
+            memory, how = asked.start.train(task, rows)
+        (member,) = memory.members
+        return WindowFit("cnn", network_files(member, task.metric.name, windows.levels), (how,), member=member)
 
     held, trials = hold_out_runs(windows.classes, windows.groups, asked.seed), list[DesignTrial]()
     if asked.trials != 1 and len(np.unique(windows.classes[held])) > 1:
@@ -34,15 +38,11 @@ def train(windows: Windows, asked: ClassifySettings, balanced: Callable[[Windows
         trials = search(learned, judged, asked.seed, asked.trials, asked.budget and SEARCH_SHARE * asked.budget)
     design = min(trials, key=lambda trial: trial.error).design if trials else Design()
     description = describe_network(design, windows)
-    network = interpreter.train(description, balanced(windows), asked.seed)
-    files = {
-        "network.xmi": metamodels.as_xmi(description),
-        WEIGHTS: dumps(network),
-        "model.onnx": onnx.render(network, description.window, windows.channels, windows.levels),
-    }
+    member = interpreter.train(description, balanced(windows), asked.seed)
+    files = network_files(member, windows.metric, windows.levels)
     trace = (_searched(trials, asked, len(np.unique(windows.runs[held]))), f"network: {', '.join(_told(description))}")
     tried = [{**asdict(trial.design), "error": trial.error} for trial in trials]
-    return WindowFit("cnn", files, trace, facts={"design": asdict(design), "trials": tried})
+    return WindowFit("cnn", files, trace, facts={"design": asdict(design), "trials": tried}, member=member)
 
 
 def _searched(trials: list[DesignTrial], asked: ClassifySettings, runs: int) -> str:

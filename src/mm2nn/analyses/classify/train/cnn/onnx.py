@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from mm2nn.analyses.classify.runtime.convolution import Convolution, ConvolutionalNetwork, Pooling
+from mm2nn.ir.convolution import Convolution, ConvolutionalNetwork, Pooling
 
 OPSET, IR_VERSION = 13, 7  # old enough for the runtimes on small devices
 

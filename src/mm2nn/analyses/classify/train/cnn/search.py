@@ -85,7 +85,7 @@ def _suggested(trial: Any) -> Design:
 def _error(design: Design, learned: Windows, judged: Windows, seed: int, deadline: float) -> float | None:
     if time() > deadline:
         return None
-    network = train(describe_network(design, learned), learned, seed)
-    misses = network.probabilities(judged.values) - np.eye(len(judged.levels))[judged.classes]
+    network = train(describe_network(design, learned), learned, seed).network
+    misses = network(judged.values) - np.eye(len(judged.levels))[judged.classes]
     weights = 1 / np.bincount(judged.classes)[judged.classes]
     return float(np.nan_to_num(np.average((misses**2).sum(axis=1), weights=weights), nan=2))

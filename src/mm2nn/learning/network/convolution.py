@@ -1,0 +1,221 @@
+"""A convolutional network model as arrays, and its passes in numpy, so that it can learn on as a dense one does."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from mm2nn.ir.columns import Array, Numbers
+from mm2nn.ir.convolution import Convolution, ConvolutionalNetwork, Dense, Pooling
+from mm2nn.ir.estimators import softmax
+from mm2nn.learning.network.structure import Structure
+from mm2nn.metamodels import network as net
+
+Backward: TypeAlias = Callable[[Array], Array]  # from the slopes by a layer's outputs to those by its inputs
+
+
+@dataclass(frozen=True)
+class LayerShape:
+    """One layer. A convolution or dense layer has its size in the edges of the structure."""
+
+    kind: Literal["convolution", "largest", "mean", "dense", "dropout"]
+    width: int = 0
+    stride: int = 1
+    share: float = 0.0  # that is dropped
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ConvolutionalStructure(Structure):
+    """It reads windows, and no features. A convolution's matrix has a row for each input at each place of its width."""
+
+    shapes: tuple[LayerShape, ...]
+    window: int
+    channels: tuple[str, ...]
+    centre: Numbers
+    scale: Numbers
+    emphasis: Numbers
+    learning_rate: float
+    weight_decay: float
+    shift: float
+    gain_spread: float
+    batch: int
+    steps: int
+
+    @classmethod
+    def of(cls, model: net.ConvolutionalNetworkModel) -> "ConvolutionalStructure":
+        shapes, sizes, places, depth = list[LayerShape](), [], model.window - 1, len(model.channels)
+        for layer in model.layers:
+            match layer:
+                case net.ConvolutionLayer():
+                    shapes.append(LayerShape("convolution", layer.width, layer.stride))
+                    sizes.append((layer.width * depth + 1, layer.filters))
+                    places, depth = (places - layer.width) // layer.stride + 1, layer.filters
+                case net.PoolingLayer():
+                    shapes.append(LayerShape(layer.keeps, layer.width))
+                    places //= layer.width
+                case net.DropoutLayer():
+                    shapes.append(LayerShape("dropout", share=layer.share))
+                case net.DenseLayer():
+                    shapes.append(LayerShape("dense"))
+                    sizes.append((places * depth + 1, layer.units))
+                    places, depth = 1, layer.units
+        centre, scale, emphasis = np.array([(one.centre, one.scale, one.emphasis) for one in model.channels]).T
+        return cls(
+            features=(),
+            edges=tuple(np.ones(size, bool) for size in sizes),
+            activations=("rectifier",) * (len(sizes) - 1) + ("softmax",),
+            shapes=tuple(shapes),
+            window=model.window,
+            channels=tuple(one.name for one in model.channels),
+            centre=centre,
+            scale=scale,
+            emphasis=emphasis,
+            learning_rate=model.learningRate,
+            weight_decay=model.weightDecay,
+            shift=model.shift,
+            gain_spread=model.gainSpread,
+            batch=model.batchSize,
+            steps=model.steps,
+        )
+
+    def model(self, name: str, classes: Sequence[str]) -> net.ConvolutionalNetworkModel:
+        """Undoes `of`."""
+        layers, weighted = list[net.Layer](), zip(self.edges, self.activations, strict=True)
+        for shape in self.shapes:
+            if shape.kind == "convolution":
+                filters = next(weighted)[0].shape[1]
+                layers.append(net.ConvolutionLayer(filters=filters, width=shape.width, stride=shape.stride))
+            elif shape.kind == "dense":
+                edges, activation = next(weighted)
+                layers.append(net.DenseLayer(units=edges.shape[1], activation=activation))
+            elif shape.kind == "dropout":
+                layers.append(net.DropoutLayer(share=shape.share))
+            else:
+                layers.append(net.PoolingLayer(width=shape.width, keeps=shape.kind))
+        channels = zip(self.channels, self.centre.tolist(), self.scale.tolist(), self.emphasis.tolist(), strict=True)
+        return net.ConvolutionalNetworkModel(
+            name=name,
+            window=self.window,
+            learningRate=self.learning_rate,
+            weightDecay=self.weight_decay,
+            shift=self.shift,
+            gainSpread=self.gain_spread,
+            batchSize=self.batch,
+            steps=self.steps,
+            channels=[net.Channel(name=one, centre=c, scale=s, emphasis=e) for one, c, s, e in channels],
+            classes=[net.Text(value=one) for one in classes],
+            layers=layers,
+        )
+
+    def network(self, weights: NDArray[Any]) -> ConvolutionalNetwork:  # type: ignore[override]
+        """The emphasis becomes part of the first filters, which grow by one sample."""
+        layers, matrices = list[Convolution | Pooling | Dense](), self.layers(weights.astype(np.float64))
+        for shape in self.shapes:
+            if shape.kind == "convolution":
+                matrix = matrices.pop(0)
+                layers.append(
+                    Convolution(matrix[:-1].reshape(shape.width, -1, len(matrix.T)), matrix[-1], shape.stride)
+                )
+            elif shape.kind == "dense":
+                matrix = matrices.pop(0)
+                layers.append(Dense(matrix[:-1], matrix[-1], rectified=bool(matrices)))
+            elif shape.kind != "dropout":
+                layers.append(Pooling(shape.width, shape.kind == "largest"))
+        first = layers[0]
+        assert isinstance(first, Convolution)
+        late, early = (np.pad(first.kernel, (ends, (0, 0), (0, 0))) for ends in ((1, 0), (0, 1)))
+        layers[0] = replace(first, kernel=late - self.emphasis[:, None] * early)
+        return ConvolutionalNetwork(self.centre, self.scale, tuple(layers))
+
+    def scaled(self, windows: Array, random: np.random.Generator | None = None) -> NDArray[np.float32]:
+        """With `random` they are rolled and made louder, or the few training runs would be known by heart."""
+        values = np.ascontiguousarray(windows.mT)  # numpy is slow along an axis of a few channels
+        if random:
+            reach = int(self.shift * self.window / 2)
+            values = np.array([np.roll(one, random.integers(-reach, reach + 1), axis=1) for one in values])
+            level, gains = (
+                values.mean(axis=2, keepdims=True),
+                random.lognormal(0, self.gain_spread, (len(values), 1, 1)),
+            )
+            values = level + (values - level) * gains.astype(np.float32)
+        centre, scale = (one.astype(np.float32)[:, None] for one in (self.centre, self.scale))
+        return np.asarray(((values - centre) / scale).mT, np.float32)
+
+
+class ConvolutionalPasses:
+    """Follows one network's weights as they change in place. With `random`, windows vary and neurons drop out."""
+
+    def __init__(
+        self, structure: ConvolutionalStructure, weights: NDArray[np.float32], random: np.random.Generator | None
+    ) -> None:
+        self._structure, self._layers, self._random = structure, structure.layers(weights), random
+        self._backwards, self._slopes = list[Backward](), list[Array]()
+
+    def forward(self, windows: Array) -> Array:
+        """The probabilities, as windows × classes."""
+        values = self._structure.scaled(windows, self._random).mT
+        values = np.ascontiguousarray((values[..., 1:] - values[..., :-1] * self._emphasis).mT)
+        self._backwards, layers = [], iter(self._layers)
+        for shape in self._structure.shapes:
+            if shape.kind in ("convolution", "dense"):
+                values, backward = self._weighted(values, next(layers), shape.width or values.shape[1], shape.stride)
+            elif shape.kind != "dropout":
+                values, backward = _pooled(values, shape.width, shape.kind == "largest")
+            elif self._random:
+                values, backward = _dropped(values, shape.share, self._random)
+            else:
+                continue
+            self._backwards.append(backward)
+        return softmax(values[:, 0])
+
+    def backward(self, delta: Array) -> Array:
+        """A quantity's slopes as windows × weights, from those by the last layer's sums."""
+        self._slopes, delta = [], delta[:, None].astype(np.float32)
+        for backward in reversed(self._backwards):
+            delta = backward(delta)
+        return np.concatenate([one.reshape(len(one), -1) for one in reversed(self._slopes)], axis=1)
+
+    @property
+    def _emphasis(self) -> NDArray[np.float32]:
+        return self._structure.emphasis.astype(np.float32)[:, None]
+
+    def _weighted(self, values: Array, layer: Array, width: int, stride: int) -> tuple[Array, Backward]:
+        """A dense layer is a convolution as wide as its input."""
+        count, _, depth = values.shape
+        fields = sliding_window_view(values.reshape(count, -1), width * depth, axis=1)[:, :: stride * depth].copy()
+        sums, places = fields @ layer[:-1] + layer[-1], fields.shape[1]
+        is_first, is_last = layer is self._layers[0], layer is self._layers[-1]
+
+        def backward(delta: Array) -> Array:
+            delta = delta if is_last else delta * (sums > 0)
+            self._slopes += [np.ones(places, np.float32) @ delta, fields.mT @ delta]
+            if is_first:
+                return delta
+            spread, found = (delta @ layer[:-1].T).reshape(count, places, width, depth), np.zeros_like(values)
+            for place in range(width):
+                found[:, place::stride][:, :places] += spread[:, :, place]
+            return found
+
+        return sums if is_last else np.maximum(sums, 0), backward
+
+
+def _pooled(values: Array, width: int, largest: bool) -> tuple[Array, Backward]:
+    count, places, depth = len(values), values.shape[1] // width, values.shape[2]
+    parts = np.ascontiguousarray(values[:, : places * width].reshape(count, places, width, depth).transpose(2, 0, 1, 3))
+    pooled = parts.max(axis=0) if largest else parts.mean(axis=0)
+
+    def backward(delta: Array) -> Array:
+        counted = (parts == pooled).astype(np.float32) if largest else np.ones_like(parts)
+        shared, found = counted * (delta / counted.sum(axis=0)), np.zeros_like(values)
+        found[:, : places * width] = shared.transpose(1, 2, 0, 3).reshape(count, -1, depth)
+        return found
+
+    return pooled, backward
+
+
+def _dropped(values: Array, share: float, random: np.random.Generator) -> tuple[Array, Backward]:
+    kept = ((random.random(values.shape) >= share) / (1 - share)).astype(np.float32)
+    return values * kept, lambda delta: delta * kept
