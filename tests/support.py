@@ -104,3 +104,9 @@ def run(*arguments, cwd=None, program=None):
     """Runs the installed command, as a user would. A `program` that is named starts cold."""
     command = [program] if program else [*warm_python(), MM2NN]
     return subprocess.run([*command, *map(str, arguments)], cwd=cwd, capture_output=True, text=True, timeout=600)
+
+
+def fisher_of_classes(slopes, said):
+    """The variance of each weight's score, from the slopes of the probabilities as weights × rows × classes."""
+    scores, chances = slopes / said, (len(said) * said + 1) / sum(said.shape)
+    return ((chances * scores**2).sum(axis=2) - (chances * scores).sum(axis=2) ** 2).mean(axis=1)

@@ -133,7 +133,7 @@ def test_the_weights_of_a_cnn_serve_a_machine_with_eight_windows_but_not_the_run
             home / "old" / health, tmp_path / "seen" / health, ignore=lambda *_: ["1.csv", "2.csv", "3.csv"]
         )
     with pytest.raises(InputError, match="has seen some of these very rows"):
-        mm2nn.reuse(HUM.format(tmp_path / "seen", "x { window 64 }"), tmp_path / "again", base=heirs)
+        mm2nn.reuse(HUM.format(tmp_path / "seen", "x, y { window 64 }"), tmp_path / "again", base=heirs)
 
 
 def test_the_search_is_judged_on_measured_windows_that_no_made_up_one_draws_on(monkeypatch):

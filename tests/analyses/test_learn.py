@@ -32,7 +32,7 @@ from mm2nn.relearning.scorecard import Scorecard, TaskPredictions
 from mm2nn.relearning.verdict import TRUST
 from mm2nn.service import create_app
 from plants import built, uniform, write_model
-from support import summary_of
+from support import fisher_of_classes, summary_of
 
 pytestmark = pytest.mark.slow
 
@@ -351,5 +351,5 @@ def test_the_fisher_information_is_that_of_finite_differences(outputs):
     _, _, member, x = small(outputs)
     said, nudges = member.network(x), 1e-6 * np.eye(len(member.weights))
     slopes = np.array([member.structure.network(member.weights + nudge)(x) - said for nudge in nudges]) / 1e-6
-    expected = (slopes**2 / (said if outputs > 1 else 1)).sum(axis=2).mean(axis=1)
+    expected = fisher_of_classes(slopes, said) if outputs > 1 else (slopes**2).sum(axis=2).mean(axis=1)
     assert with_fisher(member, x).fisher == pytest.approx(expected, rel=1e-3, abs=1e-8)

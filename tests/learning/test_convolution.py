@@ -20,7 +20,7 @@ from mm2nn.analyses.classify.train.cnn.search import hold_out_runs, search
 from mm2nn.common.errors import InputError
 from mm2nn.learning.network.continual import Member, with_fisher
 from mm2nn.learning.network.convolution import ConvolutionalPasses, ConvolutionalStructure
-from support import examples, needs_keras
+from support import examples, fisher_of_classes, needs_keras
 
 SMALL = Design(filters=4, places=4, units=16, steps=60, learning_rate=0.02)
 
@@ -74,7 +74,7 @@ def test_the_slopes_and_the_fisher_information_are_those_of_finite_differences(b
     found = passes.backward(np.eye(3)[0] - said).T
     assert found == pytest.approx(slopes[..., 0] / said[:, 0], rel=1e-3, abs=1e-5)
     fisher = with_fisher(Member.fresh(structure, weights), windows.values).fisher
-    assert fisher == pytest.approx((slopes**2 / said).sum(axis=2).mean(axis=1), rel=1e-3, abs=1e-8)
+    assert fisher == pytest.approx(fisher_of_classes(slopes, said), rel=1e-3, abs=1e-8)
 
 
 @settings(max_examples=examples(60), deadline=None, derandomize=True)

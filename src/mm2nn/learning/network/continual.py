@@ -150,7 +150,11 @@ def train_on(
 
 
 def with_fisher(member: Member, x: NDArray[Any]) -> Member:
-    """Adds the diagonal of the Fisher information on these rows."""
+    """Adds the diagonal of the Fisher information on these rows.
+
+    Probabilities are smoothed by the rule of succession. A network that is sure of every row would else have no weight
+    that matters, and nothing would hold it.
+    """
     structure, x = member.structure, x[:: len(x) // MOST_ROWS + 1]
     batch = structure.batch if isinstance(structure, ConvolutionalStructure) else len(x)
     slopes, fisher = _slopes(structure, member.weights[None].astype(np.float32), x, batch), member.fisher.copy()
@@ -159,6 +163,7 @@ def with_fisher(member: Member, x: NDArray[Any]) -> Member:
         if len(outputs) == 1:
             cases = [np.ones_like(outputs)]
         else:
+            outputs = (len(x) * outputs + 1) / (len(x) + len(outputs))
             levels = np.eye(len(outputs), dtype=np.float32)[:, :, None]
             cases = [(outputs - level) * np.sqrt(chance) for level, chance in zip(levels, outputs, strict=True)]
         for case in cases:
