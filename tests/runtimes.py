@@ -145,25 +145,35 @@ class _Variables(dict):
         assert re.fullmatch(r"[a-z]+(_[a-z0-9]+)+", name)
         assert name not in self
         kinds = {"LREAL": 0.0, "BOOL": False, "INT": 0, "DINT": 0, "STRING": b""}
-        size = int(re.search(r"(\d+)\]", kind)[1]) if "[" in kind else 0
-        if kind.startswith("ARRAY"):
-            value = dict(enumerate(json.loads(start) if start else [0.0] * (size + 1)))
-            assert len(value) == size + 1
+        if array := re.fullmatch(r"ARRAY\[0\.\.(\d+)\] OF LREAL", kind):
+            value = dict(enumerate(json.loads(start) if start else [0.0] * (int(array[1]) + 1)))
+            assert len(value) == int(array[1]) + 1
         else:
-            value = kinds[kind.partition("[")[0]]
-            assert size <= 254
-            vars(self)[name] = size
+            value = kinds[kind]
         super().__setitem__(name, value)
 
     def __setitem__(self, name, value):
         assert type(value) is type(self[name]), name
-        assert not isinstance(value, bytes) or len(value) <= vars(self)[name], name
+        assert not isinstance(value, bytes) or len(value) <= 126, name
         super().__setitem__(name, value)
+
+
+def assert_fit_for_matiec(text):
+    """What the compiler of Beremiz and OpenPLC refuses, or gets wrong without a word. `text` has no comments."""
+    assert "STRING[" not in text
+    for literal in re.findall(r"'([^']*)'", text):
+        assert not re.search(r"\$[0-9A-F]{2}[0-9A-Fa-f]", literal)  # it becomes \x.. in C, which has no end
+        assert len(re.sub(r"\$..", "?", literal)) <= 126
+    code = re.sub(r"'[^']*'", "", text)
+    for number in map(float, re.findall(r"(?<![\w.])\d+\.\d+(?:E-?\d+)?", code)):
+        assert not number or 1.2e-38 < number <= 1e38  # it is read with strtof, and must neither over- nor underflow
+    assert all(int(first) < int(last) for first, last in re.findall(r"FOR \w+ := (\S+) TO (\S+) DO", code))
 
 
 def in_structured_text(listing, raw, folder):
     """No registry has a compiler, so this runs the printed text as Python. One instance takes row after row."""
     text = re.sub(r"\(\*.*?\*\)", "", st.render(listing).decode("ascii"), flags=re.S)
+    assert_fit_for_matiec(text)
     declarations, _, body = text.removesuffix("END_FUNCTION_BLOCK").rpartition("END_VAR")
     for pattern, replacement in _AS_PYTHON.items():
         body = re.sub(pattern, replacement, body, flags=re.M)

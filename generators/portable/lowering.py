@@ -23,8 +23,6 @@ from mm2nn.ir.program import Define, Estimate, Field, Program, Stateful
 from mm2nn.ir.row_kernels import LARGEST, MISSING, kernel_of
 from mm2nn.ir.stateful import Residuals, Ticks
 
-HUGE = 1e307  # a workbook takes no constant that is much larger
-
 
 @dataclass(frozen=True)
 class InputLevel:
@@ -239,7 +237,8 @@ class Lowering:
             case Forest() as forest:
                 if known is not TRUE and any(np.any(tree.gap_goes_left) for tree in forest.trees):
                     raise unsupported("has trees with their own rules for gaps")
-                filled = (g.select(each.known, node, HUGE) for each, node in zip(given, features, strict=True))
+                beyond = 1 + 2 * max(float(np.abs(tree.threshold).max()) for tree in forest.trees)  # a gap goes right
+                filled = (g.select(each.known, node, beyond) for each, node in zip(given, features, strict=True))
                 vector, known = g.apply_table("trees", g.make("vector", *filled), _rows_of(forest)), TRUE
         return [GuardedValue(node, known) for node in (self.softmax(vector) if softmax else self.items(vector))]
 
