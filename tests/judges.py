@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 from functools import cache
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 from lxml import etree
 
+from predictors import assert_same
 from support import require
 
 
@@ -16,16 +18,29 @@ def assert_valid_pmml(path, shared):
     _schema(shared).assertValid(etree.parse(str(path)))
 
 
-def pypmml_scores(path, frame):
-    """Rows go one at a time, because pypmml rounds a whole frame to ten digits on its way to Java."""
-    require("java")
+def pypmml_model(content):
+    _java()
     from pypmml import Model
 
-    model = Model.fromFile(str(path))
+    return Model.fromString(content.decode())
+
+
+def pypmml_scores(path, frame):
+    """What pypmml gives. JPMML must give the same, and find the document's verification rows true.
+
+    Rows go one at a time, because pypmml rounds a whole frame to ten digits on its way to Java.
+    """
+    from jpmml_evaluator import make_evaluator
+
+    content = Path(path).read_bytes()
+    model, judge = pypmml_model(content), make_evaluator(content, _java()).verify()
+    finals = etree.fromstring(content).xpath("//*[local-name()='OutputField'][not(@isFinalResult='false')]")
+    is_number = {field.get("name"): field.get("dataType") == "double" for field in finals}
     inputs = list(model.inputNames)
-    finals = etree.parse(str(path)).xpath("//*[local-name()='OutputField'][not(@isFinalResult='false')]")
-    rows = [dict(model.predict({name: _plain(row[name]) for name in inputs})) for row in _rows(frame)]
-    return _table(rows, {field.get("name"): field.get("dataType") == "double" for field in finals}, frame.index)
+    rows = [{name: _plain(row[name]) for name in inputs} for row in _rows(frame)]
+    scores = _table([dict(model.predict(row)) for row in rows], is_number, frame.index)
+    assert_same(_table([judge.evaluate(row) for row in rows], is_number, frame.index), scores)
+    return scores
 
 
 def titus_scores(path, frame):
@@ -43,6 +58,22 @@ def titus_scores(path, frame):
         )
     numeric = ["double" in avro["type"] for avro in document["output"]["fields"]]
     return _table(rows, dict(zip(names, numeric, strict=True)), frame.index)
+
+
+@cache
+def _java():
+    """Starts the one JVM of this process, with both engines in it, and gives JPMML's way to it."""
+    require("java")
+    import jpmml_evaluator.py4j
+    from pypmml import PMMLContext
+    from pypmml.jvm import Py4jGateway
+
+    gateway = Py4jGateway()
+    jars = Path(jpmml_evaluator.__file__).parent.glob("*/*.jar")
+    gateway.classpath = os.pathsep.join([gateway.classpath, *map(str, jars)])
+    gateway.launch_gateway(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"])  # it runs too briefly to gain from more
+    PMMLContext(gateway)
+    return jpmml_evaluator.py4j.Py4JBackend(Py4jGateway._gateway)
 
 
 @cache

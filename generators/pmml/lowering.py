@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.common.errors import InputError
+from mm2nn.formats.pmml.dialect import ROUNDINGS
 from mm2nn.ir.columns import level_key
 from mm2nn.ir.estimators import Network
 from mm2nn.ir.expressions import (
@@ -67,14 +68,15 @@ def _mask_markers(field: Field, taken: set[str]) -> Define:
 
 
 def _limit_depth(name: str, expression: Expression, taken: set[str]) -> list[Define]:
-    """The definition, after one for each part that lies too deep."""
+    """The definition, after one for each part that lies too deep, or that would be printed several times."""
     parts: list[Define] = []
 
     def cut(part: Expression, depth: int) -> Expression:
         if not isinstance(part, Call):
             return part
         if depth < DEEPEST:
-            return call(part.function, *(cut(argument, depth + 1) for argument in part.arguments))
+            below = DEEPEST if part.function in ROUNDINGS else depth + 1
+            return call(part.function, *(cut(argument, below) for argument in part.arguments))
         parts.append(Define(claim_name(f"{name}.part", taken), cut(part, 0)))
         return Reference(parts[-1].name)
 

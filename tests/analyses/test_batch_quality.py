@@ -1,7 +1,6 @@
 """Quality prediction on a simulated reactor, whose true causes are known."""
 
 import json
-import shutil
 import subprocess
 import sys
 
@@ -12,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mm2nn
+from judges import pypmml_scores
 from mm2nn.analyses.batches.runtime.lstm import BatchSequence, LabLstm, Steps
 from mm2nn.analyses.batches.runtime.quality import first_ends
 from mm2nn.signals.runs import Run
@@ -125,9 +125,8 @@ def test_the_exports_score_the_file_of_inputs(review):
     ours, pfa = (mm2nn.load(review[0] / name).predict(features) for name in ("purity.pmml", "purity.pfa"))
     assert ours.predicted_purity.to_numpy() == pytest.approx(reactor(9, 0)[1].purity, abs=0.6)
     assert pfa.predicted_purity.to_numpy() == pytest.approx(ours.predicted_purity)
-    if shutil.which("java"):
-        judge = pytest.importorskip("pypmml").Model.load(str(review[0] / "purity.pmml"))
-        assert judge.predict(features).predicted_purity.to_numpy() == pytest.approx(ours.predicted_purity)
+    judged = pypmml_scores(review[0] / "purity.pmml", features)
+    assert judged.predicted_purity.to_numpy() == pytest.approx(ours.predicted_purity)
 
 
 def test_a_category_is_predicted_on_later_batches(tmp_path):

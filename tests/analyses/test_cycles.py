@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import mm2nn
-from judges import assert_valid_pmml
+from judges import assert_valid_pmml, pypmml_scores
 from mm2nn.analyses.cycles.train import ward
 from mm2nn.analyses.cycles.train.clustering import cluster_shapes
 from mm2nn.data import load
@@ -21,7 +21,7 @@ from mm2nn.scoring.watcher import open_watcher
 from mm2nn.signals.resampling import evenly, standardise
 from mm2nn.signals.segmentation import Cutting, CycleSegmenter
 from plants import uniform, write_model
-from support import ROOT, require
+from support import ROOT
 
 pytestmark = pytest.mark.slow
 SIMULATION = runpy.run_path(str(ROOT / "samples/actuator/simulate.py"))
@@ -163,14 +163,11 @@ def test_starts_and_shapes_are_found(actuator):
     assert "seal replaced" in (result.folder / "report.html").read_text(encoding="utf-8")
 
 
-def test_pypmml_confirms_the_assignment(actuator, shared):
-    require("java")
-    from pypmml import Model
-
+def test_other_engines_confirm_the_assignment(actuator, shared):
     path = actuator[0].folder / "model.pmml"
     shapes = pd.read_csv(actuator[0].folder / "shapes.csv").groupby("cluster").head(5)
     assert_valid_pmml(path, shared)
-    assert Model.fromFile(str(path)).predict(shapes.drop(columns="cluster")).cluster.tolist() == shapes.cluster.tolist()
+    assert pypmml_scores(path, shapes).cluster.tolist() == shapes.cluster.tolist()
 
 
 def test_a_name_stays_with_its_shape_when_that_becomes_the_commonest(actuator, tmp_path):

@@ -29,7 +29,7 @@ def own_scores(path, raw):
 
 
 ENGINES = [
-    pytest.param(("pmml", pypmml_scores), id="pypmml", marks=pytest.mark.slow),
+    pytest.param(("pmml", pypmml_scores), id="pypmml and JPMML", marks=pytest.mark.slow),
     pytest.param(("pfa", titus_scores), id="titus2"),
     pytest.param(("pmml", own_scores), id="our PMML reader"),
     pytest.param(("pfa", own_scores), id="our PFA reader"),
@@ -102,6 +102,11 @@ def test_a_formula_deeper_than_a_parser_nests(check):
     for _ in range(100):
         deep = call("floor", call("*", deep, 1.25))
     check(of_expressions(formulas.FIELDS, [deep]), formulas.ROWS)
+
+
+def test_rounding_past_32_bits(check):
+    rows = pd.DataFrame({"x": [2.0**31 + 0.5, -1.7e12 - 0.25, 2.0**52 + 1, 1e300, 2.5, -0.5, -1e-20, -0.0, None]})
+    check(of_expressions([Field("x", "x")], [call("floor", R("x")), call("ceil", R("x"))]), rows)
 
 
 def ladder(depth):

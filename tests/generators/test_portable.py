@@ -20,9 +20,9 @@ from mm2nn.formats.pmml.document import read_bytes
 from mm2nn.generators import pmml
 from mm2nn.generators.portable import st, xlsx
 from mm2nn.generators.portable.listing import Listing
-from mm2nn.ir.estimators import Kernel
+from mm2nn.ir.estimators import Kernel, Linear
+from mm2nn.ir.expressions import Constant, as_level, call, references, type_of
 from mm2nn.ir.expressions import Reference as R
-from mm2nn.ir.expressions import as_level, call, references, type_of
 from mm2nn.ir.predictor import Metric, Predictor
 from mm2nn.ir.program import Define, Estimate, Field, Program
 from mm2nn.results import store as results
@@ -45,6 +45,7 @@ AWKWARD = (
     "'''\"\"\"",
     "a  b",
     "a b",
+    "20 °C, é1",
 )
 
 
@@ -75,13 +76,29 @@ def arithmetic():
     return of_expressions(formulas.FIELDS, shown), formulas.ROWS
 
 
-def reloaded(predictor):
-    return read_bytes(pmml.render(predictor, typed(RAW, predictor.program.fields)))
+def narrow():
+    """Layers of one neuron, and constants that 32 bits can't hold."""
+    steps = (
+        Estimate(("a",), network([1, 1, 1], ["tanh", "identity"]), ("x",)),
+        Estimate(("b",), Kernel(np.eye(1), np.ones(1)), ("a",)),
+        Estimate(("predicted_y",), Linear(np.array([1.0, 1e-50]), 0.0), ("b", "y")),
+        Define("out", call("*", call("/", call("*", R("x"), 1.7e-300), 3e-200), -1e100)),
+        Define("status", Constant("ok")),
+    )
+    predictor = Predictor(Metric("y", "Y"), Program(formulas.FIELDS[:2], steps), ("predicted_y", "out", "status"))
+    return predictor, formulas.ROWS.dropna(subset=["x", "y"])
+
+
+def reloaded(predictor, rows):
+    return read_bytes(pmml.render(predictor, typed(rows, predictor.program.fields)))
 
 
 CASES = {name: (predictor, RAW) for name, predictor in PREDICTORS.items()}
-CASES |= {"awkward": awkward(), "arithmetic": arithmetic()}
-CASES |= {f"{name}, from PMML": (reloaded(PREDICTORS[name]), RAW) for name in ("classifier", "forest", "kernel")}
+CASES |= {"awkward": awkward(), "arithmetic": arithmetic(), "narrow": narrow()}
+CASES |= {
+    f"{name}, from PMML": (reloaded(*CASES[name]), CASES[name][1])
+    for name in ("classifier", "forest", "kernel", "arithmetic")
+}
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
@@ -116,7 +133,7 @@ def test_any_formula_keeps_its_gaps(expression, tmp_path_factory):
 def test_blark_parses_the_function_block():
     """blark is slow, so this is the smallest model that has every kind of statement."""
     estimators = (
-        network([1, 1, 1, 1], ["tanh", "rectifier", "identity"]),
+        network([1, 2, 1, 1], ["tanh", "rectifier", "identity"]),
         forest(1, 1, 1),
         Kernel(np.eye(1), np.ones(1)),
     )
@@ -132,13 +149,14 @@ def test_blark_parses_the_function_block():
     assert len(parsed.transform().items) == 1
 
 
-def test_a_long_status_fits_a_plc_string(tmp_path):
-    notes = [call("if", call("lessThan", R("x"), 0), f"{'é' * 30} {number}. ", "") for number in range(9)]
+@pytest.mark.parametrize(("letters", "end"), [(15, "é 2. ..."), (100, "é... ...")])
+def test_a_long_status_fits_a_plc_string(letters, end, tmp_path):
+    notes = [call("if", call("lessThan", R("x"), 0), f"{'é' * letters} {number}. ", "") for number in range(9)]
     predictor = of_expressions(formulas.FIELDS[:1], [])
     steps = (predictor.program.steps[0], Define("status", call("trimBlanks", call("concat", *notes))))
     listing = Listing(replace(predictor, program=Program(formulas.FIELDS[:1], steps)))
     (status,) = runtimes.in_structured_text(listing, pd.DataFrame({"x": [-1.0]}), tmp_path)["status"]
-    assert status.endswith("é 2. ...")
+    assert status.endswith(end)
 
 
 def test_users_texts_are_in_no_formula():
@@ -151,6 +169,9 @@ def test_what_a_target_cannot_hold_is_refused():
     steps = (Estimate(("predicted_y",), forest(1, 10, 1), ("x",)),)
     with pytest.raises(mm2nn.InputError):
         xlsx.render(Listing(Predictor(Metric("y", ""), Program((Field("x", "x"),), steps), ("predicted_y",))))
+    steps = (Estimate(("predicted_y",), Linear(np.array([1e39]), 0.0), ("x",)),)
+    with pytest.raises(mm2nn.InputError, match="none above 1e"):
+        st.render(Listing(Predictor(Metric("y", ""), Program((Field("x", "x"),), steps), ("predicted_y",))))
     with pytest.raises(mm2nn.InputError, match="compares s with another category"):
         Listing(of_expressions(formulas.FIELDS, [formulas.shown(call("equal", as_level(R("s")), as_level(R("t"))))]))
 

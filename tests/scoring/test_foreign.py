@@ -29,11 +29,11 @@ from documents import (
     tree,
     when,
 )
+from judges import pypmml_model
 from mm2nn.common.errors import InputError
 from mm2nn.formats import pmml
 from mm2nn.ir.estimators import Forest
 from mm2nn.scoring import Model
-from support import require
 
 RECORDS = json.loads(ROWS.to_json(orient="records"))
 GAP = math.nan
@@ -54,10 +54,7 @@ def same(ours, theirs):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in DOCUMENTS if not re.search(DISPUTED, name)])
 def test_scores_as_in_pypmml(name):
-    require("java")
-    import pypmml
-
-    theirs = json.loads(pypmml.Model.fromString(DOCUMENTS[name].decode()).predict(json.dumps(RECORDS)))
+    theirs = json.loads(pypmml_model(DOCUMENTS[name]).predict(json.dumps(RECORDS)))
     for ours, judged in zip(loaded(DOCUMENTS[name]).predict(ROWS).to_dict("records"), theirs, strict=True):
         assert same(next(iter(ours.values())), judged.get("predicted_t", next(iter(judged.values()))))
         assert all(same(value, judged[key]) for key, value in ours.items() if key.startswith("probability_"))
@@ -160,6 +157,26 @@ def test_numeric_trees_become_one_forest():
     ]
 
 
+TAXONOMY = b'<Taxonomy name="parts"><ChildParent childField="a" parentField="b"><InlineTable/></ChildParent></Taxonomy>'
+
+
+@pytest.mark.parametrize(
+    ("pattern", "slip"),
+    [
+        (rb' (\w+)="(?!http|urn)', lambda name: name[0].upper()),
+        (rb'(dataType|optype|functionName|usageType|operator)="(\w+)', lambda m: b'%s="%s' % (m[1], m[2].title())),
+        (rb' functionName="', b' isScorable="1" xml:lang="en" functionName=" '),
+        (rb"</DataDictionary>", TAXONOMY + b"</DataDictionary>"),
+        (rb"\A", b'\r\n <?xml version="1.0"?>'),
+    ],
+    ids=["names in capitals", "values in capitals", "other forms", "a taxonomy", "a line before the declaration"],
+)
+def test_a_harmless_slip_changes_nothing(pattern, slip):
+    for content in list(DOCUMENTS.values())[::9]:
+        assert (slipped := re.sub(pattern, slip, content)) != content
+        pd.testing.assert_frame_equal(loaded(slipped).predict(ROWS), loaded(content).predict(ROWS))
+
+
 def verified(expected):
     rows = f"""<ModelVerification><VerificationFields><VerificationField field="x" column="d:x"/>
 <VerificationField field="t"/></VerificationFields>
@@ -182,6 +199,9 @@ def doubling(function, levels):
     [
         (verified(2.001), "verification row expects 2.001"),
         (plain().replace(b"RegressionModel", b"Scorecard"), "<Scorecard> in <PMML> is not supported"),
+        (plain().replace(b" intercept=", b' Intercept="77" intercept='), "has both intercept and Intercept"),
+        (plain().replace(b" intercept=", b' offset="77" intercept='), 'offset="77" on <RegressionTable> is not'),
+        (plain().replace(b" functionName=", b' isscorable="0" functionName='), 'isscorable="0" on'),
         (plain(x_type="date"), 'dataType="date" on <DataField> is not supported'),
         (formula('<FieldRef field="d"/>'), "defined by itself"),
         (

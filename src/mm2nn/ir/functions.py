@@ -141,9 +141,13 @@ def _extreme(name: str, kernel: Callable[..., Any], row: Callable[[float, float]
     return Function(lambda *numbers: reduce(kernel, numbers), takes="n+", row=row, units="same", **facts)
 
 
-def _rounding(name: str, kernel: Callable[..., Any], **facts: Any) -> Function:
-    """JPMML's and titus2's give integers, which the one divides as integers and the other lets grow without bound."""
-    facts |= {"pmml": ("*", (name, X), 1.0), "pfa": {"*": [{f"m.{name}": ["x"]}, 1.0]}}
+def _rounding(name: str, kernel: Callable[..., Any], overshoots: str, back: float, **facts: Any) -> Function:
+    """JPMML's give integers of 32 bits, and titus2's integers that grow without bound."""
+    nearest = ("rint", X)
+    facts |= {
+        "pmml": ("if", (overshoots, nearest, X), ("+", nearest, back), nearest),
+        "pfa": {"*": [{f"m.{name}": ["x"]}, 1.0]},
+    }
     return Function(kernel, row=lambda x: float(kernel(x)), units="same", **facts)
 
 
@@ -282,11 +286,13 @@ FUNCTIONS: dict[str, Function] = {
     "floor": _rounding(
         "floor",
         np.floor,
+        "greaterThan",
+        -1.0,
         python="({0} // 1)",
         st=f"SEL(ABS({{0}}) < LREAL#1.0E18, {{0}}, {_ST_ROUNDED} - SEL({_ST_ROUNDED} > {{0}}, LREAL#0.0, LREAL#1.0))",
         xlsx="INT",
     ),
-    "ceil": _rounding("ceil", np.ceil, portable=("-", 0.0, ("floor", ("-", 0.0, X)))),
+    "ceil": _rounding("ceil", np.ceil, "lessThan", 1.0, portable=("-", 0.0, ("floor", ("-", 0.0, X)))),
     "min": _extreme("min", np.minimum, lambda a, b: a if a <= b or a != a else b),
     "max": _extreme("max", np.maximum, lambda a, b: a if a >= b or a != a else b),
     "equal": _comparison("equal", "==", "Equal", "="),

@@ -7,6 +7,7 @@ from mm2nn.ir.functions import Type
 NAMESPACE = "http://www.dmg.org/PMML-4_4"
 EXTENDER = "mm2nn"
 DATA_TYPES: dict[Type, str] = {"number": "double", "text": "string", "truth": "boolean"}
+ROUNDINGS = ("floor", "ceil")  # mm2nn writes them by way of `rint`
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,12 @@ def _many(names: str) -> str:
 # Their content cannot change a result.
 FREE_FORM = {
     *("Extension", "Header", "row", "MiningBuildTask", "ModelStats", "ModelExplanation"),
-    *("Partition", "Covariances", "KohonenMap", "Decisions"),
+    *("Partition", "Covariances", "KohonenMap", "Decisions", "Taxonomy"),
 }
 RULES = {
     "PMML": _rule("version x-baseVersion", f"Header MiningBuildTask DataDictionary TransformationDictionary {MODELS}"),
-    "DataDictionary": _rule("numberOfFields", "DataField*"),
-    "DataField": _rule(f"{_TYPED} isCyclic=0", "Value* Interval*"),
+    "DataDictionary": _rule("numberOfFields", "DataField* Taxonomy*"),
+    "DataField": _rule(f"{_TYPED} isCyclic=0 taxonomy", "Value* Interval*"),
     "Value": _rule("value displayValue property=valid|missing|invalid"),
     "Interval": _rule("closure=openOpen|openClosed|closedOpen|closedClosed leftMargin rightMargin"),
     "MiningSchema": _rule("", "MiningField*"),
@@ -146,17 +147,18 @@ RULES = {
     "MissingValueWeights": _rule("", "Array"),
     "Cluster": _rule("id name size", "KohonenMap Array Partition Covariances"),
     "SupportVectorMachineModel": _rule(
-        f"{_MODEL} functionName=regression", f"{_HEAD} RadialBasisKernelType VectorDictionary SupportVectorMachine"
+        f"{_MODEL} functionName=regression svmRepresentation=SupportVectors",
+        f"{_HEAD} RadialBasisKernelType VectorDictionary SupportVectorMachine",
     ),
-    "RadialBasisKernelType": _rule("gamma=1"),
+    "RadialBasisKernelType": _rule("gamma=1 description"),
     "VectorDictionary": _rule("numberOfVectors", "VectorFields VectorInstance*"),
     "VectorFields": _rule("numberOfFields", "FieldRef*"),
     "VectorInstance": _rule("id", "Array"),
     "Array": _rule("n type=real|int|string"),
     "SupportVectorMachine": _rule("", "SupportVectors Coefficients"),
-    "SupportVectors": _rule("", "SupportVector*"),
+    "SupportVectors": _rule("numberOfSupportVectors numberOfAttributes", "SupportVector*"),
     "SupportVector": _rule("vectorId"),
-    "Coefficients": _rule("", "Coefficient*"),
+    "Coefficients": _rule("numberOfCoefficients absoluteValue=0", "Coefficient*"),
     "Coefficient": _rule("value"),
     "ModelVerification": _rule("recordCount fieldCount", "VerificationFields InlineTable"),
     "VerificationFields": _rule("", "VerificationField*"),

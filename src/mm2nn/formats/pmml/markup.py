@@ -14,7 +14,11 @@ Element: TypeAlias = etree._Element
 
 _ROOT = re.compile(r"(\{https?://www\.dmg\.org/PMML-(3_[0-2]|4_[0-4])(_1)?\})?PMML")
 _VERSION = re.compile(r"(3\.2|4\.[0-4])(\.\d+)?")
-_SCHEMA_HINT = "{http://www.w3.org/2001/XMLSchema-instance}"
+_OF_XML_ITSELF = ("{http://www.w3.org/2001/XMLSchema-instance}", "{http://www.w3.org/XML/1998/namespace}")
+_LEAD = re.compile(
+    rb"\A(?:\xef\xbb\xbf)?(\s+)(<\?xml[^>]*>)"
+)  # moved behind the declaration, so lines keep their number
+_SYNONYMS = {"true": "1", "false": "0"}
 _WORD = re.compile(r'"((?:\\"|[^"])*+)"|(\S+)')
 
 
@@ -23,7 +27,7 @@ def parse(content: bytes, source: str) -> Element:
     check_size(len(content), source)  # the parser itself refuses nesting deeper than 256
     parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
     try:
-        root = etree.fromstring(content, parser, base_url=source)
+        root = etree.fromstring(_LEAD.sub(rb"\2\1", content), parser, base_url=source)
     except etree.XMLSyntaxError as error:
         message = f"this is not a PMML document, or it is damaged: {error.msg}"
         raise InputError(Fault(message, Position(source, error.lineno or 1))) from error
@@ -31,18 +35,47 @@ def parse(content: bytes, source: str) -> Element:
         raise fault(root, "a PMML document may not have a DOCTYPE or entities")
     if not _ROOT.fullmatch(str(root.tag)):
         raise fault(root, f"this is not a document of PMML 3.2 to 4.4: it starts with <{root.tag!s}>")
-    if not _VERSION.fullmatch(attribute(root, "version")):
+    _mend_attributes(root, "PMML")
+    if not _VERSION.fullmatch(attribute(root, "version").strip()):
         raise fault(root, f'version="{root.get("version")}" is not supported, only PMML 3.2 to 4.4')
     _check(root, "PMML", str(root.tag).removesuffix("PMML"))
     return root
 
 
+def _mend_attributes(element: Element, name: str) -> None:
+    """Respells as the standard does where only one thing can be meant, and refuses the rest."""
+    known = RULES[name].attributes
+    for key, value in element.items():
+        allowed = known.get(key)
+        if allowed is not None and (value in allowed if allowed else key != "dataType" or value.islower()):
+            continue
+        if key.startswith(_OF_XML_ITSELF):
+            continue
+        proper = next((each for each in known if each.lower() == key.lower()), None)
+        meant = _meant(proper, value, known[proper]) if proper else None
+        if proper is None or meant is None:
+            raise fault(element, f'{key}="{value}" on <{name}> is not supported')
+        if key != proper and element.get(proper, meant) != meant:
+            raise fault(element, f"<{name}> has both {proper} and {key}")
+        del element.attrib[key]
+        element.set(proper, meant)
+
+
+def _meant(key: str, value: str, allowed: frozenset[str]) -> str | None:
+    """Of an attribute's fixed values, the one that is written in another case, or as another form of its number."""
+
+    def gist(text: str) -> str:
+        text = text.strip().lower()
+        return _SYNONYMS.get(text) or re.sub(r"(?<=\d)\.0*$", "", text)
+
+    if not allowed:
+        return value.lower() if key == "dataType" and "date" not in value else value
+    return next((each for each in allowed if gist(each) == gist(value)), None)
+
+
 def _check(element: Element, name: str, prefix: str) -> None:
     rule = RULES[name]
-    for key, value in element.items():
-        allowed = rule.attributes.get(key)
-        if (allowed is None and not key.startswith(_SCHEMA_HINT)) or (allowed and value not in allowed):
-            raise fault(element, f'{key}="{value}" on <{name}> is not supported')
+    _mend_attributes(element, name)
     if not len(element):
         return
     seen = set()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import pairwise
 
-from mm2nn.formats.pmml.dialect import EXPRESSIONS
+from mm2nn.formats.pmml.dialect import EXPRESSIONS, ROUNDINGS
 from mm2nn.formats.pmml.functions import BUILT_IN, OPERATORS, call
 from mm2nn.formats.pmml.markup import Element, attribute, cells, child, children, fault, number, tag, within
 from mm2nn.formats.pmml.scope import Scope
@@ -24,7 +24,7 @@ from mm2nn.formats.pmml.values import (
     place_among,
 )
 from mm2nn.ir.expressions import Constant, Expression, evaluate
-from mm2nn.ir.functions import COMPARISONS, FUNCTIONS, OUTER_SPACES
+from mm2nn.ir.functions import COMPARISONS, FUNCTIONS, OUTER_SPACES, expand
 
 _OPPOSITES = {"isNotIn": "isIn", "isNotMissing": "isMissing"}
 _COMPARING = {*COMPARISONS, "isIn"}
@@ -184,6 +184,8 @@ def _apply(element: Element, scope: Scope, hint: str | None) -> Expression:
     function, parts = attribute(element, "function"), children(element, EXPRESSIONS)
     if function == "trimBlanks" and len(parts) == 1 and _blanks_outer_spaces(parts[0]):
         parts = children(parts[0], EXPRESSIONS)[:1]
+    if function == "if" and scope.builder.own and (rounding := _spelled_rounding(element)):
+        function, parts = rounding, children(parts[-1], EXPRESSIONS)
     if function in scope.builder.functions:
         arguments = [_expression(part, scope) for part in parts]
         value = _call_function(element, scope.builder.functions[function], arguments, scope)
@@ -282,6 +284,26 @@ def _call_function(element: Element, function: Element, arguments: list[Expressi
     for parameter, argument in zip(parameters, arguments, strict=True):
         inner.visible[attribute(parameter, "name")] = cast(parameter, argument, parameter.get("dataType"), scope)
     return derive(function, inner)
+
+
+def _spelled_rounding(element: Element) -> str | None:
+    """The function that this `if` spells out, if any."""
+
+    def outline(part: Element) -> object:
+        if tag(part) == "Apply" and len(part.attrib) == 1:
+            return part.get("function"), *map(outline, part)
+        return (part.items(), part.text) if not len(part) else part
+
+    def constant(number: float) -> object:
+        return [("dataType", "double")], repr(number)
+
+    if not len(element) or element[-1].get("function") != "rint" or len(element[-1]) != 1:
+        return None
+    found, argument = outline(element), outline(element[-1][0])
+    for name in ROUNDINGS:
+        if expand(FUNCTIONS[name].pmml, [argument], lambda *parts: parts, constant) == found:
+            return name
+    return None
 
 
 def _blanks_outer_spaces(element: Element) -> bool:
