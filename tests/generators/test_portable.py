@@ -90,15 +90,12 @@ def narrow():
 
 
 def reloaded(predictor, rows):
-    return read_bytes(pmml.render(predictor, typed(rows, predictor.program.fields)))
+    return read_bytes(pmml.render(predictor, typed(rows, predictor.program.fields))), rows
 
 
 CASES = {name: (predictor, RAW) for name, predictor in PREDICTORS.items()}
 CASES |= {"awkward": awkward(), "arithmetic": arithmetic(), "narrow": narrow()}
-CASES |= {
-    f"{name}, from PMML": (reloaded(*CASES[name]), CASES[name][1])
-    for name in ("classifier", "forest", "kernel", "arithmetic")
-}
+CASES |= {f"{name}, from PMML": reloaded(*CASES[name]) for name in ("classifier", "forest", "kernel", "arithmetic")}
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

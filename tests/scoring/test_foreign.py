@@ -173,7 +173,8 @@ TAXONOMY = b'<Taxonomy name="parts"><ChildParent childField="a" parentField="b">
 )
 def test_a_harmless_slip_changes_nothing(pattern, slip):
     for content in list(DOCUMENTS.values())[::9]:
-        assert (slipped := re.sub(pattern, slip, content)) != content
+        slipped = re.sub(pattern, slip, content)
+        assert slipped != content
         pd.testing.assert_frame_equal(loaded(slipped).predict(ROWS), loaded(content).predict(ROWS))
 
 

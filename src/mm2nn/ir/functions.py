@@ -144,10 +144,8 @@ def _extreme(name: str, kernel: Callable[..., Any], row: Callable[[float, float]
 def _rounding(name: str, kernel: Callable[..., Any], overshoots: str, back: float, **facts: Any) -> Function:
     """JPMML's give integers of 32 bits, and titus2's integers that grow without bound."""
     nearest = ("rint", X)
-    facts |= {
-        "pmml": ("if", (overshoots, nearest, X), ("+", nearest, back), nearest),
-        "pfa": {"*": [{f"m.{name}": ["x"]}, 1.0]},
-    }
+    facts["pmml"] = ("if", (overshoots, nearest, X), ("+", nearest, back), nearest)
+    facts["pfa"] = {"*": [{f"m.{name}": ["x"]}, 1.0]}
     return Function(kernel, row=lambda x: float(kernel(x)), units="same", **facts)
 
 

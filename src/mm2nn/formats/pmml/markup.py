@@ -15,9 +15,7 @@ Element: TypeAlias = etree._Element
 _ROOT = re.compile(r"(\{https?://www\.dmg\.org/PMML-(3_[0-2]|4_[0-4])(_1)?\})?PMML")
 _VERSION = re.compile(r"(3\.2|4\.[0-4])(\.\d+)?")
 _OF_XML_ITSELF = ("{http://www.w3.org/2001/XMLSchema-instance}", "{http://www.w3.org/XML/1998/namespace}")
-_LEAD = re.compile(
-    rb"\A(?:\xef\xbb\xbf)?(\s+)(<\?xml[^>]*>)"
-)  # moved behind the declaration, so lines keep their number
+_LEAD = re.compile(rb"\A(?:\xef\xbb\xbf)?(\s+)(<\?xml[^>]*>)")  # swapped, so that lines keep their numbers
 _SYNONYMS = {"true": "1", "false": "0"}
 _WORD = re.compile(r'"((?:\\"|[^"])*+)"|(\S+)')
 
