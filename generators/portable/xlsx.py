@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from functools import partial
 from io import BytesIO
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from openpyxl import Workbook
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.utils import get_column_letter
+from openpyxl.worksheet._writer import WorksheetWriter
 from openpyxl.worksheet.datavalidation import DataValidation
+from openpyxl.writer.excel import ExcelWriter
 
 from mm2nn.common.errors import InputError
 from mm2nn.data.cells.numbers import GAP_WORDS
@@ -43,8 +46,19 @@ def render(listing: Listing, cases: int = CASES) -> bytes:
     if any(node.op in ("and", "or") and len(node.arguments) > MOST_TERMS for node in listing.nodes):
         raise _too_large()
     content = BytesIO()
-    _Book(listing, cases).book.save(content)
+    _InMemory(_Book(listing, cases).book, ZipFile(content, "w", ZIP_DEFLATED)).save()
     return content.getvalue()
+
+
+class _InMemory(ExcelWriter):  # type: ignore[misc]
+    """openpyxl passes each sheet through a temporary file, where a full disk gives errors that can't be caught."""
+
+    def write_worksheet(self, sheet: Any) -> None:
+        writer = WorksheetWriter(sheet, BytesIO())
+        writer.write()
+        sheet._drawing, sheet._rels = None, writer._rels
+        self._archive.writestr(sheet.path[1:], writer.read())
+        self.manifest.append(sheet)
 
 
 def _too_large() -> InputError:

@@ -11,10 +11,12 @@ from pathlib import Path
 import pytest
 
 from mm2nn import InputError
+from mm2nn.common import files as disk
 from mm2nn.common import folders
 from mm2nn.results import store
 from mm2nn.results.folder import files_of
 from mm2nn.shipping import package
+from support import full_disk
 
 
 def result(**files):
@@ -138,6 +140,67 @@ def test_stopped_at_any_step_a_result_is_the_old_or_the_new_and_the_users_files_
         store.write(folder, *result(a=b"3"))
         assert not list(tmp_path.glob("**/.*ing"))
     assert outcomes == sorted(outcomes) and set(outcomes) == {False, True}
+
+
+@pytest.fixture
+def open_in_excel(monkeypatch):
+    """A set of files that can't be renamed, replaced or deleted, as on Windows."""
+    held = set()
+
+    def refusing(change):
+        def changed(*paths, **options):
+            if held.intersection(map(Path, paths)):
+                raise type("Refusal", (PermissionError,), {"winerror": 32 if Path(paths[0]) in held else 5})()
+            return change(*paths, **options)
+
+        return changed
+
+    for name in ("rename", "replace", "unlink"):
+        monkeypatch.setattr(os, name, refusing(getattr(os, name)))
+    for module, name, value in (disk, "ON_WINDOWS", True), (disk, "PAUSES", (0, 0)), (folders, "PATIENCE", 0):
+        monkeypatch.setattr(module, name, value)
+    return held
+
+
+@pytest.mark.parametrize("name", ["a", "b", "x.xlsx", "summary.json"])
+def test_a_rebuild_outlasts_a_file_that_is_open(tmp_path, open_in_excel, name):
+    store.write(folder := tmp_path / "y", *result(a=b"1", b=b"1"))
+    store.add_export(folder / "x.xlsx", b"1", lambda: True)
+    open_in_excel.add(folder / name)
+    for attempt in (lambda: store.write(folder, *result(a=b"2", c=b"2")), lambda: store.claim(folder)):
+        with pytest.raises(InputError, match=f"{name} is open"):
+            attempt()
+        assert (list(files_of(folder)), content(folder)) == (["a", "b"], {"a": b"1", "b": b"1", "x.xlsx": b"1"})
+    open_in_excel.clear()
+    assert (list(files_of(folder)), content(folder)) == (["a", "c"], {"a": b"2", "c": b"2"})
+    assert not list(tmp_path.glob("**/.*ing"))
+
+
+def test_a_rebuild_goes_on_once_the_file_is_closed(tmp_path, open_in_excel, monkeypatch):
+    store.write(folder := tmp_path / "y", *result(a=b"1"))
+    open_in_excel.add(folder / "a")
+    monkeypatch.setattr(folders, "PATIENCE", 60)
+    monkeypatch.setattr(folders, "sleep", lambda _: open_in_excel.clear())
+    store.write(folder, *result(a=b"2"))
+    assert content(folder) == {"a": b"2"}
+
+
+def test_an_output_that_is_open_is_refused_before_the_work(tmp_path, open_in_excel):
+    disk.replace_file(path := tmp_path / "scores.csv", b"old")
+    open_in_excel.add(path)
+    with pytest.raises(PermissionError, match=r"open in another program.*scores\.csv"), disk.replacing(path):
+        pytest.fail("it began")
+    assert content(tmp_path) == {"scores.csv": b"old"}
+
+
+def test_a_place_that_takes_no_result_is_refused_before_training(tmp_path, monkeypatch):
+    with full_disk(0), pytest.raises(InputError, match="can't be written to"):
+        store.claim(tmp_path / "y")
+    assert not list(tmp_path.iterdir())
+    monkeypatch.setattr(store, "ON_WINDOWS", True)
+    store.claim(tmp_path / "auxiliary")
+    with pytest.raises(InputError, match="device"):
+        store.claim(tmp_path / "Aux")
 
 
 def test_an_edited_summary_removes_nothing_outside_the_folder(tmp_path):

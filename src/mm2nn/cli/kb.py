@@ -1,6 +1,7 @@
 """`mm2nn kb`."""
 
 import sys
+from glob import glob
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,12 @@ kb = typer.Typer(
 Turtle = Annotated[Path, typer.Argument(metavar="FILE.ttl", help="The models' files are in FILE.files beside it.")]
 
 
+def _expanded(typed: Path) -> list[Path]:
+    """The shells of Windows leave a wildcard to the program."""
+    matches = [] if typed.exists() else sorted(glob(str(typed)))  # noqa: PTH207
+    return [*map(Path, matches)] or [typed]
+
+
 @kb.command(no_args_is_help=True)
 def add(
     folders: Annotated[list[Path], typer.Argument(metavar="RESULT...", help="Result folders of any analysis.")],
@@ -31,7 +38,7 @@ def add(
     from mm2nn.knowledge.base import KnowledgeBase
 
     base = KnowledgeBase()
-    for folder in folders:
+    for folder in (each for typed in folders for each in _expanded(typed)):
         known, entry = base.find(folder), base.add(folder, parent)
         typer.echo(f"{folder} is {'already ' if known else ''}stored as {entry.id} in {base.path}")
 

@@ -1,6 +1,5 @@
 """`mm2nn init`, `edit` and `lsp`: the commands that help to write a model."""
 
-import shlex
 import signal
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +9,7 @@ import typer
 from mm2nn.cli.options import OUTPUT, Data, DatabaseEnv, Encoding, HeaderRow, ModelFile, Port, Sheet
 from mm2nn.cli.runner import STOPPING
 from mm2nn.common.errors import InputError
+from mm2nn.common.text import as_typed
 
 
 def init(
@@ -65,7 +65,7 @@ def init(
     if output is None:
         typer.echo(text.encode(), nl=False)  # as bytes, so that a redirected draft is UTF-8 on any console
     else:
-        typer.echo(f"Wrote {output}. Read it through, then: mm2nn build {shlex.quote(str(output))}")
+        typer.echo(f"Wrote {output}. Read it through, then: mm2nn build {as_typed(output)}")
 
 
 def edit(

@@ -6,13 +6,15 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from errno import EINVAL
 from time import monotonic
 
 import typer
 
 from mm2nn.common.errors import InputError
+from mm2nn.common.files import ON_WINDOWS
 
-STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 TIDYING_SECONDS = 1.0
 
 
@@ -56,7 +58,7 @@ def run(app: typer.Typer) -> None:
 def _run(app: typer.Typer) -> None:
     try:
         try:
-            app(prog_name="mm2nn")
+            app(prog_name="mm2nn", windows_expand_args=False)  # or "runs/*.csv" is expanded despite its quotes
         finally:
             _flush()
     except InputError as error:
@@ -66,6 +68,8 @@ def _run(app: typer.Typer) -> None:
     except BrokenPipeError:  # the reader has had enough, as `head` has
         sys.exit(1)
     except OSError as error:
+        if ON_WINDOWS and error.errno == EINVAL and not error.filename:  # its word for a broken pipe
+            sys.exit(1)
         cause = error.strerror or str(error)
         sys.exit(f"{os.fsdecode(error.filename)}: {cause}" if error.filename else cause)
 

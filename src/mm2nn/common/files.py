@@ -1,14 +1,23 @@
-"""Files on disk: each is written whole or not at all, and known by its SHA-256."""
+"""Files on disk: each is written whole or not at all, and known by its SHA-256.
+
+Windows neither renames nor deletes a file that a program has open, so all of that goes through `move` and `remove`.
+"""
 
 import os
 import shutil
-from collections.abc import Iterator
+import stat
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from errno import EDQUOT, EFBIG, ENOSPC
+from errno import EACCES, EDQUOT, EFBIG, ENOSPC
 from hashlib import file_digest, sha256
 from pathlib import Path
+from time import sleep
 from typing import BinaryIO
 from uuid import uuid4
+
+ON_WINDOWS = os.name == "nt"
+SHARING_VIOLATION = 32
+PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0, 2.0)  # seconds; a virus scanner or a reader lets go within them
 
 
 @contextmanager
@@ -23,6 +32,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         return
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
+    _patiently(lambda: _require_free(target), target)  # before the work, not after it
     staged = target.with_name(f".{target.name[:40]}.{uuid4().hex[:12]}.writing")
     try:
         with writing_to(path, staged):
@@ -32,10 +42,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            staged.replace(target)
+            move(staged, target)
     finally:
         with suppress(OSError):
-            staged.unlink()
+            remove(staged)
     sync_folder(target.parent)
 
 
@@ -43,6 +53,54 @@ def replace_file(path: Path, content: bytes) -> None:
     """Writes a file atomically."""
     with replacing(path) as file:
         file.write(content)
+
+
+def move(source: Path, target: Path) -> None:
+    """Renames a file or a folder. A file that has the name is replaced."""
+    _patiently(lambda: source.replace(target), target, source)
+
+
+def remove(path: Path) -> None:
+    """Deletes a file, if it is there."""
+    _patiently(lambda: path.unlink(missing_ok=True), path)
+
+
+def is_held(path: Path) -> bool:
+    """Whether a program has the file open in a way that keeps it from being replaced, as Excel does on Windows."""
+    try:
+        if ON_WINDOWS:
+            path.rename(path)
+    except OSError as error:
+        return getattr(error, "winerror", 0) == SHARING_VIOLATION
+    return False
+
+
+def _require_free(*paths: Path) -> None:
+    for path in filter(is_held, paths):
+        raise PermissionError(EACCES, "it is open in another program, such as Excel; close it and try again", str(path))
+
+
+def _patiently(change: Callable[[], object], *paths: Path) -> None:
+    for pause in PAUSES if ON_WINDOWS else ():
+        with suppress(PermissionError):
+            change()
+            return
+        if paths[0].is_file() and not os.access(paths[0], os.W_OK):  # other systems replace a read-only file too
+            paths[0].chmod(stat.S_IWRITE)
+        sleep(pause)
+    _require_free(*paths)
+    change()
+
+
+def require_writable(folder: Path) -> None:
+    """Tries it, since on Windows and on network drives the permissions do not tell."""
+    trial = folder / f".{uuid4().hex[:12]}.writing"
+    try:
+        with writing_to(folder, trial):
+            trial.write_bytes(b"\n")
+    finally:
+        with suppress(OSError):
+            remove(trial)
 
 
 @contextmanager

@@ -3,21 +3,29 @@
 The folder itself is never replaced, since other programs may be writing to files of their own there, or stand in it.
 The new files are staged beside it. One rename moves them in as INCOMING, with a plan, and commits the update. Then
 each takes its place, the index last. If the writer dies during those renames, the next reader or writer finishes them.
+
+While a program has one of the files open on Windows, the update stands by as WAITING, and the earlier files stay whole.
 """
 
 import json
+import logging
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import count
 from pathlib import Path
+from time import monotonic, sleep
 
 from mm2nn.common.errors import InputError
-from mm2nn.common.files import digest_of, replace_file, sync_folder, writing_to
+from mm2nn.common.files import digest_of, is_held, move, remove, replace_file, sync_folder, writing_to
 
-INCOMING, FILES, PLAN = ".mm2nn-incoming", "files", "plan.json"
+WAITING, INCOMING, FILES, PLAN = ".mm2nn-waiting", ".mm2nn-incoming", "files", "plan.json"
+PATIENCE, POLL = 120, 0.25  # seconds
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -42,6 +50,7 @@ def updating(folder: Path, index: str) -> Iterator[Update]:
             (staged := workshop / FILES).mkdir(parents=True)
             yield (update := Update(staged))
             _commit(update, folder, index)
+            _admit(folder)
             _finish(folder)
         finally:
             _finish(folder)  # once more, if Ctrl-C came between the renames
@@ -54,13 +63,17 @@ def locked(folder: Path) -> Iterator[None]:
 
     folder = folder.resolve()
     with FileLock(folder.with_name(f".{folder.name}.lock")):
+        _admit(folder)
         _finish(folder)
         yield
 
 
 def await_update(folder: Path, index: str) -> None:
     """For readers: waits for an update that is half done, or finishes it if its writer has died."""
-    if os.path.lexists(folder / INCOMING / FILES / index):
+    is_waiting = os.path.lexists(folder / WAITING / FILES / index)
+    if is_waiting and (held := _first_held(folder, folder / WAITING)):
+        _warn_once(f"{held} is open in another program. Until you close it, {folder} keeps its earlier files.")
+    elif is_waiting or os.path.lexists(folder / INCOMING / FILES / index):
         try:
             with locked(folder):
                 pass
@@ -71,7 +84,7 @@ def await_update(folder: Path, index: str) -> None:
 def set_aside(path: Path) -> None:
     """Renames it to NAME.edited.EXT, or to the next such name that is free."""
     names = (f"{path.stem}.edited{number if number > 1 else ''}{path.suffix}" for number in count(1))
-    path.rename(next(spare for name in names if not os.path.lexists(spare := path.with_name(name))))
+    move(path, next(spare for name in names if not os.path.lexists(spare := path.with_name(name))))
 
 
 def _workshop(folder: Path) -> Path:
@@ -92,17 +105,41 @@ def _commit(update: Update, folder: Path, index: str) -> None:
                 shutil.copymode(folder / name, path)
     sync_folder(update.staged)
     if not folder.exists():
-        update.staged.rename(folder)
+        move(update.staged, folder)
         sync_folder(folder.parent)
         return
     earlier = {**update.earlier, index: digest_of(folder / index) if (folder / index).is_file() else ""}
-    for name in earlier if os.name == "nt" else ():
-        with suppress(FileNotFoundError):
-            (folder / name).rename(folder / name)  # Windows refuses if it is open, as in Excel: better now than midway
     plan = {"coming": sorted(coming, key=index.__eq__), "earlier": earlier, "outdated": list(update.outdated)}
     replace_file(update.staged.with_name(PLAN), json.dumps(plan).encode())
-    update.staged.parent.rename(folder / INCOMING)
+    move(update.staged.parent, folder / (WAITING if _first_held(folder, update.staged.parent) else INCOMING))
     sync_folder(folder)
+
+
+def _first_held(folder: Path, update: Path) -> Path | None:
+    with suppress(FileNotFoundError):  # another process has carried it out
+        plan = json.loads((update / PLAN).read_bytes())
+        return next(filter(is_held, (folder / name for name in {*plan["coming"], *plan["earlier"]})), None)
+    return None
+
+
+def _admit(folder: Path) -> None:
+    """Lets a waiting update in, once its files are closed."""
+    if not (waiting := folder / WAITING).is_dir():
+        return
+    start, told = monotonic(), None
+    while held := _first_held(folder, waiting):
+        kept = f"The new files of {folder} are kept, and the next command that uses it puts them in place."
+        if monotonic() - start >= PATIENCE:
+            raise InputError(f"{held} is open in another program, such as Excel; close it. {kept}")
+        if held != told and monotonic() - start >= POLL:
+            log.warning("Waiting for you to close %s. You may also stop here. %s", told := held, kept)
+        sleep(POLL)
+    move(waiting, folder / INCOMING)
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
 
 
 def _finish(folder: Path) -> None:
@@ -110,7 +147,8 @@ def _finish(folder: Path) -> None:
     shutil.rmtree(_workshop(folder), ignore_errors=True)
     if (incoming := folder / INCOMING).is_dir():
         _carry_out(folder, incoming / FILES, **json.loads((incoming / PLAN).read_bytes()))
-        shutil.rmtree(incoming.rename(_workshop(folder)), ignore_errors=True)
+        move(incoming, _workshop(folder))
+        shutil.rmtree(_workshop(folder), ignore_errors=True)
 
 
 def _carry_out(folder: Path, staged: Path, coming: list[str], earlier: dict[str, str], outdated: list[str]) -> None:
@@ -133,14 +171,14 @@ def _carry_out(folder: Path, staged: Path, coming: list[str], earlier: dict[str,
         if name in edited:
             set_aside(folder / name)
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (staged / name).replace(folder / name)
+        move(staged / name, folder / name)
     for changed in {(folder / name).parent for name in leaving + waiting}:
         sync_folder(changed)
 
 
 def _remove(folder: Path, name: str) -> None:
     """With the subfolders that it leaves empty."""
-    (folder / name).unlink(missing_ok=True)
+    remove(folder / name)
     with suppress(OSError):
         for parent in Path(name).parents[:-1]:
             (folder / parent).rmdir()

@@ -87,12 +87,17 @@ def _follow(parent: int) -> None:
     """A worker does not outlive a parent that was killed outright."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            sleep(WATCHING)
+        if sys.platform == "win32":  # where a process keeps the id of a dead parent
+            import _winapi
+
+            _winapi.WaitForSingleObject(_winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent), _winapi.INFINITE)
+        else:
+            while os.getppid() == parent:
+                sleep(WATCHING)
         os._exit(1)
 
-    if sys.platform != "win32":
-        Thread(target=watch, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows, Ctrl-C reaches every process of the console
+    Thread(target=watch, daemon=True).start()
 
 
 @lru_cache(1)

@@ -1,5 +1,8 @@
 """Numbers, counts and lists as they stand in a sentence."""
 
+import os
+import re
+import shlex
 from collections.abc import Iterable
 
 
@@ -46,3 +49,10 @@ def literal(text: str, mark: str = '"') -> str:
 def printable(text: str) -> str:
     """Of the same length, with a space for each line end or control character."""
     return "".join(sign if sign.isprintable() else " " for sign in text)
+
+
+def as_typed(*words: object) -> str:
+    """Words of a command, quoted for this system's shell. Windows' own knows only double quotation marks."""
+    if os.name != "nt":
+        return shlex.join(map(str, words))
+    return " ".join(word if re.fullmatch(r"[\w.:/\\+=-]+", word) else f'"{word}"' for word in map(str, words))

@@ -24,6 +24,17 @@ class Order:
     output: str | None = None  # with none, the model is only checked
 
 
+def own_input() -> BinaryIO:
+    """From here on, libraries and child processes find standard input empty.
+
+    On Windows, loading numpy or starting Python hangs for as long as another thread waits on the same pipe.
+    """
+    given = os.fdopen(os.dup(0), "rb")
+    with open(os.devnull, "rb") as nothing:  # noqa: PTH123
+        os.dup2(nothing.fileno(), 0)
+    return given
+
+
 def own_output() -> BinaryIO:
     """From here on, whatever else is printed, by a library in C too, goes to standard error."""
     output = os.fdopen(os.dup(1), "wb")
@@ -65,9 +76,9 @@ def _in_model(fault: Fault, model: str) -> Fault:
     return fault
 
 
-def _listen(orders: SimpleQueue[Order]) -> None:
+def _listen(editor: BinaryIO, orders: SimpleQueue[Order]) -> None:
     """Ends the process with the editor, even in the midst of a job."""
-    for line in os.fdopen(os.dup(0), "rb"):
+    for line in editor:
         with suppress(ValueError):  # a line that was cut short
             orders.put(Order(*json.loads(line)))
     os.kill(os.getpid(), signal.SIGTERM)
@@ -75,7 +86,7 @@ def _listen(orders: SimpleQueue[Order]) -> None:
 
 if __name__ == "__main__":
     orders = SimpleQueue[Order]()
-    Thread(target=_listen, args=(orders,), daemon=True).start()
+    Thread(target=_listen, args=(own_input(), orders), daemon=True).start()
     with suppress(KeyboardInterrupt, BrokenPipeError), own_output() as editor:
         while True:
             for news in _news(orders.get()):

@@ -13,7 +13,7 @@ from filelock import FileLock
 from pyoxigraph import NamedNode, Quad, Store
 
 from mm2nn.common.errors import InputError
-from mm2nn.common.files import replace_file
+from mm2nn.common.files import move, remove, replace_file
 from mm2nn.knowledge.capabilities import infer_new, load_ontology
 
 FORMAT_VERSION = 1
@@ -43,7 +43,7 @@ class BlobStore:
     def keep_only(self, digests: Set[str]) -> None:
         for path in self.folder.glob("*"):
             if path.name not in digests and re.match(r"[0-9a-f]{64}$|\..*\.writing$", path.name):
-                path.unlink()
+                remove(path)
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Database:
         replace_file(self.folder / "format", b"%d\n" % FORMAT_VERSION)
         shutil.rmtree(staged := self.folder / ".graph.writing", ignore_errors=True)
         _extend(str(staged), list(load_ontology()))
-        staged.rename(self.folder / "graph")
+        move(staged, self.folder / "graph")
 
 
 def wrong_format_message(path: Path, found: str) -> str:

@@ -2,14 +2,13 @@
 
 import os
 import re
-import shlex
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from mm2nn.common.errors import Fault, InputError, Position, similar_path
-from mm2nn.common.text import printable
+from mm2nn.common.text import as_typed, printable
 from mm2nn.data.encodings import as_text
 from mm2nn.ir.columns import compose_accents
 
@@ -52,7 +51,7 @@ def read_bytes(path: Path) -> bytes:
     if path.is_dir():
         raise InputError(Fault(f"{path} is a folder; name a model file (.mfg)", check="unreadable"))
     if path.suffix.lower() in DATA_SUFFIXES:
-        command = f"mm2nn init {shlex.quote(str(path))} --metric COLUMN -o model.mfg"
+        command = f"mm2nn init {as_typed(path)} --metric COLUMN -o model.mfg"
         message = f"{path} is data, not a model; `{command}` drafts a model of it"
         raise InputError(Fault(message, check="unreadable"))
     try:

@@ -1,12 +1,12 @@
 """The one shape of every verdict, report and printed account."""
 
 import re
-import shlex
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mm2nn.common.text import as_typed
 from mm2nn.reporting.rendering import render, render_block
 from mm2nn.results.folder import REPORT
 from mm2nn.results.result import Content, Result
@@ -46,7 +46,7 @@ def render_result(summary: Summary, files: Mapping[str, Content], shown: Mapping
 
 def _account(template: str, values: Mapping[str, Any], folder: Path) -> str:
     """What to do next is the report's own advice, up to the first command."""
-    steps, values = list[tuple[str, str, str]](), {**values, "folder": shlex.quote(str(folder))}
+    steps, values = list[tuple[str, str, str]](), {**values, "folder": as_typed(folder)}
 
     def step(title: str, text: str, command: str = "") -> None:
         if not any(command for *_, command in steps):

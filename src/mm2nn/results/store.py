@@ -1,26 +1,35 @@
 """Writes every result folder: whole or not at all, and never at the cost of a file that we did not write."""
 
 import json
-import os
+import re
 from collections.abc import Callable, Mapping
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from mm2nn.common.errors import InputError
-from mm2nn.common.files import digest_of, replace_file, replacing
-from mm2nn.common.folders import locked, set_aside, updating
+from mm2nn.common.files import ON_WINDOWS, digest_of, replace_file, replacing, require_writable
+from mm2nn.common.folders import WAITING, locked, set_aside, updating
 from mm2nn.results.folder import SUMMARY, encode_summary, read_manifest, require_manifest
 from mm2nn.results.result import Content
 
 UNTRAINED = ".untrained.json"
+DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)[1-9¹²³]", re.IGNORECASE)
 
 
 def claim(folder: Path) -> None:
     """Refuses, before any training, a folder that could not be written or that is somebody else's."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(folder.parent, os.W_OK):
-        raise InputError(f"{folder.parent} can't be written to")
+    if ON_WINDOWS and DEVICE.fullmatch(folder.name):
+        raise InputError(f'Windows keeps the name "{folder.name}" for a device; give the result another with `as`')
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        for place in filter(Path.is_dir, (folder, folder.parent)):
+            require_writable(place)
+    except OSError as error:
+        raise InputError(f"{error.filename} can't be written to: {error.strerror}") from None
+    if (folder / WAITING).is_dir():
+        with locked(folder):  # which waits until the last build is in
+            pass
     if folder.exists() and not (folder.is_dir() and _is_ours(folder)):
         raise InputError(f"{folder} exists and is not a result of mm2nn; choose another -o, or rename it with `as`")
 

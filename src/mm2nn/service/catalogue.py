@@ -14,7 +14,7 @@ from typing import TypeAlias
 from starlette.exceptions import HTTPException
 
 from mm2nn.common.errors import InputError, did_you_mean
-from mm2nn.common.files import replace_file, sync_folder
+from mm2nn.common.files import remove, replace_file, sync_folder
 from mm2nn.common.folders import await_update
 from mm2nn.results.folder import SUMMARY, parse_manifest
 from mm2nn.results.sharing_format_1 import disclose_rows
@@ -43,7 +43,7 @@ def retire_document(path: Path) -> None:
     """Deletes a PMML file, after a backup."""
     if path.is_file():
         _back_up(path)
-        path.unlink()
+        remove(path)
         sync_folder(path.parent)
 
 

@@ -52,7 +52,8 @@ def scan_results(root: Path) -> dict[str, ServedResult]:
         with suppress(InputError, OSError):
             if folder.name.isprintable() and (path := (folder / SUMMARY).resolve()).is_relative_to(root):
                 await_update(folder, SUMMARY)
-                if summary := _read_summary(path, path.stat().st_ctime_ns):
+                facts = path.stat()  # on Windows, a file inherits the ctime of the one that it replaces
+                if summary := _read_summary(path, (facts.st_ctime_ns, facts.st_mtime_ns)):
                     found[folder.name] = ServedResult(folder, summary)
     return found
 
@@ -65,7 +66,7 @@ def find_result(root: Path, name: str) -> ServedResult:
 
 
 @lru_cache(1024)
-def _read_summary(path: Path, _changed: int) -> Summary | None:
+def _read_summary(path: Path, _changed: object) -> Summary | None:
     """None if it is no result's. Where it can't be used, the verdict says why."""
     try:
         manifest = parse_manifest(path.read_bytes(), path.parent.name)

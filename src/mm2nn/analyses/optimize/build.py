@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from functools import partial
-from shlex import quote
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from mm2nn.analyses.optimize.train.experiments import next_runs
 from mm2nn.analyses.optimize.train.planning import plan_design
 from mm2nn.analyses.optimize.train.search import Search
 from mm2nn.common.errors import InputError
-from mm2nn.common.text import amount, titled
+from mm2nn.common.text import amount, as_typed, titled
 from mm2nn.data import Dataset, write_csv
 from mm2nn.data.stated_units import conversion, split_heading
 from mm2nn.ir.columns import Numbers, to_table
@@ -77,7 +76,7 @@ def build_result(job: OptimizeJob) -> Result:
     shown = {
         name: _format_table(job, table.drop(columns=held[name], errors="ignore")) for name, table in tables.items()
     }
-    return make_result(summary, judged, files, figures=figures, tables=shown, model_file=quote(job.model_file))
+    return make_result(summary, judged, files, figures=figures, tables=shown, model_file=as_typed(job.model_file))
 
 
 def _plan_first_design(

@@ -1,8 +1,10 @@
 """Puts rows in the order of their times, however many there are: sorted parts wait on disk, and are merged."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from tempfile import TemporaryFile
+from pathlib import Path
+from tempfile import TemporaryFile, gettempdir
 from threading import Lock
 from typing import Any, BinaryIO, TypeAlias
 from weakref import finalize
@@ -10,6 +12,7 @@ from weakref import finalize
 import numpy as np
 import pyarrow as pa
 
+from mm2nn.common.files import writing_to
 from mm2nn.ir.columns import Numbers
 
 SECONDS = "seconds"
@@ -32,6 +35,11 @@ class _Page:
     rows: int
 
 
+def _discard(file: BinaryIO) -> None:
+    with suppress(OSError):  # closing tries once more to write to a full disk
+        file.close()
+
+
 class Spool:
     """Rows with one time keep the order in which they were added."""
 
@@ -39,14 +47,17 @@ class Spool:
         self._file: BinaryIO = TemporaryFile()  # noqa: SIM115
         self._pages, self._lock = list[_Page](), Lock()
         self._schema: Any = None
-        finalize(self, self._file.close)
+        finalize(self, _discard, self._file)
 
     def add(self, table: Table) -> None:
         self._schema = table.schema
         ordered = table.take(np.argsort(seconds_of(table), kind="stable"))
         for page in ordered.to_batches(PAGE) if len(table) else ():
             offset = self._file.seek(0, 2)
-            self._pages.append(_Page(page[SECONDS][0].as_py(), offset, self._file.write(page.serialize()), len(page)))
+            with writing_to(Path(gettempdir())):
+                size = self._file.write(page.serialize())
+                self._file.flush()
+            self._pages.append(_Page(page[SECONDS][0].as_py(), offset, size, len(page)))
 
     def windows(self) -> Iterator[Table]:
         """At least one. Each is in order, and no time is in two of them."""

@@ -1,7 +1,7 @@
 """`edit`: the editor's server. All its routes lie under a secret path, behind the service's guard."""
 
 import logging
-import shlex
+import mimetypes
 import shutil
 import threading
 import time
@@ -27,6 +27,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mm2nn.common.errors import Fault, InputError
+from mm2nn.common.text import as_typed
 from mm2nn.data import write_csv
 from mm2nn.data.frames import Data, flattened
 from mm2nn.editing.blocks.answers import Answers, describe_faults
@@ -59,6 +60,8 @@ def create_app(checker: Checker, builder: Worker, reports: Path, secret: str) ->
     order = checker.order
     model, data = Path(order.model), None if order.data is None else Path(order.data)
     reports.mkdir()
+    for kind, suffix in ("text/javascript", ".js"), ("text/css", ".css"), ("image/svg+xml", ".svg"):
+        mimetypes.add_type(kind, suffix)  # Windows' registry may call them plain text, which a browser would not run
     handlers: dict[Any, Any] = dict.fromkeys((HTTPException, InputError, Exception), on_error)
     handlers |= dict.fromkeys((OSError, RequestValidationError), _on_refusal)
     app = FastAPI(openapi_url=None, exception_handlers=handlers)
@@ -94,7 +97,7 @@ class Private:
 
 def _file(model: Path, data: Path | None) -> APIRouter:
     router, one_writer = APIRouter(), Lock()
-    command = shlex.join(["mm2nn", "build", str(model), *(["--data", str(data)] if data else []), "-o", "out"])
+    command = as_typed("mm2nn", "build", str(model), *(["--data", str(data)] if data else []), "-o", "out")
 
     @router.get("/page.css")
     def look() -> Response:
@@ -208,5 +211,7 @@ def edit(model: Path | str, data: Data | None = None, *, port: int = 0, browser:
 
 def _open(address: str, page: Path) -> None:
     """Through a private file, since other users can read a browser's command line."""
-    page.write_text(f'<!DOCTYPE html><meta http-equiv="refresh" content="0; url={address}"><title>mm2nn</title>')
+    page.write_text(
+        f'<!DOCTYPE html><meta http-equiv="refresh" content="0; url={address}"><title>mm2nn</title>', "utf-8"
+    )
     threading.Thread(target=webbrowser.open, args=(page.as_uri(),), daemon=True).start()

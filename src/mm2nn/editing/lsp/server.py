@@ -20,7 +20,7 @@ from mm2nn.editing.lsp.diagnostics import diagnostics, verdicts
 from mm2nn.editing.lsp.document import Document
 from mm2nn.editing.lsp.hover import hover
 from mm2nn.editing.worker import Worker
-from mm2nn.editing.worker_process import Order, own_output
+from mm2nn.editing.worker_process import Order, own_input, own_output
 
 TRIGGERS = ['"', "'", "[", "/"]
 
@@ -74,7 +74,7 @@ def lsp() -> None:
     sys.setswitchinterval(0.0005)  # or reading columns, in many short steps, would wait its turn at each
     logging.getLogger("pygls.protocol.json_rpc").addFilter(lambda _: not isinstance(sys.exception(), Refusal))
     with server.worker:
-        server.start_io(sys.stdin.buffer, own_output())
+        server.start_io(own_input(), own_output())
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)

@@ -1,7 +1,6 @@
 """The web pages: the list of models, a page for each, and the scoring of a chosen file."""
 
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from tempfile import TemporaryFile
@@ -14,6 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from mm2nn.common.errors import InputError
+from mm2nn.common.text import as_typed
 from mm2nn.data.dialect import dialect_of
 from mm2nn.reporting.rendering import PROFILER, bundle_script
 from mm2nn.results.folder import CHECKPOINT, PROFILE, REPORT
@@ -88,7 +88,7 @@ def router(catalogue: Catalogue) -> APIRouter:
             "health": health,
             "columns": {name: list_columns(served.inputs.values())},
             "can_learn": CHECKPOINT in files,
-            "learn_command": shlex.join(["mm2nn", "learn", str(catalogue.source_as_typed(name)), "--feedback"]),
+            "learn_command": as_typed("mm2nn", "learn", str(catalogue.source_as_typed(name)), "--feedback"),
             "stamps": {name: served.stamp},
             "largest": LARGEST_BODY,
         }
