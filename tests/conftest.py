@@ -21,6 +21,8 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)  # or the tests' builds would be log
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each program that a test starts would compile mm2nn anew
 # The suite fills the cores by itself, and starting workers takes longer than most of its builds. See `with_workers`.
 os.environ.update(LOKY_MAX_CPU_COUNT="1", OPENBLAS_NUM_THREADS="1", TF_NUM_INTRAOP_THREADS="1")
+os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # the judges' runs are short
+os.fsync = lambda _: None  # no test cuts the power, and each result would wait for the disk a dozen times
 for number in (signal.SIGINT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:  # as under nohup; the programs that tests stop would inherit that
         signal.signal(number, lambda *_: None)
@@ -58,7 +60,7 @@ def built_once(tmp_path_factory):
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (home / name / "stdout").exists():
                 shutil.copytree(ROOT / "samples", home / name / "samples", dirs_exist_ok=True)
-                done = run(*command.split()[1:], cwd=home / name, program=MM2NN)
+                done = run(*command.split()[1:], cwd=home / name, program=MM2NN if command == DEMO else None)
                 assert done.returncode == 0, done.stderr
                 (home / name / "stderr").write_text(done.stderr)
                 (home / name / "stdout").write_text(done.stdout)
@@ -70,7 +72,7 @@ def built_once(tmp_path_factory):
 @pytest.fixture(scope="session")
 def sample(built_once):
     """Gives the folder in which the model of this sample was built."""
-    return lambda name: built_once(name, DEMO.replace("milling", name))
+    return lambda name, model="model": built_once(f"{name}-{model}", DEMO.replace("milling/model", f"{name}/{model}"))
 
 
 @pytest.fixture(scope="session")

@@ -26,9 +26,12 @@ from manual import is_printed
 from mm2nn.language import read_model
 from mm2nn.language.source import Source
 from mm2nn.language.syntax import parse
-from support import DEMO, ROOT, parse_command, require, warm_python
+from support import ROOT, parse_command, require, warm_python
 
 UNTESTED = {"c", "json", "lua", "sparql", "text"}
+SHARED_BUILD = re.compile(
+    r"(?m)^mm2nn build samples/(milling|mills|column|sealing|spindle)/(model|first)\.mfg -o (\S+)( +#.*)?$"
+)
 SERVING_IN_THE_BACKGROUND = """
 mm2nn() {
     [ "$1" = serve ] || { $WARM "$(type -P mm2nn)" "$@"; return; }
@@ -44,9 +47,11 @@ def pages(*languages):
 
 
 def as_shell(example, sample):
+    def copied(found):
+        return "mkdir -p {1}; cp -r {0}/out/. {1}; cat {0}/std*".format(sample(found[1], found[2]), found[3])
+
     if example.language == "sh":
-        built = "(?m)^" + DEMO.replace("milling", "(milling|column|sealing|spindle)") + r"( +#.*)?$"
-        return re.sub(built, lambda found: "cp -r {0}/out .; cat {0}/std*".format(sample(found[1])), example.text)
+        return SHARED_BUILD.sub(copied, example.text)
     if example.language == "python":
         return f"printf %s {shlex.quote(example.text)} > example.py; $WARM example.py\n"
     saved_as = re.match(r"// (\w+\.mfg)\n", example.text)

@@ -14,6 +14,7 @@ import httpx
 import pytest
 
 import mm2nn
+from mm2nn.learning.cross_validation import MANY_ROWS
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.results import scan_results
 from plants import uniform, write_model
@@ -25,7 +26,7 @@ STOPPED = "Stopped; what was not finished was not saved."
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    folder, (table, noise) = tmp_path_factory.mktemp("built"), uniform(80, "ab")
+    folder, (table, noise) = tmp_path_factory.mktemp("built"), uniform(MANY_ROWS, "ab")  # which get workers at once
     mm2nn.build(write_model(folder, table.assign(y=table.a + noise / 9), "predict y using linear"), folder / "out")
     (folder / "long.csv").write_text("a,b\n" + "0.5,0.25\n" * 2_000_000)
     (folder / "scores.csv").write_text("earlier scores")
@@ -52,13 +53,14 @@ def start(command, largest_file=resource.RLIM_INFINITY):
 
 def said(process):
     """This waits for workers too, since they hold the same pipes."""
-    return [line for line in process.communicate(timeout=60)[1].splitlines() if not line.startswith("y: ")]
+    lines = process.communicate(timeout=60)[1].splitlines()
+    return [line for line in lines if not line.startswith(("y: ", "still working"))]
 
 
 @pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)])
 def test_a_stopped_build_takes_its_workers_along(plant, with_workers, send, number):
     before, process = contents(plant), start("build model.mfg -o out --seed 1")
-    assert "training on" in process.stderr.readline()
+    assert any("training on" in line for line in process.stderr)
     time.sleep(0.15)  # they are starting
     send(process.pid, number)
     lines = said(process)
@@ -87,7 +89,7 @@ def test_a_reader_that_has_had_enough_gets_no_message(plant):
     process = start("score out/y long.csv")
     assert process.stdout.readline().startswith("a,b,predicted_y")
     process.stdout.close()
-    assert process.stderr.read() == ""
+    assert [line for line in process.stderr if not line.startswith("still working")] == []
 
 
 @pytest.mark.parametrize(

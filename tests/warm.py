@@ -1,9 +1,9 @@
-"""Runs a Python script in a fork of a process that has imported the large libraries, which saves seconds each time.
+"""Runs a Python script in a fork of a process that has imported mm2nn and its libraries. That saves seconds each time.
 
     python warm.py SOCKET                  serves until its input ends
     python warm.py SOCKET SCRIPT WORD...   runs the script with this process's folder, environment and streams
 
-The script imports mm2nn itself afresh. It gets no signal and no resource limit; tests of those start a real process.
+The script gets no signal and no resource limit. Tests of those, and of what a command imports, start a real process.
 """
 
 import json
@@ -12,20 +12,37 @@ import socket
 import sys
 from pathlib import Path
 
-LIBRARIES = """jinja2 lightgbm lxml.etree matplotlib.backends.backend_svg matplotlib.figure pandas pint pyarrow.csv
-pyecore.resources rdflib scipy.optimize scipy.signal scipy.stats sklearn.ensemble textx typer"""
+LIBRARIES = "lightgbm networkx openpyxl pyarrow.csv rdflib scipy.optimize scipy.signal scipy.stats sklearn.ensemble"
+OURS = """analyses.optimize.build analyses.predict.build building.command comparing.command drafting knowledge.reuse
+live.monitor relearning scoring.any_result shipping.export shipping.package"""
+
+
+def load():
+    """All that is the same for each command."""
+    from importlib import import_module
+
+    for name in LIBRARIES.split() + [f"mm2nn.{name}" for name in OURS.split()]:
+        import_module(name)
+    from mm2nn.cli import progress
+    from mm2nn.common.units import parse_unit
+    from mm2nn.language.syntax import parser
+    from mm2nn.reporting.rendering import _environment
+
+    parser(), parse_unit("mm")
+    for name in _environment().list_templates(["html", "txt", "svg"]):
+        _environment().get_template(name)
+    progress.LONGEST_SILENCE = 600  # or what a command prints would depend on the machine's load
+    os.fsync = lambda _: None  # as in conftest.py
 
 
 def serve(address):
     import gc
-    import importlib
     import select
     import signal
 
     with socket.create_server(address, family=socket.AF_UNIX) as server:
         print(flush=True)
-        for name in LIBRARIES.split():
-            importlib.import_module(name)
+        load()
         gc.freeze()
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         while select.select([server, sys.stdin], [], [])[0] == [server]:

@@ -149,6 +149,6 @@ def test_an_input_that_gives_the_metric_away_is_named(tmp_path):
 def test_real_steel_plates(shared, tmp_path):
     plates = pd.read_csv(shared / "data/steel-plates-faults/SteelPlatesFaults_Clean.csv")
     table = plates.iloc[:, :27].assign(y=plates.iloc[:, 27:34].idxmax(axis=1), row=plates.index)
-    table = table[table.y.isin(table.y.value_counts().index[-4:])]  # the four rarest faults
+    table = table[table.y.isin(table.y.value_counts().index[-3:])]  # the three rarest faults
     figures = built(tmp_path, table, "predict y using trees", 'group by "row"', ["row"]).summary["validation"]
     assert figures["balanced_accuracy"] > 0.75

@@ -113,6 +113,7 @@ def test_the_number_of_cores_does_not(tmp_path, monkeypatch):
     model = write_model(tmp_path, table.assign(y=table.a * table.b + 0.05 * noise))
     alone = mm2nn.build(model, tmp_path / "out")[0].summary["files"]
     monkeypatch.delenv("LOKY_MAX_CPU_COUNT")
+    monkeypatch.setattr("mm2nn.learning.cross_validation.MANY_ROWS", 0)
     assert mm2nn.build(model, tmp_path / "out")[0].summary["files"] == alone
 
 

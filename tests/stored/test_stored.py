@@ -4,6 +4,7 @@ Only public names are imported, so that these tests stand unchanged while the co
 """
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -34,10 +35,16 @@ PROSE = ["message", "reason"]
 TOKEN = {"Authorization": "Bearer secret"}
 
 
+def copy(source, target):
+    """A link does for the files that mm2nn only ever replaces whole."""
+    is_replaced = source.endswith((".html", ".json", ".pfa", ".pmml", ".xmi")) or Path(source).parent.name == "files"
+    (os.link if is_replaced else shutil.copy2)(source, target)
+
+
 @pytest.fixture(autouse=True)
 def plant(unpacked, tmp_path, monkeypatch):
     """Each test is the first to open its copy, so none relies on what another has migrated."""
-    monkeypatch.chdir(shutil.copytree(unpacked, tmp_path / "plant"))
+    monkeypatch.chdir(shutil.copytree(unpacked, tmp_path / "plant", copy_function=copy))
     monkeypatch.setenv("MM2NN_KB", "kb")
     yield
     monkeypatch.undo()

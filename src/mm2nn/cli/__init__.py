@@ -9,6 +9,7 @@ from mm2nn.cli.build import build, check, learn, optimize
 from mm2nn.cli.comparing import compare
 from mm2nn.cli.kb import kb
 from mm2nn.cli.modelling import edit, init, lsp
+from mm2nn.cli.progress import allow_silence
 from mm2nn.cli.runner import run
 from mm2nn.cli.scoring import diagnose, monitor, score, serve
 from mm2nn.cli.shipping import export, package
@@ -39,6 +40,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _before_any(
+    context: typer.Context,
     _: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
@@ -50,6 +52,8 @@ def _before_any(
              mm2nn build draft.mfg -o out
              mm2nn serve out
     """
+    if context.invoked_subcommand in ("edit", "lsp", "serve"):
+        allow_silence()
 
 
 def main() -> None:

@@ -1,16 +1,17 @@
 """Runs a command, and ends it with one line whatever stops it: a fault, a signal, or a full disk or memory."""
 
 import gc
-import logging
 import os
 import signal
 import sys
+import warnings
 from contextlib import suppress
 from errno import EINVAL
 from time import monotonic
 
 import typer
 
+from mm2nn.cli.progress import showing_progress
 from mm2nn.common.errors import InputError
 from mm2nn.common.files import ON_WINDOWS
 
@@ -33,16 +34,15 @@ class _Stop:
 def run(app: typer.Typer) -> None:
     """Runs the command that was typed, with progress on standard error and no traceback for a fault or a signal."""
     gc.set_threshold(100_000)  # imports make many objects and next to no garbage
-    progress = logging.getLogger("mm2nn")
-    progress.setLevel(logging.INFO)
-    progress.addHandler(logging.StreamHandler())
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    warnings.filterwarnings("ignore", r"\d+ tasks ", module="joblib")  # that a stop cancelled them
     stop = _Stop()
     heeded = [number for number in STOPPING if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
     for number in heeded:
         signal.signal(number, stop)
     try:
-        _run(app)
+        with showing_progress():
+            _run(app)
     except BaseException as ending:  # a library may have made another error of the interrupt
         if not stop.number or (isinstance(ending, SystemExit) and not ending.code):
             raise

@@ -10,6 +10,7 @@ import typer
 
 from mm2nn.analyses.registry import analyses, check_options
 from mm2nn.cli.options import OUTPUT, DatabaseEnv, Encoding, HeaderRow, Port, Rate, Result, Sheet, WriteTo
+from mm2nn.cli.progress import allow_silence
 from mm2nn.common.text import counted
 
 SOME_ROWS_DECLINED = 3
@@ -99,7 +100,8 @@ def monitor(
     from mm2nn.live.journal import encode_line
     from mm2nn.live.monitor import monitor
 
-    is_live = follow or "://" in source
+    if is_live := follow or "://" in source:
+        allow_silence()
     nodes = {column: identifier for column, _, identifier in (pair.partition("=") for pair in node or ())}
     findings = monitor(folder, source, follow=follow, nodes=nodes, write_to=write_to, rate=rate, encoding=encoding)
     with suppress(*[KeyboardInterrupt] * is_live), closing(findings):

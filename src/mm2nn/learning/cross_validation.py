@@ -16,7 +16,7 @@ from mm2nn.ir.columns import Numbers
 Fitted = TypeVar("Fitted")
 Tested = TypeVar("Tested")
 
-MANY_FITS = 8
+MANY_FITS, MANY_ROWS = 8, 2_000
 
 progress = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def cross_validate(
     calls, results = [(fit, settings, data), *((test, settings, data, split) for split in splits)], []
     sizes = counted(len(data), nouns[0]), counted(len(splits), "test")
     progress.info("%s: training on %s, with %s on unseen %s", name, *sizes, nouns[1])
-    for result in parallel_map(calls, locally=locally):
+    for result in parallel_map(calls, locally=locally, may_be_quick=len(data) < MANY_ROWS and not settings.budget):
         results.append(result)
         if len(calls) <= MANY_FITS or not len(results) % MANY_FITS:
             progress.info("%s: %d of %d fits done", name, len(results), len(calls))

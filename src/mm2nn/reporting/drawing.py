@@ -10,7 +10,9 @@ import matplotlib as mpl
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import ScalarFormatter
 
 from mm2nn.ir.columns import Array, Numbers
@@ -31,6 +33,7 @@ STYLE: Any = {
     "axes.edgecolor": "#b8c1cb",
     "axes.titlesize": "medium",
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # which spares a search for its place
     "axes.axisbelow": True,
     "grid.color": "#edf0f4",
 }
@@ -96,11 +99,14 @@ def draw_figure(draw: Callable[[Figure], None], width: float, height: float) -> 
     """A matplotlib figure as inline SVG, in the reports' style."""
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
-        figure, text = Figure((width, height), layout="constrained"), StringIO()
+        layout, text = ConstrainedLayoutEngine(), StringIO()
+        canvas = FigureCanvasSVG(figure := Figure((width, height), dpi=72, layout=layout))
         draw(figure)
         for axis in (one for axes in figure.axes for one in (axes.xaxis, axes.yaxis)):
             reach = np.abs(axis.get_view_interval()).max()
             if isinstance(axis.get_major_formatter(), ScalarFormatter) and 1e3 <= reach < 1e9:
                 axis.set_major_formatter("{x:,.12g}")
-        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        layout.execute(figure)  # `savefig` would draw it all once more for this
+        figure.set_layout_engine("none")
+        canvas.print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return Markup(f'<svg style="--legible: {LEGIBLE * width:.0f}px"' + text.getvalue().partition("<svg")[2])

@@ -6,7 +6,6 @@ sparsity and heredity, after Chipman (1996). Unlike tests of significance, this 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -26,6 +25,7 @@ TOLL = 0.5  # on a model's log weight, for each term: least squares takes a doub
 AVERAGED, MUCH = 100, 0.05  # models; of the metric's variance
 
 Model = frozenset[int]
+Weights = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,11 @@ def select_terms(columns: Columns, y: Numbers, kept: Sequence[Term], strata: Ind
     start = frozenset(map(terms.index, kept))
     variances = STRATA_VARIANCES if strata is not None else STRATA_VARIANCES[:1]
     searches = [_Search(columns, y, strata, variance) for variance in variances]
-    found = {(search, model): search.weights(model) for search in searches for model in search.explore(start)}
+    found = {(search, model): weights for search in searches for model, weights in search.explore(start).items()}
     something = np.logaddexp.reduce([-np.inf, *(weights[0] for (_, model), weights in found.items() if model)])
-    log_odds = float(something - np.logaddexp.reduce([search.weights(frozenset())[0] for search in searches]))
+    log_odds = float(
+        something - np.logaddexp.reduce([search.weights([frozenset()])[frozenset()][0] for search in searches])
+    )
 
     def nearest_to_the_average(weighting: int, toll: float) -> tuple[_Search, Model, Numbers]:
         scores = {pair: weights[weighting] - toll * len(pair[1]) for pair, weights in found.items()}
@@ -79,7 +81,6 @@ def _fit(x: Numbers, y: Numbers) -> Numbers:
 class _Search:
     def __init__(self, columns: Columns, y: Numbers, strata: Indices | None, variance: float) -> None:
         terms, table = list(columns.of), np.column_stack([columns.matrix(columns.of), y - y.mean()])
-        self.weights = cache(self._weights)
         self._log_volume = 0.0
         if strata is not None and variance:
             counts = np.bincount(strata := np.unique(strata, return_inverse=True)[1])
@@ -99,41 +100,49 @@ class _Search:
         self._size_prior = -((np.log(SIZES / USUAL_SIZE) / SIZE_SPREAD) ** 2) / 2
         self._size_prior -= np.logaddexp.reduce(self._size_prior) + np.log(len(SMALLER))
 
-    def explore(self, start: Model) -> dict[Model, float]:
+    def explore(self, start: Model) -> dict[Model, Weights]:
         """A beam search that adds a term at a time; then from the best model, one that drops and swaps them."""
-        scores, level, misses = {start: self.weights(start)[0]}, [start], 0
+        found, level, misses = self.weights([start]), [start], 0
 
         def visit(models: Iterator[Model]) -> list[Model]:
-            new = {model: self.weights(model)[0] for model in dict.fromkeys(models) if model not in scores}
-            scores.update(new)
-            return sorted(new, key=lambda model: -new[model])[: self._beam]
+            new = self.weights([model for model in dict.fromkeys(models) if model not in found])
+            found.update(new)
+            return sorted(new, key=lambda model: -new[model][0])[: self._beam]
 
         while misses < PATIENCE and (level := visit(one for model in level for one in self._grown(model))):
-            misses = misses + 1 if scores[level[0]] < max(scores.values()) - HOPELESS else 0
+            misses = misses + 1 if found[level[0]][0] < max(found.values())[0] - HOPELESS else 0
         polished = None
-        while (best := max(scores, key=scores.__getitem__)) != polished:
+        while (best := max(found, key=lambda model: found[model][0])) != polished:
             smaller = [best - {term} for term in sorted(best - start)]
             visit(iter([*smaller, *(one for model in (best, *smaller) for one in self._grown(model))]))
             polished = best
-        return scores
+        return found
 
-    def _weights(self, model: Model) -> tuple[float, float]:
-        """The logarithms of its posterior probability, and of that over its noise variance; each up to a constant."""
-        is_active = self._mask(model)
-        odds = self._odds(is_active) + np.log(DENSITIES)[:, None]
-        prior = np.logaddexp.reduce((odds * is_active - np.logaddexp(0, odds)).sum(axis=1))
-        own = np.flatnonzero(is_active[self._owners])
-        gram, match, total = self._gram[own][:, own], self._gram[own, -1], self._gram[-1, -1]
-        scales = np.repeat(np.array(SMALLER)[:, None], len(own), axis=1)
-        if len(own):
-            scales[:, (match**2 / (gram.diagonal() + 1e-12)).argmax()] = 1
-        powers, axes = np.linalg.eigh(gram * scales[:, :, None] * scales[:, None, :])
-        inflation = 1 + np.maximum(powers, 0)[:, None] * SIZES[:, None] ** 2
-        along = np.einsum("sij,si->sj", axes, match * scales)[:, None] ** 2
-        left = np.maximum(total - (along * SIZES[:, None] ** 2 / inflation).sum(axis=2), 1e-14 * total + 1e-300)
-        likelihood = -(np.log(inflation).sum(axis=2) + (self._rows - 1) * np.log(left) + self._log_volume) / 2
-        joint = (prior + likelihood + self._size_prior).ravel()
-        return float(np.logaddexp.reduce(joint)), float(np.logaddexp.reduce(joint - np.log(left).ravel()))
+    def weights(self, models: Sequence[Model]) -> dict[Model, Weights]:
+        """The logarithms of each one's posterior probability, and of that over its noise variance; up to a constant."""
+        are_active = np.array([self._mask(model) for model in models]).reshape(len(models), len(self._parents))
+        widths, found = are_active[:, self._owners].sum(axis=1), np.empty((len(models), 2))
+        for width in np.unique(widths):
+            found[widths == width] = self._weights_of_one_width(are_active[widths == width])
+        return dict(zip(models, map(tuple, found.tolist()), strict=True))
+
+    def _weights_of_one_width(self, are_active: Numbers) -> Numbers:
+        """The axes of its arrays are the models, then SMALLER, then SIZES."""
+        count = len(are_active)
+        odds = self._odds(are_active)[:, None] + np.log(DENSITIES)[:, None]
+        prior = np.logaddexp.reduce((odds * are_active[:, None] - np.log1p(np.exp(odds))).sum(axis=2), axis=1)
+        own = np.nonzero(are_active[:, self._owners])[1].reshape(count, -1)
+        gram, match, total = self._gram[own[:, :, None], own[:, None]], self._gram[own, -1], self._gram[-1, -1]
+        scales = np.tile(np.array(SMALLER)[:, None], (count, 1, own.shape[1]))
+        if own.size:
+            scales[np.arange(count), :, (match**2 / (self._gram.diagonal()[own] + 1e-12)).argmax(axis=1)] = 1
+        powers, axes = np.linalg.eigh(gram[:, None] * scales[..., None] * scales[:, :, None])
+        inflation = 1 + np.maximum(powers, 0)[:, :, None] * SIZES[:, None] ** 2
+        along = np.einsum("msij,msi->msj", axes, match[:, None] * scales)[:, :, None] ** 2
+        left = np.maximum(total - (along * SIZES[:, None] ** 2 / inflation).sum(axis=3), 1e-14 * total + 1e-300)
+        likelihood = -(np.log(inflation).sum(axis=3) + (self._rows - 1) * np.log(left) + self._log_volume) / 2
+        joint = prior[:, None, None] + likelihood + self._size_prior
+        return np.asarray(np.logaddexp.reduce(np.stack([joint, joint - np.log(left)], 1).reshape(count, 2, -1), axis=2))
 
     def _grown(self, model: Model) -> Iterator[Model]:
         """With each of the terms that promise most, of those that it is not aliased with."""
@@ -155,8 +164,8 @@ class _Search:
         return is_active
 
     def _odds(self, is_active: Numbers) -> Numbers:
-        count = self._parents @ is_active
-        return np.asarray(self._log_odds[np.arange(len(count)), (count > 0) * 1 + (count == self._parents.sum(axis=1))])
+        count, every = is_active @ self._parents.T, self._parents.sum(axis=1)
+        return np.asarray(self._log_odds[np.arange(len(every)), (count > 0) * 1 + (count == every)])
 
 
 def _chances(term: Term) -> tuple[float, ...]:

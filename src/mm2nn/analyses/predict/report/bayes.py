@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import networkx as nx
 import numpy as np
 from markupsafe import Markup
 
@@ -26,6 +25,8 @@ PredictParts = ResultParts[PredictSummary]
 
 def draw_bayes_net(net: BayesNet) -> Markup:
     """The graph of the target and its ancestors, as SVG."""
+    import networkx as nx
+
     target = net.metric.name
     graph = nx.DiGraph([(parent, name) for name, parents in net.parents.items() for parent in parents])
     graph.add_node(target)

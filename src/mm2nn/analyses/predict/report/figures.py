@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from graphlib import TopologicalSorter
 
-import networkx as nx
 import numpy as np
 from markupsafe import Markup
 
@@ -89,11 +89,13 @@ def draw_process(
     """The processes and their flows, with the inputs that were kept and removed, as SVG."""
     styles = {**dict.fromkeys(candidates, "removed"), **dict.fromkeys(kept, "kept"), target: "metric"}
     lines = {process.name: list(_lines(process, styles)) for process in model.processes}
-    flows = nx.DiGraph([(flow.source.name, flow.target.name) for flow in model.flows])
-    flows.add_nodes_from(lines)
+    flows = dict.fromkeys((flow.source.name, flow.target.name) for flow in model.flows)
+    order = TopologicalSorter({name: [source for source, sink in flows if sink == name] for name in lines})
+    order.prepare()
 
     boxes, x = dict[str, ProcessBox](), 1.0
-    for generation in nx.topological_generations(flows):
+    while generation := order.get_ready():
+        order.done(*generation)
         texts = [*generation, *(text for name in generation for text, _ in lines[name])]
         width, y = BOX_LETTER * max(map(len, texts)) + 4 * PADDING, 1.0
         for name in generation:
@@ -101,7 +103,7 @@ def draw_process(
             y += boxes[name].height + PADDING
         x += width + GAP
 
-    arrows = [(boxes[source], boxes[sink]) for source, sink in flows.edges]
+    arrows = [(boxes[source], boxes[sink]) for source, sink in flows]
     size = x - GAP + 1, max(box.y + box.height for box in boxes.values()) + 1
     return Markup(render("process.svg", boxes=boxes.values(), arrows=arrows, size=size, line=LINE, heading=HEADING))
 
