@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BLOCKLY := 12.5.1
+# The last release of BaSyx's SDK that holds its HTTP server, which the tests publish to
+AAS_SERVER := 1.2.1
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
@@ -27,6 +29,7 @@ generated: .venv/installed
 
 extras: .venv/installed
 	$(INSTALL) ".[dev,all]"
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/aas-server basyx-python-sdk==$(AAS_SERVER)
 
 constraints: extras
 	$(BIN)/pip freeze --exclude-editable --exclude uv > constraints.txt

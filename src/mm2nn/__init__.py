@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from mm2nn.service import serve
     from mm2nn.shipping.export import export
     from mm2nn.shipping.package import package
+    from mm2nn.shipping.publish import publish
 
 __all__ = [
     "Built",
@@ -43,6 +44,7 @@ __all__ = [
     "monitor",
     "optimize",
     "package",
+    "publish",
     "reuse",
     "rollback",
     "score",
@@ -69,6 +71,7 @@ _HOMES = {
     "KnowledgeBase": "knowledge.base",
     "reuse": "knowledge.reuse",
     "package": "shipping.package",
+    "publish": "shipping.publish",
     "Model": "scoring",
     "load": "scoring",
     "score": "scoring.any_result",

@@ -279,11 +279,11 @@ def test_the_docs_need_no_network(client):
     assert client.get("/static-offline-docs/swagger-ui-bundle.js").status_code == 200
 
 
-def test_an_upload_survives_a_kill(start, results):
+def test_an_upload_survives_a_kill(start, folder, results):
     process, client = start()
     assert client.put(f"{MODELS}/new", content=document(results[1]), headers=TOKEN).status_code == 201
     process.kill()
-    assert force(start()[1], "new") == expected(results[1])
+    assert force(TestClient(create_app(folder), "http://localhost"), "new") == expected(results[1])
 
 
 def test_schemathesis_finds_nothing(start, tmp_path):

@@ -1,10 +1,14 @@
+import ast
 import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
-from importlib.metadata import distribution
+from base64 import urlsafe_b64encode
+from fnmatch import fnmatchcase
+from importlib.metadata import distribution, packages_distributions
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -13,15 +17,19 @@ import pytest
 import yaml
 from aas_test_engines.file import check_aasx_file
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 import mm2nn
 from mm2nn import InputError
+from mm2nn.feedback import store
 from mm2nn.knowledge.base import KnowledgeBase
+from mm2nn.live import journal
 from mm2nn.shipping import package as writing
 from plants import built, uniform
 from support import ROOT, full_disk, run
 
 pytestmark = pytest.mark.slow
+WINDOWS = {"sys_platform": "win32"}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -58,10 +66,14 @@ def environment(package):
         return json.loads(archive.read("aasx/data.json"))
 
 
+def requirements(package):
+    return list(map(Requirement, (package / "requirements.txt").read_text().splitlines()))
+
+
 def alone(package, libraries):
     """A command and its variables, for a Python that sees the context and what its requirements bring, and no more."""
     libraries.mkdir()
-    waiting, seen = list(map(Requirement, (package / "requirements.txt").read_text().split())), set()
+    waiting, seen = requirements(package), set()
     while waiting:
         if (wanted := waiting.pop()).name not in seen and (not wanted.marker or wanted.marker.evaluate({"extra": ""})):
             seen.add(wanted.name)
@@ -160,6 +172,91 @@ def test_the_containers_are_closed_by_default(result, tmp_path):
     assert services["service"]["environment"]["MM2NN_TOKEN"].startswith("${MM2NN_TOKEN:?")
     assert services["dashboard"]["command"][1] == "/storage/cost in $$ & µ"
     assert "\nUSER 10001:10001\n" in (package / "Dockerfile").read_text()
+
+    let_in = [line[1:] for line in (package / ".dockerignore").read_text().splitlines() if line.startswith("!")]
+    beside = [
+        model := Path("models", odd.name),
+        journal.home(model),
+        store.path_of(model),
+        Path("models"),
+        Path(".env"),
+    ]
+    assert [path for path in beside if any(fnmatchcase(path.as_posix(), pattern) for pattern in let_in)] == [model]
+
+
+def test_the_requirements_name_all_that_the_context_imports_and_install_on_windows(packed):
+    imported = {
+        name.partition(".")[0]
+        for path in (packed / "app").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for name in ([one.name for one in node.names] if isinstance(node, ast.Import) else [node.module])
+    }
+    of_training, of_some_results = (
+        {"distributed", "joblib", "threadpoolctl"},
+        {"dtaidistance", "statsmodels", "tsfresh"},
+    )
+    imported -= {*sys.stdlib_module_names, *of_training, *of_some_results, "mm2nn", "markupsafe", "sqlalchemy"}
+    on_windows = {one.name for one in requirements(packed) if not one.marker or one.marker.evaluate(WINDOWS)}
+    homes = packages_distributions()
+    assert {name for name in imported if not on_windows & set(map(canonicalize_name, homes[name]))} == set()
+    assert "uvloop" not in on_windows
+
+
+@pytest.fixture
+def aas_server(monkeypatch):
+    if not (sdk := Path(sys.prefix, "aas-server")).is_dir():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("`make extras` installs the AAS server")
+    monkeypatch.setenv("MM2NN_AAS_TOKEN", "secret")
+    command, variables = [sys.executable, "-P", Path(__file__).with_name("aas_server.py")], {"PYTHONPATH": str(sdk)}
+    with subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE) as server:
+        try:
+            url = f"http://127.0.0.1:{int(server.stdout.readline())}/api/v3.0"
+            with httpx.Client(base_url=url, headers={"Authorization": "Bearer secret"}, trust_env=False) as client:
+                yield url, client
+        finally:
+            server.kill()
+
+
+def test_publishing_again_updates_the_shell_and_keeps_what_the_plant_added(packed, aas_server, monkeypatch):
+    (url, client), ours = aas_server, environment(packed)
+    address = mm2nn.publish(packed, url)
+    assert client.get(address).json()["id"] == ours["assetAdministrationShells"][0]["id"]
+    assert client.get("submodels").json()["result"] == ours["submodels"]
+
+    id = next(one["id"] for one in ours["submodels"] if one["idShort"] == "AIDeployment")
+    elements = f"submodels/{urlsafe_b64encode(id.encode()).decode()}/submodel-elements"
+    link = {"type": "ModelReference", "keys": [{"type": "Submodel", "value": "urn:plant:contact"}]}
+    client.post(f"{address}/submodel-refs", json=link).raise_for_status()
+    for name, value in {"Version": "old", "ContactInformation": link}.items():
+        element = client.get(f"{elements}/{name}").json()
+        client.put(f"{elements}/{name}", json=element | {"value": value}).raise_for_status()
+
+    assert run("publish", packed, f"{url}/shells/").stdout.strip() == address
+    (shell,) = client.get("shells").json()["result"]
+    assert (len(shell["submodels"]), link in shell["submodels"]) == (4, True)
+    assert len(client.get("submodels").json()["result"]) == 3
+    assert [client.get(f"{elements}/{name}").json()["value"] for name in ("Version", "ContactInformation")] == [
+        "1",
+        link,
+    ]
+    document = client.get(f"{elements}/Storage.DeployedModel/attachment").content
+    assert document == (packed / "models/y/model.pmml").read_bytes()
+
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for folder, wrong, cause in [
+            (packed / "app", url, "is no package"),
+            (packed, url.removesuffix("/api/v3.0"), "404.*before /shells"),
+            (packed, url.removeprefix("http://"), "does not start with"),
+            (packed, url.replace("//", "//me:hunter2@"), "^(?!.*hunter2).*MM2NN_AAS_TOKEN"),
+            (packed, f"http://127.0.0.1:{closed.getsockname()[1]}", "can't reach.*refused"),
+        ]:
+            with pytest.raises(InputError, match=cause):
+                mm2nn.publish(folder, wrong)
+    monkeypatch.delenv("MM2NN_AAS_TOKEN")
+    with pytest.raises(InputError, match=r"401.*MM2NN_AAS_TOKEN"):
+        mm2nn.publish(packed, url)
 
 
 def test_packing_again_keeps_the_users_files_and_refuses_to_undo_an_edit(result, tmp_path):

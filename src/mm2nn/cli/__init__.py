@@ -12,7 +12,7 @@ from mm2nn.cli.modelling import edit, init, lsp
 from mm2nn.cli.progress import allow_silence
 from mm2nn.cli.runner import run
 from mm2nn.cli.scoring import diagnose, monitor, score, serve
-from mm2nn.cli.shipping import export, package
+from mm2nn.cli.shipping import export, package, publish
 from mm2nn.cli.usage_hints import HintingCommand, HintingGroup
 
 app = typer.Typer(
@@ -24,7 +24,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (init, edit, check, build, optimize, learn, score, compare, export, package, monitor, serve, diagnose):
+for command in (
+    init,
+    edit,
+    check,
+    build,
+    optimize,
+    learn,
+    score,
+    compare,
+    export,
+    package,
+    publish,
+    monitor,
+    serve,
+    diagnose,
+):
     app.command(cls=HintingCommand, no_args_is_help=True)(command)
 app.command()(lsp)
 app.add_typer(kb, name="kb")

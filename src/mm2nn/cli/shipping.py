@@ -1,4 +1,4 @@
-"""`mm2nn export` and `package`."""
+"""`mm2nn export`, `package` and `publish`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -39,3 +39,18 @@ def package(
     from mm2nn.shipping.package import package
 
     typer.echo(package(folder, output).account)
+
+
+def publish(
+    package: Annotated[Path, typer.Argument(metavar="PACKAGE", help="A folder that `package` wrote.")],
+    url: Annotated[str, typer.Argument(metavar="URL", help="The server's address, up to /shells.")],
+) -> None:
+    """Put a package's shell on an AAS server, or update it there.
+
+    If the server needs a token, put it into the environment variable MM2NN_AAS_TOKEN.
+
+    Example: mm2nn publish out/energy.package http://localhost:8081/api/v3.0
+    """
+    from mm2nn.shipping.publish import publish
+
+    typer.echo(publish(package, url))

@@ -18,8 +18,21 @@ URI = "MLFLOW_TRACKING_URI"
 LONGEST_WAIT = 120  # seconds
 PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
 LONGEST_VALUE, SQLITE = 5000, "sqlite:///"
+# MLflow prints emoji before it ends a run, which a pipe on Windows would refuse.
+SETTINGS = {"MLFLOW_DISABLE_TELEMETRY": "true", "PYTHONIOENCODING": "utf-8"}
+LOGIN = "set MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, to a login that may write"
+ADVICE = {  # by the kind of error
+    "DeletedExperiment": "restore the experiment, or name another in MLFLOW_EXPERIMENT_NAME",
+    "INVALID_PARAMETER_VALUE": f"check {URI}: MLflow takes a server or a database, such as {SQLITE}mlflow.db",
+    "RESOURCE_DOES_NOT_EXIST": f"check MLFLOW_EXPERIMENT_ID; under `mlflow run`, a path in {URI} must be absolute",
+    **dict.fromkeys(("PERMISSION_DENIED", "UNAUTHENTICATED", "CUSTOMER_UNAUTHORIZED"), LOGIN),
+}
 
 log = logging.getLogger(__name__)
+
+
+class DeletedExperiment(Exception):
+    """MLflow keeps its name, and takes no run for it."""
 
 
 def track(folder: Path) -> None:
@@ -32,7 +45,7 @@ def track(folder: Path) -> None:
         log.warning("%s", error)
         return
     command = [sys.executable, "-P", __file__, str(folder.resolve())]
-    environment = {**PATIENCE, **os.environ, "MLFLOW_DISABLE_TELEMETRY": "true"}
+    environment = {**PATIENCE, **os.environ, **SETTINGS}
     try:
         done = subprocess.run(command, env=environment, capture_output=True, timeout=LONGEST_WAIT, check=False)
         failed, word = bool(done.returncode), (done.stdout.split() or [b""])[-1].decode(errors="replace")
@@ -40,7 +53,8 @@ def track(folder: Path) -> None:
         failed, word = True, type(error).__name__
     if failed:
         cause = word if word.isidentifier() else "it stopped"
-        log.warning("%s is written, but could not be logged to MLflow (%s); check %s", folder, cause, URI)
+        advice = ADVICE.get(cause, f"check {URI}")
+        log.warning("%s is written, but could not be logged to MLflow (%s); %s", folder, cause, advice)
     else:
         log.info("%s: logged to MLflow as run %s", folder, word)
 
@@ -73,26 +87,36 @@ def log_run(folder: Path) -> str:
 
 
 def _find_experiment(client: Any) -> str:
+    from mlflow.exceptions import MlflowException
+
     if given := os.environ.get("MLFLOW_EXPERIMENT_ID"):
-        return given
-    name, uri = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "mm2nn", os.environ["MLFLOW_TRACKING_URI"]
-    if found := client.get_experiment_by_name(name):
-        return str(found.experiment_id)
-    if not uri.startswith(SQLITE):
-        return str(client.create_experiment(name))
-    # MLflow would put a local database's files wherever the first build happened to run.
-    beside = Path(uri.removeprefix(SQLITE).partition("?")[0]).resolve().with_name("mlartifacts").as_uri()
-    return str(client.create_experiment(name, beside))
+        found = client.get_experiment(given)
+    elif not (found := client.get_experiment_by_name(name := os.environ.get("MLFLOW_EXPERIMENT_NAME") or "mm2nn")):
+        try:
+            return str(client.create_experiment(name, _artifact_location()))
+        except MlflowException:
+            if not (found := client.get_experiment_by_name(name)):  # or another build has just made it
+                raise
+    if found.lifecycle_stage == "deleted":
+        raise DeletedExperiment
+    return str(found.experiment_id)
+
+
+def _artifact_location() -> str | None:
+    """MLflow would put a local database's files wherever the first build happened to run."""
+    if not (uri := os.environ[URI]).startswith(SQLITE):
+        return None
+    return Path(uri.removeprefix(SQLITE).partition("?")[0]).resolve().with_name("mlartifacts").as_uri()
 
 
 def _metrics(summary: Summary) -> dict[str, float]:
     figures = summary.validation.to_json().items() if summary.validation else ()
-    return {name: value for name, value in figures if type(value) in (int, float)}
+    return {name: value for name, value in figures if type(value) in (int, float)} | summary.headline_scores
 
 
 if __name__ == "__main__":  # prints the run's id, or else the kind of error and nothing more of it
     try:
         print(log_run(Path(sys.argv[1])))
     except Exception as error:
-        print(type(error).__name__)
+        print(getattr(error, "error_code", None) or type(error).__name__)
         sys.exit(1)

@@ -20,7 +20,8 @@ from mm2nn.shipping.container import PYTHON, REQUIREMENTS
 IDTA = "https://admin-shell.io/idta"
 NAMEPLATE, DATASET, DEPLOYMENT = "AIModelNameplate", "AIDataset", "AIDeployment"
 PRODUCT_URI, VERSION = "0112/2///61987#ABN590#002 ", "0173-1#02-AAS354#002"
-PARTS = "/aasx/files"
+PARTS, ENVIRONMENT = "/aasx/files", "aasx/data.json"
+CONTACT = "ContactInformation"
 CONTENT_TYPES = {".pmml": "application/xml", ".json": "application/json", ".txt": "text/plain"}
 LONGEST_TEXT = 1023  # of a text with a language
 LONGEST_NAME = 64
@@ -49,7 +50,7 @@ class SubmodelBuilder:
         heading = (
             aas.Property("URIOfTheProduct", str, model_iri(entry.id), semantic_id=_external(PRODUCT_URI)),
             aas.Property("Version", str, version, semantic_id=_external(VERSION)),
-            aas.ReferenceElement("ContactInformation", **self._meaning(contact)),
+            aas.ReferenceElement(CONTACT, **self._meaning(contact)),
         )
         return aas.Submodel(
             self._id(self.name),

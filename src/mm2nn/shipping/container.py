@@ -1,6 +1,7 @@
 """The build context of a container: the result cut down to what scoring reads, and the scoring layers as source."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from hashlib import sha256
@@ -23,10 +24,11 @@ SOURCES = (
     *("analyses/*.py", *(f"analyses/*/{part}.py" for part in ("__init__", "summary", "runtime", "runtime/*"))),
 )
 LIBRARIES = (
-    *("asyncua", "fastapi", "fastapi-offline", "filelock", "h5py", "httptools", "jinja2"),
+    *("asyncua", "fastapi", "fastapi-offline", "filelock", "h5py", "httptools", "jinja2", "nptdms"),
     *("lxml", "numpy", "orjson", "paho-mqtt", "pandas", "pint", "prometheus-client", "pyarrow", "pydantic"),
-    *("python-calamine", "scipy", "typer", "uvicorn", "uvloop"),
+    *("python-calamine", "scipy", "starlette", "typer", "uvicorn", "uvloop"),
 )
+MARKERS = {"uvloop": '; sys_platform != "win32"'}
 REQUIREMENTS = "requirements.txt"
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
@@ -45,10 +47,12 @@ def slim_result(folder: Path, summary: Summary) -> dict[str, bytes]:
 def build_context(name: str, summary: Summary, model: Mapping[str, bytes]) -> dict[str, bytes]:
     """The files of a Docker build context, by their paths. `model` has those of the slim result."""
     in_storage = json.dumps(f"/storage/{name}", ensure_ascii=False).replace("$", "$$")
+    # Only the model: feedback and findings that a service left beside it would replace those in the volume.
+    as_pattern = re.sub(r"[^\w-]", "?", name, flags=re.ASCII)
     texts = {
         "Dockerfile": render("package_dockerfile.txt", python=PYTHON),
         "compose.yaml": render("package_compose.txt", model=in_storage),
-        ".dockerignore": f"*\n!app\n!models\n!{REQUIREMENTS}\n**/__pycache__",
+        ".dockerignore": f"*\n!app\n!models/{as_pattern}\n!{REQUIREMENTS}\n**/__pycache__",
         ".gitignore": ".env",
         REQUIREMENTS: "\n".join(map(_pin_version, sorted([*LIBRARIES, *summary.libraries]))),
         "app/mm2nn/__main__.py": render("package_main.txt"),
@@ -71,7 +75,9 @@ def _sources() -> Iterator[tuple[str, bytes]]:
 
 
 def _pin_version(library: str) -> str:
+    """Without a local suffix such as +mkl, which no index has."""
     try:
-        return f"{library}=={version(library)}"
+        pin = f"=={version(library).partition('+')[0]}"
     except PackageNotFoundError:
-        return library
+        pin = ""
+    return library + pin + MARKERS.get(library, "")
