@@ -1,6 +1,7 @@
 """Whole curves, marked by `batch` or one to a row: their features, classes, shapes and sizes."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from mm2nn.analyses.classify.dataset import load_windows
 from mm2nn.analyses.classify.job import prepare_job
 from mm2nn.analyses.classify.learners import ClassifySettings, Windows
 from mm2nn.analyses.classify.train import selection
-from mm2nn.analyses.classify.train.validation import predict_fold
+from mm2nn.analyses.classify.train.validation import fit_and_validate, predict_fold
 from mm2nn.analyses.cycles.train.sizes import find_limits
 from mm2nn.data.splits import Split
 from mm2nn.ir.columns import Texts
@@ -138,11 +139,20 @@ def test_long_batches_are_cut_into_windows_if_they_vibrate(tmp_path):
     assert [(one.setup.whole, one.windows.values.shape[1]) for one in found] == [(False, 4096), (True, 4200)]
 
 
-def test_batches_that_are_held_out_have_no_say_in_what_a_batch_is(tmp_path):
-    random, model = np.random.default_rng(0), BATCHES + ' classify label from x { hold out "set" == "test" }'
-    curves = [stroke(random, 4200) for _ in range(5)] + [random.normal(size=4200) for _ in range(7)]
-    table = long_table(curves, ["a", "b"] * 6).round(2)
-    assert windows_of(tmp_path, model, table.assign(set=np.where(table.part < 5, "train", "test"))).setup.whole
+@pytest.mark.parametrize(("setting", "shaking"), [("", 4), ("", 5), ('hold out "set" == "test"', 4)])
+def test_tested_batches_have_no_say_in_what_a_batch_is(tmp_path, monkeypatch, setting, shaking):
+    """Of the ten that train, too few vibrate or just enough. The two that are tested tip the vote of all twelve."""
+    random, model = np.random.default_rng(0), f"{BATCHES} classify label from x {{ using linear {setting} }}"
+    known, answers = [random.normal(k % 2, size=40) if k < shaking else stroke(random, 40) for k in range(10)], []
+    if not setting:
+        monkeypatch.setattr(Windows, "folds", lambda own, *_: [Split(*np.split(np.arange(len(own)), [-2]))])
+    for tested in (random.normal(size=40), known[-1]):
+        table = long_table([*known, known[0] if shaking == 4 else known[-1], tested], ["a", "b"] * 6)
+        checked = read_model(write(tmp_path, model, table.assign(set=np.where(table.part < 10, "train", "test"))))
+        job = replace(prepare_job(checked, checked.analyses[0], 0), window=40, hop=40)
+        found = load_windows(job)
+        answers.append((found.setup.whole, fit_and_validate(job, found)[1].weighted[0].tolist()))
+    assert [whole for whole, _ in answers] == [False, True] and answers[0][1] == answers[1][1]
 
 
 @pytest.mark.parametrize(("labels", "setting"), [("aabb", ""), ("abab", "group by file")])

@@ -16,7 +16,7 @@ from mm2nn.analyses.classify.runtime.spectral import MODEL
 from mm2nn.analyses.classify.train.cnn.memory import first_checkpoint
 from mm2nn.analyses.classify.train.novelty import fit_novelty_detector
 from mm2nn.analyses.classify.train.spectral import rows_of
-from mm2nn.analyses.classify.train.validation import Tested, fit_and_validate, folds, with_fit
+from mm2nn.analyses.classify.train.validation import Tested, fit_and_validate, with_fit
 from mm2nn.common.serialization import dumps
 from mm2nn.data import write_csv
 from mm2nn.generators import pmml
@@ -31,7 +31,7 @@ def build_result(job: ClassifyJob) -> Result:
     """Cross-validates and trains the job's classifier, and makes its files and report."""
     found = job.found or load_windows(job)
     windows, seed = found.windows, job.asked.seed
-    fit, tested, false_drift = fit_and_validate(windows, folds(job, found), found.setup, job.asked)
+    fit, tested, false_drift = fit_and_validate(job, found)
     setup = with_fit(found.setup, fit)
     rows = rows_of(windows, setup.shapes)
     described = rows.table.drop(columns=job.metric).to_numpy()

@@ -1,9 +1,9 @@
 """Files to runs, and runs to labelled windows: several to a run, or one that is its whole curve."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 from os.path import commonpath
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from mm2nn.data.frames import path_of
 from mm2nn.data.intake import GROUP, Intake
 from mm2nn.data.joins.join import sources_of
 from mm2nn.data.joins.keys import link_groups
-from mm2nn.ir.columns import Array, Indices, Numbers, level_key
+from mm2nn.ir.columns import Array, Indices, Mask, Numbers, level_key
 from mm2nn.pipeline.problem import MOST_CLASSES
 from mm2nn.scoring.curves import batch_name, with_headings
 from mm2nn.scoring.input_spec import InputSpec
@@ -47,6 +47,7 @@ class LabelledRun:
     group: str
     seconds: Numbers
     values: Array
+    voter: int = 0  # the place of its batch in the vote on what a batch is
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,15 +58,21 @@ class WindowSet:
     runs: pd.DataFrame  # by the windows' run number: `file`, `batch`, `start` and `held`
     setup: WindowClassifier  # with the levels of these windows
     intake: Intake
+    votes: Mask  # by batch, where it may be a curve: whether it is rather a recording, to be cut into windows
+    voters: Indices  # by window, the place of its batch among those
+
+    def is_outvoted(self, tested: Indices) -> bool:
+        """Whether the batches would be taken the other way, were it not for those of these windows."""
+        return bool(len(self.votes)) and _are_curves(np.delete(self.votes, self.voters[tested])) != self.setup.whole
 
 
-def load_windows(job: ClassifyJob) -> WindowSet:
-    """Reads the job's files, and cuts each run into windows."""
+def load_windows(job: ClassifyJob, *, whole: bool | None = None) -> WindowSet:
+    """Reads the job's files, and cuts each run into windows. `whole` overrules the vote on what a batch is."""
     query, windowing = job.queries[0], Windowing(job.window, job.hop, 0.0)
     by_batch = query.batch is not None or query.batch_by_file or bool(query.batch_seconds)
     setup = WindowClassifier(InputSpec(query.variables), job.metric, (), job.channels, windowing)
     setup = replace(setup, by_batch=by_batch, whole=job.takes_curves, columns=job.columns)
-    return _gathered(job.queries, setup, set(map(level_key, job.held_levels)))
+    return _gathered(job.queries, setup, whole)
 
 
 def load_new_windows(setup: WindowClassifier, data: Path | str | Query) -> WindowSet:
@@ -84,7 +91,7 @@ def as_in_fold(setup: WindowClassifier, windows: Windows, training: Indices) -> 
     return own, windows
 
 
-def _gathered(queries: Sequence[Query], setup: WindowClassifier, held: Container[str] = ()) -> WindowSet:
+def _gathered(queries: Sequence[Query], setup: WindowClassifier, whole: bool | None = None) -> WindowSet:
     runs, parts, left_out, notes = list[LabelledRun](), list[Intake](), Counter[str](), list[str]()
     for dataset in filter(None, map(load_if_any, queries)):
         if not parts and not setup.levels:  # reading settles units and the order of dates
@@ -92,12 +99,13 @@ def _gathered(queries: Sequence[Query], setup: WindowClassifier, held: Container
             setup = replace(setup, recipe=InputSpec.of(query, [*setup.variables, setup.metric]))
         parts.append(Intake.of(dataset))
         runs += _runs(dataset, setup)
+    votes = np.zeros(0, bool)
     if setup.whole and not setup.columns:
-        batches = [list(own) for _, own in groupby(runs, lambda run: (run.file, level_key(run.batch)))]
-        if not setup.levels and _are_recordings(batches, setup.windowing.length, held):
-            setup = replace(setup, whole=False)
-        else:
-            runs = [_joined(own, setup.metric) for own in batches]
+        grouped = groupby(runs, lambda run: (run.file, level_key(run.batch)))
+        batches = [[replace(run, voter=place) for run in own] for place, (_, own) in enumerate(grouped)]
+        votes = votes if setup.levels else _votes(batches, setup.windowing.length)
+        setup = replace(setup, whole=_are_curves(votes) if whole is None else whole)
+        runs = [_joined(own, setup.metric) for own in batches] if setup.whole else list(chain(*batches))
     left_out[f"{setup.metric} is empty"] = sum(len(run.seconds) for run in runs if not run.level)
     runs = [run for run in runs if run.level]
     setup = setup if setup.levels else _measured(runs, setup)
@@ -135,7 +143,8 @@ def _gathered(queries: Sequence[Query], setup: WindowClassifier, held: Container
     files = {file: Path(file).absolute().relative_to(home).as_posix() for file in {run.file for run in runs}}
     facts = [(files[run.file], batch_name(run.batch, setup.recipe.batch_by_file), run.start, run.held) for run in runs]
     table, intake = pd.DataFrame(facts, columns=["file", "batch", "start", "held"]), Intake.total(parts)
-    return WindowSet(windows, table, replace(setup, levels=levels), intake.without(left_out, *notes))
+    voters = np.array([run.voter for run in runs])[numbers]
+    return WindowSet(windows, table, replace(setup, levels=levels), intake.without(left_out, *notes), votes, voters)
 
 
 def _runs(dataset: Dataset, setup: WindowClassifier) -> Iterator[LabelledRun]:
@@ -166,18 +175,17 @@ def _runs(dataset: Dataset, setup: WindowClassifier) -> Iterator[LabelledRun]:
         )
 
 
-def _are_recordings(batches: Sequence[Sequence[LabelledRun]], window: int, held: Container[str]) -> bool:
-    """Whether batches are better cut into windows: they are long, and vibrate, are few or change their class.
-
-    The readings and lengths of those that are `held` out have no say.
-    """
-    learned = [own for own in batches if not any(level_key(run.held) in held for run in own)]
-    if not learned or np.median([sum(len(run.values) for run in own) for own in learned]) < window:
-        return False
+def _votes(batches: Sequence[Sequence[LabelledRun]], window: int) -> Mask:
+    """The batches that are better cut into windows: they are long, and vibrate, are few or have no one class."""
+    is_long = np.array([sum(len(run.values) for run in own) >= window for own in batches], bool)
     if len(batches) < FEWEST_WINDOWS or any(len({run.level for run in own} - {""}) > 1 for own in batches):
-        return True
-    surveyed = (np.concatenate([run.values for run in own]) for own in learned[:: len(learned) // SURVEYED + 1])
-    return bool(np.mean([vibrates(values) for values in surveyed]) >= 0.5)
+        return is_long
+    joined = (np.concatenate([run.values for run in own]) for own in batches)
+    return np.array([long and vibrates(values) for long, values in zip(is_long, joined, strict=True)])
+
+
+def _are_curves(votes: Mask) -> bool:
+    return not votes.any() or bool(votes.mean() < 0.5)
 
 
 def _joined(runs: Sequence[LabelledRun], metric: str) -> LabelledRun:

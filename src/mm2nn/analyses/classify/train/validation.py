@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from mm2nn.analyses.classify.dataset import FEWEST_WINDOWS, WindowSet, as_in_fold
+from mm2nn.analyses.classify.dataset import FEWEST_WINDOWS, WindowSet, as_in_fold, load_windows
 from mm2nn.analyses.classify.job import ClassifyJob
 from mm2nn.analyses.classify.learners import ClassifySettings, WindowFit, Windows, fit_windows
 from mm2nn.analyses.classify.runtime.model import WindowClassifier
@@ -85,13 +86,12 @@ def _held_out(job: ClassifyJob, found: WindowSet) -> list[Split]:
     return [Split(np.flatnonzero(~(held := np.isin(keys, turn))), np.flatnonzero(held)) for turn in turns]
 
 
-def fit_and_validate(
-    windows: Windows, splits: list[Split], setup: WindowClassifier, asked: ClassifySettings
-) -> tuple[WindowFit, Tested, float | None]:
+def fit_and_validate(job: ClassifyJob, found: WindowSet) -> tuple[WindowFit, Tested, float | None]:
     """The fit on all windows, the folds' held-out predictions, and the share of those windows that pass for drift."""
-    test = partial(predict_fold, setup)
-    nouns = ("curve", "ones") if setup.whole else ("window", "runs")
-    final, results = cross_validate(fit_windows, test, asked, windows, splits, windows.metric, nouns)
+    windows, splits, whole = found.windows, folds(job, found), found.setup.whole
+    other = load_windows(job, whole=not whole) if any(found.is_outvoted(one.test) for one in splits) else None
+    test, nouns = partial(_predict_as_voted, found, other), ("curve", "ones") if whole else ("window", "runs")
+    final, results = cross_validate(fit_windows, test, job.asked, windows, splits, windows.metric, nouns)
     rows = np.concatenate([split.test for split in splits])
     weighted, is_novel = map(np.concatenate, zip(*results, strict=True))
     return (
@@ -99,6 +99,21 @@ def fit_and_validate(
         Tested(windows.runs[rows], windows.classes[rows], weighted),
         is_novel.mean() if is_novel.size else None,
     )
+
+
+def _predict_as_voted(
+    found: WindowSet, other: WindowSet | None, asked: ClassifySettings, windows: Windows, split: Split
+) -> tuple[Numbers, Mask]:
+    """A fold that takes batches the `other` way gives each test window the answer for its batch; with none, a guess."""
+    if other is None or not found.is_outvoted(split.test):
+        return predict_fold(found.setup, asked, windows, split)
+    own = Split(*(np.flatnonzero(np.isin(other.voters, found.voters[rows])) for rows in (split.train, split.test)))
+    weighted, is_novel = np.zeros((0, len(other.windows.levels))), np.zeros(0, bool)
+    if len(own.test) and len(np.unique(other.windows.classes[own.train])) > 1:
+        weighted, is_novel = predict_fold(other.setup, asked, other.windows, own)
+    answers = pd.DataFrame(weighted, other.voters[own.test][: len(weighted)], [*map(level_key, other.windows.levels)])
+    by_batch = answers.groupby(level=0).mean().reindex(columns=[*map(level_key, windows.levels)], fill_value=0.0)
+    return by_batch.reindex(found.voters[split.test], fill_value=1 / len(windows.levels)).to_numpy(), is_novel
 
 
 def predict_fold(
