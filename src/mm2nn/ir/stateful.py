@@ -35,11 +35,12 @@ def accumulate(inputs: Numbers, decays: Numbers, before: Numbers) -> Numbers:
             row += decays * before
             before = row
         return outputs
-    from scipy.signal import lfilter
+    from scipy.linalg.lapack import dtbtrs  # a bidiagonal system; `lfilter` is no quicker, and takes a second to import
 
-    for place in np.flatnonzero(decays):
-        kept = decays[place]
-        outputs[:, place] = lfilter([1.0], [1.0, -kept], outputs[:, place], zi=[kept * before[place]])[0]
+    for kept in np.unique(decays[decays != 0]):
+        own = slice(None) if (decays == kept).all() else decays == kept
+        outputs[0, own] += kept * before[own]
+        outputs[:, own] = dtbtrs(np.full((2, len(inputs)), -kept, order="F"), outputs[:, own], "U", "T", "U", 1)[0]
     return outputs
 
 

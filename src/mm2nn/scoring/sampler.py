@@ -27,7 +27,7 @@ from mm2nn.ir.expressions import Expression
 from mm2nn.ir.program import Field
 from mm2nn.scoring.input_spec import InputSpec
 from mm2nn.scoring.inputs import Refusals, refuse_texts
-from mm2nn.scoring.watcher import Samples
+from mm2nn.scoring.watcher import Samples, WrittenTimes
 
 STAMP = "time of the change"  # the column in which a source may give times of its own, in place of the recipe's
 MOST_BAD_TIMES = 100  # in one block of a file
@@ -182,7 +182,7 @@ class Sampler:
             return seconds, str
         kept, texts = np.concatenate([rows for rows, _ in found]), pa.concat_arrays([part for _, part in found])
         if len(kept) == count:
-            return seconds, lambda row: str(texts[int(row)].as_py())
+            return seconds, WrittenTimes(texts)
         return seconds, lambda row: str(texts[int(kept.searchsorted(row))].as_py())
 
     def _followed_on(self, times: Times) -> Numbers:

@@ -21,6 +21,16 @@ Tone: TypeAlias = Literal["alarm", "doubt", "clear", "plain"]  # `plain` is for 
 
 
 @dataclass(frozen=True, eq=False)
+class WrittenTimes:
+    """The time cells of a table, which are far quicker to take all at once than one by one."""
+
+    cells: Any  # Arrow's texts
+
+    def __call__(self, row: int) -> str:
+        return str(self.cells[int(row)].as_py())
+
+
+@dataclass(frozen=True, eq=False)
 class Samples:
     """At least one, in the order of their times."""
 
@@ -30,6 +40,12 @@ class Samples:
     batches: Column | None = None
     phases: Column | None = None
     refusals: Mapping[int, list[str]] = field(default_factory=dict)  # by sample: texts for numbers, which are gaps
+
+    @property
+    def all_written(self) -> list[str]:
+        if isinstance(self.written, WrittenTimes):
+            return list(self.written.cells.to_numpy(zero_copy_only=False))
+        return list(map(self.written, range(len(self.seconds))))
 
     def only(self, rows: Indices) -> "Samples":
         numbered = enumerate(rows.tolist() if self.refusals else ())

@@ -7,8 +7,12 @@ from mm2nn.ir.columns import Numbers
 
 def as_normal(ratios: Numbers, freedom: Numbers) -> Numbers:
     """So that a spread which rests on few values raises no more alarms. It is 0 where the ratio is missing."""
-    size = np.sqrt(freedom * np.log1p(ratios**2 / freedom)) * (8 * freedom + 1) / (8 * freedom + 3)
-    return np.nan_to_num(np.copysign(size, ratios), copy=False)
+    return np.nan_to_num(np.copysign(np.sqrt(normal_square(ratios, freedom)), ratios), copy=False)
+
+
+def normal_square(ratios: Numbers, freedom: Numbers) -> Numbers:
+    """The square of `as_normal`."""
+    return np.asarray(np.log1p(ratios**2 / freedom) * (freedom * ((8 * freedom + 1) / (8 * freedom + 3)) ** 2))
 
 
 def as_student(sizes: Numbers, freedom: Numbers) -> Numbers:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mm2nn.ir.columns import Mask, Numbers
 from mm2nn.ir.stateful import accumulate
-from mm2nn.signals.deviates import as_normal
+from mm2nn.signals.deviates import normal_square
 
 SMOOTHING = {"past": 0.2, "level": 0.2, "joint": 0.3, "scatter": 0.1}  # the weight of the latest sample in an EWMA
 FARTHEST, MOST_SQUARE = 30.0, 200.0  # in standard deviations, so that the averages soon forget a wild reading
@@ -42,8 +42,16 @@ def first_state(first: Numbers, before: Numbers | None = None) -> Numbers:
 
 def history(scaled: Numbers, state: Numbers) -> Numbers:
     """What the autoregression reads: the sample before, the average of the earlier ones, and a constant."""
-    before = np.vstack([state[0], scaled[:-1]]).clip(-FARTHEST, FARTHEST)
-    return np.hstack([before, smooth(before, "past", state[1]), np.ones((len(scaled), 1))])
+    past = np.ones((len(scaled), 2 * scaled.shape[1] + 1), order="F")
+    before, earlier = np.split(past[:, :-1], 2, axis=1)
+    before[0], before[1:] = state[0], scaled[:-1]
+    earlier[:] = smooth(before.clip(-FARTHEST, FARTHEST, out=before), "past", state[1])
+    return past
+
+
+def _times(values: Numbers, matrix: Numbers) -> Numbers:
+    """The product, with each signal's samples side by side in memory, as the filters leave them."""
+    return np.asarray((matrix.T @ values.T).T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +79,8 @@ class Mode:
 
         Any two that drift seem related, so between such signals a relation counts for little beyond what was seen.
         """
+        if not self.wanders.any():
+            return np.ones((1, len(self.centre)))
         squares = (level[:, self.wanders] / self.spreads[0, self.wanders]) ** 2
         beyond, variances = (squares - SEEN**2).clip(min=0), 1 + squares.sum(axis=1, keepdims=True) / self.freedom[1]
         variances[:, self.wanders] += (beyond.sum(axis=1, keepdims=True) - beyond) / WANDERING
@@ -81,28 +91,30 @@ class Mode:
 
     def track(self, values: Numbers, state: Numbers) -> tuple[Numbers, Numbers]:
         """Checks × samples × signals, signed where the side tells something; and the state after them."""
-        read, signals, turn = self.scaled(values), len(self.centre), np.arange(len(values))[:, None]
-        scaled, past, changed = (
-            read.clip(-FARTHEST, FARTHEST),
-            history(read, state),
-            read != np.vstack([state[0], read[:-1]]),
-        )
-        innovations = (scaled - past @ self.weights) * (changed | ~self.is_held)
+        read, signals = np.asfortranarray(self.scaled(values)), len(self.centre)
+        parts = np.empty((len(Check), signals, len(values))).transpose(0, 2, 1)
+        scaled, past, changed = read.clip(-FARTHEST, FARTHEST), history(read, state), read != state[0]
+        changed[1:] = read[1:] != read[:-1]
+        innovations = scaled - _times(past, self.weights)
+        innovations[:, self.is_held] *= changed[:, self.is_held]
         innovations[:1] *= state[6]
-        squares, level = ((innovations @ self.whitening) ** 2).clip(max=MOST_SQUARE), smooth(scaled, "level", state[2])
-        scatter, joint = smooth(squares, "scatter", state[3]), smooth(squares, "joint", state[4])
+        squares = (_times(innovations, self.whitening) ** 2).clip(max=MOST_SQUARE)
+        parts[Check.SCATTER] = smooth(squares, "scatter", state[3])
+        parts[Check.JOINT] = smooth(squares, "joint", state[4])
+        level = smooth(scaled, "level", state[2])
+        residual = _times(level, self.relations) / self.doubt(level)
+        for check, own in ((Check.LEVEL, level), (Check.RELATION, residual)):
+            np.copysign(normal_square(own / self.spreads[check], self.freedom[check]), own, out=parts[check])
+        turn = np.arange(len(values))[:, None]
         still = turn - np.maximum.accumulate(np.where(changed, turn, -1 - state[5]))
-        levels = np.array([level, level @ self.relations / self.doubt(level)])
-        deviates = as_normal(levels / self.spreads[:, None], self.freedom[:, None])
-        after = np.array(
-            [read[-1], past[-1, signals:-1], level[-1], scatter[-1], joint[-1], still[-1], np.ones(signals)]
-        )
-        fixed = still / self.frozen_after, (read / self.reach).clip(-FARTHEST, FARTHEST)
-        return np.array([*(deviates * np.abs(deviates)), scatter, joint, *fixed]), after
+        np.divide(still, self.frozen_after, out=parts[Check.FROZEN])
+        (read / self.reach).clip(-FARTHEST, FARTHEST, out=parts[Check.RANGE])
+        averages = past[-1, signals:-1], level[-1], parts[Check.SCATTER, -1], parts[Check.JOINT, -1]
+        return parts, np.array([read[-1], *averages, still[-1], np.ones(signals)])
 
 
 def statistics_of(parts: Numbers) -> Numbers:
     """Samples × checks, from what `Mode.track` gives."""
-    found = np.abs(parts).max(axis=2)
+    found = np.maximum(parts.max(axis=2), -parts.min(axis=2))
     found[Check.JOINT] = parts[Check.JOINT].sum(axis=1)
     return np.asarray(found.T)

@@ -10,8 +10,9 @@ from mm2nn.ir.stateful import hold
 
 def as_judged(readings: Numbers, before: Numbers, counters: Sequence[int]) -> tuple[Numbers, Numbers]:
     """A reading holds until the next; with none so far it stays missing. Also the last readings, for the next call."""
-    readings = np.where(np.isfinite(readings), readings, np.nan)
-    values = np.column_stack([hold(column, last) for column, last in zip(readings.T, before, strict=True)])
+    values = np.where(is_known := np.isfinite(readings), readings, np.nan)
+    for place in np.flatnonzero(~is_known.all(axis=0)):
+        values[:, place] = hold(values[:, place], before[place])
     last = values[-1].copy()
     for place in counters:
         rises = np.diff(values[:, place], prepend=before[place])

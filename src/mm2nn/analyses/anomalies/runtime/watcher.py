@@ -65,7 +65,7 @@ class LogWatcher:
 
     def _tabulate(self, samples: Samples) -> tuple[dict[str, list[Any]], Told]:
         """The columns of the samples' rows, and the other findings."""
-        times, told = list(map(samples.written, range(len(samples.seconds)))), Told(list)
+        times, told = samples.all_written, Told(list)
         steps = np.diff(samples.seconds, prepend=np.nan if self._latest is None else self._latest)
         scores, modes, statuses, reasons = np.zeros(len(times)), np.zeros(len(times), int), [OK] * len(times), {}
         for start, mode, values in self._stretches(samples, steps):
@@ -83,23 +83,20 @@ class LogWatcher:
             "episode": [""] * len(times),
         }
         episodes = self._episodes
-        for row, score in enumerate(scores.tolist()):
-            if score > 1 or episodes.quiet < QUIET:
-                reason = reasons.get(row, NO_REASON)
-                opens = episodes.step(score, reason.signals)
-                columns["reason"][row], columns["episode"][row] = str(reason), str(episodes.count) * episodes.is_open
-                if opens:
-                    details = {name: cells[row] for name, cells in columns.items() if cells is not times}
-                    told[row].append(
-                        Finding(times[row], "anomaly", str(reason), details | {"signals": [*reason.signals]})
-                    )
+        for row in np.flatnonzero(_in_a_row(scores <= 1, episodes.quiet) <= QUIET).tolist():
+            reason = reasons.get(row, NO_REASON)
+            opens = episodes.step(float(scores[row]), reason.signals)
+            columns["reason"][row], columns["episode"][row] = str(reason), str(episodes.count) * episodes.is_open
+            if opens:
+                details = {name: cells[row] for name, cells in columns.items() if cells is not times}
+                told[row].append(Finding(times[row], "anomaly", str(reason), details | {"signals": [*reason.signals]}))
         self._now = _in_words(statuses[-1], columns["reason"][-1])
         return columns | ({"mode": modes.tolist()} if len(self._baseline.modes) > 1 else {}) | {STATUS: statuses}, told
 
     def _stretches(self, samples: Samples, steps: Numbers) -> Iterator[tuple[int, int, Numbers]]:
         """The first row, the mode and the values of each unbroken stretch in one mode."""
         baseline = self._baseline
-        readings = np.column_stack([np.asarray(samples.columns[name], float) for name in baseline.units])
+        readings = np.array([samples.columns[name] for name in baseline.units], float).T
         chunks = np.arange(len(readings)) // AT_ONCE
         for run in split_recording(chunks, seconds=samples.seconds, gap=baseline.gap):
             if steps[run.start] < 0 or steps[run.start] > baseline.gap:
