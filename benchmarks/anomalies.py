@@ -9,6 +9,7 @@ from time import process_time
 
 import numpy as np
 import pandas as pd
+from scipy.stats import chi2
 from threadpoolctl import threadpool_limits
 
 import mm2nn
@@ -29,6 +30,27 @@ def built(normal: pd.DataFrame, folder: Path) -> Path:
 def flagged(result: Path, new: pd.DataFrame) -> np.ndarray:
     new.to_csv(path := result.parent / "new.csv", index=False)
     return np.array([line["anomalous"] == 1 for line in mm2nn.monitor(result, path) if line["kind"] == "prediction"])
+
+
+def hotelling(values: np.ndarray, cut: int, lagged: bool) -> np.ndarray:
+    """The later rows that T² flags, of the readings or of what the row before leaves unexplained.
+
+    Its limit is a scaled chi-square of five held-out blocks. A signal that was constant is scaled by 0.1% of its value.
+    """
+    centre = values[:cut].mean(axis=0)
+    x = (values - centre) / np.where(np.ptp(values[:cut], axis=0), values[:cut].std(axis=0), 1e-3 * abs(centre) + 1e-6)
+
+    def squares(known: np.ndarray, new: np.ndarray) -> np.ndarray:
+        identity = np.eye(x.shape[1])
+        weights = lagged * np.linalg.solve(known[:-1].T @ known[:-1] + identity, known[:-1].T @ known[1:])
+        known, new = (one[1:] - one[:-1] @ weights for one in (known, new))
+        new = new - known.mean(axis=0)
+        return (new @ np.linalg.inv(np.cov(known.T) + 1e-3 * identity) * new).sum(axis=1)
+
+    blocks = np.array_split(np.arange(cut), 5)
+    held = np.concatenate([squares(np.delete(x[:cut], block, 0), x[block]) for block in blocks])
+    limit = held.var() / (2 * held.mean()) * chi2.isf(0.01, 2 * held.mean() ** 2 / held.var())
+    return squares(x[:cut], x[cut - 1 :]) > limit
 
 
 def skab(data: Path, folder: Path) -> Iterator[str]:
@@ -68,7 +90,9 @@ def later(data: Path, folder: Path) -> Iterator[str]:
         for cut in cuts:
             result = built(log[:cut], folder)
             grade = json.loads((result / "summary.json").read_text())["grade"]
-            yield f"{name}, from {cut:,} of {len(log):,} rows: {grade}; {flagged(result, log[cut:]).mean():.1%} flagged"
+            own, peers = flagged(result, log[cut:]), (hotelling(np.asarray(values), cut, lag) for lag in (False, True))
+            shares = "; ".join(f"{flags.mean():.1%}" for flags in (own, *peers))
+            yield f"{name}, from {cut:,} of {len(log):,} rows: {grade}; flagged by mm2nn, T² and AR T²: {shares}"
 
 
 def speed(data: Path, folder: Path) -> Iterator[str]:

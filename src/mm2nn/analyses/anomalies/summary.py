@@ -47,5 +47,6 @@ class AnomaliesSummary(Summary):
     smallest_step: float = 0  # in standard deviations, for the median signal
     changeover: float = 0  # seconds
     signals: list[SignalFacts] = []
+    passing_states: int = 0  # that the log went through, and that are no modes
     modes: list[ModeFacts] = []
     episodes: list[Episode] = []

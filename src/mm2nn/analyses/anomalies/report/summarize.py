@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import ndimage
 
 from mm2nn.analyses.anomalies.job import AnomaliesJob
 from mm2nn.analyses.anomalies.runtime.episodes import QUIET, SURE_COUNT, SURE_SCORE
@@ -44,6 +43,7 @@ def summarize(job: AnomaliesJob, found: Calibration, episodes: list[Indices]) ->
             )
             for place, (name, unit) in enumerate(job.units.items())
         ],
+        passing_states=found.passing_states,
         modes=list(_describe_modes(job, found)),
         episodes=[_describe_episode(job, found, rows) for rows in episodes],
     )
@@ -100,11 +100,12 @@ def _describe_modes(job: AnomaliesJob, found: Calibration) -> Iterator[ModeFacts
     modes, units = found.baseline.modes, list(job.units.items())
     telling = np.ptp([one.centre for one in modes], axis=0) / np.max([one.scale for one in modes], axis=0)
     marks = [place for place in np.argsort(-telling)[:MOST_MARKS] if telling[place] > 2]
+    visits = found.log.visits
     for number, mode in enumerate(modes):
         own = found.log.modes == number
         yield ModeFacts(
             share=own.mean(),
-            visits=ndimage.label(own)[1],
+            visits=visits[number],
             first_seen=job.written(int(own.argmax())),
             marked_by=", ".join(f"{units[at][0]} {amount(mode.centre[at], units[at][1], 2)}" for at in marks),
         )

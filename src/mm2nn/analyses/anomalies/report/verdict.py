@@ -19,7 +19,7 @@ def write_verdict(summary: AnomaliesSummary) -> Verdict:
     if grade == "good" and drifts(summary.later_alarms, asked):
         grade, fault = "fair", "may not last"
     is_unsettled = any(one.wanders for one in summary.signals) or any(one.visits == 1 for one in summary.modes[1:])
-    if grade == "good" and (samples < ENOUGH or is_unsettled):
+    if grade == "good" and (samples < ENOUGH or is_unsettled or summary.passing_states):
         grade, fault = "fair", "rests on a log too short to show that its rate will hold"
     typical = min(summary.signals, key=lambda one: abs(one.smallest_step / one.deviation - summary.smallest_step))
     sentences = (
@@ -45,6 +45,11 @@ def _remarks(summary: AnomaliesSummary) -> Iterator[str]:
         yield (
             f"The plant drifts: a model of the log's first half flags {percent(summary.later_alarms)} of the second. "
             "Train on a longer log, and build again from time to time."
+        )
+    if summary.passing_states:
+        yield (
+            f"The log goes through {summary.passing_states} states, seldom twice and not steadily, so one model spans "
+            "them. A new set point among them passes for normal. In a longer log they may prove to be modes."
         )
     if wandering := [one.name for one in summary.signals if one.wanders]:
         yield (

@@ -13,10 +13,12 @@ from mm2nn.analyses.anomalies.train.log import FOLDS, MOST_LEFT_OUT, TrainingLog
 from mm2nn.ir.columns import Mask, Numbers
 from mm2nn.ir.stateful import NEVER, time_since
 from mm2nn.learning.alarm_limits import robust_limit, shared_limits
+from mm2nn.reporting.alarms import drifts
 from mm2nn.scoring.input_spec import InputSpec
 
 MOST_RAISED, AHEAD = 3.0, 1.5  # times: by one odd block; by the later half of a log that wanders
 ROUGH_RATE, GROSS = 0.002, 4.0  # for the limit of the bulk; times that limit
+LOOSER = 4  # times: half of a steady mode's few samples make a poor model by chance alone
 FEW_FAULTS, SAMPLES_FOR_A_FAULT = 3, 3_000  # what is commoner is how the process runs
 
 
@@ -30,6 +32,7 @@ class Calibration:
     is_fault: Mask  # left out as a gross fault
     is_changing: Mask  # over a limit, but excused as the watcher would
     later_alarms: float  # the share in each mode's later half, by a model of its earlier half and the blocks' limits
+    passing_states: int = 0  # the clusters that were not taken for modes
 
     @property
     def false_alarms(self) -> float:
@@ -37,8 +40,20 @@ class Calibration:
 
 
 def calibrate(job: AnomaliesJob) -> Calibration:
+    """With a model for each mode; or with one for all, where the clusters are mere stations on the plant's way.
+
+    A plant that seldom came back to a state, and did not hold still in them, will next go to yet another.
+    """
+    found = _calibrate(job, log := TrainingLog.of(job))
+    is_passing = len(log.centres) > 1 and (log.visits == 1).mean() >= 0.5
+    if is_passing and drifts(max(found.false_alarms, found.later_alarms / LOOSER), job.false_alarms):
+        return replace(_calibrate(job, TrainingLog.of(job, most_modes=1)), passing_states=len(log.centres))
+    return found
+
+
+def _calibrate(job: AnomaliesJob, log: TrainingLog) -> Calibration:
     """A first pass finds the gross faults and the changes of mode, and the second learns without them."""
-    log, rate = TrainingLog.of(job), job.false_alarms
+    rate = job.false_alarms
     is_fault, is_changeover, changeover = _sort_out(_rough_scores(log), log.turns)
     modes, limits, scores, later = [], [], np.zeros(len(log.values)), []
     for part in log.by_mode:

@@ -10,13 +10,14 @@ from mm2nn.analyses.anomalies.job import AnomaliesJob
 from mm2nn.analyses.anomalies.runtime.mode import Mode, first_state, statistics_of
 from mm2nn.analyses.anomalies.runtime.model import nearest_mode
 from mm2nn.analyses.anomalies.runtime.readings import as_judged
-from mm2nn.analyses.anomalies.train.modes import find_modes, fit_mode
+from mm2nn.analyses.anomalies.train.modes import MOST_MODES, find_modes, fit_mode
 from mm2nn.common.errors import InputError
 from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.signals.resampling import split_recording
 
 FOLDS, STRETCH, MOST_FITTED = 5, 2_000, 30_000  # the last two in samples
 CODE, LEAST_CODE = 1_000, 9_999  # times the usual range; in size
+BRIEF = 0.15  # of the longest stay in a mode
 WILD, MOST_LEFT_OUT = 6.0, 0.3  # robust standard deviations; of the samples
 
 
@@ -36,7 +37,7 @@ class TrainingLog:
     pieces: Indices  # numbers the unbroken stretches in one mode
 
     @classmethod
-    def of(cls, job: AnomaliesJob) -> "TrainingLog":
+    def of(cls, job: AnomaliesJob, most_modes: int = MOST_MODES) -> "TrainingLog":
         steps = np.diff(job.seconds)[np.diff(job.recording) == 0]
         if not (steps > 0).any():
             raise InputError(f"{job.folder}: time never advances in the log; look at `time`")
@@ -48,12 +49,21 @@ class TrainingLog:
         noise = np.array(list(map(_rounding_error, values.T)))
         values = np.where(np.isnan(values), np.nan_to_num(np.nanmedian(values, axis=0)), values)
         scale = np.maximum(values.std(axis=0), noise)
-        modes = nearest_mode(values, centres := find_modes(values, scale, job.seed), scale)
+        modes = nearest_mode(values, centres := find_modes(values, scale, most_modes, job.seed), scale)
         starts = np.isin(np.arange(len(values)), [run.start for run in runs])
         turns = np.append(False, np.diff(modes) != 0) & ~starts
         return cls(
             values, period, gap, is_code.sum(axis=0), noise, scale, centres, modes, turns, (turns | starts).cumsum()
         )
+
+    @property
+    def visits(self) -> Indices:
+        """How often the plant came to each mode. A stay that is brief beside its longest is no visit, and ends none."""
+        starts = np.flatnonzero(np.diff(self.modes, prepend=-1))
+        modes, lengths = self.modes[starts], np.diff(starts, append=len(self.modes))
+        longest = np.array([lengths[modes == mode].max(initial=0) for mode in range(len(self.centres))])
+        modes = modes[lengths >= BRIEF * longest[modes]]
+        return np.bincount(modes[np.diff(modes, prepend=-1) != 0], minlength=len(self.centres))
 
     @property
     def by_mode(self) -> list["ModeLog"]:

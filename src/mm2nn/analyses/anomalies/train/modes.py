@@ -20,7 +20,7 @@ BEYOND, SPIKE = 1.5, 6.0  # times the farthest reading so far; standard deviatio
 FROZEN, LEAST_FROZEN = 3, 10  # times the longest wait for a change; samples
 
 
-def find_modes(values: Numbers, scale: Numbers, seed: int) -> Numbers:
+def find_modes(values: Numbers, scale: Numbers, most: int, seed: int) -> Numbers:
     """Their centres: the most k-means clusters that lie clearly apart, are common, and last."""
     mean, step = values.mean(axis=0), len(values) // MOST_CLUSTERED + 1
     points, following = ((part[::step] - mean) / scale for part in (values[:-1], values[1:]))
@@ -31,7 +31,7 @@ def find_modes(values: Numbers, scale: Numbers, seed: int) -> Numbers:
         is_common = sizes >= max(LEAST_SHARE * len(points), FEWEST_SAMPLES / step)
         return bool((is_common & (LEAST_STAY * leaving <= sizes)).all())
 
-    return np.asarray(mean + scale * separate_clusters(points, MOST_MODES, seed, are_modes))
+    return np.asarray(mean + scale * separate_clusters(points, most, seed, are_modes))
 
 
 def fit_mode(stretches: Sequence[Numbers], noise: Numbers) -> Mode:
