@@ -140,14 +140,17 @@ def test_signals_that_wander_raise_no_alarms_until_they_jump_and_are_not_graded_
     assert flags[800:3_000].mean() < 0.015 and flags[3_000:3_003].all() and flags[3_500:].mean() > 0.7
 
 
-@pytest.mark.parametrize(("trim", "modes"), [(0, 3), (1.5, 1)])
-def test_states_that_are_seen_once_are_modes_only_if_they_hold_still(tmp_path, trim, modes):
+@pytest.mark.parametrize(
+    ("trim", "swell", "modes"), [(0, 0, 3), (1.5, 0, 1), (0, 3, 1)], ids=["few", "many", "unsteady"]
+)
+def test_states_that_are_seen_once_are_modes_only_if_they_are_few_and_steady(tmp_path, trim, swell, modes):
     noise, minute = np.random.default_rng(0).normal(size=(3, 1_500)), np.arange(1_500)
     feed = np.repeat([0, 60, 30, 15, 45], 300) + noise[0]
     air = np.repeat([0, 1, 3, -3, -2, 1, 3, 2, -1, 0, 2, -2, 1, 0, -1], 100) * trim + noise[1]
+    feed += swell * noise[1] * (minute % 300 > 150)
     log = pd.DataFrame({"minute": minute, "feed": feed, "air": air, "heat": feed + noise[2]})
     summary = summary_of(result := build(tmp_path, log[:900], data='time "minute" [min]'))
-    assert (len(summary["modes"]), summary["passing_states"]) == (modes, 3 * (modes == 1))
+    assert (len(summary["modes"]), summary["passing_states"] >= 3) == (modes, modes == 1)
     assert summary["grade"] != "good"
     flags = score(result, log.assign(heat=log.heat + 8 * (minute >= 1_420))).anomalous
     assert (flags[900:1_420].mean() < 0.1) == (modes == 1) and flags[1_425:].mean() > 0.9

@@ -48,7 +48,7 @@ def _remarks(summary: AnomaliesSummary) -> Iterator[str]:
         )
     if summary.passing_states:
         yield (
-            f"The log goes through {summary.passing_states} states, seldom twice and not steadily, so one model spans "
+            f"The log goes through {summary.passing_states} states, and seldom comes back to one, so one model spans "
             "them. A new set point among them passes for normal. In a longer log they may prove to be modes."
         )
     if wandering := [one.name for one in summary.signals if one.wanders]:

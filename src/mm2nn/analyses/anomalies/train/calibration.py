@@ -18,6 +18,7 @@ from mm2nn.scoring.input_spec import InputSpec
 
 MOST_RAISED, AHEAD = 3.0, 1.5  # times: by one odd block; by the later half of a log that wanders
 ROUGH_RATE, GROSS = 0.002, 4.0  # for the limit of the bulk; times that limit
+MOST_SEEN_ONCE = 3  # steady states that may be modes, as the campaigns of a few products are
 LOOSER = 4  # times: half of a steady mode's few samples make a poor model by chance alone
 FEW_FAULTS, SAMPLES_FOR_A_FAULT = 3, 3_000  # what is commoner is how the process runs
 
@@ -42,11 +43,14 @@ class Calibration:
 def calibrate(job: AnomaliesJob) -> Calibration:
     """With a model for each mode; or with one for all, where the clusters are mere stations on the plant's way.
 
-    A plant that seldom came back to a state, and did not hold still in them, will next go to yet another.
+    A plant that seldom came back to a state, and had many or did not hold still in them, will go to yet another.
     """
     found = _calibrate(job, log := TrainingLog.of(job))
-    is_passing = len(log.centres) > 1 and (log.visits == 1).mean() >= 0.5
-    if is_passing and drifts(max(found.false_alarms, found.later_alarms / LOOSER), job.false_alarms):
+    once, is_steady = (
+        (log.visits == 1).sum(),
+        not drifts(max(found.false_alarms, found.later_alarms / LOOSER), job.false_alarms),
+    )
+    if 1 < len(log.centres) <= 2 * once and (once > MOST_SEEN_ONCE or not is_steady):
         return replace(_calibrate(job, TrainingLog.of(job, most_modes=1)), passing_states=len(log.centres))
     return found
 
