@@ -1,5 +1,6 @@
 import getpass
 import json
+import logging
 import os
 import shutil
 import socket
@@ -8,11 +9,14 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 from queue import Queue
-from threading import Thread
+from threading import Thread, current_thread
 
 import pytest
 from paho.mqtt import publish
+from paho.mqtt.client import CallbackAPIVersion, Client
 
+import mm2nn
+from mm2nn.live.monitor import SilenceTimer
 from presses import build, free_port, until
 from support import require
 
@@ -67,10 +71,79 @@ def start():
         one.process.wait()
 
 
+class Watching(Thread):
+    """A monitor within this process, which saves the seconds of a start."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(daemon=True)
+        self._lines, self._out, self.findings = mm2nn.monitor(*arguments, **options), Queue(), []
+        self.told, self._heard, self.fault, self.must_stop = "", 0, None, False
+
+    def run(self):
+        try:
+            for line in self._lines:
+                self._out.put(line)
+        except Exception as fault:
+            self.fault = fault
+        except SystemExit:
+            pass
+        self._out.put(None)
+
+    def next(self):
+        self.findings.append(self._out.get(timeout=30))
+        assert self.findings[-1], self.fault
+        return self.findings[-1]
+
+    def tells(self, words):
+        with suppress(AssertionError):
+            until(lambda: words in self.told[self._heard :] or not self.is_alive())
+        assert words in self.told[self._heard :], (self.fault, self.told)
+        self._heard = self.told.index(words, self._heard) + len(words)
+        return self
+
+    def refusal(self):
+        self.join(30)
+        assert isinstance(self.fault, mm2nn.InputError), (self.fault, self.told)
+        return str(self.fault)
+
+    def stop(self):
+        self.must_stop = True
+        self.join(30)
+        assert self.fault is None
+        self.findings += iter(self._out.get, None)
+        return self
+
+
+@pytest.fixture
+def watch(monkeypatch, caplog):
+    started, after, listener = [], SilenceTimer.after, logging.Handler()
+
+    def begin(*arguments, **options):
+        started.append(Watching(*arguments, **options))
+        started[-1].start()
+        return started[-1]
+
+    def hear(record):
+        started[-1].told += f"{record.getMessage()}\n"
+
+    monkeypatch.setattr(
+        SilenceTimer, "after", lambda *given: sys.exit() if current_thread().must_stop else after(*given)
+    )
+    caplog.set_level(logging.INFO, "mm2nn")
+    listener.emit = hear
+    logging.getLogger("mm2nn").addHandler(listener)
+    yield begin
+    for one in started:
+        one.must_stop = True
+        one.join(30)
+    logging.getLogger("mm2nn").removeHandler(listener)
+
+
 class Broker:
     def __init__(self, folder):
         self.folder, self.port, self.process = folder, free_port(), None
-        self.address = f"mqtt://127.0.0.1:{self.port}/plant/#"
+        self.host, self.listeners = f"mqtt://127.0.0.1:{self.port}", []
+        self.address = f"{self.host}/plant/#"
 
     def start(self, settings="allow_anonymous true"):
         own = f"user {getpass.getuser()}\npersistence true\npersistence_location {self.folder}/"
@@ -87,13 +160,30 @@ class Broker:
             self.process.terminate()
             self.process.wait()
 
-    def send(self, payloads, topic="press", **options):
+    def send(self, payloads, topic="press", qos=1, retain=False, **options):
         texts = [payload if isinstance(payload, bytes) else json.dumps(payload) for payload in payloads]
-        publish.multiple([(f"plant/{topic}", text, 1) for text in texts], "127.0.0.1", self.port, **options)
+        self.publish([(f"plant/{topic}", text, qos, retain) for text in texts], **options)
+
+    def publish(self, messages, **options):
+        publish.multiple(messages, "127.0.0.1", self.port, **options)
+
+    def listen(self, topic):
+        """A list that gathers the messages, also after a restart of the broker."""
+        client, heard, granted = Client(CallbackAPIVersion.VERSION2, f"screen {len(self.listeners)}", False), [], []
+        client.on_message = lambda _, __, message: heard.append(message)
+        client.on_subscribe = lambda *_: granted.append(True)
+        client.connect("127.0.0.1", self.port)
+        client.subscribe(topic, 1)
+        client.loop_start()
+        self.listeners.append(client)
+        until(lambda: granted)
+        return heard
 
 
 @pytest.fixture
 def broker(tmp_path):
     broker = Broker(tmp_path)
     yield broker
+    for client in broker.listeners:
+        client.disconnect()
     broker.stop()

@@ -8,6 +8,7 @@ from asyncua import ua
 from asyncua.sync import Server
 
 from columns import LAB, OUTPUTS, as_they_arrive, expected, new_log
+from edge_node import EdgeNode
 from predictors import assert_same
 from presses import free_port, until
 
@@ -21,10 +22,11 @@ def result(column, tmp_path):
 
 def assert_as_scored(result, log, runs):
     found = {line["id"]: line for running in runs for line in running.findings}
+    assert len({line["time"] for line in found.values()}) == len(found)
     assert_same(pd.DataFrame(found.values())[OUTPUTS], expected(result, log))
 
 
-def test_a_growing_file(result, start, tmp_path):
+def test_a_growing_file(result, start, watch, tmp_path):
     log, path, runs = new_log(), tmp_path / "log.csv", []
     lines = pd.DataFrame(as_they_arrive(log)).to_csv(index=False).splitlines(keepends=True)
     path.write_text("".join(lines[:110]))
@@ -33,12 +35,12 @@ def test_a_growing_file(result, start, tmp_path):
     runs[0].stop("kill")
     with path.open("a") as file:
         file.writelines(lines[110:])
-    runs.append(start(result, path, "--follow"))
+    runs.append(watch(result, path, follow=True))
     until(lambda: runs[1].next()["id"] == len(log))
     assert_as_scored(result, log, runs)
 
 
-def test_mqtt(result, broker, start):
+def test_mqtt(result, broker, start, watch):
     log = new_log()
     records = as_they_arrive(log)
     broker.start()
@@ -47,12 +49,24 @@ def test_mqtt(result, broker, start):
     until(lambda: first.next()["id"] == 90)
     first.stop("kill")
     broker.send(records[110:])
-    again = start(result, broker.address)
+    again = watch(result, broker.address)
     until(lambda: again.next()["id"] == len(log))
     assert_as_scored(result, log, [first, again])
 
 
-def test_opc_ua(result, start):
+def test_sparkplug(result, broker, watch):
+    log, node = new_log(130), EdgeNode(broker)
+    broker.start()
+    running = watch(result, node.address).tells("no birth")
+    for place, record in enumerate(as_they_arrive(log)):
+        moment = pd.Timestamp(record.pop("Time"), tz="UTC").timestamp()
+        node.add("NDATA" if place else "NBIRTH", moment, record if place else record | {LAB: None})
+    node.send()
+    until(lambda: running.next()["id"] == len(log))
+    assert_as_scored(result, log, [running])
+
+
+def test_opc_ua(result, watch):
     log, server, address = new_log(130), Server(), f"opc.tcp://127.0.0.1:{free_port()}"
     server.set_endpoint(address)
     server.set_security_policy([ua.SecurityPolicyType.NoSecurity])
@@ -69,15 +83,16 @@ def test_opc_ua(result, start):
     write(records[0])
     server.start()
     try:
-        first = start(result, address).tells("Watching")
+        first = watch(result, address).tells("Watching")
         for record in records[1:cut]:
             write(record)
         until(lambda: first.next()["id"] == sum(LAB not in record for record in records[:cut]))
-        first.stop("kill")
-        again = start(result, address).tells("Watching")
+        first.stop()
+        again = watch(result, address).tells("Watching")
         for record in records[cut:]:
             write(record)
         until(lambda: again.next()["id"] == len(log))
+        again.stop()
     finally:
         server.stop()
     assert_as_scored(result, log, [first, again])

@@ -84,8 +84,13 @@ def monitor(
     ],
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep reading the file as it grows.")] = False,
     node: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN=ID", help="The OPC UA node of a column, if not its namesake.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN=ID", help="A column's OPC UA node or Sparkplug metric, if not its namesake."),
     ] = None,
+    publish: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Also send the findings to mqtt://HOST:PORT/TOPIC.")
+    ] = None,
+    rebirth: Annotated[bool, typer.Option("--rebirth", help="Allow asking a Sparkplug node for its births.")] = False,
     write_to: WriteTo = None,
     rate: Rate = None,
     encoding: Encoding = None,
@@ -103,7 +108,17 @@ def monitor(
     if is_live := follow or "://" in source:
         allow_silence()
     nodes = {column: identifier for column, _, identifier in (pair.partition("=") for pair in node or ())}
-    findings = monitor(folder, source, follow=follow, nodes=nodes, write_to=write_to, rate=rate, encoding=encoding)
+    findings = monitor(
+        folder,
+        source,
+        follow=follow,
+        nodes=nodes,
+        write_to=write_to,
+        rate=rate,
+        encoding=encoding,
+        publish=publish,
+        rebirth=rebirth,
+    )
     with suppress(*[KeyboardInterrupt] * is_live), closing(findings):
         for finding in findings:
             sys.stdout.buffer.write(encode_line(finding) + b"\n")

@@ -127,12 +127,11 @@ class Journal:
 
     def unprinted(self, source: str) -> Iterator[dict[str, Any]]:
         """A finding counts as printed once the next is asked for."""
-        since = "SELECT coalesce(max(id), 0) FROM printed WHERE source = ?1"
-        query = f"SELECT id, line FROM findings WHERE source = ?1 AND id > ({since}) ORDER BY id"
         done = None
         try:
-            for number, line in self.database.execute(query, [source]).fetchall():
-                yield {**json.loads(line), "id": number}
+            for line in self.unread(source, source):
+                number = line["id"]
+                yield line
                 done = number
         finally:
             if done:
@@ -140,6 +139,22 @@ class Journal:
                     database.execute("REPLACE INTO printed VALUES (?, ?)", [source, done])
                     old = f"kind = '{PREDICTION}' AND id <= ? AND source = ?"
                     database.execute(f"DELETE FROM findings WHERE {old}", [done - KEPT_PREDICTIONS, source])
+
+    def unread(self, source: str, reader: str, most: int = -1) -> list[dict[str, Any]]:
+        """The findings after a reader's place, oldest first. Standard output reads under the source's own name."""
+        since = "SELECT coalesce(max(id), 0) FROM printed WHERE source = ?"
+        query = f"SELECT id, line FROM findings WHERE source = ? AND id > ({since}) ORDER BY id LIMIT ?"
+        rows = self.database.execute(query, [source, reader, most]).fetchall()
+        return [{**json.loads(line), "id": number} for number, line in rows]
+
+    def enrol(self, reader: str) -> None:
+        """A new reader's place is after the last finding."""
+        with self.database as database:
+            database.execute("INSERT OR IGNORE INTO printed SELECT ?, coalesce(max(id), 0) FROM findings", [reader])
+
+    def note_read(self, reader: str, number: int) -> None:
+        with self.database as database:
+            database.execute("REPLACE INTO printed VALUES (?, ?)", [reader, number])
 
     def sources(self) -> list[dict[str, Any]]:
         rows = self.database.execute("SELECT source, present, written_at FROM sources ORDER BY source")

@@ -4,7 +4,7 @@ import json
 import logging
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -18,6 +18,8 @@ from mm2nn.data.frames import Data, Frame, path_of
 from mm2nn.data.patterns import is_pattern
 from mm2nn.live import journal
 from mm2nn.live.arrivals import Arrival, Position, Source
+from mm2nn.live.broker import PORTS, SPARKPLUG, topic_of
+from mm2nn.live.publishing import Publisher, published_topics
 from mm2nn.results.folder import SUMMARY, encode_summary, kind_of
 from mm2nn.scoring.feeder import Feeder, Line
 from mm2nn.scoring.sampler import Tally
@@ -60,13 +62,16 @@ def monitor(
     write_to: tuple[str, str] | None = None,
     rate: float | None = None,
     encoding: str | None = None,
+    publish: str | None = None,
+    rebirth: bool = False,
 ) -> Generator[Line, None, None]:
     """The findings of a result on new data, each with `time`, `kind`, its details, `message` and `remedy`.
 
     A file, glob, pattern or DataFrame is replayed to its end.
     A file with `follow`, mqtt://, mqtts:// and opc.tcp:// never end.
     Their findings have an `id`, and a later call goes on where this one stopped, and repeats at most its last one.
-    `nodes` gives OPC UA node ids by column.
+    `nodes` gives OPC UA node ids, or the names of Sparkplug metrics, by column.
+    `publish` is an MQTT topic to send the findings to as well. `rebirth` allows asking a Sparkplug node for its births.
     `write_to` names the environment variable with a database's URL, and the table for the verdicts on batches.
     `rate` is that of a source with no times, in samples a second, if it is not that of training.
     `encoding` is the code page of a file that is not Unicode, if it is not that of training.
@@ -74,7 +79,8 @@ def monitor(
     if refusal := check_options(kind_of(Path(folder)), rate=rate, write_to=write_to):
         raise InputError(refusal)
     if write_to:
-        with closing(monitor(folder, source, follow=follow, nodes=nodes, encoding=encoding)) as lines:
+        lines = monitor(folder, source, follow=follow, nodes=nodes, encoding=encoding, publish=publish, rebirth=rebirth)
+        with closing(lines):
             yield from store_findings(lines, *write_to)
         return
     folder, source, tally = Path(folder), path_of(source), Tally()
@@ -82,25 +88,48 @@ def monitor(
     def new_feeder() -> Feeder:
         return Feeder(open_watcher(folder), tally, rate, encoding)
 
-    live, feeder = _choose_source(source, follow, nodes or {}), new_feeder()
+    live, feeder = _choose_source(source, follow, nodes or {}, publish, rebirth), new_feeder()
     try:
         if live is None:
             yield from replay(source, feeder, encoding=encoding)
             return
         source = source if "://" in source else str(Path(source).absolute())
-        with journal.claim_journal(folder, source) as book:
+        with journal.claim_journal(folder, source) as book, _publishing(publish, folder, source, book) as tell:
             while True:
-                yield from _watch_until_rebuilt(folder, source, live, book, new_feeder)
+                yield from _watch_until_rebuilt(folder, source, live, book, new_feeder, tell)
                 log.info("%s was built anew; going on with the new result", folder)
     finally:
         if tally.counts.total():
             log.info("%s", tally)
 
 
-def _choose_source(source: str, follow: bool, nodes: Mapping[str, str]) -> Source | None:
+@contextmanager
+def _publishing(
+    address: str | None, folder: Path, source: str, book: journal.Journal
+) -> Iterator[Callable[[bool], None]]:
+    """Gives what is to be told whether the source is being watched."""
+    if not address:
+        yield lambda _: None
+        return
+    publisher = Publisher(address, folder, source)
+    with publisher.running(book):
+        yield publisher.tell
+
+
+def _choose_source(
+    source: str, follow: bool, nodes: Mapping[str, str], publish: str | None, rebirth: bool
+) -> Source | None:
     scheme = source.partition("://")[0] if "://" in source else ""
-    if nodes and scheme != "opc.tcp":
-        raise InputError("--node is for an opc.tcp:// source")
+    is_sparkplug = scheme in PORTS and topic_of(source).startswith(f"{SPARKPLUG}/")
+    if nodes and scheme != "opc.tcp" and not is_sparkplug:
+        raise InputError("--node is for an opc.tcp:// or Sparkplug source")
+    if rebirth and not is_sparkplug:
+        raise InputError(f"--rebirth is for a Sparkplug source, as in mqtt://broker/{SPARKPLUG}/GROUP/+/NODE")
+    if publish and not (scheme or follow):
+        raise InputError("--publish is for a live source, since a replay's findings are old; add --follow")
+    for address in filter(None, [scheme and source, publish]):
+        _check_address(address)
+    own_topics = published_topics(publish, source) if publish else []
     if not scheme:
         is_several = not Path(source).is_file() and (Path(source).is_dir() or "*" in source or is_pattern(source))
         if follow and (is_several or isinstance(source, Frame)):
@@ -108,11 +137,14 @@ def _choose_source(source: str, follow: bool, nodes: Mapping[str, str]) -> Sourc
         from mm2nn.live import follow as following
 
         return partial(following.follow, Path(source)) if follow else None
-    _check_address(source)
-    if scheme in ("mqtt", "mqtts"):
+    if is_sparkplug:
+        from mm2nn.live import sparkplug
+
+        return partial(sparkplug.subscribe, source, nodes, rebirth)
+    if scheme in PORTS:
         from mm2nn.live import mqtt
 
-        return partial(mqtt.subscribe, source)
+        return partial(mqtt.subscribe, source, own_topics)
     if scheme == "opc.tcp":
         require_extra("opcua", "OPC UA", "asyncua")
         from mm2nn.live import opcua
@@ -134,7 +166,12 @@ def _check_address(source: str) -> None:
 
 
 def _watch_until_rebuilt(
-    folder: Path, source: str, live: Source, book: journal.Journal, new_feeder: Callable[[], Feeder]
+    folder: Path,
+    source: str,
+    live: Source,
+    book: journal.Journal,
+    new_feeder: Callable[[], Feeder],
+    tell: Callable[[bool], None],
 ) -> Iterator[Line]:
     model, saved = _digest(folder), book.checkpoint(source)
     feeder = new_feeder()
@@ -153,6 +190,7 @@ def _watch_until_rebuilt(
                 log.info("%s", f"{arrival.trouble}; trying again" if arrival.trouble else f"Watching {source}")
             if arrival.trouble != "connecting":
                 beat, trouble = beat if arrival.trouble == trouble else 0.0, arrival.trouble
+            tell(not trouble)
             due = monotonic() > beat
             if due or lines or arrival.samples or arrival.ends or saved.position != committed:
                 reached = journal.ResumePoint(model, feeder.watcher.memory(), feeder.memory, saved.position)

@@ -2,13 +2,12 @@
 
 import asyncio
 import logging
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
+from math import inf
 from time import time
-from typing import Any, NamedTuple
+from typing import Any
 
 from asyncua import ua
 from asyncua.client.client import Client
@@ -16,111 +15,91 @@ from asyncua.common.node import Node
 from asyncua.ua.uaerrors import UaError
 
 from mm2nn.common.errors import InputError, did_you_mean
-from mm2nn.data.headers import name_key
-from mm2nn.data.stated_units import stem
 from mm2nn.live.arrivals import POLL_SECONDS, Arrival, Arrivals, Position, wait_to_retry
-from mm2nn.live.records import MessageReader, Record, stamp
-from mm2nn.scoring.sampler import Sampler
-from mm2nn.scoring.watcher import Samples
+from mm2nn.live.changes import TOGETHER_SECONDS, Change, HeldValues, columns_of, namesakes, widened
+from mm2nn.live.opcua_security import Security, misfit, secure
+from mm2nn.live.records import MessageReader
+from mm2nn.scoring.sampler import Sampler, Tally
 
 PUBLISH_MILLISECONDS = 100
+PATIENT_POLLS = 3
+SESSION_SECONDS = 60  # a PLC has room for few sessions, and keeps that of a killed client for this long
 QUEUED_CHANGES = 1_000  # of each node, between two publications
 MOST_NODES = 50_000
-TOGETHER_SECONDS = 0.005
-SKEW_SECONDS = 2.0
-DENIALS = ("BadUserAccessDenied", "BadIdentityToken", "BadSecurity", "BadCertificate", "BadNotReadable", "BadNodeId")
+SEVERITY, OVERFLOW = 0xC000_0000, 0x0480  # bits of a status code
+ADVICE = {  # for the refusals that waiting does not end
+    ("BadUser", "BadIdentity", "BadNotReadable"): "check MM2NN_OPCUA_USER and MM2NN_OPCUA_PASSWORD, and their rights",
+    ("BadSecurity", "BadCertificate", "BadApplicationSignature"): "the server must trust the certificate in "
+    "MM2NN_OPCUA_SECURITY",
+    ("BadNodeId", "BadAttributeId"): "each --node must be a variable of this server",
+}
 
 logging.getLogger("asyncua").addHandler(logging.NullHandler())
-
-
-class _Change(NamedTuple):
-    seconds: float
-    column: str
-    value: object
 
 
 def subscribe(address: str, given: Mapping[str, str], sampler: Sampler, position: Position) -> Arrivals:
     """A sample for each change of the variables, for ever. `given` has node ids by column."""
     records, was_ready = MessageReader(sampler, address.rpartition("//")[2]), False
+    security, columns = Security.of_environment(), columns_of(sampler, given)
     with asyncio.Runner() as runner:
         while True:
-            link = _Link(address)
+            link = _Link(address, sampler.tally)
             try:
-                held = runner.run(link.open(given, sampler))
+                held = HeldValues(records, sampler.recipe.reported, runner.run(link.open(security, given, columns)))
                 was_ready = True
                 # The server keeps no changes for an absent client, so what came before does not lead to these values.
-                reports = [held.pop(column) for column in sampler.recipe.reported if column in held and len(held) > 1]
-                missed = position.get("latest") != max(change.seconds for change in held.values())
+                missed = position.get("latest") != held.latest
                 yield Arrival(ends=missed)
-                records.forget()
-                first = _sample(held, records, position)
-                if missed:
-                    yield Arrival(records.samples(first), prompt=True)
+                first = held.first()
+                samples = first if missed else []
                 while True:
-                    changes = runner.run(link.changes())
-                    reports += [change for change in changes if change.column not in held]
-                    yield Arrival(list(_samples(changes, reports, held, records, position)), prompt=True)
-                    reports = []
+                    position["latest"] = held.latest
+                    yield Arrival(
+                        samples, trouble=f"{address} has no value of good quality" * held.is_blank, prompt=True
+                    )
+                    samples = held.after(runner.run(link.changes()))
             except (OSError, UaError) as error:
-                if type(error).__name__.startswith(DENIALS) and not was_ready:
-                    raise InputError(f"{address}: {error}; check the nodes and the MM2NN_OPCUA_ variables") from None
                 trouble = f"{address}: {str(error) or 'no answer'}"
+                if cause := runner.run(_lasting_cause(address, security, error, link.has_session)):
+                    trouble = f"{address}: {cause}"
+                    if not was_ready:
+                        raise InputError(trouble) from None
             finally:
                 with suppress(Exception):
                     runner.run(link.client.disconnect())
             yield from wait_to_retry(trouble)
 
 
-def _samples(
-    changes: list[_Change], reports: list[_Change], held: dict[str, _Change], records: MessageReader, position: Position
-) -> Iterator[Samples]:
-    """A lab's value is a sample of its own, at its source time. Where a node tells the time, that is its clock."""
-    for report in reports:
-        clock = {column: held[column].value for column in records.clock_columns if column in held}
-        record, now = {report.column: report.value} | clock, max(change.seconds for change in held.values())
-        for samples in records.samples([record if records.is_dated(record) else record | stamp(now)]):
-            yield replace(samples, seconds=samples.seconds + report.seconds - now)
-    signals = [change for change in changes if change.column in held]
-    yield from records.samples([one for _ in _events(signals, held) for one in _sample(held, records, position)])
-
-
-def _events(changes: list[_Change], held: dict[str, _Change]) -> Iterator[None]:
-    """Puts the changes into `held`, and pauses after each group that was made together."""
-    group: dict[str, float] = {}
-    for change in sorted(changes, key=lambda change: change.seconds):
-        if change == held[change.column] or 0 < held[change.column].seconds - change.seconds < SKEW_SECONDS:
-            continue
-        if group and (change.column in group or change.seconds - min(group.values()) > TOGETHER_SECONDS):
-            yield
-            group = {}
-        held[change.column], group[change.column] = change, change.seconds
-    if group:
-        yield
-
-
-def _sample(held: Mapping[str, _Change], records: MessageReader, position: Position) -> list[Record]:
-    record = {column: change.value for column, change in held.items()}
-    position["latest"] = max(change.seconds for change in held.values())
-    return [record] if records.is_dated(record) else records.hold_until(record, position["latest"])
+async def _lasting_cause(address: str, security: Security | None, error: Exception, had_session: bool) -> str:
+    """A server may just hang up on a client whose security it does not take. But it tells anyone what it offers."""
+    with suppress(OSError, UaError):
+        if not had_session and (cause := misfit(security, await Client(address).connect_and_get_server_endpoints())):
+            return cause
+    return next(
+        (f"{error}; {advice}" for names, advice in ADVICE.items() if type(error).__name__.startswith(names)), ""
+    )
 
 
 class _Link:
-    def __init__(self, address: str) -> None:
-        self.client, self._address = Client(address), address
+    def __init__(self, address: str, tally: Tally) -> None:
+        # The client runs only between two arrivals, so a quick watchdog would take a slow commit for a lost server.
+        self.client, self._address = Client(address, watchdog_intervall=SESSION_SECONDS), address
+        self.client.name = self.client.description = "mm2nn"
+        self.client.session_timeout = SESSION_SECONDS * 1000
+        self.has_session, self._tally = False, tally
         self._columns: dict[ua.NodeId, list[str]] = {}
-        self._changes: list[_Change] = []
+        self._changes: list[Change] = []
+        self._newest, self._quiet_polls = 0.0, 0
+        self._overflowed = set[str]()
 
-    async def open(self, given: Mapping[str, str], sampler: Sampler) -> dict[str, _Change]:
+    async def open(
+        self, security: Security | None, given: Mapping[str, str], columns: Mapping[str, bool]
+    ) -> dict[str, Change]:
         """The present values."""
-        if user := os.environ.get("MM2NN_OPCUA_USER"):
-            self.client.set_user(user)
-            self.client.set_password(os.environ.get("MM2NN_OPCUA_PASSWORD", ""))
-        try:
-            await self.client.set_security_string(os.environ.get("MM2NN_OPCUA_SECURITY", ""))
-        except (ValueError, AttributeError, FileNotFoundError):
-            raise InputError("MM2NN_OPCUA_SECURITY is POLICY,MODE,CERTIFICATE,KEY,SERVER_CERTIFICATE") from None
+        await secure(self.client, security)
         await self.client.connect()
-        nodes = await self._nodes(given, sampler)
+        self.has_session = True
+        nodes = await self._nodes(given, columns)
         for column, node in nodes.items():
             self._columns.setdefault(node.nodeid, []).append(column)
         held = {column: _change(column, await node.read_data_value(False)) for column, node in nodes.items()}
@@ -129,35 +108,42 @@ class _Link:
             await subscription.subscribe_data_change(node, queuesize=QUEUED_CHANGES, sampling_interval=ua.Double(0))
         return held
 
-    async def changes(self) -> list[_Change]:
+    async def changes(self) -> list[Change]:
+        """The newest wait a little, since a publication may come between two changes that were made together."""
         await asyncio.sleep(POLL_SECONDS)
         if not self._changes:  # silence must not be taken for a machine that stands still
             await self.client.nodes.server_state.read_value()
-        changes, self._changes = self._changes, []
-        return changes
+            return []
+        self._quiet_polls += 1
+        newest = self._newest if self._quiet_polls <= PATIENT_POLLS else inf
+        ripe = [change for change in self._changes if abs(change.seconds - newest) > TOGETHER_SECONDS]
+        self._changes = [change for change in self._changes if abs(change.seconds - newest) <= TOGETHER_SECONDS]
+        return ripe
 
     def datachange_notification(self, node: Node, _: Any, data: Any) -> None:
-        self._changes += [_change(column, data.monitored_item.Value) for column in self._columns[node.nodeid]]
+        reading, columns = data.monitored_item.Value, self._columns[node.nodeid]
+        changes = [_change(column, reading) for column in columns]
+        if not self._changes or changes[0].seconds > self._newest + TOGETHER_SECONDS:
+            self._newest, self._quiet_polls = changes[0].seconds, 0
+        self._changes += changes
+        if _code(reading) & OVERFLOW == OVERFLOW and columns[0] not in self._overflowed:
+            self._overflowed.add(columns[0])
+            self._tally.loss(f'"{columns[0]}" changes faster than {self._address} can queue its values')
 
-    async def _nodes(self, given: Mapping[str, str], sampler: Sampler) -> dict[str, Node]:
-        """A node for the time is welcome, but not needed."""
-        columns, nodes = list(dict.fromkeys(one.column for one in sampler.fields)), {}
+    async def _nodes(self, given: Mapping[str, str], columns: Mapping[str, bool]) -> dict[str, Node]:
+        nodes = {}
         for column, text in given.items():
-            if column not in columns:
-                raise InputError(f'the model reads no column "{column}"{did_you_mean(column, columns)}')
             try:
                 nodes[column] = self.client.get_node(text)
             except (UaError, ValueError):
                 raise InputError(f'"{text}" is no node id; one looks like "ns=2;s=Engraver.Power"') from None
-        needed = {one.column for one in sampler.value_fields if not one.optional}
-        variables = await self._variables() if needed - nodes.keys() else {}
+        variables = await self._variables() if any(columns[column] for column in columns.keys() - nodes) else {}
+        names = {node: [name] for node, name in variables.items()}
         for column in (column for column in columns if column not in nodes):
-            found = [node for node, name in variables.items() if name_key(name) == name_key(column)] or [
-                node for node, name in variables.items() if name_key(name) == name_key(stem(column))
-            ]
+            found = namesakes(column, names)
             if len(found) == 1:
                 nodes[column] = self.client.get_node(found[0])
-            elif column in needed:
+            elif columns[column]:
                 listed = ", ".join(node.to_string() for node in found[:5])
                 hint = f" ({listed})" if found else did_you_mean(column, variables.values()).removesuffix("?")
                 count = len(found) or "no"
@@ -180,10 +166,25 @@ class _Link:
         return variables
 
 
-def _change(column: str, reading: ua.DataValue) -> _Change:
-    """A value of bad quality is a gap."""
+def _code(reading: ua.DataValue) -> int:
+    return reading.StatusCode.value if reading.StatusCode else 0
+
+
+def _change(column: str, reading: ua.DataValue) -> Change:
+    """A value whose quality is bad or uncertain is a gap, as it is in a historian's export."""
     moment = reading.SourceTimestamp or reading.ServerTimestamp
-    value = None if not reading.Value or (reading.StatusCode and reading.StatusCode.is_bad()) else reading.Value.Value
-    if isinstance(value, datetime):
-        value = value.isoformat()
-    return _Change(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else time(), column, value)
+    value = _plain(reading.Value) if reading.Value and not _code(reading) & SEVERITY else None
+    return Change(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else time(), column, value)
+
+
+def _plain(variant: ua.Variant) -> object:
+    match value := variant.Value:
+        case float() if variant.VariantType == ua.VariantType.Float:
+            return widened(value)
+        case datetime():
+            return value.isoformat()
+        case ua.LocalizedText():
+            return value.Text
+        case ua.QualifiedName():
+            return value.Name
+    return value

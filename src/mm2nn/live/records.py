@@ -114,6 +114,10 @@ class MessageReader:
         keys = self.keys(names)
         headings = [*names, *dict.fromkeys(one.column for one in self._fields if one.column not in keys)]
         rows = [list(map(record.get, headings)) for record in records]
+        for column in self._sampler.truths.keys() & keys:
+            levels, place = self._sampler.truths[column], names.index(keys[column])
+            for row in rows:
+                row[place] = _spelled(row[place], levels)
         block = block_of_rows(rows, len(headings), np.arange(len(rows)) + 1)
         fields = [*self._fields, *([verbatim(STAMP)] if STAMP in names else [])]
         sheet = sheet_of(Path(self._source), self._source, headings, fields, lambda: iter([block]))[0]
@@ -124,6 +128,12 @@ class MessageReader:
                 return [samples for record in records for samples in self._of_one_shape(names, [record])]
             self._sampler.tally.flaw("malformed", str(error))
             return []
+
+
+def _spelled(value: object, levels: tuple[str, str]) -> object:
+    """A truth value, as the training data has it. A PLC may send one as 0 or 1."""
+    is_truth = isinstance(value, bool) or (value in (0, 1) and levels[1] != "-1")
+    return levels[bool(value)] if is_truth else value
 
 
 def stamp(seconds: float) -> Record:

@@ -64,6 +64,7 @@ class Sampler:
     recipe: InputSpec
     tally: Tally
     memory: dict[str, Any] = field(default_factory=dict)  # of this recording, for JSON
+    truths: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # by column: its levels for false and true
 
     @cached_property
     def clock_fields(self) -> list[Field]:

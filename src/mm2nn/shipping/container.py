@@ -26,7 +26,7 @@ SOURCES = (
 LIBRARIES = (
     *("asyncua", "fastapi", "fastapi-offline", "filelock", "h5py", "httptools", "jinja2", "nptdms"),
     *("lxml", "numpy", "orjson", "paho-mqtt", "pandas", "pint", "prometheus-client", "pyarrow", "pydantic"),
-    *("python-calamine", "scipy", "starlette", "typer", "uvicorn", "uvloop"),
+    *("protobuf", "python-calamine", "scipy", "starlette", "typer", "uvicorn", "uvloop"),
 )
 MARKERS = {"uvloop": '; sys_platform != "win32"'}
 REQUIREMENTS = "requirements.txt"

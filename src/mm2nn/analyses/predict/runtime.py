@@ -16,6 +16,7 @@ from mm2nn.ir.program import Program, Stateful
 from mm2nn.ir.stateful import Ticks
 from mm2nn.scoring.input_spec import InputSpec
 from mm2nn.scoring.inputs import outputs
+from mm2nn.scoring.known_levels import compared_texts
 from mm2nn.scoring.loading import load
 from mm2nn.scoring.log_schema import LogSchema
 from mm2nn.scoring.stream import Stream
@@ -57,6 +58,9 @@ class RowWatcher:
 
     def finish(self) -> list[Finding]:
         return []
+
+    def levels(self) -> dict[str, set[str]]:
+        return compared_texts(self._predictor.program)
 
     def status(self) -> dict[str, str]:
         return self._latest

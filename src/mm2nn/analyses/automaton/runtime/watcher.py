@@ -20,6 +20,7 @@ class AutomatonWatcher:
 
     def __init__(self, automata: Automata) -> None:
         self.recipe = replace(automata.recipe, period=automata.each[0].machine.period)
+        self._automata = automata.each
         self._parts = [(one.machine, StateSampler(one.machine), Follower(one)) for one in automata.each]
 
     def feed(self, samples: Samples) -> list[Finding]:
@@ -34,6 +35,13 @@ class AutomatonWatcher:
 
     def finish(self) -> list[Finding]:
         return [found for _, sampler, follower in self._parts for found in _follow(follower, sampler.finish())]
+
+    def levels(self) -> dict[str, set[str]]:
+        return {
+            name: {state.label[place] for state in one.states}
+            for one in self._automata
+            for place, name in enumerate(one.machine.variables)
+        }
 
     def status(self) -> dict[str, str]:
         return {machine.name: follower.status() for machine, _, follower in self._parts}
