@@ -82,7 +82,7 @@ def plant(tmp_path_factory):
     for model in MODELS:
         (build(folder, model, **tables).folder / "notes.txt").write_bytes(NOTE)
     out = folder / "out"
-    mm2nn.learn(out / "y", folder / "more_rows.csv", margin=9)
+    mm2nn.learn(out / "y", folder / "more_rows.csv", "replay", margin=9)
     mm2nn.learn(out / "health", folder / "more_runs.csv", margin=9)
     samples = pd.concat([tables["runs"].x, tables["more_runs"].x]).to_numpy()
     return out, {

@@ -65,7 +65,7 @@ def test_an_outside_engine_agrees(results, family, kind, export):
     [("network", {"network.xmi"}), ("linear", set()), ("bayes", {"bayes.json", "bayes.pmml", "model.bif"})],
 )
 def test_the_further_files_of_a_family(results, family, files):
-    common = {*ENGINES, "data.csv", "baseline.json", "memory.json", "profiler.json", "report.html"}
+    common = {*ENGINES, "data.csv", "baseline.json", "memory.json", "training.zip", "profiler.json", "report.html"}
     assert set(results(family, "number").summary["files"]) - common == files
 
 

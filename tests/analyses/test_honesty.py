@@ -216,7 +216,7 @@ def test_learn_quotes_the_builds_own_figure_and_keeps_the_safeguards(tmp_path):
     tied(100, 1).assign(t=range(100), c=lambda t: t.c.mask(t.index == 5, -9999)).to_csv(
         tmp_path / "new.csv", index=False
     )
-    learned = mm2nn.learn(result.folder, tmp_path / "new.csv")
+    learned = mm2nn.learn(result.folder, tmp_path / "new.csv", "replay")
     assert learned.summary["learning"]["promised"] == result.summary["validation"]["r2"]
     assert (learned.summary["training_inputs"]["c"]["low"] > -1, learned.summary["rows"]) == (True, 99)
     assert (scores(learned, tied(50, 2).assign(a=0.8, b=-0.8)).status != "ok").all()

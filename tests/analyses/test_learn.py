@@ -1,4 +1,4 @@
-"""`learn`: new versions from new data alone."""
+"""`learn`: a network that is trained on, and the versions of a result."""
 
 import json
 import runpy
@@ -45,6 +45,10 @@ def cuts(seed, start=0.0, tools=("A", "B"), rows=240):
     return table.assign(y=2 * np.sin(1.5 * table.a) + table.b + offsets + 0.05 * noise)
 
 
+def learn(folder, data, strategy="replay", **options):
+    return mm2nn.learn(folder, data, strategy, **options)
+
+
 def saved(table, path):
     table.to_csv(path, index=False)
     return path
@@ -79,7 +83,7 @@ def wider(tmp_path):
 def test_a_wider_range_and_a_new_level_are_learned_and_the_old_stays(folder, wider):
     old, new = cuts(8), cuts(9, 2, ("A", "C"))
     assert mm2nn.load(folder).predict(new).predicted_y.isna().any()
-    learned = mm2nn.learn(folder, wider)
+    learned = learn(folder, wider)
     assert (learned.version, learned.is_current) == (2, True)
     assert "New to it: tool C." in learned.account
     assert learned.summary["verdict"].splitlines()[1] == TRUST[learned.summary["grade"]]
@@ -109,7 +113,7 @@ def test_the_page_gives_a_command_that_learns_and_notices_each_version(folder, w
         return TestClient(create_app(folder), "http://localhost").get("/stamps").json()["y"]
 
     first = stamp()
-    ended = CliRunner().invoke(app, [*shlex.split(command)[1:], "--margin", "1e6"])
+    ended = CliRunner().invoke(app, [*shlex.split(command)[1:], "--forget"])
     assert ended.exit_code == 0, ended.output
     assert stamp() != first
     mm2nn.rollback(folder)
@@ -117,7 +121,7 @@ def test_the_page_gives_a_command_that_learns_and_notices_each_version(folder, w
 
 
 def test_a_version_is_served_without_its_stored_rows(folder, wider):
-    mm2nn.learn(folder, wider)
+    learn(folder, wider)
     client = TestClient(create_app(folder.parent), "http://localhost")
     assert "version 2 has a typical error" in client.get("/models/y/").text
     files = "report.html", "memory.json", "data.csv"
@@ -125,7 +129,7 @@ def test_a_version_is_served_without_its_stored_rows(folder, wider):
 
 
 def test_the_table_is_scored_on_whole_groups_that_shape_nothing(folder, wider, first, tmp_path):
-    learned = mm2nn.learn(folder, wider)
+    learned = learn(folder, wider)
     table, task = cuts(1, 2, ("A", "C")), memory(folder).experiences[1]
     held = table.a.isin(task.held.a)
     assert held.sum() == 60
@@ -135,21 +139,21 @@ def test_the_table_is_scored_on_whole_groups_that_shape_nothing(folder, wider, f
 
     twin = shutil.copytree(first, tmp_path / "twin")
     spoiled = table.assign(y=table.y + 9 * held, b=table.b + 9 * held)
-    other = mm2nn.learn(twin, saved(spoiled, tmp_path / "spoiled.csv"))
+    other = learn(twin, saved(spoiled, tmp_path / "spoiled.csv"))
     assert np.array_equal(memory(other.folder).members[0].weights, memory(folder).members[0].weights)
 
 
 def test_each_strategy_forgets_less_than_fine_tuning_whose_harm_is_not_made_current(folder, wider):
     before = (folder / "model.pmml").read_bytes()
-    tuned = mm2nn.learn(folder, wider, "transfer")
+    tuned = learn(folder, wider, "transfer")
     assert not tuned.is_current
     assert "On the data of first build, R² falls" in tuned.account
     assert (folder / "model.pmml").read_bytes() == before
-    allowed = mm2nn.learn(folder, wider, "transfer", margin=100).account
+    allowed = learn(folder, wider, "transfer", margin=100).account
     assert "for some of the earlier data" in allowed and "data of first build has risen" in allowed
     for strategy in ("ewc", "si", "replay"):
         mm2nn.rollback(folder, 1)
-        assert error(mm2nn.learn(folder, wider, strategy).folder, cuts(8)) < 0.8 * error(tuned.folder, cuts(8))
+        assert error(learn(folder, wider, strategy).folder, cuts(8)) < 0.8 * error(tuned.folder, cuts(8))
 
 
 def test_a_version_that_only_loses_is_not_made_current_though_within_the_margin(folder, tmp_path):
@@ -157,11 +161,11 @@ def test_a_version_that_only_loses_is_not_made_current_though_within_the_margin(
     table, before = cuts(6, rows=40), (folder / "model.pmml").read_bytes()
     table.loc[0, "b"] = cuts(0).b.max() + 0.01
     table["y"] += np.random.default_rng(0).normal(0, 0.25, 40)
-    learned = mm2nn.learn(folder, saved(table, tmp_path / "noisy.csv"), "transfer", margin=1)
+    learned = learn(folder, saved(table, tmp_path / "noisy.csv"), "transfer", margin=1)
     was, now = (np.array(row["scores"]) for row in learned.summary["learning"]["table"])
     assert (now < was).all() and not learned.summary["learning"]["harms"]
     assert not learned.is_current
-    assert "is worse than version 1, so it was not made current" in learned.account
+    assert "is no better than version 1" in learned.account
     assert (folder / "model.pmml").read_bytes() == before
 
 
@@ -174,26 +178,25 @@ def marks(*scores):
 @pytest.mark.parametrize(
     ("first", "new", "news", "accepted"),
     [
-        (marks(0.94), marks(0.89), (), False),
-        (marks(0.94), marks(0.9), (), False),
-        (marks(0.981), marks(0.87), (), False),  # a chance gain does not pay for a larger loss
-        (marks(0.98), marks(0.9), (), True),  # a tie
-        (marks(0.96), marks(0.9), (), True),  # still above the first build's validation
-        (marks(0.92), marks(0.91), (), True),
-        (marks(0.94), marks(0.89), ("tool C",), True),
-        (marks(0.94), marks(0.9, 0.1), ("tool C",), True),  # the hard row had no prediction before
-        (marks(0.85), marks(0.99), ("tool C",), False),
+        (marks(0.94), marks(*[0.89] * 20), (), False),
+        (marks(0.98), marks(*[0.9] * 20), (), False),  # a tie
+        (marks(0.98), marks(*[0.99, 0.82] * 10), (), True),
+        (marks(0.98), marks(*[0.99] * 3, *[0.89] * 17), (), False),  # a gain that may be chance
+        (marks(0.92), marks(*[0.95] * 20), (), True),
+        (marks(0.94), marks(*[0.89] * 20), ("tool C",), True),
+        (marks(0.94), marks(*[0.9] * 20, 0.1), ("tool C",), True),  # the hard row had no prediction before
+        (marks(0.85), marks(*[0.99] * 20), ("tool C",), False),
     ],
 )
 def test_which_versions_are_made_current(first, new, news, accepted):
-    card = Scorecard({1: [marks(0.98), marks(0.9)], 2: [first, new]}, 0.05, 0.95, ("first", "new"), news)
+    card = Scorecard({1: [marks(0.98), marks(*[0.9] * 20)], 2: [first, new]}, 0.05, 0.95, ("first", "new"), news)
     assert card.is_accepted == accepted
 
 
 def test_versions_outlast_a_rollback_and_a_build(folder, wider, tmp_path):
     built_first = (folder / "model.pmml").read_bytes()
-    mm2nn.learn(folder, wider)
-    third = mm2nn.learn(folder, saved(cuts(2, 1), tmp_path / "april.csv"))
+    learn(folder, wider)
+    third = learn(folder, saved(cuts(2, 1), tmp_path / "april.csv"))
     assert [len(row["scores"]) for row in third.summary["learning"]["table"]] == [3, 3, 3]
     assert [mm2nn.rollback(folder).version for _ in range(2)] == [2, 1]
     assert (folder / "model.pmml").read_bytes() == built_first
@@ -207,9 +210,9 @@ def test_versions_outlast_a_rollback_and_a_build(folder, wider, tmp_path):
 
 
 def test_numbers_go_on_when_the_kept_versions_were_deleted(folder, wider, tmp_path):
-    mm2nn.learn(folder, wider)
+    learn(folder, wider)
     shutil.rmtree(folder / "versions")
-    table = mm2nn.learn(folder, saved(cuts(2, 1), tmp_path / "april.csv")).summary["learning"]["table"]
+    table = learn(folder, saved(cuts(2, 1), tmp_path / "april.csv")).summary["learning"]["table"]
     assert [(row["version"], row["scores"][0] is None) for row in table] == [(1, True), (2, False), (3, False)]
 
 
@@ -224,7 +227,7 @@ def test_an_interruption_at_any_write_leaves_the_old_version_whole(folder, wider
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(folders, "_commit", interrupted)
-        mm2nn.learn(folder, wider)
+        learn(folder, wider)
     assert summary_of(folder) == before
     assert error(folder, cuts(8)) < 0.2
 
@@ -232,10 +235,10 @@ def test_an_interruption_at_any_write_leaves_the_old_version_whole(folder, wider
 def test_new_data_is_read_as_the_first_was_and_known_rows_are_left_out(folder, tmp_path):
     longer = pd.concat([cuts(0), cuts(4, 1)], ignore_index=True)
     longer.loc[300, "y"] = 99
-    learned = mm2nn.learn(folder, saved(longer, tmp_path / "grown.csv"))
+    learned = learn(folder, saved(longer, tmp_path / "grown.csv"))
     assert learned.summary["left_out"] == {"`where` is false": 1, "an earlier task had the same row": 240}
     with pytest.raises(mm2nn.InputError, match="nothing new to learn"):
-        mm2nn.learn(folder, tmp_path / "grown.csv")
+        learn(folder, tmp_path / "grown.csv")
 
 
 def test_a_committee_learns_a_new_class(tmp_path):
@@ -247,7 +250,7 @@ def test_a_committee_learns_a_new_class(tmp_path):
     folder = built(
         tmp_path, parts(0, ["good", "burr"]).drop(columns="b"), "predict y", 'group by "part"', ["part"]
     ).folder
-    learned = mm2nn.learn(folder, saved(parts(1, ["crack"]), tmp_path / "cracks.csv"))
+    learned = learn(folder, saved(parts(1, ["crack"]), tmp_path / "cracks.csv"))
     test = parts(2, ["good", "burr", "crack"])
     scored = mm2nn.load(folder).predict(test)
     assert learned.summary["members"] > 1
@@ -257,11 +260,11 @@ def test_a_committee_learns_a_new_class(tmp_path):
 
 def test_what_can_not_be_learned_is_refused_and_changes_nothing(folder, wider, tmp_path):
     refusals = {
-        "at least two": lambda: mm2nn.learn(folder, saved(cuts(5).assign(part=1), tmp_path / "one.csv")),
-        "at least 12": lambda: mm2nn.learn(folder, saved(cuts(5, rows=5), tmp_path / "few.csv")),
-        '"b"': lambda: mm2nn.learn(folder, saved(cuts(5).drop(columns="b"), tmp_path / "short.csv")),
-        'did you mean "replay"': lambda: mm2nn.learn(folder, wider, "reply"),
-        "name one of": lambda: mm2nn.learn(folder.parent, wider),
+        "at least two": lambda: learn(folder, saved(cuts(5).assign(part=1), tmp_path / "one.csv")),
+        "at least 12": lambda: learn(folder, saved(cuts(5, rows=5), tmp_path / "few.csv")),
+        '"b"': lambda: learn(folder, saved(cuts(5).drop(columns="b"), tmp_path / "short.csv")),
+        'did you mean "replay"': lambda: learn(folder, wider, "reply"),
+        "name one of": lambda: learn(folder.parent, wider),
         "no other version": lambda: mm2nn.rollback(folder),
     }
     for words, attempt in refusals.items():
@@ -271,10 +274,10 @@ def test_what_can_not_be_learned_is_refused_and_changes_nothing(folder, wider, t
 
     (folder / "memory.json").write_text(json.dumps({}))
     with pytest.raises(mm2nn.InputError, match="missing or was changed"):
-        mm2nn.learn(folder, wider)
+        learn(folder, wider)
     linear = built(tmp_path, cuts(0, rows=40), "predict y using linear").folder
-    with pytest.raises(mm2nn.InputError, match="no dense network"):
-        mm2nn.learn(linear, wider)
+    with pytest.raises(mm2nn.InputError, match="no network"):
+        learn(linear, wider)
 
 
 def test_the_command_tells_harm_by_its_status_and_restores_a_version_by_number(folder, wider):
@@ -309,7 +312,7 @@ def test_a_classifier_learns_a_new_fault_by_whole_groups_and_no_longer_calls_it_
     )
     folder = mm2nn.build(tmp_path / "model.mfg", tmp_path / "out")[0].folder
     assert (told("loose").status != "ok").all()
-    learned = mm2nn.learn(folder, tmp_path / "new/{health}/*.csv")
+    learned = learn(folder, tmp_path / "new/{health}/*.csv")
     assert learned.is_current
     assert learned.summary["learning"]["tasks"][1]["held"] == 40
     for health in ("good", "worn", "loose"):

@@ -111,7 +111,7 @@ def test_learning_on_keeps_the_spec(build, tmp_path):
     table["y"] = table.a + 0.1 * noise
     folder = build(table[:200], "parameter a metric y spec .. 0", "predict y { hidden 2 }").folder
     table[200:].to_csv(tmp_path / "more.csv", index=False)
-    assert "in_spec_y" in mm2nn.load(mm2nn.learn(folder, tmp_path / "more.csv").folder).predict(table)
+    assert "in_spec_y" in mm2nn.load(mm2nn.learn(folder, tmp_path / "more.csv", "replay").folder).predict(table)
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_a_result_is_stored_once_with_its_context_and_comes_back(base, built, tm
 
 def test_a_learned_version_brings_its_lineage(base, built, tmp_path):
     shutil.copytree(built, tmp_path / "force")
-    learned = mm2nn.learn(tmp_path / "force", built.parent / "second.csv")
+    learned = mm2nn.learn(tmp_path / "force", built.parent / "second.csv", "replay")
     entry = base.add(learned.folder)
     assert (entry.parent, entry.context.machine) == (base.find(built).id, "M1")
 
@@ -96,7 +96,9 @@ def test_removing_leaves_the_base_as_if_the_model_had_never_been_added(base, bui
 
     first = base.add(built)
     before = held()
-    heir = base.add(mm2nn.learn(shutil.copytree(built, tmp_path / "force"), built.parent / "second.csv").folder)
+    heir = base.add(
+        mm2nn.learn(shutil.copytree(built, tmp_path / "force"), built.parent / "second.csv", "replay").folder
+    )
     with pytest.raises(InputError, match=f"{heir.id} was learned from {first.id}"):
         base.remove(first.id)
     assert base.remove(heir.id) == [heir]

@@ -13,7 +13,6 @@ import mm2nn
 import runtimes
 from columns import LAB, OUTPUTS, SAMPLE, as_they_arrive, expected, new_log
 from judges import assert_valid_pmml, pypmml_scores, titus_scores
-from mm2nn.common.errors import InputError
 from mm2nn.generators.portable.listing import Listing
 from mm2nn.pipeline.logs.history import TOO_SHORT
 from mm2nn.service import create_app
@@ -192,8 +191,3 @@ def test_a_replay_with_late_lab_values_scores_as_the_frame_does(column, tmp_path
     done = run("monitor", result, tmp_path / "log.csv")
     found = pd.read_json(StringIO(done.stdout), lines=True, precise_float=True)
     assert_same(found[OUTPUTS], expected(column, log))
-
-
-def test_learn_refuses_a_soft_sensor(column):
-    with pytest.raises(InputError):
-        mm2nn.learn(column, SAMPLE / "new_log.csv")

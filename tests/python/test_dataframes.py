@@ -151,7 +151,7 @@ def test_a_build_from_text_and_frame_is_that_from_files(built, tmp_path):
     drafts = [mm2nn.init(data, "y") for data in (rows(60), tmp_path / "rows.csv")]
     assert drafts[0].partition("process P")[2] == drafts[1].partition("process P")[2]
     assert mm2nn.check(drafts[0], rows(60)) == ["y"]
-    assert mm2nn.learn(theirs, rows(60, seed=1)).summary["rows"] == 60
+    assert mm2nn.learn(theirs, rows(60, seed=1), "replay").summary["rows"] == 60
     base = mm2nn.KnowledgeBase(tmp_path / "kb")
     entry = base.add(built[0])
     assert base.suggest(LINE, rows(40, seed=2))["y"].ranked[0].entry.id == entry.id

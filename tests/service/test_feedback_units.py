@@ -11,9 +11,10 @@ import pytest
 from starlette.testclient import TestClient
 
 import mm2nn
+from mm2nn.building.archive import Archive
 from mm2nn.feedback import store
-from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.relearning.feedback import load_feedback
+from mm2nn.results.summary import Summary
 from mm2nn.service import create_app
 
 pytestmark = pytest.mark.slow
@@ -89,7 +90,8 @@ class Plant:
         shutil.copytree(self._built(name), self.folder, dirs_exist_ok=True)
 
     def to_learn(self):
-        table = load_feedback(self.folder, Checkpoint.read((self.folder / "memory.json").read_bytes()), 0)[0].table
+        kept = Archive.read(self.folder, Summary.read(self.folder)).dataset
+        table = load_feedback(self.folder, kept.query, kept.table, 0)[0].table
         return table[["depth", "heat", "y"]].to_numpy()
 
 

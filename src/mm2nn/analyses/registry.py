@@ -6,7 +6,7 @@ A descriptor is light: each method imports what it needs, so that scoring never 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, Typ
 from mm2nn.common.errors import InputError
 
 if TYPE_CHECKING:
+    from mm2nn.data import Query
     from mm2nn.drafting.proposal import Proposal
     from mm2nn.drafting.shape import Shape
     from mm2nn.language import CheckedModel
@@ -105,8 +106,16 @@ class Analysis(ABC, Generic[S, J]):
         """What the findings on one recording come to, if it scores recordings."""
         raise NotImplementedError
 
+    def drawn_on(self, statement: S) -> Sequence[mfg.Analysis]:
+        """The statements whose data its job reads, with itself first. A result keeps their rows, to be refitted."""
+        return [statement]
+
+    def streamed(self, job: J) -> Sequence[Query]:
+        """Where a job reads its files one at a time, the query of each."""
+        return ()
+
     def relearner(self, folder: Path) -> Relearner | None:
-        """Its part in `learn`, if it can learn on."""
+        """Its part in `learn`, if it has weights to carry on. Any analysis can be refitted."""
         return None
 
     def reuser(self, job: J) -> Reuser[J, Any] | None:

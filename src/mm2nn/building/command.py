@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from mm2nn.analyses.registry import Analysis, Job, analyses, analysis_of
+from mm2nn.building.archive import Archive
 from mm2nn.building.context import statement_context
 from mm2nn.common.errors import Fault, InputError
 from mm2nn.common.parallel import on_cluster
@@ -18,12 +19,14 @@ from mm2nn.language.source import path_and_text
 from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.results import store, versions
 from mm2nn.results.display import ShownResult
+from mm2nn.results.folder import ARCHIVE
 from mm2nn.results.result import Result
-from mm2nn.results.summary import StatementContext
 from mm2nn.results.tracking import track
 
 Runner: TypeAlias = Callable[[Analysis[Any, Any], Job], Result]
-Plan: TypeAlias = list[tuple[Analysis[Any, Any], Job, StatementContext | None]]
+Plan: TypeAlias = list[
+    tuple[Analysis[Any, Any], Job, tuple[CheckedModel, mfg.Analysis] | None]
+]  # with what asked for it
 
 
 @dataclass(frozen=True, repr=False)
@@ -134,11 +137,13 @@ def _train(analysis: Analysis[Any, Any], job: Job) -> Result:
 def _carried_out(plan: Plan, output: Path | str, runner: Runner) -> Iterator[Built]:
     for _, job, _ in plan:
         store.claim(Path(output) / job.folder)
-    for analysis, job, context in plan:
+    for analysis, job, asked in plan:
         folder, result = Path(output) / job.folder, runner(analysis, job)
         migrate_store(folder)
-        if context:
-            result.summary.context = context
+        if asked:
+            result.summary.context = statement_context(*asked)
+            if archive := Archive.of(*asked, job):
+                result = replace(result, files={**result.files, ARCHIVE: archive.encode(analysis.statement.streams)})
         stored = store.write(folder, result.summary.to_json(), result.files)
         built = Built(
             folder, stored, result.account(folder) + versions.note_earlier_versions(folder), result.summary.is_success
@@ -165,7 +170,7 @@ def _prepared(model: CheckedModel, statements: Iterable[mfg.Analysis], seed: int
             if unread := [one.name for one in column_groups(model.root) if not isinstance(one, mfg.Signal)]:
                 raise InputError(f'with no data, the columns of "{unread[0]}" are unknown; give each a line of its own')
             analysis = analysis_of(statement)
-            plan.append((analysis, analysis.prepare(model, statement, seed), statement_context(model, statement)))
+            plan.append((analysis, analysis.prepare(model, statement, seed), (model, statement)))
         except InputError as error:
             faults += [replace(fault, position=fault.position or model.position(statement)) for fault in error.faults]
     if faults:

@@ -83,26 +83,26 @@ def optimize(
 
 
 def learn(
-    folder: Annotated[
-        Path, typer.Argument(metavar="RESULT", help="A result of `predict` or `classify` that holds a network.")
-    ],
+    folder: Annotated[Path, typer.Argument(metavar="RESULT", help="A result folder, of any analysis.")],
     version: Annotated[
         str | None, typer.Argument(metavar="VERSION", help="With --rollback: the version to restore.")
     ] = None,
     data: Annotated[str | None, typer.Option(metavar="FILE", help="A file, glob or pattern with the new data.")] = None,
     feedback: Annotated[bool, typer.Option("--feedback", help="Learn the rows that the service was told of.")] = False,
     strategy: Annotated[
-        str, typer.Option(metavar="WAY", help="To keep the old: replay, ewc, si or transfer.")
-    ] = "replay",
+        str | None, typer.Option(metavar="WAY", help="Refit; or for a network replay, ewc, si or transfer.")
+    ] = None,
+    forget: Annotated[bool, typer.Option("--forget", help="The earlier data no longer holds: drop it.")] = False,
+    latest: Annotated[int | None, typer.Option(metavar="N", help="With --feedback: only its last N rows.")] = None,
     name: Annotated[str | None, typer.Option(metavar="TEXT", help="What the report calls the new data.")] = None,
     margin: Annotated[float, typer.Option(metavar="X", help="The most that a task's R² or mean F1 may fall.")] = 0.05,
     strength: Annotated[float | None, typer.Option(metavar="X", help="How firmly ewc and si hold the weights.")] = None,
     seed: Seed = 0,
     rollback: Annotated[bool, typer.Option("--rollback", help="Restore VERSION, or the one before.")] = False,
 ) -> None:
-    """Teach a network new data, as a new version.
+    """Teach a result new data, as a new version.
 
-    The exit status is 1 if that is not made current, being worse or harming what it knew.
+    The exit status is 1 if that is not made current, being no better or harming what it knew.
 
     Example: mm2nn learn out/energy --data samples/milling/deep_cuts.csv
     """
@@ -113,6 +113,8 @@ def learn(
     if rollback:
         typer.echo(relearning.rollback(folder, int(version) if version else None).account)
         return
-    learned = relearning.learn(folder, data, strategy, name=name, margin=margin, strength=strength, seed=seed)
+    learned = relearning.learn(
+        folder, data, strategy, name=name, forget=forget, latest=latest, margin=margin, strength=strength, seed=seed
+    )
     typer.echo(f"{learned.account}\nReport: {(folder if learned.is_current else learned.folder) / 'report.html'}")
     raise typer.Exit(0 if learned.is_current else 1)

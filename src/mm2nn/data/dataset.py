@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import pandas as pd
 
@@ -99,3 +99,17 @@ class Dataset:
             phases=None if self.phases is None else self.phases[rows],
             left_out={**self.left_out, reason: len(self.table) - len(rows)},
         )
+
+
+class Loaded(str):
+    """A query's path that holds its rows, as a result kept them. It reads as the name of their first file."""
+
+    dataset: Dataset
+
+    def __new__(cls, dataset: Dataset) -> Self:
+        path = super().__new__(cls, dataset.origin["file"].iloc[0])
+        path.dataset = dataset
+        return path
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Dataset]]:
+        return type(self), (self.dataset,)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from mm2nn.data.dataset import Join, Nearest, Query
+from mm2nn.data.dataset import Join, Loaded, Nearest, Query
 from mm2nn.data.frames import Frame
 from mm2nn.data.sources import for_new_data
 from mm2nn.data.times import Clock
@@ -15,7 +15,7 @@ QUERY_PARTS = Query, Clock, Join, Nearest, Program, Field, Define, Call, Constan
 
 def for_keeping(query: Query) -> Query:
     """Without its path. A joined file that lies beside the data is named from there."""
-    joins = tuple(_movable(join, query.path) for join in query.joins)
+    joins = tuple(join if isinstance(query.path, Loaded) else _movable(join, query.path) for join in query.joins)
     return replace(query, path="", reading=for_new_data(query.reading), joins=joins, only=())
 
 

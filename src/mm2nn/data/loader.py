@@ -10,7 +10,7 @@ import pandas as pd
 
 from mm2nn.common.errors import InputError
 from mm2nn.data import files, sources
-from mm2nn.data.dataset import Dataset, Query
+from mm2nn.data.dataset import Dataset, Loaded, Query
 from mm2nn.data.errors import DataError, Problem
 from mm2nn.data.joins.join import SAMPLE_NUMBER, gather_joined, scoring_settings, sources_of
 from mm2nn.data.joins.keys import combine_keys, link_groups
@@ -47,6 +47,10 @@ def load_if_any(query: Query, portions: Portions | None = None) -> Dataset | Non
 
 def load(query: Query, portions: Portions | None = None) -> Dataset:
     """Raises DataError with every fault that it finds."""
+    if isinstance(query.path, Loaded):
+        if portions:
+            portions.more = False
+        return query.path.dataset
     found, problems = sources_of(query), list[Problem]()
     key_fields = key_fields_of(query)
     with ThreadPoolExecutor(1) as pool:

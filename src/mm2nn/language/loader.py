@@ -35,6 +35,7 @@ class CheckedModel:
     places: Places
     trees: dict[mfg.Expression, Expression]  # each whole expression of the model, compiled
     texts: dict[mfg.Analysis, str]  # each analysis as it is written; XMI has none
+    text: str = ""  # of the whole model, unless it is XMI or its groups of columns took the data to expand
 
     def position(self, element: EObject) -> Position | None:
         """Where an element stands in the file. XMI has no places."""
@@ -53,6 +54,7 @@ def read_model(
     if too_large := [finding for check in SIZE for finding in check(root)]:
         raise InputError(*place_faults(too_large, places))
     findings += [finding for check in MEANING for finding in check(root)]
+    whole = "" if is_xmi or column_groups(root) else decode_source(path, content).text
     if column_groups(root) and not without_data and not findings:
         places = dict(places)
         findings = expand_groups(root, places, path, data) or [one for check in MEANING for one in check(root)]
@@ -72,6 +74,7 @@ def read_model(
         places,
         compiled.trees,
         dict(zip(root.analyses, texts, strict=False)),
+        whole,
     )
 
 

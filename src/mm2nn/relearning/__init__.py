@@ -1,4 +1,4 @@
-"""`learn`: a new version of a result from new data alone. Like `building`, it stands above the analyses."""
+"""`learn`: a new version of a result from what it keeps and new data. Like `building`, it stands above the analyses."""
 
 from mm2nn.relearning.command import Learned, learn, rollback
 

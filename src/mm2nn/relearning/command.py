@@ -2,17 +2,19 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mm2nn.building.archive import Archive
 from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.common.text import listed
 from mm2nn.data import Dataset
 from mm2nn.data.frames import Data, path_of
+from mm2nn.data.lots import SEEN, unseen
 from mm2nn.feedback.store import migrate_store
 from mm2nn.learning.outliers import outlier_mask
 from mm2nn.learning.rows import Rows
@@ -21,11 +23,13 @@ from mm2nn.pipeline.continual.update import STRATEGIES, continue_training, find_
 from mm2nn.pipeline.fit import outliers_of
 from mm2nn.pipeline.schemes import validation_groups
 from mm2nn.relearning.feedback import load_feedback
+from mm2nn.relearning.refit import REFIT, Refit
 from mm2nn.relearning.scorecard import score_versions
 from mm2nn.relearning.version import build_version
 from mm2nn.results import store, versions
 from mm2nn.results.display import ShownResult
-from mm2nn.results.folder import CHECKPOINT, files_of
+from mm2nn.results.folder import ARCHIVE, CHECKPOINT, files_of
+from mm2nn.results.result import Result
 from mm2nn.results.summary import Learning, Summary
 from mm2nn.results.tracking import track
 
@@ -45,64 +49,68 @@ class Learned(ShownResult):
     account: str
 
 
+@dataclass(frozen=True)
+class _Request:
+    data: str | None  # None for the feedback
+    strategy: str | None
+    name: str | None
+    forget: bool
+    latest: int | None
+    margin: float
+    strength: float | None
+    seed: int
+
+    def check(self) -> None:
+        strategy, known = self.strategy, [REFIT, *STRATEGIES]
+        if strategy is not None and strategy not in known:
+            raise InputError(f'"{strategy}" is none of {", ".join(known)}{did_you_mean(strategy, known)}')
+        if not 0 <= self.margin <= 1e6:
+            raise InputError("the margin is a fall in R² or F1 from 0 up, such as 0.05")
+        if self.strength is not None and not (strategy in ("ewc", "si") and 0 < self.strength <= 1e9):
+            raise InputError("the strength is a number above 0 and up to 1e9, and goes with the strategies ewc and si")
+        if self.forget and strategy in STRATEGIES:
+            raise InputError("--forget refits on the new data alone, so leave out --strategy")
+        if self.latest is not None and (self.data is not None or self.latest < 1):
+            raise InputError("--latest is a number of rows from 1, and goes with --feedback")
+
+
 def learn(
     folder: Path | str,
     data: Data | None = None,
-    strategy: str = "replay",
+    strategy: str | None = None,
     *,
     name: str | None = None,
+    forget: bool = False,
+    latest: int | None = None,
     margin: float = MARGIN,
     strength: float | None = None,
     seed: int = 0,
 ) -> Learned:
-    """Trains the network of a result on from new data, as a new version. With no `data`, from the service's feedback.
+    """Makes a new version of a result with new data. With no `data`, with its feedback, or the `latest` rows of that.
 
-    That becomes current unless a task's R² or mean F1 falls by more than `margin`, or it loses and gains nothing for
-    it. `strategy` is replay, ewc, si or transfer, and `strength` is how firmly ewc and si hold the weights. `name`
-    stands for the data in the report.
+    The version becomes current if it is better beyond chance on the latest of the new rows, or knows something new,
+    unless the earlier data's R² or mean F1 falls by more than `margin`. With `forget`, that data no longer holds.
+    `strategy` is refit; or, to train a network on, replay, ewc, si or transfer. `strength` is how firmly ewc and si
+    hold the weights. `name` stands for the data in the report.
     """
-    folder, strategy = Path(folder), strategy.lower()
-    _check_settings(strategy, margin, strength)
+    folder, strategy = Path(folder), strategy and strategy.lower()
+    request = _Request(None if data is None else path_of(data), strategy, name, forget, latest, margin, strength, seed)
+    request.check()
     _read_current_summary(folder)
     with versions.lock_versions(folder):
         summary = _read_current_summary(folder)
-        analysis = summary.analysis
-        if not (relearner := analysis.relearner(folder)):
-            raise InputError(f"{folder} is a result of `{analysis.kind}`, which can't learn on; build it again instead")
-        checkpoint = _require_checkpoint(folder, summary)
-        until = summary.learning.feedback_until
-        if data is not None:
-            dataset = relearner.load_rows(checkpoint, data := path_of(data))
-        elif analysis.scores == "rows":
-            (dataset, until), data = load_feedback(folder, checkpoint, until), "feedback"
-            name = name or f"feedback {len(checkpoint.experiences)}"
-        else:
-            raise InputError(f"{folder} learns from recordings, which feedback does not hold; give them with --data")
-        dataset = _drop_outliers(checkpoint, dataset)
-        fresh = find_unseen_rows(checkpoint, table := respell_levels(checkpoint, dataset.table))
-        if not len(fresh):
-            raise InputError(f"{folder} has had every row of {data} already, so there is nothing new to learn")
-        if len(fresh) < len(table):
-            dataset, table = dataset.only(fresh, "an earlier task had the same row"), table.iloc[fresh]
-        groups = validation_groups(table, checkpoint.task.inputs, dataset.groups, dataset.order)
-        rows = Rows(table, checkpoint.task.metric, groups.codes, dataset.order)
-        progress.info("%s: learning %s new rows by %s", summary.name, f"{len(rows):,}", STRATEGIES[strategy])
-        after = continue_training(checkpoint, name or _task_name(data), rows, strategy, strength, seed)
-
-        parent, number = versions.keep_current(folder, summary), versions.next_number(folder)
-        earlier = [row.version for row in summary.learning.table[:-1]]
-        ancestors = {one: _read_checkpoint(versions.version_folder(folder, one)) for one in earlier} | {
-            parent: checkpoint
-        }
-        card = score_versions(ancestors | {number: after}, margin)
-        learning = Learning(strategy=strategy, parent=parent, caveat=groups.caveat, feedback_until=until)
-        made = build_version(relearner, summary, after, dataset, card, learning, seed)
+        archive = Archive.read(folder, summary)
+        strategy = strategy or _default_strategy(summary, archive, request)
+        made = (_refit if strategy == REFIT else _train_on)(
+            folder, summary, archive, replace(request, strategy=strategy)
+        )
+        number, is_accepted = made.summary.version, made.summary.learning.accepted
         stored = store.write(versions.version_folder(folder, number), made.summary.to_json(), made.files)
-        if card.is_accepted:
+        if is_accepted:
             migrate_store(folder)
             versions.make_current(folder, number, replacing=summary)
     track(versions.version_folder(folder, number))
-    return Learned(versions.version_folder(folder, number), number, card.is_accepted, stored, made.account(folder))
+    return Learned(versions.version_folder(folder, number), number, is_accepted, stored, made.account(folder))
 
 
 def rollback(folder: Path | str, version: int | None = None) -> Learned:
@@ -125,6 +133,92 @@ def rollback(folder: Path | str, version: int | None = None) -> Learned:
     return Learned(versions.version_folder(folder, version), version, True, stored, account)
 
 
+def _default_strategy(summary: Summary, archive: Archive | None, request: _Request) -> str:
+    """A refit is the most accurate. Weights are carried on where they hold what the kept rows don't, or are dear."""
+    if request.forget or CHECKPOINT not in summary.files:
+        return REFIT
+    if summary.analysis.scores != "rows":
+        return REFIT if request.data is None else "replay"
+    is_inherited = summary.learning.tasks or (summary.reuse and summary.reuse.kept == "reused")
+    return REFIT if archive and archive.is_whole and not is_inherited else "replay"
+
+
+def _refit(folder: Path, summary: Summary, archive: Archive | None, request: _Request) -> Result:
+    if not archive:
+        raise InputError(
+            f"{folder} keeps no model and rows to refit from, as when mm2nn 0.1 or a network.xmi built it. "
+            "Build it once more from its model file, with all the data; its feedback stays"
+        )
+    analysis, until = summary.analysis, summary.learning.feedback_until
+    if request.data is not None:
+        new = archive.read_new(request.data, analysis.statement.streams)
+        new = new if request.forget else {name: unseen(one, archive.datasets[name]) for name, one in new.items()}
+        if not len(new[archive.name].table):
+            raise _nothing_new(folder, request.data)
+    elif analysis.scores == "rows":
+        old = archive.dataset
+        rows, until = load_feedback(folder, old.query, old.table, until, request.latest)
+        new = {archive.name: rows}
+    else:
+        raise InputError(f"{folder} learns from recordings, which feedback does not hold; give them with --data")
+    name = request.name or ("the feedback" if request.data is None else _task_name(request.data))
+    refit = Refit(folder, summary, archive, new, name, request.forget, request.margin, request.seed)
+    learning = Learning(strategy=REFIT, feedback_until=until, margin=request.margin)
+    return refit.make_version(learning)
+
+
+def _train_on(folder: Path, summary: Summary, archive: Archive | None, request: _Request) -> Result:
+    checkpoint, relearner = _require_checkpoint(folder, summary), summary.analysis.relearner(folder)
+    assert relearner and request.strategy
+    strategy, until = request.strategy, summary.learning.feedback_until
+    if request.data is not None:
+        dataset, name = relearner.load_rows(checkpoint, request.data), _task_name(request.data)
+    elif summary.analysis.scores == "rows":
+        dataset, until = load_feedback(folder, checkpoint.query, checkpoint.kept_rows.table, until, request.latest)
+        name = f"feedback {len(checkpoint.experiences)}"
+    else:
+        raise InputError("the feedback on recordings is learned by a refit; leave out --strategy, or give --data")
+    dataset = _drop_outliers(checkpoint, dataset)
+    fresh = find_unseen_rows(checkpoint, table := respell_levels(checkpoint, dataset.table))
+    if not len(fresh):
+        raise _nothing_new(folder, request.data or "the feedback")
+    if len(fresh) < len(table):
+        dataset, table = dataset.only(fresh, SEEN), table.iloc[fresh]
+    groups = validation_groups(table, checkpoint.task.inputs, dataset.groups, dataset.order)
+    order = np.arange(len(table)) if dataset.order is None else dataset.order  # so that the latest are held out
+    rows = Rows(table, checkpoint.task.metric, groups.codes, order)
+    progress.info("%s: learning %s new rows by %s", summary.name, f"{len(rows):,}", STRATEGIES[strategy])
+    after = continue_training(checkpoint, request.name or name, rows, strategy, request.strength, request.seed)
+
+    parent, number = versions.keep_current(folder, summary), versions.next_number(folder)
+    earlier = [row.version for row in summary.learning.table[:-1]]
+    ancestors = {one: _read_checkpoint(versions.version_folder(folder, one)) for one in earlier} | {parent: checkpoint}
+    card = score_versions(ancestors | {number: after}, request.margin)
+    learning = Learning(strategy=strategy, parent=parent, caveat=groups.caveat, feedback_until=until)
+    made = build_version(relearner, summary, after, dataset, card, learning, request.seed)
+    if not archive:
+        return made
+    kept = _with_new_rows(folder, summary, archive, request).encode(summary.analysis.statement.streams)
+    return replace(made, files={**made.files, ARCHIVE: kept})
+
+
+def _with_new_rows(folder: Path, summary: Summary, archive: Archive, request: _Request) -> Archive:
+    """For a later refit. A network needs only the inputs that it chose, so the new data may lack the others."""
+    old = archive.dataset
+    try:
+        if request.data is None:
+            new = load_feedback(folder, old.query, old.table, summary.learning.feedback_until)[0]
+        else:
+            new = unseen(archive.read_new(request.data, summary.analysis.statement.streams)[archive.name], old)
+    except InputError:
+        return replace(archive, is_whole=False)
+    return archive.extended({archive.name: new})
+
+
+def _nothing_new(folder: Path, data: str) -> InputError:
+    return InputError(f"{folder} has had every row of {data} already, so there is nothing new to learn")
+
+
 def _drop_outliers(checkpoint: Checkpoint, dataset: Dataset) -> Dataset:
     """Whole rows go, since a filled gap would count as something new that the version knows."""
     rows = Rows(respell_levels(checkpoint, dataset.table), checkpoint.task.metric, np.arange(len(dataset.table)))
@@ -136,15 +230,6 @@ def _drop_outliers(checkpoint: Checkpoint, dataset: Dataset) -> Dataset:
     )
 
 
-def _check_settings(strategy: str, margin: float, strength: float | None) -> None:
-    if strategy not in STRATEGIES:
-        raise InputError(f'"{strategy}" is none of {", ".join(STRATEGIES)}{did_you_mean(strategy, STRATEGIES)}')
-    if not 0 <= margin <= 1e6:
-        raise InputError("the margin is a fall in R² or F1 from 0 up, such as 0.05")
-    if strength is not None and not (strategy in ("ewc", "si") and 0 < strength <= 1e9):
-        raise InputError("the strength is a number above 0 and up to 1e9, and goes with the strategies ewc and si")
-
-
 def _read_current_summary(folder: Path) -> Summary:
     summary = Summary.read(folder)
     if (home := versions.home_of(folder, summary)) != folder:
@@ -154,12 +239,8 @@ def _read_current_summary(folder: Path) -> Summary:
 
 def _require_checkpoint(folder: Path, summary: Summary) -> Checkpoint:
     if CHECKPOINT not in summary.files:
-        if "terms.csv" in summary.files:
-            raise InputError(f"{folder} holds a soft sensor, which follows its lab by itself; to refit it, build again")
-        cause = "predicts through a line of models" if summary.is_chain else "is no dense network"
         raise InputError(
-            f"the model in {folder} {cause}, so it can't learn on. Build it again on the old and new data together, "
-            "or as one stage `using network`"
+            f"{folder} holds no network whose weights could be trained on; leave out --strategy to refit it"
         )
     if (checkpoint := _read_checkpoint(folder)) is None:
         raise InputError(f"{folder / CHECKPOINT} is missing or was changed; restore a version, or build again")

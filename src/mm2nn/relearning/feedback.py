@@ -12,17 +12,18 @@ import pandas as pd
 
 from mm2nn.common.errors import InputError
 from mm2nn.common.text import counted
-from mm2nn.data import Dataset
+from mm2nn.data import Dataset, Query
 from mm2nn.data.stated_units import Conversion, conversion, own_unit
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.signature import Signature
 from mm2nn.feedback.store import FeedbackRow
 from mm2nn.ir import row_evaluator
 from mm2nn.ir.columns import Column, Numbers, level_key, to_table
-from mm2nn.ir.program import Field
-from mm2nn.pipeline.continual.checkpoint import Checkpoint
+from mm2nn.ir.predictor import Predictor
+from mm2nn.ir.program import Field, Program
 from mm2nn.scoring import load
 from mm2nn.scoring.inputs import Inputs
+from mm2nn.scoring.log_schema import LogSchema
 from mm2nn.scoring.records import Records
 
 AS_IT_STANDS = Conversion("")
@@ -56,7 +57,7 @@ class UnitReconciler:
         declared = conversion(unit, wanted) if unit and wanted else None
         if unit and wanted and not declared:
             raise UnusableFeedback(f"{key} was in {unit}, which can't be converted to {wanted}")
-        known = self.training[field.name].to_numpy(float)
+        known = np.asarray(self.training.get(field.name, ()), float)
         return self._settle(key, declared, wanted, lambda way: _lie_near(way.apply(values), known))
 
     def target_conversion(self, outcomes: Sequence[FeedbackRow], predicted: Sequence[object]) -> Conversion:
@@ -118,24 +119,29 @@ def _describe_target(signature: Signature) -> str:
     return kind + signature.metric + (f" in {signature.unit}" if signature.unit else "")
 
 
-def load_feedback(folder: Path, checkpoint: Checkpoint, after: int) -> tuple[Dataset, int]:
-    """The rows that came after a time, in the model's units, and the time of the last.
+def load_feedback(
+    folder: Path, query: Query, training: pd.DataFrame, after: int, latest: int | None = None
+) -> tuple[Dataset, int]:
+    """The rows that came after a time, or else the `latest` few, in the model's units; and the time of the last.
 
-    Their inputs are read as scoring reads them.
+    They get the columns of `training`, which `query` has read. Their inputs are read as scoring reads them.
     """
     outcomes, signatures = [], {}
     if feedback.path_of(folder).is_file():
         with feedback.open_store(folder) as store:
-            outcomes = store.since(after)
+            outcomes = store.since(0)[-latest:] if latest else store.since(after)
             signatures = {version: store.signature(version) for version in {one.version for one in outcomes}}
-    served, target = load(folder).predictor, checkpoint.task.metric
-    inputs = Inputs(replace(checkpoint.fitted.predictor, reading=served.reading))
+    served = load(folder).predictor
+    if LogSchema.of(served):
+        raise InputError(f"{folder} is a soft sensor, whose feedback holds no signals; give its log with --data")
+    target, variables = served.metric, query.variables.reduced_to(map(str, training))
+    inputs = Inputs(_reading_also(served, variables))
     records, read, left_out, notes = Records(inputs), FeedbackRows(), Counter[str](), [NOTE]
     by_version = defaultdict[str, list[FeedbackRow]](list)
     for one in outcomes:
         by_version[one.version].append(one)
     for version, own in by_version.items():
-        reconciler = UnitReconciler(signatures[version], Signature.of(served), checkpoint.kept_rows.table, notes)
+        reconciler = UnitReconciler(signatures[version], Signature.of(served), training, notes)
         typed = [(one, row) for one in own if (row := _parse_row(records, one, bool(target.levels))) is not None]
         left_out[UNREAD] += len(own) - len(typed)
         try:
@@ -148,16 +154,16 @@ def load_feedback(folder: Path, checkpoint: Checkpoint, after: int) -> tuple[Dat
             f"{folder} has no new feedback to learn from; {causes or '`mm2nn serve` takes it at /feedback'}"
         )
     read.sort(key=lambda pair: pair[0].received)
-    columns = checkpoint.task.variables.run(_columns(read, checkpoint.task.variables.fields), len(read))
+    columns = variables.run(_columns(read, variables.fields), len(read))
     columns[target.name] = row_evaluator.as_column([one.value for one, _ in read], bool(target.levels))
     places = np.arange(len(read))
     keys = [f"row {place}" if one.group is None else f"group {one.group}" for place, (one, _) in enumerate(read)]
     dataset = Dataset(
-        query=checkpoint.query,
+        query=query,
         table=to_table(columns, pd.RangeIndex(len(read))),
         groups=pd.factorize(np.array(keys))[0] if any(one.group is not None for one, _ in read) else None,
-        order=None if checkpoint.query.order_by is None else places,
-        origin=pd.DataFrame({"file": "feedback", "row": places + 1}),
+        order=None if query.order_by is None else places,
+        origin=pd.DataFrame({"file": pd.Categorical(["feedback"] * len(read)), "row": places + 1}),
         columns=(),
         rows_read=len(outcomes),
         left_out=dict(+left_out),
@@ -165,6 +171,13 @@ def load_feedback(folder: Path, checkpoint: Checkpoint, after: int) -> tuple[Dat
         notes=tuple(dict.fromkeys(notes)),
     )
     return dataset, outcomes[-1].received
+
+
+def _reading_also(served: Predictor, variables: Program) -> Predictor:
+    """A refit may find a use for an input that this version does without, if the requests had it."""
+    taken = {*served.program.names(), *variables.reduced_to([served.metric.name]).names()}
+    spare = (replace(one, optional=True) for one in variables.fields if one.name not in taken and not one.position)
+    return replace(served, program=replace(served.program, fields=(*served.program.fields, *spare)))
 
 
 def _parse_row(records: Records, outcome: FeedbackRow, is_class: bool) -> row_evaluator.Row | None:

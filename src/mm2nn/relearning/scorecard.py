@@ -14,7 +14,8 @@ from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.experience import Experience
 from mm2nn.pipeline.intervals import Errors, Interval
 from mm2nn.pipeline.validation import MUCH_WORSE
-from mm2nn.results.summary import Harm, VersionScores
+from mm2nn.relearning.trial import Contest
+from mm2nn.results.summary import Harm, Target, VersionScores
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,12 @@ class TaskPredictions:
     @property
     def errors(self) -> Errors:
         return Errors(self.measured, self.predicted, self.groups)
+
+    @property
+    def misses(self) -> Numbers:
+        """The size of each error, or 1 for a wrong class."""
+        misses: Numbers = np.abs(self.measured - self.predicted)
+        return np.sign(misses) if self.levels else misses
 
     @property
     def rmse(self) -> float:
@@ -72,14 +79,14 @@ class Scorecard:
         return harms
 
     @property
-    def is_worse(self) -> bool:
-        """Than its parent. Only a gain on the new task, or something new that it knows, pays for a loss in sum."""
-        *_, parent, latest = self.predictions.values()
-        changes = []
-        for place, (was, now) in enumerate(zip(parent, latest, strict=True)):
-            score = now.score_beside(was) if now and was else 0
-            changes.append(max(score - was.score, 0) + min(score - self._asked(place, was), 0) if was else 0)
-        return not self.news and changes[-1] <= 0 and sum(changes) < 0
+    def is_better(self) -> bool:
+        """Whether it knows something new, or is better than its parent on the new task beyond chance."""
+        *_, (*_, was), (*_, now) = self.predictions.values()
+        if self.news or not was or not now:
+            return bool(self.news or now)
+        own, theirs = np.isin(now.rows, was.rows), np.isin(was.rows, now.rows)
+        target = Target("", "", ("",) * now.levels, None)
+        return Contest(target, was.misses[theirs], now.misses[own], now.groups[own]).gains()
 
     @property
     def rises(self) -> list[Harm]:
@@ -96,7 +103,7 @@ class Scorecard:
 
     @property
     def is_accepted(self) -> bool:
-        return not self.harms and not self.is_worse
+        return self.is_better and not self.harms
 
     @property
     def version(self) -> int:

@@ -57,7 +57,7 @@ def verdict_sentences(
         yield f"{target.name} {words} on unseen rows of the new data, version {card.version} has {new}."
         yield TRUST[grade]
     else:
-        fault = "has lost too much accuracy" if card.harms else f"is worse than version {parent}"
+        fault = "has lost too much accuracy" if card.harms else f"is no better than version {parent} beyond chance"
         yield f"Version {card.version} {fault}, so it was not made current."
         yield f"Do not rely on it; use version {parent}. On unseen rows of the new data it has {new}."
     yield f"On those {counted(len(task.held), 'row')}, which are from {task.name}, version {parent} had {before}."
@@ -121,16 +121,13 @@ def _explain_decision(checkpoint: Checkpoint, card: Scorecard, learning: Learnin
         yield f"On the data of {harm.task}, {card.measure} falls from {harm.was:.2f} to {harm.now:.2f}."
     if card.harms:
         advice = (
-            "If the process has changed, so that the earlier data no longer holds, raise `--margin` or build anew."
+            "If the process has changed, so that the earlier data no longer holds, give `--forget`."
             if learning.strategy == "replay"
             else "Try `--strategy replay`, or raise `--margin` if that data no longer matters."
         )
         yield f"It may fall by {card.margin:g} at most. {advice}"
-    elif card.is_worse:
-        yield (
-            "It gains nothing there, and loses over all the data together. Learn again when there are more rows, or "
-            f"build on all the data. To use it all the same, give `--rollback {card.version}`."
-        )
+    elif not card.is_better:
+        yield f"Learn again when there are more rows. To use it all the same, give `--rollback {card.version}`."
     else:
         yield from ["It has kept what it knew of the earlier data."] * (not card.rises)
         for rise in card.rises:

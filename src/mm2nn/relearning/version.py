@@ -54,7 +54,7 @@ def build_version(
         fitted = add_safeguards(
             fitted, checkpoint.kept_rows, interval, checkpoint.rows(scored).table, card.pooled.errors
         )
-    first = parent.learning.first_validation if parent.learning.parent else parent.validation
+    first = parent.learning.first_validation if parent.learning.tasks else parent.validation
     learning.first_validation = first and Scores(**first.model_dump(include=FIRST_SCORES, exclude_unset=True))
     learning.promised = first.r2 if interval and first else card.promised
     learning.measure, learning.margin, learning.accepted = card.measure, card.margin, card.is_accepted

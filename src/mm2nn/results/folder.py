@@ -14,6 +14,7 @@ from mm2nn.common.folders import await_update
 
 FORMAT_VERSION = 2
 SUMMARY, REPORT, CHECKPOINT, PROFILE = "summary.json", "report.html", "memory.json", "profiler.json"
+ARCHIVE = "training.zip"
 
 
 class Manifest(NamedTuple):

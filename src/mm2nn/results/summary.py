@@ -4,6 +4,7 @@ An analysis adds its own fields in `analyses/KIND/summary.py`. A field has a def
 it, also those of format 1, of `learn` and in packages. Only the fields that were set are written.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
@@ -86,6 +87,29 @@ class Scores(SummaryPart):
 def is_too_narrow(coverage: float, scheme: str) -> bool:
     """Whether a 90% interval held clearly less than that. A design's runs are too few to tell."""
     return coverage < TOO_NARROW and scheme != "runs"
+
+
+@dataclass(frozen=True)
+class Target:
+    """Something measurable that a result predicts, and how it did in validation."""
+
+    name: str
+    unit: str
+    levels: tuple[str, ...]
+    error: float | None  # the RMSE, or the share of wrong classes
+    guess_error: float | None = None  # likewise, of always saying the mean or the commonest class
+    coverage: float | None = None  # of the 90% prediction interval
+
+    @classmethod
+    def of(cls, name: str, unit: str, levels: Sequence[str], scores: Scores) -> "Target":
+        if levels:
+            right = scores.accuracy, scores.commonest_share
+            error, guess_error = (None if one is None else 1 - one for one in right)
+            return cls(name, "", tuple(levels), error, guess_error)
+        spread = (
+            scores.rmse / (1 - scores.r2) ** 0.5 if scores.rmse and scores.r2 is not None and scores.r2 < 1 else None
+        )
+        return cls(name, unit, (), scores.rmse, spread, scores.coverage)
 
 
 class TrainingInput(SummaryPart):
@@ -191,6 +215,15 @@ class Harm:
     now: float
 
 
+class TrialScores(SummaryPart):
+    """The error of a version's parent and its own, on the latest of the new rows. With no target, their alarms."""
+
+    target: str
+    was: float
+    now: float
+    gains: bool  # beyond chance
+
+
 class Learning(SummaryPart):
     """How `learn` made a version. A package keeps only `feedback_until`."""
 
@@ -206,6 +239,8 @@ class Learning(SummaryPart):
     promised: float | None = None
     tasks: list[TaskScores] = []
     table: list[VersionScores] = []
+    trial: list[TrialScores] = []  # of a refit, which has no tasks
+    verdict: str = ""  # on that trial, a sentence to a line
 
 
 class ReuseOutcome(SummaryPart):
@@ -295,6 +330,11 @@ class Summary(SummaryPart):
     def is_supervised(self) -> bool:
         """Whether it learned from measured targets."""
         return bool(self.metric)
+
+    @property
+    def targets(self) -> list[Target]:
+        """What feedback can give measured values of."""
+        return [Target.of(self.metric, self.unit, self.levels, self.validation or Scores())] if self.metric else []
 
     @property
     def is_chain(self) -> bool:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from mm2nn.analyses.batches.job import BatchesJob
+    from mm2nn.data import Query
     from mm2nn.language import CheckedModel
     from mm2nn.language.statement import Statement
     from mm2nn.metamodels import manufacturing as mfg
@@ -44,6 +45,9 @@ class BatchesAnalysis(Analysis["mfg.Batches", "BatchesJob"]):
         from mm2nn.analyses.batches.build import build_result
 
         return build_result(job)
+
+    def streamed(self, job: BatchesJob) -> tuple[Query, ...]:
+        return job.queries
 
     def open_watcher(self, folder: Path) -> Watcher:
         from mm2nn.analyses.batches.runtime.watcher import open_watcher

@@ -1,6 +1,6 @@
 """What summary.json holds for `batches`."""
 
-from mm2nn.results.summary import Headline, Importance, Packaged, Summary, SummaryPart, Table, TraceLine
+from mm2nn.results.summary import Headline, Importance, Packaged, Summary, SummaryPart, Table, Target, TraceLine
 
 
 class AnomalousBatch(SummaryPart):
@@ -131,6 +131,20 @@ class BatchesSummary(Summary):
     @property
     def is_supervised(self) -> bool:
         return bool(self.quality)
+
+    @property
+    def targets(self) -> list[Target]:
+        return [
+            Target(
+                one.metric,
+                one.unit,
+                tuple(one.levels),
+                one.error,
+                one.guess_error,
+                one.interval and one.interval.coverage,
+            )
+            for one in self.quality
+        ]
 
     @property
     def libraries(self) -> list[str]:

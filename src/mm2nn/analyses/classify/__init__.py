@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
     from mm2nn.analyses.classify.job import ClassifyJob
     from mm2nn.analyses.classify.summary import ClassifySummary
+    from mm2nn.data import Query
     from mm2nn.language import CheckedModel
     from mm2nn.language.statement import Statement
     from mm2nn.metamodels import manufacturing as mfg
@@ -48,6 +49,9 @@ class ClassifyAnalysis(Analysis["mfg.Classify", "ClassifyJob"]):
         from mm2nn.analyses.classify.build import build_result
 
         return build_result(job)
+
+    def streamed(self, job: ClassifyJob) -> tuple[Query, ...]:
+        return job.queries
 
     def open_watcher(self, folder: Path) -> Watcher:
         from mm2nn.analyses.classify.runtime.watcher import open_watcher

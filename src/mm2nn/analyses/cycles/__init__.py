@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from mm2nn.analyses.cycles.job import CyclesJob
+    from mm2nn.data import Query
     from mm2nn.language import CheckedModel
     from mm2nn.language.statement import Statement
     from mm2nn.metamodels import manufacturing as mfg
@@ -42,6 +43,9 @@ class CyclesAnalysis(Analysis["mfg.Cycles", "CyclesJob"]):
         from mm2nn.analyses.cycles.build import build_result
 
         return build_result(job)
+
+    def streamed(self, job: CyclesJob) -> tuple[Query, ...]:
+        return job.queries
 
     def open_watcher(self, folder: Path) -> Watcher:
         from mm2nn.analyses.cycles.runtime.watcher import open_watcher

@@ -14,6 +14,7 @@ from mm2nn.analyses.cycles.job import CyclesJob
 from mm2nn.common.errors import InputError
 from mm2nn.common.parallel import parallel_map
 from mm2nn.data import Dataset, Query, load_if_any
+from mm2nn.data.dataset import Loaded
 from mm2nn.data.intake import Intake
 from mm2nn.ir.columns import Indices, Numbers, take_rows, to_array
 from mm2nn.scoring.curves import batch_name, with_headings
@@ -230,6 +231,8 @@ def _of_recordings(job: CyclesJob, name: str, dataset: Dataset, cutting: Cutting
 
 def _short_name(query: Query) -> str:
     """From the first part of the path that has a wildcard."""
+    if isinstance(query.path, Loaded):
+        return str(query.path)
     pattern = Path(query.path).parts
     fixed = next((place for place, part in enumerate(pattern) if set(part) & set("*?{")), len(pattern) - 1)
     return Path(*query.only[0].parts[fixed:]).as_posix() if query.only else ""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mm2nn.analyses.cycles.statement import contexts
 from mm2nn.data import Dataset, Query, load
+from mm2nn.data.dataset import Loaded
 from mm2nn.data.times import Clock
 from mm2nn.ir.program import Field, Program
 from mm2nn.language import CheckedModel, folder
@@ -50,6 +51,7 @@ def prepare_job(model: CheckedModel, statement: mfg.Cycles, seed: int) -> Cycles
     cutting = Cutting(
         statement.periodSeconds, statement.threshold, statement.start or "", statement.stretch, statement.samples
     )
+    events = None if isinstance(queries[0].path, Loaded) else statement.events  # a result does not keep that file
     return CyclesJob(
         folder(statement),
         queries,
@@ -62,7 +64,7 @@ def prepare_job(model: CheckedModel, statement: mfg.Cycles, seed: int) -> Cycles
         statement.method,
         statement.balance,
         tuple(Naming(one.name, one.signature, one.bad) for one in statement.names),
-        _events(model.path.parent / statement.events.replace("\\", "/"), queries[0]) if statement.events else None,
+        _events(model.path.parent / events.replace("\\", "/"), queries[0]) if events else None,
         model.digest,
         seed,
     )

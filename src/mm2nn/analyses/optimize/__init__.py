@@ -35,6 +35,11 @@ class OptimizeAnalysis(Analysis["mfg.Optimize", "OptimizeJob"]):
 
         return prepare_job(model, statement, seed)
 
+    def drawn_on(self, statement: mfg.Optimize) -> list[mfg.Analysis]:
+        from mm2nn.language.lines import Line
+
+        return [statement, *Line(statement, whole=True).statements.values()]
+
     def train(self, job: OptimizeJob) -> Result:
         from mm2nn.analyses.optimize.build import build_result
 

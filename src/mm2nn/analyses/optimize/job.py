@@ -10,6 +10,7 @@ from mm2nn.analyses.optimize.space import Axis, Space
 from mm2nn.analyses.optimize.statement import named_variables
 from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.data import Dataset, load
+from mm2nn.data.dataset import Loaded
 from mm2nn.data.history import depending_on_history
 from mm2nn.ir.columns import level_key
 from mm2nn.ir.expressions import Reference, call
@@ -155,6 +156,8 @@ def _as_table(model: CheckedModel, statement: mfg.Predict) -> Dataset:
     conditions = query.variables.then(*(Define(f"where.{k}", one) for k, one in enumerate(query.where)))
     if depending_on_history(conditions):
         raise InputError(f"`optimize` reads each row on its own, but `predict {statement.metric.name}` looks back")
+    if isinstance(query.path, Loaded):
+        raise InputError(f"`predict {statement.metric.name}` is a soft sensor, so run `mm2nn optimize` on all the data")
     return load(query)
 
 

@@ -1,0 +1,155 @@
+"""`learn` by a refit, from what a result keeps and the new data."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+import mm2nn
+import recordings
+from mm2nn.building import archive
+from mm2nn.building.archive import Archive
+from mm2nn.relearning.trial import Contest
+from mm2nn.results.summary import Summary, Target
+from plants import built, uniform, write_model
+
+pytestmark = pytest.mark.slow
+LINEAR = "predict y using linear"
+
+
+def rows(seed, count=120, start=0.0, offset=0.0):
+    table, noise = uniform(count, "ab", seed)
+    table["a"] += start
+    return table.assign(y=np.abs(table.a - 1) + table.b + offset + 0.05 * noise)
+
+
+def error(folder, table):
+    return np.sqrt(np.mean((mm2nn.load(folder).predict(table).predicted_y - table.y) ** 2))
+
+
+def kept(folder):
+    return Archive.read(folder, Summary.read(folder))
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    folder = built(home := tmp_path_factory.mktemp("first"), rows(0), LINEAR).folder
+    (home / "rows.csv").unlink()
+    (home / "model.mfg").unlink()
+    return folder
+
+
+@pytest.fixture
+def folder(first, tmp_path):
+    return shutil.copytree(first, tmp_path / "y")
+
+
+def test_a_version_that_wins_is_the_build_on_everything(folder, tmp_path):
+    grown = pd.concat([rows(0), rows(1, start=1.5)], ignore_index=True)
+    grown.to_csv(tmp_path / "grown.csv", index=False)
+    learned = mm2nn.learn(folder, tmp_path / "grown.csv", margin=1)
+    assert (learned.version, learned.is_current, learned.summary["rows"]) == (2, True, 240), learned.account
+    test, whole = rows(2, start=1.5), built(tmp_path, grown, LINEAR).folder
+    assert error(folder, test) == pytest.approx(error(whole, test))
+    with pytest.raises(mm2nn.InputError, match="nothing new"):
+        mm2nn.learn(folder, tmp_path / "grown.csv")
+
+
+def test_the_trial_is_on_later_rows_that_shaped_nothing(tmp_path):
+    def timed(seed, **more):
+        return rows(seed, **more).assign(day=1000 * seed + np.arange(120))[::-1]
+
+    folder = built(tmp_path, timed(0), LINEAR, 'order by "day"', ["day"]).folder
+    new = timed(1)
+    new.loc[new.index >= 90, "y"] += 3  # only the latest rows have moved, so nothing that came before them could tell
+    learned = mm2nn.learn(folder, new)
+    (trial,) = learned.summary["learning"]["trial"]
+    assert (trial["was"], trial["now"]) == pytest.approx([error(one, new[:30]) for one in (folder, learned.folder)])
+    assert trial["now"] == pytest.approx(3, rel=0.02) and learned.summary["rows"] == 210
+
+
+def test_more_of_the_same_is_not_made_current(folder):
+    before = (folder / "model.pmml").read_bytes()
+    assert not mm2nn.learn(folder, rows(3)).is_current
+    assert (folder / "model.pmml").read_bytes() == before
+
+
+def test_data_that_contradicts_the_old_is_learned_only_in_its_place(folder):
+    moved = rows(4, offset=3)
+    held_back = mm2nn.learn(folder, moved)
+    assert not held_back.is_current and "--forget" in held_back.account
+    assert mm2nn.learn(folder, moved, forget=True).is_current
+    assert error(folder, rows(5, offset=3)) < 0.07 and len(kept(folder).dataset.table) == 120
+
+
+@pytest.mark.parametrize("family", ["gaussian", "bayes"])
+def test_each_family_learns_a_new_level(tmp_path, family):
+    def parts(seed, tools):
+        table = rows(seed, 60).drop(columns="b").assign(tool=np.resize(tools, 60))
+        return table.assign(y=table.a + 3 * table.tool.str.upper().map({"A": 0, "B": 1, "C": 2}))
+
+    folder = built(tmp_path, parts(0, ["A", "B"]), f"predict y using {family}").folder
+    assert mm2nn.learn(folder, parts(1, ["a", "C"])).is_current
+    assert error(folder, parts(2, ["A", "B", "C"])) < 1
+
+
+def test_a_model_with_groups_of_columns_and_a_search_are_refitted(tmp_path):
+    write_model(tmp_path, rows(0, 40))
+    process = 'process P { parameter a in -1 .. 3  parameter rest from each "b*"  metric y }'
+    (tmp_path / "model.mfg").write_text(f'data "rows.csv" {process} {LINEAR} optimize {{ minimize y }}')
+    predicted, best = mm2nn.build(tmp_path / "model.mfg", tmp_path / "out")
+    assert not kept(predicted.folder).text
+    for result in (predicted, best):
+        assert mm2nn.learn(result.folder, rows(1, 80, 1.5), margin=9).summary["rows"] == 120
+
+
+def test_a_soft_sensor_learns_a_new_gain(tmp_path):
+    def log(seed, gain):
+        random = np.random.default_rng(seed)
+        heat = random.normal(size=50).repeat(6)
+        y = gain * np.roll(heat, 2) + random.normal(0, 0.05, 300)
+        return pd.DataFrame({"t": 300 * seed + np.arange(300), "heat": heat, "y": y})
+
+    model = 'data "log.csv" { time "t" }\nprocess P { signal heat  metric y }\npredict y using linear'
+    folder = mm2nn.build(model, tmp_path, log(0, 1))[0].folder
+    learned = mm2nn.learn(folder, log(1, 2), forget=True)
+    assert learned.is_current
+    assert learned.summary["soft_sensor"]["responses"][0]["gain"] == pytest.approx(2, rel=0.05)
+
+
+@pytest.mark.parametrize("simulate", recordings.MODELS, ids=lambda one: one.__name__)
+def test_each_analysis_of_recordings_learns_how_the_plant_runs_now(simulate, tmp_path):
+    def faults(table):
+        scored = mm2nn.score(folder, table)
+        if "purity" in table:
+            return (np.abs(scored.predicted_purity.to_numpy() - table.purity[::20]) > 1).sum()
+        if "health" in table:
+            return (scored.predicted_health.to_numpy() != table.health[::64]).sum()
+        return (scored.status != "ok").sum() if "status" in scored else len(scored)
+
+    folder = recordings.build(simulate, tmp_path)
+    before, forget = faults(simulate(2, 3)), simulate in (recordings.reactor, recordings.spindle)
+    learned = mm2nn.learn(folder, simulate(1, 3), forget=forget)
+    assert learned.is_current, learned.account
+    assert faults(simulate(2, 3)) < before / 5
+    assert len(kept(folder).dataset.table) == len(simulate(1, 3)) + len(simulate(0)) * (not forget)
+    assert forget or faults(simulate(3)) < before / 5
+
+
+def test_a_result_with_no_room_for_all_rows_keeps_the_latest_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(archive, "MOST_VALUES", 3 * 50)
+    folder = built(tmp_path, rows(0), LINEAR).folder
+    assert kept(folder).dataset.table.y.tolist() == pytest.approx(rows(0).y[-50:].tolist())
+    assert "no room" in mm2nn.learn(folder, rows(1, start=0.7)).account
+
+
+@pytest.mark.parametrize("persistence", [0, 0.8])
+def test_two_versions_that_are_alike_seldom_differ_beyond_chance(persistence):
+    def wins(seed, ratio):
+        errors = np.abs(lfilter([1], [1, -persistence], np.random.default_rng(seed).normal(size=(2, 300))))
+        return Contest(Target("y", "", (), None), errors[0], ratio * errors[1]).gains()
+
+    assert np.mean([wins(seed, 1) for seed in range(300)]) < 0.07
+    assert np.mean([wins(seed, 0.5) for seed in range(50)]) > 0.85
