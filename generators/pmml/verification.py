@@ -16,9 +16,15 @@ NUDGES = (4e-15, -4e-15, 1e-14, -1e-14)  # relative; a little more than engines 
 
 def examples_of(table: pd.DataFrame) -> pd.DataFrame:
     """Made-up rows, so that no real one leaves with the file: each column goes through its range on its own."""
-    random = np.random.default_rng(0)
+    random, is_first = np.random.default_rng(0), np.arange(EXAMPLES) == 0
+
+    def spread(known: Any) -> Any:
+        shares = (random.permutation(EXAMPLES) + random.uniform(0.1, 0.9, EXAMPLES)) / EXAMPLES
+        return known.min() + shares * (known.max() - known.min())
 
     def column(values: "pd.Series[Any]") -> Any:
+        if values.dtype.kind == "f" and not (gaps := np.isnan(numbers := values.to_numpy())).all():
+            return np.where(is_first & gaps.any(), np.nan, spread(numbers[~gaps]))
         known = values.dropna()
         if known.empty:
             made = values.iloc[[0] * EXAMPLES]
@@ -26,15 +32,15 @@ def examples_of(table: pd.DataFrame) -> pd.DataFrame:
             common = known.value_counts().loc[lambda counts: counts > 0].index[:EXAMPLES]
             made = pd.Series(random.permutation(np.resize(common, EXAMPLES)), dtype=values.dtype)
         else:
-            shares = (random.permutation(EXAMPLES) + random.uniform(0.1, 0.9, EXAMPLES)) / EXAMPLES
-            made = pd.Series(known.min() + shares * (known.max() - known.min()))
-        return made.reset_index(drop=True).mask((np.arange(EXAMPLES) == 0) & (len(known) < len(values)))
+            made = pd.Series(spread(known))
+        return made.reset_index(drop=True).mask(is_first & (len(known) < len(values)))
 
     return pd.DataFrame({name: column(values) for name, values in table.items()})
 
 
 def stable_rows(predictor: Predictor, examples: pd.DataFrame) -> pd.DataFrame:
     """The rows whose results do not hang on rounding, as they may at a step or where large terms cancel."""
+    examples = examples[[field.name for field in predictor.program.fields]]
     expected = predictor.evaluate(examples)
     numbers = list(examples.select_dtypes("float").columns)
     keep = ~np.isinf(np.hstack([examples[numbers], expected.select_dtypes("float")])).any(axis=1)

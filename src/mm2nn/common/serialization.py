@@ -47,6 +47,8 @@ def _record(kind: type, parts: Iterable[tuple[str, Any]]) -> Any:
 
 
 def _plain(value: Any) -> Any:
+    if type(value) in (float, int, str):  # most are, and the tests below are slow
+        return value
     if is_dataclass(value):
         return {type(value).__name__: [[one.name, _plain(getattr(value, one.name))] for one in fields(value)]}
     if isinstance(value, pd.DataFrame):

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from mm2nn.data.cells.levels import as_levels
-from mm2nn.data.cells.sort_keys import natural_ranks, sort_keys
+from mm2nn.data.cells.sort_keys import natural_ranks, text_ranks
 from mm2nn.data.dataset import Query
 from mm2nn.data.quantities import carried_unit, without_unit
 from mm2nn.data.rows import Rows
@@ -82,16 +82,14 @@ def sortable(column: Column, query: Query, rows: Rows, kept: Mask) -> Numbers:
     def at(row: int) -> str:
         return rows.at(usable[row], f"key {query.order_by}")
 
-    found, notation = sort_keys(values, query.order_by, query.reading, lambda code: at(int((codes == code).argmax())))
-    keys[usable] = found[codes]
-    if notation != "texts" or (values and all(re.match(MINUTES, value) for value in values)):
-        cells = pa.array(values, pa.string()).take(codes)
-        times = TimeCells(Clock((query.order_by,)), [cells], "", at, rows.files[usable])
-        keys[usable] = (
-            unwrap_counter(found[codes], times.files)[0]
-            if notation == "numbers"
-            else parse_times(times, query.reading).seconds
-        )
+    times = TimeCells(Clock((query.order_by,)), [pa.array(values, pa.string()).take(codes)], "", at, rows.files[usable])
+    found, notation = times.moments(query.reading)
+    if notation == "numbers":
+        keys[usable] = unwrap_counter(found, times.files)[0]
+    elif notation != "texts" or (values and all(re.match(MINUTES, value) for value in values)):
+        keys[usable] = parse_times(times, query.reading).seconds
+    else:
+        keys[usable] = text_ranks(values)[codes]
     return keys
 
 

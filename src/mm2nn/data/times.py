@@ -98,6 +98,18 @@ class TimeCells:
     def heading(self) -> str:
         return verbatim(self.clock.columns[0]).column
 
+    def moments(self, reading: Mapping[str, str]) -> tuple[Numbers, Notation]:
+        """The costly part of reading them. A join or an order reads them again, under other settings of the clock."""
+        settings = tuple((key, reading[key]) for key in ("decimal", "dates") if key in reading)
+        if settings not in self._moments:
+            self._moments[settings] = moments(self.cells, self.heading, dict(settings), self.at)
+        seconds, notation = self._moments[settings]
+        return seconds.copy(), notation
+
+    @cached_property
+    def _moments(self) -> dict[tuple[tuple[str, str], ...], tuple[Numbers, Notation]]:
+        return {}
+
     def refuse(self, wrong: Mask, complaint: str, check: str = "bad-date") -> None:
         if wrong.any():
             row = int(wrong.argmax())
@@ -184,7 +196,7 @@ def parse_times(found: TimeCells, reading: Mapping[str, str], strict: bool = Fal
         return _of_minutes(found)
     if found.unit and (carried := carried_unit(cells)) and carried in found.unit:
         found = replace(found, columns=[cells := without_unit(cells, carried)])
-    seconds, notation = moments(cells, found.heading, reading, found.at)
+    seconds, notation = found.moments(reading)
     if notation == "texts":
         advice = 'correct the cell, or give the layout, as in `time "Stamp" format "%d.%m.%Y %H:%M:%S"`'
         found.refuse(filled & np.isnan(seconds), f"is not a time; {advice}")

@@ -52,10 +52,8 @@ class Run:
         """The samples of each phase, by its `level_key`, in the order in which the phases begin."""
         codes, spellings = pd.factorize(self.labels)
         keys = [level_key(plain_label(spelling)) for spelling in spellings]
-        return {
-            key: np.flatnonzero(np.isin(codes, [code for code, other in enumerate(keys) if other == key]))
-            for key in dict.fromkeys(keys)
-        }
+        firsts = np.array([*map(keys.index, keys), -1])[codes]
+        return {key: np.flatnonzero(firsts == keys.index(key)) for key in dict.fromkeys(keys)}
 
     @cached_property
     def lengths(self) -> Numbers:

@@ -39,9 +39,12 @@ def sort_keys(
     """A number to sort each value by, or NaN for a gap. `at` says where a value first stands."""
     cells = pa.array(values, pa.string())
     keys, notation = moments(cells, column, reading, at)
-    if notation != "texts":
-        return keys, notation
-    return np.where(list(map(numbers.is_gap, values)), np.nan, natural_ranks(values)), notation
+    return text_ranks(values) if notation == "texts" else keys, notation
+
+
+def text_ranks(values: Sequence[str]) -> Numbers:
+    """Their natural ranks, and NaN for a gap."""
+    return np.where(list(map(numbers.is_gap, values)), np.nan, natural_ranks(values))
 
 
 def are_dates(cells: Cells) -> Mask:

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -52,12 +53,14 @@ def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, st
     candidates = reading.get("separator", SEPARATORS)
     # All separators that do not occur give the same single column, so one of them is enough.
     absent = [each for each in candidates if each.encode() not in head and not (each == " " and b"\t" in head)]
-    heads = {each: _first_rows(head, each, above + HEAD_ROWS) for each in candidates if each not in absent[1:]}
-    layouts = {each: find_layout(rows, fields, reading, each != " ") for each, rows in heads.items()}
-    separator = max(layouts, key=lambda each: _merit(layouts[each]))
-    layout = layouts[separator]
+    head_rows = cache(lambda each: _first_rows(head, each, above + HEAD_ROWS))
+    layout_by = cache(lambda each: find_layout(head_rows(each), fields, reading, each != " "))
+    utmost = len({field.column for field in fields}), True
+    separator = next((each for each in candidates if each not in absent and _merit(layout_by(each)) > utmost), "")
+    others = (each for each in candidates if each not in absent[1:])
+    layout = layout_by(separator := separator or max(others, key=lambda each: _merit(layout_by(each))))
     check_stated_row(str(path), layout, reading)
-    refuse_tags_in_rows(str(path), heads[separator], layout, fields)
+    refuse_tags_in_rows(str(path), head_rows(separator), layout, fields)
     width = len(layout.names)
     if not width:
         raise DataError(problem("no-rows", f"{path} is empty"))
@@ -68,7 +71,7 @@ def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, st
     if encoding not in UNICODE and not "".join(layout.names).isascii():
         advice += f"; it was read as {encoding}, so if its letters look wrong, {HOW_TO_NAME}"
     places, problems = locate(fields, layout.names, str(path), layout.units, advice)
-    body = heads[separator][layout.start :]
+    body = head_rows(separator)[layout.start :]
     numeric = {places.get(field.column) for field in fields if field.kind == "number"}
     last_needed = next((at for at in reversed(range(width)) if at in numeric or not _is_remark(body, at)), 0)
     text = _Text(path, encoding, separator, layout, width if separator == " " else max(last_needed + 1, min(width, 2)))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from mm2nn.data.cells.numbers import is_gap, is_number
 from mm2nn.data.formats.heading_rows import stacked
@@ -51,6 +51,10 @@ class Head:
 
     def best_named(self) -> int | None:
         """The row where most wanted columns appear, if any do."""
+        for place, row in islice(self.filled.items(), JUDGED_ROWS):  # most files need no search
+            is_whole = self.matches(row) == len(self.wanted) > 0 and not any(map(is_number, row))
+            if is_whole and self.regularity(row, place) > 0.5:
+                return place
         matches = {
             place: self.matches(row)
             for place, row in self.filled.items()

@@ -62,12 +62,14 @@ def measure_products(log: Log, visits: pd.DataFrame, products: Mapping[str, Span
 def find_drifts(automaton: Automaton, log: Log, visits: pd.DataFrame) -> list[Drift]:
     """Tests each state's quantities for a trend: on the means of ten stretches, so that a short wander is none."""
     found = []
-    for place, rows in visits[log.whole].groupby(log.state[log.whole]):
+    whole, columns = np.flatnonzero(log.whole), {name: column.to_numpy() for name, column in visits.items()}
+    for place, rows in sorted(pd.Series(whole).groupby(log.state[whole]).indices.items()):
         state = automaton.states[int(str(place))]
-        for quantity, column in rows.items():
-            values = column.dropna().to_numpy()
+        for quantity, column in columns.items():
+            values = (own := column[whole[rows]])[~np.isnan(own)]
             if len(values) >= FEWEST_VISITS and not state.accepting and values.min() * values.max() > 0:
-                means = np.array([part.mean() for part in np.array_split(values, 10)])
+                sizes = len(values) // 10 + (np.arange(10) < len(values) % 10)
+                means = np.add.reduceat(values, sizes.cumsum() - sizes) / sizes
                 (slope, _), covariance = np.polyfit(np.linspace(0.05, 0.95, 10), means, 1, cov=True)
                 if abs(slope) > max(BEYOND_CHANCE * np.sqrt(covariance[0, 0]), NOTICEABLE * abs(values.mean())):
                     found.append(

@@ -46,10 +46,12 @@ def warp(series: Array, reference: Array, weights: Numbers | float) -> Numbers:
     """Of whole phases: the place on the reference of each of their points."""
     costs = path_costs(series, reference, weights)
     ends = np.arange(-FINE, 1)
-    path = [costs.shape[3] - 1 + ends[(costs[-1][..., ends - 1] - STIFFNESS * ends / FINE).argmin(axis=2)]]
-    for one in costs[-2::-1]:
-        path.append(_place_before(one, path[-1]))
-    return np.asarray((np.stack(path[::-1], axis=2) - STRIDES[0]) / FINE)
+    last = costs.shape[3] - 1 + ends[(costs[-1][..., ends - 1] - STIFFNESS * ends / FINE).argmin(axis=2)]
+    firsts = np.arange(0, costs[0].size, costs.shape[3])
+    path = [last.ravel() + firsts]
+    for options in _options(costs.reshape(len(costs), -1))[-2::-1]:
+        path.append(_place_before(options, path[-1]))
+    return np.asarray((np.stack(path[::-1], axis=1) - firsts[:, None] - STRIDES[0]).reshape(series.shape[:3]) / FINE)
 
 
 def track(series: Array, reference: Array, weights: Numbers | float) -> Numbers:
@@ -59,22 +61,30 @@ def track(series: Array, reference: Array, weights: Numbers | float) -> Numbers:
     if count > HINDSIGHT:
         costs = path_costs(series[:, :, :count], reference, weights)
         path = costs[HINDSIGHT:].argmin(axis=3)
+        firsts = np.arange(0, path.size * costs.shape[3], costs.shape[3]).reshape(path.shape)
         for back in reversed(range(HINDSIGHT)):
-            path = _place_before(costs[back : back + len(path)], path)
+            path = _place_before(_options(costs[back:].ravel()), path + firsts) - firsts
         places[..., : len(path)] = np.moveaxis(path - STRIDES[0], 0, 2) / FINE
         places[..., :-HINDSIGHT][~is_over[..., HINDSIGHT:]] = np.nan
     return places
 
 
-def _place_before(costs: Array, places: Indices) -> Indices:
-    options = costs.ravel()[(places.ravel() + np.arange(0, costs.size, costs.shape[-1]))[:, None] - STRIDES]
-    return np.asarray(places - STRIDES[(options + STRIDE_COSTS).argmin(axis=1)].reshape(places.shape))
+def _options(costs: Array) -> Array:
+    """Along the last axis, the costs of the places from which a stride leads to one."""
+    return sliding_window_view(costs, len(STRIDES), axis=-1)
+
+
+def _place_before(options: Array, places: Indices) -> Indices:
+    farthest = places - len(STRIDES)
+    return np.asarray(farthest + (options[farthest] + STRIDE_COSTS).argmin(axis=-1))
 
 
 def read_at(series: Array, places: Numbers) -> Array:
     """The values of … × points × sensors at these places, which may lie between two points, or be missing."""
-    ends = (end(np.nan_to_num(places)).astype(np.intp)[..., None] for end in (np.floor, np.ceil))
-    before, after = (np.take_along_axis(series, end, axis=-2) for end in ends)
+    points, known = series.shape[-2], np.nan_to_num(places)
+    firsts = points * np.arange(series[..., 0, 0].size).reshape(*series.shape[:-2], 1)
+    rows = series.reshape(-1, series.shape[-1])
+    before, after = (rows.take(firsts + end(known).astype(np.intp), axis=0) for end in (np.floor, np.ceil))
     return np.asarray(before + (places % 1)[..., None] * (after - before))
 
 
