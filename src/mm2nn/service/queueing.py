@@ -51,7 +51,7 @@ class Queueing:
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
-        self._medium = Lane(turns=2, places=32, most_waiting=MOST_CONNECTIONS)
+        self._medium = Lane(turns=4, places=32, most_waiting=MOST_CONNECTIONS)
         self._large = Lane(turns=1, places=4, most_waiting=MOST_WAITING)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

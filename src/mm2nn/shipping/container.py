@@ -16,7 +16,7 @@ from mm2nn.results.summary import Summary
 
 SCORING_LAYERS = ("common", "ir", "data", "signals", "formats", "scoring", "feedback", "live", "service")
 SOURCES = (
-    *("__init__.py", "cli/options.py", "cli/runner.py", "cli/scoring.py"),
+    *("__init__.py", "cli/options.py", "cli/progress.py", "cli/runner.py", "cli/scoring.py"),
     *(f"{layer}/**/*.py" for layer in SCORING_LAYERS),
     *("results/__init__.py", "results/display.py", "results/folder.py", "results/summary.py", "results/sharing*.py"),
     *("reporting/__init__.py", "reporting/rendering.py", "reporting/trend.py"),
@@ -24,7 +24,7 @@ SOURCES = (
     *("analyses/*.py", *(f"analyses/*/{part}.py" for part in ("__init__", "summary", "runtime", "runtime/*"))),
 )
 LIBRARIES = (
-    *("asyncua", "fastapi", "fastapi-offline", "filelock", "h5py", "httptools", "jinja2", "nptdms"),
+    *("asyncua", "cryptography", "fastapi", "fastapi-offline", "filelock", "h5py", "httptools", "jinja2", "nptdms"),
     *("lxml", "numpy", "orjson", "paho-mqtt", "pandas", "pint", "prometheus-client", "pyarrow", "pydantic"),
     *("protobuf", "python-calamine", "scipy", "starlette", "typer", "uvicorn", "uvloop"),
 )
