@@ -143,4 +143,5 @@ def serve(
     from mm2nn.service import serve
     from mm2nn.service.guard import TOKEN_VARIABLE
 
+    allow_silence()
     serve(folder, host=host, port=port, token=os.environ.get(TOKEN_VARIABLE), allowed_hosts=allow_host or ())
