@@ -1,14 +1,11 @@
-"""Scoring beside pypmml on its jpype bridge, bare numpy and LightGBM. Needs Java and the extra `dev`. For Linux."""
+"""Scoring beside pypmml on its jpype bridge, bare numpy and LightGBM. Needs Java and the extra `dev`."""
 
 import argparse
-import os
-import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from time import perf_counter, thread_time
+from time import thread_time
 from typing import Any
 
 import lightgbm
@@ -27,15 +24,9 @@ from mm2nn.ir.program import Define, Estimate, Field, Program
 from mm2nn.learning.boosting import trees_of
 
 DEMO = Path(__file__).resolve().parent.parent / "samples/milling"
-MM2NN = str(Path(sys.executable).with_name("mm2nn"))
 INPUTS = [f"x{k}" for k in range(20)]
 RANDOM = np.random.default_rng(0)
 Job = tuple[Callable[[], object], int]  # and its number of rows
-FIRST_SCORE = "import sys, mm2nn, pandas; mm2nn.load(sys.argv[1]).predict(pandas.read_csv(sys.argv[2], nrows=1))"
-PEAK = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 def microseconds(jobs: dict[str, Job], rounds: int) -> dict[str, float]:
@@ -126,44 +117,16 @@ def speeds(results: Path, folder: Path, rounds: int) -> None:
     print(compare("500 trees of 31 leaves", path, frame, lambda: booster.predict(x, num_threads=1), 400, rounds))
 
 
-def cold_start(result: Path, rounds: int) -> None:
-    def timed() -> tuple[float, float]:
-        start, before = perf_counter(), sum(os.times()[2:4])
-        subprocess.run([sys.executable, "-c", FIRST_SCORE, result, DEMO / "new_cuts.csv"], check=True)
-        return perf_counter() - start, sum(os.times()[2:4]) - before
-
-    clock, cpu = map(median, zip(*(timed() for _ in range(rounds)), strict=True))
-    print(f"From a new Python to the first score: {clock:.2f} s, {cpu:.2f} s of CPU")
-
-
-def memory(result: Path, folder: Path, rows: int) -> None:
-    header, _, body = cuts(rows).to_csv(index=False).partition("\n")
-    for times in (1, 10):
-        (data := folder / "cuts.csv").write_text(f"{header}\n{body * times}", encoding="utf-8")
-        command = [sys.executable, "-c", PEAK, MM2NN, "score", result, data, "-o", os.devnull]
-        peak = int(subprocess.run(command, check=True, capture_output=True).stdout) * 1024
-        print(f"`mm2nn score`, {rows * times:,} rows in {data.stat().st_size / 1e6:.0f} MB: peak {peak / 1e6:.0f} MB")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5, help="the median of these is shown")
     parser.add_argument("--results", type=Path, help="a build of the milling demo; without it, one is made")
-    parser.add_argument("--only", choices=["speed", "start", "memory"])
-    parser.add_argument("--rows", type=int, default=500_000, help="in the smaller file whose memory is measured")
     options = parser.parse_args()
-    with TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        results = options.results or folder / "demo"
+    with TemporaryDirectory() as scratch, threadpool_limits(1):
+        results = options.results or Path(scratch, "demo")
         if not options.results:
-            subprocess.run([MM2NN, "build", DEMO / "model.mfg", "-o", results], check=True, capture_output=True)
-        if options.only in (None, "start"):
-            cold_start(results / "energy", options.rounds)
-        if options.only in (None, "memory"):
-            memory(results / "energy", folder, options.rows)
-        if options.only in (None, "speed"):
-            with threadpool_limits(1):
-                speeds(results, folder, options.rounds)
+            mm2nn.build(DEMO / "model.mfg", results)
+        speeds(results, Path(scratch), options.rounds)
 
 
 if __name__ == "__main__":

@@ -8,10 +8,10 @@ from time import process_time
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMRegressor
-from scale import measure_build
 from scipy.signal import lfilter
 from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import scale
+from speed import MM2NN, run
 
 import mm2nn
 
@@ -82,7 +82,9 @@ def year() -> None:
     first = 0.0
     for minutes in (MINUTES_IN_A_YEAR // 10, MINUTES_IN_A_YEAR):
         with TemporaryDirectory() as folder:
-            seconds, gigabytes = measure_build(write_model(Path(folder), *simulate(minutes), 90))
+            model = write_model(Path(folder), *simulate(minutes), 90)
+            cost = run([*MM2NN, "build", model.name, "-o", "out"], model.parent)
+        seconds, gigabytes = cost.clock, cost.gigabytes
         first = first or seconds
         print(f"{minutes:,} rows: {seconds:.0f} s ({seconds / first:.1f}×), {gigabytes:.2f} GB")
 
