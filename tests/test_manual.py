@@ -38,6 +38,8 @@ mm2nn() {
     command mm2nn "$@" --port $PORT &
     until curl --silent --output /dev/null localhost:$PORT; do kill -0 $!; sleep 0.1; done
 }
+textx() { $WARM "$(type -P textx)" "$@"; }
+python() { if [[ $1 = samples/* ]]; then $WARM "$@"; else command python "$@"; fi; }
 """
 
 

@@ -18,6 +18,7 @@ from mm2nn.learning.cross_validation import MANY_ROWS
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.results import scan_results
 from plants import uniform, write_model
+from support import warm_python
 
 pytestmark = pytest.mark.slow
 COMMAND = Path(sys.executable).with_name("mm2nn")
@@ -43,12 +44,13 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-def start(command, largest_file=resource.RLIM_INFINITY):
+def start(command, largest_file=resource.RLIM_INFINITY, *, warm=False):
     def prepare():
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
 
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([COMMAND, *command.split()], start_new_session=True, preexec_fn=prepare, **streams)
+    words = [*(warm_python() if warm else ()), COMMAND, *command.split()]
+    return subprocess.Popen(words, start_new_session=True, preexec_fn=prepare, **streams)
 
 
 def said(process):
@@ -102,7 +104,7 @@ def test_a_reader_that_has_had_enough_gets_no_message(plant):
     ],
 )
 def test_a_full_disk_changes_nothing(plant, command, room, named):
-    before, process = contents(plant), start(command, room)
+    before, process = contents(plant), start(command, room, warm=True)
     (line,) = said(process)
     assert line.endswith(f"{named}: File too large") and process.returncode == 1
     assert contents(plant) == before
@@ -136,5 +138,5 @@ def test_a_result_of_a_newer_format_is_refused_on_every_path(plant):
 
 def test_scores_never_replace_a_part_of_the_result(plant):
     before = contents(plant)
-    assert "is being read" in said(start("score out/y rows.csv -o out/y/model.pmml"))[0]
+    assert "is being read" in said(start("score out/y rows.csv -o out/y/model.pmml", warm=True))[0]
     assert contents(plant) == before

@@ -3,11 +3,12 @@
     python warm.py SOCKET                  serves until its input ends
     python warm.py SOCKET SCRIPT WORD...   runs the script with this process's folder, environment and streams
 
-The script gets no signal and no resource limit. Tests of those, and of what a command imports, start a real process.
+The script gets no signal. Tests of those, and of what a command imports, start a real process.
 """
 
 import json
 import os
+import resource
 import socket
 import sys
 from pathlib import Path
@@ -59,7 +60,8 @@ def carry_out(client):
 
     for number, stream in enumerate(socket.recv_fds(client, 1, 3)[1]):
         os.dup2(stream, number)
-    sys.argv, folder, environment = json.load(client.makefile())
+    sys.argv, folder, environment, largest_file = json.load(client.makefile())
+    resource.setrlimit(resource.RLIMIT_FSIZE, largest_file)
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
@@ -80,7 +82,8 @@ def ask(address, words):
     with socket.socket(socket.AF_UNIX) as server:
         server.connect(address)
         socket.send_fds(server, [b" "], [0, 1, 2])
-        server.sendall(json.dumps([words, str(Path.cwd()), dict(os.environ)]).encode())
+        largest_file = resource.getrlimit(resource.RLIMIT_FSIZE)
+        server.sendall(json.dumps([words, str(Path.cwd()), dict(os.environ), largest_file]).encode())
         server.shutdown(socket.SHUT_WR)
         return server.recv(1)[0]
 

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from mm2nn.analyses.optimize.mixtures import balance
 from mm2nn.analyses.optimize.plant import Goal, Limit
@@ -25,6 +27,8 @@ from mm2nn.pipeline.conformance import Spec
 from mm2nn.pipeline.problem import FEWEST_ROWS, Problem, make_problem
 from mm2nn.pipeline.tasks import task_for
 from mm2nn.transforms.search_state import Task
+
+_TRAINED = WeakKeyDictionary[CheckedModel, dict[str, Any]]()
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ class OptimizeJob:
     model_file: str
     digest: str
     seed: int
+    trained: dict[str, Any]  # what the statements of its model have trained so far, since they often need the same
 
 
 def prepare_job(model: CheckedModel, statement: mfg.Optimize, seed: int) -> OptimizeJob:
@@ -139,6 +144,7 @@ def prepare_job(model: CheckedModel, statement: mfg.Optimize, seed: int) -> Opti
         model.path.name,
         model.digest,
         seed,
+        _TRAINED.setdefault(model, {}),
     )
 
 

@@ -1,9 +1,10 @@
 """A many-to-many LSTM, which gives all lab results after every step of a batch. It is trained anew on each fold."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cache, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,13 +23,14 @@ ROUNDS, UPDATES_IN_A_ROUND, PATIENCE = 40, 20, 8
 PADDING = 2 * FARTHEST  # no step can have this value
 WATCHED_SHARE = 0.2
 
+Blank: TypeAlias = Callable[[int, int, int], tuple[Any, list[tuple[Any, Numbers]]]]  # a model, and its untrained state
+
 
 def train_lab_lstm(
-    courses: Sequence[BatchSequence], results: Numbers, groups: Indices, phases: int, seed: int
+    courses: Sequence[BatchSequence], results: Numbers, groups: Indices, phases: int, seed: int, blank: Blank
 ) -> LabLstm:
     """`results` is batch by lab result, with gaps. A fifth of the groups is only watched, to tell when to stop."""
     keras, tf = load_keras()
-    keras.utils.set_random_seed(seed % 2**32)
     steps, (centre, scale), random = _steps(courses, phases), _standard(results), np.random.default_rng(seed)
     x, y = pad_sequences([steps(course) for course in courses], (results - centre) / scale)
     group = np.unique(groups if len(np.unique(groups)) >= 5 else np.arange(len(x)), return_inverse=True)[1]
@@ -36,9 +38,9 @@ def train_lab_lstm(
     draws = random.choice(np.flatnonzero(~watched), (ROUNDS * UPDATES_IN_A_ROUND, BATCHES_AT_ONCE))
     inputs, targets = tf.constant(x), tf.constant(y)
 
-    model = build_keras_model(x.shape[2], results.shape[1])
-    optimizer = keras.optimizers.AdamW(0.01, weight_decay=0.05, global_clipnorm=1.0)
-    model.compile(optimizer, _loss, steps_per_execution=UPDATES_IN_A_ROUND, jit_compile=False)
+    model, start = blank(x.shape[2], results.shape[1], seed)
+    for variable, value in start:
+        variable.assign(value)
     model.fit(
         tf.data.Dataset.from_tensor_slices(draws).map(lambda rows: (tf.gather(inputs, rows), tf.gather(targets, rows))),
         epochs=ROUNDS,
@@ -51,6 +53,16 @@ def train_lab_lstm(
     )
     kernel, recurrent, bias, head, offset = (weights.astype(np.float64) for weights in model.get_weights())
     return LabLstm(steps, kernel, recurrent, bias, head * scale, offset * scale + centre)
+
+
+def _compiled(inputs: int, results: int, seed: int) -> tuple[Any, list[tuple[Any, Numbers]]]:
+    keras, _ = load_keras()
+    keras.utils.set_random_seed(seed % 2**32)
+    model = build_keras_model(inputs, results)
+    optimizer = keras.optimizers.AdamW(0.01, weight_decay=0.05, global_clipnorm=1.0)
+    optimizer.build(model.trainable_variables)
+    model.compile(optimizer, _loss, steps_per_execution=UPDATES_IN_A_ROUND, jit_compile=False)
+    return model, [(one, one.numpy()) for one in (*model.variables, *optimizer.variables)]
 
 
 def build_keras_model(inputs: int, results: int) -> Any:
@@ -106,8 +118,9 @@ class Recurrent:
         results, shared = table.to_numpy(np.float64), lab.folds()
         measured = np.flatnonzero(np.isfinite(results).any(axis=1))
         parts = {(scheme, k): split.train for scheme in sorted(schemes) for k, split in enumerate(shared[scheme])}
+        train = partial(train_lab_lstm, blank=cache(_compiled))  # Keras takes longer to compile it than to train it
         calls = [
-            (train_lab_lstm, [courses[batch] for batch in rows], results[rows], lab.groups[rows], phases, lab.seed)
+            (train, [courses[batch] for batch in rows], results[rows], lab.groups[rows], phases, lab.seed)
             for rows in (np.intersect1d(part, measured) for part in (measured, *parts.values()))
         ]
         final, *folds = parallel_map(calls, locally=True)  # starting Keras in each worker costs more than it saves

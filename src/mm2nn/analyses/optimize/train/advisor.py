@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 
@@ -35,7 +36,7 @@ class Advisor:
 
 def train_advisor(job: OptimizeJob, dataset: Dataset) -> Advisor:
     """Trains a model for each metric that the goals and limits name."""
-    models = tuple(_train(one, job.rivals.get(one.task.metric.name)) for one in job.problems)
+    models = tuple(_train(job, one) for one in job.problems)
     used = {name for one in job.goals for name in references(one.quantity)}
     used |= set(job.specs)
     used |= {name for one in job.limits for name in references(one.condition)}
@@ -60,10 +61,17 @@ def train_advisor(job: OptimizeJob, dataset: Dataset) -> Advisor:
     return Advisor(search, models, replace(job.space, held=held), frozenset(used), table)
 
 
-def _train(problem: Problem, rival: Problem | None) -> tuple[Fit, Validation]:
+def _train(job: OptimizeJob, problem: Problem) -> tuple[Fit, Validation]:
     """By the median error: further runs gather near the optimum, and the far corners of a design matter little."""
-    own = fit_and_validate(problem.task, problem.rows, problem.schemes)
-    other = fit_and_validate(rival.task, rival.rows, rival.schemes) if rival else own
+
+    def trained(one: Problem) -> tuple[Fit, Validation]:
+        if (key := joblib.hash(given := (one.task, one.rows, one.schemes))) not in job.trained:
+            job.trained[key] = fit_and_validate(*given)
+        found: tuple[Fit, Validation] = job.trained[key]
+        return found
+
+    own = trained(problem)
+    other = trained(rival) if (rival := job.rivals.get(problem.task.metric.name)) else own
     return other if np.median(other[1].planned.losses) < HANDICAP**2 * np.median(own[1].planned.losses) else own
 
 

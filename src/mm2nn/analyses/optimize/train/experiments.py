@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import solve_triangular
 
 from mm2nn.analyses.optimize.plant import Limit, allowed
 from mm2nn.analyses.optimize.space import Space
@@ -41,8 +42,8 @@ class Posterior:
             return np.asarray(kernel + shares[2] * np.eye(len(x)))
 
         def surprise(shares: tuple[float, ...]) -> float:
-            kernel = among_runs(shares)
-            return float(np.linalg.slogdet(kernel)[1] + y @ np.linalg.solve(kernel, y))
+            root = np.linalg.cholesky(among_runs(shares))
+            return float(2 * np.log(root.diagonal()).sum() + (solve_triangular(root, y, lower=True) ** 2).sum())
 
         tried = product(SMOOTH_SHARES, QUADRATIC_SHARES, (smooth.noise, *NOISES))
         shares = min(tried, key=surprise) if y.any() else (1, 0, smooth.noise)

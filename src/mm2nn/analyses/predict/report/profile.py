@@ -78,9 +78,12 @@ def _middle(rows: pd.DataFrame) -> dict[Any, Any]:
     def middle(values: "pd.Series[Any]") -> Any:
         if values.dtype == "category":
             return next(iter(values.mode()), np.nan)
-        if (values == (median := values.median())).sum() >= NEIGHBOURS:  # a set point
+        if not len(known := (numbers := values.to_numpy(float))[~np.isnan(numbers)]):
+            return np.nan
+        low, median, high = np.quantile(known, [0.1, 0.5, 0.9])
+        if (known == median).sum() >= NEIGHBOURS:  # a set point
             return median
-        return values[values.between(*values.quantile([0.1, 0.9]))].mean()
+        return inner.mean() if len(inner := known[(low <= known) & (known <= high)]) else np.nan
 
     return {name: middle(values) for name, values in rows.items()}
 
