@@ -16,6 +16,8 @@ def drop_constant(state: SearchState) -> SearchState:
 
 
 def _flaw(values: "pd.Series[Any]") -> str:
+    if values.dtype == "float64" and (numbers := values.to_numpy()).min() < numbers.max():  # the quick, usual case
+        return ""
     known = values.dropna()
     if known.empty:
         return "it is empty in every row"

@@ -56,6 +56,10 @@ class Task:
     start: Any = None  # a `WarmStart`: an earlier network, which takes the place of the rules
     log: Log | None = None  # of a soft sensor, whose rows are some of the log's
     may_be_design: bool = False  # whether a designed experiment gets its response surface, whatever the family
+    is_stated: bool = (
+        False  # whether a `predict` statement asks for it, and not an analysis that makes its own features
+    )
+    may_be_latent: bool = False  # whether a wide table may get a latent-variable model, whatever the family
     terms: tuple[tuple[str, ...], ...] = ()  # of that surface, if they are stated
     hard_to_change: frozenset[str] = frozenset()
     design: Design | None = None  # once the rows are found to be one
@@ -119,6 +123,8 @@ class SearchState:
     plans: tuple[Candidate, ...] = ()  # the last is trained
     decision_weights: tuple[float, ...] = ()  # on each level of a category metric
     dynamics: Dynamics | None = None  # of a soft sensor
+    own_trial: InnerFolds | None = None  # of a learner that has no rivals
+    own_preparation: Preparation | None = None  # likewise
 
     def random(self, purpose: str) -> np.random.Generator:
         """A stream for each purpose, so that one rule's draws never move another's."""
@@ -137,7 +143,7 @@ class SearchState:
     def trial(self) -> InnerFolds:
         if self.dynamics:  # the bias update needs a held-out prediction for every row
             return InnerFolds(self.rows, blocks(self.rows.groups, LOG_FOLDS))
-        return InnerFolds.of(self.rows, self.random("trial"))
+        return self.own_trial or InnerFolds.of(self.rows, self.random("trial"))
 
     def with_terms(self, terms: Iterable[Term]) -> "SearchState":
         """With a field and a column for each of these terms of a soft sensor's signals."""

@@ -13,6 +13,7 @@ from scipy.linalg import orth
 from mm2nn.common.text import listed
 from mm2nn.ir.columns import Numbers
 from mm2nn.learning.preparation import Preparation
+from mm2nn.transforms import project_inputs
 from mm2nn.transforms.search_state import Decision, SearchState
 
 RULE = "watch_inputs"
@@ -30,7 +31,8 @@ def watch_inputs(state: SearchState) -> SearchState:
     )
     if not state.inputs or not removed:
         return state
-    free = {field.name for field in task.variables.fields} - task.measured
+    screened = {one.removed for one in state.trace if one.rule == project_inputs.RULE}  # too many to pair
+    free = {field.name for field in task.variables.fields} - task.measured - screened
     twins = _twins(table, [one for one in kept if one in free], [one for one in removed if one in free])
     settings = {*task.settable, *(task.design.factors if task.design else ())}
     if not (watched := tuple(name for name in removed if name in settings or name in twins)):

@@ -14,6 +14,7 @@ from mm2nn.ir.program import Memory, Program
 
 STATUS = "status"
 OK = "ok"
+SPECTRA = "spectra"  # the reading setting that lists, as JSON, the fields of each input that has many
 ROWS_AT_ONCE = 8192
 
 

@@ -100,6 +100,8 @@ def far_values(name: str, values: Numbers, gap: float, share: float, stuck: floa
     if len(known) < FEWEST_ROWS or known[0] == known[-1]:
         return
     few, most = (max(int(one * len(known)), int(one > 0)) for one in (share, MOST_CODES))
+    if np.diff(known).max() <= gap * (known[-most - 1] - known[most]):  # the bulk is at least that wide
+        return
     distinct, counts = np.unique(known, return_counts=True)
     jumps = {side: _jumps(side * distinct[::side], counts[::side], most) for side in (1, -1)}
     for side in (1, -1):

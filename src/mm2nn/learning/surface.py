@@ -36,7 +36,12 @@ def ridge(x: Numbers, y: Numbers, products: Products = (), penalty: float | None
     design = terms(x, products)
     means, centred = design.mean(axis=0), y - y.mean(axis=0)
     design -= means
-    powers, axes = np.linalg.eigh(design.T @ design)
+    if design.shape[1] > len(design):  # the same axes, from the smaller of the two products
+        powers, axes = np.linalg.eigh(design @ design.T)
+        real = powers > 1e-12 * powers[-1]
+        powers, axes = powers[real], design.T @ (axes[:, real] / np.sqrt(powers[real]))
+    else:
+        powers, axes = np.linalg.eigh(design.T @ design)
     powers, projected = np.maximum(powers, 0), axes.T @ (design.T @ centred)
 
     def score(candidate: float) -> float:

@@ -1,5 +1,6 @@
 """Joins preparation, trained learners and the rules for gaps, levels and ranges into one Predictor."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError
@@ -7,9 +8,12 @@ from itertools import compress
 
 from mm2nn.common.errors import InputError
 from mm2nn.ir.expressions import Expression, Reference, call, join_terms, sum_terms
-from mm2nn.ir.predictor import STATUS, Predictor
+from mm2nn.ir.predictor import SPECTRA, STATUS, Predictor
 from mm2nn.ir.program import Define, Program, Step, rename_step
 from mm2nn.learning.domain import UNBOUNDED, Domain
+from mm2nn.learning.latent.oddness import COMPLETE, NOTE
+from mm2nn.learning.latent.plan import TrainedLatent
+from mm2nn.learning.latent.spectrum import Spectrum
 from mm2nn.learning.outliers import Outliers
 from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import CategoryInput, NumberInput, Preparation
@@ -32,6 +36,16 @@ class Stage:
     outliers: tuple[Outliers, ...] = ()  # which it did not learn from
     watched: Preparation = field(default_factory=lambda: Preparation({}))  # of the inputs that only the status reads
 
+    @property
+    def spectrum(self) -> Spectrum | None:
+        return self.trained.spectrum if isinstance(self.trained, TrainedLatent) else None
+
+    @property
+    def single_inputs(self) -> list[NumberInput | CategoryInput]:
+        """Those that are in no spectrum, which is checked as a whole."""
+        together = set(self.spectrum.columns if self.spectrum else ())
+        return [given for name, given in self.preparation.inputs.items() if name not in together]
+
 
 def assemble(
     last: Stage, upstream: Sequence[Stage] = (), cautions: Cautions = NO_CAUTIONS, *, declines: bool = True
@@ -43,11 +57,18 @@ def assemble(
     metric, variables = last.task.metric, last.task.variables
     replaced = {stage.task.metric.name for stage in upstream}
     # Where stages share an input, the one that accepts least speaks for all.
-    givens = (given for stage in (*upstream, last) for given in stage.preparation.inputs.values())
+    givens = (given for stage in (*upstream, last) for given in stage.single_inputs)
     inputs: dict[str, NumberInput | CategoryInput] = {}
     for given in givens:
         inputs[given.name] = min(inputs.get(given.name, given), given, key=_leniency)
     demands = [one for given in inputs.values() if declines and (one := demand(given))]
+    spectra = {
+        "" if stage is last else f"{stage.task.metric.name}/": one
+        for stage in (*upstream, last)
+        if (one := stage.spectrum)
+    }
+    demands += [Reference(prefix + COMPLETE) for prefix in spectra if declines]
+    wholes = {one.name: prefix + NOTE for prefix, one in spectra.items()}
     watched = only_watched(last, upstream)
     labels = {name: name if last.task.log else _label(name, variables, replaced) for name in inputs | watched}
 
@@ -68,13 +89,14 @@ def assemble(
         *([Define(ACCEPTED, join_terms("and", demands))] if demands else []),
         *last.trained.steps,
         *results,
-        *status_steps(inputs, watched, labels, cautions),
+        *status_steps(inputs, watched, labels, cautions, wholes.values()),
     ]
     fields, outputs = tuple(f for f in variables.fields if f.name not in replaced), (*(r.name for r in results), STATUS)
     program = _in_order(Program(fields, tuple(steps))).reduced_to(outputs)
-    needed = program.reduced_to([*outputs[:-1], *inputs]).fields
+    needed = set(program.reduced_to([*outputs[:-1], *inputs]).fields)
     fields = tuple(one if one in needed else replace(one, optional=True) for one in program.fields)
-    return Predictor(metric, replace(program, fields=fields), outputs)
+    read = {one.name: [field.name for field in program.reduced_to(one.columns).fields] for one in spectra.values()}
+    return Predictor(metric, replace(program, fields=fields), outputs, {SPECTRA: json.dumps(read)} if read else {})
 
 
 def only_watched(last: Stage, upstream: Sequence[Stage]) -> dict[str, NumberInput | CategoryInput]:

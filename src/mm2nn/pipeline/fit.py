@@ -22,6 +22,7 @@ from mm2nn.transforms.find_delays import find_delays
 from mm2nn.transforms.fit_covariance import fit_covariance
 from mm2nn.transforms.grow_trees import grow_trees
 from mm2nn.transforms.obey_directions import obey_directions
+from mm2nn.transforms.project_inputs import project_inputs
 from mm2nn.transforms.prune_undeclared import prune_undeclared
 from mm2nn.transforms.race import race
 from mm2nn.transforms.race_dynamics import race_dynamics
@@ -42,6 +43,7 @@ INPUT_RULES: tuple[Rule, ...] = (
     screen_inputs,
     drop_constant,
     obey_directions,
+    project_inputs,
     select_features,
     watch_inputs,
 )
@@ -53,6 +55,7 @@ FAMILY_RULES: dict[str, tuple[Rule, ...]] = {
     "trees": (grow_trees, blend_plans),
     "gaussian": (fit_covariance,),
     "bayes": (shape_bayes,),
+    "latent": (shape_surface,),  # only where no input is a number
     "dynamic": (race_dynamics,),
     "linear and trees": (shape_surface, grow_trees, blend_plans),
     "best": (race(shape_surface, grow_trees, vote_hidden, size_network, fit_covariance), emit_network, blend_plans),
@@ -73,6 +76,15 @@ class Fit(Stage):
         """The preprocessing of all inputs in the line that come from the data, and not from an earlier stage."""
         inputs = {name: one for stage in (*self.upstream, self) for name, one in stage.preparation.inputs.items()}
         return Preparation({name: inputs[name] for name in self.task.settings(inputs)})
+
+    @property
+    def spectra(self) -> dict[str, tuple[str, ...]]:
+        """The inputs that a latent-variable model of the line reads as one, under their common name."""
+        return {one.name: one.columns for stage in (*self.upstream, self) if (one := stage.spectrum)}
+
+    @property
+    def in_spectra(self) -> frozenset[str]:
+        return frozenset(name for columns in self.spectra.values() for name in columns)
 
     @property
     def checked(self) -> Preparation:
@@ -133,16 +145,18 @@ def run_rules(task: Task, rows: Rows, network_file: NetworkFile | None) -> Searc
 
 
 def _through_family(state: SearchState) -> SearchState:
-    state = _through(LOG_RULES if state.task.log else INPUT_RULES, state)
+    for rule in LOG_RULES if state.task.log else INPUT_RULES:
+        if (state := rule(state)).plans:  # latent variables take the place of selection, and of the family
+            return weigh_levels(state)
     return weigh_levels(_through(FAMILY_RULES[state.task.family], state) if state.inputs else state)
 
 
 def train_stage(state: SearchState) -> Stage:
     """Trains the last candidate of the rules; with none, the mean."""
-    rows = state.rows
-    trained = state.plans[-1].train(rows, state.preparation, state.random("train")) if state.plans else train_mean(rows)
+    rows, preparation = state.rows, state.own_preparation or state.preparation
+    trained = state.plans[-1].train(rows, preparation, state.random("train")) if state.plans else train_mean(rows)
     watched = Preparation.learn(rows.table, state.watched)
-    return Stage(state.task, state.trace, state.preparation, trained, state.decision_weights, watched=watched)
+    return Stage(state.task, state.trace, preparation, trained, state.decision_weights, watched=watched)
 
 
 def _through(rules: tuple[Rule, ...], state: SearchState) -> SearchState:

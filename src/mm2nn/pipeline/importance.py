@@ -13,11 +13,15 @@ FEWEST_PAIRS, MOST_PAIRS, PREDICTIONS = 200, 1_000, 20_000
 
 
 def importance(predictor: Predictor, table: pd.DataFrame, labels: Mapping[str, str], seed: int) -> list[Importance]:
-    """The root mean square change, greatest first: of a number, or of the probability that passes to other levels."""
+    """The root mean square change, greatest first: of a number, or of the probability that passes to other levels.
+
+    Fields that have one label change together.
+    """
     if not labels:
         return []
     metric, table = predictor.metric, table[list(labels)]
-    count = int(np.clip(PREDICTIONS // len(labels), FEWEST_PAIRS, MOST_PAIRS))
+    fields = pd.Index(list(labels)).groupby(pd.Index(list(labels.values())))
+    count = int(np.clip(PREDICTIONS // len(fields), FEWEST_PAIRS, MOST_PAIRS))
     own, donors = (
         table.iloc[rows].reset_index(drop=True)
         for rows in np.random.default_rng(seed).integers(len(table), size=(2, count))
@@ -26,13 +30,12 @@ def importance(predictor: Predictor, table: pd.DataFrame, labels: Mapping[str, s
     def predicted(rows: pd.DataFrame) -> Numbers:
         return predictor.evaluate(rows)[list(metric.probabilities or [metric.predicted])].to_numpy(np.float64)
 
-    def change(name: str) -> float:
-        moves = np.abs(predicted(own.assign(**{name: donors[name]})) - before).sum(axis=1) / (2 if metric.levels else 1)
+    def change(label: str) -> float:
+        mixed = pd.concat([own.drop(columns=fields[label]), donors[fields[label]]], axis=1)
+        moves = np.abs(predicted(mixed) - before).sum(axis=1) / (2 if metric.levels else 1)
         moves = moves[np.isfinite(moves)]
         return float(f"{np.sqrt(np.mean(moves**2)):.3g}") if len(moves) else 0.0
 
     before = predicted(own)
-    changes = {name: change(name) for name in labels}
-    return [
-        Importance(name=labels[name], change=changes[name]) for name in sorted(changes, key=lambda one: -changes[one])
-    ]
+    changes = {label: change(label) for label in dict.fromkeys(labels.values())}
+    return [Importance(name=name, change=changes[name]) for name in sorted(changes, key=lambda one: -changes[one])]

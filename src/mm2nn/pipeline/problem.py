@@ -21,6 +21,7 @@ from mm2nn.transforms.search_state import Task
 
 FEWEST_ROWS = 12
 ROWS_PER_CLASS = 4
+MANY_COLUMNS = 100
 MOST_LEVELS, MOST_CLASSES = 2_000, 50  # of an input; of the metric
 
 
@@ -39,6 +40,8 @@ def make_problem(task: Task, dataset: Dataset, *, validated: bool = True) -> Pro
     """Raises InputError where the rows can't support the task. One that is not `validated` takes any few rows."""
     name = task.metric.name
     dataset = _with_metric(dataset, name)
+    if dataset.table.shape[1] > MANY_COLUMNS:  # a copy has its numbers in one array, whose rows are taken at once
+        dataset = replace(dataset, table=dataset.table.copy())
     table = dataset.table
     experiment = as_experiment(task, dataset) if len(table) >= FEWEST_RUNS else None
     if validated and len(table) < FEWEST_ROWS and not experiment:

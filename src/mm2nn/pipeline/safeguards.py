@@ -1,6 +1,6 @@
 """What tells when to trust a trained model: its interval, the cautions of its status, and the rows that it holds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -39,13 +39,18 @@ def add_safeguards(fitted: F, rows: Rows, interval: Interval | None, tested: pd.
     if isinstance(fitted.trained, TrainedEffects) and len(rows) <= MOST_RUNS:
         regions: tuple[Region, ...] = outside_hull(fitted.trained.effects, fitted.checked.inputs, random)
     else:
-        regions = unseen_regions(rows, list(fitted.checked.inputs), random)
+        regions = unseen_regions(rows, _apart_from_spectra(fitted, fitted.checked.inputs), random)
     cautions = Cautions(regions, dict(_unlearned_levels(fitted, rows.sample(LEVEL_ROWS, random), rows, interval)))
     predictor = assemble(fitted, fitted.upstream, cautions)
     if interval:
         interval = replace(interval, filled=_filling_error(fitted, interval, tested, errors))
         predictor = with_interval(predictor, interval, fitted.task.spec)
     return replace(fitted, predictor=predictor, cautions=cautions)
+
+
+def _apart_from_spectra(fitted: Fit, names: Iterable[str]) -> list[str]:
+    together = fitted.in_spectra
+    return [name for name in names if name not in together]
 
 
 def _predictions(predictor: Predictor, table: pd.DataFrame) -> Numbers:
@@ -86,7 +91,7 @@ def _filling_error(fitted: Fit, interval: Interval, tested: pd.DataFrame, errors
     def shortfall(found: Errors) -> float:
         return conformal_quantile(np.maximum(found.residuals**2 - interval.reaches(found) ** 2, 0), found.groups)
 
-    for name in (name for name, given in inputs.items() if given.gaps):
+    for name in (name for name in _apart_from_spectra(fitted, inputs) if inputs[name].gaps):
         empty = tested[name].isna().to_numpy()
         usable = np.flatnonzero(complete if complete.sum() >= 2 * FEWEST_GAPS else ~empty)
         usable = usable[:: len(usable) // BLANKED_ROWS + 1]

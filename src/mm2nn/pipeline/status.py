@@ -1,6 +1,6 @@
 """Which rows get a prediction, and the `status` that says how a row departs from the training data."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -43,9 +43,14 @@ def is_empty(given: NumberInput | CategoryInput) -> Expression:
     return call("isMissing", Reference(given.key.name if isinstance(given, CategoryInput) else given.name))
 
 
-def status_steps(inputs: Inputs, watched: Inputs, labels: Mapping[str, str], cautions: Cautions) -> list[Define]:
-    """`watched` inputs do not shape the prediction. They get no note when empty, or a little out of range."""
-    if not inputs:
+def status_steps(
+    inputs: Inputs, watched: Inputs, labels: Mapping[str, str], cautions: Cautions, ready: Collection[str] = ()
+) -> list[Define]:
+    """`watched` inputs do not shape the prediction. They get no note when empty, or a little out of range.
+
+    `ready` names the notes that a learner's own steps give.
+    """
+    if not (inputs or ready):
         return [Define(STATUS, Constant(OK))]
     notes = [
         Define(f"{name}.note", _note(given, labels[name], cautions.unlearned.get(name, ())))
@@ -53,7 +58,8 @@ def status_steps(inputs: Inputs, watched: Inputs, labels: Mapping[str, str], cau
     ]
     notes += [Define(f"{name}.note", _watched_note(given, labels[name])) for name, given in watched.items()]
     regions = list(_region_steps(cautions.regions, {**inputs, **watched}, labels))
-    all_notes = Define("row.notes", join_terms("concat", [Reference(note.name) for note in (*notes, *regions[-1:])]))
+    names = [*ready, *(note.name for note in (*notes, *regions[-1:]))]
+    all_notes = Define("row.notes", join_terms("concat", [Reference(name) for name in names]))
     text = Reference(all_notes.name)
     return [
         *notes,

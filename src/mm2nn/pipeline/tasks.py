@@ -91,6 +91,7 @@ def _as_asked(task: Task, statement: mfg.Predict) -> Task:
     if statement.trainer == "keras":
         require_keras()
     is_open = not statement.eIsSet("family") or statement.family in ("linear", "best")
+    is_free = is_open and not (statement.vote or statement.hidden or statement.trainer)
     return replace(
         task,
         places=places(statement),
@@ -99,6 +100,8 @@ def _as_asked(task: Task, statement: mfg.Predict) -> Task:
         hidden="vote" if statement.vote else tuple(statement.hidden) or None,
         trainer=statement.trainer or "",
         budget=statement.budgetSeconds,
-        may_be_design=task.may_be_design and is_open and not (statement.vote or statement.hidden or statement.trainer),
+        may_be_design=task.may_be_design and is_free,
+        is_stated=True,
+        may_be_latent=is_free and not task.directions and statement.family != "linear",
         terms=tuple(tuple(one.name for one in term.factors) for term in statement.terms if term.factors),
     )

@@ -18,6 +18,7 @@ from mm2nn.learning.domain import Domain
 from mm2nn.learning.experiments.plan import TrainedEffects
 from mm2nn.learning.linear import fit_linear
 from mm2nn.learning.outliers import outlier_mask, without_outliers
+from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.relevance import clustered_t_statistic
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.dissent import contradicted
@@ -198,12 +199,17 @@ def _held_out(task: Task, rows: Rows, split: Split) -> _Outcome:
     outputs = fitted.predictor.evaluate(test)
     predicted, chosen = read_outputs(outputs, metric)
     sample = without_outliers(training, fitted.outliers).sample(BASELINE_ROWS, np.random.default_rng(task.seed))
-    preparation = fitted.settings
-    features = preparation.linear_features()
-    line = fit_linear(preparation.matrix(sample.table, features), sample.targets)
-    linear = fitted.domain.clip(line(preparation.matrix(test, features)))
+    line = fit_linear(_plain_features(fitted, sample.table), sample.targets)
+    linear = fitted.domain.clip(line(_plain_features(fitted, test)))
     is_ok = (outputs[STATUS] == OK).to_numpy()
     return _Outcome(predicted, linear, chosen, is_ok, _read_by(fitted), _block_offsets(fitted, training, test))
+
+
+def _plain_features(fitted: Fit, table: pd.DataFrame) -> Numbers:
+    together = fitted.in_spectra
+    singles = Preparation({name: one for name, one in fitted.settings.inputs.items() if name not in together})
+    spectra = (stage.spectrum.centred(table) for stage in (*fitted.upstream, fitted) if stage.spectrum)
+    return np.hstack([singles.matrix(table, singles.linear_features()), *spectra])
 
 
 def _block_offsets(fitted: Fit, training: Rows, test: pd.DataFrame) -> Numbers:

@@ -14,7 +14,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup, escape
 
-from mm2nn.common.text import amount, counted, duration, titled
+from mm2nn.common.text import amount, counted, duration, listed, titled
 from mm2nn.ir.functions import FUNCTIONS, spellings
 
 STANDINGS = {"good": "Good", "fair": "Caution", "rough": "Caution", "poor": "Poor"}  # by grade
@@ -73,7 +73,7 @@ def _environment() -> Environment:
     environment.filters.update(
         aligned=_align, tabled=_format_table, number_columns=_number_columns, embedded=embed_json
     )
-    environment.filters.update(standing=STANDINGS.get, titled=titled, duration=duration)
+    environment.filters.update(standing=STANDINGS.get, listed=listed, titled=titled, duration=duration)
     return environment
 
 

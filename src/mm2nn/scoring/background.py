@@ -47,11 +47,9 @@ class Background:
         rows: list[dict[str, Any]] = [{} for _ in range(count)]
         for names, key, places in zip(players.values(), keys, _deal(keys, count), strict=True):
             parts = np.array_split(np.argsort(key, kind="stable")[: np.count_nonzero(~np.isnan(key))], count)
-            for name in names:
-                for row, place in zip(rows, places.tolist(), strict=True):
-                    row[name] = _middle(
-                        table[name].iloc[parts[place]] if len(parts[-1]) >= FEWEST_AVERAGED else table[name]
-                    )
+            own = table[list(names)]
+            for row, place in zip(rows, places.tolist(), strict=True):
+                row.update(_middles(own.iloc[parts[place]] if len(parts[-1]) >= FEWEST_AVERAGED else own))
         made = cls(players, rows, [])
         is_predicted = np.isfinite(response(made.columns(response), count).sum(axis=1))
         made = replace(made, rows=[row for row, kept in zip(rows, is_predicted, strict=True) if kept])
@@ -133,10 +131,12 @@ def _sort_key(values: "pd.Series[Any]") -> Numbers:
     return np.where(values.isna(), np.nan, values.cat.codes)
 
 
-def _middle(values: "pd.Series[Any]") -> float | str | None:
-    if not len(known := values.dropna()):
-        return None
-    return str(known.iloc[len(known) // 2]) if values.dtype == "category" else float(f"{known.mean():.10g}")
+def _middles(rows: pd.DataFrame) -> dict[str, float | str | None]:
+    """Of the fields of one input, which are a category or numbers."""
+    if rows.dtypes.iloc[0] == "category":
+        known = rows.iloc[:, 0].dropna()
+        return {rows.columns[0]: str(known.iloc[len(known) // 2]) if len(known) else None}
+    return {str(name): float(f"{mean:.10g}") if mean == mean else None for name, mean in rows.mean().items()}
 
 
 def _deal(keys: Numbers, count: int) -> list[Indices]:

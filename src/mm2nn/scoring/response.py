@@ -1,5 +1,6 @@
 """A prediction as a plain function of the engineer's inputs, with no history, interval or status."""
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mm2nn.common.errors import InputError
 from mm2nn.data import Query, load
 from mm2nn.ir.columns import Numbers, from_series
-from mm2nn.ir.predictor import Predictor
+from mm2nn.ir.predictor import SPECTRA, Predictor
 from mm2nn.ir.program import Field, Program, Stateful
 from mm2nn.scoring.shapley import Columns
 
@@ -42,17 +44,27 @@ class Response:
 
 
 def players_of(predictor: Predictor, declared: Collection[str]) -> dict[str, tuple[str, ...]]:
-    """The fields of the response under each variable: all terms of a signal, or a column in another unit."""
+    """The fields of the response under each variable: a signal's terms, a spectrum, or a column in another unit."""
     steps = predictor.parts[1].steps if predictor.parts else ()
     signals = {
         term: one.needs[0].removesuffix(".reading") for one in steps if isinstance(one, Stateful) for term in one.gives
     }
-    players: dict[str, tuple[str, ...]] = {}
+    signals |= {field: name for name, fields in spectra_of(predictor).items() for field in fields}
+    players: dict[str, list[str]] = {}
     for field in Response.of(predictor).fields:
         converted = (name for name in declared if field.name not in declared and field.name.startswith(f"{name}_in_"))
         name = signals.get(field.name) or max(converted, key=len, default=field.name)
-        players[name] = (*players.get(name, ()), field.name)
-    return players
+        players.setdefault(name, []).append(field.name)
+    return {name: tuple(fields) for name, fields in players.items()}
+
+
+def spectra_of(predictor: Predictor) -> dict[str, list[str]]:
+    """The fields of each spectrum that it reads."""
+    try:
+        found = json.loads(predictor.reading.get(SPECTRA, "{}"))
+        return {name: list(map(str, fields)) for name, fields in found.items()}
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        raise InputError("this model's list of its spectra is damaged; build it again") from None
 
 
 def read_training_rows(folder: Path, fields: Collection[Field]) -> pd.DataFrame:

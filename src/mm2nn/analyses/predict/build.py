@@ -119,4 +119,7 @@ def _fit_and_validate(job: PredictJob) -> tuple[Fit, Validation]:
 
 def _rank_inputs(fitted: Fit, importance: list[Importance]) -> list[str]:
     changes = {one.name: one.change for one in importance}
-    return sorted(fitted.settings.inputs, key=lambda name: -changes.get(name, 0))
+    together = fitted.in_spectra  # a spectrum is meant to give the metric away
+    return sorted(
+        (name for name in fitted.settings.inputs if name not in together), key=lambda name: -changes.get(name, 0)
+    )

@@ -35,7 +35,7 @@ from mm2nn.metamodels import contents
 from mm2nn.metamodels import manufacturing as mfg
 
 HIGHEST_ORDER = 5
-UNDIRECTED_FAMILIES = ("gaussian", "bayes")
+UNDIRECTED_FAMILIES = ("gaussian", "bayes", "latent")
 
 
 def _reads(analysis: mfg.Predict) -> list[mfg.Variable]:
@@ -71,6 +71,10 @@ def _check_metric(analysis: mfg.Predict) -> Iterator[ModelFault]:
         other = "number" if metric.category else "category"
         message = f'"{metric.name}" is a {kind_of(metric)}, and {analysis.family} predicts only a {other}'
         yield ModelFault(analysis, "category-metric", message, "using")
+    if analysis.family == "latent" and is_soft_sensor(analysis):
+        yield ModelFault(
+            analysis, "conflicting-clauses", "latent reads each row on its own; make each signal a `parameter`", "using"
+        )
     yield from _check_inputs(analysis)
     yield from _check_leaks(analysis)
     outputs = Metric(metric.name, "")

@@ -161,12 +161,19 @@ class PredictSummary(Summary):
     other_validations: list[Scores] = []
     upstream: dict[str, list[str]] = {}  # the inputs of each target that is predicted on the way
     giveaways: dict[str, float] = {}  # inputs that leak the target, with their share of its variance
+    spectra: dict[str, list[str]] = {}  # the inputs that are read as one, under their common name
     directions: dict[str, str] = {}  # "rises" or "falls", by variable, as stated
     contradicted: list[str] = []  # the variables whose direction the data speaks against
     combinations: list[list[str]] = []
     unlearned_levels: dict[str, list[str]] = {}
     suspects: list[Suspect] = []
     trace: list[TraceLine] = []
+
+    @property
+    def single_inputs(self) -> dict[str, TrainingInput]:
+        """Those that are in no spectrum."""
+        together = {name for columns in self.spectra.values() for name in columns}
+        return {name: seen for name, seen in self.training_inputs.items() if name not in together}
 
     @property
     def algorithm(self) -> str:

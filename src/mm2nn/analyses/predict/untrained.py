@@ -1,6 +1,6 @@
 """`build --untrained`: the network model and the reduced table, as the rules leave them."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 from mm2nn.analyses.predict.job import PredictJob
@@ -18,7 +18,7 @@ def untrained_files(job: PredictJob) -> tuple[dict[str, Content], str] | None:
     """The files, and the rules' trace as text. None unless the statement asks for a network from the rules."""
     if job.task.family != "network" or job.given or job.task.log or job.task.design:
         return None
-    state = apply_rules(job.task, job.rows, job.network_file)
+    state = apply_rules(replace(job.task, may_be_latent=False), job.rows, job.network_file)
     if not (state.plans and isinstance(network := state.plans[-1], Interpreter)):
         raise InputError(f"no input predicts {job.task.metric.name}, so the rules give no network")
     table = reduced_table(job.task, [*state.inputs, *state.watched], job.dataset)

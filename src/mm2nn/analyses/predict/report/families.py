@@ -10,11 +10,13 @@ from mm2nn.analyses.predict.report.equation import format_equations
 from mm2nn.analyses.predict.report.experiment import describe_experiment, format_equation
 from mm2nn.analyses.predict.report.experiment_figures import draw_experiment
 from mm2nn.analyses.predict.report.figures import draw_network
+from mm2nn.analyses.predict.report.spectrum import draw_spectrum
 from mm2nn.analyses.predict.summary import PredictSummary
 from mm2nn.learning.bayes.plan import TrainedBayes
 from mm2nn.learning.experiments.plan import TrainedEffects
 from mm2nn.learning.forest import TrainedTrees
 from mm2nn.learning.gaussian import TrainedGaussian
+from mm2nn.learning.latent.plan import TrainedLatent
 from mm2nn.learning.linear import TrainedLinear
 from mm2nn.learning.network.interpreter import write_back
 from mm2nn.learning.network.plan import TrainedNetworks
@@ -59,12 +61,17 @@ def _add_gaussian(job: PredictJob, fitted: Fit, trained: TrainedGaussian, parts:
     parts.summary.inducing_points = trained.centres
 
 
+def _add_latent(job: PredictJob, fitted: Fit, trained: TrainedLatent, parts: PredictParts) -> None:
+    parts.figures["spectrum"] = draw_spectrum(trained, job.rows.table, job.task.metric)
+
+
 ADDERS: dict[type, Callable[[PredictJob, Fit, Any, PredictParts], None]] = {
     TrainedNetworks: _add_network,
     TrainedLinear: _add_linear,
     TrainedEffects: _add_effects,
     TrainedTrees: _add_trees,
     TrainedGaussian: _add_gaussian,
+    TrainedLatent: _add_latent,
     TrainedBayes: add_bayes,
 }
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
+from itertools import groupby
 
 import numpy as np
 from markupsafe import Markup
@@ -16,7 +17,7 @@ from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.reporting.drawing import BLUE, HALF, ORANGE, draw_chart, plot_parity
 from mm2nn.reporting.rendering import render
 
-MOST_INPUTS, MOST_HIDDEN = 24, 12
+MOST_INPUTS, MOST_HIDDEN, MOST_LINES = 24, 12, 30
 ROW, COLUMN, LETTER = 30, 170, 7.4
 LINE, HEADING, PADDING, GAP, BOX_LETTER = 21, 34, 14, 56, 7.6
 
@@ -112,5 +113,9 @@ def _lines(process: mfg.ManufacturingProcess, styles: dict[str, str]) -> Iterato
     for holder in (process, *process.equipment, *process.resources):
         if holder is not process:
             yield f"{holder.eClass.name.lower()} {holder.name}", "holder"
-        for variable in holder.variables:
-            yield variable.name + (f" [{variable.unit}]" if variable.unit else ""), styles.get(variable.name, "unused")
+        for style, alike in groupby(holder.variables, lambda variable: styles.get(variable.name, "unused")):
+            run = list(alike)
+            if len(holder.variables) > MOST_LINES and len(run) > 3:
+                yield f"{run[0].name} … {run[-1].name} ({len(run):,})", style
+            else:
+                yield from ((one.name + (f" [{one.unit}]" if one.unit else ""), style) for one in run)

@@ -13,6 +13,7 @@ from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.importance import importance
 from mm2nn.results.summary import Importance
 from mm2nn.scoring.background import Background
+from mm2nn.scoring.response import spectra_of
 from mm2nn.scoring.shapley import orders_of
 
 STARTS, TRIED, NEIGHBOURS = 2_000, 10, 5
@@ -21,12 +22,18 @@ STARTS, TRIED, NEIGHBOURS = 2_000, 10, 5
 def build_profile(
     fitted: Fit, table: pd.DataFrame, background: Background | None = None
 ) -> tuple[list[Importance], bytes]:
-    """The inputs' importance, and profiler.json, in which they stand in that order. Both are empty without inputs."""
+    """The inputs' importance, and profiler.json, in which they stand in that order. Both are empty without inputs.
+
+    A spectrum counts as one input, and has no profiler: its columns can't be moved one by one.
+    """
     predictor, units = fitted.predictor, fitted.task.units
     labels = {field.name: field.name if field.name in units else field.column for field in predictor.program.fields}
     if not labels:
         return [], b""
+    labels |= {field: name for name, fields in spectra_of(predictor).items() for field in fields}
     ranking = importance(predictor, table, labels, fitted.task.seed)
+    if fitted.spectra:
+        return ranking, b""
     order = [entry.name for entry in ranking]
     fields = tuple(sorted(predictor.program.fields, key=lambda field: order.index(labels[field.name])))
     start, target = _find_start(predictor, table[list(labels)]), predictor.metric

@@ -36,7 +36,7 @@ def summarize(
         metric=task.metric.name,
         unit=task.metric.unit,
         levels=list(task.metric.levels),
-        family=("linear" if isinstance(fitted.trained, TrainedEffects) else task.family) if inputs else "mean",
+        family=("linear" if isinstance(fitted.trained, TrainedEffects) else fitted.task.family) if inputs else "mean",
         inputs=list(inputs),
         hidden=[],
         time=job.dataset.query.time,
@@ -45,6 +45,7 @@ def summarize(
         other_validations=[_scores(one, validation) for one in validation.scores if one is not validation.leading],
         training_inputs=describe_inputs(fitted, table),
         upstream={stage.task.metric.name: list(stage.preparation.inputs) for stage in fitted.upstream},
+        spectra={name: list(columns) for name, columns in fitted.spectra.items()},
         directions={name: VERBS[sign] for name, sign in task.directions.items()},
         contradicted=list(validation.dissent),
         giveaways={name: leak.share for leak in leaks for name in leak.inputs},
@@ -57,7 +58,19 @@ def summarize(
 
 def describe_inputs(fitted: Fit, table: pd.DataFrame) -> dict[str, TrainingInput]:
     """The distribution, in these rows, of each input that scoring reads."""
-    return {name: _describe(given, fitted, table[name].dropna()) for name, given in fitted.checked.inputs.items()}
+    variables, read = fitted.task.variables, fitted.settings.inputs
+    columns = {field.name: [field.column] for field in variables.fields}
+
+    def described(name: str, given: NumberInput | CategoryInput) -> TrainingInput:
+        seen = TrainingInput(
+            columns=columns.get(name) or [field.column for field in variables.reduced_to([name]).fields],
+            unit=fitted.task.units.get(name, ""),
+            gaps=given.gaps,
+            only_checked=name not in read,
+        )
+        return _with_shares(seen, given, table[name].dropna())
+
+    return {name: described(name, given) for name, given in fitted.checked.inputs.items()}
 
 
 def _scores(score: Score, validation: Validation) -> Scores:
@@ -90,13 +103,7 @@ def _class_scores(score: Score) -> dict[str, Any]:
     }
 
 
-def _describe(given: NumberInput | CategoryInput, fitted: Fit, values: "pd.Series[Any]") -> TrainingInput:
-    seen = TrainingInput(
-        columns=[field.column for field in fitted.task.variables.reduced_to([given.name]).fields],
-        unit=fitted.task.units.get(given.name, ""),
-        gaps=given.gaps,
-        only_checked=given.name not in fitted.settings.inputs,
-    )
+def _with_shares(seen: TrainingInput, given: NumberInput | CategoryInput, values: "pd.Series[Any]") -> TrainingInput:
     if isinstance(given, CategoryInput):
         seen.levels = list(given.levels)
         seen.shares = values.value_counts(normalize=True).reindex(seen.levels, fill_value=0).tolist()

@@ -1,0 +1,1 @@
+"""Latent-variable models of wide tables, such as spectra."""
