@@ -12,8 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyoxigraph import Store
 from rdflib import OWL, RDF, RDFS, Graph
+from typer.testing import CliRunner
 
 import mm2nn
+from mm2nn.cli import app
 from mm2nn.common.errors import InputError
 from mm2nn.knowledge.base import KnowledgeBase
 from mm2nn.knowledge.capabilities import close_capabilities
@@ -275,8 +277,35 @@ def test_the_commands(built):
     assert "Removed force" in run("kb", "remove", "force").stdout
 
 
+def test_a_stored_pipeline_makes_its_model_again_without_its_files_and_runs_on_new_data(base, built, tmp_path):
+    (tmp_path / "own.mfg").write_text(
+        text := MODEL.replace("{ hidden 2 }", "{ hidden 2 }  predict force using linear as line")
+    )
+    shutil.copy(built.parent / "first.csv", tmp_path)
+    first = mm2nn.build(tmp_path / "own.mfg", tmp_path / "first", seed=3)[0]
+    entry = base.add(first.folder)
+    for name in ("own.mfg", "first.csv"):
+        (tmp_path / name).unlink()
+    assert base.query("SELECT ?file { [] mm:implementedBy/rdfs:label ?file }") == [{"file": "training.zip"}]
+    assert CliRunner().invoke(app, ["kb", "pipeline", "force"]).stdout == text
+
+    assert CliRunner().invoke(app, ["kb", "run", "force", "-o", str(tmp_path / "same")]).exit_code == 0
+    assert [path.name for path in (tmp_path / "same").glob("[!.]*")] == ["force"]
+    again = summary_of(tmp_path / "same/force")
+    assert again["files"]["model.pmml"] == first.summary["files"]["model.pmml"]
+    assert again["context"] == first.summary["context"]
+
+    table = pd.read_csv(built.parent / "second.csv").head(40)
+    other = base.run(entry.id, tmp_path / "other", table.assign(force=3 * table.force))
+    assert other.summary["rows"] == 40
+    assert mm2nn.load(other.folder).predict(table).predicted_force.to_numpy() == pytest.approx(120 * table.depth, abs=8)
+    assert base.pipeline(base.add(other.folder).id) == text
+
+
 def test_a_result_with_no_data_and_no_machine_is_stored(base, tmp_path):
     (tmp_path / "plan.mfg").write_text("process P { parameter x in 0 .. 1 metric y } optimize plan { minimize y }")
     entry = base.add(mm2nn.optimize(tmp_path / "plan.mfg", tmp_path, design=True)[0].folder)
     assert (entry.context.analysis, entry.context.machine, entry.scores) == ("optimize", None, {})
+    with pytest.raises(InputError, match="keeps no pipeline"):
+        base.run(entry.id, tmp_path / "again")
     assert base.database.read(validate_shapes) == []

@@ -98,7 +98,7 @@ def optimize(
     if not plan:
         raise InputError(f"{path} needs a statement such as: optimize {{ minimize energy }}")
     with on_cluster(scheduler):
-        return Builds(_carried_out(plan, output, _train))
+        return Builds(carry_out(plan, output, _train))
 
 
 def builds(
@@ -115,7 +115,7 @@ def builds(
     if not plan:
         name = path_and_text(model)[0]
         raise InputError(f"{name} has nothing to build: it needs a statement such as `predict`, and data")
-    return _carried_out(plan, output, runner or _train)
+    return carry_out(plan, output, runner or _train)
 
 
 def _build_untrained(model: Path | str, output: Path, data: Data | None, seed: int) -> Builds:
@@ -134,7 +134,8 @@ def _train(analysis: Analysis[Any, Any], job: Job) -> Result:
     return analysis.train(job)
 
 
-def _carried_out(plan: Plan, output: Path | str, runner: Runner) -> Iterator[Built]:
+def carry_out(plan: Plan, output: Path | str, runner: Runner) -> Iterator[Built]:
+    """Runs the jobs, and yields each result once it is written."""
     for _, job, _ in plan:
         store.claim(Path(output) / job.folder)
     for analysis, job, asked in plan:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from mm2nn.cli.options import OUTPUT, Data, ModelFile
+from mm2nn.cli.options import OUTPUT, RESULTS, Data, ModelFile, Results
 from mm2nn.common.errors import InputError
 from mm2nn.common.text import counted
 
@@ -17,6 +17,7 @@ kb = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
+Stored = Annotated[str, typer.Argument(metavar="ID", help="An id or its start, or a model's name.")]
 Turtle = Annotated[Path, typer.Argument(metavar="FILE.ttl", help="The models' files are in FILE.files beside it.")]
 
 
@@ -108,6 +109,34 @@ def show(
     if output:
         base.restore(model, output)
         typer.echo(f"Restored to {output}")
+
+
+@kb.command(no_args_is_help=True)
+def pipeline(model: Stored) -> None:
+    """Print the model file that made a stored model.
+
+    Example: mm2nn kb pipeline energy
+    """
+    from mm2nn.knowledge.base import KnowledgeBase
+
+    sys.stdout.buffer.write(KnowledgeBase().pipeline(model).encode())
+
+
+@kb.command(no_args_is_help=True)
+def run(
+    model: Stored,
+    output: Results = RESULTS,
+    data: Annotated[Path | None, typer.Option(metavar="FILE", help="A file or glob, in place of its own rows.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="In place of its own.")] = None,
+) -> None:
+    """Run the pipeline of a stored model again.
+
+    Example: mm2nn kb run energy --data samples/milling/deep_cuts.csv -o again
+    """
+    from mm2nn.knowledge.base import KnowledgeBase
+
+    built = KnowledgeBase().run(model, output, data, seed)
+    typer.echo(f"{built.account}\nReport: {built.folder / 'report.html'}")
 
 
 @kb.command(no_args_is_help=True)

@@ -3,10 +3,13 @@
 import json
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from pyoxigraph import NamedNode, Quad, Store
 
@@ -24,6 +27,9 @@ from mm2nn.results import store as results
 from mm2nn.results import versions
 from mm2nn.results.folder import CHECKPOINT, SUMMARY, Manifest, parse_manifest, read_manifest, require_manifest
 from mm2nn.results.summary import Summary
+
+if TYPE_CHECKING:
+    from mm2nn.building.command import Built
 
 
 class KnowledgeBase:
@@ -106,6 +112,28 @@ class KnowledgeBase:
             raise InputError(f"{SUMMARY} of model {id} is missing or damaged in {self.path}; add the result again")
         results.claim(Path(folder))
         results.write(Path(folder), manifest.stored, contents)
+
+    def pipeline(self, id: str) -> str:
+        """The model file that made a stored model: its text, or its XMI if it was given so."""
+        from mm2nn.knowledge.pipelines import read_pipeline
+
+        with self.restored(id) as folder:
+            archive = read_pipeline(folder, id)
+        return archive.text or archive.xmi
+
+    def run(self, id: str, output: Path | str, data: Data | None = None, seed: int | None = None) -> "Built":
+        """Runs a stored model's pipeline again, into its folder under `output`. By default, with its rows and seed."""
+        from mm2nn.knowledge.pipelines import run_pipeline
+
+        with self.restored(id) as folder:
+            return run_pipeline(folder, id, Path(output), data, seed)
+
+    @contextmanager
+    def restored(self, id: str) -> Iterator[Path]:
+        """A stored result as a folder that lasts for a while."""
+        with TemporaryDirectory() as scratch:
+            self.restore(id, folder := Path(scratch, "result"))
+            yield folder
 
     def suggest(self, model: Path | str, data: Data | None = None) -> dict[str, Advice]:
         """Ranks the stored models for each statement of a model file, by its result folder."""

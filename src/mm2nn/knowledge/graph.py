@@ -9,6 +9,7 @@ from mm2nn.knowledge.capabilities import capability_node, declare_capabilities, 
 from mm2nn.knowledge.context import stored_context
 from mm2nn.knowledge.entries import Entry, encode_entry
 from mm2nn.knowledge.vocabulary import describe_node, model_iri, term, thing_iri
+from mm2nn.results.folder import ARCHIVE
 from mm2nn.results.summary import MachineSpec, Summary
 
 
@@ -49,7 +50,7 @@ def result_to_rdf(entry: Entry, summary: Summary, files: Mapping[str, str]) -> I
         "mm:hasVariable": [variables[name] for name in context.inputs],
     }
     yield from describe_node(dataset, "mm:Dataset", data)
-    yield from _pipeline_to_rdf(entry, summary, pipeline, task)
+    yield from _pipeline_to_rdf(entry, summary, pipeline, task, ARCHIVE in files)
     for name, value in entry.scores.items():
         yield from describe_node(
             thing_node("model", id, "score", name), "mm:Score", {"rdfs:label": name, "mm:value": value}
@@ -122,7 +123,7 @@ def _parse_value(value: str) -> float | str:
         return value
 
 
-def _pipeline_to_rdf(entry: Entry, summary: Summary, node: NamedNode, task: str) -> Iterator[Quad]:
+def _pipeline_to_rdf(entry: Entry, summary: Summary, node: NamedNode, task: str, can_run: bool) -> Iterator[Quad]:
     name = summary.algorithm
     yield from describe_node(
         thing_node("algorithm", name), "mm:Algorithm", {"rdfs:label": name, "mm:suits": term(task)}
@@ -138,6 +139,7 @@ def _pipeline_to_rdf(entry: Entry, summary: Summary, node: NamedNode, task: str)
         )
     facts = {
         "mm:statement": entry.pipeline,
+        "mm:implementedBy": thing_node("model", entry.id, "file", ARCHIVE) if can_run else None,
         "mm:usesAlgorithm": thing_node("algorithm", name),
         "mm:hasStep": [*steps.values()],
         "mm:hyperparameter": [thing_node("setting", key, value, "") for key, value in chosen.items()],

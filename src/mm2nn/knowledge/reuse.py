@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from mm2nn.analyses.registry import Analysis, Job
@@ -80,8 +79,7 @@ def _train(analysis: Analysis[Any, Any], job: Job, advice: Advice, base: Knowled
         reason = "only a network is reused, and only where the statement leaves it open"
         return _with_outcome(analysis.train(job), ReuseOutcome(route=None), [f"Built as written: {reason}."])
     for one in advice.ranked[:MOST_TRIED]:
-        with TemporaryDirectory() as scratch:
-            base.restore(one.entry.id, stored := Path(scratch, "result"))
+        with base.restored(one.entry.id) as stored:
             try:
                 route, reusing = follow_route(reuser, one, stored, Summary.read(stored))
             except NotReusable as reason:

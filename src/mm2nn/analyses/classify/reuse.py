@@ -1,6 +1,5 @@
 """The part of `classify` in the knowledge base: the fingerprint of its data, and jobs that reuse a stored result."""
 
-import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -94,7 +93,7 @@ class ClassifyReuser:
 
 def _as_curves(job: ClassifyJob, theirs: WindowClassifier) -> WindowSet:
     """Without the recorded curves, so that no fold settles another length."""
-    found, length = load_windows(replace(job, window=sys.maxsize)), theirs.windowing.length
+    found, length = load_windows(job, whole=True), theirs.windowing.length
     setup = replace(found.setup, windowing=replace(found.setup.windowing, length=length, hop=length), span=theirs.span)
     assert found.windows.curves is not None
     values = np.array([setup.resampled(*curve) for curve in found.windows.curves])
