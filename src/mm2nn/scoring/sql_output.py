@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable
 from typing import Any
 
 from mm2nn.common.errors import InputError
-from mm2nn.data.formats.sql import address_in, cause, without
+from mm2nn.data.database import cause, engine_for, url_in, without
 from mm2nn.ir.predictor import STATUS
 from mm2nn.scoring.feeder import Line
 from mm2nn.scoring.watcher import PREDICTION
@@ -16,15 +16,13 @@ NOT_STORED = ("time", "kind", "message", "remedy", "id", "file")
 
 def store_findings(lines: Iterable[Line], variable: str, table: str) -> Generator[Line, None, None]:
     """Passes the lines on. A batch has one row, which a later verdict updates; nothing is ever deleted."""
-    address = address_in(variable, "writing to a database")
+    url = url_in(variable, "writing to a database")
     import sqlalchemy
 
     if not re.fullmatch(r"(\w+\.)?\w+", table):
         raise InputError("a table is named as in batch_results or quality.batch_results")
-    url = None
     try:
-        url = sqlalchemy.make_url(address)
-        engine = sqlalchemy.create_engine(url, pool_pre_ping=True)
+        engine = engine_for(url, read_only=False)
         engine.connect().close()
     except Exception as error:
         fault = f"cannot open the database in {variable}: {cause(url, error)}"
@@ -46,22 +44,38 @@ def _written(lines: Iterable[Line], engine: Any, name: str) -> Generator[Line, N
             row = {column: value for column, value in line.items() if column not in NOT_STORED}
             with engine.begin() as connection:
                 table = _table(connection, name, row) if table is None else table
-                if absent := [column for column in row if column not in table.c]:
-                    raise InputError(f'the table {name} has no column "{absent[0]}"; add it, or name a new table')
-                if not connection.execute(table.update().where(table.c[KEY] == row[KEY]).values(row)).rowcount:
-                    connection.execute(table.insert().values(row))
+                _store(connection, table, row)
         yield line
+
+
+def _store(connection: Any, table: Any, row: Line) -> None:
+    """It asks whether the batch is there, since SQL Server's count of updated rows may be absent or a trigger's."""
+    import sqlalchemy as sql
+
+    # A database folds the case of the names that its user did not quote.
+    columns = {column.name.lower(): column for column in table.c} | {column.name: column for column in table.c}
+    values = {}
+    for name, value in row.items():
+        if (column := columns.get(name, columns.get(name.lower()))) is None:
+            raise InputError(f'the table {table.fullname} has no column "{name}"; add it, or name a new table')
+        is_text = isinstance(value, str) and connection.dialect.name == "sqlite"  # even in a column of timestamps
+        values[column] = sql.literal(value, sql.Text if is_text else column.type)
+    key = columns[KEY]
+    is_there = connection.execute(sql.select(key).where(key == values[key])).first()
+    connection.execute((table.update().where(key == values[key]) if is_there else table.insert()).values(values))
 
 
 def _table(connection: Any, name: str, row: Line) -> Any:
     import sqlalchemy as sql
 
     schema, _, name = name.rpartition(".")
-    if sql.inspect(connection).has_table(name, schema or None):
-        return sql.Table(name, sql.MetaData(schema or None), autoload_with=connection)
+    tables, inspector = sql.MetaData(schema or None), sql.inspect(connection)
+    if known := next((one for one in (name, name.lower()) if inspector.has_table(one, schema or None)), None):
+        return sql.Table(known, tables, autoload_with=connection)
     kinds: dict[type, Any] = {str: sql.UnicodeText, int: sql.Integer}
     columns = [sql.Column(column, kinds.get(_type(column, row), sql.Double)) for column in row if column != KEY]
-    table = sql.Table(name, sql.MetaData(schema or None), sql.Column(KEY, sql.Unicode(255), primary_key=True), *columns)
+    key = sql.Column(KEY, sql.Unicode(255), primary_key=True)
+    table = sql.Table(name, tables, key, *columns, mysql_charset="utf8mb4", mariadb_charset="utf8mb4")
     table.create(connection)
     return table
 

@@ -94,6 +94,8 @@ def as_text(value: object) -> str:
             return ""
         case bool():
             return str(value).lower()
+        case Decimal():
+            return f"{value:f}"
         case bytes():
             return value.decode(errors="replace")
         case timedelta():
