@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 import formulas
 from mm2nn.ir import row_evaluator
 from mm2nn.ir.columns import Texts, from_table, part_of, to_array, to_frame
-from mm2nn.ir.estimators import LEAF, Forest, Tree
+from mm2nn.ir.estimators import LEAF, Forest, Layer, Network, Tree
 from mm2nn.ir.expressions import Reference, call
 from mm2nn.ir.functions import FUNCTIONS, Function
-from mm2nn.ir.packed_estimators import PackedForest
+from mm2nn.ir.packed_estimators import PackedForest, StackedNetworks
 from mm2nn.ir.program import Estimate
 from predictors import FEATURES, PREDICTORS, RAW, assert_same, of_expressions, regressor, typed
 from support import examples
@@ -106,3 +106,14 @@ def test_a_worker_is_sent_no_plan():
     before = pickle.dumps(predictor)
     predictor.evaluate(typed(RAW, predictor.program.fields))
     assert len(pickle.dumps(predictor)) == len(before)
+
+
+def test_stacked_networks_agree_over_many_rows_and_at_the_ends_of_tanh():
+    random = np.random.default_rng(0)
+    shapes = ((2, 3, "tanh"), (3, 1, "identity"))
+    members = [
+        Network(tuple(Layer(random.normal(size=(a, b)), random.normal(size=b), f) for a, b, f in shapes)) for _ in "ab"
+    ]
+    rows = random.normal(size=(2500, 2)) * np.geomspace(1e-9, 1e9, 2500)[:, None]
+    rows[7, 0] = np.nan
+    np.testing.assert_allclose(StackedNetworks(members)(rows), np.hstack([one(rows) for one in members]), 0, 1e-13)
