@@ -10,6 +10,7 @@ from mm2nn.common.errors import InputError
 from mm2nn.service.messages import MOST_ROWS, Cell
 
 EXTENSION, JSON_LENGTH = "binary_tensor_data", "Inference-Header-Content-Length"
+MEDIA_TYPE = "application/octet-stream"
 NUMPY_KINDS = {"FP": "f", "INT": "i", "UINT": "u"}
 PREFIX = 4  # bytes, which give the length of each text
 

@@ -11,7 +11,7 @@ from pydantic import Field
 from starlette.exceptions import HTTPException
 
 from mm2nn.common.errors import InputError, did_you_mean
-from mm2nn.service.binary_tensors import EXTENSION, JSON_LENGTH, decode_tensor, encode_tensor, split_body
+from mm2nn.service.binary_tensors import EXTENSION, JSON_LENGTH, MEDIA_TYPE, decode_tensor, encode_tensor, split_body
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.ledger import LONGEST_TEXT
 from mm2nn.service.messages import MOST_ROWS, Cell, StrictModel, document_json_body, parse, read_body, reply
@@ -126,7 +126,12 @@ def router(catalogue: Catalogue) -> APIRouter:
         return reply({"name": find(name, request).name, "ready": True})
 
     @routes.post(f"{versioned}/infer", include_in_schema=False)
-    @routes.post(f"{model}/infer", response_model=InferenceResponse, openapi_extra=document_json_body(InferenceRequest))
+    @routes.post(
+        f"{model}/infer",
+        response_model=InferenceResponse,
+        responses={200: {"content": {MEDIA_TYPE: {}}}},
+        openapi_extra=document_json_body(InferenceRequest),
+    )
     async def infer(name: str, request: Request) -> Response:
         """Each tensor has the shape [rows] or [rows, 1]. A declined row has nulls, and its `status` says why."""
         work = partial(_infer, json_length=request.headers.get(JSON_LENGTH))
@@ -164,7 +169,7 @@ def _infer(served: ServedModel, body: bytes, json_length: str | None) -> Respons
     if not contents:
         return answer
     headers = {JSON_LENGTH: str(len(answer.body))}
-    return Response(b"".join([answer.body, *contents]), headers=headers, media_type="application/octet-stream")
+    return Response(b"".join([answer.body, *contents]), headers=headers, media_type=MEDIA_TYPE)
 
 
 def _wants_binary(asked: InferenceRequest, name: str) -> bool:
