@@ -29,7 +29,7 @@ def load():
     from mm2nn.language.syntax import parser
     from mm2nn.reporting.rendering import _environment
 
-    parser(), parse_unit("mm")
+    parser(), parse_unit("psi")
     for name in _environment().list_templates(["html", "txt", "svg"]):
         _environment().get_template(name)
     progress.LONGEST_SILENCE = 600  # or what a command prints would depend on the machine's load

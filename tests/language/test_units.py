@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mm2nn.common import units
 from mm2nn.common.units import factor, parse_unit, shift
 
 
@@ -53,3 +54,14 @@ def test_what_is_not_understood_is_an_unknown_unit(text):
 @given(st.text() | st.text("mskK°C%/*^()-.0123² ", max_size=12))
 def test_any_text_is_a_unit_that_converts_to_itself(text):
     assert factor(parse_unit(text), parse_unit(text)) == 1
+
+
+def test_the_commonest_words_mean_what_pint_says():
+    words = ["degC", *(prefix + stem for prefix in ("", *units._SI_PREFIXES) for stem in units._SI)]
+    for word in filter(units._si, words):
+        ours, pints = units._si(word), units._from_pint(word)
+        assert (ours.dimensions, ours.offset, ours.scale) == (
+            pints.dimensions,
+            pints.offset,
+            units.tidy(pints.scale),
+        ), word

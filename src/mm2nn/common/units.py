@@ -44,6 +44,25 @@ _BASES = {
 }
 _NOT_PINTS = {*OPAQUE, "bag", "bags", "au", "G", "gr", "cps"}  # these mean other things in a plant than in physics
 _PREFIXES = {"", "nano", "micro", "milli", "centi", "deci", "deca", "hecto", "kilo", "mega", "giga"}
+_SI_PREFIXES = {"µ": 1e-6, "u": 1e-6, "m": 1e-3, "k": 1e3, "M": 1e6}
+_SI_DIMENSIONS = ("[current]", "[length]", "[mass]", "[time]")
+_SI = {  # the scale, and the power of each dimension
+    "percent": (0.01, 0, 0, 0, 0),
+    "m": (1.0, 0, 1, 0, 0),
+    "l": (1e-3, 0, 3, 0, 0),
+    "g": (1e-3, 0, 0, 1, 0),
+    "s": (1.0, 0, 0, 0, 1),
+    "min": (60.0, 0, 0, 0, 1),
+    "h": (3600.0, 0, 0, 0, 1),
+    "Hz": (1.0, 0, 0, 0, -1),
+    "N": (1.0, 0, 1, 1, -2),
+    "Pa": (1.0, 0, -1, 1, -2),
+    "bar": (1e5, 0, -1, 1, -2),
+    "J": (1.0, 0, 2, 1, -2),
+    "W": (1.0, 0, 2, 1, -3),
+    "A": (1.0, 1, 0, 0, 0),
+    "V": (1.0, -1, 2, 1, -3),
+}
 _FACTOR = re.compile(
     r"\s*(?P<joint>[*./]?)\s*"
     rf"(?:\((?P<group>[^()]*)\)|(?P<word>{WORD.pattern})|(?P<number>[1-9][0-9]*))"
@@ -168,8 +187,21 @@ def _word(word: str) -> Unit:
     if word == "rev":
         return Unit(1.0, ((TURN, 1),))
     meaning = _DEFINITIONS.get(word, word)
-    unit = _from_pint(meaning) if meaning == word or meaning.replace("_", "").isalpha() else _scaled(meaning)
+    is_plain = meaning == word or meaning.replace("_", "").isalpha()
+    unit = (_si(meaning) or _from_pint(meaning)) if is_plain else _scaled(meaning)
     return replace(unit, basis=_BASES.get(word, "")) if unit else _unknown(word)
+
+
+def _si(word: str) -> Unit | None:
+    """The commonest words, as pint reads them. It takes half a second to start."""
+    if word == "degC":
+        return Unit(1.0, (("[temperature]", 1),), 273.15)
+    prefix, stem = ("", word) if word in _SI else (word[:1], word[1:])
+    if stem not in _SI or (prefix and (prefix not in _SI_PREFIXES or stem in ("min", "h", "percent"))):
+        return None
+    scale, *powers = _SI[stem]
+    dimensions = tuple((name, power) for name, power in zip(_SI_DIMENSIONS, powers, strict=True) if power)
+    return Unit(tidy(scale * _SI_PREFIXES.get(prefix, 1)), dimensions)
 
 
 def _from_pint(word: str) -> Unit:
