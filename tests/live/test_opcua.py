@@ -167,6 +167,8 @@ def test_typed_values_and_their_quality_come_encrypted_and_after_a_login(oven, g
 )
 def test_a_setting_that_can_never_work_stops_it(oven, guarded, settings, watch, monkeypatch, name, value, cause):
     monkeypatch.setenv(f"MM2NN_OPCUA_{name}", value)
+    if name == "SECURITY":  # the server leaves some of these unanswered
+        monkeypatch.setattr("mm2nn.live.opcua.ANSWER_SECONDS", 0.3)
     told = watch(oven, guarded[0]).refusal()
     assert cause in told and "hush" not in told and "sesame" not in told
 

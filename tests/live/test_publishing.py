@@ -2,6 +2,7 @@ import json
 import subprocess
 
 import pytest
+from paho.mqtt import subscribe
 
 import mm2nn
 from mm2nn.live.publishing import _login
@@ -51,13 +52,22 @@ def test_alarms_wait_for_an_absent_broker_through_a_restart_and_old_ones_are_not
     assert [(one.topic, json.loads(one.payload)) for one in later] == [("press/status", {"monitor": "stopped"})]
 
 
-def test_an_account_that_may_only_read_stops_it(out, broker, watch, tmp_path, monkeypatch):
+def test_a_topic_that_is_forbidden_stops_it_and_the_screen_is_told(out, broker, watch, tmp_path, monkeypatch):
     subprocess.run([require("mosquitto_passwd"), "-c", "-b", tmp_path / "users", "press", "sesame"], check=True)
-    (tmp_path / "rights").write_text("user press\ntopic read #\n")
+    (tmp_path / "rights").write_text("user press\ntopic readwrite plant/#\ntopic write screen/status\ntopic read #\n")
     broker.start(f"password_file {tmp_path}/users\nacl_file {tmp_path}/rights")
     monkeypatch.setenv("MM2NN_MQTT_USER", "press")
     monkeypatch.setenv("MM2NN_MQTT_PASSWORD", "sesame")
-    assert "/screen: Not authorized" in watch(out / "force", broker.address, publish=f"{broker.host}/screen").refusal()
+    login = {"username": "press", "password": "sesame"}
+    running = watch(out / "force", broker.address, publish=f"{broker.host}/screen")
+    until(lambda: "Watching" in running.told and "Publishing" in running.told)
+    broker.send([{"load": 1.5}], auth=login)
+    assert "/screen: Not authorized" in running.refusal()
+    until(
+        lambda: (
+            b"stopped" in subscribe.simple("screen/status", hostname="127.0.0.1", port=broker.port, auth=login).payload
+        )
+    )
 
 
 def test_the_login_of_one_broker_is_not_shown_to_another():

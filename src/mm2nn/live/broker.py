@@ -49,7 +49,7 @@ class Link:
     name: str
     login: str = LOGIN  # how the names of its environment variables begin
     keeps_session: bool = False
-    will: tuple[str, bytes] | None = None  # what the broker is to publish and retain if the connection breaks
+    will: tuple[str, bytes] | None = None  # what the broker is to publish and retain when the connection ends
 
     def __post_init__(self) -> None:
         self.ready = self.was_ready = False  # the broker has granted what was asked; on this connection, on any
@@ -68,7 +68,10 @@ class Link:
         try:
             yield self.client
         finally:
-            self.client.disconnect()
+            if self.will and (socket := self.client.socket()):  # a goodbye would cancel the will
+                socket.close()
+            else:
+                self.client.disconnect()
 
     def messages(self, topic: str) -> Iterator[list[MQTTMessage]]:
         """Of one connection. Each list is acknowledged when the next is asked for."""
@@ -112,9 +115,12 @@ class Link:
         if isinstance(error, ssl.SSLCertVerificationError) and not self.was_ready:
             raise InputError(f"{self.address}: {error.verify_message}; {self.login}_CA names whom to trust") from None
         if str(error) in DENIALS and not self.was_ready:
-            advice = f"check {self.login}_USER and {self.login}_PASSWORD, and their right to this topic"
-            raise InputError(f"{self.address}: {error}; {advice}") from None
+            raise self.denial(str(error)) from None
         return f"{self.address}: {error.strerror or error}"
+
+    def denial(self, reason: str) -> InputError:
+        advice = f"check {self.login}_USER and {self.login}_PASSWORD, and their right to this topic"
+        return InputError(f"{self.address}: {reason}; {advice}")
 
     def _client(self) -> Client:
         clean = None if self._protocol == MQTTv5 else not self.keeps_session

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from math import inf
 from time import time
 from typing import Any
 
@@ -23,6 +22,7 @@ from mm2nn.scoring.sampler import Sampler, Tally
 
 PUBLISH_MILLISECONDS = 100
 PATIENT_POLLS = 3
+ANSWER_SECONDS = 4
 SESSION_SECONDS = 60  # a PLC has room for few sessions, and keeps that of a killed client for this long
 QUEUED_CHANGES = 1_000  # of each node, between two publications
 MOST_NODES = 50_000
@@ -83,13 +83,12 @@ async def _lasting_cause(address: str, security: Security | None, error: Excepti
 class _Link:
     def __init__(self, address: str, tally: Tally) -> None:
         # The client runs only between two arrivals, so a quick watchdog would take a slow commit for a lost server.
-        self.client, self._address = Client(address, watchdog_intervall=SESSION_SECONDS), address
+        self.client, self._address = Client(address, ANSWER_SECONDS, watchdog_intervall=SESSION_SECONDS), address
         self.client.name = self.client.description = "mm2nn"
         self.client.session_timeout = SESSION_SECONDS * 1000
         self.has_session, self._tally = False, tally
         self._columns: dict[ua.NodeId, list[str]] = {}
-        self._changes: list[Change] = []
-        self._newest, self._quiet_polls = 0.0, 0
+        self._polls = [list[Change]() for _ in range(1 + PATIENT_POLLS)]  # what each brought, the oldest first
         self._overflowed = set[str]()
 
     async def open(
@@ -109,23 +108,21 @@ class _Link:
         return held
 
     async def changes(self) -> list[Change]:
-        """The newest wait a little, since a publication may come between two changes that were made together."""
+        """They wait a few polls, since a publication may come between two that were made together."""
         await asyncio.sleep(POLL_SECONDS)
-        if not self._changes:  # silence must not be taken for a machine that stands still
+        if not any(self._polls):  # silence must not be taken for a machine that stands still
             await self.client.nodes.server_state.read_value()
-            return []
-        self._quiet_polls += 1
-        newest = self._newest if self._quiet_polls <= PATIENT_POLLS else inf
-        ripe = [change for change in self._changes if abs(change.seconds - newest) > TOGETHER_SECONDS]
-        self._changes = [change for change in self._changes if abs(change.seconds - newest) <= TOGETHER_SECONDS]
+        ripe, *younger = self._polls
+        lasts = {*{change.column: change.seconds for change in ripe}.values()}
+        self._polls = [[] for _ in self._polls]
+        for kept, changes in zip(self._polls, younger, strict=False):
+            for change in changes:
+                (ripe if any(abs(change.seconds - last) <= TOGETHER_SECONDS for last in lasts) else kept).append(change)
         return ripe
 
     def datachange_notification(self, node: Node, _: Any, data: Any) -> None:
         reading, columns = data.monitored_item.Value, self._columns[node.nodeid]
-        changes = [_change(column, reading) for column in columns]
-        if not self._changes or changes[0].seconds > self._newest + TOGETHER_SECONDS:
-            self._newest, self._quiet_polls = changes[0].seconds, 0
-        self._changes += changes
+        self._polls[-1] += [_change(column, reading) for column in columns]
         if _code(reading) & OVERFLOW == OVERFLOW and columns[0] not in self._overflowed:
             self._overflowed.add(columns[0])
             self._tally.loss(f'"{columns[0]}" changes faster than {self._address} can queue its values')

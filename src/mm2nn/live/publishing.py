@@ -10,11 +10,12 @@ from threading import Event, Thread
 from time import monotonic
 
 import orjson
+from paho.mqtt.reasoncodes import ReasonCode
 
 from mm2nn.common.errors import InputError
 from mm2nn.live import journal
 from mm2nn.live.arrivals import POLL_SECONDS, RETRY_SECONDS
-from mm2nn.live.broker import LOGIN, LOGIN_PARTS, PORTS, SPARKPLUG, Link, broker_of, topic_of
+from mm2nn.live.broker import DENIALS, LOGIN, LOGIN_PARTS, PORTS, SPARKPLUG, Link, broker_of, topic_of
 from mm2nn.scoring.watcher import PREDICTION
 
 ALARM, STATUS = "alarm", "status"
@@ -99,7 +100,7 @@ class Publisher:
     def _serve(self, book: journal.Journal) -> None:
         link, told, due = self._link, "", 0.0
         with link.connection() as client:
-            client.on_publish = lambda _, __, ___, reason, ____: link.note_answer(reason)
+            client.on_publish = lambda _, __, ___, reason, ____: self._on_answer(reason)
             while not client.is_connected():
                 link.check(client.loop(POLL_SECONDS))
             is_last = False
@@ -116,6 +117,12 @@ class Publisher:
                     link.check(client.loop(POLL_SECONDS))
                 self._note("")
             self._send([(self._status, _status("stopped"))])
+
+    def _on_answer(self, reason: ReasonCode) -> None:
+        """To try again would repeat for ever the messages to those topics that are allowed."""
+        if str(reason) in DENIALS:
+            raise self._link.denial(str(reason))
+        self._link.note_answer(reason)
 
     def _send(self, messages: Iterable[tuple[str, bytes]]) -> None:
         """A screen that is opened later is to show the last prediction, but to sound no old alarm."""

@@ -47,7 +47,7 @@ def subscribe(address: str, given: Mapping[str, str], rebirth: bool, sampler: Sa
                     link.client.publish(f"{SPARKPLUG}/{group}/NCMD/{name}", rebirth_request(time()))
                     asked, node.owes_birth = monotonic(), False
                     node.expect_births()
-                yield node.arrival(node.trouble(rebirth) if link.ready else "connecting")
+                yield node.arrival(node.trouble(rebirth) if link.ready and not order.is_waiting else "connecting")
         except OSError as error:
             yield from wait_to_retry(link.trouble(error))
 
@@ -71,6 +71,11 @@ class _Order:
         self._due: int | None = None
         self._waiting: dict[int, tuple[float, _Message]] = {}
         self._last: MQTTMessage | None = None
+
+    @property
+    def is_waiting(self) -> bool:
+        """Such a silence is not the machine's."""
+        return bool(self._waiting)
 
     def of(self, messages: Iterable[MQTTMessage]) -> Iterator[_Message | None]:
         """None marks where some are missing."""

@@ -45,8 +45,8 @@ def _payload_class() -> Any:
         if "_value" in fields:
             message.oneof_decl.add(name="value")
     pool = DescriptorPool()
-    pool.Add(file)  # type: ignore[no-untyped-call]
-    return GetMessageClass(pool.FindMessageTypeByName("Payload"))  # type: ignore[no-untyped-call]
+    pool.Add(file)
+    return GetMessageClass(pool.FindMessageTypeByName("Payload"))
 
 
 Payload = _payload_class()
