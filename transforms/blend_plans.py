@@ -5,13 +5,14 @@ from mm2nn.learning.rows import InnerFolds
 from mm2nn.transforms.search_state import Decision, SearchState
 
 RULE = "blend_plans"
+DOUBT = 2.5  # over the root of the rows: few can't tell learners apart, so their weights are evened out
 
 
 def blend_plans(state: SearchState) -> SearchState:
     """Stacking: offers the weighted mean of the candidates so far."""
     if len(state.plans) == 1:
         return state
-    blend = fit_blend(state.plans, state.trial, state.random(RULE))
+    blend = fit_blend(state.plans, state.trial, state.random(RULE), DOUBT / len(state.trial.held_out) ** 0.5)
     return state.planning(blend, leaderboard(RULE, blend, state.trial))
 
 

@@ -14,7 +14,7 @@ from mm2nn.ir.program import Define, Program
 from mm2nn.learning.network.interpreter import Interpreter
 from mm2nn.learning.network.plan import NetworkCandidate
 from mm2nn.learning.network.structure import Structure
-from mm2nn.learning.preparation import Feature
+from mm2nn.learning.preparation import DerivedInput, Feature
 from mm2nn.metamodels import network as net
 from mm2nn.transforms.search_state import NetworkFile, SearchState, Task
 
@@ -25,11 +25,12 @@ def emit_network(state: SearchState) -> SearchState:
         return state
 
     def as_model(plan: NetworkCandidate) -> Interpreter:
-        model = network_model(file, state.task, plan.members, [*state.inputs, *state.watched], state.rows.table)
-        model.output.logarithmic = plan.logarithmic
+        columns = [*state.inputs, *state.watched]
+        model = network_model(file, state.task, plan.members, state.derived, columns, state.rows.table)
+        model.output.logarithmic, model.distilled = plan.logarithmic, plan.lessons is not None
         for member in model.members:
             member.penalty = plan.penalty
-        return Interpreter(model, plan.held_out, plan.keras)
+        return Interpreter(model, plan.held_out, plan.keras, plan.lessons)
 
     return replace(
         state, plans=tuple(as_model(one) if isinstance(one, NetworkCandidate) else one for one in state.plans)
@@ -69,11 +70,17 @@ def _free_heading(name: str, taken: Iterable[str]) -> str:
 
 
 def network_model(
-    file: NetworkFile, task: Task, members: Sequence[Structure], inputs: Sequence[str], table: pd.DataFrame
+    file: NetworkFile,
+    task: Task,
+    members: Sequence[Structure],
+    derived: Sequence[DerivedInput],
+    inputs: Sequence[str],
+    table: pd.DataFrame,
 ) -> net.NeuralNetworkModel:
     """An instance of network.ecore with these members, for the reduced table of these inputs."""
-    model = metamodels.load(file.given, "network") if file.given else _new_model(file.name, task, members, table)
     keys = _key_columns(_columns(task, inputs), file.keys)
+    task = replace(task, variables=task.variables.then(*(Define(one.name, one.expression) for one in derived)))
+    model = metamodels.load(file.given, "network") if file.given else _new_model(file.name, task, members, table)
     model.groupColumn, model.orderColumn = keys.get("group"), keys.get("order")
     return model
 
@@ -112,7 +119,7 @@ def _variables(program: Program, units: Mapping[str, str], table: pd.DataFrame) 
     units = {**units, **{field.name: field.unit for field in program.fields}}
     for name, variable in variables.items():
         variable.name, variable.unit = name, units.get(name) or None
-        variable.kind = "category" if isinstance(table[name].dtype, pd.CategoricalDtype) else "number"
+        variable.kind = "category" if name in table and isinstance(table[name].dtype, pd.CategoricalDtype) else "number"
     return variables
 
 
@@ -138,7 +145,7 @@ def _layers(
 ) -> Iterator[list[net.Neuron]]:
 
     def input_neuron(number: int, feature: Feature) -> net.InputNeuron:
-        assert feature.role != "raw"  # which is for trees
+        assert feature.role not in ("raw", "log")  # which are for other learners
         neuron = net.InputNeuron(name=f"{prefix}in{number}", variable=variables[feature.input], role=feature.role)
         neuron.level, neuron.band = feature.level or None, feature.band if feature.role in ("band", "effect") else None
         return neuron

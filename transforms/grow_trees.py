@@ -6,6 +6,7 @@ from mm2nn.transforms.search_state import SearchState
 
 RULE = "grow_trees"
 MANY_ROWS = 2_500
+BOOSTED_FROM_ROWS = 250
 
 
 def grow_trees(state: SearchState) -> SearchState:
@@ -18,4 +19,17 @@ def grow_trees(state: SearchState) -> SearchState:
     state = state.choosing(RULE, "boosting", tried)
     if state.task.metric.levels:
         return state
+    return state.planning(try_forest(state.trial, state.preparation, seed))
+
+
+def offer_trees(state: SearchState) -> SearchState:
+    """For a number's blend, in which other learners make up for their faults: one quick shape of each kind."""
+    if state.task.metric.levels:
+        return grow_trees(state)
+    seed, rows = int(state.random(RULE).integers(2**31)), len(state.rows)
+    if rows >= BOOSTED_FROM_ROWS:
+        leaves = 32 if rows >= MANY_ROWS else 8
+        state = state.planning(
+            tune_boosting(state.trial, state.preparation, seed, leaves=leaves, random_cuts=False, is_hasty=True)
+        )
     return state.planning(try_forest(state.trial, state.preparation, seed))

@@ -11,6 +11,7 @@ from zlib import crc32
 import numpy as np
 import pandas as pd
 
+from mm2nn.common.units import Unit
 from mm2nn.data.splits import blocks
 from mm2nn.ir.expressions import Reference
 from mm2nn.ir.predictor import Metric
@@ -23,7 +24,7 @@ from mm2nn.learning.experiments.design import Design
 from mm2nn.learning.inspection import UNSTATED, Inspection
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.plan import Candidate
-from mm2nn.learning.preparation import Feature, Preparation
+from mm2nn.learning.preparation import DerivedInput, Feature, Preparation
 from mm2nn.learning.rows import InnerFolds, Rows
 
 LOG_FOLDS = 5
@@ -37,6 +38,7 @@ class Task:
     variables: Program
     inputs: tuple[str, ...]  # the candidates
     units: Mapping[str, str] = field(default_factory=dict)  # by variable
+    dimensions: Mapping[str, Unit] = field(default_factory=dict)  # those units, read, where one is declared
     places: Mapping[str, Place] = field(default_factory=dict)  # by variable
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # by variable, as declared
     settable: frozenset[str] = frozenset()  # variables that are declared as settings, with a range or levels
@@ -50,6 +52,7 @@ class Task:
     members: tuple[Structure, ...] = ()  # those of a network model, which are trained as they stand
     logarithmic: bool = False  # whether those members estimate the metric's logarithm
     penalty: float | None = None  # their weight decay, if the network model states it
+    is_distilled: bool = False  # whether they learn from a blend of other learners
     budget: float | None = None  # seconds; validation shares them out among its fits
     upstream: tuple["Task", ...] = ()  # of variables that are predicted on the way, and not read
     seed: int = 0
@@ -119,6 +122,7 @@ class SearchState:
     started: float = field(default_factory=monotonic)
     watched: tuple[str, ...] = ()  # removed inputs that the status checks
     directions: Mapping[str, int] = field(default_factory=dict)  # by input, as they follow from the task's
+    derived: tuple[DerivedInput, ...] = ()
     voted: int = 0  # hidden neurons
     plans: tuple[Candidate, ...] = ()  # the last is trained
     decision_weights: tuple[float, ...] = ()  # on each level of a category metric
@@ -132,7 +136,8 @@ class SearchState:
 
     @cached_property
     def preparation(self) -> Preparation:
-        return Preparation.learn(self.rows.table, self.inputs, self.rows.targets).directed(self.directions)
+        learned = Preparation.learn(self.rows.table, self.inputs, self.rows.targets).directed(self.directions)
+        return replace(learned, derived=self.derived)
 
     def structure(self, features: tuple[Feature, ...], hidden: Sequence[int], activation: str) -> Structure:
         """A network for the metric, which obeys the stated directions."""

@@ -15,6 +15,7 @@ NOTICEABLE = 0.005  # of the squared error
 WORTH_MORE_INPUTS = 0.02
 LUCKY_GAIN = 8  # over the rows, as a share of the squared error
 SOME_SKILL = 1.65
+SHRINKING, FEW_ROWS = ("network", "best", "gaussian"), 30
 
 
 def select_features(state: SearchState) -> SearchState:
@@ -26,8 +27,8 @@ def select_features(state: SearchState) -> SearchState:
 
     panel = Panel(state.rows, state.preparation, state.random(RULE))
     effects = {name: max(panel.effects(name), key=_weight) for name in state.inputs}
-    if _anything_predicts(panel, list(effects.values())):
-        kept = _enough(panel, effects, forced)
+    if _anything_predicts(panel, list(effects.values()), SOME_SKILL / (1 + 4 * _doubt(state))):
+        kept = _enough(state, panel, effects, forced)
         reasons = {name: _why_not(effects[name], metric) for name in state.inputs if name not in kept}
     else:
         reasons = dict.fromkeys(effects.keys() - forced, f"it does not predict {metric}, alone or with the others")
@@ -35,17 +36,22 @@ def select_features(state: SearchState) -> SearchState:
     return state.noting(_outcome(list(state.inputs), forced, metric))
 
 
+def _doubt(state: SearchState) -> float:
+    """Few rows can't show that an input is idle. It gets the benefit, where learners shrink a weak effect anyway."""
+    return (FEW_ROWS / len(state.rows)) ** 2 * (state.task.family in SHRINKING and state.task.hidden is None)
+
+
 def _weight(effect: Effect) -> float:
     """Reaches 1 when an effect is both certain and noticeable."""
     return min(effect.certainty / CERTAIN, effect.share / NOTICEABLE)
 
 
-def _anything_predicts(panel: Panel, effects: list[Effect]) -> bool:
+def _anything_predicts(panel: Panel, effects: list[Effect], skill: float) -> bool:
     beyond_the_luckiest = NormalDist().inv_cdf(1 - 0.002 / len(effects))
-    return panel.skill().certainty > SOME_SKILL or any(effect.certainty > beyond_the_luckiest for effect in effects)
+    return panel.skill().certainty > skill or any(effect.certainty > beyond_the_luckiest for effect in effects)
 
 
-def _enough(panel: Panel, effects: dict[str, Effect], forced: list[str]) -> list[str]:
+def _enough(state: SearchState, panel: Panel, effects: dict[str, Effect], forced: list[str]) -> list[str]:
     ranked = sorted(effects, key=lambda name: (name not in forced, -_weight(effects[name])))
     sure, clear, likely = (
         max(sum(name in forced or _weight(effects[name]) >= least for name in ranked), 1) for least in (1.6, 1, 0.4)
@@ -57,6 +63,7 @@ def _enough(panel: Panel, effects: dict[str, Effect], forced: list[str]) -> list
     # Doubtful inputs were ranked on these same rows, so they must gain more than luck would.
     luck = min(LUCKY_GAIN / panel.rows, 2 * WORTH_MORE_INPUTS)
     tolls = {size: 1 + (WORTH_MORE_INPUTS + luck if size > clear else NOTICEABLE * (size > sure)) for size in errors}
+    tolls[len(ranked)] /= 1 + _doubt(state)
     return ranked[: min(sorted(errors), key=lambda size: errors[size] * tolls[size])]
 
 

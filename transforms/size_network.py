@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from mm2nn.learning.network.plan import NetworkCandidate, tune
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.network.trainers import suits_marquardt
@@ -15,6 +17,9 @@ DEEP, DEEP_FOR_MANY_ROWS, MANY_ROWS = (32, 32), (64, 32), 2_500
 BANDS_FROM_ROWS, MOST_BANDED_CELLS = 200, 1e8
 COMMITTEE, COMMITTEE_EDGES = 8, 20_000
 WORTH_MORE_NEURONS = 0.99
+IN_A_BLEND = 2
+PILED_UP = 0.2  # of the rows, at a bound of the metric
+MOST_DISTILLED_ROWS, MOST_DISTILLED_FEATURES = 20_000, 100
 
 
 def size_network(state: SearchState) -> SearchState:
@@ -24,7 +29,7 @@ def size_network(state: SearchState) -> SearchState:
         plan = tune(
             task.members[0], state.trial, state.preparation, random, logarithmic=task.logarithmic, penalty=task.penalty
         )
-        return _settled(state, replace(plan, members=task.members), [plan], "as the network model has it")
+        return _chosen(state, replace(plan, members=task.members), [plan], "as the network model has it")
 
     first, *others = _structures(state)
     tried = [tune(first, state.trial, state.preparation, random)]
@@ -38,9 +43,33 @@ def size_network(state: SearchState) -> SearchState:
             best = tried[-1]
 
     if task.hidden is not None:
-        return _settled(state, best, tried, "as voted" if task.hidden == "vote" else "as the model says")
+        return _chosen(state, best, tried, "as voted" if task.hidden == "vote" else "as the model says")
     size = min(max(COMMITTEE_EDGES // len(best.members[0].present), 2), COMMITTEE)
-    return _settled(state, best.committee(size), tried, "the design that did best in trials")
+    return _chosen(state, best.committee(size), tried, "the design that did best in trials")
+
+
+def offer_network(state: SearchState) -> SearchState:
+    """For a blend, in which other learners make up for its faults: one design, with no contest."""
+    if not can_be_distilled(state):
+        return size_network(state)
+    structure = _deep_structure(state)
+    logarithmic = TargetScale.learn(state.rows, logarithmic=True).origin is not None
+    plan = tune(structure, state.trial, state.preparation, state.random(RULE), logarithmic=logarithmic, penalty=1.0)
+    return _chosen(state, plan.committee(IN_A_BLEND), [plan], "of the usual design")
+
+
+def can_be_distilled(state: SearchState) -> bool:
+    """With very many rows a network needs no teacher. One that must reach a bound exactly is best without."""
+    task, rows = state.task, state.rows
+    if task.metric.levels or task.members or task.hidden is not None:
+        return task.is_distilled and not task.metric.levels
+    is_small = len(rows) <= MOST_DISTILLED_ROWS and len(state.preparation.features()) <= MOST_DISTILLED_FEATURES
+    return is_small and bool(np.mean(rows.censoring.is_censored(rows.targets, rows.targets)) < PILED_UP)
+
+
+def _deep_structure(state: SearchState, *, bands: bool = False) -> Structure:
+    hidden = DEEP_FOR_MANY_ROWS if len(state.rows) >= MANY_ROWS else DEEP
+    return state.structure(state.preparation.features(bands=bands), hidden, "rectifier")
 
 
 def _structures(state: SearchState) -> Iterator[Structure]:
@@ -53,24 +82,28 @@ def _structures(state: SearchState) -> Iterator[Structure]:
     wide = state.structure(plain, (WIDE,), "tanh")
     if state.voted < WIDE and suits_marquardt(wide, rows):
         yield wide
-    deep = DEEP_FOR_MANY_ROWS if rows >= MANY_ROWS else DEEP
-    yield state.structure(plain, deep, "rectifier")
+    yield _deep_structure(state)
     if len(banded) > len(plain) and rows >= BANDS_FROM_ROWS and rows * len(banded) <= MOST_BANDED_CELLS:
-        yield state.structure(banded, deep, "rectifier")
+        yield _deep_structure(state, bands=True)
 
 
-def _settled(state: SearchState, best: NetworkCandidate, tried: list[NetworkCandidate], why: str) -> SearchState:
+def settled(state: SearchState, best: NetworkCandidate, why: str, table: tuple[tuple[str, ...], ...]) -> SearchState:
+    """Offers these networks, and says so."""
     if state.task.trainer == "keras":
         best, why = replace(best, keras=True), f"{why}; trained by Keras, after trials with the built-in trainer"
     count = "one network" if len(best.members) == 1 else f"the average of {len(best.members)} networks"
     layers = " + ".join(map(str, best.members[0].hidden)) or "no"
     text = f"{count} with {layers} hidden neuron{'s' * (layers != '1')}, {why}"
+    return state.planning(best, Decision(RULE, text, table=table))
+
+
+def _chosen(state: SearchState, best: NetworkCandidate, tried: list[NetworkCandidate], why: str) -> SearchState:
     table = [
         (_described(plan), f"{plan.penalty:.3g}", f"{plan.error:.4g}", "yes" * (_described(plan) == _described(best)))
         for plan in tried
     ]
     headings = ("hidden neurons", "weight penalty", "held-out error", "chosen")
-    return state.planning(best, Decision(RULE, text, table=(headings, *table)))
+    return settled(state, best, why, (headings, *table))
 
 
 def _described(plan: NetworkCandidate) -> str:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 ROUNDS_AT_ONCE, PATIENCE = 20, 3
 MOST_ROUNDS = 800
 WORTH_MORE_ROUNDS = 0.999
+HASTY_RATE, HASTY_WORTH = 0.12, 0.995
 MORE_ROWS_MORE_ROUNDS = 1.25  # the last fit has more rows than those of the trial
 
 
@@ -57,7 +58,14 @@ class BoostingCandidate:
 
 
 def tune_boosting(
-    trial: InnerFolds, preparation: Preparation, seed: int, *, leaves: int, random_cuts: bool, logarithmic: bool = False
+    trial: InnerFolds,
+    preparation: Preparation,
+    seed: int,
+    *,
+    leaves: int,
+    random_cuts: bool,
+    logarithmic: bool = False,
+    is_hasty: bool = False,
 ) -> BoostingCandidate:
     """Adds trees for as long as they help on the held-out rows."""
     rows, scale = trial.rows, TargetScale.learn(trial.rows, logarithmic=logarithmic)
@@ -66,7 +74,7 @@ def tune_boosting(
         "objective": "multiclass" if rows.metric.levels else "l2",
         "num_class": len(rows.metric.levels) or 1,
         "num_leaves": leaves,
-        "learning_rate": 0.05 if leaves < 16 and not random_cuts else 0.08,
+        "learning_rate": HASTY_RATE if is_hasty else 0.05 if leaves < 16 and not random_cuts else 0.08,
         "min_data_in_leaf": int(np.clip(len(rows) // 100, 2, 8)),
         "extra_trees": random_cuts,
         "seed": seed,
@@ -76,13 +84,14 @@ def tune_boosting(
     y = scale.encode(targets)
     boosters = [grow_booster(x[split.train], y[split.train], settings, 0) for split in trial.splits]
     tests, sums = [x[split.test] for split in trial.splits], np.zeros((len(trial.held_out), y.shape[1]))
+    worth, patience = (HASTY_WORTH, 1) if is_hasty else (WORTH_MORE_ROUNDS, PATIENCE)
     best, least = BoostingCandidate(settings, logarithmic, 0, sums), np.inf
     for rounds in range(ROUNDS_AT_ONCE, _most_rounds(settings) + ROUNDS_AT_ONCE, ROUNDS_AT_ONCE):
         sums = sums + np.concatenate([_grow(*fold) for fold in zip(boosters, tests, strict=True)])
         held_out = scale.estimates(sums)
-        if (error := trial.error(held_out)) < WORTH_MORE_ROUNDS * least:
+        if (error := trial.error(held_out)) < worth * least:
             best, least = BoostingCandidate(settings, logarithmic, rounds, held_out), error
-        elif rounds >= best.rounds + PATIENCE * ROUNDS_AT_ONCE:
+        elif rounds >= best.rounds + patience * ROUNDS_AT_ONCE:
             break
     return best
 

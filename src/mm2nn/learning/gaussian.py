@@ -1,105 +1,25 @@
-"""The `gaussian` family: a Gaussian process's kernel and marginal likelihood, and its mean on inducing points."""
+"""The `gaussian` family: the mean of a Gaussian process, on inducing points."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.linalg.lapack import dpotrf, dpotri
 
-from mm2nn.ir.columns import Indices, Numbers
-from mm2nn.ir.estimators import Kernel, rbf_kernel
-from mm2nn.ir.expressions import Reference, call
+from mm2nn.ir.columns import Numbers
+from mm2nn.ir.estimators import Kernel, Linear
+from mm2nn.ir.expressions import Reference, call, sum_terms
 from mm2nn.ir.program import Define, Estimate, Step
+from mm2nn.learning.covariance import QUICK, THOROUGH, Covariance, likeliest_covariance
 from mm2nn.learning.plan import Trained
-from mm2nn.learning.preparation import Preparation
+from mm2nn.learning.preparation import Feature, Preparation
 from mm2nn.learning.rows import InnerFolds, Rows
 from mm2nn.learning.target import TargetScale
 
-BLOCK_ROWS, MOST_BLOCKS = 230, 8
-STEPS = 25
-LEAST_NOISE = 1e-5
-ALIKE = 1.5  # the prior spread of the logarithms of one bell's widths
-MOST_CENTRES, MOST_NUMBERS = 2_000, 100_000  # the latter: centres × features
+MOST_CENTRES, QUICK_CENTRES, MOST_NUMBERS = 2_000, 700, 100_000  # the last: centres × features
 MOST_ROWS, ROWS_AT_ONCE = 30_000, 2_000
 JITTER = 1e-6
 NOISE_FACTORS = (1.0, 4.0, 16.0)  # the likelihood takes related rows for independent ones, and so sees too little noise
-
-
-@dataclass(frozen=True, eq=False)
-class Covariance:
-    """The sum of a broad bell and a narrow one, each with a width for each feature, and noise."""
-
-    logarithms: Numbers  # the noise; then for each bell its height and its inverse widths
-
-    @classmethod
-    def initial(cls, features: int) -> "Covariance":
-        broad, narrow = (
-            np.append(np.log(height), np.full(features, np.log(sharp / features) / 2))
-            for height, sharp in ((1, 0.2), (0.1, 3))
-        )
-        return cls(np.concatenate([[np.log(0.1)], broad, narrow]))
-
-    @property
-    def noise(self) -> float:
-        return float(np.exp(self.logarithms[0])) + LEAST_NOISE
-
-    @property
-    def bells(self) -> list[tuple[float, Numbers]]:
-        return [(float(bell[0]), bell[1:]) for bell in np.exp(self.logarithms[1:]).reshape(2, -1)]
-
-    def __call__(self, points: Numbers, centres: Numbers) -> Numbers:
-        return np.asarray(sum(height * rbf_kernel(points * sharp, centres * sharp) for height, sharp in self.bells))
-
-
-def likeliest_covariance(x: Numbers, y: Numbers, random: np.random.Generator) -> Covariance:
-    """The kernel's length scales and noise that maximise the marginal likelihood, over blocks of rows."""
-    from scipy.optimize import minimize
-
-    blocks, start = [(x[rows], y[rows]) for rows in _blocks(x, random)], Covariance.initial(x.shape[1]).logarithms
-    rows = sum(len(block) for _, block in blocks)
-
-    def cost(logarithms: Numbers) -> tuple[float, Numbers]:
-        parts = [_surprise(Covariance(logarithms), *block) for block in blocks]
-        surprise, slopes = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
-        away = (logarithms - start) / ALIKE
-        return float(surprise + away @ away / 2) / rows, (slopes + away / ALIKE) / rows
-
-    bounds = np.column_stack([start - 9, start + 5])
-    found = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxfun": STEPS, "ftol": 1e-4})
-    return Covariance(found.x)
-
-
-def _blocks(x: Numbers, random: np.random.Generator) -> list[Indices]:
-    """The cost is cubic in a block's rows. Neighbourhoods show the narrow bell, and one scattered block the broad."""
-    shuffled = random.permutation(len(x))
-    if len(x) <= 2 * BLOCK_ROWS:
-        return [shuffled]
-    blocks, rest = [shuffled[:BLOCK_ROWS]], shuffled[BLOCK_ROWS:]
-    while len(rest) and len(blocks) < MOST_BLOCKS:
-        nearest = np.argsort(((x[rest] - x[rest[0]]) ** 2).sum(axis=1), kind="stable")
-        blocks.append(rest[nearest[:BLOCK_ROWS]])
-        rest = rest[np.sort(nearest[BLOCK_ROWS:])]
-    return blocks
-
-
-def _surprise(covariance: Covariance, x: Numbers, y: Numbers) -> tuple[float, Numbers]:
-    """The negative logarithm of the likelihood, and its slopes."""
-    scaled = [x * sharp for _, sharp in covariance.bells]
-    parts = [height * rbf_kernel(z, z) for (height, _), z in zip(covariance.bells, scaled, strict=True)]
-    matrix = parts[0] + parts[1]
-    matrix.flat[:: len(x) + 1] += covariance.noise
-    factor = dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
-    volume = np.log(factor.diagonal()).sum()
-    inverse = dpotri(factor, lower=True, overwrite_c=True)[0].T
-    inverse += np.triu(inverse, 1).T
-    weights = inverse @ y
-    inverse -= np.outer(weights, weights)
-    slopes = [[inverse.trace() * (covariance.noise - LEAST_NOISE) / 2]]
-    for part, z in zip(parts, scaled, strict=True):
-        part *= inverse
-        sums = part.sum(axis=1)
-        slopes += [[sums.sum() / 2], 2 * ((z * (part @ z)).sum(axis=0) - sums @ z**2)]
-    return float(y @ weights / 2 + volume), np.concatenate(slopes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,55 +30,87 @@ class TrainedGaussian(Trained):
 
 
 @dataclass(frozen=True, eq=False)
-class GaussianCandidate:
-    """A kernel and a noise level, with the result of their trial."""
+class View:
+    """The trial's rows as a Gaussian process sees them: as they are, or in logarithms, where a power law is a plane."""
 
-    covariance: Covariance
+    trial: InnerFolds
+    preparation: Preparation
+    in_logarithms: bool
+    is_quick: bool  # coarser for many rows, whose finest detail a pupil could not copy anyway
+    seed: int
+
+    @property
+    def most_centres(self) -> int:
+        return QUICK_CENTRES if self.is_quick else MOST_CENTRES
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.preparation.logarithmic_features() if self.in_logarithms else self.preparation.features()
+
+    def scale(self, rows: Rows) -> TargetScale:
+        return TargetScale.of_ratios(rows) if self.in_logarithms else TargetScale.learn(rows)
+
+    def arrays(self, rows: Rows) -> tuple[Numbers, Numbers]:
+        return self.preparation.matrix(rows.table, self.features), self.scale(rows).encode(rows.targets)
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        x, y = _merged(*self.arrays(self.trial.rows))
+        sizes = QUICK if self.is_quick or len(x) <= QUICK_CENTRES else THOROUGH
+        return likeliest_covariance(x, y, np.random.default_rng(self.seed), sizes)
+
+    @property
+    def surprise(self) -> float:
+        """In the metric's own unit, so that views compare."""
+        scale, values = self.scale(self.trial.rows), self.trial.rows.targets
+        stretch = 0 if scale.origin is None else np.log(values - scale.origin).mean()
+        return float(self.covariance.surprise + np.log(scale.scale) + stretch)
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianCandidate:
+    """A view with its kernel, and a noise level, with the result of their trial."""
+
+    view: View
     noise: float
-    logarithmic: bool
     held_out: Numbers
-    name: str = "gaussian"
+
+    @property
+    def name(self) -> str:
+        return "gaussian" + " in logarithms" * self.view.in_logarithms
 
     def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> TrainedGaussian:
-        rows, features = rows.sample(MOST_ROWS, random), preparation.features()
-        scale, x = TargetScale.learn(rows, logarithmic=self.logarithmic), preparation.matrix(rows.table, features)
-        posterior = _Posterior(self.covariance, *_merged(x, scale.encode(rows.targets)), random)
+        rows, view = rows.sample(MOST_ROWS, random), self.view
+        scale, (x, y), covariance = view.scale(rows), view.arrays(rows), view.covariance
+        posterior = _Posterior(covariance, *_merged(x, y), view.most_centres, random)
         centres, weights = posterior.centres, posterior.weights(self.noise)
-        if self.logarithmic:
+        if scale.origin is not None:
             sample = slice(None, None, len(x) // ROWS_AT_ONCE + 1)
-            scale = scale.unbiased((self.covariance(x[sample], centres) @ weights)[:, None], rows.targets[sample])
+            scale = scale.unbiased((covariance(x[sample], centres) @ weights)[:, None], rows.targets[sample])
 
-        steps: list[Step] = []
-        for number, (height, sharp) in enumerate(self.covariance.bells):
-            names = tuple(f"gaussian.{number}.{place}" for place in range(len(features)))
-            scaled = zip(names, features, sharp.tolist(), strict=True)
-            steps += [Define(name, call("*", Reference(feature.name), factor)) for name, feature, factor in scaled]
-            steps.append(Estimate((f"gaussian.{number}",), Kernel(centres * sharp, height * weights), names))
-        estimate = Define(
-            "gaussian.estimate", scale.decoded(call("+", Reference("gaussian.0"), Reference("gaussian.1")))
-        )
-        return TrainedGaussian(features, (*steps, estimate), estimate.gives, len(centres))
+        own, needs = "gaussian" + ".log" * view.in_logarithms, tuple(feature.name for feature in view.features)
+        parts = [Estimate((f"{own}.plane",), Linear(covariance.plane * (weights @ centres), 0.0), needs)]
+        steps = list[Step]()
+        for number, (height, sharp) in enumerate(covariance.bells):
+            names = tuple(f"{own}.{number}.{place}" for place in range(len(needs)))
+            scaled = zip(names, needs, sharp.tolist(), strict=True)
+            steps += [Define(name, call("*", Reference(need), factor)) for name, need, factor in scaled]
+            parts.append(Estimate((f"{own}.{number}",), Kernel(centres * sharp, height * weights), names))
+        estimate = Define(f"{own}.estimate", scale.decoded(sum_terms([Reference(part.gives[0]) for part in parts])))
+        return TrainedGaussian(view.features, (*steps, *parts, estimate), estimate.gives, len(centres))
 
 
-def tune_gaussian(
-    trial: InnerFolds, preparation: Preparation, random: np.random.Generator, *, logarithmic: bool = False
-) -> GaussianCandidate:
-    """Each fold learns a covariance of its own, and the plan takes their mean."""
-    scale, x = (
-        TargetScale.learn(trial.rows, logarithmic=logarithmic),
-        preparation.matrix(trial.rows.table, preparation.features()),
-    )
-    y, learned, estimates = scale.encode(trial.rows.targets), [], []
+def tune_gaussian(view: View, random: np.random.Generator) -> GaussianCandidate:
+    """With the noise level that does best on the held-out rows."""
+    trial, covariance = view.trial, view.covariance
+    (x, y), estimates = view.arrays(trial.rows), []
     for split in trial.splits:
-        settings = _merged(x[split.train], y[split.train])
-        covariance = likeliest_covariance(*settings, random)
-        posterior = _Posterior(covariance, *settings, random)
+        posterior = _Posterior(covariance, *_merged(x[split.train], y[split.train]), view.most_centres, random)
         weights = np.column_stack([posterior.weights(covariance.noise * factor) for factor in NOISE_FACTORS])
         estimates.append(covariance(x[split.test], posterior.centres) @ weights)
-        learned.append(covariance.logarithms)
-    covariance, held_out = Covariance(np.mean(learned, axis=0)), scale.decode(np.concatenate(estimates))
+    held_out = view.scale(trial.rows).decode(np.concatenate(estimates))
     plans = [
-        GaussianCandidate(covariance, covariance.noise * factor, logarithmic, held_out[:, [place]])
+        GaussianCandidate(view, covariance.noise * factor, held_out[:, [place]])
         for place, factor in enumerate(NOISE_FACTORS)
     ]
     return min(plans, key=lambda plan: trial.error(plan.held_out))
@@ -171,14 +123,15 @@ def _merged(x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
 
 
 class _Posterior:
-    def __init__(self, covariance: Covariance, x: Numbers, y: Numbers, random: np.random.Generator) -> None:
-        most = min(MOST_CENTRES, max(MOST_NUMBERS // x.shape[1], 200))
+    def __init__(self, covariance: Covariance, x: Numbers, y: Numbers, most: int, random: np.random.Generator) -> None:
+        most = min(most, max(MOST_NUMBERS // x.shape[1], 200))
         self.centres = x if len(x) <= most else x[random.choice(len(x), most, replace=False)]
         prior, identity = covariance(self.centres, self.centres), np.eye(len(self.centres))
         if self.centres is x:
             self._fit, self._penalty, self._target = prior, identity, y
             return
-        self._fit, self._penalty, self._target = JITTER * prior[0, 0] ** 2 * identity, prior, np.zeros(most)
+        self._fit = JITTER * prior.diagonal().mean() ** 2 * identity
+        self._penalty, self._target = prior, np.zeros(most)
         for start in range(0, len(x), ROWS_AT_ONCE):
             cross = covariance(x[start : start + ROWS_AT_ONCE], self.centres)
             self._fit += cross.T @ cross

@@ -1,7 +1,8 @@
 """How inputs become features, learned from training rows and written as expressions."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from math import log
 from typing import Any, Literal
 
 import numpy as np
@@ -21,6 +22,7 @@ EFFECT_ROWS = 50_000
 GAPS_WORTH_A_FEATURE = 5
 REACH = 0.5  # of the training range: past that, a curved model holds its value
 SKEWED = 1.0
+WIDE_RATIO, LOG_REACH = 1.5, 2.0  # of the greatest value to the least, for a logarithm; times beyond them, it holds
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,12 @@ class Feature:
     """One number that a learner sees.
 
     raw: the input in its own unit. value: the input straightened and scaled. band: rises from 0 to 1
-    between two knots. level: 1 for that level. effect: what the level adds to the metric or, for a
-    category, to the level in place `band`. gap: 1 where the input is empty.
+    between two knots. log: its logarithm, scaled. level: 1 for that level. effect: what the level adds to
+    the metric or, for a category, to the level in place `band`. gap: 1 where the input is empty.
     """
 
     input: str
-    role: Literal["raw", "value", "band", "level", "effect", "gap"] = "value"
+    role: Literal["raw", "value", "log", "band", "level", "effect", "gap"] = "value"
     level: str = ""
     band: int = 0
 
@@ -77,7 +79,22 @@ class NumberInput:
             return [Define(feature.name, call("if", call("isMissing", given), 1, 0))]
         if feature.role == "band":
             return [raw, value, Define(feature.name, self._ramp(Reference(value.name), feature.band))]
+        if feature.role == "log":
+            return [raw, Define(feature.name, self._logarithm(Reference(raw.name)))]
         return [raw] if feature.role == "raw" else [raw, value]
+
+    @property
+    def has_logarithm(self) -> bool:
+        return 0 < WIDE_RATIO * self.low < self.high
+
+    def _logarithm(self, raw: Expression) -> Expression:
+        """Scaled as if it were spread evenly."""
+        held, low, high = (
+            call("min", call("max", raw, self.low / LOG_REACH), self.high * LOG_REACH),
+            log(self.low),
+            log(self.high),
+        )
+        return call("/", call("-", call("ln", held), (low + high) / 2), (high - low) / 12**0.5)
 
     def _scaled(self, raw: Expression) -> Expression:
         reach = REACH * (self.high - self.low)
@@ -92,6 +109,25 @@ class NumberInput:
             return Constant(0.0)
         start, end = self.knots[band : band + 2]
         return call("min", call("max", call("*", call("-", value, start), 1 / (end - start)), 0), 1)
+
+
+@dataclass(frozen=True)
+class DerivedInput(NumberInput):
+    """A number that a rule worked out from other inputs. Only the learners see it; the status and reports do not."""
+
+    expression: Expression = field(kw_only=True)
+
+    @classmethod
+    def of(cls, name: str, expression: Expression, table: pd.DataFrame) -> "DerivedInput":
+        return cls(**vars(_number(name, cls.values_of(expression, table))), expression=expression)
+
+    @staticmethod
+    def values_of(expression: Expression, table: pd.DataFrame) -> Numbers:
+        step = Define("", expression)
+        return np.asarray(*step.run({name: from_series(table[name]) for name in step.needs}, len(table)))
+
+    def steps(self, feature: Feature) -> Sequence[Step]:
+        return [Define(self.name, self.expression), *super().steps(feature)]
 
 
 @dataclass(frozen=True)
@@ -139,6 +175,12 @@ class Preparation:
     """The preprocessing of all inputs, from which any learner's feature matrix is made."""
 
     inputs: Mapping[str, NumberInput | CategoryInput]
+    derived: tuple[DerivedInput, ...] = ()
+
+    @property
+    def sources(self) -> Mapping[str, NumberInput | CategoryInput]:
+        """All that features are made of."""
+        return {**self.inputs, **{one.name: one for one in self.derived}} if self.derived else self.inputs
 
     @classmethod
     def learn(cls, table: pd.DataFrame, names: Iterable[str], targets: Numbers | None = None) -> "Preparation":
@@ -155,35 +197,43 @@ class Preparation:
     def directed(self, directions: Mapping[str, int]) -> "Preparation":
         """With these directions, by input."""
         numbers = (one for name in directions if isinstance(one := self.inputs.get(name), NumberInput))
-        return Preparation(
-            {**self.inputs, **{one.name: replace(one, direction=directions[one.name]) for one in numbers}}
-        )
+        inputs = {**self.inputs, **{one.name: replace(one, direction=directions[one.name]) for one in numbers}}
+        return replace(self, inputs=inputs)
 
     def directions(self, features: Iterable[Feature]) -> tuple[int, ...]:
         """Of each feature. All that is made of a number rises with it, but the flag of a gap."""
-        givens = ((self.inputs[feature.input], feature.role) for feature in features)
+        givens = ((self.sources[feature.input], feature.role) for feature in features)
         return tuple(one.direction if isinstance(one, NumberInput) and role != "gap" else 0 for one, role in givens)
 
     def features(self, *, bands: bool = False) -> tuple[Feature, ...]:
-        return tuple(feature for given in self.inputs.values() for feature in given.features(bands))
+        return tuple(feature for given in self.sources.values() for feature in given.features(bands))
+
+    def logarithmic_features(self) -> tuple[Feature, ...]:
+        """With the logarithm of each number that has one. Those of derived inputs would add nothing."""
+        wide = {name for name, one in self.inputs.items() if isinstance(one, NumberInput) and one.has_logarithm}
+        features = (one for one in self.features() if one.input in self.inputs)
+        return tuple(replace(one, role="log") if one.role == "value" and one.input in wide else one for one in features)
 
     def linear_features(self) -> tuple[Feature, ...]:
         """Numbers as they stand, neither straightened nor held at the edge of their reach."""
         return tuple(replace(one, role="raw") if one.role == "value" else one for one in self.features())
 
     def steps(self, features: Iterable[Feature]) -> tuple[Step, ...]:
-        steps = (step for feature in features for step in self.inputs[feature.input].steps(feature))
+        steps = (step for feature in features for step in self.sources[feature.input].steps(feature))
         return tuple({step.gives: step for step in steps}.values())
 
     def matrix(self, table: pd.DataFrame, features: Sequence[Feature], dtype: Any = np.float64) -> NDArray[Any]:
         """A column for each feature, computed by the very expressions that the exports carry."""
         matrix = np.empty((len(table), len(features)), dtype)
-        for name, given in self.inputs.items():
+        for name, given in self.sources.items():
             own = {place: feature for place, feature in enumerate(features) if feature.input == name}
             if isinstance(given, CategoryInput):
                 for place in [place for place in own if own[place].role == "effect"]:
                     matrix[:, place] = given.look_up(own.pop(place), table[name])
-            columns = Program((), self.steps(own.values())).run({name: from_series(table[name])}, len(table))
+            read = Define(name, given.expression).needs if isinstance(given, DerivedInput) else (name,)
+            columns = Program((), self.steps(own.values())).run(
+                {one: from_series(table[one]) for one in read}, len(table)
+            )
             for place, feature in own.items():
                 matrix[:, place] = columns[feature.name]
         return matrix

@@ -9,7 +9,7 @@ from mm2nn.ir.columns import Numbers
 from mm2nn.ir.estimators import softmax
 from mm2nn.ir.expressions import Expression, call
 from mm2nn.learning.domain import UNBOUNDED, Domain
-from mm2nn.learning.preparation import straightening_origin
+from mm2nn.learning.preparation import WIDE_RATIO, straightening_origin
 from mm2nn.learning.rows import Rows
 
 HEADROOM = 1.5  # how far, in natural logarithms, a prediction may rise above the largest training value
@@ -34,7 +34,19 @@ class TargetScale:
         origin = straightening_origin(np.append(values.min(), values)) if logarithmic else None
         if origin is None:
             return cls(float(values.mean()), float(values.std()) or 1.0, censoring=rows.censoring)
-        straight = np.log(values - origin)
+        return cls._above(origin, rows)
+
+    @classmethod
+    def of_ratios(cls, rows: Rows) -> "TargetScale":
+        """The plain logarithm, for a metric that stays above zero and varies by a good factor; else the metric."""
+        values = rows.targets[:, 0]
+        if not 0 < WIDE_RATIO * values.min() < values.max():
+            return cls.learn(rows)
+        return cls._above(0.0, rows)
+
+    @classmethod
+    def _above(cls, origin: float, rows: Rows) -> "TargetScale":
+        straight = np.log(rows.targets[:, 0] - origin)
         ceiling = float(straight.max()) + HEADROOM
         return cls(float(straight.mean()), float(straight.std()), origin, ceiling, censoring=rows.censoring)
 

@@ -16,11 +16,13 @@ from mm2nn.pipeline.assembly import Stage, assemble, only_watched
 from mm2nn.pipeline.schemes import FEWEST_TRAINING_ROWS
 from mm2nn.pipeline.status import NO_CAUTIONS, Cautions
 from mm2nn.transforms.blend_plans import blend_plans
+from mm2nn.transforms.derive_inputs import derive_inputs
+from mm2nn.transforms.distil_blend import distil_blend
 from mm2nn.transforms.drop_constant import drop_constant
 from mm2nn.transforms.emit_network import emit_network
 from mm2nn.transforms.find_delays import find_delays
 from mm2nn.transforms.fit_covariance import fit_covariance
-from mm2nn.transforms.grow_trees import grow_trees
+from mm2nn.transforms.grow_trees import grow_trees, offer_trees
 from mm2nn.transforms.obey_directions import obey_directions
 from mm2nn.transforms.project_inputs import project_inputs
 from mm2nn.transforms.prune_undeclared import prune_undeclared
@@ -33,7 +35,7 @@ from mm2nn.transforms.select_effects import select_effects
 from mm2nn.transforms.select_features import select_features
 from mm2nn.transforms.shape_bayes import shape_bayes
 from mm2nn.transforms.shape_surface import shape_surface
-from mm2nn.transforms.size_network import size_network
+from mm2nn.transforms.size_network import offer_network, size_network
 from mm2nn.transforms.vote_hidden import vote_hidden
 from mm2nn.transforms.watch_inputs import watch_inputs
 from mm2nn.transforms.weigh_levels import weigh_levels
@@ -49,18 +51,20 @@ INPUT_RULES: tuple[Rule, ...] = (
 )
 LOG_RULES: tuple[Rule, ...] = (prune_undeclared, find_delays)
 DESIGN_RULES: tuple[Rule, ...] = (prune_undeclared, drop_constant, select_effects, watch_inputs)
+LEARNERS: tuple[Rule, ...] = (shape_surface, fit_covariance, offer_trees, offer_network)
+_network = distil_blend(lambda state: _through((*LEARNERS, blend_plans), state), otherwise=size_network)
 FAMILY_RULES: dict[str, tuple[Rule, ...]] = {
-    "network": (vote_hidden, size_network, emit_network),
+    "network": (derive_inputs, vote_hidden, _network, emit_network),
     "linear": (shape_surface,),
-    "trees": (grow_trees, blend_plans),
-    "gaussian": (fit_covariance,),
+    "trees": (derive_inputs, grow_trees, blend_plans),
+    "gaussian": (derive_inputs, fit_covariance, blend_plans),
     "bayes": (shape_bayes,),
     "latent": (shape_surface,),  # only where no input is a number
     "dynamic": (race_dynamics,),
     "linear and trees": (shape_surface, grow_trees, blend_plans),
-    "best": (race(shape_surface, grow_trees, vote_hidden, size_network, fit_covariance), emit_network, blend_plans),
+    "best": (derive_inputs, vote_hidden, race(*LEARNERS), emit_network, blend_plans),
 }
-NETWORK_MODEL_RULES: tuple[Rule, ...] = (size_network, emit_network)
+NETWORK_MODEL_RULES: tuple[Rule, ...] = (_network, emit_network)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from mm2nn.common.units import parse_unit
 from mm2nn.data import Dataset
 from mm2nn.data.headers import name_key
 from mm2nn.ir.predictor import Metric
@@ -39,13 +40,14 @@ def task_for(variable: mfg.Variable, line: Line, dataset: Dataset, seed: int) ->
     variables = _formulas(dataset, line, [variable, *filter(line.is_predicted, behind)])
     declared = declared_variables(variable.eRoot())
     units = {one.name: one.unit for one in declared}
+    dimensions = {name: parse_unit(unit) for name, unit in units.items() if unit}
     ranges = {one.name: ends for one in declared if (ends := _declared_range(one))}
     settable, measured = (frozenset(one.name for one in declared if test(one)) for test in (is_settable, is_outcome))
     hard = frozenset(one.name for one in declared if isinstance(one, mfg.Parameter) and one.hardToChange)
 
     def stage(metric: mfg.Variable) -> Task:
         inputs = tuple(one.name for one in line.inputs(metric))
-        task = Task(metric_of(metric, variables), variables, inputs, units, seed=seed)
+        task = Task(metric_of(metric, variables), variables, inputs, units, dimensions, seed=seed)
         task = replace(task, ranges=ranges, settable=settable, measured=measured, hard_to_change=hard)
         directions = {one.name: sign for one, sign in directions_of(metric).items()}
         task = replace(task, directions=directions, may_be_design=not directions)

@@ -79,6 +79,7 @@ def prepare_network_job(path: Path, table: str | None, seed: int) -> PredictJob:
         directions={name: sign for member in members for name, sign in member.input_directions.items()},
         logarithmic=model.output.logarithmic,
         penalty=model.members[0].penalty,
+        is_distilled=model.distilled,
         seed=seed,
     )
     return PredictJob(

@@ -45,9 +45,10 @@ def adam(
     steps: int,
     random: np.random.Generator,
     censoring: Domain = UNBOUNDED,
+    batch: int | None = None,
 ) -> list[Numbers]:
     """Weights of one network for each subset of the rows."""
-    batch, shift = batch_size(min(map(len, subsets))), centre(structure, x)
+    batch, shift = batch or batch_size(min(map(len, subsets))), centre(structure, x)
     inputs, targets = with_ones(x), y.astype(np.float32)
     inputs[:, :-1] -= shift
     weights = np.array([structure.initial(random) for _ in subsets], np.float32)

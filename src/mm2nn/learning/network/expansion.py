@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import pairwise
 from math import inf
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from mm2nn.learning.domain import Domain
 from mm2nn.learning.network.continual import Member
 from mm2nn.learning.network.convolution import ConvolutionalStructure
 from mm2nn.learning.network.structure import Structure
-from mm2nn.learning.preparation import CategoryInput, NumberInput, Preparation
+from mm2nn.learning.preparation import CategoryInput, DerivedInput, NumberInput, Preparation
 from mm2nn.learning.target import HEADROOM, TargetScale
 
 MORE_NEURONS, WIDE_ENOUGH = 8, 32
@@ -21,9 +22,10 @@ UNLIKELY = -6.0  # the bias with which a new class starts, below the lowest of t
 
 def widen_inputs(preparation: Preparation, table: pd.DataFrame) -> Preparation:
     """Scales stay as they are, since the weights were learned on them."""
-    new = Preparation.learn(table, preparation.inputs).inputs
+    derived = tuple(DerivedInput.of(one.name, one.expression, table) for one in preparation.derived)
+    new = replace(Preparation.learn(table, preparation.inputs), derived=derived).sources
 
-    def joined(old: NumberInput | CategoryInput) -> NumberInput | CategoryInput:
+    def joined(old: Any) -> Any:
         seen = new[old.name]
         old = replace(old, gaps=old.gaps + seen.gaps)
         if isinstance(old, CategoryInput) and isinstance(seen, CategoryInput):
@@ -36,7 +38,9 @@ def widen_inputs(preparation: Preparation, table: pd.DataFrame) -> Preparation:
         origin, centre, scale = _lowered(old.origin, old.centre, old.scale, wide.low - (old.low - old.origin))
         return replace(wide, origin=origin, centre=centre, scale=scale)
 
-    return Preparation({name: joined(old) for name, old in preparation.inputs.items()})
+    return Preparation(
+        {name: joined(old) for name, old in preparation.inputs.items()}, tuple(map(joined, preparation.derived))
+    )
 
 
 def widen_scale(old: TargetScale, values: Numbers, domain: Domain) -> TargetScale:

@@ -25,13 +25,16 @@ class Interpreter:
     model: net.NeuralNetworkModel
     held_out: Numbers
     keras: bool = False
+    lessons: Rows | None = None
     name: str = "network"
 
     def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> TrainedNetworks:
         members, output = self.model.members, self.model.output
         structures, penalty = tuple(map(read_structure, members)), members[0].penalty
         assert penalty is not None
-        read = NetworkCandidate(structures, output.logarithmic, penalty, self.held_out, np.nan, self.keras)
+        read = NetworkCandidate(
+            structures, output.logarithmic, penalty, self.held_out, np.nan, self.keras, self.lessons
+        )
         write_back(self.model, trained := read.train(rows, preparation, random), preparation)
         return replace(trained, xmi=as_xmi(self.model))
 
@@ -97,7 +100,7 @@ def write_back(model: net.NeuralNetworkModel, trained: TrainedNetworks, preparat
     output.centre, output.scale, output.smearing = scale.centre, scale.scale, scale.smearing
     variables = {variable.name: variable for variable in model.variables}
     model.inputs.clear()
-    model.inputs.extend([_input(given, variables[name]) for name, given in preparation.inputs.items()])
+    model.inputs.extend([_input(given, variables[name]) for name, given in preparation.sources.items()])
 
 
 def _input(given: NumberInput | CategoryInput, variable: net.Variable) -> net.Input:

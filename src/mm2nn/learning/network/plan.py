@@ -13,7 +13,7 @@ from mm2nn.ir.expressions import Reference
 from mm2nn.ir.program import Define, Estimate, Step
 from mm2nn.learning.network.keras_trainer import train_with_keras
 from mm2nn.learning.network.structure import Structure
-from mm2nn.learning.network.trainers import train
+from mm2nn.learning.network.trainers import train, train_pupils
 from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import InnerFolds, Rows
@@ -44,12 +44,14 @@ class NetworkCandidate:
     held_out: Numbers
     error: float
     keras: bool = False
+    lessons: Rows | None = None  # a teacher's, which it learns from in place of the rows
     name: str = "network"
 
     def committee(self, size: int) -> "NetworkCandidate":
         return replace(self, members=self.members[:1] * size)
 
     def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> TrainedNetworks:
+        behind, rows = len(rows), self.lessons or rows
         scale = TargetScale.learn(rows, logarithmic=self.logarithmic)
         y, every_row = scale.encode(rows.targets), np.arange(len(rows))
         members, networks, censoring = self.members, list[Network](), scale.encoded_censoring
@@ -58,6 +60,8 @@ class NetworkCandidate:
             x = preparation.matrix(rows.table, structure.features, np.float32)
             if self.keras:
                 found = train_with_keras(structure, x, y, len(list(alike)), self.penalty, random, censoring)
+            elif self.lessons:
+                found = train_pupils(structure, x, y, len(list(alike)), self.penalty, behind, random, censoring)
             else:
                 subsets = [every_row for _ in alike]
                 found = train(structure, x, y, subsets, self.penalty, random, thorough=True, censoring=censoring)

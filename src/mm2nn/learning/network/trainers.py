@@ -15,6 +15,7 @@ from mm2nn.learning.network.structure import Structure
 
 MARQUARDT_WEIGHTS = 300
 MARQUARDT_WORK = 4e8  # rows × weights², the cost of a step
+PUPIL_ROWS, PUPIL_STEPS, PUPIL_BATCH = 2_000, 50, 256
 
 
 def suits_marquardt(structure: Structure, rows: int) -> bool:
@@ -49,6 +50,27 @@ def train(
         return structure.network(min(tries, key=lambda found: found[1])[0])
 
     return [best(subset) for subset in subsets]
+
+
+def train_pupils(
+    structure: Structure,
+    x: NDArray[Any],
+    y: Numbers,
+    count: int,
+    penalty: float,
+    rows: int,
+    random: np.random.Generator,
+    censoring: Domain = UNBOUNDED,
+) -> list[Network]:
+    """On lessons in random order. How much detail those hold follows from the `rows` that their teacher had."""
+    if suits_marquardt(structure, PUPIL_ROWS):
+        x, y = x[:PUPIL_ROWS], y[:PUPIL_ROWS]
+        tries = [marquardt(structure, x, y, penalty, PUPIL_STEPS, random, censoring) for _ in range(count + 1)]
+        return [structure.network(weights) for weights, _ in sorted(tries, key=lambda found: found[1])[:count]]
+    steps, subsets = int(np.clip(60 * rows**0.5, 500, 5_000)), [np.arange(len(x))] * count
+    return list(
+        map(structure.network, adam(structure, x, y, subsets, penalty, steps, random, censoring, batch=PUPIL_BATCH))
+    )
 
 
 def adam_steps(rows: int, thorough: bool) -> int:

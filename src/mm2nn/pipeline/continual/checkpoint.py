@@ -20,7 +20,7 @@ from mm2nn.learning.network.convolution import ConvolutionalStructure, LayerShap
 from mm2nn.learning.network.plan import TrainedNetworks, trained_networks
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.outliers import without_outliers
-from mm2nn.learning.preparation import CategoryInput, Feature, NumberInput, Preparation
+from mm2nn.learning.preparation import CategoryInput, DerivedInput, Feature, NumberInput, Preparation
 from mm2nn.learning.rows import Rows
 from mm2nn.learning.target import TargetScale
 from mm2nn.pipeline.assembly import Stage, assemble
@@ -53,7 +53,8 @@ class Checkpoint:
     @classmethod
     def read(cls, content: bytes) -> "Checkpoint":
         of_data = *QUERY_PARTS, Metric
-        of_learning = Task, Preparation, NumberInput, CategoryInput, TargetScale, Member, Structure, Feature, Domain
+        of_inputs = Preparation, NumberInput, DerivedInput, CategoryInput, Feature
+        of_learning = *of_inputs, Task, TargetScale, Member, Structure, Domain
         of_convolution = ConvolutionalStructure, LayerShape
         memory: Checkpoint = loads(content, (cls, Experience, Inspection, *of_data, *of_learning, *of_convolution))
         return memory

@@ -12,7 +12,7 @@ from mm2nn.analyses.optimize.plant import Limit, allowed
 from mm2nn.analyses.optimize.space import Space
 from mm2nn.analyses.optimize.train.search import Search
 from mm2nn.ir.columns import Numbers, to_table
-from mm2nn.learning.gaussian import Covariance, likeliest_covariance
+from mm2nn.learning.covariance import Covariance, likeliest_covariance
 from mm2nn.learning.preparation import Preparation
 
 SCATTERED, CANDIDATES, NEAR_THE_BEST, BEST, NEARNESS = 20_000, 700, 400, 3, (0.04, 0.15)

@@ -35,7 +35,9 @@ def _add_network(job: PredictJob, fitted: Fit, trained: TrainedNetworks, parts: 
 def _as_xmi(job: PredictJob, fitted: Fit, trained: TrainedNetworks) -> bytes:
     """For a network that learned on from an earlier one, and so came from no rules."""
     columns = [*fitted.preparation.inputs, *fitted.watched.inputs]
-    model = network_model(job.network_file, job.task, trained.structures, columns, job.dataset.table)
+    model = network_model(
+        job.network_file, job.task, trained.structures, fitted.preparation.derived, columns, job.dataset.table
+    )
     write_back(model, trained, fitted.preparation)
     return metamodels.as_xmi(model)
 
@@ -58,7 +60,7 @@ def _add_trees(job: PredictJob, fitted: Fit, trained: TrainedTrees, parts: Predi
 
 
 def _add_gaussian(job: PredictJob, fitted: Fit, trained: TrainedGaussian, parts: PredictParts) -> None:
-    parts.summary.inducing_points = trained.centres
+    parts.summary.inducing_points = max(trained.centres, parts.summary.inducing_points or 0)
 
 
 def _add_latent(job: PredictJob, fitted: Fit, trained: TrainedLatent, parts: PredictParts) -> None:

@@ -1,0 +1,84 @@
+"""Distillation: the smallest network that can copy the blend of all learners takes its place."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from mm2nn.learning.lessons import lessons_from
+from mm2nn.learning.network.plan import NetworkCandidate
+from mm2nn.learning.network.structure import Structure
+from mm2nn.learning.network.trainers import suits_marquardt, train
+from mm2nn.learning.plan import Candidate
+from mm2nn.learning.rows import Rows
+from mm2nn.learning.target import TargetScale
+from mm2nn.transforms.search_state import Rule, SearchState
+from mm2nn.transforms.size_network import BANDS_FROM_ROWS, DEEP, DEEP_FOR_MANY_ROWS, can_be_distilled, settled
+
+RULE = "distil_blend"
+FAITHFUL = 0.15  # times the blend's own error; that adds a hundredth to it
+TRIAL_LESSONS = 800
+CLOSE = 2.0  # times it, in a brief trial of a wider network for a precise blend
+PRECISE = 0.12  # a blend's error, in the metric's spread, under which rectifiers are too coarse to copy it
+SMOOTH, SMOOTH_WEIGHTS = 20, 200
+NOISE_PENALTY, LEAST_PENALTY = 1.0, 1e-4  # the former times the squared error, in the metric's spread
+
+
+def distil_blend(find_blend: Rule, otherwise: Rule) -> Rule:
+    """Of the teachers' trace, only the leaderboard stays."""
+
+    def distilled(state: SearchState) -> SearchState:
+        if not can_be_distilled(state):
+            return otherwise(state)
+        blended = find_blend(state)
+        return _taught(state.noting(blended.trace[-1]), blended.plans[-1])
+
+    return distilled
+
+
+def _taught(state: SearchState, teacher: Candidate) -> SearchState:
+    """Offers a network that learns from the teacher's answers, for the rows and for settings around them."""
+    task, random = state.task, state.random(RULE)
+    lessons = lessons_from(teacher.train(state.rows, state.preparation, random), state.rows, state.preparation, random)
+    error = state.trial.error(teacher.held_out)
+    noise = error / float(state.rows.targets.std() or 1)
+    penalty = task.penalty or float(f"{max(NOISE_PENALTY * noise**2, LEAST_PENALTY):.3g}")
+    logarithmic = (
+        task.logarithmic if task.members else TargetScale.learn(state.rows, logarithmic=True).origin is not None
+    )
+    pupil = NetworkCandidate(task.members, logarithmic, penalty, teacher.held_out, error, lessons=lessons)
+    if task.members:
+        return settled(state, pupil, "as the network model has it, and taught by that blend", ())
+
+    tried = {}
+    for structure in _smooth_structures(state, noise):
+        tried[structure.hidden] = departure = _departure(state, replace(pupil, members=(structure,)), lessons)
+        if departure <= (FAITHFUL if structure.hidden == (state.voted,) else CLOSE) * error:
+            break
+    else:
+        is_detailed = len(state.rows) >= BANDS_FROM_ROWS
+        features = state.preparation.features(bands=is_detailed)
+        structure = state.structure(features, DEEP_FOR_MANY_ROWS if is_detailed else DEEP, "rectifier")
+    table = [(", ".join(map(str, hidden)), f"{departure:.4g}") for hidden, departure in tried.items()]
+    headings = "hidden neurons", f"departure from the blend, whose held-out error is {error:.4g}"
+    return settled(
+        state, replace(pupil, members=(structure,)), "taught by that blend", (headings, *table) if table else ()
+    )
+
+
+def _smooth_structures(state: SearchState, noise: float) -> Iterator[Structure]:
+    features = state.preparation.features()
+    wide = min(SMOOTH_WEIGHTS // (len(features) + 2), SMOOTH)
+    for width in (state.voted, *[wide] * (noise < PRECISE and wide > state.voted)):
+        if suits_marquardt(structure := state.structure(features, (width,), "tanh"), TRIAL_LESSONS):
+            yield structure
+
+
+def _departure(state: SearchState, pupil: NetworkCandidate, lessons: Rows) -> float:
+    """On lessons that it was not taught."""
+    (structure,), sample = pupil.members, lessons.take(np.arange(2 * TRIAL_LESSONS))
+    scale, taught = TargetScale.learn(sample, logarithmic=pupil.logarithmic), np.arange(TRIAL_LESSONS)
+    x, y = state.preparation.matrix(sample.table, structure.features, np.float32), scale.encode(sample.targets)
+    (network,) = train(structure, x[taught], y[taught], [taught], pupil.penalty / 4, state.random(RULE), thorough=False)
+    misses = scale.decode(network(x[TRIAL_LESSONS:])) - sample.targets[TRIAL_LESSONS:]
+    return float(np.sqrt(np.mean(misses**2)))
