@@ -13,7 +13,14 @@ from mm2nn.learning.plan import Candidate
 from mm2nn.learning.rows import Rows
 from mm2nn.learning.target import TargetScale
 from mm2nn.transforms.search_state import Rule, SearchState
-from mm2nn.transforms.size_network import BANDS_FROM_ROWS, DEEP, DEEP_FOR_MANY_ROWS, can_be_distilled, settled
+from mm2nn.transforms.size_network import (
+    BANDS_FROM_ROWS,
+    DEEP,
+    DEEP_FOR_MANY_ROWS,
+    can_be_distilled,
+    settled,
+    structures_within,
+)
 
 RULE = "distil_blend"
 FAITHFUL = 0.15  # times the blend's own error; that adds a hundredth to it
@@ -50,28 +57,37 @@ def _taught(state: SearchState, teacher: Candidate) -> SearchState:
     if task.members:
         return settled(state, pupil, "as the network model has it, and taught by that blend", ())
 
-    tried = {}
-    for structure in _smooth_structures(state, noise):
-        tried[structure.hidden] = departure = _departure(state, replace(pupil, members=(structure,)), lessons)
-        if departure <= (FAITHFUL if structure.hidden == (state.voted,) else CLOSE) * error:
-            break
+    tried = dict[tuple[int, ...], float]()
+
+    def departure(structure: Structure) -> float:
+        return tried.setdefault(structure.hidden, _departure(state, replace(pupil, members=(structure,)), lessons))
+
+    if task.most_weights is not None:
+        structure = min(structures_within(state, task.most_weights), key=departure)
     else:
-        is_detailed = len(state.rows) >= BANDS_FROM_ROWS
-        features = state.preparation.features(bands=is_detailed)
-        structure = state.structure(features, DEEP_FOR_MANY_ROWS if is_detailed else DEEP, "rectifier")
-    table = [(", ".join(map(str, hidden)), f"{departure:.4g}") for hidden, departure in tried.items()]
-    headings = "hidden neurons", f"departure from the blend, whose held-out error is {error:.4g}"
+        faithful = (one for one, leeway in _smooth_structures(state, noise) if departure(one) <= leeway * error)
+        structure = next(faithful, None) or _deep_structure(state)
+    table = [(", ".join(map(str, hidden)), f"{found:.4g}") for hidden, found in tried.items()]
+    headings = "hidden neurons tried", f"departure from the blend, whose held-out error is {error:.4g}"
     return settled(
         state, replace(pupil, members=(structure,)), "taught by that blend", (headings, *table) if table else ()
     )
 
 
-def _smooth_structures(state: SearchState, noise: float) -> Iterator[Structure]:
+def _smooth_structures(state: SearchState, noise: float) -> Iterator[tuple[Structure, float]]:
+    """From small to large, each with how far it may depart from the blend."""
     features = state.preparation.features()
     wide = min(SMOOTH_WEIGHTS // (len(features) + 2), SMOOTH)
-    for width in (state.voted, *[wide] * (noise < PRECISE and wide > state.voted)):
+    widths = {state.voted: FAITHFUL} | ({wide: CLOSE} if noise < PRECISE and wide > state.voted else {})
+    for width, leeway in widths.items():
         if suits_marquardt(structure := state.structure(features, (width,), "tanh"), TRIAL_LESSONS):
-            yield structure
+            yield structure, leeway
+
+
+def _deep_structure(state: SearchState) -> Structure:
+    is_detailed = len(state.rows) >= BANDS_FROM_ROWS
+    features = state.preparation.features(bands=is_detailed)
+    return state.structure(features, DEEP_FOR_MANY_ROWS if is_detailed else DEEP, "rectifier")
 
 
 def _departure(state: SearchState, pupil: NetworkCandidate, lessons: Rows) -> float:

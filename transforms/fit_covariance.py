@@ -1,6 +1,6 @@
 """Offers a Gaussian process, of the numbers as they are, and one of their logarithms."""
 
-from mm2nn.learning.gaussian import View, tune_gaussian
+from mm2nn.learning.gaussian import FREE_FROM_ROWS, View, tune_gaussian
 from mm2nn.transforms.search_state import SearchState
 
 RULE = "fit_covariance"
@@ -17,7 +17,7 @@ def fit_covariance(state: SearchState) -> SearchState:
         View(state.trial, state.preparation, logs, is_teacher, int(random.integers(2**31))) for logs in (False, True)
     ]
     if views[1].scale(state.rows).origin is None and all(one.role != "log" for one in views[1].features):
-        views = views[:1]
+        views = views[: 1 + (len(state.rows) < FREE_FROM_ROWS)]
     elif len(state.rows) > BOTH_VIEWS_ROWS:
         views = [min(views, key=lambda view: view.surprise)]
     for view in views:

@@ -48,6 +48,7 @@ class Task:
     screened: frozenset[str] = frozenset()  # computed inputs, too many for selection to judge one by one
     family: str = "network"
     hidden: Literal["vote"] | tuple[int, ...] | None = None
+    most_weights: int | None = None  # of a network that is shrunk
     trainer: str = ""  # of networks; the built-in ones if empty
     members: tuple[Structure, ...] = ()  # those of a network model, which are trained as they stand
     logarithmic: bool = False  # whether those members estimate the metric's logarithm
@@ -182,14 +183,20 @@ class SearchState:
         return replace(state, task=replace(state.task, variables=variables), rows=replace(state.rows, table=table))
 
     def noting(self, *decisions: Decision) -> "SearchState":
-        return replace(self, trace=self.trace + decisions)
+        return self._alike(trace=self.trace + decisions)
+
+    def _alike(self, **changes: Any) -> "SearchState":
+        """For changes that leave the rows and inputs alone, so that what was worked out from them is kept."""
+        state = replace(self, **changes)
+        vars(state).update({name: vars(self)[name] for name in ("preparation", "trial") if name in vars(self)})
+        return state
 
     def without(self, reasons: Mapping[str, str], rule: str) -> "SearchState":
         kept = replace(self, inputs=tuple(name for name in self.inputs if name not in reasons))
         return kept.noting(*(Decision(rule, reason, removed=name) for name, reason in reasons.items()))
 
     def planning(self, plan: Candidate, *decisions: Decision) -> "SearchState":
-        return replace(self, plans=(*self.plans, plan)).noting(*decisions)
+        return self._alike(plans=(*self.plans, plan)).noting(*decisions)
 
     def choosing(self, rule: str, what: str, tried: Mapping[str, Candidate], chosen: str = "") -> "SearchState":
         """Plans the chosen one, or else the one with the least held-out error."""

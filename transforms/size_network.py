@@ -42,6 +42,8 @@ def size_network(state: SearchState) -> SearchState:
         if tried[-1].error < WORTH_MORE_NEURONS * best.error:
             best = tried[-1]
 
+    if task.most_weights is not None:
+        return _chosen(state, best, tried, "the design that did best within the weights allowed")
     if task.hidden is not None:
         return _chosen(state, best, tried, "as voted" if task.hidden == "vote" else "as the model says")
     size = min(max(COMMITTEE_EDGES // len(best.members[0].present), 2), COMMITTEE)
@@ -67,6 +69,17 @@ def can_be_distilled(state: SearchState) -> bool:
     return is_small and bool(np.mean(rows.censoring.is_censored(rows.targets, rows.targets)) < PILED_UP)
 
 
+def structures_within(state: SearchState, weights: int) -> Iterator[Structure]:
+    """The widest smooth network that has no more weights, or else the smallest; and the widest of two layers."""
+    features = state.preparation.features()
+    smooth = [state.structure(features, (width,), "tanh") for width in range(1, 2 * WIDE + 1)]
+    yield [smooth[0], *(one for one in smooth if len(one.present) <= weights)][-1]
+    deep = (
+        state.structure(features, (width, width // 2), "rectifier") for width in range(8, DEEP_FOR_MANY_ROWS[0] + 1)
+    )
+    yield from [one for one in deep if len(one.present) <= weights][-1:]
+
+
 def _deep_structure(state: SearchState, *, bands: bool = False) -> Structure:
     hidden = DEEP_FOR_MANY_ROWS if len(state.rows) >= MANY_ROWS else DEEP
     return state.structure(state.preparation.features(bands=bands), hidden, "rectifier")
@@ -76,6 +89,9 @@ def _structures(state: SearchState) -> Iterator[Structure]:
     """From small to large."""
     plain, banded = state.preparation.features(), state.preparation.features(bands=True)
     rows, hidden = len(state.rows), state.task.hidden
+    if state.task.most_weights is not None:
+        yield from structures_within(state, state.task.most_weights)
+        return
     yield state.structure(plain, hidden if isinstance(hidden, tuple) else (state.voted,), "tanh")
     if hidden is not None:
         return

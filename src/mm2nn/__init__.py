@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mm2nn.shipping.export import export
     from mm2nn.shipping.package import package
     from mm2nn.shipping.publish import publish
+    from mm2nn.shipping.shrinking import shrink
 
 __all__ = [
     "Built",
@@ -49,6 +50,7 @@ __all__ = [
     "rollback",
     "score",
     "serve",
+    "shrink",
 ]
 
 # Names load on first use, so that scoring never waits for the parser or the trainers.
@@ -60,6 +62,7 @@ _HOMES = {
     "Comparison": "comparing.command",
     "compare": "comparing.command",
     "export": "shipping.export",
+    "shrink": "shipping.shrinking",
     "Learned": "relearning",
     "learn": "relearning",
     "rollback": "relearning",

@@ -87,6 +87,10 @@ class Analysis(ABC, Generic[S, J]):
         """Its part in `build --untrained`, if it has one: the files that the rules end in, and their trace."""
         return None
 
+    def within_weights(self, job: J, weights: int, folder: str) -> J:
+        """Its part in `export --weights`: the job of a network of at most that size, for this folder."""
+        raise InputError(f"a result of `{self.kind}` can't be shrunk")
+
     def drafters(self) -> Mapping[str, Callable[[Shape], Proposal]]:
         """Its part in `init`: `DRAFTERS` in its module `draft`, if it has one, by the names that `--for` takes."""
         return dict(import_module(name).DRAFTERS) if find_spec(name := f"{self.__module__}.draft") else {}

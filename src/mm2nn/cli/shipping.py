@@ -16,13 +16,23 @@ def export(
         str, typer.Option(metavar="FORM", help="onnx, c, st (Structured Text), xlsx, python, mlflow or owl.")
     ],
     output: Annotated[str | None, typer.Option(*OUTPUT, metavar="PATH", help="Else into the folder.")] = None,
+    weights: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Shrink the model to so many weights, and validate that.")
+    ] = None,
 ) -> None:
     """Write a model for a PLC, a spreadsheet or another program.
 
     Example: mm2nn export out/energy --to xlsx
     """
-    from mm2nn.shipping.export import export
+    from mm2nn.shipping.export import SUFFIXES, check_form, export
 
+    if weights:
+        from mm2nn.shipping.shrinking import shrink
+
+        check_form(to, SUFFIXES)
+        shrunk = shrink(folder, weights)
+        typer.echo(shrunk.account)
+        folder = shrunk.folder
     typer.echo(export(folder, to, output))
 
 

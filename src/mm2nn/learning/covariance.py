@@ -49,21 +49,27 @@ class Covariance:
 
 
 def likeliest_covariance(
-    x: Numbers, y: Numbers, random: np.random.Generator, sizes: tuple[int, int] = QUICK
+    x: Numbers, y: Numbers, random: np.random.Generator, sizes: tuple[int, int] = QUICK, freedom: float = 1.0
 ) -> Covariance:
-    """The mode of the posterior of the kernel's heights, sharpnesses and noise, over blocks of rows."""
+    """The mode of the posterior of the kernel's heights, sharpnesses and noise, over blocks of rows.
+
+    With less `freedom`, the features are held to be more alike in their relevance.
+    """
     from scipy.optimize import minimize
 
     blocks, usual = [(x[rows], y[rows]) for rows in _blocks(x, *sizes, random)], Covariance.initial(x.shape[1])
     rows, width = sum(len(block) for _, block in blocks), x.shape[1]
-    own, widths = np.append(HEIGHT_SPREAD, np.full(width, OWN_SPREAD)), np.array([0, WIDTH_SPREAD, WIDTH_SPREAD])
+    own, widths = (
+        np.append(HEIGHT_SPREAD, np.full(width, freedom * OWN_SPREAD)),
+        np.array([0, WIDTH_SPREAD, WIDTH_SPREAD]),
+    )
     ends = np.cumsum([1, usual.parts.size, len(widths)])
 
     def covariance_at(departures: Numbers) -> Covariance:
         """Each departure is standard normal under the prior."""
         noise, of_own, of_widths, shared = np.split(departures, ends)
         logarithms = of_own.reshape(usual.parts.shape) * own
-        logarithms[:, 1:] += (of_widths * widths)[:, None] + shared * SHARED_SPREAD
+        logarithms[:, 1:] += (of_widths * widths)[:, None] + shared * freedom * SHARED_SPREAD
         return Covariance(USUAL_NOISE * np.exp(noise[0] * NOISE_SPREAD) + LEAST_NOISE, usual.parts * np.exp(logarithms))
 
     def cost(departures: Numbers) -> tuple[float, Numbers]:
@@ -71,7 +77,7 @@ def likeliest_covariance(
         surprise, by_noise, by_parts = map(sum, zip(*(_surprise(covariance, *block) for block in blocks), strict=True))
         by_sharps = np.asarray(by_parts)[:, 1:]
         slopes = [by_noise * NOISE_SPREAD], (by_parts * own).ravel(), by_sharps.sum(axis=1) * widths
-        slope = np.concatenate([*slopes, by_sharps.sum(axis=0) * SHARED_SPREAD])
+        slope = np.concatenate([*slopes, by_sharps.sum(axis=0) * freedom * SHARED_SPREAD])
         return float(surprise + departures @ departures / 2) / rows, (slope + departures) / rows
 
     start, options = np.zeros(ends[-1] + width), {"maxfun": STEPS, "ftol": 2e-4}

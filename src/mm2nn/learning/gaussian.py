@@ -18,6 +18,7 @@ from mm2nn.learning.target import TargetScale
 
 MOST_CENTRES, QUICK_CENTRES, MOST_NUMBERS = 2_000, 700, 100_000  # the last: centres × features
 MOST_ROWS, ROWS_AT_ONCE = 30_000, 2_000
+FREE_FROM_ROWS = 150
 JITTER = 1e-6
 NOISE_FACTORS = (1.0, 4.0, 16.0)  # the likelihood takes related rows for independent ones, and so sees too little noise
 
@@ -57,7 +58,9 @@ class View:
     def covariance(self) -> Covariance:
         x, y = _merged(*self.arrays(self.trial.rows))
         sizes = QUICK if self.is_quick or len(x) <= QUICK_CENTRES else THOROUGH
-        return likeliest_covariance(x, y, np.random.default_rng(self.seed), sizes)
+        # With few rows, one view doubts what the other makes of them. Their blend does better than either.
+        freedom = 1.0 if self.in_logarithms else min(len(x) / FREE_FROM_ROWS, 1) ** 0.5
+        return likeliest_covariance(x, y, np.random.default_rng(self.seed), sizes, freedom)
 
     @property
     def surprise(self) -> float:

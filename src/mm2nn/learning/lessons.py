@@ -17,7 +17,7 @@ MADE_UP = 3_000
 WAYS = 0.4, 0.3, 0.3  # the shares of them that are near, mixed and far
 NEIGHBOURS, SEARCHED = 6, 4_000
 NEAR_STRIDES, FAR_STRIDE = (-0.3, 1.0), 0.7
-SWAPPED = 1.5  # inputs of a mixed row, on average
+SWAPPED = 1.5  # inputs of a mixed row, on average; more where the rows are few, since new ones then lie far from all
 FEW_SET_POINTS, ON_SET_POINTS = 12, 0.5  # the latter: the share of rows in which such an input stays on one
 
 
@@ -41,7 +41,10 @@ def settings_around(table: pd.DataFrame, preparation: Preparation, random: np.ra
     x = preparation.matrix(table, preparation.features(), np.float32)
     heads[is_near], tails[is_near] = _neighbours(x, starts[is_near], random), starts[is_near]
     strides = is_near * random.uniform(*NEAR_STRIDES, MADE_UP) + is_far * random.exponential(FAR_STRIDE, MADE_UP)
-    is_set, swapped = random.random(MADE_UP) < ON_SET_POINTS, max(SWAPPED / len(preparation.inputs), 0.2)
+    is_set, swapped = (
+        random.random(MADE_UP) < ON_SET_POINTS,
+        max(SWAPPED / len(preparation.inputs), 3 / len(table) ** 0.5, 0.2),
+    )
     columns = {}
     for name in preparation.inputs:
         values, chances = table[name], random.random(MADE_UP)

@@ -16,7 +16,7 @@ from mm2nn.ir.expressions import Constant, Expression, Reference, as_level, call
 from mm2nn.ir.program import Define, Estimate, Program, Step
 from mm2nn.learning.target_encoding import level_effects
 
-BANDS = 8
+BANDS, FINE_BANDS, FINE_FROM_ROWS = 8, 20, 2_500
 ONE_HOT_LEVELS = 64  # a category with more gets an effect for each level, and a feature for only the commonest
 EFFECT_ROWS = 50_000
 GAPS_WORTH_A_FEATURE = 5
@@ -281,5 +281,6 @@ def _number(name: str, values: Numbers) -> NumberInput:
     origin = straightening_origin(np.append(low, known))
     straight = known if origin is None else np.log(known - origin)
     centre, scale = float(straight.mean()), float(straight.std()) if high > low else 1.0
-    knots = np.unique(((np.quantile(straight, np.linspace(0, 1, BANDS + 1)) - centre) / scale).round(6))
+    bands = FINE_BANDS if len(known) >= FINE_FROM_ROWS else BANDS
+    knots = np.unique(((np.quantile(straight, np.linspace(0, 1, bands + 1)) - centre) / scale).round(6))
     return NumberInput(name, gaps, low, high, float(np.median(known)), origin, centre, scale, tuple(knots.tolist()))

@@ -1,5 +1,6 @@
 """`export`: a built model as a file for another runtime."""
 
+from collections.abc import Collection
 from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
@@ -15,6 +16,12 @@ from mm2nn.scoring.log_schema import LogSchema
 
 SUFFIXES = {"onnx": ".onnx", "c": ".c", "st": ".st", "xlsx": ".xlsx", "python": ".py"}
 WITH_STATE = ("c", "st", "python")  # the others take a soft sensor's terms as inputs
+
+
+def check_form(to: str, known: Collection[str]) -> None:
+    """Raises InputError for another one."""
+    if to.lower() not in known:
+        raise InputError(f'"{to}" is none of {", ".join(known)}{did_you_mean(to, known)}')
 
 
 def export(folder: Path | str, to: str, output: Path | str | None = None) -> Path:
@@ -33,9 +40,7 @@ def export(folder: Path | str, to: str, output: Path | str | None = None) -> Pat
         from mm2nn.knowledge.owl import write_owl
 
         return write_owl(folder, output)
-    if to not in SUFFIXES:
-        known = [*SUFFIXES, "mlflow", "owl"]
-        raise InputError(f'"{to}" is none of {", ".join(known)}{did_you_mean(to, known)}')
+    check_form(to, [*SUFFIXES, "mlflow", "owl"])
     source = folder / "model.pmml" if folder.is_dir() else folder
     summary = Summary.read(source.parent) if read_manifest(source.parent) else None
     for name, whose in summary.analysis.only_exports if summary else ():

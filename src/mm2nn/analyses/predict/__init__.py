@@ -54,6 +54,11 @@ class PredictAnalysis(Analysis["mfg.Predict", "PredictJob"]):
 
         return untrained_files(job)
 
+    def within_weights(self, job: PredictJob, weights: int, folder: str) -> PredictJob:
+        from mm2nn.analyses.predict.job import within_weights
+
+        return within_weights(job, weights, folder)
+
     def open_watcher(self, folder: Path) -> Watcher:
         from mm2nn.analyses.predict.runtime import open_watcher
 

@@ -43,6 +43,17 @@ def prepare_job(model: CheckedModel, statement: mfg.Predict, seed: int) -> Predi
     )
 
 
+def within_weights(job: PredictJob, weights: int, folder: str) -> PredictJob:
+    """The stages of a line share the weights evenly."""
+    if job.task.log or job.task.design:
+        raise InputError(f"{'a soft sensor' if job.task.log else 'the surface of an experiment'} can't be shrunk")
+    share = weights // (1 + len(job.task.upstream))
+    last, *upstream = (
+        replace(task, family="network", hidden=None, most_weights=share) for task in (job.task, *job.task.upstream)
+    )
+    return replace(job, task=replace(last, upstream=tuple(upstream)), folder=folder)
+
+
 def is_network_model(path: Path) -> bool:
     """Whether this file is an instance of network.ecore."""
     if path.suffix.lower() != ".xmi" or not path.is_file():
