@@ -1,6 +1,6 @@
 """Test error, interval coverage and build time on nine public process tables, beside scikit-learn on the same folds.
 
-The error is the root mean square over three folds, in standard deviations of the metric.
+The error is the root mean square on the tested rows, in standard deviations of the metric.
 """
 
 import argparse
@@ -17,6 +17,9 @@ import numpy as np
 import pandas as pd
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
+from sklearn.linear_model import RidgeCV
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -24,10 +27,12 @@ from sklearn.preprocessing import StandardScaler
 import mm2nn
 
 PEERS = {
-    "MLPRegressor": TransformedTargetRegressor(
-        make_pipeline(StandardScaler(), MLPRegressor(max_iter=500, random_state=0)), transformer=StandardScaler()
-    ),
+    "MLPRegressor": MLPRegressor(max_iter=500, random_state=0),
     "ExtraTrees": ExtraTreesRegressor(200, random_state=0),
+}
+SMALL_PEERS = {
+    "ridge": RidgeCV(np.logspace(-3, 3, 13)),
+    "Gaussian process": GaussianProcessRegressor(ConstantKernel() * Matern(3.0, nu=2.5) + WhiteKernel(0.1)),
 }
 
 
@@ -67,24 +72,57 @@ def ours(train: pd.DataFrame, test: pd.DataFrame, using: str) -> tuple[pd.DataFr
         return mm2nn.load(Path(folder, "out/y")).predict(test), seconds
 
 
-def measure(table: pd.DataFrame, keys: pd.DataFrame | None, using: str) -> dict[str, float]:
+def thirds(table: pd.DataFrame, unit: np.ndarray) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """Each third of the rows or groups is tested once."""
+    fold = np.random.RandomState(0).permutation(unit.max() + 1)[unit] % 3
+    return ((table[fold != k], table[fold == k]) for k in range(3))
+
+
+def few(table: pd.DataFrame, _: np.ndarray) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """Three times, 40 different settings are learned, or two thirds of a small table's."""
+    for seed in range(3):
+        rows = table.drop(columns="group", errors="ignore").sample(frac=1, random_state=seed)
+        setting = rows.groupby(list(rows.columns[:-1]), sort=False, dropna=False).ngroup()
+        is_learned = setting < min(40, 2 * setting.nunique() // 3)
+        yield rows[is_learned & ~setting.duplicated()], rows[~is_learned][:1_000]
+
+
+def beyond(table: pd.DataFrame, _: np.ndarray) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """The top fifth of the input that goes most with the metric is tested, after up to 600 of the other rows."""
+    rows = table.drop(columns="group", errors="ignore").sample(frac=1, random_state=0)
+    numbers = rows.drop(columns="y").select_dtypes("number")
+    values = rows[numbers.loc[:, numbers.nunique() > 2].corrwith(rows.y, method="spearman").abs().idxmax()]
+    is_top = values >= values.quantile(0.8, interpolation="higher")
+    yield rows[~is_top][:600], rows[is_top][:1_000]
+
+
+SPLITS = {"thirds": thirds, "few": few, "beyond": beyond}
+
+
+def measure(table: pd.DataFrame, keys: pd.DataFrame | None, using: str, split: str) -> dict[str, float]:
     table = table.set_axis([*(f"x{k}" for k in range(table.shape[1] - 1)), "y"], axis=1).reset_index(drop=True)
     unit = np.arange(len(table)) if keys is None else keys.groupby(list(keys)).ngroup().to_numpy()
-    fold, x = (
-        np.random.RandomState(0).permutation(unit.max() + 1)[unit] % 3,
-        pd.get_dummies(table.iloc[:, :-1], dtype=float),
-    )
-    predicted, covered, seconds = pd.DataFrame(np.nan, table.index, ["mm2nn", *PEERS]), [], []
-    for test in (fold == k for k in range(3)):
-        scored, took = ours((table if keys is None else table.assign(group=unit))[~test], table[test], using)
-        predicted.loc[test, "mm2nn"] = scored.predicted_y.fillna(table.y[~test].mean())
-        covered += table.y[test].between(scored.lower_y, scored.upper_y).tolist()
+    x, squares, covered, seconds = pd.get_dummies(table.iloc[:, :-1], dtype=float), [], [], []
+    for train, test in SPLITS[split](table if keys is None else table.assign(group=unit), unit):
+        scored, took = ours(train, test, using)
+        predicted = pd.DataFrame({"mm2nn": scored.predicted_y.fillna(train.y.mean())})
+        covered += test.y.between(scored.lower_y, scored.upper_y).tolist()
         seconds.append(took)
-        filled = x.fillna(x[~test].median())
-        for name, peer in PEERS.items():
-            predicted.loc[test, name] = peer.fit(filled[~test], table.y[~test]).predict(filled[test])
-    errors = np.sqrt((predicted.sub(table.y, axis=0) ** 2).mean()) / table.y.std()
-    return {**errors.to_dict(), "coverage": float(np.mean(covered)), "seconds": float(np.mean(seconds))}
+        filled = x.fillna(x.loc[train.index].median().fillna(0))
+        for name, peer in (PEERS | (SMALL_PEERS if split != "thirds" else {})).items():
+            scaled = TransformedTargetRegressor(make_pipeline(StandardScaler(), peer), transformer=StandardScaler())
+            predicted[name] = scaled.fit(filled.loc[train.index], train.y).predict(filled.loc[test.index])
+        squares.append(predicted.sub(test.y, axis=0) ** 2)
+    errors = (
+        np.sqrt(pd.concat(squares).mean())
+        if split == "thirds"
+        else pd.DataFrame(np.sqrt(one.mean()) for one in squares).mean()
+    )
+    return {
+        **(errors / table.y.std()).to_dict(),
+        "coverage": float(np.mean(covered)),
+        "seconds": float(np.mean(seconds)),
+    }
 
 
 def main() -> None:
@@ -95,14 +133,16 @@ def main() -> None:
     parser.add_argument(
         "--peers", type=Path, help="JSON of further peers' errors on these folds: {table: {peer: error}}"
     )
+    parser.add_argument("--split", choices=SPLITS, default="thirds", help="which rows are learned, and which tested")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     chosen = (found for found in tables(options.data) if found[0] in (options.tables or [found[0]]))
-    results = pd.DataFrame({name: measure(table, keys, options.using) for name, table, keys in chosen}).T
-    peers = results[list(PEERS)]
+    results = pd.DataFrame({name: measure(table, keys, options.using, options.split) for name, table, keys in chosen}).T
+    peers = results.drop(columns=["mm2nn", "coverage", "seconds"])
     if options.peers:
         recorded = pd.DataFrame(json.loads(options.peers.read_bytes())).T
-        peers = peers.join(recorded.assign(**{"best recorded": recorded.min(axis=1)}))
+        peers = peers.join(recorded)
+    peers = peers.assign(**{"best peer": peers.min(axis=1)})
     report = results[["mm2nn", "coverage", "seconds"]].join(peers.rdiv(results["mm2nn"], axis=0).add_prefix("÷ "))
     report.loc["mean"] = np.exp(np.log(report).mean()).mask(report.columns.isin(["coverage", "seconds"]), report.mean())
     print(report.round(3).to_string())

@@ -67,7 +67,8 @@ def train_pupils(
         x, y = x[:PUPIL_ROWS], y[:PUPIL_ROWS]
         tries = [marquardt(structure, x, y, penalty, PUPIL_STEPS, random, censoring) for _ in range(count + 1)]
         return [structure.network(weights) for weights, _ in sorted(tries, key=lambda found: found[1])[:count]]
-    steps, subsets = int(np.clip(60 * rows**0.5, 500, 5_000)), [np.arange(len(x))] * count
+    for_precision = min(350 / penalty**0.5, 1_200)  # the penalty follows the teacher's squared error
+    steps, subsets = int(np.clip(max(60 * rows**0.5, for_precision), 500, 5_000)), [np.arange(len(x))] * count
     return list(
         map(structure.network, adam(structure, x, y, subsets, penalty, steps, random, censoring, batch=PUPIL_BATCH))
     )
