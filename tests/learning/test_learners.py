@@ -3,8 +3,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from mm2nn.ir.estimators import Forest
-from mm2nn.learning import boosting, gaussian
-from mm2nn.learning import gaussian as evidence
+from mm2nn.learning import boosting, covariance, gaussian
 from mm2nn.transforms.fit_covariance import fit_covariance
 from mm2nn.transforms.grow_trees import grow_trees
 from plants import draft, uniform
@@ -24,12 +23,14 @@ def test_our_trees_are_lightgbms(spread):
 
 def test_the_slopes_of_the_likelihood():
     table, y = uniform(40, "abc")
-    start = evidence.Covariance.initial(3).logarithms
+    start = np.log([0.1, *covariance.Covariance.initial(3).parts.ravel()])
 
     def surprise(logarithms):
-        return evidence._surprise(evidence.Covariance(logarithms), table.to_numpy(), y)
+        noise, *parts = np.exp(logarithms)
+        return covariance._surprise(covariance.Covariance(noise, np.reshape(parts, (3, 4))), table.to_numpy(), y)
 
-    np.testing.assert_allclose(surprise(start)[1], approx_fprime(start, lambda at: surprise(at)[0], 1e-6), atol=1e-3)
+    slopes = np.append(*surprise(start)[1:])
+    np.testing.assert_allclose(slopes, approx_fprime(start, lambda at: surprise(at)[0], 1e-6), atol=2e-3)
 
 
 @pytest.mark.slow
@@ -42,6 +43,6 @@ def test_trees_keep_to_their_nodes():
 def test_many_rows_get_inducing_points(monkeypatch):
     monkeypatch.setattr(gaussian, "MOST_CENTRES", 60)
     table, noise = uniform(400, "ab")
-    result = fit_covariance(draft(table.assign(y=np.sin(3 * table.a) * table.b + 0.05 * noise)))
+    result = fit_covariance(draft(table.assign(y=np.sin(3 * table.a) * table.b + 0.05 * noise), family="gaussian"))
     assert trained(result)[0].centres == 60
     assert result.trial.error(result.plans[0].held_out) < 0.06

@@ -1,8 +1,6 @@
 import numpy as np
 import pandas as pd
-import pytest
 
-from mm2nn.learning.covariance import Covariance, _surprise
 from mm2nn.learning.lessons import settings_around
 from mm2nn.learning.preparation import Preparation
 from mm2nn.pipeline.fit import fit
@@ -18,15 +16,6 @@ def test_made_up_settings_keep_signs_levels_and_ties_and_reach_past_the_data():
     past = made[made.load > 11]
     assert len(past) > 30
     np.testing.assert_allclose(np.median(past.heat - 2 * past.load), -30)
-
-
-def test_the_likelihood_has_the_slopes_that_are_claimed():
-    random = np.random.default_rng(0)
-    x, y, start = random.normal(size=(20, 3)), random.normal(size=20), Covariance.initial(3)
-    surprise, _, slopes = _surprise(start, x, y)
-    step = 1e-6 * random.normal(size=slopes.shape)
-    moved = _surprise(Covariance(start.noise, start.parts * np.exp(step)), x, y)[0]
-    assert moved - surprise == pytest.approx((slopes * step).sum(), rel=1e-3)
 
 
 def test_from_thirty_rows_the_default_learns_a_power_law_that_holds_past_them():
