@@ -27,10 +27,12 @@ def test_the_slopes_of_the_likelihood():
 
     def surprise(logarithms):
         noise, *parts = np.exp(logarithms)
-        return covariance._surprise(covariance.Covariance(noise, np.reshape(parts, (3, 4))), table.to_numpy(), y)
+        return covariance._surprise(
+            covariance.Covariance(noise + covariance.LEAST_NOISE, np.reshape(parts, (3, 4))), table.to_numpy(), y
+        )
 
     slopes = np.append(*surprise(start)[1:])
-    np.testing.assert_allclose(slopes, approx_fprime(start, lambda at: surprise(at)[0], 1e-6), atol=2e-3)
+    np.testing.assert_allclose(slopes, approx_fprime(start, lambda at: surprise(at)[0], 1e-6), atol=1e-3)
 
 
 @pytest.mark.slow

@@ -25,7 +25,7 @@ def lessons_from(teacher: Trained, rows: Rows, preparation: Preparation, random:
     """The rows themselves and made-up ones, in random order, with the teacher's estimate as their metric."""
     table = settings_around(rows.table, preparation, random)
     program = pack_estimators(Program((), (*preparation.steps(teacher.features), *teacher.steps)))
-    columns = batch_evaluator.run(program, {name: from_series(table[name]) for name in table}, len(table))
+    columns = batch_evaluator.run(program, {name: from_series(table[name]) for name in preparation.inputs}, len(table))
     table[rows.metric.name] = rows.domain.clip(np.asarray(columns[teacher.estimates[0]]))
     return replace(rows, table=table, groups=np.arange(len(table)), order=None)
 
