@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from mm2nn.knowledge.reuse import reuse
     from mm2nn.live.monitor import monitor
     from mm2nn.relearning.command import Learned, learn, rollback
+    from mm2nn.relearning.gathering import gather_feedback
     from mm2nn.scoring import Model, load
     from mm2nn.scoring.any_result import score
     from mm2nn.scoring.diagnosis import Diagnosis, diagnose
@@ -39,6 +40,7 @@ __all__ = [
     "diagnose",
     "edit",
     "export",
+    "gather_feedback",
     "init",
     "learn",
     "load",
@@ -65,6 +67,7 @@ _HOMES = {
     "shrink": "shipping.shrinking",
     "Learned": "relearning",
     "learn": "relearning",
+    "gather_feedback": "relearning.gathering",
     "rollback": "relearning",
     "InputError": "common.errors",
     "edit": "editing.blocks.app",

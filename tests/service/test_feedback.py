@@ -126,6 +126,54 @@ def test_it_outlasts_the_service_and_the_folder(folder, results):
     assert (found["unlearned"], found["measured"]) == (3, 0)  # they say nothing of the new version's error
 
 
+def test_a_bias_of_one_typical_error_is_found_and_charted(client, plant):
+    predict(client, table := plant(90, 5))
+    steady = told(client, force(table)[:60])
+    assert [one["name"] for one in steady["checks"]] == ["error", "bias", "coverage", "skill"]
+    shifted = told(client, force(table) + steady["validated_error"] * (table.index >= 60))
+    assert (steady["advice"], shifted["advice"]) == ("keep", "relearn")
+    assert shifted["live_error"] < 1.5 * shifted["validated_error"]
+    page = html.fromstring(client.get("/models/force/").text)
+    assert len(page.xpath("//figure[@class='control']//circle[not(@class)]")) == 90
+    assert page.get_element_by_id("forget").text.endswith(f"--latest {shifted['shifted_rows']}")
+
+
+def test_feedback_follows_a_renamed_result_and_no_other(folder, results, plant):
+    with TestClient(create_app(folder, token="secret"), "http://localhost") as client:
+        predict(client, plant(3, 5))
+        told(client, [9, 9])
+    shutil.copytree(folder / "force", folder / "twin")
+    shutil.copytree(results[1], folder / "other")
+    assert mm2nn.gather_feedback(folder / "twin").health.unlearned == 0
+    (folder / "force").rename(folder / "press")
+    assert [mm2nn.gather_feedback(folder / name).health.unlearned for name in ("other", "press")] == [0, 2]
+    with TestClient(create_app(folder, token="secret"), "http://localhost") as client:
+        assert tell(client, {"id": 2, "measured": 9}, name="press").json()["unlearned"] == 3
+
+
+def test_feedback_comes_home_with_one_command_and_each_row_once(start, folder, results, plant, tmp_path, monkeypatch):
+    home, (_, edge) = shutil.copytree(results[0], tmp_path / "home" / "force"), start()
+    address = str(edge.base_url)
+
+    def fetched(source=address):
+        done = CliRunner().invoke(app, ["feedback", str(home), "--from", str(source)], catch_exceptions=False)
+        assert done.exit_code == 0
+        return stored(home.parent)
+
+    predict(edge, plant(3, 5))
+    told(edge, [9, 10])
+    assert edge.get("/feedback/force/store").status_code == 401
+    monkeypatch.setenv("MM2NN_TOKEN", "wrong")
+    with pytest.raises(mm2nn.InputError, match="401"):
+        mm2nn.gather_feedback(home, address)
+    monkeypatch.setenv("MM2NN_TOKEN", "secret")
+    assert fetched() == fetched() == fetched(folder) == [9, 10]
+    told(edge, [8, 10, 11])
+    assert fetched(feedback.path_of(folder / "force")) == [10, 8, 11]
+    with pytest.raises(mm2nn.InputError, match="no version"):
+        mm2nn.gather_feedback(shutil.copytree(results[1], tmp_path / "elsewhere" / "force"), folder)
+
+
 def test_limits(client, plant, monkeypatch):
     monkeypatch.setattr(feedback, "MOST_PREDICTIONS", 3)
     monkeypatch.setattr(feedback, "MOST_OUTCOMES", 2)

@@ -20,6 +20,10 @@ from mm2nn.service import create_app
 pytestmark = pytest.mark.slow
 FORMAT_1 = """
 DROP TABLE signatures;
+DROP TABLE recordings;
+DROP TABLE imported;
+ALTER TABLE outcomes DROP COLUMN lower;
+ALTER TABLE outcomes DROP COLUMN upper;
 DROP INDEX by_id;
 DROP INDEX by_row;
 ALTER TABLE outcomes DROP COLUMN turn;

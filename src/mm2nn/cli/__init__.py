@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mm2nn.cli.build import build, check, learn, optimize
+from mm2nn.cli.build import build, check, feedback, learn, optimize
 from mm2nn.cli.comparing import compare
 from mm2nn.cli.kb import kb
 from mm2nn.cli.modelling import edit, init, lsp
@@ -31,6 +31,7 @@ for command in (
     build,
     optimize,
     learn,
+    feedback,
     score,
     compare,
     export,

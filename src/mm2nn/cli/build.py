@@ -1,4 +1,4 @@
-"""`mm2nn check`, `build`, `optimize` and `learn`."""
+"""`mm2nn check`, `build`, `optimize`, `learn` and `feedback`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -88,7 +88,9 @@ def learn(
         str | None, typer.Argument(metavar="VERSION", help="With --rollback: the version to restore.")
     ] = None,
     data: Annotated[str | None, typer.Option(metavar="FILE", help="A file, glob or pattern with the new data.")] = None,
-    feedback: Annotated[bool, typer.Option("--feedback", help="Learn the rows that the service was told of.")] = False,
+    feedback: Annotated[
+        bool, typer.Option("--feedback", help="Learn the feedback, and what was marked as normal.")
+    ] = False,
     strategy: Annotated[
         str | None, typer.Option(metavar="WAY", help="Refit; or for a network replay, ewc, si or transfer.")
     ] = None,
@@ -118,3 +120,21 @@ def learn(
     )
     typer.echo(f"{learned.account}\nReport: {(folder if learned.is_current else learned.folder) / 'report.html'}")
     raise typer.Exit(0 if learned.is_current else 1)
+
+
+def feedback(
+    folder: Annotated[Path, typer.Argument(metavar="RESULT", help="A result folder.")],
+    source: Annotated[
+        str | None,
+        typer.Option("--from", metavar="PLACE", help="Fetch it first: from a service's address, a package or a file."),
+    ] = None,
+) -> None:
+    """Say how a result does in use, and whether to relearn.
+
+    A service's token is read from the environment variable MM2NN_TOKEN.
+
+    Example: mm2nn feedback out/energy
+    """
+    from mm2nn.relearning.gathering import gather_feedback
+
+    typer.echo(gather_feedback(folder, source).account)

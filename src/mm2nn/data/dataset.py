@@ -5,12 +5,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
+import numpy as np
 import pandas as pd
 
 from mm2nn.data.times import Clock, Times
-from mm2nn.ir.columns import Indices
+from mm2nn.ir.columns import Indices, Mask
 from mm2nn.ir.expressions import Expression
 from mm2nn.ir.program import Program
+
+MARKED = "marked as normal:"  # starts the file name of rows that an engineer has called normal
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,12 @@ class Dataset:
     batches: pd.Categorical | None = None
     phases: pd.Categorical | None = None  # with gaps
     is_joined_exactly: bool = True  # no joined value has a time between those of the rows
+
+    @property
+    def is_marked(self) -> Mask:
+        """The rows that an engineer has called normal."""
+        files = pd.Categorical(self.origin["file"])
+        return np.array([str(name).startswith(MARKED) for name in files.categories], bool)[files.codes]
 
     def only(self, rows: Indices, reason: str) -> "Dataset":
         """The other rows are left out for this reason."""

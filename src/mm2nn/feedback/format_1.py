@@ -24,7 +24,7 @@ def migrate(database: sqlite3.Connection, schema: Iterable[str]) -> None:
     for *outcome, turn, row in pairs.fetchall():
         is_its_own = row and orjson.loads(row)[1:3] == [orjson.loads(outcome[1]), outcome[2]]
         database.execute(
-            "INSERT INTO outcomes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [*outcome, turn if is_its_own else 0]
+            "INSERT INTO outcomes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)", [*outcome, turn if is_its_own else 0]
         )
     for table in ("predictions", "outcomes"):
         database.execute(f"DROP TABLE old_{table}")

@@ -1,13 +1,18 @@
 """What the numbers of a model's version stand for. Feedback outlives the version, so its store keeps that."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
+from pathlib import Path
 
+from mm2nn.common.errors import InputError
 from mm2nn.data.headers import name_key
 from mm2nn.data.stated_units import Conversion, conversion, own_unit, stem
 from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import Field
+from mm2nn.results.sharing import model_files, read_shared
+from mm2nn.results.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -51,3 +56,20 @@ class Signature:
 def version_of(document: bytes) -> str:
     """The name of a version, from its PMML."""
     return sha256(document).hexdigest()[:12]
+
+
+def version_of_result(summary: Summary) -> str:
+    """The name of a version of any analysis, from the files that score. A package has the same."""
+    digests = [summary.files[name] for name in model_files(summary)]
+    return digests[0][:12] if summary.analysis.scores == "rows" else version_of("".join(sorted(digests)).encode())
+
+
+def versions_of(folder: Path) -> set[str]:
+    """The names of a result's current version and of the kept ones; those of a package of format 1 too."""
+    found = set[str]()
+    for one in (folder, *folder.glob("versions/*")):
+        with suppress(InputError, OSError, LookupError):
+            found.add(version_of_result(summary := Summary.read(one)))
+            if summary.format_version == 1:
+                found.add(version_of(read_shared(one, summary, model_files(summary)[0])))
+    return found

@@ -3,32 +3,47 @@
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from time import time_ns
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import orjson
 
 from mm2nn.common.errors import InputError
 from mm2nn.feedback import format_1
-from mm2nn.feedback.signature import Signature
+from mm2nn.feedback.signature import Signature, versions_of
 
-FORMAT_VERSION = 2
+FORMAT_VERSION, SUFFIX = 2, ".feedback.sqlite"
 MOST_PREDICTIONS, MOST_OUTCOMES, LONGEST_ROW = 200_000, 200_000, 16_000
+MOST_RECORDED = 200_000_000  # bytes of recordings that wait for feedback
+NORMAL = "normal"  # the value of a finding that is marked so
 SCHEMA = (  # a turn numbers a prediction, since an id may be used again
     "CREATE TABLE predictions (turn INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, row TEXT)",
     """CREATE TABLE outcomes (
         id TEXT, arguments TEXT, version TEXT, predicted, measured, corrected, grouping TEXT, received INTEGER,
-        turn INTEGER)""",
+        turn INTEGER, lower, upper)""",
     "CREATE INDEX by_id ON outcomes (id, turn, received)",
     "CREATE INDEX by_row ON outcomes (id, arguments, turn)",
     "CREATE INDEX by_time ON outcomes (received)",
     "CREATE TABLE signatures (version TEXT PRIMARY KEY, signature TEXT)",
+    "CREATE TABLE recordings (key TEXT PRIMARY KEY, samples BLOB)",
+    "CREATE TABLE imported (theirs INTEGER PRIMARY KEY, ours INTEGER, prediction TEXT)",  # by `received`
+    "CREATE INDEX by_prediction ON imported (prediction)",
 )
 
 Value: TypeAlias = float | str | None
-Prediction: TypeAlias = tuple[str, Mapping[str, object], str, Any]  # id, arguments, version, predicted
+
+
+class Prediction(NamedTuple):
+    """What a version said of a row. For a recording, `arguments` name its samples and `predicted` has each target."""
+
+    id: str
+    arguments: Mapping[str, object]
+    version: str
+    predicted: Any
+    lower: float | None = None  # of the 90% interval
+    upper: float | None = None
 
 
 class StoreError(InputError):
@@ -48,6 +63,16 @@ class FeedbackRow:
     group: str | None
     received: int = 0  # nanoseconds since 1970, and later than that of any earlier outcome
     turn: int = 0  # of the prediction; 0 if none was remembered
+    lower: float | None = None
+    upper: float | None = None
+
+    @classmethod
+    def of(cls, said: Prediction, measured: Value, corrected: Value, group: str | None, turn: int) -> "FeedbackRow":
+        return cls(*said[:4], measured, corrected, group, 0, turn, said.lower, said.upper)
+
+    @property
+    def prediction(self) -> Prediction:
+        return Prediction(self.id, self.arguments, self.version, self.predicted, self.lower, self.upper)
 
     @property
     def value(self) -> Value:
@@ -57,13 +82,29 @@ class FeedbackRow:
 def path_of(folder: Path) -> Path:
     """The SQLite file beside a result folder."""
     folder = folder.resolve()
-    return folder.with_name(f".{folder.name}.feedback.sqlite")
+    return folder.with_name(f".{folder.name}{SUFFIX}")
+
+
+def is_kept(folder: Path) -> bool:
+    """Whether a result has a store. One that was left behind when the folder was renamed now follows it."""
+    if (path := path_of(folder)).is_file():
+        return True
+    for other in path.parent.glob(f".*{SUFFIX}"):
+        if not other.with_name(other.name[1:].removesuffix(SUFFIX)).exists():
+            with suppress(sqlite3.Error, OSError):
+                with closing(sqlite3.connect(other, timeout=30)) as database:  # which ends an interrupted write
+                    is_its_own = bool(FeedbackStore(database).versions() & versions_of(folder))
+                if is_its_own and not path.exists():
+                    other.rename(path)
+    return path.is_file()
 
 
 @contextmanager
-def open_store(folder: Path) -> Iterator["FeedbackStore"]:
-    """Opens a result's feedback for one transaction, which is on disk when the block ends."""
-    path = path_of(folder)
+def open_store(folder: Path, path: Path | None = None) -> Iterator["FeedbackStore"]:
+    """Opens a result's feedback for one transaction, which is on disk when the block ends; or that in another file."""
+    if not path:
+        is_kept(folder)
+        path = path_of(folder)
     try:
         with closing(sqlite3.connect(path, timeout=30)) as database, database:
             if _format_of(database) != FORMAT_VERSION:
@@ -75,9 +116,20 @@ def open_store(folder: Path) -> Iterator["FeedbackStore"]:
 
 def migrate_store(folder: Path) -> None:
     """Call it before a result is replaced: a store of format 1 can learn its units from nowhere else."""
-    if path_of(folder).is_file():
+    if is_kept(folder):
         with suppress(StoreError), open_store(folder):
             pass
+
+
+def copy_store(source: Path, copy: Path) -> None:
+    """As it stands between two transactions, though a service may be writing to it."""
+    try:
+        with closing(sqlite3.connect(source, timeout=30)) as theirs, closing(sqlite3.connect(copy)) as ours:
+            theirs.backup(ours)
+            if not _format_of(ours):
+                raise sqlite3.DatabaseError("it is no feedback store")
+    except sqlite3.Error as error:
+        raise StoreError(f"can't use {source}: {error}") from None
 
 
 def _format_of(database: sqlite3.Connection) -> int:
@@ -106,15 +158,15 @@ class FeedbackStore:
 
     database: sqlite3.Connection
 
-    def sign(self, version: str, signature: Signature) -> None:
-        """Keeps what the rows of a version mean."""
+    def sign(self, version: str, signature: Signature | None) -> None:
+        """Keeps what the rows of a version mean. Those of recordings say that themselves."""
         text = orjson.dumps(signature).decode()
         self.database.execute("INSERT OR IGNORE INTO signatures VALUES (?, ?)", [version, text])
 
     def signature(self, version: str) -> Signature | None:
         """None for a version that was already gone when a store of format 1 was migrated."""
         found = self.database.execute("SELECT signature FROM signatures WHERE version = ?", [version]).fetchone()
-        return Signature(**orjson.loads(found[0])) if found else None
+        return Signature(**fields) if found and (fields := orjson.loads(found[0])) else None
 
     def remember(self, predictions: Sequence[Prediction]) -> None:
         """In one statement, since one for each row would vie with the requests for Python's lock each time.
@@ -134,25 +186,83 @@ class FeedbackStore:
         """The latest with this id, after its turn."""
         if found := self.database.execute("SELECT turn, row FROM predictions WHERE id = ?", [id]).fetchone():
             row = orjson.loads(found[1])
-            return found[0], tuple(row) if len(row) > 1 else None
+            return found[0], Prediction(*row) if len(row) > 1 else None
         known = self._outcomes("id = ? ORDER BY turn DESC, received DESC LIMIT 1", id)
-        return (known[0].turn, (id, known[0].arguments, known[0].version, known[0].predicted)) if known else (0, None)
+        return (known[0].turn, known[0].prediction) if known else (0, None)
 
     def earlier(self, one: FeedbackRow) -> FeedbackRow | None:
         """What this may amend: the outcome of its prediction or, if it has none, the latest with its id and inputs."""
         condition = "id = ? AND arguments = ? AND turn >= ? ORDER BY turn DESC, version = ? DESC, received DESC LIMIT 1"
         return next(iter(self._outcomes(condition, one.id, _encode_arguments(one), one.turn, one.version)), None)
 
-    def put(self, one: FeedbackRow, in_place_of: FeedbackRow | None = None) -> None:
-        """Unless it has been `received` before, it is now."""
+    def put(self, one: FeedbackRow, in_place_of: FeedbackRow | None = None) -> int:
+        """Unless it has been `received` before, it is now. Returns that time."""
         latest = self.database.execute("SELECT coalesce(max(received), 0) FROM outcomes").fetchone()[0]
         values = one.predicted, one.measured, one.corrected, one.group, one.received or max(time_ns(), latest + 1)
         if in_place_of:
-            self.database.execute("DELETE FROM outcomes WHERE received = ?", [in_place_of.received])
+            self.remove(in_place_of)
         self.database.execute(
-            "INSERT INTO outcomes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [one.id, _encode_arguments(one), one.version, *values, one.turn],
+            "INSERT INTO outcomes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [one.id, _encode_arguments(one), one.version, *values, one.turn, one.lower, one.upper],
         )
+        return int(values[-1])
+
+    def remove(self, one: FeedbackRow) -> None:
+        self.database.execute("DELETE FROM outcomes WHERE received = ?", [one.received])
+
+    def keep_recording(self, key: str, samples: bytes) -> None:
+        """The oldest give way, unless they have had feedback."""
+        self.database.execute("REPLACE INTO recordings VALUES (?, ?)", [key, samples])
+        self.database.execute(
+            """DELETE FROM recordings WHERE key IN (
+                SELECT key FROM (
+                    SELECT key, sum(length(samples)) OVER (ORDER BY rowid DESC) AS since FROM recordings
+                    WHERE key NOT IN (SELECT coalesce(json_extract(arguments, '$.recording'), '') FROM outcomes))
+                WHERE since > ?)""",
+            [MOST_RECORDED],
+        )
+
+    def recording(self, key: object) -> bytes | None:
+        found = self.database.execute("SELECT samples FROM recordings WHERE key = ?", [key]).fetchone()
+        return found[0] if found else None
+
+    def versions(self) -> set[str]:
+        """Those that it knows predictions of."""
+        others = (
+            "version FROM signatures" if _format_of(self.database) > 1 else "json_extract(row, '$[2]') FROM predictions"
+        )
+        return {version for (version,) in self.database.execute(f"SELECT version FROM outcomes UNION SELECT {others}")}
+
+    def take_over(self, other: "FeedbackStore") -> int:
+        """Adds the other's outcomes as new ones, each once, and counts them. An amended one replaces its former."""
+        self.database.executemany(
+            "INSERT OR IGNORE INTO signatures VALUES (?, ?)", other.database.execute("SELECT * FROM signatures")
+        )
+        query = "SELECT theirs FROM imported UNION SELECT received FROM outcomes"
+        known, theirs = {time for (time,) in self.database.execute(query)}, other.since(0)
+        new, present = [one for one in theirs if one.received not in known], {one.received for one in theirs}
+        for one in new:
+            prediction = _encode_row((one.id, one.version, one.turn)).decode() + _encode_arguments(one)
+            earlier = self.database.execute("SELECT theirs, ours FROM imported WHERE prediction = ?", [prediction])
+            amended = [[ours] for time, ours in earlier if time not in present]
+            self.database.executemany("DELETE FROM outcomes WHERE received = ?", amended)
+            ours = self.put(replace(one, received=0, turn=0))
+            self.database.execute("INSERT INTO imported VALUES (?, ?, ?)", [one.received, ours, prediction])
+        for key in {str(one.arguments.get("recording")) for one in theirs}:
+            if samples := other.recording(key):
+                self.database.execute("REPLACE INTO recordings VALUES (?, ?)", [key, samples])
+        self.refuse_if_overfull()
+        return len(new)
+
+    def snapshot(self) -> bytes:
+        """The file's content with all feedback, but no prediction that has had none."""
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
+            self.database.backup(copy)
+            copy.executescript(
+                """DELETE FROM predictions; DELETE FROM recordings
+                WHERE key NOT IN (SELECT coalesce(json_extract(arguments, '$.recording'), '') FROM outcomes); VACUUM"""
+            )
+            return copy.serialize()
 
     def refuse_if_overfull(self) -> None:
         if self.database.execute("SELECT count(*) FROM outcomes").fetchone()[0] > MOST_OUTCOMES:
@@ -165,11 +275,15 @@ class FeedbackStore:
         latest = "SELECT rowid FROM outcomes WHERE id = ? ORDER BY received DESC LIMIT 1"
         return bool(self.database.execute(f"DELETE FROM outcomes WHERE rowid = ({latest})", [id]).rowcount)
 
-    def count(self, after: int, wanted: Signature) -> int:
+    def count(self, after: int, wanted: Signature | None) -> int:
         """The outcomes since a time, but for those of another quantity."""
         counts = self.database.execute("SELECT version, count(*) FROM outcomes WHERE received > ? GROUP BY 1", [after])
         signed = [(self.signature(version), count) for version, count in counts.fetchall()]
-        return sum(count for signature, count in signed if not signature or signature.metric_as(wanted))
+        return sum(count for signature, count in signed if not signature or not wanted or signature.metric_as(wanted))
+
+    def count_marks(self, after: int) -> int:
+        query = "SELECT count(*) FROM outcomes WHERE received > ? AND json_extract(arguments, '$.of') = ?"
+        return int(self.database.execute(query, [after, NORMAL]).fetchone()[0])
 
     def since(self, time: int) -> list[FeedbackRow]:
         return self._outcomes("received > ? ORDER BY received", time)
@@ -183,7 +297,7 @@ class FeedbackStore:
 
 
 def _encode_arguments(one: FeedbackRow) -> str:
-    if not _encode_prediction((one.id, one.arguments, one.version, one.predicted)):
+    if not _encode_prediction(one.prediction):
         raise InputError(f'"{one.id}": a row has at most {LONGEST_ROW:,} bytes, and integers of 64 bits')
     return orjson.dumps(one.arguments, option=orjson.OPT_SORT_KEYS).decode()
 
@@ -192,7 +306,7 @@ def _encode_prediction(prediction: Prediction) -> bytes:
     """An infinite input gets no prediction, and must not come back as a gap."""
     if prediction[3] is None and any(value in (float("inf"), -float("inf")) for value in prediction[1].values()):
         return b""
-    return _encode_row(prediction)
+    return _encode_row(tuple(prediction))
 
 
 def _encode_row(values: Sequence[object]) -> bytes:

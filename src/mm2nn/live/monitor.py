@@ -16,6 +16,7 @@ from mm2nn.common.errors import InputError, require_extra
 from mm2nn.common.files import digest_of
 from mm2nn.data.frames import Data, Frame, path_of
 from mm2nn.data.patterns import is_pattern
+from mm2nn.feedback.clips import Clipper
 from mm2nn.live import journal
 from mm2nn.live.arrivals import Arrival, Position, Source
 from mm2nn.live.broker import PORTS, SPARKPLUG, topic_of
@@ -175,6 +176,7 @@ def _watch_until_rebuilt(
 ) -> Iterator[Line]:
     model, saved = _digest(folder), book.checkpoint(source)
     feeder = new_feeder()
+    clipper = Clipper(folder, feeder.watcher.recipe)
     feeder.memory.update(saved.feeder)
     if saved.model in (model, digest_of(folder / SUMMARY)):  # the first release counted the exports in
         feeder.watcher.recall(saved.watcher)
@@ -186,6 +188,7 @@ def _watch_until_rebuilt(
             lines += feeder.finish() if arrival.ends else []
             if seconds := silence.after(arrival):
                 lines += feeder.idle(seconds)
+            clipper.note(arrival.samples, lines, ends=arrival.ends)
             if arrival.trouble not in (trouble, "connecting"):
                 log.info("%s", f"{arrival.trouble}; trying again" if arrival.trouble else f"Watching {source}")
             if arrival.trouble != "connecting":

@@ -23,6 +23,7 @@ from mm2nn.pipeline.continual.update import STRATEGIES, continue_training, find_
 from mm2nn.pipeline.fit import outliers_of
 from mm2nn.pipeline.schemes import validation_groups
 from mm2nn.relearning.feedback import load_feedback
+from mm2nn.relearning.recordings import load_lessons, with_remedies
 from mm2nn.relearning.refit import REFIT, Refit
 from mm2nn.relearning.scorecard import score_versions
 from mm2nn.relearning.version import build_version
@@ -149,7 +150,7 @@ def _refit(folder: Path, summary: Summary, archive: Archive | None, request: _Re
             f"{folder} keeps no model and rows to refit from, as when mm2nn 0.1 or a network.xmi built it. "
             "Build it once more from its model file, with all the data; its feedback stays"
         )
-    analysis, until = summary.analysis, summary.learning.feedback_until
+    analysis, until, lessons = summary.analysis, summary.learning.feedback_until, None
     if request.data is not None:
         new = archive.read_new(request.data, analysis.statement.streams)
         new = new if request.forget else {name: unseen(one, archive.datasets[name]) for name, one in new.items()}
@@ -159,11 +160,18 @@ def _refit(folder: Path, summary: Summary, archive: Archive | None, request: _Re
         old = archive.dataset
         rows, until = load_feedback(folder, old.query, old.table, until, request.latest)
         new = {archive.name: rows}
+    elif analysis.scores == "recordings":
+        lessons = load_lessons(folder, summary, archive.dataset, request.latest)
+        archive, new, until = with_remedies(archive, lessons.remedies), {archive.name: lessons.rows}, lessons.until
     else:
-        raise InputError(f"{folder} learns from recordings, which feedback does not hold; give them with --data")
+        raise InputError(f"{folder} takes no feedback; give new rows with --data")
     name = request.name or ("the feedback" if request.data is None else _task_name(request.data))
     refit = Refit(folder, summary, archive, new, name, request.forget, request.margin, request.seed)
     learning = Learning(strategy=REFIT, feedback_until=until, margin=request.margin)
+    if lessons and not lessons.has_values:
+        if request.forget:
+            raise InputError("the findings marked as normal add to the earlier data, so leave out --forget")
+        return refit.learn_marks(learning, lessons.remedies)
     return refit.make_version(learning)
 
 

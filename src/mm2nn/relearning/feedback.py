@@ -1,7 +1,7 @@
 """The rows that the service has had feedback on, as a data set in the units of today's version."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from hashlib import sha256
@@ -127,7 +127,7 @@ def load_feedback(
     They get the columns of `training`, which `query` has read. Their inputs are read as scoring reads them.
     """
     outcomes, signatures = [], {}
-    if feedback.path_of(folder).is_file():
+    if feedback.is_kept(folder):
         with feedback.open_store(folder) as store:
             outcomes = store.since(0)[-latest:] if latest else store.since(after)
             signatures = {version: store.signature(version) for version in {one.version for one in outcomes}}
@@ -149,10 +149,7 @@ def load_feedback(
         except UnusableFeedback as reason:
             left_out[str(reason)] += len(typed)
     if not read:
-        causes = "; ".join(f"{counted(count, 'row')} left out: {why}" for why, count in (+left_out).items())
-        raise InputError(
-            f"{folder} has no new feedback to learn from; {causes or '`mm2nn serve` takes it at /feedback'}"
-        )
+        raise no_feedback(folder, +left_out)
     read.sort(key=lambda pair: pair[0].received)
     columns = variables.run(_columns(read, variables.fields), len(read))
     columns[target.name] = row_evaluator.as_column([one.value for one, _ in read], bool(target.levels))
@@ -171,6 +168,12 @@ def load_feedback(
         notes=tuple(dict.fromkeys(notes)),
     )
     return dataset, outcomes[-1].received
+
+
+def no_feedback(folder: Path, left_out: Mapping[str, int]) -> InputError:
+    """With the reasons for which rows were left out."""
+    causes = "; ".join(f"{counted(count, 'row')} left out: {why}" for why, count in left_out.items())
+    return InputError(f"{folder} has no new feedback to learn from; {causes or '`mm2nn serve` takes it at /feedback'}")
 
 
 def _reading_also(served: Predictor, variables: Program) -> Predictor:

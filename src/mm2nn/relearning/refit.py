@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +16,7 @@ from mm2nn.data import Dataset
 from mm2nn.data.lots import take
 from mm2nn.ir.columns import Mask, level_key
 from mm2nn.pipeline.problem import FEWEST_ROWS
-from mm2nn.relearning.trial import MOST_TESTED, Contest, compare_versions, find_latest
+from mm2nn.relearning.trial import MOST_TESTED, Contest, compare_versions, find_latest, is_alarm, replay
 from mm2nn.relearning.verdict import MOST_NEWS
 from mm2nn.reporting.report import render_result
 from mm2nn.results import store, versions
@@ -42,23 +43,22 @@ class Refit:
     margin: float
     seed: int
 
-    def make_version(self, learning: Learning, *, on_trust: Sequence[str] = ()) -> Result:
+    def make_version(self, learning: Learning) -> Result:
         """A trial version learns all but the latest rows, and is tested on those. If it wins, it learns them too.
 
-        `on_trust` says why a version needs no trial. It fills in the rest of `learning`.
+        It fills in the rest of `learning`.
         """
         whole = self.archive.extended(self.new, forget=self.forget)
-        if on_trust or self.summary.analysis.scores == "nothing":
+        if self.summary.analysis.scores == "nothing":
             made, number = self._train(whole), self._number(learning)
             headline = f"Version {number} has learned {self.name}, and is current."
-            return self._finish(made, whole, number, learning, [headline, *on_trust])
+            return self._finish(made, whole, number, learning, [headline])
         new = self.new[self.archive.name]
         tested = self._split(new)
         partial = self.archive.extended({self.archive.name: take(new, np.flatnonzero(~tested))}, forget=self.forget)
         progress.info("%s: fitting a trial version, without the latest %s", self.summary.name, self._count(tested))
         trial = self._train(partial)
-        with TemporaryDirectory() as scratch:
-            store.write(rival := Path(scratch, "trial"), trial.summary.to_json(), trial.files)
+        with _written(trial) as rival:
             contests = compare_versions((self.folder, rival), self.summary, new, tested)
             harms = list(self._find_harms(rival))
         news, gains = list(self._find_news(new)), [one.gains(among=len(contests)) for one in contests]
@@ -77,6 +77,25 @@ class Refit:
             return self._finish(self._train(whole), whole, number, learning, lines)
         lines.append(f"To use it all the same, give `--rollback {number}`.")
         return self._finish(trial, whole, number, learning, lines)
+
+    def learn_marks(self, learning: Learning, remedies: Sequence[str]) -> Result:
+        """A mark is the engineer's word, and needs no later rows. The version has only to heed it."""
+        whole, marked = self.archive.extended(self.new), self.new[self.archive.name]
+        made, lines = self._train(whole), [f"Its model has a further line: {one}" for one in remedies]
+        number = self._number(learning)
+        if len(marked.table):
+            with _written(made) as rival:
+                was, now = (
+                    sum(is_alarm(line, self.summary) for line in replay(one, marked)) for one in (self.folder, rival)
+                )
+            learning.accepted = now < was or not now
+            lines.append(f"On what was marked as normal, the number of alarms is {now:,}, against {was:,} before.")
+            lines += ["What is rare still counts as odd. Mark more that are alike, and learn again."] * (2 * now > was)
+        outcome = "has learned what was marked as normal, and is current"
+        outcome = (
+            outcome if learning.accepted else "still alarms on what was marked as normal, so it was not made current"
+        )
+        return self._finish(made, whole, number, learning, [f"Version {number} {outcome}.", *lines])
 
     def _number(self, learning: Learning) -> int:
         """Only once a fit has succeeded is the current version put among the kept ones."""
@@ -173,6 +192,13 @@ class Refit:
         made.summary.model_sha256 = parent.model_sha256
         files = {**made.files, ARCHIVE: archive.encode(parent.analysis.statement.streams)}
         return render_result(made.summary, files, made.shown)
+
+
+@contextmanager
+def _written(result: Result) -> Iterator[Path]:
+    with TemporaryDirectory() as scratch:
+        store.write(folder := Path(scratch, "trial"), result.summary.to_json(), result.files)
+        yield folder
 
 
 def _measure(contest: Contest) -> str:

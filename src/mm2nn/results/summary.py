@@ -68,6 +68,7 @@ class Scores(SummaryPart):
     linear_rmse: float | None = None
     mean_rmse: float | None = None
     last_value_rmse: float | None = None  # of repeating the last known value, where the rows are in time
+    wander: float | None = None  # the RMS of the mean error of 30 neighbouring rows
     accuracy: Headline[float | None] = None
     balanced_accuracy: Headline[float | None] = None
     macro_f1: Headline[float | None] = None
@@ -99,6 +100,7 @@ class Target:
     error: float | None  # the RMSE, or the share of wrong classes
     guess_error: float | None = None  # likewise, of always saying the mean or the commonest class
     coverage: float | None = None  # of the 90% prediction interval
+    wander: float | None = None
 
     @classmethod
     def of(cls, name: str, unit: str, levels: Sequence[str], scores: Scores) -> "Target":
@@ -109,7 +111,7 @@ class Target:
         spread = (
             scores.rmse / (1 - scores.r2) ** 0.5 if scores.rmse and scores.r2 is not None and scores.r2 < 1 else None
         )
-        return cls(name, unit, (), scores.rmse, spread, scores.coverage)
+        return cls(name, unit, (), scores.rmse, spread, scores.coverage, scores.wander)
 
 
 class TrainingInput(SummaryPart):

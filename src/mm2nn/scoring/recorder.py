@@ -35,11 +35,11 @@ class Recorder:
     def __init__(self, watcher: Watcher) -> None:
         self.recipe, self._watcher = watcher.recipe, watcher
         self.findings: list[dict[str, Any]] = []
-        self._blocks, self._starts = list[Samples](), [0]
+        self.blocks, self._starts = list[Samples](), [0]
 
     def feed(self, samples: Samples) -> list[Finding]:
         start = self._starts[-1]
-        self._blocks.append(samples)
+        self.blocks.append(samples)
         self._starts.append(start + len(samples.seconds))
 
         def written(row: int) -> str:
@@ -69,7 +69,7 @@ class Recorder:
         series = {SCORE: np.array(conclusion.scores)} if conclusion.scores else {}
         for names in conclusion.signals[:MOST_SIGNALS]:
             title = titled(names[0], units.get(names[0])) + ", row after row" * (len(names) > 1)
-            columns = [np.concatenate([_array(block.columns[name]) for block in self._blocks]) for name in names]
+            columns = [np.concatenate([_array(block.columns[name]) for block in self.blocks]) for name in names]
             series[title] = np.column_stack(columns)[order].ravel()
 
         def span(ends: tuple[str, str]) -> tuple[int, int]:
@@ -78,7 +78,7 @@ class Recorder:
 
         def written(place: int) -> str:
             block = bisect_right(self._starts, row := int(order[place])) - 1
-            return self._with_unit(self._blocks[block].written(row - self._starts[block]))
+            return self._with_unit(self.blocks[block].written(row - self._starts[block]))
 
         marks = [Marks(list(map(span, item.spans)), item.tone, item.place) for item in conclusion.items]
         return trend_json(len(order), written, series, marks, MOST_VALUES // len(series))
@@ -99,8 +99,8 @@ class Recorder:
         """Batches that may run side by side are drawn one after another."""
         if self.recipe.is_continuous or not self.recipe.across_files:
             return np.arange(self._starts[-1])
-        batches = np.concatenate([_array(block.batches) for block in self._blocks if block.batches is not None])
-        return np.lexsort((np.concatenate([block.seconds for block in self._blocks]), pd.factorize(batches)[0]))
+        batches = np.concatenate([_array(block.batches) for block in self.blocks if block.batches is not None])
+        return np.lexsort((np.concatenate([block.seconds for block in self.blocks]), pd.factorize(batches)[0]))
 
 
 def _array(column: Column) -> Array:

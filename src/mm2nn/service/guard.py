@@ -16,6 +16,7 @@ from mm2nn.service.messages import body_limit, error_reply, too_large_error
 
 TOKEN_VARIABLE = "MM2NN_TOKEN"
 CHANGING = ("PUT", "PATCH", "DELETE")
+PLANT_DATA = re.compile(r"/feedback/[^/]+/store$")
 HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d{1,5})?")
 
 
@@ -39,7 +40,7 @@ class AccessPolicy:
     def check(self, scope: Scope) -> None:
         headers = dict(scope["headers"])
         self._check_site(headers, (scope.get("server") or [""])[0])
-        if self.public or scope["method"] in CHANGING:
+        if self.public or scope["method"] in CHANGING or PLANT_DATA.search(scope["path"]):
             self._check_token(headers.get(b"authorization", b""))
         length, limit = headers.get(b"content-length", b""), body_limit(scope)
         if length.isdigit() and int(length) > limit:

@@ -6,20 +6,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from math import isfinite
+from pathlib import Path
 from threading import Lock
+from typing import Any
 
 from pydantic import Field
 from starlette.exceptions import HTTPException
 
 from mm2nn.common.errors import InputError
+from mm2nn.common.text import listed
 from mm2nn.common.units import tidy
 from mm2nn.data.stated_units import Conversion
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.signature import Signature
-from mm2nn.feedback.store import FeedbackRow, Value
+from mm2nn.feedback.store import FeedbackRow, Prediction, Value
 from mm2nn.ir.columns import level_key
+from mm2nn.results.summary import Summary
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.messages import Cell, StrictModel
+from mm2nn.service.results import ServedResult
 from mm2nn.service.served import AnsweredRows, ServedModel
 from mm2nn.service.streams import Sample
 
@@ -38,6 +43,7 @@ class FeedbackRecord(StrictModel, extra="forbid"):
     group: str | int | None = None
     arguments: dict[str, Cell] | None = None
     time: str | int | float | None = Field(None, description="For a soft sensor: when the sample was taken.")
+    metric: str | None = Field(None, description="For a batch with several lab results: which one this is.")
 
 
 class Ledger:
@@ -61,8 +67,12 @@ class Ledger:
                         log.warning("%s: predictions are not remembered for feedback: %s", name, error)
                     self._failing.add(name)
 
-    def take(self, served: ServedModel, records: Sequence[FeedbackRecord]) -> None:
+    def take(self, served: ServedModel | ServedResult, records: Sequence[FeedbackRecord]) -> None:
         """All or none; and none while a prediction is unstored, since its id would name an earlier one."""
+        if isinstance(served, ServedResult):
+            with self._writing, feedback.open_store(served.folder) as store:
+                _record_all([_make_row_on_recording(served.summary, store, one) for one in records], store)
+            return
         with self._writing:
             self._collect()
             self._remember(served.name)
@@ -71,16 +81,13 @@ class Ledger:
                 streams = served.streams
                 samples = [streams.find(str(one.id), one.time, one.arguments) if streams else None for one in records]
                 outcomes = [_make_row(served, store, *pair) for pair in zip(records, samples, strict=True)]
-                _refuse_contradictions(outcomes)
-                for one in outcomes:
-                    _record(one, store)
-                store.refuse_if_overfull()
+                _record_all(outcomes, store)
             for outcome, sample in zip(outcomes, samples, strict=True):
                 if streams and sample and isinstance(outcome.value, float):
                     streams.correct(outcome.id, sample, outcome.value)
 
-    def withdraw(self, served: ServedModel, id: str) -> None:
-        with self._writing, feedback.open_store(self._catalogue.source(served.name)) as store:
+    def withdraw(self, folder: Path, id: str) -> None:
+        with self._writing, feedback.open_store(folder) as store:
             if not store.withdraw(id):
                 raise HTTPException(404, "there is no feedback with that id")
 
@@ -94,33 +101,64 @@ class Ledger:
             with feedback.open_store(self._catalogue.source(name)) as store:
                 for served in {answer[0] for answer in answers}:
                     store.sign(served.version, served.signature)
-                store.remember([(str(id), row, one.version, said[one.outputs[0]]) for one, id, row, said in answers])
+                store.remember([_predicted(one, str(id), row, said) for one, id, row, said in answers])
             for _ in answers:
                 self._unstored[name].popleft()
         del self._unstored[name]
 
 
-def _make_row(
-    served: ServedModel, store: feedback.FeedbackStore, record: FeedbackRecord, sample: Sample | None
-) -> FeedbackRow:
+def _predicted(served: ServedModel, id: str, arguments: Mapping[str, object], said: Mapping[str, Any]) -> Prediction:
+    lower, upper = map(said.get, served.metric.bounds)
+    return Prediction(id, arguments, served.version, said[served.outputs[0]], lower, upper)
+
+
+def _checked_names(record: FeedbackRecord) -> tuple[str, str | None]:
     id, group = str(record.id), None if record.group is None else str(record.group)
     if max(len(id), len(group or "")) > LONGEST_TEXT:
         raise InputError(f"an id or a group has at most {LONGEST_TEXT} characters")
     if record.measured is None and record.corrected is None:
         raise InputError(f'"{id}" needs a value, as `measured` or `corrected`')
+    return id, group
+
+
+def _make_row_on_recording(summary: Summary, store: feedback.FeedbackStore, record: FeedbackRecord) -> FeedbackRow:
+    (id, group), targets = _checked_names(record), {one.name: one for one in summary.targets}
+    if not targets:
+        raise InputError("this result predicts nothing that could be measured; mark its findings on the dashboard")
+    if record.arguments is not None or record.time is not None:
+        raise InputError(f'"{id}": a recording has no `arguments` or `time`')
+    if (name := record.metric or (next(iter(targets)) if len(targets) == 1 else "")) not in targets:
+        raise InputError(f'"{id}": `metric` says what was measured, and is {listed(targets, "or")}')
+    turn, said = store.prediction(id)
+    if not said or not isinstance(said.predicted, dict) or name not in said.predicted:
+        raise HTTPException(404, f'no recording "{id}" is remembered, so nothing was stored; score it with ?id=')
+    (predicted, lower, upper, unit), levels = said.predicted[name], targets[name].levels
+    signature = Signature(name, name, unit, bool(levels), {})
+    measured, corrected = (_parse_value(signature, levels, id, given) for given in (record.measured, record.corrected))
+    said = Prediction(id, {**said.arguments, "of": name, "unit": unit}, said.version, predicted, lower, upper)
+    return FeedbackRow.of(said, measured, corrected, group, turn)
+
+
+def _make_row(
+    served: ServedModel, store: feedback.FeedbackStore, record: FeedbackRecord, sample: Sample | None
+) -> FeedbackRow:
+    id, group = _checked_names(record)
     turn, prediction = store.prediction(id)
     if sample:
-        turn, prediction = 0, (id, {"seconds": sample.seconds}, served.version, sample.predicted)
+        turn, prediction = (
+            0,
+            Prediction(id, {"seconds": sample.seconds}, served.version, sample.predicted, *sample.interval),
+        )
     elif record.time is not None:
         raise InputError(f'"{id}": `time` is for a soft sensor')
     elif record.arguments is not None:
-        turn = 0 if prediction and not _agree(prediction[1], record.arguments) else turn
-        prediction = id, record.arguments, served.version, served.model.predict_row(record.arguments)[served.outputs[0]]
+        turn = 0 if prediction and not _agree(prediction.arguments, record.arguments) else turn
+        prediction = _predicted(served, id, record.arguments, served.model.predict_row(record.arguments))
     if not prediction:
         raise HTTPException(404, f'no prediction "{id}" is remembered, so nothing was stored; send its `arguments` too')
-    signature = store.signature(prediction[2]) or served.signature
+    signature = store.signature(prediction.version) or served.signature
     values = (_parse_value(signature, served.metric.levels, id, given) for given in (record.measured, record.corrected))
-    return FeedbackRow(*prediction, next(values), next(values), group, turn=turn)
+    return FeedbackRow.of(prediction, next(values), next(values), group, turn)
 
 
 def _agree(one: Mapping[str, object], other: Mapping[str, object]) -> bool:
@@ -148,6 +186,13 @@ def _refuse_contradictions(outcomes: Sequence[FeedbackRow]) -> None:
         for key, value in (("measured", one.measured), ("corrected", one.corrected)):
             if value is not None and said.setdefault((one.id, frozenset(one.arguments.items()), key), value) != value:
                 raise InputError(f'"{one.id}" is {key} twice, with two values; give each part an id of its own')
+
+
+def _record_all(outcomes: Sequence[FeedbackRow], store: feedback.FeedbackStore) -> None:
+    _refuse_contradictions(outcomes)
+    for one in outcomes:
+        _record(one, store)
+    store.refuse_if_overfull()
 
 
 def _record(said: FeedbackRow, store: feedback.FeedbackStore) -> None:

@@ -2,9 +2,10 @@
 
 from collections import OrderedDict, deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from threading import Lock
+from typing import Any
 
 import numpy as np
 from starlette.exceptions import HTTPException
@@ -23,6 +24,7 @@ class Sample:
 
     seconds: float
     predicted: object
+    interval: tuple[Any, ...] = ()
 
 
 @dataclass(eq=False)
@@ -49,7 +51,8 @@ class Streams:
             with running.lock:
                 seconds, outputs = running.live.timed_predictions([rows[place] for place in places])
                 predicted = (one[self._sensor.predictor.outputs[0]] for one in outputs)
-                running.samples.extend(map(Sample, seconds.tolist(), predicted))
+                intervals = (tuple(map(one.get, self._sensor.predictor.metric.bounds)) for one in outputs)
+                running.samples.extend(map(Sample, seconds.tolist(), predicted, intervals))
             results.update(zip(places, outputs, strict=True))
         return [results[place] for place in range(len(rows))]
 
@@ -69,7 +72,7 @@ class Streams:
             earlier = [one for one in running.samples if one.seconds <= seconds and one.predicted is not None]
         if not earlier:
             raise HTTPException(404, f'the stream "{id}" remembers no prediction for that time, so nothing was stored')
-        return Sample(seconds, earlier[-1].predicted)
+        return replace(earlier[-1], seconds=seconds)
 
     def correct(self, id: str, sample: Sample, value: float) -> None:
         """The stream's next row follows this measured value."""

@@ -22,6 +22,7 @@ from mm2nn.common.text import titled
 from mm2nn.comparing.baseline import Baseline
 from mm2nn.data import write_csv
 from mm2nn.data.sources import for_new_data
+from mm2nn.feedback.control import wander_of
 from mm2nn.generators import pfa, pmml
 from mm2nn.ir.predictor import Predictor
 from mm2nn.learning.outliers import without_outliers
@@ -68,6 +69,9 @@ def build_result(job: PredictJob) -> Result:
     leaks = find_leaks(task, as_read, _rank_inputs(fitted, importance), validation.planned.r2)
     parts = add_family_parts(job, fitted, summarize(job, fitted, table, validation, found, leaks))
     parts.summary.importance = importance
+    if not score.is_category:
+        when = score.rows if job.rows.order is None else job.rows.order[score.rows]
+        parts.summary.validation.wander = wander_of((score.measured - score.predicted)[when.argsort(kind="stable"), 0])
     if task.spec:
         parts.summary.spec = task.spec
     if inspected := describe_inspection(score, fitted.decision_weights):

@@ -1,7 +1,6 @@
 """The live dashboard of each result, from the journal that `mm2nn monitor` keeps beside it."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any
 
 import fastapi
@@ -9,11 +8,12 @@ from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 
 from mm2nn.live import journal
+from mm2nn.live.marks import pass_on_marks
 from mm2nn.reporting.rendering import bundle_script
 from mm2nn.results.folder import REPORT
 from mm2nn.service.browser import page_response, refusal_page
 from mm2nn.service.catalogue import Catalogue
-from mm2nn.service.results import find_result
+from mm2nn.service.results import ServedResult, find_result
 
 SHOWN = 50
 
@@ -29,26 +29,28 @@ def router(catalogue: Catalogue) -> APIRouter:
         except HTTPException as error:
             return refusal_page(request, error)
         return page_response(
-            "service_live.html", name=name, report=REPORT, script=bundle_script("live.js"), **_present(result.folder)
+            "service_live.html", name=name, report=REPORT, script=bundle_script("live.js"), **_present(result)
         )
 
     @routes.get("/live/{name}/present")
     def present(name: str) -> Response:
-        return page_response("service_present.html", **_present(find_result(catalogue.folder, name).folder))
+        return page_response("service_present.html", **_present(find_result(catalogue.folder, name)))
 
     @routes.post("/live/{name}/findings/{number}/{mark}", status_code=204)
     def mark_a_finding(name: str, number: Annotated[int, fastapi.Path(ge=1, lt=2**63)], mark: journal.Mark) -> None:
         if journal.is_kept(folder := find_result(catalogue.folder, name).folder):
             with journal.open_journal(folder) as book:
-                if book.mark(number, mark):
-                    return
+                is_found = book.mark(number, mark)
+            if is_found:
+                return pass_on_marks(folder, number)
         raise HTTPException(404, "there is no such finding")
 
     return routes
 
 
-def _present(folder: Path) -> Mapping[str, Any]:
-    if not journal.is_kept(folder):
+def _present(result: ServedResult) -> Mapping[str, Any]:
+    if not journal.is_kept(folder := result.folder):
         return {"sources": [], "findings": [], "open": 0}
     with journal.open_journal(folder) as book:
-        return {"sources": book.sources(), "findings": book.recent(SHOWN), "open": book.count_open()}
+        found = {"sources": book.sources(), "findings": book.recent(SHOWN), "open": book.count_open()}
+    return found | {"markable": result.summary.analysis.markable if result.summary.kind else ()}

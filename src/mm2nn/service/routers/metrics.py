@@ -1,7 +1,6 @@
 """Counts and times requests, and gives those figures and the models' to Prometheus."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from time import perf_counter
 
@@ -12,9 +11,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mm2nn.feedback.store import StoreError
+from mm2nn.feedback.health import most_urgent
 from mm2nn.service.catalogue import Catalogue
-from mm2nn.service.model_health import assess_health
+from mm2nn.service.model_health import health_of
+from mm2nn.service.results import scan_results
 from mm2nn.service.traffic import WINDOW
 
 BUCKETS = (0.0005, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
@@ -118,9 +118,10 @@ class ServiceCollector(Collector):
 
     def _of_feedback(self) -> Iterator[Metric]:
         gauges = [GaugeMetricFamily(f"mm2nn_{name}", meaning, labels=["model"]) for name, meaning in FEEDBACK.items()]
-        for name, served in self.catalogue.models.items():
-            with suppress(StoreError):
-                now = assess_health(served, self.catalogue.source(name))
+        readers = (name for name, one in scan_results(self.catalogue.folder).items() if one.reads_recordings)
+        for name in dict.fromkeys([*self.catalogue.models, *readers]):
+            if not isinstance(found := health_of(self.catalogue, name), str):
+                now = most_urgent(found)
                 values = now.live_error, now.validated_error, now.unlearned, now.advice == "relearn"
                 for gauge, value in zip(gauges, values, strict=True):
                     if value is not None:

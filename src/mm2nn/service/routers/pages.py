@@ -13,10 +13,9 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from mm2nn.common.errors import InputError
-from mm2nn.common.text import as_typed
 from mm2nn.data.dialect import dialect_of
 from mm2nn.reporting.rendering import PROFILER, bundle_script
-from mm2nn.results.folder import CHECKPOINT, PROFILE, REPORT
+from mm2nn.results.folder import PROFILE, REPORT
 from mm2nn.results.sharing_format_1 import RANGES_ONLY
 from mm2nn.scoring.files import write_scores
 from mm2nn.service.browser import (
@@ -32,7 +31,7 @@ from mm2nn.service.browser import (
 )
 from mm2nn.service.catalogue import DOCUMENT, Catalogue
 from mm2nn.service.messages import LARGEST_BODY, MEGABYTE, read_body, reply
-from mm2nn.service.model_health import current_summary, health_of, regrade
+from mm2nn.service.model_health import current_summary, health_of, health_section, regrade
 from mm2nn.service.results import ServedResult, scan_results
 from mm2nn.service.served import ServedModel
 
@@ -80,15 +79,13 @@ def router(catalogue: Catalogue) -> APIRouter:
             served = catalogue[name]
         except HTTPException as error:
             return refusal_page(request, error)
-        health, files = health_of(catalogue, served), served.summary.files
+        health, files = health_of(catalogue, name), served.summary.files
         common = {
             "served": served,
             "summary": regrade(served.summary, health),
             "report_stamp": REPORT in files and stamp_of(files),
-            "health": health,
             "columns": {name: list_columns(served.inputs.values())},
-            "can_learn": CHECKPOINT in files,
-            "learn_command": as_typed("mm2nn", "learn", str(catalogue.source_as_typed(name)), "--feedback"),
+            **health_section(catalogue, name, served.summary, health),
             "stamps": {name: served.stamp},
             "largest": LARGEST_BODY,
         }

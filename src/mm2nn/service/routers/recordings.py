@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 
 from mm2nn.common.errors import InputError
 from mm2nn.common.text import counted
+from mm2nn.feedback.clips import Clipper
 from mm2nn.reporting.rendering import bundle_script, render
 from mm2nn.scoring.files import Counts
 from mm2nn.scoring.recorder import Recorder
@@ -29,8 +30,9 @@ from mm2nn.service.browser import (
     save_upload,
 )
 from mm2nn.service.catalogue import Catalogue
+from mm2nn.service.ledger import LONGEST_TEXT
 from mm2nn.service.messages import LARGEST_BODY, read_body, reply
-from mm2nn.service.model_health import current_summary
+from mm2nn.service.model_health import current_summary, health_of, health_section
 from mm2nn.service.results import ServedResult, find_result
 
 FLAWS = {"malformed": "could not be read", "late": "came out of order"}  # as a tally counts them
@@ -56,15 +58,17 @@ def router(catalogue: Catalogue) -> APIRouter:
             "row_name": summary.analysis.row_name,
             "columns": {name: _needed_columns(result.folder, result.stamp)},
             "largest": LARGEST_BODY,
+            **health_section(catalogue, name, result.summary, health_of(catalogue, name)),
             "script": bundle_script("trend.js", *PAGE_SCRIPTS),
         }
         return page_response("service_recordings.html", name=name, summary=summary, stamps={name: result.stamp}, **form)
 
     @routes.post("/results/{name}/scores")
-    async def score_a_file(name: str, request: Request, file: str = "the file") -> Response:
+    async def score_a_file(name: str, request: Request, file: str = "the file", id: str = "") -> Response:
+        """With an id, the recording is remembered for feedback."""
         result = await run_in_threadpool(reader, name)
         with _unplaced(result):
-            table, counts = await run_in_threadpool(_score_upload, result, await read_body(request), file, Tally())
+            table, counts = await run_in_threadpool(_score_and_remember, result, await read_body(request), file, id)
         return Response(table, headers=count_headers(counts), media_type="text/csv")
 
     @routes.post("/results/{name}/conclusion")
@@ -111,6 +115,17 @@ def _score_upload(
         if finding.get("batch") == path.stem:  # under `batch file`
             finding["batch"] = Path(name).stem
     return scores.getvalue().replace(bytes(path), b"the file"), counts  # under `batch file`, it names the batch
+
+
+def _score_and_remember(result: ServedResult, body: bytes, name: str, id: str) -> tuple[bytes, Counts]:
+    if not id:
+        return _score_upload(result, body, name, Tally())
+    if result.summary.analysis.feedback_on != "batches" or len(id) > LONGEST_TEXT:
+        raise InputError(f"an id has at most {LONGEST_TEXT} characters, and is for results that judge runs or batches")
+    recorder = Recorder(open_watcher(result.folder))
+    scored = _score_upload(result, body, name, Tally(), recorder)
+    Clipper(result.folder, recorder.recipe, id).note(recorder.blocks, recorder.findings, ends=True)
+    return scored
 
 
 @contextmanager

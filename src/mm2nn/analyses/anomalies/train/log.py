@@ -10,7 +10,7 @@ from mm2nn.analyses.anomalies.job import AnomaliesJob
 from mm2nn.analyses.anomalies.runtime.mode import Mode, first_state, statistics_of
 from mm2nn.analyses.anomalies.runtime.model import nearest_mode
 from mm2nn.analyses.anomalies.runtime.readings import as_judged
-from mm2nn.analyses.anomalies.train.modes import MOST_MODES, find_modes, fit_mode
+from mm2nn.analyses.anomalies.train.modes import MOST_MODES, find_modes, fit_mode, with_marked_modes
 from mm2nn.common.errors import InputError
 from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.signals.resampling import split_recording
@@ -49,7 +49,10 @@ class TrainingLog:
         noise = np.array(list(map(_rounding_error, values.T)))
         values = np.where(np.isnan(values), np.nan_to_num(np.nanmedian(values, axis=0)), values)
         scale = np.maximum(values.std(axis=0), noise)
-        modes = nearest_mode(values, centres := find_modes(values, scale, most_modes, job.seed), scale)
+        centres = find_modes(values, scale, most_modes, job.seed)
+        files, is_marked = job.dataset.origin["file"].cat.codes.to_numpy()[job.rows], job.dataset.is_marked[job.rows]
+        marked = (values[files == file] for file in np.unique(files[is_marked]))
+        modes = nearest_mode(values, centres := with_marked_modes(centres, marked, values, scale), scale)
         starts = np.isin(np.arange(len(values)), [run.start for run in runs])
         turns = np.append(False, np.diff(modes) != 0) & ~starts
         return cls(

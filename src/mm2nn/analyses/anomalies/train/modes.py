@@ -1,15 +1,17 @@
 """Finds the operating modes of a log, and fits the normal behaviour in each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from mm2nn.analyses.anomalies.runtime.mode import FARTHEST, WANDERING, Mode, first_state, history, smooth
+from mm2nn.analyses.anomalies.runtime.model import nearest_mode
 from mm2nn.ir.columns import Mask, Numbers
 from mm2nn.learning.clustering import separate_clusters
 from mm2nn.signals.deviates import as_student
 
 MOST_MODES, MOST_CLUSTERED, LEAST_SHARE, FEWEST_SAMPLES = 6, 3_000, 0.03, 50
+FEWEST_MARKED = 20  # samples
 LEAST_STAY = 10  # samples, on average. A signal that merely flickers between two values makes no modes.
 HELD = 0.7  # a signal that changes in fewer of its samples holds its value
 SHRINKAGE = 0.01  # of a correlation matrix towards the identity
@@ -32,6 +34,16 @@ def find_modes(values: Numbers, scale: Numbers, most: int, seed: int) -> Numbers
         return bool((is_common & (LEAST_STAY * leaving <= sizes)).all())
 
     return np.asarray(mean + scale * separate_clusters(points, most, seed, are_modes))
+
+
+def with_marked_modes(centres: Numbers, episodes: Iterable[Numbers], values: Numbers, scale: Numbers) -> Numbers:
+    """An episode that was marked as normal is a mode however rare it is, if it lies apart from all other samples."""
+    for episode in episodes:
+        trial = np.vstack([centres, episode.mean(axis=0)])
+        own, every = (nearest_mode(one, trial, scale) == len(centres) for one in (episode, values))
+        if own.sum() >= max(FEWEST_MARKED, 0.9 * len(episode)) and every.sum() <= 3 * len(episode):
+            centres = trial
+    return centres
 
 
 def fit_mode(stretches: Sequence[Numbers], noise: Numbers) -> Mode:

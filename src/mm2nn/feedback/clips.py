@@ -1,0 +1,150 @@
+"""Keeps the samples of each batch, recording or episode that a result has judged, so that feedback can name it."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.data.arrow_tables import encode_table
+from mm2nn.feedback import store as feedback
+from mm2nn.feedback.signature import version_of_result
+from mm2nn.feedback.store import Prediction
+from mm2nn.ir.columns import Texts, level_key, to_table
+from mm2nn.results.summary import Summary
+from mm2nn.scoring.curves import batch_name
+from mm2nn.scoring.input_spec import InputSpec
+from mm2nn.scoring.watcher import INTERIM, PREDICTION, Findings, Samples
+
+MOST_VALUES, MOST_OPEN = 4_000_000, 100  # in a clip; clips that are still growing
+GROWTH = 1.25  # an episode is stored anew each time that it has grown so much, since it may be marked before it ends
+SECONDS, WRITTEN, PHASE = "the seconds", "the time", "the phase"  # no variable of a model can have these names
+
+log = logging.getLogger(__name__)
+
+
+def id_of(finding: Mapping[str, Any]) -> str:
+    """Under which feedback names a finding: its batch, or else its kind and time."""
+    equipment = f" of {finding['equipment']}" if finding.get("equipment") else ""
+    return str(finding.get("batch") or f"{finding['kind']}{equipment} at {finding['time']}")
+
+
+def layout_of(recipe: InputSpec) -> str:
+    """A digest of what the columns of a clip mean. A build may change that."""
+    fields = sorted((one.name, one.column, one.unit) for one in recipe.variables.fields)
+    return sha256(repr(fields).encode()).hexdigest()[:12]
+
+
+@dataclass(eq=False)
+class _Clip:
+    ids: list[str] = field(default_factory=list)
+    said: Mapping[str, Any] | None = None  # the latest prediction on it
+    tables: list[pd.DataFrame] = field(default_factory=list)
+    values: int = 0
+    stored: int = 0
+    key: str = field(default_factory=lambda: uuid4().hex)
+
+
+class Clipper:
+    """Is told of the samples that a watcher was fed, and of its findings. It never stops the watcher."""
+
+    def __init__(self, folder: Path, recipe: InputSpec, id: str = "") -> None:
+        """With an `id`, the samples are one file: a sole batch is kept under that id, and several as ID/BATCH."""
+        self._folder, self._summary, self._recipe, self._id = folder, Summary.read(folder), recipe, id
+        self._open, self._is_failing = dict[str, _Clip](), False
+
+    def note(self, fed: Sequence[Samples], findings: Findings, *, ends: bool = False) -> None:
+        unit = self._summary.analysis.feedback_on
+        if unit == "episodes":
+            done = self._note_episodes(fed, findings)
+        elif unit == "batches":
+            done = self._note_batches(fed, findings, ends)
+        else:
+            return
+        try:
+            for clip in done:
+                self._store(clip)
+        except feedback.StoreError as error:
+            if self._id:
+                raise
+            if not self._is_failing:
+                log.warning("recordings are not kept for feedback: %s", error)
+            self._is_failing = True
+
+    def _note_batches(self, fed: Sequence[Samples], findings: Findings, ends: bool) -> list[_Clip]:
+        running = None
+        for samples in fed:
+            labels = samples.batches if isinstance(samples.batches, Texts) else None
+            codes = labels.codes if labels else np.full(len(samples.seconds), -1)
+            for code in pd.unique(codes).tolist():
+                name = batch_name(labels.spellings[code], self._recipe.batch_by_file) if labels and code >= 0 else ""
+                name = "" if self._id and self._recipe.batch_by_file else name
+                if name or self._id:
+                    self._add(running := level_key(name), samples.only(np.flatnonzero(codes == code)))
+        for line in (one for one in findings if one["kind"] == PREDICTION and INTERIM not in one):
+            name = "" if self._id and self._recipe.batch_by_file else str(line.get("batch", ""))
+            if clip := self._open.get(level_key(name)):
+                clip.said, clip.ids = line, [name]
+
+        def is_over(key: str, clip: _Clip) -> bool:
+            """A batch's verdict comes at its end; a window's does not, so there the next batch tells."""
+            return clip.said is not None and (ends or "running" in clip.said or running not in (None, key))
+
+        done = [self._open.pop(key) for key, clip in list(self._open.items()) if is_over(key, clip)]
+        for clip in done if self._id else ():
+            clip.ids = [self._id if len(done) == 1 else f"{self._id}/{clip.ids[0]}"]
+        for key in list(self._open)[: None if ends else -MOST_OPEN]:
+            del self._open[key]
+        return done
+
+    def _note_episodes(self, fed: Sequence[Samples], findings: Findings) -> list[_Clip]:
+        judged, start = [one for one in findings if one["kind"] == PREDICTION], 0
+        episodes = np.array([one["episode"] if one["anomalous"] else "" for one in judged], str)
+        for samples in fed:
+            own, start = episodes[start : start + len(samples.seconds)], start + len(samples.seconds)
+            for episode in filter(None, dict.fromkeys(own.tolist())):
+                self._add(episode, samples.only(np.flatnonzero(own == episode)))
+        for line in (one for one in findings if one["kind"] != PREDICTION):
+            if clip := self._open.get(str(line.get("episode"))):
+                clip.ids, clip.stored = [*clip.ids, id_of(line)], 0
+        done = [clip for clip in self._open.values() if clip.values >= GROWTH * clip.stored]
+        over = [self._open.pop(key) for key in list(self._open) if judged and key != judged[-1]["episode"]]
+        return list(dict.fromkeys([*done, *over]))
+
+    def _add(self, key: str, samples: Samples) -> None:
+        clip, count = self._open.setdefault(key, _Clip()), len(samples.seconds)
+        if clip.values <= MOST_VALUES:
+            columns = {
+                name: samples.columns[name] for name in self._recipe.variables.names() if name in samples.columns
+            }
+            columns |= {SECONDS: samples.seconds} | ({} if samples.phases is None else {PHASE: samples.phases})
+            table = to_table(columns, pd.RangeIndex(count))
+            if self._recipe.time:
+                table[WRITTEN] = samples.all_written
+            clip.tables.append(table)
+            clip.values += table.size
+
+    def _store(self, clip: _Clip) -> None:
+        """A batch that was too long to keep can still be measured, but not learned."""
+        said, summary, version = clip.said or {}, self._summary, version_of_result(self._summary)
+        predicted = {
+            one.name: [
+                said.get(f"overall_{one.name}", said.get(f"predicted_{one.name}")),
+                *(said.get(f"{end}_{one.name}") for end in ("lower", "upper")),
+                one.unit,
+            ]
+            for one in summary.targets
+        }
+        table = pd.concat(clip.tables, ignore_index=True)
+        clip.tables, clip.stored = [table], clip.values
+        arguments = {"recording": clip.key, "layout": layout_of(self._recipe)}
+        with feedback.open_store(self._folder) as store:
+            store.sign(version, None)
+            if clip.values <= MOST_VALUES or not clip.said:
+                store.keep_recording(clip.key, encode_table(table))
+            store.remember([Prediction(id, arguments, version, predicted) for id in clip.ids])

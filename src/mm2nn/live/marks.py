@@ -1,0 +1,36 @@
+"""A finding that is marked as normal is feedback, which `learn` uses."""
+
+import json
+from pathlib import Path
+
+from mm2nn.feedback import store as feedback
+from mm2nn.feedback.clips import id_of
+from mm2nn.feedback.signature import version_of_result
+from mm2nn.feedback.store import NORMAL, FeedbackRow
+from mm2nn.live import journal
+from mm2nn.results.summary import Summary
+
+
+def pass_on_marks(folder: Path, number: int | None = None) -> None:
+    """Brings the feedback in line with one finding's mark; or adds all that are marked as normal, and that it lacks."""
+    if not journal.is_kept(folder):
+        return
+    with journal.open_journal(folder) as book:
+        query = "SELECT line, mark FROM findings WHERE " + ("id = ?" if number else "mark = ?")
+        marked = [(json.loads(line), mark) for line, mark in book.database.execute(query, [number or NORMAL])]
+    if not (feedback.is_kept(folder) or any(mark == NORMAL for _, mark in marked)):
+        return
+    version = version_of_result(Summary.read(folder))
+    with feedback.open_store(folder) as store:
+        store.sign(version, None)
+        for line, mark in marked:
+            turn, said = store.prediction(id_of(line))
+            kept = said.arguments if said and not line.get("remedy") else {"remedy": line.get("remedy", "")}
+            row = FeedbackRow(
+                id_of(line), {**kept, "of": NORMAL, "unit": ""}, version, None, NORMAL, None, None, 0, turn
+            )
+            earlier = store.earlier(row)
+            if mark == NORMAL and not earlier:
+                store.put(row)
+            elif mark != NORMAL and earlier:
+                store.remove(earlier)

@@ -1,0 +1,115 @@
+"""`feedback`: brings a result's feedback home from where it is served, and says what that comes to."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http.client import HTTPException
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.error import HTTPError
+from urllib.parse import quote, urlsplit
+from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+from mm2nn.common.errors import InputError
+from mm2nn.common.text import counted
+from mm2nn.feedback import store as feedback
+from mm2nn.feedback.health import ModelHealth, assess_result
+from mm2nn.feedback.signature import versions_of
+from mm2nn.live.marks import pass_on_marks
+from mm2nn.results.summary import Summary
+
+TOKEN_VARIABLE = "MM2NN_TOKEN"
+PATIENCE = 60  # seconds
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """How a result does in use, and how many rows of feedback have just come home."""
+
+    health: ModelHealth
+    added: int
+    account: str
+
+
+def gather_feedback(folder: Path | str, source: Path | str | None = None) -> Gathered:
+    """Says whether to relearn, after adding the feedback of `source`, each row once.
+
+    That is the address of a service, whose token is in MM2NN_TOKEN; or a package, a served folder or a store's file.
+    """
+    summary, added = Summary.read(folder := Path(folder)), 0
+    if source is not None:
+        with _copy_of(str(source), folder) as path, feedback.open_store(folder, path) as theirs:
+            if theirs.versions() and not theirs.versions() & _known_versions(folder):
+                raise InputError(f"the feedback of {source} is on no version of {folder}, so it was not taken")
+            with feedback.open_store(folder) as ours:
+                added = ours.take_over(theirs)
+    pass_on_marks(folder)
+    health = assess_result(folder, summary)
+    lines = [f"Took {counted(added, 'new row')} of feedback from {source}."] if source is not None else []
+    lines += [f"Advice: {health.advice}", *health.reasons]
+    if health.advice == "relearn" and health.unlearned:
+        lines.append(f"Next: {health.command(folder)}")
+    return Gathered(health, added, "\n".join(lines))
+
+
+def _known_versions(folder: Path) -> set[str]:
+    if not feedback.is_kept(folder):
+        return versions_of(folder)
+    with feedback.open_store(folder) as store:
+        return versions_of(folder) | store.versions()
+
+
+@contextmanager
+def _copy_of(source: str, folder: Path) -> Iterator[Path]:
+    """So that a store of an earlier format is migrated here, and not where it is in use."""
+    with TemporaryDirectory() as scratch:
+        copy, name = Path(scratch, "feedback.sqlite"), folder.resolve().name
+        if "://" in source:
+            _download(source, name, copy)
+        else:
+            feedback.copy_store(_find_file(Path(source), name), copy)
+        yield copy
+
+
+def _find_file(source: Path, name: str) -> Path:
+    if source.is_file():
+        return source
+    places = [source / name, source / "models" / name, source]
+    if found := next((feedback.path_of(one) for one in places if feedback.path_of(one).is_file()), None):
+        return found
+    raise InputError(f"{source} holds no feedback on {name}; name its service's address, or its file")
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """The token is for the service that was named, and for no other."""
+
+    def redirect_request(self, *_: object) -> None:
+        return None
+
+
+def _download(address: str, name: str, path: Path) -> None:
+    try:
+        parts = urlsplit(address)
+    except ValueError:
+        parts = urlsplit("")
+    if parts.scheme not in ("http", "https") or "@" in parts.netloc:
+        raise InputError(f"an address looks like http://edge:8080, and its token goes into {TOKEN_VARIABLE}")
+    if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
+        raise InputError(f"set {TOKEN_VARIABLE} to the token of {address}")
+    url = address.rstrip("/") + ("" if "/feedback/" in parts.path else f"/feedback/{quote(name)}") + "/store"
+    try:
+        request = Request(url, headers={"Authorization": f"Bearer {token}"})
+        with build_opener(_NoRedirects).open(request, timeout=PATIENCE) as reply, path.open("wb") as file:
+            shutil.copyfileobj(reply, file)
+    except HTTPError as error:
+        hints = {
+            401: f"{TOKEN_VARIABLE} is not its token",
+            403: "it has no token, or is not known by that name",
+            404: f"it has no feedback on {name}, or an earlier mm2nn packaged it",
+        }
+        raise InputError(f"{address} answered {error.code}: {hints.get(error.code, error.reason)}") from None
+    except (OSError, HTTPException, ValueError) as error:
+        cause = getattr(error, "reason", type(error).__name__)
+        raise InputError(f"can't get the feedback from {address}: {cause}") from None

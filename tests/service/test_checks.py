@@ -1,0 +1,72 @@
+"""The checks on feedback: what they find, and how seldom they alarm by chance."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from mm2nn.feedback.checks import Track
+from mm2nn.feedback.control import standard_error, wander_of
+from mm2nn.feedback.store import FeedbackRow
+from mm2nn.results.summary import Target
+
+GOOD = Target("y", "", (), 1.0, 3.0, 0.9)
+
+
+def noise(seed, count, persistence=0.0):
+    white = np.random.default_rng(seed).normal(size=count + 200)
+    return lfilter([(1 - persistence**2) ** 0.5], [1, -persistence], white)[200:]
+
+
+def track(errors, target=GOOD, spread=3.0, half=1.645, level=0.0):
+    predicted = level + spread * np.random.default_rng(99).normal(size=len(errors))
+    pairs = zip(predicted.tolist(), errors.tolist(), strict=True)
+    return Track(target, [FeedbackRow("", {}, "", p, p + e, None, None, 0, 0, p - half, p + half) for p, e in pairs])
+
+
+def failed(one):
+    return {check.name for check in one.checks() if check.fails}
+
+
+@pytest.mark.parametrize("persistence", [0, 0.5, 0.9])
+def test_the_standard_error_is_about_the_true_spread_of_the_mean(persistence):
+    runs = [noise(seed, 400, persistence) for seed in range(150)]
+    ratio = np.median([standard_error(run, 30) for run in runs]) / np.std([run[-30:].mean() for run in runs])
+    assert 0.9 < ratio < 1.4
+
+
+@pytest.mark.parametrize("persistence", [0, 0.9])
+@pytest.mark.parametrize("count", [30, 250])
+def test_a_model_that_is_as_validated_seldom_fails(persistence, count):
+    target = Target("y", "", (), 1.0, 3.0, 0.9, wander_of(noise(0, 1000, persistence)))
+    assert np.mean([bool(failed(track(noise(seed, count, persistence), target))) for seed in range(100)]) <= 0.05
+
+
+@pytest.mark.parametrize("before", [0, 200])
+def test_a_shift_of_one_typical_error_is_found_within_30_rows_and_dated(before):
+    tracks = [track(noise(seed, before + 30) - (np.arange(before + 30) >= before)) for seed in range(40)]
+    assert np.mean(["bias" in failed(one) for one in tracks]) >= 0.9
+    assert np.median([one.rows_since_shift() for one in tracks]) == pytest.approx(30, abs=1)
+
+
+def test_each_check_finds_its_own_fault():
+    errors = noise(1, 200)
+    assert failed(track(errors)) == set()
+    assert failed(track(errors, half=0.7)) == {"coverage"}
+    assert failed(track(2.2 * errors, half=4)) == {"error"}
+    assert failed(track(errors, Target("y", "", (), 1.0, 1.0, 0.9), spread=0)) == {"skill"}
+    assert failed(track(1.4 * errors, Target("y", "", (), 1.0, 1.4, 0.9), spread=0, half=2.3)) == {"skill"}
+    assert failed(track(errors, spread=0)) == set()  # steady production leaves nothing to explain
+
+
+def test_a_bias_as_large_as_the_values_fails_however_the_errors_wander():
+    wandering = Target("y", "", (), 20.0, 40.0, 0.9, wander=15.0)
+    assert "bias" in failed(track(3 * noise(1, 200, 0.9) - 10, wandering, spread=0.1, half=40, level=20))
+    assert failed(track(3 * noise(1, 200, 0.9) - 10, wandering, spread=0.1, half=40, level=200)) == set()
+
+
+@pytest.mark.parametrize(("share_wrong", "fails"), [(0.05, set()), (0.5, {"error", "skill"})])
+def test_classes_are_checked_too(share_wrong, fails):
+    random = np.random.default_rng(0)
+    truths, is_wrong = random.integers(2, size=200), random.random(200) < share_wrong
+    rows = [FeedbackRow("", {}, "", "ab"[t ^ w], "ab"[t], None, None) for t, w in zip(truths, is_wrong, strict=True)]
+    assert failed(Track(Target("y", "", ("a", "b"), 0.05, 0.5), rows)) == fails

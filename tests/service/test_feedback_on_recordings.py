@@ -1,0 +1,96 @@
+"""Feedback on batches and recordings, and findings that are marked as normal, from the service to `learn`."""
+
+from contextlib import closing
+
+import pandas as pd
+import pytest
+from starlette.testclient import TestClient
+
+import mm2nn
+import recordings
+from mm2nn.service import create_app
+
+pytestmark = pytest.mark.slow
+
+
+def serving(folder):
+    return TestClient(create_app(folder, token="t"), "http://localhost", headers={"Authorization": "Bearer t"})
+
+
+def alarms_on(folder, table, log, last):
+    """Watches a log that grows, up to the first finding for which `last` holds."""
+    table.to_csv(log, index=False)
+    found = []
+    with closing(mm2nn.monitor(folder, log, follow=True)) as findings:
+        for finding in findings:
+            found += [finding] * (finding["kind"] != "prediction")
+            if last(finding):
+                return found
+
+
+@pytest.mark.parametrize(("simulate", "key", "metric"), [("reactor", "lot", "purity"), ("spindle", "run", "health")])
+def test_measured_batches_are_judged_and_learned(tmp_path, simulate, key, metric):
+    folder = recordings.build(simulate := getattr(recordings, simulate), tmp_path)
+    client, table = serving(folder), simulate(1, 3)
+    scored = client.post(
+        f"/results/{folder.name}/scores?id=week", content=table.drop(columns=metric).to_csv(index=False)
+    )
+    assert scored.status_code == 200
+    rows = [{"id": f"week/{name}", "measured": value} for name, value in table.groupby(key)[metric].first().items()]
+    assert client.patch(f"/feedback/{folder.name}", json={"rows": [rows[0] | {"id": "other"}]}).status_code == 404
+    found = client.patch(f"/feedback/{folder.name}", json={"rows": rows + rows[:1]}).json()
+    assert (found["advice"], found["measured"], found["unlearned"]) == ("relearn", len(rows), len(rows))
+    assert 'class="control"' in client.get(f"/results/{folder.name}/").text
+    assert f'mm2nn_relearn{{model="{folder.name}"}} 1.0' in client.get("/metrics").text
+    learned = mm2nn.learn(folder, forget=True)
+    (trial, *_) = learned.summary["learning"]["trial"]
+    assert learned.is_current and trial["now"] < trial["was"] / 5
+    assert mm2nn.gather_feedback(folder).health.unlearned == 0
+
+
+def test_a_marked_transition_no_longer_alarms_and_a_reopened_one_does(tmp_path):
+    folder, log = recordings.build(recordings.press, tmp_path), recordings.press(1, cycles=8)
+    odd = log.assign(step=log.step.mask((log.step == 2) & (log.t < 6) & (log.t > 3), 7))
+    odd = odd.assign(step=odd.step.mask((log.step == 2) & (log.t > 15) & (log.t < 18), 8))
+    found = alarms_on(folder, odd, tmp_path / "log.csv", lambda one: "8" in one["remedy"])
+    client = serving(folder)
+    for number, mark in ((found[0]["id"], "normal"), (found[-1]["id"], "normal"), (found[-1]["id"], "open")):
+        assert client.post(f"/live/watch/findings/{number}/{mark}").status_code == 204
+    assert client.get("/feedback/watch").json()["advice"] == "relearn"
+    assert mm2nn.learn(folder).is_current
+    assert [one["remedy"] for one in mm2nn.monitor(folder, odd)] == [found[-1]["remedy"]]
+    assert client.get("/feedback/watch").json()["unlearned"] == 0
+
+
+def test_a_marked_episode_is_learned_however_short_and_another_fault_still_alarms(tmp_path):
+    def log(seed, level):
+        parts = [(0, 100), (level, 30), (0, 40)]
+        table = pd.concat([recordings.pump(seed + at, *part) for at, part in enumerate(parts)], ignore_index=True)
+        return table.assign(t=1000 * seed + table.index)
+
+    folder = recordings.build(recordings.pump, tmp_path)
+    found = alarms_on(folder, log(1, 2), tmp_path / "log.csv", lambda one: one["time"] == 1169)
+    client = serving(folder)
+    assert f"findings/{found[0]['id']}/normal" in client.get("/live/watch/present").text
+    client.post(f"/live/watch/findings/{found[0]['id']}/normal")
+    learned = mm2nn.learn(folder)
+    assert learned.is_current, learned.account
+    again, other = (mm2nn.score(folder, log(5, level)).anomalous[100:130].mean() for level in (2, -2))
+    assert again < 0.25 and other > 0.9
+
+
+def test_marked_batches_of_one_kind_become_peers(tmp_path):
+    def hotter(seed):
+        table = recordings.reactor(seed, batches=12).drop(columns="purity")
+        return table.assign(temperature=table.temperature + 15)
+
+    folder = recordings.build(recordings.reactor, tmp_path)
+    found = alarms_on(
+        folder, hotter(1), tmp_path / "log.csv", lambda one: (one["kind"], one["batch"]) == ("anomalous_batch", "110")
+    )
+    client = serving(folder)
+    for one in (one for one in found if one["kind"] == "anomalous_batch"):
+        client.post(f"/live/review/findings/{one['id']}/normal")
+    learned = mm2nn.learn(folder)
+    assert learned.is_current, learned.account
+    assert mm2nn.score(folder, hotter(2)).anomalous.mean() < 0.3
