@@ -1,6 +1,7 @@
 """`learn` by a refit, from what a result keeps and the new data."""
 
 import shutil
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy.signal import lfilter
 
 import mm2nn
 import recordings
+from mm2nn.analyses.registry import analyses
 from mm2nn.building import archive
 from mm2nn.building.archive import Archive
 from mm2nn.relearning.trial import Contest
@@ -153,3 +155,27 @@ def test_two_versions_that_are_alike_seldom_differ_beyond_chance(persistence):
 
     assert np.mean([wins(seed, 1) for seed in range(300)]) < 0.07
     assert np.mean([wins(seed, 0.5) for seed in range(50)]) > 0.85
+
+
+@pytest.mark.parametrize("kind", ["predict", "classify"])
+def test_the_retraining_route_learns_the_stored_rows_too_and_is_tested_on_the_new(kind, tmp_path, monkeypatch):
+    if kind == "predict":
+        model = 'data "rows.csv" process P { parameter a  parameter b  metric y } predict y'
+        old, new, family = rows(0), rows(1, 14), " using linear"
+    else:
+        model = recordings.MODELS[recordings.spindle].replace("using linear", "")
+        old, new, family = recordings.spindle(0, runs=12), recordings.spindle(1, runs=6), ""
+    model, base = f"machine M1 {{ runs P }}\n{model}", mm2nn.KnowledgeBase(tmp_path / "kb")
+    base.add(mm2nn.build(model.replace("{ window", "{ using linear window") + family, tmp_path / "first", old)[0])
+    jobs, train = [], cache(analyses()[kind].train)  # the network from scratch would only cost time
+    monkeypatch.setattr(type(analyses()[kind]), "train", lambda _, job: jobs.append(job) or train(jobs[0]))
+    overlapping = pd.concat([old[: 2 if kind == "predict" else 256], new])
+    (result,) = mm2nn.reuse(model, tmp_path / "second", overlapping, base=base)
+    assert result.summary["reuse"]["route"] == "retraining"
+    retrained, scratch = jobs
+    if kind == "predict":
+        (ours, *_), (theirs, *_) = (next(iter(job.schemes.values())) for job in jobs)
+        assert retrained.rows.table.y.iloc[ours.test].tolist() == scratch.rows.table.y.iloc[theirs.test].tolist()
+        assert (len(ours.train) - len(theirs.train), result.summary["rows"]) == (118, 134)
+    else:
+        assert (len(retrained.asked.earlier), scratch.asked.earlier) == (20, None)

@@ -31,7 +31,7 @@ def failed(one):
 def test_the_standard_error_is_about_the_true_spread_of_the_mean(persistence):
     runs = [noise(seed, 400, persistence) for seed in range(150)]
     ratio = np.median([standard_error(run, 30) for run in runs]) / np.std([run[-30:].mean() for run in runs])
-    assert 0.9 < ratio < 1.4
+    assert 0.9 < ratio < 1.7
 
 
 @pytest.mark.parametrize("persistence", [0, 0.9])

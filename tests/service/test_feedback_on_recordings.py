@@ -25,7 +25,8 @@ def alarms_on(folder, table, log, last):
         for finding in findings:
             found += [finding] * (finding["kind"] != "prediction")
             if last(finding):
-                return found
+                break
+    return found
 
 
 @pytest.mark.parametrize(("simulate", "key", "metric"), [("reactor", "lot", "purity"), ("spindle", "run", "health")])

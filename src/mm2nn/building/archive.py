@@ -24,7 +24,7 @@ from mm2nn.data.arrow_tables import decode_table, encode_table
 from mm2nn.data.dataset import Loaded
 from mm2nn.data.joins.join import file_by_file
 from mm2nn.data.kept_query import QUERY_PARTS, for_data, for_keeping
-from mm2nn.data.lots import by_file, concatenate, rows_by_file, take
+from mm2nn.data.lots import by_file, concatenate, emptied, preceded_by, rows_by_file, take
 from mm2nn.data.portions import Portions
 from mm2nn.language import CheckedModel, folder, queries, read_model
 from mm2nn.language.formulas.compiler import compile_model
@@ -94,12 +94,15 @@ class Archive:
 
     def extended(self, new: Mapping[str, Dataset], *, forget: bool = False) -> "Archive":
         """With these rows after its own, or in their place."""
-        datasets = dict[str, Dataset]()
-        for name, old in self.datasets.items():
-            if forget:
-                old = replace(take(old, np.zeros(0, np.intp)), rows_read=0, left_out={}, digest="", notes=())
-            datasets[name] = concatenate([old, new[name]])
+        datasets = {
+            name: concatenate([emptied(old) if forget else old, new[name]]) for name, old in self.datasets.items()
+        }
         return replace(self, datasets=datasets, is_whole=self.is_whole or forget)
+
+    def preceded_by(self, earlier: Dataset | None) -> "Archive":
+        """With the rows of another result that it has learned too."""
+        both = earlier and preceded_by(earlier, self.dataset)
+        return replace(self, datasets={self.name: both}) if both else self
 
     def encode(self, streams: bool) -> bytes:
         """With as many rows as it has room for: the latest, or else files from all through the data."""

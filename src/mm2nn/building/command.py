@@ -144,7 +144,13 @@ def carry_out(plan: Plan, output: Path | str, runner: Runner) -> Iterator[Built]
         if asked:
             result.summary.context = statement_context(*asked)
             if archive := Archive.of(*asked, job):
-                result = replace(result, files={**result.files, ARCHIVE: archive.encode(analysis.statement.streams)})
+                result = replace(
+                    result,
+                    files={
+                        **result.files,
+                        ARCHIVE: archive.preceded_by(result.inherited).encode(analysis.statement.streams),
+                    },
+                )
         stored = store.write(folder, result.summary.to_json(), result.files)
         built = Built(
             folder, stored, result.account(folder) + versions.note_earlier_versions(folder), result.summary.is_success

@@ -50,6 +50,19 @@ def concatenate(parts: Sequence[Dataset]) -> Dataset:
     )
 
 
+def preceded_by(earlier: Dataset, own: Dataset) -> Dataset | None:
+    """Under the query of `own`, whose rows come last and only there. None if the earlier rows lack a column of it."""
+    kinds = {name: column.dtype == "category" for name, column in earlier.table.items()}
+    if any(kinds.get(name) != (column.dtype == "category") for name, column in own.table.items()):
+        return None
+    return concatenate([emptied(own), unseen(earlier, own), own])
+
+
+def emptied(dataset: Dataset) -> Dataset:
+    """Its query and columns, for others to be concatenated to."""
+    return replace(take(dataset, np.zeros(0, np.intp)), rows_read=0, left_out={}, digest="", notes=())
+
+
 def take(dataset: Dataset, rows: Indices) -> Dataset:
     """As if only these rows had been in the files."""
     part = dataset.only(rows, "")

@@ -111,7 +111,7 @@ class Track:
         points = latest_points(errors, least=(least := LEAST_BIAS * validated), wander=self.target.wander or 0)
         values = np.array([one.value for one in self.rows[-WINDOW:]], float)
         widest = max(GROSS_BIAS * abs(values.mean()), least) if values.min() >= 0 or values.max() <= 0 else np.inf
-        return [replace(one, limit=min(one.limit, widest)) if one.rows == WINDOW else one for one in points]
+        return [replace(one, limit=float(min(one.limit, widest))) if one.rows == WINDOW else one for one in points]
 
     def _bias(self, errors: Numbers, validated: float) -> Check:
         point = max(self._bias_points(errors, validated), key=lambda one: abs(one.excess))

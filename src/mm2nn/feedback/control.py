@@ -42,7 +42,7 @@ def latest_points(values: Numbers, *, least: float = 0, least_spread: float = 0,
         for rows in windows
     ]
     return [
-        Point(rows, float(values[-rows:].mean()), max(SIGMAS * error, least))
+        Point(rows, float(values[-rows:].mean()), float(max(SIGMAS * error, least)))
         for rows, error in zip(windows, errors, strict=True)
     ]
 

@@ -67,7 +67,7 @@ def assess_targets(
     of_recordings = bool(summary.kind) and summary.analysis.scores == "recordings"
     if feedback.is_kept(folder):
         with feedback.open_store(folder) as store:
-            rows = store.latest(version, HISTORY * max(len(targets), 1))[::-1]
+            rows = feedback.in_turn(store.latest(version, HISTORY * max(len(targets), 1)))
             unlearned, marks = store.count(until, signature), store.count_marks(until) if of_recordings else 0
 
     def rows_of(target: Target) -> list[FeedbackRow]:

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from time import time_ns
 from typing import Any, NamedTuple, TypeAlias
@@ -77,6 +78,11 @@ class FeedbackRow:
     @property
     def value(self) -> Value:
         return self.measured if self.corrected is None else self.corrected
+
+
+def in_turn(rows: Sequence[FeedbackRow]) -> list[FeedbackRow]:
+    """In the order of their predictions, if all were remembered; a lab may well answer in another."""
+    return sorted(rows, key=attrgetter("turn" if all(one.turn for one in rows) else "received"))
 
 
 def path_of(folder: Path) -> Path:
@@ -240,7 +246,7 @@ class FeedbackStore:
         )
         query = "SELECT theirs FROM imported UNION SELECT received FROM outcomes"
         known, theirs = {time for (time,) in self.database.execute(query)}, other.since(0)
-        new, present = [one for one in theirs if one.received not in known], {one.received for one in theirs}
+        new, present = [one for one in in_turn(theirs) if one.received not in known], {one.received for one in theirs}
         for one in new:
             prediction = _encode_row((one.id, one.version, one.turn)).decode() + _encode_arguments(one)
             earlier = self.database.execute("SELECT theirs, ours FROM imported WHERE prediction = ?", [prediction])

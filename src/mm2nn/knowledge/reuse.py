@@ -3,11 +3,13 @@
 import logging
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mm2nn.analyses.registry import Analysis, Job
 from mm2nn.building import command
+from mm2nn.building.archive import Archive
 from mm2nn.building.command import Builds, Built
 from mm2nn.common.errors import InputError
 from mm2nn.common.parallel import on_cluster
@@ -23,6 +25,8 @@ from mm2nn.results.result import Result
 from mm2nn.results.summary import ReuseOutcome, Summary
 
 SEEN = "it has seen some of these very rows, so they can't test it; to add new rows to it, use `mm2nn learn`"
+WITH_STORED = "Retraining takes the stored model's rows with yours, and is tested on yours alone."
+WITHOUT_STORED = "The stored model keeps no rows that fit yours, so retraining takes only yours."
 MOST_TRIED = 20
 TIE = 0.01  # within this share, the model that has also learned from the stored data is the safer one
 
@@ -81,12 +85,16 @@ def _train(analysis: Analysis[Any, Any], job: Job, advice: Advice, base: Knowled
     for one in advice.ranked[:MOST_TRIED]:
         with base.restored(one.entry.id) as stored:
             try:
-                route, reusing = follow_route(reuser, one, stored, Summary.read(stored))
+                route, reusing = follow_route(reuser, one, stored, summary := Summary.read(stored))
             except NotReusable as reason:
                 lines.append(f"Passed over {label_of(one.entry)}: {reason}.")
                 continue
+            archive = Archive.read(stored, summary) if route is Route.RETRAINING else None
+        both = reuser.with_earlier_rows(reusing, archive.dataset) if archive else None
+        if route is Route.RETRAINING:
+            lines.append(WITH_STORED if both else WITHOUT_STORED)
         progress.info("%s: reusing %s by %s", job.folder, label_of(one.entry), route)
-        reused = analysis.train(reusing)
+        reused = replace(analysis.train(both or reusing), inherited=archive.dataset if archive and both else None)
         progress.info("%s: training from scratch, to compare", job.folder)
         try:
             return _keep_better(reuser, reused, analysis.train(job), one, route, lines)
@@ -123,4 +131,4 @@ def _keep_better(
 def _with_outcome(result: Result, outcome: ReuseOutcome, lines: list[str]) -> Result:
     outcome.verdict = "\n".join(lines)
     result.summary.reuse = outcome
-    return render_result(result.summary, result.files, result.shown)
+    return replace(render_result(result.summary, result.files, result.shown), inherited=result.inherited)

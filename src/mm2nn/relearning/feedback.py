@@ -129,7 +129,7 @@ def load_feedback(
     outcomes, signatures = [], {}
     if feedback.is_kept(folder):
         with feedback.open_store(folder) as store:
-            outcomes = store.since(0)[-latest:] if latest else store.since(after)
+            outcomes = feedback.in_turn(store.since(0))[-latest:] if latest else feedback.in_turn(store.since(after))
             signatures = {version: store.signature(version) for version in {one.version for one in outcomes}}
     served = load(folder).predictor
     if LogSchema.of(served):
@@ -150,7 +150,8 @@ def load_feedback(
             left_out[str(reason)] += len(typed)
     if not read:
         raise no_feedback(folder, +left_out)
-    read.sort(key=lambda pair: pair[0].received)
+    turns = {one.received: place for place, one in enumerate(outcomes)}
+    read.sort(key=lambda pair: turns[pair[0].received])
     columns = variables.run(_columns(read, variables.fields), len(read))
     columns[target.name] = row_evaluator.as_column([one.value for one, _ in read], bool(target.levels))
     places = np.arange(len(read))
@@ -167,7 +168,7 @@ def load_feedback(
         digest=sha256(repr([vars(one) for one in outcomes]).encode()).hexdigest(),
         notes=tuple(dict.fromkeys(notes)),
     )
-    return dataset, outcomes[-1].received
+    return dataset, max(turns)
 
 
 def no_feedback(folder: Path, left_out: Mapping[str, int]) -> InputError:

@@ -16,7 +16,7 @@ from mm2nn.data import Dataset, Times
 from mm2nn.data.arrow_tables import decode_table
 from mm2nn.data.dataset import MARKED
 from mm2nn.data.intake import GROUP
-from mm2nn.data.lots import concatenate, take, unseen
+from mm2nn.data.lots import concatenate, emptied, unseen
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.clips import PHASE, SECONDS, WRITTEN, layout_of
 from mm2nn.feedback.store import NORMAL, FeedbackRow
@@ -61,7 +61,7 @@ def load_lessons(folder: Path, summary: Summary, old: Dataset, latest: int | Non
     remedies = tuple(dict.fromkeys(str(line) for one in told if (line := one.arguments.get("remedy"))))
     if not parts and not remedies:
         raise no_feedback(folder, left_out)
-    rows = concatenate([replace(take(old, np.zeros(0, np.intp)), rows_read=0, left_out={}, notes=()), *parts])
+    rows = concatenate([emptied(old), *parts])
     notes = tuple(f"The feedback on {count:,} of the recordings is left out: {why}." for why, count in left_out.items())
     has_values = any(one.arguments.get("of") != NORMAL for one in told)
     return Lessons(replace(unseen(rows, old) if parts else rows, notes=notes), remedies, told[-1].received, has_values)

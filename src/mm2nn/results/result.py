@@ -24,6 +24,7 @@ class Result:
     files: Mapping[str, Content]
     account: Callable[[Path], str]  # what `build` prints, given the result's folder
     shown: Mapping[str, Any]  # what its report was filled with, besides the summary
+    inherited: Dataset | None = None  # the rows of a stored result that it has learned too
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,8 @@ class Target:
     @classmethod
     def of(cls, name: str, unit: str, levels: Sequence[str], scores: Scores) -> "Target":
         if levels:
-            right = scores.accuracy, scores.commonest_share
+            counts = list(map(sum, scores.confusion))
+            right = scores.accuracy, max(counts) / sum(counts) if any(counts) else scores.commonest_share
             error, guess_error = (None if one is None else 1 - one for one in right)
             return cls(name, "", tuple(levels), error, guess_error)
         spread = (

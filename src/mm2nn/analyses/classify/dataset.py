@@ -81,6 +81,11 @@ def load_new_windows(setup: WindowClassifier, data: Path | str | Query) -> Windo
     return _gathered([replace(query, only=(path,)) for path in sources_of(query)[0].paths], setup)
 
 
+def load_kept_windows(setup: WindowClassifier, queries: Sequence[Query]) -> Windows:
+    """Likewise, of the files that another result has kept."""
+    return _gathered(queries, setup).windows
+
+
 def as_in_fold(setup: WindowClassifier, windows: Windows, training: Indices) -> tuple[WindowClassifier, Windows]:
     """Whole curves are brought to the length and span that suit the training ones alone."""
     if windows.curves is None:

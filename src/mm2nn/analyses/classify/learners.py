@@ -40,6 +40,13 @@ class Windows:
     durations: Numbers | None = None  # if each window is a whole curve
     curves: Array | None = None  # likewise: each as it was recorded, with its clock, for a fold to resample
 
+    def after(self, earlier: "Windows") -> "Windows":
+        """With other windows of the same levels before them, in runs and groups of their own."""
+        joined = {name: np.concatenate([getattr(earlier, name), getattr(self, name)]) for name in ("values", "classes")}
+        for name in ("runs", "groups"):
+            joined[name] = np.append(theirs := getattr(earlier, name), theirs.max() + 1 + getattr(self, name))
+        return replace(self, **joined)
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -67,6 +74,7 @@ class ClassifySettings:
     seed: int = 0
     trials: int | None = None  # designs that the search for a CNN tries
     start: Any = None  # as in a `Task`
+    earlier: Windows | None = None  # of a stored result, which join the training windows of every fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +100,8 @@ def require(asked: ClassifySettings) -> None:
 def fit_windows(asked: ClassifySettings, training: Windows) -> WindowFit:
     """The one fit. It is given training windows only, so balancing sees no others."""
     learner, balancer = import_module(LEARNERS[asked.learner]), BALANCERS[asked.balance]
+
+    training = training.after(asked.earlier) if asked.earlier else training
 
     def balanced(windows: Windows) -> Windows:
         return import_module(balancer).oversample(windows, asked.seed) if balancer else windows

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mm2nn.analyses.classify.dataset import FEWEST_WINDOWS, WindowSet, load_windows
+from mm2nn.analyses.classify.dataset import FEWEST_WINDOWS, WindowSet, load_kept_windows, load_windows
 from mm2nn.analyses.classify.job import ClassifyJob, prepare_job
 from mm2nn.analyses.classify.learners import ClassifySettings, require
 from mm2nn.analyses.classify.runtime.features import shapes_on_offer
@@ -17,6 +17,9 @@ from mm2nn.analyses.classify.runtime.model import WindowClassifier
 from mm2nn.analyses.classify.summary import ClassifySummary
 from mm2nn.analyses.classify.train.cnn.memory import raw_rows
 from mm2nn.common.errors import InputError
+from mm2nn.data import Dataset, load_if_any
+from mm2nn.data.dataset import Loaded
+from mm2nn.data.lots import by_file, concatenate, unseen
 from mm2nn.language import CheckedModel
 from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.pipeline.continual.warm_start import NotReusable, WarmStart
@@ -68,6 +71,22 @@ class ClassifyReuser:
             raise NotReusable("its weights don't fit, and there is too little data for its pipeline")
         learner = "best" if search and summary.learner != "cnn" else summary.learner
         return replace(self.job, asked=self._asked(learner, balance=summary.balance or self.job.asked.balance))
+
+    def with_earlier_rows(self, job: ClassifyJob, earlier: Dataset) -> ClassifyJob | None:
+        """Those of the job's own classes. Whole curves are left out, since each fold settles their length."""
+        setup, own = self._loaded.setup, concatenate(list(filter(None, map(load_if_any, job.queries))))
+        if (
+            setup.whole
+            or not {*job.channels, job.metric} <= set(earlier.table)
+            or not len((rest := unseen(earlier, own)).table)
+        ):
+            return None
+        try:
+            stored = load_kept_windows(setup, [replace(job.queries[0], path=Loaded(part)) for part in by_file(rest)])
+        except InputError:
+            return None
+        windows = stored.take(np.flatnonzero(stored.classes < len(setup.levels)))
+        return replace(job, asked=replace(job.asked, earlier=windows)) if len(windows) else None
 
     def figures(self, reused: ClassifySummary, scratch: ClassifySummary) -> tuple[str, float, float]:
         """By runs, where one takes whole curves and the other windows of them."""

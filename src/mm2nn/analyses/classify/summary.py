@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mm2nn.results.summary import Hyperparameter, Logged, Packaged, Scores, Summary, Table
+from mm2nn.results.summary import Hyperparameter, Logged, Packaged, Scores, Summary, Table, Target
 
 
 class ClassifySummary(Summary):
@@ -37,6 +37,11 @@ class ClassifySummary(Summary):
     @property
     def steps(self) -> list[str]:
         return ["mm:Segmentation", *["mm:Balancing"] * (self.balance not in ("", "none"))]
+
+    @property
+    def targets(self) -> list[Target]:
+        """Feedback is on whole runs."""
+        return [Target.of(self.metric, "", self.levels, self.per_run or self.validation or Scores())]
 
     @property
     def headline_scores(self) -> dict[str, float]:

@@ -10,10 +10,14 @@ import pandas as pd
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.statement import UNDIRECTED_FAMILIES
 from mm2nn.analyses.predict.summary import PredictSummary
+from mm2nn.data import Dataset
+from mm2nn.data.lots import preceded_by
+from mm2nn.data.splits import Split
 from mm2nn.language import CheckedModel, folder
 from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.warm_start import NotReusable, WarmStart
+from mm2nn.pipeline.problem import make_problem
 from mm2nn.results.folder import CHECKPOINT
 from mm2nn.signals.fingerprints import commonest, middle_and_spread, of_table
 from mm2nn.transforms.obey_directions import input_directions
@@ -65,6 +69,19 @@ class PredictReuser:
             raise NotReusable(f"{summary.family} can't obey `rises with` and `falls with`")
         keep = tuple(name for name in task.inputs if name in (*task.keep, *summary.inputs))
         return replace(self.job, task=replace(task, family="best" if search else summary.family, keep=keep))
+
+    def with_earlier_rows(self, job: PredictJob, earlier: Dataset) -> PredictJob | None:
+        """The folds still test the same rows, which are the job's own."""
+        if (both := preceded_by(earlier, job.dataset)) is None:
+            return None
+        task = replace(job.task, metric=replace(job.task.metric, levels=()), may_be_design=False)
+        whole = make_problem(task, both, validated=False)
+        stored = np.arange(len(whole.rows) - len(job.rows))
+        schemes = {
+            scheme: [Split(np.append(stored, len(stored) + one.train), len(stored) + one.test) for one in splits]
+            for scheme, splits in job.schemes.items()
+        }
+        return replace(job, task=whole.task, dataset=whole.dataset, rows=whole.rows, schemes=schemes)
 
     def figures(self, reused: PredictSummary, scratch: PredictSummary) -> tuple[str, float, float]:
         measure, scheme = "macro_f1" if scratch.levels else "rmse", next(iter(self.job.schemes))

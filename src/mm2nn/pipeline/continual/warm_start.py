@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from mm2nn.data import Dataset
 from mm2nn.ir.columns import Numbers, level_key
 from mm2nn.learning.network.continual import Member, TrainingSet, train_on
 from mm2nn.learning.network.plan import trained_networks
@@ -129,6 +130,9 @@ class Reuser(Protocol[J, S]):
 
     def with_pipeline(self, summary: S, search: bool) -> J:
         """The job, with a stored result's choices. Raises NotReusable."""
+
+    def with_earlier_rows(self, job: Any, earlier: Dataset) -> J | None:
+        """That job, with a stored result's rows in the training of every fold. None if those don't fit it."""
 
     def figures(self, reused: S, scratch: S) -> tuple[str, float, float]:
         """The name of the measure by which two results of the job are compared, and its value for each."""

@@ -39,9 +39,10 @@ def find_modes(values: Numbers, scale: Numbers, most: int, seed: int) -> Numbers
 def with_marked_modes(centres: Numbers, episodes: Iterable[Numbers], values: Numbers, scale: Numbers) -> Numbers:
     """An episode that was marked as normal is a mode however rare it is, if it lies apart from all other samples."""
     for episode in episodes:
-        trial = np.vstack([centres, episode.mean(axis=0)])
-        own, every = (nearest_mode(one, trial, scale) == len(centres) for one in (episode, values))
-        if own.sum() >= max(FEWEST_MARKED, 0.9 * len(episode)) and every.sum() <= 3 * len(episode):
+        far = (((episode - centres[nearest_mode(episode, centres, scale)]) / scale) ** 2).sum(axis=1)
+        trial = np.vstack([centres, episode[far >= np.quantile(far, 0.9) / 4].mean(axis=0)])  # less its dying away
+        own, every = (np.sum(nearest_mode(one, trial, scale) == len(centres)) for one in (episode, values))
+        if own >= FEWEST_MARKED and every <= 3 * own:
             centres = trial
     return centres
 
