@@ -22,6 +22,7 @@ from mm2nn.scoring.input_spec import InputSpec
 from mm2nn.scoring.watcher import INTERIM, PREDICTION, Findings, Samples
 
 MOST_VALUES, MOST_OPEN = 4_000_000, 100  # in a clip; clips that are still growing
+MOST_PIECES = 200  # of a clip, since a table for each message would fill the memory
 GROWTH = 1.25  # an episode is stored anew each time that it has grown so much, since it may be marked before it ends
 SECONDS, WRITTEN, PHASE = "the seconds", "the time", "the phase"  # no variable of a model can have these names
 
@@ -128,6 +129,8 @@ class Clipper:
                 table[WRITTEN] = samples.all_written
             clip.tables.append(table)
             clip.values += table.size
+            if len(clip.tables) > MOST_PIECES:
+                clip.tables = [pd.concat(clip.tables, ignore_index=True)]
 
     def _store(self, clip: _Clip) -> None:
         """A batch that was too long to keep can still be measured, but not learned."""
