@@ -163,7 +163,7 @@ def test_the_retraining_route_learns_the_stored_rows_too_and_is_tested_on_the_ne
         model = 'data "rows.csv" process P { parameter a  parameter b  metric y } predict y'
         old, new, family = rows(0), rows(1, 14), " using linear"
     else:
-        model = recordings.MODELS[recordings.spindle].replace("using linear", "")
+        model = recordings.MODELS[recordings.spindle].replace("using linear  ", "")
         old, new, family = recordings.spindle(0, runs=12), recordings.spindle(1, runs=6), ""
     model, base = f"machine M1 {{ runs P }}\n{model}", mm2nn.KnowledgeBase(tmp_path / "kb")
     base.add(mm2nn.build(model.replace("{ window", "{ using linear window") + family, tmp_path / "first", old)[0])
