@@ -33,7 +33,6 @@ STYLE: Any = {
     "axes.edgecolor": "#b8c1cb",
     "axes.titlesize": "medium",
     "axes.titlelocation": "left",
-    "axes.titley": 1.0,  # which spares a search for its place
     "axes.axisbelow": True,
     "grid.color": "#edf0f4",
 }
@@ -108,5 +107,5 @@ def draw_figure(draw: Callable[[Figure], None], width: float, height: float) -> 
                 axis.set_major_formatter("{x:,.12g}")
         layout.execute(figure)  # `savefig` would draw it all once more for this
         figure.set_layout_engine("none")
-        canvas.print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        canvas.print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))  # type: ignore[no-untyped-call]
     return Markup(f'<svg style="--legible: {LEGIBLE * width:.0f}px"' + text.getvalue().partition("<svg")[2])

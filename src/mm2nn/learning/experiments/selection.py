@@ -124,7 +124,7 @@ class _Search:
         widths, found = are_active[:, self._owners].sum(axis=1), np.empty((len(models), 2))
         for width in np.unique(widths):
             found[widths == width] = self._weights_of_one_width(are_active[widths == width])
-        return dict(zip(models, map(tuple, found.tolist()), strict=True))
+        return {model: (plain, scaled) for model, (plain, scaled) in zip(models, found.tolist(), strict=True)}
 
     def _weights_of_one_width(self, are_active: Numbers) -> Numbers:
         """The axes of its arrays are the models, then SMALLER, then SIZES."""
