@@ -1,8 +1,9 @@
 """Offers boosted trees, of the size that does best on held-out rows, and for a number extra trees too."""
 
 from mm2nn.learning.boosting import tune_boosting
+from mm2nn.learning.class_forest import try_class_forest
 from mm2nn.learning.forest import try_forest
-from mm2nn.transforms.search_state import SearchState
+from mm2nn.transforms.search_state import Decision, SearchState
 
 RULE = "grow_trees"
 MANY_ROWS = 2_500
@@ -33,3 +34,9 @@ def offer_trees(state: SearchState) -> SearchState:
             tune_boosting(state.trial, state.preparation, seed, leaves=leaves, random_cuts=False, is_hasty=True)
         )
     return state.planning(try_forest(state.trial, state.preparation, seed))
+
+
+def grow_forest(state: SearchState) -> SearchState:
+    """Offers extra trees for a category."""
+    plan = try_class_forest(state.trial, state.preparation, int(state.random(RULE).integers(2**31)))
+    return state.planning(plan, Decision(RULE, "a forest of extra trees"))

@@ -10,13 +10,14 @@ import pytest
 import mm2nn
 from mm2nn.analyses.classify.dataset import load_windows
 from mm2nn.analyses.classify.job import prepare_job
-from mm2nn.analyses.classify.learners import ClassifySettings, Windows
+from mm2nn.analyses.classify.learners import ClassifySettings, Windows, fit_windows
 from mm2nn.analyses.classify.train import selection
 from mm2nn.analyses.classify.train.validation import fit_and_validate, predict_fold
 from mm2nn.analyses.cycles.train.sizes import find_limits
 from mm2nn.data.splits import Split
 from mm2nn.ir.columns import Texts
 from mm2nn.language import read_model
+from mm2nn.learning import class_forest
 from mm2nn.scoring import curves
 from mm2nn.scoring.score_recordings import score_units
 from mm2nn.scoring.watcher import Samples, open_watcher
@@ -115,6 +116,30 @@ def test_levels_are_chosen_for_a_process_and_spectra_kept_for_a_tone():
 
     assert {name[0] for name in chosen(np.full(16, 3))[:3]} == {"y"}
     assert chosen(30 * np.sin(2 * np.arange(16))) == ()
+
+
+@pytest.mark.parametrize(
+    ("may_be_trees", "is_blunt", "learner"), [(True, False, "trees"), (True, True, None), (False, False, None)]
+)
+def test_levels_get_trees_unless_the_network_is_asked_for_or_clearly_better(
+    monkeypatch, may_be_trees, is_blunt, learner
+):
+    random, runs = np.random.default_rng(0), np.arange(72) // 4
+    values = random.normal(size=(72, 16, 1)) + 3 * (runs % 3)[:, None, None]
+    if is_blunt:
+        monkeypatch.setattr(class_forest, "MOST_DEPTH", 1)
+        monkeypatch.setattr(class_forest, "TRIAL_TREES", 1)
+    windows = Windows(values, runs % 3, runs, runs, "m", tuple("abc"), ("x",))
+    assert fit_windows(ClassifySettings(may_be_trees=may_be_trees), windows).facts.get("learner") == learner
+
+
+def test_the_stored_forest_of_each_class_gives_the_shares_of_the_grown_one():
+    random = np.random.default_rng(0)
+    x, new = random.normal(size=(2, 900, 3)).astype(np.float32)
+    targets = np.eye(4)[random.choice([0, 1, 3], 900)]  # more than its leaves can part, and a class with no row
+    grown = class_forest._grown(x, targets, 1, 0)
+    stored = [class_forest._share_of(grown.grown[0], level) for level in range(4)]
+    assert (np.column_stack([tree(new) for tree in stored]) == grown(new)).all() and len(stored[2].feature) == 1
 
 
 def test_a_held_out_curve_changes_nothing_for_the_others_of_its_fold(tmp_path):

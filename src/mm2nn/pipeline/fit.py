@@ -22,7 +22,7 @@ from mm2nn.transforms.drop_constant import drop_constant
 from mm2nn.transforms.emit_network import emit_network
 from mm2nn.transforms.find_delays import find_delays
 from mm2nn.transforms.fit_covariance import fit_covariance
-from mm2nn.transforms.grow_trees import grow_trees, offer_trees
+from mm2nn.transforms.grow_trees import grow_forest, grow_trees, offer_trees
 from mm2nn.transforms.obey_directions import obey_directions
 from mm2nn.transforms.project_inputs import project_inputs
 from mm2nn.transforms.prune_undeclared import prune_undeclared
@@ -57,6 +57,7 @@ FAMILY_RULES: dict[str, tuple[Rule, ...]] = {
     "network": (derive_inputs, vote_hidden, _network, emit_network),
     "linear": (shape_surface,),
     "trees": (derive_inputs, grow_trees, blend_plans),
+    "forest": (grow_forest,),
     "gaussian": (derive_inputs, fit_covariance, blend_plans),
     "bayes": (shape_bayes,),
     "latent": (shape_surface,),  # only where no input is a number

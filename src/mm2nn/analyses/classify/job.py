@@ -38,7 +38,7 @@ class ClassifyJob:
 def prepare_job(model: CheckedModel, statement: mfg.Classify, seed: int) -> ClassifyJob:
     """Raises InputError if a column or an extra that the statement needs is absent."""
     asked = ClassifySettings(statement.learner, statement.balance, statement.budgetSeconds, seed, statement.trials)
-    require(asked)
+    require(asked := replace(asked, may_be_trees=not statement.eIsSet("learner")))
     variable, column = statement.holdOutVariable, (statement.holdOutColumn or "").strip()
     queries, held = model.queries[folder(statement)], Reference(variable.name) if variable else column
     if queries[0].order_by is not None:

@@ -75,6 +75,7 @@ class ClassifySettings:
     trials: int | None = None  # designs that the search for a CNN tries
     start: Any = None  # as in a `Task`
     earlier: Windows | None = None  # of a stored result, which join the training windows of every fit
+    may_be_trees: bool = False  # in place of the network, where the statement names no learner
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,6 @@ def summarize(job: ClassifyJob, found: WindowSet, fit: WindowFit, tested: Tested
         **provenance("classify", job.folder, job.asked.seed, job.digest, found.intake),
         metric=job.metric,
         levels=list(found.windows.levels),
-        learner=job.asked.learner,
         balance=job.asked.balance,
         window=setup.windowing.length,
         hop=setup.windowing.hop,
@@ -39,7 +38,7 @@ def summarize(job: ClassifyJob, found: WindowSet, fit: WindowFit, tested: Tested
         held_out=list(_score_held_out_levels(job, found, tested)),
         trace=list(fit.trace),
         telling=list(dict.fromkeys(words[name] for name in fit.telling))[:TOLD],
-        **fit.facts,
+        **{"learner": job.asked.learner, **fit.facts},
     )
 
 

@@ -10,7 +10,7 @@ from mm2nn.learning.cross_validation import cross_predict
 from mm2nn.learning.forest import ExtraTrees
 from mm2nn.signals.spectra import spectrum
 
-FEWEST_KEPT, MOST_KEPT = 64, 160
+FEWEST_KEPT, MOST_KEPT, FOR_A_SIGNAL = 64, 160, 3
 TREES, TRIAL_TREES, FOLDS = 200, 40, 3
 MOST_WINDOWS, MOST_VALUES = 3_000, 2**21  # on which the choice is made
 FEW_ERRORS, CLEARLY_FEWER = 0.02, 0.6  # the spectra stay if they make so few errors, or nothing else this share of them
@@ -52,7 +52,8 @@ def select_features(windows: Windows, random: np.random.Generator) -> tuple[str,
             return ()
     trees = forest(np.arange(len(x)), TREES).grown
     merits = np.sum([tree.compute_feature_importances(normalize=False) for tree in trees], axis=0)
-    kept = MOST_KEPT if is_aligned else np.clip(runs, FEWEST_KEPT, MOST_KEPT)  # the runs bear them, not their windows
+    wanted = max(runs, FOR_A_SIGNAL * len(windows.channels))  # the runs bear them, not their windows
+    kept = MOST_KEPT if is_aligned else np.clip(wanted, FEWEST_KEPT, MOST_KEPT)
     return tuple(table.columns[place] for place in np.argsort(-merits, kind="stable")[:kept] if merits[place] > 0)
 
 

@@ -10,18 +10,22 @@ from mm2nn.analyses.classify.learners import ClassifySettings, WindowFit, Window
 from mm2nn.analyses.classify.runtime.features import describe
 from mm2nn.analyses.classify.train.selection import select_features
 from mm2nn.common.parallel import one_thread
+from mm2nn.data.splits import Split
 from mm2nn.ir.predictor import Metric
 from mm2nn.ir.program import Field, Program
+from mm2nn.learning.class_forest import try_class_forest
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.preparation import Feature, Preparation
-from mm2nn.learning.rows import Rows
-from mm2nn.pipeline.fit import Fit, fit
+from mm2nn.learning.relevance import clustered_t_statistic
+from mm2nn.learning.rows import InnerFolds, Rows
+from mm2nn.pipeline.fit import Fit, fit, run_rules
 from mm2nn.signals.spectra import feature_names
 from mm2nn.transforms.search_state import Task
 
 HIDDEN = (32,)
 TAILS = (1, 6)  # bands of a feature: a fault may push it either way, which a network does not guess from few runs
 COPIES, MOST_COPIES, DECIBELS = 2, 20_000, 3.0
+CLEARLY = 2.0  # standard errors
 
 
 def train(windows: Windows, asked: ClassifySettings, balanced: Callable[[Windows], Windows]) -> WindowFit:
@@ -46,7 +50,8 @@ def train(windows: Windows, asked: ClassifySettings, balanced: Callable[[Windows
     # `learn` tells drift by all these columns, so its checkpoint must keep those too that the model does not read.
     unread = [name for name in (*spectral, *shapes) if name not in found.preparation.inputs]
     found = replace(found, watched=Preparation.learn(rows.table, unread))
-    return WindowFit("spectral", {}, trace, found.decision_weights, fitted=found, shapes=shapes, telling=chosen)
+    facts = {"learner": "trees"} if found.task.family == "forest" else {}
+    return WindowFit("spectral", {}, trace, found.decision_weights, facts, found, shapes=shapes, telling=chosen)
 
 
 def fit_features(rows: Rows, asked: ClassifySettings, chosen: tuple[str, ...] = (), *, is_whole: bool = False) -> Fit:
@@ -57,7 +62,7 @@ def fit_features(rows: Rows, asked: ClassifySettings, chosen: tuple[str, ...] = 
         Program(tuple(Field(name, name, "number") for name in names)),
         chosen or names,
         keep=chosen or names,
-        family=asked.learner,
+        family="forest" if asked.learner == "trees" else asked.learner,
         hidden=HIDDEN if asked.learner == "network" else None,
         budget=asked.budget,
         seed=asked.seed,
@@ -66,7 +71,27 @@ def fit_features(rows: Rows, asked: ClassifySettings, chosen: tuple[str, ...] = 
     if chosen and asked.learner == "network":
         features = (*map(Feature, chosen), *(Feature(name, "band", band=band) for name in chosen for band in TAILS))
         task = replace(task, members=(Structure.dense(features, HIDDEN, "tanh", len(rows.metric.levels)),))
-    return fit(task, rows if is_whole else _with_copies(rows, chosen, random))
+    if is_whole or (chosen and asked.learner == "trees"):
+        return fit(task, rows)
+    copied = _with_copies(rows, chosen, random)
+    if task.members and asked.may_be_trees and not asked.start and not _beats_trees(task, copied, len(rows)):
+        return fit(replace(task, family="forest", hidden=None, members=()), rows)
+    return fit(task, copied)
+
+
+def _beats_trees(task: Task, copied: Rows, count: int) -> bool:
+    """Whether the network names clearly more held-out windows rightly. The first `count` rows are no copies.
+
+    Trees get the benefit of the doubt: on levels, they carry over better to a run that is unlike those of training.
+    """
+    with one_thread():
+        state = run_rules(task, copied, None)
+        rows, held_out = state.trial.rows, state.trial.held_out
+        is_real = rows.table.index.to_numpy() < count
+        splits = [Split(one.train[is_real[one.train]], one.test) for one in state.trial.splits]
+        plans = state.plans[-1], try_class_forest(InnerFolds(rows, splits), state.preparation, task.seed)
+    network, trees = (rows.targets[held_out, plan.held_out.argmax(axis=1)][is_real[held_out]] for plan in plans)
+    return clustered_t_statistic(network - trees, rows.groups[held_out][is_real[held_out]]) > CLEARLY
 
 
 def _with_copies(rows: Rows, chosen: Sequence[str], random: np.random.Generator) -> Rows:
