@@ -37,7 +37,7 @@ def obey_directions(state: SearchState) -> SearchState:
 def input_directions(task: Task, inputs: Iterable[str]) -> dict[str, float]:
     """1 or -1 for an input that the prediction must follow, 0 for a free one, and NaN for one that it may not read."""
     stated, inputs = task.directions, tuple(inputs)
-    causes = [(_slopes(task, name, inputs), sign) for name, sign in stated.items()]
+    causes = [(_slopes(task, name, inputs), float(sign)) for name, sign in stated.items()]
     causes += [(_slopes(task, name, inputs, stated), sign) for name, sign in implied_directions(task).items()]
     return {name: joint_slope(times(slopes[name], sign) for slopes, sign in causes) for name in inputs}
 

@@ -76,4 +76,6 @@ def _why_not(effect: Effect, metric: str) -> str:
 def _outcome(kept: list[str], forced: list[str], metric: str) -> Decision:
     if not kept:
         return Decision(RULE, f"nothing predicts {metric}")
-    return Decision(RULE, "kept " + ", ".join(name + (" (as the model asks)" if name in forced else "") for name in kept))
+    return Decision(
+        RULE, "kept " + ", ".join(name + (" (as the model asks)" if name in forced else "") for name in kept)
+    )

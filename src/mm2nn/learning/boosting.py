@@ -70,7 +70,7 @@ def tune_boosting(
     """Adds trees for as long as they help on the held-out rows."""
     rows, scale = trial.rows, TargetScale.learn(trial.rows, logarithmic=logarithmic)
     x, targets = preparation.matrix(rows.table, preparation.features(), np.float32), rows.targets
-    settings = {
+    settings: dict[str, Any] = {
         "objective": "multiclass" if rows.metric.levels else "l2",
         "num_class": len(rows.metric.levels) or 1,
         "num_leaves": leaves,

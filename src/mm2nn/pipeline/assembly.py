@@ -63,9 +63,9 @@ def assemble(
         inputs[given.name] = min(inputs.get(given.name, given), given, key=_leniency)
     demands = [one for given in inputs.values() if declines and (one := demand(given))]
     spectra = {
-        "" if stage is last else f"{stage.task.metric.name}/": one
+        "" if stage is last else f"{stage.task.metric.name}/": stage.spectrum
         for stage in (*upstream, last)
-        if (one := stage.spectrum)
+        if stage.spectrum
     }
     demands += [Reference(prefix + COMPLETE) for prefix in spectra if declines]
     wholes = {one.name: prefix + NOTE for prefix, one in spectra.items()}

@@ -112,4 +112,4 @@ def _with(table: pd.DataFrame, variables: Program, name: str, values: Numbers) -
             moved.update(step.gives)
             steps.append(step)
     columns = Program((), tuple(steps)).run({**from_table(table), name: values}, len(table))
-    return to_table({one: columns[one] for one in table}, table.index)
+    return to_table({one: columns[one] for one in table.columns}, table.index)

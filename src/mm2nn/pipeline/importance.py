@@ -20,7 +20,9 @@ def importance(predictor: Predictor, table: pd.DataFrame, labels: Mapping[str, s
     if not labels:
         return []
     metric, table = predictor.metric, table[list(labels)]
-    fields = pd.Index(list(labels)).groupby(pd.Index(list(labels.values())))
+    fields: dict[str, list[str]] = {}
+    for name, label in labels.items():
+        fields.setdefault(label, []).append(name)
     count = int(np.clip(PREDICTIONS // len(fields), FEWEST_PAIRS, MOST_PAIRS))
     own, donors = (
         table.iloc[rows].reset_index(drop=True)
@@ -37,5 +39,5 @@ def importance(predictor: Predictor, table: pd.DataFrame, labels: Mapping[str, s
         return float(f"{np.sqrt(np.mean(moves**2)):.3g}") if len(moves) else 0.0
 
     before = predicted(own)
-    changes = {label: change(label) for label in dict.fromkeys(labels.values())}
+    changes = {label: change(label) for label in fields}
     return [Importance(name=name, change=changes[name]) for name in sorted(changes, key=lambda one: -changes[one])]

@@ -49,7 +49,8 @@ def within_weights(job: PredictJob, weights: int, folder: str) -> PredictJob:
         raise InputError(f"{'a soft sensor' if job.task.log else 'the surface of an experiment'} can't be shrunk")
     share = weights // (1 + len(job.task.upstream))
     last, *upstream = (
-        replace(task, family="network", hidden=None, most_weights=share) for task in (job.task, *job.task.upstream)
+        replace(task, family="network", hidden=None, may_be_latent=False, most_weights=share)
+        for task in (job.task, *job.task.upstream)
     )
     return replace(job, task=replace(last, upstream=tuple(upstream)), folder=folder)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mm2nn.ir.columns import Numbers
+from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.ir.estimators import Layer, Linear, Network
 from mm2nn.ir.program import Estimate, Step
 from mm2nn.learning.latent.oddness import Components, status_steps
@@ -32,7 +32,7 @@ class Bend:
     penalty: float
 
     def train(
-        self, x: Numbers, y: Numbers, subsets: list[np.ndarray], random: np.random.Generator, *, thorough: bool
+        self, x: Numbers, y: Numbers, subsets: list[Indices], random: np.random.Generator, *, thorough: bool
     ) -> list[Network]:
         hidden = (6,) if y.shape[1] == 1 else (24,)
         structure = Structure.dense((Feature(""),) * x.shape[1], hidden, "tanh", y.shape[1])
@@ -88,13 +88,13 @@ class LatentCandidate:
         sums = z @ weights[0].T + spectrum.normalised(z) @ weights[1].T + others @ beside.T
         steps, names = list[Step](), [f"latent.linear.{k}" for k in range(y.shape[1])]
         for k, (name, intercept) in enumerate(zip(names, (y - sums).mean(axis=0).tolist(), strict=True)):
-            parts = [[spectrum.weighted(f"{name}.centred", weights[0, k])]] * bool(weights[0].any())
-            normalised = [spectrum.weighted_normalised(f"{name}.normalised", weights[1, k])] * bool(weights[1].any())
-            needs = (*(part[-1].gives[0] for part in (*parts, *normalised)), *(one.name for one in self.others))
-            total = Estimate(
-                (name,), Linear(np.append(np.ones(len(parts) + len(normalised)), beside[k]), intercept), needs
+            parts: list[list[Step]] = (
+                [[spectrum.weighted(f"{name}.centred", weights[0, k])]] if weights[0].any() else []
             )
-            steps += [*(step for part in (*parts, *normalised) for step in part), total]
+            parts += [spectrum.weighted_normalised(f"{name}.normalised", weights[1, k])] if weights[1].any() else []
+            needs = (*(part[-1].gives[0] for part in parts), *(one.name for one in self.others))
+            total = Estimate((name,), Linear(np.append(np.ones(len(parts)), beside[k]), intercept), needs)
+            steps += [*(step for part in parts for step in part), total]
         spread = np.std(spectrum.means / spectrum.scales) or 1
         return steps, names, (weights[0] + weights[1] / spread) / spectrum.scales
 
@@ -155,7 +155,7 @@ class _LastStage:
         ):
             yield from (Bend(components, penalty) for penalty in penalties if len(self.rows) >= 30)
 
-    def held_out(self, bend: Bend | None, folds: list[np.ndarray], random: np.random.Generator) -> Numbers:
+    def held_out(self, bend: Bend | None, folds: list[Indices], random: np.random.Generator) -> Numbers:
         subsets = [np.setdiff1d(np.arange(len(self.rows)), fold) for fold in folds]
         y, is_number = self.rows.targets, not self.rows.metric.levels
         if bend is None:

@@ -1,6 +1,6 @@
 """The usual ways to treat a spectrum before PLS, and the weighted mean of the models that they give."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -93,7 +93,7 @@ def _filter(columns: int, derivative: int) -> Numbers:
     points = np.linspace(0, columns - 1, min(MOST_POINTS, columns // 2))
     apart = (np.arange(columns)[:, None] - points) / (0.7 * points[1])
     windows = np.exp(-np.minimum(apart**2 / 2, 80))
-    return np.diff(windows / windows.sum(axis=0), derivative, axis=1)
+    return np.asarray(np.diff(windows / windows.sum(axis=0), derivative, axis=1))
 
 
 def try_pretreatments(
@@ -118,16 +118,12 @@ def try_pretreatments(
             how, held_out, errors, _shares(errors, OF_COMPONENTS, len(measured), 1 / np.arange(1, components + 1))
         )
 
-    def trials() -> Iterator[tuple[Tried, Design, Paths]]:
-        for how in PLAIN + OF_CURVES * spectrum.is_curve:
-            design = Design(how, spectrum, z, others)
-            yield judged(how, paths := design.fit(targets, known, components)), design, paths
-
-    tried, least = list[Tried](), np.inf
-    for one, *found in trials():
-        tried.append(one)
-        if one.errors.min() < least:
-            best, least, (design, paths) = one, one.errors.min(), found
+    tried = list[Tried]()
+    for how in PLAIN + OF_CURVES * spectrum.is_curve:
+        own_design = Design(how, spectrum, z, others)
+        tried.append(judged(how, own_paths := own_design.fit(targets, known, components)))
+        if tried[-1] is min(tried, key=lambda one: one.errors.min()):
+            best, design, paths = tried[-1], own_design, own_paths
     for _ in range(EMPHASES):
         count = int(best.errors.argmin()) + 1
         paths = fit_pls(design.x, targets, known, components, design.emphasis(paths, count))

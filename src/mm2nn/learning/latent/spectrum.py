@@ -81,7 +81,7 @@ class Spectrum:
         z = (table[list(self.columns)].to_numpy(np.float64) - self.means) / self.scales
         if self.is_curve and self.most_gaps:
             z = pd.DataFrame(z.T).ffill().to_numpy().T
-        return np.nan_to_num(z)
+        return np.asarray(np.nan_to_num(z))
 
     def normalised(self, z: Numbers) -> Numbers:
         """The standard normal variate: each curve less its own mean, over its own spread."""

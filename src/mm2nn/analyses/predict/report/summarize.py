@@ -59,7 +59,7 @@ def summarize(
 def describe_inputs(fitted: Fit, table: pd.DataFrame) -> dict[str, TrainingInput]:
     """The distribution, in these rows, of each input that scoring reads."""
     variables, read = fitted.task.variables, fitted.settings.inputs
-    columns = {field.name: [field.column] for field in variables.fields}
+    columns: dict[str, list[str | int]] = {field.name: [field.column] for field in variables.fields}
 
     def described(name: str, given: NumberInput | CategoryInput) -> TrainingInput:
         seen = TrainingInput(
