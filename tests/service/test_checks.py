@@ -48,6 +48,12 @@ def test_a_shift_of_one_typical_error_is_found_within_30_rows_and_dated(before):
     assert np.median([one.rows_since_shift() for one in tracks]) == pytest.approx(30, abs=1)
 
 
+@pytest.mark.parametrize("since", [60, 120])
+def test_a_shift_does_not_pass_for_wander_as_it_lasts(since):
+    tracks = [track(noise(seed, 120 + since) + (np.arange(120 + since) >= 120)) for seed in range(30)]
+    assert np.mean(["bias" in failed(one) for one in tracks]) >= 0.9
+
+
 def test_each_check_finds_its_own_fault():
     errors = noise(1, 200)
     assert failed(track(errors)) == set()

@@ -9,7 +9,7 @@ from mm2nn.ir.columns import Numbers
 WINDOWS = (30, 200, 1_000)  # rows: the first finds a shift soon, and the others find a small one
 FEWEST = 20
 SIGMAS = 3.0
-ROWS_TO_A_FALSE_ALARM = 500  # at least, on average; benchmarks/feedback.py measures it
+ROWS_TO_A_FALSE_ALARM = 370  # at least, on average, as for a Shewhart chart; benchmarks/feedback.py measures it
 SLIP = 4.0  # times the usual error, beyond which a value counts as no farther out
 BLOCKS = (1, 4, 16, 64)  # rows. Slow wander under fast noise shows only in the means of blocks.
 SETTLED = 200  # rows, from which their own wander takes over from that of validation
@@ -50,9 +50,10 @@ def latest_points(values: Numbers, *, least: float = 0, least_spread: float = 0,
 def standard_error(values: Numbers, rows: int) -> float:
     """Of the mean of the latest rows, by an AR(1) model of all the values, and of their means in blocks.
 
-    The latest rows have a mean of their own, or a shift would pass for wander and widen its own limits.
+    The rows since the likeliest shift have a mean of their own, or it would pass for wander and widen its own limits.
     """
-    parts = [part for part in (values[:-rows], values[-rows:]) if len(part) >= FEWEST // 2]
+    since = max(rows_since_shift(values), min(rows, WINDOWS[0]))
+    parts = [part for part in (values[:-since], values[-since:]) if len(part) >= FEWEST // 2]
     deviations, variances = np.concatenate([part - part.mean() for part in parts]), [0.0]
     for size in BLOCKS:
         if (count := len(deviations) // size) >= FEWEST and 4 * size <= rows:
