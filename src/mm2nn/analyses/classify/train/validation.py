@@ -89,7 +89,8 @@ def _held_out(job: ClassifyJob, found: WindowSet) -> list[Split]:
 def fit_and_validate(job: ClassifyJob, found: WindowSet) -> tuple[WindowFit, Tested, float | None]:
     """The fit on all windows, the folds' held-out predictions, and the share of those windows that pass for drift."""
     windows, splits, whole = found.windows, folds(job, found), found.setup.whole
-    is_disputed = not job.asked.start and any(found.is_outvoted(one.test) for one in splits)  # stored weights settle it
+    is_settled = job.asked.start or job.asked.earlier  # by the stored result that is reused
+    is_disputed = not is_settled and any(found.is_outvoted(one.test) for one in splits)
     other = load_windows(job, whole=not whole) if is_disputed else None
     test, nouns = partial(_predict_as_voted, found, other), ("curve", "ones") if whole else ("window", "runs")
     final, results = cross_validate(fit_windows, test, job.asked, windows, splits, windows.metric, nouns)
