@@ -83,14 +83,12 @@ class ConvolutionalStructure(Structure):
 
     def model(self, name: str, classes: Sequence[str]) -> net.ConvolutionalNetworkModel:
         """Undoes `of`."""
-        layers, weighted = list[net.Layer](), zip(self.edges, self.activations, strict=True)
+        layers, sizes = list[net.Layer](), [edges.shape[1] for edges in self.edges]
         for shape in self.shapes:
             if shape.kind == "convolution":
-                filters = next(weighted)[0].shape[1]
-                layers.append(net.ConvolutionLayer(filters=filters, width=shape.width, stride=shape.stride))
+                layers.append(net.ConvolutionLayer(filters=sizes.pop(0), width=shape.width, stride=shape.stride))
             elif shape.kind == "dense":
-                edges, activation = next(weighted)
-                layers.append(net.DenseLayer(units=edges.shape[1], activation=activation))
+                layers.append(net.DenseLayer(units=sizes.pop(0), activation="rectifier" if sizes else "softmax"))
             elif shape.kind == "dropout":
                 layers.append(net.DropoutLayer(share=shape.share))
             else:
@@ -169,7 +167,7 @@ class ConvolutionalPasses:
             else:
                 continue
             self._backwards.append(backward)
-        return softmax(values[:, 0])
+        return softmax(values[:, 0].astype(np.float64)).astype(np.float32)
 
     def backward(self, delta: Array) -> Array:
         """A quantity's slopes as windows × weights, from those by the last layer's sums."""
