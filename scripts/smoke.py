@@ -11,9 +11,10 @@ import subprocess
 import sys
 import time
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
 from mm2nn.editing.worker import Worker
 from mm2nn.editing.worker_process import Order
@@ -76,8 +77,13 @@ def serve() -> None:
     service = start("serve", OUT, "--port", 0)
     try:
         address = line_of(service, "Serving").split()[-1]
-        for page in ("", "/v2/models/energy/ready", "/models/energy/report.html"):
-            build_opener(ProxyHandler({})).open(address + page, timeout=60).close()
+        ask = partial(build_opener(ProxyHandler({})).open, timeout=60)
+        for page in ("", "/models/energy/", "/models/energy/report.html", "/openapi.json", "/metrics"):
+            ask(address + page).close()
+        with Path("new_cuts.csv").open(encoding="utf-8") as cuts:
+            body = json.dumps({"arguments": next(csv.DictReader(cuts))}).encode()
+        with ask(Request(f"{address}/openscoring/model/energy", body, {"Content-Type": "application/json"})) as reply:
+            assert json.load(reply)["results"]["predicted_energy"] > 0
     finally:
         service.terminate()
         service.communicate()

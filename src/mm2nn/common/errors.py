@@ -18,7 +18,7 @@ EXTRAS = {  # as in pyproject.toml, which an installed or packaged mm2nn does no
     "mlflow": ("mlflow-skinny>=3.2", "alembic>=1.13", "sqlalchemy>=2.1"),
     "onnx": ("onnx>=1.16",),
     "opcua": ("asyncua>=2.0",),
-    "sql": ("sqlalchemy>=2.1", "psycopg[binary]>=3.2"),
+    "sql": ("sqlalchemy>=2.1", "psycopg[binary]>=3.2.1"),
     "tdms": ("nptdms>=1.10",),
     "tsfresh": ("tsfresh>=0.21",),
 }
