@@ -6,7 +6,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: blockly demo test quick lint generated extras constraints
+.PHONY: blockly demo test quick versions lint generated extras constraints
 
 demo: .venv/installed
 	$(BIN)/mm2nn build samples/milling/model.mfg -o out
@@ -17,6 +17,10 @@ test: .venv/installed
 
 quick: .venv/installed
 	$(PYTEST) -m "not slow" --hypothesis-profile quick
+
+versions: .venv/installed
+	.ci/versions lowest
+	.ci/versions newest
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -32,7 +36,7 @@ extras: .venv/installed
 	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/aas-server basyx-python-sdk==$(AAS_SERVER)
 
 constraints: extras
-	$(BIN)/pip freeze --exclude-editable --exclude uv > constraints.txt
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 blockly:
 	cd $$(mktemp -d) && npm pack blockly@$(BLOCKLY) && tar -xzf *.tgz && cd package && \

@@ -14,7 +14,7 @@ from mm2nn import InputError
 from mm2nn.common import files as disk
 from mm2nn.common import folders
 from mm2nn.results import store
-from mm2nn.results.folder import files_of
+from mm2nn.results.folder import files_of, require_manifest
 from mm2nn.shipping import package
 from support import full_disk
 
@@ -59,6 +59,17 @@ def test_a_killed_build_leaves_the_earlier_result(tmp_path):
     assert content(tmp_path / "y") == {"a": b"1"}
     store.write(tmp_path / "y", *result(a=b"3"))
     assert content(tmp_path / "y") == {"a": b"3"}
+
+
+@pytest.mark.parametrize("damage", [b"", b'{"format_version": 2, "files": {}, "r2": NaN}', b"[" * 100_000], ids=len)
+def test_a_result_whose_summary_is_past_reading_can_be_built_again(tmp_path, damage):
+    store.write(folder := tmp_path / "y", *result(a=b"1"))
+    (folder / "summary.json").write_bytes(damage)
+    with pytest.raises(InputError, match="build it again"):
+        require_manifest(folder)
+    store.claim(folder)
+    store.write(folder, *result(a=b"2"))
+    assert content(folder) == {"a": b"2", "a.edited": b"1", "summary.edited.json": damage}
 
 
 def test_somebody_elses_folder_is_refused(tmp_path):

@@ -62,7 +62,7 @@ def locked(folder: Path) -> Iterator[None]:
     from filelock import FileLock  # slow to import, and scoring seldom gets here
 
     folder = folder.resolve()
-    with FileLock(folder.with_name(f".{folder.name}.lock")):
+    with FileLock(lock_of(folder)):
         _admit(folder)
         _finish(folder)
         yield
@@ -85,6 +85,12 @@ def set_aside(path: Path) -> None:
     """Renames it to NAME.edited.EXT, or to the next such name that is free."""
     names = (f"{path.stem}.edited{number if number > 1 else ''}{path.suffix}" for number in count(1))
     move(path, next(spare for name in names if not os.path.lexists(spare := path.with_name(name))))
+
+
+def lock_of(folder: Path) -> Path:
+    """The file beside a folder that stays from our first update of it."""
+    folder = folder.resolve()
+    return folder.with_name(f".{folder.name}.lock")
 
 
 def _workshop(folder: Path) -> Path:

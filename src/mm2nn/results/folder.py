@@ -29,14 +29,14 @@ class Manifest(NamedTuple):
 def parse_manifest(content: bytes, origin: Path | str) -> Manifest | None:
     """None unless this is the summary.json of a result. One of a newer format is refused."""
     try:
-        stored = json.loads(content)
+        stored = json.loads(content, parse_constant=int)  # which refuses NaN, as writing it back would
         if (found := stored["format_version"]) > FORMAT_VERSION:
             raise InputError(
                 f"{origin} is a result of format {found}, and this mm2nn reads format {FORMAT_VERSION}; "
                 "use the newer mm2nn that wrote it"
             )
         return Manifest(str(stored.get("kind", "")), {**stored["files"]}, {**stored.pop("exports", {})}, stored)
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, RecursionError):
         return None
 
 

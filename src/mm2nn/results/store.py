@@ -9,7 +9,7 @@ from typing import Any
 
 from mm2nn.common.errors import InputError
 from mm2nn.common.files import ON_WINDOWS, digest_of, replace_file, replacing, require_writable
-from mm2nn.common.folders import WAITING, locked, set_aside, updating
+from mm2nn.common.folders import WAITING, lock_of, locked, set_aside, updating
 from mm2nn.results.folder import SUMMARY, encode_summary, read_manifest, require_manifest
 from mm2nn.results.result import Content
 
@@ -80,7 +80,10 @@ def add_export(path: Path, content: bytes, still_holds: Callable[[], bool]) -> N
 
 
 def _is_ours(folder: Path) -> bool:
-    return not any(folder.iterdir()) or (folder / UNTRAINED).is_file() or bool(read_manifest(folder))
+    """Where its summary is past reading, a build sets the earlier files aside as if they were edited."""
+    if not any(folder.iterdir()) or (folder / UNTRAINED).is_file() or read_manifest(folder):
+        return True
+    return (folder / SUMMARY).is_file() and lock_of(folder).is_file()
 
 
 def _untrained_files(folder: Path) -> dict[str, str]:
