@@ -69,7 +69,7 @@ def test_a_result_whose_summary_is_past_reading_can_be_built_again(tmp_path, dam
         require_manifest(folder)
     store.claim(folder)
     store.write(folder, *result(a=b"2"))
-    assert content(folder) == {"a": b"2", "a.edited": b"1", "summary.edited.json": damage}
+    assert content(folder) == {"a": b"2", "a.edited": b"1"}
 
 
 def test_somebody_elses_folder_is_refused(tmp_path):

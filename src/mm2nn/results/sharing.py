@@ -10,7 +10,7 @@ from pathlib import Path
 from mm2nn.analyses.registry import analyses
 from mm2nn.common.errors import InputError
 from mm2nn.results import sharing_format_1 as format_1
-from mm2nn.results.folder import PROFILE, REPORT
+from mm2nn.results.folder import PROFILE, REPORT, SUMMARY
 from mm2nn.results.summary import Summary
 
 FEWEST_AVERAGED = 3  # a mean of fewer rows, cycles or batches gives them away
@@ -20,7 +20,9 @@ LINK_TO_FILE = re.compile(r'<a href="([^"#]+)">\1</a>')
 
 def model_files(summary: Summary) -> list[str]:
     """The files of a result that scoring reads, with the main one first."""
-    return _match_files(summary, summary.analysis.model_files)
+    if names := _match_files(summary, summary.analysis.model_files):
+        return names
+    raise InputError(f"{summary.name} is damaged; build it again ({SUMMARY} lists no model)")
 
 
 def shared_files(summary: Summary) -> list[str]:

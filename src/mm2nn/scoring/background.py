@@ -72,15 +72,18 @@ class Background:
                     "this model can't be explained from this file; name its result folder, or else build it again"
                 ) from None
             return found
-        if folder is None or "training_inputs" not in (manifest := require_manifest(folder)).stored:
+        if folder is None or not isinstance(seen := require_manifest(folder).stored.get("training_inputs"), dict):
             raise InputError(
                 "this model knows no usual rows to be explained against; name a result folder of `predict`"
             )
-        table, seen = read_training_rows(folder, fields), manifest.stored["training_inputs"]
+        table = read_training_rows(folder, fields)
         for name in (field.name for field in fields if field.name not in table):
-            if name not in seen:
-                raise InputError(f"this result does not hold the usual values of {name}; build it again to explain it")
-            table[name] = _like(seen[name], len(table) or MOST_RANKED)
+            try:
+                table[name] = _like(seen[name], len(table) or MOST_RANKED)
+            except (LookupError, TypeError, ValueError):
+                raise InputError(
+                    f"this result does not hold the usual values of {name}; build it again to explain it"
+                ) from None
         return cls.make(predictor, table, seen)
 
     def stored_in(self, predictor: Predictor) -> Predictor:
