@@ -99,7 +99,7 @@ def test_a_reader_that_has_had_enough_gets_no_message(plant):
     [
         ("build model.mfg -o out --seed 1", 4096, "out/y"),
         ("score out/y long.csv -o scores.csv", 4096, "scores.csv"),
-        ("export out/y --to python", 4096, "model.py"),
+        ("export out/y --to xlsx", 4096, "model.xlsx"),
         ("init rows.csv --metric y -o draft.mfg", 100, "draft.mfg"),
     ],
 )
