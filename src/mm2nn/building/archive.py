@@ -194,10 +194,10 @@ def _keys(dataset: Dataset) -> pd.DataFrame:
 
 
 def _dataset(facts: dict[str, Any], table: pd.DataFrame, keys: pd.DataFrame) -> Dataset:
-    numbers = {name: keys.pop(name).to_numpy(copy=True) if name in keys else None for name in ("groups", "order")}
-    labels = {name: pd.Categorical(keys.pop(name)) if name in keys else None for name in ("batches", "phases")}
+    facts |= {name: keys.pop(name).to_numpy(copy=True) if name in keys else None for name in ("groups", "order")}
+    facts |= {name: pd.Categorical(keys.pop(name)) if name in keys else None for name in ("batches", "phases")}
     if times := facts.pop("times"):
         cells = pa.chunked_array(pa.table({"cells": keys.pop("written")})[0]) if "written" in keys else None
         cells = None if cells is None else cells.combine_chunks().cast(pa.string())
         times = Times(keys.pop("seconds").to_numpy(copy=True), cells=cells, **times)
-    return Dataset(**facts, **numbers, **labels, table=table, origin=keys, times=times)
+    return Dataset(**facts, table=table, origin=keys, times=times)

@@ -93,7 +93,7 @@ class Dataset:
     def is_marked(self) -> Mask:
         """The rows that an engineer has called normal."""
         files = pd.Categorical(self.origin["file"])
-        return np.array([str(name).startswith(MARKED) for name in files.categories], bool)[files.codes]
+        return np.asarray(np.array([str(name).startswith(MARKED) for name in files.categories], bool)[files.codes])
 
     def only(self, rows: Indices, reason: str) -> "Dataset":
         """The other rows are left out for this reason."""

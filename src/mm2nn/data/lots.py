@@ -105,7 +105,7 @@ def unseen(new: Dataset, old: Dataset) -> Dataset:
 
 def _find_seen(new: Dataset, old: Dataset) -> Mask:
     is_timed = bool(new.times and old.times)
-    names = [name for name in old.table if name in new.table]
+    names = [str(name) for name in old.table if name in new.table]
     own, earlier = (_fingerprints(one, names, is_timed) for one in (new, old))
     is_seen: Mask = pd.Series(own).isin(earlier).to_numpy(copy=True)
     is_telling = pd.Series(earlier).nunique() >= MOSTLY_DISTINCT * len(earlier)

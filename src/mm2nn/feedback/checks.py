@@ -63,7 +63,7 @@ class Track:
         if self.is_class:
             return np.array([one.value != one.predicted for one in self.rows], float)
         differences = [float(one.value or 0) - float(one.predicted or 0) for one in self.rows]
-        return np.clip(np.array(differences, float), -LARGEST_ERROR, LARGEST_ERROR)
+        return np.asarray(np.clip(differences, -LARGEST_ERROR, LARGEST_ERROR), float)
 
     @property
     def live_error(self) -> float | None:

@@ -109,6 +109,6 @@ def _as_dataset(clip: pd.DataFrame, values: Mapping[str, FeedbackRow], old: Data
         digest=sha256(seconds.tobytes() + repr(values).encode()).hexdigest(),
         notes=(),
         times=old.times and Times(seconds, old.times.notation, cells),
-        batches=None if old.batches is None else pd.Categorical([first.id] * count),
+        batches=None if old.batches is None else pd.Categorical(np.full(count, first.id, object)),
         phases=None if old.phases is None else pd.Categorical(clip[PHASE]),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -119,7 +120,7 @@ def is_alarm(line: Line, summary: Summary) -> bool:
     return line["kind"] == PREDICTION and INTERIM not in line and line.get(STATUS, OK) != OK
 
 
-def _labels(labels: "pd.Categorical[str] | None", rows: Indices) -> Texts | None:
+def _labels(labels: "pd.Categorical[Any] | None", rows: Indices) -> Texts | None:
     found = None if labels is None else from_series(pd.Series(labels[rows]))
     return found if isinstance(found, Texts) else None
 
@@ -156,8 +157,9 @@ def _on_target(target: Target, was: pd.DataFrame, now: pd.DataFrame, data: Datas
 
 def _on_alarms(was: pd.DataFrame, now: pd.DataFrame, data: Dataset) -> Contest:
     count = len(data.table)
-    has_batches = data.batches is not None and len(data.batches.categories) >= FEWEST_ROWS
-    stretch = pd.factorize(data.batches)[0] if has_batches else np.arange(count) * min(STRETCHES, count) // count
+    stretch = np.arange(count) * min(STRETCHES, count) // count
+    if data.batches is not None and len(data.batches.categories) >= FEWEST_ROWS:
+        stretch = pd.factorize(data.batches)[0]
     before, after = (
         np.bincount(stretch[one["row"][one["alarm"]].to_numpy()], minlength=stretch.max() + 1).astype(float)
         for one in (was, now)

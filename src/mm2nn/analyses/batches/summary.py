@@ -141,7 +141,7 @@ class BatchesSummary(Summary):
                 tuple(one.levels),
                 one.error,
                 one.guess_error,
-                one.interval and one.interval.coverage,
+                one.interval.coverage if one.interval else None,
             )
             for one in self.quality
         ]

@@ -42,7 +42,9 @@ class Windows:
 
     def after(self, earlier: "Windows") -> "Windows":
         """With other windows of the same levels before them, in runs and groups of their own."""
-        joined = {name: np.concatenate([getattr(earlier, name), getattr(self, name)]) for name in ("values", "classes")}
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(earlier, name), getattr(self, name)]) for name in ("values", "classes")
+        }
         for name in ("runs", "groups"):
             joined[name] = np.append(theirs := getattr(earlier, name), theirs.max() + 1 + getattr(self, name))
         return replace(self, **joined)
