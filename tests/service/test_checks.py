@@ -58,7 +58,8 @@ def test_each_check_finds_its_own_fault():
     errors = noise(1, 200)
     assert failed(track(errors)) == set()
     assert failed(track(errors, half=0.7)) == {"coverage"}
-    assert failed(track(2.2 * errors, half=4)) == {"error"}
+    assert failed(track(2.2 * errors, half=4)) == failed(track(2.2 * errors[:120], half=4)) == {"error"}
+    assert "error" in failed(track(np.exp(1 + noise(1, 120, 0.8))))  # far out, though uneven and running on
     assert failed(track(errors, Target("y", "", (), 1.0, 1.0, 0.9), spread=0)) == {"skill"}
     assert failed(track(1.4 * errors, Target("y", "", (), 1.0, 1.4, 0.9), spread=0, half=2.3)) == {"skill"}
     assert failed(track(errors, spread=0)) == set()  # steady production leaves nothing to explain

@@ -19,6 +19,7 @@ WINDOW, HISTORY = WINDOWS[1], 2 * WINDOWS[-1]  # rows: of the figures in use; th
 MUCH_WORSE = 1.5  # times the validated error
 LEAST_BIAS = 0.3  # of the validated error. A smaller one adds under 5% to it.
 GROSS_BIAS = 0.5  # of the mean measured value
+FAR = 3  # times the validated error. Whatever their distribution, at most a ninth of such errors lie beyond.
 NO_SKILL = 0.05
 LARGEST_ERROR = 1e60
 
@@ -131,10 +132,9 @@ class Track:
         """Errors that are plainly beyond the validated ones, row after row, need no chart."""
         point = max(self._error_points(errors, validated), key=lambda one: one.excess)
         rows, fails = point.rows, point.excess > 1
-        if not fails and np.median(np.abs(errors[-WINDOWS[0] :])) > (
-            0.5 + validated if self.is_class else SLIP * validated
-        ):
-            rows, fails = min(WINDOWS[0], len(errors)), True
+        for latest in (np.abs(errors[-count:]) for count in WINDOWS[:2] if not fails):
+            if latest.mean() > 0.5 + validated if self.is_class else np.mean(latest > FAR * validated) > 1 / 3:
+                rows, fails = len(latest), True
         live = self._size(errors[-rows:] ** 2)
         reason = f"Its error has grown: on the latest {rows:,} rows it is {self.describe(live)}."
         return Check("error", rows, live, validated, fails, reason)

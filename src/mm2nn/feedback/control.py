@@ -8,6 +8,7 @@ from mm2nn.ir.columns import Numbers
 
 WINDOWS = (30, 200, 1_000)  # rows: the first finds a shift soon, and the others find a small one
 FEWEST = 20
+OPENS_AT = (FEWEST, 60, 1_000)  # rows, from which each window takes as many as there are
 SIGMAS = 3.0
 ROWS_TO_A_FALSE_ALARM = 370  # at least, on average, as for a Shewhart chart; benchmarks/feedback.py measures it
 SLIP = 4.0  # times the usual error, beyond which a value counts as no farther out
@@ -31,12 +32,12 @@ class Point:
 
 
 def latest_points(values: Numbers, *, least: float = 0, least_spread: float = 0, wander: float = 0) -> list[Point]:
-    """One for each window that the values fill. No limit is below `least`, and no spread counts as below the other.
+    """One for each window that is open. No limit is below `least`, and no spread counts as below the other.
 
     A few rows can't show how far a slow wander goes, so that of validation stands in until there are enough.
     """
     wander *= min(SETTLED / max(len(values), 1), 1) ** 0.5
-    windows = [rows for rows in (min(WINDOWS[0], len(values)), *WINDOWS[1:]) if FEWEST <= rows <= len(values)]
+    windows = [min(rows, len(values)) for rows, fewest in zip(WINDOWS, OPENS_AT, strict=True) if len(values) >= fewest]
     errors = [
         max(standard_error(values, rows), least_spread / rows**0.5, wander * (WINDOWS[0] / rows) ** 0.25)
         for rows in windows
