@@ -129,7 +129,7 @@ def feedback(
         typer.Option("--from", metavar="PLACE", help="Fetch it first: from a service's address, a package or a file."),
     ] = None,
 ) -> None:
-    """Say how a result does in use, and whether to relearn.
+    """Say whether a result in use should relearn.
 
     A service's token is read from the environment variable MM2NN_TOKEN.
 
