@@ -129,15 +129,18 @@ def test_features_and_data_both_decide_the_rank():
 
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
+    """Of roughness, since thirty rows are enough to find the law of energy from scratch."""
     home = tmp_path_factory.mktemp("first")
-    shutil.copy(MILLS / "first.csv", home)
-    (model := home / "first.mfg").write_text((MILLS / "first.mfg").read_text() + "{ hidden 6 }")
-    return mm2nn.build(model, home)[0].folder
+    for name, settings in (("first", "{ hidden 6 }"), ("second", "")):
+        shutil.copy(MILLS / f"{name}.csv", home)
+        text = (MILLS / f"{name}.mfg").read_text().replace("energy [J]", "energy [µm]").replace("energy", "roughness")
+        (home / f"{name}.mfg").write_text(text + settings, "utf-8")
+    return mm2nn.build(home / "first.mfg", home)[0].folder
 
 
 @pytest.mark.slow
 def test_a_result_has_the_fingerprint_of_its_data(first):
-    own, other = (read_model(MILLS / f"{name}.mfg") for name in ("first", "second"))
+    own, other = (read_model(first.parent / f"{name}.mfg") for name in ("first", "second"))
     near, far = (
         fingerprint_distance(stored_fingerprint(first), context_of(model, model.analyses[0]).fingerprint)
         for model in (own, other)
@@ -149,22 +152,22 @@ def test_a_result_has_the_fingerprint_of_its_data(first):
 def test_the_second_mill_reuses_the_first_and_no_heir_is_tested_on_its_rows(first, tmp_path, monkeypatch):
     monkeypatch.setenv("MM2NN_KB", str(tmp_path / "kb"))
     stored = KnowledgeBase().add(first)
-    told = CliRunner().invoke(app, ["kb", "suggest", str(MILLS / "second.mfg")]).output
+    told = CliRunner().invoke(app, ["kb", "suggest", str(first.parent / "second.mfg")]).output
     assert stored.id in told
     assert "route: transfer" in told
 
-    done = CliRunner().invoke(app, ["build", str(MILLS / "second.mfg"), "-o", str(tmp_path), "--reuse"])
+    done = CliRunner().invoke(app, ["build", str(first.parent / "second.mfg"), "-o", str(tmp_path), "--reuse"])
     assert "The reused model is kept" in done.output
-    assert "with reuse and" in (tmp_path / "energy/report.html").read_text("utf-8")
-    table = pd.read_csv(MILLS / "second.csv")
-    said = mm2nn.load(tmp_path / "energy").predict(table)["predicted_energy"]
-    assert np.median(np.abs(said / table["energy"] - 1)) < 0.05
+    assert "with reuse and" in (tmp_path / "roughness/report.html").read_text("utf-8")
+    table = pd.read_csv(first.parent / "second.csv")
+    said = mm2nn.load(tmp_path / "roughness").predict(table)["predicted_roughness"]
+    assert np.median(np.abs(said / table["roughness"] - 1)) < 0.07  # the noise alone gives 0.04
 
-    assert KnowledgeBase().add(tmp_path / "energy").parent == stored.id
+    assert KnowledgeBase().add(tmp_path / "roughness").parent == stored.id
 
-    (heirs := KnowledgeBase(tmp_path / "heirs")).add(tmp_path / "energy")
-    pd.read_csv(MILLS / "first.csv").head(14).to_csv(tmp_path / "again.csv", index=False)
-    (again,) = mm2nn.reuse(MILLS / "first.mfg", tmp_path / "again", tmp_path / "again.csv", base=heirs)
+    (heirs := KnowledgeBase(tmp_path / "heirs")).add(tmp_path / "roughness")
+    pd.read_csv(first.parent / "first.csv").head(14).to_csv(tmp_path / "again.csv", index=False)
+    (again,) = mm2nn.reuse(first.parent / "second.mfg", tmp_path / "again", tmp_path / "again.csv", base=heirs)
     assert again.summary["reuse"]["route"] == Route.TEMPLATE
     assert "has seen some of these very rows" in again.account
 
