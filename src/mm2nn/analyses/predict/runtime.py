@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mm2nn.analyses.predict.summary import PredictSummary
+from mm2nn.common.errors import InputError
 from mm2nn.common.text import amount
 from mm2nn.data import Clock
 from mm2nn.ir.columns import Array, Texts, gaps, level_key
@@ -133,4 +134,6 @@ def open_watcher(folder: Path) -> RowWatcher:
     summary, predictor = PredictSummary.read(folder), load(folder).predictor
     if schema := LogSchema.of(predictor):
         return LogWatcher(predictor, schema, summary.unit)
+    if summary.time and not summary.time.columns:
+        raise InputError(f"{folder} is damaged; build it again (summary.json names no column of time)")
     return RowWatcher(predictor, summary.time, summary.unit)
