@@ -124,7 +124,8 @@ class DerivedInput(NumberInput):
     @staticmethod
     def values_of(expression: Expression, table: pd.DataFrame) -> Numbers:
         step = Define("", expression)
-        return np.asarray(*step.run({name: from_series(table[name]) for name in step.needs}, len(table)))
+        (values,) = step.run({name: from_series(table[name]) for name in step.needs}, len(table))
+        return np.asarray(values)
 
     def steps(self, feature: Feature) -> Sequence[Step]:
         return [Define(self.name, self.expression), *super().steps(feature)]
