@@ -11,6 +11,8 @@ from pathlib import Path
 from queue import Queue
 from threading import Thread, current_thread
 
+import numpy as np
+import pandas as pd
 import pytest
 from paho.mqtt import publish
 from paho.mqtt.client import CallbackAPIVersion, Client
@@ -29,6 +31,20 @@ def built(tmp_path_factory):
 @pytest.fixture
 def out(built, tmp_path):
     return shutil.copytree(built, tmp_path / "out")
+
+
+@pytest.fixture(scope="session")
+def built_fan(tmp_path_factory):
+    folder, power = tmp_path_factory.mktemp("fan"), np.random.default_rng(0).normal(100, 1, 600)
+    model = 'data "log.csv" { time "t" } process Fan { signal power } anomalies fan'
+    return mm2nn.build(model, folder, data=pd.DataFrame({"t": np.arange(600) / 10, "power": power}))[0].folder
+
+
+@pytest.fixture
+def fan(built_fan, tmp_path, monkeypatch):
+    """An `anomalies` result, of ten samples a second."""
+    monkeypatch.setattr("mm2nn.live.timeline.TRANSIT_SECONDS", 0.1)
+    return shutil.copytree(built_fan, tmp_path / "fan")
 
 
 class Running:

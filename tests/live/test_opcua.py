@@ -69,6 +69,18 @@ def test_a_server_that_sends_only_changes_is_watched_through_a_kill_and_an_outag
     assert [line["id"] for line in first.findings + again.findings] == [1, 2, 3, 4]
 
 
+def test_a_value_that_stands_still_is_judged_now_and_no_time_twice_after_a_restart(fan, guarded, settings, watch):
+    runs = []
+    for _ in range(2):
+        runs.append(watch(fan, guarded[0], nodes={"power": "ns=2;s=heat"}))
+        end = time.time() + 0.5
+        while pd.Timestamp(runs[-1].next()["time"]).timestamp() < end:
+            assert time.time() < end + 30
+        runs[-1].stop()
+    times = [line["time"] for run in runs for line in run.findings if line["kind"] == "prediction"]
+    assert times == sorted(set(times)) and pd.Timestamp(times[-1]).timestamp() < time.time()
+
+
 @pytest.fixture(scope="module")
 def oven(tmp_path_factory):
     """Its levels are spelled as a historian exports them."""
@@ -82,6 +94,19 @@ def oven(tmp_path_factory):
     (folder / "m.mfg").write_text(model)
     mm2nn.build(folder / "m.mfg", folder)
     return folder / "loss"
+
+
+def test_true_and_false_match_the_levels_of_training_in_records_frames_and_typed_files(oven, tmp_path):
+    spelled = pd.DataFrame({"heat": 40, "door": ["0", "1"], "fan": ["ON", "OFF"], "mode": "Auto"})
+    typed, model = spelled.assign(door=[False, True], fan=[True, False]), mm2nn.load(oven)
+    typed.to_parquet(tmp_path / "typed.parquet")
+    for found in (
+        model.predict(typed),
+        pd.DataFrame(model.predict_rows(typed.to_dict("records"))),
+        mm2nn.score(oven, tmp_path / "typed.parquet"),
+        pd.DataFrame(mm2nn.monitor(oven, tmp_path / "typed.parquet")),
+    ):
+        assert found.predicted_loss.tolist() == pytest.approx([60, 50], abs=0.05)
 
 
 class Users:

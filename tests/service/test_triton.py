@@ -1,14 +1,19 @@
 """Triton's own client, with its defaults."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import tritonclient.http as triton
+from fastapi.testclient import TestClient
 from tritonclient.utils import np_to_triton_dtype
 
 import mm2nn
+from columns import new_log
+from mm2nn.service.app import create_app
+from mm2nn.service.binary_tensors import JSON_LENGTH
 
 pytestmark = pytest.mark.slow
 ROWS = pd.DataFrame({"Feed (mm)": [1.5, 1.1, np.inf], "speed": [1.25, 1.7, 1.5], "tool": ["01", "A&B", "Fräser"]})
@@ -43,6 +48,28 @@ def test_the_client_gets_the_models_values(serve, results):
             assert reply.get_output("status")["data"] == [wanted["status"]]
         with pytest.raises(triton.InferenceServerException, match="speed"):
             client.infer("force", [feed, tool])
+
+
+def test_a_sequence_is_a_soft_sensors_stream_and_its_start_forgets_the_history(column, tmp_path):
+    shutil.copytree(column, tmp_path / "butane")
+    log, found = new_log(60), []
+    with TestClient(create_app(tmp_path), "http://localhost") as client:
+        for start in (0, 20, 40, 0):
+            body, length = triton.InferenceServerClient.generate_request_body(
+                inputs(log[start : start + 20]), request_id=f"call {start}", sequence_id=7, sequence_start=not start
+            )
+            reply = client.post("/v2/models/butane/infer", content=body, headers={JSON_LENGTH: str(length)})
+            parsed = triton.InferenceServerClient.parse_response_body(
+                reply.content, header_length=int(reply.headers[JSON_LENGTH])
+            )
+            found += parsed.as_numpy("predicted_butane").tolist()
+    scored = mm2nn.load(column).predict(log).predicted_butane.tolist()
+    np.testing.assert_allclose(found, scored + scored[:20], rtol=1e-12)
+
+
+def test_what_is_not_served_here_says_where_to_go(client):
+    assert "/v2/models/ID" in client.get("/v2/models/force/config").json()["error"]
+    assert "/openscoring/model" in client.post("/v2/repository/index").json()["error"]
 
 
 def test_bytes_that_do_not_fit_their_tensors_are_refused(client):

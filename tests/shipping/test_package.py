@@ -171,6 +171,8 @@ def test_the_containers_are_closed_by_default(result, tmp_path):
     assert port.startswith("${MM2NN_ADDRESS:-127.0.0.1}:")
     assert services["service"]["environment"]["MM2NN_TOKEN"].startswith("${MM2NN_TOKEN:?")
     assert services["dashboard"]["command"][1] == "/storage/cost in $$ & µ"
+    assert services["dashboard"]["command"][3:] == ["--publish=${MM2NN_PUBLISH:-}"]
+    assert "MM2NN_REBIRTH" in services["dashboard"]["environment"]
     assert "\nUSER 10001:10001\n" in (package / "Dockerfile").read_text()
 
     let_in = [line[1:] for line in (package / ".dockerignore").read_text().splitlines() if line.startswith("!")]

@@ -90,7 +90,9 @@ def monitor(
     publish: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Also send the findings to mqtt://HOST:PORT/TOPIC.")
     ] = None,
-    rebirth: Annotated[bool, typer.Option("--rebirth", help="Allow asking a Sparkplug node for its births.")] = False,
+    rebirth: Annotated[
+        bool, typer.Option("--rebirth", envvar="MM2NN_REBIRTH", help="Allow asking a Sparkplug node for its births.")
+    ] = False,
     write_to: WriteTo = None,
     rate: Rate = None,
     encoding: Encoding = None,
@@ -102,11 +104,11 @@ def monitor(
 
     Example: mm2nn monitor out/energy samples/milling/new_cuts.csv
     """
+    if is_live := follow or "://" in source:
+        allow_silence()
     from mm2nn.live.journal import encode_line
     from mm2nn.live.monitor import monitor
 
-    if is_live := follow or "://" in source:
-        allow_silence()
     nodes = {column: identifier for column, _, identifier in (pair.partition("=") for pair in node or ())}
     findings = monitor(
         folder,
@@ -143,5 +145,4 @@ def serve(
     from mm2nn.service import serve
     from mm2nn.service.guard import TOKEN_VARIABLE
 
-    allow_silence()
     serve(folder, host=host, port=port, token=os.environ.get(TOKEN_VARIABLE), allowed_hosts=allow_host or ())

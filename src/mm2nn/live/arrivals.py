@@ -14,6 +14,7 @@ from mm2nn.scoring.watcher import Samples
 
 POLL_SECONDS = 0.1
 RETRY_SECONDS = 1.0
+LONGEST_DELAY = 300.0  # seconds, of a source that sends in bundles
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.data.headers import name_key
 from mm2nn.data.stated_units import stem
 from mm2nn.live.records import MessageReader, Record, stamp
+from mm2nn.live.timeline import JUMP_SECONDS
 from mm2nn.scoring.sampler import Sampler
 from mm2nn.scoring.watcher import Samples
 
@@ -66,37 +67,54 @@ class HeldValues:
     def is_blank(self) -> bool:
         return all(one.value is None for one in self._held.values() if one.column not in self._records.clock_columns)
 
-    def first(self) -> list[Samples]:
-        return self._records.samples(self._sample())
+    def first(self, is_now: bool = True) -> list[Samples]:
+        """It is not `is_now` if the values bear the times of their last changes."""
+        return self._records.samples(self._sample(self.latest, is_now))
+
+    def repeats(self) -> list[Samples]:
+        """For a source that is sound, and has no change on its way."""
+        return [] if self.is_blank else self._records.samples(self._records.repeats())
 
     def after(self, changes: Sequence[Change]) -> list[Samples]:
         """One sample for each group of changes that were made together, and repeats between them."""
         reports, self._reports = self._reports + [one for one in changes if one.column in self._reported], []
         found = [samples for report in reports for samples in self._of_report(report)]
         events = self._events(one for one in changes if one.column not in self._reported)
-        return found + self._records.samples([record for _ in events for record in self._sample()])
+        return found + self._records.samples([record for seconds in events for record in self._sample(seconds)])
 
     def _of_report(self, report: Change) -> Iterator[Samples]:
         """At its source time. Where a variable tells the time, that is its clock."""
         clock = {column: self._held[column].value for column in self._records.clock_columns if column in self._held}
         record, now = {report.column: report.value} | clock, self.latest
+        shift = self._records.timeline.shift if self._records.timeline else 0
         for samples in self._records.samples([record if self._records.is_dated(record) else record | stamp(now)]):
-            yield replace(samples, seconds=samples.seconds + report.seconds - now)
+            yield replace(samples, seconds=samples.seconds + report.seconds + shift - now)
 
-    def _events(self, changes: Iterable[Change]) -> Iterator[None]:
-        """Takes the changes in, and pauses after each group."""
+    def _events(self, changes: Iterable[Change]) -> Iterator[float]:
+        """Takes the changes in, and gives the timestamp of each group."""
         group: dict[str, float] = {}
-        for change in sorted(changes, key=lambda change: change.seconds):
+        for change in _in_order(changes):
             held = self._held.get(change.column)
             if held and (change == held or 0 < held.seconds - change.seconds < SKEW_SECONDS):
                 continue
-            if group and (change.column in group or change.seconds - min(group.values()) > TOGETHER_SECONDS):
-                yield
+            if group and (change.column in group or abs(change.seconds - min(group.values())) > TOGETHER_SECONDS):
+                yield max(group.values())
                 group = {}
             self._held[change.column], group[change.column] = change, change.seconds
         if group:
-            yield
+            yield max(group.values())
 
-    def _sample(self) -> list[Record]:
+    def _sample(self, seconds: float, is_now: bool = True) -> list[Record]:
         record = {column: change.value for column, change in self._held.items()}
-        return [record] if self._records.is_dated(record) else self._records.hold_until(record, self.latest)
+        return [record] if self._records.is_dated(record) else self._records.hold_until(record, seconds, is_now)
+
+
+def _in_order(changes: Iterable[Change]) -> Iterator[Change]:
+    """By their timestamps, but not across the place where a column's clock jumps back."""
+    runs, lasts = [list[Change]()], dict[str, float]()
+    for change in changes:
+        if change.seconds < lasts.get(change.column, -np.inf) - JUMP_SECONDS:
+            runs, lasts = [*runs, []], {}
+        runs[-1].append(change)
+        lasts[change.column] = change.seconds
+    return (change for run in runs for change in sorted(run, key=lambda change: change.seconds))

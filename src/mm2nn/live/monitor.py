@@ -18,7 +18,7 @@ from mm2nn.data.frames import Data, Frame, path_of
 from mm2nn.data.patterns import is_pattern
 from mm2nn.feedback.clips import Clipper
 from mm2nn.live import journal
-from mm2nn.live.arrivals import Arrival, Position, Source
+from mm2nn.live.arrivals import LONGEST_DELAY, Arrival, Position, Source
 from mm2nn.live.broker import PORTS, SPARKPLUG, topic_of
 from mm2nn.live.publishing import Publisher, published_topics
 from mm2nn.results.folder import SUMMARY, encode_summary, kind_of
@@ -29,7 +29,7 @@ from mm2nn.scoring.sql_output import store_findings
 from mm2nn.scoring.watcher import open_watcher
 
 JITTER_SECONDS = 0.5
-FIRST_DELAY, LONGEST_DELAY = 5.0, 300.0  # seconds
+FIRST_DELAY = 5.0  # seconds
 BEAT_SECONDS = 2.0
 
 log = logging.getLogger(__name__)

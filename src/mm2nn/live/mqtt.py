@@ -5,7 +5,7 @@ from codecs import BOM_UTF8
 from collections.abc import Collection
 from hashlib import blake2b
 from secrets import token_hex
-from time import time
+from time import monotonic, time
 
 from paho.mqtt.client import MQTTMessage
 
@@ -14,6 +14,7 @@ from mm2nn.common.text import counted
 from mm2nn.live.arrivals import Arrival, Arrivals, Position, wait_to_retry
 from mm2nn.live.broker import MOST_AT_ONCE, Link, topic_of
 from mm2nn.live.records import MessageReader, Record, stamp
+from mm2nn.live.timeline import TRANSIT_SECONDS
 from mm2nn.scoring.sampler import Sampler, Tally
 
 REMEMBERED = 1_000  # messages, to know them when they come again
@@ -31,13 +32,15 @@ def subscribe(address: str, own_topics: Collection[str], sampler: Sampler, posit
     inbox = _Inbox(sampler, position)
     yield Arrival(trouble="connecting")  # the journal must have the session's name before the broker does
     while True:
-        losses = None
+        losses, since = None, monotonic()
         try:
             for messages in link.messages(topic):
+                since = since if link.ready and not messages else monotonic()
                 if link.ready or messages:
                     losses = losses or _Losses(sampler.tally, position, link.resumed)
                     losses.note(messages, own_topics)
                 records = inbox.unpack([one for one in messages if one.topic not in own_topics], link.resumed)
+                records += inbox.repeats(monotonic() - since) if link.ready and not messages else []
                 trouble = "" if link.ready else "connecting"
                 yield Arrival(inbox.records.samples(records), trouble=trouble, prompt="by topic" in position)
         except OSError as error:
@@ -115,6 +118,16 @@ class _Inbox:
         self._position["seen"] = list(seen)[-(REMEMBERED + len(messages)) :]
         return records
 
+    def repeats(self, silent_seconds: float) -> list[Record]:
+        """Single values hold while none comes, also those from before this connection if nothing replaces them."""
+        if self._position.get("by topic") and self._sampler.recipe.is_log and not self.records.timeline:
+            return self._sample() if silent_seconds > TRANSIT_SECONDS else []
+        return self.records.repeats()
+
+    def _sample(self) -> list[Record]:
+        is_whole = self._columns <= self._held.keys()
+        return self.records.hold_until(self.records.complete({}, self._held), time()) if is_whole else []
+
     def _add_time(self, record: Record) -> Record:
         if self._sampler.recipe.is_continuous:
             record = self.records.complete(record, self._held)
@@ -134,6 +147,5 @@ class _Inbox:
         self._position["by topic"] = True
         if self.records.is_report({name: value}):  # it brings no time, so it is taken to be due
             return [{name: value} | stamp(time() - self._sampler.recipe.reported_after)]
-        record = self.records.complete({name: value}, self._held)
-        is_whole = self._columns <= self._held.keys() and self._columns & self.records.keys((name,)).keys()
-        return self.records.hold_until(record, time()) if is_whole else []
+        self.records.complete({name: value}, self._held)
+        return self._sample() if self._columns & self.records.keys((name,)).keys() else []

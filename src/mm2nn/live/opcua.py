@@ -50,14 +50,17 @@ def subscribe(address: str, given: Mapping[str, str], sampler: Sampler, position
                 # The server keeps no changes for an absent client, so what came before does not lead to these values.
                 missed = position.get("latest") != held.latest
                 yield Arrival(ends=missed)
-                first = held.first()
+                first = held.first(is_now=False)
                 samples = first if missed else []
+                if records.timeline and not missed:
+                    records.timeline.resume(position.get("sampled", 0))
                 while True:
-                    position["latest"] = held.latest
+                    position.update(latest=held.latest, sampled=records.timeline.latest if records.timeline else 0)
                     yield Arrival(
                         samples, trouble=f"{address} has no value of good quality" * held.is_blank, prompt=True
                     )
-                    samples = held.after(runner.run(link.changes()))
+                    samples = held.after(changes := runner.run(link.changes()))
+                    samples += held.repeats() if link.is_quiet and not changes else []
             except (OSError, UaError) as error:
                 trouble = f"{address}: {str(error) or 'no answer'}"
                 if cause := runner.run(_lasting_cause(address, security, error, link.has_session)):
@@ -107,10 +110,14 @@ class _Link:
             await subscription.subscribe_data_change(node, queuesize=QUEUED_CHANGES, sampling_interval=ua.Double(0))
         return held
 
+    @property
+    def is_quiet(self) -> bool:
+        return not any(self._polls)
+
     async def changes(self) -> list[Change]:
         """They wait a few polls, since a publication may come between two that were made together."""
         await asyncio.sleep(POLL_SECONDS)
-        if not any(self._polls):  # silence must not be taken for a machine that stands still
+        if self.is_quiet:  # silence must not be taken for a machine that stands still
             await self.client.nodes.server_state.read_value()
         ripe, *younger = self._polls
         lasts = {*{change.column: change.seconds for change in ripe}.values()}

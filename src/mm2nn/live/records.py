@@ -3,29 +3,34 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from mm2nn.common.errors import InputError
 from mm2nn.data import DataError
+from mm2nn.data.cells.numbers import is_number
 from mm2nn.data.errors import quoted
 from mm2nn.data.formats.json_lines import flatten
 from mm2nn.data.formats.limits import DEEPEST
 from mm2nn.data.formats.values import block_of_rows, sheet_of
 from mm2nn.data.headers import locate
+from mm2nn.data.sheet import Block
 from mm2nn.data.times import verbatim
+from mm2nn.live.timeline import Timeline, written
+from mm2nn.scoring.inputs import parse_each
 from mm2nn.scoring.sampler import STAMP, Sampler
 from mm2nn.scoring.watcher import Samples
 
 Record: TypeAlias = dict[str, object]
 
 LARGEST_MESSAGE = 16 * 2**20
-MOST_REPEATS = 50_000
 
 
 class MessageReader:
@@ -38,7 +43,8 @@ class MessageReader:
         self._fields = [replace(one, position=None) for one in sampler.fields]
         self.clock_columns = [one.column for one in sampler.clock_fields]
         self.keys = lru_cache(256)(self._keys)
-        self._last: tuple[Record, float] | None = None
+        self.timeline: Timeline | None = None
+        self._last: Record = {}
 
     def _keys(self, names: tuple[str, ...]) -> dict[str, str]:
         """For each of the model's columns that is among these names, its name there."""
@@ -83,19 +89,22 @@ class MessageReader:
         columns = self.keys(tuple(record)).keys() & {one.column for one in self._sampler.recipe.variables.fields}
         return bool(columns) and columns <= set(self._sampler.recipe.reported)
 
-    def hold_until(self, change: Record, seconds: float) -> list[Record]:
+    def hold_until(self, change: Record, seconds: float, is_now: bool = True) -> list[Record]:
         """The last values, repeated as often as the training data was sampled, and then this change."""
-        recipe, repeats = self._sampler.recipe, list[Record]()
-        if self._last and (period := 1 / recipe.rate if recipe.rate else recipe.period):
-            last, since = self._last
-            times = np.linspace(since, seconds, min(max(round((seconds - since) / period), 1), MOST_REPEATS) + 1)
-            repeats = [last | stamp(time) for time in times[1:-1].tolist()]
-        self._last = change, seconds
-        return [*repeats, change | stamp(seconds)]
+        last, self._last = self._last, change
+        if not self.timeline:
+            self.timeline = Timeline(self._sampler.recipe, self._sampler.tally, seconds, is_now=is_now)
+            return [change | stamp(seconds)]
+        times = self.timeline.until(seconds)
+        return [last | stamp(time) for time in times[:-1]] + [change | stamp(time) for time in times[-1:]]
+
+    def repeats(self) -> list[Record]:
+        """The last values, for the time that a connected source has sent no change."""
+        return [self._last | stamp(time) for time in self.timeline.due()] if self.timeline else []
 
     def forget(self) -> None:
         """Nothing is known of the time without a connection."""
-        self._last = None
+        self.timeline = None
 
     def is_dated(self, record: Record) -> bool:
         keys, clock = self.keys(tuple(record)), self._sampler.clock_fields
@@ -118,7 +127,7 @@ class MessageReader:
             levels, place = self._sampler.truths[column], names.index(keys[column])
             for row in rows:
                 row[place] = _spelled(row[place], levels)
-        block = block_of_rows(rows, len(headings), np.arange(len(rows)) + 1)
+        block = self._settled(block_of_rows(rows, len(headings), np.arange(len(rows)) + 1), rows, names)
         fields = [*self._fields, *([verbatim(STAMP)] if STAMP in names else [])]
         sheet = sheet_of(Path(self._source), self._source, headings, fields, lambda: iter([block]))[0]
         try:
@@ -129,6 +138,18 @@ class MessageReader:
             self._sampler.tally.flaw("malformed", str(error))
             return []
 
+    def _settled(self, block: Block, rows: list[list[object]], names: tuple[str, ...]) -> Block:
+        """Reads each number that came as text by itself, as the service does. No other message has a say."""
+        keys, stored = self.keys(names), list(block.stored)
+        for one in (one for one in self._sampler.value_fields if one.kind == "number" and one.column in keys):
+            place = names.index(keys[one.column])
+            cells = [row[place] for row in rows]
+            if (is_text := np.array([isinstance(cell, str) and is_number(cell) for cell in cells])).any():
+                values, unread = parse_each(pd.Series(cells, dtype=object), one, self._sampler.recipe.reading)
+                values = np.where(unread, np.inf, values)  # which is refused under the cell's text
+                stored[place] = pc.if_else(is_text, pa.array(values), stored[place])
+        return replace(block, stored=stored)
+
 
 def _spelled(value: object, levels: tuple[str, str]) -> object:
     """A truth value, as the training data has it. A PLC may send one as 0 or 1."""
@@ -138,4 +159,4 @@ def _spelled(value: object, levels: tuple[str, str]) -> object:
 
 def stamp(seconds: float) -> Record:
     """A record of this time, for samples that bring none of their own."""
-    return {STAMP: datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")}
+    return {STAMP: written(seconds)}

@@ -163,7 +163,9 @@ class _Node:
 
     def arrival(self, trouble: str, ends: bool = False) -> Arrival:
         changes, self._changes = self._changes, []
-        return Arrival(self._held.after(changes) if self._held else (), ends, trouble, prompt=True)
+        samples = self._held.after(changes) if self._held else []
+        samples += self._held.repeats() if self._held and not (trouble or changes) else []
+        return Arrival(samples, ends, trouble, prompt=True)
 
     def trouble(self, rebirth: bool) -> str:
         if self._held:

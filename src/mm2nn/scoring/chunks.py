@@ -25,6 +25,7 @@ from mm2nn.ir.columns import GAP, Array, Column, Texts, to_frame
 from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import ExactField, Field
 from mm2nn.scoring.inputs import Refusals, exact_numbers, levels, outputs, refuse_texts
+from mm2nn.scoring.known_levels import Truths, truths_in
 
 FILE = "file"
 
@@ -80,10 +81,10 @@ def score_rows(predictor: Predictor, table: Table) -> Iterator[pd.DataFrame]:
     """The rows of a table, each scored on its own."""
 
     def scored(sheet: Sheet, typed: TypedBlock) -> dict[str, Array]:
-        columns, refusals = read_chunk(predictor.program.fields, typed, sheet)
+        columns, refusals = read_chunk(predictor.program.fields, typed, sheet, truths)
         return outputs(predictor, columns, len(typed.block.rows), refusals)
 
-    blocks = table.blocks(predictor.program.fields)
+    blocks, truths = table.blocks(predictor.program.fields), truths_in(predictor.program)
     return beside_cells(table, predictor.outputs, ((*block, scored(*block[1:])) for block in blocks))
 
 
@@ -118,13 +119,13 @@ def beside_frame(frame: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([given, scored.reset_index(drop=True)], axis=1).set_axis(frame.index)
 
 
-def read_chunk(fields: Sequence[Field], typed: TypedBlock, sheet: Sheet) -> Chunk:
+def read_chunk(fields: Sequence[Field], typed: TypedBlock, sheet: Sheet, truths: Truths) -> Chunk:
     """A block's column for each field, and the reasons for the rows that can't be scored."""
     block, columns = typed.block, dict[str, Column](typed.numbers)
     refusals: Refusals = {}
     for field in fields:
         if field.kind == "category":
-            columns[field.name] = levels(field, encode_cells([typed.texts[field.name]]))
+            columns[field.name] = levels(field, encode_cells([typed.texts[field.name]]), truths)
         elif isinstance(field, ExactField):
             cells = block.columns[sheet.places[field.column]]
             columns[field.name] = exact_numbers(field, typed.numbers[field.name], typed.unread[field.name], cells)

@@ -9,7 +9,7 @@ import numpy as np
 
 from mm2nn.common.errors import InputError
 from mm2nn.ir.columns import Texts, level_key
-from mm2nn.scoring.known_levels import truths_of
+from mm2nn.scoring.known_levels import truths_in
 from mm2nn.scoring.sampler import Sampler, Tally
 from mm2nn.scoring.watcher import Finding, Samples, Watcher
 from mm2nn.signals.resampling import split_recording
@@ -28,7 +28,8 @@ class Feeder:
         recipe = replace(watcher.recipe, rate=rate, time=None) if rate else watcher.recipe
         if encoding:
             recipe = replace(recipe, reading={**recipe.reading, "encoding": encoding})
-        self.watcher, self.tally, self.sampler = watcher, tally, Sampler(recipe, tally, truths=truths_of(watcher))
+        self.watcher, self.tally = watcher, tally
+        self.sampler = Sampler(recipe, tally, truths=truths_in(recipe.variables, watcher))
         self.memory = self.sampler.memory
         self._late: list[Samples] = []
         self.hand_over: Callable[[Samples], list[Finding]] = watcher.feed

@@ -33,6 +33,7 @@ class InputSpec:
     reported: tuple[str, ...] = ()  # the columns of that value, which never holds until the next
     reported_after: float = 0  # seconds
     needs_batch: bool = True  # else its column may be absent, and a sample without one counts too
+    skips: int = 0  # a pause of up to so many samples is a skipped reading, and no values that stood still
 
     @property
     def is_continuous(self) -> bool:

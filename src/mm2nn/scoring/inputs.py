@@ -27,6 +27,7 @@ from mm2nn.ir.columns import GAP, Array, Column, Mask, Numbers, Texts, level_key
 from mm2nn.ir.expressions import Call, Constant, Expression
 from mm2nn.ir.predictor import STATUS, Predictor
 from mm2nn.ir.program import Define, ExactField, Field
+from mm2nn.scoring.known_levels import Truths, truths_in
 
 Refusals: TypeAlias = dict[int, list[str]]  # the reasons, by row
 Place: TypeAlias = tuple[Field, int, Conversion | None]
@@ -60,7 +61,7 @@ class Inputs:
         for field, place, conversion in self.places(frame.columns.tolist(), units):
             given = frame.iloc[:, place]
             if field.kind == "category":
-                columns[field.name] = levels(field, self._labels(given))
+                columns[field.name] = levels(field, self._labels(given), self.truths)
             else:
                 values, unread = self.numbers(given, replace(field, unit=conversion.unit) if conversion else field)
                 columns[field.name] = conversion.apply(values) if conversion else values
@@ -69,35 +70,16 @@ class Inputs:
         return columns, refusals
 
     def numbers(self, given: "pd.Series[Any]", field: Field) -> tuple[Numbers, Mask]:
-        values, unread = self._parsed(given, field)
+        values, unread = parse_each(given, field, self.predictor.reading)
         if not isinstance(field, ExactField):
             cells = as_cells(given) if unread.any() else None
             if cells is not None and (carried := in_own_unit(field, cells)):
-                bare, still_unread = self._parsed(pd.Series(carried[0].to_pylist(), dtype=object), field)
+                texts = pd.Series(carried[0].to_pylist(), dtype=object)
+                bare, still_unread = parse_each(texts, field, self.predictor.reading)
                 values, unread = np.where(unread, carried[1].apply(bare), values), unread & still_unread
             return with_durations(field, values, unread, cells, field.column, self.predictor.reading)
         cells = None if given.dtype.kind in "fiub" else as_cells(given)
         return exact_numbers(field, values, unread, cells), np.zeros_like(unread)
-
-    def _parsed(self, given: "pd.Series[Any]", field: Field) -> tuple[Numbers, Mask]:
-        if given.dtype.kind in "fiub":
-            values = numbers.mask_missing_numbers(given.to_numpy(np.float64, na_value=np.nan), field.missing)
-            endless = np.isinf(values)
-            return np.where(endless, np.nan, values) if endless.any() else values, endless
-        # Each row stands alone, so that its result does not depend on the rows sent with it.
-        cells, censored = as_cells(given), self.predictor.reading.get("censored")
-        values, unread = numbers.parse(cells, ".", field.missing, censored)
-        decimal = self.predictor.reading.get("decimal")
-        if decimal == ",":
-            is_text = np.array([isinstance(value, str) for value in given.tolist()], dtype=bool)
-            by_comma, unread_by_comma = numbers.parse(cells, ",", field.missing, censored)
-            is_text &= ~unread_by_comma
-            if NO_THOUSANDS in self.predictor.reading:  # then `221.125` is as its float would be
-                is_text &= np.isnan(values) | numbers.matching(cells, "[,，]")
-            return np.where(is_text, by_comma, values), unread & ~is_text
-        if decimal is None:
-            unread |= numbers.matching(cells, r"^\PN*\pN+[,，]\pN{3}\PN*$") & ~np.isnan(values)
-        return values, unread
 
     def label(self, value: object) -> str:
         """pandas turns the tool `01` into 1 or 1.0; such a number stands for the one level that it can have been."""
@@ -114,6 +96,10 @@ class Inputs:
             return encode_cells([pa.array(labels, pa.string(), mask=given.isna().to_numpy()).fill_null("")])
         codes, distinct = pd.factorize(given)
         return Texts(np.where(codes < 0, len(distinct), codes), (*map(self.label, distinct.tolist()), ""))
+
+    @cached_property
+    def truths(self) -> Truths:
+        return truths_in(self.predictor.program)
 
     @cached_property
     def _exact(self) -> bool:
@@ -133,9 +119,33 @@ class Inputs:
         return dict(levels)
 
 
-def levels(field: Field, written: Texts) -> Texts:
-    """The cells as a category's levels, with missing markers as missing."""
+def parse_each(given: "pd.Series[Any]", field: Field, reading: Mapping[str, str]) -> tuple[Numbers, Mask]:
+    """The numbers, and which values are none. Each stands alone, whatever rows are sent with it."""
+    if given.dtype.kind in "fiub":
+        values = numbers.mask_missing_numbers(given.to_numpy(np.float64, na_value=np.nan), field.missing)
+        endless = np.isinf(values)
+        return np.where(endless, np.nan, values) if endless.any() else values, endless
+    cells, censored = as_cells(given), reading.get("censored")
+    values, unread = numbers.parse(cells, ".", field.missing, censored)
+    decimal = reading.get("decimal")
+    if decimal == ",":
+        is_text = np.array([isinstance(value, str) for value in given.tolist()], dtype=bool)
+        by_comma, unread_by_comma = numbers.parse(cells, ",", field.missing, censored)
+        is_text &= ~unread_by_comma
+        if NO_THOUSANDS in reading:  # then `221.125` is as its float would be
+            is_text &= np.isnan(values) | numbers.matching(cells, "[,，]")
+        return np.where(is_text, by_comma, values), unread & ~is_text
+    if decimal is None:
+        unread |= numbers.matching(cells, r"^\PN*\pN+[,，]\pN{3}\PN*$") & ~np.isnan(values)
+    return values, unread
+
+
+def levels(field: Field, written: Texts, truths: Truths) -> Texts:
+    """The cells as a category's levels, with markers as missing, and true and false as training spelled them."""
     if not isinstance(field, ExactField):
+        if (pair := truths.get(field.column)) and "true" not in pair:
+            spelled = dict(zip(("false", "true"), pair, strict=True))
+            written = Texts(written.codes, tuple(spelled.get(level_key(text), text) for text in written.spellings))
         return as_levels(written, field.missing)
     blank = np.array([text in ("", *field.missing) for text in written.spellings], dtype=bool)
     return Texts(np.where(blank[written.codes], GAP, written.codes), written.spellings)

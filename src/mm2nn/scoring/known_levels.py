@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeAlias, runtime_checkable
 
 from mm2nn.ir.columns import level_key
 from mm2nn.ir.expressions import Call, Constant, Expression, references
-from mm2nn.ir.program import Define, Program
-from mm2nn.scoring.watcher import Watcher
+from mm2nn.ir.program import Define, ExactField, Program
+
+Truths: TypeAlias = Mapping[str, tuple[str, str]]  # by column: its levels for false and true
 
 COMPARISONS = ("equal", "notEqual", "isIn")
 TRUTHS = (  # false, then true
@@ -24,14 +25,17 @@ class KnowsLevels(Protocol):
         """By variable."""
 
 
-def truths_of(watcher: Watcher) -> dict[str, tuple[str, str]]:
-    """For each column whose levels are truth values, the false one and the true one."""
-    variables = watcher.recipe.variables
-    compared, learned = compared_texts(variables), watcher.levels() if isinstance(watcher, KnowsLevels) else {}
+def truths_in(program: Program, watcher: object = None) -> Truths:
+    """Of the columns whose levels are truth values, in a program or in what a watcher has learned."""
+    own = (field for field in program.fields if not isinstance(field, ExactField))  # not those of another tool
+    if not (categories := [field for field in own if field.kind == "category"]):
+        return {}
+    compared, learned = compared_texts(program), watcher.levels() if isinstance(watcher, KnowsLevels) else {}
     found = {}
-    for field in (field for field in variables.fields if field.kind == "category"):
+    for field in categories:
         levels = set(map(level_key, [*compared.get(field.name, ()), *learned.get(field.name, ())])) - {""}
-        best = max(TRUTHS, key=lambda pair: len(levels.intersection(pair)))
+        pairs = TRUTHS[:1] if levels.intersection(TRUTHS[0]) else TRUTHS
+        best = max(pairs, key=lambda pair: len(levels.intersection(pair)))
         if levels.issuperset(best) or (levels and levels.issubset(best)):
             found[field.column] = best
     return found

@@ -22,6 +22,7 @@ from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import Program
 from mm2nn.scoring.chunks import Chunk, Table, beside_cells, join_chunks, read_chunk
 from mm2nn.scoring.inputs import Refusals, refuse_rows
+from mm2nn.scoring.known_levels import truths_in
 from mm2nn.scoring.log_schema import Keys, LogSchema
 from mm2nn.scoring.stream import NO_TIME, Stream
 
@@ -85,8 +86,9 @@ class _Reader:
 
     def chunks(self) -> Iterator[tuple[tuple[Path, Sheet, TypedBlock], slice, Chunk]]:
         fields, stream, has_lab = self.schema.value_fields(self.predictor), Stream(self.predictor, self.schema), False
+        truths = truths_in(self.predictor.program)
         for rows, size, block in zip(self.slices, self.sizes, self.table.blocks(fields), strict=False):
-            columns, refusals = read_chunk(fields, block[2], block[1])
+            columns, refusals = read_chunk(fields, block[2], block[1], truths)
             columns = {name: part_of(column, slice(size)) for name, column in columns.items()}
             columns |= {name: values[rows] for name, values in self.lab.items()}
             has_lab = has_lab or not np.isnan(stream.measured(columns, size)).all()

@@ -123,7 +123,7 @@ class Records:
     def _level_reader(self, field: Field) -> Reader:
         @_remembering
         def from_text(text: str) -> str | None:
-            level = levels(field, Texts(np.zeros(1, np.intp), (_encodable(text),)))
+            level = levels(field, Texts(np.zeros(1, np.intp), (_encodable(text),)), self._inputs.truths)
             return None if level.codes[0] == GAP else level.spellings[level.codes[0]]
 
         def read(value: Any) -> Any:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from mm2nn.common.text import printable
 from mm2nn.data import Clock, DataError
-from mm2nn.data.cells.levels import as_levels, encode_cells
+from mm2nn.data.cells.levels import encode_cells
 from mm2nn.data.errors import Problem
 from mm2nn.data.reader import TypedBlock, misfit, typed_blocks
 from mm2nn.data.row_keys import key_fields_of, key_values, labels, rows_of, windows
@@ -26,7 +26,8 @@ from mm2nn.ir.columns import Column, Indices, Numbers, Texts, gaps
 from mm2nn.ir.expressions import Expression
 from mm2nn.ir.program import Field
 from mm2nn.scoring.input_spec import InputSpec
-from mm2nn.scoring.inputs import Refusals, refuse_texts
+from mm2nn.scoring.inputs import Refusals, levels, refuse_texts
+from mm2nn.scoring.known_levels import Truths
 from mm2nn.scoring.watcher import Samples, WrittenTimes
 
 STAMP = "time of the change"  # the column in which a source may give times of its own, in place of the recipe's
@@ -41,7 +42,7 @@ class Tally:
     def __init__(self) -> None:
         self.counts = Counter[str](samples=0, findings=0)
 
-    def flaw(self, kind: Literal["duplicate", "late", "malformed"], example: str, count: int = 1) -> None:
+    def flaw(self, kind: Literal["duplicate", "late", "malformed", "clock jump"], example: str, count: int = 1) -> None:
         """Tells of the 1st of a kind, the 10th, the 100th and so on."""
         before = self.counts[kind]
         self.counts[kind] += count
@@ -64,7 +65,7 @@ class Sampler:
     recipe: InputSpec
     tally: Tally
     memory: dict[str, Any] = field(default_factory=dict)  # of this recording, for JSON
-    truths: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # by column: its levels for false and true
+    truths: Truths = field(default_factory=dict)
 
     @cached_property
     def clock_fields(self) -> list[Field]:
@@ -128,7 +129,7 @@ class Sampler:
         refusals: Refusals = {}
         for one in self.value_fields:
             if one.kind == "category":
-                fields[one.name] = as_levels(encode_cells([typed.texts[one.name]]), one.missing)
+                fields[one.name] = levels(one, encode_cells([typed.texts[one.name]]), self.truths)
             elif typed.unread[one.name].any():
                 refuse_texts(one, typed.block.columns[sheet.places[one.column]], typed.unread[one.name], refusals)
         columns = self.recipe.variables.run(fields, count)

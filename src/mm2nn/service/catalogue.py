@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Lock
 from time import monotonic
 from typing import TypeAlias
+from urllib.parse import quote
 
 from starlette.exceptions import HTTPException
 
@@ -20,6 +21,7 @@ from mm2nn.results.folder import SUMMARY, parse_manifest
 from mm2nn.results.sharing_format_1 import disclose_rows
 from mm2nn.results.summary import BLANK, Summary
 from mm2nn.service.messages import LARGEST_UPLOAD, MEGABYTE, MOST_ROWS
+from mm2nn.service.results import scan_results
 from mm2nn.service.served import AnsweredRows, ServedModel
 
 KEPT = ".replaced"
@@ -71,6 +73,7 @@ class Catalogue:
         )  # of all models and versions, until the ledger stores them
         self._stamps: dict[str, Stamp] = {}
         self._absent_since: dict[str, float] = {}
+        self._recordings = set[str]()  # the results that score them
         self._changing = Lock()
 
     def __getitem__(self, name: str) -> ServedModel:
@@ -78,6 +81,10 @@ class Catalogue:
             return served
         if fault := self.faults.get(name):
             raise HTTPException(404, f'the model "{name}" could not be loaded: {fault}')
+        if name in self._recordings:
+            raise HTTPException(
+                404, f'"{name}" scores whole recordings; send one to POST /results/{quote(name)}/scores'
+            )
         raise HTTPException(404, f'there is no model "{name}"{did_you_mean(name[:LONGEST_NAME], self.models)}')
 
     def source(self, name: str) -> Path:
@@ -89,6 +96,7 @@ class Catalogue:
         return self._as_typed / self.source(name).relative_to(self.folder)
 
     def scan(self) -> None:
+        self._recordings = {name for name, result in scan_results(self.folder).items() if result.reads_recordings}
         with self._changing:
             sources = self._sources()
             for name, source in sources.items():

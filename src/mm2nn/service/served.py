@@ -83,12 +83,16 @@ class ServedModel:
             self._remember((self, id, row, results))
         return results
 
-    def predict_rows(self, rows: Sequence[Row], ids: Sequence[str | int | None] = ()) -> list[dict[str, object]]:
-        """An id names a row for later feedback; for a soft sensor, it names the row's stream."""
+    def predict_rows(
+        self, rows: Sequence[Row], ids: Sequence[str | int | None] = (), anew: bool = False
+    ) -> list[dict[str, object]]:
+        """An id names a row for later feedback; for a soft sensor, it names its stream, which may start `anew`."""
         if not rows:
             return []
         results = (
-            self.streams.predict(rows, ids or [None] * len(rows)) if self.streams else self.model.predict_rows(rows)
+            self.streams.predict(rows, ids or [None] * len(rows), anew)
+            if self.streams
+            else self.model.predict_rows(rows)
         )
         self.traffic.note(rows, results)
         for id, row, each in zip(() if self.streams else ids, rows, results, strict=False):

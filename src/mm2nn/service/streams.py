@@ -41,13 +41,15 @@ class Streams:
         self._sensor, self._lock = sensor, Lock()
         self._running = OrderedDict[str, _Running]()
 
-    def predict(self, rows: Sequence[Row], ids: Sequence[str | int | None]) -> list[dict[str, object]]:
-        """Rows that can't be read move no stream."""
+    def predict(
+        self, rows: Sequence[Row], ids: Sequence[str | int | None], anew: bool = False
+    ) -> list[dict[str, object]]:
+        """Rows that can't be read move no stream. With `anew`, their streams start with no history."""
         self._sensor.records.columns(rows)
         self._sensor.seconds_of(rows)
         names, results = [None if id is None else str(id) for id in ids], dict[int, dict[str, object]]()
         for name, group in groupby(sorted(range(len(rows)), key=lambda at: repr(names[at])), names.__getitem__):
-            places, running = list(group), _Running(self._sensor.stream()) if name is None else self._open(name)
+            places, running = list(group), _Running(self._sensor.stream()) if name is None else self._open(name, anew)
             with running.lock:
                 seconds, outputs = running.live.timed_predictions([rows[place] for place in places])
                 predicted = (one[self._sensor.predictor.outputs[0]] for one in outputs)
@@ -80,9 +82,10 @@ class Streams:
             with running.lock:
                 running.live.stream.report(sample.seconds, value, at_once=True)
 
-    def _open(self, name: str) -> _Running:
+    def _open(self, name: str, anew: bool) -> _Running:
         with self._lock:
-            running = self._running[name] = self._running.get(name) or _Running(self._sensor.stream())
+            known = None if anew else self._running.get(name)
+            running = self._running[name] = known or _Running(self._sensor.stream())
             self._running.move_to_end(name)
             if len(self._running) > MOST_STREAMS:
                 self._running.popitem(last=False)

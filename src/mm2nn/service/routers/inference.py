@@ -31,11 +31,13 @@ class TensorMetadata(StrictModel):
 
 
 class Parameters(StrictModel):
-    """Those of binary tensors: the size of one, and whether one output or all should be binary."""
+    """The size of a binary tensor, whether one output or all should be binary, and Triton's sequence."""
 
     binary_data_size: int | None = Field(None, ge=0)
     binary_data: bool | None = None
     binary_data_output: bool = False
+    sequence_id: int | str | None = None
+    sequence_start: bool = False
 
 
 class Tensor(TensorMetadata):
@@ -125,6 +127,13 @@ def router(catalogue: Catalogue) -> APIRouter:
     async def model_ready(name: str, request: Request) -> Response:
         return reply({"name": find(name, request).name, "ready": True})
 
+    @routes.get(f"{versioned}/config", include_in_schema=False)
+    @routes.get(f"{model}/config", include_in_schema=False)
+    @routes.post("/repository/index", include_in_schema=False)
+    async def tritons_own() -> Response:
+        advice = "GET /v2/models/ID gives a model's tensors, and GET /openscoring/model lists the models"
+        raise HTTPException(404, f"this is an extension of Triton's, which the service lacks; {advice}")
+
     @routes.post(f"{versioned}/infer", include_in_schema=False)
     @routes.post(
         f"{model}/infer",
@@ -155,7 +164,9 @@ def _infer(served: ServedModel, body: bytes, json_length: str | None) -> Respons
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     is_named = asked.id is not None and len(asked.id) <= LONGEST_TEXT
     ids = [asked.id] if len(rows) == 1 else [f"{asked.id}/{place + 1}" for place in range(len(rows) * is_named)]
-    results = served.predict_rows(rows, [asked.id] * len(rows) if served.streams else ids)
+    sequence = asked.parameters or Parameters()  # for Triton, the ids 0 and "" mean that there is none
+    streams = [sequence.sequence_id or asked.id] * len(rows)
+    results = served.predict_rows(rows, streams if served.streams else ids, sequence.sequence_start)
     outputs, contents = [], []
     for name in wanted:
         tensor, values = _describe_tensor(name, served.numeric[name], len(results)), [each[name] for each in results]

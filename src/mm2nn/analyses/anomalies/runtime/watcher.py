@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -37,6 +37,7 @@ ANOMALOUS, CHANGING, OFF_RATE = "anomalous", "changing mode", "other rate"
 OFF, LASTING = 3, 5  # times the rate of training; samples
 NO_REASON = Reason()
 AT_ONCE = 5_000  # samples
+SKIPS, LEAST_SILENCE = 2, 10.0  # samples; seconds
 Told: TypeAlias = defaultdict[int, list[Finding]]  # by row
 
 
@@ -47,7 +48,9 @@ class LogWatcher:
     _last: Numbers  # each signal's last reading
 
     def __init__(self, baseline: Baseline) -> None:
-        self.recipe, self._baseline, self._episodes = baseline.recipe, baseline, Episodes()
+        # Where a signal changes with nearly every reading, a short pause is more likely a scan that was missed.
+        self.recipe = replace(baseline.recipe, skips=SKIPS * all((~mode.is_held).any() for mode in baseline.modes))
+        self._baseline, self._episodes = baseline, Episodes()
         self.finish()
 
     def feed(self, samples: Samples) -> list[Finding]:
@@ -90,7 +93,7 @@ class LogWatcher:
             if opens:
                 details = {name: cells[row] for name, cells in columns.items() if cells is not times}
                 told[row].append(Finding(times[row], "anomaly", str(reason), details | {"signals": [*reason.signals]}))
-        self._now = _in_words(statuses[-1], columns["reason"][-1])
+        self._now, self._heard = _in_words(statuses[-1], columns["reason"][-1]), times[-1]
         return columns | ({"mode": modes.tolist()} if len(self._baseline.modes) > 1 else {}) | {STATUS: statuses}, told
 
     def _stretches(self, samples: Samples, steps: Numbers) -> Iterator[tuple[int, int, Numbers]]:
@@ -113,10 +116,13 @@ class LogWatcher:
                 )
 
     def idle(self, seconds: float) -> list[Finding]:
-        return []
+        if not self._heard or seconds <= (longest := max(self._baseline.gap, LEAST_SILENCE)):
+            return []
+        heard, self._heard, self._now = self._heard, "", f"no sample has come for over {duration(longest)}"
+        return [Finding(heard, "silent", self._now)]
 
     def finish(self) -> list[Finding]:
-        self._latest = None
+        self._latest, self._heard = None, ""  # the latter is that time as written, until a silence is told
         self._last, self._state = np.full(len(self._baseline.units), np.nan), np.zeros(0)
         self._mode, self._since, self._odd, self._now = -1, NEVER, 0, ""
         self._is_broken, self._off_rate = False, 0  # this and `_odd` count samples in a row
@@ -129,10 +135,10 @@ class LogWatcher:
 
     def memory(self) -> Any:
         plain = [self._latest, self._mode, self._since, self._odd, self._now, self._is_broken, self._off_rate]
-        return [plain, to_json(self._last), self._state.tolist(), asdict(self._episodes)]
+        return [plain, to_json(self._last), self._state.tolist(), asdict(self._episodes), self._heard]
 
     def recall(self, memory: Any) -> None:
-        plain, last, state, episodes = memory
+        plain, last, state, episodes, self._heard = [*memory, ""][:5]
         self._latest, self._mode, self._since, self._odd, self._now, self._is_broken, self._off_rate = plain
         self._last, self._state, self._episodes = np.array(last, float), np.array(state), Episodes(**episodes)
 
