@@ -54,6 +54,7 @@ def test_a_value_that_holds_is_repeated_in_time_and_only_once_whatever_the_sourc
 
 def test_the_time_since_a_change_from_before_the_start_is_not_made_up():
     assert Source(-DAY, is_now=False).run(40) == [10, 20, 30]
+    assert Source(-15, is_now=False).run(5, {5: [DAY]}) == [-5, 5]
 
 
 @pytest.mark.parametrize("wrong", [DAY, 60, -3600, -NOW])

@@ -53,6 +53,8 @@ class Timeline:
             return []
         is_back, is_nearer = stamp < self.latest - JUMP_SECONDS, abs(stamp - self._wall()) < abs(now - self._wall())
         is_wrong = (is_back or stamp > now + JUMP_SECONDS) and not is_nearer
+        if is_wrong and not is_back:
+            now += self._catch_up()
         if is_back or is_wrong:
             outcome = f"it is taken as made at {written(now)}" if is_wrong else "the clock was set back"
             self._tally.flaw("clock jump", f"a change is stamped {written(stamp)}; {outcome}")
@@ -75,10 +77,7 @@ class Timeline:
             return []
         if (count := min(int((sure - self.latest) / self._period - 0.5), MOST_REPEATS)) < 1:
             return []
-        times: list[float] = (self.latest + self._period * np.arange(1, count + 1)).tolist()
-        if not self._is_now:  # the time since that earlier change is a gap
-            offset, self._is_now = max(self._wall() - self._clock(), self._offset), True
-            times, self._offset = [one + offset - self._offset for one in times], offset
+        times: list[float] = (self.latest + self._catch_up() + self._period * np.arange(1, count + 1)).tolist()
         self.latest = times[-1]
         return times
 
@@ -86,6 +85,12 @@ class Timeline:
         """Goes on after the repeats of an earlier connection."""
         if latest > self.latest:
             self.latest, self._offset = latest, latest - self._clock()
+
+    def _catch_up(self) -> float:
+        """A line that began at some earlier change leaps to the present, once. Gives the seconds of that leap."""
+        leap = 0 if self._is_now else max(self._wall() - self._clock() - self._offset, 0)
+        self._offset, self._is_now = self._offset + leap, True
+        return leap
 
     def _is_skip(self, since: float, end: float) -> bool:
         """Whether so short a pause after a change is left unfilled."""

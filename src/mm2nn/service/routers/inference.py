@@ -33,7 +33,7 @@ class TensorMetadata(StrictModel):
 class Parameters(StrictModel):
     """The size of a binary tensor, whether one output or all should be binary, and Triton's sequence."""
 
-    binary_data_size: int | None = Field(None, ge=0)
+    binary_data_size: int | None = Field(default=None, ge=0)
     binary_data: bool | None = None
     binary_data_output: bool = False
     sequence_id: int | str | None = None
