@@ -138,8 +138,7 @@ class LogWatcher:
         return [plain, to_json(self._last), self._state.tolist(), asdict(self._episodes), self._heard]
 
     def recall(self, memory: Any) -> None:
-        plain, last, state, episodes, *heard = memory  # the first release kept no written time
-        self._heard = "".join(heard)
+        plain, last, state, episodes, self._heard = memory
         self._latest, self._mode, self._since, self._odd, self._now, self._is_broken, self._off_rate = plain
         self._last, self._state, self._episodes = np.array(last, float), np.array(state), Episodes(**episodes)
 
