@@ -123,6 +123,7 @@ class SearchState:
     started: float = field(default_factory=monotonic)
     watched: tuple[str, ...] = ()  # removed inputs that the status checks
     directions: Mapping[str, int] = field(default_factory=dict)  # by input, as they follow from the task's
+    gaps: Mapping[str, int] = field(default_factory=dict)  # by input, before rows were set aside for them
     derived: tuple[DerivedInput, ...] = ()
     voted: int = 0  # hidden neurons
     plans: tuple[Candidate, ...] = ()  # the last is trained

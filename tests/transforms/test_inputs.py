@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from mm2nn.pipeline.fit import fit
 from mm2nn.transforms.drop_constant import drop_constant
 from mm2nn.transforms.prune_undeclared import prune_undeclared
 from mm2nn.transforms.select_features import select_features
@@ -75,3 +76,25 @@ def test_nothing_stays_for_a_metric_that_is_noise(seed):
     result = select_features(draft(table.assign(y=noise)))
     assert result.inputs == ()
     assert result.trace[-1].text == "nothing predicts y"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_few_gaps_in_a_strong_input_neither_hide_a_weak_one_nor_get_a_fit_of_their_own(seed):
+    table, noise = uniform(300, "abc", seed)
+    table["y"] = 10 * table.a * (2 + table.c) + 0.3 * table.b + 0.05 * noise
+    table.loc[::25, "a"] = np.nan
+    state = draft(table, family="linear")
+    predicted = fit(state.task, state.rows).predictor.evaluate
+    new = uniform(200, "abc", seed + 10)[0]
+    assert np.abs(predicted(new).predicted_y - 10 * new.a * (2 + new.c) - 0.3 * new.b).max() < 0.1
+    filled, typed = (predicted(new.assign(a=value)).predicted_y for value in (np.nan, table.a.median()))
+    np.testing.assert_allclose(filled, typed)
+
+
+def test_a_gap_that_tells_something_is_learned_from():
+    table, noise = uniform(300, "ab")
+    table.loc[::10, "a"] = np.nan
+    state = draft(table.assign(y=table.a.fillna(5) + table.b + 0.05 * noise), family="linear")
+    assert fit(state.task, state.rows).predictor.evaluate(table[:1]).predicted_y[0] == pytest.approx(
+        5 + table.b[0], abs=0.1
+    )

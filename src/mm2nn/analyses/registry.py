@@ -52,7 +52,7 @@ class Analysis(ABC, Generic[S, J]):
     alarm_columns: ClassVar[tuple[str, ...]] = ()  # of `score`, if it gives alarms and no predictions
     declined_column: ClassVar[str] = ""  # which is empty in a declined row
     findings_in_rows: ClassVar[tuple[str, ...]] = ()  # the kinds of alarm that the rows of `score` tell anyway
-    feedback_on: ClassVar[Literal["", "batches", "episodes"]] = ""  # of a recording; their samples are kept for it
+    feedback_on: ClassVar[Literal["", "batch", "episode"]] = ""  # of a recording; their samples are kept for it
     markable: ClassVar[tuple[str, ...]] = ()  # the kinds of alarm on those that `learn` can take as normal
     options: ClassVar[frozenset[Option]] = frozenset()  # that `score` and `monitor` take for it
     model_files: ClassVar[tuple[str, ...]] = ()  # patterns of what scoring reads, the main file first

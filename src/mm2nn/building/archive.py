@@ -188,16 +188,17 @@ def _facts(dataset: Dataset) -> dict[str, Any]:
 def _keys(dataset: Dataset) -> pd.DataFrame:
     times = dataset.times
     cells = None if not times or times.cells is None else pd.arrays.ArrowStringArray(times.cells.cast(pa.string()))
-    keys = {name: getattr(dataset, name) for name in ("groups", "order", "batches", "phases")}
+    keys: dict[str, Any] = {"groups": dataset.groups, "order": dataset.order}
+    keys |= {"batch": dataset.batches, "phase": dataset.phases}
     keys |= {"seconds": times and times.seconds, "written": cells}
     return dataset.origin.assign(**{name: values for name, values in keys.items() if values is not None})
 
 
 def _dataset(facts: dict[str, Any], table: pd.DataFrame, keys: pd.DataFrame) -> Dataset:
     facts |= {name: keys.pop(name).to_numpy(copy=True) if name in keys else None for name in ("groups", "order")}
-    facts |= {name: pd.Categorical(keys.pop(name)) if name in keys else None for name in ("batches", "phases")}
+    batches, phases = (pd.Categorical(keys.pop(name)) if name in keys else None for name in ("batch", "phase"))
     if times := facts.pop("times"):
         cells = pa.chunked_array(pa.table({"cells": keys.pop("written")})[0]) if "written" in keys else None
         cells = None if cells is None else cells.combine_chunks().cast(pa.string())
         times = Times(keys.pop("seconds").to_numpy(copy=True), cells=cells, **times)
-    return Dataset(**facts, table=table, origin=keys, times=times)
+    return Dataset(**facts, batches=batches, phases=phases, table=table, origin=keys, times=times)

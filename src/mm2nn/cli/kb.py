@@ -166,7 +166,7 @@ def query(
 
 @kb.command("export", no_args_is_help=True)
 def export_turtle(path: Turtle) -> None:
-    """Write the whole base as Turtle, with the models' files beside it.
+    """Write the whole base as Turtle, with the models' files.
 
     Example: mm2nn kb export plant.ttl
     """

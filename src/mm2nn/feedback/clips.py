@@ -61,9 +61,9 @@ class Clipper:
 
     def note(self, fed: Sequence[Samples], findings: Findings, *, ends: bool = False) -> None:
         unit = self._summary.analysis.feedback_on
-        if unit == "episodes":
+        if unit == "episode":
             done = self._note_episodes(fed, findings)
-        elif unit == "batches":
+        elif unit == "batch":
             done = self._note_batches(fed, findings, ends)
         else:
             return

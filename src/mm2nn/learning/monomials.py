@@ -18,6 +18,7 @@ from mm2nn.learning.surface import ridge
 MOST_FACTORS, MOST_FOUND = 8, 3
 WORTH_IT, LUCKY_GAIN = 0.1, 8  # of the held-out error; the latter over the rows
 UNIT_BONUS = 1.1  # on what a candidate explains, if its unit is that of a known quantity
+EACH_FACTOR = 0.8  # likewise, so that the simpler one is preferred
 NOTABLE_POWER = 0.1  # of the spread of the power law's logarithm
 FARTHEST = 100  # times beyond its training range, a factor is held: a ratio stays finite
 # Exponents of length, mass and time. Angles and turns count as numbers.
@@ -88,7 +89,8 @@ def find_monomials(
     centred = y - y.mean(axis=0)
     leads = {name: np.abs((one - one.mean()) @ centred).max() / (one.std() or 1) for name, one in logarithms.items()}
     plain = dict(_plain_monomials(sorted(leads, key=lambda name: -leads[name])[:MOST_FACTORS], units, rows.metric.name))
-    columns, bonus = np.column_stack([*map(values, plain)]), np.where([*plain.values()], UNIT_BONUS, 1)
+    columns = np.column_stack([*map(values, plain)])
+    bonus = np.array([UNIT_BONUS**is_known * EACH_FACTOR ** len(one.powers) for one, is_known in plain.items()])
     before, needed = error(x), WORTH_IT + LUCKY_GAIN / len(rows)
 
     def candidates() -> Iterator[Monomial]:

@@ -33,6 +33,7 @@ from mm2nn.transforms.screen_inputs import screen_inputs
 from mm2nn.transforms.search_state import NetworkFile, Rule, SearchState, Task
 from mm2nn.transforms.select_effects import select_effects
 from mm2nn.transforms.select_features import select_features
+from mm2nn.transforms.set_aside_gaps import set_aside_gaps
 from mm2nn.transforms.shape_bayes import shape_bayes
 from mm2nn.transforms.shape_surface import shape_surface
 from mm2nn.transforms.size_network import offer_network, size_network
@@ -46,6 +47,7 @@ INPUT_RULES: tuple[Rule, ...] = (
     drop_constant,
     obey_directions,
     project_inputs,
+    set_aside_gaps,
     select_features,
     watch_inputs,
 )
@@ -161,6 +163,8 @@ def train_stage(state: SearchState) -> Stage:
     rows, preparation = state.rows, state.own_preparation or state.preparation
     trained = state.plans[-1].train(rows, preparation, state.random("train")) if state.plans else train_mean(rows)
     watched = Preparation.learn(rows.table, state.watched)
+    inputs = {name: replace(one, gaps=state.gaps.get(name, one.gaps)) for name, one in preparation.inputs.items()}
+    preparation = replace(preparation, inputs=inputs)  # so that a new row with such a gap is not declined
     return Stage(state.task, state.trace, preparation, trained, state.decision_weights, watched=watched)
 
 

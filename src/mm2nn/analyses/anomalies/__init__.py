@@ -22,7 +22,7 @@ class AnomaliesAnalysis(Analysis["mfg.Anomalies", "AnomaliesJob"]):
 
     kind = "anomalies"
     row_name = "sample"
-    feedback_on, markable = "episodes", ("anomaly",)
+    feedback_on, markable = "episode", ("anomaly",)
     model_files = ("anomalies.json",)
     solution, task = "mm:ConditionMonitoring", "mm:AnomalyDetection"
     outlines_recording = True

@@ -25,7 +25,7 @@ class BatchesAnalysis(Analysis["mfg.Batches", "BatchesJob"]):
     row_name = "batch"
     findings_in_rows = ("batch_astray", "anomalous_batch")
     options = frozenset({"write_to"})
-    feedback_on, markable = "batches", ("anomalous_batch",)
+    feedback_on, markable = "batch", ("anomalous_batch",)
     model_files = ("batches.json", "*.pmml", "lab_lstm.json")
     shared_files = ("*.pfa", "correlations.csv")
     solution, task = "mm:ConditionMonitoring", "mm:AnomalyDetection"

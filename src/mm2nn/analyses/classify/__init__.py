@@ -28,7 +28,7 @@ class ClassifyAnalysis(Analysis["mfg.Classify", "ClassifyJob"]):
     kind = "classify"
     row_name, declined_column = "window", "distance"
     options = frozenset({"rate"})
-    feedback_on = "batches"
+    feedback_on = "batch"
     model_files = ("classifier.json", "model.pmml", "weights.json")
     shared_files = ("model.onnx", "network.xmi")
     only_exports = (("model.onnx", "a convolutional network"),)

@@ -120,7 +120,7 @@ def _score_upload(
 def _score_and_remember(result: ServedResult, body: bytes, name: str, id: str) -> tuple[bytes, Counts]:
     if not id:
         return _score_upload(result, body, name, Tally())
-    if result.summary.analysis.feedback_on != "batches" or len(id) > LONGEST_TEXT:
+    if result.summary.analysis.feedback_on != "batch" or len(id) > LONGEST_TEXT:
         raise InputError(f"an id has at most {LONGEST_TEXT} characters, and is for results that judge runs or batches")
     recorder = Recorder(open_watcher(result.folder))
     scored = _score_upload(result, body, name, Tally(), recorder)

@@ -37,6 +37,8 @@ def find_suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tupl
             covered[one.rows] = True
 
     values, surprise = table[target].to_numpy(), _standardize_residuals(validation) * ~covered[score.rows]
+    if filled := [name for name, one in fitted.preparation.inputs.items() if one.gaps and name in table]:
+        surprise *= table[filled].notna().all(axis=1).to_numpy()[score.rows]  # the gap explains such a miss
     odd = (
         [*_find_out_of_range(target, values, fitted.domain), *_find_odd_tails(target, values, score, surprise)]
         if validation.interval
