@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import mm2nn
+from mm2nn.analyses.anomalies.summary import AnomaliesSummary
 from mm2nn.learning.alarm_limits import shared_limits
 from mm2nn.scoring.feeder import Feeder
 from mm2nn.scoring.sampler import Tally
@@ -73,14 +74,61 @@ def test_a_fault_is_one_episode_that_names_its_signal(result, name, change):
     assert scored.reason[scored.anomalous == 1].str.contains(name).mean() > 0.85
 
 
-def test_the_smallest_step_is_about_where_half_the_samples_alarm(result):
-    for signal in summary_of(result)["signals"][:4]:
-        found = []
-        for share in (0.4, 1.8):
-            step = share * signal["smallest_step"] * (NEW.index >= 500)
-            stepped = NEW.assign(**{signal["name"]: NEW[signal["name"]] + step})
-            found.append(score(result, stepped[450:1200]).anomalous[150:])
-        assert found[0].mean() < 0.3 and found[1].mean() > 0.7, signal
+def share_of_steps_found(result, log, name, size, onsets):
+    """Steps of 30 samples, up and down in turn."""
+    steps = sum((-1) ** turn * log.index.isin(range(at, at + 30)) for turn, at in enumerate(onsets))
+    scored = score(result, log.assign(**{name: log[name] + size * steps}))
+    is_alarm = (scored.anomalous == 1) & (scored.episode.fillna("") != "")
+    return np.mean([is_alarm[at : at + 30].any() for at in onsets])
+
+
+def test_the_smallest_step_raises_an_alarm_in_new_samples_and_a_quarter_of_it_seldom_does(result):
+    for signal in summary_of(result)["signals"]:
+        whole, quarter = (
+            share_of_steps_found(result, NEW, signal["name"], share * signal["smallest_step"], range(50, 1_400, 130))
+            for share in (1, 0.25)
+        )
+        assert whole > 0.8 and quarter < 0.6, signal
+
+
+def test_a_jumpy_signal_that_wanders_shows_its_stated_step_and_any_drift_far_beyond_its_log(tmp_path):
+    random, minute = np.random.default_rng(0), np.arange(4_000)
+    noise = random.standard_t(2.5, (2, 4_000)) / 20
+    log = pd.DataFrame({"minute": minute, "fill": np.cos(minute / 320) + noise[0], "force": noise[1]})
+    result, new = build(tmp_path, log[:2_000], data='time "minute" [min]'), log[2_000:].reset_index(drop=True)
+    fill = summary_of(result)["signals"][0]
+    assert fill["wanders"] and fill["farthest_drift"] < 8 * fill["deviation"]
+    assert share_of_steps_found(result, new, "fill", fill["smallest_step"], range(50, 1_950, 100)) > 0.8
+    for side in (-1, 1):
+        drifted = new.fill + side * np.linspace(0, 12 * fill["deviation"], len(new))
+        is_far = (drifted - fill["mean"]).abs() > 1.05 * fill["farthest_drift"]
+        assert is_far.sum() > 300 and score(result, new.assign(fill=drifted)).anomalous[is_far].mean() > 0.99
+
+
+def test_a_jump_is_no_change_of_mode_where_those_are_gradual(tmp_path):
+    noise, minute = np.random.default_rng(0).normal(size=(2, 3_000)), np.arange(3_000)
+    heat = pd.Series(40.0 * (minute % 1_000 > 600)).ewm(alpha=0.05).mean()
+    log = pd.DataFrame({"minute": minute, "wall": heat + noise[0] / 4, "core": heat + noise[1] / 4})
+    result = build(tmp_path, log[:2_000], data='time "minute" [min]')
+    scored = score(result, log.assign(wall=log.wall + 15 * ((minute >= 2_400) & (minute < 2_420))))
+    assert set(scored.status[2_400:2_420]) == {"anomalous"}
+    assert "changing mode" in set(scored.status[2_600:2_650]) and scored.anomalous[2_600:2_700].mean() < 0.1
+
+
+def test_a_mode_seen_once_is_placed_by_its_stay_and_not_by_stray_samples(tmp_path):
+    noise, minute = np.random.default_rng(0).normal(size=(2, 900)), np.arange(900)
+    log = pd.DataFrame({"minute": minute, "feed": noise[0] + 40 * ((minute < 2) | (minute >= 700)), "air": noise[1]})
+    mode = summary_of(build(tmp_path, log, data='time "minute" [min]'))["modes"][1]
+    assert (mode["visits"], mode["first_seen"][:3], mode["last_seen"][:3]) == (1, "700", "899")
+
+
+def test_an_odd_fifth_of_the_log_does_not_count_as_the_usual_false_alarms(tmp_path):
+    noise, minute = np.random.default_rng(0).normal(size=(2, 1_000)), np.arange(1_000)
+    oil = np.cos(minute / 150) + 10 * np.sin(np.pi * minute / 200) ** 2 * (minute // 200 == 1) + noise[0] / 2
+    log = pd.DataFrame({"minute": minute, "oil": oil, "air": noise[1]})
+    summary = AnomaliesSummary.read(build(tmp_path, log, data='time "minute" [min]'))
+    assert summary.measured_false_alarms > 0.03 and summary.usual_false_alarms < 0.02
+    assert np.argmax(summary.alarms_by_fifth) == 1
 
 
 def test_a_state_between_the_modes_may_pass_but_not_stay(result):

@@ -23,6 +23,6 @@ def build_result(job: AnomaliesJob) -> Result:
     progress.info("%s: learning from %s", job.folder, counted(len(job.rows), "sample"))
     with one_thread():
         found = calibrate(job)
-    summary = summarize(job, found, episodes := find_episodes(found))
+        summary = summarize(job, found, episodes := find_episodes(found))
     trend, files = trend_of(job, found, summary, episodes), {FILE: dumps(found.baseline)}
     return make_result(summary, write_verdict(summary), files, trend=trend, script=bundle_script("trend.js"))

@@ -5,28 +5,29 @@ from collections.abc import Iterator
 import numpy as np
 
 from mm2nn.analyses.anomalies.job import AnomaliesJob
-from mm2nn.analyses.anomalies.runtime.episodes import QUIET, SURE_COUNT, SURE_SCORE
-from mm2nn.analyses.anomalies.runtime.mode import MOST_SQUARE, SMOOTHING, Check, Mode, first_state
+from mm2nn.analyses.anomalies.runtime.episodes import QUIET, makes_episode
+from mm2nn.analyses.anomalies.runtime.mode import first_state
 from mm2nn.analyses.anomalies.summary import AnomaliesSummary, Episode, ModeFacts, SignalFacts
 from mm2nn.analyses.anomalies.train.calibration import Calibration
+from mm2nn.analyses.anomalies.train.sensitivity import smallest_steps
 from mm2nn.common.text import amount
-from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.ir.columns import Indices
 from mm2nn.results.result import provenance
-from mm2nn.signals.deviates import as_student
 
-SKEW = 0.5  # standard deviations, by which most samples may lie to the other side of the mean
 MOST_EPISODES, MOST_MARKS, LEAD = 20, 3, 50
 
 
 def summarize(job: AnomaliesJob, found: Calibration, episodes: list[Indices]) -> AnomaliesSummary:
     """`episodes` are the samples of each."""
     baseline, main = found.baseline, found.baseline.modes[0]
-    steps, period = smallest_steps(main, baseline.limits[0]), baseline.recipe.period or 0
+    deviations = np.max([one.scale for one in baseline.modes], axis=0)
+    steps, period = smallest_steps(baseline, found.log.values, deviations), baseline.recipe.period or 0
     return AnomaliesSummary(
         **provenance("anomalies", job.folder, job.seed, job.digest, job.dataset),
         period=period,
         false_alarms=job.false_alarms,
         measured_false_alarms=found.false_alarms,
+        alarms_by_fifth=found.alarms_by_fifth,
         later_alarms=found.later_alarms,
         smallest_step=np.median(steps),
         changeover=baseline.changeover * period,
@@ -35,8 +36,9 @@ def summarize(job: AnomaliesJob, found: Calibration, episodes: list[Indices]) ->
                 name=name,
                 unit=unit,
                 mean=main.centre[place],
-                deviation=main.scale[place],
-                smallest_step=steps[place] * main.scale[place],
+                deviation=deviations[place],
+                smallest_step=steps[place] * deviations[place],
+                farthest_drift=main.bounds[place] * main.scale[place],
                 holds_value=bool(main.is_held[place]),
                 wanders=bool(main.wanders[place]),
                 error_codes=found.log.codes[place],
@@ -49,30 +51,11 @@ def summarize(job: AnomaliesJob, found: Calibration, episodes: list[Indices]) ->
     )
 
 
-def smallest_steps(mode: Mode, limits: Numbers) -> Numbers:
-    """In standard deviations: at which a step in each signal alone brings a check to its limit.
-
-    It is the settled step; or, in a signal that wanders, the sudden one.
-    """
-    signals, moving = len(mode.centre), limits[[Check.SCATTER, Check.JOINT]]
-
-    def moves(errors: Numbers, needed: Numbers) -> Numbers:
-        squares = (errors @ mode.whitening) ** 2 + 1e-12
-        scatter, joint = np.where(needed <= MOST_SQUARE * np.array([1, signals]), needed.clip(min=1), np.inf)
-        return np.asarray(np.sqrt(np.minimum(scatter / squares.max(axis=1), joint / squares.sum(axis=1))))
-
-    level, relation = (as_student(np.sqrt(limits[: Check.SCATTER])[:, None], mode.freedom) + SKEW) * mode.spreads
-    settled = moves(np.eye(signals) - mode.weights[:signals] - mode.weights[signals:-1], moving)
-    sudden = moves(np.eye(signals), (moving - [1, signals]) / [SMOOTHING["scatter"], SMOOTHING["joint"]])
-    steady = np.minimum(relation * mode.doubt(mode.spreads[:1])[0], np.where(mode.is_held, np.inf, settled))
-    return np.asarray(np.min([level, mode.reach + SKEW, np.where(mode.wanders, sudden, steady)], axis=0))
-
-
 def find_episodes(found: Calibration) -> list[Indices]:
     """The anomalous samples of each, the gravest first."""
     odd = np.flatnonzero((found.scores > 1) & ~found.is_changing)
     groups = np.split(odd, np.flatnonzero(np.diff(odd) > QUIET) + 1) if len(odd) else []
-    sure = (rows for rows in groups if len(rows) >= SURE_COUNT or found.scores[rows].max() >= SURE_SCORE)
+    sure = (rows for rows in groups if makes_episode(found.scores[rows]))
     return sorted(sure, key=lambda rows: -found.scores[rows].max())[:MOST_EPISODES]
 
 
@@ -102,10 +85,11 @@ def _describe_modes(job: AnomaliesJob, found: Calibration) -> Iterator[ModeFacts
     marks = [place for place in np.argsort(-telling)[:MOST_MARKS] if telling[place] > 2]
     visits = found.log.visits
     for number, mode in enumerate(modes):
-        own = found.log.modes == number
+        first, last = map(job.written, found.log.span(number))
         yield ModeFacts(
-            share=own.mean(),
+            share=(found.log.modes == number).mean(),
             visits=visits[number],
-            first_seen=job.written(int(own.argmax())),
+            first_seen=first,
+            last_seen=last,
             marked_by=", ".join(f"{units[at][0]} {amount(mode.centre[at], units[at][1], 2)}" for at in marks),
         )

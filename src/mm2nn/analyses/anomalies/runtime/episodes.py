@@ -3,8 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from mm2nn.ir.columns import Numbers
+
 QUIET = 10  # normal samples end an episode
 SURE_COUNT, SURE_SCORE = 3, 3.0  # so many anomalous samples, or one with such a score, make one
+
+
+def makes_episode(scores: Numbers) -> bool:
+    """Whether these samples, one after another, open one."""
+    odd = (scores > 1).nonzero()[0]
+    gaps = odd[1:] - odd[:-1] > QUIET
+    return bool((scores >= SURE_SCORE).any()) or any(
+        not gaps[at : at + SURE_COUNT - 1].any() for at in range(len(odd) - SURE_COUNT + 1)
+    )
 
 
 @dataclass

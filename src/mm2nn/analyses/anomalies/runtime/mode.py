@@ -23,7 +23,7 @@ class Check(IntEnum):
     SCATTER = 2  # the variance of its innovations, which are the errors of a vector autoregression
     JOINT = 3  # Hotelling's T² of all innovations, with their full covariance
     FROZEN = 4  # how long it has not changed
-    RANGE = 5  # how far a single reading lies out. These two have the limit 1.
+    RANGE = 5  # how far a single reading, or the level, lies out. These two have the limit 1.
 
 
 def smooth(values: Numbers, name: str, before: Numbers) -> Numbers:
@@ -68,6 +68,7 @@ class Mode:
     freedom: Numbers  # likewise. A signal that wanders slowly has shown little of its range.
     frozen_after: Numbers  # samples
     reach: Numbers  # of a single reading
+    bounds: Numbers  # of the level, however little the log says of it
     usual: Numbers  # the ends of each signal's usual range, in its own unit
 
     @property
@@ -109,6 +110,8 @@ class Mode:
         still = turn - np.maximum.accumulate(np.where(changed, turn, -1 - state[5]))
         np.divide(still, self.frozen_after, out=parts[Check.FROZEN])
         (read / self.reach).clip(-FARTHEST, FARTHEST, out=parts[Check.RANGE])
+        far = level / self.bounds
+        np.copyto(parts[Check.RANGE], far, where=np.abs(far) > np.abs(parts[Check.RANGE]))
         averages = past[-1, signals:-1], level[-1], parts[Check.SCATTER, -1], parts[Check.JOINT, -1]
         return parts, np.array([read[-1], *averages, still[-1], np.ones(signals)])
 

@@ -45,6 +45,7 @@ class Baseline:
     modes: tuple[Mode, ...]
     limits: Numbers  # modes × checks
     changeover: int  # the samples that a change of mode may take
+    jolts: Numbers  # from one sample to the next; no change of mode moves a signal so far
 
     def may_be_changing(self, mode: int, values: Numbers, since: Numbers) -> Mask:
         """Whether a sample lies among the modes, and is on its way to another or came from one `since` samples ago."""

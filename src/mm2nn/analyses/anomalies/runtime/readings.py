@@ -14,7 +14,7 @@ def as_judged(readings: Numbers, before: Numbers, counters: Sequence[int]) -> tu
     for place in np.flatnonzero(~is_known.all(axis=0)).tolist():
         values[:, place] = hold(values[:, place], before[place])
     last = values[-1].copy()
-    for place in counters:
-        rises = np.diff(values[:, place], prepend=before[place])
-        values[:, place] = np.where(rises < 0, np.nan, rises)  # it was reset
+    for counter in counters:
+        rises = np.diff(values[:, counter], prepend=before[counter])
+        values[:, counter] = np.where(rises < 0, np.nan, rises)  # it was reset
     return values, last

@@ -10,14 +10,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mm2nn.analyses.anomalies.runtime.episodes import QUIET, Episodes
-from mm2nn.analyses.anomalies.runtime.mode import first_state, statistics_of
+from mm2nn.analyses.anomalies.runtime.judge import Course, in_a_row, judge
 from mm2nn.analyses.anomalies.runtime.model import Baseline, Reason, nearest_mode
 from mm2nn.analyses.anomalies.runtime.readings import as_judged
 from mm2nn.analyses.anomalies.summary import AnomaliesSummary
 from mm2nn.common.text import counted, duration
-from mm2nn.ir.columns import Mask, Numbers
+from mm2nn.ir.columns import Numbers
 from mm2nn.ir.predictor import OK, STATUS
-from mm2nn.ir.stateful import NEVER, time_since
 from mm2nn.scoring.watcher import (
     PREDICTION,
     Conclusion,
@@ -86,7 +85,7 @@ class LogWatcher:
             "episode": [""] * len(times),
         }
         episodes = self._episodes
-        for row in np.flatnonzero(_in_a_row(scores <= 1, episodes.quiet) <= QUIET).tolist():
+        for row in np.flatnonzero(in_a_row(scores <= 1, episodes.quiet) <= QUIET).tolist():
             reason = reasons.get(row, NO_REASON)
             opens = episodes.step(float(scores[row]), reason.signals)
             columns["reason"][row], columns["episode"][row] = str(reason), str(episodes.count) * episodes.is_open
@@ -123,59 +122,46 @@ class LogWatcher:
 
     def finish(self) -> list[Finding]:
         self._latest, self._heard = None, ""  # the latter is that time as written, until a silence is told
-        self._last, self._state = np.full(len(self._baseline.units), np.nan), np.zeros(0)
-        self._mode, self._since, self._odd, self._now = -1, NEVER, 0, ""
-        self._is_broken, self._off_rate = False, 0  # this and `_odd` count samples in a row
+        self._last, self._course, self._now = np.full(len(self._baseline.units), np.nan), Course(), ""
+        self._is_broken, self._off_rate = False, 0  # the latter counts samples in a row
         self._episodes = Episodes(self._episodes.count)
         return []
 
     def status(self) -> dict[str, str]:
-        mode = str(self._mode + 1) * (self._mode >= 0 and len(self._baseline.modes) > 1)
+        mode = str(self._course.mode + 1) * (self._course.mode >= 0 and len(self._baseline.modes) > 1)
         return {heading: text for heading, text in (("Last sample", self._now), ("Mode", mode)) if text}
 
     def memory(self) -> Any:
-        plain = [self._latest, self._mode, self._since, self._odd, self._now, self._is_broken, self._off_rate]
-        return [plain, to_json(self._last), self._state.tolist(), asdict(self._episodes), self._heard]
+        plain = [self._latest, *self._course[:-1], self._now, self._is_broken, self._off_rate]
+        return [plain, to_json(self._last), self._course.state.tolist(), asdict(self._episodes), self._heard]
 
     def recall(self, memory: Any) -> None:
         plain, last, state, episodes, self._heard = memory
-        self._latest, self._mode, self._since, self._odd, self._now, self._is_broken, self._off_rate = plain
-        self._last, self._state, self._episodes = np.array(last, float), np.array(state), Episodes(**episodes)
+        self._latest, mode, since, odd, self._now, self._is_broken, self._off_rate = plain
+        self._last, self._episodes = np.array(last, float), Episodes(**episodes)
+        self._course = Course(mode, since, odd, np.array(state))
 
     def _judge(self, mode: int, values: Numbers) -> tuple[Numbers, dict[int, Reason]]:
-        """The scores, and the reasons of the odd rows. One between the modes has none, for a while to reach one."""
-        baseline, usual = self._baseline, self._baseline.modes[mode]
-        if mode != self._mode:
-            self._since = NEVER if self._mode < 0 else 0
-            self._mode, self._state = mode, first_state(usual.scaled(values[0]))
-        elif self._is_broken:
-            self._state = first_state(usual.scaled(values[0]), self._state)
-        (parts, self._state), self._is_broken = usual.track(values, self._state), False
-        scores = (statistics_of(parts) / baseline.limits[mode]).max(axis=1)
-        in_a_row, rows = _in_a_row(scores > 1, self._odd), np.flatnonzero(scores > 1)
-        is_changing = baseline.may_be_changing(mode, values[rows], rows.astype(float) + self._since)
-        is_changing &= in_a_row[rows] <= baseline.changeover
-        self._since, self._odd = self._since + len(values), int(in_a_row[-1])
-        scores[rows[is_changing]], shares = 1.0, baseline.contributions(mode, parts[:, rows])
+        """The scores, and the reasons of the odd rows. One that is changing mode has none."""
+        baseline = self._baseline
+        scores, is_changing, parts, self._course = judge(baseline, self._course, mode, values, self._is_broken)
+        rows, self._is_broken = np.flatnonzero((scores > 1) | is_changing), False
+        shares = baseline.contributions(mode, parts[:, rows])
         return scores, {
-            row: NO_REASON if is_changing[place] else baseline.reason(mode, shares[:, place], values[row])
+            row: NO_REASON if is_changing[row] else baseline.reason(mode, shares[:, place], values[row])
             for place, row in enumerate(rows.tolist())
         }
 
     def _off_rate_rows(self, steps: Numbers, times: list[str], told: Told) -> list[int]:
         period = self.recipe.period or 0
         is_off = (steps != 0) & ~((period / OFF < steps) & (steps < self._baseline.gap / OFF))
-        in_a_row = _in_a_row(is_off, self._off_rate)
-        self._off_rate = int(in_a_row[-1])
-        for row in np.flatnonzero(in_a_row == LASTING).tolist():
+        lasted = in_a_row(is_off, self._off_rate)
+        self._off_rate = int(lasted[-1])
+        for row in np.flatnonzero(lasted == LASTING).tolist():
             pace = f"come every {duration(steps[row])}" if steps[row] > 0 else "go back in time"
             message = f"the samples {pace}, and in training they came every {duration(period)}; trust no score"
             told[row].append(Finding(times[row], "other_rate", message))
-        return list(np.flatnonzero(in_a_row >= LASTING))
-
-
-def _in_a_row(holds: Mask, before: int) -> Numbers:
-    return time_since(~holds, np.arange(1.0, len(holds) + 1), before)
+        return list(np.flatnonzero(lasted >= LASTING))
 
 
 def _in_words(status: str, reason: str) -> str:
@@ -188,7 +174,7 @@ def open_watcher(folder: Path) -> LogWatcher:
 
 
 def conclude(findings: Findings, folder: Path) -> Conclusion:
-    """It is an alarm where far more samples are anomalous than in the held-out part of the training log."""
+    """It is an alarm where far more samples are anomalous than in the usual held-out fifth of the training log."""
     samples, summary = of_kind(findings, PREDICTION), AnomaliesSummary.read(folder)
     odd, episodes = [one for one in samples if one["anomalous"]], []
     alarms = defaultdict[str, list[str]](list)
@@ -203,7 +189,7 @@ def conclude(findings: Findings, folder: Path) -> Conclusion:
         span = own[0]["timestamp"], own[-1]["timestamp"]
         episodes.append((len(own), Item(" to ".join(span), told, "alarm", [span])))
     items = [item for _, item in sorted(episodes, key=lambda pair: -pair[0])]
-    share, usual = len(odd) / max(len(samples), 1), max(summary.measured_false_alarms, summary.false_alarms)
+    share, usual = len(odd) / max(len(samples), 1), max(summary.usual_false_alarms, summary.false_alarms)
     tone: Tone = "alarm" if episodes and share > 3 * usual else "doubt" if episodes else "clear"
     headline = (
         f"Of {counted(len(samples), 'sample')}, {share:.1%} are anomalous, in {counted(len(episodes), 'episode')}."

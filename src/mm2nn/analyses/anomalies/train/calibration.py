@@ -20,6 +20,7 @@ MOST_RAISED, AHEAD = 3.0, 1.5  # times: by one odd block; by the later half of a
 ROUGH_RATE, GROSS = 0.002, 4.0  # for the limit of the bulk; times that limit
 MOST_SEEN_ONCE = 3  # steady states that may be modes, as the campaigns of a few products are
 LOOSER = 4  # times: half of a steady mode's few samples make a poor model by chance alone
+JOLT = 2.0  # times a signal's largest move from one sample to the next
 FEW_FAULTS, SAMPLES_FOR_A_FAULT = 3, 3_000  # what is commoner is how the process runs
 
 
@@ -38,6 +39,13 @@ class Calibration:
     @property
     def false_alarms(self) -> float:
         return float((self.scores[~(self.is_fault | self.is_changing)] > 1).mean())
+
+    @property
+    def alarms_by_fifth(self) -> list[float]:
+        """The same share in each fifth of the log."""
+        counts = ~(self.is_fault | self.is_changing)
+        fifths = np.array_split(np.arange(len(counts)), FOLDS)
+        return [float(((self.scores > 1) & counts)[rows].sum() / max(counts[rows].sum(), 1)) for rows in fifths]
 
 
 def calibrate(job: AnomaliesJob) -> Calibration:
@@ -75,8 +83,19 @@ def _calibrate(job: AnomaliesJob, log: TrainingLog) -> Calibration:
         limits.append(_limits(ahead, rate).clip(usual, AHEAD * usual) if wanders else usual)
     recipe = InputSpec.of(job.dataset.query, list(job.units))
     recipe = replace(recipe, period=log.period, across_files=True, in_order=False, is_log=True)
+    moves = np.abs(np.diff(log.values, axis=0))[~(is_fault[1:] | is_fault[:-1])]
+    jolts = JOLT * np.maximum(moves.max(axis=0, initial=0), log.noise)
     baseline = Baseline(
-        recipe, job.units, job.counters, log.gap, log.centres, log.scale, tuple(modes), np.array(limits), changeover
+        recipe,
+        job.units,
+        job.counters,
+        log.gap,
+        log.centres,
+        log.scale,
+        tuple(modes),
+        np.array(limits),
+        changeover,
+        jolts,
     )
     excused = _excused(baseline, log, scores)
     return Calibration(baseline, log, scores, is_fault, excused, float(np.vstack(later).any(axis=1).mean()))

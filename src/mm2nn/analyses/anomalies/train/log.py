@@ -62,11 +62,22 @@ class TrainingLog:
     @property
     def visits(self) -> Indices:
         """How often the plant came to each mode. A stay that is brief beside its longest is no visit, and ends none."""
+        modes = self.modes[self._stays()[0]]
+        return np.bincount(modes[np.diff(modes, prepend=-1) != 0], minlength=len(self.centres))
+
+    def span(self, mode: int) -> tuple[int, int]:
+        """The first and the last sample of the visits to it."""
+        starts, ends = self._stays()
+        own = self.modes[starts] == mode
+        return int(starts[own][0]), int(ends[own][-1])
+
+    def _stays(self) -> tuple[Indices, Indices]:
+        """The first and the last sample of each that is not brief."""
         starts = np.flatnonzero(np.diff(self.modes, prepend=-1))
         modes, lengths = self.modes[starts], np.diff(starts, append=len(self.modes))
         longest = np.array([lengths[modes == mode].max(initial=0) for mode in range(len(self.centres))])
-        modes = modes[lengths >= BRIEF * longest[modes]]
-        return np.bincount(modes[np.diff(modes, prepend=-1) != 0], minlength=len(self.centres))
+        counts = lengths >= BRIEF * longest[modes]
+        return starts[counts], (starts + lengths - 1)[counts]
 
     @property
     def by_mode(self) -> list["ModeLog"]:

@@ -19,6 +19,7 @@ INDEPENDENT = 0.5  # degrees of freedom for each independent sample; a short log
 BLOCKS, TREND = 20, 0.8  # von Neumann's ratio of so many means; it is near 2 if they are independent
 TIE = 1e4  # samples' worth, for each one
 BEYOND, SPIKE = 1.5, 6.0  # times the farthest reading so far; standard deviations
+BOUND, ONWARDS, MOST_BOUND, RARE = 7.0, 10.0, 25.0, 0.001  # standard deviations; the last is a share
 FROZEN, LEAST_FROZEN = 3, 10  # times the longest wait for a change; samples
 
 
@@ -79,8 +80,17 @@ def fit_mode(stretches: Sequence[Numbers], noise: Numbers) -> Mode:
         freedom,
         np.where(changed.any(axis=0), np.maximum(FROZEN * np.array(waits), LEAST_FROZEN), np.inf),
         farthest,
+        _bounds(level),
         np.quantile(values, [0.025, 0.975], axis=0),
     )
+
+
+def _bounds(level: Numbers) -> Numbers:
+    """Far beyond all that was seen. A trend will go on, so it gets room by the share that it explains."""
+    clock = np.linspace(-1, 1, len(level))
+    explained = (clock @ level) ** 2 / ((clock @ clock) * (level**2).sum(axis=0) + 1e-300)
+    seen = np.quantile(np.abs(level), 1 - RARE, axis=0)
+    return np.asarray(np.clip(BEYOND * seen, BOUND + ONWARDS * explained, MOST_BOUND))
 
 
 def _autoregression(past: Numbers, present: Numbers, counts: Mask, wanders: Mask) -> Numbers:

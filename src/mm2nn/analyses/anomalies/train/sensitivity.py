@@ -1,0 +1,61 @@
+"""Measures the smallest step that raises an alarm, by adding steps to the log and judging it as the watcher does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mm2nn.analyses.anomalies.runtime.episodes import makes_episode
+from mm2nn.analyses.anomalies.runtime.judge import Course, judge
+from mm2nn.analyses.anomalies.runtime.model import Baseline, nearest_mode
+from mm2nn.ir.columns import Mask, Numbers
+from mm2nn.signals.resampling import split_recording
+
+PLACES, CANDIDATES = 10, 30
+LEAD, WITHIN = 50, 30  # samples before a step; and after it, in which the alarm must come
+LEAST, MOST, FINER = 0.01, 1e6, 1.15  # standard deviations; from one size to the next
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """Some samples of the log, and how the baseline came to them."""
+
+    baseline: Baseline
+    course: Course
+    values: Numbers
+    is_odd: Mask  # with no step
+
+    @classmethod
+    def at(cls, baseline: Baseline, values: Numbers, start: int) -> "Place":
+        course, own = _scores(baseline, Course(), values[max(start - LEAD, 0) : start])[1], values[start:][:WITHIN]
+        return cls(baseline, course, own, _scores(baseline, course, own)[0] >= 1)
+
+    def alarms(self, step: Numbers) -> bool:
+        return makes_episode(_scores(self.baseline, self.course, self.values + step)[0][~self.is_odd])
+
+
+def smallest_steps(baseline: Baseline, values: Numbers, deviations: Numbers) -> Numbers:
+    """In those standard deviations: what raises an alarm at ten quiet places, up and down in turn."""
+    starts = np.linspace(min(LEAD, len(values) // 5), len(values) - WITHIN, CANDIDATES).astype(int)
+    groups = ([Place.at(baseline, values, start) for start in group] for group in np.split(starts, PLACES))
+    places = [min(group, key=lambda one: one.is_odd.sum()) for group in groups]
+    places = [one for one in places if one.is_odd.mean() < 0.5] or places
+    return np.array([_smallest(places, unit) for unit in np.diag(deviations)])
+
+
+def _smallest(places: list[Place], unit: Numbers) -> float:
+    size, turn, passed = LEAST, 0, 0
+    while size < MOST and not places[0].alarms(2 * size * unit):
+        size *= 2
+    while size < MOST and passed < len(places):
+        if places[turn].alarms((-1) ** turn * size * unit):
+            turn, passed = (turn + 1) % len(places), passed + 1
+        else:
+            size, passed = size * FINER, 0
+    return size * FINER  # a margin for the places that were not tried
+
+
+def _scores(baseline: Baseline, course: Course, values: Numbers) -> tuple[Numbers, Course]:
+    modes, scores = nearest_mode(values, baseline.centres, baseline.scale), np.empty(len(values))
+    for part in split_recording(modes):
+        scores[part], _, _, course = judge(baseline, course, int(modes[part.start]), values[part])
+    return scores, course
