@@ -163,6 +163,23 @@ def test_the_stateless_exports_take_the_listed_terms(column, shared, tmp_path):
     assert_same(next(runtimes.in_workbooks([(Listing(core), table)], tmp_path))[OUTPUTS[:3]], blind)
 
 
+def test_the_stateless_exports_check_every_term(column, tmp_path):
+    core, terms = mm2nn.load(column).predictor.core, pd.read_csv(column / "terms.csv", index_col="input")
+    usual = ((terms["held above"] + terms["held below"]) / 2).to_dict() | {"butane_error_bar": -0.5}
+    assert len(terms) > 2 * terms.signal.nunique()
+    rows = [usual, *(usual | {name: value} for value in (np.nan, 1e6, -1e6) for name in terms.index)]
+    table = pd.DataFrame(rows).reindex(columns=[field.column for field in core.program.fields])
+    found = core.evaluate(table)
+    assert found.upper_butane[0] - found.lower_butane[0] == pytest.approx(1)
+    assert found.predicted_butane.isna().tolist() == [False] + [True] * len(terms) + [False] * 2 * len(terms)
+    for status, signal, word in zip(
+        found.status[1:], [*terms.signal] * 3, np.repeat(["empty", "outside", "outside"], len(terms)), strict=True
+    ):
+        assert f"{signal} is {word}" in status
+    assert_same(pypmml_scores(column / "model.pmml", table[::4])[OUTPUTS], found[::4][OUTPUTS])
+    assert_same(runtimes.in_onnx(Listing(core), table, tmp_path)[OUTPUTS], found[OUTPUTS])
+
+
 def test_the_service_keeps_a_stream_for_each_id_and_feedback_corrects_it(column, tmp_path):
     shutil.copytree(column, tmp_path / "butane")
     log = new_log(120)

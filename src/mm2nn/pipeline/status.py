@@ -15,6 +15,7 @@ from mm2nn.pipeline.support import Region
 ROUNDING = 1e-12  # engines round a derived input differently; that must not carry it out of its range
 LEEWAY, LEAST_LEEWAY = 0.25, 0.01  # of a watched input's range; of its value, if it had only one
 MOST_NAMED = 4
+NOTES = "row.notes"
 
 Inputs: TypeAlias = Mapping[str, NumberInput | CategoryInput]
 
@@ -59,7 +60,7 @@ def status_steps(
     notes += [Define(f"{name}.note", _watched_note(given, labels[name])) for name, given in watched.items()]
     regions = list(_region_steps(cautions.regions, {**inputs, **watched}, labels))
     names = [*ready, *(note.name for note in (*notes, *regions[-1:]))]
-    all_notes = Define("row.notes", join_terms("concat", [Reference(name) for name in names]))
+    all_notes = Define(NOTES, join_terms("concat", [Reference(name) for name in names]))
     text = Reference(all_notes.name)
     return [
         *notes,

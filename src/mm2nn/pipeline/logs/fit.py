@@ -23,6 +23,7 @@ from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.assembly import ACCEPTED, Stage, assemble
 from mm2nn.pipeline.fit import Fit, learnable_rows, outliers_of, run_rules, train_stage
 from mm2nn.pipeline.logs.history import History, correction_field, uncorrected
+from mm2nn.pipeline.logs.term_checks import with_term_checks
 from mm2nn.scoring.log_schema import LogSchema
 from mm2nn.transforms.search_state import Decision, NetworkFile, SearchState, Task
 
@@ -41,7 +42,8 @@ class LogFit(Fit):
     @property
     def sensor(self) -> Predictor:
         """The core with its history."""
-        core, name = self.predictor, uncorrected(self.task.metric)
+        core = with_term_checks(self.predictor, self.history.dynamics, self.preparation.inputs)
+        name = uncorrected(self.task.metric)
         if self.history.correction:
             estimate: Expression = Reference(_TAMED)
             shown = Define(

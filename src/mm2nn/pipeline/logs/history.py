@@ -14,6 +14,7 @@ from mm2nn.learning.dynamics.course import Sensor
 from mm2nn.learning.dynamics.dynamics import Dynamics
 from mm2nn.pipeline.logs.error_bars import ErrorBars
 from mm2nn.pipeline.logs.log import ADVANCE, TICK_TIME
+from mm2nn.pipeline.logs.term_checks import course_note
 from mm2nn.pipeline.status import outside_note
 from mm2nn.scoring.log_schema import LogSchema
 
@@ -98,9 +99,7 @@ class History:
         lost = f"{name} has had no sound reading for over {duration(sensor.patience * period)}. "
         note: Expression = call("if", call("greaterThan", still, sensor.frozen_after), frozen, "")
         if (main := self.dynamics.name_of(self.dynamics.main_terms[name])) in terms:
-            note = outside_note(
-                Reference(main), f"the recent course of {name}", sensor.low, sensor.high, otherwise=note
-            )
+            note = course_note(sensor, main, note)
         reading = call("if", call("isMissing", Reference(name)), sensor.low, Reference(name))
         return call(
             "if", call("isMissing", still), lost, outside_note(reading, name, sensor.low, sensor.high, otherwise=note)

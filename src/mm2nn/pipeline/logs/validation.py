@@ -148,7 +148,7 @@ def _finish(final: LogFit, validation: LogValidation, lab: LabErrors, rows: Rows
             replace(validation, factors=bars.factors(lab), half_width=history.error_bars.half_widths[0]),
             history.error_bars.half_widths[-1],
         )
-        reach = call("if", call("isMissing", Reference(given.name)), blind, Reference(given.name))
+        reach = call("if", call("isMissing", Reference(given.name)), blind, call("abs", Reference(given.name)))
         interval = Interval((0.0,), (blind,), (blind,), final.domain, reach=reach)
     places = rows.table.index[score.rows]
     learned = np.flatnonzero(places.isin(final.rows.table.index))
