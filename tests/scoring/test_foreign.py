@@ -165,17 +165,55 @@ TAXONOMY = b'<Taxonomy name="parts"><ChildParent childField="a" parentField="b">
     [
         (rb' (\w+)="(?!http|urn)', lambda name: name[0].upper()),
         (rb'(dataType|optype|functionName|usageType|operator)="(\w+)', lambda m: b'%s="%s' % (m[1], m[2].title())),
+        (rb'dataType="(\w+)', lambda m: b'dataType=" %s ' % m[1]),
         (rb' functionName="', b' isScorable="1" xml:lang="en" functionName=" '),
         (rb"</DataDictionary>", TAXONOMY + b"</DataDictionary>"),
         (rb"\A", b'\r\n <?xml version="1.0"?>'),
     ],
-    ids=["names in capitals", "values in capitals", "other forms", "a taxonomy", "a line before the declaration"],
+    ids=[
+        "names in capitals",
+        "values in capitals",
+        "spaces",
+        "other forms",
+        "a taxonomy",
+        "a leading line",
+    ],
 )
 def test_a_harmless_slip_changes_nothing(pattern, slip):
     for content in list(DOCUMENTS.values())[::9]:
         slipped = re.sub(pattern, slip, content)
         assert slipped != content
         pd.testing.assert_frame_equal(loaded(slipped).predict(ROWS), loaded(content).predict(ROWS))
+
+
+LISTED = """<PMML version="4.4"><Header/><DataDictionary>
+<DataField name="x" optype="continuous" dataType="double"/>
+<DataField name="c" optype="categorical" dataType="string"><Value value="a"/><Value value="b"/></DataField>
+<DataField name="t" optype="categorical" dataType="string"><Value value="good"/><Value value="bad"/></DataField>
+</DataDictionary><RegressionModel functionName="classification" normalizationMethod="softmax">
+<MiningSchema><MiningField name="x"/><MiningField name="c"/><MiningField name="t" usageType="target"/></MiningSchema>
+<Output><OutputField name="p" feature="probability" value="bad" dataType="double"/></Output>
+<RegressionTable intercept="0" targetCategory="good"><NumericPredictor name="x" coefficient="10" exponent="2.0"/>
+<CategoricalPredictor name="c" value="a" coefficient="1"/></RegressionTable>
+<RegressionTable intercept="0" targetCategory="bad"/></RegressionModel></PMML>"""
+
+
+@pytest.mark.parametrize(
+    ("sound", "slip", "line"),
+    [
+        ('coefficient="10"', 'coefficient="1_0"', 8),
+        ('coefficient="10"', 'coefficient="١٠"', 8),
+        ('exponent="2.0"', 'exponent="1.5"', 8),
+        ('"c" value="a"', '"c" value="A "', 9),
+        ('Category="good"', 'Category="GOOD"', 4),
+        ('Category="good"', 'Category="god"', 4),
+        ('"probability" value="bad"', '"probability" value="Bad"', 4),
+    ],
+)
+def test_a_slip_that_changes_the_meaning_is_refused(sound, slip, line):
+    assert loaded(LISTED.encode()).predict_row({"x": 0, "c": "a"})["p"] == pytest.approx(1 / (1 + math.e))
+    with pytest.raises(InputError, match=f"model.pmml:{line}:"):
+        loaded(LISTED.replace(sound, slip).encode())
 
 
 def verified(expected):

@@ -7,6 +7,13 @@ from mm2nn.ir.functions import Type
 NAMESPACE = "http://www.dmg.org/PMML-4_4"
 EXTENDER = "mm2nn"
 DATA_TYPES: dict[Type, str] = {"number": "double", "text": "string", "truth": "boolean"}
+TYPES: dict[str, Type] = {
+    "double": "number",
+    "float": "number",
+    "integer": "number",
+    "string": "text",
+    "boolean": "truth",
+}
 ROUNDINGS = ("floor", "ceil")  # mm2nn writes them by way of `rint`
 
 

@@ -28,7 +28,14 @@ from mm2nn.formats.pmml.markup import (
 from mm2nn.formats.pmml.models import compile_model, enter, schema
 from mm2nn.formats.pmml.scope import ModelResults, ProgramBuilder, Scope, inline_steps
 from mm2nn.formats.pmml.transformations import check_functions, declare
-from mm2nn.formats.pmml.values import admit_input, apply_treatments, field_values, ir_type, parse_number
+from mm2nn.formats.pmml.values import (
+    admit_input,
+    apply_treatments,
+    check_tested_values,
+    field_values,
+    ir_type,
+    parse_number,
+)
 from mm2nn.ir.expressions import Expression, Reference, claim_name
 from mm2nn.ir.history import load_history
 from mm2nn.ir.predictor import OK, STATUS, Metric, Predictor
@@ -62,6 +69,8 @@ def _compile_document(root: Element, model: Element, shown: tuple[str, ...]) -> 
         own=any(each.get("name") == EXTENDER for each in within(root, "Header", "Application")),
     )
     check_functions(root, builder.functions)
+    if not builder.own:
+        check_tested_values(root, builder.dictionary)
     fields, scope = _inputs(root, model, builder)
     outcome = compile_model(model, inside := enter(model, scope))
     metric, results, names = (_own_results if builder.own else _foreign_results)(model, outcome, scope)
@@ -132,6 +141,11 @@ def _foreign_results(
     targets = scope.targets or ("cluster" if model.get("functionName") == "clustering" else "value",)
     if len(set(targets)) != len(outcome.predicted):
         raise fault(model, f"a model of this kind with {len(targets)} targets is not supported")
+    target = scope.builder.dictionary.get(targets[0])
+    if target is not None and target.get("dataType") != "boolean" and model.get("functionName") == "classification":
+        listed = set(field_values(target, "valid"))
+        for level in (level for level in outcome.levels if listed and level not in listed):
+            raise fault(target, f'the model has the class "{level}", which is not among the values of "{targets[0]}"')
     metric = Metric(targets[0], targets[0], levels=outcome.levels)
     names = {target: f"predicted_{target}" for target in targets}
     results = dict(zip(names.values(), outcome.predicted, strict=True))

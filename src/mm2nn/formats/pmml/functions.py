@@ -24,9 +24,9 @@ def logistic(values: Numbers) -> Numbers:
 
 
 def text_to_number(text: str) -> float:
-    """NaN where the text is no number."""
+    """NaN where the text is no number. Python alone would also take 1_0, and the digits of other scripts."""
     try:
-        return float(text)
+        return float(text) if text.isascii() and "_" not in text else math.nan
     except ValueError:
         return math.nan
 

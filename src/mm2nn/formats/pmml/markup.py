@@ -8,7 +8,8 @@ from lxml import etree
 
 from mm2nn.common.errors import Fault, InputError, Position
 from mm2nn.formats import check_size
-from mm2nn.formats.pmml.dialect import EXTENDER, FREE_FORM, RULES
+from mm2nn.formats.pmml.dialect import EXTENDER, FREE_FORM, RULES, TYPES
+from mm2nn.formats.pmml.functions import text_to_number
 
 Element: TypeAlias = etree._Element
 
@@ -45,7 +46,7 @@ def _mend_attributes(element: Element, name: str) -> None:
     known = RULES[name].attributes
     for key, value in element.items():
         allowed = known.get(key)
-        if allowed is not None and (value in allowed if allowed else key != "dataType" or value.islower()):
+        if allowed is not None and (value in allowed if allowed else key != "dataType" or value in TYPES):
             continue
         if key.startswith(_OF_XML_ITSELF):
             continue
@@ -67,7 +68,7 @@ def _meant(key: str, value: str, allowed: frozenset[str]) -> str | None:
         return _SYNONYMS.get(text) or re.sub(r"(?<=\d)\.0*$", "", text)
 
     if not allowed:
-        return value.lower() if key == "dataType" and "date" not in value else value
+        return gist(value) if key == "dataType" and gist(value) in TYPES else value
     return next((each for each in allowed if gist(each) == gist(value)), None)
 
 
@@ -134,11 +135,7 @@ def number(element: Element, name: str, default: float | None = None) -> float:
 
 def as_number(element: Element, text: str) -> float:
     """A text of this element as a finite number."""
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
+    if not math.isfinite(value := text_to_number(text)):
         raise fault(element, f'"{text}" in <{tag(element)}> is not a number')
     return value
 

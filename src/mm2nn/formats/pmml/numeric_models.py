@@ -85,7 +85,8 @@ def _term(term: Element, scope: Scope) -> Expression:
     if tag(term) == "CategoricalPredictor":
         return scope.apply(term, "firstPresent", indicator(term, value, scope), 0)
     value = value if scope.type(value) == "number" else cast(term, value, "double", scope)
-    exponent = number(term, "exponent", 1)
+    if (exponent := number(term, "exponent", 1)) % 1:
+        raise fault(term, f'exponent="{term.get("exponent")}" is not a whole number')
     return value if exponent == 1 else scope.apply(term, "pow", value, exponent)
 
 

@@ -5,20 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from mm2nn.formats.pmml.dialect import DATA_TYPES
+from mm2nn.formats.pmml.dialect import DATA_TYPES, TYPES
 from mm2nn.formats.pmml.functions import text_to_number
-from mm2nn.formats.pmml.markup import Element, as_number, attribute, children, fault, tag
+from mm2nn.formats.pmml.markup import Element, as_number, attribute, children, fault, tag, words
 from mm2nn.formats.pmml.scope import Scope
 from mm2nn.ir.expressions import Constant, Expression
 from mm2nn.ir.functions import Type
 
-TYPES: dict[str, Type] = {
-    "double": "number",
-    "float": "number",
-    "integer": "number",
-    "string": "text",
-    "boolean": "truth",
-}
+_TESTS = [f"{{*}}{name}" for name in ("NormDiscrete", "CategoricalPredictor", "SimplePredicate", "SimpleSetPredicate")]
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _INFINITIES = {"INF": math.inf, "-INF": -math.inf, "Infinity": math.inf, "-Infinity": -math.inf}
 
@@ -145,8 +139,31 @@ def level_names(found: Iterable[str], scope: Scope) -> dict[str, str]:
     is_text = target is None or target.get("dataType") == "string"
     by_number = {} if is_text else {text_to_number(level): level for level in known}
     spelled = {text: names.get(text) or by_number.get(text_to_number(text), text) for text in dict.fromkeys(found)}
+    if target is not None and is_text:
+        _refuse_respelt(((target, text) for text in spelled), target)
     order = {level: place for place, level in enumerate(known)}
     return dict(sorted(spelled.items(), key=lambda pair: order.get(pair[1], len(order))))
+
+
+def check_tested_values(model: Element, dictionary: Mapping[str, Element]) -> None:
+    """Refuses a test for a listed value in another spelling, since it could never hold."""
+    tests: dict[str, list[tuple[Element, str]]] = {
+        name: [] for name, field in dictionary.items() if field.get("dataType") == "string" and len(field)
+    }
+    for test in model.iter(*_TESTS) if tests else ():
+        if (own := tests.get(test.get("field") or test.get("name", ""))) is not None:
+            texts = [text for array in children(test, "Array") for text in words(array)] or [test.get("value", "")]
+            own += ((test, text) for text in texts if text)
+    for name, own in tests.items():
+        _refuse_respelt(own, dictionary[name])
+
+
+def _refuse_respelt(uses: Iterable[tuple[Element, str]], field: Element) -> None:
+    listed = {attribute(each, "value") for each in children(field, "Value")}
+    by_gist = {value.strip().casefold(): value for value in field_values(field, "valid")}
+    for element, text in uses:
+        if text not in listed and (meant := by_gist.get(text.strip().casefold())):
+            raise fault(element, f'the model has "{text}" where the values of "{field.get("name")}" have "{meant}"')
 
 
 def likeliest(element: Element, scores: Mapping[str, Expression], scope: Scope) -> Expression:
