@@ -140,3 +140,11 @@ def test_scores_never_replace_a_part_of_the_result(plant):
     before = contents(plant)
     assert "is being read" in said(start("score out/y rows.csv -o out/y/model.pmml", warm=True))[0]
     assert contents(plant) == before
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_standard_output_is_named(plant):
+    with Path("/dev/full").open("wb") as full:
+        words = [*warm_python(), COMMAND, "score", "out/y", "rows.csv"]
+        done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1 and done.stderr.endswith("the output can't be written: No space left on device\n")

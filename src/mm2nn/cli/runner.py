@@ -13,7 +13,7 @@ import typer
 
 from mm2nn.cli.progress import showing_progress
 from mm2nn.common.errors import InputError
-from mm2nn.common.files import ON_WINDOWS
+from mm2nn.common.files import DISK_FULL, ON_WINDOWS
 
 STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 TIDYING_SECONDS = 1.0
@@ -71,6 +71,8 @@ def _run(app: typer.Typer) -> None:
         if ON_WINDOWS and error.errno == EINVAL and not error.filename:  # its word for a broken pipe
             sys.exit(1)
         cause = error.strerror or str(error)
+        if error.errno in DISK_FULL and not error.filename:  # each file that we write has its name by now
+            cause = f"the output can't be written: {cause}"
         sys.exit(f"{os.fsdecode(error.filename)}: {cause}" if error.filename else cause)
 
 

@@ -17,6 +17,7 @@ from uuid import uuid4
 
 ON_WINDOWS = os.name == "nt"
 SHARING_VIOLATION = 32
+DISK_FULL = ENOSPC, EDQUOT, EFBIG
 PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0, 2.0)  # seconds; a virus scanner or a reader lets go within them
 
 
@@ -109,7 +110,7 @@ def writing_to(path: Path, staged: Path | None = None) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in (ENOSPC, EDQUOT, EFBIG) or (staged and error.filename == str(staged)):
+        if error.errno in DISK_FULL or (staged and error.filename == str(staged)):
             raise OSError(error.errno, os.strerror(error.errno or 0), str(path)) from None
         raise
 
