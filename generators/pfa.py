@@ -30,13 +30,21 @@ from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import Define, Estimate, Program, Stateful
 
 DEEPEST = 24  # a deeper call gets a `let` of its own, because engines compile by recursion
+LATIN = {"ß": "ss", "æ": "ae", "ø": "oe", "œ": "oe", "þ": "th", "ð": "d", "đ": "d", "ħ": "h", "ı": "i", "ł": "l"}
 
 
 def claim_identifier(name: str, taken: set[str]) -> str:
     """The nearest free name of ASCII letters, digits and underscores."""
     unaccented = "".join(each for each in unicodedata.normalize("NFKD", name) if not unicodedata.combining(each))
-    word = re.sub(r"\W+", "_", unaccented.replace("ß", "ss"), flags=re.ASCII).strip("_")
+    word = re.sub(r"\W+", "_", "".join(map(_in_ascii, unaccented)), flags=re.ASCII).strip("_")
     return claim_name(word if word[:1].isalpha() else f"x{word}", taken)
+
+
+def _in_ascii(letter: str) -> str:
+    """A Latin or Greek letter that is more than a plain one with an accent. Any other stays."""
+    greek = re.fullmatch(r"GREEK \w+ LETTER (?:FINAL )?(\w+)", unicodedata.name(letter, ""))
+    spelled = greek[1].lower().replace("lamda", "lambda") if greek else LATIN.get(letter.lower(), letter)
+    return spelled.title() if letter.isupper() else spelled
 
 
 def avro_names(names: Iterable[str]) -> dict[str, str]:

@@ -113,11 +113,13 @@ _STANDARD = {
     **{"LREAL_TO_LINT": round, "LREAL_TO_DINT": round, "LINT_TO_LREAL": float, "TRUE": True, "FALSE": False},
     "SEL": lambda choice, first, second: {False: first, True: second}[choice],
     "LIMIT": lambda low, value, high: min(max(value, low), high),
+    "EQ_STRING": lambda left, right: left[: len(right)] == right[: len(left)],  # as matiec has it
     "CONCAT": lambda left, right: left + right,
 }
 _AS_PYTHON = {
     r"'([^']*)'": lambda text: "b'" + re.sub(r"\$?.", _escaped, re.sub(r"\$(..)", _byte, text[1]), flags=re.S) + "'",
     r"LREAL#|;$|END_\w+;": "",
+    r"(\w+) = (b'[^']*')": r"EQ_STRING(\1, \2)",
     r" = ": " == ",
     r"<>": "!=",
     r"FOR (\w+) := (\d+) TO (\d+) DO": r"for \1 in range(\2, \3 + 1):",

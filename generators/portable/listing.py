@@ -15,6 +15,7 @@ from mm2nn.ir.expressions import claim_name
 from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import ExactField, Field
 from mm2nn.ir.row_kernels import KERNELS
+from mm2nn.results.store import ORIGIN
 from mm2nn.results.summary import TrainingInput
 from mm2nn.scoring.log_schema import LogSchema
 
@@ -58,6 +59,10 @@ class Input:
             return float(f"{self.training.middle(0):.6g}")
         return next(iter(self.training.levels or self.levels), "")
 
+    @property
+    def example_code(self) -> int:
+        return self.codes.get(level_key(str(self.example)), -1)
+
 
 @dataclass(frozen=True)
 class Output:
@@ -89,9 +94,7 @@ class Listing:
         self.metric, self.reading = predictor.metric, predictor.reading
         self.schema = LogSchema.of(predictor)
         self.word = _word(self.metric.name, set())
-        self.origin = f"Written by mm2nn {version('mm2nn')}" + (
-            digest and f" from the model with SHA-256 {digest[:16]}"
-        )
+        self.origin = f"Written by mm2nn {version('mm2nn')}" + (digest and f" {ORIGIN} {digest[:16]}")
         lowering, taken = Lowering(predictor.program), set[str]()
         self.outputs = [_output(name, lowering, taken) for name in predictor.outputs]
         roots = [node for out in self.outputs for node in (out.known, out.number, *dict(out.phrases)) if node]

@@ -1,8 +1,8 @@
 """A function block in IEC 61131-3 Structured Text, with standard functions only.
 
 Every identifier has a prefix, since each maker reserves words of its own. The text also keeps to what matiec, the
-compiler of Beremiz and OpenPLC, takes: its strings have one fixed size, it checks a literal as a 32-bit number, and
-some of its versions skip a FOR loop of one round.
+compiler of Beremiz and OpenPLC, takes: its strings have one fixed size, it checks a literal as a 32-bit number, it
+compares two strings only as far as the shorter goes, and some of its versions skip a FOR loop of one round.
 """
 
 import math
@@ -76,9 +76,10 @@ def render(listing: Listing) -> bytes:
     """The model as a function block. Raises InputError if it has too many constants."""
     constants = sum(node.table.size for node in listing.tables if node.table is not None)
     if constants > MOST_CONSTANTS:
+        shrink = "" if listing.schema else "export a smaller network with --weights, or "
         raise InputError(
             f"this model has {constants:,} constants, and a function block takes {MOST_CONSTANTS:,}; "
-            "build it `using network` or `using linear`"
+            f"{shrink}build it `using network` or `using linear`"
         )
     names = {node: f"v_{name}" for node, name in listing.names.items()}
     return rendering.render(

@@ -1,6 +1,8 @@
 """Each portable export, run from outside, against mm2nn's own engine."""
 
 import io
+import json
+import runpy
 import shutil
 import subprocess
 import sys
@@ -156,6 +158,22 @@ def test_a_long_status_fits_a_plc_string(letters, end, tmp_path):
     assert status.endswith(end)
 
 
+def test_a_status_that_begins_with_ok_is_not_ok_on_a_plc(tmp_path):
+    status = call("if", call("greaterThan", R("oktan"), 1), "oktan is high.", "ok")
+    program = Program((Field("oktan", "oktan"),), (Define("predicted_y", R("oktan")), Define("status", status)))
+    listing = Listing(Predictor(Metric("y", "y"), program, ("predicted_y", "status")))
+    found = runtimes.in_structured_text(listing, pd.DataFrame({"oktan": [0.0, 2.0]}), tmp_path)  # which checks is_ok
+    assert found.status.tolist() == ["ok", "oktan is high."]
+
+
+def test_letters_beyond_ascii_are_spelled_out_in_names():
+    words = {"køl": "koel", "kæl": "kael", "Ø": "oe", "Größe": "grosse", "łuk": "luk", "Δp": "deltap", "λ": "lambda"}
+    steps = Define("predicted_y", R("køl")), Define("status", Constant("ok"))
+    program = Program(tuple(Field(name, name) for name in words), steps)
+    listing = Listing(Predictor(Metric("y", "y"), program, ("predicted_y", "status")))
+    assert {name: given.word for name, given in listing.inputs.items()} == words
+
+
 def test_users_texts_are_in_no_formula():
     book = openpyxl.load_workbook(io.BytesIO(xlsx.render(Listing(CASES["awkward"][0]))))
     cells = [cell for sheet in book for row in sheet for cell in row if "1+1" in str(cell.value)]
@@ -199,6 +217,25 @@ def test_a_rebuild_leaves_no_export_that_looks_current(tmp_path):
     assert outside.exists()
 
 
+@pytest.mark.parametrize("lost", ["exports", "files", "format_version"])
+def test_a_rebuild_finds_the_exports_that_a_damaged_summary_does_not_list(lost, tmp_path):
+    store(first := tmp_path / "first")
+    for to in ("st", "c", "xlsx", "onnx"):
+        mm2nn.export(first, to)
+    folder = shutil.copytree(first, tmp_path / "copy")  # which has no lock beside it
+    (folder / "model.py").write_text("mine")
+    (folder / "report.html").write_text("Written by mm2nn")
+    summary = json.loads((folder / "summary.json").read_bytes())
+    (folder / "summary.json").write_text(json.dumps({key: summary[key] for key in summary if key != lost}))
+    if lost != "exports":
+        with pytest.raises(mm2nn.InputError, match="build it again"):
+            mm2nn.export(folder, "c")
+    results.claim(folder)
+    store(folder)
+    assert {path.name for path in folder.glob("model.*") if path.stem == "model"} == {"model.pmml", "model.py"}
+    assert (folder / "model.edited.xlsx").read_bytes() == (first / "model.xlsx").read_bytes()
+
+
 def test_bad_requests_are_named(tmp_path):
     store(folder := tmp_path / "energy")
     for arguments, message in [
@@ -209,6 +246,18 @@ def test_bad_requests_are_named(tmp_path):
     ]:
         with pytest.raises(mm2nn.InputError, match=message):
             mm2nn.export(*arguments)
+
+
+@pytest.mark.slow
+def test_a_column_that_only_a_formula_reads_has_an_example_and_its_own_name(tmp_path):
+    table = pd.DataFrame({"Sprøjte tryk": np.arange(500.0, 540), "y": np.arange(40) + np.sin(np.arange(40))})
+    text = 'data "rows" process P { parameter p = column("Sprøjte tryk") / 2 metric y } predict y using linear'
+    folder = mm2nn.build(text, tmp_path, table)[0].folder
+    script = runpy.run_path(str(mm2nn.export(folder, "python")))
+    assert script["predict"](script["EXAMPLE"])["status"] == "ok"
+    assert "trained on 500 .. 539" in mm2nn.export(folder, "st").read_text()
+    for predict in (script["predict"], mm2nn.load(folder).predict_row):
+        assert predict({"Sprøjte tryk": "inf"})["status"].startswith('Sprøjte tryk is "inf"')
 
 
 @pytest.mark.slow
@@ -226,6 +275,8 @@ def test_the_milling_sample_in_every_runtime(demo, tmp_path):
 
     rows.to_csv(tmp_path / "rows.csv", sep=";", index=False, encoding="utf-8-sig")
     script = run("export", result, "--to", "python").stdout.strip()
+    module = runpy.run_path(script)
+    assert module["predict"](module["EXAMPLE"])["status"] == "ok"
     scored = subprocess.run([sys.executable, "-I", "-S", script, tmp_path / "rows.csv"], capture_output=True)
     assert scored.returncode == 3
     assert_same(pd.read_csv(io.BytesIO(scored.stdout))[list(expected)], expected)

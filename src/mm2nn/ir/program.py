@@ -1,5 +1,6 @@
 """A program reads fields, then takes steps that each give new named columns."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
@@ -32,6 +33,16 @@ class Field:
     @property
     def type(self) -> Type:
         return "number" if self.kind == "number" else "text"
+
+    @property
+    def label(self) -> str:
+        """What the user calls it. A column that only formulas read has no name of theirs but its heading."""
+        return self.column if re.fullmatch(rf"{column_stem(self.column)}(_\d+)?", self.name) else self.name
+
+
+def column_stem(column: str) -> str:
+    """The name of the field for a column that only formulas read, before a number makes it unique."""
+    return "_".join(["column", *re.findall("[A-Za-z0-9]+", column)])
 
 
 @dataclass(frozen=True)

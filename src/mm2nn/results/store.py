@@ -3,16 +3,20 @@
 import json
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 from mm2nn.common.errors import InputError
 from mm2nn.common.files import ON_WINDOWS, digest_of, replace_file, replacing, require_writable
 from mm2nn.common.folders import WAITING, lock_of, locked, set_aside, updating
-from mm2nn.results.folder import SUMMARY, encode_summary, read_manifest, require_manifest
+from mm2nn.results.folder import REPORT, SUMMARY, encode_summary, read_manifest, require_manifest
 from mm2nn.results.result import Content
 
+EXPORTS = {"onnx": "model.onnx", "c": "model.c", "st": "model.st", "xlsx": "model.xlsx", "python": "model.py"}
+ORIGIN = "from the model with SHA-256"  # which each export says of itself
 UNTRAINED = ".untrained.json"
 DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)[1-9¹²³]", re.IGNORECASE)
 
@@ -49,6 +53,8 @@ def write(
         if earlier := read_manifest(folder):
             update.earlier = {**update.earlier, **earlier.files, **earlier.exports}
             update.outdated = list(earlier.exports)  # they hold the old model
+        unlisted = [name for name in EXPORTS.values() if name not in update.earlier and _says(folder / name, ORIGIN)]
+        update.earlier, update.outdated = dict.fromkeys(unlisted, "") | update.earlier, [*update.outdated, *unlisted]
     return stored
 
 
@@ -83,7 +89,16 @@ def _is_ours(folder: Path) -> bool:
     """Where its summary is past reading, a build sets the earlier files aside as if they were edited."""
     if not any(folder.iterdir()) or (folder / UNTRAINED).is_file() or read_manifest(folder):
         return True
-    return (folder / SUMMARY).is_file() and lock_of(folder).is_file()
+    return (folder / SUMMARY).is_file() and (lock_of(folder).is_file() or _says(folder / REPORT, "mm2nn"))
+
+
+def _says(path: Path, words: str) -> bool:
+    with suppress(OSError, BadZipFile):
+        if path.suffix != ".xlsx":
+            return words.encode() in path.read_bytes()
+        with ZipFile(path) as workbook:
+            return any(words.encode() in workbook.read(name) for name in workbook.namelist())
+    return False
 
 
 def _untrained_files(folder: Path) -> dict[str, str]:

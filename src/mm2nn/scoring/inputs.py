@@ -167,7 +167,7 @@ def is_huge(value: object) -> bool:
 
 def not_a_number(field: Field, cell: str) -> str:
     """The status of a row with text in a number's cell."""
-    return f"{field.name} is {quoted(cell)}, not a number"
+    return f"{field.label} is {quoted(cell)}, not a number"
 
 
 def refuse_texts(field: Field, cells: Cells, unread: Mask, refusals: Refusals) -> None:

@@ -1,7 +1,6 @@
 """Compiles every expression of a model once."""
 
 import math
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -12,7 +11,7 @@ from mm2nn.data.times import IF_DATES
 from mm2nn.ir.columns import level_key
 from mm2nn.ir.expressions import Constant, Expression, Reference, as_level, call
 from mm2nn.ir.functions import COMPARISONS, FUNCTIONS
-from mm2nn.ir.program import Kind
+from mm2nn.ir.program import Kind, column_stem
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.formulas.arithmetic import ARITHMETIC
 from mm2nn.language.formulas.times import OF_A_TIME, OF_HISTORY, compare_with_dates, is_date, is_plain_date
@@ -196,7 +195,7 @@ class _Compiler:
 
     def column(self, column: ColumnKey, wanted: Kind | None) -> Value:
         if column not in self.result.names:
-            stem = "_".join(["column", *re.findall("[A-Za-z0-9]+", str(column))])
+            stem = column_stem(str(column))
             names = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
             self.result.names[column] = next(name for name in names if name not in self.taken)
             self.taken.add(self.result.names[column])
