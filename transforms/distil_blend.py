@@ -38,7 +38,12 @@ def distil_blend(find_blend: Rule, otherwise: Rule) -> Rule:
         if not can_be_distilled(state):
             return otherwise(state)
         blended = find_blend(state)
-        return _taught(state.noting(blended.trace[-1]), blended.plans[-1])
+        board = blended.trace[-1]
+        if state.directions:
+            board = replace(
+                board, text=f"{board.text}; teachers need not obey the directions, so their errors may be lower"
+            )
+        return _taught(state.noting(board), blended.plans[-1])
 
     return distilled
 

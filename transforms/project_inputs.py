@@ -3,15 +3,16 @@
 The first kind gets a latent-variable model. Of the second, only the columns that act beyond chance go on to selection.
 """
 
+from collections import ChainMap
 from dataclasses import replace
 
 import numpy as np
 
-from mm2nn.common.text import counted
+from mm2nn.common.text import counted, listed
 from mm2nn.ir.columns import Numbers
 from mm2nn.learning.forest import ExtraTrees
 from mm2nn.learning.latent.plan import LatentCandidate, latent_trial, tune_latent
-from mm2nn.learning.latent.spectrum import SHORTEST, Spectrum, spectrum_among
+from mm2nn.learning.latent.spectrum import SHORTEST, Spectra, spectra_among
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.relevance import clustered_t_statistic
 from mm2nn.learning.rows import InnerFolds
@@ -36,30 +37,32 @@ def project_inputs(state: SearchState) -> SearchState:
         is_asked or (len(numbers) >= SHORTEST and task.is_stated and len(state.rows) >= FEWEST_ROWS)
     ):
         return state
-    spectrum = Spectrum.learn(*spectrum_among(numbers), state.rows.table)
-    if not (is_asked or spectrum.is_curve or len(spectrum.columns) >= WIDE):
+    spectra = Spectra.learn(spectra_among(numbers, task.groups), state.rows.table)
+    if not (is_asked or spectra.has_curve or len(spectra.columns) >= WIDE):
         return state
     if is_asked or task.may_be_latent:
-        members = set(spectrum.columns)
+        members = set(spectra.columns)
         others = Preparation.learn(
             state.rows.table, (one for one in state.inputs if one not in members), state.rows.targets
         )
-        trial = latent_trial(state.rows, spectrum, state.random(RULE))
-        plan = tune_latent(spectrum, others.features(), trial, others, state.random(RULE))
+        trial = latent_trial(state.rows, spectra, state.random(RULE))
+        plan = tune_latent(spectra, others.features(), trial, others, state.random(RULE))
         errors = {"latent variables": trial.error(plan.held_out)}
         if not is_asked:
-            errors["a few columns"] = trial.error(_by_few_columns(spectrum, others, trial, task.seed))
+            errors["a few columns"] = trial.error(_by_few_columns(spectra, others, trial, task.seed))
         table = (("model", "held-out error"), *((name, f"{error:.4g}") for name, error in errors.items()))
         own, rival = errors["latent variables"], errors.get("a few columns", np.inf)
-        margin = IN_A_CURVE if spectrum.is_curve else IF_RELATED if spectrum.kinship > RELATED else IF_UNRELATED
+        kinship = max(part.kinship for part in spectra.parts)
+        margin = IN_A_CURVE if spectra.has_curve else IF_RELATED if kinship > RELATED else IF_UNRELATED
         if is_asked or (own * margin < rival and _has_skill(plan)):
-            text = f"the {counted(len(members), 'column')} of {spectrum.name} are read as one, through latent variables"
-            inputs = {**others.inputs, **spectrum.inputs(state.rows.table)}
+            names = listed((part.name for part in spectra.parts), most=6)
+            text = f"the {counted(len(members), 'column')} of {names} are read through latent variables"
+            inputs = ChainMap(dict(others.inputs), *(dict(part.inputs(state.rows.table)) for part in spectra.parts))
             whole = Preparation({name: inputs[name] for name in state.inputs})
             state = replace(state, task=replace(task, family="latent"), own_trial=trial, own_preparation=whole)
             return state.planning(plan, Decision(RULE, text, table=table), *_described(plan))
         state = state.noting(Decision(RULE, "latent variables do no better than a few columns", table=table))
-    return _screened(state, spectrum) if len(spectrum.columns) > TOO_MANY else state
+    return _screened(state, spectra) if len(spectra.columns) > TOO_MANY else state
 
 
 def _has_skill(plan: LatentCandidate) -> bool:
@@ -68,13 +71,13 @@ def _has_skill(plan: LatentCandidate) -> bool:
     return clustered_t_statistic(gains, rows.groups) > SOME_SKILL or gains.mean() > rows.targets.var(axis=0).sum() / 3
 
 
-def _by_few_columns(spectrum: Spectrum, others: Preparation, trial: InnerFolds, seed: int) -> Numbers:
+def _by_few_columns(spectra: Spectra, others: Preparation, trial: InnerFolds, seed: int) -> Numbers:
     """Held-out estimates of the better of forward selection and its mean with trees on the columns that it found."""
     table, y = trial.rows.table, trial.rows.targets
-    x = np.hstack([spectrum.centred(table), others.matrix(table, others.features())])
+    x = np.hstack([spectra.centred(table), others.matrix(table, others.features())])
     stepwise, lines, trees = Stepwise(x), [], []
     for split in trial.splits:
-        found = stepwise.select(y, split.train, pairs=0 if spectrum.is_curve else 1)
+        found = stepwise.select(y, split.train, pairs=0 if spectra.has_curve else 1)
         own = x[:, found.columns or [0]]
         lines.append(found.estimates[split.test])
         trees.append(ExtraTrees(own[split.train], y[split.train], TREES, seed, min_samples_leaf=2)(own[split.test]))
@@ -82,17 +85,17 @@ def _by_few_columns(spectrum: Spectrum, others: Preparation, trial: InnerFolds, 
     return min((line, tree, (line + tree) / 2), key=trial.error)
 
 
-def _screened(state: SearchState, spectrum: Spectrum) -> SearchState:
+def _screened(state: SearchState, spectra: Spectra) -> SearchState:
     """Of a curve, evenly spread columns go on too: they are chosen blindly, so they can't look good by luck."""
-    rows = state.rows.sample(max(SCREENED_CELLS // len(spectrum.columns), 2_000), state.random(RULE))
-    members = set(spectrum.columns)
+    rows = state.rows.sample(max(SCREENED_CELLS // len(spectra.columns), 2_000), state.random(RULE))
+    members = set(spectra.columns)
     others = Preparation.learn(rows.table, (name for name in state.inputs if name not in members), rows.targets)
-    x = np.hstack([spectrum.centred(rows.table), others.matrix(rows.table, others.features())])
+    x = np.hstack([spectra.centred(rows.table), others.matrix(rows.table, others.features())])
     places = Stepwise(x).select(rows.targets, np.arange(len(rows))).columns
-    places += np.linspace(0, len(members) - 1, SPREAD_COLUMNS * spectrum.is_curve).astype(int).tolist()
-    passed = {*state.task.keep, *(spectrum.columns[place] for place in places if place < len(members))}
+    places += np.linspace(0, len(members) - 1, SPREAD_COLUMNS * spectra.has_curve).astype(int).tolist()
+    passed = {*state.task.keep, *(spectra.columns[place] for place in places if place < len(members))}
     reason = f"among so many columns, it tells no more of {state.task.metric.name} than luck would"
-    return state.without({name: reason for name in spectrum.columns if name not in passed}, RULE)
+    return state.without({name: reason for name in spectra.columns if name not in passed}, RULE)
 
 
 def _described(plan: LatentCandidate) -> list[Decision]:

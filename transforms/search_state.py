@@ -43,6 +43,7 @@ class Task:
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # by variable, as declared
     settable: frozenset[str] = frozenset()  # variables that are declared as settings, with a range or levels
     measured: frozenset[str] = frozenset()  # variables that are declared as outcomes or readings
+    groups: Mapping[str, str] = field(default_factory=dict)  # by variable, the `from each` line that declares it
     unused_columns: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     screened: frozenset[str] = frozenset()  # computed inputs, too many for selection to judge one by one

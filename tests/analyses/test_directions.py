@@ -13,6 +13,7 @@ import mm2nn
 import runtimes
 from judges import pypmml_scores, titus_scores
 from mm2nn.analyses.predict.job import prepare_job
+from mm2nn.analyses.predict.report.verdict import TRUST
 from mm2nn.analyses.predict.reuse import PredictReuser
 from mm2nn.generators.portable.listing import Listing
 from mm2nn.ir.columns import from_table
@@ -141,6 +142,7 @@ def test_a_line_obeys_through_what_it_predicts_on_the_way(tmp_path):
 def test_the_verdict_names_just_the_directions_that_the_data_contradicts(built):
     assert built(True).summary["contradicted"] == ["speed", "feed"]
     assert built(True).account.count("disagrees") == 2
+    assert not any(trust in built(True).account for trust in TRUST.values())
     assert built(False).summary["contradicted"] == []
     assert built(False).summary["grade"] == "good"
 

@@ -10,8 +10,10 @@ from sklearn.cross_decomposition import PLSRegression
 import mm2nn
 import runtimes
 from judges import pypmml_scores, titus_scores
+from mm2nn.comparing.movements import Movement
 from mm2nn.generators.portable.listing import Listing
 from mm2nn.learning.latent.pls import fit_pls
+from mm2nn.learning.latent.spectrum import spectra_among
 from mm2nn.learning.surface import ridge
 from mm2nn.pipeline.fit import fit
 from mm2nn.transforms.project_inputs import project_inputs
@@ -92,6 +94,54 @@ def test_the_status_tells_what_is_odd_of_a_spectrum(model):
     assert found.status[4] == "ok"
 
 
+def test_an_odd_spectrum_stays_near_the_range_of_the_metric_and_a_strong_one_may_leave_it():
+    def strength(seed, *ends):
+        random = np.random.default_rng(seed)
+        y, other = random.uniform(*ends, (60, 1)), random.uniform(0, 1, (60, 1))
+        x = y * band(0.5) + other * band(0.52) + 1e-4 * random.normal(size=(60, len(COLUMNS)))
+        return pd.DataFrame(x, columns=COLUMNS).assign(y=y)
+
+    model, strong, spiked = model_of(strength(0, 1, 2)), strength(1, 2.3, 2.6), strength(2, 1, 2)
+    spiked[COLUMNS[10]] += np.linspace(-20, 20, 60)
+    assert model.predict(spiked).predicted_y.between(0.95, 2.05).all()
+    assert model.predict(strong).predicted_y.to_numpy() == pytest.approx(strong.y, abs=0.05)
+
+
+def test_each_curve_keeps_its_name_its_unit_and_its_status():
+    def two(rows, seed):
+        first, second = samples(rows, seed), samples(rows, seed + 1)
+        tiny = (1e-4 * second[COLUMNS]).rename(columns=lambda name: name.replace("nir", "ir2"))
+        y = sum(one.y - (one.site == "north") for one in (first, second))
+        return first[COLUMNS].join(tiny).assign(y=y)
+
+    model, new = model_of(two(100, 0)), two(100, 2)
+    assert (model.predict(new).predicted_y - new.y).std() < 0.25 * new.y.std()
+    new.loc[0, "ir2_920"] += 1e-5
+    new.loc[1, "nir_920"] += 0.1
+    assert [text.split(" has ")[:-1] for text in model.predict(new[:2]).status] == [["ir2"], ["nir"]]
+
+
+def test_spectra_are_named_as_declared_and_else_by_their_columns():
+    def run(stem):
+        return tuple(f"{stem}{k}" for k in range(20))
+
+    halves = tuple(f"nir_{k}{half}" for k in range(900, 920) for half in ("", "_5"))
+    tags = tuple(f"tag_{letter}" for letter in "abcdefghijklmnopqrst")
+    names = [*run("TS1_"), *run("TS2_"), *run("CP_"), *halves]
+    expected = {"TS1": run("TS1_"), "TS2": run("TS2_"), "power": run("CP_"), "nir": halves}
+    declared = dict.fromkeys(run("CP_"), "power")
+    assert spectra_among([*names, "speed"], declared) == expected
+    assert spectra_among([*names, *tags], declared) == {**expected, "readings": tags}
+
+
+def test_a_comparison_says_where_a_spectrum_moved():
+    before, after = samples(100)[COLUMNS], samples(100, 1)[COLUMNS]
+    assert not Movement.of_spectrum(before, after, {}).is_plain
+    moved = Movement.of_spectrum(before, after + 0.1 * band(ALONG[28], 0.03), {})
+    assert moved.is_plain
+    assert COLUMNS[28] in moved.after
+
+
 def test_a_category_of_a_spectrum():
     old, new = (
         table.assign(y=np.select([table.y < 1.5, table.y < 3.2], ["lean", "usual"], "rich"))
@@ -123,13 +173,15 @@ def test_noise_gets_no_latent_model_and_nor_does_a_family_that_is_named():
 def test_a_build_with_gaps_and_a_failed_scan_in_every_export(tmp_path):
     table = samples(60)
     table.loc[3, COLUMNS], table.loc[::9, COLUMNS[4]] = -9999, np.nan
+    table.loc[table.y.sort_values().index[30], COLUMNS[22]] += 0.15
     text = 'process P { parameter spectrum from each "nir_*" parameter site: category metric y } predict y'
     (built,) = mm2nn.build(text, tmp_path, table)
     assert built.summary["family"] == "latent"
-    assert built.summary["spectra"] == {"nir": COLUMNS}
-    assert [one["name"] for one in built.summary["importance"]] == ["nir", "site"]
+    assert built.summary["spectra"] == {"spectrum": COLUMNS}
+    assert [one["name"] for one in built.summary["importance"]] == ["spectrum", "site"]
     assert built.summary["validation"]["r2"] > 0.9
     assert len(built.summary["suspects"]) < 4
+    assert not [one for one in built.summary["suspects"] if one["text"].startswith("y ")]
 
     rows = samples(5, 3).drop(columns="y")
     rows.loc[0, COLUMNS[20]], rows.loc[1, COLUMNS[:15]], rows.loc[2, COLUMNS[9]] = np.nan, np.nan, 3
@@ -140,4 +192,4 @@ def test_a_build_with_gaps_and_a_failed_scan_in_every_export(tmp_path):
         assert_same(runtime(listing, rows, tmp_path), expected)
     assert_same(pypmml_scores(built.folder / "model.pmml", rows), expected)
     assert_same(titus_scores(built.folder / "model.pfa", rows), expected)
-    assert list(model.predict(rows, explain=True).filter(like="effect_")) == ["effect_nir", "effect_site"]
+    assert list(model.predict(rows, explain=True).filter(like="effect_")) == ["effect_spectrum", "effect_site"]

@@ -26,7 +26,7 @@ from mm2nn.data.frames import Frame
 from mm2nn.ir.columns import Array, Indices, Numbers, level_key
 from mm2nn.ir.predictor import Predictor
 from mm2nn.results.summary import Summary
-from mm2nn.scoring.response import Response, players_of
+from mm2nn.scoring.response import Response, players_of, spectra_of
 from mm2nn.scoring.shapley import mean_shares
 
 UNEXPLAINED = "(unexplained)"  # no variable can have this name
@@ -222,20 +222,19 @@ class Figures:
         periods, variables = (self.before, self.after), self.baseline.query.variables
         read = {field.name for field in variables.reduced_to([self.metric]).fields}.union(*self._players.values())
         others = [one.name for one in variables.fields if one.name not in read and one.name in self.baseline.units]
-        tables = [
-            one.dataset.table.assign(
-                **{
-                    name: one.input_table[own[0]]
-                    for name, own in self._players.items()
-                    if name not in one.dataset.table
-                }
+        spectra = spectra_of(self.predictor)
+
+        def moved(name: str) -> Movement:
+            if name in spectra:
+                first, second = (one.input_table[list(self._players[name])] for one in periods)
+                return Movement.of_spectrum(first, second, self.baseline.units)
+            before, after = (
+                one.dataset.table[name] if name in one.dataset.table else one.input_table[self._players[name][0]]
+                for one in periods
             )
-            for one in periods
-        ]
-        return {
-            name: Movement.of(tables[0][name], tables[1][name], self.baseline.units.get(name, ""))
-            for name in dict.fromkeys([*self.shares, *others])
-        }
+            return Movement.of(before, after, self.baseline.units.get(name, ""))
+
+        return {name: moved(name) for name in dict.fromkeys([*self.shares, *others])}
 
     @property
     def table(self) -> pd.DataFrame:

@@ -164,6 +164,7 @@ def _member(group: mfg.Variable, heading: Heading, is_joined: bool, names: set[s
         name += f"_{heading.position}"
     names.add(name.casefold())
     member = _copy(group)
+    member.group = group.name
     member.name, member.unit = name, group.unit or ("" if group.category else heading.unit)
     if heading.is_alone or is_joined:
         member.column = heading.text

@@ -37,13 +37,13 @@ class Stage:
     watched: Preparation = field(default_factory=lambda: Preparation({}))  # of the inputs that only the status reads
 
     @property
-    def spectrum(self) -> Spectrum | None:
-        return self.trained.spectrum if isinstance(self.trained, TrainedLatent) else None
+    def read_whole(self) -> tuple[Spectrum, ...]:
+        return self.trained.spectra.parts if isinstance(self.trained, TrainedLatent) else ()
 
     @property
     def single_inputs(self) -> list[NumberInput | CategoryInput]:
         """Those that are in no spectrum, which is checked as a whole."""
-        together = set(self.spectrum.columns if self.spectrum else ())
+        together = {name for one in self.read_whole for name in one.columns}
         return [given for name, given in self.preparation.inputs.items() if name not in together]
 
 
@@ -62,13 +62,13 @@ def assemble(
     for given in givens:
         inputs[given.name] = min(inputs.get(given.name, given), given, key=_leniency)
     demands = [one for given in inputs.values() if declines and (one := demand(given))]
-    spectra = {
-        "" if stage is last else f"{stage.task.metric.name}/": stage.spectrum
+    spectra = [
+        ("" if stage is last else f"{stage.task.metric.name}/", one)
         for stage in (*upstream, last)
-        if stage.spectrum
-    }
-    demands += [Reference(prefix + COMPLETE) for prefix in spectra if declines]
-    wholes = {one.name: prefix + NOTE for prefix, one in spectra.items()}
+        for one in stage.read_whole
+    ]
+    demands += [Reference(prefix + one.named(COMPLETE)) for prefix, one in spectra if declines]
+    wholes = {one.name: prefix + one.named(NOTE) for prefix, one in spectra}
     watched = only_watched(last, upstream)
     labels = {name: name if last.task.log else _label(name, variables, replaced) for name in inputs | watched}
 
@@ -95,7 +95,7 @@ def assemble(
     program = _in_order(Program(fields, tuple(steps))).reduced_to(outputs)
     needed = set(program.reduced_to([*outputs[:-1], *inputs]).fields)
     fields = tuple(one if one in needed else replace(one, optional=True) for one in program.fields)
-    read = {one.name: [field.name for field in program.reduced_to(one.columns).fields] for one in spectra.values()}
+    read = {one.name: [field.name for field in program.reduced_to(one.columns).fields] for _, one in spectra}
     return Predictor(metric, replace(program, fields=fields), outputs, {SPECTRA: json.dumps(read)} if read else {})
 
 

@@ -87,7 +87,7 @@ class Fit(Stage):
     @property
     def spectra(self) -> dict[str, tuple[str, ...]]:
         """The inputs that a latent-variable model of the line reads as one, under their common name."""
-        return {one.name: one.columns for stage in (*self.upstream, self) if (one := stage.spectrum)}
+        return {one.name: one.columns for stage in (*self.upstream, self) for one in stage.read_whole}
 
     @property
     def in_spectra(self) -> frozenset[str]:

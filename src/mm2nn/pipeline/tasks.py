@@ -43,12 +43,13 @@ def task_for(variable: mfg.Variable, line: Line, dataset: Dataset, seed: int) ->
     dimensions = {name: parse_unit(unit) for name, unit in units.items() if unit}
     ranges = {one.name: ends for one in declared if (ends := _declared_range(one))}
     settable, measured = (frozenset(one.name for one in declared if test(one)) for test in (is_settable, is_outcome))
+    groups = {one.name: one.group for one in declared if one.group}
     hard = frozenset(one.name for one in declared if isinstance(one, mfg.Parameter) and one.hardToChange)
 
     def stage(metric: mfg.Variable) -> Task:
         inputs = tuple(one.name for one in line.inputs(metric))
         task = Task(metric_of(metric, variables), variables, inputs, units, dimensions, seed=seed)
-        task = replace(task, ranges=ranges, settable=settable, measured=measured, hard_to_change=hard)
+        task = replace(task, ranges=ranges, settable=settable, measured=measured, hard_to_change=hard, groups=groups)
         directions = {one.name: sign for one, sign in directions_of(metric).items()}
         task = replace(task, directions=directions, may_be_design=not directions)
         if isinstance(metric, mfg.Metric):

@@ -208,7 +208,7 @@ def _held_out(task: Task, rows: Rows, split: Split) -> _Outcome:
 def _plain_features(fitted: Fit, table: pd.DataFrame) -> Numbers:
     together = fitted.in_spectra
     singles = Preparation({name: one for name, one in fitted.settings.inputs.items() if name not in together})
-    spectra = (stage.spectrum.centred(table) for stage in (*fitted.upstream, fitted) if stage.spectrum)
+    spectra = (one.centred(table) for stage in (*fitted.upstream, fitted) for one in stage.read_whole)
     return np.hstack([singles.matrix(table, singles.linear_features()), *spectra])
 
 

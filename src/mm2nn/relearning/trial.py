@@ -102,7 +102,8 @@ def compare_versions(folders: tuple[Path, Path], summary: Summary, data: Dataset
 def replay(folder: Path, data: Dataset) -> Iterator[Line]:
     """The findings of a result, each with its row's number as its time."""
     feeder = Feeder(open_watcher(folder), Tally())
-    data = replace(data, table=data.table.assign(**{ROW: np.arange(len(data.table), dtype=float)}))
+    numbered = pd.Series(np.arange(len(data.table), dtype=float), data.table.index, name=ROW)
+    data = replace(data, table=pd.concat([data.table, numbered], axis=1))
     timed = data if data.times else replace(data, times=Times(data.table[ROW].to_numpy(), "numbers"))
     for samples in recordings(timed):
         rows = np.asarray(samples.columns[ROW]).astype(np.intp)

@@ -8,9 +8,9 @@ import numpy as np
 from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.ir.estimators import Layer, Linear, Network
 from mm2nn.ir.program import Estimate, Step
-from mm2nn.learning.latent.oddness import Components, status_steps
+from mm2nn.learning.latent.oddness import Components, held_in_bounds, status_steps
 from mm2nn.learning.latent.pretreatments import Design, Tried, try_pretreatments
-from mm2nn.learning.latent.spectrum import Spectrum
+from mm2nn.learning.latent.spectrum import Spectra
 from mm2nn.learning.linear import fit_linear
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.network.trainers import train
@@ -43,7 +43,7 @@ class Bend:
 class TrainedLatent(Trained):
     """A trained latent-variable model, with what the report draws of it."""
 
-    spectrum: Spectrum
+    spectra: Spectra
     weights: Numbers  # targets × columns: the linear part near the mean spectrum, for one unit of each column
 
 
@@ -51,7 +51,7 @@ class TrainedLatent(Trained):
 class LatentCandidate:
     """The shares of the PLS models, and the network's settings, with the result of their trial."""
 
-    spectrum: Spectrum
+    spectra: Spectra
     others: tuple[Feature, ...]
     trial: InnerFolds  # its own, with more folds than other learners can afford
     tried: list[Tried]
@@ -60,47 +60,61 @@ class LatentCandidate:
     name: str = "latent"
 
     def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> TrainedLatent:
-        spectrum = self.spectrum
-        rows = _usable(rows, spectrum).sample(MOST_CELLS // len(spectrum.columns), random)
-        z, others = spectrum.centred(rows.table), preparation.matrix(rows.table, self.others)
+        spectra = self.spectra
+        rows = _usable(rows, spectra).sample(MOST_CELLS // len(spectra.columns), random)
+        z, others = spectra.centred(rows.table), preparation.matrix(rows.table, self.others)
         steps, linear, weights = self._linear_steps(z, others, _targets(rows))
         components = Components.learn(z, Components.count_for(z), random)
         tested = self.trial.rows.take(self.trial.held_out)
         # The last stage learns from held-out estimates, which err as those of new rows will.
-        beside = [components.scores(spectrum.centred(tested.table)), preparation.matrix(tested.table, self.others)]
+        beside = [components.scores(spectra.centred(tested.table)), preparation.matrix(tested.table, self.others)]
         last = _LastStage(tested, _mean_estimates(self.tried), *beside)
-        final = last.steps(self.bend, linear, components.names, [one.name for one in self.others], random)
-        checks = status_steps(spectrum, components, z, rows.folds(FOLDS, random), random)
+        scores = components.steps(spectra, "latent.score")
+        final = last.steps(
+            self.bend, linear, [one.gives[0] for one in scores], [one.name for one in self.others], random
+        )
         estimates = tuple(name for step in final[-rows.targets.shape[1] :] for name in step.gives)
-        everything = (*spectrum.steps(), *components.steps(spectrum), *checks, *steps, *final)
-        return TrainedLatent(self.others, everything, estimates, spectrum, weights)
+        if not rows.metric.levels:
+            final += held_in_bounds("latent.held", estimates[0], spectra, rows.targets)
+            estimates = final[-1].gives
+        folds = rows.folds(FOLDS, random)
+        checks = (
+            step for part, own in spectra.split(z) for step in (*part.steps(), *status_steps(part, own, folds, random))
+        )
+        everything = (*checks, *scores, *steps, *final)
+        return TrainedLatent(self.others, everything, estimates, spectra, weights)
 
     def _linear_steps(self, z: Numbers, others: Numbers, y: Numbers) -> tuple[list[Step], list[str], Numbers]:
         """However many models are averaged, they come to one weight for a column, and one for it as normalised."""
-        spectrum, every_row = self.spectrum, np.ones(y.T.shape, bool)
+        spectra, every_row = self.spectra, np.ones(y.T.shape, bool)
         weights, beside = np.zeros((2, y.shape[1], z.shape[1])), np.zeros((y.shape[1], others.shape[1]))
         for one in (one for one in self.tried if one.shares.any()):
             how = one.pretreatment
-            design = Design(how, spectrum, z, others)
+            design = Design(how, spectra, z, others)
             own, other = design.weights(one.shares @ design.fit(y.T, every_row, len(one.shares), how.emphases).weights)
             weights[int(how.is_normalised)] += own
             beside += other
-        sums = z @ weights[0].T + spectrum.normalised(z) @ weights[1].T + others @ beside.T
+        sums = z @ weights[0].T + spectra.normalised(z) @ weights[1].T + others @ beside.T
         steps, names = list[Step](), [f"latent.linear.{k}" for k in range(y.shape[1])]
         for k, (name, intercept) in enumerate(zip(names, (y - sums).mean(axis=0).tolist(), strict=True)):
-            parts: list[list[Step]] = (
-                [[spectrum.weighted(f"{name}.centred", weights[0, k])]] if weights[0].any() else []
-            )
-            parts += [spectrum.weighted_normalised(f"{name}.normalised", weights[1, k])] if weights[1].any() else []
+            parts: list[list[Step]] = [[spectra.weighted(f"{name}.centred", weights[0, k])]] if weights[0].any() else []
+            parts += [
+                part.weighted_normalised(part.named(f"normalised.{k}"), own)
+                for part, own in spectra.split(weights[1, k])
+                if own.any()
+            ]
             needs = (*(part[-1].gives[0] for part in parts), *(one.name for one in self.others))
             total = Estimate((name,), Linear(np.append(np.ones(len(parts)), beside[k]), intercept), needs)
             steps += [*(step for part in parts for step in part), total]
-        spread = np.std(spectrum.means / spectrum.scales) or 1
-        return steps, names, (weights[0] + weights[1] / spread) / spectrum.scales
+        slopes = [
+            (centred + normalised / ((part.is_curve and np.std(part.means / part.scales)) or 1)) / part.scales
+            for part, (centred, normalised) in spectra.split(weights)
+        ]
+        return steps, names, np.hstack(slopes)
 
 
 def tune_latent(
-    spectrum: Spectrum,
+    spectra: Spectra,
     others: tuple[Feature, ...],
     trial: InnerFolds,
     preparation: Preparation,
@@ -108,25 +122,25 @@ def tune_latent(
 ) -> LatentCandidate:
     """`trial` is from `latent_trial`."""
     rows = trial.rows
-    z, beside = spectrum.centred(rows.table), preparation.matrix(rows.table, others)
-    tried = try_pretreatments(spectrum, z, beside, _targets(rows), trial.splits)
+    z, beside = spectra.centred(rows.table), preparation.matrix(rows.table, others)
+    tried = try_pretreatments(spectra, z, beside, _targets(rows), trial.splits)
     scores, order = Components.learn(z, Components.count_for(z), random).scores(z), trial.held_out
     last = _LastStage(rows.take(order), _mean_estimates(tried), scores[order], beside[order])
     ends = np.cumsum([len(split.test) for split in trial.splits])
     folds = np.split(np.arange(len(order)), ends[:-1])
     found = {bend: last.held_out(bend, folds, random) for bend in (None, *last.bends())}
     bend = min(found, key=lambda one: trial.error(found[one]) * (1 if one else WORTH_A_NETWORK))
-    return LatentCandidate(spectrum, others, trial, tried, bend, found[bend])
+    return LatentCandidate(spectra, others, trial, tried, bend, found[bend])
 
 
-def latent_trial(rows: Rows, spectrum: Spectrum, random: np.random.Generator) -> InnerFolds:
+def latent_trial(rows: Rows, spectra: Spectra, random: np.random.Generator) -> InnerFolds:
     """PLS is quick, and the fewer rows a fold lacks, the better it tells the number of components."""
-    rows = _usable(rows, spectrum).sample(min(max(TRIED_CELLS // len(spectrum.columns), 1_000), TRIED_ROWS), random)
+    rows = _usable(rows, spectra).sample(min(max(TRIED_CELLS // len(spectra.columns), 1_000), TRIED_ROWS), random)
     return InnerFolds(rows, rows.folds(FOLDS_OF_FEW_ROWS if len(rows) < FEW_ROWS else FOLDS, random))
 
 
-def _usable(rows: Rows, spectrum: Spectrum) -> Rows:
-    return rows.take(np.flatnonzero(spectrum.is_usable(rows.table)))
+def _usable(rows: Rows, spectra: Spectra) -> Rows:
+    return rows.take(np.flatnonzero(spectra.is_usable(rows.table)))
 
 
 def _targets(rows: Rows) -> Numbers:

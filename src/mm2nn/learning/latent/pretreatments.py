@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from mm2nn.data.splits import Split
 from mm2nn.ir.columns import Mask, Numbers
 from mm2nn.learning.latent.pls import Paths, fit_pls
-from mm2nn.learning.latent.spectrum import Spectrum
+from mm2nn.learning.latent.spectrum import Spectra, Spectrum
 
 MOST_COMPONENTS, MOST_POINTS = 30, 128  # the latter of a smoothed curve
 BESIDE = 0.3  # the spread of each other feature, where the whole spectrum has 1
@@ -56,20 +56,29 @@ class Tried:
     shares: Numbers
 
 
-class Design:
-    """A pretreated spectrum with the other features beside it, and the way back to the columns."""
+class _Block:
+    """One pretreated spectrum, whose points have a total variance of 1."""
 
-    def __init__(self, how: Pretreatment, spectrum: Spectrum, z: Numbers, others: Numbers) -> None:
-        x = spectrum.normalised(z) if how.is_normalised else z if spectrum.is_curve else z * spectrum.scales
-        self._before = 1.0 if spectrum.is_curve else spectrum.scales
-        self._filter = None if how.derivative is None else _filter(z.shape[1], how.derivative)
-        x = x if self._filter is None else x @ self._filter
-        spreads = x.std(axis=0)
+    def __init__(self, how: Pretreatment, spectrum: Spectrum, z: Numbers) -> None:
+        self._before = 1.0 if spectrum.is_curve or how.is_normalised else spectrum.scales
+        x = spectrum.normalised(z) if how.is_normalised else z * self._before
+        self._filter = _filter(z.shape[1], how.derivative) if spectrum.is_curve and how.derivative is not None else None
+        self.x = x if self._filter is None else x @ self._filter
+        spreads = self.x.std(axis=0)
         spreads = np.where(spreads > 0, spreads, np.inf) if how.is_scaled else np.sqrt(np.mean(spreads**2) or 1)
-        self._scales = np.append(
-            np.broadcast_to(spreads * np.sqrt(x.shape[1]), x.shape[1]), np.full(others.shape[1], 1 / BESIDE)
-        )
-        self._width, x = x.shape[1], np.hstack([x, others])
+        self.scales = np.broadcast_to(spreads * np.sqrt(self.x.shape[1]), self.x.shape[1])
+
+    def weights(self, of_points: Numbers) -> Numbers:
+        return np.asarray((of_points if self._filter is None else of_points @ self._filter.T) * self._before)
+
+
+class Design:
+    """The pretreated spectra with the other features beside them, and the way back to the columns."""
+
+    def __init__(self, how: Pretreatment, spectra: Spectra, z: Numbers, others: Numbers) -> None:
+        self._blocks = [_Block(how, part, own) for part, own in spectra.split(z)]
+        self._scales = np.concatenate([*(one.scales for one in self._blocks), np.full(others.shape[1], 1 / BESIDE)])
+        x = np.hstack([*(one.x for one in self._blocks), others])
         self.x = (x - x.mean(axis=0)) / self._scales
 
     def fit(self, y: Numbers, known: Mask, components: int, emphases: Sequence[int] = ()) -> Paths:
@@ -84,8 +93,8 @@ class Design:
 
     def weights(self, found: Numbers) -> tuple[Numbers, Numbers]:
         """Targets × centred or normalised columns, and targets × other features."""
-        own, others = np.split(found / self._scales, [self._width], axis=1)
-        return (own if self._filter is None else own @ self._filter.T) * self._before, others
+        *owns, others = np.split(found / self._scales, np.cumsum([len(one.scales) for one in self._blocks]), axis=1)
+        return np.hstack([block.weights(own) for block, own in zip(self._blocks, owns, strict=True)]), others
 
 
 def _filter(columns: int, derivative: int) -> Numbers:
@@ -97,7 +106,7 @@ def _filter(columns: int, derivative: int) -> Numbers:
 
 
 def try_pretreatments(
-    spectrum: Spectrum, z: Numbers, others: Numbers, y: Numbers, splits: Sequence[Split]
+    spectra: Spectra, z: Numbers, others: Numbers, y: Numbers, splits: Sequence[Split]
 ) -> list[Tried]:
     """Each gets a share that falls with its held-out error, and does so faster the more rows show that."""
     known = np.zeros((len(splits), len(z)), bool)
@@ -119,8 +128,8 @@ def try_pretreatments(
         )
 
     tried = list[Tried]()
-    for how in PLAIN + OF_CURVES * spectrum.is_curve:
-        own_design = Design(how, spectrum, z, others)
+    for how in PLAIN + OF_CURVES * spectra.has_curve:
+        own_design = Design(how, spectra, z, others)
         tried.append(judged(how, own_paths := own_design.fit(targets, known, components)))
         if tried[-1] is min(tried, key=lambda one: one.errors.min()):
             best, design, paths = tried[-1], own_design, own_paths

@@ -113,9 +113,9 @@ def _lines(process: mfg.ManufacturingProcess, styles: dict[str, str]) -> Iterato
     for holder in (process, *process.equipment, *process.resources):
         if holder is not process:
             yield f"{holder.eClass.name.lower()} {holder.name}", "holder"
-        for style, alike in groupby(holder.variables, lambda variable: styles.get(variable.name, "unused")):
+        for (style, group), alike in groupby(holder.variables, lambda one: (styles.get(one.name, "unused"), one.group)):
             run = list(alike)
             if len(holder.variables) > MOST_LINES and len(run) > 3:
-                yield f"{run[0].name} … {run[-1].name} ({len(run):,})", style
+                yield f"{f'{group}: ' if group else ''}{run[0].name} … {run[-1].name} ({len(run):,})", style
             else:
                 yield from ((one.name + (f" [{one.unit}]" if one.unit else ""), style) for one in run)

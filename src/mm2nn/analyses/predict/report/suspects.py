@@ -19,6 +19,7 @@ from mm2nn.pipeline.validation import Validation
 SURPRISING = 6.0  # robust standard deviations of the held-out error
 MOSTLY = 0.8
 SOME_SKILL, MANY = 0.2, 0.2  # R²; of the rows
+WILD = 0.25  # of the range of the readings, for a prediction beyond it
 LISTED = 5
 SHORT = 8  # digits
 
@@ -37,6 +38,8 @@ def find_suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tupl
             covered[one.rows] = True
 
     values, surprise = table[target].to_numpy(), _standardize_residuals(validation) * ~covered[score.rows]
+    if validation.interval:
+        surprise *= ~_is_guess(score, has_spectra=bool(fitted.spectra))
     if filled := [name for name, one in fitted.preparation.inputs.items() if one.gaps and name in table]:
         surprise *= table[filled].notna().all(axis=1).to_numpy()[score.rows]  # the gap explains such a miss
     odd = (
@@ -112,6 +115,17 @@ def _standardize_residuals(validation: Validation) -> Numbers:
             spread = np.maximum(interval.reaches(errors.only(like)), spread)
         surprise[like] = centred / spread
     return surprise
+
+
+def _is_guess(score: Score, *, has_spectra: bool) -> Mask:
+    """Where a miss is the model's: the reading is an ordinary one, and the row has no like rows.
+
+    A setting just outside its range gets a note too, but is predicted well enough to judge by.
+    """
+    low, high = score.where_ok.measured.min(), score.where_ok.measured.max()
+    measured, predicted = score.measured[:, 0], score.predicted[:, 0]
+    is_wild = np.abs(predicted - predicted.clip(low, high)) > WILD * (high - low)
+    return np.asarray(~score.is_ok & (is_wild | has_spectra) & (low <= measured) & (measured <= high))
 
 
 def _find_odd_tails(

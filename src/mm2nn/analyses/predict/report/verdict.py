@@ -33,6 +33,7 @@ TRUST = {
     "rough": "Use it to see which way an input pushes, and not in place of a measurement.",
     "poor": "Do not rely on it. Look for inputs that are missing, or record more rows with the settings varied.",
 }
+TRUST_ONCE_SETTLED = "Until that is settled, do not use it to choose settings: it may point the wrong way."
 MOST_LISTED = 6
 EDITED_CAVEAT = "The inputs and layers were given, so if they were chosen on these rows the figure is slightly kind."
 
@@ -155,7 +156,8 @@ def _describe_model(
     extreme = len(score.rows) - len(judged.rows)
     apart = f", apart from {counted(extreme, 'extreme row')}" * bool(extreme)
     yield f"{target.name} {found.words}: {_format_scores(judged, target)}{apart}."
-    yield from [_describe_leak(leak, target) for leak in leaks] or [TRUST[found.name]]
+    trust = TRUST_ONCE_SETTLED if validation.dissent and found.name != "poor" else TRUST[found.name]
+    yield from [_describe_leak(leak, target) for leak in leaks] or [trust]
     if found.why:
         yield found.why
     if extreme:
