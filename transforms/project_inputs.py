@@ -3,7 +3,6 @@
 The first kind gets a latent-variable model. Of the second, only the columns that act beyond chance go on to selection.
 """
 
-from collections import ChainMap
 from dataclasses import replace
 
 import numpy as np
@@ -57,7 +56,9 @@ def project_inputs(state: SearchState) -> SearchState:
         if is_asked or (own * margin < rival and _has_skill(plan)):
             names = listed((part.name for part in spectra.parts), most=6)
             text = f"the {counted(len(members), 'column')} of {names} are read through latent variables"
-            inputs = ChainMap(dict(others.inputs), *(dict(part.inputs(state.rows.table)) for part in spectra.parts))
+            inputs = dict(others.inputs)
+            for part in spectra.parts:
+                inputs.update(part.inputs(state.rows.table))
             whole = Preparation({name: inputs[name] for name in state.inputs})
             state = replace(state, task=replace(task, family="latent"), own_trial=trial, own_preparation=whole)
             return state.planning(plan, Decision(RULE, text, table=table), *_described(plan))

@@ -173,7 +173,7 @@ def test_noise_gets_no_latent_model_and_nor_does_a_family_that_is_named():
 def test_a_build_with_gaps_and_a_failed_scan_in_every_export(tmp_path):
     table = samples(60)
     table.loc[3, COLUMNS], table.loc[::9, COLUMNS[4]] = -9999, np.nan
-    table.loc[table.y.sort_values().index[30], COLUMNS[22]] += 0.15
+    table.loc[51, COLUMNS[9:15]] += 0.3 * band(ALONG[12], 0.05)[9:15]  # an odd scan, whose reading is right
     text = 'process P { parameter spectrum from each "nir_*" parameter site: category metric y } predict y'
     (built,) = mm2nn.build(text, tmp_path, table)
     assert built.summary["family"] == "latent"
@@ -181,7 +181,7 @@ def test_a_build_with_gaps_and_a_failed_scan_in_every_export(tmp_path):
     assert [one["name"] for one in built.summary["importance"]] == ["spectrum", "site"]
     assert built.summary["validation"]["r2"] > 0.9
     assert len(built.summary["suspects"]) < 4
-    assert not [one for one in built.summary["suspects"] if one["text"].startswith("y ")]
+    assert not any("DataFrame:52" in one["rows"] for one in built.summary["suspects"])
 
     rows = samples(5, 3).drop(columns="y")
     rows.loc[0, COLUMNS[20]], rows.loc[1, COLUMNS[:15]], rows.loc[2, COLUMNS[9]] = np.nan, np.nan, 3

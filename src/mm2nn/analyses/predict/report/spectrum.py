@@ -23,9 +23,10 @@ def draw_spectrum(trained: TrainedLatent, table: pd.DataFrame, metric: Metric) -
     heights = [2.4 + 2 * spectrum.is_curve for spectrum, _ in shown]
 
     def draw(figure: Figure) -> None:
-        for cell, (spectrum, own) in zip(figure.add_gridspec(len(shown), height_ratios=heights), shown, strict=True):
+        cells = figure.add_gridspec(len(shown), height_ratios=heights)
+        for row, (spectrum, own) in enumerate(shown):
             along, label = _positions(spectrum.columns)
-            *above, below = cell.subgridspec(1 + spectrum.is_curve, 1).subplots(sharex=True, squeeze=False)[:, 0]
+            *above, below = cells[row].subgridspec(1 + spectrum.is_curve, 1).subplots(sharex=True, squeeze=False)[:, 0]
             for axes in above:
                 plot_band(axes, along, table[list(spectrum.columns)].to_numpy(np.float64))
                 axes.set_title(f"{spectrum.name}: the median, and nine in ten rows")
