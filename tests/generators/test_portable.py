@@ -269,8 +269,10 @@ def test_the_milling_sample_in_every_runtime(demo, tmp_path):
     model = mm2nn.load(result)
     listing, expected = Listing(model.predictor), model.predict(rows)
     assert expected["status"].nunique() == 6
-    for runtime in (runtimes.in_python, runtimes.in_onnx, runtimes.in_structured_text, runtimes.in_c):
+    for runtime in (runtimes.in_python, runtimes.in_onnx, runtimes.in_c):
         assert_same(runtime(listing, rows, tmp_path), expected)
+    on_a_plc = [one if len(one) <= 126 else one[: one.rindex(". ")] + ". ..." for one in expected["status"]]
+    assert_same(runtimes.in_structured_text(listing, rows, tmp_path), expected.assign(status=on_a_plc))
     assert_same(*runtimes.in_workbooks([(listing, rows)], tmp_path), expected)
 
     rows.to_csv(tmp_path / "rows.csv", sep=";", index=False, encoding="utf-8-sig")
