@@ -86,6 +86,51 @@ def test_data_that_contradicts_the_old_is_learned_only_in_its_place(folder):
     assert error(folder, rows(5, offset=3)) < 0.07 and len(kept(folder).dataset.table) == 120
 
 
+def plane(seed, count=100, offset=0.0):
+    table, noise = uniform(count, "ab", seed)
+    return table.assign(y=14 * table.a + noise + offset)
+
+
+@pytest.fixture(scope="module")
+def first_plane(tmp_path_factory):
+    return built(tmp_path_factory.mktemp("plane"), plane(0, 400), LINEAR).folder
+
+
+@pytest.fixture
+def sound(first_plane, tmp_path):
+    return shutil.copytree(first_plane, tmp_path / "y")
+
+
+@pytest.mark.parametrize(("fault", "forget"), [("join", False), ("join", True), ("unit", False)])
+def test_spoiled_data_is_held_back_and_makes_one_version(sound, fault, forget):
+    new = plane(1)
+    new = new.assign(y=new.y.to_numpy()[::-1]) if fault == "join" else new.assign(a=1.3 * new.a + 0.3)
+    first, again = (mm2nn.learn(sound, new, forget=forget) for _ in range(2))
+    assert [(one.version, one.is_current) for one in (first, again)] == [(2, False)] * 2
+    assert "Next:" not in first.account
+
+
+def test_forgetting_follows_a_shift_of_one_typical_error_from_60_rows(first_plane, tmp_path):
+    def is_taken(seed, offset):
+        folder = shutil.copytree(first_plane, tmp_path / f"{seed}{offset}")
+        return mm2nn.learn(folder, plane(seed, 60, offset), forget=True).is_current
+
+    assert sum(is_taken(seed, 1) for seed in range(1, 6)) >= 4
+    assert not is_taken(1, 0)
+
+
+def test_forgetting_is_not_tried_on_rows_that_the_current_version_has_learned(sound):
+    plain, anew = (mm2nn.learn(sound, plane(1, 120, 2), forget=forget) for forget in (False, True))
+    (before,), (after,) = (one.summary["learning"]["trial"] for one in (plain, anew))
+    assert plain.is_current and anew.is_current and after["was"] == pytest.approx(before["now"])
+
+
+def test_a_rounded_copy_is_nothing_new(sound):
+    with pytest.raises(mm2nn.InputError, match="nothing new"):
+        mm2nn.learn(sound, plane(0, 400).round(2))
+    assert mm2nn.learn(sound, plane(1).round(2)).summary["rows"] >= 475
+
+
 @pytest.mark.parametrize("family", ["gaussian", "bayes"])
 def test_each_family_learns_a_new_level(tmp_path, family):
     def parts(seed, tools):

@@ -211,3 +211,8 @@ def test_a_classifier_of_curves_wins_a_tie_serves_ten_curves_and_is_passed_over_
     pd.read_csv(tmp_path / "many.csv").query("part == '0-3'").to_csv(ten, mode="a", header=False, index=False)
     with pytest.raises(mm2nn.InputError, match="has seen some of these very rows"):
         mm2nn.reuse(text, tmp_path / "seen", ten, base=base)
+
+
+def test_a_poor_model_ranks_last_however_alike_it_is():
+    poor, good = replace(entry(), scores={"r2": 0.2}), replace(entry(machine="other"), scores={"r2": 0.9})
+    assert [one.entry for one in suggest(WANTED, [poor, good]).ranked] == [good, poor]

@@ -65,6 +65,14 @@ def test_each_check_finds_its_own_fault():
     assert failed(track(errors, spread=0)) == set()  # steady production leaves nothing to explain
 
 
+def test_a_bias_that_wander_may_explain_is_in_doubt_and_a_passing_check_is_worded_as_one():
+    wandering = Target("y", "", (), 1.0, 3.0, 0.9, wander=0.6)
+    (bias,) = (one for one in track(0.5 * noise(1, 40) + 1.1, wandering).checks() if one.name == "bias")
+    assert bias.is_doubtful and not bias.fails
+    for one in track(noise(1, 200)).checks():
+        assert not one.is_doubtful and not any(word in one.reason for word in ("grown", "biased", "only", "no better"))
+
+
 def test_a_bias_as_large_as_the_values_fails_however_the_errors_wander():
     wandering = Target("y", "", (), 20.0, 40.0, 0.9, wander=15.0)
     assert "bias" in failed(track(3 * noise(1, 200, 0.9) - 10, wandering, spread=0.1, half=40, level=20))

@@ -126,7 +126,7 @@ def test_it_outlasts_the_service_and_the_folder(folder, results):
     assert (found["unlearned"], found["measured"]) == (3, 0)  # they say nothing of the new version's error
 
 
-def test_a_bias_of_one_typical_error_is_found_and_charted(client, plant):
+def test_a_bias_of_one_typical_error_is_found_and_charted(client, plant, folder):
     predict(client, table := plant(90, 5))
     steady = told(client, force(table)[:60])
     assert [one["name"] for one in steady["checks"]] == ["error", "bias", "coverage", "skill"]
@@ -136,6 +136,7 @@ def test_a_bias_of_one_typical_error_is_found_and_charted(client, plant):
     page = html.fromstring(client.get("/models/force/").text)
     assert len(page.xpath("//figure[@class='control']//circle[not(@class)]")) == 90
     assert page.get_element_by_id("forget").text.endswith(f"--latest {shifted['shifted_rows']}")
+    assert mm2nn.gather_feedback(folder / "force").account.endswith(f"--forget --latest {shifted['shifted_rows']}")
 
 
 def test_feedback_follows_a_renamed_result_and_no_other(folder, results, plant):
@@ -149,6 +150,16 @@ def test_feedback_follows_a_renamed_result_and_no_other(folder, results, plant):
     assert [mm2nn.gather_feedback(folder / name).health.unlearned for name in ("other", "press")] == [0, 2]
     with TestClient(create_app(folder, token="secret"), "http://localhost") as client:
         assert tell(client, {"id": 2, "measured": 9}, name="press").json()["unlearned"] == 3
+
+
+def test_a_build_under_a_renamed_results_old_name_does_not_take_its_feedback(folder, plant):
+    with TestClient(create_app(folder, token="secret"), "http://localhost") as client:
+        predict(client, plant(3, 5))
+        told(client, [9, 9])
+    (folder / "force").rename(folder / "press")
+    model = 'data "rows.csv" process P { parameter speed  metric force } predict force using linear'
+    mm2nn.build(model, folder, plant(30, 6).assign(force=force))
+    assert [mm2nn.gather_feedback(folder / name).health.unlearned for name in ("force", "press")] == [0, 2]
 
 
 def test_feedback_comes_home_with_one_command_and_each_row_once(start, folder, results, plant, tmp_path, monkeypatch):

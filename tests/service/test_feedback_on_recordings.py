@@ -90,7 +90,11 @@ def test_marked_batches_of_one_kind_become_peers(tmp_path):
         folder, hotter(1), tmp_path / "log.csv", lambda one: (one["kind"], one["batch"]) == ("anomalous_batch", "110")
     )
     client = serving(folder)
-    for one in (one for one in found if one["kind"] == "anomalous_batch"):
+    lone, *others = (one for one in found if one["kind"] == "anomalous_batch")
+    client.post(f"/live/review/findings/{lone['id']}/normal")
+    assert not mm2nn.learn(folder).is_current
+    assert client.get("/feedback/review").json()["advice"] != "relearn"
+    for one in others:
         client.post(f"/live/review/findings/{one['id']}/normal")
     learned = mm2nn.learn(folder)
     assert learned.is_current, learned.account

@@ -16,6 +16,7 @@ from mm2nn.data.times import Times
 from mm2nn.ir.columns import GAP, Indices, Mask, level_key
 
 MOSTLY_DISTINCT = 0.9
+MOST_DECIMALS = 9
 LEAST_OVERLAP = 50  # samples in a row. Fewer may be alike by chance.
 SEEN = "an earlier task had the same row"
 
@@ -103,14 +104,48 @@ def unseen(new: Dataset, old: Dataset) -> Dataset:
     return new.only(np.flatnonzero(~is_seen), SEEN) if is_seen.any() else new
 
 
+def find_copies(old: Dataset, new: Dataset, among: Mask) -> Mask:
+    """The old rows that come again among these new ones."""
+    names, is_timed = _shared_columns(new, old), bool(new.times and old.times)
+    again = _fingerprints(new, names, is_timed)[among & _find_seen(new, old)]
+    return pd.Series(_fingerprints(old, names, is_timed)).isin(again).to_numpy()
+
+
+def _shared_columns(new: Dataset, old: Dataset) -> list[str]:
+    return [str(name) for name in old.table if name in new.table]
+
+
+def _find_rounded(new: pd.DataFrame, old: pd.DataFrame) -> Mask:
+    """The new rows that are old ones with fewer decimals. A few such may be chance, so it takes most of a table."""
+    new, old, none = new.select_dtypes("number"), old.select_dtypes("number"), np.zeros(len(new), bool)
+    if new.empty or old.empty or list(new) != list(old):
+        return none
+    own, earlier = _decimals(new), _decimals(old)
+    if not (own < earlier).any():
+        return none
+    from scipy.spatial import KDTree
+
+    ours, theirs = (np.nan_to_num(one.to_numpy(float) * 10.0**own, nan=0, posinf=0, neginf=0) for one in (new, old))
+    if len(np.unique(theirs.round(), axis=0)) < MOSTLY_DISTINCT * len(theirs):
+        return none
+    found: Mask = np.isfinite(KDTree(theirs).query(ours, p=np.inf, distance_upper_bound=0.501)[0])
+    return found if found.sum() >= MOSTLY_DISTINCT * min(len(new), len(old)) else none
+
+
+def _decimals(table: pd.DataFrame) -> Indices:
+    """Of each column, judged by its first rows."""
+    values = table[:1_000].fillna(0).to_numpy(float)
+    return np.sum([(values.round(places) != values).any(axis=0) for places in range(MOST_DECIMALS)], axis=0)
+
+
 def _find_seen(new: Dataset, old: Dataset) -> Mask:
     is_timed = bool(new.times and old.times)
-    names = [str(name) for name in old.table if name in new.table]
+    names = _shared_columns(new, old)
     own, earlier = (_fingerprints(one, names, is_timed) for one in (new, old))
     is_seen: Mask = pd.Series(own).isin(earlier).to_numpy(copy=True)
     is_telling = pd.Series(earlier).nunique() >= MOSTLY_DISTINCT * len(earlier)
     if is_telling and not is_timed:
-        return is_seen
+        return is_seen | _find_rounded(new.table[names], old.table[names])
     for rows in rows_by_file(new):
         found = is_seen[rows]
         if not is_timed:  # where rows repeat anyway, only a whole repeat of the old file says something

@@ -18,6 +18,7 @@ from mm2nn.results.summary import TOO_NARROW, Target
 WINDOW, HISTORY = WINDOWS[1], 2 * WINDOWS[-1]  # rows: of the figures in use; that the limits are worked out from
 MUCH_WORSE = 1.5  # times the validated error
 LEAST_BIAS = 0.3  # of the validated error. A smaller one adds under 5% to it.
+DOUBTFUL_BIAS = 0.75  # of the validated error. It adds a quarter to it.
 GROSS_BIAS = 0.5  # of the mean measured value
 FAR = 3  # times the validated error. Whatever their distribution, at most a ninth of such errors lie beyond.
 NO_SKILL = 0.05
@@ -33,7 +34,8 @@ class Check:
     live: float
     validated: float | None
     fails: bool
-    reason: str  # to be told if it fails
+    reason: str
+    is_doubtful: bool = False  # it looks bad, but that may be chance
 
 
 @dataclass(frozen=True)
@@ -117,11 +119,14 @@ class Track:
 
     def _bias(self, errors: Numbers, validated: float) -> Check:
         point = max(self._bias_points(errors, validated), key=lambda one: abs(one.excess))
+        fails = abs(point.excess) > 1
+        is_doubtful = not fails and abs(point.mean) > DOUBTFUL_BIAS * validated
         reason = (
-            f"It is biased: on the latest {point.rows:,} rows it predicts {self.describe(abs(point.mean))} too "
-            f"{'low' if point.mean > 0 else 'high'}, and the limit is {self.describe(point.limit)}."
+            f"{'It is biased: on' if fails else 'On'} the latest {point.rows:,} rows it predicts "
+            f"{self.describe(abs(point.mean))} too {'low' if point.mean > 0 else 'high'}, and the limit is "
+            f"{self.describe(point.limit)}."
         )
-        return Check("bias", point.rows, point.mean, 0.0, abs(point.excess) > 1, reason)
+        return Check("bias", point.rows, point.mean, 0.0, fails, reason, is_doubtful)
 
     def _error_points(self, errors: Numbers, validated: float) -> list[Point]:
         if not self.is_class:
@@ -137,7 +142,8 @@ class Track:
             if latest.mean() > 0.5 + validated if self.is_class else np.mean(latest > FAR * validated) > 1 / 3:
                 rows, fails = len(latest), True
         live = self._size(errors[-rows:] ** 2)
-        reason = f"Its error has grown: on the latest {rows:,} rows it is {self.describe(live)}."
+        opening = "Its error has grown: on" if fails else "On"
+        reason = f"{opening} the latest {rows:,} rows {'it' if fails else 'its error'} is {self.describe(live)}."
         return Check("error", rows, live, validated, fails, reason)
 
     def _coverage(self) -> Iterator[Check]:
@@ -147,9 +153,9 @@ class Track:
         least, spread = max(promised - TOO_NARROW, 0.1), (promised * (1 - promised)) ** 0.5
         if points := latest_points(misses - (1 - promised), least=least, least_spread=spread):
             point = max(points, key=lambda one: one.excess)
-            held = promised - point.mean
-            reason = f"Its 90% interval held only {held:.0%} of the latest {point.rows:,} measured values."
-            yield Check("coverage", point.rows, held, self.target.coverage, point.excess > 1, reason)
+            held, fails = promised - point.mean, point.excess > 1
+            reason = f"Its 90% interval held {'only ' * fails}{held:.0%} of the latest {point.rows:,} measured values."
+            yield Check("coverage", point.rows, held, self.target.coverage, fails, reason)
 
     def _skill(self, errors: Numbers, validated: float) -> Iterator[Check]:
         """The share of a plain guess's loss that the model saves. Values that hardly vary leave it none to save."""
@@ -163,8 +169,15 @@ class Track:
         own, theirs = (one ** (1 if self.is_class else 2) for one in (validated, self.target.guess_error))
         promised, live = 1 - own / theirs, float(1 - losses.mean() / plain.mean())
         fails = live < NO_SKILL and (promised < NO_SKILL or plain.mean() > (own + theirs) / 2)
+        looks_bad = fails or (live < NO_SKILL and losses.mean() > (own + theirs) / 2)
         if fails and promised >= NO_SKILL:
             fails = any(one.excess > 1 for one in latest_points(losses - (1 - promised) * plain))
-        reason = f"On the latest {len(losses):,} rows it does no better than always guessing their {guess}."
-        advice = " Nor did it in validation, so it needs more rows or other inputs." * (promised < NO_SKILL)
-        yield Check("skill", len(losses), live, promised, bool(fails), reason + advice)
+        if looks_bad or live >= NO_SKILL:
+            finding = f"it does {'no ' * bool(looks_bad)}better than always guessing their {guess}"
+        else:
+            finding = "the values vary too little to show its skill"
+        advice = " Nor did it in validation, so it needs more rows or other inputs." * bool(
+            fails and promised < NO_SKILL
+        )
+        reason = f"On the latest {len(losses):,} rows {finding}.{advice}"
+        yield Check("skill", len(losses), live, promised, bool(fails), reason, bool(looks_bad and not fails))

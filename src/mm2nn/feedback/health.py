@@ -14,6 +14,7 @@ from mm2nn.feedback.control import FEWEST
 from mm2nn.feedback.signature import Signature, version_of_result
 from mm2nn.feedback.store import NORMAL, FeedbackRow
 from mm2nn.results.summary import Summary, Target
+from mm2nn.results.versions import held_back
 
 URGENCY = ("unknown", "keep", "measure", "relearn")
 
@@ -63,24 +64,30 @@ def assess_targets(
     drifting: Sequence[str] = (),
 ) -> list[ModelHealth]:
     """One for each target, and at least one. It rests on the rows that this version predicted."""
-    rows, marks, unlearned, until = list[FeedbackRow](), 0, 0, summary.learning.feedback_until
+    rows, marks, unlearned, until, tried = list[FeedbackRow](), 0, 0, summary.learning.feedback_until, ""
     of_recordings = bool(summary.kind) and summary.analysis.scores == "recordings"
     if feedback.is_kept(folder):
         with feedback.open_store(folder) as store:
             rows = feedback.in_turn(store.latest(version, HISTORY * max(len(targets), 1)))
-            unlearned, marks = store.count(until, signature), store.count_marks(until) if of_recordings else 0
+            unlearned = store.count(until, signature)
+            attempts = held_back(folder, summary) if unlearned else []
+            last = max(reversed(attempts), key=lambda one: one.learning.feedback_until, default=summary)
+            until = max(until, last.learning.feedback_until)
+            marks = store.count_marks(until) if of_recordings else 0
+            if unlearned and not store.count(until, signature):
+                tried = f"Version {last.version} has tried this feedback and was held back, so it waits for more."
 
     def rows_of(target: Target) -> list[FeedbackRow]:
         return [one for one in rows if not of_recordings or one.arguments.get("of") == target.name]
 
     return [
-        _assess(version, target, rows_of(target) if target.name else [], unlearned, marks, list(drifting))
+        _assess(version, target, rows_of(target) if target.name else [], unlearned, marks, list(drifting), tried)
         for target in targets or [Target("", "", (), None)]
     ]
 
 
 def _assess(
-    version: str, target: Target, rows: list[FeedbackRow], unlearned: int, marks: int, drifting: list[str]
+    version: str, target: Target, rows: list[FeedbackRow], unlearned: int, marks: int, drifting: list[str], tried: str
 ) -> ModelHealth:
     declined, validated = sum(one.predicted is None for one in rows[-WINDOW:]), target.error
     # Operators speak up where the model is wrong, so rows with their word alone would overstate the error.
@@ -95,22 +102,25 @@ def _assess(
         reasons.append(
             f"On the latest {counted(measured, 'measured row')}, the {what} is {track.describe(live)}{against}."
         )
-    reasons += [one.reason for one in failed]
-    is_high = bool(checks and live and validated is not None and live > MUCH_WORSE * validated)
+    doubts = [one for one in checks if one.is_doubtful]
+    reasons += [one.reason for one in failed or doubts]
+    is_high = bool(doubts or (checks and live and validated is not None and live > MUCH_WORSE * validated))
     if not target.name:
-        reasons += ["It is judged by the findings that are marked as normal, and none waits."] * (not marks)
+        reasons += ["It is judged by the findings that are marked as normal, and none is new."] * (not marks)
     elif validated is None:
         reasons.append("This model has no validated error to compare with.")
     elif not checks:
         reasons.append(f"The error is judged once {FEWEST} predictions of this version have measured values.")
     elif is_high and not failed:
-        reasons.append("That may be chance, or rest on a few rows, so check their values.")
+        reasons.append("That may be chance, or rest on a few rows, so check their values and measure more.")
     if corrected:
         reasons.append(f"Operators have corrected {counted(corrected, 'prediction')}.")
     if declined:
         reasons.append(f"It gave no prediction for {counted(declined, 'row')} with feedback.")
     if marks:
         reasons.append(f"It has yet to learn {counted(marks, 'finding')} marked as {NORMAL}.")
+    if tried:
+        reasons.append(tried)
     if drifting:
         reasons.append(f"These inputs have drifted from training: {', '.join(drifting)}.")
     is_due = failed or marks or max(corrected, declined) >= FEWEST

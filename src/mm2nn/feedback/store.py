@@ -14,6 +14,7 @@ import orjson
 from mm2nn.common.errors import InputError
 from mm2nn.feedback import format_1
 from mm2nn.feedback.signature import Signature, versions_of
+from mm2nn.results.folder import SUMMARY
 
 FORMAT_VERSION, SUFFIX = 2, ".feedback.sqlite"
 MOST_PREDICTIONS, MOST_OUTCOMES, LONGEST_ROW = 200_000, 200_000, 16_000
@@ -96,7 +97,7 @@ def is_kept(folder: Path) -> bool:
     if (path := path_of(folder)).is_file():
         return True
     for other in path.parent.glob(f".*{SUFFIX}"):
-        if not other.with_name(other.name[1:].removesuffix(SUFFIX)).exists():
+        if not (other.with_name(other.name[1:].removesuffix(SUFFIX)) / SUMMARY).exists():
             with suppress(sqlite3.Error, OSError):
                 with closing(sqlite3.connect(other, timeout=30)) as database:  # which ends an interrupted write
                     is_its_own = bool(FeedbackStore(database).versions() & versions_of(folder))
@@ -121,7 +122,13 @@ def open_store(folder: Path, path: Path | None = None) -> Iterator["FeedbackStor
 
 
 def migrate_store(folder: Path) -> None:
-    """Call it before a result is replaced: a store of format 1 can learn its units from nowhere else."""
+    """Call it before a result is written: a store of format 1 can learn its units from nowhere else.
+
+    And one that a renamed result has left here must follow that now, or it would pass for the new result's.
+    """
+    if (path := path_of(folder)).is_file() and not (folder / SUMMARY).exists():
+        for summary in sorted(path.parent.glob(f"[!.]*/{SUMMARY}")):
+            is_kept(summary.parent)
     if is_kept(folder):
         with suppress(StoreError), open_store(folder):
             pass

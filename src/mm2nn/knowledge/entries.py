@@ -13,6 +13,7 @@ from mm2nn.results.folder import CHECKPOINT
 
 # `numbers` has a middle and a spread, `levels` the shares of a category, and `spectra` each band's power in bels.
 Fingerprint: TypeAlias = Mapping[str, Any]
+LEADING_SCORES = {"macro_f1": "mean F1", "r2": "R²", "agreement": "agreement"}
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class Entry:
     parent: str | None
     added: str
     can_learn_on: bool = False  # whether the result holds a network's checkpoint
+
+    @property
+    def leading_score(self) -> str:
+        told = (f"{words} {self.scores[name]:.3f}" for name, words in LEADING_SCORES.items() if name in self.scores)
+        return next(told, "")
 
 
 def encode_entry(entry: Entry) -> str:

@@ -8,13 +8,11 @@ from mm2nn.knowledge.base import KnowledgeBase
 from mm2nn.knowledge.entries import Entry
 from mm2nn.knowledge.vocabulary import PREFIXES, model_iri
 
-LEADING_SCORES = {"macro_f1": "mean F1", "r2": "R²", "agreement": "agreement"}
-
 
 def format_entries(entries: Sequence[Entry]) -> str:
     """The table of `kb list`."""
     rows = [
-        (one.id, one.name, one.context.analysis, one.context.machine or "-", _format_leading_score(one), one.added[:10])
+        (one.id, one.name, one.context.analysis, one.context.machine or "-", one.leading_score or "-", one.added[:10])
         for one in entries
     ]
     return _align([("id", "name", "analysis", "machine", "score", "added"), *rows])
@@ -56,11 +54,6 @@ def format_item(base: KnowledgeBase, name: str) -> str:
 def _shorten_iri(iri: str) -> str:
     fitting = (f"{prefix}:{iri.removeprefix(start)}" for prefix, start in PREFIXES.items() if iri.startswith(start))
     return next(fitting, iri)
-
-
-def _format_leading_score(entry: Entry) -> str:
-    told = (f"{words} {entry.scores[name]:.3f}" for name, words in LEADING_SCORES.items() if name in entry.scores)
-    return next(told, "-")
 
 
 def _align(rows: Sequence[Sequence[str]]) -> str:

@@ -15,6 +15,7 @@ MISSING, SURPLUS = 0.7, 0.3  # Tversky's weights: what the earlier model lacks m
 SIMILAR = 0.5  # the least ratio of two machines' capabilities
 SAME_RATE = 0.02
 MOST_LISTED = 6
+POOR = 0.35  # the R² below which a model is graded so
 
 
 def fingerprint_distance(a: Fingerprint, b: Fingerprint) -> float:
@@ -73,6 +74,10 @@ class Suggestion:
         return self.similarity / (1 + self.distance)
 
     @property
+    def is_poor(self) -> bool:
+        return self.entry.scores.get("r2", 1) < POOR
+
+    @property
     def route(self) -> Route:
         return self._way[0]
 
@@ -88,11 +93,17 @@ class Suggestion:
         if ours and theirs and tversky_index(ours, theirs) < SIMILAR:
             return Route.PIPELINE, "it is of a machine with other capabilities"
         if not learns_on:
-            return Route.PIPELINE, "it is of another machine, and is no network"
+            return (
+                Route.PIPELINE,
+                "it is of another machine, and is no network" if new.machine and old.machine else "it is no network",
+            )
         return Route.TRANSFER, "it is of a similar machine" if ours and theirs else "nothing sets the machines apart"
 
     def explain(self) -> Iterator[str]:
         new, old = features_of(self.wanted), features_of(self.entry.context)
+        entry, quality = self.entry, self.entry.leading_score + ", which is poor, so it ranks last" * self.is_poor
+        origin = f"added on {entry.added[:10]}" + (f", learned from {entry.parent}" if entry.parent else "")
+        yield f"validated: {quality}; {origin}" if quality else origin
         yield f"route: {self.route}, since {self._way[1]}"
         yield f"score {self.score:.2f} = similarity {self.similarity:.2f} / (1 + data distance {self.distance:.2f})"
         for heading, features in (("shared", new & old), ("only yours", new - old), ("only its", old - new)):
@@ -140,7 +151,7 @@ def suggest(wanted: Context, entries: Iterable[Entry]) -> Advice:
         else:
             apart = fingerprint_distance(wanted.fingerprint, old.fingerprint)
             ranked.append(Suggestion(wanted, entry, tversky_index(features, features_of(old)), apart))
-    ranked.sort(key=lambda one: (one.score, one.entry.added), reverse=True)
+    ranked.sort(key=lambda one: (not one.is_poor, one.score, one.entry.added), reverse=True)
     return Advice(ranked, left_out, unrelated)
 
 

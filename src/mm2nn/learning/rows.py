@@ -39,7 +39,7 @@ class Rows:
         """Places in the levels of a category metric."""
         if not self.metric.levels:
             return None
-        return np.asarray(pd.Categorical(self.table[self.metric.name], self.metric.levels).codes, np.intp)
+        return np.asarray(pd.Index(self.metric.levels).get_indexer(pd.Index(self.table[self.metric.name])), np.intp)
 
     @cached_property
     def targets(self) -> Numbers:

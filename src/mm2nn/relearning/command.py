@@ -29,7 +29,7 @@ from mm2nn.relearning.scorecard import score_versions
 from mm2nn.relearning.version import build_version
 from mm2nn.results import store, versions
 from mm2nn.results.display import ShownResult
-from mm2nn.results.folder import ARCHIVE, CHECKPOINT, files_of
+from mm2nn.results.folder import ARCHIVE, CHECKPOINT, files_of, require_manifest
 from mm2nn.results.result import Result
 from mm2nn.results.summary import Learning, Summary
 from mm2nn.results.tracking import track
@@ -90,7 +90,7 @@ def learn(
     """Makes a new version of a result with new data. With no `data`, with its feedback, or the `latest` rows of that.
 
     The version becomes current if it is better beyond chance on the latest of the new rows, or knows something new,
-    unless the earlier data's R² or mean F1 falls by more than `margin`. With `forget`, that data no longer holds.
+    unless it is spoiled, with R² or mean F1 down by more than `margin`. With `forget`, that data no longer holds.
     `strategy` is refit; or, to train a network on, replay, ewc, si or transfer. `strength` is how firmly ewc and si
     hold the weights. `name` stands for the data in the report.
     """
@@ -105,6 +105,10 @@ def learn(
         made = (_refit if strategy == REFIT else _train_on)(
             folder, summary, archive, replace(request, strategy=strategy)
         )
+        if twin := next((one for one in versions.held_back(folder, summary) if _is_alike(one, made.summary)), None):
+            kept = versions.version_folder(folder, twin.version)
+            account = f"This was tried before, with the same outcome.\n{twin.learning.verdict or twin.verdict}"
+            return Learned(kept, twin.version, False, require_manifest(kept).stored, account)
         number, is_accepted = made.summary.version, made.summary.learning.accepted
         stored = store.write(versions.version_folder(folder, number), made.summary.to_json(), made.files)
         if is_accepted:
@@ -134,6 +138,13 @@ def rollback(folder: Path | str, version: int | None = None) -> Learned:
     return Learned(versions.version_folder(folder, version), version, True, stored, account)
 
 
+def _is_alike(one: Summary, other: Summary) -> bool:
+    def attempt(summary: Summary) -> object:
+        return summary.data_sha256, summary.seed, summary.learning.model_dump(exclude={"verdict", "table"})
+
+    return attempt(one) == attempt(other)
+
+
 def _default_strategy(summary: Summary, archive: Archive | None, request: _Request) -> str:
     """A refit is the most accurate. Weights are carried on where they hold what the kept rows don't, or are dear."""
     if request.forget or CHECKPOINT not in summary.files:
@@ -151,20 +162,22 @@ def _refit(folder: Path, summary: Summary, archive: Archive | None, request: _Re
             "Build it once more from its model file, with all the data; its feedback stays"
         )
     analysis, until, lessons = summary.analysis, summary.learning.feedback_until, None
+    after = 0 if request.forget and request.latest else until
     if request.data is not None:
         new = archive.read_new(request.data, analysis.statement.streams)
-        new = new if request.forget else {name: unseen(one, archive.datasets[name]) for name, one in new.items()}
-        if not len(new[archive.name].table):
-            raise _nothing_new(folder, request.data)
     elif analysis.scores == "rows":
         old = archive.dataset
-        rows, until = load_feedback(folder, old.query, old.table, until, request.latest)
+        rows, until = load_feedback(folder, old.query, old.table, after, request.latest)
         new = {archive.name: rows}
     elif analysis.scores == "recordings":
-        lessons = load_lessons(folder, summary, archive.dataset, request.latest)
+        lessons = load_lessons(folder, summary, archive.dataset, after, request.latest)
         archive, new, until = with_remedies(archive, lessons.remedies), {archive.name: lessons.rows}, lessons.until
     else:
         raise InputError(f"{folder} takes no feedback; give new rows with --data")
+    if not request.forget and len(new[archive.name].table):
+        new = {name: unseen(one, archive.datasets[name]) for name, one in new.items()}
+    if not len(new[archive.name].table) and (not lessons or lessons.has_values):
+        raise _nothing_new(folder, request.data or "the feedback")
     name = request.name or ("the feedback" if request.data is None else _task_name(request.data))
     refit = Refit(folder, summary, archive, new, name, request.forget, request.margin, request.seed)
     learning = Learning(strategy=REFIT, feedback_until=until, margin=request.margin)

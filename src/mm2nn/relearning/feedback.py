@@ -15,7 +15,7 @@ from mm2nn.common.text import counted
 from mm2nn.data import Dataset, Query
 from mm2nn.data.stated_units import Conversion, conversion, own_unit
 from mm2nn.feedback import store as feedback
-from mm2nn.feedback.signature import Signature
+from mm2nn.feedback.signature import Signature, versions_of
 from mm2nn.feedback.store import FeedbackRow
 from mm2nn.ir import row_evaluator
 from mm2nn.ir.columns import Column, Numbers, level_key, to_table
@@ -122,24 +122,29 @@ def _describe_target(signature: Signature) -> str:
 def load_feedback(
     folder: Path, query: Query, training: pd.DataFrame, after: int, latest: int | None = None
 ) -> tuple[Dataset, int]:
-    """The rows that came after a time, or else the `latest` few, in the model's units; and the time of the last.
+    """The rows that came after a time, or the `latest` few of those, in the model's units; and the time of the last.
 
     They get the columns of `training`, which `query` has read. Their inputs are read as scoring reads them.
     """
     outcomes, signatures = [], {}
     if feedback.is_kept(folder):
         with feedback.open_store(folder) as store:
-            outcomes = feedback.in_turn(store.since(0))[-latest:] if latest else feedback.in_turn(store.since(after))
+            outcomes = feedback.in_turn(store.since(after))[-(latest or 0) :]
             signatures = {version: store.signature(version) for version in {one.version for one in outcomes}}
     served = load(folder).predictor
     if LogSchema.of(served):
-        raise InputError(f"{folder} is a soft sensor, whose feedback holds no signals; give its log with --data")
+        raise InputError(
+            f"{folder} is a soft sensor, whose feedback holds no signals; "
+            "give its log with --data, with the lab values in it or in the file that is joined to it"
+        )
     target, variables = served.metric, query.variables.reduced_to(map(str, training))
     inputs = Inputs(_reading_also(served, variables))
     records, read, left_out, notes = Records(inputs), FeedbackRows(), Counter[str](), [NOTE]
     by_version = defaultdict[str, list[FeedbackRow]](list)
     for one in outcomes:
         by_version[one.version].append(one)
+    if foreign := sum(len(by_version[version]) for version in by_version.keys() - versions_of(folder)):
+        notes.append(f"An earlier build under this name had predicted {counted(foreign, 'row')} of the feedback.")
     for version, own in by_version.items():
         reconciler = UnitReconciler(signatures[version], Signature.of(served), training, notes)
         typed = [(one, row) for one in own if (row := _parse_row(records, one, bool(target.levels))) is not None]

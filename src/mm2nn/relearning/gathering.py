@@ -13,8 +13,9 @@ from urllib.parse import quote, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from mm2nn.common.errors import InputError
-from mm2nn.common.text import counted
+from mm2nn.common.text import as_typed, counted
 from mm2nn.feedback import store as feedback
+from mm2nn.feedback.control import FEWEST
 from mm2nn.feedback.health import ModelHealth, assess_result
 from mm2nn.feedback.signature import versions_of
 from mm2nn.live.marks import pass_on_marks
@@ -50,8 +51,17 @@ def gather_feedback(folder: Path | str, source: Path | str | None = None) -> Gat
     lines = [f"Took {counted(added, 'new row')} of feedback from {source}."] if source is not None else []
     lines += [f"Advice: {health.advice}", *health.reasons]
     if health.advice == "relearn" and health.unlearned:
-        lines.append(f"Next: {health.command(folder)}")
+        lines += _next_steps(folder, summary, health)
     return Gathered(health, added, "\n".join(lines))
+
+
+def _next_steps(folder: Path, summary: Summary, health: ModelHealth) -> Iterator[str]:
+    if getattr(summary, "soft_sensor", None):
+        yield f"Next, with the new log and its lab values: mm2nn learn {as_typed(folder)} --data LOG"
+        return
+    yield f"Next: {health.command(folder)}"
+    if (health.shifted_rows or 0) >= FEWEST:
+        yield f"Or, if the process has changed for good: {health.command(folder, forget=True)}"
 
 
 def _known_versions(folder: Path) -> set[str]:

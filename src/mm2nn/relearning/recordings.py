@@ -16,7 +16,7 @@ from mm2nn.data import Dataset, Times
 from mm2nn.data.arrow_tables import decode_table
 from mm2nn.data.dataset import MARKED
 from mm2nn.data.intake import GROUP
-from mm2nn.data.lots import concatenate, emptied, unseen
+from mm2nn.data.lots import concatenate, emptied
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.clips import PHASE, SECONDS, WRITTEN, layout_of
 from mm2nn.feedback.store import NORMAL, FeedbackRow
@@ -38,15 +38,15 @@ class Lessons:
     has_values: bool  # else all of it is marks
 
 
-def load_lessons(folder: Path, summary: Summary, old: Dataset, latest: int | None) -> Lessons:
-    """Those that the current version has not had, or else the `latest` few."""
+def load_lessons(folder: Path, summary: Summary, old: Dataset, after: int, latest: int | None) -> Lessons:
+    """Those that came after a time, or the `latest` few of those."""
     pass_on_marks(folder)
     if not feedback.is_kept(folder):
         raise no_feedback(folder, {})
     layout, units = layout_of(open_watcher(folder).recipe), {one.name: one.unit for one in summary.targets}
     by_clip, left_out, parts = defaultdict[object, list[FeedbackRow]](list), Counter[str](), list[Dataset]()
     with feedback.open_store(folder) as store:
-        told = store.since(0)[-latest:] if latest else store.since(summary.learning.feedback_until)
+        told = store.since(after)[-(latest or 0) :]
         for one in (one for one in told if not one.arguments.get("remedy")):
             by_clip[one.arguments.get("recording")].append(one)
         for key, own in by_clip.items():
@@ -64,7 +64,7 @@ def load_lessons(folder: Path, summary: Summary, old: Dataset, latest: int | Non
     rows = concatenate([emptied(old), *parts])
     notes = tuple(f"The feedback on {count:,} of the recordings is left out: {why}." for why, count in left_out.items())
     has_values = any(one.arguments.get("of") != NORMAL for one in told)
-    return Lessons(replace(unseen(rows, old) if parts else rows, notes=notes), remedies, told[-1].received, has_values)
+    return Lessons(replace(rows, notes=notes), remedies, told[-1].received, has_values)
 
 
 def with_remedies(archive: Archive, lines: Sequence[str]) -> Archive:

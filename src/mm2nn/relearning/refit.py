@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,10 +13,20 @@ from mm2nn.building.archive import Archive
 from mm2nn.common.errors import InputError
 from mm2nn.common.text import amount, counted, listed
 from mm2nn.data import Dataset
-from mm2nn.data.lots import take
+from mm2nn.data.lots import find_copies, take
 from mm2nn.ir.columns import Mask, level_key
 from mm2nn.pipeline.problem import FEWEST_ROWS
-from mm2nn.relearning.trial import MOST_TESTED, Contest, compare_versions, find_latest, is_alarm, replay
+from mm2nn.pipeline.validation import MUCH_WORSE
+from mm2nn.relearning.trial import (
+    AS_GUESSED,
+    MOST_TESTED,
+    UNFIT,
+    Contest,
+    compare_versions,
+    find_latest,
+    is_alarm,
+    replay,
+)
 from mm2nn.relearning.verdict import MOST_NEWS
 from mm2nn.reporting.report import render_result
 from mm2nn.results import store, versions
@@ -25,7 +35,7 @@ from mm2nn.results.result import Result
 from mm2nn.results.summary import Learning, Summary, TrialScores
 
 REFIT = "refit"
-HARMED = 2  # times the error on the earlier rows. Short of that, a plant that drifts is worth following.
+HARMED = 1.5  # times the error on the earlier rows. Short of that, a plant that drifts is worth following.
 
 progress = logging.getLogger(__name__)
 
@@ -57,26 +67,39 @@ class Refit:
         tested = self._split(new)
         partial = self.archive.extended({self.archive.name: take(new, np.flatnonzero(~tested))}, forget=self.forget)
         progress.info("%s: fitting a trial version, without the latest %s", self.summary.name, self._count(tested))
-        trial = self._train(partial)
-        with _written(trial) as rival:
-            contests = compare_versions((self.folder, rival), self.summary, new, tested)
-            harms = list(self._find_harms(rival))
-        news, gains = list(self._find_news(new)), [one.gains(among=len(contests)) for one in contests]
-        is_worse = any(one.loses() for one in contests)
-        learning.accepted = bool(news or any(gains)) and not is_worse and not harms
+        made, copies = self._train(partial), find_copies(self.archive.dataset, new, tested)
+        with _written(made) as rival, self._holder(copies) as holder:
+            contests = compare_versions((holder, rival), self.summary, new, tested)
+            gains = [one.gains(among=len(contests)) for one in contests]
+            news, is_worse = list(self._find_news(new)), any(one.loses() for one in contests)
+            follows_shift = self.forget and not any(gains) and self._follows_shift(contests, rival)
+            harms = self._find_harms(rival, contests)
+        wins = bool(news or any(gains) or follows_shift) and not is_worse
+        if wins and not harms:
+            progress.info("%s: it has won, so fitting on all the rows", self.summary.name)
+            with _written(made := self._train(whole)) as rival:
+                harms = self._find_harms(rival, contests)
+        learning.accepted = wins and not harms
         learning.trial = [
             TrialScores(
                 target=one.target.name if one.target else "", was=one.figures[0], now=one.figures[1], gains=gain
             )
             for one, gain in zip(contests, gains, strict=True)
         ]
-        number = self._number(learning)
-        lines = [*self._tell(number, learning, contests, tested, news, is_worse), *harms]
+        number, parent = self._number(learning), f"version {learning.parent}"
         if learning.accepted:
-            progress.info("%s: it has won, so fitting on all the rows", self.summary.name)
-            return self._finish(self._train(whole), whole, number, learning, lines)
-        lines.append(f"To use it all the same, give `--rollback {number}`.")
-        return self._finish(trial, whole, number, learning, lines)
+            outcome = f"{'is better' if any(gains) or follows_shift else 'knows more'} than {parent}, and is current"
+        else:
+            fault = f"is worse than {parent}" if is_worse else f"is no better than {parent} beyond chance"
+            outcome = f"{'has lost too much accuracy' if harms else fault}, so it was not made current"
+        lines = [f"Version {number} {outcome}.", *self._tell_trial(parent, contests, tested)]
+        if copies.any():
+            lines.append(f"For this trial, {parent} was fitted again without those rows, since it had learned them.")
+        if follows_shift:
+            lines.append(f"The change is beyond chance: a model of the earlier data is biased on {self.name}.")
+        if news:
+            lines.append(f"New to it: {listed(news, most=MOST_NEWS)}.")
+        return self._finish(made, whole, number, learning, [*lines, *harms, *self._advise(number, learning, harms)])
 
     def learn_marks(self, learning: Learning, remedies: Sequence[str]) -> Result:
         """A mark is the engineer's word, and needs no later rows. The version has only to heed it."""
@@ -139,46 +162,83 @@ class Refit:
             if name in new.table and new.table[name].isna().any():
                 yield f"gaps in {name}"
 
-    def _find_harms(self, rival: Path) -> Iterator[str]:
-        """Old and new rows that contradict each other spoil a model of both, though it may win on the new ones."""
-        old = self.archive.dataset
-        if self.forget or self.summary.analysis.scores != "rows":
+    @contextmanager
+    def _holder(self, copies: Mask) -> Iterator[Path]:
+        """The current version or, if it has learned some of the new rows, its like without those."""
+        if not copies.any():
+            yield self.folder
             return
-        latest = np.arange(len(old.table)) >= len(old.table) - MOST_TESTED
-        for one in compare_versions((self.folder, rival), self.summary, old, latest):
+        rest = take(self.archive.dataset, np.flatnonzero(~copies))
+        if len(rest.table) < FEWEST_ROWS:
+            raise InputError(f"{self.folder} has learned little but {self.name}, so there is no earlier data to forget")
+        with _written(self._train(replace(self.archive, datasets={self.archive.name: rest}))) as folder:
+            yield folder
+
+    def _follows_shift(self, contests: list[Contest], rival: Path) -> bool:
+        """A few rows seldom prove a gain. But all the new ones can prove the change that the engineer has stated."""
+        if not any(one.residuals is not None for one in contests) or any(
+            one.figures[1] >= one.figures[0] for one in contests
+        ):
+            return False
+        new = self.new[self.archive.name]
+        with self._holder(find_copies(self.archive.dataset, new, np.ones(len(new.table), bool))) as earlier:
+            found = compare_versions((earlier, rival), self.summary, new, self._last_rows(new))
+        return any(one.shows_shift() for one in found)
+
+    def _last_rows(self, data: Dataset) -> Mask:
+        count = len(data.table)
+        return np.arange(count) >= (count - MOST_TESTED if self.summary.analysis.scores == "rows" else 0)
+
+    def _find_harms(self, rival: Path, contests: list[Contest]) -> list[str]:
+        """Rows that contradict the old ones, or make no sense, spoil a version, though it may win on them."""
+        old, earlier, harms = self.archive.dataset, list[Contest](), list[str]()
+        if not self.forget and self.summary.analysis.scores == "rows":
+            earlier = compare_versions((self.folder, rival), self.summary, old, self._last_rows(old))
+        unfit = [one for one in contests if one.target and self._is_beyond(one, one.target.error, UNFIT)]
+        for one in earlier:
             assert one.target
             was, now = max(one.figures[0], one.target.error or 0), one.figures[1]
-            fall = now - was if one.target.levels else (now**2 - was**2) / (one.spread**2 or 1)
-            if now > HARMED * was and fall > self.margin:
-                yield (
+            if self._is_beyond(one, was, HARMED) or (unfit and now > MUCH_WORSE * was and one.loses()):
+                harms.append(
                     f"On the earlier data, {_measure(one)} rises from {_figure(one, was)} to {_figure(one, now)}, so "
-                    "one model does not fit both. Check the new data's units. If the process has changed, so that "
-                    "the earlier data no longer holds, give `--forget`. To accept the loss, raise `--margin`."
+                    "one model does not fit both."
                 )
+        for one in unfit:
+            assert one.target
+            if one.figures[1] >= AS_GUESSED * max(one.spread, one.target.guess_error or 0):
+                harms.append(
+                    f"On the new data it does hardly better than a guess, though {_measure(one)} was "
+                    f"{_figure(one, one.target.error or 0)} in validation."
+                )
+        return harms
 
-    def _tell(
-        self, number: int, learning: Learning, contests: list[Contest], tested: Mask, news: list[str], is_worse: bool
-    ) -> Iterator[str]:
-        parent = f"version {learning.parent}"
-        if learning.accepted:
-            is_better = any(one.gains for one in learning.trial)
-            yield f"Version {number} {'is better than' if is_better else 'knows more than'} {parent}, and is current."
-        elif is_worse:
-            yield f"Version {number} is worse than {parent}, so it was not made current."
-        elif news or any(one.gains for one in learning.trial):
-            yield f"Version {number} has lost too much accuracy, so it was not made current."
-        else:
-            yield f"Version {number} is no better than {parent} beyond chance, so it was not made current."
+    def _is_beyond(self, contest: Contest, was: float | None, times: float) -> bool:
+        """Whether the new version's error is so many times another, and R² or accuracy lower by over the margin."""
+        target, now = contest.target, contest.figures[1]
+        if was is None or not target:
+            return False
+        spread = max(contest.spread, target.guess_error or 0) or 1
+        return now > times * was and (now - was if target.levels else (now**2 - was**2) / spread**2) > self.margin
+
+    def _tell_trial(self, parent: str, contests: list[Contest], tested: Mask) -> Iterator[str]:
         for one in contests:
             was, now = (_figure(one, figure) for figure in one.figures)
             yield (
                 f"On the latest {self._count(tested)} of {self.name}, which neither had learned, {_measure(one)} is "
                 f"{now}, against {was} for {parent}."
             )
-        if news:
-            yield f"New to it: {listed(news, most=MOST_NEWS)}."
+
+    def _advise(self, number: int, learning: Learning, harms: list[str]) -> Iterator[str]:
         if learning.accepted:
             yield "After that trial it was fitted once more, with those too."
+            return
+        if harms:
+            yield "Check the new data's units, and that each row has its own measured value."
+        else:
+            yield "Learn again when more rows are measured, since a longer trial can show a smaller gain."
+        if not self.forget:
+            yield "If the process has changed, so that the earlier data no longer holds, give `--forget`."
+        yield f"To use it all the same, give `--rollback {number}`."
 
     def _finish(self, made: Result, archive: Archive, number: int, learning: Learning, lines: list[str]) -> Result:
         """A trial version keeps all rows too, so that the next one learns those that it was tested on."""

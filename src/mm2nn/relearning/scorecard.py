@@ -14,7 +14,7 @@ from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.experience import Experience
 from mm2nn.pipeline.intervals import Errors, Interval
 from mm2nn.pipeline.validation import MUCH_WORSE
-from mm2nn.relearning.trial import Contest
+from mm2nn.relearning.trial import AS_GUESSED, UNFIT, Contest
 from mm2nn.results.summary import Harm, Target, VersionScores
 
 
@@ -102,8 +102,17 @@ class Scorecard:
         return rises
 
     @property
+    def is_guessing(self) -> bool:
+        """Whether the new task's numbers make no sense to it, as after a bad join, though the first task's did."""
+        first, now = self.latest[0], self.latest[-1]
+        if not first or not now or now.levels:
+            return False
+        lost = (now.rmse / max(now.spread, first.spread)) ** 2
+        return lost >= AS_GUESSED**2 and lost > max(UNFIT**2 * (1 - self.promised), 1 - self.promised + self.margin)
+
+    @property
     def is_accepted(self) -> bool:
-        return self.is_better and not self.harms
+        return self.is_better and not self.harms and not self.is_guessing
 
     @property
     def version(self) -> int:

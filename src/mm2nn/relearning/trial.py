@@ -11,6 +11,8 @@ import pandas as pd
 from mm2nn.comparing.uncertainty import FEWEST_ROWS, half_width, variance_of_mean
 from mm2nn.data import Dataset, Times
 from mm2nn.data.lots import take
+from mm2nn.feedback.checks import LEAST_BIAS
+from mm2nn.feedback.control import latest_points
 from mm2nn.ir.columns import Indices, Mask, Numbers, Texts, from_series, level_key
 from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.results.summary import Summary, Target
@@ -23,6 +25,8 @@ TESTED_SHARE, MOST_TESTED = 0.25, 2_000  # the latter of a table's rows
 MOST_HISTORY = 20_000  # rows of a soft sensor's log, before those that are tested
 STRETCHES = 40  # of a recording, in each of which the alarms are counted
 WILD = 20  # times the usual error. A row on which both versions err so far has a wrong value.
+UNFIT = 2  # times the validated error, on the latest rows
+AS_GUESSED = 0.9  # of the error of a plain guess
 ROW = "row of the lot"  # no variable of a model can have this name
 
 
@@ -35,6 +39,7 @@ class Contest:
     now: Numbers
     groups: Indices | None = None
     spread: float = 0  # of the measured numbers
+    residuals: Numbers | None = None  # measured less predicted, by the earlier version
 
     @property
     def figures(self) -> tuple[float, float]:
@@ -58,6 +63,13 @@ class Contest:
     def loses(self) -> bool:
         """Likewise."""
         return replace(self, was=self.now, now=self.was).gains()
+
+    def shows_shift(self) -> bool:
+        """Whether the earlier version is biased beyond the limits of its control chart."""
+        if self.residuals is None or not self.target or not self.target.error:
+            return False
+        points = latest_points(self.residuals, least=LEAST_BIAS * self.target.error, wander=self.target.wander or 0)
+        return any(abs(one.excess) > 1 for one in points)
 
 
 def find_latest(new: Dataset, summary: Summary) -> Mask:
@@ -150,10 +162,12 @@ def _on_target(target: Target, was: pd.DataFrame, now: pd.DataFrame, data: Datas
         return Contest(target, wrong[:, 0], wrong[:, 1], groups)
     values = measured.to_numpy(float)
     spread = float(values.std()) if len(values) else 0.0
-    errors = np.nan_to_num(np.abs(said.to_numpy(float) - values[:, None]), nan=spread)
+    residuals = values[:, None] - said.to_numpy(float)
+    errors = np.nan_to_num(np.abs(residuals), nan=spread)
     least = errors.min(axis=1)
     sound = least <= WILD * np.quantile(least, 0.9) if len(least) else np.ones(0, bool)
-    return Contest(target, errors[sound, 0], errors[sound, 1], None if groups is None else groups[sound], spread)
+    groups, earlier = None if groups is None else groups[sound], residuals[sound, 0]
+    return Contest(target, errors[sound, 0], errors[sound, 1], groups, spread, earlier[np.isfinite(earlier)])
 
 
 def _on_alarms(was: pd.DataFrame, now: pd.DataFrame, data: Dataset) -> Contest:

@@ -25,7 +25,7 @@ def grade_version(card: Scorecard) -> tuple[str, str]:
     A task with one class has no skill to measure, so its F1 stands in.
     """
     if not card.is_accepted:
-        return "poor" if card.harms else "rough", ""
+        return "poor" if card.harms or card.is_guessing else "rough", ""
     skills = [
         one.confusion.skill if one.levels and one.confusion.support.max() < len(one.measured) else one.score
         for one in filter(None, card.latest)
@@ -57,7 +57,11 @@ def verdict_sentences(
         yield f"{target.name} {words} on unseen rows of the new data, version {card.version} has {new}."
         yield TRUST[grade]
     else:
-        fault = "has lost too much accuracy" if card.harms else f"is no better than version {parent} beyond chance"
+        fault = (
+            "has lost too much accuracy"
+            if card.harms or card.is_guessing
+            else f"is no better than version {parent} beyond chance"
+        )
         yield f"Version {card.version} {fault}, so it was not made current."
         yield f"Do not rely on it; use version {parent}. On unseen rows of the new data it has {new}."
     yield f"On those {counted(len(task.held), 'row')}, which are from {task.name}, version {parent} had {before}."
@@ -126,6 +130,8 @@ def _explain_decision(checkpoint: Checkpoint, card: Scorecard, learning: Learnin
             else "Try `--strategy replay`, or raise `--margin` if that data no longer matters."
         )
         yield f"It may fall by {card.margin:g} at most. {advice}"
+    elif card.is_guessing:
+        yield "On the new data it does hardly better than a guess. Check that each row has its own measured value."
     elif not card.is_better:
         yield f"Learn again when there are more rows. To use it all the same, give `--rollback {card.version}`."
     else:

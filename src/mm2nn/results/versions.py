@@ -1,6 +1,7 @@
 """Every version of a result is a whole result under `versions/`. The folder itself is a copy of the current one."""
 
 import shutil
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,15 @@ def list_versions(folder: Path) -> dict[int, dict[str, str]]:
     return {
         number: found.files for number in _numbers(folder) if (found := read_manifest(version_folder(folder, number)))
     }
+
+
+def held_back(folder: Path, summary: Summary) -> list[Summary]:
+    """The kept versions that were learned from the current one, and did not take its place."""
+    kept, found = list_versions(folder), []
+    for number in kept:
+        with suppress(InputError):
+            found.append(Summary.read(version_folder(folder, number)))
+    return [one for one in found if not one.learning.accepted and kept.get(one.learning.parent) == summary.files]
 
 
 def next_number(folder: Path) -> int:
