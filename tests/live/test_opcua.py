@@ -171,7 +171,7 @@ def test_typed_values_and_their_quality_come_encrypted_and_after_a_login(oven, g
         nodes["heat"].write_value(ua.DataValue(ua.Variant(50.0, ua.VariantType.Float), ua.StatusCode(code)))
         assert (running.next()["status"] == "ok") == is_good
     running.tells('not read: "heat"').stop()
-    assert not any(b"sesame" in path.read_bytes() for path in journal.home(oven).iterdir())
+    assert not any(b"sesame" in path.read_bytes() for path in journal.journal_home(oven).iterdir())
 
 
 @pytest.mark.parametrize(

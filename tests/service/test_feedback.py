@@ -157,9 +157,11 @@ def test_a_build_under_a_renamed_results_old_name_does_not_take_its_feedback(fol
         predict(client, plant(3, 5))
         told(client, [9, 9])
     (folder / "force").rename(folder / "press")
+    (folder / "force.monitor").mkdir()
     model = 'data "rows.csv" process P { parameter speed  metric force } predict force using linear'
     mm2nn.build(model, folder, plant(30, 6).assign(force=force))
     assert [mm2nn.gather_feedback(folder / name).health.unlearned for name in ("force", "press")] == [0, 2]
+    assert [one.name for one in folder.glob("*.monitor")] == ["press.monitor"]
 
 
 def test_feedback_comes_home_with_one_command_and_each_row_once(start, folder, results, plant, tmp_path, monkeypatch):

@@ -178,7 +178,7 @@ def test_the_containers_are_closed_by_default(result, tmp_path):
     let_in = [line[1:] for line in (package / ".dockerignore").read_text().splitlines() if line.startswith("!")]
     beside = [
         model := Path("models", odd.name),
-        journal.home(model),
+        journal.journal_home(model),
         store.path_of(model),
         Path("models"),
         Path(".env"),

@@ -14,7 +14,7 @@ import orjson
 from mm2nn.common.errors import InputError
 from mm2nn.feedback import format_1
 from mm2nn.feedback.signature import Signature, versions_of
-from mm2nn.results.folder import SUMMARY
+from mm2nn.results.folder import SUMMARY, journal_home
 
 FORMAT_VERSION, SUFFIX = 2, ".feedback.sqlite"
 MOST_PREDICTIONS, MOST_OUTCOMES, LONGEST_ROW = 200_000, 200_000, 16_000
@@ -97,12 +97,14 @@ def is_kept(folder: Path) -> bool:
     if (path := path_of(folder)).is_file():
         return True
     for other in path.parent.glob(f".*{SUFFIX}"):
-        if not (other.with_name(other.name[1:].removesuffix(SUFFIX)) / SUMMARY).exists():
+        former = other.with_name(other.name[1:].removesuffix(SUFFIX))
+        if not (former / SUMMARY).exists():
             with suppress(sqlite3.Error, OSError):
                 with closing(sqlite3.connect(other, timeout=30)) as database:  # which ends an interrupted write
                     is_its_own = bool(FeedbackStore(database).versions() & versions_of(folder))
                 if is_its_own and not path.exists():
                     other.rename(path)
+                    journal_home(former).rename(journal_home(folder))  # if there is one: its marks are feedback too
     return path.is_file()
 
 

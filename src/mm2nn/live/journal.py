@@ -14,6 +14,7 @@ import orjson
 from filelock import FileLock, Timeout
 
 from mm2nn.common.errors import InputError
+from mm2nn.results.folder import journal_home
 from mm2nn.scoring.watcher import PREDICTION
 
 Mark: TypeAlias = Literal["open", "acknowledged", "normal"]
@@ -52,15 +53,9 @@ class SourceStatus:
     trouble: str
 
 
-def home(folder: Path) -> Path:
-    """The folder of a result's journal. It lies beside the result, which a build replaces."""
-    folder = folder.resolve()
-    return folder.with_name(f"{folder.name}.monitor")
-
-
 def is_kept(folder: Path) -> bool:
     """Whether a result has a journal."""
-    return (home(folder) / FILE).is_file()
+    return (journal_home(folder) / FILE).is_file()
 
 
 def encode_line(line: Mapping[str, Any]) -> bytes:
@@ -71,7 +66,7 @@ def encode_line(line: Mapping[str, Any]) -> bytes:
 @contextmanager
 def open_journal(folder: Path) -> Iterator["Journal"]:
     """A result's journal, which must exist."""
-    with _connect(home(folder) / FILE) as database:
+    with _connect(journal_home(folder) / FILE) as database:
         yield Journal(database)
 
 
@@ -87,18 +82,18 @@ def _connect(path: Path) -> Iterator[sqlite3.Connection]:
 @contextmanager
 def claim_journal(folder: Path, source: str) -> Iterator["Journal"]:
     """The journal, locked for the one monitor of this source. The lock ends with its process."""
-    home(folder).mkdir(exist_ok=True)
-    lock = FileLock(home(folder) / f"{sha256(source.encode()).hexdigest()[:16]}.lock", thread_local=False)
+    journal_home(folder).mkdir(exist_ok=True)
+    lock = FileLock(journal_home(folder) / f"{sha256(source.encode()).hexdigest()[:16]}.lock", thread_local=False)
     try:
         held = lock.acquire(timeout=1)
     except Timeout:
         raise InputError(f"another monitor is already watching {source} with {folder}") from None
     with held:
-        with FileLock(home(folder) / "schema.lock"):
+        with FileLock(journal_home(folder) / "schema.lock"):
             if not is_kept(folder):  # it appears whole, since the service may look at any time
-                with _connect(draft := home(folder) / "new.sqlite") as database:
+                with _connect(draft := journal_home(folder) / "new.sqlite") as database:
                     database.executescript(SCHEMA)
-                draft.replace(home(folder) / FILE)
+                draft.replace(journal_home(folder) / FILE)
         with open_journal(folder) as journal:
             yield journal
 

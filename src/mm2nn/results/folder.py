@@ -76,3 +76,9 @@ def files_of(folder: Path) -> dict[str, str]:
 def encode_summary(stored: Mapping[str, Any]) -> bytes:
     """The content of summary.json."""
     return f"{json.dumps(stored, indent=2, ensure_ascii=False, allow_nan=False)}\n".encode()
+
+
+def journal_home(folder: Path) -> Path:
+    """The folder of a result's journal. It lies beside the result, which a build replaces."""
+    folder = folder.resolve()
+    return folder.with_name(f"{folder.name}.monitor")
