@@ -91,7 +91,7 @@ class Refit:
             outcome = f"{'is better' if any(gains) or follows_shift else 'knows more'} than {parent}, and is current"
         else:
             fault = f"is worse than {parent}" if is_worse else f"is no better than {parent} beyond chance"
-            outcome = f"{'has lost too much accuracy' if harms else fault}, so it was not made current"
+            outcome = f"{'has lost too much accuracy' if wins else fault}, so it was not made current"
         lines = [f"Version {number} {outcome}.", *self._tell_trial(parent, contests, tested)]
         if copies.any():
             lines.append(f"For this trial, {parent} was fitted again without those rows, since it had learned them.")
