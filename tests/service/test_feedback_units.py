@@ -142,7 +142,8 @@ def test_a_row_sent_again_with_its_arguments_is_amended_in_either_unit(plant, is
     plant.tell(plant.rows[0] | {"measured": cuts(17, 1).Energy[0]}, plant.rows[1] | {"measured": 9.5})
     assert plant.tell()["unlearned"] == 16
     values = plant.to_learn()[:, 2]
-    assert values == pytest.approx([*([] if is_of_format_1 else np.delete(expected("kJ")[:16, 2], 1)), 9.5])
+    in_turn = np.where(np.arange(16) == 1, 9.5, expected("kJ")[:16, 2])  # an amended row keeps its prediction's place
+    assert values == pytest.approx([9.5] if is_of_format_1 else in_turn)
 
 
 def test_a_build_notes_the_units_of_a_store_of_format_1_before_it_replaces_the_model(plant, built):

@@ -135,7 +135,7 @@ def _find_rounded(new: pd.DataFrame, old: pd.DataFrame) -> Mask:
 def _decimals(table: pd.DataFrame) -> Indices:
     """Of each column, judged by its first rows."""
     values = table[:1_000].fillna(0).to_numpy(float)
-    return np.sum([(values.round(places) != values).any(axis=0) for places in range(MOST_DECIMALS)], axis=0)
+    return np.asarray(np.sum([(values.round(at) != values).any(axis=0) for at in range(MOST_DECIMALS)], axis=0))
 
 
 def _find_seen(new: Dataset, old: Dataset) -> Mask:
