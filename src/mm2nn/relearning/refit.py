@@ -182,7 +182,7 @@ class Refit:
             return False
         new = self.new[self.archive.name]
         with self._holder(find_copies(self.archive.dataset, new, np.ones(len(new.table), bool))) as earlier:
-            found = compare_versions((earlier, rival), self.summary, new, self._last_rows(new))
+            found = compare_versions((earlier, rival), Summary.read(earlier), new, self._last_rows(new))
         return any(one.shows_shift() for one in found)
 
     def _last_rows(self, data: Dataset) -> Mask:
