@@ -13,7 +13,7 @@ from judges import pypmml_scores, titus_scores
 from mm2nn.comparing.movements import Movement
 from mm2nn.generators.portable.listing import Listing
 from mm2nn.learning.latent.pls import fit_pls
-from mm2nn.learning.latent.spectrum import spectra_among
+from mm2nn.learning.latent.spectrum import Spectrum, spectra_among
 from mm2nn.learning.surface import ridge
 from mm2nn.pipeline.fit import fit
 from mm2nn.transforms.project_inputs import project_inputs
@@ -193,3 +193,11 @@ def test_a_build_with_gaps_and_a_failed_scan_in_every_export(tmp_path):
     assert_same(pypmml_scores(built.folder / "model.pmml", rows), expected)
     assert_same(titus_scores(built.folder / "model.pfa", rows), expected)
     assert list(model.predict(rows, explain=True).filter(like="effect_")) == ["effect_spectrum", "effect_site"]
+
+
+def test_numbered_columns_that_come_in_small_clusters_are_no_curve():
+    random = np.random.default_rng(0)
+    clusters = random.normal(size=(100, 10)).repeat(4, axis=1) + 0.1 * random.normal(size=(100, 40))
+    for values, is_curve in ((clusters, False), (clusters.cumsum(axis=1), True)):
+        table = pd.DataFrame(values).add_prefix("x")
+        assert Spectrum.learn("x", tuple(table), table).is_curve == is_curve

@@ -17,10 +17,17 @@ from mm2nn.learning.preparation import NumberInput
 
 SHORTEST = 20  # columns
 ALIKE = 0.8  # the correlation of neighbouring columns in a curve
+STRETCH, RELATED = 10, 0.6  # so many neighbours in a row have at least this
 MANY_GAPS = 0.2  # of the columns
 JUDGED_ROWS = 2_000
 FLAT = 1e-12  # a spectrum's variance, in that of the usual column
 OTHERS = "readings"
+
+
+def _runs_on(likeness: Numbers) -> bool:
+    """Whether neighbouring columns are alike over a long stretch. A lab's table has only pairs and small clusters."""
+    stretches = np.lib.stride_tricks.sliding_window_view(likeness, STRETCH)
+    return bool(np.quantile(likeness, 0.75) > ALIKE and stretches.min(axis=1).max() > RELATED)
 
 
 def spectra_among(numbers: Sequence[str], declared: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
@@ -60,7 +67,7 @@ class Spectrum:
         means, scales = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
         scales = np.where(scales > 0, scales, 1)
         z = np.nan_to_num((values[:: len(values) // JUDGED_ROWS + 1] - means) / scales)
-        is_curve = len(columns) >= SHORTEST and np.quantile((z[:, 1:] * z[:, :-1]).mean(axis=0), 0.75) > ALIKE
+        is_curve = len(columns) >= SHORTEST and _runs_on((z[:, 1:] * z[:, :-1]).mean(axis=0))
         scales = np.full_like(scales, np.sqrt(np.mean(scales**2))) if is_curve else scales
         pairs = (z * z[:, np.random.default_rng(0).permutation(len(columns))]).mean(axis=0)
         kinship = float(np.mean(pairs**2)) - 1 / len(z) - 1 / len(columns)
