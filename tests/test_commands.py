@@ -28,8 +28,8 @@ def test_build_prints_the_trace_and_the_verdict(demo):
     assert "vote for 5 hidden" in overruled and "2^n - 1" not in overruled and "2^n - 1" in voted
     assert re.search(r"(?s)GOOD: .* 7\d\d J.*What matters.*\n +feed [\d,]+ J; .*Next: .*rows: read", overruled)
     assert "fits done" in stderr
-    assert "weight penalty" not in stdout
-    assert "weight penalty" in (demo / "out/energy/report.html").read_text()
+    assert "departure from the blend" not in stdout
+    assert "departure from the blend" in (demo / "out/energy/report.html").read_text()
 
 
 @pytest.mark.parametrize("model", ["energy", "energy/model.pmml", "energy/model.pfa"])

@@ -175,7 +175,7 @@ def test_build_from_a_query_then_score_a_query_and_a_pattern(url, tmp_path):
     built = run("build", "m.mfg", "-o", "out", cwd=tmp_path)
     assert built.returncode == 0, built.stderr
     for path in (tmp_path / "out/energy").iterdir():
-        assert not any(secret in path.read_text() for secret in (PASSWORD, url, "plant.db"))
+        assert not any(secret.encode() in path.read_bytes() for secret in (PASSWORD, url, "plant.db"))
 
     scored = run("score", "out/energy", "SELECT * FROM cuts", "--database-env", "PLANT_DB", cwd=tmp_path)
     scores = pd.read_csv(StringIO(scored.stdout))

@@ -278,7 +278,7 @@ def test_a_check_that_crashes_leaves_the_server_working(editor):
     ("snippet", "labels"),
     [
         ("predict ¦", "energy"),
-        ("predict energy using tr¦", "network linear trees gaussian bayes best"),
+        ("predict energy using tr¦", "network linear trees gaussian bayes best latent"),
         ("predict energy { ¦ }", "inputs keep measured terms hidden trainer budget where data"),
         ("predict energy {\n inputs ¦\n}", "speed energy"),
         ("batches b { detector ¦", "combined limits pca forest forecast lstm"),

@@ -18,7 +18,8 @@ SCORING_LAYERS = ("common", "ir", "data", "signals", "formats", "scoring", "feed
 SOURCES = (
     *("__init__.py", "cli/options.py", "cli/progress.py", "cli/runner.py", "cli/scoring.py"),
     *(f"{layer}/**/*.py" for layer in SCORING_LAYERS),
-    *("results/__init__.py", "results/display.py", "results/folder.py", "results/summary.py", "results/sharing*.py"),
+    *(f"results/{name}.py" for name in ("__init__", "display", "folder", "summary", "sharing*")),
+    *(f"results/{name}.py" for name in ("result", "store", "versions")),  # for the versions that `learn` held back
     *("reporting/__init__.py", "reporting/rendering.py", "reporting/trend.py"),
     *("reporting/templates/*", "service/templates/*"),
     *("analyses/*.py", *(f"analyses/*/{part}.py" for part in ("__init__", "summary", "runtime", "runtime/*"))),
