@@ -113,7 +113,7 @@ def speeds(results: Path, folder: Path, rounds: int) -> None:
     x = frame.to_numpy()
     y = x.sum(axis=1) / 2 + 2 * np.sin(3 * x[:, 0]) * x[:, 1] + RANDOM.normal(0, 0.2, len(x))
     booster = lightgbm.train({"num_threads": 1, "verbosity": -1}, lightgbm.Dataset(x, y), 500)
-    path = exported(Forest(trees_of(booster.model_to_string())), frame, folder / "trees.pmml")
+    path = exported(Forest(trees_of(booster)), frame, folder / "trees.pmml")
     print(compare("500 trees of 31 leaves", path, frame, lambda: booster.predict(x, num_threads=1), 400, rounds))
 
 
