@@ -28,7 +28,7 @@ TRIAL_LESSONS = 800
 CLOSE = 2.0  # times it, in a brief trial of a wider network for a precise blend
 PRECISE = 0.12  # a blend's error, in the metric's spread, under which rectifiers are too coarse to copy it
 SMOOTH, SMOOTH_WEIGHTS = 20, 200
-NOISE_PENALTY, LEAST_PENALTY = 1.0, 1e-4  # the former times the squared error, in the metric's spread
+LEAST_PENALTY = 1e-4  # above that, it is the blend's squared error, in the metric's spread
 
 
 def distil_blend(find_blend: Rule, otherwise: Rule) -> Rule:
@@ -54,7 +54,7 @@ def _taught(state: SearchState, teacher: Candidate) -> SearchState:
     lessons = lessons_from(teacher.train(state.rows, state.preparation, random), state.rows, state.preparation, random)
     error = state.trial.error(teacher.held_out)
     noise = error / float(state.rows.targets.std() or 1)
-    penalty = task.penalty or float(f"{max(NOISE_PENALTY * noise**2, LEAST_PENALTY):.3g}")
+    penalty = task.penalty or float(f"{max(noise**2, LEAST_PENALTY):.3g}")
     logarithmic = (
         task.logarithmic if task.members else TargetScale.learn(state.rows, logarithmic=True).origin is not None
     )

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -68,7 +67,7 @@ class Refit:
         partial = self.archive.extended({self.archive.name: take(new, np.flatnonzero(~tested))}, forget=self.forget)
         progress.info("%s: fitting a trial version, without the latest %s", self.summary.name, self._count(tested))
         made, copies = self._train(partial), find_copies(self.archive.dataset, new, tested)
-        with _written(made) as rival, self._holder(copies) as holder:
+        with store.on_trial(made) as rival, self._holder(copies) as holder:
             contests = compare_versions((holder, rival), self.summary, new, tested)
             gains = [one.gains(among=len(contests)) for one in contests]
             news, is_worse = list(self._find_news(new)), any(one.loses() for one in contests)
@@ -77,7 +76,7 @@ class Refit:
         wins = bool(news or any(gains) or follows_shift) and not is_worse
         if wins and not harms:
             progress.info("%s: it has won, so fitting on all the rows", self.summary.name)
-            with _written(made := self._train(whole)) as rival:
+            with store.on_trial(made := self._train(whole)) as rival:
                 harms = self._find_harms(rival, contests)
         learning.accepted = wins and not harms
         learning.trial = [
@@ -107,7 +106,7 @@ class Refit:
         made, lines = self._train(whole), [f"Its model has a further line: {one}" for one in remedies]
         number = self._number(learning)
         if len(marked.table):
-            with _written(made) as rival:
+            with store.on_trial(made) as rival:
                 was, now = (
                     sum(is_alarm(line, self.summary) for line in replay(one, marked)) for one in (self.folder, rival)
                 )
@@ -171,7 +170,7 @@ class Refit:
         rest = take(self.archive.dataset, np.flatnonzero(~copies))
         if len(rest.table) < FEWEST_ROWS:
             raise InputError(f"{self.folder} has learned little but {self.name}, so there is no earlier data to forget")
-        with _written(self._train(replace(self.archive, datasets={self.archive.name: rest}))) as folder:
+        with store.on_trial(self._train(replace(self.archive, datasets={self.archive.name: rest}))) as folder:
             yield folder
 
     def _follows_shift(self, contests: list[Contest], rival: Path) -> bool:
@@ -252,13 +251,6 @@ class Refit:
         made.summary.model_sha256 = parent.model_sha256
         files = {**made.files, ARCHIVE: archive.encode(parent.analysis.statement.streams)}
         return render_result(made.summary, files, made.shown)
-
-
-@contextmanager
-def _written(result: Result) -> Iterator[Path]:
-    with TemporaryDirectory() as scratch:
-        store.write(folder := Path(scratch, "trial"), result.summary.to_json(), result.files)
-        yield folder
 
 
 def _measure(contest: Contest) -> str:

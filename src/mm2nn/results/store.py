@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
@@ -13,7 +14,7 @@ from mm2nn.common.errors import InputError
 from mm2nn.common.files import ON_WINDOWS, digest_of, replace_file, replacing, require_writable
 from mm2nn.common.folders import WAITING, lock_of, locked, set_aside, updating
 from mm2nn.results.folder import REPORT, SUMMARY, encode_summary, read_manifest, require_manifest
-from mm2nn.results.result import Content
+from mm2nn.results.result import Content, Result
 
 EXPORTS = {"onnx": "model.onnx", "c": "model.c", "st": "model.st", "xlsx": "model.xlsx", "python": "model.py"}
 ORIGIN = "from the model with SHA-256"  # which each export says of itself
@@ -56,6 +57,14 @@ def write(
         unlisted = [name for name in EXPORTS.values() if name not in update.earlier and _says(folder / name, ORIGIN)]
         update.earlier, update.outdated = dict.fromkeys(unlisted, "") | update.earlier, [*update.outdated, *unlisted]
     return stored
+
+
+@contextmanager
+def on_trial(result: Result) -> Iterator[Path]:
+    """The result in a temporary folder, to be tried before it is kept."""
+    with TemporaryDirectory() as scratch:
+        write(folder := Path(scratch, "trial"), result.summary.to_json(), result.files)
+        yield folder
 
 
 def write_untrained(folder: Path, files: Mapping[str, Content]) -> None:

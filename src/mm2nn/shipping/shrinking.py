@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mm2nn.building.archive import Archive
 from mm2nn.common.errors import InputError
@@ -40,8 +39,7 @@ def shrink(folder: Path | str, weights: int) -> Shrunk:
     store.claim(small)
     result = analysis.train(analysis.within_weights(archive.job(analysis, summary.seed), weights, small.name))
     result.summary.context = summary.context
-    with TemporaryDirectory() as scratch:
-        store.write(trial := Path(scratch, "trial"), result.summary.to_json(), result.files)
+    with store.on_trial(result) as trial:
         if (has := count_weights(trial)) > weights:
             raise InputError(f"the smallest network for these inputs has {has:,} weights; allow that, or fewer inputs")
     store.write(small, result.summary.to_json(), result.files)
