@@ -17,7 +17,7 @@ from mm2nn.cli.usage_hints import HintingCommand, HintingGroup
 
 app = typer.Typer(
     cls=HintingGroup,
-    epilog="Exit status: 0 done; 1 a fault in the model or data; 2 wrong usage; 3 some rows were declined.",
+    epilog="Exit status: 0 done; 1 a fault in the model or data; 2 typed wrongly; 3 some rows got no prediction.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -61,7 +61,9 @@ def _before_any(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """From a process model and the plant's files to a validated predictor.
+    """Learn from your plant's data, see how far to trust the result, and put it to use.
+
+    Most jobs take four commands: init, check, build and score.
 
     \b
     Example: mm2nn init samples/milling/cuts.csv --metric Energy -o draft.mfg

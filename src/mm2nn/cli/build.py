@@ -11,7 +11,7 @@ ModelOrNetwork = Annotated[Path, typer.Argument(metavar="MODEL", help="A model f
 
 
 def check(model: ModelOrNetwork, data: Data = None) -> None:
-    """Report every fault in a model and its data.
+    """Find the mistakes in a model file and its data.
 
     Example: mm2nn check samples/milling/model.mfg
     """
@@ -29,13 +29,21 @@ def build(
     seed: Seed = 0,
     scheduler: Scheduler = None,
     reuse: Annotated[
-        bool, typer.Option("--reuse", help="Start from the model that `kb suggest` finds, and compare with scratch.")
+        bool,
+        typer.Option(
+            "--reuse", help="Start from the stored model that `kb suggest` finds, and compare that with a fresh start."
+        ),
     ] = False,
     untrained: Annotated[
-        bool, typer.Option("--untrained", help="Stop after the rules, with network.xmi and the reduced table.")
+        bool,
+        typer.Option(
+            "--untrained", help="Only design the network: write network.xmi and data.csv, to edit and train later."
+        ),
     ] = False,
 ) -> None:
-    """Train, validate and export what a model asks for.
+    """Learn from the data, test the result, and write a report.
+
+    Each analysis in the model file gets a result folder. Open report.html in it.
 
     Example: mm2nn build samples/milling/model.mfg -o out
     """
@@ -66,7 +74,7 @@ def optimize(
     data: Data = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
-    design: Annotated[bool, typer.Option("--design", help="Read no data, and plan the first experiments.")] = False,
+    design: Annotated[bool, typer.Option("--design", help="Plan a first experiment. This needs no data.")] = False,
 ) -> None:
     """Find the best settings, and the experiments to run next.
 
@@ -83,28 +91,43 @@ def optimize(
 
 
 def learn(
-    folder: Annotated[Path, typer.Argument(metavar="RESULT", help="A result folder, of any analysis.")],
+    folder: Annotated[Path, typer.Argument(metavar="RESULT", help="A result folder, such as out/energy.")],
     version: Annotated[
-        str | None, typer.Argument(metavar="VERSION", help="With --rollback: the version to restore.")
+        str | None, typer.Argument(metavar="VERSION", help="With --rollback: the number of the version to go back to.")
     ] = None,
-    data: Annotated[str | None, typer.Option(metavar="FILE", help="A file, glob or pattern with the new data.")] = None,
+    data: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The new data: a file, or a quoted path with * or a pattern.")
+    ] = None,
     feedback: Annotated[
-        bool, typer.Option("--feedback", help="Learn the feedback, and what was marked as normal.")
+        bool,
+        typer.Option("--feedback", help="Learn from the feedback that was sent, and from what was marked as normal."),
     ] = False,
     strategy: Annotated[
-        str | None, typer.Option(metavar="WAY", help="Refit; or for a network replay, ewc, si or transfer.")
+        str | None,
+        typer.Option(
+            metavar="WAY",
+            help="refit builds anew from old and new rows. replay, ewc, si and transfer train a network further.",
+        ),
     ] = None,
-    forget: Annotated[bool, typer.Option("--forget", help="The earlier data no longer holds: drop it.")] = False,
-    latest: Annotated[int | None, typer.Option(metavar="N", help="With --feedback: only its last N rows.")] = None,
+    forget: Annotated[
+        bool, typer.Option("--forget", help="Drop the earlier data, because the process has changed.")
+    ] = False,
+    latest: Annotated[int | None, typer.Option(metavar="N", help="With --feedback: use only its last N rows.")] = None,
     name: Annotated[str | None, typer.Option(metavar="TEXT", help="What the report calls the new data.")] = None,
-    margin: Annotated[float, typer.Option(metavar="X", help="The most that a task's R² or mean F1 may fall.")] = 0.05,
-    strength: Annotated[float | None, typer.Option(metavar="X", help="How firmly ewc and si hold the weights.")] = None,
+    margin: Annotated[
+        float, typer.Option(metavar="X", help="How much worse the model may get on earlier data, in R² or mean F1.")
+    ] = 0.05,
+    strength: Annotated[
+        float | None, typer.Option(metavar="X", help="How firmly ewc and si hold on to what was learned before.")
+    ] = None,
     seed: Seed = 0,
-    rollback: Annotated[bool, typer.Option("--rollback", help="Restore VERSION, or the one before.")] = False,
+    rollback: Annotated[
+        bool, typer.Option("--rollback", help="Go back to VERSION, or else to the previous version.")
+    ] = False,
 ) -> None:
-    """Teach a result new data, as a new version.
+    """Teach a result new data. This makes a new version of it.
 
-    The exit status is 1 if that is not made current, being no better or harming what it knew.
+    If the new version is no better, or forgets too much, the old one stays in use. The exit status is then 1.
 
     Example: mm2nn learn out/energy --data samples/milling/deep_cuts.csv
     """
@@ -126,10 +149,12 @@ def feedback(
     folder: Annotated[Path, typer.Argument(metavar="RESULT", help="A result folder.")],
     source: Annotated[
         str | None,
-        typer.Option("--from", metavar="PLACE", help="Fetch it first: from a service's address, a package or a file."),
+        typer.Option(
+            "--from", metavar="PLACE", help="First fetch the feedback from a service's address, a package or a file."
+        ),
     ] = None,
 ) -> None:
-    """Say whether a result in use should relearn.
+    """Say how well a result does in use, and whether to relearn.
 
     A service's token is read from the environment variable MM2NN_TOKEN.
 

@@ -8,18 +8,25 @@ import typer
 
 from mm2nn.cli.options import OUTPUT, Encoding, HeaderRow, Sheet
 
-PERIOD = "A file or a quoted glob; with --data, a condition as after `where`."
+PERIOD = 'The earlier period: a file, or a quoted path with *. With --data, a condition such as "depth < 2".'
 
 
 def compare(
     result: Annotated[Path, typer.Argument(metavar="RESULT", help="A result folder of `predict`.")],
     before: Annotated[str, typer.Argument(metavar="BEFORE", help=PERIOD)],
-    after: Annotated[str, typer.Argument(metavar="AFTER", help="Likewise.")],
-    data: Annotated[str | None, typer.Option(metavar="FILE", help="The rows that both conditions are about.")] = None,
-    output: Annotated[Path, typer.Option(*OUTPUT, metavar="HTML", help="The report.")] = Path("comparison.html"),
-    level: Annotated[str | None, typer.Option(metavar="NAME", help="The level of a category to compare.")] = None,
+    after: Annotated[str, typer.Argument(metavar="AFTER", help="The later period, given in the same way.")],
+    data: Annotated[str | None, typer.Option(metavar="FILE", help="The file that holds both periods.")] = None,
+    output: Annotated[Path, typer.Option(*OUTPUT, metavar="HTML", help="Where to write the report.")] = Path(
+        "comparison.html"
+    ),
+    level: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For a category: the level to count, such as scrap.")
+    ] = None,
     lab: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="The joined file with the metric; twice, for one each.")
+        list[str] | None,
+        typer.Option(
+            metavar="FILE", help="The joined file that has the metric. Give it twice if each period has its own."
+        ),
     ] = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
@@ -28,7 +35,7 @@ def compare(
 ) -> None:
     """Say what changed between two periods, and why.
 
-    It gives each input's share of the shift, and what remains unexplained: for energy, that is the saving.
+    It says how much of the change each input explains, and how much is left. For energy, what is left is the saving.
 
     Example: mm2nn compare out/energy monday.csv tuesday.csv
     """

@@ -12,12 +12,12 @@ from mm2nn.common.errors import InputError
 from mm2nn.common.text import counted
 
 kb = typer.Typer(
-    help="Keep results with their context, and find the one to reuse.\n\nThe base is in $MM2NN_KB, else ~/.mm2nn/kb."
-    "\n\nExample: mm2nn kb add out/energy",
+    help="Store results in the knowledge base, and find one to reuse."
+    "\n\nThe base is the folder that MM2NN_KB names, or else ~/.mm2nn/kb.\n\nExample: mm2nn kb add out/energy",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-Stored = Annotated[str, typer.Argument(metavar="ID", help="An id or its start, or a model's name.")]
+Stored = Annotated[str, typer.Argument(metavar="ID", help="A stored model's name, its id, or the start of its id.")]
 Turtle = Annotated[Path, typer.Argument(metavar="FILE.ttl", help="The models' files are in FILE.files beside it.")]
 
 
@@ -32,7 +32,7 @@ def add(
     folders: Annotated[list[Path], typer.Argument(metavar="RESULT...", help="Result folders of any analysis.")],
     parent: Annotated[str | None, typer.Option(metavar="ID", help="The stored model that they were made from.")] = None,
 ) -> None:
-    """Record results, with their context and files.
+    """Store results, with their files and the machine they are for.
 
     Example: mm2nn kb add out/energy
     """
@@ -46,7 +46,9 @@ def add(
 
 @kb.command(no_args_is_help=True)
 def remove(
-    models: Annotated[list[str], typer.Argument(metavar="ID...", help="An id or its start, or a name.")],
+    models: Annotated[
+        list[str], typer.Argument(metavar="ID...", help="Each model's name, its id, or the start of its id.")
+    ],
 ) -> None:
     """Forget models, and delete their stored files.
 
@@ -92,7 +94,9 @@ def list_models() -> None:
 
 @kb.command(no_args_is_help=True)
 def show(
-    model: Annotated[str, typer.Argument(metavar="ID", help="An id or its start, a model's name, or an IRI.")],
+    model: Annotated[
+        str, typer.Argument(metavar="ID", help="A model's name or id, the start of an id, or a concept's IRI.")
+    ],
     output: Annotated[
         Path | None, typer.Option(*OUTPUT, metavar="DIR", help="Also restore its result folder here.")
     ] = None,
@@ -126,10 +130,14 @@ def pipeline(model: Stored) -> None:
 def run(
     model: Stored,
     output: Results = RESULTS,
-    data: Annotated[Path | None, typer.Option(metavar="FILE", help="A file or glob, in place of its own rows.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="In place of its own.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Learn from this data instead of the stored rows.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Use this seed instead of the stored one.")
+    ] = None,
 ) -> None:
-    """Run the pipeline of a stored model again.
+    """Build a stored model again, from the same or new data.
 
     Example: mm2nn kb run energy --data samples/milling/deep_cuts.csv -o again
     """
@@ -166,7 +174,7 @@ def query(
 
 @kb.command("export", no_args_is_help=True)
 def export_turtle(path: Turtle) -> None:
-    """Write the whole base as Turtle, with the models' files.
+    """Save the whole base as a Turtle file, with the models' files.
 
     Example: mm2nn kb export plant.ttl
     """
@@ -181,7 +189,7 @@ def export_turtle(path: Turtle) -> None:
 
 @kb.command("import", no_args_is_help=True)
 def import_turtle(path: Turtle) -> None:
-    """Add what a Turtle file holds, if it fits the ontology.
+    """Add the contents of a Turtle file, if they fit the ontology.
 
     Example: mm2nn kb import plant.ttl
     """

@@ -13,13 +13,13 @@ from mm2nn.common.text import as_typed
 
 
 def init(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A data file, or a glob or pattern in quotation marks.")],
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A data file, or a quoted path with * or a pattern.")],
     more: Annotated[
-        list[str] | None, typer.Argument(metavar="[SECOND]", help="A file to join to it, such as the lab's.")
+        list[str] | None, typer.Argument(metavar="[SECOND]", help="A second file to join to it, such as the lab's.")
     ] = None,
     metric: Annotated[
         str | None,
-        typer.Option(metavar="COLUMN", help="What to predict, if anything: a heading, or a position from 1."),
+        typer.Option(metavar="COLUMN", help="The column to predict, if any: its heading, or its position from 1."),
     ] = None,
     analysis: Annotated[
         str | None,
@@ -30,17 +30,24 @@ def init(
         ),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option(*OUTPUT, metavar="FILE", help="Write this new file instead of printing.")
+        Path | None,
+        typer.Option(*OUTPUT, metavar="FILE", help="Save the draft as this new file, instead of printing it."),
     ] = None,
     sheet: Sheet = None,
-    decimal: Annotated[str | None, typer.Option(metavar="MARK", help='"," or ".", if the file leaves it open.')] = None,
-    separator: Annotated[str | None, typer.Option(metavar="SIGN", help='One sign, "tab" or "space".')] = None,
-    dates: Annotated[str | None, typer.Option(metavar="ORDER", help='"day first" or "month first".')] = None,
+    decimal: Annotated[
+        str | None, typer.Option(metavar="MARK", help='The decimal mark, "," or ".", if the file leaves it open.')
+    ] = None,
+    separator: Annotated[
+        str | None, typer.Option(metavar="SIGN", help='What stands between columns: one character, "tab" or "space".')
+    ] = None,
+    dates: Annotated[
+        str | None, typer.Option(metavar="ORDER", help='For dates such as 03/04/23: "day first" or "month first".')
+    ] = None,
     encoding: Encoding = None,
     header_row: HeaderRow = None,
     database_env: DatabaseEnv = None,
 ) -> None:
-    """Draft a commented model that suits a data file.
+    """Draft a model file from your data.
 
     Example: mm2nn init samples/milling/cuts.csv --metric Energy -o draft.mfg
     """
@@ -72,11 +79,13 @@ def edit(
     model: ModelFile,
     data: Data = None,
     port: Port = 0,
-    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Print the editor's address, and open no browser.")
+    ] = False,
 ) -> None:
     """Write or change a model with blocks, in the browser.
 
-    A file that does not exist starts a new model. Ctrl-C ends the editor.
+    If the file does not exist, you start a new model. Ctrl-C ends the editor.
 
     Example: mm2nn edit samples/milling/model.mfg
     """
@@ -88,9 +97,9 @@ def edit(
 def lsp(
     stdio: Annotated[bool, typer.Option("--stdio", help="Changes nothing; some editors pass it.")] = False,
 ) -> None:
-    """Serve an editor with faults, completion and hover.
+    """Check and complete a model file in your text editor.
 
-    The editor starts this language server, and talks to it on standard input and output.
+    Your editor starts this language server, and talks to it on standard input and output.
 
     Example: mm2nn lsp --stdio
     """

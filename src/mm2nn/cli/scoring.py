@@ -18,21 +18,31 @@ SOME_ROWS_DECLINED = 3
 
 def score(
     model: Annotated[Path, typer.Argument(metavar="RESULT", help="A result folder, a .pmml file or a .pfa file.")],
-    data: Annotated[str, typer.Argument(metavar="DATA", help="The new data: a file, or a quoted glob or pattern.")],
-    output: Annotated[Path | None, typer.Option(*OUTPUT, metavar="CSV", help="Else standard output.")] = None,
+    data: Annotated[
+        str, typer.Argument(metavar="DATA", help="The new data: a file, or a quoted path with * or a pattern.")
+    ],
+    output: Annotated[
+        Path | None, typer.Option(*OUTPUT, metavar="CSV", help="Save to this file, instead of printing.")
+    ] = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     header_row: HeaderRow = None,
     database_env: DatabaseEnv = None,
     write_to: WriteTo = None,
     rate: Rate = None,
-    lab: Annotated[Path | None, typer.Option(metavar="FILE", help="The lab's values, for a soft sensor.")] = None,
-    explain: Annotated[bool, typer.Option("--explain", help="Add each input's share of each prediction.")] = False,
-    level: Annotated[str | None, typer.Option(metavar="NAME", help="Explain this level's probability.")] = None,
+    lab: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For a soft sensor: the file with the lab's values.")
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Also say how much each input adds to each prediction.")
+    ] = False,
+    level: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For a category: explain the probability of this level.")
+    ] = None,
 ) -> None:
     """Predict each row of new data, or judge new recordings.
 
-    It writes CSV, with a line for each row, cycle, batch or window. The exit status is 3 if some were declined.
+    It writes CSV, with a line for each row, cycle, batch or window. The exit status is 3 if some got no answer.
 
     Example: mm2nn score out/energy samples/milling/new_cuts.csv -o scored.csv
     """
@@ -79,28 +89,36 @@ def monitor(
     source: Annotated[
         str,
         typer.Argument(
-            metavar="SOURCE", help="A file, a quoted glob or pattern, mqtt://HOST:PORT/TOPIC or opc.tcp://HOST:PORT."
+            metavar="SOURCE",
+            help="A file, a quoted path with * or a pattern, mqtt://HOST:PORT/TOPIC or opc.tcp://HOST:PORT.",
         ),
     ],
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep reading the file as it grows.")] = False,
     node: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN=ID", help="A column's OPC UA node or Sparkplug metric, if not its namesake."),
+        typer.Option(
+            metavar="COLUMN=ID", help="The OPC UA node or Sparkplug metric to read for a column, if their names differ."
+        ),
     ] = None,
     publish: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Also send the findings to mqtt://HOST:PORT/TOPIC.")
     ] = None,
     rebirth: Annotated[
-        bool, typer.Option("--rebirth", envvar="MM2NN_REBIRTH", help="Allow asking a Sparkplug node for its births.")
+        bool,
+        typer.Option(
+            "--rebirth",
+            envvar="MM2NN_REBIRTH",
+            help="Allow asking a Sparkplug node to send all its names and values again.",
+        ),
     ] = False,
     write_to: WriteTo = None,
     rate: Rate = None,
     encoding: Encoding = None,
 ) -> None:
-    """Watch a file, MQTT or OPC UA, and report each finding.
+    """Watch live data from a file, MQTT or OPC UA.
 
-    A finding is a line of JSON. A file is replayed to its end. A live source runs until it is stopped, and next time
-    goes on from there.
+    It prints each prediction or alarm as a line of JSON. A finished file is read to its end. A live source is watched
+    until you stop the command, and the next start goes on from there.
 
     Example: mm2nn monitor out/energy samples/milling/new_cuts.csv
     """
@@ -129,16 +147,20 @@ def monitor(
 
 
 def serve(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Holds result folders and .pmml files.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="The folder with your results or .pmml files, such as out.")
+    ],
     port: Port = 8080,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback needs the token.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other computers in; each request then needs the token.")
+    ] = "127.0.0.1",
     allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A further name that callers know this machine by.")
+        list[str] | None, typer.Option(metavar="NAME", help="Another name by which callers reach this computer.")
     ] = None,
 ) -> None:
-    """Score over HTTP, and show the results as web pages.
+    """Show results as web pages, and predict for other programs.
 
-    Feedback, uploading and deleting need the token in the environment variable MM2NN_TOKEN.
+    Feedback, uploading and deleting need a password (the token). Set it in the environment variable MM2NN_TOKEN.
 
     Example: mm2nn serve out
     """

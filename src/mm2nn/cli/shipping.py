@@ -10,14 +10,19 @@ from mm2nn.cli.options import OUTPUT, Result
 
 def export(
     folder: Annotated[
-        Path, typer.Argument(metavar="RESULT", help="A result folder; for mlflow and owl, a model file.")
+        Path, typer.Argument(metavar="RESULT", help="A result folder. For mlflow and owl, give a model file.")
     ],
     to: Annotated[
         str, typer.Option(metavar="FORM", help="onnx, c, st (Structured Text), xlsx, python, mlflow or owl.")
     ],
-    output: Annotated[str | None, typer.Option(*OUTPUT, metavar="PATH", help="Else into the folder.")] = None,
+    output: Annotated[
+        str | None, typer.Option(*OUTPUT, metavar="PATH", help="Where to write; by default, into the folder.")
+    ] = None,
     weights: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Shrink the model to so many weights, and validate that.")
+        int | None,
+        typer.Option(
+            metavar="N", min=1, help="First shrink the model to at most N weights (stored numbers), and test it again."
+        ),
     ] = None,
 ) -> None:
     """Write a model for a PLC, a spreadsheet or another program.
@@ -38,11 +43,13 @@ def export(
 
 def package(
     folder: Result,
-    output: Annotated[Path | None, typer.Option(*OUTPUT, metavar="DIR", help="Else RESULT.package.")] = None,
+    output: Annotated[
+        Path | None, typer.Option(*OUTPUT, metavar="DIR", help="Where to write; by default, RESULT.package.")
+    ] = None,
 ) -> None:
-    """Pack a result for shipping to the edge.
+    """Pack a result for a computer at the machine.
 
-    It writes an Asset Administration Shell, and a container's build context with a compose file.
+    The folder has all that Docker needs to run the result, and its Asset Administration Shell (AAS).
 
     Example: mm2nn package out/energy
     """
@@ -53,9 +60,9 @@ def package(
 
 def publish(
     package: Annotated[Path, typer.Argument(metavar="PACKAGE", help="A folder that `package` wrote.")],
-    url: Annotated[str, typer.Argument(metavar="URL", help="The server's address, up to /shells.")],
+    url: Annotated[str, typer.Argument(metavar="URL", help="The AAS server's address: the part before /shells.")],
 ) -> None:
-    """Put a package's shell on an AAS server, or update it there.
+    """Put a package's Asset Administration Shell on a server.
 
     If the server needs a token, put it into the environment variable MM2NN_AAS_TOKEN.
 

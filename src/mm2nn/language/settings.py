@@ -136,11 +136,11 @@ class Syntax:
         """Its help, what it takes and what it needs, in Markdown."""
         sentences = [self.details["help"]]
         if (values := self.describe_values("`")) and list(self.bounds) != ["above"] and self.bounds != {"minimum": 0}:
-            sentences.append(f"It takes {values}.")
+            sentences.append(f"Allowed: {values}.")
         if most := self.details.get("most"):
-            sentences.append(f"At most {most} can be given.")
+            sentences.append(f"You can give up to {most}.")
         if needed := self.needs[1]:
-            sentences.append(f"It is for {listed((f'`{word}`' for word in needed), 'or')}.")
+            sentences.append(f"It works only with {listed((f'`{word}`' for word in needed), 'or')}.")
         return " ".join(sentences)
 
 
