@@ -21,6 +21,7 @@ from mm2nn.ir.program import Field
 
 SAMPLE_ROWS = 500
 LARGEST_WHOLE = 2**53
+_CAST_AS_WRITTEN = (pa.string(), pa.large_string(), pa.bool_(), pa.date32())  # Arrow spells them as `as_text` does
 UNIT_KEYS = {"unit", "units", "unit_string", "uom", "engineering_units"}
 
 
@@ -119,7 +120,7 @@ def _texts(array: Any) -> Cells:
         whole = (np.abs(values, dtype=np.float64) <= LARGEST_WHOLE) & (values == np.trunc(values))
         integers = pc.cast(pa.array(np.where(whole, values, 0).astype(np.int64)), pa.string())
         return pc.if_else(whole, integers, pc.cast(pa.array(values, from_pandas=True), pa.string())).fill_null("")
-    if array.type == pa.string() or pa.types.is_integer(array.type) or pa.types.is_timestamp(array.type):
+    if array.type in _CAST_AS_WRITTEN or pa.types.is_integer(array.type) or pa.types.is_timestamp(array.type):
         return pc.cast(array, pa.string()).fill_null("")
     return pa.array(list(map(as_text, array.to_pylist())), pa.string())
 
