@@ -1,6 +1,7 @@
 """Exports with one tag to a row, and rows that are put together by period. pandas is the judge."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,11 @@ from hypothesis import strategies as st
 from mm2nn.data import Clock, Query, files, load
 from mm2nn.data.historian import spool
 from mm2nn.data.historian.opening import open_source, regroup_new_rows
+from mm2nn.data.historian.table import Regrouping
+from mm2nn.data.reader import open_sheet
 from mm2nn.ir.program import Field, Program
+from mm2nn.scoring.input_spec import InputSpec
+from mm2nn.scoring.sampler import Sampler, Tally
 
 START = pd.Timestamp("2025-03-14 06:00")
 READINGS = [("a", 0, 1.5), ("b", 0, 10), ("a", 1, 2.5), ("a", 2, None), ("b", 2, 30), ("a", 3, 4.5)]
@@ -127,6 +132,50 @@ def test_days_follow_the_plants_clock(read, way):
     assert found.table["a"][:3].tolist() == pytest.approx(wanted[:3].tolist())
     assert np.diff(found.times.seconds).tolist() == [86_400, 90_000, 86_400]
     assert np.isnan(found.table["a"][3]) == (way in ("sum", "increase"))
+
+
+def log_in(zone, start):
+    stamps = pd.date_range(start, periods=300, freq="20min", tz="UTC").tz_convert(zone)
+    return pd.Series(np.arange(300.0), stamps.rename("t"), name="a")
+
+
+@pytest.mark.parametrize(
+    ("zone", "start", "period"),
+    [
+        ("Asia/Tokyo", "2025-03-28", "1D"),
+        ("Europe/Berlin", "2025-03-28", "1D"),
+        ("Europe/Berlin", "2025-10-24", "1D"),
+        ("Europe/Berlin", "2025-10-24", "1h"),
+        ("Asia/Kolkata", "2025-03-28", "1h"),
+    ],
+)
+@pytest.mark.parametrize("is_named", [False, True])
+def test_periods_and_windows_follow_the_offsets_of_a_log(read, zone, start, period, is_named):
+    log, seconds, named = log_in(zone, start), pd.Timedelta(period).total_seconds(), {"zone": zone} if is_named else {}
+    expected = log.resample(period)
+    found = read(log.to_csv(), "a", reading=every(seconds, **named), time=Clock(("t",)))
+    assert found.table["a"].tolist() == pytest.approx(expected.mean().tolist())
+    assert found.times.seconds.tolist() == [start.timestamp() for start in expected.mean().index]
+    found = read(log.to_csv(), "a", reading=named, time=Clock(("t",)), batch_seconds=seconds)
+    assert found.batches.codes.tolist() == np.arange(len(expected.size())).repeat(expected.size()).tolist()
+    sampler = Sampler(InputSpec.of(found.query, ["a"]), Tally())
+    (samples,) = sampler.read(open_sheet(Path(found.query.path), sampler.fields, {})[0])
+    assert samples.batches.objects().tolist() == found.batches.tolist()
+
+
+def test_the_offsets_of_two_clocks_give_no_periods_until_the_zone_is_named(read, faults):
+    text = log_in("Asia/Tokyo", "2025-03-28").to_csv() + log_in("UTC", "2025-03-28 00:10").to_csv(header=False)
+    assert list(faults(text, "a", reading=every(86_400))) == [(None, "bad-setting")]
+    assert len(read(text, "a", reading=every(86_400, zone="Asia/Tokyo")).table) == 5
+
+
+def test_a_glob_is_regrouped_no_more_often_for_having_more_files(tmp_path, monkeypatch):
+    calls, sheet = [], Regrouping.sheet
+    monkeypatch.setattr(Regrouping, "sheet", lambda self: calls.append(1) or sheet(self))
+    for minute in range(8):
+        (tmp_path / f"{minute}.csv").write_text(export("PI", [("a", minute, minute), ("b", minute, 1)]))
+    assert load(Query(str(tmp_path / "*.csv"), Program((Field("a", "a"),)))).table["a"].tolist() == list(range(8))
+    assert len(calls) <= 2
 
 
 def test_a_sum_with_a_hole_and_a_meter_that_was_reset_are_gaps(values):

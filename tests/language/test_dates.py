@@ -53,12 +53,29 @@ def test_a_time_that_gives_its_offset_counts_as_it_is_written(zone):
     assert chosen(stamps, "hour(time) < 6", settings='time "Stamp" zone "UTC"') == rows[HOURS.hour < 6].tolist()
 
 
-@pytest.mark.parametrize(
-    ("settings", "formula"), [("", "= hour(time)"), ("every 2 h  where hour(time) < 20", 'from "b"')]
-)
-def test_the_zone_is_asked_for_where_the_written_clock_is_lost(settings, formula):
-    table = pd.DataFrame({"Stamp": HOURS.tz_localize("Asia/Tokyo"), "b": range(96), "y": HOURS.hour})
-    text = f'data "rows" {{ time "Stamp" {settings} %s }} process P {{ parameter h {formula} metric y }} predict y'
+def test_expressions_under_every_keep_the_written_clock():
+    settings = 'time "Stamp" every 12 h'
+    assert chosen(HOURS.tz_localize("Asia/Tokyo"), f"time == {DAY} and hour(time) < 6", settings=settings) == [29.5]
+
+
+def test_a_formula_compares_dates_only_where_they_are_written_alike():
+    declared = f'parameter off = column("Stamp") == {DAY}'
+    assert chosen(HOURS.strftime("%Y-%m-%d"), "off", declared) == list(range(24, 48))
+    assert chosen(HOURS.strftime("%d.%m.%Y"), 'column("Stamp") == "28.03.2026"') == list(range(24, 48))
+    for stamps, *model in (
+        (HOURS, "a >= 0", declared),
+        (HOURS.strftime("%d.%m.%Y"), "off", declared),
+        (HOURS, f"day != {DAY}", 'parameter day: category = column("Stamp")'),
+        (HOURS.strftime("%d.%m.%Y %H:%M"), 'column("Stamp") != "28.03.2026"'),
+    ):
+        with pytest.raises(mm2nn.InputError) as refusal:
+            chosen(stamps, *model)
+        assert [fault.check for fault in refusal.value.faults] == ["bad-date"]
+
+
+def test_the_zone_is_asked_for_where_the_written_clock_is_lost():
+    table = pd.DataFrame({"Stamp": HOURS.tz_localize("Asia/Tokyo"), "y": HOURS.hour})
+    text = 'data "rows" { time "Stamp" %s } process P { parameter h = hour(time) metric y } predict y'
     with pytest.raises(mm2nn.InputError, match="zone"):
         mm2nn.check(text % "", table)
     assert mm2nn.check(text % 'zone "Asia/Tokyo"', table) == ["y"]

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Hashable
-from datetime import time, timezone
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.data.stated_units import conversion, stated_unit
+from mm2nn.data.zones import spell_offset
 
 Data: TypeAlias = Path | str | pd.DataFrame
 _OF_TIME = (pd.DatetimeIndex, pd.TimedeltaIndex, pd.PeriodIndex)
@@ -67,7 +67,7 @@ def as_texts(values: "pd.Series[Any]") -> "pd.Series[Any]":
     if isinstance(values.dtype, pd.DatetimeTZDtype):
         wall = values.dt.tz_localize(None)
         codes, offsets = pd.factorize((wall - values.dt.tz_convert(None)).fillna(pd.Timedelta(0)))
-        zones = np.array([time(tzinfo=timezone(one)).isoformat().removeprefix("00:00:00") for one in offsets], object)
+        zones = np.array([spell_offset(one.total_seconds()) for one in offsets], object)
         texts = wall.astype(str)
         texts = texts.mask(texts.str.len() == len("yyyy-mm-dd"), texts + " 00:00:00")
         values = (texts + pd.Series(zones[codes], texts.index, texts.dtype)).where(values.notna())

@@ -22,6 +22,7 @@ from mm2nn.data.row_faults import (
     NO_TIME,
     WHERE_EMPTY,
     WHERE_FALSE,
+    dates_as_texts,
     no_rows,
     once_each,
     texts_for_numbers,
@@ -71,6 +72,7 @@ def load(query: Query, portions: Portions | None = None) -> Dataset:
 
     truths = [np.asarray(computed(condition)) for condition in query.where]
     problems.extend(texts_for_numbers(query, rows, columns, truths))
+    problems.extend(dates_as_texts(query, rows, columns))
     kept, left_out = np.ones(count, bool), Counter(rows.skipped)
 
     def leave_out(reason: str, unfit: Mask) -> None:
@@ -97,7 +99,8 @@ def load(query: Query, portions: Portions | None = None) -> Dataset:
             in_parts = {"usual zone": ""} if query.only else {}  # one part alone must not change its clock
             times = read_times(query.time, rows, in_parts | dict(query.reading), kept, strict=True)
             leave_out(NO_TIME, np.isnan(times.seconds))
-            batches = windows(times.wall, query.batch_seconds) if query.batch_seconds else batches
+            if query.batch_seconds:
+                batches = windows(times.seconds, times.wall, times.zone, query.batch_seconds)
         if isinstance(query.order_by, Clock):
             same = times if query.order_by == query.time else None
             order = (same or read_times(query.order_by, rows, query.reading, kept)).seconds

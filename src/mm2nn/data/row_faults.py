@@ -3,19 +3,24 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
+import pyarrow as pa
 
+from mm2nn.common.text import literal
 from mm2nn.data.cells.levels import encode_cells
 from mm2nn.data.cells.numbers import is_censored, is_number
+from mm2nn.data.cells.sort_keys import are_dates
 from mm2nn.data.dataset import Query
 from mm2nn.data.durations import TWO_PARTS
 from mm2nn.data.errors import Problem, and_more, problem, quoted
 from mm2nn.data.formats.units_rows import MOST_HEADER_ROWS
 from mm2nn.data.rows import Rows
-from mm2nn.ir.columns import Column, Numbers
-from mm2nn.ir.expressions import references
-from mm2nn.ir.program import Field
+from mm2nn.data.times import IF_DATES
+from mm2nn.ir.columns import Column, Numbers, Texts
+from mm2nn.ir.expressions import Expression, references
+from mm2nn.ir.program import Define, Field, compared_texts
 
 WHERE_FALSE = "`where` is false"
 WHERE_EMPTY = "`where` needs a value that is empty"
@@ -77,6 +82,36 @@ def _text_for_number(at: str, field: Field, texts: list[str], header: int | None
             advice += f"; if the column holds labels, declare `{field.name}: category`"
     message = f'{at}, column "{field.column}": {quoted(texts[0])} is not a number{and_more(len(texts))}; {advice}'
     return problem("text-in-number", message, field.column)
+
+
+def dates_as_texts(query: Query, rows: Rows, columns: Mapping[str, Column]) -> Iterator[Problem]:
+    """Exports read no dates, so a formula compares them as texts. That holds only if both are written in one way."""
+    conditions = [one for one in query.where if not any(name.endswith(IF_DATES) for name in references(one))]
+    keys = [key for key in (*query.group_by, query.batch, query.phase) if isinstance(key, Expression)]
+    compared = compared_texts(query.variables.then(*(Define("", one) for one in (*conditions, *keys))))
+    for field in query.variables.fields:
+        dates = _dates_among(sorted(compared.get(field.name, ())))
+        if not dates or not isinstance(column := columns.get(field.name), Texts):
+            continue
+        cells, forms = _dates_among(column.spellings), set(map(_form, dates))
+        unlike = next((cell for cell in cells if _form(cell) not in forms), None)
+        if unlike and 2 * len(cells) > len(column.spellings):
+            at = rows.at(int(np.argmax(column.codes == column.spellings.index(unlike))), field.name)
+            message = (
+                f'{at}, column "{field.column}": {quoted(unlike)} is compared with {quoted(dates[0])} as a text, and '
+                'they are written in different ways. To compare dates, write them as in "2018-03-01", and compare '
+                f"column({literal(field.column)}) in `where` itself; or, in a formula, the data block's `time`"
+            )
+            yield problem("bad-date", message, field.column)
+
+
+def _dates_among(texts: Sequence[str]) -> list[str]:
+    return list(compress(texts, are_dates(pa.array(texts, pa.string())))) if texts else []
+
+
+def _form(date: str) -> str:
+    """What dates that are written in one way have in common."""
+    return re.sub(r"\d+|[a-z]{2,}", lambda part: "y" if re.fullmatch(r"\d{4}", part[0]) else "n", date.lower())
 
 
 def no_rows(query: Query, left_out: Mapping[str, int]) -> Problem:

@@ -16,6 +16,7 @@ from mm2nn.data.quantities import carried_unit, without_unit
 from mm2nn.data.rows import Rows
 from mm2nn.data.times import MINUTES, Clock, TimeCells, parse_times
 from mm2nn.data.wrapping import unwrap_counter
+from mm2nn.data.zones import HOUR, both_readings, spell_offset
 from mm2nn.ir.columns import GAP, Column, Indices, Mask, Numbers, Texts, gaps, level_key
 from mm2nn.ir.expressions import Expression, Reference, evaluate
 from mm2nn.ir.program import Field
@@ -93,11 +94,19 @@ def sortable(column: Column, query: Query, rows: Rows, kept: Mask) -> Numbers:
     return keys
 
 
-def windows(seconds: Numbers, length: float) -> Texts:
-    """Each is named by its start, a whole multiple of its length, so it is the same wherever reading began."""
+def windows(seconds: Numbers, wall: Numbers, zone: str, length: float) -> Texts:
+    """Each is named by its start on the clock, a multiple of its length, so it is the same wherever reading began.
+
+    The two passes of a repeated hour have short windows of their own, which an offset in the name tells apart.
+    """
     known, codes = ~np.isnan(seconds), np.full(len(seconds), GAP, np.intp)
-    starts, codes[known] = np.unique(np.floor(np.round(seconds[known] / length, 6)) * length, return_inverse=True)
-    return Texts(codes, tuple(map(_named, starts.tolist())))
+    starts = np.floor(np.round(wall[known] / length, 6)) * length
+    offsets = (wall - seconds)[known].round() * (length <= HOUR)
+    _, first, codes[known] = np.unique(starts - offsets, return_index=True, return_inverse=True)
+    starts, offsets = starts[first], offsets[first]
+    is_marked = both_readings(starts, zone)[0] < starts - offsets - 1 if zone and length <= HOUR else offsets != 0
+    marks = (spell_offset(offset) if marked else "" for offset, marked in zip(offsets, is_marked, strict=True))
+    return Texts(codes, tuple(_named(start) + mark for start, mark in zip(starts.tolist(), marks, strict=True)))
 
 
 def _named(start: float) -> str:

@@ -39,6 +39,10 @@ class Block:
     stored: Sequence[Any] = ()  # for each column, None or an array of the numbers that the file holds, null for text
     notes: tuple[str, ...] = ()  # on rows that may hold no data
 
+    @classmethod
+    def empty(cls, width: int) -> "Block":
+        return cls([pa.array([], pa.string())] * width, np.zeros(0, np.intp), np.zeros(0, np.intp))
+
     def cells(self, place: int) -> list[str]:
         return [column[place].as_py() for column in self.columns]
 

@@ -65,8 +65,8 @@ class Times:
 
     @cached_property
     def wall(self) -> Numbers:
-        """As the plant's clocks show them."""
-        return zones.to_wall(self.seconds, self.zone) if self.zone else self.seconds
+        """As the plant's clocks show them: those of its zone, or else as each date is written."""
+        return zones.to_wall(self.seconds, self.zone) if self.zone else self.seconds + self.offsets
 
     @cached_property
     def offsets(self) -> Numbers:
@@ -156,9 +156,7 @@ def read_dates(name: str, clock: Clock, rows: "Rows", reading: Mapping[str, str]
         if not name.endswith(IF_DATES) or (are_dates(cells) & ~numbers.matching(cells, r"^\d{4}-\d\d-\d\d$")).any():
             raise
         return np.full(len(rows.numbers), np.nan)
-    if times.in_utc and not times.zone and "periodSeconds" in reading:
-        raise DataError(problem("bad-setting", f"the periods of `every` are in UTC; {zones.NAME_THE_CLOCK}"))
-    return times.wall + times.offsets
+    return times.wall
 
 
 def read_time_cells(
@@ -212,7 +210,7 @@ def parse_times(found: TimeCells, reading: Mapping[str, str], strict: bool = Fal
 def _are_periods(cells: Cells, reading: Mapping[str, str]) -> bool:
     """Their starts are written in one way, whatever the file's format."""
     return "periodSeconds" in reading and bool(
-        numbers.matching(cells, r"^(\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d[.\d]*Z?$|^$").all()
+        numbers.matching(cells, r"^(\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d[.\d]*(Z|[-+]\d\d:\d\d)?$|^$").all()
     )
 
 

@@ -1,7 +1,7 @@
 """Between a plant's wall clock and UTC. Both count seconds from 1970."""
 
 import re
-from datetime import timedelta, timezone, tzinfo
+from datetime import time, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -58,6 +58,8 @@ def give_zone(dates: Cells) -> Mask:
 
 def stated_offsets(dates: Cells) -> Numbers:
     """The seconds by which each date says that its clock is ahead of UTC."""
+    if pc.all(pc.ends_with(dates, "Z")).as_py():
+        return np.zeros(len(dates))
     found = pc.extract_regex(dates, r"(?i)\d:\d\d[\d:.,]* ?(?:[ap]m)? ?(?P<offset>[-+]\d\d(?::?\d\d)?)(?: |$)")
     texts = pc.dictionary_encode(pc.struct_field(found, "offset").fill_null("+00"))
     seconds = [
@@ -65,6 +67,11 @@ def stated_offsets(dates: Cells) -> Numbers:
         for text in texts.dictionary.to_pylist()
     ]
     return np.array(seconds, np.float64).take(np.asarray(texts.indices, np.intp))
+
+
+def spell_offset(seconds: float) -> str:
+    """As in: +05:30."""
+    return time(tzinfo=timezone(timedelta(seconds=round(seconds)))).isoformat().removeprefix("00:00:00")
 
 
 def to_wall(utc: Numbers, zone: str) -> Numbers:

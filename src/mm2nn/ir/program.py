@@ -1,6 +1,7 @@
 """A program reads fields, then takes steps that each give new named columns."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
@@ -10,7 +11,7 @@ import numpy as np
 
 from mm2nn.ir.columns import Column, Numbers
 from mm2nn.ir.estimators import Estimator
-from mm2nn.ir.expressions import Expression, evaluate, references, rename_references, type_of
+from mm2nn.ir.expressions import Call, Constant, Expression, evaluate, references, rename_references, type_of
 from mm2nn.ir.functions import Type
 from mm2nn.ir.stateful import Operator
 
@@ -172,3 +173,26 @@ class Program:
             for step in self.steps:
                 run_step(step, columns, rows, memory)
         return columns
+
+
+def compared_texts(program: Program) -> dict[str, set[str]]:
+    """For each category among its fields, the texts that it is compared with."""
+    origins = {field.name: {field.name} for field in program.fields}
+    texts = defaultdict[str, set[str]](set)
+
+    def origins_of(expression: Expression) -> set[str]:
+        return {field for name in references(expression) for field in origins.get(name, ())}
+
+    def visit(expression: Expression) -> None:
+        if isinstance(expression, Call):
+            if expression.function in ("equal", "notEqual", "isIn") and len(fields := origins_of(expression)) == 1:
+                constants = (one.value for one in expression.arguments if isinstance(one, Constant))
+                texts[fields.pop()].update(value for value in constants if isinstance(value, str))
+            for argument in expression.arguments:
+                visit(argument)
+
+    for step in program.steps:
+        if isinstance(step, Define):
+            visit(step.expression)
+            origins[step.name] = origins_of(step.expression)
+    return dict(texts)

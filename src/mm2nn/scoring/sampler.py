@@ -112,13 +112,15 @@ class Sampler:
         if refusals:
             self.tally.flaw("malformed", f"{at(min(refusals))}: {refusals[min(refusals)][0]}", len(refusals))
         if clock:
-            seconds, written = self._times(sheet, typed, clock, np.flatnonzero(fit), is_file)
+            seconds, offsets, written = self._times(sheet, typed, clock, np.flatnonzero(fit), is_file)
         else:
-            seconds, written = self._counted(count)
+            (seconds, written), offsets = self._counted(count), np.zeros(count)
         fit &= ~np.isnan(seconds)
         if self.recipe.batch_seconds:
             zone = zone_of(self.recipe.reading) if self.recipe.reading.get("times") == "dates" else ""
-            batches = windows(to_wall(seconds, zone) if zone else seconds, self.recipe.batch_seconds)
+            batches = windows(
+                seconds, to_wall(seconds, zone) if zone else seconds + offsets, zone, self.recipe.batch_seconds
+            )
         if batches and self.recipe.needs_batch:
             fit &= ~gaps(batches)
         samples = Samples(columns, seconds, written, batches, phases, refusals)
@@ -148,8 +150,11 @@ class Sampler:
 
     def _times(
         self, sheet: Sheet, typed: TypedBlock, clock: Clock, wanted: Indices, is_file: bool
-    ) -> tuple[Numbers, Callable[[int], str]]:
-        """NaN where a time can't be read. A part that holds such a time is halved until it stands alone."""
+    ) -> tuple[Numbers, Numbers, Callable[[int], str]]:
+        """The seconds, the offsets that `batch every` goes by, and each time as it is written.
+
+        The seconds are NaN where a time can't be read. A part that holds such a time is halved until it stands alone.
+        """
         fields, count = list(map(verbatim, clock.columns)), len(typed.block.rows)
         markers = [marker for one in self.value_fields for marker in one.missing if not marker[-1:].isdigit()]
         cells = {one.name: blank_missing_cells([typed.texts[one.name]], markers) for one in fields}
@@ -162,7 +167,7 @@ class Sampler:
             return read_time_cells(clock, own, unit, sheet.path, typed.block.rows[rows], self.recipe.reading, after)
 
         seconds, parts, bad = np.full(count, np.nan), [wanted] if len(wanted) else [], 0
-        found: list[tuple[Indices, Cells]] = []
+        offsets, found = np.zeros(count), list[tuple[Indices, Cells]]()
         while parts:
             rows = parts.pop()
             try:
@@ -179,13 +184,14 @@ class Sampler:
             if empty := int(np.isnan(times.seconds).sum()):
                 self.tally.flaw("malformed", f'{sheet.path}: "{fields[0].column}" is empty', empty)
             seconds[rows] = self._followed_on(times)
+            offsets[rows] = times.offsets if self.recipe.batch_seconds else 0
             found.append((rows, times.cells))
         if not found:
-            return seconds, str
+            return seconds, offsets, str
         kept, texts = np.concatenate([rows for rows, _ in found]), pa.concat_arrays([part for _, part in found])
         if len(kept) == count:
-            return seconds, WrittenTimes(texts)
-        return seconds, lambda row: str(texts[int(kept.searchsorted(row))].as_py())
+            return seconds, offsets, WrittenTimes(texts)
+        return seconds, offsets, lambda row: str(texts[int(kept.searchsorted(row))].as_py())
 
     def _followed_on(self, times: Times) -> Numbers:
         """A clock that starts again goes on from its last time, and the last time tells a repeated hour's pass."""

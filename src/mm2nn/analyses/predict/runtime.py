@@ -13,11 +13,10 @@ from mm2nn.common.text import amount
 from mm2nn.data import Clock
 from mm2nn.ir.columns import Array, Texts, gaps, level_key
 from mm2nn.ir.predictor import OK, STATUS, Predictor
-from mm2nn.ir.program import Program, Stateful
+from mm2nn.ir.program import Program, Stateful, compared_texts
 from mm2nn.ir.stateful import Ticks
 from mm2nn.scoring.input_spec import InputSpec
 from mm2nn.scoring.inputs import outputs
-from mm2nn.scoring.known_levels import compared_texts
 from mm2nn.scoring.loading import load
 from mm2nn.scoring.log_schema import LogSchema
 from mm2nn.scoring.stream import Stream

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from mm2nn.data.errors import DataError, Problem, problem
 from mm2nn.data.formats import open_format
@@ -30,11 +30,11 @@ def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) 
     source, problems, layout = open_source(path, fields, reading)
     if not layout:
         return source, problems
-    paths = [Path(one) for one in reading[FILES].split("\n")] if FILES in reading and "apart" not in reading else [path]
-    if path != paths[0]:
-        sheet, _ = open_table(paths[0], fields, reading)
-        nothing = Block([pa.array([], pa.string())] * len(sheet.names), np.zeros(0, np.intp), np.zeros(0, np.intp))
-        return replace(sheet, path=path, blocks=[nothing].__iter__), []
+    listed = "" if "apart" in reading else reading.get(FILES, "")
+    if listed and path != (first := Path(listed.partition("\n")[0])):
+        return replace(_without_rows(first, tuple(fields), tuple(reading.items())), path=path), []
+    _without_rows.cache_clear()
+    paths = [path, *map(Path, listed.split("\n")[1:])]
     wanted = [at for at in layout.others if name_key(source.names[at]) in {name_key(one.column) for one in fields}]
     found = _readings(source, layout, paths, fields, reading)
     while layout.tags and "scan" not in reading and (place := parallel_series(found, layout, wanted)) is not None:
@@ -43,6 +43,13 @@ def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) 
         found = _readings(source, layout, paths, fields, named)
     regrouping = Regrouping(source, layout, found, fields, reading)
     return regrouping.sheet(), regrouping.problems
+
+
+@lru_cache(1)
+def _without_rows(first: Path, fields: tuple[Field, ...], reading: tuple[tuple[str, str], ...]) -> Sheet:
+    """The regrouped table, as all the later files of a glob share it until the first is opened again."""
+    sheet, _ = open_table(first, fields, dict(reading))
+    return replace(sheet, blocks=[Block.empty(len(sheet.names))].__iter__)
 
 
 def open_source(
@@ -87,6 +94,7 @@ def regroup_new_rows(
     known = {key: memory.get(key, {}) for key in ("tags", "units", "qualities", "counts")}
     columns = {source.names[place]: source.units[place] for place in (*layout.times, *layout.others)}
     found = Readings(as_settled(reading), columns=columns, after=memory.get("after") or np.nan, **known)
+    found.offsets.changes = memory.get("offsets", [])
     for block in source.blocks():
         found.add(source, layout, block)
     memory["after"] = None if np.isnan(found.after) else found.after
@@ -111,7 +119,7 @@ def _readings(
     if not all(path.is_file() for path in paths):
         return read_all(tables, reading)
     stamps = tuple((path.absolute(), path.stat().st_mtime_ns, path.stat().st_size) for path in paths)
-    key = stamps, layout, tuple(reading.get(key) for key in _OF_A_PASS)
+    key = stamps, layout, "periodSeconds" in reading, tuple(reading.get(key) for key in _OF_A_PASS)
     if (found := _last_pass.get(key)) is None:
         found = read_all(tables, reading)
         _last_pass.clear()

@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 from mm2nn.data.cells.stored import stored_at, with_commas
 from mm2nn.data.errors import DataError, problem, quoted
 from mm2nn.data.historian.layout import Layout
+from mm2nn.data.historian.offsets import Offsets
 from mm2nn.data.historian.spool import SECONDS, Spool, Table, seconds_of
 from mm2nn.data.sheet import Block, Cells, Sheet
 from mm2nn.data.stated_units import stated_unit
 from mm2nn.data.times import DAY, TimeCells, Times, parse_times, settled_by
 from mm2nn.data.unit_mentions import is_no_unit
-from mm2nn.data.zones import NAME_THE_ZONE
+from mm2nn.data.zones import NAME_THE_CLOCK, NAME_THE_ZONE
 from mm2nn.ir.columns import Indices, Numbers
 
 TAG, VALUE, QUALITY = "tag", "value", "quality"  # columns of a window; the rest are named by their headings' numbers
@@ -74,6 +75,7 @@ class Readings:
     qualities: dict[str, int] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)  # of each quality
     skipped: Counter[str] = field(default_factory=Counter)
+    offsets: Offsets = field(default_factory=Offsets)  # only under `every`
     spool: Spool = field(default_factory=Spool)
     after: float = np.nan  # the time of the last row
 
@@ -125,6 +127,11 @@ class Readings:
             raise DataError(problem("bad-date", f"{message}, so its rows can't be put in order; export whole dates"))
         if len(self.times.seconds) and (times.in_utc, times.notation) != (self.times.in_utc, self.times.notation):
             found.refuse(~np.isnan(times.seconds), f"is unlike the times before; if some have a zone, {NAME_THE_ZONE}")
+        if "periodSeconds" in self.reading:
+            self.offsets.add(known, times.offsets[~np.isnan(times.seconds)])
+            if not self.offsets.is_one_clock:
+                message = f"the column {quoted(found.heading)} of {sheet.path} mixes the offsets of several clocks"
+                raise DataError(problem("bad-setting", f"{message}, and `every` goes by one; {NAME_THE_CLOCK}"))
         self.reading = settled_by(times) | self.reading
         self.times, self.after = times.only(np.flatnonzero(~np.isnan(times.seconds))[:1]), float(known[-1])
         return times.seconds

@@ -161,10 +161,9 @@ class Regrouping:
         if self.memory is not None and kept is not None:
             self.memory.update(readings=kept.to_pydict(), rows=done, tags=self.found.tags, units=self.found.units)
             self.memory.update({"done": scans.done} if np.isfinite(scans.done) else {}, qualities=self.found.qualities)
-            self.memory.update(counts=self.found.counts)
+            self.memory.update(counts=self.found.counts, offsets=self.found.offsets.changes)
         if not given or +skipped:
-            nothing, no_rows = pa.array([], pa.string()), np.zeros(0, np.intp)
-            yield Block([nothing] * len(self._series), no_rows, no_rows, +skipped)
+            yield replace(Block.empty(len(self._series)), skipped=+skipped)
 
     def _cleaned(self, table: Table, kept: Table | None) -> tuple[Window, int, int]:
         """After the kept readings, with bad values emptied. Also how many are kept ones, and how many are dropped."""
@@ -189,7 +188,7 @@ class Regrouping:
         unit = conversion(
             self.layout.clock.unit or stated_unit(self.source.names[clock], self.source.units[clock]), "s"
         )
-        calendar = Calendar.of(self.reading, self.found.times, unit.factor if unit else 1)
+        calendar = Calendar.of(self.reading, self.found.times, self.found.offsets, unit.factor if unit else 1)
         return Periods(self._series, len(self.layout.times), self._ways, calendar, self._numbers, memory)
 
     @cached_property
