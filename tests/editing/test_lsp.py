@@ -292,6 +292,7 @@ def test_a_check_that_crashes_leaves_the_server_working(editor):
         ('data lab "lab.csv" process P { metric y } predict y { data ¦ }', "lab"),
         ('data "cuts.csv" { decimal ¦ }', ", ."),
         ('data "cuts.csv" { join "lab.csv" on "Part" = "¦" }', "Piece Hardness"),
+        ('data "cuts.csv" { join "lab.csv" on "Part" = "Piece" { separator ";" ignore ¦ } }', "Piece Hardness"),
         ('data "cuts.csv" {} data lab "lab.csv" { separator ";" time ¦ }', "Piece Hardness"),
         ("// predict ¦", ""),
     ],

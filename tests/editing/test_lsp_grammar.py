@@ -9,19 +9,22 @@ from hypothesis import strategies as st
 from pygls.workspace import PositionCodec
 
 from mm2nn.common.units import parse_unit
+from mm2nn.editing.catalogue import FORM_OF_RULE
 from mm2nn.editing.choices import OFFERED, fixed_choices
 from mm2nn.editing.lsp import completion, navigation
 from mm2nn.editing.lsp.data import Data
 from mm2nn.editing.lsp.document import Document
 from mm2nn.editing.lsp.hover import help_for, hover
+from mm2nn.editing.scanner import scan
 from mm2nn.editing.tables import tables
 from mm2nn.editing.tolerant_parser import find_expected, marks
-from mm2nn.language import declared_variables, read_model
+from mm2nn.language import declared_variables, grammar, read_model
 from mm2nn.language.formulas.compiler import FUNCTION_NAMES
 from support import ROOT, examples
 
 GRAMMAR = (ROOT / "grammars" / "manufacturing.tx").read_text(encoding="utf-8")
 RULES = dict(re.findall(r"^([A-Z][a-z]\w*):(.*?);$", GRAMMAR, re.MULTILINE | re.DOTALL))
+KEYWORDS = set(re.findall(r"'([A-Za-z]+)'", " ".join(RULES.values()))) | {"and", "or"}
 SAMPLES = sorted(ROOT.glob("samples/*/*.mfg"))
 MILLING = ROOT / "samples" / "milling" / "model.mfg"
 
@@ -30,12 +33,6 @@ def test_each_name_in_the_grammar_is_a_new_one_or_has_a_list():
     slots = {(rule, name) for rule, body in RULES.items() for name in re.findall(r"(\w+)\+?=Name\b", body)}
     referring = {f"{rule}.{name}" for rule, name in slots if name not in ("name", "alias", "kind", "function")}
     assert referring <= set(OFFERED)
-
-
-def test_what_has_a_list_is_in_the_grammar():
-    for slot in OFFERED:
-        rule, name = slot.split(".")
-        assert re.search(rf"\b{name}\+?=", RULES[rule]), slot
 
 
 @pytest.mark.parametrize("path", SAMPLES, ids=lambda path: f"{path.parent.name}/{path.name}")
@@ -71,21 +68,31 @@ def test_any_half_typed_text_gets_an_answer_within_it(drawn):
         assert symbol.range.start <= symbol.selection_range.start < symbol.selection_range.end <= symbol.range.end
 
 
-def test_each_keyword_has_help_that_shows_it():
-    parts = {mark.part for path in SAMPLES for mark in marks(path.read_text(encoding="utf-8"))}
-    bodies = ["", 'data "a" {', 'data "a" { join "b" on "c" {', "process P { signal s", "machine M { operation O {"]
-    bodies += [
-        "predict y {",
-        "optimize {",
-        "automaton a { allow b",
-        "cycles c of s {",
-        "batches b {",
-        "classify c from s {",
-    ]
-    parts |= {part for text in bodies for part in find_expected(text + " ")}
-    keywords = [part for part in parts if part.is_keyword and part.terminal not in ("and", "or", "not", "in")]
-    assert len({part.terminal for part in keywords}) > 90
-    assert [part.terminal for part in keywords if part.terminal not in help_for(part)] == []
+def beginnings(rule="Model", opening=""):
+    """For each statement and setting, its example within those of the blocks around it."""
+    for held in grammar.held_by(rule):
+        form = FORM_OF_RULE[held]
+        example = form.syntax.details["example"].partition("{")[0]
+        yield opening, example
+        yield from beginnings(held, f"{opening}{example} {'{' * (not form.holds_clauses)} ")
+
+
+def test_each_keyword_of_the_grammar_is_offered_with_help_that_shows_it():
+    examples = dict.fromkeys([*beginnings(), ("", "model m"), ('data "a" { ', 'join "b" on "c" before "d"')])
+    texts = {opening + line[: token.end] + " " for opening, line in examples for token in scan(line)}
+    texts |= {opening for opening, _ in examples} | {"process P { metric y = a "}
+    parts = {part for text in texts for part in find_expected(text) if part.is_keyword}
+    assert {part.terminal for part in parts} == KEYWORDS
+    explained = {part.terminal for part in parts if re.search(rf"\b{part.terminal}\b", help_for(part))}
+    assert KEYWORDS - explained <= {"and", "or", "not"}
+
+
+def test_the_slots_that_the_editors_name_are_in_the_grammar():
+    sources = " ".join(path.read_text(encoding="utf-8") for path in ROOT.glob("src/mm2nn/editing/**/*.py"))
+    named = set(re.findall(r'"([A-Z][a-z]\w*\.\w+)"', sources)) - {"DataFrame.csv"}
+    for slot in {*OFFERED, *named}:
+        rule, name = slot.split(".")
+        assert re.search(rf"\b{name}[+*]?=", RULES.get(rule, "")), slot
 
 
 def test_choices_ranges_and_defaults_come_from_the_meta_model():
@@ -108,8 +115,7 @@ def test_highlighting_knows_just_the_words_of_the_language():
         lists = [re.search(r"\((\w+(?:\|\w+)*)\)", highlighting["repository"][name]["match"])[1] for name in names]
         return set("|".join(lists).split("|"))
 
-    keywords = set(re.findall(r"'([A-Za-z]+)'", " ".join(RULES.values()))) | {"and", "or"}
-    assert words("variable", "declaration", "keyword", "operator-word", "amount") == keywords
+    assert words("variable", "declaration", "keyword", "operator-word", "amount") == KEYWORDS
     assert re.fullmatch(highlighting["repository"]["choice"]["match"], "method kohonen")
     assert words("variable") == set(re.findall(r"\w+", RULES["VariableKind"]))
     assert words("function") == set(FUNCTION_NAMES)

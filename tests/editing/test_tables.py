@@ -25,6 +25,14 @@ def test_the_settings_of_a_half_typed_block_count(tables):
     assert (joined.is_joined, [column.heading for column in joined.columns]) == (True, ["K", "x;y"])
 
 
+def test_settings_of_several_words_count_too(tables):
+    report = "Machine,Shift\nP4,late\nRa,Rz\nlow,high\n"
+    for row, headings in (("3", ["Ra", "Rz"]), ("2.5", ["Machine", "Shift"]), ("", ["Machine", "Shift"])):
+        assert [one.heading for one in tables(f'data "a.csv" {{ header row {row} }}', a=report)[0].columns] == headings
+    log = "Wann,Was,Soll,Ist\n" + "".join(f"2025-03-14 06:0{n},{tag},1.5,{n}.5\n" for n in range(3) for tag in "ab")
+    assert tables('data "b.csv" { tags in "Was" values in "Ist" }', b=log)[0].column("b").range == (0.5, 2.5)
+
+
 def test_the_variables_show_which_sheet_is_meant(tables, tmp_path):
     book = Workbook()
     for row in (["a", "b", "c"], [1, 2, 3]):

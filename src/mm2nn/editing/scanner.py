@@ -6,9 +6,14 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from mm2nn.language import grammar
+from mm2nn.language.settings import syntax_by_rule
 
 VARIABLE_WORDS = tuple(grammar.words_of(grammar.assignments("Variable", "kind")[0]))
-_READING_WORDS = [grammar.leading_keywords(one.rule_name)[0] for one in grammar.alternatives(grammar.rule("Reading"))]
+_READING = {  # by their keywords, the settings that decide which columns a file has, and how its cells are read
+    tuple(grammar.leading_keywords(one.rule_name)): syntax_by_rule()[one.rule_name]
+    for one in grammar.alternatives(grammar.rule("Reading"))
+    if one.rule_name not in ("Every", "Summary")
+}
 
 _TOKEN = re.compile(
     r"""(?P<comment>//[^\r\n]*|/\*[\s\S]*?(?:\*/|\Z))"""
@@ -86,11 +91,11 @@ def named_files(text: str) -> list[Named]:
     return found
 
 
-def _markers(tokens: Sequence[Token]) -> list[str]:
+def _literals(tokens: Sequence[Token]) -> list[str]:
     """The list that the tokens begin with."""
     found, sign = [], ""
     for token in tokens:
-        if token.kind in ("text", "number"):
+        if token.kind in ("text", "number") and not token.is_open:
             found.append(sign + token.value)
         elif token.written not in ",+-":
             break
@@ -105,11 +110,21 @@ def _block(block: Named, rest: Sequence[Token]) -> list[Named]:
         if depth < 1 or (token.written, following.kind) in (("data", "text"), ("process", "word")):
             break
         if token.written == "missing":
-            block.markers += _markers(rest[at + 1 :])
+            block.markers += _literals(rest[at + 1 :])
         elif token.written == "database":
             block.settings["database"] = ""
         elif following.kind == "text" and token.written == "join":
             found.append(Named(block.block, following, is_joined=True, markers=block.markers))
-        elif following.kind == "text" and token.written in _READING_WORDS and not following.is_open:
-            found[-1 if depth > 1 else 0].settings[token.written] = following.value
+        else:
+            found[-1 if depth > 1 else 0].settings |= _reading(rest, at)
     return found
+
+
+def _reading(tokens: Sequence[Token], at: int) -> dict[str, str]:
+    """The reader's setting that begins at this place, if it is a finished one."""
+    for size in (1, 2):
+        syntax = _READING.get(tuple(token.written for token in tokens[at : at + size]))
+        if syntax and syntax.feature and (values := _literals(tokens[at + size :])):
+            is_allowed = not syntax.bounds or (values[0].isdecimal() and syntax.allows(float(values[0])))
+            return {syntax.feature.name: "\n".join(values if syntax.feature.many else values[:1])} if is_allowed else {}
+    return {}

@@ -43,10 +43,8 @@ def own_output() -> BinaryIO:
 
 
 def _results(order: Order) -> Iterator[str]:
-    from mm2nn.building.command import (
-        builds,
-        check,  # the editor, which also reads this file, need not wait for it
-    )
+    """The editor also reads this file, and need not wait for these imports."""
+    from mm2nn.building.command import builds, check
     from mm2nn.results.tracking import URI
 
     with chdir(order.folder):

@@ -93,7 +93,8 @@ class _Offers:
         if slot == "Call.function":
             yield from (Offer(name, Kind.Function) for name in FUNCTION_NAMES)
         elif slot == "Term.atom":
-            yield Offer("pi", Kind.Constant)
+            in_goal = not {"Extreme.quantity", "Subject.conditions"}.isdisjoint(self.part.slots)
+            yield from (Offer(name, Kind.Constant) for name in ("pi", "time", *["yield"] * in_goal))
             if self.part.is_key and self.cursor.before[-1].written != "phase" and "OrderBy.keys" not in self.part.slots:
                 yield Offer("file", Kind.Keyword)
 

@@ -13,7 +13,7 @@ from mm2nn.editing.outline import Declaration
 from mm2nn.editing.tables import Table, found, in_spans, tables
 from mm2nn.editing.tolerant_parser import Part
 
-_OF_JOINED_FILE = {"Equal.right", "Nearest.right", "Pick.columns"}
+_OF_JOINED_FILE = {"Equal.right", "Nearest.right", "Ignore.columns", "Prefer.columns"}
 SECONDS_TO_SETTLE = 0.3
 SECONDS_TO_WAIT = 0.5
 SECONDS_TO_REFRESH = 0.05
