@@ -120,6 +120,20 @@ def test_a_late_sample_is_dropped_but_a_clock_that_is_set_back_loses_none(cuts):
     assert times == [*range(130), None, *range(5, 134)]
 
 
+@pytest.mark.parametrize("at_once", [1, 5, 40])
+@pytest.mark.parametrize(("day", "kept"), [("2025-10-26", 18), ("2025-10-19", 13)])
+def test_with_no_zone_the_hour_that_repeats_in_autumn_is_not_late(at_once, day, kept):
+    minutes = [*range(90, 180, 10), *range(120, 210, 10)]
+    sent = [{"t": f"{day} {minute // 60:02}:{minute % 60:02}", "x": 1} for minute in minutes]
+    feeder, times = recorder(InputSpec(X, time=Clock(("t",))))
+    records = MessageReader(feeder.sampler, "a message")
+    for start in range(0, len(sent), at_once):
+        for samples in records.samples(sent[start : start + at_once]):
+            feeder.feed(samples)
+    assert (len(times), feeder.tally.counts["late"]) == (kept, len(sent) - kept)
+    assert times[-1] - times[0] == 60 * (170 if kept == len(sent) else 110)
+
+
 @pytest.mark.parametrize(
     ("source", "words"),
     [

@@ -7,6 +7,7 @@ import pytest
 from asyncua import ua
 from asyncua.sync import Server
 
+import mm2nn
 from columns import LAB, OUTPUTS, as_they_arrive, expected, new_log
 from edge_node import EdgeNode
 from predictors import assert_same
@@ -24,6 +25,13 @@ def assert_as_scored(result, log, runs):
     found = {line["id"]: line for running in runs for line in running.findings}
     assert len({line["time"] for line in found.values()}) == len(found)
     assert_same(pd.DataFrame(found.values())[OUTPUTS], expected(result, log))
+
+
+def test_with_no_zone_the_history_runs_on_through_the_hour_that_repeats(column, tmp_path):
+    log = new_log()
+    times = pd.date_range("2025-10-25 23:30", periods=len(log), freq="min", tz="UTC").tz_convert("Europe/Berlin")
+    log.assign(Time=times.strftime("%F %T")).to_csv(tmp_path / "log.csv", index=False)
+    assert_same(pd.DataFrame(mm2nn.monitor(column, tmp_path / "log.csv"))[OUTPUTS], expected(column, log))
 
 
 def test_a_growing_file(result, start, watch, tmp_path):

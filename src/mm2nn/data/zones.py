@@ -123,12 +123,23 @@ def zone_that_fits(wall: Numbers) -> str:
     steps = -steps if len(steps) and np.median(steps) < 0 else steps
     is_hourly = len(steps) and np.median(steps) == HOUR
     falls = np.flatnonzero((steps > -HOUR) & (steps <= (0 if is_hourly else -LEAST_FALL)))
-    falls = falls[((wall[falls] // DAY + 4) % 7 == 0) & (wall[falls] % DAY < 4 * HOUR)]  # early on a Sunday
+    falls = falls[_is_sunday_night(wall[falls])]
     for zone in RULES if len(falls) else ():
         is_repeated = np.less(*both_readings(wall[falls], zone)) & np.less(*both_readings(wall[falls + 1], zone))
         if is_repeated.any() and not np.isnan(both_readings(wall, zone)[0]).any():
             return zone
     return ""
+
+
+def repeats_an_hour(before: float, after: float) -> bool:
+    """Whether a clock of no known zone goes from one time to the other as some clocks do when summer time ends."""
+    if not (before - after >= LEAST_FALL and before // HOUR == after // HOUR and _is_sunday_night(after)):
+        return False
+    return any(np.less(*both_readings(np.array([after]), zone))[0] for zone in RULES)
+
+
+def _is_sunday_night(wall: Numbers | float) -> Mask:
+    return np.asarray(((wall // DAY + 4) % 7 == 0) & (wall % DAY < 4 * HOUR))
 
 
 def squeeze_repeated_hours(wall: Numbers) -> Numbers:

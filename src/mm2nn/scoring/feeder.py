@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mm2nn.common.errors import InputError
+from mm2nn.data.times import zone_of
+from mm2nn.data.zones import HOUR, repeats_an_hour
 from mm2nn.ir.columns import Texts, level_key
 from mm2nn.scoring.known_levels import truths_in
 from mm2nn.scoring.sampler import Sampler, Tally
@@ -39,7 +41,7 @@ class Feeder:
             return self._lines(self._fed(samples))
         parts = split_recording(seconds=samples.seconds)
         runs = (samples.only(np.arange(part.start, part.stop)) if len(parts) > 1 else samples for part in parts)
-        return self._lines([finding for run in runs for finding in self._in_turn(run)])
+        return self._lines([finding for run in runs for finding in self._in_turn(self._past_autumn(run))])
 
     def idle(self, seconds: float) -> list[Line]:
         return self._lines(self.watcher.idle(seconds))
@@ -48,6 +50,14 @@ class Feeder:
         self._drop_late()
         self.memory.clear()
         return self._lines(self.watcher.finish())
+
+    def _past_autumn(self, run: Samples) -> Samples:
+        """With no zone, the clock runs on through the hour that repeats, and stays that hour ahead."""
+        hours, first = self.memory.get("repeated hours", []), float(run.seconds[0])
+        latest, is_plain = self.memory.get("latest", -np.inf), not zone_of(self.sampler.recipe.reading)
+        if is_plain and first // HOUR not in hours and repeats_an_hour(latest - HOUR * len(hours), first):
+            hours = self.memory["repeated hours"] = [*hours, first // HOUR]
+        return replace(run, seconds=run.seconds + HOUR * len(hours)) if hours else run
 
     def _in_turn(self, run: Samples) -> Iterator[Finding]:
         count = len(run.seconds)

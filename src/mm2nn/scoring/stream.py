@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from mm2nn.data.times import zone_of
+from mm2nn.data.zones import HOUR, repeats_an_hour
 from mm2nn.ir.columns import Array, Column, Numbers, part_of
 from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import Memory, Stateful
@@ -50,6 +52,7 @@ class Stream:
 
         while start < count:
             time, stop = float(seconds[start]), int(falls[falls.searchsorted(start, "right")])
+            self._follow_autumn(time)
             if np.isnan(time) or self._is_late(time):
                 run(rows := slice(start, stop := start + 1), {})
                 self.report(
@@ -81,6 +84,14 @@ class Stream:
         ago = clock.ticks_ago(step.state(self._memory), seconds)
         for step, operator in self._labs:
             operator.report(step.state(self._memory), value, ago, at_once=at_once)
+
+    def _follow_autumn(self, time: float) -> None:
+        """With no zone, the history goes back an hour with the plant's clock, which expressions may read."""
+        step, clock = self._clock
+        is_due = time + HOUR - self.latest <= 2.5 * clock.period  # else it may be a late row that brings a lab value
+        if is_due and not zone_of(self._predictor.reading) and repeats_an_hour(self.latest, time):
+            step.state(self._memory)[0] -= HOUR
+            self.first, self.latest = self.first - HOUR, self.latest - HOUR
 
     def _is_late(self, time: float) -> bool:
         """A clock that starts again, or stays behind, begins a new log."""
