@@ -106,11 +106,11 @@ class Stopwatch:
         factors = TRIED[:, None] * (last + 1 - first) / (ends - leads)
         places = first + (np.arange(POINTS) - leads[:, None] + SHIFTS[:, None, None, None]) * factors[..., None]
         drawn = np.interp(places, np.arange(len(shares)), shares)
-        likeness = (standardise(drawn) * standardise(self._cycles)).mean(axis=3).max(axis=0)
+        likeness = (standardise(drawn) * self._standard).mean(axis=3).max(axis=0)
         return float(factors.flat[likeness.argmax()]) if likeness.max() > CLOSE else None
 
     def _likeness(self, cycles: Numbers) -> Numbers:
-        return standardise(cycles) @ standardise(self._cycles).T / POINTS
+        return standardise(cycles) @ self._standard.T / POINTS
 
     @cached_property
     def _cycles(self) -> Numbers:
@@ -118,6 +118,10 @@ class Stopwatch:
         phases = self.phases[0] + np.arange(POINTS) / POINTS
         cycles = (_smooth(np.interp(phases, self.phases, shape, period=1)) for shape in self.known)
         return np.array([_shares(cycle, cycle) for cycle in cycles])
+
+    @cached_property
+    def _standard(self) -> Numbers:
+        return standardise(self._cycles)
 
     @cached_property
     def _busy(self) -> Numbers:

@@ -1,5 +1,6 @@
 """Samples on an even grid, and the period in them."""
 
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +12,7 @@ FEWEST_SAMPLES = 16
 LONGEST_SURVEY = 2**19  # samples
 APERIODIC = 0.8  # the least difference from itself, as a share of the mean difference
 NEARLY_AS_GOOD = 0.08
-CLIPPED = (0.005, 0.05)
+CLIPPED = [(share, 1 - share) for share in (0.005, 0.05)]  # quantiles
 
 
 def interval(seconds: Numbers) -> float:
@@ -53,7 +54,14 @@ def evenly(seconds: Numbers, values: Numbers, step: float, thinning: int = 1) ->
     even = np.interp(grid, seconds[known], values[known]) if known.any() else np.zeros(len(grid))
     if thinning == 1:
         return np.asarray(even)
-    return np.asarray(scipy.signal.resample_poly(even - even.mean(), 1, thinning, padtype="edge") + even.mean())
+    mean, taps = even.mean(), _low_pass(thinning)
+    return np.asarray(scipy.signal.resample_poly(even - mean, 1, thinning, window=taps, padtype="edge") + mean)
+
+
+@lru_cache(16)
+def _low_pass(thinning: int) -> Numbers:
+    """The filter that `resample_poly` would design, which takes longer than using it on a few cycles."""
+    return np.asarray(scipy.signal.firwin(20 * thinning + 1, 1 / thinning, window=("kaiser", 5.0)))
 
 
 def period(pieces: list[Numbers]) -> float | None:
@@ -64,8 +72,7 @@ def period(pieces: list[Numbers]) -> float | None:
         return None
     values = np.concatenate(pieces)[:LONGEST_SURVEY:3]
     # Tight clipping tames a jam, and loose clipping spares the cycles of a machine that mostly idles.
-    found = [_first_dip(pieces, lags, np.quantile(values, [share, 1 - share])) for share in CLIPPED]
-    depth, lag = min(found)
+    depth, lag = min(_first_dip(pieces, lags, limits) for limits in np.quantile(values, CLIPPED))
     return lag if depth < APERIODIC else None
 
 

@@ -172,15 +172,11 @@ class CycleSegmenter:
             self.period = cutting.usual_period
         parts = resampling.unbroken(seconds, max(GAP_SAMPLES * step, GAP_SHARE * self.period)) if step else []
         thinning = max(int(self.period / step / cutting.samples), 1) if step else 1
-        self._pieces = [
-            _Piece(
-                seconds[part][0],
-                step * thinning,
-                resampling.evenly(seconds[part], values[part], step, thinning),
-                resampling.evenly(seconds[part], guide[part], step, thinning) * cutting.direction,
-            )
-            for part in parts
-        ]
+        self._pieces, is_own_guide = list[_Piece](), np.array_equal(values, guide, equal_nan=True)
+        for part in parts:
+            even = resampling.evenly(seconds[part], values[part], step, thinning)
+            guiding = even if is_own_guide else resampling.evenly(seconds[part], guide[part], step, thinning)
+            self._pieces.append(_Piece(seconds[part][0], step * thinning, even, guiding * cutting.direction))
         self._cutting, self._lag = cutting, self.period / (step * thinning or 1)
         usable = self._pieces and self._lag >= 4
         self._levels = self._measure_levels(np.concatenate([piece.guide for piece in self._pieces])) if usable else None
