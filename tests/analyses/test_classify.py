@@ -12,6 +12,7 @@ from scipy import signal, stats
 from sklearn.metrics import confusion_matrix, f1_score
 
 import mm2nn
+from judges import pypmml_scores
 from mm2nn.analyses.classify import learners
 from mm2nn.analyses.classify.dataset import load_new_windows, load_windows
 from mm2nn.analyses.classify.job import prepare_job
@@ -164,6 +165,14 @@ def test_the_report_has_the_figures_of_its_runs(built):
 
 
 @pytest.mark.slow
+def test_other_engines_give_the_probabilities_of_score_from_the_features(built, tmp_path):
+    values, setup = vibration("bad", seconds=1).astype(np.float32), WindowClassifier.read(built.folder)
+    pd.DataFrame(values.astype(float)).set_axis([*"xyz"], axis=1).to_csv(tmp_path / "new.csv", index=False)
+    ours = rows_of(built, tmp_path / "new.csv").filter(like="probability_")
+    features = setup.describe(values[: 256 * len(ours)].reshape(-1, 256, 3), None)
+    assert np.allclose(pypmml_scores(built.folder / "model.pmml", features)[ours.columns], ours, atol=1e-6)
+
+
 def test_labels_that_only_name_the_run_get_a_poor_grade(tmp_path):
     """Each run has a tone of its own, so a split by window would score near 1."""
     random = np.random.default_rng(0)

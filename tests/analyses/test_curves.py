@@ -8,13 +8,17 @@ import pandas as pd
 import pytest
 
 import mm2nn
+from judges import pypmml_scores
 from mm2nn.analyses.classify.dataset import load_windows
 from mm2nn.analyses.classify.job import prepare_job
 from mm2nn.analyses.classify.learners import ClassifySettings, Windows, fit_windows
+from mm2nn.analyses.classify.runtime.features import describe
+from mm2nn.analyses.classify.runtime.spectral import classifier_of
 from mm2nn.analyses.classify.train import selection
 from mm2nn.analyses.classify.train.validation import fit_and_validate, predict_fold
 from mm2nn.analyses.cycles.train.sizes import find_limits
 from mm2nn.data.splits import Split
+from mm2nn.generators import pmml
 from mm2nn.ir.columns import Texts
 from mm2nn.language import read_model
 from mm2nn.learning import class_forest
@@ -122,7 +126,7 @@ def test_levels_are_chosen_for_a_process_and_spectra_kept_for_a_tone():
     ("may_be_trees", "is_blunt", "learner"), [(True, False, "trees"), (True, True, None), (False, False, None)]
 )
 def test_levels_get_trees_unless_the_network_is_asked_for_or_clearly_better(
-    monkeypatch, may_be_trees, is_blunt, learner
+    monkeypatch, tmp_path, may_be_trees, is_blunt, learner
 ):
     random, runs = np.random.default_rng(0), np.arange(72) // 4
     values = random.normal(size=(72, 16, 1)) + 3 * (runs % 3)[:, None, None]
@@ -130,7 +134,13 @@ def test_levels_get_trees_unless_the_network_is_asked_for_or_clearly_better(
         monkeypatch.setattr(class_forest, "MOST_DEPTH", 1)
         monkeypatch.setattr(class_forest, "TRIAL_TREES", 1)
     windows = Windows(values, runs % 3, runs, runs, "m", tuple("abc"), ("x",))
-    assert fit_windows(ClassifySettings(may_be_trees=may_be_trees), windows).facts.get("learner") == learner
+    found = fit_windows(ClassifySettings(may_be_trees=may_be_trees), windows)
+    assert found.facts.get("learner") == learner
+    if not is_blunt:
+        predictor, features = found.fitted.predictor, describe(values[::6], None, ("x",), found.shapes)
+        (tmp_path / "model.pmml").write_bytes(pmml.render(predictor, pmml.examples_of(features)))
+        theirs = pypmml_scores(tmp_path / "model.pmml", features).filter(like="probability_")
+        assert np.allclose(theirs, classifier_of(predictor, windows.levels)(values[::6], features))
 
 
 def test_the_stored_forest_of_each_class_gives_the_shares_of_the_grown_one():

@@ -87,8 +87,7 @@ class ClassifyRelearner:
         if (old := self.setup.familiar) is None:
             return None
         task = checkpoint.experiences[-1]
-        names = [*feature_names(self.setup.channels, self.setup.windowing.length), *self.setup.shapes]
-        stored, held = (table[names].to_numpy() for table in (task.buffer, task.held))
+        stored, held = (table[self.setup.feature_names].to_numpy() for table in (task.buffer, task.held))
         earlier = old.examples if parent.prototypes is not None else microaggregate(old.examples, old.scales)
         wider = replace(old, examples=np.vstack([earlier, microaggregate(stored, old.scales)]))
         return replace(wider, limit=old.limit * max(MARGIN * float(np.quantile(wider.distances(held), USUAL)), 1))

@@ -13,6 +13,7 @@ import scipy  # which loads `spatial` on first use
 from mm2nn.analyses.classify.runtime.features import describe, in_words
 from mm2nn.ir.columns import Array, Indices, Numbers
 from mm2nn.scoring.input_spec import InputSpec, load_stored
+from mm2nn.signals import spectra
 from mm2nn.signals.curves import resample_curve
 from mm2nn.signals.windows import Windowing
 
@@ -71,6 +72,10 @@ class WindowClassifier:
     @property
     def noun(self) -> str:
         return "curve" if self.whole else "window"
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [*spectra.feature_names(self.channels, self.windowing.length), *self.shapes]
 
     @property
     def feature_words(self) -> dict[str, str]:

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,18 @@ UNFAMILIAR = "The signal is unlike that of training."
 SHORT, SPARSE = "the batch is shorter than a window", "the curve has too few samples, or too many gaps"
 LEEWAY = 1.15  # on the duration of a curve
 MOSTLY = 0.8  # of the windows; with fewer behind it, the class is in doubt
+VALUES_AT_ONCE = 2**18
+
+
+class Piece(NamedTuple):
+    """A window or a whole curve, as the model takes it; or else the `fault` that keeps it from being classified."""
+
+    start: str
+    end: str
+    values: Array | None
+    duration: float = 0  # of a curve
+    fault: str = ""
+    rate: float = 0  # at which a faulty window was sampled
 
 
 class WindowWatcher:
@@ -94,54 +106,68 @@ class WindowWatcher:
     def _take(self, samples: Samples) -> Iterator[Finding]:
         if self._setup.columns:
             tables = [np.column_stack([np.asarray(samples.columns[k]) for k in names]) for names in self._setup.columns]
-            for row, values in enumerate(side_by_side(tables)):
-                if not self._setup.by_batch:
-                    self._run["sums"] = [0.0] * len(self._setup.levels)
-                yield from self._whole(Curve(samples.written(row), samples.written(row), None, values))
-        elif self._setup.whole:
-            yield from (finding for curve in self._curve.append(samples) for finding in self._whole(curve))
-        else:
-            self._buffer.append(samples)
-            yield from self._cut(final=False)
+            rows = zip(samples.all_written, side_by_side(tables), strict=True)
+            return self._judge(self._whole(Curve(time, time, None, values)) for time, values in rows)
+        if self._setup.whole:
+            return self._judge(map(self._whole, self._curve.append(samples)))
+        self._buffer.append(samples)
+        return self._judge(self._cut(final=False))
 
     def _flush(self) -> Iterator[Finding]:
-        yield from self._cut(final=True)
-        yield from (finding for curve in self._curve.close() for finding in self._whole(curve))
+        return self._judge(chain(self._cut(final=True), map(self._whole, self._curve.close())))
 
     def _end_batch(self) -> Iterator[Finding]:
         """Each batch gets a row, if only to say why it has no class."""
         yield from self._flush()
         if span := self._run.get("untold"):
-            yield from self._refused(span[0], span[1], SHORT)
+            yield from self._refuse(Piece(span[0], span[1], None, fault=SHORT))
 
-    def _cut(self, *, final: bool) -> Iterator[Finding]:
+    def _cut(self, *, final: bool) -> Iterator[Piece]:
         """If `final`, no further samples are waited for."""
         buffer, used = self._buffer, 0
         for window in self._setup.windowing.cut(buffer.seconds, buffer.values, final=final):
             used, start, end = window.following, buffer.written(window.first), buffer.written(window.last)
             if window.values is not None:
-                yield from self._classified(start, end, window.values[None])
+                yield Piece(start, end, window.values)
             elif window.fault:
                 rate = rate_of(buffer.seconds[window.first : window.last + 1])
-                yield from self._refused(start, end, window.fault, rate)
+                yield Piece(start, end, None, fault=window.fault, rate=rate)
         buffer.discard(len(buffer.seconds) if final else used)
 
-    def _whole(self, curve: Curve) -> Iterator[Finding]:
+    def _whole(self, curve: Curve) -> Piece:
         measured = curve.values.astype(np.float32)
         if (values := self._setup.resampled(measured, curve.seconds)) is None:
-            return self._refused(curve.start, curve.end, SPARSE)
-        return self._classified(curve.start, curve.end, values[None], np.array([duration_of(measured, curve.seconds)]))
+            return Piece(curve.start, curve.end, None, fault=SPARSE)
+        return Piece(curve.start, curve.end, values, duration_of(measured, curve.seconds))
 
-    def _classified(self, start: str, end: str, window: Array, duration: Numbers | None = None) -> Iterator[Finding]:
-        setup, run, features = self._setup, self._run, self._setup.describe(window, duration)
-        probabilities, own = self._classifier(window, features)[0], features.to_numpy()
-        run.update(sums=(run["sums"] + probabilities).tolist(), fault="", untold=None)
+    def _judge(self, pieces: Iterator[Piece]) -> Iterator[Finding]:
+        """Many at a time, since a call of the model costs far more than a row in it."""
+        setup = self._setup
+        most = VALUES_AT_ONCE // (setup.windowing.length * len(setup.channels)) + 1
+        while some := list(islice(pieces, most)):
+            answers = self._classify([piece for piece in some if not piece.fault])
+            for piece in some:
+                yield from self._refuse(piece) if piece.fault else self._tell(piece, *next(answers))
+
+    def _classify(self, pieces: list[Piece]) -> Iterator[tuple[Numbers, Numbers, float]]:
+        """The probabilities and the features of each, and its distance from training."""
+        setup, windows = self._setup, np.array([piece.values for piece in pieces])
+        table = setup.describe(windows, np.array([piece.duration for piece in pieces]))
+        features = table.to_numpy()
+        distances = setup.familiar.distances(features) if setup.familiar else np.zeros(len(pieces))
+        yield from zip(self._classifier(windows, table), features, distances.tolist(), strict=True)
+
+    def _tell(self, piece: Piece, probabilities: Numbers, features: Numbers, distance: float) -> Iterator[Finding]:
+        setup, run, start = self._setup, self._run, piece.start
+        stands_alone = setup.columns and not setup.by_batch
+        run.update(
+            sums=(probabilities if stands_alone else run["sums"] + probabilities).tolist(), fault="", untold=None
+        )
         level, overall = (setup.levels[int(setup.chosen(np.array(one)))] for one in (probabilities, run["sums"]))
-        distance = float(setup.familiar.distances(own)[0]) if setup.familiar else 0.0
         (shortest, longest), status = setup.durations, UNFAMILIAR if distance > 1 else OK
-        if duration is not None and not shortest / LEEWAY <= duration[0] <= longest * LEEWAY:
-            status = f"The curve is {'shorter' if duration[0] < shortest else 'longer'} than any in training."
-        details = self._details(start, end, status, level, overall, round(distance, 3))
+        if setup.whole and not shortest / LEEWAY <= piece.duration <= longest * LEEWAY:
+            status = f"The curve is {'shorter' if piece.duration < shortest else 'longer'} than any in training."
+        details = self._details(piece, status, level, overall, round(distance, 3))
         details.update(zip(self._probabilities, probabilities.round(6).tolist(), strict=True))
         yield Finding(start, PREDICTION, f"{setup.metric} is {level}", details)
 
@@ -149,8 +175,8 @@ class WindowWatcher:
         if run["streak"] == LASTING:
             run.update(streak=0, drifted=not run["drifted"])
             if run["drifted"] and setup.familiar:
-                place = int(np.abs(setup.familiar.departures(own)[0]).argmax())
-                what = setup.feature_words[features.columns[place]]
+                place = int(np.abs(setup.familiar.departures(features[None])).argmax())
+                what = setup.feature_words[setup.feature_names[place]]
                 message = (
                     f"the signal has drifted from training, most in {what}, so {setup.metric} may be wrong; "
                     "check the sensor, or teach the model labelled runs of this kind"
@@ -158,10 +184,11 @@ class WindowWatcher:
                 yield Finding(start, "drift", message, {"distance": round(distance, 3)})
         self._shown = {f"Last {setup.noun}": level, "Signal": "drifted" if run["drifted"] else "as in training"}
 
-    def _refused(self, start: str, end: str, fault: str, rate: float = 0) -> Iterator[Finding]:
-        yield Finding(start, PREDICTION, fault, self._details(start, end, f"{fault.capitalize()}."))
+    def _refuse(self, piece: Piece) -> Iterator[Finding]:
+        start, fault = piece.start, piece.fault
+        yield Finding(start, PREDICTION, fault, self._details(piece, f"{fault.capitalize()}."))
         if self._run.get("fault") != fault:
-            rates = f": {amount(rate, 'Hz')}, where {amount(self._setup.windowing.rate, 'Hz', 4)} are needed"
+            rates = f": {amount(piece.rate, 'Hz')}, where {amount(self._setup.windowing.rate, 'Hz', 4)} are needed"
             yield Finding(start, "refused", fault + rates * (fault == SLOW))
         self._run.update(fault=fault, untold=None)
         self._shown = {f"Last {self._setup.noun}": "refused", "Signal": fault}
@@ -171,13 +198,13 @@ class WindowWatcher:
         return [f"probability_{level}" for level in self._setup.levels]
 
     def _details(
-        self, start: str, end: str, status: str, level: str = "", overall: str = "", distance: float | None = None
+        self, piece: Piece, status: str, level: str = "", overall: str = "", distance: float | None = None
     ) -> dict[str, Any]:
         metric = self._setup.metric
         return {
             **({"batch": self._run.get("batch", "")} if self._setup.by_batch else {}),
-            "start": start,
-            "end": end,
+            "start": piece.start,
+            "end": piece.end,
             f"predicted_{metric}": level or None,
             **dict.fromkeys(self._probabilities),
             f"overall_{metric}": overall or None,
