@@ -13,7 +13,7 @@ from mm2nn.analyses.cycles.job import CyclesJob
 from mm2nn.analyses.cycles.report.figures import draw_figures
 from mm2nn.analyses.cycles.report.summarize import summarize
 from mm2nn.analyses.cycles.report.verdict import write_verdict
-from mm2nn.analyses.cycles.runtime.model import FILE, TOO_LONG, UNKNOWN, CycleModel, size_faults
+from mm2nn.analyses.cycles.runtime.model import FILE, CycleModel, assign_cycles
 from mm2nn.analyses.cycles.train.balancing import balance_shapes
 from mm2nn.analyses.cycles.train.clustering import cluster_shapes
 from mm2nn.analyses.cycles.train.signatures import name_clusters
@@ -24,7 +24,6 @@ from mm2nn.common.serialization import dumps
 from mm2nn.data import write_csv
 from mm2nn.generators.pmml.models import clustering_model
 from mm2nn.ir.columns import Indices, Numbers
-from mm2nn.ir.predictor import OK
 from mm2nn.reporting.report import make_result
 from mm2nn.results.result import Content, Result
 from mm2nn.scoring.input_spec import InputSpec
@@ -39,21 +38,18 @@ def build_result(job: CyclesJob) -> Result:
     with one_thread():
         clustering = cluster_shapes(found.shapes, job.clusters, job.method, job.seed)
         detection = validate(job, found)
-    labels, sizes = clustering.labels, found.sizes
+    labels = clustering.labels
     limits = find_limits(labels, found.usual_sizes, found.file_numbers, len(clustering.centres))
     clusters = name_clusters(job.names, clustering, limits)
-    faults = size_faults(clusters, labels, sizes)
-    is_unknown = clustering.distances > clustering.radii[labels]
-    is_bad = np.array([cluster.bad for cluster in clusters])[labels]
-    status = np.select([is_unknown & (faults != TOO_LONG), is_bad, faults != ""], [UNKNOWN, "bad", faults], OK)
+    assigned = assign_cycles(clusters, found.shapes, found.sizes)
     names = [cluster.name for cluster in clusters]
     cycles = found.table[~found.table["aborted"]].assign(cluster=np.array(names)[labels], distance=clustering.distances)
-    cycles = cycles.assign(status=status)
+    cycles = cycles.assign(status=assigned.statuses)
     is_cut = len(job.signal) == 1 and cutting.batches != "single"
     recipe = InputSpec.of(found.query, [*job.signal, job.guide])
     recipe = replace(recipe, rate=recipe.rate or (None if recipe.time else 1.0), in_order=is_cut)
-    patterns = CycleModel(
-        recipe, job.signal, job.guide, replace(cutting, known=()), clusters, float(np.mean(faults != ""))
+    model = CycleModel(
+        recipe, job.signal, job.guide, replace(cutting, known=()), clusters, float(np.mean(assigned.size_faults != ""))
     )
     more_shapes, more_labels, measured = balance_shapes(found.shapes, labels, job.balance, job.seed)
     files: dict[str, Content] = {
@@ -67,9 +63,9 @@ def build_result(job: CyclesJob) -> Result:
             ),
         ),
         "model.pmml": clustering_model(job.folder, names, clustering.centres, _sample_names(found.shapes)),
-        FILE: dumps(patterns),
+        FILE: dumps(model),
     }
-    summary = summarize(job, found, clustering, patterns, cycles)
+    summary = summarize(job, found, clustering, model, cycles)
     summary.detection = detection
     return make_result(
         summary, write_verdict(job, summary), files, figures=draw_figures(job, found, clustering, cycles, names)

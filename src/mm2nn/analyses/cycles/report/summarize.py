@@ -17,21 +17,21 @@ FOLLOWS = 0.4  # share of what there is to know about a cycle's cluster
 
 
 def summarize(
-    job: CyclesJob, found: CycleSet, clustering: Clustering, patterns: CycleModel, cycles: pd.DataFrame
+    job: CyclesJob, found: CycleSet, clustering: Clustering, model: CycleModel, cycles: pd.DataFrame
 ) -> CyclesSummary:
     """The summary of a clustering. `cycles` are those that were not aborted."""
     return CyclesSummary(
         **provenance("cycles", job.folder, job.seed, job.digest, found.intake),
         cycles=len(cycles),
         aborted=len(found.table) - len(cycles),
-        start=patterns.cutting.start,
-        batches=patterns.cutting.batches,
-        stretched=patterns.cutting.stretch,
+        start=model.cutting.start,
+        batches=model.cutting.batches,
+        stretched=model.cutting.stretch,
         method=job.method,
         suggested_clusters=clustering.suggested,
         agreement=clustering.agreement,
         follows=_find_confounders(cycles, clustering.labels),
-        clusters=[_describe_cluster(one, cycles[clustering.labels == k]) for k, one in enumerate(patterns.clusters)],
+        clusters=[_describe_cluster(one, cycles[clustering.labels == k]) for k, one in enumerate(model.clusters)],
         recordings=found.files,
     )
 

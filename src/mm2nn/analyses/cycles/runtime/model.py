@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from mm2nn.ir.columns import Array, Indices, Numbers
+from mm2nn.ir.columns import Array, Indices, Mask, Numbers
+from mm2nn.ir.predictor import OK
 from mm2nn.scoring.input_spec import InputSpec, load_stored
 from mm2nn.signals.segmentation import Cutting
 
@@ -43,8 +45,28 @@ class CycleModel:
         return load_stored((folder / FILE).read_bytes(), cls, Cutting, Cluster)
 
 
-def size_faults(clusters: Sequence[Cluster], labels: Indices, sizes: Mapping[str, Numbers]) -> Array:
-    """For each cycle the status of the last limit that it breaks, or an empty text. NaN breaks none."""
+class Assignment(NamedTuple):
+    """Arrays run over cycles."""
+
+    labels: Indices  # of the nearest cluster
+    distances: Numbers
+    is_unknown: Mask  # it lies beyond that cluster's radius
+    size_faults: Array  # the status of the last limit that it breaks, or an empty text
+    statuses: Array
+
+
+def assign_cycles(clusters: Sequence[Cluster], shapes: Numbers, sizes: Mapping[str, Numbers]) -> Assignment:
+    """The shapes are standardised. A size of NaN breaks no limit."""
+    labels, distances = nearest(shapes, np.array([one.centre for one in clusters]))
+    is_unknown = distances > np.array([one.radius for one in clusters])[labels]
+    faults = _size_faults(clusters, labels, sizes)
+    statuses = np.where(faults == "", OK, faults)
+    statuses[np.array([one.bad for one in clusters])[labels] & ~is_unknown] = "bad"
+    statuses[is_unknown & (faults != TOO_LONG)] = UNKNOWN
+    return Assignment(labels, distances, is_unknown, faults, statuses)
+
+
+def _size_faults(clusters: Sequence[Cluster], labels: Indices, sizes: Mapping[str, Numbers]) -> Array:
     faults = np.full(len(labels), "", object)
     for name, (under, over) in SIZES.items():
         low, high = np.array([one.limits.get(name, (-np.inf, np.inf)) for one in clusters])[labels].T

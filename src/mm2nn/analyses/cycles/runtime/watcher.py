@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtrc
 
-from mm2nn.analyses.cycles.runtime.model import SIZES, TOO_LONG, UNKNOWN, CycleModel, nearest, size_faults
+from mm2nn.analyses.cycles.runtime.model import SIZES, UNKNOWN, CycleModel, assign_cycles
 from mm2nn.common.text import counted, listed
 from mm2nn.ir.columns import Numbers
-from mm2nn.ir.predictor import OK, STATUS
+from mm2nn.ir.predictor import STATUS
 from mm2nn.scoring.curves import Curve, CurveBuffer, by_batch, is_same_batch
 from mm2nn.scoring.watcher import (
     PREDICTION,
@@ -43,17 +43,16 @@ UNREAD = {"until": -1e300, "period": 0.0}
 class CycleWatcher:
     """A watcher that assigns each complete cycle to its nearest cluster. A batch ends where another begins."""
 
-    def __init__(self, patterns: CycleModel) -> None:
-        self.recipe, self._patterns = patterns.recipe, patterns
-        self._cutting = replace(patterns.cutting, known=tuple(cluster.centre for cluster in patterns.clusters))
-        self._centres = np.array([cluster.centre for cluster in patterns.clusters])
-        self._watched = {one.name: one.share for one in patterns.clusters if one.bad} | {UNKNOWN: 0.0}
-        self._watched |= dict.fromkeys(OFF_SIZE, patterns.off_size)
+    def __init__(self, model: CycleModel) -> None:
+        self.recipe, self._model = model.recipe, model
+        self._cutting = replace(model.cutting, known=tuple(cluster.centre for cluster in model.clusters))
+        self._watched = {one.name: one.share for one in model.clusters if one.bad} | {UNKNOWN: 0.0}
+        self._watched |= dict.fromkeys(OFF_SIZE, model.off_size)
         self._memory: dict[str, Any] = {"recent": [], "warned": [], **UNREAD}
-        self._buffer, self._curve = SampleBuffer((patterns.signal[0], patterns.guide)), CurveBuffer(patterns.signal)
+        self._buffer, self._curve = SampleBuffer((model.signal[0], model.guide)), CurveBuffer(model.signal)
 
     def feed(self, samples: Samples) -> list[Finding]:
-        if not self._cutting.batches and len(self._patterns.signal) == 1:
+        if not self._cutting.batches and len(self._model.signal) == 1:
             return self._take(samples)
         findings = list[Finding]()
         for batch, own in by_batch(samples, self.recipe.batch_by_file):
@@ -64,11 +63,11 @@ class CycleWatcher:
         return findings
 
     def _take(self, samples: Samples) -> list[Finding]:
-        columns = [np.asarray(samples.columns[name]) for name in self._patterns.signal]
+        columns = [np.asarray(samples.columns[name]) for name in self._model.signal]
         if len(columns) > 1:
             rows = np.flatnonzero(~np.isnan(shapes := np.column_stack(columns)).any(axis=1))
             timed = ((samples.written(row), shapes[row]) for row in rows.tolist())
-            return [one for time, shape in timed for one in self._told(time, time, shape)]
+            return [one for time, shape in timed for one in self._judge(time, time, shape)]
         if self._cutting.batches == "single":
             return [finding for curve in self._curve.append(samples) for finding in self._whole(curve)]
         self._buffer.append(samples)
@@ -81,7 +80,7 @@ class CycleWatcher:
 
     def idle(self, seconds: float) -> list[Finding]:
         if self._cutting.batches == "single":  # silence ends only a cycle that would be too long anyway
-            longest = max(one.limits["duration"][1] for one in self._patterns.clusters if "duration" in one.limits)
+            longest = max(one.limits["duration"][1] for one in self._model.clusters if "duration" in one.limits)
             return self.finish() if seconds > max(longest, 5) else []
         return self.finish() if seconds > 2 * self._period() else []
 
@@ -128,7 +127,7 @@ class CycleWatcher:
                 memory.update(until=over, period=cuts.period)
                 rows = first + np.searchsorted(seconds, [start, start + duration]).clip(max=len(seconds) - 1)
                 since, until = map(self._buffer.written, rows.tolist())
-                yield from self._told(since, until, None if aborted else shape, duration if timed else np.nan)
+                yield from self._judge(since, until, None if aborted else shape, duration if timed else np.nan)
 
     def _cut(self, seconds: Numbers, values: Numbers, guide: Numbers) -> Cuts:
         """A jam, a pause or a slow stroke may pass for another period, so that must put more cycles on time."""
@@ -143,24 +142,25 @@ class CycleWatcher:
     def _whole(self, curve: Curve) -> Iterator[Finding]:
         shape = resample_curve(curve.values, curve.seconds, self._cutting.samples, self._cutting.span)
         shape = None if shape is None else shape[:, 0].astype(float)
-        return self._told(curve.start, curve.end, shape, duration_of(curve.values, curve.seconds))
+        return self._judge(curve.start, curve.end, shape, duration_of(curve.values, curve.seconds))
 
-    def _told(self, start: str, end: str, shape: Numbers | None, duration: float = np.nan) -> Iterator[Finding]:
-        name, distance, fault = ABORTED, None, ""
+    def _judge(self, start: str, end: str, shape: Numbers | None, duration: float = np.nan) -> Iterator[Finding]:
+        name, distance, status = ABORTED, None, ABORTED
         sizes = {"amplitude": np.nan if shape is None else np.ptp(shape), "duration": duration}
         if shape is not None:
-            labels, (distance,) = nearest(standardise(shape)[None], self._centres)
-            cluster = self._patterns.clusters[labels[0]]
-            name, distance = cluster.name if distance <= cluster.radius else UNKNOWN, round(float(distance), 6)
-            (fault,) = size_faults(self._patterns.clusters, labels, {k: np.array([v]) for k, v in sizes.items()})
-        status = name if name in (ABORTED, UNKNOWN) else "bad" if name in self._watched else fault or OK
-        status = fault if (status, fault) == (UNKNOWN, TOO_LONG) else status
+            clusters = self._model.clusters
+            found = assign_cycles(clusters, standardise(shape)[None], {k: np.array([v]) for k, v in sizes.items()})
+            name = UNKNOWN if found.is_unknown[0] else clusters[found.labels[0]].name
+            distance, status = round(float(found.distances[0]), 6), found.statuses[0]
         details = {"batch": self._memory["batch"]} if self._memory.get("batch") else {}
         details |= {"start": start, "end": end, "cluster": name, "distance": distance}
         details |= {key: None if np.isnan(size) else float(f"{size:.6g}") for key, size in sizes.items()}
-        message = f"a cycle of {name}" + f", {fault}" * (status == fault)
+        message = f"a cycle of {name}" + f", {status}" * (status in OFF_SIZE)
         yield Finding(start, PREDICTION, message, details | {STATUS: status})
-        recent = self._memory["recent"] = [*self._memory["recent"], fault if status == fault else name][-RECENT:]
+        yield from self._warn_of_rises(start, status if status in OFF_SIZE else name)
+
+    def _warn_of_rises(self, start: str, latest: str) -> Iterator[Finding]:
+        recent = self._memory["recent"] = [*self._memory["recent"], latest][-RECENT:]
         for watched, usual in self._watched.items():
             count, warned = recent.count(watched), self._memory["warned"]
             allowed = max(1.5 * usual, LEAST_SHARE) if usual < 0.5 else (1 + usual) / 2

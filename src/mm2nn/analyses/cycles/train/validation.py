@@ -8,12 +8,13 @@ import numpy as np
 
 from mm2nn.analyses.cycles.dataset import CycleSet
 from mm2nn.analyses.cycles.job import CyclesJob
-from mm2nn.analyses.cycles.runtime.model import Cluster, nearest, size_faults
+from mm2nn.analyses.cycles.runtime.model import Cluster, assign_cycles, nearest
 from mm2nn.analyses.cycles.summary import Detection
 from mm2nn.analyses.cycles.train.clustering import find_centres, find_radii
 from mm2nn.analyses.cycles.train.sizes import find_limits
 from mm2nn.data.splits import interleaved_folds
 from mm2nn.ir.columns import Array, Indices, Numbers
+from mm2nn.ir.predictor import OK
 from mm2nn.signals.resampling import standardise
 
 FOLDS, BLOCKS = 4, 20  # neighbours are alike, so they are held out together
@@ -38,10 +39,8 @@ class _Fold:
         offsets = np.linspace(0, 1, shapes.shape[1]) - random.uniform(BUMP, 1 - BUMP, (len(rows), 1))
         heights = bump * np.ptp(shapes, axis=1) * random.choice([-1, 1], len(rows))
         changed = standardise(shapes + heights[:, None] * 0.5 ** (2 * offsets / BUMP) ** 2)
-        labels, distances = nearest(changed, np.array([one.centre for one in self.clusters]))
         sizes = {name: values[rows] * factors.get(name, 1) for name, values in self.sizes.items()}
-        is_unknown = distances > np.array([one.radius for one in self.clusters])[labels]
-        flagged = is_unknown | (size_faults(self.clusters, labels, sizes) != "")
+        flagged = assign_cycles(self.clusters, changed, sizes).statuses != OK
         return np.asarray(flagged[np.isfinite(sum((sizes[name] for name in factors), np.zeros(len(rows))))])
 
 
