@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import mm2nn
+from mm2nn.analyses.optimize.train.experiments import Posterior, _rising_pairs
 from plants import uniform
 
 pytestmark = pytest.mark.slow
@@ -129,3 +130,18 @@ def test_faults(tmp_path, statement, message):
     )
     with pytest.raises(mm2nn.InputError, match=message):
         mm2nn.check(tmp_path / "m.mfg")
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_draws_behind_the_next_runs_obey_a_direction_also_beyond_the_data(sign):
+    random, settings = np.random.default_rng(0), pd.DataFrame(np.linspace(-2, 2, 21), columns=["x"])
+    x = np.linspace(-1, 1, 9)[:, None]
+    y = sign * (x[:, 0] - 0.5 * x[:, 0] ** 2) + random.normal(0, 0.02, 9)  # it seems to turn round at 1
+
+    def gains(directions):
+        rises = _rising_pairs(settings, directions, random).to_numpy().reshape(2, -1, 1)
+        draws = sign * Posterior.of(x, y, settings.to_numpy(), rises, random).draws
+        return draws[:, 3:] - draws[:, :-3]
+
+    assert gains({}).min() < -0.2
+    assert gains({"x": sign}).min() > -0.02

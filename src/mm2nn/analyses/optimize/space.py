@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mm2nn.ir.columns import Column, Numbers, Texts, level_key
+from mm2nn.ir.columns import Column, Numbers, Texts, level_key, to_table
 from mm2nn.ir.expressions import Expression, evaluate
 
 DIGITS, DIGITS_OF_A_RUN = 4, 2  # of a quarter of a range's width; nobody sets a machine more finely
@@ -103,6 +103,9 @@ class Space:
         }
         rest = {name: np.round(np.asarray(evaluate(one, moved)), DECIMALS - 3) for name, one in self.balanced.items()}
         return moved | {name: np.resize(values, len(points)) + 0.0 for name, values in rest.items()}
+
+    def table(self, points: Numbers) -> pd.DataFrame:
+        return to_table(self.settings(points), pd.RangeIndex(len(points)))
 
     def points(self, table: pd.DataFrame) -> Numbers:
         return np.column_stack([axis.shares(table[axis.name]) for axis in self.axes])

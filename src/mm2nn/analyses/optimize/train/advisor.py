@@ -16,11 +16,10 @@ from mm2nn.ir.expressions import references
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.problem import FEWEST_ROWS, Problem
 from mm2nn.pipeline.validation import Validation, fit_and_validate
+from mm2nn.transforms.obey_directions import implied_directions
 
 SCATTER, TRIED_STARTS = 4_096, 2_000
-HANDICAP = (
-    3.0  # of a rival, whose folds lack far more runs than a design's, and which follows the best runs more closely
-)
+HANDICAP = 3.0  # of a rival, whose folds lack far more runs than a design's, and which follows the best ones closely
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +31,16 @@ class Advisor:
     declared: Space  # with every parameter that is not moved held
     relevant: frozenset[str]  # the variables that a model, a goal or a limit uses
     table: pd.DataFrame  # the training rows
+
+    @property
+    def directions(self) -> dict[str, dict[str, int]]:
+        """By metric, 1 for each variable that it rises with and -1 for each that it falls with."""
+        tasks = (fitted.task for fitted, _ in self.models)
+        return {
+            task.metric.name: {name: int(sign) for name, sign in implied_directions(task).items() if abs(sign) == 1}
+            | dict(task.directions)
+            for task in tasks
+        }
 
 
 def train_advisor(job: OptimizeJob, dataset: Dataset) -> Advisor:

@@ -1,23 +1,27 @@
 """The runs to make next, by Bayesian optimisation: joint draws from a Gaussian process for each metric."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import solve_triangular
+from scipy.optimize import nnls
 
 from mm2nn.analyses.optimize.plant import Limit, allowed
 from mm2nn.analyses.optimize.space import Space
+from mm2nn.analyses.optimize.train.advisor import Advisor
 from mm2nn.analyses.optimize.train.search import Search
-from mm2nn.ir.columns import Numbers, to_table
+from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.learning.covariance import Covariance, likeliest_covariance
 from mm2nn.learning.preparation import Preparation
 
 SCATTERED, CANDIDATES, NEAR_THE_BEST, BEST, NEARNESS = 20_000, 700, 400, 3, (0.04, 0.15)
 MOST_TRIED, MOST_ROWS, DRAWS = 200, 400, 96
 UNSURE_EVERY = 3
+PAIRS, STRIDE = 150, 0.15  # of points between which a stated direction is enforced; of a setting's range
 SMOOTH_SHARES, QUADRATIC_SHARES, NOISES = (1, 0.2, 0.03), (0, 0.3, 2), (0.001, 0.01, 0.1)
 
 
@@ -30,10 +34,13 @@ class Posterior:
     noise: float
 
     @classmethod
-    def of(cls, x: Numbers, y: Numbers, at: Numbers, random: np.random.Generator) -> "Posterior":
-        """The kernel adds a quadratic one to that of the `gaussian` family, in the likeliest of some proportions."""
-        centre, scale = y.mean(), y.std() or 1.0
-        y, both = (y - centre) / scale, np.vstack([x, at])
+    def of(cls, x: Numbers, y: Numbers, at: Numbers, rises: Numbers, random: np.random.Generator) -> "Posterior":
+        """The kernel adds a quadratic one to that of the `gaussian` family, in the likeliest of some proportions.
+
+        `rises` is 2 × pairs × features: no draw falls from the first point of a pair to the second.
+        """
+        centre, scale, count = y.mean(), y.std() or 1.0, len(at)
+        y, both = (y - centre) / scale, np.vstack([x, at := np.vstack([at, *rises])])
         smooth = likeliest_covariance(x, y, random) if y.any() else Covariance.initial(x.shape[1])
         parts, known = (smooth(both, both), (1 + both @ both.T / x.shape[1]) ** 2), slice(len(x))
 
@@ -52,7 +59,8 @@ class Posterior:
         covariance = prior[:, len(x) :] - prior[:, known] @ weights
         root = np.linalg.cholesky(covariance + 1e-8 * prior.max() * np.eye(len(at)))
         draws = y @ weights + random.normal(size=(DRAWS, len(at))) @ root.T
-        return cls(centre + scale * draws, covariance, shares[2])
+        draws = _without_falls(draws, root, *np.arange(count, len(at)).reshape(2, -1))
+        return cls(centre + scale * draws[:, :count], covariance[:count, :count], shares[2])
 
     def after_a_run(self, place: int) -> "Posterior":
         """Whatever its result, it narrows the covariance."""
@@ -60,10 +68,38 @@ class Posterior:
         return replace(self, covariance=self.covariance - np.outer(shared, shared / (shared[place] + self.noise)))
 
 
+def _without_falls(draws: Numbers, root: Numbers, lower: Indices, upper: Indices) -> Numbers:
+    """Each draw moves to the nearest, by the covariance `root @ root.T`, that falls in none of the pairs."""
+    if not len(lower):
+        return draws
+    of_rises = root[upper] - root[lower]
+    spreads = np.linalg.norm(of_rises, axis=1)
+    of_rises, rises = of_rises / spreads[:, None], (draws[:, upper] - draws[:, lower]) / spreads
+    # The dual of that projection is a least-squares problem in the pushes, none of which is negative.
+    own = np.linalg.cholesky(of_rises @ of_rises.T + 1e-6 * np.eye(len(lower)))
+    pushes = [
+        nnls(own.T, wanted, maxiter=30 * len(lower))[0] for wanted in solve_triangular(own, -rises.T, lower=True).T
+    ]
+    return np.asarray(draws + pushes @ of_rises @ root.T)
+
+
+def _rising_pairs(settings: pd.DataFrame, directions: Mapping[str, int], random: np.random.Generator) -> pd.DataFrame:
+    """Some of the settings; and then each again, with one that has a direction moved the way that raises the metric."""
+    if not directions:
+        return settings[:0]
+    lower, turns = settings.sample(PAIRS, replace=True, random_state=random), np.arange(PAIRS) % len(directions)
+    moved = {
+        name: lower[name] + sign * STRIDE * np.ptp(settings[name].to_numpy()) * (turns == turn)
+        for turn, (name, sign) in enumerate(directions.items())
+    }
+    return pd.concat([lower, lower.assign(**moved)], ignore_index=True)
+
+
 def next_runs(
-    search: Search, space: Space, certain: Sequence[Limit], table: pd.DataFrame, runs: int, random: np.random.Generator
+    advisor: Advisor, space: Space, certain: Sequence[Limit], runs: int, random: np.random.Generator
 ) -> tuple[Numbers, list[str]]:
-    """With the reason for each. `table` has the runs so far. No run breaks a `certain` limit, which needs no model."""
+    """With the reason for each. No run breaks a `certain` limit, which needs no model."""
+    search, table = advisor.search, advisor.table
     tried = np.unique(space.points(table.iloc[:: len(table) // MOST_TRIED + 1]), axis=0)
     points = _candidates(replace(search, space=space, nominal=True), certain, tried, random) if runs else tried[:0]
     if not len(points):
@@ -72,20 +108,19 @@ def next_runs(
     settings, plant = space.settings(every), replace(search.plant, tolerances={})
     names = [name for name in settings if table[name].nunique() > 1] or list(settings)
     preparation = Preparation.learn(table, names)
-    at = preparation.matrix(to_table(settings, pd.RangeIndex(len(every))), preparation.features())
+    places, matrix = space.table(every), partial(preparation.matrix, features=preparation.features())
+    at = matrix(places)
 
-    def posterior(values: "pd.Series[float]") -> Posterior:
+    def posterior(values: "pd.Series[float]", directions: Mapping[str, int]) -> Posterior:
         known = values.dropna()
         known = known.iloc[:: len(known) // MOST_ROWS + 1]
-        return Posterior.of(
-            preparation.matrix(table.loc[known.index], preparation.features()),
-            np.asarray(known, np.float64),
-            at,
-            random,
-        )
+        movable = {name: sign for name, sign in directions.items() if name in names and places[name].nunique() > 1}
+        rises = matrix(_rising_pairs(places, movable, random)).reshape(2, -1, at.shape[1])
+        return Posterior.of(matrix(table.loc[known.index]), np.asarray(known, np.float64), at, rises, random)
 
     metrics = [one.metric.name for one in plant.predictors if not one.metric.levels]
-    posteriors = [posterior(table[name]) for name in metrics] or [posterior(pd.Series(0.0, table.index))]
+    posteriors = [posterior(table[name], advisor.directions[name]) for name in metrics]
+    posteriors = posteriors or [posterior(pd.Series(0.0, table.index), {})]
     drawn = plant.expect(settings, len(every)).drawn(
         dict(zip(metrics, (one.draws for one in posteriors), strict=False)), DRAWS
     )
@@ -117,5 +152,5 @@ def _candidates(search: Search, certain: Sequence[Limit], tried: Numbers, random
     near = np.clip(near + random.normal(size=near.shape) * random.choice(NEARNESS, (len(near), 1)), 0, 1)
     points = np.vstack([near, space.scattered(SCATTERED, random)])
     points = points[allowed(space, search.plant.formulas, certain, points)]
-    table = to_table(space.settings(np.vstack([tried, points])), pd.RangeIndex(len(tried) + len(points)))
+    table = space.table(np.vstack([tried, points]))
     return points[~table.duplicated().to_numpy()[len(tried) :]][: CANDIDATES + NEAR_THE_BEST]

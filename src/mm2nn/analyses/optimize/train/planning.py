@@ -7,7 +7,6 @@ from math import prod
 from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
 from scipy.stats import qmc
 
 from mm2nn.analyses.optimize.job import Request
@@ -16,7 +15,7 @@ from mm2nn.analyses.optimize.train.classic import response_surfaces, two_level
 from mm2nn.analyses.optimize.train.evaluation import find_aliases, find_power
 from mm2nn.analyses.optimize.train.exchange import d_optimal, divide, exchange, log_determinant
 from mm2nn.common.errors import InputError
-from mm2nn.ir.columns import Indices, Mask, Numbers, to_table
+from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.learning.experiments.design import Columns, Design, Factor, Term
 
 Allowed: TypeAlias = Callable[[Numbers], Mask]  # which points meet the limits
@@ -58,9 +57,9 @@ def plan_design(space: Space, allowed: Allowed, request: Request, random: np.ran
             request.centre_points if request.centre_points is not None else planner.usual_centres * (not request.runs)
         )
         name, points = found or ("a D-optimal design", planner.optimal(kind, candidates, runs, centres))
-    points, blocks = planner.in_order(kind, points, request)
-    columns = planner.columns(points, [*planner.terms(kind), *planner.pairs])
     hard = [place for place, axis in enumerate(space.axes) if axis.name in request.hard_to_change]
+    points, blocks = planner.in_order(kind, points, request.blocks, hard)
+    columns = planner.columns(points, [*planner.terms(kind), *planner.pairs])
     plots = np.append(0, np.diff(np.column_stack([blocks, points[:, hard]]), axis=0).any(axis=1).cumsum())
     power = find_power(columns, planner.terms(kind), blocks, plots if hard else None, request.effect_size)
     return Plan(kind, name, points, blocks, power, find_aliases(columns))
@@ -107,7 +106,7 @@ class _Planner:
         return next((len(runs) for _, runs in classics), max(needed + SPARE_RUNS, 6)) + centres
 
     def columns(self, points: Numbers, terms: Sequence[Term]) -> Columns:
-        return self.design.columns(to_table(self.space.settings(points), pd.RangeIndex(len(points))), terms)
+        return self.design.columns(self.space.table(points), terms)
 
     def classic(self, kind: str, runs: int, centres: int | None) -> tuple[str, Numbers] | None:
         if self.space.balanced or any(len(one.levels) > 2 for one in self.design.factors.values()):
@@ -174,12 +173,11 @@ class _Planner:
             distances = np.minimum(distances, ((spare - run) ** 2).sum(axis=1))
         return np.asarray(design)
 
-    def in_order(self, kind: str, points: Numbers, request: Request) -> tuple[Numbers, Indices]:
-        """At random within each block. Runs that share the settings that are hard to change make two whole plots."""
+    def in_order(self, kind: str, points: Numbers, count: int, hard: list[int]) -> tuple[Numbers, Indices]:
+        """At random within each of `count` blocks. Runs that share the `hard` settings make two whole plots."""
         points, (terms, prior) = self.random.permutation(points), self._model(kind)
         x = self.columns(points, terms).matrix(terms) * np.where(prior == CERTAIN, 1, 0.2)
-        blocks = divide(x, request.blocks, self.random) if request.blocks > 1 else np.zeros(len(points), np.intp)
-        hard = [place for place, axis in enumerate(self.space.axes) if axis.name in request.hard_to_change]
+        blocks = divide(x, count, self.random) if count > 1 else np.zeros(len(points), np.intp)
         cells = np.unique(np.column_stack([blocks, points[:, hard]]), axis=0, return_inverse=True)[1].ravel()
         plots = 2 * cells
         for own in (cells == cell for cell in np.flatnonzero(np.bincount(cells) >= 4) if hard):
