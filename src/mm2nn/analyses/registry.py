@@ -1,18 +1,19 @@
 """The descriptor of an analysis, and the registry of them.
 
 A descriptor is light: each method imports what it needs, so that scoring never waits for a parser or a trainer.
+Every package has its statement, job, build and watcher under the same names, so those need no code in a descriptor.
 """
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar, cast
 
 from mm2nn.common.errors import InputError
 
@@ -43,7 +44,7 @@ S = TypeVar("S", bound="mfg.Analysis")
 J = TypeVar("J", bound=Job)
 
 
-class Analysis(ABC, Generic[S, J]):
+class Analysis(Generic[S, J]):
     """All that other packages know of one kind of statement. Each package of `analyses` has one, as `ANALYSIS`."""
 
     kind: ClassVar[str]  # its keyword, its package and, with a capital, its grammar rule and Ecore class
@@ -68,22 +69,21 @@ class Analysis(ABC, Generic[S, J]):
 
     @property
     def summary_type(self) -> type[Summary]:
-        """The model of its summary.json: `KindSummary` in its module `summary`."""
-        found: type[Summary] = getattr(import_module(f"{self.__module__}.summary"), f"{self.kind.title()}Summary")
-        return found
+        """The model of its summary.json."""
+        return cast("type[Summary]", getattr(self._module("summary"), f"{self.kind.title()}Summary"))
 
     @property
-    @abstractmethod
     def statement(self) -> Statement[S]:
         """How the language builds and checks it."""
+        return cast("Statement[S]", self._module("statement").STATEMENT)
 
-    @abstractmethod
     def prepare(self, model: CheckedModel, statement: S, seed: int) -> J:
         """Its job. This is all that `check` runs, so it trains nothing."""
+        return cast("J", self._module("job").prepare_job(model, statement, seed))
 
-    @abstractmethod
     def train(self, job: J) -> Result:
         """Carries the job out."""
+        return cast("Result", self._module("build").build_result(job))
 
     def stop_untrained(self, job: J) -> tuple[dict[str, Content], str] | None:
         """Its part in `build --untrained`, if it has one: the files that the rules end in, and their trace."""
@@ -95,7 +95,7 @@ class Analysis(ABC, Generic[S, J]):
 
     def drafters(self) -> Mapping[str, Callable[[Shape], Proposal]]:
         """Its part in `init`: `DRAFTERS` in its module `draft`, if it has one, by the names that `--for` takes."""
-        return dict(import_module(name).DRAFTERS) if find_spec(name := f"{self.__module__}.draft") else {}
+        return dict(self._module("draft").DRAFTERS) if find_spec(f"{self.__module__}.draft") else {}
 
     def takes_file(self, path: Path) -> bool:
         """Whether this file is no manufacturing model, but one of its own that `prepare_file` takes."""
@@ -106,11 +106,11 @@ class Analysis(ABC, Generic[S, J]):
 
     def open_watcher(self, folder: Path) -> Watcher:
         """The run-time half of a result, unless it scores nothing."""
-        raise NotImplementedError
+        return cast("Watcher", self._module("runtime.watcher").open_watcher(folder))
 
     def conclude(self, findings: Findings, folder: Path) -> Conclusion:
         """What the findings on one recording come to, if it scores recordings."""
-        raise NotImplementedError
+        return cast("Conclusion", self._module("runtime.conclusion").conclude(findings, folder))
 
     def drawn_on(self, statement: S) -> Sequence[mfg.Analysis]:
         """The statements whose data its job reads, with itself first. A result keeps their rows, to be refitted."""
@@ -135,6 +135,9 @@ class Analysis(ABC, Generic[S, J]):
     def fingerprint_result(self, folder: Path) -> Mapping[str, Any] | None:
         """Likewise, for the data that a result was built on."""
         return None
+
+    def _module(self, name: str) -> ModuleType:
+        return import_module(f"{self.__module__}.{name}")
 
 
 @cache

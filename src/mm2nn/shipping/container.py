@@ -22,7 +22,7 @@ SOURCES = (
     *(f"results/{name}.py" for name in ("result", "store", "versions")),  # for the versions that `learn` held back
     *("reporting/__init__.py", "reporting/rendering.py", "reporting/trend.py"),
     *("reporting/templates/*", "service/templates/*"),
-    *("analyses/*.py", *(f"analyses/*/{part}.py" for part in ("__init__", "summary", "runtime", "runtime/*"))),
+    *("analyses/*.py", *(f"analyses/*/{part}.py" for part in ("__init__", "summary", "runtime/*"))),
 )
 LIBRARIES = (
     *("asyncua", "cryptography", "fastapi", "fastapi-offline", "filelock", "h5py", "httptools", "jinja2", "nptdms"),

@@ -14,12 +14,9 @@ if TYPE_CHECKING:
     from mm2nn.analyses.classify.summary import ClassifySummary
     from mm2nn.data import Query
     from mm2nn.language import CheckedModel
-    from mm2nn.language.statement import Statement
     from mm2nn.metamodels import manufacturing as mfg
     from mm2nn.pipeline.continual.warm_start import Reuser
     from mm2nn.relearning.version import Relearner
-    from mm2nn.results.result import Result
-    from mm2nn.scoring.watcher import Conclusion, Findings, Watcher
 
 
 class ClassifyAnalysis(Analysis["mfg.Classify", "ClassifyJob"]):
@@ -35,34 +32,8 @@ class ClassifyAnalysis(Analysis["mfg.Classify", "ClassifyJob"]):
     solution, task = "mm:ProcessHealthClassification", "mm:TimeSeriesClassification"
     needs_same_signals = True
 
-    @property
-    def statement(self) -> Statement[mfg.Classify]:
-        from mm2nn.analyses.classify.statement import STATEMENT
-
-        return STATEMENT
-
-    def prepare(self, model: CheckedModel, statement: mfg.Classify, seed: int) -> ClassifyJob:
-        from mm2nn.analyses.classify.job import prepare_job
-
-        return prepare_job(model, statement, seed)
-
-    def train(self, job: ClassifyJob) -> Result:
-        from mm2nn.analyses.classify.build import build_result
-
-        return build_result(job)
-
     def streamed(self, job: ClassifyJob) -> tuple[Query, ...]:
         return job.queries
-
-    def open_watcher(self, folder: Path) -> Watcher:
-        from mm2nn.analyses.classify.runtime.watcher import open_watcher
-
-        return open_watcher(folder)
-
-    def conclude(self, findings: Findings, folder: Path) -> Conclusion:
-        from mm2nn.analyses.classify.runtime.watcher import conclude
-
-        return conclude(findings, folder)
 
     def relearner(self, folder: Path) -> Relearner:
         from mm2nn.analyses.classify.learn import ClassifyRelearner

@@ -13,12 +13,10 @@ if TYPE_CHECKING:
     from mm2nn.analyses.predict.job import PredictJob
     from mm2nn.analyses.predict.summary import PredictSummary
     from mm2nn.language import CheckedModel
-    from mm2nn.language.statement import Statement
     from mm2nn.metamodels import manufacturing as mfg
     from mm2nn.pipeline.continual.warm_start import Reuser
     from mm2nn.relearning.version import Relearner
-    from mm2nn.results.result import Content, Result
-    from mm2nn.scoring.watcher import Watcher
+    from mm2nn.results.result import Content
 
 
 class PredictAnalysis(Analysis["mfg.Predict", "PredictJob"]):
@@ -31,23 +29,12 @@ class PredictAnalysis(Analysis["mfg.Predict", "PredictJob"]):
     shared_files = ("model.pfa", "network.xmi", "model.bif", "bayes.json", "profiler.json", "terms.csv")
     solution, task, category_task = "mm:PerformancePrediction", "mm:Regression", "mm:Classification"
 
-    @property
-    def statement(self) -> Statement[mfg.Predict]:
-        from mm2nn.analyses.predict.statement import STATEMENT
-
-        return STATEMENT
-
     def prepare(self, model: CheckedModel, statement: mfg.Predict, seed: int) -> PredictJob:
         from mm2nn.analyses.predict.job import prepare_job
         from mm2nn.analyses.predict.soft_sensor_job import prepare_soft_sensor
         from mm2nn.language.timing import is_soft_sensor
 
         return (prepare_soft_sensor if is_soft_sensor(statement) else prepare_job)(model, statement, seed)
-
-    def train(self, job: PredictJob) -> Result:
-        from mm2nn.analyses.predict.build import build_result
-
-        return build_result(job)
 
     def stop_untrained(self, job: PredictJob) -> tuple[dict[str, Content], str] | None:
         from mm2nn.analyses.predict.untrained import untrained_files
@@ -58,11 +45,6 @@ class PredictAnalysis(Analysis["mfg.Predict", "PredictJob"]):
         from mm2nn.analyses.predict.job import within_weights
 
         return within_weights(job, weights, folder)
-
-    def open_watcher(self, folder: Path) -> Watcher:
-        from mm2nn.analyses.predict.runtime import open_watcher
-
-        return open_watcher(folder)
 
     def takes_file(self, path: Path) -> bool:
         from mm2nn.analyses.predict.job import is_network_model

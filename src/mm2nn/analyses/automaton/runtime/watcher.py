@@ -1,6 +1,5 @@
-"""Watches all the automata of one result, and says what in a log does not fit them."""
+"""Watches all the automata of one result."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -9,10 +8,7 @@ from typing import Any
 from mm2nn.analyses.automaton.runtime.follower import Follower
 from mm2nn.analyses.automaton.runtime.model import Automata
 from mm2nn.analyses.automaton.runtime.sampler import StateSampler, Stretch
-from mm2nn.common.text import counted, listed
-from mm2nn.scoring.watcher import Conclusion, Finding, Findings, Item, Samples, named_first
-
-NOUNS = {"timing": "wrong time", "signal": "odd reading"}  # the other kinds of finding say what they are
+from mm2nn.scoring.watcher import Finding, Samples
 
 
 class AutomatonWatcher:
@@ -62,21 +58,3 @@ def _follow(follower: Follower, stretches: Iterable[Stretch | None]) -> list[Fin
 def open_watcher(folder: Path) -> AutomatonWatcher:
     """The watcher of a stored result."""
     return AutomatonWatcher(Automata.read(folder))
-
-
-def conclude(findings: Findings, folder: Path) -> Conclusion:
-    """Each finding comes with the line that would declare it normal."""
-    machines = [one.machine for one in Automata.read(folder).each]
-    machines.sort(key=lambda machine: not any(one["equipment"] == machine.name for one in findings))
-    names = (name for machine in machines for name in (*machine.variables, *(one.name for one in machine.signals)))
-    signals = named_first(names, (one["message"] for one in findings))
-    if not findings:
-        caveat = "A fault that stays within a state's usual times and signals would not show."
-        return Conclusion("clear", "Nothing in this log departs from the normal behaviour.", [caveat], signals=signals)
-    kinds = Counter(NOUNS.get(one["kind"], one["kind"].replace("_", " ")) for one in findings)
-    tally = listed(counted(count, noun) for noun, count in kinds.most_common())
-    advice = "If one of these is normal, add its `allow` line to the automaton in the model file, and build again."
-    items = [
-        Item(one["time"], f"{one['message']}. `{one['remedy']}`", "alarm", [(one["time"],) * 2]) for one in findings
-    ]
-    return Conclusion("alarm", f"This log departs from the normal behaviour, with {tally}.", [advice], items, signals)

@@ -1,6 +1,6 @@
-"""Gathers the samples of each batch, warns while it runs, judges it when it ends, and sums up a recording."""
+"""Gathers the samples of each batch, warns while it runs, and judges it when it ends."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,23 +9,15 @@ import numpy as np
 
 from mm2nn.analyses.batches.runtime.judgement import Judgement, follow_batch, judge_batch
 from mm2nn.analyses.batches.runtime.model import INCOMPLETE, TOO_FEW_PEERS, BatchModel
-from mm2nn.analyses.batches.runtime.quality import AFTER, QualityPredictor, lab_results_told
+from mm2nn.analyses.batches.runtime.quality import AFTER, QualityPredictor
 from mm2nn.analyses.batches.summary import BatchesSummary
-from mm2nn.common.text import counted, listed
 from mm2nn.ir.columns import Column, Indices, Texts, level_key
 from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.scoring.watcher import (
     INTERIM,
     PREDICTION,
-    Conclusion,
     Finding,
-    Findings,
-    Item,
     Samples,
-    Tone,
-    named_first,
-    of_kind,
-    spans_of,
     to_json,
 )
 from mm2nn.signals.resampling import split_recording
@@ -35,15 +27,6 @@ LOOKS = 5  # in a batch of the usual length, besides those at the end of each ph
 MOST_LOOKS = 200
 FOLLOWED, LONGEST = 5, 100  # times the usual length
 RUNNING, ANOMALOUS, SILENT = "running", "anomalous", "sensor silent"
-MOST_NAMED = 5
-WORDS = {  # by status, the gravest first: for one batch, and for several
-    ANOMALOUS: ("is anomalous", "are anomalous"),
-    TOO_FEW_PEERS: ("has too few peers to be judged", "have too few peers to be judged"),
-    INCOMPLETE: ("is an incomplete record", "are incomplete records"),
-    SILENT: ("has a silent sensor", "have a silent sensor"),
-    RUNNING: ("is still running", "are still running"),
-}
-TONES: dict[str, Tone] = {ANOMALOUS: "alarm", RUNNING: "plain", OK: "clear"}
 
 
 class Lull(NamedTuple):
@@ -270,32 +253,3 @@ def open_watcher(folder: Path) -> BatchWatcher:
     """The watcher of a stored result."""
     baseline, quality = BatchModel.read(folder), BatchesSummary.read(folder).quality
     return BatchWatcher(baseline, QualityPredictor(folder, quality, baseline) if quality else None)
-
-
-def conclude(findings: Findings, folder: Path) -> Conclusion:
-    """The headline names all but the ordinary batches."""
-    quality = BatchesSummary.read(folder).quality
-    batches = [one for one in of_kind(findings, PREDICTION) if INTERIM not in one]
-    named = {status: [one["batch"] for one in batches if one[STATUS] == status] for status in WORDS}
-
-    def clause(status: str) -> str:
-        names = named[status]
-        return f"{listed(names) if len(names) <= MOST_NAMED else f'{len(names):,}'} {WORDS[status][len(names) > 1]}"
-
-    def item(batch: Mapping[str, Any]) -> Item:
-        state = ("normal so far" if batch["running"] else "normal") if batch[STATUS] in (OK, RUNNING) else batch[STATUS]
-        reason = batch["reason"].removeprefix(batch[STATUS]).removeprefix(": ")
-        lab = f" {lab_results_told(quality, batch)}." if AFTER in batch else ""
-        state = f"Still running, {state}" if batch["running"] else state.capitalize()
-        told = f"{state}{reason and ': '}{reason}.{lab}"
-        return Item(batch["batch"], told, TONES.get(batch[STATUS], "doubt"), spans_of([batch]))
-
-    clauses = ["none is anomalous"] * (not named[ANOMALOUS] and len(named[TOO_FEW_PEERS]) < len(batches))
-    clauses += [clause(status) for status in WORDS if named[status]]
-    is_in_doubt = named[TOO_FEW_PEERS] or named[INCOMPLETE] or named[SILENT]
-    tone: Tone = "alarm" if named[ANOMALOUS] else "doubt" if is_in_doubt else "plain" if named[RUNNING] else "clear"
-    advice = ["An anomalous batch is unlike its peers of training. That need not mean bad, so look into its reason."]
-    items = map(item, sorted(batches, key=lambda batch: [*WORDS, OK].index(batch[STATUS])))
-    headline = f"Of {counted(len(batches), 'batch')}, {'; '.join(clauses)}."
-    signals = named_first(BatchModel.read(folder).layout.sensors, (one["reason"] for one in batches))
-    return Conclusion(tone, headline, advice * bool(named[ANOMALOUS]), list(items), signals)

@@ -1,0 +1,1 @@
+"""Predictions on samples as they come."""
