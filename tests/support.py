@@ -65,8 +65,8 @@ class Forgetful:
         findings = []
         for rows in self.divide(np.arange(len(samples.seconds))):
             findings += self.inner.feed(samples.only(rows))
-            memory, self.inner = json.dumps(self.inner.memory(), allow_nan=False), open_watcher(self.result)
-            self.inner.recall(json.loads(memory))
+            memory, self.inner = json.dumps(self.inner.get_state(), allow_nan=False), open_watcher(self.result)
+            self.inner.set_state(json.loads(memory))
         return findings
 
 

@@ -52,8 +52,8 @@ def replay(result, table, cuts=()):
     dataset = load(watching.recipe.query(str(path)))
     for start, stop in zip([0, *cuts], [*cuts, len(table)], strict=True):
         found += [one for part in recordings(dataset, slice(start, stop)) for one in watching.feed(part)]
-        memory, watching = json.dumps(watching.memory(), allow_nan=False), open_watcher(result.folder)
-        watching.recall(json.loads(memory))
+        memory, watching = json.dumps(watching.get_state(), allow_nan=False), open_watcher(result.folder)
+        watching.set_state(json.loads(memory))
     return found + watching.finish()
 
 

@@ -209,9 +209,9 @@ def test_a_stream_gives_the_same_findings_however_it_is_divided(built):
     one, other, findings = open_watcher(built.folder), open_watcher(built.folder), []
     for rows in np.split(np.arange(len(values)), [1, 255, 256, 257, 900, 2_000]):
         findings += other.feed(whole.only(rows))
-        memory = json.dumps(other.memory(), allow_nan=False)
+        memory = json.dumps(other.get_state(), allow_nan=False)
         other.finish()
-        other.recall(json.loads(memory))
+        other.set_state(json.loads(memory))
     assert findings + other.finish() == one.feed(whole) + one.finish()
     assert {finding.kind for finding in findings} == {"prediction", "refused", "drift"}
 

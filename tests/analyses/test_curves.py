@@ -74,9 +74,9 @@ def assert_alike_however_divided(result, table):
     one, other, findings = open_watcher(result.folder), open_watcher(result.folder), []
     for rows in np.array_split(np.arange(len(table)), 11):
         findings += other.feed(whole.only(rows))
-        memory = json.dumps(other.memory(), allow_nan=False)
+        memory = json.dumps(other.get_state(), allow_nan=False)
         other.finish()
-        other.recall(json.loads(memory))
+        other.set_state(json.loads(memory))
     assert findings + other.finish() == one.feed(whole) + one.finish() != []
 
 

@@ -199,7 +199,7 @@ def test_a_new_shape_is_unknown_however_the_samples_arrive(actuator, tmp_path):
         dataset = load(watching.recipe.query(str(path)))
         for start in range(0, len(force), size):
             names += watching.feed(next(recordings(dataset, slice(start, start + size))))
-            watching.recall(watching.memory())
+            watching.set_state(watching.get_state())
         found.append(names + watching.finish())
     assert found[0] == found[1]
     assert [one.details["cluster"] for one in found[0]] == ["1"] * 8 + ["unknown"] + ["1"] * 8

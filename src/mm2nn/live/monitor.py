@@ -179,7 +179,7 @@ def _watch_until_rebuilt(
     clipper = Clipper(folder, feeder.watcher.recipe)
     feeder.memory.update(saved.feeder)
     if saved.model in (model, digest_of(folder / SUMMARY)):  # the first release counted the exports in
-        feeder.watcher.recall(saved.watcher)
+        feeder.watcher.set_state(saved.watcher)
     yield from book.unprinted(source)
     silence, beat, trouble, committed = SilenceTimer(), 0.0, "connecting", Position()
     with closing(live(feeder.sampler, saved.position)) as arrivals:
@@ -196,7 +196,7 @@ def _watch_until_rebuilt(
             tell(not trouble)
             due = monotonic() > beat
             if due or lines or arrival.samples or arrival.ends or saved.position != committed:
-                reached = journal.ResumePoint(model, feeder.watcher.memory(), feeder.memory, saved.position)
+                reached = journal.ResumePoint(model, feeder.watcher.get_state(), feeder.memory, saved.position)
                 book.commit(
                     source, lines, reached, journal.SourceStatus(feeder.watcher.status(), feeder.tally.counts, trouble)
                 )

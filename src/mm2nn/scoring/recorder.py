@@ -56,11 +56,11 @@ class Recorder:
     def status(self) -> dict[str, str]:
         return self._watcher.status()
 
-    def memory(self) -> Any:
-        return self._watcher.memory()
+    def get_state(self) -> Any:
+        return self._watcher.get_state()
 
-    def recall(self, memory: Any) -> None:
-        self._watcher.recall(memory)
+    def set_state(self, state: Any) -> None:
+        self._watcher.set_state(state)
 
     def draw(self, conclusion: Conclusion) -> bytes:
         """The trend of the signals that a conclusion names, with the marks of each of its items."""

@@ -134,10 +134,10 @@ class Watcher(Protocol):
     def status(self) -> dict[str, str]:
         """What a dashboard shows of the present, under headings."""
 
-    def memory(self) -> Any:
+    def get_state(self) -> Any:
         """All that it has gathered from the samples so far, for JSON."""
 
-    def recall(self, memory: Any) -> None: ...
+    def set_state(self, state: Any) -> None: ...
 
 
 @runtime_checkable

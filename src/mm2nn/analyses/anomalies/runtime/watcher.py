@@ -123,15 +123,15 @@ class LogWatcher:
         mode = str(self._course.mode + 1) * (self._course.mode >= 0 and len(self._baseline.modes) > 1)
         return {heading: text for heading, text in (("Last sample", self._now), ("Mode", mode)) if text}
 
-    def memory(self) -> Any:
+    def get_state(self) -> Any:
         plain = [self._latest, *self._course[:-1], self._now, self._is_broken, self._off_rate]
         return [plain, to_json(self._last), self._course.state.tolist(), asdict(self._episodes), self._heard]
 
-    def recall(self, memory: Any) -> None:
-        plain, last, state, episodes, self._heard = memory
+    def set_state(self, state: Any) -> None:
+        plain, last, averages, episodes, self._heard = state
         self._latest, mode, since, odd, self._now, self._is_broken, self._off_rate = plain
         self._last, self._episodes = np.array(last, float), Episodes(**episodes)
-        self._course = Course(mode, since, odd, np.array(state))
+        self._course = Course(mode, since, odd, np.array(averages))
 
     def _judge(self, mode: int, values: Numbers) -> tuple[Numbers, dict[int, Reason]]:
         """The scores, and the reasons of the odd rows. One that is changing mode has none."""

@@ -157,15 +157,15 @@ class Follower:
             f"{self._machine.named(visit.label)}, for {visit.second - visit.start:.1f} s" if visit else "not known yet"
         )
 
-    def memory(self) -> dict[str, Any]:
+    def get_state(self) -> dict[str, Any]:
         return asdict(self._memory)
 
-    def recall(self, memory: dict[str, Any]) -> None:
-        visit = memory["visit"]
+    def set_state(self, state: dict[str, Any]) -> None:
+        visit = state["visit"]
         visit = visit and Visit(
             **{**visit, "label": tuple(visit["label"]), "odd": visit["odd"] and Deviation(**visit["odd"])}
         )
-        self._memory = FollowerState(visit, memory["number"], (memory["incident"][0], memory["incident"][1]))
+        self._memory = FollowerState(visit, state["number"], (state["incident"][0], state["incident"][1]))
 
     def _place_of(self, visit: Visit) -> int:
         return self._moves.find(self._known.get(key_of(visit.label), -1), visit.history)

@@ -42,13 +42,13 @@ class AutomatonWatcher:
     def status(self) -> dict[str, str]:
         return {machine.name: follower.status() for machine, _, follower in self._parts}
 
-    def memory(self) -> Any:
-        return [[dict(sampler.memory), follower.memory()] for _, sampler, follower in self._parts]
+    def get_state(self) -> Any:
+        return [[dict(sampler.memory), follower.get_state()] for _, sampler, follower in self._parts]
 
-    def recall(self, memory: Any) -> None:
-        for (_, sampler, follower), (sampled, followed) in zip(self._parts, memory, strict=True):
+    def set_state(self, state: Any) -> None:
+        for (_, sampler, follower), (sampled, followed) in zip(self._parts, state, strict=True):
             sampler.memory = dict(sampled)
-            follower.recall(followed)
+            follower.set_state(followed)
 
 
 def _follow(follower: Follower, stretches: Iterable[Stretch | None]) -> list[Finding]:

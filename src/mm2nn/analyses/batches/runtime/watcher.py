@@ -123,7 +123,7 @@ class BatchWatcher:
         )
         return {heading: text for heading, text in (("Running", running), ("Last batch", self._last)) if text}
 
-    def memory(self) -> Any:
+    def get_state(self) -> Any:
         def stored(run: Run) -> list[Any]:
             return [run.seconds.tolist(), to_json(run.values), run.labels.tolist()]
 
@@ -136,9 +136,9 @@ class BatchWatcher:
             ],
         }
 
-    def recall(self, memory: Any) -> None:
-        self._last, self._open, self._lulls = memory["last"], {}, {}
-        for one in memory["open"]:
+    def set_state(self, state: Any) -> None:
+        self._last, self._open, self._lulls = state["last"], {}, {}
+        for one in state["open"]:
             pieces = [Run(np.array(s), np.array(v, float), np.array(p, object)) for s, v, p in one["pieces"]]
             self._open[level_key(one["name"])] = OpenBatch(**one | {"pieces": pieces})
 

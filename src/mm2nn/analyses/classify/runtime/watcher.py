@@ -81,11 +81,11 @@ class WindowWatcher:
     def status(self) -> dict[str, str]:
         return dict(self._shown)
 
-    def memory(self) -> Any:
+    def get_state(self) -> Any:
         return [*self._buffer.get_state(), self._run | {"curve": self._curve.get_state()}, dict(self._shown)]
 
-    def recall(self, memory: Any) -> None:
-        rows, written, run, self._shown = memory
+    def set_state(self, state: Any) -> None:
+        rows, written, run, self._shown = state
         self._run = dict(run)
         self._buffer.set_state(rows, written)
         self._curve.set_state(self._run.pop("curve", None))

@@ -89,13 +89,13 @@ class CycleWatcher:
         shares = ", ".join(f"{name} {recent.count(name) / len(recent):.0%}" for name in sorted(set(recent)))
         return {"Last cycle": recent[-1], "Recent cycles": shares} if recent else {}
 
-    def memory(self) -> Any:
+    def get_state(self) -> Any:
         rows, written = self._buffer.get_state()
         samples = list(map(list, zip(*rows, strict=True)))
         return deepcopy(self._memory) | {"samples": samples, "written": written, "curve": self._curve.get_state()}
 
-    def recall(self, memory: Any) -> None:
-        self._memory = dict(memory)
+    def set_state(self, state: Any) -> None:
+        self._memory = dict(state)
         self._buffer.set_state(list(zip(*self._memory.pop("samples"), strict=True)), self._memory.pop("written"))
         self._curve.set_state(self._memory.pop("curve", None))
 

@@ -65,11 +65,11 @@ class RowWatcher:
     def status(self) -> dict[str, str]:
         return self._latest
 
-    def memory(self) -> Any:
+    def get_state(self) -> Any:
         return self._latest
 
-    def recall(self, memory: Any) -> None:
-        self._latest = memory
+    def set_state(self, state: Any) -> None:
+        self._latest = state
 
 
 class LogWatcher(RowWatcher):
@@ -119,13 +119,13 @@ class LogWatcher(RowWatcher):
             del self._streams[next(iter(self._streams))]
         return self._streams[batch]
 
-    def memory(self) -> Any:
+    def get_state(self) -> Any:
         return {"latest": self._latest, "streams": {batch: one.get_state() for batch, one in self._streams.items()}}
 
-    def recall(self, memory: Any) -> None:
-        self._latest = memory["latest"]
-        for batch, state in memory["streams"].items():
-            self._stream(batch).set_state(state)
+    def set_state(self, state: Any) -> None:
+        self._latest = state["latest"]
+        for batch, own in state["streams"].items():
+            self._stream(batch).set_state(own)
 
 
 def open_watcher(folder: Path) -> RowWatcher:
