@@ -40,6 +40,17 @@ def with_workers(monkeypatch):
     monkeypatch.delenv("LOKY_MAX_CPU_COUNT")
 
 
+@pytest.fixture(scope="module")
+def blank_charts():
+    """For tests that make many results and look at none: laying charts out takes a third of a small build."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("matplotlib.layout_engine.ConstrainedLayoutEngine.execute", lambda *_: None)
+        patch.setattr(
+            "matplotlib.backends.backend_svg.FigureCanvasSVG.print_svg", lambda _, to, **__: to.write("<svg/>")
+        )
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder with `data/` (public data sets) and `pmml/` (the schema and other tools' models)."""

@@ -29,7 +29,9 @@ from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.experience import split_off_test_rows
 from mm2nn.relearning.scorecard import Scorecard, TaskPredictions
+from mm2nn.relearning.trial import Contest
 from mm2nn.relearning.verdict import TRUST
+from mm2nn.results.summary import Target
 from mm2nn.service import create_app
 from plants import built, uniform, write_model
 from support import fisher_of_classes, summary_of
@@ -176,20 +178,23 @@ def marks(*scores):
 
 
 @pytest.mark.parametrize(
-    ("first", "new", "news", "accepted"),
+    ("first", "new", "accepted"),
     [
-        (marks(0.94), marks(*[0.89] * 20), (), False),
-        (marks(0.98), marks(*[0.9] * 20), (), False),  # a tie
-        (marks(0.98), marks(*[0.99, 0.82] * 10), (), True),
-        (marks(0.98), marks(*[0.99] * 3, *[0.89] * 17), (), False),  # a gain that may be chance
-        (marks(0.92), marks(*[0.95] * 20), (), True),
-        (marks(0.94), marks(*[0.89] * 20), ("tool C",), True),
-        (marks(0.94), marks(*[0.9] * 20, 0.1), ("tool C",), True),  # the hard row had no prediction before
-        (marks(0.85), marks(*[0.99] * 20), ("tool C",), False),
+        (marks(0.94), marks(*[0.89] * 20), False),
+        (marks(0.98), marks(*[0.9] * 20), False),  # a tie
+        (marks(0.98), marks(*[0.99, 0.86] * 10), True),
+        (marks(0.98), marks(*[0.99] * 3, *[0.89] * 17), False),  # a gain that may be chance
+        (marks(0.92), marks(*[0.95] * 20), True),
+        (marks(0.94), marks(*[0.9] * 20, 0.1), False),  # one row of a new level proves nothing
+        (marks(0.94), marks(*[0.9] * 20, *[0.1] * 5), True),  # though hard, they are better than a guess
+        (marks(0.85), marks(*[0.99] * 25), False),
     ],
 )
-def test_which_versions_are_made_current(first, new, news, accepted):
-    card = Scorecard({1: [marks(0.98), marks(*[0.9] * 20)], 2: [first, new]}, 0.05, 0.95, ("first", "new"), news)
+def test_which_versions_are_made_current(first, new, accepted):
+    was = marks(*[0.9] * 20)
+    said = pd.concat([pd.Series(one.predicted) for one in (was, new)], axis=1)
+    contest = Contest.of(Target("y", "", (), None), pd.Series(new.measured), said, None, pd.DataFrame({"y": [2.0]}))
+    card = Scorecard({1: [marks(0.98), was], 2: [first, new]}, 0.05, 0.95, ("first", "new"), (), contest)
     assert card.is_accepted == accepted
 
 

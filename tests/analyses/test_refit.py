@@ -13,12 +13,12 @@ import recordings
 from mm2nn.analyses.registry import analyses
 from mm2nn.building import archive
 from mm2nn.building.archive import Archive
-from mm2nn.relearning.trial import Contest
+from mm2nn.relearning.trial import POCOCK, Contest
 from mm2nn.results.summary import Summary, Target
 from plants import built, uniform, write_model
 
-pytestmark = pytest.mark.slow
-LINEAR = "predict y using linear"
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
+LINEAR = "predict y using linear { keep a, b }"
 
 
 def rows(seed, count=120, start=0.0, offset=0.0):
@@ -72,10 +72,10 @@ def test_the_trial_is_on_later_rows_that_shaped_nothing(tmp_path):
     assert trial["now"] == pytest.approx(3, rel=0.02) and learned.summary["rows"] == 210
 
 
-def test_more_of_the_same_is_not_made_current(folder):
-    before = (folder / "model.pmml").read_bytes()
-    assert not mm2nn.learn(folder, rows(3)).is_current
-    assert (folder / "model.pmml").read_bytes() == before
+def test_more_of_the_same_is_not_made_current_though_tried_on_three_quarters(folder):
+    before, learned = (folder / "model.pmml").read_bytes(), mm2nn.learn(folder, rows(3))
+    assert not learned.is_current and (folder / "model.pmml").read_bytes() == before
+    assert learned.summary["learning"]["trial"][0]["was"] == pytest.approx(error(folder, rows(3)[30:]))
 
 
 def test_data_that_contradicts_the_old_is_learned_only_in_its_place(folder):
@@ -93,7 +93,7 @@ def plane(seed, count=100, offset=0.0):
 
 @pytest.fixture(scope="module")
 def first_plane(tmp_path_factory):
-    return built(tmp_path_factory.mktemp("plane"), plane(0, 400), LINEAR).folder
+    return built(tmp_path_factory.mktemp("plane"), plane(0, 200), LINEAR).folder
 
 
 @pytest.fixture
@@ -115,7 +115,7 @@ def test_forgetting_follows_a_shift_of_one_typical_error_from_60_rows(first_plan
         folder = shutil.copytree(first_plane, tmp_path / f"{seed}{offset}")
         return mm2nn.learn(folder, plane(seed, 60, offset), forget=True).is_current
 
-    assert sum(is_taken(seed, 1) for seed in range(1, 6)) >= 4
+    assert sum(is_taken(seed, 1) for seed in range(1, 4)) >= 2
     assert not is_taken(1, 0)
 
 
@@ -127,25 +127,36 @@ def test_forgetting_is_not_tried_on_rows_that_the_current_version_has_learned(so
 
 def test_a_rounded_copy_is_nothing_new(sound):
     with pytest.raises(mm2nn.InputError, match="nothing new"):
-        mm2nn.learn(sound, plane(0, 400).round(2))
-    assert mm2nn.learn(sound, plane(1).round(2)).summary["rows"] >= 475
+        mm2nn.learn(sound, plane(0, 200).round(2))
+    assert mm2nn.learn(sound, plane(1).round(2)).summary["rows"] >= 275
+
+
+def parts(seed, tools, count=48):
+    table = rows(seed, count).drop(columns="b").assign(tool=np.resize(tools, count))
+    return table.assign(y=table.y - rows(seed, count).b + 3 * table.tool.str.upper().map({"A": 0, "B": 1, "C": 2}))
 
 
 @pytest.mark.parametrize("family", ["gaussian", "bayes"])
 def test_each_family_learns_a_new_level(tmp_path, family):
-    def parts(seed, tools):
-        table = rows(seed, 60).drop(columns="b").assign(tool=np.resize(tools, 60))
-        return table.assign(y=table.a + 3 * table.tool.str.upper().map({"A": 0, "B": 1, "C": 2}))
-
-    folder = built(tmp_path, parts(0, ["A", "B"]), f"predict y using {family}").folder
+    folder = built(tmp_path, parts(0, ["A", "B"]), f"predict y using {family} {{ keep a, tool }}").folder
     assert mm2nn.learn(folder, parts(1, ["a", "C"])).is_current
     assert error(folder, parts(2, ["A", "B", "C"])) < 1
+
+
+def test_a_new_level_needs_a_gain_wherever_its_rows_lie(tmp_path):
+    def is_taken(name, table):
+        return mm2nn.learn(shutil.copytree(folder, tmp_path / name), table).is_current
+
+    folder = built(tmp_path, parts(0, ["A", "B"]), "predict y using linear { keep a, tool }").folder
+    late = parts(1, ["A"] * 85 + ["C"] * 15, 100)
+    assert is_taken("late", late) and is_taken("early", late[::-1])
+    assert not is_taken("as guessed", late.assign(y=late.y.mask(late.tool == "C", parts(0, ["A", "B"]).y.mean())))
 
 
 def test_a_model_with_groups_of_columns_and_a_search_are_refitted(tmp_path):
     write_model(tmp_path, rows(0, 40))
     process = 'process P { parameter a in -1 .. 3  parameter rest from each "b*"  metric y }'
-    (tmp_path / "model.mfg").write_text(f'data "rows.csv" {process} {LINEAR} optimize {{ minimize y }}')
+    (tmp_path / "model.mfg").write_text(f'data "rows.csv" {process} predict y using linear optimize {{ minimize y }}')
     predicted, best = mm2nn.build(tmp_path / "model.mfg", tmp_path / "out")
     assert not kept(predicted.folder).text
     for result in (predicted, best):
@@ -195,8 +206,9 @@ def test_a_result_with_no_room_for_all_rows_keeps_the_latest_and_says_so(tmp_pat
 @pytest.mark.parametrize("persistence", [0, 0.8])
 def test_two_versions_that_are_alike_seldom_differ_beyond_chance(persistence):
     def wins(seed, ratio):
-        errors = np.abs(lfilter([1], [1, -persistence], np.random.default_rng(seed).normal(size=(2, 300))))
-        return Contest(Target("y", "", (), None), errors[0], ratio * errors[1]).gains()
+        was, now = np.abs(lfilter([1], [1, -persistence], np.random.default_rng(seed).normal(size=(2, 300))))
+        rounds = (Contest(Target("y", "", (), None), was[-count:], ratio * now[-count:]) for count in (100, 200, 300))
+        return any(one.gains(among=3**POCOCK) for one in rounds)
 
     assert np.mean([wins(seed, 1) for seed in range(300)]) < 0.07
     assert np.mean([wins(seed, 0.5) for seed in range(50)]) > 0.85

@@ -279,7 +279,7 @@ def test_the_loop_closes(plant, tmp_path, kind):
     metric = "y: category" if kind == "class" else "y"
     inputs = 'parameter feed [mm] from "Feed (mm)"\nparameter speed'
     (tmp_path / "m.mfg").write_text(
-        f'data "rows.csv"\nprocess P {{\n{inputs}\nmetric {metric}\n}}\npredict y {{ inputs feed, speed }}\n'
+        f'data "rows.csv"\nprocess P {{\n{inputs}\nmetric {metric}\n}}\npredict y {{ hidden 6  keep feed, speed }}\n'
     )
     folder = mm2nn.build(tmp_path / "m.mfg", tmp_path / "out")[0].folder
     with TestClient(create_app(tmp_path / "out", token="secret"), "http://localhost") as client:

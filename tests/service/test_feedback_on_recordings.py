@@ -10,7 +10,7 @@ import mm2nn
 import recordings
 from mm2nn.service import create_app
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 
 
 def serving(folder):

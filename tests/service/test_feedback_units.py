@@ -17,7 +17,7 @@ from mm2nn.relearning.feedback import load_feedback
 from mm2nn.results.summary import Summary
 from mm2nn.service import create_app
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 FORMAT_1 = """
 DROP TABLE signatures;
 DROP TABLE recordings;

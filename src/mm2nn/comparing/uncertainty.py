@@ -28,7 +28,7 @@ class Variance(NamedTuple):
 UNKNOWN = Variance(0.0, 1.0)
 
 
-def half_width(*parts: Variance, among: int = 1) -> float:
+def half_width(*parts: Variance, among: float = 1) -> float:
     """Of the interval for a sum of independent errors, by Welch and Satterthwaite.
 
     One that is picked `among` several for standing out is widened, by Bonferroni, so that all of them hold at once.

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,11 +19,13 @@ from mm2nn.pipeline.validation import MUCH_WORSE
 from mm2nn.relearning.trial import (
     AS_GUESSED,
     MOST_TESTED,
+    POCOCK,
     UNFIT,
     Contest,
     compare_versions,
-    find_latest,
     is_alarm,
+    plan_rounds,
+    pooled,
     replay,
 )
 from mm2nn.relearning.verdict import MOST_NEWS
@@ -40,6 +42,27 @@ progress = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
+class _Trial:
+    """How a trial stands after some of its rounds."""
+
+    made: Result  # the trial version that has learned most
+    tested: Mask
+    contests: list[Contest]
+    harms: list[str]
+    is_worse: bool
+    planned: int  # rounds
+    rounds: int = 1
+
+    @property
+    def gains(self) -> list[bool]:
+        return [one.gains(among=len(self.contests) * self.planned**POCOCK) for one in self.contests]
+
+    @property
+    def wins(self) -> bool:
+        return any(self.gains) and not self.is_worse
+
+
+@dataclass(frozen=True, eq=False)
 class Refit:
     """A result, what it keeps, and the new rows of each of those data sets."""
 
@@ -53,7 +76,7 @@ class Refit:
     seed: int
 
     def make_version(self, learning: Learning) -> Result:
-        """A trial version learns all but the latest rows, and is tested on those. If it wins, it learns them too.
+        """Trial versions are tested on rows later than they have learned. If they win, the version learns all rows.
 
         It fills in the rest of `learning`.
         """
@@ -63,39 +86,27 @@ class Refit:
             headline = f"Version {number} has learned {self.name}, and is current."
             return self._finish(made, whole, number, learning, [headline])
         new = self.new[self.archive.name]
-        tested = self._split(new)
-        partial = self.archive.extended({self.archive.name: take(new, np.flatnonzero(~tested))}, forget=self.forget)
-        progress.info("%s: fitting a trial version, without the latest %s", self.summary.name, self._count(tested))
-        made, copies = self._train(partial), find_copies(self.archive.dataset, new, tested)
-        with store.on_trial(made) as rival, self._holder(copies) as holder:
-            contests = compare_versions((holder, rival), self.summary, new, tested)
-            gains = [one.gains(among=len(contests)) for one in contests]
-            news, is_worse = list(self._find_news(new)), any(one.loses() for one in contests)
-            follows_shift = self.forget and not any(gains) and self._follows_shift(contests, rival)
-            harms = self._find_harms(rival, contests)
-        wins = bool(news or any(gains) or follows_shift) and not is_worse
-        if wins and not harms:
+        news = dict(self._find_news(new))
+        trial = self._hold_trial(self._plan(new, np.any([np.zeros(len(new.table), bool), *news.values()], axis=0)))
+        made, harms = trial.made, trial.harms
+        if trial.wins and not harms:
             progress.info("%s: it has won, so fitting on all the rows", self.summary.name)
             with store.on_trial(made := self._train(whole)) as rival:
-                harms = self._find_harms(rival, contests)
-        learning.accepted = wins and not harms
+                harms = self._find_harms(rival, trial.contests)
+        learning.accepted = trial.wins and not harms
         learning.trial = [
             TrialScores(
                 target=one.target.name if one.target else "", was=one.figures[0], now=one.figures[1], gains=gain
             )
-            for one, gain in zip(contests, gains, strict=True)
+            for one, gain in zip(trial.contests, trial.gains, strict=True)
         ]
         number, parent = self._number(learning), f"version {learning.parent}"
         if learning.accepted:
-            outcome = f"{'is better' if any(gains) or follows_shift else 'knows more'} than {parent}, and is current"
+            outcome = f"is better than {parent}, and is current"
         else:
-            fault = f"is worse than {parent}" if is_worse else f"is no better than {parent} beyond chance"
-            outcome = f"{'has lost too much accuracy' if wins else fault}, so it was not made current"
-        lines = [f"Version {number} {outcome}.", *self._tell_trial(parent, contests, tested)]
-        if copies.any():
-            lines.append(f"For this trial, {parent} was fitted again without those rows, since it had learned them.")
-        if follows_shift:
-            lines.append(f"The change is beyond chance: a model of the earlier data is biased on {self.name}.")
+            fault = f"is worse than {parent}" if trial.is_worse else f"is no better than {parent} beyond chance"
+            outcome = f"{'has lost too much accuracy' if trial.wins else fault}, so it was not made current"
+        lines = [f"Version {number} {outcome}.", *self._tell_trial(parent, trial)]
         if news:
             lines.append(f"New to it: {listed(news, most=MOST_NEWS)}.")
         return self._finish(made, whole, number, learning, [*lines, *harms, *self._advise(number, learning, harms)])
@@ -128,19 +139,43 @@ class Refit:
         analysis = self.summary.analysis
         return analysis.train(archive.job(analysis, self.seed))
 
-    def _split(self, new: Dataset) -> Mask:
+    def _hold_trial(self, rounds: list[Mask]) -> _Trial:
+        """Forward chaining, from the latest rows back, until the outcome is plain or too little is left to learn."""
+        with self._round(rounds[0], rounds[0]) as (made, rival, contests):
+            is_worse = any(one.loses() for one in contests)
+            trial = _Trial(made, rounds[0], contests, self._find_harms(rival, contests), is_worse, len(rounds))
+        with suppress(InputError):
+            for later in rounds[1:]:
+                if trial.wins or trial.is_worse or trial.harms:
+                    break
+                with self._round(later, later & ~trial.tested) as (_, _, contests):
+                    contests = pooled(trial.contests, contests)
+                trial = replace(trial, tested=later, contests=contests, rounds=trial.rounds + 1)
+        return trial
+
+    @contextmanager
+    def _round(self, later: Mask, tested: Mask) -> Iterator[tuple[Result, Path, list[Contest]]]:
+        """A trial version that has not learned the `later` rows, its folder, and its contests."""
+        old, new = self.archive.dataset, self.new[self.archive.name]
+        progress.info("%s: fitting a trial version, without the latest %s", self.summary.name, self._count(later))
+        learned = {self.archive.name: take(new, np.flatnonzero(~later))}
+        made = self._train(self.archive.extended(learned, forget=self.forget))
+        with store.on_trial(made) as rival, self._holder(find_copies(old, new, later)) as holder:
+            yield made, rival, compare_versions((holder, rival), self.summary, new, tested, old.table)
+
+    def _plan(self, new: Dataset, is_novel: Mask) -> list[Mask]:
         metric = self.summary.metric
         count = int(new.table[metric].count()) if metric else len(new.table)
         if count < FEWEST_ROWS:
             raise InputError(
                 f"{self.name} has {counted(count, 'new row')} to use; learning needs at least {FEWEST_ROWS}"
             )
-        if (tested := find_latest(new, self.summary)).all() or not tested.any():
+        if not (rounds := plan_rounds(new, self.summary, is_novel)):
             raise InputError(
                 "the new data can't be both learned from and tested on, since runs, batches and groups are never "
                 "split: bring at least two of them" + (", of one class" if self.summary.levels else "")
             )
-        return tested
+        return rounds
 
     def _count(self, tested: Mask) -> str:
         new, analysis = self.new[self.archive.name], self.summary.analysis
@@ -150,16 +185,17 @@ class Refit:
             return counted(len(new.batches[tested].unique()), "batch")
         return counted(int(tested.sum()), "sample")
 
-    def _find_news(self, new: Dataset) -> Iterator[str]:
+    def _find_news(self, new: Dataset) -> Iterator[tuple[str, Mask]]:
+        """Each class, level and kind of gap that the earlier data lacks, with its rows."""
         metric, seen = self.summary.metric, self.summary.training_inputs
-        for name in new.table.select_dtypes("category"):
-            if name == metric or (name in seen and not seen[name].only_checked):
+        for name, column in new.table.select_dtypes("category").items():
+            if name == metric or (name in seen and not seen[str(name)].only_checked):
                 known = set(map(level_key, self.archive.dataset.table[name].dropna().unique()))
-                levels = (one for one in new.table[name].dropna().unique() if level_key(one) not in known)
-                yield from (f"the class {one}" if name == metric else f"{name} {one}" for one in levels)
+                for level in (one for one in column.dropna().unique() if level_key(one) not in known):
+                    yield f"{'the class' if name == metric else name} {level}", (column == level).to_numpy()
         for name in (name for name, one in seen.items() if not one.gaps and not one.only_checked):
-            if name in new.table and new.table[name].isna().any():
-                yield f"gaps in {name}"
+            if name in new.table and (gaps := new.table[name].isna().to_numpy()).any():
+                yield f"gaps in {name}", gaps
 
     @contextmanager
     def _holder(self, copies: Mask) -> Iterator[Path]:
@@ -173,26 +209,12 @@ class Refit:
         with store.on_trial(self._train(replace(self.archive, datasets={self.archive.name: rest}))) as folder:
             yield folder
 
-    def _follows_shift(self, contests: list[Contest], rival: Path) -> bool:
-        """A few rows seldom prove a gain. But all the new ones can prove the change that the engineer has stated."""
-        if not any(one.residuals is not None for one in contests) or any(
-            one.figures[1] >= one.figures[0] for one in contests
-        ):
-            return False
-        new = self.new[self.archive.name]
-        with self._holder(find_copies(self.archive.dataset, new, np.ones(len(new.table), bool))) as earlier:
-            found = compare_versions((earlier, rival), Summary.read(earlier), new, self._last_rows(new))
-        return any(one.shows_shift() for one in found)
-
-    def _last_rows(self, data: Dataset) -> Mask:
-        count = len(data.table)
-        return np.arange(count) >= (count - MOST_TESTED if self.summary.analysis.scores == "rows" else 0)
-
     def _find_harms(self, rival: Path, contests: list[Contest]) -> list[str]:
         """Rows that contradict the old ones, or make no sense, spoil a version, though it may win on them."""
         old, earlier, harms = self.archive.dataset, list[Contest](), list[str]()
         if not self.forget and self.summary.analysis.scores == "rows":
-            earlier = compare_versions((self.folder, rival), self.summary, old, self._last_rows(old))
+            latest = np.arange(len(old.table)) >= len(old.table) - MOST_TESTED
+            earlier = compare_versions((self.folder, rival), self.summary, old, latest, old.table)
         unfit = [one for one in contests if one.target and self._is_beyond(one, one.target.error, UNFIT)]
         for one in earlier:
             assert one.target
@@ -219,17 +241,29 @@ class Refit:
         spread = max(contest.spread, target.guess_error or 0) or 1
         return now > times * was and (now - was if target.levels else (now**2 - was**2) / spread**2) > self.margin
 
-    def _tell_trial(self, parent: str, contests: list[Contest], tested: Mask) -> Iterator[str]:
-        for one in contests:
+    def _tell_trial(self, parent: str, trial: _Trial) -> Iterator[str]:
+        for one in trial.contests:
             was, now = (_figure(one, figure) for figure in one.figures)
             yield (
-                f"On the latest {self._count(tested)} of {self.name}, which neither had learned, {_measure(one)} is "
-                f"{now}, against {was} for {parent}."
+                f"On the latest {self._count(trial.tested)} of {self.name}, which neither had learned, {_measure(one)} "
+                f"is {now}, against {was} for {parent}."
             )
+            if novel := one.on_novel_rows:
+                was, now = (_figure(one, figure) for figure in novel.figures)
+                yield f"On the part of those that is new to {parent}, it is {now}, against {was}."
+            if one.target and not one.target.levels and one.is_novel is not None and one.is_novel.any():
+                yield f"Where {parent} gives no prediction, the earlier data's mean stands in for it."
+        if trial.rounds > 1:
+            yield f"That took {trial.rounds} rounds, each with a trial version that had learned only earlier rows."
+        if find_copies(self.archive.dataset, self.new[self.archive.name], trial.tested).any():
+            yield f"For this trial, {parent} was fitted again without those rows, since it had learned them."
 
     def _advise(self, number: int, learning: Learning, harms: list[str]) -> Iterator[str]:
         if learning.accepted:
-            yield "After that trial it was fitted once more, with those too."
+            yield (
+                f"Those figures are of the trial. Version {number} was then fitted on all the rows, with the trial's "
+                "too, so only later rows can test this last fit."
+            )
             return
         if harms:
             yield "Check the new data's units, and that each row has its own measured value."

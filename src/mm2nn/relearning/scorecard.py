@@ -38,12 +38,6 @@ class TaskPredictions:
         return Errors(self.measured, self.predicted, self.groups)
 
     @property
-    def misses(self) -> Numbers:
-        """The size of each error, or 1 for a wrong class."""
-        misses: Numbers = np.abs(self.measured - self.predicted)
-        return np.sign(misses) if self.levels else misses
-
-    @property
     def rmse(self) -> float:
         return float(np.sqrt(np.mean((self.measured - self.predicted) ** 2)))
 
@@ -66,6 +60,7 @@ class Scorecard:
     promised: float  # the first build's validation, as a score
     names: tuple[str, ...]  # of the tasks
     news: tuple[str, ...]  # the classes, levels and gaps that only the last version knows
+    contest: Contest  # with its parent, on the new task
 
     @property
     def harms(self) -> list[Harm]:
@@ -80,13 +75,8 @@ class Scorecard:
 
     @property
     def is_better(self) -> bool:
-        """Whether it knows something new, or is better than its parent on the new task beyond chance."""
-        *_, (*_, was), (*_, now) = self.predictions.values()
-        if self.news or not was or not now:
-            return bool(self.news or now)
-        own, theirs = np.isin(now.rows, was.rows), np.isin(was.rows, now.rows)
-        target = Target("", "", ("",) * now.levels, None)
-        return Contest(target, was.misses[theirs], now.misses[own], now.groups[own]).gains()
+        """Than its parent on the new task, beyond chance."""
+        return self.contest.gains() and not self.contest.loses()
 
     @property
     def rises(self) -> list[Harm]:
@@ -173,9 +163,15 @@ def score_versions(checkpoints: Mapping[int, Checkpoint | None], margin: float) 
         pairs = zip(tasks, spreads, strict=True)
         predictions[version] = [_predict_task(checkpoint, *pair, levels) if checkpoint else None for pair in pairs]
     promised = last.promised if levels else 1 - (last.promised / spreads[0]) ** 2
-    return Scorecard(
-        predictions, margin, promised, tuple(task.name for task in tasks), tuple(_find_new_levels(parent, last))
-    )
+    names, news = tuple(task.name for task in tasks), tuple(_find_new_levels(parent, last))
+    return Scorecard(predictions, margin, promised, names, news, _contest(parent, last))
+
+
+def _contest(parent: Checkpoint, last: Checkpoint) -> Contest:
+    metric, task = last.task.metric, last.experiences[-1]
+    said = pd.concat([one.predict(task.held) for one in (parent, last)], axis=1)
+    target = Target(metric.name, metric.unit, parent.task.metric.levels, None)
+    return Contest.of(target, task.held[metric.name], said, task.held_groups, parent.kept_rows.table)
 
 
 def _find_new_levels(before: Checkpoint, after: Checkpoint) -> Iterator[str]:

@@ -1,6 +1,6 @@
-"""Tests two versions of any analysis on the latest of the new rows, and says whether one is better beyond chance."""
+"""Tests two versions of any analysis on rows later than both have learned, and says if one is better beyond chance."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,6 @@ import pandas as pd
 from mm2nn.comparing.uncertainty import FEWEST_ROWS, half_width, variance_of_mean
 from mm2nn.data import Dataset, Times
 from mm2nn.data.lots import take
-from mm2nn.feedback.checks import LEAST_BIAS
-from mm2nn.feedback.control import latest_points
 from mm2nn.ir.columns import Indices, Mask, Numbers, Texts, from_series, level_key
 from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.results.summary import Summary, Target
@@ -22,6 +20,9 @@ from mm2nn.scoring.sampler import Tally
 from mm2nn.scoring.watcher import INTERIM, PREDICTION, open_watcher
 
 TESTED_SHARE, MOST_TESTED = 0.25, 2_000  # the latter of a table's rows
+ROUNDS = 3  # of a trial, each on the rows before those of the last
+POCOCK = 0.7  # k tests of a growing sample hold to 5% together if each is at 5% over this power of k
+FARTHEST = 3  # times the mean error. One beyond counts as no larger, so that a few neither decide nor drown the rest.
 MOST_HISTORY = 20_000  # rows of a soft sensor's log, before those that are tested
 STRETCHES = 40  # of a recording, in each of which the alarms are counted
 WILD = 20  # times the usual error. A row on which both versions err so far has a wrong value.
@@ -39,7 +40,52 @@ class Contest:
     now: Numbers
     groups: Indices | None = None
     spread: float = 0  # of the measured numbers
-    residuals: Numbers | None = None  # measured less predicted, by the earlier version
+    is_novel: Mask | None = None  # the rows that the earlier version declined, or whose class it lacks
+
+    @classmethod
+    def of(
+        cls,
+        target: Target,
+        measured: "pd.Series[Any]",
+        said: pd.DataFrame,
+        groups: Indices | None,
+        earlier: pd.DataFrame,
+    ) -> "Contest":
+        """`said` has a column for each version, and `earlier` the rows that the first has learned.
+
+        A row that only one predicts counts for the other as a wrong class, or as a guess of the earlier mean.
+        """
+        is_novel, counts, spread = said.iloc[:, 0].isna().to_numpy(), said.notna().any(axis=1).to_numpy(), 0.0
+        if target.levels:
+            truths = np.array(list(map(level_key, measured)), object)
+            errors = (said.astype(object).map(level_key, na_action="ignore").to_numpy() != truths[:, None]).astype(
+                float
+            )
+            is_novel = is_novel | ~np.isin(truths, list(map(level_key, target.levels)))
+        else:
+            values = measured.to_numpy(float)
+            errors = np.abs(values[:, None] - np.nan_to_num(said.to_numpy(float), nan=earlier[target.name].mean()))
+            if counts.any():
+                least, spread = errors.min(axis=1), float(values[counts].std())
+                counts = counts & (least <= WILD * np.quantile(least[counts], 0.9))
+        groups = None if groups is None else groups[counts]
+        return cls(target, errors[counts, 0], errors[counts, 1], groups, spread, is_novel[counts])
+
+    def after(self, earlier: "Contest") -> "Contest":
+        """With the rows of another round before its own."""
+        was, now, groups, is_novel = (
+            None if (own := getattr(self, name)) is None else np.append(getattr(earlier, name), own)
+            for name in ("was", "now", "groups", "is_novel")
+        )
+        assert was is not None and now is not None
+        return Contest(self.target, was, now, groups, max(self.spread, earlier.spread), is_novel)
+
+    @property
+    def on_novel_rows(self) -> "Contest | None":
+        """None unless they are a part of its rows that is large enough to test."""
+        if (rows := self.is_novel) is None or not FEWEST_ROWS <= rows.sum() < len(rows):
+            return None
+        return Contest(self.target, self.was[rows], self.now[rows], None if self.groups is None else self.groups[rows])
 
     @property
     def figures(self) -> tuple[float, float]:
@@ -50,64 +96,96 @@ class Contest:
         was, now = (float(np.mean(one**power) ** (1 / power)) for one in (self.was, self.now))
         return was, now
 
-    def gains(self, among: int = 1) -> bool:
-        """Whether it is better beyond chance, by a one-sided test at 5% that allows for runs of like errors.
-
-        Each row counts by its share of the two errors, so that a few large ones neither decide nor drown the rest.
-        """
-        if len(self.now) < FEWEST_ROWS or self.figures[1] >= self.figures[0]:
-            return False
-        gains = (self.was - self.now) / (self.was + self.now + np.mean(self.was + self.now) / 2)
-        return bool(gains.mean() > half_width(variance_of_mean(gains, self.groups), among=among))
+    def gains(self, among: float = 1) -> bool:
+        """Whether it is better beyond chance, on all rows or on the novel ones; as one test `among` several."""
+        parts = [self, *filter(None, [self.on_novel_rows])]
+        return any(part._is_better(among * len(parts)) for part in parts)
 
     def loses(self) -> bool:
-        """Likewise."""
-        return replace(self, was=self.now, now=self.was).gains()
+        """Whether it is worse beyond chance."""
+        return replace(self, was=self.now, now=self.was)._is_better(1)
 
-    def shows_shift(self) -> bool:
-        """Whether the earlier version is biased beyond the limits of its control chart."""
-        if self.residuals is None or not self.target or not self.target.error:
+    def _is_better(self, among: float) -> bool:
+        """Diebold and Mariano's test of the squared errors, one-sided at 5%. It allows for runs of like errors."""
+        if len(self.now) < FEWEST_ROWS or self.figures[1] >= self.figures[0]:
             return False
-        points = latest_points(self.residuals, least=LEAST_BIAS * self.target.error, wander=self.target.wander or 0)
-        return any(abs(one.excess) > 1 for one in points)
+        was, now = np.minimum([self.was, self.now], FARTHEST * np.mean([self.was, self.now])) ** 2
+        return bool(np.mean(was - now) > half_width(variance_of_mean(was - now, self.groups), among=among))
 
 
-def find_latest(new: Dataset, summary: Summary) -> Mask:
-    """The last quarter of the rows, in whole groups or batches. With no time to go by, that of each class."""
-    count, is_dated = len(new.table), bool(new.times and new.times.notation == "dates")
-    is_ordered, of_rows = is_dated or new.order is not None, summary.analysis.scores == "rows"
-    when = new.order if new.order is not None else new.times.seconds if new.times and is_dated else np.arange(count)
-    known = new.table[summary.metric].notna().to_numpy() if summary.metric else np.ones(count, bool)
-    by_class = summary.levels and not (of_rows and is_ordered)
+def pooled(later: Sequence[Contest], earlier: Sequence[Contest]) -> list[Contest]:
+    """The contests of two rounds, as one for each target."""
+    found = {one.target: one for one in later}
+    return list(
+        (found | {one.target: found[one.target].after(one) if one.target in found else one for one in earlier}).values()
+    )
+
+
+def plan_rounds(new: Dataset, summary: Summary, is_novel: Mask) -> list[Mask]:
+    """For each round, the rows that its trial version must not learn: the last quarter, the last half, and so on.
+
+    Rows of a new level may all come early or late, so the rounds then divide those.
+    """
+    is_known = new.table[summary.metric].notna().to_numpy() if summary.metric else np.ones(len(is_novel), bool)
+    step = min(TESTED_SHARE, MOST_TESTED / is_known.sum()) if summary.analysis.scores == "rows" else TESTED_SHARE
+    shares, when = step * np.arange(1, ROUNDS + 1), _when(new)
+    if not _is_by_class(new, summary) and len(novel := when[is_known & is_novel]) > FEWEST_ROWS:
+        shares[1:] = [np.mean(when[is_known] >= cut) for cut in np.quantile(novel, np.arange(1, ROUNDS) / ROUNDS)]
+    by_size = {int(rows.sum()): rows for rows in (_find_latest(new, summary, is_known, share) for share in shares)}
+    rounds = np.logical_or.accumulate([by_size[size] for size in sorted(by_size)])
+    return [rows for rows in rounds if rows.any() and not rows.all()]
+
+
+def _is_ordered(new: Dataset) -> bool:
+    return new.order is not None or bool(new.times and new.times.notation == "dates")
+
+
+def _is_by_class(new: Dataset, summary: Summary) -> bool:
+    return bool(summary.levels) and not (summary.analysis.scores == "rows" and _is_ordered(new))
+
+
+def _when(new: Dataset) -> Numbers | Indices:
+    if new.order is not None:
+        return new.order
+    return new.times.seconds if new.times and _is_ordered(new) else np.arange(len(new.table))
+
+
+def _find_latest(new: Dataset, summary: Summary, known: Mask, share: float) -> Mask:
+    """That share of the rows, in whole groups or batches. With no time to go by, of each class."""
+    count, when, of_rows = len(new.table), _when(new), summary.analysis.scores == "rows"
+    by_class = _is_by_class(new, summary)
     classes = new.table[summary.metric].cat.codes.to_numpy() if by_class else np.zeros(count, np.intp)
     files = pd.factorize(new.origin["file"])[0]
     units = new.groups if new.groups is not None else files if summary.levels and not of_rows else None
-    most = MOST_TESTED if of_rows else count
 
     def last_rows(own: Mask) -> Mask:
         times = np.sort(when[own])
-        return np.asarray(when >= times[-int(np.clip(TESTED_SHARE * len(times), 1, most))])
+        return np.asarray(when >= times[-max(int(share * len(times) + 1e-6), 1)])
 
     tested = np.zeros(count, bool)
     for level in np.unique(classes[known]):
         own = known & (classes == level)
         if units is not None and len(starts := pd.Series(when[own]).groupby(units[own]).mean().sort_values()) > 1:
-            wanted = min(TESTED_SHARE, most / own.sum()) * len(starts)
-            tested |= np.isin(units, starts.index[-max(round(wanted), 1) :])
+            tested |= np.isin(units, starts.index[-np.clip(round(share * len(starts)), 1, len(starts) - 1) :])
         elif new.groups is None:
             tested |= last_rows(own) & (classes == level)
     is_interleaved = tested.all() or not tested.any() or when[tested].min() < when[~tested].max()
-    return last_rows(known) if of_rows and is_ordered and is_interleaved else tested
+    return last_rows(known) if of_rows and _is_ordered(new) and is_interleaved else tested
 
 
-def compare_versions(folders: tuple[Path, Path], summary: Summary, data: Dataset, tested: Mask) -> list[Contest]:
-    """One for each target that the rows have; and one of alarms, for an analysis that raises them."""
+def compare_versions(
+    folders: tuple[Path, Path], summary: Summary, data: Dataset, tested: Mask, earlier: pd.DataFrame
+) -> list[Contest]:
+    """One for each target that the rows have; and one of alarms, for an analysis that raises them.
+
+    `earlier` is what the first version has learned.
+    """
     rows = np.flatnonzero(tested)
     if summary.analysis.scores == "rows" and data.times:
         rows = np.union1d(rows, np.arange(max(rows[0] - MOST_HISTORY, 0), rows[-1]))
     data, tested = take(data, rows), tested[rows]
     was, now = (_tabulate(folder, summary, data) for folder in folders)
-    contests = [_on_target(target, was, now, data, tested) for target in summary.targets]
+    contests = [_on_target(target, was, now, data, tested, earlier) for target in summary.targets]
     return [one for one in contests if len(one.now)] + ([] if summary.metric else [_on_alarms(was, now, data)])
 
 
@@ -148,26 +226,16 @@ def _tabulate(folder: Path, summary: Summary, data: Dataset) -> pd.DataFrame:
     return pd.DataFrame(found, columns=["row", "alarm", *names]).astype({"row": int, "alarm": bool})
 
 
-def _on_target(target: Target, was: pd.DataFrame, now: pd.DataFrame, data: Dataset, tested: Mask) -> Contest:
-    """A row that only one version predicts counts for the other as a plain guess would."""
+def _on_target(
+    target: Target, was: pd.DataFrame, now: pd.DataFrame, data: Dataset, tested: Mask, earlier: pd.DataFrame
+) -> Contest:
     measured = data.table[target.name]
     if data.batches is not None and measured.isna().any() and len(now) < len(measured) / 2:  # said once for a batch
         measured = measured.groupby(data.batches.codes).transform("first")
     said = pd.concat([one.groupby("row")[f"predicted_{target.name}"].last() for one in (was, now)], axis=1).sort_index()
-    said = said[(tested & measured.notna().to_numpy())[said.index.to_numpy()] & said.notna().any(axis=1)]
-    measured, groups = measured.iloc[said.index], None if data.groups is None else data.groups[said.index]
-    if target.levels:
-        keys = said.map(level_key, na_action="ignore").to_numpy()
-        wrong = (keys != np.array([level_key(one) for one in measured], object)[:, None]).astype(float)
-        return Contest(target, wrong[:, 0], wrong[:, 1], groups)
-    values = measured.to_numpy(float)
-    spread = float(values.std()) if len(values) else 0.0
-    residuals = values[:, None] - said.to_numpy(float)
-    errors = np.nan_to_num(np.abs(residuals), nan=spread)
-    least = errors.min(axis=1)
-    sound = least <= WILD * np.quantile(least, 0.9) if len(least) else np.ones(0, bool)
-    groups, earlier = None if groups is None else groups[sound], residuals[sound, 0]
-    return Contest(target, errors[sound, 0], errors[sound, 1], groups, spread, earlier[np.isfinite(earlier)])
+    said = said[(tested & measured.notna().to_numpy())[said.index.to_numpy()]]
+    groups = None if data.groups is None else data.groups[said.index]
+    return Contest.of(target, measured.iloc[said.index], said, groups, earlier)
 
 
 def _on_alarms(was: pd.DataFrame, now: pd.DataFrame, data: Dataset) -> Contest:
