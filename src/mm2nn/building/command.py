@@ -12,6 +12,7 @@ from mm2nn.building.context import statement_context
 from mm2nn.common.errors import Fault, InputError
 from mm2nn.common.parallel import on_cluster
 from mm2nn.data.frames import Data, path_of
+from mm2nn.feedback.location import lineage_at
 from mm2nn.feedback.store import migrate_store
 from mm2nn.language import CheckedModel, read_model
 from mm2nn.language.model import column_groups
@@ -140,7 +141,8 @@ def carry_out(plan: Plan, output: Path | str, runner: Runner) -> Iterator[Built]
         store.claim(Path(output) / job.folder)
     for analysis, job, asked in plan:
         folder, result = Path(output) / job.folder, runner(analysis, job)
-        migrate_store(folder)
+        if migrate_store(folder):
+            result.summary.lineage = lineage_at(folder)
         if asked:
             result.summary.context = statement_context(*asked)
             if archive := Archive.of(*asked, job):

@@ -131,7 +131,7 @@ def learn(
 
     Example: mm2nn learn out/energy --data samples/milling/deep_cuts.csv
     """
-    if rollback + feedback + (data is not None) != 1 or (version and not (rollback and version.isdecimal())):
+    if rollback == (feedback or data is not None) or (version and not (rollback and version.isdecimal())):
         raise typer.BadParameter("give either --data FILE, or --feedback, or --rollback and perhaps a version's number")
     from mm2nn import relearning
 
@@ -139,7 +139,16 @@ def learn(
         typer.echo(relearning.rollback(folder, int(version) if version else None).account)
         return
     learned = relearning.learn(
-        folder, data, strategy, name=name, forget=forget, latest=latest, margin=margin, strength=strength, seed=seed
+        folder,
+        data,
+        strategy,
+        feedback=feedback,
+        name=name,
+        forget=forget,
+        latest=latest,
+        margin=margin,
+        strength=strength,
+        seed=seed,
     )
     typer.echo(f"{learned.account}\nReport: {(folder if learned.is_current else learned.folder) / 'report.html'}")
     raise typer.Exit(0 if learned.is_current else 1)
@@ -153,6 +162,7 @@ def feedback(
             "--from", metavar="PLACE", help="First fetch the feedback from a service's address, a package or a file."
         ),
     ] = None,
+    adopt: Annotated[bool, typer.Option("--adopt", help="With --from: take it though another model had it.")] = False,
 ) -> None:
     """Say how well a result does in use, and whether to relearn.
 
@@ -162,4 +172,4 @@ def feedback(
     """
     from mm2nn.relearning.gathering import gather_feedback
 
-    typer.echo(gather_feedback(folder, source).account)
+    typer.echo(gather_feedback(folder, source, adopt=adopt).account)

@@ -64,6 +64,13 @@ def version_of_result(summary: Summary) -> str:
     return digests[0][:12] if summary.analysis.scores == "rows" else version_of("".join(sorted(digests)).encode())
 
 
+def lineage_of(summary: Summary) -> str:
+    """The name under which a result has its feedback. Empty for a bare PMML file, and for what scores nothing."""
+    return summary.lineage or (
+        version_of_result(summary) if summary.kind and summary.analysis.scores != "nothing" else ""
+    )
+
+
 def versions_of(folder: Path) -> set[str]:
     """The names of a result's current version and of the kept ones; those of a package of format 1 too."""
     found = set[str]()

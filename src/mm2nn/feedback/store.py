@@ -1,4 +1,4 @@
-"""A model's latest predictions, and what became of them. The file lies beside the result, so a rebuild leaves it."""
+"""A model's latest predictions, and what became of them."""
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,10 +13,11 @@ import orjson
 
 from mm2nn.common.errors import InputError
 from mm2nn.feedback import format_1
-from mm2nn.feedback.signature import Signature, versions_of
-from mm2nn.results.folder import SUMMARY, journal_home
+from mm2nn.feedback.location import left_under, path_of
+from mm2nn.feedback.signature import Signature
+from mm2nn.results.folder import SUMMARY
 
-FORMAT_VERSION, SUFFIX = 2, ".feedback.sqlite"
+FORMAT_VERSION = 2
 MOST_PREDICTIONS, MOST_OUTCOMES, LONGEST_ROW = 200_000, 200_000, 16_000
 MOST_RECORDED = 200_000_000  # bytes of recordings that wait for feedback
 NORMAL = "normal"  # the value of a finding that is marked so
@@ -86,34 +87,15 @@ def in_turn(rows: Sequence[FeedbackRow]) -> list[FeedbackRow]:
     return sorted(rows, key=attrgetter("turn" if all(one.turn for one in rows) else "received"))
 
 
-def path_of(folder: Path) -> Path:
-    """The SQLite file beside a result folder."""
-    folder = folder.resolve()
-    return folder.with_name(f".{folder.name}{SUFFIX}")
-
-
 def is_kept(folder: Path) -> bool:
-    """Whether a result has a store. One that was left behind when the folder was renamed now follows it."""
-    if (path := path_of(folder)).is_file():
-        return True
-    for other in path.parent.glob(f".*{SUFFIX}"):
-        former = other.with_name(other.name[1:].removesuffix(SUFFIX))
-        if not (former / SUMMARY).exists():
-            with suppress(sqlite3.Error, OSError):
-                with closing(sqlite3.connect(other, timeout=30)) as database:  # which ends an interrupted write
-                    is_its_own = bool(FeedbackStore(database).versions() & versions_of(folder))
-                if is_its_own and not path.exists():
-                    other.rename(path)
-                    journal_home(former).rename(journal_home(folder))  # if there is one: its marks are feedback too
-    return path.is_file()
+    """Whether a result has a store."""
+    return path_of(folder).is_file()
 
 
 @contextmanager
 def open_store(folder: Path, path: Path | None = None) -> Iterator["FeedbackStore"]:
     """Opens a result's feedback for one transaction, which is on disk when the block ends; or that in another file."""
-    if not path:
-        is_kept(folder)
-        path = path_of(folder)
+    path = path or path_of(folder)
     try:
         with closing(sqlite3.connect(path, timeout=30)) as database, database:
             if _format_of(database) != FORMAT_VERSION:
@@ -123,17 +105,18 @@ def open_store(folder: Path, path: Path | None = None) -> Iterator["FeedbackStor
         raise StoreError(f"can't use {path}: {error}") from None
 
 
-def migrate_store(folder: Path) -> None:
+def migrate_store(folder: Path) -> bool:
     """Call it before a result is written: a store of format 1 can learn its units from nowhere else.
 
-    And one that a renamed result has left here must follow that now, or it would pass for the new result's.
+    And what a renamed result has left here must follow that now. Says whether the result that is replaced has a store.
     """
-    if (path := path_of(folder)).is_file() and not (folder / SUMMARY).exists():
-        for summary in sorted(path.parent.glob(f"[!.]*/{SUMMARY}")):
-            is_kept(summary.parent)
-    if is_kept(folder):
+    if not (folder / SUMMARY).exists():
+        left_under(folder)
+        return False
+    if has_store := is_kept(folder):
         with suppress(StoreError), open_store(folder):
             pass
+    return has_store
 
 
 def copy_store(source: Path, copy: Path) -> None:
@@ -240,13 +223,6 @@ class FeedbackStore:
     def recording(self, key: object) -> bytes | None:
         found = self.database.execute("SELECT samples FROM recordings WHERE key = ?", [key]).fetchone()
         return found[0] if found else None
-
-    def versions(self) -> set[str]:
-        """Those that it knows predictions of."""
-        others = (
-            "version FROM signatures" if _format_of(self.database) > 1 else "json_extract(row, '$[2]') FROM predictions"
-        )
-        return {version for (version,) in self.database.execute(f"SELECT version FROM outcomes UNION SELECT {others}")}
 
     def take_over(self, other: "FeedbackStore") -> int:
         """Adds the other's outcomes as new ones, each once, and counts them. An amended one replaces its former."""

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.clips import id_of
@@ -12,12 +13,22 @@ from mm2nn.results.summary import Summary
 
 
 def pass_on_marks(folder: Path, number: int | None = None) -> None:
-    """Brings the feedback in line with one finding's mark; or adds all that are marked as normal, and that it lacks."""
+    """Brings the feedback in line with one finding's mark; or with each that has not been passed on yet.
+
+    A mark is passed on once, so that it stays with its model if another takes the folder and the journal.
+    """
     if not journal.is_kept(folder):
         return
-    with journal.open_journal(folder) as book:
-        query = "SELECT line, mark FROM findings WHERE " + ("id = ?" if number else "mark = ?")
-        marked = [(json.loads(line), mark) for line, mark in book.database.execute(query, [number or NORMAL])]
+    with journal.open_journal(folder) as book, book.database as database:
+        database.execute("CREATE TABLE IF NOT EXISTS passed_on (id INTEGER PRIMARY KEY)")
+        wanted = "id = ?" if number else "mark = ? AND id NOT IN passed_on"
+        found = database.execute(f"SELECT id, line, mark FROM findings WHERE {wanted}", [number or NORMAL]).fetchall()
+        if found:
+            _store(folder, [(json.loads(line), mark) for _, line, mark in found])
+            database.executemany("INSERT OR IGNORE INTO passed_on VALUES (?)", [one[:1] for one in found])
+
+
+def _store(folder: Path, marked: list[tuple[dict[str, Any], str]]) -> None:
     if not (feedback.is_kept(folder) or any(mark == NORMAL for _, mark in marked)):
         return
     version = version_of_result(Summary.read(folder))

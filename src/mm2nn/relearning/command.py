@@ -15,6 +15,7 @@ from mm2nn.common.text import listed
 from mm2nn.data import Dataset
 from mm2nn.data.frames import Data, path_of
 from mm2nn.data.lots import SEEN, unseen
+from mm2nn.feedback.signature import lineage_of
 from mm2nn.feedback.store import migrate_store
 from mm2nn.learning.outliers import outlier_mask
 from mm2nn.learning.rows import Rows
@@ -23,6 +24,7 @@ from mm2nn.pipeline.continual.update import STRATEGIES, continue_training, find_
 from mm2nn.pipeline.fit import outliers_of
 from mm2nn.pipeline.schemes import validation_groups
 from mm2nn.relearning.feedback import load_feedback
+from mm2nn.relearning.lab_values import load_with_lab_values, without_lab_values
 from mm2nn.relearning.recordings import load_lessons, with_remedies
 from mm2nn.relearning.refit import REFIT, Refit
 from mm2nn.relearning.scorecard import score_versions
@@ -52,7 +54,8 @@ class Learned(ShownResult):
 
 @dataclass(frozen=True)
 class _Request:
-    data: str | None  # None for the feedback
+    data: str | None
+    feedback: bool
     strategy: str | None
     name: str | None
     forget: bool
@@ -71,7 +74,9 @@ class _Request:
             raise InputError("the strength is a number above 0 and up to 1e9, and goes with the strategies ewc and si")
         if self.forget and strategy in STRATEGIES:
             raise InputError("--forget refits on the new data alone, so leave out --strategy")
-        if self.latest is not None and (self.data is not None or self.latest < 1):
+        if self.feedback and self.data is not None and strategy in STRATEGIES:
+            raise InputError("--data with --feedback refits a soft sensor, so leave out --strategy")
+        if self.latest is not None and (not self.feedback or self.latest < 1):
             raise InputError("--latest is a number of rows from 1, and goes with --feedback")
 
 
@@ -80,6 +85,7 @@ def learn(
     data: Data | None = None,
     strategy: str | None = None,
     *,
+    feedback: bool = False,
     name: str | None = None,
     forget: bool = False,
     latest: int | None = None,
@@ -89,13 +95,15 @@ def learn(
 ) -> Learned:
     """Makes a new version of a result with new data. With no `data`, with its feedback, or the `latest` rows of that.
 
-    The version becomes current if it is better beyond chance on the latest of the new rows, or knows something new,
-    unless it is spoiled, with R² or mean F1 down by more than `margin`. With `forget`, that data no longer holds.
+    The version becomes current if it is better beyond chance on rows later than it had learned, unless it is spoiled,
+    with R² or mean F1 down by more than `margin`. With `forget`, the earlier data no longer holds.
+    With `feedback`, `data` is a soft sensor's log, and the lab values that were sent as feedback are joined to it.
     `strategy` is refit; or, to train a network on, replay, ewc, si or transfer. `strength` is how firmly ewc and si
     hold the weights. `name` stands for the data in the report.
     """
     folder, strategy = Path(folder), strategy and strategy.lower()
-    request = _Request(None if data is None else path_of(data), strategy, name, forget, latest, margin, strength, seed)
+    path = None if data is None else path_of(data)
+    request = _Request(path, feedback or path is None, strategy, name, forget, latest, margin, strength, seed)
     request.check()
     _read_current_summary(folder)
     with versions.lock_versions(folder):
@@ -109,11 +117,12 @@ def learn(
             kept = versions.version_folder(folder, twin.version)
             account = f"This was tried before, with the same outcome.\n{twin.learning.verdict or twin.verdict}"
             return Learned(kept, twin.version, False, require_manifest(kept).stored, account)
+        made.summary.lineage = lineage_of(summary)
         number, is_accepted = made.summary.version, made.summary.learning.accepted
         stored = store.write(versions.version_folder(folder, number), made.summary.to_json(), made.files)
         if is_accepted:
             migrate_store(folder)
-            versions.make_current(folder, number, replacing=summary)
+            versions.make_current(folder, number, summary, lineage_of(summary))
     track(versions.version_folder(folder, number))
     return Learned(versions.version_folder(folder, number), number, is_accepted, stored, made.account(folder))
 
@@ -133,7 +142,7 @@ def rollback(folder: Path | str, version: int | None = None) -> Learned:
             raise InputError(f"{folder} has no version {version}; it has {numbers}")
         left = versions.keep_current(folder, summary)
         migrate_store(folder)
-        stored = versions.make_current(folder, version, replacing=summary)
+        stored = versions.make_current(folder, version, summary, lineage_of(summary))
     account = f"Version {version} is current" + (f", and version {left} is kept." if left != version else ".")
     return Learned(versions.version_folder(folder, version), version, True, stored, account)
 
@@ -147,7 +156,7 @@ def _is_alike(one: Summary, other: Summary) -> bool:
 
 def _default_strategy(summary: Summary, archive: Archive | None, request: _Request) -> str:
     """A refit is the most accurate. Weights are carried on where they hold what the kept rows don't, or are dear."""
-    if request.forget or CHECKPOINT not in summary.files:
+    if request.forget or (request.feedback and request.data is not None) or CHECKPOINT not in summary.files:
         return REFIT
     if summary.analysis.scores != "rows":
         return REFIT if request.data is None else "replay"
@@ -163,7 +172,10 @@ def _refit(folder: Path, summary: Summary, archive: Archive | None, request: _Re
         )
     analysis, until, lessons = summary.analysis, summary.learning.feedback_until, None
     after = 0 if request.forget and request.latest else until
-    if request.data is not None:
+    if request.data is not None and request.feedback:
+        log, last = load_with_lab_values(folder, archive.dataset, request.data, request.latest)
+        new, until = {archive.name: log}, max(until, last)
+    elif request.data is not None:
         new = archive.read_new(request.data, analysis.statement.streams)
     elif analysis.scores == "rows":
         old = archive.dataset
@@ -175,7 +187,7 @@ def _refit(folder: Path, summary: Summary, archive: Archive | None, request: _Re
     else:
         raise InputError(f"{folder} takes no feedback; give new rows with --data")
     if not request.forget and len(new[archive.name].table):
-        new = {name: unseen(one, archive.datasets[name]) for name, one in new.items()}
+        new = {name: unseen(one, without_lab_values(archive.datasets[name], summary)) for name, one in new.items()}
     if not len(new[archive.name].table) and (not lessons or lessons.has_values):
         raise _nothing_new(folder, request.data or "the feedback")
     name = request.name or ("the feedback" if request.data is None else _task_name(request.data))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.client import HTTPException
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.error import HTTPError
@@ -13,12 +14,14 @@ from urllib.parse import quote, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from mm2nn.common.errors import InputError
-from mm2nn.common.text import as_typed, counted
+from mm2nn.common.text import counted
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.control import FEWEST
 from mm2nn.feedback.health import ModelHealth, assess_result
+from mm2nn.feedback.location import SUFFIX, lineage_at, path_of, versions_in
 from mm2nn.feedback.signature import versions_of
 from mm2nn.live.marks import pass_on_marks
+from mm2nn.relearning.feedback import tell_of_others
 from mm2nn.results.summary import Summary
 
 TOKEN_VARIABLE = "MM2NN_TOKEN"
@@ -34,22 +37,27 @@ class Gathered:
     account: str
 
 
-def gather_feedback(folder: Path | str, source: Path | str | None = None) -> Gathered:
+def gather_feedback(folder: Path | str, source: Path | str | None = None, *, adopt: bool = False) -> Gathered:
     """Says whether to relearn, after adding the feedback of `source`, each row once.
 
     That is the address of a service, whose token is in MM2NN_TOKEN; or a package, a served folder or a store's file.
+    Feedback on another model is taken only with `adopt`.
     """
     summary, added = Summary.read(folder := Path(folder)), 0
     if source is not None:
         with _copy_of(str(source), folder) as path, feedback.open_store(folder, path) as theirs:
-            if theirs.versions() and not theirs.versions() & _known_versions(folder):
-                raise InputError(f"the feedback of {source} is on no version of {folder}, so it was not taken")
+            known, found = versions_of(folder) | versions_in(path_of(folder)), versions_in(path)
+            if found and not found & known and not adopt:
+                raise InputError(
+                    f"the feedback of {source} is on no version of {folder}, so it was not taken; "
+                    "give --adopt if it is of the same machine"
+                )
             with feedback.open_store(folder) as ours:
                 added = ours.take_over(theirs)
     pass_on_marks(folder)
     health = assess_result(folder, summary)
     lines = [f"Took {counted(added, 'new row')} of feedback from {source}."] if source is not None else []
-    lines += [f"Advice: {health.advice}", *health.reasons]
+    lines += [f"Advice: {health.advice}", *health.reasons, *tell_of_others(folder)]
     if health.advice == "relearn" and health.unlearned:
         lines += _next_steps(folder, summary, health)
     return Gathered(health, added, "\n".join(lines))
@@ -57,18 +65,11 @@ def gather_feedback(folder: Path | str, source: Path | str | None = None) -> Gat
 
 def _next_steps(folder: Path, summary: Summary, health: ModelHealth) -> Iterator[str]:
     if getattr(summary, "soft_sensor", None):
-        yield f"Next, with the new log and its lab values: mm2nn learn {as_typed(folder)} --data LOG"
+        yield f"Next, with the log since training: {health.command(folder)} --data LOG"
         return
     yield f"Next: {health.command(folder)}"
     if (health.shifted_rows or 0) >= FEWEST:
         yield f"Or, if the process has changed for good: {health.command(folder, forget=True)}"
-
-
-def _known_versions(folder: Path) -> set[str]:
-    if not feedback.is_kept(folder):
-        return versions_of(folder)
-    with feedback.open_store(folder) as store:
-        return versions_of(folder) | store.versions()
 
 
 @contextmanager
@@ -79,15 +80,14 @@ def _copy_of(source: str, folder: Path) -> Iterator[Path]:
         if "://" in source:
             _download(source, name, copy)
         else:
-            feedback.copy_store(_find_file(Path(source), name), copy)
+            feedback.copy_store(_find_file(Path(source), name, lineage_at(folder)), copy)
         yield copy
 
 
-def _find_file(source: Path, name: str) -> Path:
-    if source.is_file():
-        return source
-    places = [source / name, source / "models" / name, source]
-    if found := next((feedback.path_of(one) for one in places if feedback.path_of(one).is_file()), None):
+def _find_file(source: Path, name: str, lineage: str) -> Path:
+    """The last place is that of a result which has been moved away from its store."""
+    places = map(path_of, [source / name, source / "models" / name, source])
+    if found := next(filter(Path.is_file, chain([source], places, [source / f".{name}.{lineage}{SUFFIX}"])), None):
         return found
     raise InputError(f"{source} holds no feedback on {name}; name its service's address, or its file")
 

@@ -16,6 +16,7 @@ from mm2nn.data.lots import find_copies, take
 from mm2nn.ir.columns import Mask, level_key
 from mm2nn.pipeline.problem import FEWEST_ROWS
 from mm2nn.pipeline.validation import MUCH_WORSE
+from mm2nn.relearning.lab_values import without_lab_values
 from mm2nn.relearning.trial import (
     AS_GUESSED,
     MOST_TESTED,
@@ -160,7 +161,7 @@ class Refit:
         progress.info("%s: fitting a trial version, without the latest %s", self.summary.name, self._count(later))
         learned = {self.archive.name: take(new, np.flatnonzero(~later))}
         made = self._train(self.archive.extended(learned, forget=self.forget))
-        with store.on_trial(made) as rival, self._holder(find_copies(old, new, later)) as holder:
+        with store.on_trial(made) as rival, self._holder(self._find_copies(later)) as holder:
             yield made, rival, compare_versions((holder, rival), self.summary, new, tested, old.table)
 
     def _plan(self, new: Dataset, is_novel: Mask) -> list[Mask]:
@@ -196,6 +197,9 @@ class Refit:
         for name in (name for name, one in seen.items() if not one.gaps and not one.only_checked):
             if name in new.table and (gaps := new.table[name].isna().to_numpy()).any():
                 yield f"gaps in {name}", gaps
+
+    def _find_copies(self, among: Mask) -> Mask:
+        return find_copies(without_lab_values(self.archive.dataset, self.summary), self.new[self.archive.name], among)
 
     @contextmanager
     def _holder(self, copies: Mask) -> Iterator[Path]:
@@ -255,7 +259,7 @@ class Refit:
                 yield f"Where {parent} gives no prediction, the earlier data's mean stands in for it."
         if trial.rounds > 1:
             yield f"That took {trial.rounds} rounds, each with a trial version that had learned only earlier rows."
-        if find_copies(self.archive.dataset, self.new[self.archive.name], trial.tested).any():
+        if self._find_copies(trial.tested).any():
             yield f"For this trial, {parent} was fitted again without those rows, since it had learned them."
 
     def _advise(self, number: int, learning: Learning, harms: list[str]) -> Iterator[str]:

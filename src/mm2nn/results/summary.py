@@ -266,6 +266,7 @@ class Summary(SummaryPart):
     kind: Packaged[Logged[str]]
     name: Packaged[str]
     version: Packaged[Logged[int]] = 0  # 0 for a build that `learn` has not numbered
+    lineage: Packaged[str] = ""  # the first of the models that it was learned from or built over, whose feedback it has
     seed: Packaged[Logged[Hyperparameter[int]]]
     model_sha256: Packaged[str]
     data_sha256: Packaged[str]

@@ -71,10 +71,11 @@ def keep_current(folder: Path, summary: Summary) -> int:
     return number
 
 
-def make_current(folder: Path, number: int, replacing: Summary) -> dict[str, Any]:
+def make_current(folder: Path, number: int, replacing: Summary, lineage: str) -> dict[str, Any]:
     """Copies a kept version into the folder, unless a build has replaced the current one. Returns its summary."""
     version = require_manifest(source := version_folder(folder, number))
-    return store.write(folder, version.stored, _copy_files(source, version), partial(_require_still, folder, replacing))
+    stored = {**version.stored, "lineage": lineage}
+    return store.write(folder, stored, _copy_files(source, version), partial(_require_still, folder, replacing))
 
 
 def note_earlier_versions(folder: Path) -> str:

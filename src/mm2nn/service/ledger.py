@@ -3,9 +3,11 @@
 import logging
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 from math import isfinite
+from operator import itemgetter
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -18,6 +20,7 @@ from mm2nn.common.text import listed
 from mm2nn.common.units import tidy
 from mm2nn.data.stated_units import Conversion
 from mm2nn.feedback import store as feedback
+from mm2nn.feedback.location import path_of
 from mm2nn.feedback.signature import Signature
 from mm2nn.feedback.store import FeedbackRow, Prediction, Value
 from mm2nn.ir.columns import level_key
@@ -76,7 +79,7 @@ class Ledger:
         with self._writing:
             self._collect()
             self._remember(served.name)
-            with feedback.open_store(self._catalogue.source(served.name)) as store:
+            with self._store_of(served) as store:
                 store.sign(served.version, served.signature)
                 streams = served.streams
                 samples = [streams.find(str(one.id), one.time, one.arguments) if streams else None for one in records]
@@ -91,16 +94,21 @@ class Ledger:
             if not store.withdraw(id):
                 raise HTTPException(404, "there is no feedback with that id")
 
+    def _store_of(self, served: ServedModel) -> AbstractContextManager[feedback.FeedbackStore]:
+        """Its own, though another model may have taken its folder a moment ago."""
+        folder = self._catalogue.source(served.name)
+        return feedback.open_store(folder, path_of(folder, served.summary))
+
     def _collect(self) -> None:
         for _ in range(len(waiting := self._catalogue.answered)):
             answer = waiting.popleft()
             self._unstored[answer[0].name].append(answer)
 
     def _remember(self, name: str) -> None:
-        while answers := list(islice(self._unstored[name], AT_ONCE)):
-            with feedback.open_store(self._catalogue.source(name)) as store:
-                for served in {answer[0] for answer in answers}:
-                    store.sign(served.version, served.signature)
+        while unstored := self._unstored[name]:
+            answers = list(next(groupby(islice(unstored, AT_ONCE), itemgetter(0)))[1])
+            with self._store_of(served := answers[0][0]) as store:
+                store.sign(served.version, served.signature)
                 store.remember([_predicted(one, str(id), row, said) for one, id, row, said in answers])
             for _ in answers:
                 self._unstored[name].popleft()

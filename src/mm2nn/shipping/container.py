@@ -9,6 +9,7 @@ from importlib.metadata import PackageNotFoundError, version
 from importlib.resources import files
 from pathlib import Path
 
+from mm2nn.feedback.signature import lineage_of
 from mm2nn.reporting.rendering import render
 from mm2nn.results.folder import REPORT, SUMMARY
 from mm2nn.results.sharing import model_files, read_shared
@@ -38,6 +39,7 @@ def slim_result(folder: Path, summary: Summary) -> dict[str, bytes]:
     """The files of a result that scoring reads, with a summary cut down to match, and its verdict as the report."""
     files = {name: read_shared(folder, summary, name) for name in model_files(summary)}
     facts = summary.marked_fields("packaged")
+    facts["lineage"] = lineage_of(summary)
     if until := summary.learning.feedback_until:
         facts["learning"] = {"feedback_until": until}
     files[REPORT] = render("page.html", summary=summary).encode()
