@@ -17,6 +17,7 @@ from support import full_disk, summary_of
 pytestmark = pytest.mark.slow
 TOKEN = {"Authorization": "Bearer secret"}
 ROW = {"Feed (mm)": 1.5, "speed": 1.25, "tool": "01"}
+SMALL = 'data "rows.csv" process P { parameter speed  metric force } predict force using linear { keep speed }'
 
 
 def predict(client, table, prefix="", name="force"):
@@ -112,15 +113,14 @@ def test_feedback_needs_the_token(client):
     assert client.delete("/feedback/force?id=0").status_code == 401
 
 
-def test_it_outlasts_the_service_and_the_folder(folder, results):
+def test_it_outlasts_the_service_and_a_build(folder, plant):
     with TestClient(create_app(folder / "force", token="secret"), "http://localhost") as client:
         client.post("/openscoring/model/force", json={"id": "single", "arguments": ROW})
         tensors = [{"name": key, "datatype": "BYTES", "shape": [2], "data": [ROW[key]] * 2} for key in ROW]
         client.post("/v2/models/force/infer", json={"id": "lot", "inputs": tensors})
         assert tell(client, {"id": "lot/2", "measured": 9}).json()["measured"] == 1
         client.post("/openscoring/model/force", json={"id": "last", "arguments": ROW})
-    shutil.rmtree(folder / "force")
-    shutil.copytree(results[1], folder / "force")
+    mm2nn.build(SMALL, folder, plant(30, 6).assign(force=force))
     with TestClient(create_app(folder, token="secret"), "http://localhost") as client:
         found = tell(client, {"id": "single", "measured": 9}, {"id": "last", "measured": 9}).json()
     assert (found["unlearned"], found["measured"]) == (3, 0)  # they say nothing of the new version's error
@@ -152,14 +152,33 @@ def test_feedback_follows_a_renamed_result_and_no_other(folder, results, plant):
         assert tell(client, {"id": 2, "measured": 9}, name="press").json()["unlearned"] == 3
 
 
+def test_a_result_that_is_copied_over_a_name_leaves_its_feedback_to_the_model_that_had_it(folder, results, plant):
+    def unlearned(*arguments, **options):
+        return mm2nn.gather_feedback(*arguments, **options).health.unlearned
+
+    with TestClient(create_app(folder, token="secret"), "http://localhost") as client:
+        predict(client, plant(3, 5))
+        told(client, [9, 9])
+        left = feedback.path_of(folder / "force")
+        shutil.copytree(results[1], folder / "force", dirs_exist_ok=True)
+        predict(client, plant(1, 5), "late")
+    with TestClient(create_app(folder, token="secret"), "http://localhost") as client:
+        assert tell(client, {"id": 2, "measured": 9}).status_code == 404
+    assert unlearned(folder / "force") == 0
+    with pytest.raises(mm2nn.InputError, match=left.name):
+        mm2nn.learn(folder / "force")
+    assert unlearned(folder / "force", left, adopt=True) == 2
+    assert unlearned(shutil.copytree(results[0], folder / "moved" / "force"), folder) == 2
+    assert unlearned(shutil.copytree(results[0], folder / "backup")) == 2 and not left.exists()
+
+
 def test_a_build_under_a_renamed_results_old_name_does_not_take_its_feedback(folder, plant):
     with TestClient(create_app(folder, token="secret"), "http://localhost") as client:
         predict(client, plant(3, 5))
         told(client, [9, 9])
     (folder / "force").rename(folder / "press")
     (folder / "force.monitor").mkdir()
-    model = 'data "rows.csv" process P { parameter speed  metric force } predict force using linear'
-    mm2nn.build(model, folder, plant(30, 6).assign(force=force))
+    mm2nn.build(SMALL, folder, plant(30, 6).assign(force=force))
     assert [mm2nn.gather_feedback(folder / name).health.unlearned for name in ("force", "press")] == [0, 2]
     assert [one.name for one in folder.glob("*.monitor")] == ["press.monitor"]
 

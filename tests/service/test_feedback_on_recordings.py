@@ -1,13 +1,17 @@
 """Feedback on batches and recordings, and findings that are marked as normal, from the service to `learn`."""
 
+import shutil
 from contextlib import closing
 
+import numpy as np
 import pandas as pd
 import pytest
 from starlette.testclient import TestClient
 
 import mm2nn
 import recordings
+from mm2nn.building.archive import Archive
+from mm2nn.results.summary import Summary
 from mm2nn.service import create_app
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
@@ -61,6 +65,9 @@ def test_a_marked_transition_no_longer_alarms_and_a_reopened_one_does(tmp_path):
     assert mm2nn.learn(folder).is_current
     assert [one["remedy"] for one in mm2nn.monitor(folder, odd)] == [found[-1]["remedy"]]
     assert client.get("/feedback/watch").json()["unlearned"] == 0
+    shutil.rmtree(folder)
+    mm2nn.build(recordings.MODELS[recordings.press], folder.parent, recordings.press(2))
+    assert mm2nn.gather_feedback(folder).health.unlearned == 0  # the journal's marks were another model's
 
 
 def test_a_marked_episode_is_learned_however_short_and_another_fault_still_alarms(tmp_path):
@@ -78,6 +85,63 @@ def test_a_marked_episode_is_learned_however_short_and_another_fault_still_alarm
     assert learned.is_current, learned.account
     again, other = (mm2nn.score(folder, log(5, level)).anomalous[100:130].mean() for level in (2, -2))
     assert again < 0.25 and other > 0.9
+
+
+@pytest.mark.parametrize("change", ["shape", "size"])
+def test_marked_cycles_are_learned_and_another_fault_still_alarms(tmp_path, change):
+    """The shapes are those of a log that is cut, and the sizes those of batches."""
+
+    def log(seed, odd=(), way=1):
+        table = recordings.strokes(seed, cycles=40).assign(part=lambda rows: 100 * seed + rows.index // 40)
+        other = recordings.strokes(seed, way, 40).force if change == "shape" else table.force * 1.5**way
+        return table.assign(force=table.force.mask(np.isin(table.index // 40, odd), other))
+
+    clock = 'time "t"' + ' batch "part"' * (change == "size")
+    model = f'data "log.csv" {{ {clock} }} process P {{ signal force }} cycles strokes of force {{ clusters 1 }}'
+    folder = mm2nn.build(model, tmp_path / "out", log(0))[0].folder
+    (alarm,) = alarms_on(folder, log(1, range(10, 20, 2)), tmp_path / "log.csv", lambda one: one["time"] > 25)
+    client = serving(folder)
+    assert f"findings/{alarm['id']}/normal" in client.get("/live/strokes/present").text
+    client.post(f"/live/strokes/findings/{alarm['id']}/normal")
+    learned = mm2nn.learn(folder)
+    assert learned.is_current, learned.account
+    again, other = ((mm2nn.score(folder, log(2, range(10, 20), way)).status != "ok").sum() for way in (1, -1))
+    assert (again, other) == (0, 10)
+
+
+def test_a_soft_sensor_learns_the_lab_values_that_it_was_sent(tmp_path):
+    def log(seed, gain):
+        random = np.random.default_rng(seed)
+        heat = random.normal(size=40).repeat(6)
+        times = pd.date_range(f"2026-03-0{seed + 1}", periods=240, freq="min").astype(str)
+        return pd.DataFrame({"t": times, "heat": heat, "y": gain * heat + random.normal(0, 0.05, 240)})
+
+    first, new = log(0, 1), log(1, 2)
+    first[["t", "y"]][::3].rename(columns={"t": "at"}).to_csv(tmp_path / "lab.csv", index=False)
+    first.drop(columns="y").to_csv(tmp_path / "log.csv", index=False)
+    (tmp_path / "model.mfg").write_text(
+        'data "log.csv" { time "t"  join "lab.csv" on "t" before "at" }\n'
+        "process P { signal heat  metric y }\npredict y using linear { keep heat }"
+    )
+    folder, signals = mm2nn.build(tmp_path / "model.mfg", tmp_path / "out")[0].folder, new.drop(columns="y")
+    (tmp_path / "lab.csv").unlink()
+    client, rows = serving(folder), signals.to_dict("records")
+
+    def send(stream):
+        client.post("/openscoring/model/y/batch", json={"requests": [{"id": stream, "arguments": one} for one in rows]})
+        values = [{"id": stream, "time": f"{at[:-2]}20", "measured": y} for at, y in zip(new.t, new.y, strict=True)]
+        assert client.patch("/feedback/y", json={"rows": values[::3]}).json()["advice"] == "relearn"
+
+    send("kiln")
+    learned = mm2nn.learn(folder, signals, feedback=True, forget=True)
+    assert learned.is_current and mm2nn.gather_feedback(folder).health.unlearned == 0
+    kept = Archive.read(folder, Summary.read(folder)).dataset.table
+    assert kept.y.dropna().to_dict() == pytest.approx(new.y[::3].to_dict())
+    with pytest.raises(mm2nn.InputError, match="nothing new"):
+        mm2nn.learn(folder, signals, feedback=True)
+    send("other kiln")
+    with pytest.raises(mm2nn.InputError, match="both have lab values"):
+        mm2nn.learn(folder, signals, feedback=True)
 
 
 def test_marked_batches_of_one_kind_become_peers(tmp_path):

@@ -1,5 +1,6 @@
 """Feedback outlives a rebuild, in which units or the metric itself may change."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -13,9 +14,11 @@ from starlette.testclient import TestClient
 import mm2nn
 from mm2nn.building.archive import Archive
 from mm2nn.feedback import store
+from mm2nn.feedback.location import lineage_at
 from mm2nn.relearning.feedback import load_feedback
 from mm2nn.results.summary import Summary
 from mm2nn.service import create_app
+from support import summary_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 FORMAT_1 = """
@@ -91,7 +94,10 @@ class Plant:
             database.executescript(FORMAT_1)
 
     def rebuild(self, name):
+        """As a build over it would, or one of the first release, which migrated no store."""
+        lineage = lineage_at(self.folder)
         shutil.copytree(self._built(name), self.folder, dirs_exist_ok=True)
+        (self.folder / "summary.json").write_text(json.dumps(summary_of(self.folder) | {"lineage": lineage}))
 
     def to_learn(self):
         kept = Archive.read(self.folder, Summary.read(self.folder)).dataset

@@ -53,7 +53,7 @@ class Analysis(Generic[S, J]):
     alarm_columns: ClassVar[tuple[str, ...]] = ()  # of `score`, if it gives alarms and no predictions
     declined_column: ClassVar[str] = ""  # which is empty in a declined row
     findings_in_rows: ClassVar[tuple[str, ...]] = ()  # the kinds of alarm that the rows of `score` tell anyway
-    feedback_on: ClassVar[Literal["", "batch", "episode"]] = ""  # of a recording; their samples are kept for it
+    feedback_on: ClassVar[Literal["", "batch", "episode", "cycles"]] = ""  # whose samples are kept for feedback
     markable: ClassVar[tuple[str, ...]] = ()  # the kinds of alarm on those that `learn` can take as normal
     options: ClassVar[frozenset[Option]] = frozenset()  # that `score` and `monitor` take for it
     model_files: ClassVar[tuple[str, ...]] = ()  # patterns of what scoring reads, the main file first
@@ -111,6 +111,10 @@ class Analysis(Generic[S, J]):
     def conclude(self, findings: Findings, folder: Path) -> Conclusion:
         """What the findings on one recording come to, if it scores recordings."""
         return cast("Conclusion", self._module("runtime.conclusion").conclude(findings, folder))
+
+    def is_markable(self, finding: Mapping[str, Any]) -> bool:
+        """Whether `learn` can take this alarm as normal."""
+        return bool(finding["kind"] in self.markable or finding.get("remedy"))
 
     def drawn_on(self, statement: S) -> Sequence[mfg.Analysis]:
         """The statements whose data its job reads, with itself first. A result keeps their rows, to be refitted."""

@@ -85,9 +85,9 @@ def _copy_of(source: str, folder: Path) -> Iterator[Path]:
 
 
 def _find_file(source: Path, name: str, lineage: str) -> Path:
-    """The last place is that of a result which has been moved away from its store."""
+    """The first place is that of a result which was moved away from its store."""
     places = map(path_of, [source / name, source / "models" / name, source])
-    if found := next(filter(Path.is_file, chain([source], places, [source / f".{name}.{lineage}{SUFFIX}"])), None):
+    if found := next(filter(Path.is_file, chain([source, source / f".{name}.{lineage}{SUFFIX}"], places)), None):
         return found
     raise InputError(f"{source} holds no feedback on {name}; name its service's address, or its file")
 

@@ -18,7 +18,7 @@ from mm2nn.data.dataset import MARKED
 from mm2nn.data.intake import GROUP
 from mm2nn.data.lots import concatenate, emptied
 from mm2nn.feedback import store as feedback
-from mm2nn.feedback.clips import PHASE, SECONDS, WRITTEN, layout_of
+from mm2nn.feedback.clips import BATCH, PHASE, SECONDS, WRITTEN, layout_of
 from mm2nn.feedback.store import NORMAL, FeedbackRow
 from mm2nn.live.marks import pass_on_marks
 from mm2nn.relearning.feedback import no_feedback
@@ -96,7 +96,7 @@ def _as_dataset(clip: pd.DataFrame, values: Mapping[str, FeedbackRow], old: Data
         else:
             columns[name] = like.iloc[-1] if " " in name else None
     types = {name: "category" if like.dtype == "category" else float for name, like in old.table.items()}
-    cells = pa.array(clip[WRITTEN].tolist(), pa.string()) if WRITTEN in clip else None
+    cells = pa.array(clip[WRITTEN].tolist(), pa.string()) if WRITTEN in clip and old.query.time else None
     seconds, name = clip[SECONDS].to_numpy(), f"{MARKED if NORMAL in values else 'feedback'} {first.id}"
     return replace(
         old,
@@ -109,6 +109,6 @@ def _as_dataset(clip: pd.DataFrame, values: Mapping[str, FeedbackRow], old: Data
         digest=sha256(seconds.tobytes() + repr(values).encode()).hexdigest(),
         notes=(),
         times=old.times and Times(seconds, old.times.notation, cells),
-        batches=None if old.batches is None else pd.Categorical(np.full(count, first.id, object)),
+        batches=None if old.batches is None else pd.Categorical(clip.get(BATCH, np.full(count, first.id, object))),
         phases=None if old.phases is None else pd.Categorical(clip[PHASE]),
     )

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from mm2nn.analyses.registry import Analysis
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     from mm2nn.analyses.cycles.job import CyclesJob
     from mm2nn.data import Query
 
@@ -16,6 +18,7 @@ class CyclesAnalysis(Analysis[Any, "CyclesJob"]):
 
     kind = "cycles"
     row_name = "cycle"
+    feedback_on, markable = "cycles", ("rising_share",)
     model_files = ("cycles.json", "model.pmml")
     only_exports = (("model.pmml", "a result of `cycles`"),)
     solution, task = "mm:ConditionMonitoring", "mm:Clustering"
@@ -23,6 +26,12 @@ class CyclesAnalysis(Analysis[Any, "CyclesJob"]):
 
     def streamed(self, job: CyclesJob) -> tuple[Query, ...]:
         return job.queries
+
+    def is_markable(self, finding: Mapping[str, Any]) -> bool:
+        """A shape that the model calls bad stays so."""
+        from mm2nn.analyses.cycles.runtime.watcher import OFF_SIZE, UNKNOWN
+
+        return super().is_markable(finding) and finding["cluster"] in (UNKNOWN, *OFF_SIZE)
 
 
 ANALYSIS = CyclesAnalysis()

@@ -36,10 +36,10 @@ def build_result(job: CyclesJob) -> Result:
     found, cutting = load_cycles(job)
     progress.info("%s: clustering %s cycles", job.folder, f"{len(found.shapes):,}")
     with one_thread():
-        clustering = cluster_shapes(found.shapes, job.clusters, job.method, job.seed)
+        clustering = cluster_shapes(found.shapes, job.clusters, job.method, job.seed, found.is_marked)
         detection = validate(job, found)
     labels = clustering.labels
-    limits = find_limits(labels, found.usual_sizes, found.file_numbers, len(clustering.centres))
+    limits = find_limits(labels, found.usual_sizes, found.file_numbers, len(clustering.centres), found.is_marked)
     clusters = name_clusters(job.names, clustering, limits)
     assigned = assign_cycles(clusters, found.shapes, found.sizes)
     names = [cluster.name for cluster in clusters]

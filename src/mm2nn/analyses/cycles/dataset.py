@@ -14,9 +14,9 @@ from mm2nn.analyses.cycles.job import CyclesJob
 from mm2nn.common.errors import InputError
 from mm2nn.common.parallel import parallel_map
 from mm2nn.data import Dataset, Query, load_if_any
-from mm2nn.data.dataset import Loaded
+from mm2nn.data.dataset import MARKED, Loaded
 from mm2nn.data.intake import Intake
-from mm2nn.ir.columns import Indices, Numbers, take_rows, to_array
+from mm2nn.ir.columns import Indices, Mask, Numbers, take_rows, to_array
 from mm2nn.scoring.curves import batch_name, with_headings
 from mm2nn.scoring.recordings import recordings
 from mm2nn.scoring.watcher import Samples
@@ -52,6 +52,11 @@ class CycleSet:
         return pd.factorize(self.table["file"][~self.table["aborted"]])[0]
 
     @property
+    def is_marked(self) -> Mask:
+        """Of the cycles that have a shape: whether an engineer has called them normal."""
+        return self.table["file"][~self.table["aborted"]].astype(str).str.startswith(MARKED).to_numpy(bool)
+
+    @property
     def sizes(self) -> dict[str, Numbers]:
         """Of the cycles that have a shape. A duration that was not measured is NaN."""
         whole = self.table[~self.table["aborted"]]
@@ -63,7 +68,7 @@ class CycleSet:
         """That limits are learned from. Overdue strokes set none, unless they are a usual way of working."""
         sizes, whole = self.sizes, self.table[~self.table["aborted"]]
         if "overdue" in whole and whole["overdue"].mean() < COMMON:
-            sizes["duration"] = np.where(whole["overdue"], np.nan, sizes["duration"])
+            sizes["duration"] = np.where(whole["overdue"].to_numpy(bool) & ~self.is_marked, np.nan, sizes["duration"])
         return sizes
 
 

@@ -53,4 +53,4 @@ def _present(result: ServedResult) -> Mapping[str, Any]:
         return {"sources": [], "findings": [], "open": 0}
     with journal.open_journal(folder) as book:
         found = {"sources": book.sources(), "findings": book.recent(SHOWN), "open": book.count_open()}
-    return found | {"markable": result.summary.analysis.markable if result.summary.kind else ()}
+    return found | {"is_markable": result.summary.analysis.is_markable if result.summary.kind else lambda _: False}

@@ -7,8 +7,8 @@ from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import cdist, pdist
 
 from mm2nn.analyses.cycles.runtime.model import nearest
-from mm2nn.analyses.cycles.train.ward import Hierarchy, build_hierarchy
-from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.analyses.cycles.train.ward import FEWEST, Hierarchy, build_hierarchy
+from mm2nn.ir.columns import Indices, Mask, Numbers
 
 SIDE, STEPS = 7, 8_000
 REFINEMENTS = 10
@@ -55,7 +55,9 @@ class Clustering:
     map: KohonenMap
 
 
-def cluster_shapes(shapes: Numbers, count: int | None, method: str, seed: int) -> Clustering:
+def cluster_shapes(
+    shapes: Numbers, count: int | None, method: str, seed: int, marked: Mask | None = None
+) -> Clustering:
     """Clusters the shapes. With no `count`, the hierarchy suggests one."""
     from sklearn.metrics import adjusted_rand_score
 
@@ -64,7 +66,7 @@ def cluster_shapes(shapes: Numbers, count: int | None, method: str, seed: int) -
     by_ward = tree.cut(count) if count else suggested
     som = fit_kohonen_map(sample, int(by_ward.max()) + 1, seed)
     found = {"ward": _refined(shapes, sample, by_ward), "kohonen": _refined(shapes, sample, som.labels)}
-    labels, distances = nearest(shapes, centres := found[method])
+    labels, distances = nearest(shapes, centres := with_marked(shapes, found[method], marked))
     radii = find_radii(labels, distances, len(centres))
     agreement = adjusted_rand_score(*(nearest(shapes, one)[0] for one in found.values()))
     return Clustering(centres, radii, labels, distances, int(suggested.max()) + 1, float(agreement), tree, som)
@@ -77,6 +79,19 @@ def find_centres(shapes: Numbers, count: int | None, method: str, seed: int) -> 
     if method == "kohonen":
         labels = fit_kohonen_map(sample, int(labels.max()) + 1, seed).labels
     return _refined(shapes, sample, labels)
+
+
+def with_marked(shapes: Numbers, centres: Numbers, marked: Mask | None) -> Numbers:
+    """Shapes that are marked as normal, and like each other but like no cluster, get one of their own."""
+    if marked is None or not marked.any():
+        return centres
+    labels, distances = nearest(shapes, centres)
+    radii = find_radii(labels[~marked], distances[~marked], len(centres))
+    if len(unknown := shapes[marked & (distances > radii[labels])]) < FEWEST:
+        return centres
+    centre = np.median(unknown, axis=0)[None]
+    alike = unknown[nearest(unknown, centre)[1] <= radii.max()]
+    return np.vstack([centres, alike.mean(axis=0)]) if len(alike) >= FEWEST else centres
 
 
 def find_radii(labels: Indices, distances: Numbers, count: int) -> Numbers:

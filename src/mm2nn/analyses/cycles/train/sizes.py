@@ -7,23 +7,34 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.analyses.cycles.train.ward import FEWEST
+from mm2nn.ir.columns import Indices, Mask, Numbers
 
 Limits: TypeAlias = dict[str, tuple[float, float]]
 LEAST_MARGIN = 0.05  # of the logarithm
 
 
-def find_limits(labels: Indices, sizes: Mapping[str, Numbers], files: Indices, count: int) -> list[Limits]:
-    """Fences outside the deciles of the logarithms, so that a tenth of faulty cycles does not widen them."""
+def find_limits(
+    labels: Indices, sizes: Mapping[str, Numbers], files: Indices, count: int, marked: Mask | None = None
+) -> list[Limits]:
+    """Fences outside the deciles of the logarithms, so that a tenth of faulty cycles does not widen them.
+
+    A few cycles beyond a fence that are marked as normal move that fence.
+    """
+    marked = np.zeros(len(labels), bool) if marked is None else marked
     limits = [Limits() for _ in range(count)]
     for name, values in sizes.items():
         groups = {k: np.log(own) for k in range(count) if len(own := values[(labels == k) & (values > 0)])}
         # A few cycles scatter less than new ones will, so no cluster has a smaller margin than the largest.
         least = max(_margin(max(groups.values(), key=len)), LEAST_MARGIN) if groups else 0
-        allowance = _between_files(values, labels, files)
+        allowance = _between_files(np.where(marked, np.nan, values), labels, files)
         for label in range(count) if groups else ():
             own = groups.get(label, max(groups.values(), key=len))
             fences = np.quantile(own, [0.1, 0.9]) + (max(_margin(own), least) + allowance) * np.array([-1, 1])
+            normal = np.log(values[(labels == label) & (values > 0) & marked])
+            for side, sign in enumerate((-1, 1)):
+                if len(beyond := normal[sign * normal > sign * fences[side]]) >= FEWEST:
+                    fences[side] = np.median(beyond) + sign * least
             limits[label][name] = float(np.exp(fences[0])), float(np.exp(fences[1]))
     return limits
 

@@ -10,7 +10,7 @@ from mm2nn.analyses.cycles.dataset import CycleSet
 from mm2nn.analyses.cycles.job import CyclesJob
 from mm2nn.analyses.cycles.runtime.model import Cluster, assign_cycles, nearest
 from mm2nn.analyses.cycles.summary import Detection
-from mm2nn.analyses.cycles.train.clustering import find_centres, find_radii
+from mm2nn.analyses.cycles.train.clustering import find_centres, find_radii, with_marked
 from mm2nn.analyses.cycles.train.sizes import find_limits
 from mm2nn.data.splits import interleaved_folds
 from mm2nn.ir.columns import Array, Indices, Numbers
@@ -47,13 +47,17 @@ class _Fold:
 def validate(job: CyclesJob, found: CycleSet) -> Detection:
     """Clusters and limits are found anew without each fold."""
     shapes, sizes, files, folds = found.shapes, found.sizes, found.file_numbers, list[_Fold]()
-    usual = found.usual_sizes
+    usual, marked = found.usual_sizes, found.is_marked
     for split in interleaved_folds(np.arange(len(shapes)) * min(BLOCKS, len(shapes)) // len(shapes), FOLDS):
         known, test = _thinned(split.train, MOST_LEARNED), _thinned(split.test, MOST_TESTED)
-        centres = find_centres(shapes[known], job.clusters, job.method, job.seed)
+        centres = with_marked(
+            shapes[known], find_centres(shapes[known], job.clusters, job.method, job.seed), marked[known]
+        )
         labels, distances = nearest(shapes[known], centres)
         radii = find_radii(labels, distances, len(centres))
-        limits = find_limits(labels, {name: one[known] for name, one in usual.items()}, files[known], len(centres))
+        limits = find_limits(
+            labels, {name: one[known] for name, one in usual.items()}, files[known], len(centres), marked[known]
+        )
         clusters = [Cluster("", tuple(centres[k]), radii[k], 0, False, own) for k, own in enumerate(limits)]
         folds.append(_Fold(clusters, shapes[test], {name: values[test] for name, values in sizes.items()}))
 
