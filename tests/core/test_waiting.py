@@ -5,7 +5,6 @@ import os
 import time
 
 import pytest
-from joblib.externals.loky import get_reusable_executor
 
 from mm2nn.cli import progress
 from mm2nn.common.parallel import parallel_map, workers
@@ -15,8 +14,6 @@ from mm2nn.common.parallel import parallel_map, workers
 def two_cores(with_workers):
     if workers() < 2:
         pytest.skip("needs two cores")
-    yield
-    get_reusable_executor(reuse=True).shutdown(kill_workers=True)
 
 
 def until_there_is(path):
@@ -30,10 +27,11 @@ def test_quick_calls_get_no_workers(two_cores):
 
 
 @pytest.mark.slow
-def test_workers_take_over_while_a_slow_call_runs_and_end_with_its_fault(two_cores, monkeypatch, tmp_path, recwarn):
+def test_workers_join_in_while_a_slow_call_runs_and_end_with_its_fault(two_cores, monkeypatch, tmp_path, recwarn):
     monkeypatch.setattr("mm2nn.common.parallel.STARTING", 0)
-    calls = [(until_there_is, tmp_path / "a"), ((tmp_path / "a").touch,), (os.getpid,), (abs, -3)]
-    here, _, there, last = parallel_map(calls, may_be_quick=True)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "2")
+    calls = [(until_there_is, tmp_path / "a"), (os.getpid,), ((tmp_path / "a").touch,), (abs, -3)]
+    here, there, _, last = parallel_map(calls, may_be_quick=True)
     assert (here, last) == (os.getpid(), 3) and there != here
 
     def fail():

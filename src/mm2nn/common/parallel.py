@@ -5,8 +5,8 @@ import signal
 import sys
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 from multiprocessing import resource_tracker
 from threading import Event, Lock, Thread
@@ -14,13 +14,16 @@ from time import process_time, sleep
 from typing import Any, TypeAlias
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib.externals.loky import ProcessPoolExecutor
 from joblib.parallel import LokyBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from mm2nn.common.errors import InputError, require_extra
 
-CONNECTING, WATCHING = 10, 0.5  # seconds
-STARTING = 3.0  # CPU seconds that a worker spends on its imports
+CONNECTING, WATCHING, IDLE = 10, 0.5, 300  # seconds
+STARTING = 2.0  # CPU seconds that a worker spends on its imports
+WORTH_A_START = 3  # times that, in work that is still to do
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 Call: TypeAlias = tuple[Any, ...]  # a function and its arguments
 
@@ -28,7 +31,7 @@ Call: TypeAlias = tuple[Any, ...]  # a function and its arguments
 def parallel_map(calls: Sequence[Call], *, locally: bool = False, may_be_quick: bool = False) -> Iterator[Any]:
     """Results come in the order of the calls, and are the same wherever they ran.
 
-    Calls that `may_be_quick` begin in this process, and get workers only once they prove to be worth their start.
+    Calls that `may_be_quick` begin in this process, and workers join in only once they prove to be worth their start.
     """
     if locally or len(calls) < 2:
         return (_on_one_thread(*call) for call in calls)
@@ -76,33 +79,54 @@ def _on_workers(calls: Sequence[Call]) -> Generator[Any, None, None]:
 
 
 def _here_at_first(calls: Sequence[Call]) -> Iterator[Any]:
-    """While this thread works through the calls, another may hand those that are still waiting to workers."""
-    waiting, taking, ended, start = deque(calls), Lock(), Event(), process_time()
+    """This thread works through the calls. If they prove slow, a thread for each other core lends some to a worker."""
+    waiting, begun = deque(range(len(calls))), dict[int, Future[Any]]()
+    taking, ended, start = Lock(), Event(), process_time()
+    others = min(workers(), len(calls)) - 1
 
-    def hand_over() -> Generator[Any, None, None] | None:
-        while not ended.wait(WATCHING / 5):
-            with taking:
-                spent, left = process_time() - start, len(waiting)
-                if left > 1 and spent >= STARTING and spent * left >= 2 * STARTING * (len(calls) - left):
-                    return _on_workers([waiting.popleft() for _ in range(left)])
-        return None
+    def is_worth_workers() -> bool:
+        spent, left = process_time() - start, len(waiting)
+        return spent >= STARTING and spent * left >= WORTH_A_START * STARTING * (len(calls) - left)
 
-    def take() -> Call | None:
+    def lend() -> None:
+        while not ended.wait(WATCHING / 5) and not is_worth_workers():
+            pass
+        while True:
+            with taking, _terminal_held_off() if waiting else nullcontext():
+                if not waiting:
+                    return
+                lent = begun[waiting[0]] = _pool(others).submit(_beside_others, *calls[waiting[0]])
+                waiting.popleft()
+            wait([lent])
+
+    def take() -> int | None:
         with taking:
             return waiting.popleft() if waiting else None
 
-    with ThreadPoolExecutor(1) as thread:
-        handed = thread.submit(hand_over)
+    with ThreadPoolExecutor(others) as threads:
+        for _ in range(others):
+            threads.submit(lend)
         try:
-            while call := take():
-                yield _on_one_thread(*call)
-        except BaseException as error:
-            ended.set()
-            if results := handed.result():
-                results.throw(error)  # which stops the workers
+            for place in range(len(calls)):
+                while not (place in begun and begun[place].done()) and (own := take()) is not None:
+                    begun[own] = Future()
+                    begun[own].set_result(_beside_others(*calls[own]))
+                yield begun.pop(place).result()
+        except BaseException:
+            with taking:
+                waiting.clear()
+            if _pool.cache_info().currsize:
+                _pool(others).shutdown(kill_workers=True)
+                _pool.cache_clear()
             raise
-        ended.set()
-    yield from handed.result() or ()
+        finally:
+            ended.set()
+
+
+@lru_cache(1)
+def _pool(count: int) -> Any:
+    """It is kept for the next model. joblib's own can't be had with a single worker."""
+    return ProcessPoolExecutor(count, timeout=IDLE, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD)
 
 
 def _gathered(results: Iterator[Any]) -> Iterator[Any]:
@@ -154,3 +178,9 @@ def _thread_pools(_modules: int) -> ThreadpoolController:
 def _on_one_thread(function: Any, *arguments: Any) -> Any:
     with one_thread():
         return function(*arguments)
+
+
+def _beside_others(function: Any, *arguments: Any) -> Any:
+    """What it runs side by side in its turn gets threads, as under joblib, and no workers of its own."""
+    with parallel_config("threading"):
+        return _on_one_thread(function, *arguments)

@@ -105,11 +105,11 @@ class Kernel:
         return (rbf_kernel(features, self.centres) @ self.weights)[:, None]
 
 
-def rbf_kernel(points: Numbers, centres: Numbers) -> Numbers:
-    """The Gaussian (RBF) kernel exp(-squared distance), as points × centres."""
-    exponents: Numbers = points @ (2 * centres.T)
-    exponents -= (points**2).sum(axis=1)[:, None]
-    exponents -= (centres**2).sum(axis=1)
+def rbf_kernel(points: Numbers, centres: Numbers, precision: type = np.float64) -> Numbers:
+    """The Gaussian (RBF) kernel exp(-squared distance), as points × centres. Distances are always in float64."""
+    left = np.column_stack([points, (points**2).sum(axis=1), np.ones(len(points))])
+    right = np.column_stack([2 * centres, -np.ones(len(centres)), -(centres**2).sum(axis=1)])
+    exponents: Numbers = (left @ right.T).astype(precision, copy=False)
     # Far tails would end as subnormal numbers, on which processors crawl.
     return np.exp(np.maximum(exponents, -80, out=exponents), out=exponents)
 

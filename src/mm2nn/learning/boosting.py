@@ -143,15 +143,9 @@ def trees_of(booster: "lightgbm.Booster") -> tuple[Tree, ...]:
             np.array(lines[key].split(), np.intp) for key in ("split_feature", "left_child", "right_child")
         )
         threshold, value = (np.array(lines[key].split(), np.float64) for key in ("threshold", "leaf_value"))
-        left, right = (
-            np.pad(np.where(side < 0, len(feature) + ~side, side), (0, len(value))) for side in (left, right)
-        )
-        return Tree(
-            np.pad(feature, (0, len(value)), constant_values=LEAF),
-            np.pad(threshold, (0, len(value))),
-            left,
-            right,
-            np.pad(value, (len(feature), 0)),
-        )
+        leaves = np.zeros(len(value), np.intp)
+        left, right = (np.append(np.where(side < 0, len(feature) + ~side, side), leaves) for side in (left, right))
+        values = np.append(np.zeros(len(feature)), value)
+        return Tree(np.append(feature, leaves + LEAF), np.append(threshold, leaves), left, right, values)
 
     return tuple(map(tree, booster.model_to_string().partition("\nend of trees")[0].split("\nTree=")[1:]))

@@ -9,12 +9,13 @@ from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.ir.estimators import rbf_kernel
 
 ONE_BLOCK_ROWS = 250
-QUICK, THOROUGH = (150, 5), (230, 8)  # rows in a block, and blocks
+QUICK, THOROUGH = (120, 4), (230, 8)  # rows in a block, and blocks
 STEPS = 25
 USUAL_NOISE, LEAST_NOISE = 0.1, 1e-5
 USUAL_PARTS = (0.3, 1.0), (0.5, 0.2), (0.1, 2.0)  # height and squared sharpness of the plane and the two bells
 # Prior spreads of logarithms. The parts share most of a feature's relevance, so that few rows can tell it.
 NOISE_SPREAD, HEIGHT_SPREAD, WIDTH_SPREAD, SHARED_SPREAD, OWN_SPREAD = 2.0, 1.5, 0.8, 1.0, 0.6
+DROWNING = 1e-3  # noise over the heights of the bells
 FARTHEST = 5.0  # in those spreads
 
 
@@ -41,10 +42,15 @@ class Covariance:
     def bells(self) -> list[tuple[float, Numbers]]:
         return [(float(bell[0]), bell[1:]) for bell in self.parts[1:]]
 
+    @property
+    def precision(self) -> type:
+        """`exp` is four times as quick in float32, whose rounding is harmless where the noise drowns it."""
+        return np.float32 if self.noise > DROWNING * self.parts[1:, 0].sum() else np.float64
+
     def __call__(self, points: Numbers, centres: Numbers) -> Numbers:
         total = (points * self.plane) @ centres.T
         for height, sharp in self.bells:
-            total += height * rbf_kernel(points * sharp, centres * sharp)
+            total += height * rbf_kernel(points * sharp, centres * sharp, self.precision)
         return total
 
 
@@ -103,19 +109,22 @@ def _blocks(x: Numbers, size: int, most: int, random: np.random.Generator) -> li
 def _surprise(covariance: Covariance, x: Numbers, y: Numbers) -> tuple[float, float, Numbers]:
     """The negative logarithm of the likelihood, and its slopes by the logarithms of the noise and the parts."""
     scaled = [x * sharp for _, sharp in covariance.bells]
-    bells = [height * rbf_kernel(z, z) for (height, _), z in zip(covariance.bells, scaled, strict=True)]
-    matrix = (x * covariance.plane) @ x.T + bells[0] + bells[1]
+    heights = covariance.parts[1:, 0].tolist()
+    bells = [height * rbf_kernel(z, z, covariance.precision) for height, z in zip(heights, scaled, strict=True)]
+    matrix = (x * covariance.plane) @ x.T
+    matrix += bells[0] + bells[1]
     matrix.flat[:: len(x) + 1] += covariance.noise
     factor = dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
     volume = np.log(factor.diagonal()).sum()
-    inverse = dpotri(factor, lower=True, overwrite_c=True)[0].T
-    inverse += np.triu(inverse, 1).T
+    half = dpotri(factor, lower=True, overwrite_c=True)[0]
+    inverse = half + half.T
+    inverse.flat[:: len(x) + 1] /= 2
     weights = inverse @ y
     inverse -= np.outer(weights, weights)
     by_plane = covariance.plane * (x * (inverse @ x)).sum(axis=0)
     slopes = [np.append(by_plane.sum() / 2, by_plane)]
     for bell, z in zip(bells, scaled, strict=True):
-        bell *= inverse
-        sums = bell.sum(axis=1)
-        slopes.append(np.append(sums.sum() / 2, 2 * ((z * (bell @ z)).sum(axis=0) - sums @ z**2)))
+        weighted = (bell * inverse) @ np.column_stack([z, np.ones(len(z))])
+        sums = weighted[:, -1]
+        slopes.append(np.append(sums.sum() / 2, 2 * ((z * weighted[:, :-1]).sum(axis=0) - sums @ z**2)))
     return float(y @ weights / 2 + volume), inverse.trace() * (covariance.noise - LEAST_NOISE) / 2, np.array(slopes)

@@ -16,7 +16,7 @@ from mm2nn.ir.columns import Numbers
 Fitted = TypeVar("Fitted")
 Tested = TypeVar("Tested")
 
-MANY_FITS, MANY_ROWS = 8, 2_000
+MANY_FITS, MANY_ROWS = 8, 10_000
 
 progress = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from mm2nn.learning.target import TargetScale
 
 MOST_NODES = 50_000  # in one forest; a model has two at most
 MOST_DEPTH = 40
-MOST_LEAVES, MOST_TREES, TRIAL_TREES = 600, 150, 40
+MOST_LEAVES, MOST_TREES, TRIAL_TREES = 600, 80, 16
 MOST_ROWS = 50_000
 
 

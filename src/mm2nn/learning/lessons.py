@@ -13,7 +13,7 @@ from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
 
-MADE_UP = 3_000
+MADE_UP = 2_000
 WAYS = 0.4, 0.3, 0.3  # the shares of them that are near, mixed and far
 NEIGHBOURS, SEARCHED = 6, 4_000
 NEAR_STRIDES, FAR_STRIDE = (-0.3, 1.0), 0.7

@@ -1,7 +1,9 @@
 """How inputs become features, learned from training rows and written as expressions."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import log
 from typing import Any, Literal
 
@@ -178,7 +180,7 @@ class Preparation:
     inputs: Mapping[str, NumberInput | CategoryInput]
     derived: tuple[DerivedInput, ...] = ()
 
-    @property
+    @cached_property
     def sources(self) -> Mapping[str, NumberInput | CategoryInput]:
         """All that features are made of."""
         return {**self.inputs, **{one.name: one for one in self.derived}} if self.derived else self.inputs
@@ -225,9 +227,11 @@ class Preparation:
 
     def matrix(self, table: pd.DataFrame, features: Sequence[Feature], dtype: Any = np.float64) -> NDArray[Any]:
         """A column for each feature, computed by the very expressions that the exports carry."""
-        matrix = np.empty((len(table), len(features)), dtype)
-        for name, given in self.sources.items():
-            own = {place: feature for place, feature in enumerate(features) if feature.input == name}
+        matrix, places = np.empty((len(table), len(features)), dtype), defaultdict[str, dict[int, Feature]](dict)
+        for place, feature in enumerate(features):
+            places[feature.input][place] = feature
+        for name, own in places.items():
+            given = self.sources[name]
             if isinstance(given, CategoryInput):
                 for place in [place for place in own if own[place].role == "effect"]:
                     matrix[:, place] = given.look_up(own.pop(place), table[name])
@@ -250,8 +254,9 @@ def straightening_origin(values: Numbers) -> float | None:
 
 
 def _skew(values: Numbers) -> float:
-    deviations = (values - values.mean()) / (values.std() or 1)
-    return float((deviations * deviations * deviations).mean())
+    deviations = values - values.mean()
+    deviations /= np.sqrt(deviations @ deviations / len(values)) or 1
+    return float((deviations * deviations) @ deviations / len(values))
 
 
 def _category(name: str, series: "pd.Series[Any]") -> CategoryInput:

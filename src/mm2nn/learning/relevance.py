@@ -16,7 +16,7 @@ from mm2nn.learning.surface import ridge, select_products
 
 JUDGED_ROWS = 12_000
 SHUFFLED_ROWS = 600  # small tables are shuffled several times, to steady the result
-TREES = 24
+TREES = 12
 
 Judge = Callable[[Numbers], Numbers]
 

@@ -11,7 +11,7 @@ from mm2nn.ir.columns import Numbers
 Products: TypeAlias = tuple[tuple[int, int], ...]  # pairs of features; a square is a feature paired with itself
 
 MOST_PRODUCTS = 24
-PENALTIES = np.logspace(-6, 4, 21)
+PENALTIES = np.logspace(4, -6, 21)  # falling, so that a tie goes to the smoother
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,8 @@ class Surface:
 
 def terms(x: Numbers, products: Products) -> Numbers:
     """The design matrix: the features, and then their products."""
-    return np.column_stack([x, *(x[:, a] * x[:, b] for a, b in products)])
+    firsts, seconds = np.array(products, np.intp).reshape(-1, 2).T
+    return np.hstack([x, x[:, firsts] * x[:, seconds]])
 
 
 def ridge(x: Numbers, y: Numbers, products: Products = (), penalty: float | None = None) -> Surface:
@@ -43,13 +44,12 @@ def ridge(x: Numbers, y: Numbers, products: Products = (), penalty: float | None
     else:
         powers, axes = np.linalg.eigh(design.T @ design)
     powers, projected = np.maximum(powers, 0), axes.T @ (design.T @ centred)
-
-    def score(candidate: float) -> float:
-        explained = ((powers + 2 * candidate) / (powers + candidate) ** 2) @ (projected**2).sum(axis=1)
-        freedom = len(y) - 1 - (powers / (powers + candidate)).sum()
-        return float(max((centred**2).sum() - explained, 0) / freedom**2) if freedom > 1 else np.inf
-
-    penalty = min(PENALTIES[::-1], key=score) if penalty is None else penalty
+    if penalty is None:
+        damped = powers + PENALTIES[:, None]
+        explained = ((damped + PENALTIES[:, None]) / damped**2) @ (projected**2).sum(axis=1)
+        freedom = len(y) - 1 - (powers / damped).sum(axis=1)
+        scores = np.maximum((centred**2).sum() - explained, 0) / np.maximum(freedom, 1) ** 2
+        penalty = PENALTIES[np.where(freedom > 1, scores, np.inf).argmin()]
     weights = axes @ (projected / (powers + penalty)[:, None])
     return Surface(products, weights, y.mean(axis=0) - means @ weights)
 

@@ -1,5 +1,6 @@
 """Target leakage: inputs that almost reproduce the metric, alone or together, as figures computed from it would."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -19,7 +20,7 @@ RELATED = 0.25  # rank correlation
 WORTH_A_LOOK = 0.8  # the model's own R²
 MOST_TOGETHER, MOST_CANDIDATES, TREES = 5, 20, 8
 WILD = 0.005  # the share of readings at each end that may be slips, and must not hide a giveaway
-FEWEST_ROWS, MOST_ROWS = 20, 20_000
+FEWEST_ROWS, MOST_ROWS, ENOUGH_TESTED = 20, 20_000, 200
 FEWEST_GAPS, MUCH = 5, 0.25
 LONGEST_LAG = 2_000  # rows
 
@@ -128,7 +129,7 @@ def _share_reproduced(rows: Rows, names: list[str]) -> float:
     if len(rows) < FEWEST_ROWS:
         return 0.0
     x, y = rows.table[names].to_numpy(), rows.targets
-    folds = rows.folds(5, np.random.default_rng(0))[: 1 if len(rows) > 1_000 else None]
+    folds = rows.folds(5, np.random.default_rng(0))[: math.ceil(5 * ENOUGH_TESTED / len(rows))]
 
     def surface(x: Numbers, y: Numbers) -> Numbers:
         x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)

@@ -12,10 +12,12 @@ from mm2nn.learning.network.passes import Passes, with_ones
 from mm2nn.learning.network.structure import Structure
 
 PEAK_RATE = 0.02
+BOLDER = 1.5  # times that, on principal axes
 WARM_UP = 0.1  # share of the steps; the rate then falls to nothing
 MOMENTUM, MEMORY = 0.9, 0.99
 STEPS_AT_ONCE = 64
 NEGLIGIBLE = 1e-12
+MOST_AXES, AXES_ROWS = 1_000, 10_000
 
 
 def batch_size(rows: int) -> int:
@@ -36,6 +38,11 @@ def centre(structure: Structure, x: NDArray[Any]) -> NDArray[np.float32]:
     return np.asarray(x.mean(axis=0, dtype=np.float64) * structure.edges[0][-1].all(), np.float32)
 
 
+def can_turn(structure: Structure) -> bool:
+    """Whether the first layer may read any mixture of the features: it has every edge, and none with a sign."""
+    return not structure.directions and len(structure.features) <= MOST_AXES and bool(structure.edges[0].all())
+
+
 def adam(
     structure: Structure,
     x: NDArray[Any],
@@ -47,10 +54,17 @@ def adam(
     censoring: Domain = UNBOUNDED,
     batch: int | None = None,
 ) -> list[Numbers]:
-    """Weights of one network for each subset of the rows."""
+    """Weights of one network for each subset of the rows.
+
+    Adam scales each weight's steps alone, so it is far quicker on the features' principal axes than on the features.
+    """
     batch, shift = batch or batch_size(min(map(len, subsets))), centre(structure, x)
     inputs, targets = with_ones(x), y.astype(np.float32)
     inputs[:, :-1] -= shift
+    if is_turned := can_turn(structure):
+        sample = inputs[:: len(x) // AXES_ROWS + 1, :-1]
+        axes = np.linalg.eigh(sample.T @ sample)[1]
+        inputs[:, :-1] = inputs[:, :-1] @ axes
     weights = np.array([structure.initial(random) for _ in subsets], np.float32)
     gradient, momentum, energy, scratch = (np.zeros_like(weights) for _ in range(4))
     # The gradient is summed over the batch, not averaged: Adam is blind to its scale.
@@ -59,6 +73,7 @@ def adam(
     absent, floor = np.flatnonzero(~structure.present), np.float32(1e-7 * batch)
     least, most = structure.bounds
     rates = schedule(steps) * np.sqrt(1 - MEMORY ** np.arange(1, steps + 1)) * (1 - MOMENTUM) / np.sqrt(1 - MEMORY)
+    rates *= BOLDER**is_turned
 
     for start in range(0, steps, STEPS_AT_ONCE):
         drawn = np.stack([random.choice(subset, (STEPS_AT_ONCE, batch)) for subset in subsets], axis=1)
@@ -88,5 +103,7 @@ def adam(
         for values in (weights, momentum, energy):
             values *= np.abs(values) > (NEGLIGIBLE**2 if values is energy else NEGLIGIBLE)
 
+    if is_turned:
+        passes.layers[0][:, :-1] = axes @ passes.layers[0][:, :-1]
     passes.layers[0][:, -1] -= shift @ passes.layers[0][:, :-1]
     return list(weights.astype(np.float64))

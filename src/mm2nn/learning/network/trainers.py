@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.ir.estimators import Network
 from mm2nn.learning.domain import UNBOUNDED, Domain
-from mm2nn.learning.network.adam import adam, batch_size
+from mm2nn.learning.network.adam import adam, batch_size, can_turn
 from mm2nn.learning.network.marquardt import marquardt
 from mm2nn.learning.network.structure import Structure
 
 MARQUARDT_WEIGHTS = 300
 MARQUARDT_WORK = 4e8  # rows × weights², the cost of a step
 PUPIL_ROWS, PUPIL_STEPS, PUPIL_BATCH = 2_000, 50, 256
+SELDOM_STUCK = 12  # hidden neurons, from which a second start gains nothing
+ON_AXES = 0.4  # of the steps are enough where Adam works on principal axes
 
 
 def suits_marquardt(structure: Structure, rows: int) -> bool:
@@ -38,7 +40,8 @@ def train(
 ) -> list[Network]:
     """One network for each subset of the rows. A trial needs less patience than the network that is kept."""
     if not suits_marquardt(structure, len(x)):
-        found = adam(structure, x, y, subsets, penalty, adam_steps(len(x), thorough), random, censoring)
+        steps = _fewer_on_axes(structure, adam_steps(len(x), thorough))
+        found = adam(structure, x, y, subsets, penalty, steps, random, censoring)
         return [structure.network(weights) for weights in found]
 
     # A lone small network may settle in a poor minimum, with no committee to outvote it.
@@ -65,13 +68,19 @@ def train_pupils(
     """On lessons in random order. How much detail those hold follows from the `rows` that their teacher had."""
     if suits_marquardt(structure, PUPIL_ROWS):
         x, y = x[:PUPIL_ROWS], y[:PUPIL_ROWS]
-        tries = [marquardt(structure, x, y, penalty, PUPIL_STEPS, random, censoring) for _ in range(count + 1)]
+        starts = count + (sum(structure.hidden) < SELDOM_STUCK)
+        tries = [marquardt(structure, x, y, penalty, PUPIL_STEPS, random, censoring) for _ in range(starts)]
         return [structure.network(weights) for weights, _ in sorted(tries, key=lambda found: found[1])[:count]]
     for_precision = min(350 / penalty**0.5, 1_200)  # the penalty follows the teacher's squared error
-    steps, subsets = int(np.clip(max(60 * rows**0.5, for_precision), 500, 5_000)), [np.arange(len(x))] * count
+    steps = _fewer_on_axes(structure, np.clip(max(60 * rows**0.5, for_precision), 500, 5_000))
+    subsets = [np.arange(len(x))] * count
     return list(
         map(structure.network, adam(structure, x, y, subsets, penalty, steps, random, censoring, batch=PUPIL_BATCH))
     )
+
+
+def _fewer_on_axes(structure: Structure, steps: float) -> int:
+    return int(steps * (ON_AXES if can_turn(structure) else 1))
 
 
 def adam_steps(rows: int, thorough: bool) -> int:
