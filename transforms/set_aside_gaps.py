@@ -8,13 +8,12 @@ from mm2nn.common.text import counted, listed
 from mm2nn.data.splits import Split
 from mm2nn.ir.columns import Numbers
 from mm2nn.learning.cross_validation import cross_predict
-from mm2nn.learning.forest import ExtraTrees
 from mm2nn.learning.preparation import NumberInput
-from mm2nn.learning.surface import ridge, select_products
+from mm2nn.learning.relevance import train_judges
 from mm2nn.transforms.search_state import Decision, SearchState
 
 RULE = "set_aside_gaps"
-FEWEST_ROWS, JUDGED_ROWS, TREES = 30, 3_000, 12
+FEWEST_ROWS, JUDGED_ROWS = 30, 3_000
 AT_MOST = 0.25  # of the rows
 MUCH_WORSE = 3.0  # times the squared error of the other rows
 
@@ -34,9 +33,7 @@ def set_aside_gaps(state: SearchState) -> SearchState:
         y = np.log(y) if y.max() > 3 * y.min() else y
 
     def guesses(split: Split) -> Numbers:
-        known, new, measured = x[split.train], x[split.test], y[split.train]
-        line, trees = ridge(known, measured, select_products(known, measured)), ExtraTrees(known, measured, TREES, 0)
-        return np.stack([line(new), trees(new)], axis=1)
+        return np.stack([judge(x[split.test]) for judge in train_judges(x[split.train], y[split.train])], axis=1)
 
     losses = ((cross_predict(guesses, rows.folds(3, random)) - y[:, None]) ** 2).sum(axis=2)
     losses, empty = losses[:, np.median(losses, axis=0).argmin()], rows.table[rare].isna()

@@ -7,6 +7,7 @@ import pytest
 import mm2nn
 from mm2nn.pipeline import validation
 from mm2nn.pipeline.schemes import outer_splits
+from mm2nn.pipeline.sequence import is_shuffled
 from plants import built, draft, uniform
 
 pytestmark = pytest.mark.slow
@@ -82,6 +83,21 @@ def test_a_verdict_on_shuffled_rows_gives_the_figure_for_blocks_that_are_somewha
     summary = built(tmp_path, table, "predict y using linear { keep a }").summary
     (blocks,) = summary["other_validations"]
     assert summary["validation"]["scheme"] == "shuffled" and f"{blocks['rmse']:.3g}" in summary["verdict"]
+
+
+def test_rows_in_random_order_are_seldom_taken_for_ordered_ones():
+    tables = [uniform(30, "abcdef", seed)[0] for seed in range(200)]
+    assert 0.85 < np.mean([is_shuffled(table) for table in tables]) < 1
+    assert not any(is_shuffled(table.assign(f=table.f + np.arange(30) / 10)) for table in tables)
+
+
+@pytest.mark.parametrize(("drift", "schemes"), [(0, {"shuffled"}), (0.1, {"shuffled", "blocks"})])
+def test_blocks_are_tried_where_only_the_errors_show_an_order(drift, schemes):
+    table, noise = uniform(200, "a")
+    table["y"] = table.a + drift * np.linspace(0, 1, 200) + 0.01 * noise
+    problem = draft(table, family="linear")
+    _, found = validation.fit_and_validate(problem.task, problem.rows, outer_splits(problem.rows, False, 0))
+    assert is_shuffled(table) and {score.scheme for score in found.scores} == schemes
 
 
 @pytest.mark.parametrize("column", ["a", "y"])

@@ -3,7 +3,7 @@
 A response surface sees small smooth effects and pure interactions; extra trees see any shape.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +29,11 @@ class Effect:
     certainty: float  # in standard errors
 
 
+def train_judges(x: Numbers, y: Numbers) -> tuple[Judge, Judge]:
+    """A response surface, and extra trees."""
+    return ridge(x, y, select_products(x, y)), ExtraTrees(x, y, TREES, 0, min_samples_leaf=2 + len(y) // 2_000)
+
+
 class Panel:
     """Two quick learners, cross-validated once, that say what shuffling or removing inputs costs."""
 
@@ -44,7 +49,7 @@ class Panel:
         self._units = np.concatenate([rows.groups[split.test] for split in self._splits])
         self._measured = np.concatenate([self._y[split.test] for split in self._splits])
         self._random = random
-        self._judges = list(self._trained(self._x))
+        self._judges = self._trained(self._x)
         self._predicted = self._predictions(self._judges, self._x)
         self.error_with_all = self._least_error(self._predicted)
 
@@ -68,15 +73,10 @@ class Panel:
 
     def error_with(self, names: Sequence[str]) -> float:
         x = self._x[:, np.isin(self._owners, names)]
-        return self._least_error(self._predictions(list(self._trained(x)), x))
+        return self._least_error(self._predictions(self._trained(x), x))
 
-    def _trained(self, x: Numbers) -> Iterator[tuple[Judge, Judge]]:
-        for split in self._splits:
-            known, y = x[split.train], self._y[split.train]
-            yield (
-                ridge(known, y, select_products(known, y)),
-                ExtraTrees(known, y, TREES, 0, min_samples_leaf=2 + len(y) // 2_000),
-            )
+    def _trained(self, x: Numbers) -> list[tuple[Judge, Judge]]:
+        return [train_judges(x[split.train], self._y[split.train]) for split in self._splits]
 
     def _predictions(self, judges: list[tuple[Judge, Judge]], x: Numbers) -> Numbers:
         folds = zip(judges, self._splits, strict=True)

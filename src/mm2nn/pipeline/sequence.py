@@ -1,5 +1,6 @@
 """What the order of the rows shows: that the table was sorted by a column, or that the process drifts."""
 
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,17 @@ from mm2nn.ir.columns import Mask, Numbers
 DRIFTING = 0.5  # correlation of a column with its own previous row
 STRETCHES, FEWEST_ROWS = 12, 48
 WANDERING = 3.5  # an F statistic, which chance passes about once in 5,000 tables
+BY_CHANCE = 0.05
 AHEAD = 0.25  # of the table's length
+
+
+def is_shuffled(table: pd.DataFrame) -> bool:
+    """Whether the rows' order tells nothing: in no column do neighbours agree, or thirds differ, beyond chance."""
+    ranks = np.column_stack([_ranks(values) for _, values in table.items()])
+    scaled, chance = (ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-12), BY_CHANCE / ranks.shape[1]
+    neighbours = ((scaled[1:] * scaled[:-1]).sum(axis=0) + 1) / np.sqrt(len(table))  # normal, if they are shuffled
+    thirds = sum(part.sum(axis=0) ** 2 / len(part) for part in np.array_split(scaled, 3))  # chi-square, of 2 degrees
+    return bool(neighbours.max() < NormalDist().inv_cdf(1 - chance) and np.max(thirds) < -2 * np.log(chance))
 
 
 def find_sort_column(table: pd.DataFrame) -> str | None:

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.common.errors import InputError
-from mm2nn.common.parallel import one_thread
+from mm2nn.common.parallel import one_thread, parallel_map
 from mm2nn.data.splits import Split
 from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.ir.predictor import OK, STATUS, Metric
-from mm2nn.learning.cross_validation import cross_validate
+from mm2nn.learning.cross_validation import MANY_ROWS, cross_validate
 from mm2nn.learning.domain import Domain
 from mm2nn.learning.experiments.plan import TrainedEffects
 from mm2nn.learning.linear import fit_linear
@@ -25,9 +25,9 @@ from mm2nn.pipeline.dissent import contradicted
 from mm2nn.pipeline.fit import Fit, fit
 from mm2nn.pipeline.intervals import LEVEL, Errors, Interval
 from mm2nn.pipeline.safeguards import add_safeguards
-from mm2nn.pipeline.schemes import Scheme
+from mm2nn.pipeline.schemes import FOLDS, Scheme
 from mm2nn.pipeline.scores import Score
-from mm2nn.pipeline.sequence import find_sort_column, growth_ahead, last_known, wanders
+from mm2nn.pipeline.sequence import find_sort_column, growth_ahead, is_shuffled, last_known, wanders
 from mm2nn.transforms.search_state import NetworkFile, Task
 
 BASELINE_ROWS = 50_000
@@ -144,23 +144,29 @@ def fit_and_validate(
     task: Task, rows: Rows, schemes: dict[Scheme, list[Split]], network_file: NetworkFile | None = None
 ) -> tuple[Fit, Validation]:
     """The fit on all rows, with its interval and status, and the scores of the same fit on the folds."""
-    folds = [split for found in schemes.values() for split in found]
     name = task.metric.name
+    columns = rows.table[list(dict.fromkeys([*task.settings(), name]))]
+    # Blocks of shuffled rows are one more shuffle, unless the errors turn out to follow the order of the rows.
+    may_wait = schemes.keys() == {"shuffled", "blocks"} and is_shuffled(columns)
+    first: dict[Scheme, list[Split]] = {"shuffled": schemes["shuffled"]} if may_wait else schemes
+    folds = [split for found in first.values() for split in found]
     last_fit, is_design = partial(fit, network_file=network_file), "runs" in schemes and bool(task.design)
     final, results = cross_validate(last_fit, _held_out, task, rows, folds, name, locally=is_design)
     outcomes = dict(zip(folds, results, strict=True))
     planned, *others = (
-        _score(scheme, rows, final, {split: outcomes[split] for split in found}) for scheme, found in schemes.items()
+        _score(scheme, rows, final, {split: outcomes[split] for split in found}) for scheme, found in first.items()
     )
     if not len(planned.rows):
         raise InputError(
             f"{name} can't be validated: each held-out row has a level or a gap that the other rows lack. "
             "Leave out inputs that only name the group or the date"
         )
+    if may_wait and not _has_shuffled_errors(planned):
+        others = [_score_blocks(task, rows, final, schemes["blocks"])]
     blocks = next((score for score in others if len(score.rows)), None)
     worse = blocks is not None and _much_worse(blocks, planned, rows)
     is_odd = worse or (blocks is not None and wanders(_in_sequence(planned, None)))
-    cause = find_sort_column(rows.table[[*task.settings(), name]]) if is_odd else None
+    cause = find_sort_column(columns) if is_odd else None
     is_sound = ~outlier_mask((one for one in final.outliers if one.name == name), len(rows))
     last = None if rows.order is None or is_design else last_known(rows.targets, rows.order.astype(float), 1, is_sound)
     validation = Validation(planned, blocks, worse, cause, rows.groups, rows.order, final.domain, last)
@@ -258,6 +264,17 @@ def _in_sequence(score: Score, order: Indices | None) -> Numbers:
     return np.asarray(
         (score.measured - score.predicted)[np.argsort(score.rows if order is None else order[score.rows]), 0]
     )
+
+
+def _has_shuffled_errors(score: Score) -> bool:
+    errors = pd.DataFrame(score.measured - score.predicted, score.rows).sort_index()
+    return len(errors) < FOLDS or (is_shuffled(errors) and not wanders(_in_sequence(score, None)))
+
+
+def _score_blocks(task: Task, rows: Rows, final: Fit, splits: list[Split]) -> Score:
+    hurried = replace(task, budget=task.budget and task.budget / (2 * FOLDS + 1))
+    outcomes = parallel_map([(_held_out, hurried, rows, split) for split in splits], may_be_quick=len(rows) < MANY_ROWS)
+    return _score("blocks", rows, final, dict(zip(splits, outcomes, strict=True)))
 
 
 def _much_worse(blocks: Score, shuffled: Score, rows: Rows) -> bool:
