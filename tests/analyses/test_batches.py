@@ -82,7 +82,7 @@ def test_a_rare_product_is_pooled_and_a_lone_one_is_not_judged(tmp_path):
     samples.loc[rare, "product"], samples.loc[rare, "torque"] = "rare", samples["torque"][rare] + 30
     samples.loc[samples["batch"] == "B060", "product"] = "lone"
     review = review_batches(*read(model(tmp_path, samples)))
-    scores = review.scores[review.groups == review.baseline.groups.index("rare")]
+    scores = review.scores[review.groups == review.model.groups.index("rare")]
     assert len(scores) == 5 and (scores > 0.2).all() and np.median(scores) < 1
     assert review.reasons[-1] == [("", "too few peers")] and not review.anomalous[-1]
 

@@ -81,7 +81,7 @@ def uneven(tmp_path_factory):
 
 def watched(found, table, folder):
     table.drop(columns="load").to_csv(folder / "new.csv", index=False)
-    lines = replay(str(folder / "new.csv"), Feeder(watcher.BatchWatcher(found.baseline), Tally()))
+    lines = replay(str(folder / "new.csv"), Feeder(watcher.BatchWatcher(found.model), Tally()))
     return {kind: own.set_index("batch") for kind, own in pd.DataFrame(lines).groupby("kind")}
 
 
@@ -107,8 +107,8 @@ def test_a_fragment_is_named_and_is_anomalous_only_by_what_it_shows(uneven, tmp_
 
 def test_a_live_batch_is_followed_once_for_each_point_and_warned_of_at_the_same_sample(uneven, tmp_path, monkeypatch):
     new = history(1, 1, (200, 300), bump=[0]).assign(t=lambda table: table.t / 10)[:500]
-    model, passes, follow = replace(uneven.baseline, usual_samples=1_000), [], watcher.follow_batch
-    expected = watched(replace(uneven, baseline=model), new, tmp_path)["batch_astray"].time.tolist()
+    model, passes, follow = replace(uneven.model, usual_samples=1_000), [], watcher.follow_batch
+    expected = watched(replace(uneven, model=model), new, tmp_path)["batch_astray"].time.tolist()
     monkeypatch.setattr(watcher, "follow_batch", lambda *given: passes.append(1) or follow(*given))
     feeder = Feeder(watcher.BatchWatcher(model), Tally())
     (samples,) = feeder.sampler.read(open_sheet(tmp_path / "new.csv", feeder.sampler.fields, model.recipe.reading)[0])
@@ -121,7 +121,7 @@ def test_a_running_batch_is_not_blamed_for_a_product_that_it_has_yet_to_show(tmp
     table = history(48, 0).drop(columns="load")
     table["heat"] = table.heat.mask(table.batch % 2 == 1, 0.3 * table.heat + 25)
     found = review(tmp_path, table[table.batch < 40])
-    assert len(found.baseline.groups) == 2
+    assert len(found.model.groups) == 2
     assert "batch_astray" not in watched(found, table[table.batch >= 40].assign(load=0), tmp_path)
 
 

@@ -25,9 +25,8 @@ from mm2nn.results.result import Result
 from mm2nn.results.tracking import track
 
 Runner: TypeAlias = Callable[[Analysis[Any, Any], Job], Result]
-Plan: TypeAlias = list[
-    tuple[Analysis[Any, Any], Job, tuple[CheckedModel, mfg.Analysis] | None]
-]  # with what asked for it
+Asker: TypeAlias = tuple[CheckedModel, mfg.Analysis]  # the statement that a job comes from, in its model
+Plan: TypeAlias = list[tuple[Analysis[Any, Any], Job, Asker | None]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,7 +94,7 @@ def optimize(
     """Runs only the `optimize` statements. With `design`, they read no data and plan the first experiments."""
     path, text = path_and_text(model)
     checked = read_model(path, None if data is None else path_of(data), without_data=design, text=text)
-    plan = _prepared(checked, (one for one in checked.analyses if analysis_of(one).advises_settings), seed)
+    plan = _prepare(checked, (one for one in checked.analyses if analysis_of(one).advises_settings), seed)
     if not plan:
         raise InputError(f"{path} needs a statement such as: optimize {{ minimize energy }}")
     with on_cluster(scheduler):
@@ -168,10 +167,10 @@ def _plan(given: Path | str, data: Data | None, seed: int, text: str | None = No
         if analysis.takes_file(path):
             return [(analysis, analysis.prepare_file(path, table, seed), None)]
     model = read_model(path, table, text=text)
-    return _prepared(model, (one for one in model.analyses if model.datasets or not analysis_of(one).needs_data), seed)
+    return _prepare(model, (one for one in model.analyses if model.datasets or not analysis_of(one).needs_data), seed)
 
 
-def _prepared(model: CheckedModel, statements: Iterable[mfg.Analysis], seed: int) -> Plan:
+def _prepare(model: CheckedModel, statements: Iterable[mfg.Analysis], seed: int) -> Plan:
     plan: Plan = []
     faults = list[Fault]()
     for statement in statements:

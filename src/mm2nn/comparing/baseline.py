@@ -95,9 +95,9 @@ class Baseline:
 
     def share_among(self, inputs: pd.DataFrame, measured: Numbers) -> float:
         """The share of these rows that training had too. It is 0 where rows are so coarse that they repeat anyway."""
-        own = _prints(self.inputs, self.measured)
+        own = _hash_rows(self.inputs, self.measured)
         is_telling = len(np.unique(own)) > 0.9 * len(own)
-        return float(np.isin(_prints(single_precision(inputs), measured), own).mean()) if is_telling else 0.0
+        return float(np.isin(_hash_rows(single_precision(inputs), measured), own).mean()) if is_telling else 0.0
 
 
 def measured_values(metric: Metric, table: pd.DataFrame) -> Numbers:
@@ -113,6 +113,6 @@ def single_precision(table: pd.DataFrame) -> pd.DataFrame:
     return table.astype(dict.fromkeys(table.select_dtypes("number"), np.float32))
 
 
-def _prints(inputs: pd.DataFrame, measured: Array) -> Array:
+def _hash_rows(inputs: pd.DataFrame, measured: Array) -> Array:
     table = pd.concat([inputs.reset_index(drop=True), pd.DataFrame(measured.astype(np.float32))], axis=1)
     return pd.util.hash_pandas_object(table, index=False).to_numpy()

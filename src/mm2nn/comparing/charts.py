@@ -59,7 +59,7 @@ def draw_control_chart(words: Wording) -> Markup:
     found, size = words.found, subgroup_size(words)
     first, second = (
         words.scale * found.residuals(one)[: len(one) // size * size].reshape(-1, size).mean(axis=1)
-        for one in (found.before, found.after)
+        for one in found.periods
     )
     limit = SIGMAS * first.std(ddof=1) * found.optimism[0] ** 0.5 if len(first) >= FEWEST_SUBGROUPS else np.inf
 

@@ -54,6 +54,10 @@ class Figures:
     wanted: int | None = None  # the place among the `levels`
 
     @property
+    def periods(self) -> tuple[Period, Period]:
+        return self.before, self.after
+
+    @property
     def metric(self) -> str:
         return self.predictor.metric.name
 
@@ -65,7 +69,7 @@ class Figures:
     def levels(self) -> tuple[str, ...]:
         """Those that the model knows, and then those that only the periods have."""
         known = self.predictor.metric.levels
-        seen = (one.dataset.table[self.metric].unique() for one in (self.before, self.after) if known)
+        seen = (one.dataset.table[self.metric].unique() for one in self.periods if known)
         spelled: dict[str, str] = {}
         for level in chain(known, *seen):
             spelled.setdefault(level_key(level), level)
@@ -107,7 +111,7 @@ class Figures:
     @cached_property
     def shares(self) -> dict[str, float]:
         """By input, the greatest first."""
-        start, end = ((one.inputs, one.predicted) for one in (self.before, self.after))
+        start, end = ((one.inputs, one.predicted) for one in self.periods)
         found = self._own(mean_shares(Response.of(self.predictor), self._players, start, end))
         return dict(sorted(zip(self._players, found.tolist(), strict=True), key=lambda pair: -abs(pair[1])))
 
@@ -132,7 +136,7 @@ class Figures:
 
     @cached_property
     def unexplained_interval(self) -> tuple[float, float]:
-        errors, periods = self._own(self.baseline.residuals), (self.before, self.after)
+        errors, periods = self._own(self.baseline.residuals), self.periods
         noise = self._noise([self.residuals(one) for one in periods], errors)
         parts = [
             plainly_greater(own.times(factor), wander(errors, len(one)))
@@ -153,11 +157,10 @@ class Figures:
         narrow, wide = sorted(range(2), key=self.scatter.__getitem__)
         if self.level or min(self.rows) < FEWEST_ROWS or self.is_trifle(self.scatter[wide]):
             return False
-        periods = (self.before, self.after)
-        widths = [float(np.sqrt(np.mean(one.widths**2))) for one in periods]
+        widths = [float(np.sqrt(np.mean(one.widths**2))) for one in self.periods]
         foreseen = widths[wide] / widths[narrow] if widths[wide] > widths[narrow] > 0 else 1
         sizes = {narrow: foreseen * self._deviations[narrow], wide: self._deviations[wide]}
-        chance = half_width(*(variance_of_mean(own, periods[side].dataset.groups) for side, own in sizes.items()))
+        chance = half_width(*(variance_of_mean(own, self.periods[side].dataset.groups) for side, own in sizes.items()))
         is_much = self.scatter[wide] > WIDER * foreseen * self.scatter[narrow]
         return is_much and bool(sizes[wide].mean() - sizes[narrow].mean() > PLAINLY * chance)
 
@@ -219,7 +222,7 @@ class Figures:
     @cached_property
     def movements(self) -> dict[str, Movement]:
         """Of each input, and of each other variable that the model file reads for this metric."""
-        periods, variables = (self.before, self.after), self.baseline.query.variables
+        periods, variables = self.periods, self.baseline.query.variables
         read = {field.name for field in variables.reduced_to([self.metric]).fields}.union(*self._players.values())
         others = [one.name for one in variables.fields if one.name not in read and one.name in self.baseline.units]
         spectra = spectra_of(self.predictor)
@@ -278,7 +281,7 @@ class Figures:
     def _places(self) -> dict[Period, Indices]:
         """Of each row's level, among the `levels`."""
         places = {level_key(level): place for place, level in enumerate(self.levels)}
-        columns = {one: one.dataset.table[self.metric].cat for one in (self.before, self.after)}
+        columns = {one: one.dataset.table[self.metric].cat for one in self.periods}
         return {
             one: np.array([places.get(level_key(level), 0) for level in own.categories])[own.codes]
             for one, own in columns.items()
@@ -286,18 +289,18 @@ class Figures:
 
     @cached_property
     def _deviations(self) -> list[Numbers]:
-        residuals = (self.residuals(one) for one in (self.before, self.after))
+        residuals = (self.residuals(one) for one in self.periods)
         return [np.abs(own - own.mean()) * factor**0.5 for own, factor in zip(residuals, self.optimism, strict=True)]
 
     def _chance(self, output: int) -> float:
         """How far chance alone may move the mean of this output."""
-        measured = [self._measured(one, output) for one in (self.before, self.after)]
+        measured = [self._measured(one, output) for one in self.periods]
         training = self.baseline.measured[:, output : output + 1].astype(np.float64).ravel()  # empty for a new level
         return half_width(*self._noise(measured, training), among=self.picked_among)
 
     def _noise(self, values: list[Numbers], training: Numbers) -> Iterator[Variance]:
         """In the mean of each period."""
-        for period, own, other in zip((self.before, self.after), values, values[::-1], strict=True):
+        for period, own, other in zip(self.periods, values, values[::-1], strict=True):
             groups = period.dataset.groups
             yield (
                 without_burst(own, (other, training))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mm2nn.common.errors import InputError
 from mm2nn.comparing.baseline import Baseline, measured_values
-from mm2nn.comparing.wild import Far, coded, far_inputs, far_metric
+from mm2nn.comparing.wild import Far, far_inputs, far_metric, find_error_codes
 from mm2nn.data import Dataset, Times
 from mm2nn.ir.columns import Array, Indices, Mask, Numbers, from_table, take_rows, to_table
 from mm2nn.ir.predictor import OK, STATUS, Predictor
@@ -86,7 +86,7 @@ def make_periods(
                 one
                 for name in behind
                 if name not in inputs
-                for one in coded(name, dataset.table[name].to_numpy()[rows])
+                for one in find_error_codes(name, dataset.table[name].to_numpy()[rows])
             ]
             values = np.where(np.isin(np.arange(len(rows)), list(_wild(found))), np.nan, sound[:, 0])
             found += far_metric(metric.name, values, baseline.measured[:, 0], predicted[rows, 0])

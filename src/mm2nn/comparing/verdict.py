@@ -76,10 +76,8 @@ class Wording:
         """Whether less is a saving or a loss, the model does not tell."""
         found = self.found
         size, reach = self.total(abs(found.saving)), self.total(found.saving_interval[1] - found.saving, 2)
-        label, difference = (
-            f"Total of {counted(len(found.after), 'row')}",
-            f"{size} {'less' if found.saving > 0 else 'more'}",
-        )
+        label = f"Total of {counted(len(found.after), 'row')}"
+        difference = f"{size} {'less' if found.saving > 0 else 'more'}"
         if self.stands_out:
             return KeyFigure(label, difference, f"than expected, ± {reach} at 90%")
         return KeyFigure(label, "As expected", f"within ± {reach} at 90% ({difference})")
@@ -191,7 +189,7 @@ def _doubts_about_rows(found: Figures) -> Iterator[tuple[bool, str]]:
 
 def _unusual(found: Figures) -> list[int]:
     """How many rows of each period fail a `where` that reads the metric."""
-    tables = (one.dataset.table for one in (found.before, found.after))
+    tables = (one.dataset.table for one in found.periods)
     return [int((table[USUAL] == 0).sum()) if USUAL in table else 0 for table in tables]
 
 
@@ -241,7 +239,7 @@ def _remarks(words: Wording) -> Iterator[str]:
     found = words.found
     unused = [(name, one) for name, one in found.movements.items() if name not in found.shares and one.is_plain]
     if unused:
-        moved = listed((f"{name} (from {one.before} to {one.after})" for name, one in unused), most=5)
+        moved = listed((f"{name} (from {one.before} to {one.after})" for name, one in unused), most=MOST_NAMED)
         yield f"Changed too, but not used by the model: {moved}." + " Look there first." * words.stands_out
     if found.in_training[0] > SOME:
         learned = _learned("BEFORE", found.in_training[0])

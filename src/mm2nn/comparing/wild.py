@@ -42,7 +42,7 @@ def far_metric(name: str, values: Numbers, training: Numbers, predicted: Numbers
             values[rows] = np.nan
 
 
-def coded(name: str, values: Numbers) -> Iterator[Far]:
+def find_error_codes(name: str, values: Numbers) -> Iterator[Far]:
     """For a column that the metric is worked out from, since the formula would disguise an error code."""
     if len(rows := np.flatnonzero(np.isin(values, error_codes(values)))):
         yield Far(name, rows, values[rows[0]], True)

@@ -35,6 +35,11 @@ def topic_of(address: str) -> str:
     return "".join(address.split("/", 3)[3:])
 
 
+def is_mqtt(address: str) -> bool:
+    """Whether it starts with mqtt:// or mqtts://."""
+    return address.startswith(tuple(f"{scheme}://" for scheme in PORTS))
+
+
 def broker_of(address: str) -> tuple[str, str, int]:
     """The scheme, the host and the port."""
     parts = urlsplit(address)

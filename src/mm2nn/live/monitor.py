@@ -19,7 +19,7 @@ from mm2nn.data.patterns import is_pattern
 from mm2nn.feedback.clips import Clipper
 from mm2nn.live import journal
 from mm2nn.live.arrivals import LONGEST_DELAY, Arrival, Position, Source
-from mm2nn.live.broker import PORTS, SPARKPLUG, topic_of
+from mm2nn.live.broker import SPARKPLUG, is_mqtt, topic_of
 from mm2nn.live.publishing import Publisher, published_topics
 from mm2nn.results.folder import SUMMARY, encode_summary, kind_of
 from mm2nn.scoring.feeder import Feeder, Line
@@ -121,7 +121,7 @@ def _choose_source(
     source: str, follow: bool, nodes: Mapping[str, str], publish: str | None, rebirth: bool
 ) -> Source | None:
     scheme = source.partition("://")[0] if "://" in source else ""
-    is_sparkplug = scheme in PORTS and topic_of(source).startswith(f"{SPARKPLUG}/")
+    is_sparkplug = is_mqtt(source) and topic_of(source).startswith(f"{SPARKPLUG}/")
     if nodes and scheme != "opc.tcp" and not is_sparkplug:
         raise InputError("--node is for an opc.tcp:// or Sparkplug source")
     if rebirth and not is_sparkplug:
@@ -142,7 +142,7 @@ def _choose_source(
         from mm2nn.live import sparkplug
 
         return partial(sparkplug.subscribe, source, nodes, rebirth)
-    if scheme in PORTS:
+    if is_mqtt(source):
         from mm2nn.live import mqtt
 
         return partial(mqtt.subscribe, source, own_topics)

@@ -100,9 +100,8 @@ class _Inbox:
         for message in messages:
             digest = blake2b(message.topic.encode() + b"\0" + message.payload, digest_size=6)
             key, is_json = digest.hexdigest(), message.payload.lstrip(BOM_UTF8 + b" \t\r\n")[:1] in (b"{", b"[")
-            if (
-                message.retain and resumed
-            ):  # it comes again with each subscription, but may be all that is left of a change
+            # A retained message comes again with each subscription, but may be all that is left of a change.
+            if message.retain and resumed:
                 records += [] if is_json else self._of_one_value(message, if_changed=True)
                 continue
             found = self.records.parse(bytes(message.payload)) if is_json else []

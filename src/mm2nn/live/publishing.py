@@ -15,7 +15,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from mm2nn.common.errors import InputError
 from mm2nn.live import journal
 from mm2nn.live.arrivals import POLL_SECONDS, RETRY_SECONDS
-from mm2nn.live.broker import DENIALS, LOGIN, LOGIN_PARTS, PORTS, SPARKPLUG, Link, broker_of, topic_of
+from mm2nn.live.broker import DENIALS, LOGIN, LOGIN_PARTS, SPARKPLUG, Link, broker_of, is_mqtt, topic_of
 from mm2nn.scoring.watcher import PREDICTION
 
 ALARM, STATUS = "alarm", "status"
@@ -30,23 +30,19 @@ log = logging.getLogger(__name__)
 def published_topics(address: str, source: str) -> list[str]:
     """Raises InputError for an address that a monitor of this source can't publish to."""
     topic = topic_of(address).rstrip("/")
-    if address.partition("://")[0] not in PORTS or not topic or {*topic} & {*"+#"} or topic[0] == "$":
+    if not is_mqtt(address) or not topic or {*topic} & {*"+#"} or topic[0] == "$":
         raise InputError("--publish takes a topic with no wildcard, as in mqtt://broker/plant/mm2nn/butane")
     if topic.startswith(SPARKPLUG):
         raise InputError("--publish sends JSON, so its topic can't be one of Sparkplug's")
     topics = [f"{topic}/{level}" for level in (PREDICTION, ALARM, STATUS)]
-    if _is_mqtt(source) and topic_of(source) in topics:
+    if is_mqtt(source) and topic_of(source) in topics:
         raise InputError("--publish would send to the very topic that is watched; name another")
     return topics
 
 
-def _is_mqtt(source: str) -> bool:
-    return source.partition("://")[0] in PORTS
-
-
 def _login(address: str, source: str) -> str:
     """The password of one broker is never shown to another."""
-    is_taken = _is_mqtt(source) and broker_of(source) != broker_of(address)
+    is_taken = is_mqtt(source) and broker_of(source) != broker_of(address)
     return OWN_LOGIN if is_taken or any(os.environ.get(f"{OWN_LOGIN}_{one}") for one in LOGIN_PARTS) else LOGIN
 
 

@@ -341,11 +341,6 @@ class Summary(SummaryPart):
         return [Target.of(self.metric, self.unit, self.levels, self.validation or Scores())] if self.metric else []
 
     @property
-    def is_chain(self) -> bool:
-        """Whether it predicts through the models of earlier processes."""
-        return False
-
-    @property
     def is_success(self) -> bool:
         """False if what the statement asks for can't be had."""
         return True

@@ -103,10 +103,5 @@ async def handle_error(request: Request, error: Exception) -> Response:
     is_visit = request.method == "GET" and "text/html" in request.headers.get("accept", "")
     if not is_visit or not isinstance(error, HTTPException):
         return error_reply(request.scope, error)
-    return refusal_page(request, error)
-
-
-def refusal_page(request: Request, refusal: HTTPException) -> Response:
-    """An error as a page, with a link home."""
     home = "../" * (request.scope["path"].count("/") - 1) or "./"
-    return page_response("service_absent.html", refusal.status_code, message=refusal.detail, home=home)
+    return page_response("service_absent.html", error.status_code, message=error.detail, home=home)

@@ -68,9 +68,7 @@ class Catalogue:
         self.models: Mapping[str, ServedModel] = {}
         self.faults: Mapping[str, str] = {}  # why the file of that name is not the one that serves
         self.loads = Counter(loaded=0, failed=0)
-        self.answered: AnsweredRows = deque(
-            maxlen=MOST_ROWS
-        )  # of all models and versions, until the ledger stores them
+        self.answered: AnsweredRows = deque(maxlen=MOST_ROWS)  # of all models, until the ledger stores them
         self._stamps: dict[str, Stamp] = {}
         self._absent_since: dict[str, float] = {}
         self._recordings = set[str]()  # the results that score them

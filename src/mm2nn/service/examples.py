@@ -8,6 +8,7 @@ from typing import Any
 
 from mm2nn.results.summary import TrainingInput
 from mm2nn.scoring.soft_sensor import SoftSensor
+from mm2nn.service.results import reads_recordings
 from mm2nn.service.served import ServedModel
 from mm2nn.service.traffic import Row
 
@@ -20,7 +21,7 @@ def add_examples(description: Mapping[str, Any], models: Mapping[str, ServedMode
     The first is the one that is shown, so those that get a prediction go first.
     """
     filled = deepcopy(dict(description))
-    of_rows_first = sorted(models.values(), key=lambda one: (_reads_recordings(one), one.name))
+    of_rows_first = sorted(models.values(), key=lambda one: (reads_recordings(one.summary), one.name))
     rows = {served: _example_row(served) for served in of_rows_first[:MOST_MODELS]}
     for served in sorted(rows, key=lambda one: bool(one.refusal(one.model.predict_row(rows[one])))):
         name, row = served.name, rows[served]
@@ -30,10 +31,6 @@ def add_examples(description: Mapping[str, Any], models: Mapping[str, ServedMode
             content.setdefault("examples", {})[name] = {"value": body}
             request["parameters"][0].setdefault("examples", {})[name] = {"value": name}
     return filled
-
-
-def _reads_recordings(served: ServedModel) -> bool:
-    return bool(served.summary.kind) and served.summary.analysis.scores != "rows"
 
 
 def _example_row(served: ServedModel) -> Row:

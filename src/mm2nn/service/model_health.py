@@ -14,7 +14,7 @@ from mm2nn.reporting.rendering import render
 from mm2nn.results.folder import ARCHIVE, CHECKPOINT
 from mm2nn.results.summary import Scores, Summary, Target
 from mm2nn.service.catalogue import Catalogue
-from mm2nn.service.results import ServedResult, scan_results
+from mm2nn.service.results import ServedResult, reads_recordings, scan_results
 
 CLEAR_SHIFT = 0.25
 WARNINGS = {  # by advice: the best grade that the model may keep, and the headline
@@ -26,7 +26,7 @@ VERDICT = re.compile(r'<section class="verdict .*?</section>', re.DOTALL)
 
 def reader_of(catalogue: Catalogue, name: str) -> ServedResult | None:
     """The result of this name, if it reads recordings."""
-    if (served := catalogue.models.get(name)) and (not served.summary.kind or served.summary.analysis.scores == "rows"):
+    if (served := catalogue.models.get(name)) and not reads_recordings(served.summary):
         return None
     result = scan_results(catalogue.folder).get(name)
     return result if result and result.reads_recordings else None
@@ -65,7 +65,7 @@ def regrade(summary: Summary, healths: Sequence[ModelHealth] | str) -> Summary:
     """The summary itself, or else one whose verdict warns, and keeps the build's headline as a remark."""
     if isinstance(healths, str) or (found := most_urgent(healths)).advice not in WARNINGS:
         return summary
-    if summary.kind and summary.analysis.scores == "recordings" and not any(one.fails for one in found.checks):
+    if reads_recordings(summary) and not any(one.fails for one in found.checks):
         return summary  # a false alarm that waits to be learned is no reason to distrust the others
     grade, headline = WARNINGS[found.advice]
     built = summary.verdict.splitlines()

@@ -37,12 +37,16 @@ class ServedResult:
 
     @property
     def reads_recordings(self) -> bool:
-        """It scores a file as a whole, and not row by row."""
-        return self.scores == "recordings"
+        return reads_recordings(self.summary)
 
     @property
     def is_watched(self) -> bool:
         return journal.is_kept(self.folder)
+
+
+def reads_recordings(summary: Summary) -> bool:
+    """Whether it is of a result that scores a file as a whole, and not row by row."""
+    return bool(summary.kind) and summary.analysis.scores == "recordings"
 
 
 def scan_results(root: Path) -> dict[str, ServedResult]:

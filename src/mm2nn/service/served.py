@@ -77,10 +77,7 @@ class ServedModel:
     def predict_row(self, row: Row, id: str | int | None = None) -> dict[str, object]:
         if self.streams:
             return self.predict_rows([row], [id])[0]
-        results = self.model.predict_row(row)
-        self.traffic.note_row(row, results)
-        if id is not None:
-            self._remember((self, id, row, results))
+        self._note(id, row, results := self.model.predict_row(row))
         return results
 
     def predict_rows(
@@ -89,16 +86,16 @@ class ServedModel:
         """An id names a row for later feedback; for a soft sensor, it names its stream, which may start `anew`."""
         if not rows:
             return []
-        results = (
-            self.streams.predict(rows, ids or [None] * len(rows), anew)
-            if self.streams
-            else self.model.predict_rows(rows)
-        )
-        self.traffic.note(rows, results)
-        for id, row, each in zip(() if self.streams else ids, rows, results, strict=False):
-            if id is not None:
-                self._remember((self, id, row, each))
+        ids = ids or [None] * len(rows)
+        results = self.streams.predict(rows, ids, anew) if self.streams else self.model.predict_rows(rows)
+        for id, row, each in zip(ids, rows, results, strict=True):
+            self._note(id, row, each)
         return results
+
+    def _note(self, id: str | int | None, row: Row, results: Row) -> None:
+        self.traffic.note_row(row, results)
+        if id is not None and not self.streams:
+            self._remember((self, id, row, results))
 
     def score_table(self, path: Path) -> list[pd.DataFrame]:
         """The chunks of a scored file."""

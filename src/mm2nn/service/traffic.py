@@ -80,10 +80,6 @@ class Traffic:
             if self._training:
                 self._waiting.append(row)
 
-    def note(self, rows: Sequence[Row], results: Sequence[Row]) -> None:
-        for row, each in zip(rows, results, strict=True):
-            self.note_row(row, each)
-
     def note_table(self, revealed: pd.DataFrame) -> None:
         """Takes a chunk that `revealing` scored."""
         for predicted, status in zip(revealed[self._predicted].notna(), revealed[STATUS], strict=True):

@@ -12,6 +12,7 @@ from typing import Any
 from basyx.aas import model as aas
 from basyx.aas.adapter.aasx import AASXWriter, DictSupplementaryFileContainer
 
+from mm2nn.common.text import titled
 from mm2nn.knowledge.entries import Entry
 from mm2nn.knowledge.vocabulary import concept_iri, model_iri, thing_iri
 from mm2nn.results.summary import Summary
@@ -154,7 +155,7 @@ def build_dataset(subject: ShellSubject) -> aas.Submodel:
         ]
         labelled = [make.group("Labeled/Classification", count, make.group("labeled/Classification/Labels", *labels))]
     elif summary.metric:
-        target = context.target + (f" [{context.target_unit}]" if context.target_unit else "")
+        target = titled(context.target, context.target_unit)
         labelled = [make.group("Labeled/Regression", make.text("labeled/Regression/labeledescription", target))]
     facts = (
         ("Sha256", summary.data_sha256, ""),

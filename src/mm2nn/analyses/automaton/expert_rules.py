@@ -20,42 +20,42 @@ class ExpertRule:
     signal: str = ""
 
 
-def declared_times(machine: Machine, label: Label, words: Sequence[ExpertRule]) -> Span:
+def declared_times(machine: Machine, label: Label, rules: Sequence[ExpertRule]) -> Span:
     """The times that the rules call normal in a state; an empty span if they say nothing."""
-    return _widened((NO_LIMIT, -NO_LIMIT), _about(machine, label, words, "accepting", "time"))
+    return _widen((NO_LIMIT, -NO_LIMIT), _about(machine, label, rules, "accepting", "time"))
 
 
-def apply_expert_rules(automaton: Automaton, words: Sequence[ExpertRule]) -> Automaton:
+def apply_expert_rules(automaton: Automaton, rules: Sequence[ExpertRule]) -> Automaton:
     """The automaton, with the limits that the rules state in place of the learned ones."""
     machine = automaton.machine
-    timed = {state.label: _about(machine, state.label, words, "accepting", "time") for state in automaton.states}
+    timed = {state.label: _about(machine, state.label, rules, "accepting", "time") for state in automaton.states}
     labels = [state.label for state in automaton.places]
 
-    def overlaid(state: S) -> S:
-        said, bands = timed[state.label], _about(machine, state.label, words, "signal")
+    def overlay(state: S) -> S:
+        said, bands = timed[state.label], _about(machine, state.label, rules, "signal")
         courses = (
-            replace(course, allowed=_widened(course.allowed, [word for word in bands if word.signal == own.name]))
+            replace(course, allowed=_widen(course.allowed, [rule for rule in bands if rule.signal == own.name]))
             for own, course in zip(machine.signals, state.courses, strict=True)
         )
-        accepting, longest = any(word.kind == "accepting" for word in said), _widened((0, state.longest), said)[1]
+        accepting, longest = any(rule.kind == "accepting" for rule in said), _widen((0, state.longest), said)[1]
         return replace(state, accepting=accepting, longest=longest, courses=tuple(courses))
 
-    def loosened(ways: Sequence[Transition]) -> tuple[Transition, ...]:
-        return tuple(replace(one, allowed=_widened(one.allowed, timed[labels[one.source]])) for one in ways)
+    def loosen(ways: Sequence[Transition]) -> tuple[Transition, ...]:
+        return tuple(replace(one, allowed=_widen(one.allowed, timed[labels[one.source]])) for one in ways)
 
     return Automaton(
         machine,
-        tuple(map(overlaid, automaton.states)),
-        loosened(automaton.transitions),
-        tuple(word.conditions for word in words if word.kind in ("state", "transition")),
-        tuple(map(overlaid, automaton.moves)),
-        loosened(automaton.move_transitions),
+        tuple(map(overlay, automaton.states)),
+        loosen(automaton.transitions),
+        tuple(rule.conditions for rule in rules if rule.kind in ("state", "transition")),
+        tuple(map(overlay, automaton.moves)),
+        loosen(automaton.move_transitions),
     )
 
 
-def _about(machine: Machine, label: Label, words: Sequence[ExpertRule], *kinds: str) -> list[ExpertRule]:
-    return [word for word in words if word.kind in kinds and machine.meets(label, word.conditions[0])]
+def _about(machine: Machine, label: Label, rules: Sequence[ExpertRule], *kinds: str) -> list[ExpertRule]:
+    return [rule for rule in rules if rule.kind in kinds and machine.meets(label, rule.conditions[0])]
 
 
-def _widened(span: Span, said: Sequence[ExpertRule]) -> Span:
-    return min([span[0], *(word.span[0] for word in said)]), max([span[1], *(word.span[1] for word in said)])
+def _widen(span: Span, said: Sequence[ExpertRule]) -> Span:
+    return min([span[0], *(rule.span[0] for rule in said)]), max([span[1], *(rule.span[1] for rule in said)])

@@ -1,4 +1,4 @@
-"""From an `automaton` statement to its machines, each with the expert's words about it."""
+"""From an `automaton` statement to its machines, each with the expert's rules about it."""
 
 import re
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class AutomatonJob:
 def prepare_job(model: CheckedModel, statement: mfg.Automaton, seed: int) -> AutomatonJob:
     """Works out the automata that the statement asks for."""
 
-    def word(said: mfg.ExpertWord) -> ExpertRule:
+    def rule(said: mfg.ExpertWord) -> ExpertRule:
         kind: Any = (
             "accepting" if said.accepting else "signal" if said.signal else "time" if said.low is not None else ""
         )
@@ -68,6 +68,6 @@ def prepare_job(model: CheckedModel, statement: mfg.Automaton, seed: int) -> Aut
             settle=-1.0 if statement.settleSeconds is None else statement.settleSeconds,
         )
         declarations |= {one.name: declaration(one) for one in (*states, *signals) if not statement.joint}
-        found.append((machine, tuple(word(said) for said in statement.words if concerns(said, states))))
+        found.append((machine, tuple(rule(said) for said in statement.words if concerns(said, states))))
     products = {one.name: (one.low, one.high) for one in statement.products}
     return AutomatonJob(folder(statement), dataset, tuple(found), products, declarations, model.digest, seed)

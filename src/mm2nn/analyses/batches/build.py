@@ -33,7 +33,7 @@ def build_result(job: BatchesJob) -> Result:
         "batches.csv": partial(write_csv, sheet),
         "features.csv": partial(write_csv, pd.concat([sheet[["batch"]], features], axis=1)),
         **({"correlations.csv": partial(write_csv, correlations)} if len(correlations) else {}),
-        FILE: dumps(review.baseline),
+        FILE: dumps(review.model),
     }
     summary, of_lab = summarize(job, batches, review, correlations), list[str]()
     if job.metrics:
@@ -57,7 +57,7 @@ def _batch_table(batches: BatchSet, review: Review) -> pd.DataFrame:
             "anomaly_score": review.scores.round(4),
             "anomalous": review.anomalous * 1,
             "reason": list(map(in_words, review.reasons)),
-            "peers": np.array([*review.baseline.groups, ""])[review.groups],
+            "peers": np.array([*review.model.groups, ""])[review.groups],
             **{f"score_{name}": scores.round(4) for name, scores in review.parts.items()},
         }
     )

@@ -4,7 +4,6 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from mm2nn.data.intake import Intake
 from mm2nn.data.portions import Portions
 from mm2nn.data.times import DAY, as_settled
 from mm2nn.ir.columns import Array, Numbers, level_key
+from mm2nn.scoring.curves import batch_name
 from mm2nn.signals.features import FeatureLayout, describe_phases, resample_phases
 from mm2nn.signals.runs import WHOLE, Run, plain_label
 
@@ -100,7 +100,7 @@ class BatchReader:
         members = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
         for rows in sorted(filter(len, members), key=lambda rows: rows[0]):
             name = str(dataset.batches[rows[0]])
-            key, name = level_key(name), Path(name).stem if query.batch_by_file else name
+            key, name = level_key(name), batch_name(name, query.batch_by_file)
             if only is not None and key not in only:
                 continue
             present.add(key)

@@ -72,31 +72,31 @@ def load_windows(job: ClassifyJob, *, whole: bool | None = None) -> WindowSet:
     by_batch = query.batch is not None or query.batch_by_file or bool(query.batch_seconds)
     setup = WindowClassifier(InputSpec(query.variables), job.metric, (), job.channels, windowing)
     setup = replace(setup, by_batch=by_batch, whole=job.takes_curves, columns=job.columns)
-    return _gathered(job.queries, setup, whole)
+    return _load(job.queries, setup, whole)
 
 
 def load_new_windows(setup: WindowClassifier, data: Path | str | Query) -> WindowSet:
     """New labelled files, cut as those of a result were. New classes come after its own."""
     query = data if isinstance(data, Query) else setup.recipe.query(path_of(data))
-    return _gathered([replace(query, only=(path,)) for path in sources_of(query)[0].paths], setup)
+    return _load([replace(query, only=(path,)) for path in sources_of(query)[0].paths], setup)
 
 
 def load_kept_windows(setup: WindowClassifier, queries: Sequence[Query]) -> Windows:
     """Likewise, of the files that another result has kept."""
-    return _gathered(queries, setup).windows
+    return _load(queries, setup).windows
 
 
 def as_in_fold(setup: WindowClassifier, windows: Windows, training: Indices) -> tuple[WindowClassifier, Windows]:
     """Whole curves are brought to the length and span that suit the training ones alone."""
     if windows.curves is None:
         return setup, windows
-    own = _suited(setup, windows.curves[training].tolist())
+    own = _fit_to_curves(setup, windows.curves[training].tolist())
     if (own.windowing, own.span) != (setup.windowing, setup.span):
         windows = replace(windows, values=np.array([own.resampled(*curve) for curve in windows.curves]))
     return own, windows
 
 
-def _gathered(queries: Sequence[Query], setup: WindowClassifier, whole: bool | None = None) -> WindowSet:
+def _load(queries: Sequence[Query], setup: WindowClassifier, whole: bool | None = None) -> WindowSet:
     runs, parts, left_out, notes = list[LabelledRun](), list[Intake](), Counter[str](), list[str]()
     for dataset in filter(None, map(load_if_any, queries)):
         if not parts and not setup.levels:  # reading settles units and the order of dates
@@ -110,10 +110,10 @@ def _gathered(queries: Sequence[Query], setup: WindowClassifier, whole: bool | N
         batches = [[replace(run, voter=place) for run in own] for place, (_, own) in enumerate(grouped)]
         votes = votes if setup.levels else _votes(batches, setup.windowing.length)
         setup = replace(setup, whole=_are_curves(votes) if whole is None else whole)
-        runs = [_joined(own, setup.metric) for own in batches] if setup.whole else list(chain(*batches))
+        runs = [_join_runs(own, setup.metric) for own in batches] if setup.whole else list(chain(*batches))
     left_out[f"{setup.metric} is empty"] = sum(len(run.seconds) for run in runs if not run.level)
     runs = [run for run in runs if run.level]
-    setup = setup if setup.levels else _measured(runs, setup)
+    setup = setup if setup.levels else _fit_windowing(runs, setup)
     windowing = setup.windowing
     if setup.whole:
         size = len(runs) * windowing.length * len(setup.channels)
@@ -139,8 +139,8 @@ def _gathered(queries: Sequence[Query], setup: WindowClassifier, whole: bool | N
     classes = np.array([list(spellings).index(level_key(run.level)) for run in runs])
     numbers, levels = np.repeat(np.arange(len(runs)), list(map(len, cuts))), tuple(spellings.values())
     values = np.stack([window for cut in cuts for window in cut])
-    units = _units(runs, by_file=queries[0].group_by_file)
-    windows = Windows(values, classes[numbers], numbers, units[numbers], setup.metric, levels, setup.channels)
+    groups = _groups(runs, by_file=queries[0].group_by_file)
+    windows = Windows(values, classes[numbers], numbers, groups[numbers], setup.metric, levels, setup.channels)
     if setup.whole:
         curves = np.fromiter(((run.values, _clock(run, setup)) for run in runs), object)
         windows = replace(windows, durations=np.array([duration_of(*curve) for curve in curves]), curves=curves)
@@ -193,7 +193,7 @@ def _are_curves(votes: Mask) -> bool:
     return not votes.any() or bool(votes.mean() < 0.5)
 
 
-def _joined(runs: Sequence[LabelledRun], metric: str) -> LabelledRun:
+def _join_runs(runs: Sequence[LabelledRun], metric: str) -> LabelledRun:
     """A batch as one run. Its class may stand in only some of its rows."""
     labelled = [run for run in runs if run.level] or runs
     if len({level_key(run.level) for run in labelled}) > 1:
@@ -205,15 +205,15 @@ def _joined(runs: Sequence[LabelledRun], metric: str) -> LabelledRun:
     return replace(labelled[0], start=runs[0].start, seconds=seconds, values=values)
 
 
-def _measured(runs: Sequence[LabelledRun], setup: WindowClassifier) -> WindowClassifier:
+def _fit_windowing(runs: Sequence[LabelledRun], setup: WindowClassifier) -> WindowClassifier:
     """Windows get the slowest rate of the runs, and curves a length that suits nearly all."""
     usable = (run for run in runs if setup.whole or len(run.values) >= setup.windowing.length)
     rate = min(filter(None, (setup.recipe.rate or rate_of(run.seconds) for run in usable)), default=1.0)
     setup = replace(setup, windowing=replace(setup.windowing, rate=rate))
-    return _suited(setup, [(run.values, _clock(run, setup)) for run in runs]) if setup.whole and runs else setup
+    return _fit_to_curves(setup, [(run.values, _clock(run, setup)) for run in runs]) if setup.whole and runs else setup
 
 
-def _suited(setup: WindowClassifier, curves: Sequence[tuple[Array, Numbers | None]]) -> WindowClassifier:
+def _fit_to_curves(setup: WindowClassifier, curves: Sequence[tuple[Array, Numbers | None]]) -> WindowClassifier:
     span = common_span(curves[:: len(curves) // SURVEYED + 1])
     samples = np.quantile([duration_of(values) for values, _ in curves], NEARLY_ALL if span else 0.5, method="higher")
     length, durations = int(np.clip(samples, SHORTEST, LONGEST)), [duration_of(*curve) for curve in curves]
@@ -246,7 +246,7 @@ def _cut(run: LabelledRun, windowing: Windowing, left_out: Counter[str]) -> Iter
     left_out["the sample is in no whole window"] += len(run.values) - used
 
 
-def _units(runs: Sequence[LabelledRun], *, by_file: bool) -> Array:
+def _groups(runs: Sequence[LabelledRun], *, by_file: bool) -> Array:
     """Runs stay together if they share a group, and a batch or else a file.
 
     So do the batches of a file, where each file has one class: whatever marks the file would pass for that class.

@@ -74,10 +74,10 @@ class CycleSet:
 
 def load_cycles(job: CyclesJob) -> tuple[CycleSet, Cutting]:
     """The cycles of all files, and the period and threshold that cut them."""
-    cutting = job.cutting if len(job.signal) > 1 else _declared(job) or _surveyed(job)
+    cutting = job.cutting if len(job.signal) > 1 else _cutting_by_batch(job) or _survey(job)
     small = sum(path.stat().st_size for query in job.queries for path in query.only) < SPREAD_FROM_BYTES
     light, parts = replace(job, queries=(), events=None), list[CycleSet]()
-    calls = [(_of_file, light, _anywhere(query), cutting) for query in job.queries]
+    calls = [(_of_file, light, _with_absolute_paths(query), cutting) for query in job.queries]
     for done, part in enumerate(parallel_map(calls, locally=small), start=1):
         if part:
             parts.append(replace(part, excerpt=None) if parts and parts[0].excerpt else part)
@@ -97,7 +97,7 @@ def load_cycles(job: CyclesJob) -> tuple[CycleSet, Cutting]:
     ), cutting
 
 
-def _anywhere(query: Query) -> Query:
+def _with_absolute_paths(query: Query) -> Query:
     """A worker may stand in another folder."""
     if not query.only:
         return query
@@ -115,7 +115,7 @@ def _batches(dataset: Dataset) -> Iterator[tuple[dict[str, str], Samples]]:
         yield from (({"batch": name}, samples) for samples in recordings(dataset, rows))
 
 
-def _declared(job: CyclesJob) -> Cutting | None:
+def _cutting_by_batch(job: CyclesJob) -> Cutting | None:
     """Each batch is a cycle, unless the statement says how to cut, or the batches are few or hold many cycles each."""
     cutting, query = job.cutting, job.queries[0]
     is_told = cutting.period or cutting.threshold is not None or cutting.start or job.guide != job.signal[0]
@@ -130,27 +130,27 @@ def _declared(job: CyclesJob) -> Cutting | None:
 
 
 def _is_lot(job: CyclesJob, samples: Samples) -> bool:
-    cutting = _recording(job, samples, job.cutting).survey()
+    cutting = _segmenter(job, samples, job.cutting).survey()
     if not cutting or cutting.usual_period < SAMPLES_TO_A_CYCLE * interval(samples.seconds):
         return False
-    return len(_recording(job, samples, cutting).cut().starts) >= IN_A_LOT
+    return len(_segmenter(job, samples, cutting).cut().starts) >= IN_A_LOT
 
 
 def _values(job: CyclesJob, samples: Samples) -> Numbers:
     return np.asarray(samples.columns[job.signal[0]])[:, None]
 
 
-def _surveyed(job: CyclesJob) -> Cutting:
+def _survey(job: CyclesJob) -> Cutting:
     for dataset in filter(None, map(load_if_any, job.queries)):
         for batch, samples in _batches(dataset):
-            if cutting := _recording(job, samples, job.cutting).survey():
+            if cutting := _segmenter(job, samples, job.cutting).survey():
                 return replace(cutting, batches="lots") if batch else cutting
     raise InputError(
         f"{job.folder}: no repeating cycle was found in {job.guide}; give its time, as in {{ period 1.5 s }}"
     )
 
 
-def _recording(job: CyclesJob, samples: Samples, cutting: Cutting) -> CycleSegmenter:
+def _segmenter(job: CyclesJob, samples: Samples, cutting: Cutting) -> CycleSegmenter:
     return CycleSegmenter(
         samples.seconds, np.asarray(samples.columns[job.signal[0]]), np.asarray(samples.columns[job.guide]), cutting
     )
@@ -199,12 +199,12 @@ def _of_rows(job: CyclesJob, name: str, dataset: Dataset) -> CycleSet:
 
 def _cut(job: CyclesJob, samples: Samples, cutting: Cutting) -> Cuts:
     """A long stretch with no cycles is cut again by its own levels, as scoring would: its cycles may just be weaker."""
-    cuts, seconds = _recording(job, samples, cutting).cut(), samples.seconds
+    cuts, seconds = _segmenter(job, samples, cutting).cut(), samples.seconds
     parts, again = [cuts], replace(cutting, period=cuts.period)
     for since, until in zip([seconds[0], *cuts.starts + cuts.durations], [*cuts.starts, seconds[-1]], strict=True):
         rows = np.arange(*seconds.searchsorted([since, until]))
         if until - since > LONG_PAUSE * cuts.period and FEWEST_SAMPLES < len(rows) < len(seconds) - 1:
-            found = _recording(job, samples.only(rows), again).cut()
+            found = _segmenter(job, samples.only(rows), again).cut()
             parts += [found] * (len(found.starts) >= LONG_PAUSE - 1)
     order = np.argsort(np.concatenate([part.starts for part in parts]))
     names = "starts", "durations", "shapes", "aborted", "timed", "overdue"

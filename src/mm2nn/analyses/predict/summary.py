@@ -182,7 +182,3 @@ class PredictSummary(Summary):
     @property
     def steps(self) -> list[str]:
         return ["mm:FeatureSelection"] if self.removed else []
-
-    @property
-    def is_chain(self) -> bool:
-        return bool(self.upstream)

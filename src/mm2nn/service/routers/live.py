@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 import fastapi
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from starlette.exceptions import HTTPException
 
 from mm2nn.live import journal
 from mm2nn.live.marks import pass_on_marks
 from mm2nn.reporting.rendering import bundle_script
 from mm2nn.results.folder import REPORT
-from mm2nn.service.browser import page_response, refusal_page
+from mm2nn.service.browser import page_response
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.results import ServedResult, find_result
 
@@ -23,11 +23,8 @@ def router(catalogue: Catalogue) -> APIRouter:
     routes = APIRouter(include_in_schema=False)
 
     @routes.get("/live/{name}/")
-    def dashboard(name: str, request: Request) -> Response:
-        try:
-            result = find_result(catalogue.folder, name)
-        except HTTPException as error:
-            return refusal_page(request, error)
+    def dashboard(name: str) -> Response:
+        result = find_result(catalogue.folder, name)
         return page_response(
             "service_live.html", name=name, report=REPORT, script=bundle_script("live.js"), **_present(result)
         )

@@ -24,7 +24,6 @@ from mm2nn.service.browser import (
     list_columns,
     page_response,
     read_file,
-    refusal_page,
     require_stamp,
     save_upload,
     stamp_of,
@@ -75,10 +74,7 @@ def router(catalogue: Catalogue) -> APIRouter:
     def model_page(name: str, request: Request) -> Response:
         if (result := scan_results(catalogue.folder).get(name)) and result.reads_recordings:
             return RedirectResponse(f"../../results/{quote(name)}/")
-        try:
-            served = catalogue[name]
-        except HTTPException as error:
-            return refusal_page(request, error)
+        served = catalogue[name]
         health, files = health_of(catalogue, name), served.summary.files
         common = {
             "served": served,

@@ -25,7 +25,6 @@ from mm2nn.service.browser import (
     count_headers,
     list_columns,
     page_response,
-    refusal_page,
     require_stamp,
     save_upload,
 )
@@ -48,11 +47,8 @@ def router(catalogue: Catalogue) -> APIRouter:
         return result
 
     @routes.get("/results/{name}/")
-    def result_page(name: str, request: Request) -> Response:
-        try:
-            result = reader(name)
-        except HTTPException as error:
-            return refusal_page(request, error)
+    def result_page(name: str) -> Response:
+        result = reader(name)
         summary = current_summary(catalogue, name, result.summary)
         form = {
             "row_name": summary.analysis.row_name,

@@ -47,12 +47,12 @@ class StateSampler:
             if part.start:
                 yield from self.finish()
             if part.stop > 1:
-                yield from self._settled(self._stretch(samples, slice(max(part.start - 1, 0), part.stop - 1)))
+                yield from self._debounce(self._stretch(samples, slice(max(part.start - 1, 0), part.stop - 1)))
 
     def flush(self) -> Iterator[Stretch]:
         """The last change has had time to settle."""
         if waiting := self.memory.pop("waiting", None):
-            stretch = _thawed(waiting)
+            stretch = _from_json(waiting)
             self.memory["settled"] = stretch.labels[stretch.codes[-1]]
             yield replace(stretch, codes=np.full_like(stretch.codes, stretch.codes[-1]))
 
@@ -113,10 +113,10 @@ class StateSampler:
             self.memory[f"count of {name}"] = float(readings[known[-1]]), float(seconds[known[-1]])
         return np.where(rises < 0, np.nan, rises), spans
 
-    def _settled(self, stretch: Stretch) -> Iterator[Stretch]:
+    def _debounce(self, stretch: Stretch) -> Iterator[Stretch]:
         """A state that passes within the settling time counts as the one that follows it."""
         if waiting := self.memory.pop("waiting", None):
-            stretch = _joined(_thawed(waiting), stretch)
+            stretch = _join(_from_json(waiting), stretch)
         count = len(stretch.codes)
         if not count:
             return
@@ -128,28 +128,28 @@ class StateSampler:
             lasting[-1] = True
         end = int(ends[lasting].max(initial=0))
         if end < count:
-            self.memory["waiting"] = _frozen(stretch.part(end, count))
+            self.memory["waiting"] = _to_json(stretch.part(end, count))
         if end:
             codes = stretch.codes[starts[lasting]].repeat(np.diff(ends[lasting], prepend=0))
             self.memory["settled"] = stretch.labels[codes[-1]]
             yield replace(stretch.part(0, end), codes=codes)
 
 
-def _frozen(stretch: Stretch) -> dict[str, Any]:
+def _to_json(stretch: Stretch) -> dict[str, Any]:
     arrays = {name: getattr(stretch, name).tolist() for name in ("seconds", "amounts", "weights")}
     labels = [stretch.labels[code] for code in stretch.codes]
     return {**arrays, "labels": labels, "written": list(map(stretch.written, range(len(labels))))}
 
 
-def _thawed(frozen: dict[str, Any]) -> Stretch:
-    labels = list(map(tuple, frozen["labels"]))
-    amounts, weights = (np.array(frozen[name]).reshape(-1, len(labels)) for name in ("amounts", "weights"))
+def _from_json(stored: dict[str, Any]) -> Stretch:
+    labels = list(map(tuple, stored["labels"]))
+    amounts, weights = (np.array(stored[name]).reshape(-1, len(labels)) for name in ("amounts", "weights"))
     return Stretch(
-        labels, np.arange(len(labels)), np.array(frozen["seconds"]), amounts, weights, frozen["written"].__getitem__
+        labels, np.arange(len(labels)), np.array(stored["seconds"]), amounts, weights, stored["written"].__getitem__
     )
 
 
-def _joined(first: Stretch, second: Stretch) -> Stretch:
+def _join(first: Stretch, second: Stretch) -> Stretch:
     labels, count, place_of = first.labels + second.labels, len(first.codes), dict[Label, int]()
     places = np.array([place_of.setdefault(key_of(label), place) for place, label in enumerate(labels)])
     return Stretch(

@@ -26,10 +26,10 @@ WINDOWS = 8  # in a typical visit
 LEAST_SAMPLES = 3  # in a window
 
 
-def learn(machine: Machine, log: Log, words: Sequence[ExpertRule] = ()) -> tuple[Automaton, Log]:
+def learn(machine: Machine, log: Log, rules: Sequence[ExpertRule] = ()) -> tuple[Automaton, Log]:
     """Learns the states, their moves, the transitions and all limits. Also returns the log with its stops marked."""
     count = len(log.labels)
-    log, branches = _stops_and_moves(machine, log, words)
+    log, branches = _stops_and_moves(machine, log, rules)
 
     states, ways = _learn_places(machine, log, log.state)
     moves, place_of = list[Move](), log.state.copy()
@@ -45,12 +45,12 @@ def learn(machine: Machine, log: Log, words: Sequence[ExpertRule] = ()) -> tuple
     every = [way for own in ways.values() for way in own.values()]
     of_states, of_moves = (tuple(way for way in every if (way.source < count) == side) for side in (True, False))
     automaton = Automaton(machine, tuple(states.values()), of_states, (), tuple(moves), of_moves)
-    return apply_expert_rules(automaton, words), log
+    return apply_expert_rules(automaton, rules), log
 
 
-def _stops_and_moves(machine: Machine, log: Log, words: Sequence[ExpertRule]) -> tuple[Log, list[Branch]]:
+def _stops_and_moves(machine: Machine, log: Log, rules: Sequence[ExpertRule]) -> tuple[Log, list[Branch]]:
     """Many long visits are stops only if no earlier state foretells them, since else they are a move."""
-    least, most = np.array([declared_times(machine, label, words) for label in log.labels]).T
+    least, most = np.array([declared_times(machine, label, rules) for label in log.labels]).T
     declared, period = (least[log.state] <= log.duration) & (log.duration <= most[log.state]), machine.period
     states = _members(log.state, len(log.labels))
     log = mark_stops(log, states, period, declared, but_for_a_few)

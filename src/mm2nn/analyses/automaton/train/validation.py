@@ -21,7 +21,7 @@ MOST_STATES = 2_000
 def learn_automata(job: AutomatonJob, rows: slice) -> list[tuple[Automaton, Log]]:
     """An automaton for each machine, learned from these rows, with its log."""
     parts, learned = list(recordings(job.dataset, rows)), []
-    for machine, words in job.machines:
+    for machine, rules in job.machines:
         machine = with_sampling(machine, parts)
         log = read_log(machine, parts)
         if len(log.labels) > MOST_STATES:
@@ -29,7 +29,7 @@ def learn_automata(job: AutomatonJob, rows: slice) -> list[tuple[Automaton, Log]
             modules = propose_modules(machine, log, job.declarations)
             advice = "its parts move independently, so declare them as:" if modules else "is one a `signal`?"
             raise InputError("\n    ".join([f"{size}; {advice}", *modules]))
-        learned.append(learn(machine, log, words))
+        learned.append(learn(machine, log, rules))
     return learned
 
 
@@ -42,11 +42,8 @@ def validate_on_later_rows(
     if all(len(log.state) < 10 for _, log in learned) or any(len(log.visit) < rows / 2 for _, log in learned):
         return [], 0, 0.0
     early = tuple(automaton for automaton, _ in learn_automata(job, slice(0, cut)))
-    watcher, later, logs = (
-        AutomatonWatcher(Automata(recipe, early)),
-        list(recordings(job.dataset, slice(cut, rows))),
-        [],
-    )
+    watcher, logs = AutomatonWatcher(Automata(recipe, early)), []
+    later = list(recordings(job.dataset, slice(cut, rows)))
     findings = [one for part in later for one in watcher.feed(part) + watcher.finish()]
     for automaton in early:
         with suppress(InputError):  # the later rows give this machine no state

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field, replace
 
 import pandas as pd
 from markupsafe import Markup
-from matplotlib.figure import Figure
 
+from mm2nn.analyses.batches.quality.figures import draw_lab_result
 from mm2nn.analyses.batches.quality.leaderboard import LINE, LSTM, MODEL, Leaderboard
 from mm2nn.analyses.batches.quality.lstm import Recurrent
 from mm2nn.analyses.batches.quality.problems import Lab, LabProblem, pose_problem
@@ -17,40 +17,17 @@ from mm2nn.analyses.batches.runtime.quality import LSTM_FILE, SequenceEncoder
 from mm2nn.analyses.batches.summary import LabInterval, LabResult, LabScores
 from mm2nn.common.errors import InputError
 from mm2nn.common.serialization import dumps
-from mm2nn.common.text import titled
 from mm2nn.generators import pfa, pmml
-from mm2nn.ir.columns import Numbers
 from mm2nn.ir.predictor import Metric
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.importance import importance
 from mm2nn.pipeline.safeguards import disclosures
 from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.validation import Validation, fit_and_validate
-from mm2nn.reporting.drawing import BLUE, HALF, WIDE, colour, draw_figure, plot_parity
 from mm2nn.results.result import Content
 from mm2nn.results.summary import TraceLine
 
 progress = logging.getLogger(__name__)
-
-
-def lab_result(
-    metric: Metric, measured: Numbers, predicted: Numbers, moments: Sequence[str], errors: Mapping[str, Sequence[float]]
-) -> Markup:
-    """Predicted against measured and, where there are phases, the errors as the batch goes on."""
-    phased = len(moments) > 1
-
-    def draw(figure: Figure) -> None:
-        title = titled(metric.name, metric.unit)
-        plot_parity(figure.add_subplot(1, 1 + phased, 1), title, (measured, predicted, BLUE))
-        if phased:
-            axes = figure.add_subplot(1, 2, 2)
-            for place, (name, values) in enumerate(errors.items()):
-                axes.plot(values, "--" if name.endswith("mean") else "o-", color=colour(place), label=name)
-            axes.set_xticks(range(len(moments)), moments, rotation=25, ha="right")
-            axes.set(ylabel=titled("typical error", metric.unit), ylim=(0, 1.08 * max(map(max, errors.values())) or 1))
-            axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
-
-    return draw_figure(draw, WIDE if phased else HALF, 3.6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +43,7 @@ class PhaseSnapshot:
 class LabModel:
     """The validated model of one lab result at one point of the batch."""
 
-    moment: PhaseSnapshot
+    snapshot: PhaseSnapshot
     posed: LabProblem
     fitted: Fit
     validation: Validation
@@ -91,7 +68,7 @@ def assess(lab: Lab, end: PhaseSnapshot, early: Sequence[PhaseSnapshot], courses
     finals, recurrent, quality = [], None, QualityAssessment()
     for metric in lab.metrics:
         try:
-            finals.append(_learned(lab, metric, end))
+            finals.append(_train(lab, metric, end))
         except InputError as error:
             quality.remarks.append(f"{metric.name} is not predicted: {error}.")
     if schemes := {one.validation.leading.scheme for one in finals if end.courses and one.validation.interval}:
@@ -100,19 +77,19 @@ def assess(lab: Lab, end: PhaseSnapshot, early: Sequence[PhaseSnapshot], courses
         quality.files[LSTM_FILE] = dumps((recurrent.names, courses, recurrent.final))
     for final in finals:
         metric, earlier = final.fitted.task.metric, []
-        for moment in early:
+        for snapshot in early:
             with suppress(InputError):  # too few batches have this phase
-                earlier.append(_learned(lab, metric, moment, final.validation.leading.scheme))
+                earlier.append(_train(lab, metric, snapshot, final.validation.leading.scheme))
         _add(quality, lab, final, earlier, recurrent)
     return quality
 
 
-def _learned(lab: Lab, metric: Metric, moment: PhaseSnapshot, scheme: Scheme | None = None) -> LabModel:
-    found = pose_problem(lab, metric, moment.features)
+def _train(lab: Lab, metric: Metric, snapshot: PhaseSnapshot, scheme: Scheme | None = None) -> LabModel:
+    found = pose_problem(lab, metric, snapshot.features)
     schemes = {one: splits for one, splits in found.problem.schemes.items() if scheme in (None, one)}
     if not schemes:
         raise InputError(f"{metric.name} can't be validated: too few batches have it")
-    return LabModel(moment, found, *fit_and_validate(found.problem.task, found.problem.rows, schemes))
+    return LabModel(snapshot, found, *fit_and_validate(found.problem.task, found.problem.rows, schemes))
 
 
 def _add(
@@ -127,7 +104,7 @@ def _add(
     quality.files[f"{metric.name}.pfa"] = pfa.render(predictor)
     quality.remarks.extend(disclosures([one.fitted for one in (*earlier, final)], "batches"))
 
-    early = {str(one.moment.phase): own for one, own in zip(earlier, boards, strict=False)}
+    early = {str(one.snapshot.phase): own for one, own in zip(earlier, boards, strict=False)}
     labels = {one.name: one.column for one in predictor.program.fields}
     interval = final.validation.interval
     quality.facts.append(
@@ -139,7 +116,9 @@ def _add(
             family=lab.family if labels else "mean",
             file=files[-1],
             verdict=[*board.verdict(), *_drift(final.validation), *_in_time(early, board)],
-            interval=LabInterval(half_widths=list(interval.half_widths), coverage=_coverage(final))
+            interval=LabInterval(
+                half_widths=list(interval.half_widths), coverage=final.validation.coverage(final.validation.leading)
+            )
             if interval
             else None,
             importance=importance(predictor, table, labels, lab.seed),
@@ -154,19 +133,15 @@ def _add(
         errors = {f"after {phase}": own for phase, own in early.items()} | {"at the end": board}
         lines = {name: [own.error(name) for own in errors.values()] for name in board.predictions if name != LINE}
         measured, predicted = board.score.measured[:, 0], board.predictions[MODEL][:, 0]
-        quality.figures[metric.name] = lab_result(metric, measured, predicted, list(errors), lines)
+        quality.figures[metric.name] = draw_lab_result(metric, measured, predicted, list(errors), lines)
 
 
 def _leaderboard(lab: Lab, learned: LabModel, recurrent: Recurrent | None) -> Leaderboard:
     score = learned.validation.leading
     others = {LINE: score.linear}
     if recurrent and not score.is_category:
-        others[LSTM] = recurrent.held_out(learned.posed, score, learned.moment.courses)
+        others[LSTM] = recurrent.held_out(learned.posed, score, learned.snapshot.courses)
     return Leaderboard.of(lab, learned.posed, score, others)
-
-
-def _coverage(learned: LabModel) -> float:
-    return learned.validation.coverage(learned.validation.leading)
 
 
 def _drift(validation: Validation) -> list[str]:

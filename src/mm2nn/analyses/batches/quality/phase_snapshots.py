@@ -27,7 +27,7 @@ from mm2nn.data.joins.keys import combine_keys
 from mm2nn.ir.columns import Indices, Numbers, level_key
 from mm2nn.ir.predictor import Metric
 
-MOST_MOMENTS = 8
+MOST_SNAPSHOTS = 8
 MOST_LEVELS = 50  # of a category that the LSTM sees
 
 
@@ -38,8 +38,8 @@ def assess_quality(job: BatchesJob, batches: BatchSet) -> QualityAssessment:
     levels = {str(name): list(map(level_key, one.cat.categories[:MOST_LEVELS])) for name, one in categories}
     courses, given = SequenceEncoder(layout, levels), batches.facts.join(lab.given.filter([PRODUCT])).to_dict("index")
     phases = layout.phases[:-1]
-    if len(phases) > MOST_MOMENTS:
-        phases = tuple(phases[round(place)] for place in np.linspace(0, len(phases) - 1, MOST_MOMENTS))
+    if len(phases) > MOST_SNAPSHOTS:
+        phases = tuple(phases[round(place)] for place in np.linspace(0, len(phases) - 1, MOST_SNAPSHOTS))
 
     rows: dict[str, dict[int, Numbers]] = {phase: {} for phase in phases}
     seen: dict[str | None, dict[int, BatchSequence]] = {phase: {} for phase in (None, *phases)}

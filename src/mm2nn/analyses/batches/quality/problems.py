@@ -68,7 +68,7 @@ def pose_problem(lab: Lab, metric: Metric, features: pd.DataFrame) -> LabProblem
     batches, shared = measured.index.to_numpy(np.intp), lab.folds()
     products, planned = lab.products, next(iter(shared.values()))
     recurs = np.concatenate([np.isin(products[one.test], products[one.train]) for one in planned]).mean() >= MOSTLY
-    problem = _prepared(lab, metric, features.loc[batches], lab.product if recurs else None)
+    problem = _make_problem(lab, metric, features.loc[batches], lab.product if recurs else None)
 
     schemes, places = dict[Scheme, list[Split]](), dict[Scheme, list[int]]()
     for scheme, splits in shared.items():
@@ -81,7 +81,7 @@ def pose_problem(lab: Lab, metric: Metric, features: pd.DataFrame) -> LabProblem
     return LabProblem(replace(problem, rows=rows, schemes=schemes), batches, places)
 
 
-def _prepared(lab: Lab, metric: Metric, features: pd.DataFrame, product: str | None) -> Problem:
+def _make_problem(lab: Lab, metric: Metric, features: pd.DataFrame, product: str | None) -> Problem:
     given = lab.given.drop(columns=[lab.product] if lab.product and not product else []).loc[features.index]
     inputs = given.join(features.dropna(axis=1, how="all"))
     inputs = inputs.replace([np.inf, -np.inf], np.nan).reset_index(drop=True)

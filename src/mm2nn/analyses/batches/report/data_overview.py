@@ -8,6 +8,7 @@ from scipy import stats
 
 from mm2nn.analyses.batches.dataset import BatchSet
 from mm2nn.analyses.batches.job import BatchesJob
+from mm2nn.common.text import listed
 from mm2nn.ir.columns import Indices, Numbers
 
 FEWEST_PAIRS = 5
@@ -82,8 +83,7 @@ def find_data_flaws(batches: BatchSet, fragments: Indices) -> list[str]:
     """Sentences on dead and frozen sensors and on holes in the recording, which are no faults of the process."""
 
     def named(rows: Any) -> str:
-        names = [batches.names[row] for row in np.flatnonzero(rows)]
-        return ", ".join(names[:MOST_NAMED]) + f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+        return listed((batches.names[row] for row in np.flatnonzero(rows)), most=MOST_NAMED + 1)
 
     found, timing = [], batches.timing
     if (is_fragment := np.isin(np.arange(len(timing)), fragments)).any():

@@ -21,7 +21,7 @@ MOST_LISTED, MOST_CORRELATIONS = 100, 8
 
 def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: pd.DataFrame) -> BatchesSummary:
     """The summary of a review, without the lab models and the forecasts."""
-    scores, baseline = review.scores, review.baseline
+    scores, model = review.scores, review.model
     return BatchesSummary(
         **provenance("batches", job.folder, job.seed, job.digest, batches.intake),
         batches=len(scores),
@@ -46,9 +46,9 @@ def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: 
         ],
         explained_variance=review.explained.round(4).tolist(),
         detectors=[{"detector": name, "flags": int((own > 1).sum())} for name, own in review.parts.items()],
-        peer_groups={name: int((review.groups == place).sum()) for place, name in enumerate(baseline.groups)},
+        peer_groups={name: int((review.groups == place).sum()) for place, name in enumerate(model.groups)},
         clusters=list(_describe_clusters(review)),
-        phases=data_overview.describe_phases(batches, baseline.units[""]),
+        phases=data_overview.describe_phases(batches, model.units[""]),
         sensors=data_overview.describe_sensors(batches),
         flaws=data_overview.find_data_flaws(batches, review.fragments),
         lab_results=data_overview.describe_lab_results(job, batches),
@@ -64,7 +64,7 @@ def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: 
 
 
 def _describe_clusters(review: Review) -> Iterator[dict[str, Any]]:
-    clusters, features = review.baseline.clusters, review.baseline.features
+    clusters, features = review.model.clusters, review.model.features
     centres = clusters.centres @ clusters.components
     for label in np.unique(review.clusters).tolist():
         marks = dict[str, str]()

@@ -127,9 +127,9 @@ class ForecastDetector(ResidualDetector):
         ("is steadier than usual", "strays from its forecast"),
     )
 
-    def misfits(self, evidence: BatchFeatures) -> Numbers:
-        found = {row: forecast_residuals(self.models, run, evidence.layout) for row, run in evidence.runs()}
-        return np.array([found[row] for row in range(len(evidence.groups))])
+    def misfits(self, batches: BatchFeatures) -> Numbers:
+        found = {row: forecast_residuals(self.models, run, batches.layout) for row, run in batches.runs()}
+        return np.array([found[row] for row in range(len(batches.groups))])
 
 
 def stretches(run: Run, phase: str) -> list[Numbers]:

@@ -24,10 +24,10 @@ class AutoencoderDetector(ResidualDetector):
 
     WORDS = (("", "takes an unusual course"),)
 
-    def misfits(self, evidence: BatchFeatures) -> Numbers:
+    def misfits(self, batches: BatchFeatures) -> Numbers:
         """Each network learned from half of the batches, so a training batch is as new to the worse of the two."""
         found = []
-        for series, group in zip(evidence.series, evidence.groups, strict=True):
+        for series, group in zip(batches.series, batches.groups, strict=True):
             shapes = (shapes_of(series, len(self.spread)) - self.usual[group]) / self.spread
             errors = [np.abs(reconstruct(one, network_inputs(shapes)) - shapes).mean(axis=1) for one in self.networks]
             found.append(max(errors, key=np.nansum))

@@ -29,17 +29,17 @@ class CombinedDetector:
     of_course: PcaDetector  # after Nomikos and MacGregor (1994)
     limits: Numbers  # of the parts
 
-    def scores(self, evidence: BatchFeatures) -> Numbers:
-        return np.asarray(self.parts(evidence).max(axis=1))
+    def scores(self, batches: BatchFeatures) -> Numbers:
+        return np.asarray(self.parts(batches).max(axis=1))
 
-    def parts(self, evidence: BatchFeatures) -> Numbers:
+    def parts(self, batches: BatchFeatures) -> Numbers:
         """Batches × `PARTS`, each 1 at its limit."""
-        off = self.band.compare(evidence.series, evidence.groups, evidence.layout).deviations
+        off = self.band.compare(batches.series, batches.groups, batches.layout).deviations
         parts = (
-            MaxZScoreDetector().scores(evidence),
-            self.of_features.score(for_pca(evidence.deviations)),
+            MaxZScoreDetector().scores(batches),
+            self.of_features.score(for_pca(batches.deviations)),
             np.abs(off).max(axis=(1, 2)),
-            self.of_course.score(for_pca(off[:, : evidence.series.shape[1]])),
+            self.of_course.score(for_pca(off[:, : batches.series.shape[1]])),
         )
         return np.asarray(np.column_stack(parts) / self.limits)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mm2nn.analyses.batches.runtime.model import INCOMPLETE, TOO_FEW_PEERS, BatchModel
-from mm2nn.analyses.batches.runtime.quality import AFTER, lab_results_told
+from mm2nn.analyses.batches.runtime.quality import AFTER, format_lab_results
 from mm2nn.analyses.batches.runtime.watcher import ANOMALOUS, RUNNING, SILENT
 from mm2nn.analyses.batches.summary import BatchesSummary
 from mm2nn.common.text import counted, listed
@@ -46,7 +46,7 @@ def conclude(findings: Findings, folder: Path) -> Conclusion:
     def item(batch: Mapping[str, Any]) -> Item:
         state = ("normal so far" if batch["running"] else "normal") if batch[STATUS] in (OK, RUNNING) else batch[STATUS]
         reason = batch["reason"].removeprefix(batch[STATUS]).removeprefix(": ")
-        lab = f" {lab_results_told(quality, batch)}." if AFTER in batch else ""
+        lab = f" {format_lab_results(quality, batch)}." if AFTER in batch else ""
         state = f"Still running, {state}" if batch["running"] else state.capitalize()
         told = f"{state}{reason and ': '}{reason}.{lab}"
         return Item(batch["batch"], told, TONES.get(batch[STATUS], "doubt"), spans_of([batch]))

@@ -14,12 +14,12 @@ from mm2nn.signals.features import FeatureLayout
 from mm2nn.signals.runs import Run
 
 DETECTORS = {  # for each literal of the meta-model's Detector: its class in runtime/, and what fits it in train/
-    "combined": ("combined:CombinedDetector", "combined:combined"),
-    "limits": ("detectors:MaxZScoreDetector", "detectors:limits"),
-    "pca": ("detectors:PcaDetector", "detectors:pca"),
-    "forest": ("detectors:IsolationForestDetector", "detectors:forest"),
-    "forecast": ("arima:ForecastDetector", "residuals:forecast"),
-    "lstm": ("autoencoder:AutoencoderDetector", "residuals:lstm"),
+    "combined": ("combined:CombinedDetector", "combined:fit_combined"),
+    "limits": ("detectors:MaxZScoreDetector", "detectors:fit_max_z_score"),
+    "pca": ("detectors:PcaDetector", "detectors:fit_pca_of_features"),
+    "forest": ("detectors:IsolationForestDetector", "detectors:fit_isolation_forest"),
+    "forecast": ("arima:ForecastDetector", "residuals:fit_forecasts"),
+    "lstm": ("autoencoder:AutoencoderDetector", "residuals:fit_autoencoder"),
 }
 
 
@@ -47,15 +47,15 @@ class BatchFeatures:
 class Detector(Protocol):
     """Gives each batch an anomaly score; the larger, the odder."""
 
-    def scores(self, evidence: BatchFeatures) -> Numbers: ...
+    def scores(self, batches: BatchFeatures) -> Numbers: ...
 
 
 @dataclass(frozen=True, eq=False)
 class MaxZScoreDetector:
     """The feature that lies farthest out."""
 
-    def scores(self, evidence: BatchFeatures) -> Numbers:
-        farthest: Numbers = np.abs(evidence.deviations).max(axis=1)
+    def scores(self, batches: BatchFeatures) -> Numbers:
+        farthest: Numbers = np.abs(batches.deviations).max(axis=1)
         return farthest
 
 
@@ -75,8 +75,8 @@ class PcaDetector:
     def score(self, deviations: Numbers) -> Numbers:
         return np.asarray((self.parts(deviations) / self.limits).max(axis=1))
 
-    def scores(self, evidence: BatchFeatures) -> Numbers:
-        return self.score(evidence.deviations)
+    def scores(self, batches: BatchFeatures) -> Numbers:
+        return self.score(batches.deviations)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +93,8 @@ class IsolationForestDetector:
         """The trees were grown on single precision."""
         return np.asarray(2 ** -(self._forest(deviations.astype(np.float32))[:, 0] / len(self.trees)))
 
-    def scores(self, evidence: BatchFeatures) -> Numbers:
-        return self.score(evidence.deviations)
+    def scores(self, batches: BatchFeatures) -> Numbers:
+        return self.score(batches.deviations)
 
 
 def migrate_isolation_forest(

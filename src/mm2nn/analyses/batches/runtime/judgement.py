@@ -27,7 +27,7 @@ OUT_OF_BAND = 2.0  # standard deviations
 class Judgement:
     """A batch's features, cluster, anomaly scores and reasons."""
 
-    row: Numbers  # all features, as `Layout.features`
+    row: Numbers  # all features, as `FeatureLayout.features`
     ended: tuple[str, ...]  # the phases that are over
     running: bool
     cluster: int  # from 1
@@ -42,24 +42,24 @@ class Judgement:
 
 
 def judge_batch(
-    baseline: BatchModel, run: Run, parameters: Mapping[str, Any], running: bool | None, *, on_band: bool = True
+    model: BatchModel, run: Run, parameters: Mapping[str, Any], running: bool | None, *, on_band: bool = True
 ) -> Judgement:
     """With `running` None, the batch is taken to run if it falls short of its peers' end.
 
     A running one is set against its band too, unless that has just been done.
     """
-    layout, norms = baseline.layout, baseline.norms
+    layout, norms = model.layout, model.norms
     row = layout.row(describe_phases(run, layout.tsfresh), parameters)
-    values = row[baseline.judged]
-    phases, statistics = baseline.phases, baseline.statistics
+    values = row[model.judged]
+    phases, statistics = model.phases, model.statistics
     present = max(run.phases, key=lambda phase: run.phases[phase][-1], default="")
     counts, of_present = statistics == "count", phases == present
 
     def placed(known: Mask) -> tuple[int, int]:
-        distances = baseline.clusters.distances(np.where(known, values, np.nan)[None])[0]
-        if not baseline.compare:
-            return int(distances.argmin()), int(distances[baseline.clusters.has_peers].argmin())
-        return int(distances.argmin()), next(iter(_possible_groups(baseline, parameters)), NO_PEERS)
+        distances = model.clusters.distances(np.where(known, values, np.nan)[None])[0]
+        if not model.compare:
+            return int(distances.argmin()), int(distances[model.clusters.has_peers].argmin())
+        return int(distances.argmin()), next(iter(_possible_groups(model, parameters)), NO_PEERS)
 
     cluster, group = placed(np.ones(len(values), bool))
     if running is None:
@@ -75,72 +75,72 @@ def judge_batch(
         cluster, group = placed(seen & ~of_present if (seen & ~of_present).any() else statistics == "mean")
         to_recur = phases[counts & (values < norms.centres[group] + 2 * norms.scales[group] - 1)]
         over = seen & ~of_present & ~np.isin(phases, to_recur)
-        if not baseline.compare:  # the first samples may not yet tell the groups apart
-            groups = [group, *_possible_groups(baseline, parameters)]
-            fitting = (one for one in groups if np.abs(_so_far(baseline, values, one, over)).max() <= baseline.limit)
+        if not model.compare:  # the first samples may not yet tell the groups apart
+            groups = [group, *_possible_groups(model, parameters)]
+            fitting = (one for one in groups if np.abs(_so_far(model, values, one, over)).max() <= model.limit)
             group = next(fitting, group)
     ended = tuple(phase for phase in layout.phases if over[phases == level_key(phase)].all())
     if group == NO_PEERS:
         return Judgement(row, ended, running, cluster + 1, None, TOO_FEW_PEERS)
 
     deviations = norms.deviations(values, group)
-    if is_fragment := not running and baseline.is_fragment(len(run.seconds), group):
-        score, reasons = judge_fragment(baseline, values, group, len(run.seconds))
+    if is_fragment := not running and model.is_fragment(len(run.seconds), group):
+        score, reasons = judge_fragment(model, values, group, len(run.seconds))
     elif running:
-        deviations = _so_far(baseline, values, group, over)
-        score = np.abs(deviations).max() / baseline.limit
-        reasons = baseline.reasons(values, deviations, group) if score > 1 else []
-        if (off_band := follow_batch(baseline, run, parameters)[-1] if on_band else 0) > 1 >= score:
-            reasons = _explain_running(baseline, run, group)
+        deviations = _so_far(model, values, group, over)
+        score = np.abs(deviations).max() / model.limit
+        reasons = model.reasons(values, deviations, group) if score > 1 else []
+        if (off_band := follow_batch(model, run, parameters)[-1] if on_band else 0) > 1 >= score:
+            reasons = _explain_running(model, run, group)
         score = max(score, off_band)
     else:
         series = layout.series(resample_phases(run, layout.points))
         own = deviations[None], series[None], np.array([group])
-        evidence = BatchFeatures(*own, layout, lambda: [(0, run)], baseline.seconds(values)[None])
-        score = baseline.detector.scores(evidence)[0] / baseline.threshold
-        reasons = explain_anomalies(baseline, evidence, values[None])[0] if score > 1 else []
+        batches = BatchFeatures(*own, layout, lambda: [(0, run)], model.seconds(values)[None])
+        score = model.detector.scores(batches)[0] / model.threshold
+        reasons = explain_anomalies(model, batches, values[None])[0] if score > 1 else []
     if unknown := [phase for phase in run.phases if phase not in phases]:
         score, reasons = max(score, 2.0), [Reason("", f"phase {unknown[0]} never occurred in training"), *reasons]
-    expected = {baseline.features[place].sensor for place in np.flatnonzero(~np.isnan(norms.centres[group]))}
+    expected = {model.features[place].sensor for place in np.flatnonzero(~np.isnan(norms.centres[group]))}
     empty = [np.isnan(column).all() for column in run.values.T]
     silent = tuple(name for name, none in zip(layout.sensors, empty, strict=True) if none and name in expected)
     reasons += [Reason("", f"no readings of {', '.join(silent)}")] if silent else []
     return Judgement(row, ended, running, cluster + 1, float(score), in_words(reasons), silent, is_fragment)
 
 
-def judge_fragment(baseline: BatchModel, values: Numbers, group: int, samples: int) -> tuple[float, list[Reason]]:
+def judge_fragment(model: BatchModel, values: Numbers, group: int, samples: int) -> tuple[float, list[Reason]]:
     """Its score and reasons. So few samples can show a reading that is too high or too low, and no more."""
-    deviations = _so_far(baseline, values, group, over=False)
-    score = float(np.abs(deviations).max() / baseline.limit)
-    told = f"{INCOMPLETE}: {counted(samples, 'sample')} (usually {baseline.peer_samples[group]:,})"
-    return score, [*(baseline.reasons(values, deviations, group) if score > 1 else ()), Reason("", told)]
+    deviations = _so_far(model, values, group, over=False)
+    score = float(np.abs(deviations).max() / model.limit)
+    told = f"{INCOMPLETE}: {counted(samples, 'sample')} (usually {model.peer_samples[group]:,})"
+    return score, [*(model.reasons(values, deviations, group) if score > 1 else ()), Reason("", told)]
 
 
-def _so_far(baseline: BatchModel, values: Numbers, group: int, over: Mask | bool) -> Numbers:
+def _so_far(model: BatchModel, values: Numbers, group: int, over: Mask | bool) -> Numbers:
     """The deviations that more samples can't undo, and those of the features that are `over`. The others are 0."""
-    deviations = baseline.norms.deviations(values, group)
-    grown = np.isin(baseline.statistics, ("maximum", "duration", "count")) & (deviations > 0)
-    return np.asarray(deviations * (over | grown | ((baseline.statistics == "minimum") & (deviations < 0))))
+    deviations = model.norms.deviations(values, group)
+    grown = np.isin(model.statistics, ("maximum", "duration", "count")) & (deviations > 0)
+    return np.asarray(deviations * (over | grown | ((model.statistics == "minimum") & (deviations < 0))))
 
 
-def follow_batch(baseline: BatchModel, run: Run, parameters: Mapping[str, Any]) -> Numbers:
+def follow_batch(model: BatchModel, run: Run, parameters: Mapping[str, Any]) -> Numbers:
     """After each sample, the score so far on the running band; on the nearest one, unless its product is known."""
-    band, groups = baseline.running, _possible_groups(baseline, parameters)
+    band, groups = model.running, _possible_groups(model, parameters)
     if not band or not groups:
         return np.zeros(len(run.seconds))
-    return np.asarray(np.min([band.scores(run, group, baseline.layout) for group in groups], axis=0))
+    return np.asarray(np.min([band.scores(run, group, model.layout) for group in groups], axis=0))
 
 
-def _explain_running(baseline: BatchModel, run: Run, group: int) -> list[Reason]:
-    running, layout = baseline.running, baseline.layout
+def _explain_running(model: BatchModel, run: Run, group: int) -> list[Reason]:
+    running, layout = model.running, model.layout
     assert running
     found = running.band.compare(running.series(run, group, layout)[0][None], np.array([group]), layout)
-    return found.reasons(running.limit, running.seconds[group], baseline.units)
+    return found.reasons(running.limit, running.seconds[group], model.units)
 
 
-def _possible_groups(baseline: BatchModel, parameters: Mapping[str, Any]) -> list[int]:
-    key = level_key(group_name(parameters.get(baseline.compare)))
-    return [place for place, name in enumerate(baseline.groups) if not baseline.compare or level_key(name) == key]
+def _possible_groups(model: BatchModel, parameters: Mapping[str, Any]) -> list[int]:
+    key = level_key(group_name(parameters.get(model.compare)))
+    return [place for place, name in enumerate(model.groups) if not model.compare or level_key(name) == key]
 
 
 def group_name(value: object) -> str:
@@ -150,46 +150,44 @@ def group_name(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def explain_anomalies(baseline: BatchModel, evidence: BatchFeatures, values: Numbers) -> list[list[Reason]]:
+def explain_anomalies(model: BatchModel, batches: BatchFeatures, values: Numbers) -> list[list[Reason]]:
     """Why each of these batches is anomalous, whatever the detector. `values` are their features."""
-    batches = list(zip(values, evidence.deviations, evidence.groups.tolist(), strict=True))
-    if isinstance(detector := baseline.detector, CombinedDetector):
-        return [_explain(baseline, detector, one, *batch) for one, batch in zip(evidence.series, batches, strict=True)]
-    if not (batches and isinstance(detector, ResidualDetector)):
-        return [baseline.reasons(*batch) for batch in batches]
+    each = list(zip(values, batches.deviations, batches.groups.tolist(), strict=True))
+    if isinstance(detector := model.detector, CombinedDetector):
+        return [_explain(model, detector, one, *batch) for one, batch in zip(batches.series, each, strict=True)]
+    if not (each and isinstance(detector, ResidualDetector)):
+        return [model.reasons(*batch) for batch in each]
 
     def told(found: Numbers, values: Numbers, deviations: Numbers, group: int) -> list[Reason]:
         sizes, parts = np.abs(found), list[Reason]()
         for place in np.argsort(-sizes.max(axis=(0, 2)), kind="stable")[:MOST_REASONS]:
-            if parts and sizes[:, place].max() <= baseline.threshold:
+            if parts and sizes[:, place].max() <= model.threshold:
                 break
             step, measure = np.unravel_index(sizes[:, place].argmax(), sizes[:, place].shape)
-            sensor, phase = baseline.layout.sensors[place], baseline.layout.phases[step]
+            sensor, phase = model.layout.sensors[place], model.layout.phases[step]
             words = detector.WORDS[measure][int(found[step, place, measure] > 0)]
             text = f"{sensor} in phase {phase} {words}" if phase else f"{sensor} {words}"
-            own = deviations * [(one.sensor, one.phase) == (sensor, phase) for one in baseline.features]
+            own = deviations * [(one.sensor, one.phase) == (sensor, phase) for one in model.features]
             if np.abs(own).max() > OUT_OF_BAND:
-                text += f", and {in_words(baseline.reasons(values, own, group))}"
+                text += f", and {in_words(model.reasons(values, own, group))}"
             parts.append(Reason(sensor, text))
         return parts
 
-    return [told(found, *batch) for found, batch in zip(detector.deviations(evidence), batches, strict=True)]
+    return [told(found, *batch) for found, batch in zip(detector.deviations(batches), each, strict=True)]
 
 
 def _explain(
-    baseline: BatchModel, detector: CombinedDetector, series: Array, values: Numbers, deviations: Numbers, group: int
+    model: BatchModel, detector: CombinedDetector, series: Array, values: Numbers, deviations: Numbers, group: int
 ) -> list[Reason]:
     """A stretch says more than a feature of the same sensor. With none beyond its limit, the nearest are named."""
     of_features, _, of_band, _ = detector.limits
-    on_band = detector.band.compare(series[None], np.array([group]), baseline.layout)
+    on_band = detector.band.compare(series[None], np.array([group]), model.layout)
     nearest = min(float(max(np.abs(on_band.deviations).max() / of_band, np.abs(deviations).max() / of_features)), 1)
     cut = 1 if nearest == 1 else NEARLY * nearest
-    told = on_band.reasons(cut * of_band, baseline.seconds(values), baseline.units)
+    told = on_band.reasons(cut * of_band, model.seconds(values), model.units)
     named = {one.sensor for one in told if one.sensor}
-    is_left = np.array([one.sensor not in named for one in baseline.features]) & (
-        np.abs(deviations) > cut * of_features
-    )
-    others = baseline.reasons(values, deviations * is_left, group) if is_left.any() else []
-    is_timing = any(not baseline.features[place].sensor for place in np.flatnonzero(is_left))
+    is_left = np.array([one.sensor not in named for one in model.features]) & (np.abs(deviations) > cut * of_features)
+    others = model.reasons(values, deviations * is_left, group) if is_left.any() else []
+    is_timing = any(not model.features[place].sensor for place in np.flatnonzero(is_left))
     reasons = [*others, *told] if is_timing else [*told, *others]
     return [*reasons[:MOST_REASONS], *[Reason("", "the sensors together are unlike their peers")] * (nearest < 1)]

@@ -82,8 +82,8 @@ class SequenceEncoder:
 class QualityPredictor:
     """The stored models of a result's lab results."""
 
-    def __init__(self, folder: Path, results: Sequence[LabResult], baseline: BatchModel) -> None:
-        self._results, self._layout, self._compare = results, baseline.layout, baseline.compare
+    def __init__(self, folder: Path, results: Sequence[LabResult], model: BatchModel) -> None:
+        self.results, self._layout, self._compare = results, model.layout, model.compare
         self._phases = {level_key(one.phase or ""): one.phase for result in results for one in result.early}
         self._models = {
             (result.metric, one.phase): (load(folder / Path(one.file).name), one)
@@ -109,15 +109,15 @@ class QualityPredictor:
         given = {**parameters, PRODUCT: group_name(parameters.get(self._compare)) or None}
         row = given | dict(zip(self._names, inputs_of(layout, run, parameters).tolist(), strict=True))
         found: dict[str, Any] = {AFTER: None if too_early else f"phase {phase}" if running else "the end"}
-        for result in self._results:
-            name, (model, _) = result.metric, self._models[result.metric, None]
-            found |= dict.fromkeys(_own(output, name) for output in model.predictor.outputs)
+        for result in self.results:
+            name, (fitted, _) = result.metric, self._models[result.metric, None]
+            found |= dict.fromkeys(_own(output, name) for output in fitted.predictor.outputs)
             if too_early or (name, phase) not in self._models:
                 found[_own(STATUS, name)] = "It is too early to tell."
                 continue
-            model, facts = self._models[name, phase]
-            inputs = {one.column: row.get(one.column) for one in model.predictor.program.fields}
-            outputs = model.predict_row({column: None if pd.isna(one) else one for column, one in inputs.items()})
+            fitted, facts = self._models[name, phase]
+            inputs = {one.column: row.get(one.column) for one in fitted.predictor.program.fields}
+            outputs = fitted.predict_row({column: None if pd.isna(one) else one for column, one in inputs.items()})
             if outputs[f"predicted_{name}"] is not None and not facts.beats_guess:
                 notes = "" if outputs[STATUS] == OK else f" {outputs[STATUS]}"
                 outputs[STATUS] = f"This is no better than the {facts.guess}.{notes}"
@@ -128,11 +128,8 @@ class QualityPredictor:
             found |= {f"lstm_{name}": value for name, value in zip(names, estimates, strict=True)}
         return found
 
-    def told(self, details: Mapping[str, Any]) -> str:
-        return lab_results_told(self._results, details)
 
-
-def lab_results_told(results: Sequence[LabResult], details: Mapping[str, Any]) -> str:
+def format_lab_results(results: Sequence[LabResult], details: Mapping[str, Any]) -> str:
     """A batch's predicted lab results in words. `results` is the summary's `quality`."""
 
     def one(name: str, unit: str) -> str:

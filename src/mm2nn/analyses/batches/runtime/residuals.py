@@ -22,7 +22,7 @@ class ResidualDetector(ABC):
     WORDS: ClassVar[tuple[tuple[str, str], ...]]  # for each measure, when it is low and when high; none if no fault
 
     @abstractmethod
-    def misfits(self, evidence: BatchFeatures) -> Numbers:
+    def misfits(self, batches: BatchFeatures) -> Numbers:
         """Batches × phases × sensors × measures, with NaN where there is nothing to judge."""
 
     @classmethod
@@ -31,10 +31,10 @@ class ResidualDetector(ABC):
         lowest = [-np.inf if low else 0 for low, _ in cls.WORDS]
         return np.asarray(deviations.reshape(-1, len(lowest)).clip(min=lowest).reshape(deviations.shape))
 
-    def deviations(self, evidence: BatchFeatures) -> Numbers:
-        misfits, groups = self.misfits(evidence), evidence.groups
+    def deviations(self, batches: BatchFeatures) -> Numbers:
+        misfits, groups = self.misfits(batches), batches.groups
         ratios = (misfits.reshape(len(groups), -1) - self.centres[groups]) / self.scales[groups]
         return self.telling(as_normal(ratios, self.freedom[groups])).reshape(misfits.shape)
 
-    def scores(self, evidence: BatchFeatures) -> Numbers:
-        return np.asarray(np.abs(self.deviations(evidence)).max(axis=(1, 2, 3)))
+    def scores(self, batches: BatchFeatures) -> Numbers:
+        return np.asarray(np.abs(self.deviations(batches)).max(axis=(1, 2, 3)))

@@ -9,10 +9,11 @@ import numpy as np
 
 from mm2nn.analyses.batches.runtime.judgement import Judgement, follow_batch, judge_batch
 from mm2nn.analyses.batches.runtime.model import INCOMPLETE, TOO_FEW_PEERS, BatchModel
-from mm2nn.analyses.batches.runtime.quality import AFTER, QualityPredictor
+from mm2nn.analyses.batches.runtime.quality import AFTER, QualityPredictor, format_lab_results
 from mm2nn.analyses.batches.summary import BatchesSummary
 from mm2nn.ir.columns import Column, Indices, Texts, level_key
 from mm2nn.ir.predictor import OK, STATUS
+from mm2nn.scoring.curves import batch_name
 from mm2nn.scoring.watcher import (
     INTERIM,
     PREDICTION,
@@ -59,29 +60,28 @@ class OpenBatch:
 class BatchWatcher:
     """A watcher that keeps the samples of the batches that are still running."""
 
-    def __init__(self, baseline: BatchModel, quality: QualityPredictor | None = None) -> None:
+    def __init__(self, model: BatchModel, quality: QualityPredictor | None = None) -> None:
         self._quality = quality
-        self.baseline, self.recipe = baseline, replace(baseline.recipe, in_order=False, across_files=True)
+        self.model, self.recipe = model, replace(model.recipe, in_order=False, across_files=True)
         self._open: dict[str, OpenBatch] = {}
         self._lulls: dict[str, Lull] = {}
         self._last = ""
 
     def feed(self, samples: Samples) -> list[Finding]:
         assert isinstance(samples.batches, Texts)
-        layout, count, findings = self.baseline.layout, len(samples.seconds), list[Finding]()
+        layout, count, findings = self.model.layout, len(samples.seconds), list[Finding]()
         values = np.column_stack([np.asarray(samples.columns[name]) for name in layout.sensors])
         labels = samples.phases.objects() if isinstance(samples.phases, Texts) else np.full(count, WHOLE, object)
-        step = max(self.baseline.usual_samples // LOOKS, 1)
-        stints, places = _stints(samples.batches.codes, self.baseline.patience)
+        step = max(self.model.usual_samples // LOOKS, 1)
+        stints, places = _stints(samples.batches.codes, self.model.patience)
         whole, astray = Run(samples.seconds, values, labels), dict[int, Run | None]()  # by stint
         for part in split_recording(samples.batches.codes, labels):
             first, last = part.start, part.stop
-            name = samples.batches.spellings[samples.batches.codes[first]]
-            name = Path(name).stem if self.recipe.batch_by_file else name
+            name = batch_name(samples.batches.spellings[samples.batches.codes[first]], self.recipe.batch_by_file)
             while first < last:
                 batch = self._open.setdefault(level_key(name), OpenBatch(name, samples.written(first)))
                 others = [one for one in self._open.values() if one is not batch]
-                room = [step - batch.samples % step, *(self.baseline.patience - one.waited for one in others)]
+                room = [step - batch.samples % step, *(self.model.patience - one.waited for one in others)]
                 rows = slice(first, min(last, first + min(room)))
                 turned = bool(batch.pieces) and batch.pieces[-1].labels[-1] != labels[first]
                 if turned:
@@ -92,15 +92,15 @@ class BatchWatcher:
                         coming = stints[stint][stints[stint] >= rows.stop]
                         astray[stint] = self._foresee(batch, self._piece(batch, whole, coming))
                     if (run := astray[stint]) and (later := batch.samples - len(run.seconds)) >= 0:
-                        judgement = judge_batch(self.baseline, run, batch.parameters, running=True)
+                        judgement = judge_batch(self.model, run, batch.parameters, running=True)
                         findings.append(_warn(batch, samples.written(max(rows.stop - 1 - later, first)), judgement))
                 for other in others:
                     other.waited += rows.stop - first
-                    if other.waited >= self.baseline.patience:
+                    if other.waited >= self.model.patience:
                         findings += self._close(other, running=False)
                 if (turned or batch.samples % step == 0) and batch.looks < MOST_LOOKS:
                     findings += self._look(batch, turned)
-                if batch.samples >= LONGEST * max(self.baseline.usual_samples, 100):
+                if batch.samples >= LONGEST * max(self.model.usual_samples, 100):
                     findings += self._close(batch, running=False)
                     astray.pop(places[first], None)
                 first = rows.stop
@@ -108,7 +108,7 @@ class BatchWatcher:
 
     def idle(self, seconds: float) -> list[Finding]:
         """Silence ends only a batch that looks whole."""
-        if seconds <= 3 * self.baseline.longest_pause:
+        if seconds <= 3 * self.model.longest_pause:
             return []
         whole = [one for one in self._open.values() if not self._judged(one, None).running]
         return [finding for batch in whole for finding in self._close(batch, running=False)]
@@ -155,47 +155,47 @@ class BatchWatcher:
             batch.start, batch.span[0] = samples.written(rows.start + first), float(piece.seconds[first])
         if piece.seconds[last] > batch.span[1]:
             batch.end, batch.span[1] = samples.written(rows.start + last), float(piece.seconds[last])
-        for name in self.baseline.parameters:
+        for name in self.model.parameters:
             if batch.parameters.get(name) is None:
                 batch.parameters[name] = _first(samples.columns[name], rows)
 
     def _run(self, batch: OpenBatch) -> Run:
-        return Run.of(batch.pieces, self.baseline.layout.counters)
+        return Run.of(batch.pieces, self.model.layout.counters)
 
     def _judged(self, batch: OpenBatch, running: bool | None) -> Judgement:
-        return judge_batch(self.baseline, self._run(batch), batch.parameters, running)
+        return judge_batch(self.model, self._run(batch), batch.parameters, running)
 
     def _is_followed(self, batch: OpenBatch) -> bool:
-        is_placed = not self.baseline.compare or batch.parameters.get(self.baseline.compare) is not None
-        return is_placed and not batch.warned and batch.samples <= FOLLOWED * self.baseline.usual_samples
+        is_placed = not self.model.compare or batch.parameters.get(self.model.compare) is not None
+        return is_placed and not batch.warned and batch.samples <= FOLLOWED * self.model.usual_samples
 
     def _foresee(self, batch: OpenBatch, coming: Run) -> Run | None:
         """Its samples up to the one with which it leaves its band, if its last piece or a coming sample does that.
 
         So a file takes one pass for each batch, and a live source one for each point of the band.
         """
-        band, lull = self.baseline.running, self._lulls.get(batch.name)
+        band, lull = self.model.running, self._lulls.get(batch.name)
         if not band or (lull and lull.holds(batch.pieces[-1]) and lull.holds(coming)):
             return None
         run, last = (
-            Run.of([*batch.pieces, coming], self.baseline.layout.counters),
+            Run.of([*batch.pieces, coming], self.model.layout.counters),
             coming if len(coming.seconds) else batch.pieces[-1],
         )
         now = float(last.seconds[-1])
-        self._lulls[batch.name] = Lull(last.labels[-1], now, now + band.wait(run, self.baseline.layout))
-        is_astray = follow_batch(self.baseline, run, batch.parameters) > 1
+        self._lulls[batch.name] = Lull(last.labels[-1], now, now + band.wait(run, self.model.layout))
+        is_astray = follow_batch(self.model, run, batch.parameters) > 1
         return run.until(int(is_astray.argmax()) + 1) if is_astray.any() else None
 
     def _look(self, batch: OpenBatch, turned: bool) -> Iterator[Finding]:
         """`turned`: a phase has just ended."""
         batch.looks += 1
         if not batch.warned:
-            judgement = judge_batch(self.baseline, self._run(batch), batch.parameters, running=True, on_band=False)
+            judgement = judge_batch(self.model, self._run(batch), batch.parameters, running=True, on_band=False)
             if judgement.anomalous:
                 yield _warn(batch, batch.end, judgement)
         if self._quality and turned and self._quality.just_ended(run := self._run(batch)):
             lab = self._quality.details(run, batch.parameters, running=True)
-            message = f"batch {batch.name}, after {lab[AFTER]}: {self._quality.told(lab)}"
+            message = f"batch {batch.name}, after {lab[AFTER]}: {format_lab_results(self._quality.results, lab)}"
             yield Finding(batch.end, PREDICTION, message, {"batch": batch.name, INTERIM: 1, **lab})
 
     def _close(self, batch: OpenBatch, running: bool | None) -> Iterator[Finding]:
@@ -211,7 +211,7 @@ class BatchWatcher:
         details.update(running=int(judgement.running), start=batch.start, end=batch.end)
         if self._quality:
             details |= self._quality.details(self._run(batch), batch.parameters, judgement.running)
-            self._last += f"; {self._quality.told(details)}"
+            self._last += f"; {format_lab_results(self._quality.results, details)}"
         yield Finding(batch.end, PREDICTION, f"batch {self._last}", details | {STATUS: status})
         if judgement.anomalous and not judgement.running:
             message = f"batch {batch.name} is anomalous: {judgement.reason}"
@@ -251,5 +251,5 @@ def _first(column: Column, rows: slice) -> str | float | None:
 
 def open_watcher(folder: Path) -> BatchWatcher:
     """The watcher of a stored result."""
-    baseline, quality = BatchModel.read(folder), BatchesSummary.read(folder).quality
-    return BatchWatcher(baseline, QualityPredictor(folder, quality, baseline) if quality else None)
+    model, quality = BatchModel.read(folder), BatchesSummary.read(folder).quality
+    return BatchWatcher(model, QualityPredictor(folder, quality, model) if quality else None)

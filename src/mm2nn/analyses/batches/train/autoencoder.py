@@ -31,7 +31,7 @@ def train_autoencoders(scaled: Numbers, seed: int) -> Numbers:
     ]
     model, random = keras_model(sensors=scaled.shape[3], phases=scaled.shape[1]), np.random.default_rng(seed)
     start = model.get_weights()
-    return np.array([_trained(model, start, halves[own], halves[1 - own], random) for own in (0, 1)])
+    return np.array([_train(model, start, halves[own], halves[1 - own], random) for own in (0, 1)])
 
 
 def keras_model(sensors: int, phases: int) -> Any:
@@ -55,7 +55,7 @@ def weights_of(model: Any) -> Numbers:
     return np.concatenate([part.ravel() for part in model.get_weights()], dtype=np.float64)
 
 
-def _trained(model: Any, start: Any, learned: Array, held_out: Array, random: np.random.Generator) -> Numbers:
+def _train(model: Any, start: Any, learned: Array, held_out: Array, random: np.random.Generator) -> Numbers:
     """Stops when the other half is reconstructed no better, before it knows its own half by heart."""
     model.set_weights(start)
     for moment in model.optimizer.variables[2:]:  # after the count of steps and the rate

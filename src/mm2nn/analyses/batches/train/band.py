@@ -28,11 +28,11 @@ FARTHER = 2.3  # for Student's t, the excess over a bell curve at a limit is abo
 INDEPENDENT = 0.5  # the share of the stretches that count as separate chances of an alarm
 
 
-def fit_band(evidence: BatchFeatures) -> tuple[GoldenBand, Numbers]:
+def fit_band(batches: BatchFeatures) -> tuple[GoldenBand, Numbers]:
     """With each batch's deviations from the band of the others, as batches × stretches × sensors."""
-    alignment, aligned = _alignment(evidence)
+    alignment, aligned = _alignment(batches)
     way = "stretched" if alignment.references is None else "warped"
-    return _band(aligned.judged, evidence, alignment, _floors(aligned.judged, evidence, way))
+    return _band(aligned.judged, batches, alignment, _floors(aligned.judged, batches, way))
 
 
 def widest_of(deviations: Numbers) -> tuple[Numbers, float]:
@@ -40,48 +40,48 @@ def widest_of(deviations: Numbers) -> tuple[Numbers, float]:
     return np.abs(deviations).max(axis=(1, 2)), INDEPENDENT * deviations.any(axis=0).sum()
 
 
-def fit_running_band(evidence: BatchFeatures, rate: float, whole: Alignment | None) -> tuple[RunningBand, Mask]:
+def fit_running_band(batches: BatchFeatures, rate: float, whole: Alignment | None) -> tuple[RunningBand, Mask]:
     """With the batches that it warns of at some time while they run, whose share the rate is.
 
     Batches of unequal length are tracked along the usual course, if that narrows the band. `whole` is the alignment
     of whole batches, where one has been fitted.
     """
-    layout, groups, spans = evidence.layout, evidence.groups, by_group(evidence.seconds, evidence.groups)
-    series, alignment, unevenness = _by_the_clock(evidence, spans), Alignment(), _unevenness(evidence)
+    layout, groups, spans = batches.layout, batches.groups, by_group(batches.seconds, batches.groups)
+    series, alignment, unevenness = _by_the_clock(batches, spans), Alignment(), _unevenness(batches)
     if unevenness.max() >= UNEQUAL and layout.points >= FEWEST_TRACKED:
-        aligned, longer = whole(evidence.series, groups) if whole else _alignment(evidence)[1], 1 + LONGEST * unevenness
-        tracking = _tracking(aligned.values, evidence, longer)
-        tracked = tracking(_by_the_clock(evidence, spans * longer), groups)
+        aligned, longer = whole(batches.series, groups) if whole else _alignment(batches)[1], 1 + LONGEST * unevenness
+        tracking = _tracking(aligned.values, batches, longer)
+        tracked = tracking(_by_the_clock(batches, spans * longer), groups)
         if _is_narrower(tracked.values - tracked.usual, series, groups):
             series, alignment, spans = tracked.judged, tracking, spans * longer
     if alignment.delay:  # it counts in widths of the band, and at any time some batches may be where that is widest
         lengths = np.diff(stretches(len(layout.phases), layout.points)).repeat(len(layout.sensors))
         floors = np.tile(lengths**-0.5, (len(spans), 1))
     else:
-        floors = _floors(series, evidence, "running")
-    band, deviations = _band(series, evidence, alignment, floors)
+        floors = _floors(series, batches, "running")
+    band, deviations = _band(series, batches, alignment, floors)
     widest, chances = widest_of(deviations)
     limit = farthest_limit(widest, chances, rate)
     return RunningBand(band, np.nan_to_num(spans), limit), widest > limit
 
 
-def _by_the_clock(evidence: BatchFeatures, spans: Numbers) -> Array:
+def _by_the_clock(batches: BatchFeatures, spans: Numbers) -> Array:
     """The series with the points of each phase spread over so many seconds, as far as the phase lasted."""
-    points, groups = evidence.layout.points, evidence.groups
+    points, groups = batches.layout.points, batches.groups
     with np.errstate(all="ignore"):
-        places = np.nan_to_num((np.arange(points) + 0.5) * (spans[groups] / evidence.seconds)[:, :, None], nan=np.inf)
+        places = np.nan_to_num((np.arange(points) + 0.5) * (spans[groups] / batches.seconds)[:, :, None], nan=np.inf)
     nearest = places.clip(max=points - 1).astype(np.intp) + points * np.arange(spans.shape[1])[:, None]
-    series = np.take_along_axis(evidence.series, nearest.reshape(len(groups), -1, 1), axis=1)
+    series = np.take_along_axis(batches.series, nearest.reshape(len(groups), -1, 1), axis=1)
     series[(places >= points).reshape(len(groups), -1)] = np.nan
     return series
 
 
-def _band(series: Array, evidence: BatchFeatures, alignment: Alignment, floors: Numbers) -> tuple[GoldenBand, Numbers]:
+def _band(series: Array, batches: BatchFeatures, alignment: Alignment, floors: Numbers) -> tuple[GoldenBand, Numbers]:
     """A sensor whose batches mostly stray somewhere, as with spikes, gets a wider band for stretches of that length."""
     layout, groups, spans = (
-        evidence.layout,
-        evidence.groups,
-        stretches(len(evidence.layout.phases), evidence.layout.points),
+        batches.layout,
+        batches.groups,
+        stretches(len(batches.layout.phases), batches.layout.points),
     )
     norms, found = norms_of(stretch_means(series, layout), groups, floors)
     found, lengths = found.reshape(len(series), len(spans), -1), spans[:, 1] - spans[:, 0]
@@ -97,74 +97,74 @@ def _tails(deviations: Numbers) -> Numbers:
     return np.asarray((quantile(np.abs(deviations).max(axis=1), USUAL) / expected).clip(min=1))
 
 
-def feature_tails(evidence: BatchFeatures) -> Numbers:
+def feature_tails(batches: BatchFeatures) -> Numbers:
     """Each feature has the long tails of its sensor's readings, and most so if one of those can set it."""
-    series, layout = evidence.series, evidence.layout
-    floors = _floors(series, evidence, "stretched")[:, : series[0].size]
-    found = norms_of(series.reshape(len(series), -1).astype(float), evidence.groups, floors)[1]
+    series, layout = batches.series, batches.layout
+    floors = _floors(series, batches, "stretched")[:, : series[0].size]
+    found = norms_of(series.reshape(len(series), -1).astype(float), batches.groups, floors)[1]
     tails = dict(zip(layout.sensors, _tails(found.reshape(series.shape)), strict=True))
     powers = dict.fromkeys(STATISTICS, 1.0) | dict.fromkeys(SET_BY_ONE, FARTHER) | {"mean": 0}
     return np.array([tails.get(one.sensor, 1) ** powers.get(one.statistic, 0) for one in layout.features])
 
 
-def _floors(series: Array, evidence: BatchFeatures, way: str) -> Numbers:
+def _floors(series: Array, batches: BatchFeatures, way: str) -> Numbers:
     """The least spread of each stretch: a sensor's rounding error, or what a shift in time does to it."""
-    points, (starts, stops) = evidence.layout.points, stretches(len(evidence.layout.phases), evidence.layout.points).T
-    low, high = (np.nan_to_num(by_group(series, evidence.groups, share)) for share in (0.05, 0.95))
-    shifts = np.rint(1 + EARLY_OR_LATE[way] * points * _unevenness(evidence)).astype(np.intp).repeat(points)
+    points, (starts, stops) = batches.layout.points, stretches(len(batches.layout.phases), batches.layout.points).T
+    low, high = (np.nan_to_num(by_group(series, batches.groups, share)) for share in (0.05, 0.95))
+    shifts = np.rint(1 + EARLY_OR_LATE[way] * points * _unevenness(batches)).astype(np.intp).repeat(points)
     moves = np.zeros(low.shape)
     for shift in np.unique(shifts):
         span = maximum_filter1d(high, 2 * shift + 1, 1) - minimum_filter1d(low, 2 * shift + 1, 1)
         moves[:, shifts == shift] = (span - minimum_filter1d(high - low, 2 * shift + 1, 1))[:, shifts == shift]
     shares = (shifts[starts] / (stops - starts)).clip(max=1)[:, None]
     steepest = np.stack([moves[:, start:stop].max(axis=1) for start, stop in zip(starts, stops, strict=True)], axis=1)
-    floors, sensors = steepest * shares / SHIFTED, len(evidence.layout.sensors)
-    floors[..., :sensors] = floors[..., :sensors].clip(_rounding(low[..., :sensors], high[..., :sensors], evidence))
+    floors, sensors = steepest * shares / SHIFTED, len(batches.layout.sensors)
+    floors[..., :sensors] = floors[..., :sensors].clip(_rounding(low[..., :sensors], high[..., :sensors], batches))
     floors[..., sensors:] = 1 / (stops - starts)[:, None]  # how slow a stretch is can be told only to a point
     return np.asarray(floors.reshape(len(low), -1))
 
 
-def _rounding(low: Array, high: Array, evidence: BatchFeatures) -> Numbers:
+def _rounding(low: Array, high: Array, batches: BatchFeatures) -> Numbers:
     """Groups × 1 × sensors: differences that mean nothing, in a band from low to high."""
     swings = high.max(axis=1) - low.min(axis=1)
-    rounding = np.maximum(evidence.resolution / 12**0.5, 1e-3 * np.where(swings > 0, swings, np.abs(low[:, 0])))
+    rounding = np.maximum(batches.resolution / 12**0.5, 1e-3 * np.where(swings > 0, swings, np.abs(low[:, 0])))
     return np.asarray(rounding[:, None].clip(min=1e-12))
 
 
-def _unevenness(evidence: BatchFeatures) -> Numbers:
+def _unevenness(batches: BatchFeatures) -> Numbers:
     """The robust standard deviation of each phase's length, as a share of that."""
     with np.errstate(all="ignore"):
-        lengths = evidence.seconds / by_group(evidence.seconds, evidence.groups)[evidence.groups]
+        lengths = batches.seconds / by_group(batches.seconds, batches.groups)[batches.groups]
     return np.asarray(np.nan_to_num(quantile(np.abs(lengths - 1).clip(max=1), 0.68)).clip(max=0.25))
 
 
-def _alignment(evidence: BatchFeatures) -> tuple[Alignment, Aligned]:
+def _alignment(batches: BatchFeatures) -> tuple[Alignment, Aligned]:
     """Batches of unequal length are warped if that narrows the band. The second round has the sharper reference."""
-    series, groups = evidence.series, evidence.groups
-    if _unevenness(evidence).max() >= UNEQUAL:
-        warping = _warping(_warping(series, evidence)(series, groups).values, evidence)
+    series, groups = batches.series, batches.groups
+    if _unevenness(batches).max() >= UNEQUAL:
+        warping = _warping(_warping(series, batches)(series, groups).values, batches)
         if _is_narrower((aligned := warping(series, groups)).values, series, groups):
             return warping, aligned
     return Alignment(), Alignment()(series, groups)
 
 
-def _warping(aligned: Array, evidence: BatchFeatures) -> Alignment:
+def _warping(aligned: Array, batches: BatchFeatures) -> Alignment:
     """Onto the medians. A sensor counts in its standard deviations about them, and as far as it has a course."""
-    usual, layout = by_group(aligned, evidence.groups), evidence.layout
+    usual, layout = by_group(aligned, batches.groups), batches.layout
     with warnings.catch_warnings(action="ignore"):
         course = np.nanmean(np.nanvar(usual, axis=1), axis=0)
-        scatter = np.nanmean(quantile(np.abs(aligned - usual[evidence.groups]), 0.68), axis=0) ** 2 + 1e-4 * course
+        scatter = np.nanmean(quantile(np.abs(aligned - usual[batches.groups]), 0.68), axis=0) ** 2 + 1e-4 * course
         weights = np.nan_to_num(np.sqrt(course / (course + scatter) / scatter))
     return Alignment(usual.reshape(len(usual), len(layout.phases), layout.points, -1), weights / NEAR)
 
 
-def _tracking(aligned: Array, evidence: BatchFeatures, longer: Numbers) -> Alignment:
+def _tracking(aligned: Array, batches: BatchFeatures, longer: Numbers) -> Alignment:
     """For running batches, whose points span so many times the usual length of each phase."""
-    whole, points = _warping(aligned, evidence), evidence.layout.points
+    whole, points = _warping(aligned, batches), batches.layout.points
     assert whole.references is not None
-    low, high = (np.nan_to_num(by_group(aligned, evidence.groups, share)) for share in (0.05, 0.95))
+    low, high = (np.nan_to_num(by_group(aligned, batches.groups, share)) for share in (0.05, 0.95))
     span = maximum_filter1d(high, AROUND, 1) - minimum_filter1d(low, AROUND, 1)
-    widths = np.maximum(span / SHIFTED, _rounding(low, high, evidence)).reshape(whole.references.shape)
+    widths = np.maximum(span / SHIFTED, _rounding(low, high, batches)).reshape(whole.references.shape)
     places = ((np.arange(points) + 0.5) * longer[:, None] - 0.5).clip(0, points - 1)[None]
     return Alignment(read_at(whole.references, places), whole.weights, read_at(widths, places))
 

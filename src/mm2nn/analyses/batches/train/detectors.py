@@ -66,19 +66,19 @@ def farthest_limit(scores: Numbers, chances: float, rate: float) -> float:
     return float(fitted * min(excess, MOST_EXCESS) ** 2)
 
 
-def limits(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
+def fit_max_z_score(batches: BatchFeatures, rate: float, seed: int) -> FittedDetector:
     """The feature that lies farthest out."""
-    scores, varying = MaxZScoreDetector().scores(evidence), evidence.deviations.any(axis=0).sum()
-    if evidence.layout and evidence.layout.tsfresh:
-        varying = min(varying, sum(one.is_built_in for one in evidence.layout.features))
+    scores, varying = MaxZScoreDetector().scores(batches), batches.deviations.any(axis=0).sum()
+    if batches.layout and batches.layout.tsfresh:
+        varying = min(varying, sum(one.is_built_in for one in batches.layout.features))
     return FittedDetector(MaxZScoreDetector(), scores, farthest_limit(scores, varying, rate))
 
 
-def pca(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
+def fit_pca_of_features(batches: BatchFeatures, rate: float, seed: int) -> FittedDetector:
     """Of the features. It learns from the batches within the limits, so that faults don't become components."""
-    found = limits(evidence, 0.01, seed)
+    found = fit_max_z_score(batches, 0.01, seed)
     plain = np.random.default_rng(seed).permutation(np.flatnonzero(found.scores <= found.threshold))
-    return FittedDetector(*fit_pca(evidence.deviations, np.sort(plain[:MOST_FITTED]), rate, seed), 1.0)
+    return FittedDetector(*fit_pca(batches.deviations, np.sort(plain[:MOST_FITTED]), rate, seed), 1.0)
 
 
 def fit_pca(deviations: Numbers, plain: Indices, rate: float, seed: int) -> tuple[PcaDetector, Numbers]:
@@ -101,14 +101,16 @@ def fit_pca(deviations: Numbers, plain: Indices, rate: float, seed: int) -> tupl
     return replace(final, limits=both), (parts / both).max(axis=1)
 
 
-def forest(evidence: BatchFeatures, rate: float, seed: int) -> FittedDetector:
+def fit_isolation_forest(batches: BatchFeatures, rate: float, seed: int) -> FittedDetector:
     """The odd batches stay in, since a tree cuts only within the range that it has seen."""
-    deviations, splits = evidence.deviations, interleaved_folds(np.arange(len(evidence.groups)), FOLDS)
-    scores = cross_predict(lambda split: _grown(deviations[split.train], seed).score(deviations[split.test]), splits)
-    return FittedDetector(_grown(deviations, seed), scores, robust_limit(scores, rate))
+    deviations, splits = batches.deviations, interleaved_folds(np.arange(len(batches.groups)), FOLDS)
+    scores = cross_predict(
+        lambda split: _grow_forest(deviations[split.train], seed).score(deviations[split.test]), splits
+    )
+    return FittedDetector(_grow_forest(deviations, seed), scores, robust_limit(scores, rate))
 
 
-def _grown(deviations: Numbers, seed: int) -> IsolationForestDetector:
+def _grow_forest(deviations: Numbers, seed: int) -> IsolationForestDetector:
     from sklearn.ensemble import IsolationForest
 
     def path(sizes: Numbers) -> Numbers:

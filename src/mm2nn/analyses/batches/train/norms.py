@@ -28,9 +28,14 @@ def quantile(values: Array, share: float) -> Numbers:
     return np.asarray((low + (high - low) * (place % 1))[0])
 
 
+def members_of(groups: Indices) -> list[Indices]:
+    """The batches of each peer group."""
+    return [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+
+
 def by_group(values: Array, groups: Indices, share: float = 0.5) -> Numbers:
     """That quantile of each peer group."""
-    return np.array([quantile(values[groups == group][:MOST_RANKED], share) for group in range(groups.max() + 1)])
+    return np.array([quantile(values[rows[:MOST_RANKED]], share) for rows in members_of(groups)])
 
 
 def resolutions(sensors: Sequence[str], flicker: Numbers) -> dict[str, float]:
@@ -58,7 +63,7 @@ def fit_norms(
 
 def norms_of(values: Numbers, groups: Indices, floors: Numbers) -> tuple[Norms, Numbers]:
     """Also each batch's deviations from its peers without itself, which are like those of a new batch."""
-    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+    members = members_of(groups)
     tables, deviations = np.empty((3, len(members), values.shape[1])), np.zeros(values.shape)
     with warnings.catch_warnings(action="ignore"):
         for start in range(0, values.shape[1], COLUMNS_AT_ONCE):

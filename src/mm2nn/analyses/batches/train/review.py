@@ -17,7 +17,7 @@ from mm2nn.analyses.batches.runtime.trajectory import Reason
 from mm2nn.analyses.batches.train.band import feature_tails, fit_running_band
 from mm2nn.analyses.batches.train.clustering import cluster_batches
 from mm2nn.analyses.batches.train.combined import sample_groups
-from mm2nn.analyses.batches.train.detectors import limits, load_fit
+from mm2nn.analyses.batches.train.detectors import fit_max_z_score, load_fit
 from mm2nn.analyses.batches.train.norms import FEWEST_TO_CENTRE, by_group, fit_norms, resolutions, steepness
 from mm2nn.common.errors import InputError
 from mm2nn.ir.columns import Indices, Mask, Numbers, level_key
@@ -31,12 +31,11 @@ LEAST_PATIENCE = 10
 class Review:
     """The fitted model, and each training batch's cluster, peer group and verdict."""
 
-    baseline: BatchModel
+    model: BatchModel
     clusters: Indices  # from 0
     components: Numbers
     explained: Numbers  # each one's share of the features' variance
-    groups: Indices  # places in `baseline.groups`, or NO_PEERS
-    deviations: Numbers  # batches × `baseline.features`
+    groups: Indices  # places in `model.groups`, or NO_PEERS
     scores: Numbers  # 1 at the threshold, and NaN for a batch with too few peers
     parts: pd.DataFrame  # likewise, of each detector that has a say
     fragments: Indices  # the batches with too few samples to be learned from, or judged as a whole
@@ -77,17 +76,17 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
     judged, sample = np.flatnonzero(peers != NO_PEERS), sample_groups(peers[peers != NO_PEERS], job.seed)
     norms = replace(norms, tails=feature_tails(every.only(judged[sample])))
     deviations /= norms.tails
-    evidence = every if len(judged) == len(groups) else every.only(judged)
-    fit, scores = load_fit(job.detector)(evidence, job.false_alarms, job.seed), np.full(len(groups), np.nan)
+    placed = every if len(judged) == len(groups) else every.only(judged)
+    fit, scores = load_fit(job.detector)(placed, job.false_alarms, job.seed), np.full(len(groups), np.nan)
     scores[judged], half = fit.scores / fit.threshold, share_of(job.false_alarms, 2)
     parts = pd.DataFrame(fit.parts or {job.detector: scores[judged]}, judged).reindex(range(len(groups)))
-    farthest = fit.farthest or limits(evidence, half, job.seed)
+    farthest = fit.farthest or fit_max_z_score(placed, half, job.seed)
     whole = fit.detector.band.alignment if isinstance(fit.detector, CombinedDetector) else None
-    running, is_warned = fit_running_band(evidence.only(sample), half, whole)
+    running, is_warned = fit_running_band(placed.only(sample), half, whole)
     warned = float((is_warned | (farthest.scores[sample] > farthest.threshold)).mean())
     assert reader.query
     parameters = tuple(dict.fromkeys(filter(None, (*job.parameters, job.compare))))
-    baseline = BatchModel(
+    model = BatchModel(
         recipe=InputSpec.of(reader.query, [*job.sensors, *parameters]),
         layout=layout,
         units=job.units | {"": "s" if reader.query.time or reader.query.rate else "samples"},
@@ -111,13 +110,11 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
     earlier = np.where((np.arange(len(groups)) < half_way)[:, None], values, np.nan)
     theirs = fit_norms(earlier, peers, layout.features, resolution, least)[0].deviations(values, groups) / norms.tails
     later = float(((np.abs(theirs).max(axis=1) > farthest.threshold) & (scores <= 1))[half_way:].mean())
-    for row, reason in zip(odd, explain_anomalies(baseline, every.only(odd), values[odd]), strict=True):
+    for row, reason in zip(odd, explain_anomalies(model, every.only(odd), values[odd]), strict=True):
         reasons[row] = reason
     for row in fragments:
-        scores[row], reasons[row] = judge_fragment(baseline, values[row], groups[row], int(samples[row]))
-    return Review(
-        baseline, labels, components, explained, groups, deviations, scores, parts, fragments, reasons, warned, later
-    )
+        scores[row], reasons[row] = judge_fragment(model, values[row], groups[row], int(samples[row]))
+    return Review(model, labels, components, explained, groups, scores, parts, fragments, reasons, warned, later)
 
 
 def _declared(job: BatchesJob, column: "pd.Series[str]") -> tuple[list[str], Indices]:

@@ -19,7 +19,7 @@ SMALLEST, LARGEST = 0.1, 100.0  # standard deviations
 
 def smallest_shifts(batches: BatchSet, review: Review) -> dict[str, tuple[float, float]]:
     """By sensor: the shift throughout the longest phase that is flagged, and the scatter about the course."""
-    layout, baseline, phase = batches.layout, review.baseline, int(batches.samples.sum(axis=0).argmax())
+    layout, model, phase = batches.layout, review.model, int(batches.samples.sum(axis=0).argmax())
     group = int(np.bincount(review.groups[review.groups >= 0]).argmax())
     peers = np.setdiff1d(np.flatnonzero(review.groups == group), review.fragments)
     points = slice(phase * layout.points, (phase + 1) * layout.points)
@@ -50,10 +50,8 @@ def smallest_shifts(batches: BatchSet, review: Review) -> dict[str, tuple[float,
 
         values, series = batches.values[row] + shifts @ moved, np.repeat(batches.series[[row]], len(shifts), axis=0)
         series[:, points] += shifts[:, None]
-        own = baseline.norms.deviations(values, group), series, np.full(len(shifts), group)
-        return (
-            baseline.detector.scores(BatchFeatures(*own, layout, runs, baseline.seconds(values))) > baseline.threshold
-        )
+        own = model.norms.deviations(values, group), series, np.full(len(shifts), group)
+        return model.detector.scores(BatchFeatures(*own, layout, runs, model.seconds(values))) > model.threshold
 
     low, high = np.full(len(steps), SMALLEST), np.full(len(steps), LARGEST)
     for _ in range(HALVINGS):

@@ -103,12 +103,8 @@ class CycleWatcher:
         return float(self._memory["period"] or self._cutting.period or self._cutting.usual_period)
 
     def _look(self, first: int, end: int, *, final: bool) -> Iterator[Finding]:
-        seconds, (values, guide), memory = (
-            self._buffer.seconds[first:end],
-            self._buffer.values[first:end].T,
-            self._memory,
-        )
-        cuts = self._cut(seconds, values, guide)
+        seconds, memory = self._buffer.seconds[first:end], self._memory
+        cuts = self._cut(seconds, *self._buffer.values[first:end].T)
         found = zip(cuts.starts, cuts.durations, cuts.shapes, cuts.aborted, cuts.timed, cuts.overdue, strict=True)
         for start, duration, shape, aborted, timed, overdue in found:
             lead = self._cutting.lead * (duration if overdue else cuts.period)

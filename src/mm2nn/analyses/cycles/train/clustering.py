@@ -65,7 +65,7 @@ def cluster_shapes(
     sample, suggested = shapes[tree.rows].astype(np.float64), tree.suggested()
     by_ward = tree.cut(count) if count else suggested
     som = fit_kohonen_map(sample, int(by_ward.max()) + 1, seed)
-    found = {"ward": _refined(shapes, sample, by_ward), "kohonen": _refined(shapes, sample, som.labels)}
+    found = {"ward": _refine(shapes, sample, by_ward), "kohonen": _refine(shapes, sample, som.labels)}
     labels, distances = nearest(shapes, centres := with_marked(shapes, found[method], marked))
     radii = find_radii(labels, distances, len(centres))
     agreement = adjusted_rand_score(*(nearest(shapes, one)[0] for one in found.values()))
@@ -78,7 +78,7 @@ def find_centres(shapes: Numbers, count: int | None, method: str, seed: int) -> 
     sample, labels = shapes[tree.rows].astype(np.float64), tree.cut(count) if count else tree.suggested()
     if method == "kohonen":
         labels = fit_kohonen_map(sample, int(labels.max()) + 1, seed).labels
-    return _refined(shapes, sample, labels)
+    return _refine(shapes, sample, labels)
 
 
 def with_marked(shapes: Numbers, centres: Numbers, marked: Mask | None) -> Numbers:
@@ -106,7 +106,7 @@ def _reach(distances: Numbers) -> float:
     return float(min(nearly_all, 2.5 * most))
 
 
-def _refined(shapes: Numbers, sample: Numbers, labels: Indices) -> Numbers:
+def _refine(shapes: Numbers, sample: Numbers, labels: Indices) -> Numbers:
     """Each shape goes to the nearest centre, as a new one will, and the centres follow."""
     centres = np.array([sample[labels == label].mean(axis=0) for label in np.unique(labels[labels >= 0])])
     shapes = np.vstack([sample, shapes[:: len(shapes) // 50_000 + 1]]) if len(sample) < len(shapes) else sample

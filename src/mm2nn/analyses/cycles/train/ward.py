@@ -37,7 +37,7 @@ class Hierarchy:
         def groups(node: ClusterNode) -> list[list[int]]:
             if node.is_leaf() or node.dist < least or not node.dist:
                 return [node.pre_order()]
-            return _merged(groups(node.left) + groups(node.right), self.points)
+            return _merge_near(groups(node.left) + groups(node.right), self.points)
 
         found, labels = groups(root), np.full(len(self.points), -1)
         if sum(len(members) >= FEWEST for members in found) > MOST_SUGGESTED:
@@ -56,18 +56,18 @@ def build_hierarchy(shapes: Numbers, random: np.random.Generator) -> Hierarchy:
     rows = np.arange(len(shapes))
     while len(rows) > AT_ONCE:
         batches = np.array_split(random.permutation(rows), -(-len(rows) // BATCH))
-        kept = parallel_map([(_thinned, points[batch]) for batch in batches], locally=len(batches) < 20)
+        kept = parallel_map([(_thin, points[batch]) for batch in batches], locally=len(batches) < 20)
         rows = np.sort(np.concatenate([batch[own] for batch, own in zip(batches, kept, strict=True)]))
     return Hierarchy(rows, shapes[rows].astype(np.float64), ward(pdist(points[rows])))
 
 
-def _thinned(points: Numbers) -> Indices:
+def _thin(points: Numbers) -> Indices:
     """The first few of each cluster; the batch is in random order."""
     labels = fcluster(ward(pdist(points)), BATCH_CLUSTERS, "maxclust")
     return np.concatenate([np.flatnonzero(labels == label)[:KEPT_OF_EACH] for label in np.unique(labels)])
 
 
-def _merged(groups: list[list[int]], points: Numbers) -> list[list[int]]:
+def _merge_near(groups: list[list[int]], points: Numbers) -> list[list[int]]:
     while len(groups) > 1:
         pairs = ((_separation(points[a], points[groups[j]]), i, j) for i, a in enumerate(groups) for j in range(i))
         separation, i, j = min(pairs)

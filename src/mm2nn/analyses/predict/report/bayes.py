@@ -28,7 +28,7 @@ def draw_bayes_net(net: BayesNet) -> Markup:
     import networkx as nx
 
     target = net.metric.name
-    graph = nx.DiGraph([(parent, name) for name, parents in net.parents.items() for parent in parents])
+    graph = nx.DiGraph(_edges(net))
     graph.add_node(target)
     shown = {target, *nx.ancestors(graph, target)}
     nodes = [node for name, node in net.nodes.items() if name in shown]
@@ -56,10 +56,13 @@ def add_bayes(job: PredictJob, fitted: Fit, trained: TrainedBayes, parts: Predic
         signs = [_strongest_sign(finding) for finding in findings if finding.shift >= TELLING]
         shown = [*signs[:MOST_SIGNS], *[sign for sign in signs[MOST_SIGNS:] if sign.setting][:2]]
         outcomes.append(BayesOutcome(outcome=outcome, rows=int(among[states].sum()), signs=shown))
-    edges = [(parent, name) for name, parents in net.parents.items() for parent in parents]
-    parts.summary.bayes = BayesFindings(edges=edges, outcomes=outcomes)
+    parts.summary.bayes = BayesFindings(edges=_edges(net), outcomes=outcomes)
     parts.files.update({"bayes.pmml": pmml.render(net), "model.bif": bif.render(net), FILE: net.to_json()})
     parts.figures["bayes"] = draw_bayes_net(net)
+
+
+def _edges(net: BayesNet) -> list[tuple[str, str]]:
+    return [(parent, name) for name, parents in net.parents.items() for parent in parents]
 
 
 def _outcomes(target: BayesNode) -> Iterator[tuple[str, Mask]]:

@@ -6,6 +6,7 @@ from math import isnan, prod
 
 import numpy as np
 
+from mm2nn.analyses.predict.report.equation import format_centred, format_term
 from mm2nn.analyses.predict.summary import Alias, AnovaLine, EffectEstimate, ExperimentFacts
 from mm2nn.common.text import amount, listed, literal
 from mm2nn.ir.predictor import Metric
@@ -149,14 +150,14 @@ def format_equation(effects: Effects, metric: Metric) -> str:
         columns = product(*(_centred(factors[name]) for name in term))
         for weight, parts in zip(fitted.coefficients[fitted.places[term]] / scale, columns, strict=True):
             shown = f"{parts[0]} ^ {len(parts)}" if len(parts) > 1 and len(set(parts)) == 1 else " * ".join(parts)
-            lines.append(f"    {'-' if weight < 0 else '+'} {abs(weight):.7g} * {shown}")
+            lines.append(f"    {format_term(weight, shown)}")
     return "\n".join(lines)
 
 
 def _centred(factor: Factor) -> list[str]:
-    name, centre = factor.name, factor.centre
+    name = factor.name
     if not factor.levels:
-        return [f"({name} {'-' if centre > 0 else '+'} {abs(centre):.15g})" if centre else name]
+        return [format_centred(name, factor.centre)]
     if len(factor.levels) == 2:
         return [f"if({name} == {literal(factor.levels[1])}, 1, -1)"]
     flags = [f"({name} == {literal(level)})" for level in factor.levels]

@@ -8,6 +8,7 @@ from itertools import groupby
 import numpy as np
 from markupsafe import Markup
 
+from mm2nn.common.text import titled
 from mm2nn.ir.columns import Mask, Numbers
 from mm2nn.ir.estimators import Network
 from mm2nn.ir.predictor import Metric
@@ -118,4 +119,4 @@ def _lines(process: mfg.ManufacturingProcess, styles: dict[str, str]) -> Iterato
             if len(holder.variables) > MOST_LINES and len(run) > 3:
                 yield f"{f'{group}: ' if group else ''}{run[0].name} … {run[-1].name} ({len(run):,})", style
             else:
-                yield from ((one.name + (f" [{one.unit}]" if one.unit else ""), style) for one in run)
+                yield from ((titled(one.name, one.unit), style) for one in run)

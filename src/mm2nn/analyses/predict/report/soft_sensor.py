@@ -35,10 +35,8 @@ def in_steady_state(fitted: LogFit) -> tuple[Fit, pd.DataFrame]:
 def add_soft_sensor(fitted: LogFit, validation: Validation, clock: Numbers, parts: PredictParts) -> None:
     """`clock` has the tick of each row that has the metric."""
     dynamics, metric = fitted.history.dynamics, fitted.task.metric
-    period, steps = (
-        dynamics.log.period,
-        {name: _step_response(fitted, name) for name in dynamics.sensors if not metric.levels},
-    )
+    period = dynamics.log.period
+    steps = {name: _step_response(fitted, name) for name in dynamics.sensors if not metric.levels}
     responses = [
         SignalResponse(
             signal=name,

@@ -31,9 +31,8 @@ def find_suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tupl
     found, covered = [], np.zeros(len(table), bool)
     fields = {field.name for field in fitted.task.variables.fields} - fitted.in_spectra
     for one in sorted(fitted.outliers, key=lambda one: one.name not in fields):
-        if (
-            one.name in fields or not covered[one.rows].all()
-        ):  # what is derived from an outlier, or in one spectrum with it, needs no line of its own
+        # What is derived from an outlier, or in one spectrum with it, needs no line of its own.
+        if one.name in fields or not covered[one.rows].all():
             found.append(_describe_outliers(one, table[one.name].to_numpy()))
             covered[one.rows] = True
 

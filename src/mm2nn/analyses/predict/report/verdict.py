@@ -42,11 +42,8 @@ def write_verdict(
     job: PredictJob, fitted: Fit, validation: Validation, leaks: Sequence[Leak], suspects: int
 ) -> Verdict:
     """Grades a model by its cross-validation, and adds what should make its user cautious."""
-    target, score, has_inputs = (
-        job.task.metric,
-        validation.leading,
-        bool(fitted.preparation.inputs or (job.task.log and job.task.log.reported_after)),
-    )
+    target, score = job.task.metric, validation.leading
+    has_inputs = bool(fitted.preparation.inputs or (job.task.log and job.task.log.reported_after))
     found = grade_fit(fitted, validation, has_inputs=has_inputs)
     is_outdone, comparison = _compare_with_last_value(job.task, validation)
     if is_outdone and found.name == "good":

@@ -21,6 +21,7 @@ from mm2nn.scoring.loading import load
 from mm2nn.scoring.log_schema import LogSchema
 from mm2nn.scoring.stream import Stream
 from mm2nn.scoring.watcher import PREDICTION, Finding, Samples
+from mm2nn.signals.resampling import split_recording
 
 MOST_BATCHES = 20  # that run side by side
 
@@ -100,9 +101,8 @@ class LogWatcher(RowWatcher):
             samples.batches if isinstance(samples.batches, Texts) else Texts(np.zeros(len(is_blank), np.intp), ("",))
         )
         findings = []
-        for rows in np.split(
-            np.arange(len(is_blank)), np.flatnonzero(np.diff(is_blank) | (np.diff(batches.codes) != 0)) + 1
-        ):
+        for stretch in split_recording(is_blank, batches.codes):
+            rows = np.arange(stretch.start, stretch.stop)
             part, stream = samples.only(rows), self._stream(level_key(batches.spellings[batches.codes[rows[0]]]))
             values = stream.measured(part.columns, len(rows))
             if is_blank[rows[0]] and not np.isnan(values).all():

@@ -76,9 +76,7 @@ def score_batch(served: ServedModel, body: bytes) -> Response:
     """Answers a BatchEvaluationRequest. A bad row fails alone."""
     batch = parse(BatchEvaluationRequest, body)
     answers: dict[int, Row] = {}
-    alike: dict[
-        frozenset[str], dict[int, EvaluationRequest]
-    ] = {}  # an absent key fails all the rows that have the same keys
+    alike: dict[frozenset[str], dict[int, EvaluationRequest]] = {}  # by their keys, since an absent one fails them all
     for place, request in enumerate(batch.requests):
         try:
             asked = EvaluationRequest.model_validate(request)
