@@ -1,1 +1,1 @@
-"""Model-to-text: PMML, PFA and reports."""
+"""Model-to-text: PMML, PFA, the portable exports, and programs for the browser."""

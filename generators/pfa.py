@@ -7,8 +7,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 
-import numpy as np
-
 from mm2nn.formats.pfa.dialect import (
     NUMBERS,
     PREDEFINED,
@@ -144,7 +142,7 @@ class ActionWriter:
 
     def print_estimates(self, step: Estimate) -> list[Json]:
         if not step.needs:
-            return [np.asarray(value).item() for value in step.run({}, 1)]
+            return step.constants()
         value = self.models.call(step.estimator, self.array_of(step.needs))
         if not isinstance(step.estimator, Network):
             return [value]

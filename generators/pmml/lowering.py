@@ -115,10 +115,7 @@ def _marker_value(marker: str, field: Field) -> str | float | None:
 
 def _lower_estimate(step: Estimate, taken: set[str]) -> list[Step]:
     if not step.needs:
-        constants = step.run({}, 1)
-        return [
-            Define(name, Constant(np.asarray(value).item())) for name, value in zip(step.gives, constants, strict=True)
-        ]
+        return [Define(name, Constant(value)) for name, value in zip(step.gives, step.constants(), strict=True)]
     if isinstance(step.estimator, Network) and step.estimator.layers[-1].activation == "softmax":
         return _softmax(step, step.estimator, taken)
     return [step]

@@ -217,7 +217,7 @@ class Lowering:
     def lower_estimates(self, step: Estimate) -> list[GuardedValue]:
         g = self.graph
         if not step.needs:
-            return [GuardedValue(g.node(np.asarray(value).item())) for value in step.run({}, 1)]
+            return [GuardedValue(g.node(value)) for value in step.constants()]
         given = [value for name in step.needs if isinstance(value := self.values[name], GuardedValue)]
         features = [g.select(each.node, 1, 0) if each.node.is_truth else each.node for each in given]
         vector, known, softmax = g.make("vector", *features), g.all(*(each.known for each in given)), False
@@ -263,7 +263,7 @@ class Lowering:
         largest = reduce(partial(g.make, "max"), items)
         powers = [g.make("exp", g.make("-", item, largest)) for item in items]
         total = reduce(partial(g.make, "+"), powers)
-        return [g.make("/", lower_power, total) for lower_power in powers]
+        return [g.make("/", power, total) for power in powers]
 
 
 def _rows_of(forest: Forest) -> Numbers:

@@ -113,13 +113,7 @@ class _Book:
                 cell = _put(front, row, column, heading, font=_font(bold=True, color="FFFFFF"))
                 cell.fill = PatternFill("solid", fgColor="1F4E79")
                 cell.alignment = Alignment(horizontal="right" if column >= FIRST_CASE else "left")
-        _put(
-            front,
-            results + len(listing.outputs) + 2,
-            1,
-            f"{listing.origin}.",
-            font=_font(color="666666"),
-        )
+        _put(front, results + len(listing.outputs) + 2, 1, f"{listing.origin}.", font=_font(color="666666"))
         for column, width in enumerate([30, 10, 28, *[26] * len(cases)], 1):
             front.column_dimensions[get_column_letter(column)].width = width
         self.steps.column_dimensions["A"].width = 40

@@ -149,7 +149,7 @@ def test_the_sheet_is_the_one_with_the_columns(values, faults, book):
     assert values(content, "x", "z") == {"x": [3], "z": [4]}
     assert values(content, "x", reading={"sheet": "may"}) == {"x": [1]}
     assert values(content, "z", reading={"usual sheet": "April"}) == {"z": [4]}
-    assert '"Notes", "May", "June"' in faults(content, "x")[None, "ambiguous-sheet"]
+    assert '"Notes", "May" and "June"' in faults(content, "x")[None, "ambiguous-sheet"]
     assert '"June"' in faults(content, "x", reading={"sheet": "Juni"})[None, "absent-sheet"]
     assert '(sheet "June") has no column "w"' in faults(content, "z", "w")["w", "absent-column"]
 

@@ -8,7 +8,8 @@ import pytest
 
 import mm2nn
 from judges import pypmml_scores
-from mm2nn.data.stated_units import Conversion, conversions
+from mm2nn.data.conversion import Conversion
+from mm2nn.data.stated_units import stated_units
 from mm2nn.ir.program import Field
 from mm2nn.language import read_model
 from plants import uniform
@@ -78,8 +79,8 @@ def test_scoring_converts_too(tmp_path):
 def test_a_trained_field_has_the_unit_of_its_own_heading():
     """Also where an earlier version did not read that unit, and so trained on the values as they stand."""
     field = Field("a", "a (mmH2O)", unit="bar")
-    found = [conversions([field], [name], (), {field.column: 0}, "") for name in (field.column, "a (mbar)")]
-    assert found == [({}, []), ({"a": Conversion("mbar", 0.001)}, [])]
+    found = [stated_units([field], [name], (), {field.column: 0}, "") for name in (field.column, "a (mbar)")]
+    assert [(one.conversions, one.problems) for one in found] == [({}, []), ({"a": Conversion("mbar", 0.001)}, [])]
 
 
 @pytest.mark.parametrize(

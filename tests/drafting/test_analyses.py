@@ -189,7 +189,7 @@ def test_files_that_number_their_headings_are_recordings_of_a_class(drafted, tmp
         ([PARTS], {"analysis": "batches"}, "batches needs a column that names"),
         ([LOG], {"analysis": "soft-sensor"}, "needs a column to predict"),
         ([LOG], {"analysis": "anomaly"}, 'did you mean "anomalies"'),
-        ([LONG], {"metric": "Value"}, 'no column "Value"; it has "Stamp", "flow"'),
+        ([LONG], {"metric": "Value"}, 'no column "Value"; it has "Stamp"'),
         (
             [PARTS.reset_index().melt("index", var_name="Feature")],
             {"metric": "a"},

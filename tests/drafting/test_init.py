@@ -235,7 +235,7 @@ def test_a_word_of_a_long_heading_names_the_metric(draft):
     [
         (BASE.rename(columns={"y": "Yield"}), "yeild", 'did you mean "Yield"'),
         (BASE.set_axis(["Oil temp", "Air temp", "y"], axis=1), "temp", "matches the columns 1"),
-        (BASE, "9", 'no column "9"; it has "a", "b", "y"'),
+        (BASE, "9", 'no column "9"; it has "a", "b" and "y"'),
         (BASE.set_axis(["a", "y", "y"], axis=1), "y", "matches the columns 2"),
         (BASE.to_csv(header=False, index=False), "y", "no header"),
         (BASE.assign(y=1), "y", "the same in every row"),

@@ -33,7 +33,7 @@ def process(members, rest="predict y"):
         (LINE + "predict y { data lab }", "unknown-name", "data block"),
         (LINE + 'data p "p.csv" data q "q.csv" predict y', "ambiguous-data", "{ data p }"),
         (LINE + 'data "p.csv" { dates "dayfirst" }', "bad-setting", '"day first"'),
-        (LINE + 'data "p.csv" { separator ";;" }', "bad-setting", "one sign"),
+        (LINE + 'data "p.csv" { separator ";;" }', "bad-setting", "one character"),
         ("process P { metric y } predict y", "no-inputs", "parameter"),
         ("process P { parameter a metric y: category } predict y using gaussian", "category-metric", "only a number"),
         (LINE + "predict y using trees { hidden 3 }", "bad-setting", "not of trees"),

@@ -1,6 +1,5 @@
 """The command line. Each command is a thin call to a public function, which it imports when it runs."""
 
-import gc
 from typing import Annotated
 
 import typer
@@ -76,5 +75,4 @@ def _before_any(
 
 def main() -> None:
     """The entry point of `mm2nn`."""
-    gc.set_threshold(50_000)  # imports make many objects and no garbage
     run(app)

@@ -13,6 +13,11 @@ def amount(value: float, unit: str = "", digits: int = 3) -> str:
     return f"{text} {unit}".strip()
 
 
+def spell_number(number: float) -> str:
+    """A number with all its digits, and no needless ".0"."""
+    return repr(float(number) + 0.0).removesuffix(".0")
+
+
 def duration(seconds: float, digits: int = 2) -> str:
     """As in: 45 s; 14 min; 2.5 h."""
     unit, size = next(

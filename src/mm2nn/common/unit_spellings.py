@@ -1,6 +1,6 @@
 """The spellings of units in plants, historians and labs, and the symbols that each may stand for.
 
-This is text alone, so it is quick. `core/units.py` does the arithmetic.
+This is text alone, so it is quick. `units.py` does the arithmetic.
 """
 
 import re
@@ -262,7 +262,7 @@ def strip_qualifiers(text: str) -> str:
 
 
 def with_basis(text: str, basis: str) -> str:
-    """The reverse of what `normalised` takes apart."""
+    """The reverse of what `normalise` takes apart."""
     return {"gauge": f"{text}(g)", "absolute": f"{text}(a)", "difference": f"Δ{text}"}.get(basis, text)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Unpack
 
 from mm2nn.data.cells.decimals import is_parted_by_commas
-from mm2nn.data.cells.numbers import votes
+from mm2nn.data.cells.numbers import commonest_mark
 from mm2nn.data.csv_output import Dialect
 from mm2nn.data.formats import is_delimited
 from mm2nn.data.reader import open_sheet
@@ -27,7 +27,7 @@ def dialect_of(
         return Dialect()
     sheet = without_cell_units(open_sheet(path, fields, reading)[0])
     separator = sheet.separator if sheet.width > 1 and sheet.separator != " " else None
-    numeric = {sheet.places[one.column] for one in fields if one.kind == "number" and one.column in sheet.places}
+    numeric = sheet.number_places(fields)
     usual = "." if is_parted_by_commas(sheet, numeric) else reading.get("decimal")
     decimal = _mark(sheet, numeric) or usual or ("," if separator == ";" else ".")
     return Dialect(separator or (";" if decimal == "," else ","), decimal, marked=sheet.encoding != "utf-8")
@@ -36,5 +36,4 @@ def dialect_of(
 def _mark(sheet: Sheet, numeric: Collection[int]) -> str | None:
     """The model's numbers go first, since another column may hold a list such as `1,2` or a version such as `1.2`."""
     own = [cells for place, cells in enumerate(sheet.sample) if place in numeric]
-    counts = votes(own) or votes(sheet.sample)
-    return counts.most_common(1)[0][0] if counts else None
+    return commonest_mark(own) or commonest_mark(sheet.sample)

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from mm2nn.data.cells import numbers
+from mm2nn.data.conversion import conversion
 from mm2nn.data.sheet import Cells
-from mm2nn.data.stated_units import conversion, own_unit
+from mm2nn.data.stated_units import own_unit
 from mm2nn.ir.columns import Mask, Numbers
 from mm2nn.ir.program import ExactField, Field
 

@@ -8,7 +8,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from mm2nn.data.stated_units import conversion, stated_unit
+from mm2nn.data.conversion import conversion
+from mm2nn.data.stated_units import stated_unit
 from mm2nn.data.zones import spell_offset
 
 Data: TypeAlias = Path | str | pd.DataFrame

@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from mm2nn.common.errors import did_you_mean
-from mm2nn.common.text import counted
+from mm2nn.common.text import counted, listed
 from mm2nn.data.errors import Problem, problem, quoted
 from mm2nn.data.stated_units import split_heading, stem, stems_of
 from mm2nn.data.unit_mentions import in_cell
 from mm2nn.ir.columns import compose_accents
 from mm2nn.ir.program import ExactField, Field
 
-MOST_LISTED = 8
+MOST_LISTED = 9
 _SPACING = re.compile(r"[\s_\u200b\ufeff]+")
 
 
@@ -77,5 +77,4 @@ def _in_other_units(column: str, unit: str, names: Sequence[str], units: Sequenc
 def _listing(names: Sequence[str]) -> str:
     if names and not any(names):
         return "; it has no header, so give the column's number, as in `from 3`"
-    more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
-    return f"; it has {', '.join(map(quoted, names[:MOST_LISTED]))}{more}" if names else ""
+    return f"; it has {listed(map(quoted, names), most=MOST_LISTED)}" if names else ""

@@ -10,6 +10,7 @@ import pandas as pd
 
 from mm2nn.common.errors import InputError
 from mm2nn.data import files, sources
+from mm2nn.data.batch_windows import windows
 from mm2nn.data.dataset import Dataset, Loaded, Query
 from mm2nn.data.errors import DataError, Problem
 from mm2nn.data.joins.join import SAMPLE_NUMBER, gather_joined, scoring_settings, sources_of
@@ -27,7 +28,7 @@ from mm2nn.data.row_faults import (
     once_each,
     texts_for_numbers,
 )
-from mm2nn.data.row_keys import group_codes, key_fields_of, key_values, labels, rows_of, sortable, windows
+from mm2nn.data.row_keys import group_codes, key_fields_of, key_values, labels, rows_of, sortable
 from mm2nn.data.stated_fields import converting
 from mm2nn.data.times import Clock, Times, read_dates, read_times, settled_by, zone_of
 from mm2nn.ir.columns import GAP, Column, Mask, Texts, gaps, to_table
@@ -59,7 +60,7 @@ def load(query: Query, portions: Portions | None = None) -> Dataset:
         digest = pool.submit(files.digest, [] if portions and portions.taken else paths)
         rows = gather_joined(query, found, (*query.variables.fields, *key_fields.values()), problems, portions)
     fingerprint = sources.digest_of_values(rows.fields.values()) if found[0].is_query else None
-    count, query = len(rows.numbers), replace(query, reading=dict(rows.settled) | dict(query.reading))
+    count, query = len(rows.numbers), replace(query, reading={**rows.settled, **query.reading})
     variables, notes = converting(query.variables, rows.read_as)
     for wanted, read in zip(query.variables.fields, variables.fields, strict=True):
         rows.fields[read.name] = rows.fields.pop(wanted.name)

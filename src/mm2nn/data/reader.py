@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mm2nn.common.text import counted
 from mm2nn.data.cells import numbers
 from mm2nn.data.cells.decimals import NO_THOUSANDS, Decimals
-from mm2nn.data.cells.stored import exact, overlaid, spell_stored_numbers, stored_at, with_commas, written_only
+from mm2nn.data.cells.stored import blank_stored_numbers, exact, overlaid, stored_at, with_commas, written_only
 from mm2nn.data.durations import with_durations
 from mm2nn.data.errors import DataError, Problem, either, problem
 from mm2nn.data.historian.opening import open_table
@@ -32,7 +31,7 @@ CHOICES = {
     "censored": tuple(numbers.CENSORED),
     "durations": ("mm:ss", "hh:mm"),
 }
-SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+NO_SEPARATOR = '`separator` is one character such as ";", or "tab" or "space"'
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +65,8 @@ def _typed(
     sheet: Sheet, fields: Sequence[Field], reading: Mapping[str, str], problems: list[Problem]
 ) -> Iterator[TypedBlock]:
     places = dict(sheet.places)
-    numeric = {places[field.column] for field in fields if field.kind == "number" and field.column in places}
-    decimals = Decimals(
-        without_cell_units(written_only(sheet)), numeric, reading.get("decimal"), NO_THOUSANDS in reading
-    )
+    bare = without_cell_units(written_only(sheet))
+    decimals = Decimals(bare, sheet.number_places(fields), reading.get("decimal"), NO_THOUSANDS in reading)
     stated = stated_units(fields, sheet.names, sheet.units, sheet.places, str(sheet.path), sheet.in_training)
     problems.extend(stated.problems)
 
@@ -77,7 +74,7 @@ def _typed(
         stored = stored_at(block, place)
         if stored is not None and not stored.null_count:
             return exact(stored, field.missing)
-        cells = bare_cells(field, spell_stored_numbers(block.columns, block.stored)[place], sheet)
+        cells = bare_cells(field, blank_stored_numbers(block.columns, block.stored)[place], sheet)
         mark = decimals.mark(field.column, cells, block.rows)
         return overlaid(numbers.parse(cells, mark, field.missing, reading.get("censored")), stored, field.missing)
 
@@ -126,7 +123,13 @@ def _ahead(blocks: Iterator[T]) -> Iterator[T]:
 
 
 def _empty(block: Block) -> Cells:
-    return pa.array([""]).take(np.zeros(len(block.rows), np.intp))
+    return pa.repeat("", len(block.rows))
+
+
+def separator_named(name: str) -> str:
+    """Empty if it names none."""
+    sign = {"tab": "\t", "\\t": "\t", "space": " "}.get(name, name)
+    return sign if len(sign) == 1 and sign.isascii() and not sign.isalnum() and sign not in '"\r\n\0' else ""
 
 
 def checked(reading: Mapping[str, str]) -> dict[str, str]:
@@ -138,10 +141,9 @@ def checked(reading: Mapping[str, str]) -> dict[str, str]:
         if reading.get(key, choices[0]) not in choices
     ]
     if "separator" in reading:
-        separator = settings["separator"] = SEPARATOR_NAMES.get(reading["separator"], reading["separator"])
-        if len(separator) != 1 or not separator.isascii() or separator.isalnum() or separator in '"\r\n\0':
-            message = f'`separator` is one character such as ";", or "tab" or "space", not "{separator}"'
-            problems.append(problem("bad-setting", message))
+        settings["separator"] = separator_named(reading["separator"])
+        if not settings["separator"]:
+            problems.append(problem("bad-setting", f'{NO_SEPARATOR}, not "{reading["separator"]}"'))
     if problems:
         raise DataError(*problems)
     return settings

@@ -1,14 +1,14 @@
-"""The values that group, label and order rows, and the batches that `batch every` cuts by the clock."""
+"""The values that group, label and order rows."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from mm2nn.common.text import spell_number
 from mm2nn.data.cells.levels import as_levels
 from mm2nn.data.cells.sort_keys import natural_ranks, text_ranks
 from mm2nn.data.dataset import Query
@@ -16,12 +16,9 @@ from mm2nn.data.quantities import carried_unit, without_unit
 from mm2nn.data.rows import Rows
 from mm2nn.data.times import MINUTES, Clock, TimeCells, parse_times
 from mm2nn.data.wrapping import unwrap_counter
-from mm2nn.data.zones import HOUR, both_readings, spell_offset
 from mm2nn.ir.columns import GAP, Column, Indices, Mask, Numbers, Texts, gaps, level_key
 from mm2nn.ir.expressions import Expression, Reference, evaluate
 from mm2nn.ir.program import Field
-
-DATES = 1e9, 1e10  # seconds since 1970 that are shown as a date
 
 
 def key_fields_of(query: Query) -> dict[str, Field]:
@@ -64,7 +61,7 @@ def labels(column: Column) -> Texts:
     if isinstance(column, Texts):
         return as_levels(Texts(np.where(gaps(column), len(column.spellings), column.codes), (*column.spellings, "")))
     codes, values = pd.factorize(column + 0.0)
-    return Texts(codes, tuple(repr(value).removesuffix(".0") for value in values.tolist()))
+    return Texts(codes, tuple(map(spell_number, values.tolist())))
 
 
 def sortable(column: Column, query: Query, rows: Rows, kept: Mask) -> Numbers:
@@ -92,22 +89,3 @@ def sortable(column: Column, query: Query, rows: Rows, kept: Mask) -> Numbers:
     else:
         keys[usable] = text_ranks(values)[codes]
     return keys
-
-
-def windows(seconds: Numbers, wall: Numbers, zone: str, length: float) -> Texts:
-    """Each is named by its start on the clock, a multiple of its length, so it is the same wherever reading began.
-
-    The two passes of a repeated hour have short windows of their own, which an offset in the name tells apart.
-    """
-    known, codes = ~np.isnan(seconds), np.full(len(seconds), GAP, np.intp)
-    starts = np.floor(np.round(wall[known] / length, 6)) * length
-    offsets = (wall - seconds)[known].round() * (length <= HOUR)
-    _, first, codes[known] = np.unique(starts - offsets, return_index=True, return_inverse=True)
-    starts, offsets = starts[first], offsets[first]
-    is_marked = both_readings(starts, zone)[0] < starts - offsets - 1 if zone and length <= HOUR else offsets != 0
-    marks = (spell_offset(offset) if marked else "" for offset, marked in zip(offsets, is_marked, strict=True))
-    return Texts(codes, tuple(_named(start) + mark for start, mark in zip(starts.tolist(), marks, strict=True)))
-
-
-def _named(start: float) -> str:
-    return str(datetime(1970, 1, 1) + timedelta(seconds=start)) if DATES[0] < start < DATES[1] else f"{start:.15g} s"

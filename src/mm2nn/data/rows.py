@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,10 @@ from mm2nn.data.cells.stored import written_only
 from mm2nn.data.errors import DataError, Problem, and_more, problem
 from mm2nn.data.historian.readings import SHORT_ROW
 from mm2nn.data.portions import Portions
-from mm2nn.data.reader import misfit, open_sheet, typed_blocks
-from mm2nn.data.sheet import Cells
+from mm2nn.data.reader import TypedBlock, misfit, open_sheet, typed_blocks
+from mm2nn.data.sheet import Cells, Sheet
 from mm2nn.data.stated_fields import as_stated
-from mm2nn.data.stated_units import own_unit, stated_unit
+from mm2nn.data.stated_units import own_unit, unit_at
 from mm2nn.ir.columns import GAP, Column, Indices, Texts, take_rows
 from mm2nn.ir.program import Field
 
@@ -68,12 +68,13 @@ class Rows:
     joined: Mapping[str, "Rows"]  # by field: where its cells stand, if in a joined file
     shared: tuple[Indices, ...] = ()  # rows with one number in any of these came from one row of a file
     notes: tuple[str, ...] = ()
-    settled: tuple[tuple[str, str], ...] = ()  # as a sheet has them
+    settled: Mapping[str, str] = field(default_factory=dict)  # as a sheet has them
     carrying: frozenset[str] = frozenset()  # columns whose cells carry their unit
     is_exact: bool = True  # no joined value has a time between those of the rows
 
-    def at(self, row: int, field: str = "") -> str:
-        source = self.joined.get(field, self)
+    def at(self, row: int, name: str = "") -> str:
+        """Where the row stands, or that field's cell of it."""
+        source = self.joined.get(name, self)
         return f"{source.paths[source.files[row]]}, row {source.numbers[row]}"
 
     def with_empty_row(self) -> "Rows":
@@ -116,79 +117,103 @@ def gather(
     portions: Portions | None = None,
 ) -> Rows:
     """Adds to `problems` and reads on, so that one run finds all the faults. Verbatim fields stay cells."""
-    as_written, units = {field.name for field in verbatim}, dict[str, str]()
-    parts, unread_rows, unread_cells = (defaultdict[str, list[Cells]](list) for _ in range(3))
-    values = defaultdict[str, Growing](Growing)  # joining parts would double the memory
-    names, skipped, count = dict[tuple[str, int], None](), Counter[str](), 0
-    files, numbers = Growing(np.intp), Growing(np.intp)
-    read_as, notes, settled = dict[str, Field](), list[str](), dict[str, str]()
-    doubts, carrying = list[str](), set[str]()
+    headers, body = _Headers(), _Body()
     for file, path in enumerate(paths):
         long_rows: list[tuple[int, int]] = []
         try:
             sheet, absent = open_sheet(path, fields, reading)
             problems.extend(absent)
-            carrying.update(column for column, place in sheet.places.items() if place in sheet.cell_units)
-            numeric = [
-                sheet.places[one.column] for one in fields if one.kind == "number" and one.column in sheet.places
-            ]
-            thousands = {} if file else settled_thousands(written_only(sheet), numeric, reading.get("decimal"))
-            settled = {**sheet.settled, **thousands, **settled}
-            sheet, (adopted, remarks) = replace(sheet, in_training=True), as_stated(fields, sheet)
-            if not read_as:
-                read_as, notes = adopted, [*sheet.notes, *remarks]
-            for name, first in read_as.items():  # a later file may be the first to state a unit
-                read_as[name] = first if own_unit(first) else replace(first, unit=adopted[name].unit)
-            fields = [replace(field, unit=read_as[field.name].unit) for field in fields]
-            for field in verbatim:
-                if (place := sheet.places.get(field.column)) is not None:
-                    units.setdefault(field.name, stated_unit(sheet.names[place], sheet.units[place]))
-            seen = Counter[str]()
-            for name in map(str.strip, sheet.names):
-                seen[name] += 1
-                names[name, seen[name]] = None
+            headers.add(sheet, fields, verbatim, None if file else reading.get("decimal"))
+            sheet = replace(sheet, in_training=True)
+            fields = [replace(one, unit=headers.read_as[one.name].unit) for one in fields]
             for typed in (portions.next_blocks if portions else typed_blocks)(sheet, fields, reading, problems):
-                block = typed.block
-                kept, misfits = np.flatnonzero(block.surplus == 0), block.surplus.any()
-                skipped += block.skipped + Counter({SHORT_ROW: int((block.surplus < 0).sum())})
-                doubts += block.notes[: MOST_DOUBTS - len(doubts)]
-                long_rows += zip(block.rows[block.surplus > 0], block.surplus[block.surplus > 0], strict=True)
-                for field in fields:
-                    if field.kind == "category":
-                        parts[field.name].append(typed.texts[field.name].take(kept))
-                        continue
-                    values[field.name].extend(typed.numbers[field.name][kept if misfits else slice(None)])
-                    if typed.unread[field.name].any():
-                        wrong = np.flatnonzero(typed.unread[field.name][kept])
-                        unread_rows[field.name].append(wrong + count)
-                        cells = block.columns[sheet.places[field.column]].take(kept[wrong])
-                        unread_cells[field.name].append(pc.dictionary_encode(cells))
-                files.extend(np.full(len(kept), file))
-                numbers.extend(block.rows[kept])
-                count += len(kept)
+                is_long = typed.block.surplus > 0
+                long_rows += zip(typed.block.rows[is_long], typed.block.surplus[is_long], strict=True)
+                body.add(typed, sheet, fields, file)
         except DataError as error:
             problems.extend(error.problems)
         if long_rows:
             problems.append(_too_long(path, long_rows, sheet.width))
+    as_written = {one.name for one in verbatim}
+    return Rows(
+        paths=paths,
+        names=tuple(name for name, _ in headers.names if name),
+        fields={one.name: body.column(one) for one in fields if one.name not in as_written},
+        files=body.files.values,
+        numbers=body.numbers.values,
+        unread={name: (np.concatenate(rows), body.unread_cells[name]) for name, rows in body.unread_rows.items()},
+        skipped=body.skipped,
+        read_as=headers.read_as,
+        cells={
+            one.name: blank_missing_cells(body.texts[one.name], one.missing) for one in fields if one.name in as_written
+        },
+        units=headers.units,
+        count_read=len(body.numbers.values) + body.skipped.total(),
+        joined={},
+        notes=(*headers.notes, *body.doubts),
+        settled=headers.settled,
+        carrying=frozenset(headers.carrying),
+    )
 
-    columns: dict[str, Column] = {
-        field.name: values[field.name].values
-        if field.kind == "number"
-        else as_levels(encode_cells(parts[field.name]), field.missing, look_key)
-        for field in fields
-        if field.name not in as_written
-    }
-    written = {
-        field.name: blank_missing_cells(parts[field.name], field.missing)
-        for field in fields
-        if field.name in as_written
-    }
-    unread = {name: (np.concatenate(rows), unread_cells[name]) for name, rows in unread_rows.items()}
-    headers = tuple(name for name, _ in names if name)
-    origin = files.values, numbers.values
-    read = count + skipped.total()
-    found = Rows(paths, headers, columns, *origin, unread, skipped, read_as, written, units, read, {})
-    return replace(found, notes=(*notes, *doubts), settled=tuple(settled.items()), carrying=frozenset(carrying))
+
+class _Headers:
+    """What the files say of their columns. Where they differ, the first counts."""
+
+    def __init__(self) -> None:
+        self.names = dict[tuple[str, int], None]()  # each with its number among its namesakes in a file
+        self.read_as, self.units, self.settled = dict[str, Field](), dict[str, str](), dict[str, str]()
+        self.notes, self.carrying = list[str](), set[str]()
+
+    def add(self, sheet: Sheet, fields: Sequence[Field], verbatim: Collection[Field], decimal: str | None) -> None:
+        self.carrying.update(column for column, place in sheet.places.items() if place in sheet.cell_units)
+        thousands = settled_thousands(written_only(sheet), sheet.number_places(fields), decimal)
+        self.settled = {**sheet.settled, **thousands, **self.settled}
+        adopted, remarks = as_stated(fields, sheet)
+        if not self.read_as:
+            self.read_as, self.notes = adopted, [*sheet.notes, *remarks]
+        for name, first in self.read_as.items():  # a later file may be the first to state a unit
+            self.read_as[name] = first if own_unit(first) else replace(first, unit=adopted[name].unit)
+        for one in verbatim:
+            if one.column in sheet.places:
+                self.units.setdefault(one.name, unit_at(sheet, sheet.places[one.column]))
+        seen = Counter[str]()
+        for name in map(str.strip, sheet.names):
+            seen[name] += 1
+            self.names[name, seen[name]] = None
+
+
+class _Body:
+    """The rows that are as wide as their table, by field."""
+
+    def __init__(self) -> None:
+        self.values = defaultdict[str, Growing](Growing)  # joining parts would double the memory
+        self.texts, self.unread_cells = defaultdict[str, list[Cells]](list), defaultdict[str, list[Cells]](list)
+        self.unread_rows = defaultdict[str, list[Indices]](list)
+        self.files, self.numbers = Growing(np.intp), Growing(np.intp)
+        self.skipped, self.doubts = Counter[str](), list[str]()
+
+    def add(self, typed: TypedBlock, sheet: Sheet, fields: Sequence[Field], file: int) -> None:
+        block = typed.block
+        kept, has_misfits = np.flatnonzero(block.surplus == 0), block.surplus.any()
+        self.skipped += block.skipped + Counter({SHORT_ROW: int((block.surplus < 0).sum())})
+        self.doubts += block.notes[: MOST_DOUBTS - len(self.doubts)]
+        for one in fields:
+            if one.kind == "category":
+                self.texts[one.name].append(typed.texts[one.name].take(kept) if has_misfits else typed.texts[one.name])
+                continue
+            self.values[one.name].extend(typed.numbers[one.name][kept if has_misfits else slice(None)])
+            if typed.unread[one.name].any():
+                wrong = np.flatnonzero(typed.unread[one.name][kept])
+                self.unread_rows[one.name].append(wrong + len(self.numbers.values))
+                cells = block.columns[sheet.places[one.column]].take(kept[wrong])
+                self.unread_cells[one.name].append(pc.dictionary_encode(cells))
+        self.files.extend(np.full(len(kept), file))
+        self.numbers.extend(block.rows[kept])
+
+    def column(self, of: Field) -> Column:
+        if of.kind == "number":
+            return self.values[of.name].values
+        return as_levels(encode_cells(self.texts[of.name]), of.missing, look_key)
 
 
 def _whole(parts: Sequence[Cells]) -> Cells:

@@ -1,7 +1,7 @@
 """A table as written, whatever its format: named columns of cells, a block of rows at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from mm2nn.ir.columns import Indices, Mask
+from mm2nn.ir.program import Field
 
 Cells: TypeAlias = Any  # a pyarrow array of strings, with "" for an empty cell
 
@@ -87,3 +88,7 @@ class Sheet:
     @property
     def width(self) -> int:
         return len(self.names) - self.path_parts
+
+    def number_places(self, fields: Iterable[Field]) -> set[int]:
+        """Of the number fields that were found."""
+        return {self.places[one.column] for one in fields if one.kind == "number" and one.column in self.places}

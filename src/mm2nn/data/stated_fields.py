@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from mm2nn.common.unit_spellings import literal_reading
 from mm2nn.common.units import parse_unit
-from mm2nn.data.conversion import as_trained
+from mm2nn.data.conversion import Conversion, as_trained, conversion
 from mm2nn.data.headers import name_key
 from mm2nn.data.sheet import Sheet
-from mm2nn.data.stated_units import Conversion, conversion, split_heading, stated_units
+from mm2nn.data.stated_units import split_heading, stated_units
 from mm2nn.ir.expressions import Reference, call, claim_name
 from mm2nn.ir.program import Define, Field, Program
 

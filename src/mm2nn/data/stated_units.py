@@ -10,10 +10,9 @@ from mm2nn.common.unit_spellings import is_known_unit, normalise, with_basis
 from mm2nn.common.units import parse_unit
 from mm2nn.data.conversion import Conversion, Mismatch, as_trained, conversion, convert
 from mm2nn.data.errors import Problem, problem, quoted
+from mm2nn.data.sheet import Sheet
 from mm2nn.data.unit_mentions import BETWEEN_CELLS, Mention, Weight, in_cell, in_heading, in_headings
 from mm2nn.ir.program import ExactField, Field
-
-__all__ = ["Conversion", "conversion"]
 
 _OF_A_DIFFERENCE = re.compile(
     r"[Δ∆]|(?<![A-Za-z])(?:dT|DT|dt)(?![a-z])|(?i:delta|diff(?!us)|superheat|subcool|spreizung|abweichung|hysteres)"
@@ -77,6 +76,11 @@ def stated_unit(heading: str, units_cell: str) -> str:
     return BETWEEN_CELLS.join(dict.fromkeys(units))
 
 
+def unit_at(sheet: Sheet, place: int) -> str:
+    """Likewise, for a column of a sheet."""
+    return stated_unit(sheet.names[place], sheet.units[place])
+
+
 def stated_units(
     fields: Sequence[Field],
     names: Sequence[str],
@@ -107,14 +111,6 @@ def stated_units(
         elif one.unit and (remark := next((each.unit for each in own if each.weight == Weight.REMARK), "")):
             stated.notes.append(f'{one.name} is taken to be in {one.unit}: "{remark}" in its heading is no known unit.')
     return stated
-
-
-def conversions(
-    fields: Sequence[Field], names: Sequence[str], units: Sequence[str], places: Mapping[str, int], source: str
-) -> tuple[dict[str, Conversion], list[Problem]]:
-    """For the fields of a trained model."""
-    stated = stated_units(fields, names, units, places, source)
-    return stated.conversions, stated.problems
 
 
 def settle_conversion(mentions: Sequence[Mention], wanted: str, called: str = "") -> Conversion | Refusal | None:

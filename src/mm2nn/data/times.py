@@ -17,19 +17,20 @@ from mm2nn.data import durations, zones
 from mm2nn.data.cells import numbers
 from mm2nn.data.cells.numbered_dates import DAY_NUMBER, as_dates, from_day_numbers
 from mm2nn.data.cells.sort_keys import Notation, are_dates, moments
+from mm2nn.data.conversion import Conversion, conversion
 from mm2nn.data.errors import DataError, problem, quoted
 from mm2nn.data.quantities import carried_unit, without_unit
 from mm2nn.data.sheet import Cells
-from mm2nn.data.stated_units import Conversion, Refusal, conversion, settle_conversion
+from mm2nn.data.stated_units import Refusal, settle_conversion
 from mm2nn.data.unit_mentions import in_cell
 from mm2nn.data.wrapping import unwrap_counter, unwrap_times_of_day
+from mm2nn.data.zones import DAY
 from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.ir.program import Field
 
 if TYPE_CHECKING:
     from mm2nn.data.rows import Rows
 
-DAY = zones.DAY
 IF_DATES = " if dates"  # ends the name of a time whose column may hold other texts instead
 MINUTES = r"^(\d\d:\d\d[.,]\d)?$"  # as a spreadsheet shows a time with a fraction of a second
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from mm2nn.common.errors import InputError, did_you_mean
+from mm2nn.common.text import listed
 from mm2nn.data.cells.numbers import is_gap, is_number
 from mm2nn.data.errors import DataError, problem, quoted
 from mm2nn.data.headers import name_key
@@ -116,17 +117,16 @@ def find_metric(columns: Sequence[Column], metric: str, source: str) -> Column:
     if not found:
         raise InputError(f"{source} has no {_instead(metric, columns)}")
     if len(found) > 1:
-        listed = ", ".join(f"{column.position} ({quoted(column.heading)})" for column in found[:MOST_LISTED])
+        which = listed((f"{column.position} ({quoted(column.heading)})" for column in found), most=MOST_LISTED)
         advice = "whole heading" if any(column.is_joined for column in found) else "number"
-        raise InputError(f"{quoted(metric)} matches the columns {listed} of {source}; give `--metric` one's {advice}")
+        raise InputError(f"{quoted(metric)} matches the columns {which} of {source}; give `--metric` one's {advice}")
     clear_of_outputs(columns, found[0])
     return found[0]
 
 
 def list_columns(columns: Sequence[Column]) -> str:
     """For a message that asks for one of them."""
-    more = f" and {len(columns) - MOST_LISTED} more" if len(columns) > MOST_LISTED else ""
-    return ", ".join(column.called for column in columns[:MOST_LISTED]) + more
+    return listed((column.called for column in columns), most=MOST_LISTED)
 
 
 def _headed(paths: Sequence[Path], fields: Sequence[Field], reading: Mapping[str, str]) -> list[Column]:

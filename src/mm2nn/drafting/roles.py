@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from mm2nn.data.cells.numbered_dates import DAY_NUMBERS
-from mm2nn.data.stated_units import conversion
+from mm2nn.data.conversion import conversion
 from mm2nn.drafting.column import Column
 from mm2nn.pipeline.problem import MOST_LEVELS
 
@@ -24,19 +24,8 @@ _BATCH_WORDS = (
 BATCH_WORDS = set(_BATCH_WORDS.split())
 ID_WORDS = {"id", "no", "nr", "number", "serial", "index", "row", "record", "counter", "unnamed"}
 RUN_WORDS = BATCH_WORDS | ID_WORDS | {"cycle", "shot", "stroke", "curve", "test", "unit", "file"}
-CODE_WORDS = {
-    "code",
-    "type",
-    "machine",
-    "tool",
-    "operator",
-    "material",
-    "cavity",
-    "shift",
-    "recipe",
-    "line",
-    "supplier",
-}
+_CODE_WORDS = "code type machine tool operator material cavity shift recipe line supplier"
+CODE_WORDS = set(_CODE_WORDS.split())
 TIME_UNITS = {
     "ms": "ms",
     "sec": "s",

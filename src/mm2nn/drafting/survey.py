@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.common.errors import InputError
-from mm2nn.common.text import counted
+from mm2nn.common.text import counted, spell_number
 from mm2nn.data import DataError, Query, load, sources
 from mm2nn.data.cells.error_codes import error_codes
 from mm2nn.data.cells.numbers import is_number
@@ -182,7 +182,7 @@ def _mark_error_codes(column: Column) -> None:
         return
     codes = error_codes(column.values.to_numpy(np.float64))
     if len(codes):
-        marked, found = column.values.isin(codes), tuple(repr(code).removesuffix(".0") for code in codes.tolist())
+        marked, found = column.values.isin(codes), tuple(map(spell_number, codes.tolist()))
         column.missing += found
         column.values = column.values.mask(marked)
         column.remarks.append(

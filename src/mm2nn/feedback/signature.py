@@ -7,8 +7,9 @@ from hashlib import sha256
 from pathlib import Path
 
 from mm2nn.common.errors import InputError
+from mm2nn.data.conversion import Conversion, conversion
 from mm2nn.data.headers import name_key
-from mm2nn.data.stated_units import Conversion, conversion, own_unit, stem
+from mm2nn.data.stated_units import own_unit, stem
 from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import Field
 from mm2nn.results.sharing import model_files, read_shared

@@ -89,7 +89,6 @@ class _Block:
         return Texts(codes, then.spellings + otherwise.spellings)
 
     def _has_no_gap(self, expression: Expression, column: Column) -> bool:
-        """Whether it has no gap."""
         if isinstance(expression, Constant):
             return expression.value == expression.value
         if not isinstance(expression, Reference):

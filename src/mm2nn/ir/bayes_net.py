@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from mm2nn.common.text import spell_number
 from mm2nn.ir.columns import Numbers
 from mm2nn.ir.expressions import claim_name
 
@@ -81,11 +82,6 @@ class BayesNet:
 
 def _to_tuples(value: Any) -> Any:
     return tuple(map(_to_tuples, value)) if isinstance(value, list) else value
-
-
-def spell_number(number: float) -> str:
-    """A number with all its digits, and no needless ".0"."""
-    return repr(float(number) + 0.0).removesuffix(".0")
 
 
 def cliques(parents: Mapping[str, Sequence[str]], sizes: Mapping[str, int]) -> Iterator[tuple[str, ...]]:

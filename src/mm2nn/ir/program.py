@@ -87,6 +87,10 @@ class Estimate:
             features[place] = np.asarray(columns[name])
         return tuple(self.estimator(features.T).T)
 
+    def constants(self) -> list[float]:
+        """What it gives, if it needs nothing."""
+        return [np.asarray(value).item() for value in self.run({}, 1)]
+
 
 @dataclass(frozen=True)
 class Stateful:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 from pyecore.ecore import EObject, EStructuralFeature
 
 from mm2nn.common.errors import Position, did_you_mean
-from mm2nn.data.stated_units import conversion
+from mm2nn.data.conversion import conversion
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.precedence import DEEPEST_EXPRESSION, TOO_DEEP, apply_precedence, offset, rule
 from mm2nn.language.settings import detail, syntax_by_rule, syntax_of
@@ -190,10 +190,8 @@ class Builder:
                 return self.at(node, mfg.Text(value=text_of(node)))
             case "Name" if node.text == "pi" and "pi" not in self.variables:
                 return self.at(node, mfg.Number(value=math.pi))
-            case "Name" if node.text == "time" and "time" not in self.variables:
-                return self.at(node, mfg.Operation(operator="time"))
-            case "Name" if node.text == "yield" and "yield" not in self.variables:
-                return self.at(node, mfg.Operation(operator="yield"))
+            case "Name" if node.text in ("time", "yield") and node.text not in self.variables:
+                return self.at(node, mfg.Operation(operator=node.text))
             case "Name":
                 return self.reference(node)
         if node.operator == "column" and len(node.operands) == 1 and _is_column(node.operands[0]):

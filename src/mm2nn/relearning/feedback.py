@@ -13,7 +13,8 @@ import pandas as pd
 from mm2nn.common.errors import InputError
 from mm2nn.common.text import as_typed, counted
 from mm2nn.data import Dataset, Query
-from mm2nn.data.stated_units import Conversion, conversion, own_unit
+from mm2nn.data.conversion import Conversion, conversion
+from mm2nn.data.stated_units import own_unit
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.location import left_under, path_of, versions_in
 from mm2nn.feedback.signature import Signature, versions_of

@@ -1,7 +1,7 @@
 """`mm2nn.score`: what the command writes, for any result, as one DataFrame."""
 
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,6 @@ from mm2nn.scoring.chunks import Table, beside_frame, is_regrouped
 from mm2nn.scoring.loading import load
 from mm2nn.scoring.sampler import Sampler, Tally
 from mm2nn.scoring.score_recordings import score_units
-from mm2nn.scoring.soft_sensor import SoftSensor
 from mm2nn.scoring.watcher import open_watcher
 
 
@@ -45,12 +44,9 @@ def score(
         units = pd.concat(score_units(result, source, sheet, database, rate=rate, **options), ignore_index=True)
         return _by_row(result, source, units) if isinstance(source, Frame) and analysis.row_name == "sample" else units
     model = load(result)
-    if lab is not None and not isinstance(model, SoftSensor):
-        raise InputError("--lab is for a soft sensor")
-    given: dict[str, Any] = {**options, "explain": explain} | ({} if lab is None else {"lab": lab})
     if isinstance(data, pd.DataFrame):
-        return model.score(data, **given)
-    return pd.concat(model.score(data, sheet, database, **given))
+        return model.score(data, lab=lab, explain=explain, **options)
+    return pd.concat(model.score(data, sheet, database, lab, explain=explain, **options))
 
 
 def _by_row(result: Path, frame: Frame, samples: pd.DataFrame) -> pd.DataFrame:

@@ -59,12 +59,13 @@ class Background:
     @classmethod
     def of(cls, predictor: Predictor, folder: Path | None) -> "Background":
         """The one that the model holds. A result that holds none gives it from its training rows."""
-        fields = Response.of(predictor).fields
+        response = Response.of(predictor)
+        fields = response.fields
         if KEY in predictor.reading:
             try:
                 found = cls(**json.loads(predictor.reading[KEY]))
-                found.columns(Response.of(predictor))
-                found.offset_array(Response.of(predictor))
+                found.columns(response)
+                found.offset_array(response)
                 if sorted(name for names in found.players.values() for name in names) != sorted(f.name for f in fields):
                     raise ValueError
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):

@@ -121,6 +121,12 @@ def beside_frame(frame: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFrame:
 
 def read_chunk(fields: Sequence[Field], typed: TypedBlock, sheet: Sheet, truths: Truths) -> Chunk:
     """A block's column for each field, and the reasons for the rows that can't be scored."""
+    (columns, refusals), surplus = read_fields(fields, typed, sheet, truths), typed.block.surplus
+    return columns, refusals | {row: [misfit(surplus[row], sheet.width)] for row in np.flatnonzero(surplus).tolist()}
+
+
+def read_fields(fields: Sequence[Field], typed: TypedBlock, sheet: Sheet, truths: Truths) -> Chunk:
+    """As `read_chunk`, but it refuses only texts for numbers."""
     block, columns = typed.block, dict[str, Column](typed.numbers)
     refusals: Refusals = {}
     for field in fields:
@@ -131,8 +137,6 @@ def read_chunk(fields: Sequence[Field], typed: TypedBlock, sheet: Sheet, truths:
             columns[field.name] = exact_numbers(field, typed.numbers[field.name], typed.unread[field.name], cells)
         elif typed.unread[field.name].any():
             refuse_texts(field, block.columns[sheet.places[field.column]], typed.unread[field.name], refusals)
-    for row in np.flatnonzero(block.surplus).tolist():
-        refusals[row] = [misfit(block.surplus[row], sheet.width)]
     return columns, refusals
 
 

@@ -17,7 +17,6 @@ from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.results.folder import SUMMARY, files_of
 from mm2nn.scoring.loading import load
 from mm2nn.scoring.model import Model
-from mm2nn.scoring.soft_sensor import SoftSensor
 
 
 @dataclass(frozen=True)
@@ -41,17 +40,12 @@ def score_file(
 ) -> Counts:
     """Writes the data's rows with a model's outputs."""
     loaded = load(model)
-    if lab and not isinstance(loaded, SoftSensor):
-        raise InputError("--lab is for a soft sensor")
     if lab and isinstance(output, Path) and output.resolve() == lab.resolve():
         raise InputError(f"{output} is being read; write the scores to another file")
     with scores_file(output, model, str(data), database) as file:
         dialect = dialect_of(str(data), loaded.fields, loaded.predictor.reading, database, **options)
-        if isinstance(loaded, SoftSensor):
-            return write_scores(
-                loaded, loaded.score(data, sheet, database, lab, explain=explain, **options), file, dialect
-            )
-        return write_scores(loaded, loaded.score(data, sheet, database, explain=explain, **options), file, dialect)
+        chunks = loaded.score(data, sheet, database, lab, explain=explain, **options)
+        return write_scores(loaded, chunks, file, dialect)
 
 
 def scores_file(

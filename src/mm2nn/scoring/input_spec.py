@@ -45,8 +45,8 @@ class InputSpec:
         keys = (key for key in (query.batch, query.phase) if isinstance(key, Expression))
         variables = query.variables.reduced_to([*names, *(name for key in keys for name in references(key))])
         reading = for_new_data(query.reading)
-        recipe = cls(variables, reading, query.time, query.rate, query.batch, query.batch_by_file, query.phase)
-        return replace(recipe, batch_seconds=query.batch_seconds)
+        labels = query.batch, query.batch_by_file, query.phase
+        return cls(variables, reading, query.time, query.rate, *labels, batch_seconds=query.batch_seconds)
 
     def with_optional_batch(self, needed: list[str]) -> "InputSpec":
         """`needed` are the variables that are read for more than the batch."""
@@ -56,11 +56,11 @@ class InputSpec:
 
     def query(self, path: str) -> Query:
         shared = {name: value for name, value in vars(self).items() if name in Query.__dataclass_fields__}
-        return replace(replace(Query(path, self.variables), **shared), reading=as_settled(self.reading))
+        return replace(Query(path, **shared), reading=as_settled(self.reading))
 
 
 def load_stored(content: bytes, model: type[Stored], *parts: Any) -> Stored:
-    """A run-time model from the bytes that `stowed` gave. It holds a recipe, and records of these other kinds."""
+    """A run-time model from the bytes that `dumps` gave. It holds a recipe, and records of these other kinds."""
     found = loads(content, (model, *parts, InputSpec, Program, Field, Define, Call, Constant, Reference, Clock))
     if not isinstance(found, model):
         raise TypeError(f"it holds no {model.__name__}")

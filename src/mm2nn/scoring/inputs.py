@@ -15,6 +15,7 @@ from mm2nn.data import DataError
 from mm2nn.data.cells import numbers
 from mm2nn.data.cells.decimals import NO_THOUSANDS
 from mm2nn.data.cells.levels import as_levels, encode_cells
+from mm2nn.data.conversion import Conversion
 from mm2nn.data.csv_output import as_cells
 from mm2nn.data.durations import with_durations
 from mm2nn.data.errors import quoted
@@ -22,7 +23,7 @@ from mm2nn.data.frames import flattened
 from mm2nn.data.headers import locate
 from mm2nn.data.row_units import in_own_unit
 from mm2nn.data.sheet import Cells
-from mm2nn.data.stated_units import Conversion, conversions
+from mm2nn.data.stated_units import stated_units
 from mm2nn.ir.columns import GAP, Array, Column, Mask, Numbers, Texts, level_key
 from mm2nn.ir.expressions import Call, Constant, Expression
 from mm2nn.ir.predictor import STATUS, Predictor
@@ -45,10 +46,10 @@ class Inputs:
         # A position counts only where there are no names: a frame's columns may come in any order.
         named = not names or any(isinstance(name, str) for name in headings)
         places, problems = locate([replace(f, position=None) for f in fields] if named else fields, names, "the data")
-        stated, clashes = conversions(fields, names, units, places, "the data")
-        if problems or clashes:
-            raise DataError(*problems, *clashes)
-        return [(field, places[field.column], stated.get(field.name)) for field in fields if field.column in places]
+        stated = stated_units(fields, names, units, places, "the data")
+        if problems or stated.problems:
+            raise DataError(*problems, *stated.problems)
+        return [(one, places[one.column], stated.conversions.get(one.name)) for one in fields if one.column in places]
 
     def of_frame(self, frame: pd.DataFrame) -> tuple[dict[str, Column], Refusals]:
         columns: dict[str, Column] = {

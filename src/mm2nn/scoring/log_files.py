@@ -2,27 +2,23 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from mm2nn.common.errors import InputError
-from mm2nn.data import Query, load
-from mm2nn.data.joins.clocks import on_one_clock
 from mm2nn.data.reader import TypedBlock
 from mm2nn.data.rows import blank_missing_cells
 from mm2nn.data.sheet import Cells, Sheet
-from mm2nn.data.stated_units import stated_unit
-from mm2nn.data.times import TimeCells, parse_times, settled_by
+from mm2nn.data.stated_units import unit_at
 from mm2nn.ir.columns import Array, Column, Indices, Numbers, part_of, take_rows
 from mm2nn.ir.predictor import Predictor
-from mm2nn.ir.program import Program
 from mm2nn.scoring.chunks import Chunk, Table, beside_cells, join_chunks, read_chunk
 from mm2nn.scoring.inputs import Refusals, refuse_rows
 from mm2nn.scoring.known_levels import truths_in
+from mm2nn.scoring.lab_values import read_lab
 from mm2nn.scoring.log_schema import Keys, LogSchema
 from mm2nn.scoring.stream import NO_TIME, Stream
 
@@ -107,34 +103,6 @@ def _read_keys(schema: LogSchema, sheet: Sheet, blocks: Iterator[TypedBlock]) ->
         numbers.append(typed.block.rows)
         for name, own in parts.items():
             own.append(typed.texts[name])
-    place = sheet.places[schema.clock_fields[0].column] if schema.clock else None
-    unit = "" if place is None else stated_unit(sheet.names[place], sheet.units[place])
+    unit = unit_at(sheet, sheet.places[schema.clock_fields[0].column]) if schema.clock else ""
     cells = {name: blank_missing_cells(own, ()) for name, own in parts.items()}
     return Keys(sheet.path, np.concatenate(numbers), cells, unit), list(map(len, numbers))
-
-
-def read_lab(predictor: Predictor, schema: LogSchema, lab: str, seconds: Numbers, keys: Keys) -> dict[str, Numbers]:
-    """Each value goes to the first row that is not before its sample, with the time of that."""
-    if not schema.lab_clock:
-        raise InputError("--lab is for a `reported after` metric that was joined by time; put its column in the log")
-    fields = tuple(replace(one, optional=False) for one in predictor.program.reduced_to([predictor.metric.name]).fields)
-    samples = load(Query(lab, Program(fields), reading=dict(schema.lab_reading), time=schema.lab_clock))
-    assert samples.times
-    order = np.argsort(seconds, kind="stable")[: np.count_nonzero(~np.isnan(seconds))]
-    written = TimeCells(
-        replace(schema.lab_clock, columns=("",)), [samples.times.cells], "", str, np.zeros(len(samples.table), np.intp)
-    )
-    readers = partial(schema.times, keys), partial(parse_times, written)
-    readings = predictor.reading, settled_by(samples.times) | dict(schema.lab_reading) | {"usual zone": ""}
-    is_dated = "dates" in (samples.times.notation, predictor.reading.get("times"))
-    taken = on_one_clock(readers, readings, lab)[1] if is_dated else samples.times.seconds
-    places = np.searchsorted(seconds[order], taken)
-    if not (is_within := (places < len(order)) & (taken >= np.nanmin(seconds, initial=np.inf))).any():
-        raise InputError(f"no sample in {lab} was taken during this log")
-    given = {field.name: samples.table[field.name] for field in fields} | {
-        schema.sampled_field: pd.Series(taken / schema.time_unit)
-    }
-    joined = {name: np.full(len(seconds), np.nan) for name in given}
-    for name, column in joined.items():
-        column[order[places[is_within]]] = given[name].to_numpy()[is_within]
-    return joined

@@ -8,6 +8,7 @@ from typing import Unpack, overload
 
 import pandas as pd
 
+from mm2nn.common.errors import InputError
 from mm2nn.common.text import listed, titled
 from mm2nn.data.frames import Data, path_of
 from mm2nn.data.sources import FileOptions
@@ -39,8 +40,9 @@ class Model:
         """What it reads of the data."""
         return self.predictor.program.fields
 
-    def predict(self, frame: pd.DataFrame, *, explain: bool | str = False) -> pd.DataFrame:
+    def predict(self, frame: pd.DataFrame, lab: Data | None = None, *, explain: bool | str = False) -> pd.DataFrame:
         """The outputs for each row of a frame that has the data's own column names."""
+        _refuse_lab(lab)
         columns, refusals = self._inputs.of_frame(frame)
         return to_frame(outputs(self._scorer(explain), columns, len(frame), refusals), frame.index)
 
@@ -57,13 +59,21 @@ class Model:
         return self.records.many(rows)
 
     @overload
-    def score(self, data: pd.DataFrame, *, explain: bool | str = False) -> pd.DataFrame: ...
+    def score(
+        self,
+        data: pd.DataFrame,
+        *,
+        lab: Data | None = None,
+        explain: bool | str = False,
+        **options: Unpack[FileOptions],
+    ) -> pd.DataFrame: ...
     @overload
     def score(
         self,
         data: Path | str,
         sheet: str | None = None,
         database: str | None = None,
+        lab: Data | None = None,
         *,
         explain: bool | str = False,
         **options: Unpack[FileOptions],
@@ -73,6 +83,7 @@ class Model:
         data: Data,
         sheet: str | None = None,
         database: str | None = None,
+        lab: Data | None = None,
         *,
         explain: bool | str = False,
         **options: Unpack[FileOptions],
@@ -81,14 +92,18 @@ class Model:
 
         Other `data` is a file, a glob or a pattern; or SQL, if `database` names the environment variable with the URL.
         The rows of a glob or pattern start with their `file`. A column with an output's name gets `input_` before it.
-        `encoding` and `header_row` stand in for those settings of the data block.
+        `encoding` and `header_row` stand in for those settings of the data block. `lab` is for a soft sensor.
         """
-        refuse_targets(sheet)
+        _refuse_targets(sheet)
         if isinstance(data, pd.DataFrame) and not is_regrouped(data, self.fields, self.predictor.reading):
-            return beside_frame(data, self.predict(data, explain=explain))
+            return beside_frame(data, self.predict(data, lab, explain=explain))
         table = Table(self.fields, path_of(data), self.predictor.reading, sheet, database, **options)
-        chunks = score_rows(self._scorer(explain), table)
+        chunks = self._score_table(self._scorer(explain), table, lab)
         return pd.concat(chunks) if isinstance(data, pd.DataFrame) else chunks
+
+    def _score_table(self, scorer: Predictor, table: Table, lab: Data | None) -> Chunks:
+        _refuse_lab(lab)
+        return score_rows(scorer, table)
 
     def _scorer(self, explain: bool | str) -> Predictor:
         level = explain if isinstance(explain, str) else None
@@ -119,10 +134,15 @@ class Model:
         return Records(self._inputs)
 
 
-def refuse_targets(sheet: object) -> None:
+def _refuse_targets(sheet: object) -> None:
     """In scikit-learn, the second argument of `score` holds the measured values."""
     if not isinstance(sheet, str | int | None):
         raise TypeError(
             "`score` adds predictions to data, and takes no measured values. For R² or accuracy, compare those with "
             "`predict(X)`, or use mm2nn.Regressor or mm2nn.Classifier"
         )
+
+
+def _refuse_lab(lab: Data | None) -> None:
+    if lab is not None:
+        raise InputError("--lab is for a soft sensor")

@@ -12,21 +12,22 @@ import pyarrow as pa
 
 from mm2nn.common.text import printable
 from mm2nn.data import Clock, DataError
-from mm2nn.data.cells.levels import encode_cells
+from mm2nn.data.batch_windows import windows
 from mm2nn.data.errors import Problem
 from mm2nn.data.reader import TypedBlock, misfit, typed_blocks
-from mm2nn.data.row_keys import key_fields_of, key_values, labels, rows_of, windows
+from mm2nn.data.row_keys import key_fields_of, key_values, labels, rows_of
 from mm2nn.data.rows import blank_missing_cells
 from mm2nn.data.sheet import Cells, Sheet
-from mm2nn.data.stated_units import stated_unit
-from mm2nn.data.times import DAY, Times, read_time_cells, verbatim, zone_of
+from mm2nn.data.stated_units import unit_at
+from mm2nn.data.times import Times, read_time_cells, verbatim, zone_of
 from mm2nn.data.wrapping import follow_on
-from mm2nn.data.zones import HOUR, to_wall
+from mm2nn.data.zones import DAY, HOUR, to_wall
 from mm2nn.ir.columns import Column, Indices, Numbers, Texts, gaps
 from mm2nn.ir.expressions import Expression
 from mm2nn.ir.program import Field
+from mm2nn.scoring.chunks import read_fields
 from mm2nn.scoring.input_spec import InputSpec
-from mm2nn.scoring.inputs import Refusals, levels, refuse_texts
+from mm2nn.scoring.inputs import Refusals
 from mm2nn.scoring.known_levels import Truths
 from mm2nn.scoring.watcher import Samples, WrittenTimes
 
@@ -127,13 +128,7 @@ class Sampler:
         return samples if fit.all() else samples.only(np.flatnonzero(fit)) if fit.any() else None
 
     def _columns(self, sheet: Sheet, typed: TypedBlock) -> tuple[dict[str, Column], Refusals]:
-        fields, count = dict[str, Column](typed.numbers), len(typed.block.rows)
-        refusals: Refusals = {}
-        for one in self.value_fields:
-            if one.kind == "category":
-                fields[one.name] = levels(one, encode_cells([typed.texts[one.name]]), self.truths)
-            elif typed.unread[one.name].any():
-                refuse_texts(one, typed.block.columns[sheet.places[one.column]], typed.unread[one.name], refusals)
+        (fields, refusals), count = read_fields(self.value_fields, typed, sheet, self.truths), len(typed.block.rows)
         columns = self.recipe.variables.run(fields, count)
         return {name: rows_of(column, count) for name, column in columns.items()}, refusals
 
@@ -158,8 +153,7 @@ class Sampler:
         fields, count = list(map(verbatim, clock.columns)), len(typed.block.rows)
         markers = [marker for one in self.value_fields for marker in one.missing if not marker[-1:].isdigit()]
         cells = {one.name: blank_missing_cells([typed.texts[one.name]], markers) for one in fields}
-        place = sheet.places[fields[0].column]
-        unit = stated_unit(sheet.names[place], sheet.units[place])
+        unit = unit_at(sheet, sheet.places[fields[0].column])
 
         def read(rows: Indices) -> Times:
             own = cells if len(rows) == count else {name: column.take(rows) for name, column in cells.items()}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack, overload
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,15 +15,16 @@ from mm2nn.data.frames import Data, as_texts, flattened, path_of
 from mm2nn.data.headers import locate
 from mm2nn.data.rows import blank_missing_cells
 from mm2nn.data.sheet import Cells
-from mm2nn.data.sources import FileOptions
 from mm2nn.data.stated_units import stated_unit
 from mm2nn.ir.columns import Numbers, to_frame
+from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import Field, Program
-from mm2nn.scoring.chunks import Table, beside_frame, is_regrouped
+from mm2nn.scoring.chunks import Table
 from mm2nn.scoring.inputs import Inputs
-from mm2nn.scoring.log_files import read_lab, run_recordings, score_log
+from mm2nn.scoring.lab_values import read_lab
+from mm2nn.scoring.log_files import run_recordings, score_log
 from mm2nn.scoring.log_schema import Keys, LogSchema
-from mm2nn.scoring.model import Chunks, Model, refuse_targets
+from mm2nn.scoring.model import Chunks, Model
 from mm2nn.scoring.records import plain_rows
 from mm2nn.scoring.stream import Stream
 
@@ -57,36 +58,8 @@ class SoftSensor(Model):
     def predict_rows(self, rows: Sequence[Record], *, explain: bool | str = False) -> list[dict[str, object]]:
         return self.stream(explain=explain).predict_rows(rows)
 
-    @overload
-    def score(self, data: pd.DataFrame, *, lab: Data | None = None, explain: bool | str = False) -> pd.DataFrame: ...
-    @overload
-    def score(
-        self,
-        data: Path | str,
-        sheet: str | None = None,
-        database: str | None = None,
-        lab: Data | None = None,
-        *,
-        explain: bool | str = False,
-        **options: Unpack[FileOptions],
-    ) -> Chunks: ...
-    def score(
-        self,
-        data: Data,
-        sheet: str | None = None,
-        database: str | None = None,
-        lab: Data | None = None,
-        *,
-        explain: bool | str = False,
-        **options: Unpack[FileOptions],
-    ) -> pd.DataFrame | Chunks:
-        """As for any model, with `lab` as in `predict`."""
-        refuse_targets(sheet)
-        if isinstance(data, pd.DataFrame) and not is_regrouped(data, self.fields, self.predictor.reading):
-            return beside_frame(data, self.predict(data, lab, explain=explain))
-        table = Table(self.fields, path_of(data), self.predictor.reading, sheet, database, **options)
-        chunks = score_log(self._scorer(explain), self.schema, table, None if lab is None else path_of(lab))
-        return pd.concat(chunks) if isinstance(data, pd.DataFrame) else chunks
+    def _score_table(self, scorer: Predictor, table: Table, lab: Data | None) -> Chunks:
+        return score_log(scorer, self.schema, table, None if lab is None else path_of(lab))
 
     def stream(self, *, explain: bool | str = False) -> "LiveSensor":
         """A new log, which takes its rows as they come."""

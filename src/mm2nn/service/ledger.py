@@ -18,7 +18,7 @@ from starlette.exceptions import HTTPException
 from mm2nn.common.errors import InputError
 from mm2nn.common.text import listed
 from mm2nn.common.units import tidy
-from mm2nn.data.stated_units import Conversion
+from mm2nn.data.conversion import Conversion
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.location import path_of
 from mm2nn.feedback.signature import Signature

@@ -1,22 +1,20 @@
 """Statistics and spectra that outline a table, windows or a recording in a few numbers."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    import pandas as pd
+import numpy as np
+import pandas as pd
 
-    from mm2nn.ir.columns import Numbers
+from mm2nn.ir.columns import Numbers, level_key
 
 DIGITS = 4
 MOST_LEVELS = 20
 WINDOW, MOST_SAMPLES = 128, 100_000
 
 
-def of_table(table: "pd.DataFrame") -> dict[str, Any]:
+def of_table(table: pd.DataFrame) -> dict[str, Any]:
     """The mean and spread of each number column, and the commonest levels of the others."""
-    import numpy as np
-
     known = {str(name): column.dropna() for name, column in table.items() if column.notna().any()}
     return {
         "numbers": {
@@ -32,10 +30,8 @@ def of_table(table: "pd.DataFrame") -> dict[str, Any]:
     }
 
 
-def of_windows(features: "Numbers", channels: tuple[str, ...]) -> dict[str, Any]:
+def of_windows(features: Numbers, channels: tuple[str, ...]) -> dict[str, Any]:
     """From `signals.spectra.features`. The median spectrum is little moved by a few faulty runs."""
-    import numpy as np
-
     from mm2nn.signals.spectra import STATISTICS
 
     own = dict(zip(channels, np.split(features, len(channels), axis=1), strict=True))
@@ -50,10 +46,8 @@ def of_windows(features: "Numbers", channels: tuple[str, ...]) -> dict[str, Any]
     }
 
 
-def of_recording(table: "pd.DataFrame") -> dict[str, Any]:
+def of_recording(table: pd.DataFrame) -> dict[str, Any]:
     """The table's, with a spectrum for each number column that varies."""
-    import numpy as np
-
     from mm2nn.signals.spectra import spectrum
 
     table, spectra = table.head(MOST_SAMPLES), {}
@@ -65,14 +59,12 @@ def of_recording(table: "pd.DataFrame") -> dict[str, Any]:
     return of_table(table) | {"spectra": spectra}
 
 
-def middle_and_spread(values: "Numbers") -> list[float]:
+def middle_and_spread(values: Numbers) -> list[float]:
     """The mean and the standard deviation, rounded."""
     return [float(f"{value:.{DIGITS}g}") for value in (values.mean(), values.std())]
 
 
 def commonest(shares: Mapping[Any, float]) -> dict[str, float]:
     """The largest shares, rounded."""
-    from mm2nn.ir.columns import level_key
-
     kept = sorted(shares, key=lambda level: (-shares[level], level))[:MOST_LEVELS]
     return {level_key(level): round(shares[level], DIGITS) for level in kept if shares[level]}

@@ -5,16 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-import scipy  # loads its parts when they are first used, which keeps other commands quick
 
 from mm2nn.ir.columns import Numbers
 from mm2nn.signals import resampling
 from mm2nn.signals.overruns import Overrun, Stopwatch
-from mm2nn.signals.resampling import standardise, vertex
-from mm2nn.signals.rest import AWAY, points_down, rest_level, runs_of
+from mm2nn.signals.resampling import standardise
+from mm2nn.signals.rest import AWAY
+from mm2nn.signals.rises import SignalLevels, find_rest, find_rises, measure_levels
 
-SMOOTHING, FLAT = 0.01, 0.15  # of a period; a top that is level for so long has no peak, only its edge
-THRESHOLD, PROMINENCE, EDGE, FOOT = 0.35, 0.25, 0.3, 0.05  # of a cycle's height
 GAP_SAMPLES, GAP_SHARE = 10, 0.05  # a gap is longer than both; a logger's hiccup is bridged
 WINDOW = 0.95  # of a period, so that the next cycle stays out
 ON_TIME = 0.15  # of a period
@@ -23,90 +21,6 @@ IDLE, WILD = 0.2, 2.5  # times the usual spread
 UNLIKE, SOMEWHAT_LIKE, LIKE, VERY_LIKE, SAME = 0.3, 0.5, 0.75, 0.9, 0.99  # correlations with the usual shape
 MOST_MISSING = 0.2  # of a window, at the ends of a recording
 MOST_KNOWN = 60
-
-
-@dataclass(frozen=True)
-class SignalLevels:
-    """Of a recording's cycles."""
-
-    low: float
-    high: float
-    spread: float  # standard deviation
-    roughness: float  # that of the steps from sample to sample, over the spread
-
-    @property
-    def threshold(self) -> float:
-        return self.low + THRESHOLD * (self.high - self.low)
-
-
-def smooth_signal(values: Numbers, period: float) -> Numbers:
-    """A Gaussian filter whose width is a fixed share of the period."""
-    return np.asarray(scipy.ndimage.gaussian_filter1d(values, max(SMOOTHING * period, 0.5), mode="nearest"))
-
-
-def measure_levels(values: Numbers, period: float) -> SignalLevels | None:
-    """From the stretches that repeat one period later, which neither idling nor a jam does."""
-    lag = round(period)
-    if len(values) < 2 * lag:
-        return None
-
-    def variance(x: Numbers) -> Numbers:
-        return np.maximum(scipy.ndimage.uniform_filter1d(x * x, lag) - scipy.ndimage.uniform_filter1d(x, lag) ** 2, 0)  # type: ignore[no-any-return]
-
-    centred = values - np.median(values)
-    smooth = smooth_signal(centred, period)
-    own, likeness = variance(smooth)[:-lag], variance(smooth[lag:] - smooth[:-lag])
-    repeating = (likeness < 0.6 * own) & (own > 1e-4 * own.max())
-    if repeating.sum() < lag / 2:
-        return None
-    low, high, spread, steps = (
-        float(np.median(rolling[: len(repeating)][repeating]))
-        for rolling in (
-            scipy.ndimage.minimum_filter1d(smooth, lag),
-            scipy.ndimage.maximum_filter1d(smooth, lag),
-            variance(centred),
-            variance(np.diff(centred)),
-        )
-    )
-    return SignalLevels(
-        low + float(np.median(values)), high + float(np.median(values)), spread**0.5, (steps / spread) ** 0.5
-    )
-
-
-def find_rest(values: Numbers, period: float, low: float, high: float) -> tuple[float, bool]:
-    """Where between a cycle's lowest and highest value the signal rests, and whether strokes leave that downwards."""
-    shares = (smooth_signal(values, period) - low) / (high - low or 1)
-    rest = rest_level(shares, period, -low / (high - low or 1))
-    return rest, points_down(shares, period, rest)
-
-
-def find_rises(values: Numbers, period: float, height: float, threshold: float, rest: float, held: float) -> Numbers:
-    """A row for each rise that ends above the threshold: its foot, its edge and its first peak, in samples.
-
-    A rise from below the level of rest counts from that level, as the first one after idling does. One that
-    stays above `held` for a whole period counts too, though it has no peak in sight.
-    """
-    smooth, reach = smooth_signal(values, period), int(period)
-    tops = scipy.signal.find_peaks(smooth, height=threshold, prominence=PROMINENCE * height, wlen=2 * reach + 3)[0]
-    above = runs_of(smooth > held)
-    for since, until in above[(above[:, 1] - above[:, 0] > reach) & (above[:, 0] > 0)].tolist():
-        if tops.searchsorted(since) == tops.searchsorted(since + reach // 2):
-            tops = np.sort(
-                np.append(tops[(tops < since) | (tops > until)], since + smooth[since : since + reach // 2].argmax())
-            )
-    summits, found, previous = np.append(scipy.signal.find_peaks(smooth, height=threshold)[0], len(smooth) - 1), [], 0
-    for top in tops.tolist():
-        first = max(top - reach, previous)
-        before, previous = smooth[first : top + 1], top
-        base = max(before.min(), rest)
-        climb = before[-1] - base
-        if climb >= PROMINENCE * height:
-            foot, under = (first + int(np.flatnonzero(before <= base + share * climb)[-1]) for share in (FOOT, EDGE))
-            edge = under + (base + EDGE * climb - smooth[under]) / (smooth[under + 1] - smooth[under])
-            peak = int(summits[np.searchsorted(summits, edge)])
-            is_flat = smooth[peak : peak + int(FLAT * period) + 2].min() > smooth[peak] - FOOT * climb
-            found.append((foot, edge, edge if is_flat else peak + vertex(smooth[peak - 1 : peak + 2])))
-    return np.array(found).reshape(-1, 3)
 
 
 @dataclass(frozen=True)
@@ -209,17 +123,15 @@ class CycleSegmenter:
         cutting = replace(
             self._cutting, start=start, lead=lead, usual_period=self.period, usual_spread=self._levels.spread
         )
-        windows = [_windows(piece.guide, own[:, 1 + (start == "peak")], self._lag, cutting) for piece, own in found]
-        shapes = standardise(np.concatenate(windows)[chosen][:500])
+        starts = [(piece, own[:, 1 + (start == "peak")]) for piece, own in found]
+        guides = np.concatenate([_windows(piece.guide, at, self._lag, cutting) for piece, at in starts])
+        shapes = standardise(guides[chosen][:500])
         likeness = shapes @ shapes.T / cutting.samples
         typical = likeness[np.median(likeness, axis=1).argmax()] > LIKE
         if not typical.any():
             return None
-        starts = [own[:, 1 + (start == "peak")] for _, own in found]
-        own = np.concatenate(
-            [_windows(piece.values, at, self._lag, cutting) for (piece, _), at in zip(found, starts, strict=True)]
-        )
-        usual = own[chosen][:500][typical]
+        measured = np.concatenate([_windows(piece.values, at, self._lag, cutting) for piece, at in starts])
+        usual = measured[chosen][:500][typical]
         low, high = (float(np.median(ends)) for ends in (usual.min(axis=1), usual.max(axis=1)))
         self._cutting = replace(
             cutting,
@@ -322,14 +234,7 @@ class CycleSegmenter:
         timed = overdue | (followed & ~np.roll(overdue, -1))  # a slow stroke reaches its peak or edge late
         durations = np.select([overdue, followed], [overruns, until_next], 1 - cutting.lead) * lag
         stretches = int((np.diff(candidates[wild], prepend=-np.inf) > lag).sum() + stray.sum())
-        return (
-            starts[kept],
-            durations[kept],
-            (aborted & ~overdue)[kept],
-            timed[kept],
-            overdue[kept],
-            stretches,
-        )
+        return (starts[kept], durations[kept], (aborted & ~overdue)[kept], timed[kept], overdue[kept], stretches)
 
 
 def _with_overruns(starts: Numbers, overruns: list[Overrun], cutting: Cutting, lag: float) -> tuple[Numbers, Numbers]:

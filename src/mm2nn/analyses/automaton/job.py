@@ -9,7 +9,7 @@ from mm2nn.analyses.automaton.runtime.model import NO_LIMIT, Machine, Signal, Sp
 from mm2nn.analyses.automaton.statement import concerns, machines
 from mm2nn.common.text import literal, titled
 from mm2nn.data import Dataset
-from mm2nn.data.times import DAY
+from mm2nn.data.zones import DAY
 from mm2nn.language import CheckedModel, folder
 from mm2nn.metamodels import contents
 from mm2nn.metamodels import manufacturing as mfg

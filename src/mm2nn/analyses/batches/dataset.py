@@ -14,7 +14,8 @@ from mm2nn.common.errors import InputError
 from mm2nn.data import Dataset, Query, load_if_any
 from mm2nn.data.intake import Intake
 from mm2nn.data.portions import Portions
-from mm2nn.data.times import DAY, as_settled
+from mm2nn.data.times import as_settled
+from mm2nn.data.zones import DAY
 from mm2nn.ir.columns import Array, Numbers, level_key
 from mm2nn.scoring.curves import batch_name
 from mm2nn.signals.features import FeatureLayout, describe_phases, resample_phases

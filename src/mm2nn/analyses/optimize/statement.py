@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from mm2nn.data.stated_units import conversion
+from mm2nn.data.conversion import conversion
 from mm2nn.language.builder import Builder, SettingBuilder, text_of
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.lines import Line, is_settable

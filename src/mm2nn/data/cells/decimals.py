@@ -1,6 +1,5 @@
 """Which decimal mark a column uses."""
 
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,7 +39,7 @@ class Decimals:
             cell = cells[place].as_py().strip(numbers.AROUND)
             if self.sheet.usual_decimal is None or self.sheet.usual_decimal not in cell:
                 raise DataError(_ambiguity(f"{self.sheet.path}, row {rows[place]}", column, cell))
-        return _commonest(numbers.votes([cells])) or "."
+        return numbers.commonest_mark([cells]) or "."
 
     def _of_new_data(self, trained: str, column: str, cells: Cells, rows: Indices) -> str:
         """It may come from another locale than training's."""
@@ -71,7 +70,7 @@ class Decimals:
 
     @cached_property
     def _own(self) -> dict[int, str | None]:
-        return {place: _commonest(numbers.votes([self.sheet.sample[place]])) for place in self.places}
+        return {place: numbers.commonest_mark([self.sheet.sample[place]]) for place in self.places}
 
     @cached_property
     def _shared(self) -> str | None:
@@ -105,10 +104,6 @@ def _ambiguity(at: str, column: str, cell: str) -> Problem:
         f'or `decimal "{numbers.OTHER_MARK[mark]}"` if it is {cell.replace(mark, "")}',
         column,
     )
-
-
-def _commonest(votes: Counter[str]) -> str | None:
-    return votes.most_common(1)[0][0] if votes else None
 
 
 def _all_numbers(cells: Cells) -> bool:

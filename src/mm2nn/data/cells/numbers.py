@@ -94,6 +94,12 @@ def votes(columns: Iterable[Cells]) -> Counter[str]:
     return +count
 
 
+def commonest_mark(columns: Iterable[Cells]) -> str | None:
+    """The decimal mark with the most votes, if any has one. The point wins a tie."""
+    count = votes(columns)
+    return max(count, key=count.__getitem__, default=None)
+
+
 def parse(cells: Cells, mark: str, markers: Sequence[str] = (), censored: str | None = None) -> tuple[Numbers, Mask]:
     """The numbers, with NaN for the rest, and which of the rest are text and no gap."""
     numbers = _plain(cells, mark)

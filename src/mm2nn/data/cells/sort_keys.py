@@ -84,8 +84,7 @@ def _of_any_form(
             message = f'{at(place)}, column "{column}": {quoted(cells[place].as_py())} {complaint}'
             raise DataError(problem(check, message, column))
 
-    votes = numbers.votes([cells])
-    keys, text = numbers.parse(cells, reading.get("decimal") or ("," if votes[","] > votes["."] else "."))
+    keys, text = numbers.parse(cells, reading.get("decimal") or numbers.commonest_mark([cells]) or ".")
     if not text.any():
         return keys, "numbers"
     filled = text | ~np.isnan(keys)

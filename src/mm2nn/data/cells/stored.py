@@ -17,15 +17,15 @@ def written_only(sheet: Sheet) -> Sheet:
     """With empty cells for the stored numbers."""
     return replace(
         sheet,
-        sample=spell_stored_numbers(sheet.sample, sheet.stored),
+        sample=blank_stored_numbers(sheet.sample, sheet.stored),
         blocks=lambda: (
-            replace(block, columns=spell_stored_numbers(block.columns, block.stored)) for block in sheet.blocks()
+            replace(block, columns=blank_stored_numbers(block.columns, block.stored)) for block in sheet.blocks()
         ),
     )
 
 
-def spell_stored_numbers(columns: Sequence[Cells], stored: Sequence[Any]) -> Sequence[Cells]:
-    """The columns, with their stored numbers turned into text when they are first asked for."""
+def blank_stored_numbers(columns: Sequence[Cells], stored: Sequence[Any]) -> Sequence[Cells]:
+    """The columns, each with empty cells for its stored numbers once it is asked for."""
 
     def column(place: int) -> Cells:
         if stored[place] is None:

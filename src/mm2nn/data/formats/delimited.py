@@ -20,15 +20,16 @@ from mm2nn.data.errors import DataError, Problem, problem
 from mm2nn.data.formats.junk_rows import trim_foot
 from mm2nn.data.formats.labelled_rows import without_statistics
 from mm2nn.data.formats.layout import TableLayout, check_stated_row, find_layout, header_advice, stated_row
+from mm2nn.data.formats.limits import check_size
 from mm2nn.data.formats.refusals import refuse_other_format, refuse_tags_in_rows
 from mm2nn.data.formats.units_rows import Row, holds_numbers
+from mm2nn.data.formats.values import headings
 from mm2nn.data.headers import locate
 from mm2nn.data.sheet import Block, Cells, Sheet
 from mm2nn.ir.columns import Indices
 from mm2nn.ir.program import Field
 
 SEPARATORS = "\t;|, "  # the less likely a character is to stand inside a cell, the earlier
-MOST_COLUMNS = 20_000
 HEAD_ROWS = 500
 HEAD_BYTES = 2**18
 
@@ -64,8 +65,7 @@ def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, st
     width = len(layout.names)
     if not width:
         raise DataError(problem("no-rows", f"{path} is empty"))
-    if width > MOST_COLUMNS:
-        raise DataError(problem("too-large", f"{path} has {width:,} columns; the limit is {MOST_COLUMNS:,}"))
+    check_size(path, 0, width)
 
     advice = header_advice(layout, reading)
     if encoding not in UNICODE and not "".join(layout.names).isascii():
@@ -75,8 +75,6 @@ def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, st
     numeric = {places.get(field.column) for field in fields if field.kind == "number"}
     last_needed = next((at for at in reversed(range(width)) if at in numeric or not _is_remark(body, at)), 0)
     text = _Text(path, encoding, separator, layout, width if separator == " " else max(last_needed + 1, min(width, 2)))
-    declared = {place: column for column, place in places.items()}
-    names = layout.names if any(layout.names) else [declared.get(at, f"column {at + 1}") for at in range(width)]
     usual_decimal = None if separator == ";" and width > 1 else "."
     sample = _fitted(body, text)[0]
 
@@ -84,7 +82,7 @@ def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, st
         rows = trim_foot(_raw_blocks(text), layout, str(path))
         return without_statistics(rows, sample, layout.names, fields, str(path))
 
-    sheet = Sheet(path, tuple(names), layout.units, places, sample, usual_decimal, blocks)
+    sheet = Sheet(path, headings(layout.names, places), layout.units, places, sample, usual_decimal, blocks)
     return replace(sheet, separator=separator, encoding=encoding), problems
 
 

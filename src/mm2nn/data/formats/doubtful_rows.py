@@ -37,8 +37,7 @@ def are_summaries(labels: Sequence[str], columns: Sequence[Column], is_nominal: 
 
 def values_of(cells: Cells) -> Numbers:
     """Under the decimal mark that most of them have."""
-    votes = numbers.votes([cells])
-    return numbers.parse(cells, "," if votes[","] > votes["."] else ".")[0]
+    return numbers.parse(cells, numbers.commonest_mark([cells]) or ".")[0]
 
 
 def _values(column: Column) -> tuple[Numbers, Numbers]:

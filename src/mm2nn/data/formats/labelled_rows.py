@@ -127,13 +127,14 @@ def _judged(block: Block, number: int, column: _Column) -> bool | None:
     stretch = np.cumsum(np.diff(is_labelled, prepend=is_labelled[0]))
     run, is_plain = np.flatnonzero(stretch == stretch[place]), ~is_labelled & (block.surplus == 0)
     labels = block.columns[column.place].take(run).to_pylist()
+    label = labels[place - run[0]]
     others = [block.columns[at] for at in range(min(len(block.columns), JUDGED_COLUMNS)) if at != column.place]
     values = np.column_stack(list(map(values_of, others)))
     is_filled = np.column_stack([numbers.matching(cells, r"\S") for cells in others])
     is_text = (2 * np.isnan(values[is_plain]).sum(0) > is_plain.sum()) & is_filled[is_plain].all(0)
     if not is_plain.any() or np.isnan(values[place]).all():
         return False
-    if labels.count(labels[place - run[0]]) > 1 or len(run) > MOST_SUMMARIES:  # a level, or a failed reading
+    if labels.count(label) > 1 or len(run) > MOST_SUMMARIES:  # a level, or a failed reading
         return None if column.is_of_ids else False
     above, beside = stretch < stretch[place], np.abs(stretch - stretch[place]) == 1
     groups = [values[is_plain & rows] for rows in (beside & above, beside & ~above, above, is_plain)]
@@ -148,10 +149,10 @@ def _judged(block: Block, number: int, column: _Column) -> bool | None:
             column.is_of_ids and (lacks_text or is_limit(values[row], values[run], values[is_plain]))
         )
 
-    if is_summary(place, labels[place - run[0]]):
+    if is_summary(place, label):
         return True
     if not column.is_of_ids or _has_own_time(others, is_text, is_plain, place):
-        return None if is_of_no_run(labels[place - run[0]]) and column.is_of_ids else False
+        return None if is_of_no_run(label) and column.is_of_ids else False
     is_beside_one = any(map(is_summary, run.tolist(), labels))
     return True if is_beside_one and not is_ordinary(values[place], values[is_plain]) else None
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mm2nn.data.errors import DataError, problem
-from mm2nn.data.formats.delimited import MOST_COLUMNS
 
+MOST_COLUMNS = 20_000
 MOST_VALUES = 2**31
 VALUES_AT_ONCE = 2**20
 DEEPEST = 32  # objects within JSON objects

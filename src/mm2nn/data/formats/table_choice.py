@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mm2nn.common.errors import did_you_mean
+from mm2nn.common.text import listed
 from mm2nn.data.errors import DataError, Problem, problem, quoted
 from mm2nn.data.headers import MOST_LISTED, name_key
 from mm2nn.data.sheet import Sheet
@@ -71,6 +72,4 @@ def _merit(sheet: Sheet, fields: Sequence[Field]) -> int:
 
 
 def _listed(tables: Sequence[Table]) -> str:
-    names = list(dict.fromkeys(table.name for table in tables))
-    more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
-    return ", ".join(map(quoted, names[:MOST_LISTED])) + more
+    return listed(dict.fromkeys(quoted(table.name) for table in tables), most=MOST_LISTED)

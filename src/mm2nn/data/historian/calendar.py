@@ -12,8 +12,8 @@ from mm2nn.data import zones
 from mm2nn.data.errors import DataError, problem
 from mm2nn.data.historian.offsets import Offsets
 from mm2nn.data.sheet import Cells
-from mm2nn.data.times import DAY, Times
-from mm2nn.data.zones import HOUR
+from mm2nn.data.times import Times
+from mm2nn.data.zones import DAY, HOUR
 from mm2nn.ir.columns import Numbers
 
 MOST_PERIODS = 2**25  # in one window

@@ -33,7 +33,7 @@ class Offsets:
         """When the clock first shows each of these times, or a later one."""
         starts, offsets = self._stretches()
         stretch = (np.append(starts[1:], np.inf) + offsets).searchsorted(wall, "right")
-        return np.maximum(wall - offsets[stretch], starts[stretch])
+        return np.asarray(np.maximum(wall - offsets[stretch], starts[stretch]))
 
     def _stretches(self) -> tuple[Numbers, Numbers]:
         starts, offsets = np.array(self.changes or [[0.0, 0.0]]).T

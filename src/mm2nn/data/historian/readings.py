@@ -15,10 +15,10 @@ from mm2nn.data.historian.layout import Layout
 from mm2nn.data.historian.offsets import Offsets
 from mm2nn.data.historian.spool import SECONDS, Spool, Table, seconds_of
 from mm2nn.data.sheet import Block, Cells, Sheet
-from mm2nn.data.stated_units import stated_unit
-from mm2nn.data.times import DAY, TimeCells, Times, parse_times, settled_by
+from mm2nn.data.stated_units import unit_at
+from mm2nn.data.times import TimeCells, Times, parse_times, settled_by
 from mm2nn.data.unit_mentions import is_no_unit
-from mm2nn.data.zones import NAME_THE_CLOCK, NAME_THE_ZONE
+from mm2nn.data.zones import DAY, NAME_THE_CLOCK, NAME_THE_ZONE
 from mm2nn.ir.columns import Indices, Numbers
 
 TAG, VALUE, QUALITY = "tag", "value", "quality"  # columns of a window; the rest are named by their headings' numbers
@@ -116,7 +116,7 @@ class Readings:
         self.spool.add(table)
 
     def _seconds(self, sheet: Sheet, layout: Layout, block: Block, clocks: Sequence[Cells]) -> Numbers:
-        unit = stated_unit(sheet.names[layout.times[0]], sheet.units[layout.times[0]])
+        unit = unit_at(sheet, layout.times[0])
         files = np.zeros(len(block.rows), np.intp)
         found = TimeCells(layout.clock, clocks, unit, lambda row: f"{sheet.path}, row {block.rows[row]}", files)
         times = parse_times(found, self.reading, after=self.after)
@@ -137,7 +137,7 @@ class Readings:
         return times.seconds
 
     def _note_units(self, sheet: Sheet, layout: Layout, names: Cells, units: Cells | None) -> None:
-        of_values = stated_unit(sheet.names[layout.values[0]], sheet.units[layout.values[0]])
+        of_values = unit_at(sheet, layout.values[0])
         if units is None and not of_values:
             return
         pairs = pa.table({"tag": names, "unit": pa.repeat(of_values, len(names)) if units is None else units})

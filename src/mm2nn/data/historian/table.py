@@ -14,6 +14,7 @@ from mm2nn.common.text import counted, listed, literal
 from mm2nn.data.cells import numbers
 from mm2nn.data.cells.decimals import Decimals
 from mm2nn.data.cells.stored import written_only
+from mm2nn.data.conversion import conversion
 from mm2nn.data.errors import DataError, Problem, problem, quoted
 from mm2nn.data.formats.values import SAMPLE_ROWS
 from mm2nn.data.headers import locate
@@ -26,7 +27,7 @@ from mm2nn.data.historian.scans import Scans, scan_length
 from mm2nn.data.historian.series import Series
 from mm2nn.data.historian.spool import Table, seconds_of
 from mm2nn.data.sheet import Block, Cells, LazyColumns, Sheet
-from mm2nn.data.stated_units import conversion, own_unit, stated_unit
+from mm2nn.data.stated_units import own_unit, stated_unit, unit_at
 from mm2nn.ir.columns import Numbers
 from mm2nn.ir.program import Field
 
@@ -184,10 +185,7 @@ class Regrouping:
         return Window(window.table.filter(~is_repeated)), old - int(is_repeated[:old].sum()), int(is_repeated.sum())
 
     def _periods(self, memory: dict[str, Any]) -> Periods:
-        clock = self.layout.times[0]
-        unit = conversion(
-            self.layout.clock.unit or stated_unit(self.source.names[clock], self.source.units[clock]), "s"
-        )
+        unit = conversion(self.layout.clock.unit or unit_at(self.source, self.layout.times[0]), "s")
         calendar = Calendar.of(self.reading, self.found.times, self.found.offsets, unit.factor if unit else 1)
         return Periods(self._series, len(self.layout.times), self._ways, calendar, self._numbers, memory)
 
@@ -222,7 +220,7 @@ class Regrouping:
     def _numbers(self, one: Series, cells: Cells) -> Numbers:
         place = self._places_in_source.get(one.name, next(iter(self.layout.values), 0))
         mark = self._decimals.mark(str(place), cells, np.zeros(len(cells), np.intp)) if one.field else None
-        mark = mark or max(".,", key=numbers.votes([cells]).__getitem__)
+        mark = mark or numbers.commonest_mark([cells]) or "."
         values, is_text = numbers.parse(
             cells, mark, one.field.missing if one.field else (), self.reading.get("censored")
         )

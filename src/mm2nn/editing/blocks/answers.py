@@ -12,7 +12,8 @@ from mm2nn.editing.blocks.block import Block
 from mm2nn.editing.blocks.hints import with_blocks
 from mm2nn.editing.blocks.printer import Printed, print_blocks
 from mm2nn.editing.blocks.reader import read
-from mm2nn.editing.blocks.roundtrip import carry_rename, print_verified
+from mm2nn.editing.blocks.rename import carry_rename
+from mm2nn.editing.blocks.roundtrip import print_verified
 from mm2nn.editing.choices import data_files
 from mm2nn.editing.scanner import named_files
 from mm2nn.editing.tables import Table, tables

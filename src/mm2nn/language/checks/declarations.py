@@ -7,7 +7,7 @@ from typing import Any
 
 from pyecore.ecore import EObject
 
-from mm2nn.data.reader import SEPARATOR_NAMES
+from mm2nn.data.reader import NO_SEPARATOR, separator_named
 from mm2nn.data.sources import ENVIRONMENT_NAME, NOT_A_NAME
 from mm2nn.ir.columns import level_key
 from mm2nn.language.findings import ModelFault
@@ -207,11 +207,8 @@ def check_sources(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:
             yield ModelFault(block, "bad-setting", "the path of the data is empty")
         if (name := getattr(block, "database", None)) is not None and not ENVIRONMENT_NAME.fullmatch(name):
             yield ModelFault(block, "bad-setting", NOT_A_NAME, "database")
-        separator = SEPARATOR_NAMES.get(block.separator or "", block.separator)
-        if separator is not None and (len(separator) != 1 or separator.isalnum() or separator == '"'):
-            yield ModelFault(
-                block, "bad-setting", 'separator is one sign, such as ";", or "tab" or "space"', "separator"
-            )
+        if block.separator is not None and not separator_named(block.separator):
+            yield ModelFault(block, "bad-setting", NO_SEPARATOR, "separator")
 
 
 def check_machines(root: mfg.ManufacturingModel) -> Iterator[ModelFault]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from mm2nn.data.stated_units import conversion
+from mm2nn.data.conversion import conversion
 from mm2nn.language.findings import ModelFault
 from mm2nn.metamodels import manufacturing as mfg
 

@@ -10,11 +10,17 @@ from mm2nn.common.units import UnitError, factor
 from mm2nn.data.times import IF_DATES
 from mm2nn.ir.columns import level_key
 from mm2nn.ir.expressions import Constant, Expression, Reference, as_level, call
-from mm2nn.ir.functions import COMPARISONS, FUNCTIONS
 from mm2nn.ir.program import Kind, column_stem
 from mm2nn.language.findings import ModelFault
 from mm2nn.language.formulas.arithmetic import ARITHMETIC
-from mm2nn.language.formulas.times import OF_A_TIME, OF_HISTORY, compare_with_dates, is_date, is_plain_date
+from mm2nn.language.formulas.times import (
+    COMPARISON_OF,
+    OF_A_TIME,
+    OF_HISTORY,
+    compare_with_dates,
+    is_date,
+    is_plain_date,
+)
 from mm2nn.language.formulas.values import (
     FormulaError,
     Value,
@@ -29,11 +35,10 @@ from mm2nn.language.model import ColumnKey, column_in_words, column_of, derivati
 from mm2nn.metamodels import contents
 from mm2nn.metamodels import manufacturing as mfg
 
-_COMPARISONS = {FUNCTIONS[name].symbol: name for name in COMPARISONS}
 _EQUALITIES = ("==", "!=", "in")
 _ARGUMENTS: dict[str, tuple[int, float]] = {
     **{name: (least, most) for name, (_, least, most) in ARITHMETIC.items()},
-    **dict.fromkeys(_COMPARISONS, (2, 2)),
+    **dict.fromkeys(COMPARISON_OF, (2, 2)),
     **dict.fromkeys(["and", "or", "in"], (2, math.inf)),
     **dict.fromkeys(["not", "missing", "column"], (1, 1)),
     "if": (2, 3),
@@ -247,7 +252,7 @@ class _Compiler:
         return replace(like, expression=call("if", condition.expression, *terms))
 
     def comparison(self, operator: str, operands: list[mfg.Expression]) -> Value:
-        if getattr(operands[0], "operator", "") in _COMPARISONS:
+        if getattr(operands[0], "operator", "") in COMPARISON_OF:
             raise FormulaError("type-error", 'comparisons don\'t chain; join them with "and", as in 0 < x and x < 5')
         if operator == "in" and not all(isinstance(node, (mfg.Number, mfg.Text)) for node in operands[1:]):
             raise FormulaError("type-error", 'the list after "in" holds numbers, or texts in quotes')
@@ -266,7 +271,7 @@ class _Compiler:
             terms = [first.expression, *(convert_to(member, first) for member in members)]
         else:
             terms, _ = align_units(self.each(operands, self.number))
-        return Value(call(_COMPARISONS.get(operator, "isIn"), *terms), "truth")
+        return Value(call(COMPARISON_OF.get(operator, "isIn"), *terms), "truth")
 
     def is_time(self, node: mfg.Expression, operator: str, texts: list[str]) -> bool:
         """Whether comparing it with these texts makes sense only for a time."""

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from mm2nn.data.times import DAY
+from mm2nn.data.zones import DAY
 from mm2nn.ir.expressions import Constant, Expression, call, join_terms
 from mm2nn.ir.functions import COMPARISONS, FUNCTIONS
 from mm2nn.language.formulas.arithmetic import ARITHMETIC
 from mm2nn.language.formulas.values import FormulaError, Value, convert_to, in_unit
 
-_BY_SYMBOL = {FUNCTIONS[name].symbol: name for name in COMPARISONS}
+COMPARISON_OF = {FUNCTIONS[name].symbol: name for name in COMPARISONS}
 _MIRRORED = str.maketrans("<>", "><")
 
 
@@ -31,7 +31,7 @@ def is_plain_date(text: str) -> bool:
 def compare_with_dates(seconds: Expression, operator: str, texts: list[str], *, is_mirrored: bool = False) -> Value:
     """A date with no time of day stands for that whole day. Only `in` takes several."""
     symbol = "==" if operator == "in" else operator.translate(_MIRRORED) if is_mirrored else operator
-    return Value(join_terms("or", [call(_BY_SYMBOL[symbol], *_sides(seconds, text)) for text in texts]), "truth")
+    return Value(join_terms("or", [call(COMPARISON_OF[symbol], *_sides(seconds, text)) for text in texts]), "truth")
 
 
 def _sides(seconds: Expression, text: str) -> tuple[Expression, float]:

@@ -12,10 +12,11 @@ import pandas as pd
 from mm2nn.common.errors import InputError
 from mm2nn.common.text import duration
 from mm2nn.data import Clock, Dataset, Query
+from mm2nn.data.conversion import conversion
 from mm2nn.data.history import LOOKING_BACK, batch_column
 from mm2nn.data.loader import SHARED_ROWS
 from mm2nn.data.row_faults import WHERE_FALSE
-from mm2nn.data.stated_units import conversion, stated_unit
+from mm2nn.data.stated_units import stated_unit
 from mm2nn.data.zones import NAME_THE_CLOCK, wall_clock
 from mm2nn.ir.columns import Mask, Numbers, from_table, to_table
 from mm2nn.ir.expressions import Call, Constant, Expression, Reference, call, claim_name

@@ -10,7 +10,7 @@ from mm2nn.analyses.automaton.runtime.model import Automaton, Machine, Span
 from mm2nn.analyses.automaton.train.log import Log
 from mm2nn.common.text import titled
 from mm2nn.data.cells.numbers import is_number
-from mm2nn.data.stated_units import conversion
+from mm2nn.data.conversion import conversion
 from mm2nn.ir.columns import Numbers
 
 TIME = "time [s]"

@@ -7,7 +7,8 @@ import pandas as pd
 
 from mm2nn.analyses.optimize.job import OptimizeJob
 from mm2nn.common.text import amount, titled
-from mm2nn.data.stated_units import conversion, split_heading
+from mm2nn.data.conversion import conversion
+from mm2nn.data.stated_units import split_heading
 from mm2nn.language.lines import is_outcome
 
 REASON = "why this run"

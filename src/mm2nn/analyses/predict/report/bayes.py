@@ -7,8 +7,9 @@ from markupsafe import Markup
 
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.summary import BayesFindings, BayesOutcome, BayesSign, PredictSummary
+from mm2nn.common.text import spell_number
 from mm2nn.generators.bayes import bif, pmml
-from mm2nn.ir.bayes_net import BayesNet, BayesNode, spell_number
+from mm2nn.ir.bayes_net import BayesNet, BayesNode
 from mm2nn.ir.columns import Mask
 from mm2nn.learning.bayes.plan import TrainedBayes
 from mm2nn.learning.bayes.states import states_of
