@@ -12,8 +12,8 @@ import numpy as np
 from mm2nn.common.errors import InputError
 from mm2nn.common.text import counted, listed
 from mm2nn.data import Dataset, Query, load
+from mm2nn.data.conversion import Conversion
 from mm2nn.data.kept_query import for_data
-from mm2nn.data.stated_units import Conversion
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.signature import Signature
 from mm2nn.feedback.store import FeedbackRow
