@@ -12,6 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import mm2nn
 from judges import assert_valid_pmml, pypmml_scores
+from mm2nn.analyses.cycles.runtime.model import Cluster, assign_cycles
 from mm2nn.analyses.cycles.train import ward
 from mm2nn.analyses.cycles.train.clustering import cluster_shapes
 from mm2nn.data import load
@@ -256,3 +257,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, monkeypa
         ]
     assert killed.is_set()
     assert spread == alone
+
+
+def test_a_status_names_the_gravest_of_shape_and_size():
+    clusters = [
+        Cluster(name, (at, at), 1, 0.5, name == "worn", {"duration": (1, 2)}) for name, at in [("new", 0), ("worn", 10)]
+    ]
+    shapes, durations = np.repeat([0.0, 10, 15], 3)[:, None] * [1, 1], np.tile([0.5, 1.5, 3], 3)
+    statuses = assign_cycles(clusters, shapes, {"amplitude": np.ones(9), "duration": durations}).statuses
+    assert statuses.tolist() == ["too short", "ok", "too long", *["bad"] * 3, "unknown", "unknown", "too long"]
