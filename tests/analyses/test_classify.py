@@ -17,6 +17,7 @@ from mm2nn.analyses.classify import learners
 from mm2nn.analyses.classify.dataset import load_new_windows, load_windows
 from mm2nn.analyses.classify.job import prepare_job
 from mm2nn.analyses.classify.runtime.model import WindowClassifier
+from mm2nn.analyses.classify.train.novelty import fit_novelty_detector
 from mm2nn.analyses.classify.train.validation import folds, predict_fold
 from mm2nn.common.errors import InputError
 from mm2nn.language import read_model
@@ -185,6 +186,14 @@ def test_labels_that_only_name_the_run_get_a_poor_grade(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_slight_wander_of_the_sensors_zero_is_no_drift_and_a_large_one_is():
+    setup = WindowClassifier(None, "health", (), ("x",), Windowing(256, 256, 1000))
+    hum = np.sin(np.arange(256) * np.pi / 8)[:, None] + np.random.default_rng(0).normal(0, 0.1, (128, 256, 1))
+    familiar = fit_novelty_detector(setup, setup.describe(hum[:64], None), np.arange(64) // 16)
+    slight, large = (np.mean(familiar.distances(spectra.features(hum[64:] + zero)) > 1) for zero in (0.04, 0.5))
+    assert slight < 0.1 and large == 1
+
+
 def test_new_recordings_are_classified_and_drift_is_told(built):
     for health in ("good", "bad"):
         rows = rows_of(built, SAMPLE / f"new/{health}.csv")

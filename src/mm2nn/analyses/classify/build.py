@@ -34,8 +34,8 @@ def build_result(job: ClassifyJob) -> Result:
     fit, tested, false_drift = fit_and_validate(job, found)
     setup = with_fit(found.setup, fit)
     rows = rows_of(windows, setup.shapes)
-    described = rows.table.drop(columns=job.metric).to_numpy()
-    known = fit_novelty_detector(described, windows.runs, seed)
+    described = rows.table.drop(columns=job.metric)
+    known = fit_novelty_detector(setup, described, windows.runs, seed)
     setup = replace(setup, familiar=known)
     runs = _run_table(job, found, tested)
     files: dict[str, Content] = {**fit.files, FILE: dumps(setup), "runs.csv": partial(write_csv, runs)}
@@ -47,7 +47,7 @@ def build_result(job: ClassifyJob) -> Result:
     wrong = runs[runs["class"] != runs["predicted"]].to_dict("records")
     summary = summarize(job, found, fit, tested)
     summary.prototypes, summary.false_drift = len(known.examples), false_drift
-    summary.fingerprint = of_windows(described[:, : described.shape[1] - len(setup.shapes)], job.channels)
+    summary.fingerprint = of_windows(described.to_numpy()[:, : described.shape[1] - len(setup.shapes)], job.channels)
     verdict, chart = write_verdict(job, found, tested, false_drift), draw_classes(windows, setup.windowing.rate)
     return make_result(summary, verdict, files, classes=chart, wrong=wrong)
 

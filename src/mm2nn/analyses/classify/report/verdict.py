@@ -42,7 +42,8 @@ def write_verdict(job: ClassifyJob, found: WindowSet, tested: Tested, false_drif
     remarks = list(_remarks(levels, windows, runs, run))
     if false_drift is not None:
         kind = f"from an unseen {job.held}" if job.held else "like these"
-        remarks.append(f"Its check for drift flags {false_drift:.1%} of unseen {found.setup.noun}s {kind}.")
+        doubt = f" So few {run}s can't show how much {run}s differ, so it may flag more of another day's." * bool(few)
+        remarks.append(f"Its check for drift flags {false_drift:.1%} of unseen {found.setup.noun}s {kind}.{doubt}")
     if not job.held:
         remarks.append("To learn how it does on a machine or operation that it has not seen, use `hold out`.")
     return Verdict(grade, (headline, trust, *remarks), _key_figures(found, windows, runs))

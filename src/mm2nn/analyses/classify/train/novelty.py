@@ -3,19 +3,22 @@
 import numpy as np
 import pandas as pd
 
-from mm2nn.analyses.classify.runtime.model import NoveltyDetector
+from mm2nn.analyses.classify.runtime.model import NoveltyDetector, WindowClassifier
 from mm2nn.data.splits import interleaved_folds
 from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.results.sharing import FEWEST_AVERAGED
 
 PROTOTYPES, JUDGED, FOLDS = 300, 5_000, 10
 USUAL, MARGIN = 0.95, 1.1
+OFFSET = 0.05  # of a signal's RMS: so far may a sensor's zero wander, though a few short runs don't show it
 
 
-def fit_novelty_detector(features: Numbers, runs: Indices, seed: int = 0) -> NoveltyDetector:
+def fit_novelty_detector(
+    setup: WindowClassifier, described: pd.DataFrame, runs: Indices, seed: int = 0
+) -> NoveltyDetector:
     """The limit comes from each window's distance to the prototypes of other runs, as a new run will have it."""
-    rows = np.random.default_rng(seed).permutation(len(features))[:JUDGED]
-    features, runs, spread = features[rows], runs[rows], features.std(axis=0)
+    rows, spread = np.random.default_rng(seed).permutation(len(described))[:JUDGED], _spreads(setup, described)
+    features, runs = described.to_numpy()[rows], runs[rows]
     scales = np.where(spread > 1e-9 * np.abs(features).max(axis=0), spread, 1.0)
     turns = pd.Series(runs).groupby(runs).cumcount().to_numpy()
     chosen = np.argsort(turns, kind="stable")[: PROTOTYPES * FEWEST_AVERAGED]  # in turns, so that a short run has some
@@ -26,6 +29,15 @@ def fit_novelty_detector(features: Numbers, runs: Indices, seed: int = 0) -> Nov
             nearest.append(NoveltyDetector(others, scales, 1.0).distances(features[split.test]))
     limit = MARGIN * float(np.quantile(np.concatenate(nearest or [np.zeros(1)]), USUAL)) or 1.0
     return NoveltyDetector(microaggregate(features[chosen], scales), scales, limit)
+
+
+def _spreads(setup: WindowClassifier, described: pd.DataFrame) -> Numbers:
+    """A window's mean averages the vibration out, so its own spread would make the least offset look huge."""
+    spreads = described.std(ddof=0)
+    for channel in () if setup.whole else setup.channels:
+        least = OFFSET * 10 ** described[f"{channel}_log_rms"].median()
+        spreads[f"{channel}_mean"] = max(spreads[f"{channel}_mean"], least)
+    return spreads.to_numpy(np.float64)
 
 
 def microaggregate(features: Numbers, scales: Numbers) -> Numbers:

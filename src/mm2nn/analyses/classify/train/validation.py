@@ -129,7 +129,7 @@ def predict_fold(
         classifier_of(fit.fitted.predictor, setup.levels) if fit.fitted else setup.classifier(fit.files.__getitem__)
     )
     known, new = (setup.describe(part.values, part.durations) for part in (training, test))
-    familiar = fit_novelty_detector(known.to_numpy(), training.runs, asked.seed)
+    familiar = fit_novelty_detector(setup, known, training.runs, asked.seed)
     is_novel = familiar.distances(new.to_numpy()) > 1 if len(familiar.examples) else np.zeros(0, bool)
     return setup.weighted(classifier(test.values, new)), is_novel
 
