@@ -15,6 +15,7 @@ from io import StringIO
 from itertools import islice
 from pathlib import Path
 from runpy import run_path
+from zipfile import ZipFile
 
 import pandas as pd
 import pytest
@@ -169,8 +170,37 @@ def test_a_bayesian_network_diagnoses_alike():
 
 
 @pytest.mark.parametrize("result", [*ONE_OF_EACH_WATCHER, "health_cnn", "defect"])
-def test_a_package_scores_alike(result):
-    assert_scores_alike(mm2nn.package(f"out/{result}").folder / "models" / result, result)
+def test_the_model_in_a_packages_shell_scores_alike(result):
+    package = mm2nn.package(f"out/{result}").folder
+    with ZipFile(package / "shell.aasx") as shell:
+        deployment = contents(json.loads(shell.read("aasx/data.json"))["submodels"])["AIDeployment"]
+        model = Path(shell.extract(deployment["Storage"]["DeployedModel"].lstrip("/"), "shell"))
+    if model.suffix == ".zip":
+        shutil.unpack_archive(model, model := Path("unpacked"))
+        assert all(path.read_bytes() == (model / path.name).read_bytes() for path in package.glob("models/*/*"))
+        assert (model / "model.onnx").exists() == (result == "health_cnn")
+    assert_scores_alike(model, result)
+    assert set() < set(deployment["Output"].values()) <= set(scored(model, result))
+
+
+def test_the_shell_of_a_learned_version_counts_all_lots_and_names_its_parent():
+    version = mm2nn.package("out/energy").folder
+    with ZipFile(version / "shell.aasx") as archive:
+        found = json.loads(archive.read("aasx/data.json"))
+    (shell,), entry = found["assetAdministrationShells"], mm2nn.KnowledgeBase().add("out/energy")
+    summaries = (json.loads(path.read_bytes()) for path in Path("out/energy").rglob("summary.json"))
+    lots = {one.get("version", 1): one["rows"] for one in summaries}.values()
+    assert shell["idShort"] == f"energy_{entry.id}"
+    assert shell["derivedFrom"]["keys"][0]["value"] == shell["id"].replace(entry.id, entry.parent)
+    assert contents(found["submodels"])["AIDataset"]["SizeInformation"]["CompleteSize"] == str(sum(lots))
+
+
+def contents(elements):
+    """A shell's submodels or elements, as nested dictionaries."""
+    parts = {one["idShort"]: one.get("submodelElements") or one.get("value") for one in elements}
+    return {
+        name: contents(one) if isinstance(one, list) and "idShort" in one[0] else one for name, one in parts.items()
+    }
 
 
 @pytest.mark.parametrize("result", ONE_OF_EACH_WATCHER)

@@ -51,6 +51,7 @@ class Analysis(Generic[S, J]):
     scores: ClassVar[Literal["rows", "recordings", "nothing"]] = "recordings"
     row_name: ClassVar[str] = "row"  # what a row of `score` stands for
     alarm_columns: ClassVar[tuple[str, ...]] = ()  # of `score`, if it gives alarms and no predictions
+    answer_columns: ClassVar[tuple[str, ...]] = ()  # of `score` on recordings, beside the predictions of its targets
     declined_column: ClassVar[str] = ""  # which is empty in a declined row
     findings_in_rows: ClassVar[tuple[str, ...]] = ()  # the kinds of alarm that the rows of `score` tell anyway
     feedback_on: ClassVar[Literal["", "batch", "episode", "cycles"]] = ""  # whose samples are kept for feedback

@@ -3,6 +3,7 @@
 Ids are spelled as the templates spell them, slips included.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO
@@ -23,9 +24,10 @@ NAMEPLATE, DATASET, DEPLOYMENT = "AIModelNameplate", "AIDataset", "AIDeployment"
 PRODUCT_URI, VERSION = "0112/2///61987#ABN590#002 ", "0173-1#02-AAS354#002"
 PARTS, ENVIRONMENT = "/aasx/files", "aasx/data.json"
 CONTACT = "ContactInformation"
-CONTENT_TYPES = {".pmml": "application/xml", ".json": "application/json", ".txt": "text/plain"}
+CONTENT_TYPES = {".pmml": "application/xml", ".zip": "application/zip", ".txt": "text/plain"}
 LONGEST_TEXT = 1023  # of a text with a language
 LONGEST_NAME = 64
+PLAIN_NAME = re.compile(rf"[A-Za-z]\w{{,{LONGEST_NAME}}}", re.ASCII)  # as an idShort must be
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,14 @@ class ShellSubject:
 
     entry: Entry
     summary: Summary
-    main_file: str
+    model_file: str
     inputs: Sequence[str]  # the columns that new data must have
     outputs: Sequence[str]
+    rows: int | None  # behind it
+
+    @property
+    def kind_of_data(self) -> str:
+        return "Table" if self.summary.analysis.scores == "rows" else "Time series"
 
 
 @dataclass(frozen=True)
@@ -122,14 +129,14 @@ def build_nameplate(subject: ShellSubject) -> aas.Submodel:
         make.text("KindOfLearning", "supervised" if summary.is_supervised else "unsupervised"),
         make.group(
             "Inputs",
-            make.value("Inputs/KindOfInput", "Table" if summary.analysis.scores == "rows" else "Time series"),
+            make.value("Inputs/KindOfInput", subject.kind_of_data),
             *inputs,
         ),
         make.group("Outputs", *outputs),
         make.group("TrainingResults", make.value("TrainingResults/Result", summary.verdict, "Verdict"), *scores),
         make.group(
             "Details",
-            make.value("Details/DataEnding", PurePosixPath(subject.main_file).suffix, "FileExtension"),
+            make.value("Details/DataEnding", PurePosixPath(subject.model_file).suffix, "FileExtension"),
             make.value("Details/AIFramework", f"mm2nn {summary.mm2nn}"),
             make.value("Details/ProgramLanguage", f"Python {PYTHON}"),
             make.file("Details/Requirements", REQUIREMENTS),
@@ -168,10 +175,10 @@ def build_dataset(subject: ShellSubject) -> aas.Submodel:
         "ContactInformation",
         make.value("Storage", "Not in this package"),
         *([make.group("labeled", *labelled, name="Labeled")] if labelled else []),
-        make.group("SizeInformation", make.value("/SizeInformation/CompleteSize", summary.rows or "unknown")),
+        make.group("SizeInformation", make.value("/SizeInformation/CompleteSize", subject.rows or "unknown")),
         make.group(
             "MetaData",
-            make.value("MetaData/FileType", "Table"),
+            make.value("MetaData/FileType", subject.kind_of_data),
             *([make.group("MetaData/AdditionalInformation", *known)] if known else []),
         ),
     )
@@ -191,8 +198,8 @@ def build_deployment(subject: ShellSubject) -> aas.Submodel:
         make.link("ModelNameplateRef", NAMEPLATE),
         make.group(
             "Storage",
-            make.value("Storage/Format", PurePosixPath(subject.main_file).suffix.lstrip(".").upper()),
-            make.file("Storage/DeployedModel", subject.main_file),
+            make.value("Storage/Format", PurePosixPath(subject.model_file).suffix.lstrip(".").upper()),
+            make.file("Storage/DeployedModel", subject.model_file),
         ),
         listed("Input", subject.inputs),
         listed("Output", subject.outputs),
@@ -204,6 +211,11 @@ def _external(iri: str) -> aas.ExternalReference:
     return aas.ExternalReference((aas.Key(aas.KeyTypes.GLOBAL_REFERENCE, iri),))
 
 
+def _shell_of(model: str) -> aas.ModelReference[aas.AssetAdministrationShell]:
+    key = aas.Key(aas.KeyTypes.ASSET_ADMINISTRATION_SHELL, thing_iri("shell", model))
+    return aas.ModelReference((key,), aas.AssetAdministrationShell)
+
+
 def _last(path: str) -> str:
     return path.rpartition("/")[2]
 
@@ -211,11 +223,13 @@ def _last(path: str) -> str:
 def render_aasx(subject: ShellSubject, files: Mapping[str, bytes]) -> bytes:
     """The shell and its submodels as an AASX file. `files` are those that the submodels point to."""
     submodels = [make(subject) for make in (build_nameplate, build_dataset, build_deployment)]
+    entry = subject.entry
     shell = aas.AssetAdministrationShell(
-        aas.AssetInformation(aas.AssetKind.INSTANCE, global_asset_id=model_iri(subject.entry.id)),
-        thing_iri("shell", subject.entry.id),
-        f"Model_{subject.entry.id}",
-        display_name=aas.MultiLanguageNameType({"en": subject.entry.name[:LONGEST_NAME]}),
+        aas.AssetInformation(aas.AssetKind.INSTANCE, global_asset_id=model_iri(entry.id)),
+        thing_iri("shell", entry.id),
+        f"{entry.name if PLAIN_NAME.fullmatch(entry.name) else 'Model'}_{entry.id}",
+        derived_from=_shell_of(entry.parent) if entry.parent else None,
+        display_name=aas.MultiLanguageNameType({"en": entry.name[:LONGEST_NAME]}),
         submodel={aas.ModelReference.from_referable(submodel) for submodel in submodels},
     )
     parts = DictSupplementaryFileContainer()  # type: ignore[no-untyped-call]

@@ -4,14 +4,19 @@ import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
+from io import BytesIO
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from mm2nn.common.errors import InputError
 from mm2nn.common.files import digest_of
 from mm2nn.common.folders import await_update, updating
+from mm2nn.ir.predictor import Metric
 from mm2nn.knowledge.base import KnowledgeBase
 from mm2nn.knowledge.vocabulary import model_iri
-from mm2nn.results.sharing import model_files
+from mm2nn.pipeline.continual.checkpoint import Checkpoint
+from mm2nn.results.folder import CHECKPOINT
+from mm2nn.results.sharing import model_files, read_shared, shared_files
 from mm2nn.results.sharing_format_1 import disclose_rows
 from mm2nn.results.summary import Summary
 from mm2nn.scoring import load
@@ -22,7 +27,7 @@ from mm2nn.shipping.container import slim_result
 
 MANIFEST, FORMAT = "manifest.json", "mm2nn package 1"
 SHELL = "shell.aasx"
-FINDINGS = "findings, as JSON lines"
+ARCHIVE = "model.zip"
 
 
 def claim(folder: Path) -> dict[str, str]:
@@ -93,13 +98,41 @@ def package(folder: Path | str, output: Path | str | None = None) -> Package:
     model = slim_result(folder, summary)
     fields = open_watcher(folder).recipe.variables.fields
     inputs = [field.column for field in fields if field.name != summary.metric]
-    outputs = load(folder).predictor.outputs if summary.analysis.scores == "rows" else [FINDINGS]
-    main_file = model_files(summary)[0]
+    model_file, content = _as_one_file(folder, summary, model)
     base = KnowledgeBase()
     entry = base.find(folder) or base.add(folder)
 
     files = container.build_context(name, summary, model)
-    parts = {main_file: model[main_file], container.REQUIREMENTS: files[container.REQUIREMENTS]}
-    files[SHELL] = render_aasx(ShellSubject(entry, summary, main_file, inputs, outputs), parts)
+    subject = ShellSubject(entry, summary, model_file, inputs, _outputs(folder, summary), _rows(folder, summary))
+    files[SHELL] = render_aasx(subject, {model_file: content, container.REQUIREMENTS: files[container.REQUIREMENTS]})
     write(output, files)
     return Package(output, model_iri(entry.id), disclose_rows(summary))
+
+
+def _as_one_file(folder: Path, summary: Summary, model: Mapping[str, bytes]) -> tuple[str, bytes]:
+    """A shell has one place for the model. A PMML document may be all of it; else it is the slim result, zipped."""
+    main, *others = model_files(summary)
+    if main.endswith(".pmml") and not others:
+        return main, model[main]
+    exports = {name for name, _ in summary.analysis.only_exports}.intersection(shared_files(summary))
+    files = {name: read_shared(folder, summary, name) for name in exports} | dict(model)
+    with ZipFile(packed := BytesIO(), "w") as archive:
+        for name in sorted(files):
+            archive.writestr(ZipInfo(name), files[name], ZIP_DEFLATED)
+    return ARCHIVE, packed.getvalue()
+
+
+def _outputs(folder: Path, summary: Summary) -> tuple[str, ...]:
+    """The columns of `score` that hold the model's answer."""
+    if (analysis := summary.analysis).scores == "rows":
+        return load(folder).predictor.outputs
+    predicted = (Metric(one.name, one.name).predicted for one in summary.targets)
+    chances = Metric(summary.metric, summary.metric, levels=tuple(summary.levels)).probabilities
+    return (*predicted, *chances, *analysis.answer_columns, *analysis.alarm_columns)
+
+
+def _rows(folder: Path, summary: Summary) -> int | None:
+    """Of all its lots of data. The summary of a network that has learned on counts only the last."""
+    if not summary.learning.tasks:
+        return summary.rows
+    return sum(len(one.prints) for one in Checkpoint.read((folder / CHECKPOINT).read_bytes()).experiences)

@@ -56,7 +56,7 @@ class Repository:
         self._pool = urllib3.PoolManager(headers=headers, timeout=TIMEOUT, retries=False)
 
     def find(self, kind: str, id: str) -> Json | None:
-        if (reply := self._ask("GET", _path(kind, id), tolerated=404)).status == 404:
+        if (reply := self._ask("GET", _path(kind, id), f"a request for {id}", tolerated=404)).status == 404:
             return None
         with suppress(ValueError, LookupError, TypeError):
             if (found := reply.json())["id"] == id:
@@ -64,32 +64,37 @@ class Repository:
         raise InputError(f"{self.url} does not answer as an AAS server does; {GIVE_THE_ADDRESS}")
 
     def store(self, kind: str, content: Json, *, is_new: bool) -> None:
-        self._ask(*(("POST", kind) if is_new else ("PUT", _path(kind, content["id"]))), json=content)
+        method, path = ("POST", kind) if is_new else ("PUT", _path(kind, content["id"]))
+        self._ask(method, path, f"the {kind.removesuffix('s')} {content['idShort']}", json=content)
 
     def attach(self, submodel: str, element: str, name: str, content: bytes, content_type: str) -> None:
         """The API asks for a bare file name, but BaSyx's Python server refuses all but a path."""
         path, bare = f"{_path('submodels', submodel)}/submodel-elements/{element}/attachment", PurePosixPath(name).name
-        file = (bare, content, content_type)
-        if self._ask("PUT", path, tolerated=400, fields={"fileName": bare, "file": file}).status == 400:
-            self._ask("PUT", path, fields={"fileName": name, "file": file})
+        file, what = (bare, content, content_type), f"the file {bare}, of {len(content):,} bytes"
+        if self._ask("PUT", path, what, tolerated=400, fields={"fileName": bare, "file": file}).status == 400:
+            self._ask("PUT", path, what, fields={"fileName": name, "file": file})
 
-    def _ask(self, method: str, path: str, tolerated: int = 0, **body: Any) -> urllib3.BaseHTTPResponse:
+    def _ask(self, method: str, path: str, what: str, tolerated: int = 0, **body: Any) -> urllib3.BaseHTTPResponse:
         try:
             reply = self._pool.request(method, f"{self.url}/{path}", redirect=False, **body)
         except urllib3.exceptions.HTTPError as error:
             raise InputError(f"can't reach {self.url}: {error.__cause__ or error}") from None
         if reply.status < 300 or reply.status == tolerated:
             return reply
-        raise InputError(f"{self.url} answers {reply.status} to {method} /{path.partition('/')[0]}: {_reason(reply)}")
+        raise InputError(f"{self.url} answers {reply.status} to {what}: {_reason(reply, path)}")
 
 
-def _reason(reply: urllib3.BaseHTTPResponse) -> str:
+def _reason(reply: urllib3.BaseHTTPResponse, path: str) -> str:
     if reply.status in (401, 403):
         return f"put a token that may write into {TOKEN_VARIABLE}"
     if reply.status in (404, 405):
         return GIVE_THE_ADDRESS
     if place := reply.get_redirect_location():
-        return f"it has moved to {place!r}"
+        if "://" in place and (base := place.removesuffix(f"/{path}")) != place:
+            return f"it has moved; if you trust the new address, publish to {base[:LONGEST_REASON]!r}"
+        return f"it points to {place[:LONGEST_REASON]!r}; {GIVE_THE_ADDRESS}"
+    if reply.status == 413:
+        return "raise the server's limit on the size of a request, and publish again"
     said = reply.reason
     with suppress(ValueError, LookupError, TypeError):
         said = reply.json()["messages"][0]["text"]

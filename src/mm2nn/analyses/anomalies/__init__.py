@@ -10,6 +10,7 @@ class AnomaliesAnalysis(Analysis[Any, Any]):
 
     kind = "anomalies"
     row_name = "sample"
+    answer_columns = ("anomaly_score", "anomalous", "reason")
     feedback_on, markable = "episode", ("anomaly",)
     model_files = ("anomalies.json",)
     solution, task = "mm:ConditionMonitoring", "mm:AnomalyDetection"

@@ -16,6 +16,7 @@ class BatchesAnalysis(Analysis[Any, "BatchesJob"]):
 
     kind = "batches"
     row_name = "batch"
+    answer_columns = ("cluster", "anomaly_score", "anomalous", "reason", "status")
     findings_in_rows = ("batch_astray", "anomalous_batch")
     options = frozenset({"write_to"})
     feedback_on, markable = "batch", ("anomalous_batch",)

@@ -24,6 +24,7 @@ class ClassifyAnalysis(Analysis["mfg.Classify", "ClassifyJob"]):
 
     kind = "classify"
     row_name, declined_column = "window", "distance"
+    answer_columns = ("distance", "status")
     options = frozenset({"rate"})
     feedback_on = "batch"
     model_files = ("classifier.json", "model.pmml", "weights.json")
