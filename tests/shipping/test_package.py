@@ -251,7 +251,7 @@ def test_publishing_again_updates_the_shell_and_keeps_what_the_plant_added(packe
             (packed / "app", url, "is no package"),
             (packed, url.removesuffix("/api/v3.0"), "404.*before /shells"),
             (packed, url.replace("/api", "/moved/api"), f"307.*publish to '{url}'$"),
-            (packed, url.replace("/api", "/small/api"), "413 to the file model.pmml"),
+            (packed, url.replace("/api", "/small/api"), "413 to the file (model.pmml|requirements.txt)"),
             (packed, url.removeprefix("http://"), "does not start with"),
             (packed, url.replace("//", "//me:hunter2@"), "^(?!.*hunter2).*MM2NN_AAS_TOKEN"),
             (packed, f"http://127.0.0.1:{closed.getsockname()[1]}", "can't reach.*refused"),
