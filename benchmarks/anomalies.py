@@ -1,8 +1,8 @@
-"""`anomalies` on SKAB (github.com/waico/SKAB) and Tennessee Eastman, and its speed beside Hotelling's T² in pandas."""
+"""`anomalies` on SKAB (github.com/waico/SKAB), Tennessee Eastman and other real logs, beside Hotelling's T²."""
 
 import argparse
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import process_time
@@ -15,7 +15,8 @@ from threadpoolctl import threadpool_limits
 import mm2nn
 from mm2nn.scoring.score_recordings import score_recordings
 
-SKAB_TRAINS, ONSET = 400, 160  # rows
+SKAB_TRAINS, ONSET, LASTS = 400, 160, 300  # rows
+PRESS = ["tbl_speed", "main_comp", "tbl_fill", "SREL", "cyl_main", "stiffness", "ejection"]
 SUBTLE = (3, 9, 15)  # faults that barely show in any sensor, and are left out by custom
 
 
@@ -95,6 +96,46 @@ def later(data: Path, folder: Path) -> Iterator[str]:
             yield f"{name}, from {cut:,} of {len(log):,} rows: {grade}; flagged by mm2nn, T² and AR T²: {shares}"
 
 
+def added_faults(log: pd.DataFrame, cut: int, flag: Callable[[pd.DataFrame], np.ndarray]) -> list[float]:
+    """The share of later rows that are flagged; and of the steps and drifts, those that add three flags to these."""
+    spans = np.linspace(LASTS, len(log) - cut - LASTS, 6).astype(int)[:, None] + np.arange(LASTS)
+    shares = [(clean := flag(log)).mean()]
+    for fault in (np.full(LASTS, 3.0), np.linspace(0, 5, LASTS)):
+        added = np.zeros(len(log))
+        added[cut + spans] = np.outer((-1) ** np.arange(len(spans)), fault)
+        flags = np.array([flag(log.assign(**{name: log[name] + added * log[name][:cut].std()})) for name in PRESS])
+        shares.append(((flags & ~clean)[:, spans].sum(axis=2) >= 3).mean())
+    return shares
+
+
+def tablets(data: Path, folder: Path) -> Iterator[str]:
+    """A press whose signals wander, while it runs. Half of each product's first 20,000 rows train.
+
+    Steps of 3 standard deviations and drifts to 5 go into each signal in turn. One amid false alarms counts as missed.
+    """
+    figures = {}
+    for path in sorted(data.glob("pharma-tablets/Process/*.csv"), key=lambda path: int(path.stem)):
+        log = (
+            pd.read_csv(path, sep=";")
+            .sort_values("timestamp", kind="stable")[PRESS]
+            .apply(pd.to_numeric, errors="coerce")
+        )
+        log = log.dropna().query("tbl_speed > 0")[:20_000].reset_index(drop=True).reset_index()
+        result = built(log[: (cut := len(log) // 2)], folder)
+
+        def own(new: pd.DataFrame, result: Path = result, cut: int = cut) -> np.ndarray:
+            return mm2nn.score(result, new[cut:]).anomalous.to_numpy() == 1
+
+        def peer(new: pd.DataFrame, cut: int = cut) -> np.ndarray:
+            return hotelling(new[PRESS].to_numpy(), cut, lagged=False)
+
+        figures[path.stem] = added_faults(log, cut, own) + added_faults(log, cut, peer)
+    table = pd.DataFrame(
+        figures, [f"{who} {what}" for who in ("mm2nn", "T²") for what in ("false", "steps", "drifts")]
+    ).T
+    yield from (100 * pd.concat([table, table.agg(["median", "mean"])])).round(1).to_string().splitlines()
+
+
 def speed(data: Path, folder: Path) -> Iterator[str]:
     """The peer reads the file, scores each row by its Mahalanobis distance, and writes the scores."""
     for rows in (10_000, 500_000):
@@ -116,7 +157,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder of public data sets")
     given = parser.parse_args().data
-    for part in (skab, tennessee, later, speed) if given else (speed,):
+    for part in (skab, tennessee, later, tablets, speed) if given else (speed,):
         with TemporaryDirectory() as scratch, threadpool_limits(1):
             for line in part(given, Path(scratch)):
                 print(f"{part.__name__}: {line}", flush=True)

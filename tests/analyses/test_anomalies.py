@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import mm2nn
+from mm2nn.analyses.anomalies.runtime.shift import MARKS, shift_of
 from mm2nn.analyses.anomalies.summary import AnomaliesSummary
 from mm2nn.learning.alarm_limits import shared_limits
 from mm2nn.scoring.feeder import Feeder
@@ -105,6 +106,51 @@ def test_a_jumpy_signal_that_wanders_shows_its_stated_step_and_any_drift_far_bey
         assert is_far.sum() > 300 and score(result, new.assign(fill=drifted)).anomalous[is_far].mean() > 0.99
 
 
+def test_a_step_or_drift_shows_in_wandering_signals_though_another_has_spikes(tmp_path):
+    random, minute = np.random.default_rng(0), np.arange(4_000)
+    walks = random.normal(size=(2, 4_000)).cumsum(axis=1) / 20 + random.normal(size=(2, 4_000)) / 4
+    speed = random.normal(size=4_000) - 300 * (minute % 350 == 100)
+    log = pd.DataFrame({"minute": minute, "speed": speed, "fill": walks[0], "force": walks[1]})
+    result, new = build(tmp_path, log[:2_000], data='time "minute" [min]'), log[2_000:].reset_index(drop=True)
+    assert score(result, new).anomalous.mean() < 0.03
+    for fault in (np.full(100, 3.0), np.linspace(0, -5, 100)):
+        faults = np.tile(np.r_[np.zeros(300), fault], 5) * log.fill[:2_000].std()
+        scored = score(result, new.assign(fill=new.fill + faults))
+        assert (scored.anomalous.to_numpy().reshape(5, 400)[:, 300:].mean(axis=1) > 0.25).all()
+        assert scored.reason[(faults != 0) & (scored.anomalous == 1)].str.contains("fill").mean() > 0.9
+
+
+def test_a_signal_that_comes_back_is_bound_more_closely_than_one_that_trends(tmp_path):
+    noise, minute = np.random.default_rng(0).normal(size=(2, 2_800)) / 10, np.arange(2_800)
+    log = pd.DataFrame({"minute": minute, "air": np.sin(minute / 70) + noise[0], "wear": minute / 300 + noise[1]})
+    result, new = build(tmp_path, log[:1_000], data='time "minute" [min]'), log[1_000:].reset_index(drop=True)
+    air, wear = (one["farthest_drift"] / one["deviation"] for one in summary_of(result)["signals"])
+    assert air < 4.5 and wear > 14 and score(result, new).anomalous.mean() < 0.01
+    crept = new.air + np.linspace(0, 8 * log.air.std(), len(new))
+    assert score(result, new.assign(air=crept)).anomalous[-400:].mean() > 0.9
+
+
+@pytest.mark.parametrize("stride", [1, 3, 40])
+def test_a_shift_is_from_the_median_of_earlier_levels_however_the_samples_come(stride):
+    level, marks, found = np.random.default_rng(stride).normal(size=(900, 2)), np.zeros((MARKS, 2)), []
+    for rows in np.split(np.arange(900), [1, 2, 39, 40, 41, 500, 501]):
+        shift, marks = shift_of(level[rows], int(rows[0]), marks, stride)
+        found.append(shift)
+    earlier = (level[stride - 1 : row : stride][-MARKS:] for row in range(900))
+    usual = [np.quantile(own, 0.5, 0, method="higher") if len(own) > 2 else level[at] for at, own in enumerate(earlier)]
+    assert np.array_equal(np.vstack(found), level - usual)
+
+
+def test_lots_in_which_signals_wander_are_no_modes_and_the_last_is_no_gross_fault(tmp_path):
+    noise, minute = np.random.default_rng(0).normal(size=(3, 1_500)), np.arange(1_500)
+    speed = np.select([minute < 800, minute < 1_250], [0, 60], 45) + noise[0]
+    log = pd.DataFrame({"minute": minute, "speed": speed, "fill": noise[1], "force": noise[2]})
+    log[["fill", "force"]] += np.cos(minute[:, None] / [60, 45])
+    summary = summary_of(result := build(tmp_path, log[:1_000], data='time "minute" [min]'))
+    assert (len(summary["modes"]), summary["passing_states"]) == (1, 2)
+    assert score(result, log[1_000:]).anomalous.mean() < 0.1
+
+
 def test_a_jump_is_no_change_of_mode_where_those_are_gradual(tmp_path):
     noise, minute = np.random.default_rng(0).normal(size=(2, 3_000)), np.arange(3_000)
     heat = pd.Series(40.0 * (minute % 1_000 > 600)).ewm(alpha=0.05).mean()
@@ -144,21 +190,19 @@ def test_a_fault_in_training_is_named_and_raises_no_limit(result, tmp_path):
         [[one["smallest_step"] for one in s["signals"]] for s in (spoilt, summary_of(result))],
     )
     assert (first["start"], first["left_out"], first["signals"][0]) == ("2026-03-02 10:00:00", True, "current")
-    assert steps[0] == pytest.approx(steps[1], rel=0.2)
+    assert all(0.7 * clean < step < 1.2 * clean for step, clean in zip(*steps, strict=True))
 
 
-@pytest.mark.parametrize("code", [9.9e37, 2**31 - 1, -9999])
-def test_an_error_code_neither_blinds_a_signal_nor_hides_a_later_fault(result, tmp_path, code):
-    spoilt = build(tmp_path, NORMAL.assign(flow=NORMAL.flow.mask(NORMAL.index % 2_000 == 700, code)))
+def test_an_error_code_neither_blinds_a_signal_nor_hides_a_later_fault(result, tmp_path):
+    codes = pd.Series([9.9e37, 2**31 - 1, -9999], [700, 2_700, 4_700])
+    spoilt = build(tmp_path, NORMAL.assign(flow=codes.combine_first(NORMAL.flow)))
     steps = [[one["smallest_step"] for one in summary_of(folder)["signals"]] for folder in (spoilt, result)]
     assert steps[0] == pytest.approx(steps[1], rel=0.3)
-    scored = score(
-        spoilt,
-        with_fault("temperature", lambda values: values + 5, NEW.assign(flow=NEW.flow.mask(NEW.index == 500, code))),
-    )
-    assert (
-        scored.anomalous[500] and scored.anomalous[560:600].mean() < 0.2 and scored.episode[500] != scored.episode[650]
-    )
+    for code in codes:
+        new = NEW.assign(flow=NEW.flow.mask(NEW.index == 500, code))
+        scored = score(spoilt, with_fault("temperature", lambda values: values + 5, new)[:700])
+        assert scored.anomalous[500] and scored.anomalous[560:600].mean() < 0.2
+        assert scored.episode[500] != scored.episode[650]
 
 
 def test_every_sample_of_a_log_at_another_rate_or_with_a_clock_set_back_has_a_row(result):

@@ -12,7 +12,7 @@ class SignalFacts(SummaryPart):
     unit: str
     mean: float
     deviation: float  # standard; the largest of any mode
-    smallest_step: float  # as measured, by adding steps to the log
+    smallest_step: float  # as measured, by adding steps to held-out samples
     farthest_drift: float  # from the mean; beyond it, a lasting level is anomalous however slowly it came
     holds_value: bool
     wanders: bool  # so a step shows only for a while

@@ -14,14 +14,14 @@ from mm2nn.common.text import amount
 from mm2nn.ir.columns import Indices
 from mm2nn.results.result import provenance
 
-MOST_EPISODES, MOST_MARKS, LEAD = 20, 3, 50
+MOST_EPISODES, MOST_MARKS = 20, 3
 
 
 def summarize(job: AnomaliesJob, found: Calibration, episodes: list[Indices]) -> AnomaliesSummary:
     """`episodes` are the samples of each."""
     baseline, main = found.baseline, found.baseline.modes[0]
     deviations = np.max([one.scale for one in baseline.modes], axis=0)
-    steps, period = smallest_steps(baseline, found.log.values, deviations), baseline.recipe.period or 0
+    steps, period = smallest_steps(found, deviations), baseline.recipe.period or 0
     return AnomaliesSummary(
         **provenance("anomalies", job.folder, job.seed, job.digest, job.dataset),
         period=period,
@@ -63,7 +63,7 @@ def _describe_episode(job: AnomaliesJob, found: Calibration, rows: Indices) -> E
     peak, baseline = int(rows[found.scores[rows].argmax()]), found.baseline
     mode, start = (
         int(found.log.modes[peak]),
-        max(int(found.log.pieces.searchsorted(found.log.pieces[peak])), int(rows[0]) - LEAD),
+        max(int(found.log.pieces.searchsorted(found.log.pieces[peak])), int(rows[0]) - baseline.lead),
     )
     usual, values = baseline.modes[mode], found.log.values[start : peak + 1]
     shares = baseline.contributions(mode, usual.track(values, first_state(usual.scaled(values[0])))[0])[:, -1]

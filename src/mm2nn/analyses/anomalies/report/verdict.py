@@ -55,13 +55,14 @@ def _remarks(summary: AnomaliesSummary) -> Iterator[str]:
     if summary.passing_states:
         yield (
             f"The log goes through {summary.passing_states} states, and seldom comes back to one, so one model spans "
-            "them. A new set point among them passes for normal. In a longer log they may prove to be modes."
+            "them. A new set point among them passes for normal, once the move to it is over. "
+            "In a longer log they may prove to be modes."
         )
     if wandering := [one for one in summary.signals if one.wanders]:
         worst = max(wandering, key=lambda one: one.farthest_drift / one.deviation)
         yield (
             f"The log does not show the usual level of {listed([one.name for one in wandering], most=5)}, only a slow "
-            "wandering. There a slow drift may raise no alarm until it is far out, such as "
+            "wandering. A drift as slow as that may raise no alarm until it is far out, such as "
             f"{amount(worst.farthest_drift, worst.unit, 2)} from the mean of {worst.name}. "
             "A longer log may settle that."
         )

@@ -5,6 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from mm2nn.analyses.anomalies.runtime.shift import MARKS, shift_of
 from mm2nn.ir.columns import Mask, Numbers
 from mm2nn.ir.stateful import accumulate
 from mm2nn.signals.deviates import normal_square
@@ -22,8 +23,9 @@ class Check(IntEnum):
     RELATION = 1  # that of what the other signals do not explain of it (Hawkins' regression adjustment)
     SCATTER = 2  # the variance of its innovations, which are the errors of a vector autoregression
     JOINT = 3  # Hotelling's T² of all innovations, with their full covariance
-    FROZEN = 4  # how long it has not changed
-    RANGE = 5  # how far a single reading, or the level, lies out. These two have the limit 1.
+    SHIFT = 4  # how far its level has moved of late, less what the others' moves explain
+    FROZEN = 5  # how long it has not changed
+    RANGE = 6  # how far a single reading, or the level, lies out. These two have the limit 1.
 
 
 def smooth(values: Numbers, name: str, before: Numbers) -> Numbers:
@@ -32,12 +34,20 @@ def smooth(values: Numbers, name: str, before: Numbers) -> Numbers:
 
 
 def first_state(first: Numbers, before: Numbers | None = None) -> Numbers:
-    """Rows for the last sample, the four averages, the samples since a change, and whether there is a past.
+    """Rows for the last sample, the four averages, the samples since a change and so far, and the marks of a shift.
 
     Of the state `before` a gap, only the samples since a change carry over.
     """
     none, still = np.zeros(len(first)), -1 if before is None else np.where(before[0] == first, before[5], -1)
-    return np.array([first, first.clip(-FARTHEST, FARTHEST), none, none + 1, none + 1, none + still, none])
+    averages = first.clip(-FARTHEST, FARTHEST), none, none + 1, none + 1
+    return np.array([first, *averages, none + still, none, *[none] * MARKS])
+
+
+def shifts(level: Numbers, state: Numbers, stride: int) -> tuple[Numbers, Numbers]:
+    """As `shift_of`. The level starts from the centre, and its way from there is no shift."""
+    age = int(state[6, 0])
+    weight = 1 - (1 - SMOOTHING["level"]) ** (age + np.arange(1, len(level) + 1)).clip(max=200)
+    return shift_of(level / weight[:, None], age, state[7:], stride)
 
 
 def history(scaled: Numbers, state: Numbers) -> Numbers:
@@ -66,6 +76,8 @@ class Mode:
     relations: Numbers  # from the levels to their residuals
     spreads: Numbers  # of the levels, and of those residuals
     freedom: Numbers  # likewise. A signal that wanders slowly has shown little of its range.
+    stride: int  # samples between the earlier levels from which a shift is measured
+    shifting: Numbers  # from the shifts to their residuals, each in the size that 99% of its own keep within
     frozen_after: Numbers  # samples
     reach: Numbers  # of a single reading
     bounds: Numbers  # of the level, however little the log says of it
@@ -98,7 +110,7 @@ class Mode:
         changed[1:] = read[1:] != read[:-1]
         innovations = scaled - _times(past, self.weights)
         innovations[:, self.is_held] *= changed[:, self.is_held]
-        innovations[:1] *= state[6]
+        innovations[:1] *= state[6] > 0
         squares = (_times(innovations, self.whitening) ** 2).clip(max=MOST_SQUARE)
         parts[Check.SCATTER] = smooth(squares, "scatter", state[3])
         parts[Check.JOINT] = smooth(squares, "joint", state[4])
@@ -106,6 +118,10 @@ class Mode:
         residual = _times(level, self.relations) / self.doubt(level)
         for check, own in ((Check.LEVEL, level), (Check.RELATION, residual)):
             np.copysign(normal_square(own / self.spreads[check], self.freedom[check]), own, out=parts[check])
+        shift, marks = shifts(level, state, self.stride)
+        moved, off = _times(shift, self.shifting), _times(level, self.shifting) ** 2
+        off[:, self.wanders] = MOST_SQUARE  # only a steady signal has a usual level, and its return there is no fault
+        np.copysign(np.minimum(moved**2, off).clip(max=MOST_SQUARE), moved, out=parts[Check.SHIFT])
         turn = np.arange(len(values))[:, None]
         still = turn - np.maximum.accumulate(np.where(changed, turn, -1 - state[5]))
         np.divide(still, self.frozen_after, out=parts[Check.FROZEN])
@@ -113,7 +129,7 @@ class Mode:
         far = level / self.bounds
         np.copyto(parts[Check.RANGE], far, where=np.abs(far) > np.abs(parts[Check.RANGE]))
         averages = past[-1, signals:-1], level[-1], parts[Check.SCATTER, -1], parts[Check.JOINT, -1]
-        return parts, np.array([read[-1], *averages, still[-1], np.ones(signals)])
+        return parts, np.array([read[-1], *averages, still[-1], state[6] + len(values), *marks])
 
 
 def statistics_of(parts: Numbers) -> Numbers:

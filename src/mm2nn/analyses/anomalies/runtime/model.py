@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mm2nn.analyses.anomalies.runtime.mode import Check, Mode
+from mm2nn.analyses.anomalies.runtime.shift import MARKS
 from mm2nn.common.text import amount, duration
 from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.scoring.input_spec import InputSpec, load_stored
@@ -14,6 +15,8 @@ from mm2nn.scoring.input_spec import InputSpec, load_stored
 FILE = "anomalies.json"
 MOST_NAMED, WORTH_NAMING = 3, 0.5  # signals; of the first one's score
 ENVELOPE, LEAVING = 5.0, 2.5  # standard deviations
+SETTLING = 50  # samples, for the averages
+PLAINEST = Check.RANGE, Check.FROZEN, Check.LEVEL, Check.RELATION, Check.SHIFT  # the first that fails says most
 
 
 class Reason(NamedTuple):
@@ -47,6 +50,11 @@ class Baseline:
     changeover: int  # the samples that a change of mode may take
     jolts: Numbers  # from one sample to the next; no change of mode moves a signal so far
 
+    @property
+    def lead(self) -> int:
+        """The samples before one that bear on its score."""
+        return max(SETTLING, *(MARKS * mode.stride for mode in self.modes))
+
     def may_be_changing(self, mode: int, values: Numbers, since: Numbers) -> Mask:
         """Whether a sample lies among the modes, and is on its way to another or came from one `since` samples ago."""
         ends = np.array([one.centre + side * ENVELOPE * one.scale for one in self.modes for side in (-1, 1)])
@@ -69,9 +77,7 @@ class Baseline:
         first, *others = np.argsort(-scores)[:MOST_NAMED].tolist()
         places = [first, *(place for place in others if scores[place] >= max(WORTH_NAMING * scores[first], 1))]
         for place in places:
-            # The plainest check that fails says most.
-            plain = (one for one in (Check.RANGE, Check.FROZEN, Check.LEVEL, Check.RELATION) if sizes[one, place] > 1)
-            check = next(plain, Check.SCATTER)
+            check = next((one for one in PLAINEST if sizes[one, place] > 1), Check.SCATTER)
             name, unit = names[place] + "'s rise" * (place in self.counters), self.units[names[place]]
             way, centre, reach = "high" if shares[check, place] > 0 else "low", usual.centre[place], usual.scale[place]
             digits = int(np.clip(np.log10(abs(centre) / reach + 1) + 2, 3, 7))
@@ -84,6 +90,8 @@ class Baseline:
                 is_out = value > high if way == "high" else value < low
                 now = f"is {way}: {amount(value, unit, digits)} (usually {band})"
                 told.append(f"{name} {now if is_out else f'has been {way} of late'}")
+            elif check == Check.SHIFT:
+                told.append(f"{name} has shifted {'up' if way == 'high' else 'down'}")
             else:
                 told.append(
                     f"{name} is {way} for the other signals" if check == Check.RELATION else f"{name} moves oddly"

@@ -1,5 +1,6 @@
 """Learns a log's baseline, and sets its limits on blocks of samples that were held out."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy import ndimage
 
 from mm2nn.analyses.anomalies.job import AnomaliesJob
 from mm2nn.analyses.anomalies.runtime.episodes import QUIET
-from mm2nn.analyses.anomalies.runtime.mode import Check
+from mm2nn.analyses.anomalies.runtime.mode import Check, Mode
 from mm2nn.analyses.anomalies.runtime.model import Baseline
 from mm2nn.analyses.anomalies.train.log import FOLDS, MOST_LEFT_OUT, TrainingLog
 from mm2nn.ir.columns import Mask, Numbers
@@ -20,6 +21,7 @@ MOST_RAISED, AHEAD = 3.0, 1.5  # times: by one odd block; by the later half of a
 ROUGH_RATE, GROSS = 0.002, 4.0  # for the limit of the bulk; times that limit
 MOST_SEEN_ONCE = 3  # steady states that may be modes, as the campaigns of a few products are
 LOOSER = 4  # times: half of a steady mode's few samples make a poor model by chance alone
+SHIFT_MARGIN = 2.0  # times the square that a usual block reaches; one shift lasts for many samples
 JOLT = 2.0  # times a signal's largest move from one sample to the next
 FEW_FAULTS, SAMPLES_FOR_A_FAULT = 3, 3_000  # what is commoner is how the process runs
 
@@ -30,11 +32,17 @@ class Calibration:
 
     baseline: Baseline
     log: TrainingLog
+    fits: list[list[Mode]]  # by mode, then by the block that they did not see
     scores: Numbers  # each by limits that were set without its block
     is_fault: Mask  # left out as a gross fault
     is_changing: Mask  # over a limit, but excused as the watcher would
     later_alarms: float  # the share in each mode's later half, by a model of its earlier half and the blocks' limits
     passing_states: int = 0  # the clusters that were not taken for modes
+
+    def without(self, sample: int) -> Baseline:
+        """With the stored limits, and with models that have not seen the samples around this one."""
+        parts = zip(self.fits, self.log.by_mode, strict=True)
+        return replace(self.baseline, modes=tuple(fits[part.fold_at(sample)] for fits, part in parts))
 
     @property
     def false_alarms(self) -> float:
@@ -52,26 +60,29 @@ def calibrate(job: AnomaliesJob) -> Calibration:
     """With a model for each mode; or with one for all, where the clusters are mere stations on the plant's way.
 
     A plant that seldom came back to a state, and had many or did not hold still in them, will go to yet another.
+    What was normal in its own state is then no gross fault, however far that state lies from the rest.
     """
-    found = _calibrate(job, log := TrainingLog.of(job))
-    once, is_steady = (
-        (log.visits == 1).sum(),
-        not drifts(max(found.false_alarms, found.later_alarms / LOOSER), job.false_alarms),
-    )
-    if 1 < len(log.centres) <= 2 * once and (once > MOST_SEEN_ONCE or not is_steady):
-        return replace(_calibrate(job, TrainingLog.of(job, most_modes=1)), passing_states=len(log.centres))
+    found = _calibrate(job, log := TrainingLog.of(job), np.ones(len(log.values), bool))
+    states, once, twice = len(log.centres), (log.visits == 1).sum(), (log.visits <= 2).sum()
+    is_steady = not drifts(max(found.false_alarms, found.later_alarms / LOOSER), job.false_alarms)
+    wanders = np.mean([mode.wanders for mode in found.baseline.modes]) >= 0.5
+    is_passing = (states <= 2 * once and (once > MOST_SEEN_ONCE or not is_steady)) or (states <= 2 * twice and wanders)
+    if states > 1 and is_passing and len((whole := TrainingLog.of(job, most_modes=1)).centres) < states:
+        return replace(_calibrate(job, whole, found.is_fault), passing_states=states)
     return found
 
 
-def _calibrate(job: AnomaliesJob, log: TrainingLog) -> Calibration:
+def _calibrate(job: AnomaliesJob, log: TrainingLog, may_be_fault: Mask) -> Calibration:
     """A first pass finds the gross faults and the changes of mode, and the second learns without them."""
     rate = job.false_alarms
     is_fault, is_changeover, changeover = _sort_out(_rough_scores(log), log.turns)
-    modes, limits, scores, later = [], [], np.zeros(len(log.values)), []
+    is_fault &= may_be_fault
+    modes, fits, limits, scores, later = [], [], [], np.zeros(len(log.values)), []
     for part in log.by_mode:
         is_sound, is_late = ~(is_fault | is_changeover)[part.rows], np.arange(len(part.rows)) >= len(part.rows) // 2
         is_sound |= is_sound.mean() < 1 - 2 * MOST_LEFT_OUT
-        found = part.held_out(is_sound)
+        fits.append(part.fit_folds(is_sound))
+        found = part.held_out(fits[-1])
         for own in (part.folds == fold for fold in range(FOLDS)):
             scores[part.rows[own]] = (found[own] / _limits(found[is_sound & ~own], rate)).max(axis=1)
         modes.append(part.fit(is_sound))
@@ -98,14 +109,14 @@ def _calibrate(job: AnomaliesJob, log: TrainingLog) -> Calibration:
         jolts,
     )
     excused = _excused(baseline, log, scores)
-    return Calibration(baseline, log, scores, is_fault, excused, float(np.vstack(later).any(axis=1).mean()))
+    return Calibration(baseline, log, fits, scores, is_fault, excused, float(np.vstack(later).any(axis=1).mean()))
 
 
 def _rough_scores(log: TrainingLog) -> Numbers:
     """By limits that faults in the log do not raise."""
     scores = np.zeros(len(log.values))
     for part in log.by_mode:
-        found = part.held_out(~part.wild())[:, : Check.FROZEN]
+        found = part.held_out(part.fit_folds(~part.wild()))[:, : Check.SHIFT]  # a mere shift is no gross fault
         scores[part.rows] = (found / [robust_limit(one, ROUGH_RATE) for one in found.T]).max(axis=1)
     return scores
 
@@ -121,9 +132,19 @@ def _excused(baseline: Baseline, log: TrainingLog, scores: Numbers) -> Mask:
 
 def _limits(statistics: Numbers, rate: float) -> Numbers:
     """One odd block may raise them only so far above those of the usual block."""
-    free = statistics[:, : Check.FROZEN]
-    usual = np.median([shared_limits(block, rate) for block in np.array_split(free, min(FOLDS, len(free)))], axis=0)
-    return np.append(np.minimum(shared_limits(free, rate), MOST_RAISED * usual), [1, 1])
+    blocks = np.array_split(statistics, min(FOLDS, len(statistics)))
+    usual = np.median([shared_limits(block[:, : Check.SHIFT], rate) for block in blocks], axis=0)
+    shared = np.minimum(shared_limits(statistics[:, : Check.SHIFT], rate), MOST_RAISED * usual)
+    return np.append(shared, [_shift_limit([block[:, Check.SHIFT] for block in blocks], rate), 1, 1])
+
+
+def _shift_limit(blocks: list[Numbers], rate: float) -> float:
+    """By the usual block's quantile, since a few spikes would blow up a fitted chi-square.
+
+    For a rate too low to show in one block, the tail is taken as exponential.
+    """
+    usual = float(np.median([np.quantile(block, 1 - rate) for block in blocks]))
+    return SHIFT_MARGIN * max(usual, 1) * max(-math.log(rate) / math.log(len(blocks[0]) + 1), 1)
 
 
 def _sort_out(scores: Numbers, turns: Mask) -> tuple[Mask, Mask, int]:

@@ -109,9 +109,16 @@ class ModeLog:
             [self.log.values[rows] for rows in stretches[:: chosen.sum() // MOST_FITTED + 1]], self.log.noise
         )
 
-    def held_out(self, is_sound: Mask) -> Numbers:
-        folds = (self.folds == fold for fold in range(FOLDS))
-        return np.vstack([self.judge(self.fit(is_sound & ~own), own) for own in folds])
+    def fit_folds(self, is_sound: Mask) -> list[Mode]:
+        """For each block, a model of the others."""
+        return [self.fit(is_sound & (self.folds != fold)) for fold in range(FOLDS)]
+
+    def held_out(self, fits: list[Mode]) -> Numbers:
+        return np.vstack([self.judge(mode, self.folds == fold) for fold, mode in enumerate(fits)])
+
+    def fold_at(self, sample: int) -> int:
+        """The block of its first sample from there on, or else the last."""
+        return min(int(self.rows.searchsorted(sample)) * FOLDS // len(self.rows), FOLDS - 1)
 
     def judge(self, mode: Mode, chosen: Mask) -> Numbers:
         """Samples × checks."""

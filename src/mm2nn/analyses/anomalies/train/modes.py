@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from mm2nn.analyses.anomalies.runtime.mode import FARTHEST, WANDERING, Mode, first_state, history, smooth
+from mm2nn.analyses.anomalies.runtime.mode import FARTHEST, WANDERING, Mode, first_state, history, shifts, smooth
 from mm2nn.analyses.anomalies.runtime.model import nearest_mode
 from mm2nn.ir.columns import Mask, Numbers
 from mm2nn.learning.clustering import separate_clusters
@@ -19,7 +19,8 @@ INDEPENDENT = 0.5  # degrees of freedom for each independent sample; a short log
 BLOCKS, TREND = 20, 0.8  # von Neumann's ratio of so many means; it is near 2 if they are independent
 TIE = 1e4  # samples' worth, for each one
 BEYOND, SPIKE = 1.5, 6.0  # times the farthest reading so far; standard deviations
-BOUND, ONWARDS, MOST_BOUND, RARE = 7.0, 10.0, 25.0, 0.001  # standard deviations; the last is a share
+BOUND, MOST_BOUND, RARE = 4.0, 25.0, 0.001  # standard deviations; the last is a share
+STRIDES, LEAST_STRIDE, MOST_STRIDE, USUAL = 180, 2, 40, 0.99  # in a log; samples; a share
 FROZEN, LEAST_FROZEN = 3, 10  # times the longest wait for a change; samples
 
 
@@ -58,10 +59,9 @@ def fit_mode(stretches: Sequence[Numbers], noise: Numbers) -> Mode:
     changed = present != past[:, :signals]
     is_held = changed.sum(axis=0) < HELD * len(present)
 
-    whitening = _whitening((values - centre) / scale, floor)
-    relations = whitening @ whitening.T
-    relations /= relations.diagonal()
-    level = np.vstack([smooth(run, "level", 0 * centre) for run in runs])
+    relations = _relations((values - centre) / scale, floor)
+    level = np.vstack(levels := [smooth(run, "level", 0 * centre) for run in runs])
+    stride = min(max(len(values) // STRIDES, LEAST_STRIDE), MOST_STRIDE)
     both = level, level @ relations
     freedom = np.array(list(map(_freedom, both)))
     weights = _autoregression(past, present, np.where(is_held, changed, True), freedom[0] <= WANDERING)
@@ -78,6 +78,8 @@ def fit_mode(stretches: Sequence[Numbers], noise: Numbers) -> Mode:
         relations,
         np.maximum([np.sqrt((one**2).mean(axis=0)) for one in both], floor),
         freedom,
+        stride,
+        _shifting(np.vstack([shifts(one, first_state(one[0]), stride)[0] for one in levels]), floor),
         np.where(changed.any(axis=0), np.maximum(FROZEN * np.array(waits), LEAST_FROZEN), np.inf),
         farthest,
         _bounds(level),
@@ -86,11 +88,34 @@ def fit_mode(stretches: Sequence[Numbers], noise: Numbers) -> Mode:
 
 
 def _bounds(level: Numbers) -> Numbers:
-    """Far beyond all that was seen. A trend will go on, so it gets room by the share that it explains."""
-    clock = np.linspace(-1, 1, len(level))
-    explained = (clock @ level) ** 2 / ((clock @ clock) * (level**2).sum(axis=0) + 1e-300)
+    """Beyond all that was seen, with room for the range to grow as it did while the log doubles twice more.
+
+    From half a log to the whole, the range of a signal that comes back stays as it is. That of a random walk grows by
+    √2, and that of a trend by 2 (Hurst, 1951).
+    """
+    means = _block_means(level, 2 * BLOCKS)
+    half = np.mean([np.ptp(means[len(means) * at // 4 :][: len(means) // 2], axis=0) for at in range(3)], axis=0)
+    growth = (np.ptp(means, axis=0) / (half + 1e-300)).clip(1, 2)
     seen = np.quantile(np.abs(level), 1 - RARE, axis=0)
-    return np.asarray(np.clip(BEYOND * seen, BOUND + ONWARDS * explained, MOST_BOUND))
+    return np.asarray(np.clip(BEYOND * seen, BOUND * growth**2, MOST_BOUND))
+
+
+def _shifting(shift: Numbers, floor: Numbers) -> Numbers:
+    """Quantiles scale it, so that one signal's spikes blunt neither its own check nor those of the others."""
+    usual = np.quantile(np.abs(shift), USUAL, axis=0)
+    relations = _relations(shift.clip(-usual, usual), floor)
+    return np.asarray(relations / np.maximum(np.quantile(np.abs(shift @ relations), USUAL, axis=0), floor * 12**0.5))
+
+
+def _relations(values: Numbers, floor: Numbers) -> Numbers:
+    """From the columns to what the others do not explain of each."""
+    whitening = _whitening(values, floor)
+    precision = whitening @ whitening.T
+    return np.asarray(precision / precision.diagonal())
+
+
+def _block_means(values: Numbers, blocks: int) -> Numbers:
+    return np.array([block.mean(axis=0) for block in np.array_split(values, min(blocks, len(values)))])
 
 
 def _autoregression(past: Numbers, present: Numbers, counts: Mask, wanders: Mask) -> Numbers:
@@ -122,7 +147,7 @@ def _whitening(values: Numbers, floor: Numbers) -> Numbers:
 
 def _freedom(values: Numbers) -> Numbers:
     """Of each column's spread. A trend leaves it few degrees, however small it is so far beside the noise."""
-    means = np.array([block.mean(axis=0) for block in np.array_split(values, min(BLOCKS, len(values)))])
+    means = _block_means(values, BLOCKS)
     trends = (np.diff(means, axis=0) ** 2).sum(axis=0) < TREND * (len(means) - 1) * means.var(axis=0)
     return np.asarray(np.minimum(INDEPENDENT * _independent_samples(values), np.where(trends, WANDERING, np.inf)))
 

@@ -1,4 +1,4 @@
-"""Measures the smallest step that raises an alarm, by adding steps to the log and judging it as the watcher does."""
+"""Measures the smallest step that raises an alarm, by adding steps to held-out samples, judged as by the watcher."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,12 @@ import numpy as np
 from mm2nn.analyses.anomalies.runtime.episodes import makes_episode
 from mm2nn.analyses.anomalies.runtime.judge import Course, judge
 from mm2nn.analyses.anomalies.runtime.model import Baseline, nearest_mode
+from mm2nn.analyses.anomalies.train.calibration import Calibration
 from mm2nn.ir.columns import Mask, Numbers
 from mm2nn.signals.resampling import split_recording
 
 PLACES, CANDIDATES = 10, 30
-LEAD, WITHIN = 50, 30  # samples before a step; and after it, in which the alarm must come
+WITHIN = 30  # samples after a step, in which the alarm must come
 LEAST, MOST, FINER = 0.01, 1e6, 1.15  # standard deviations; from one size to the next
 
 
@@ -26,17 +27,19 @@ class Place:
 
     @classmethod
     def at(cls, baseline: Baseline, values: Numbers, start: int) -> "Place":
-        course, own = _scores(baseline, Course(), values[max(start - LEAD, 0) : start])[1], values[start:][:WITHIN]
+        before, own = values[max(start - baseline.lead, 0) : start], values[start:][:WITHIN]
+        course = _scores(baseline, Course(), before)[1]
         return cls(baseline, course, own, _scores(baseline, course, own)[0] >= 1)
 
     def alarms(self, step: Numbers) -> bool:
         return makes_episode(_scores(self.baseline, self.course, self.values + step)[0][~self.is_odd])
 
 
-def smallest_steps(baseline: Baseline, values: Numbers, deviations: Numbers) -> Numbers:
+def smallest_steps(found: Calibration, deviations: Numbers) -> Numbers:
     """In those standard deviations: what raises an alarm at ten quiet places, up and down in turn."""
-    starts = np.linspace(min(LEAD, len(values) // 5), len(values) - WITHIN, CANDIDATES).astype(int)
-    groups = ([Place.at(baseline, values, start) for start in group] for group in np.split(starts, PLACES))
+    values = found.log.values
+    starts = np.linspace(min(found.baseline.lead, len(values) // 5), len(values) - WITHIN, CANDIDATES).astype(int)
+    groups = ([Place.at(found.without(start), values, start) for start in group] for group in np.split(starts, PLACES))
     places = [min(group, key=lambda one: one.is_odd.sum()) for group in groups]
     places = [one for one in places if one.is_odd.mean() < 0.5] or places
     return np.array([_smallest(places, unit) for unit in np.diag(deviations)])
