@@ -3,6 +3,10 @@
     python benchmarks/feedback.py [--runs 100]
 
 A run has 600 measured rows of a model whose errors are as in validation. The checks look after every fifth row.
+
+Beside them stand two tests that are told the errors' spread and autocorrelation, and may alarm once in 370 rows:
+the generalised likelihood ratio (GLR) of a step in the whitened errors; and the bound of Neyman and Pearson, for a test
+of either sign that is also told the row at which the shift would begin.
 """
 
 import argparse
@@ -10,9 +14,10 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.signal import lfilter
+from scipy.stats import norm
 
 from mm2nn.feedback.checks import Track
-from mm2nn.feedback.control import wander_of
+from mm2nn.feedback.control import ROWS_TO_A_FALSE_ALARM, wander_of
 from mm2nn.feedback.store import FeedbackRow
 from mm2nn.results.summary import Target
 
@@ -45,6 +50,30 @@ def first_alarm(simulate, random, looks, shift_at=ROWS):
     return next((at for at in looks if any(one.fails for one in Track(target, rows[:at]).checks())), None)
 
 
+def likelihood_ratios(errors, persistence, longest=40):
+    """For each run and row, of the likeliest onset. A step shows in whitened errors as a jump, and then a rest."""
+    white, rest = (errors[:, 1:] - persistence * errors[:, :-1]) / (1 - persistence**2) ** 0.5, 1 - persistence
+    sums, best = white.cumsum(axis=1), np.zeros_like(white)
+    for since in range(longest):
+        onsets = white.shape[1] - since
+        matched = white[:, :onsets] + rest * (sums[:, since:] - sums[:, :onsets])
+        best[:, since:] = np.maximum(best[:, since:], np.abs(matched) / (1 + since * rest**2) ** 0.5)
+    return best
+
+
+def what_is_possible(persistence, random, runs=1_000):
+    errors = np.array([running_on(random, persistence) for _ in range(runs)])
+    highest = np.maximum.accumulate(likelihood_ratios(errors, persistence), axis=1)
+    limit = next(
+        one
+        for one in np.arange(2, 6, 0.01)
+        if (highest <= one).sum() >= ROWS_TO_A_FALSE_ALARM * (highest[:, -1] > one).sum()
+    )
+    found = likelihood_ratios(errors[:, :90] + (np.arange(90) >= 60), persistence)[:, -30:].max(axis=1) > limit
+    distance = ((1 + 29 * (1 - persistence) ** 2) / (1 - persistence**2)) ** 0.5
+    return found.mean(), norm.sf(norm.isf(-np.expm1(-30 / ROWS_TO_A_FALSE_ALARM) / 2) - distance)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
@@ -60,6 +89,9 @@ def main():
         ]
         between = f"{watched / count:,.0f}" if count else f"over {watched:,}"
         print(f"{name:24}{between:>21}   {'  '.join(f'{share:.0%}' for share in found)}", flush=True)
+    for persistence in (0, 0.3, 0.6, 0.9):
+        glr, bound = what_is_possible(persistence, np.random.default_rng(0))
+        print(f"autocorrelation {persistence}: the GLR finds {glr:.0%}, and the bound is {bound:.0%}")
 
 
 if __name__ == "__main__":

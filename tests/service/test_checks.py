@@ -48,6 +48,15 @@ def test_a_shift_of_one_typical_error_is_found_within_30_rows_and_dated(before):
     assert np.median([one.rows_since_shift() for one in tracks]) == pytest.approx(30, abs=1)
 
 
+def test_errors_that_hardly_wandered_in_validation_have_tighter_limits():
+    def found(wander, shift):
+        target = Target("y", "", (), 1.0, 3.0, 0.9, wander)
+        runs = (noise(seed, 230, 0.3) + shift * (np.arange(230) >= 200) for seed in range(60))
+        return np.mean(["bias" in failed(track(errors, target)) for errors in runs])
+
+    assert found(0.25, 1) >= max(0.85, found(None, 1) + 0.1) and found(0.25, 0) <= 0.05
+
+
 @pytest.mark.parametrize("since", [60, 120])
 def test_a_shift_does_not_pass_for_wander_as_it_lasts(since):
     tracks = [track(noise(seed, 120 + since) + (np.arange(120 + since) >= 120)) for seed in range(30)]

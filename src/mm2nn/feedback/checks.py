@@ -10,7 +10,16 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.common.text import amount
-from mm2nn.feedback.control import FEWEST, SIGMAS, SLIP, WINDOWS, Point, latest_points, rows_since_shift
+from mm2nn.feedback.control import (
+    FEWEST,
+    SIGMAS,
+    SLIP,
+    WINDOWS,
+    Point,
+    latest_points,
+    rows_since_shift,
+    sigmas_for_bias,
+)
 from mm2nn.feedback.store import FeedbackRow
 from mm2nn.ir.columns import Numbers
 from mm2nn.results.summary import TOO_NARROW, Target
@@ -111,7 +120,8 @@ class Track:
 
     def _bias_points(self, errors: Numbers, validated: float) -> list[Point]:
         """Where all values have one sign, no wander excuses a lasting bias that is a good part of their size."""
-        points = latest_points(errors, least=LEAST_BIAS * validated, wander=self.target.wander or 0)
+        wander, first = self.target.wander or 0, sigmas_for_bias(self.target.wander, validated)
+        points = latest_points(errors, least=LEAST_BIAS * validated, wander=wander, first=first)
         values = np.array([one.value for one in self.rows[-WINDOW:]], float)
         least = max(LEAST_BIAS / 3 * validated, SIGMAS * errors[-WINDOW:].std() / WINDOW**0.5)
         widest = max(GROSS_BIAS * abs(values.mean()), least) if values.min() >= 0 or values.max() <= 0 else np.inf

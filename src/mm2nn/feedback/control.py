@@ -9,7 +9,8 @@ from mm2nn.ir.columns import Numbers
 WINDOWS = (30, 200, 1_000)  # rows: the first finds a shift soon, and the others find a small one
 FEWEST = 20
 OPENS_AT = (FEWEST, 60, 1_000)  # rows, from which each window takes as many as there are
-SIGMAS = 3.0
+SIGMAS, TIGHT_SIGMAS = 3.0, 2.4
+CALM = (0.4, 0.5)  # wander over the validated error: up to which limits are tight, and from which they are not
 ROWS_TO_A_FALSE_ALARM = 370  # at least, on average, as for a Shewhart chart; benchmarks/feedback.py measures it
 SLIP = 4.0  # times the usual error, beyond which a value counts as no farther out
 BLOCKS = (1, 4, 16, 64)  # rows. Slow wander under fast noise shows only in the means of blocks.
@@ -31,9 +32,12 @@ class Point:
         return self.mean / self.limit if self.limit else float(np.sign(self.mean)) * np.inf if self.mean else 0.0
 
 
-def latest_points(values: Numbers, *, least: float = 0, least_spread: float = 0, wander: float = 0) -> list[Point]:
+def latest_points(
+    values: Numbers, *, least: float = 0, least_spread: float = 0, wander: float = 0, first: float = SIGMAS
+) -> list[Point]:
     """One for each window that is open. No limit is below `least`, and no spread counts as below the other.
 
+    The first window's limit lies `first` standard errors out.
     A few rows can't show how far a slow wander goes, so that of validation stands in until there are enough.
     """
     wander *= min(SETTLED / max(len(values), 1), 1) ** 0.5
@@ -43,9 +47,14 @@ def latest_points(values: Numbers, *, least: float = 0, least_spread: float = 0,
         for rows in windows
     ]
     return [
-        Point(rows, float(values[-rows:].mean()), float(max(SIGMAS * error, least)))
-        for rows, error in zip(windows, errors, strict=True)
+        Point(rows, float(values[-rows:].mean()), float(max(sigmas * error, least)))
+        for rows, error, sigmas in zip(windows, errors, (first, SIGMAS, SIGMAS), strict=False)
     ]
+
+
+def sigmas_for_bias(wander: float | None, validated: float) -> float:
+    """Errors that hardly wandered in validation leave false alarms to spare, which buy an earlier true one."""
+    return float(np.interp(wander / validated, CALM, (TIGHT_SIGMAS, SIGMAS))) if wander and validated else SIGMAS
 
 
 def standard_error(values: Numbers, rows: int) -> float:
