@@ -265,7 +265,7 @@ class Refit:
     def _advise(self, number: int, learning: Learning, harms: list[str]) -> Iterator[str]:
         if learning.accepted:
             yield (
-                f"Those figures are of the trial. Version {number} was then fitted on all the rows, with the trial's "
+                f"Those figures are the trial's. Version {number} was then fitted on all the rows, the trial's "
                 "too, so only later rows can test this last fit."
             )
             return
