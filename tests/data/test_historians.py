@@ -14,6 +14,7 @@ from mm2nn.data.historian import spool
 from mm2nn.data.historian.opening import open_source, regroup_new_rows
 from mm2nn.data.historian.table import Regrouping
 from mm2nn.data.reader import open_sheet
+from mm2nn.data.unit_mentions import in_heading
 from mm2nn.ir.program import Field, Program
 from mm2nn.scoring.input_spec import InputSpec
 from mm2nn.scoring.sampler import Sampler, Tally
@@ -176,6 +177,32 @@ def test_a_glob_is_regrouped_no_more_often_for_having_more_files(tmp_path, monke
         (tmp_path / f"{minute}.csv").write_text(export("PI", [("a", minute, minute), ("b", minute, 1)]))
     assert load(Query(str(tmp_path / "*.csv"), Program((Field("a", "a"),)))).table["a"].tolist() == list(range(8))
     assert len(calls) <= 2
+
+
+def test_a_file_of_tags_behind_an_ordinary_one_keeps_its_rows(tmp_path):
+    (tmp_path / "1.csv").write_text("Timestamp,a,b\n2025-03-13 06:00,0.5,5\n")
+    (tmp_path / "2.csv").write_text(export("PI", READINGS))
+    table = load(Query(str(tmp_path / "*.csv"), Program((Field("a", "a"), Field("b", "b"))))).table
+    assert table["b"].tolist() == [5, *WIDE["b"]]
+
+
+def test_the_rows_of_tags_are_not_searched_for_units(read):
+    before = in_heading.cache_info().misses
+    read(export("PI", [(tag, minute, minute) for minute in range(100) for tag in ("TI101", "TI102")]), "TI101")
+    assert in_heading.cache_info().misses - before < 20
+
+
+def test_a_growing_file_keeps_the_offsets_that_it_has_shown(tmp_path):
+    log, path, fields = log_in("Europe/Berlin", "2025-03-28"), tmp_path / "a.csv", (Field("a", "a"),)
+    reading, memory, days = every(86_400, scan="0"), {}, []
+    for start in range(0, len(log), 40):
+        log[start : start + 40].to_csv(path)
+        source, _, layout = open_source(path, fields, reading)
+        sheet, memory = regroup_new_rows(source, layout, fields, reading, json.loads(json.dumps(memory)))
+        days += [block.cells(row) for block in sheet.blocks() for row in range(len(block.rows))]
+    assert [(start, float(mean)) for start, mean in days] == [
+        (str(start), mean) for start, mean in log.resample("1D").mean()[:-1].items()
+    ]
 
 
 def test_a_sum_with_a_hole_and_a_meter_that_was_reset_are_gaps(values):

@@ -1,5 +1,6 @@
 """Which of a file's first rows name the wanted columns."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
@@ -15,6 +16,7 @@ from mm2nn.ir.program import Field
 OPENING = 4  # letters with which a heading begins, unless a bracket does
 JUDGED_ROWS = 10
 MOST_LEVELS = 3  # of groups and names
+_DATE_OR_TIME = re.compile(r"\d:\d\d|\d[-./](?:\d\d?|[a-z]{3})[-./]\d|\d{9}")
 
 
 class Head:
@@ -26,13 +28,16 @@ class Head:
         self.by_position = any(one.position for one in fields)
         self.wanted = {name_key(split_heading(one.column)[0]) for one in fields}
         self._openings = (*{"".join(takewhile(str.isalnum, name[:OPENING])) for name in self.wanted}, *"([{<【")
+        self._wants_dates = any(map(_DATE_OR_TIME.search, self.wanted))
         self.key = cache(self._key)
 
     def _key(self, cell: str) -> str:
         """Most cells are data, and too many to search for units."""
         plain = name_key(cell)
         may_have_unit = plain.startswith(self._openings) and plain not in self.wanted
-        return name_key(split_heading(cell)[0]) if may_have_unit else plain
+        if not may_have_unit or (_DATE_OR_TIME.search(plain) and not self._wants_dates):  # such as a tag's whole row
+            return plain
+        return name_key(split_heading(cell)[0])
 
     def matches(self, names: Row) -> int:
         return len(self.wanted.intersection(map(self.key, names))) if self.wanted else 0

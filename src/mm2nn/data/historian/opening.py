@@ -31,10 +31,13 @@ def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) 
     if not layout:
         return source, problems
     listed = "" if "apart" in reading else reading.get(FILES, "")
-    if listed and path != (first := Path(listed.partition("\n")[0])):
-        return replace(_without_rows(first, tuple(fields), tuple(reading.items())), path=path), []
-    _without_rows.cache_clear()
-    paths = [path, *map(Path, listed.split("\n")[1:])]
+    if not listed or path == (first := Path(listed.partition("\n")[0])):
+        _without_rows.cache_clear()
+        paths = [path, *map(Path, listed.split("\n")[1:])]
+    elif shared := _without_rows(first, tuple(fields), tuple(reading.items())):
+        return replace(shared, path=path), []
+    else:
+        paths = [path]
     wanted = [at for at in layout.others if name_key(source.names[at]) in {name_key(one.column) for one in fields}]
     found = _readings(source, layout, paths, fields, reading)
     while layout.tags and "scan" not in reading and (place := parallel_series(found, layout, wanted)) is not None:
@@ -46,10 +49,13 @@ def open_table(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) 
 
 
 @lru_cache(1)
-def _without_rows(first: Path, fields: tuple[Field, ...], reading: tuple[tuple[str, str], ...]) -> Sheet:
-    """The regrouped table, as all the later files of a glob share it until the first is opened again."""
+def _without_rows(first: Path, fields: tuple[Field, ...], reading: tuple[tuple[str, str], ...]) -> Sheet | None:
+    """The regrouped table, as all the later files of a glob share it until the first is opened again.
+
+    None if the first is not regrouped, and so does not hold their rows.
+    """
     sheet, _ = open_table(first, fields, dict(reading))
-    return replace(sheet, blocks=[Block.empty(len(sheet.names))].__iter__)
+    return replace(sheet, blocks=[Block.empty(len(sheet.names))].__iter__) if sheet.settled else None
 
 
 def open_source(
