@@ -31,10 +31,11 @@ def pypmml_scores(path, frame):
     Rows go one at a time, because pypmml rounds a whole frame to ten digits on its way to Java.
     """
     from jpmml_evaluator import make_evaluator
+    from pypmml import Model
 
-    content = Path(path).read_bytes()
-    model, judge = pypmml_model(content), make_evaluator(content, _java()).verify()
-    finals = etree.fromstring(content).xpath("//*[local-name()='OutputField'][not(@isFinalResult='false')]")
+    path = Path(path).absolute()
+    judge, model = make_evaluator(str(path), _java()).verify(), Model.fromFile(str(path))
+    finals = etree.parse(path).xpath("//*[local-name()='OutputField'][not(@isFinalResult='false')]")
     is_number = {field.get("name"): field.get("dataType") == "double" for field in finals}
     inputs = list(model.inputNames)
     rows = [{name: _plain(row[name]) for name in inputs} for row in _rows(frame)]

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from mm2nn.generators.portable import c, python, st, xlsx
-from support import require
+from support import libreoffice, require
 
 
 def _records(listing, raw):
@@ -96,8 +96,7 @@ def in_workbooks(cases, folder):
                 cell.value = value
                 cell.data_type = "s" if isinstance(value, str) else "n"
         book.save(path)
-    profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
-    command = [require("soffice"), profile, "--headless", "--convert-to", "xlsx", "--outdir", folder / "done", *paths]
+    command = [*libreoffice(), "--convert-to", "xlsx", "--outdir", folder / "done", *paths]
     subprocess.run(command, check=True, capture_output=True, timeout=300)
     for path, (listing, raw) in zip(paths, cases, strict=True):
         sheet = openpyxl.load_workbook(folder / "done" / path.name, data_only=True)["Predict"]

@@ -12,11 +12,14 @@ from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 import typer
 from hypothesis import settings
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from mm2nn.cli import app
 from mm2nn.scoring.watcher import open_watcher
@@ -25,6 +28,7 @@ ROOT = Path(__file__).resolve().parent.parent
 MM2NN = Path(sys.executable).with_name("mm2nn")
 DEMO = "mm2nn build samples/milling/model.mfg -o out"
 DATABASE_PASSWORD = "hunter2-secret"
+PRINTING = ConstrainedLayoutEngine.execute, FigureCanvasSVG.print_svg
 needs_keras = pytest.mark.skipif(
     not find_spec("keras") and os.environ.get("CI") != "true", reason="the extra `deep` is not installed"
 )
@@ -87,6 +91,24 @@ def full_disk(room=1000):
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@contextmanager
+def charts(*, printed):
+    """If not, our code still draws each chart, but matplotlib neither lays it out nor prints it."""
+    execute, print_svg = PRINTING if printed else (lambda *_: None, lambda _, to, **__: to.write("<svg/>"))
+    with (
+        patch.object(ConstrainedLayoutEngine, "execute", execute),
+        patch.object(FigureCanvasSVG, "print_svg", print_svg),
+    ):
+        yield
+
+
+@cache
+def libreoffice():
+    """The command, with one profile for this process, since making one takes longer than most conversions."""
+    atexit.register((profile := tempfile.TemporaryDirectory()).cleanup)
+    return [require("soffice"), f"-env:UserInstallation={Path(profile.name).as_uri()}", "--headless"]
 
 
 @cache

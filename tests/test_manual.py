@@ -30,12 +30,12 @@ from support import ROOT, parse_command, require, warm_python
 
 UNTESTED = {"c", "json", "lua", "sparql", "text"}
 SHARED_BUILD = re.compile(
-    r"(?m)^mm2nn build samples/(milling|mills|column|sealing|spindle)/(model|first)\.mfg -o (\S+)( +#.*)?$"
+    r"(?m)^mm2nn build samples/(milling|mills|moulding|column|sealing|spindle)/(model|first)\.mfg -o (\S+)( +#.*)?$"
 )
 SERVING_IN_THE_BACKGROUND = """
 mm2nn() {
     [ "$1" = serve ] || { $WARM "$(type -P mm2nn)" "$@"; return; }
-    command mm2nn "$@" --port $PORT &
+    $WARM "$(type -P mm2nn)" "$@" --port $PORT &
     until curl --silent --output /dev/null localhost:$PORT; do kill -0 $!; sleep 0.1; done
 }
 textx() { $WARM "$(type -P textx)" "$@"; }

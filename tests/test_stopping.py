@@ -88,7 +88,7 @@ def test_killed_scoring_leaves_the_earlier_scores(plant):
 
 
 def test_a_reader_that_has_had_enough_gets_no_message(plant):
-    process = start("score out/y long.csv")
+    process = start("score out/y long.csv", warm=True)
     assert process.stdout.readline().startswith("a,b,predicted_y")
     process.stdout.close()
     assert [line for line in process.stderr if not line.startswith("still working")] == []

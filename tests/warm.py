@@ -1,21 +1,26 @@
 """Runs a Python script in a fork of a process that has imported mm2nn and its libraries. That saves seconds each time.
 
     python warm.py SOCKET                  serves until its input ends
-    python warm.py SOCKET SCRIPT WORD...   runs the script with this process's folder, environment and streams
+    python warm.py SOCKET SCRIPT WORD...   runs it, or -c CODE, with this process's folder, environment and streams
 
-The script gets no signal. Tests of those, and of what a command imports, start a real process.
+The script gets this process's signals, and is killed with it. Tests of how a command stops its workers, and of what it
+imports, start a real process.
 """
 
 import json
 import os
 import resource
+import signal
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 LIBRARIES = "lightgbm networkx openpyxl pyarrow.csv rdflib scipy.optimize scipy.signal scipy.stats sklearn.ensemble"
-OURS = """analyses.optimize.build analyses.predict.build building.command comparing.command drafting knowledge.reuse
-live.monitor relearning scoring.any_result shipping.export shipping.package"""
+OURS = """analyses.batches.build analyses.optimize.build analyses.predict.build building.command comparing.command
+drafting knowledge.base knowledge.reuse live.monitor relearning scoring.any_result service shipping.export
+shipping.package"""
+EXTRAS = {"keras", "tensorflow", "onnx", "onnxruntime", "optuna"}  # tests hide these from commands
 
 
 def load():
@@ -24,6 +29,7 @@ def load():
 
     for name in LIBRARIES.split() + [f"mm2nn.{name}" for name in OURS.split()]:
         import_module(name)
+    assert not EXTRAS & sys.modules.keys()
     from mm2nn.cli import progress
     from mm2nn.common.units import parse_unit
     from mm2nn.language.syntax import parser
@@ -39,7 +45,6 @@ def load():
 def serve(address):
     import gc
     import select
-    import signal
 
     with socket.create_server(address, family=socket.AF_UNIX) as server:
         print(flush=True)
@@ -57,17 +62,22 @@ def serve(address):
 def carry_out(client):
     import runpy
     import traceback
+    from threading import Thread
 
     for number, stream in enumerate(socket.recv_fds(client, 1, 3)[1]):
         os.dup2(stream, number)
-    sys.argv, folder, environment, largest_file = json.load(client.makefile())
+    sys.argv, folder, environment, largest_file = json.loads((heard := client.makefile("rb")).readline())
+    Thread(target=relay_signals, args=(heard,), daemon=True).start()
     resource.setrlimit(resource.RLIMIT_FSIZE, largest_file)
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
     sys.path[0], status = str(Path(sys.argv[0]).parent), 0
     try:
-        runpy.run_path(sys.argv[0], run_name="__main__")
+        if sys.argv[0] == "-c":
+            exec(sys.argv.pop(1), {"__name__": "__main__"})  # noqa: S102
+        else:
+            runpy.run_path(sys.argv[0], run_name="__main__")
     except SystemExit as ending:
         status = ending.code or 0
     except Exception:
@@ -78,14 +88,22 @@ def carry_out(client):
     return 1 if isinstance(status, str) else status
 
 
+def relay_signals(heard):
+    with suppress(ConnectionError):
+        while number := heard.read(1):
+            os.kill(os.getpid(), number[0])
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 def ask(address, words):
     with socket.socket(socket.AF_UNIX) as server:
         server.connect(address)
         socket.send_fds(server, [b" "], [0, 1, 2])
         largest_file = resource.getrlimit(resource.RLIMIT_FSIZE)
-        server.sendall(json.dumps([words, str(Path.cwd()), dict(os.environ), largest_file]).encode())
-        server.shutdown(socket.SHUT_WR)
-        return server.recv(1)[0]
+        server.sendall(json.dumps([words, str(Path.cwd()), dict(os.environ), largest_file]).encode() + b"\n")
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda number, _: server.send(bytes([number])))
+        return (server.recv(1) or b"\xff")[0]
 
 
 if __name__ == "__main__":

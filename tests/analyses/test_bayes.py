@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -19,14 +20,15 @@ import plants
 from mm2nn.ir.bayes_net import BayesNet, BayesNode, posteriors
 from mm2nn.learning.bayes.states import cells_of, node_of, states_of
 from mm2nn.pipeline.fit import fit
-from support import ROOT, run
+from support import ROOT, run, summary_of
 
 ODD = ['a "b" <c> & d', "table", "/* 5 µm", "ü, {x}; */", "1", "(empty)", "良", "否"]
 
 
 @pytest.fixture(scope="module")
-def line(tmp_path_factory):
-    return mm2nn.build(ROOT / "samples/moulding/model.mfg", tmp_path_factory.mktemp("line"))[0]
+def line(sample):
+    folder = (home := sample("moulding")) / "out/defect"
+    return SimpleNamespace(folder=folder, summary=summary_of(folder), account=(home / "stdout").read_text())
 
 
 @pytest.fixture(scope="module")

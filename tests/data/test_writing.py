@@ -11,7 +11,7 @@ from openpyxl import load_workbook
 
 from mm2nn.data import write_csv
 from mm2nn.ir.program import Field
-from support import require
+from support import libreoffice
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", '=HYPERLINK("a","b")']
 
@@ -46,7 +46,7 @@ def test_formulas_keep_their_meaning_and_signed_numbers_their_spelling(read):
 def test_a_spreadsheet_runs_no_cell(tmp_path):
     write_csv(pd.DataFrame({"=2+2": FORMULAS, "x": -1.5}), tmp_path / "ours.csv")
     (tmp_path / "plain.csv").write_text("=1+1")
-    convert = [require("soffice"), f"-env:UserInstallation={tmp_path.as_uri()}", "--headless", "--convert-to", "xlsx"]
+    convert = [*libreoffice(), "--convert-to", "xlsx"]
     subprocess.run([*convert, "ours.csv", "plain.csv"], cwd=tmp_path, check=True, capture_output=True, timeout=120)
     ours, plain = (load_workbook(tmp_path / name).active for name in ("ours.xlsx", "plain.xlsx"))
     assert (plain["A1"].data_type, {cell.data_type for cell in ours["A"]}, ours["B2"].value) == ("f", {"s"}, -1.5)

@@ -31,7 +31,7 @@ from mm2nn.results import store as results
 from mm2nn.results.summary import BLANK
 from mm2nn.scoring import Model
 from predictors import PREDICTORS, RAW, assert_same, forest, network, of_expressions, typed
-from support import ROOT, one_small_network, run
+from support import ROOT, one_small_network, run, warm_python
 
 RUNTIMES = [runtimes.in_python, runtimes.in_onnx, runtimes.in_structured_text]
 RUNTIMES.append(pytest.param(runtimes.in_c, marks=pytest.mark.slow))
@@ -290,7 +290,6 @@ def test_textx_knows_the_language_and_its_generators(tmp_path):
     shutil.copy(model.with_name("cuts.csv"), tmp_path)
     (tmp_path / model.name).write_text(one_small_network(model.read_text("utf-8")), "utf-8")
     for command, word in ("list-languages", "*.mfg"), ("list-generators", "mm2nn -> xlsx"):
-        listed = run(command, program=textx)
-        assert word in listed.stdout + listed.stderr
+        assert word in subprocess.check_output([*warm_python(), textx, command], stderr=subprocess.STDOUT, text=True)
     assert run("generate", "model.mfg", "--target", "c", cwd=tmp_path, program=textx).returncode == 0
     assert "int energy_predict(" in (tmp_path / "energy.c").read_text(encoding="utf-8")

@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 from queue import Queue
 from threading import Thread, current_thread
 
@@ -20,7 +19,7 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 import mm2nn
 from mm2nn.live.monitor import SilenceTimer
 from presses import build, free_port, until
-from support import require
+from support import MM2NN, require, warm_python
 
 
 @pytest.fixture(scope="session")
@@ -49,7 +48,7 @@ def fan(built_fan, tmp_path, monkeypatch):
 
 class Running:
     def __init__(self, *arguments, **environment):
-        command = [Path(sys.executable).with_name("mm2nn"), "monitor", *map(str, arguments)]
+        command = [*warm_python(), MM2NN, "monitor", *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.process = subprocess.Popen(command, text=True, env=os.environ | environment, **pipes)
         self._out, self._err, self.findings, self.told = Queue(), Queue(), [], ""
@@ -145,6 +144,7 @@ def watch(monkeypatch, caplog):
     monkeypatch.setattr(
         SilenceTimer, "after", lambda *given: sys.exit() if current_thread().must_stop else after(*given)
     )
+    monkeypatch.setattr("mm2nn.live.arrivals.RETRY_SECONDS", 0.2)
     caplog.set_level(logging.INFO, "mm2nn")
     listener.emit = hear
     logging.getLogger("mm2nn").addHandler(listener)

@@ -76,6 +76,12 @@ def page(browser):
 
 
 @pytest.fixture
+def quick_timers(page):
+    """For a page that asks the service for news every second or two."""
+    page.add_init_script("{ const wait = setTimeout; setTimeout = (call, ms) => wait(call, Math.min(ms ?? 0, 200)); }")
+
+
+@pytest.fixture
 def serve():
     """Serves a folder until the test ends, and gives its address."""
 

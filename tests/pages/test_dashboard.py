@@ -19,7 +19,7 @@ def out(tmp_path_factory):
     return build(tmp_path_factory.mktemp("press"))
 
 
-def test_findings_appear_by_themselves_and_can_be_marked(out, page, tmp_path):
+def test_findings_appear_by_themselves_and_can_be_marked(out, page, quick_timers, tmp_path):
     table = faulty(7, 8).astype({"step": str}).replace({"step": {"8": "<b>x"}})
     table.to_csv(tmp_path / "a.csv", index=False)
     server = uvicorn.Server(uvicorn.Config(create_app(out), log_level="warning", ws="none"))

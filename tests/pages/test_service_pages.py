@@ -76,7 +76,7 @@ def test_a_file_comes_back_as_the_command_scores_it(front, folder, line, tmp_pat
 
 
 @pytest.mark.parametrize("path", ["", "models/viscosity/"])
-def test_an_open_page_never_mixes_two_versions(front, folder, line, tmp_path, path):
+def test_an_open_page_never_mixes_two_versions(quick_timers, front, folder, line, tmp_path, path):
     def put_in_place(result):
         shutil.copytree(line[0] / result, tmp_path / "next")
         shutil.rmtree(folder / "viscosity")

@@ -3,11 +3,9 @@ import re
 import shutil
 import socket
 import subprocess
-import sys
 import threading
 from contextlib import ExitStack
 from http.client import HTTPConnection
-from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
@@ -18,6 +16,7 @@ from starlette.testclient import TestClient
 
 import mm2nn
 from mm2nn.service import create_app, queueing, server
+from support import MM2NN, warm_python
 
 MODEL = """data "rows.csv"
 process Line {
@@ -79,7 +78,7 @@ def start(folder):
     processes = []
 
     def started():
-        command = [Path(sys.executable).with_name("mm2nn"), "serve", folder, "--port", "0"]
+        command = [*warm_python(), MM2NN, "serve", folder, "--port", "0"]
         process = subprocess.Popen(
             command, stderr=subprocess.PIPE, text=True, env=os.environ | {"MM2NN_TOKEN": "secret"}
         )
