@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from support import DATABASE_PASSWORD, DEMO, MM2NN, ROOT, require, run
+from support import DATABASE_PASSWORD, DEMO, MM2NN, ROOT, charts, require, run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.register_profile("quick", settings.get_profile("seeded"), max_examples=6)
@@ -42,12 +42,8 @@ def with_workers(monkeypatch):
 
 @pytest.fixture(scope="module")
 def blank_charts():
-    """For tests that make many results and look at none: laying charts out takes a third of a small build."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("matplotlib.layout_engine.ConstrainedLayoutEngine.execute", lambda *_: None)
-        patch.setattr(
-            "matplotlib.backends.backend_svg.FigureCanvasSVG.print_svg", lambda _, to, **__: to.write("<svg/>")
-        )
+    """For a file whose tests make results and read no report. One that does has `@charts(printed=True)`."""
+    with charts(printed=False):
         yield
 
 

@@ -16,7 +16,7 @@ from mm2nn.scoring.sampler import Tally
 from mm2nn.scoring.score_recordings import replay, score_units
 from support import ROOT, Forgetful, summary_of
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 pump = runpy.run_path(str(ROOT / "samples/pump/simulate.py"))["pump"]
 NORMAL, NEW, FAULT = pump(4 * 1440, 0), pump(1440, 1), slice(600, 699)
 

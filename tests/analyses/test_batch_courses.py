@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -14,8 +13,9 @@ from mm2nn.analyses.batches.runtime.arima import stretches
 from mm2nn.common.errors import InputError
 from mm2nn.live.monitor import monitor
 from mm2nn.signals.runs import Run
-from support import needs_keras
+from support import charts, needs_keras, warm_python
 
+pytestmark = pytest.mark.usefixtures("blank_charts")
 SAMPLES = 48
 
 
@@ -53,6 +53,7 @@ def test_a_phase_that_returns_is_two_series():
 
 
 @pytest.mark.slow
+@charts(printed=True)
 def test_forecasts_are_reported_and_find_a_sensor_that_strays(tmp_path):
     result = built(tmp_path, batches(40, 0), "detector forecast  forecasts of heat, off")
     found = json.loads((result / "summary.json").read_text())["forecasts"]
@@ -82,7 +83,7 @@ def test_the_autoencoder_finds_sensors_that_part_within_their_ranges_and_scores_
     assert judged["anomalous"].drop("L3").sum() <= 5
 
     script = "import sys; sys.modules['keras'] = sys.modules['tensorflow'] = None; from mm2nn.cli import main; main()"
-    command = [sys.executable, "-c", script, "score", result, result.parent / "new.csv", "-o", tmp_path / "s.csv"]
+    command = [*warm_python(), "-c", script, "score", result, result.parent / "new.csv", "-o", tmp_path / "s.csv"]
     subprocess.run(command, check=True, capture_output=True)
     assert pd.read_csv(tmp_path / "s.csv")["anomaly_score"].tolist() == judged["anomaly_score"].tolist()
 

@@ -2,7 +2,8 @@
 
 import json
 import subprocess
-import sys
+from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,9 @@ from judges import pypmml_scores
 from mm2nn.analyses.batches.runtime.lstm import BatchSequence, LabLstm, Steps
 from mm2nn.analyses.batches.runtime.quality import first_ends
 from mm2nn.signals.runs import Run
-from support import examples
+from support import charts, examples, warm_python
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 PHASES = ("fill", "heat", "cool")
 NOISE = [f"noise{k}" for k in range(8)]
 MODEL = """
@@ -65,6 +66,13 @@ def built(folder, *arguments, **options):
 def findings(result, runs, folder):
     runs.to_csv(folder / "new.csv", index=False)
     return pd.DataFrame([line for line in mm2nn.monitor(result, folder / "new.csv") if line["kind"] == "prediction"])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def each_model_read_once():
+    """A monitor starts by reading nine models, which takes far longer than its work here."""
+    with patch("mm2nn.analyses.batches.runtime.quality.load", cache(mm2nn.load)):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +137,7 @@ def test_the_exports_score_the_file_of_inputs(review):
     assert judged.predicted_purity.to_numpy() == pytest.approx(ours.predicted_purity)
 
 
+@charts(printed=True)
 def test_a_category_is_predicted_on_later_batches(tmp_path):
     result, quality = built(tmp_path, ["grade: category"], data='order by "batch"', settings="using linear")
     assert quality["grade"]["tested_on"] == "later batches"
@@ -149,7 +158,7 @@ def test_the_lstm_joins_the_leaderboard_and_scores_without_keras(tmp_path, monke
     runs.to_csv(tmp_path / "new.csv", index=False)
     script = "import sys; sys.modules['keras'] = sys.modules['tensorflow'] = None; from mm2nn.cli import main; main()"
     arguments = ["score", result, "new.csv", "-o", "scored.csv"]
-    subprocess.run([sys.executable, "-c", script, *arguments], cwd=tmp_path, check=True)
+    subprocess.run([*warm_python(), "-c", script, *arguments], cwd=tmp_path, check=True)
     scored = pd.read_csv(tmp_path / "scored.csv").merge(lab, on="batch")
     assert len(scored) == 20
     for name in quality:

@@ -18,9 +18,9 @@ from mm2nn.scoring.sampler import Tally
 from mm2nn.scoring.score_recordings import replay, score_recordings
 from mm2nn.scoring.sql_output import store_findings
 from mm2nn.scoring.watcher import open_watcher
-from support import ROOT, Forgetful, run
+from support import ROOT, Forgetful, charts, run
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 SIMULATION = runpy.run_path(str(ROOT / "samples/reactor/simulate.py"))
 SAMPLES, LAB, FAULTS = SIMULATION["plant"](60, seed=3)
 NEW, _, NEW_FAULTS = SIMULATION["plant"](10, seed=2, faulty=0.2, prefix="N")
@@ -48,6 +48,7 @@ def verdicts(result, source):
 
 
 @pytest.fixture(scope="module")
+@charts(printed=True)
 def result(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reactor")
     NEW.to_csv(folder / "new.csv", index=False)

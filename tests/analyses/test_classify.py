@@ -25,8 +25,9 @@ from mm2nn.scoring.score_recordings import score_units
 from mm2nn.scoring.watcher import Samples, open_watcher
 from mm2nn.signals import spectra
 from mm2nn.signals.windows import COARSE, EMPTY, SLOW, Windowing
-from support import ROOT
+from support import ROOT, charts
 
+pytestmark = pytest.mark.usefixtures("blank_charts")
 SAMPLE = ROOT / "samples/spindle"
 SIMULATION = runpy.run_path(str(SAMPLE / "simulate.py"))
 RUNS = f'"{SAMPLE}/runs/{{machine}}/{{health}}/*.csv" {{ rate 2 kHz }}'
@@ -52,6 +53,7 @@ def build(path):
 
 
 @pytest.fixture(scope="module")
+@charts(printed=True)
 def built(tmp_path_factory):
     return build(model(tmp_path_factory.mktemp("spindle"), "window 256  hold out machine"))
 

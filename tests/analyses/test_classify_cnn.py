@@ -1,7 +1,6 @@
 import runpy
 import shutil
 import subprocess
-import sys
 from functools import partial
 
 import numpy as np
@@ -20,7 +19,7 @@ from mm2nn.common.errors import InputError
 from mm2nn.learning.network.continual import with_fisher
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.experience import WINDOW
-from support import ROOT, needs_keras
+from support import ROOT, needs_keras, warm_python
 
 SAMPLE = ROOT / "samples" / "spindle"
 HUM = """data "{}/{{health}}/*.csv" {{ rate 1 kHz }}
@@ -30,7 +29,8 @@ WITHOUT_EXTRAS = """
 import sys
 sys.modules.update(dict.fromkeys(["keras", "tensorflow", "onnx", "onnxruntime", "optuna"]))
 from mm2nn.cli import main
-main()
+
+pytestmark = pytest.mark.usefixtures("blank_charts")main()
 """
 
 
@@ -50,7 +50,7 @@ def test_a_cnn_is_built_and_scores_without_tensorflow_as_its_onnx_does(tmp_path)
     assert [channel.name for channel in description.channels] == ["x", "y", "z"]
 
     recording, scored = tmp_path / "new" / "bad.csv", tmp_path / "scored.csv"
-    subprocess.run([sys.executable, "-c", WITHOUT_EXTRAS, "score", built.folder, recording, "-o", scored], check=True)
+    subprocess.run([*warm_python(), "-c", WITHOUT_EXTRAS, "score", built.folder, recording, "-o", scored], check=True)
     windows = pd.read_csv(recording).to_numpy(np.float32)[:2560].reshape(10, 256, 3)
     (expected,) = onnxruntime.InferenceSession(built.folder / "model.onnx").run(None, {"windows": windows})
     np.testing.assert_allclose(pd.read_csv(scored)[["probability_bad", "probability_good"]], expected, atol=1e-4)

@@ -28,6 +28,7 @@ from mm2nn.scoring.watcher import Samples, open_watcher
 from mm2nn.signals.curves import common_span, resample_curve
 from mm2nn.signals.shapes import shape_features, shapes_of
 
+pytestmark = pytest.mark.usefixtures("blank_charts")
 BATCHES = 'data "a.csv" { rate 100 Hz  batch "part" } process P { signal x  metric label: category }'
 
 
@@ -208,7 +209,8 @@ def test_a_curve_has_one_class_which_may_stand_in_one_row(tmp_path):
 
 
 @pytest.mark.slow
-def test_whole_batches_are_classified_named_and_learned_on(tmp_path):
+def test_whole_batches_are_classified_named_and_learned_on(tmp_path, monkeypatch):
+    monkeypatch.setattr("mm2nn.analyses.classify.train.validation.FOLDS", 3)
     result, new = build(tmp_path, f"{BATCHES} classify label from x", dented(18)), dented(6, 1, first=100)
     assert (result.summary["per_run"]["accuracy"], result.summary["false_drift"] < 0.2) == (1, True)
     rows = score(result, pd.concat([new, long_table([np.zeros(2)], first=200)]))

@@ -22,9 +22,9 @@ from mm2nn.scoring.watcher import open_watcher
 from mm2nn.signals.resampling import evenly, standardise
 from mm2nn.signals.segmentation import Cutting, CycleSegmenter
 from plants import uniform, write_model
-from support import ROOT
+from support import ROOT, charts
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 SIMULATION = runpy.run_path(str(ROOT / "samples/actuator/simulate.py"))
 PHASE = np.linspace(0, 0.95, 110)
 
@@ -54,9 +54,9 @@ def actuator(tmp_path_factory):
     folder = tmp_path_factory.mktemp("actuator")
     SIMULATION["write"](folder, files=3, runs=45, seed=5)
     first = built(folder)
-    result = built(
-        folder, f'name worn "{first.summary["clusters"][-1]["signature"]}" bad  balance smote  events "events.csv"'
-    )
+    word = first.summary["clusters"][-1]["signature"]
+    with charts(printed=True):
+        result = built(folder, f'name worn "{word}" bad  balance smote  events "events.csv"')
     return result, pd.read_csv(folder / "truth.csv")
 
 
@@ -229,6 +229,7 @@ def test_noise_holds_no_cycles(tmp_path):
         built(tmp_path, path="noise.csv")
 
 
+@charts(printed=True)
 def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
     monkeypatch.setattr("mm2nn.analyses.cycles.dataset.SPREAD_FROM_BYTES", 0)

@@ -26,6 +26,7 @@ from mm2nn.pipeline.continual.warm_start import WarmStart
 from mm2nn.pipeline.fit import fit
 from mm2nn.transforms.obey_directions import input_directions
 
+pytestmark = pytest.mark.usefixtures("blank_charts")
 MODEL = """data "cuts.csv"
 process Turning {
     parameter speed  parameter feed  parameter length  parameter coolant  parameter tool: category

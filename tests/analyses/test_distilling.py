@@ -10,7 +10,7 @@ from mm2nn.common.errors import InputError
 from mm2nn.shipping.shrinking import count_weights
 from support import ROOT, run, summary_of
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 MILLING = ROOT / "samples/milling"
 
 

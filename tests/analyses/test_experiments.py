@@ -2,6 +2,7 @@
 
 import runpy
 from itertools import combinations, product
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,10 @@ from mm2nn.learning.experiments.recognition import recognise
 from mm2nn.learning.experiments.selection import select_terms
 from support import ROOT
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 SEALING = ROOT / "samples" / "sealing"
+
+few_folds = patch("mm2nn.pipeline.designs.MOST_FOLDS", 4)  # where the runs that are left out are not the point
 
 
 def factorial(names, levels=(-1.0, 1.0), repeats=1):
@@ -93,6 +96,7 @@ def test_blocks_and_a_category_agree_with_statsmodels_and_scoring_needs_no_block
     assert runs.y.between(scored.lower_y, scored.upper_y).all()
 
 
+@few_folds
 def test_a_factor_that_is_hard_to_change_is_tested_against_its_whole_plots(build):
     runs = factorial("bc", repeats=6).assign(a=np.repeat([-1.0, 1] * 3, 4))
     runs["y"] = 50 + 2 * runs.b + np.repeat(2 * noise(6, 1), 4) + 0.2 * noise(24)
@@ -119,6 +123,7 @@ def test_the_cases(shared, tmp_path, case, expected, r2):
     assert first.summary["validation"]["r2"] > r2
 
 
+@few_folds
 def test_the_square_of_the_feed_is_found_in_the_means_of_real_runs(shared, build):
     means = pd.read_csv(shared / "data" / "turning-aisi12l14" / "data.csv")
     runs = means.groupby(["Vc", "f", "d"], as_index=False).Ra.mean().rename(columns={"Ra": "y"})
@@ -132,6 +137,7 @@ def test_init_drafts_eight_runs_with_times_of_day_as_levels(tmp_path):
     assert terms(mm2nn.build(tmp_path / "m.mfg", tmp_path / "out")[0]) == {"a", "c"}
 
 
+@few_folds
 def test_aliases_are_named(build):
     runs = factorial("abc", repeats=2).assign(d=lambda t: t.a * t.b * t.c)
     built = build(runs.assign(y=3 * runs.a + 2 * runs.b + 2 * runs.a * runs.b + 0.2 * noise(16)), settings("abcd"))
@@ -146,6 +152,7 @@ def test_five_like_effects_in_eight_runs_are_shown(build):
     assert terms(build(runs, settings("abcd"))) == {"a", "c", "d", "ac", "ad"}
 
 
+@few_folds
 def test_the_effect_of_a_share_is_a_trade_for_the_last_one(build):
     runs = factorial("ab", (0, 25, 50, 75, 100)).query("a + b <= 100").eval("c = 100 - a - b")
     built = build(
@@ -176,12 +183,14 @@ def test_what_is_a_design():
     assert recognise(scattered, list("abc"), (), list("abc"))
 
 
+@few_folds
 def test_using_network_keeps_its_meaning(build):
     runs = factorial("abc", (-1.0, 0, 1))
     built = build(runs.assign(y=5 * runs.a + 0.1 * noise(27)), settings("abc"), "predict y using network")
     assert (built.summary["family"], (built.folder / "network.xmi").exists()) == ("network", True)
 
 
+@few_folds
 def test_a_lost_run_and_a_slipped_setting_spoil_nothing(build):
     runs = factorial("abcd").assign(y=lambda t: 50 + 3 * t.a + 2 * t.b + 0.2 * noise(16))
     runs.loc[2, "y"], runs.loc[5, "c"], runs.loc[9, "d"] = np.nan, np.nan, 100
@@ -229,11 +238,11 @@ def test_the_power_of_a_split_plot_is_that_of_a_t_test_on_its_whole_plots(build)
     assert built.summary["design"]["power"] == pytest.approx({"oven": of_plot_means, "a": 1, "b": 1})
 
 
-def test_a_network_takes_the_place_of_a_surface_that_does_not_follow_the_runs(build, monkeypatch):
+@few_folds
+def test_a_network_takes_the_place_of_a_surface_that_does_not_follow_the_runs(build):
     def law(t):
         return 5 * np.tanh(4 * (t.a - t.b))
 
-    monkeypatch.setattr("mm2nn.pipeline.designs.MOST_FOLDS", 4)
     runs = factorial("ab", np.linspace(-1, 1, 5))
     new = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (200, 2)), columns=["a", "b"])
     errors = {}
@@ -243,6 +252,7 @@ def test_a_network_takes_the_place_of_a_surface_that_does_not_follow_the_runs(bu
     assert errors["network"] < 0.6 * errors["linear"]
 
 
+@few_folds
 def test_a_run_sheet_with_steps_blocks_and_a_split_plot_builds_once_it_is_filled_in(build):
     process = """parameter day in (Mon, Tue) block  parameter oven in 160 .. 205 step 5 hard to change
         parameter a in 1 .. 3  parameter b in 0 .. 1  parameter tool in (p, q)"""
@@ -257,6 +267,7 @@ def test_a_run_sheet_with_steps_blocks_and_a_split_plot_builds_once_it_is_filled
     assert (sheet(best).oven % 5 == 0).all()
 
 
+@few_folds
 def test_a_mixture_adds_up_from_its_design_to_its_optimum(build):
     process, statement = settings("abc", "in 10 .. 60"), "optimize { maximize y subject to a + b + c == 100 }"
     runs = sheet(build(None, process, statement))

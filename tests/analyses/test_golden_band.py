@@ -19,7 +19,7 @@ from mm2nn.scoring.feeder import Feeder
 from mm2nn.scoring.sampler import Tally
 from mm2nn.scoring.score_recordings import replay
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 
 
 def history(count, seed, lengths=(25, 26), bump=()):

@@ -34,9 +34,9 @@ from mm2nn.relearning.verdict import TRUST
 from mm2nn.results.summary import Target
 from mm2nn.service import create_app
 from plants import built, uniform, write_model
-from support import fisher_of_classes, summary_of
+from support import charts, fisher_of_classes, summary_of
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 
 
 def cuts(seed, start=0.0, tools=("A", "B"), rows=240):
@@ -82,6 +82,7 @@ def wider(tmp_path):
     return saved(cuts(1, 2, ("A", "C")), tmp_path / "march.csv")
 
 
+@charts(printed=True)
 def test_a_wider_range_and_a_new_level_are_learned_and_the_old_stays(folder, wider):
     old, new = cuts(8), cuts(9, 2, ("A", "C"))
     assert mm2nn.load(folder).predict(new).predicted_y.isna().any()
@@ -295,7 +296,8 @@ def test_the_command_tells_harm_by_its_status_and_restores_a_version_by_number(f
     assert run(2).exit_code == 2
 
 
-def test_a_classifier_learns_a_new_fault_by_whole_groups_and_no_longer_calls_it_drift(tmp_path):
+def test_a_classifier_learns_a_new_fault_by_whole_groups_and_no_longer_calls_it_drift(tmp_path, monkeypatch):
+    monkeypatch.setattr("mm2nn.analyses.classify.train.validation.FOLDS", 2)
     random = np.random.default_rng(0)
 
     def record(place, health, hertz, runs=8):

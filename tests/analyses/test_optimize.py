@@ -7,8 +7,9 @@ import pytest
 import mm2nn
 from mm2nn.analyses.optimize.train.experiments import Posterior, _rising_pairs
 from plants import uniform
+from support import charts
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 AB = "parameter a in -1 .. 1  parameter b in -1 .. 1"
 
 
@@ -50,6 +51,7 @@ def test_an_infeasible_request_names_what_binds(tmp_path, bowl):
     assert "nearest to y <= 9 is y of" in found["verdict"]
 
 
+@charts(printed=True)
 def test_two_goals_give_a_front(tmp_path, bowl):
     front = pd.DataFrame(optimum(tmp_path, bowl, f"{AB} metric y", "optimize { minimize y  maximize a }")["choices"])
     assert len(front) > 8

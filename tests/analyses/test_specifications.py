@@ -12,8 +12,9 @@ from mm2nn.generators.portable.listing import Listing
 from mm2nn.language import read_model
 from plants import uniform
 from predictors import assert_same
+from support import summary_of
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 
 
 @pytest.fixture
@@ -67,14 +68,15 @@ def test_the_yield_scrap_and_cpk_of_two_specs(build):
     table = table.assign(y=table.a + 0.05 * noise, z=table.b + 0.05 * noise[::-1])
     process = """parameter a in -1 .. 1 tolerance 0.3  parameter b in -1 .. 1 tolerance 0.03
         metric y spec 0 .. 0.5  metric z spec -0.6 .. -0.3"""
-    statements = "predict y using linear  predict z using linear  optimize { maximize yield }"
-    summary = build(table, process, statements).summary
+    statements = """predict y using linear  predict z using linear
+        optimize most { maximize yield }  optimize enough { minimize a subject to yield >= 0.9 }"""
+    last = build(table, process, statements)
+    summary, held = summary_of(last.folder.with_name("most")), last.summary
     assert summary["settings"] == pytest.approx({"a": 0.25, "b": -0.45}, abs=0.02)
     margins, production = np.array([0.25 / np.hypot(0.1, 0.05), 0.15 / np.hypot(0.01, 0.05)]), summary["production"]
     assert [one["cpk"] for one in production["metrics"]] == pytest.approx(margins / 3, rel=0.1)
     assert production["scrap"] == pytest.approx(1 - (1 - 2 * norm.sf(margins)).prod(), rel=0.25)
     assert production["halved"][0]["parameter"] == "a"
-    held = build(table, process, statements.replace("maximize yield", "minimize a subject to yield >= 0.9")).summary
     assert held["production"]["scrap"] == pytest.approx(0.1, abs=0.01)
 
 

@@ -20,6 +20,7 @@ from mm2nn.transforms.project_inputs import project_inputs
 from plants import draft
 from predictors import assert_same
 
+pytestmark = pytest.mark.usefixtures("blank_charts")
 COLUMNS = [f"nir_{900 + 2 * k}" for k in range(32)]
 ALONG = np.linspace(0, 1, len(COLUMNS))
 

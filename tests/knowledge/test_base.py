@@ -2,7 +2,6 @@ import json
 import shutil
 import socket
 import subprocess
-import sys
 import time
 
 import numpy as np
@@ -23,7 +22,7 @@ from mm2nn.knowledge.context import context_of
 from mm2nn.knowledge.exchange import validate_shapes
 from mm2nn.knowledge.vocabulary import ONTOLOGY, concept_iri, model_iri
 from mm2nn.language import read_model
-from support import ROOT, examples, full_disk, run, summary_of
+from support import ROOT, examples, full_disk, run, summary_of, warm_python
 
 MODEL = """data "first.csv"
 machine M1: mill {
@@ -34,7 +33,7 @@ machine M1: mill {
 process Cut { parameter depth [mm] metric force [N] }
 predict force { hidden 2 }
 """
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 WRITER = """
 import sys
 from mm2nn.knowledge.base import KnowledgeBase
@@ -238,7 +237,7 @@ def test_an_endless_query_is_stopped_and_frees_the_base(base, built):
 
 
 def writer(folders):
-    return subprocess.Popen([sys.executable, "-c", WRITER, *map(str, folders)], stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen([*warm_python(), "-c", WRITER, *map(str, folders)], stdout=subprocess.PIPE, text=True)
 
 
 def test_writers_at_once_and_killed_writers_lose_nothing(base, built, tmp_path):

@@ -15,7 +15,7 @@ from mm2nn.pipeline.leakage import giveaways
 from predictors import assert_same
 from support import summary_of
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 
 
 def make_log(rows=600, seed=0, every="min"):
@@ -183,7 +183,7 @@ def test_a_table_in_order_is_compared_with_its_last_value(shared, tmp_path):
 def test_optimize_searches_the_settings_of_a_log(build):
     log = make_log().assign(s=np.random.default_rng(0).uniform(0, 4, 600))
     log["y"] += (log.s - 3) ** 2 * 5
-    statements = "predict y using network\noptimize { minimize y }"
+    statements = "predict y using network { hidden 4 }\noptimize { minimize y }"
     result = build(log, "signal a parameter s in 0 .. 4 metric y", statements).parent
     (best,) = (path for path in result.iterdir() if path.name.startswith("optim"))
     assert pd.read_csv(next(best.glob("*.csv"))).s[0] == pytest.approx(3, abs=0.6)
