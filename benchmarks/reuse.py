@@ -8,10 +8,12 @@ import os
 import runpy
 import subprocess
 import sys
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from timeit import repeat
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -123,7 +125,9 @@ def mills(options, scratch):
             )
             entries.append(entry)
         for mill in range(STORED_MILLS, STORED_MILLS + NEW_MILLS):
-            table, test = cuts(mill, 150, random), cuts(mill, TEST_ROWS, random).astype({"strategy": "category"})
+            table = cuts(mill, 150, random)
+            noiseless = SimpleNamespace(integers=deepcopy(random).integers, normal=lambda *_: 1, lognormal=lambda *_: 1)
+            test = cuts(mill, TEST_ROWS, random).astype({"strategy": "category"})
             (few, context), (many, _) = asked(mill, table.head(30)), asked(mill, table)
             start = start_of(suggest(context, entries).ranked[0], memories)
             fits = {
@@ -132,6 +136,7 @@ def mills(options, scratch):
                 "scratch, 150": fit(many.task, many.rows),
             }
             errors = {way: one.predictor.evaluate(test)[f"predicted_{name}"] - test[name] for way, one in fits.items()}
+            errors["the true law"] = cuts(mill, TEST_ROWS, noiseless)[name] - test[name]
             found.append({way: np.sqrt((one**2).mean()) / test[name].std() for way, one in errors.items()})
         table = pd.DataFrame(found)
         print(f"{name}: RMSE over the spread, by new mill\n{table.round(3)}\nmean\n{table.mean().round(3).to_string()}")

@@ -1,3 +1,4 @@
+import runpy
 import shutil
 from dataclasses import replace
 
@@ -9,12 +10,16 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import mm2nn
+from mm2nn.analyses import predict
 from mm2nn.cli import app
 from mm2nn.knowledge.base import KnowledgeBase
 from mm2nn.knowledge.context import context_of, context_of_result
 from mm2nn.knowledge.entries import Context, Entry
 from mm2nn.knowledge.ranking import Route, fingerprint_distance, suggest, tversky_index
 from mm2nn.language import read_model
+from mm2nn.pipeline.continual.checkpoint import Checkpoint
+from mm2nn.pipeline.continual.warm_start import MOST_CORRECTING, WarmStart
+from mm2nn.pipeline.fit import fit
 from mm2nn.results.summary import Summary
 from mm2nn.signals.fingerprints import of_table
 from support import ROOT
@@ -158,6 +163,7 @@ def test_the_second_mill_reuses_the_first_and_no_heir_is_tested_on_its_rows(firs
 
     done = CliRunner().invoke(app, ["build", str(first.parent / "second.mfg"), "-o", str(tmp_path), "--reuse"])
     assert "The reused model is kept" in done.output
+    assert "Only 30 rows tested this, so either figure may be off by 26%" in done.output
     assert "with reuse and" in (tmp_path / "roughness/report.html").read_text("utf-8")
     table = pd.read_csv(first.parent / "second.csv")
     said = mm2nn.load(tmp_path / "roughness").predict(table)["predicted_roughness"]
@@ -170,6 +176,29 @@ def test_the_second_mill_reuses_the_first_and_no_heir_is_tested_on_its_rows(firs
     (again,) = mm2nn.reuse(first.parent / "second.mfg", tmp_path / "again", tmp_path / "again.csv", base=heirs)
     assert again.summary["reuse"]["route"] == Route.TEMPLATE
     assert "has seen some of these very rows" in again.account
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("rows", "changed"),
+    [
+        (30, lambda cuts: cuts.roughness * cuts.depth**0.3),
+        (30, lambda cuts: 10 * cuts.roughness - 12),
+        (30, lambda cuts: cuts.roughness * np.where(cuts.strategy == "Plunge", 1.5, 1)),
+        (MOST_CORRECTING + 1, lambda cuts: 2 * cuts.roughness),
+    ],
+    ids=["another effect", "gain and offset, past zero", "a new level", "many rows"],
+)
+def test_transfer_finds_how_a_machine_differs(first, tmp_path, rows, changed):
+    cuts = runpy.run_path(str(MILLS / "simulate.py"))["cuts"](0, rows + 500, np.random.default_rng(1))
+    cuts.loc[(cuts.strategy == "Climb") & (cuts.length % 2 == 0), "strategy"] = "Plunge"
+    cuts = cuts.assign(roughness=changed).astype({"strategy": "category"})
+    cuts.head(rows).to_csv(tmp_path / "cuts.csv", index=False)
+    model = read_model(first.parent / "second.mfg", tmp_path / "cuts.csv")
+    job = predict.ANALYSIS.prepare(model, model.analyses[0], 0)
+    start = WarmStart(Checkpoint.read((first / "memory.json").read_bytes()), "first", replay=False)
+    said = fit(replace(job.task, start=start), job.rows).predictor.evaluate(test := cuts.tail(500))
+    assert np.sqrt(np.mean((said.predicted_roughness - test.roughness) ** 2)) < 0.3 * test.roughness.std()
 
 
 def strokes(path, count, seed, samples=40):

@@ -13,12 +13,12 @@ from mm2nn.building.archive import Archive
 from mm2nn.building.command import Builds, Built
 from mm2nn.common.errors import InputError
 from mm2nn.common.parallel import on_cluster
-from mm2nn.common.text import amount
+from mm2nn.common.text import amount, counted
 from mm2nn.data.frames import Data
 from mm2nn.knowledge.base import KnowledgeBase
 from mm2nn.knowledge.ranking import WITH_WEIGHTS, Advice, Route, Suggestion, label_of
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
-from mm2nn.pipeline.continual.warm_start import NotReusable, Reuser, WarmStart
+from mm2nn.pipeline.continual.warm_start import Comparison, NotReusable, Reuser, WarmStart
 from mm2nn.reporting.report import render_result
 from mm2nn.results.folder import CHECKPOINT
 from mm2nn.results.result import Result
@@ -27,7 +27,7 @@ from mm2nn.results.summary import ReuseOutcome, Summary
 SEEN = "it has seen some of these very rows, so they can't test it; to add new rows to it, use `mm2nn learn`"
 WITH_STORED = "Retraining takes the stored model's rows with yours, and is tested on yours alone."
 WITHOUT_STORED = "The stored model keeps no rows that fit yours, so retraining takes only yours."
-MOST_TRIED = 20
+MOST_TRIED, FEW_TESTED = 20, 200
 TIE = 0.01  # within this share, the model that has also learned from the stored data is the safer one
 
 progress = logging.getLogger(__name__)
@@ -95,7 +95,7 @@ def _train(analysis: Analysis[Any, Any], job: Job, advice: Advice, base: Knowled
             lines.append(WITH_STORED if both else WITHOUT_STORED)
         progress.info("%s: reusing %s by %s", job.folder, label_of(one.entry), route)
         reused = replace(analysis.train(both or reusing), inherited=archive.dataset if archive and both else None)
-        progress.info("%s: training from scratch, to compare", job.folder)
+        progress.info("%s: trying a model from scratch, if the data is enough for one", job.folder)
         try:
             return _keep_better(reuser, reused, analysis.train(job), one, route, lines)
         except InputError:
@@ -111,7 +111,7 @@ def _train(analysis: Analysis[Any, Any], job: Job, advice: Advice, base: Knowled
 def _keep_better(
     reuser: Reuser[Any, Any], reused: Result, scratch: Result, one: Suggestion, route: Route, lines: list[str]
 ) -> Result:
-    measure, ours, theirs = reuser.figures(reused.summary, scratch.summary)
+    measure, ours, theirs, *_ = compared = reuser.figures(reused.summary, scratch.summary)
     is_tie = route in WITH_WEIGHTS and math.isclose(ours, theirs, rel_tol=TIE)
     better = is_tie or (ours > theirs if measure == "macro_f1" else ours < theirs)
     words, unit = ("mean F1", "") if measure == "macro_f1" else ("typical error", scratch.summary.unit)
@@ -122,10 +122,24 @@ def _keep_better(
         if is_tie
         else f"The {'reused model' if better else 'model from scratch'} is kept. Since those figures chose it, "
         "its own flatters it slightly where the two are close.",
+        *_doubts(compared, claims_gain=better and not is_tie),
     ]
     outcome = ReuseOutcome(route=route, model=one.entry.id, measure=measure, reused=ours, scratch=theirs)
     outcome.kept = "reused" if better else "scratch"
     return _with_outcome(reused if better else scratch, outcome, lines)
+
+
+def _doubts(compared: Comparison, *, claims_gain: bool) -> Iterator[str]:
+    """The margin is two standard errors of an RMSE of normal errors. Heavier tails widen it."""
+    if compared.tested >= FEW_TESTED:
+        return
+    margin = f"off by {math.sqrt(2 / compared.tested):.0%} or more" if compared.measure == "rmse" else "far off"
+    yield f"Only {counted(compared.tested, compared.noun)} tested this, so either figure may be {margin}."
+    if claims_gain:
+        yield (
+            "The test also keeps a part of the data from both, which a model from scratch misses more. "
+            "So on new data the gain may be much smaller, or none."
+        )
 
 
 def _with_outcome(result: Result, outcome: ReuseOutcome, lines: list[str]) -> Result:

@@ -22,7 +22,7 @@ from mm2nn.data.dataset import Loaded
 from mm2nn.data.lots import by_file, concatenate, unseen
 from mm2nn.language import CheckedModel
 from mm2nn.metamodels import manufacturing as mfg
-from mm2nn.pipeline.continual.warm_start import NotReusable, WarmStart
+from mm2nn.pipeline.continual.warm_start import Comparison, NotReusable, WarmStart
 from mm2nn.signals.fingerprints import of_windows
 from mm2nn.signals.spectra import features
 
@@ -88,11 +88,12 @@ class ClassifyReuser:
         windows = stored.take(np.flatnonzero(stored.classes < len(setup.levels)))
         return replace(job, asked=replace(job.asked, earlier=windows)) if len(windows) else None
 
-    def figures(self, reused: ClassifySummary, scratch: ClassifySummary) -> tuple[str, float, float]:
+    def figures(self, reused: ClassifySummary, scratch: ClassifySummary) -> Comparison:
         """By runs, where one takes whole curves and the other windows of them."""
         ours, theirs = (one.per_window if reused.whole == scratch.whole else one.per_run for one in (reused, scratch))
-        assert ours and theirs
-        return "macro_f1", ours.macro_f1 or 0, theirs.macro_f1 or 0
+        assert ours and theirs and scratch.per_run
+        runs, noun = sum(map(sum, scratch.per_run.confusion)), "curve" if scratch.whole else "run"
+        return Comparison("macro_f1", ours.macro_f1 or 0, theirs.macro_f1 or 0, runs, noun)
 
     def _asked(self, learner: str, **changes: Any) -> ClassifySettings:
         if self.job.asked.learner == "cnn" != learner:

@@ -16,7 +16,7 @@ from mm2nn.data.splits import Split
 from mm2nn.language import CheckedModel, folder
 from mm2nn.metamodels import manufacturing as mfg
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
-from mm2nn.pipeline.continual.warm_start import NotReusable, WarmStart
+from mm2nn.pipeline.continual.warm_start import Comparison, NotReusable, WarmStart
 from mm2nn.pipeline.problem import make_problem
 from mm2nn.results.folder import CHECKPOINT
 from mm2nn.signals.fingerprints import commonest, middle_and_spread, of_table
@@ -83,13 +83,13 @@ class PredictReuser:
         }
         return replace(job, task=whole.task, dataset=whole.dataset, rows=whole.rows, schemes=schemes)
 
-    def figures(self, reused: PredictSummary, scratch: PredictSummary) -> tuple[str, float, float]:
+    def figures(self, reused: PredictSummary, scratch: PredictSummary) -> Comparison:
         measure, scheme = "macro_f1" if scratch.levels else "rmse", next(iter(self.job.schemes))
         ours, theirs = (
             getattr({one.scheme: one for one in (summary.validation, *summary.other_validations)}[scheme], measure)
             for summary in (reused, scratch)
         )
-        return measure, ours, theirs
+        return Comparison(measure, ours, theirs, sum(len(one.test) for one in self.job.schemes[scheme]), "row")
 
 
 def _obeys_alike(start: WarmStart, task: Task) -> bool:

@@ -1,19 +1,23 @@
 """A fit that starts from the network of an earlier result, and not from chance."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from mm2nn.data import Dataset
 from mm2nn.ir.columns import Numbers, level_key
+from mm2nn.learning.lessons import settings_around
 from mm2nn.learning.network.continual import Member, TrainingSet, train_on
+from mm2nn.learning.network.expansion import widen_scale
 from mm2nn.learning.network.plan import trained_networks
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.assembly import Stage
 from mm2nn.pipeline.continual.checkpoint import Checkpoint, Seen
+from mm2nn.pipeline.continual.correction import corrected_answers
 from mm2nn.pipeline.continual.experience import fingerprints
 from mm2nn.pipeline.continual.replay import (
     decay,
@@ -26,10 +30,12 @@ from mm2nn.pipeline.continual.replay import (
 from mm2nn.pipeline.continual.update import respell_levels
 from mm2nn.transforms.search_state import Decision, Task
 
-SPRINGS = (0.01, 0.1, 1.0, 10.0, 100.0)  # that pull each weight back to its start (Li, Grandvalet and Davoine 2018)
+# They pull each weight back to its start (Li, Grandvalet and Davoine 2018).
+SPRINGS = {0.01: "very loosely", 0.1: "loosely", 1.0: "moderately", 10.0: "firmly", 100.0: "very firmly"}
 UNTRIED_SPRING = 1.0
 FOLDS, MOST_TRIAL_ROWS = 4, 2_000
 LEAST_GAIN, DOUBT = 0.05, 0.1
+MOST_CORRECTING, MOST_STORED = 200, 300  # rows; with more new ones, fine-tuning does as well as a correction
 
 J = TypeVar("J", covariant=True)
 S = TypeVar("S", contravariant=True)
@@ -84,27 +90,31 @@ class WarmStart:
         rows = replace(rows, table=respell_levels(before, rows.table), metric=metric)
         memory = expand_network(before, rows, self.replay and before.may_grow, random)
         if self.replay:
-            spring, how = 0.0, "with a replay of its stored rows"
+            sets = training_sets(before, memory, rows, True, random)
+            memory = _trained(memory, sets, 0.0, decay(memory, rows), random)
+            how = "was trained on, with a replay of its stored rows"
+        elif not levels and len(rows) <= MOST_CORRECTING:
+            memory, how = _corrected(memory, rows, random), "was corrected for the way in which these rows differ"
         else:
-            memory = memory if levels else _recalibrated(memory, rows)
-            spring = _spring(memory, rows, random)
-            how = f"with its weights held near their start by a spring of {spring:g}"
-        members, shrink = list[Member](), decay(memory, rows) if self.replay else 0.0
-        for pupils, lesson in training_sets(before, memory, rows, self.replay, random):
-            members += train_on(pupils, lesson, np.array(spring / len(rows)), shrink, random)
-
-        scale, favour = memory.scale, tuple[float, ...]()
+            memory, how = _fine_tuned(memory if levels else _recalibrated(memory, rows), rows, random)
         if levels:
-            members = [_with_outputs(member, places) for member in members]
-            favour = weigh_by_share(rows.targets.sum(axis=0)[places])
-        elif not self.replay:
-            scale = scale.unbiased(_said(replace(memory, members=tuple(members)), rows), rows.targets)
-        memory = replace(memory, members=tuple(members), scale=scale, decision_weights=favour)
-        return memory, f"the network of {self.name} was trained on, {how}"
+            members = tuple(_with_outputs(member, places) for member in memory.members)
+            memory = replace(memory, members=members, decision_weights=weigh_by_share(rows.targets.sum(axis=0)[places]))
+        return memory, f"the network of {self.name} {how}"
 
 
 class NotReusable(Exception):
     """Why a stored result can't serve a job."""
+
+
+class Comparison(NamedTuple):
+    """A measure's value with reuse and from scratch, and how many of what stand behind it."""
+
+    measure: str
+    reused: float
+    scratch: float
+    tested: int
+    noun: str
 
 
 class Reuser(Protocol[J, S]):
@@ -134,8 +144,45 @@ class Reuser(Protocol[J, S]):
     def with_earlier_rows(self, job: Any, earlier: Dataset) -> J | None:
         """That job, with a stored result's rows in the training of every fold. None if those don't fit it."""
 
-    def figures(self, reused: S, scratch: S) -> tuple[str, float, float]:
-        """The name of the measure by which two results of the job are compared, and its value for each."""
+    def figures(self, reused: S, scratch: S) -> Comparison:
+        """Two results of the job, on the same folds."""
+
+
+def _corrected(memory: Checkpoint, rows: Rows, random: np.random.Generator) -> Checkpoint:
+    """The networks learn the corrected answers, around the new rows and around their own."""
+    stored = memory.kept_rows.sample(MOST_STORED, random)
+    tables = rows.table, memory.rows([rows.table, stored.table]).table
+    asked = memory.rows(settings_around(table, memory.preparation, random) for table in tables).table
+    answers = memory.domain.clip(corrected_answers(memory, rows, stored, asked))
+    lessons = memory.rows([asked.assign(**{rows.metric.name: answers})])
+    memory = _recalibrated(replace(memory, scale=widen_scale(memory.scale, answers, memory.domain)), lessons)
+    sets = training_sets(memory, memory, lessons, False, random)
+    return _unbiased(_trained(memory, sets, 0.0, 0.0, random, thorough=False), lessons)
+
+
+def _fine_tuned(memory: Checkpoint, rows: Rows, random: np.random.Generator) -> tuple[Checkpoint, str]:
+    spring = _spring(memory, rows, random)
+    memory = _trained(memory, training_sets(memory, memory, rows, False, random), spring / len(rows), 0.0, random)
+    return _unbiased(memory, rows), f"was trained on, with its weights held {SPRINGS[spring]} near their start"
+
+
+def _trained(
+    memory: Checkpoint,
+    sets: Iterable[tuple[Sequence[Member], TrainingSet]],
+    stiffness: float,
+    shrink: float,
+    random: np.random.Generator,
+    *,
+    thorough: bool = True,
+) -> Checkpoint:
+    trained = (train_on(alike, one, np.array(stiffness), shrink, random, thorough=thorough) for alike, one in sets)
+    return replace(memory, members=tuple(member for alike in trained for member in alike))
+
+
+def _unbiased(memory: Checkpoint, rows: Rows) -> Checkpoint:
+    if memory.scale.origin is None:
+        return memory
+    return replace(memory, scale=memory.scale.unbiased(_said(memory, rows), rows.targets))
 
 
 def _said(memory: Checkpoint, rows: Rows) -> Numbers:
@@ -162,12 +209,12 @@ def _spring(memory: Checkpoint, rows: Rows, random: np.random.Generator) -> floa
     if pd.Series(rows.groups).groupby(classes).nunique().min() < 2 or len(np.unique(rows.groups)) < 3:
         return UNTRIED_SPRING
     member, errors = memory.members[0], np.zeros(len(SPRINGS))
-    whole, stiffness = plain_training_set(memory, rows, member.structure), np.array(SPRINGS)[:, None] / total
+    whole, stiffness = plain_training_set(memory, rows, member.structure), np.array([*SPRINGS])[:, None] / total
     for split in rows.folds(FOLDS, random):
         lesson = TrainingSet(whole.x[split.train], whole.y[split.train], whole.shares[split.train], whole.censoring)
         tried = train_on([member] * len(SPRINGS), lesson, stiffness, 0, random, thorough=False)
         errors += [((one.network(whole.x[split.test]) - whole.y[split.test]) ** 2).sum() for one in tried]
-    return SPRINGS[errors.argmin()]
+    return [*SPRINGS][errors.argmin()]
 
 
 def _with_outputs(member: Member, places: list[int]) -> Member:
