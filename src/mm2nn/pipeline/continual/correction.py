@@ -22,6 +22,7 @@ from mm2nn.pipeline.continual.checkpoint import Checkpoint
 PRIORS = {"offset": (1.0, 1.0), "gain": (0.1, 1.5), "effects": (0.2, 1.0), "bend": (0.1, 1.0), "weights": (0.15, 1.0)}
 NOISIER, LEAST_NOISE, NOISE_SPREAD = 1.2, 0.01, 0.4  # the first: than the stored network's error on its own rows
 FARTHEST, JITTER = 10.0, 1e-10  # the former in those spreads
+USUAL_STRETCH = 1.5  # of the metric's spread, from one machine to the next
 STAND_INS = 5  # values of an input, over which its effect is averaged
 EVEN = 0.3  # the share of the bend that all inputs have alike; the rest follows their effects
 
@@ -65,7 +66,10 @@ class _Survey:
         """The posterior mean for each setting, and the logarithm of the evidence, both in that view of the metric."""
         prior, known, new = view(self.said), slice(len(self.measured)), slice(self.count)
         spread = max(float(prior[known].std()), LEAST_NOISE * float(view(self.measured).std())) or 1.0
-        misses, effects = (view(self.measured) - prior[known]) / spread, (prior - view(self.varied).mean(axis=1)).T
+        measured, effects = view(self.measured), (prior - view(self.varied).mean(axis=1)).T
+        usual_noise = max(
+            NOISIER * float(np.sqrt(np.mean((measured - prior[known])[self.count :] ** 2))) / spread, LEAST_NOISE
+        )
         swing, effects, points = (
             one - one[known].mean(axis=0) for one in (prior[:, None] / spread, effects / spread, self.points)
         )
@@ -79,12 +83,21 @@ class _Survey:
             "bend": rbf_kernel(points, points[new]),
             "weights": self.tangent,
         }
-        usual_noise = max(NOISIER * float(np.sqrt(np.mean(misses[self.count :] ** 2))), LEAST_NOISE)
+        prior, spread = _on_the_scale_of(measured[new], prior, spread)
+        misses = (measured[new] - prior[new]) / spread
         priors = np.array([*(PRIORS[name] for name in kernels), (usual_noise, NOISE_SPREAD)])
-        (*sizes, noise), evidence = _likeliest(np.array([one[new] for one in kernels.values()]), misses[new], priors)
+        (*sizes, noise), evidence = _likeliest(np.array([one[new] for one in kernels.values()]), misses, priors)
         covariance = np.asarray(sum(size * one for size, one in zip(sizes, kernels.values(), strict=True)))
-        weights = np.linalg.solve(_with_noise(covariance[new], noise), misses[new])
+        weights = np.linalg.solve(_with_noise(covariance[new], noise), misses)
         return prior + spread * (covariance @ weights), evidence - self.count * np.log(spread)
+
+
+def _on_the_scale_of(measured: Numbers, prior: Numbers, spread: float) -> tuple[Numbers, float]:
+    """The priors suit machines of one size. On a far larger or smaller one, all differences are so too."""
+    own = prior[: len(measured)]
+    ratio = measured.std() / own.std() if measured.std() and own.std() > LEAST_NOISE * spread else 1.0
+    stretch = float(ratio / np.clip(ratio, 1 / USUAL_STRETCH, USUAL_STRETCH))
+    return measured.mean() + stretch * (prior - own.mean()), stretch * spread
 
 
 def _said(memory: Checkpoint, x: Numbers) -> Numbers:
