@@ -10,7 +10,7 @@ from mm2nn.ir.estimators import rbf_kernel
 
 ONE_BLOCK_ROWS = 250
 QUICK, THOROUGH = (120, 4), (230, 8)  # rows in a block, and blocks
-STEPS = 25
+STEPS = 16
 USUAL_NOISE, LEAST_NOISE = 0.1, 1e-5
 USUAL_PARTS = (0.3, 1.0), (0.5, 0.2), (0.1, 2.0)  # height and squared sharpness of the plane and the two bells
 # Prior spreads of logarithms. The parts share most of a feature's relevance, so that few rows can tell it.

@@ -14,7 +14,7 @@ from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
 
 MADE_UP = 2_000
-WAYS = 0.4, 0.3, 0.3  # the shares of them that are near, mixed and far
+WAYS = 0.35, 0.25, 0.4  # the shares of them that are near, mixed and far
 NEIGHBOURS, SEARCHED = 6, 4_000
 NEAR_STRIDES, FAR_STRIDE = (-0.3, 1.0), 0.7
 SWAPPED = 1.5  # inputs of a mixed row, on average; more where the rows are few, since new ones then lie far from all

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import log
+from math import inf, log
 from typing import Any, Literal
 
 import numpy as np
@@ -18,7 +18,9 @@ from mm2nn.ir.expressions import Constant, Expression, Reference, as_level, call
 from mm2nn.ir.program import Define, Estimate, Program, Step
 from mm2nn.learning.target_encoding import level_effects
 
-BANDS, FINE_BANDS, FINE_FROM_ROWS = 8, 20, 2_500
+# From so many rows: the fewest bands of an input, and how many all inputs share. Few inputs can so be cut finer.
+BANDS = {2_500: (20, 240), 1_000: (8, 120), 0: (8, 0)}
+MOST_BANDS = 60
 ONE_HOT_LEVELS = 64  # a category with more gets an effect for each level, and a feature for only the commonest
 EFFECT_ROWS = 50_000
 GAPS_WORTH_A_FEATURE = 5
@@ -187,10 +189,12 @@ class Preparation:
 
     @classmethod
     def learn(cls, table: pd.DataFrame, names: Iterable[str], targets: Numbers | None = None) -> "Preparation":
+        names = list(names)
+
         def learned(name: str) -> NumberInput | CategoryInput:
             if isinstance(table[name].dtype, pd.CategoricalDtype):
                 return _category(name, table[name])
-            return _number(name, table[name].to_numpy())
+            return _number(name, table[name].to_numpy(), len(names))
 
         inputs = {name: learned(name) for name in names}
         wide = [one for one in inputs.values() if isinstance(one, CategoryInput) and len(one.levels) > ONE_HOT_LEVELS]
@@ -278,7 +282,7 @@ def _with_effects(
     return replace(given, effects=tuple(map(tuple, found.T.tolist())))
 
 
-def _number(name: str, values: Numbers) -> NumberInput:
+def _number(name: str, values: Numbers, inputs: float = inf) -> NumberInput:
     known = values[~np.isnan(values)]
     gaps = len(values) - len(known)
     known = known if len(known) else np.zeros(1)
@@ -287,6 +291,7 @@ def _number(name: str, values: Numbers) -> NumberInput:
     origin = straightening_origin(np.append(low, known))
     straight = known if origin is None else np.log(known - origin)
     centre, scale = float(straight.mean()), float(straight.std()) if high > low else 1.0
-    bands = FINE_BANDS if len(known) >= FINE_FROM_ROWS else BANDS
+    fewest, shared = next(bands for rows, bands in BANDS.items() if len(known) >= rows)
+    bands = int(np.clip(shared / inputs, fewest, MOST_BANDS))
     knots = np.unique(((np.quantile(straight, np.linspace(0, 1, bands + 1)) - centre) / scale).round(6))
     return NumberInput(name, gaps, low, high, float(np.median(known)), origin, centre, scale, tuple(knots.tolist()))
