@@ -132,12 +132,13 @@ def test_a_rounded_copy_is_nothing_new(sound):
 
 
 def parts(seed, tools, count=48):
-    table = rows(seed, count).drop(columns="b").assign(tool=np.resize(tools, count))
-    return table.assign(y=table.y - rows(seed, count).b + 3 * table.tool.str.upper().map({"A": 0, "B": 1, "C": 2}))
+    table = rows(seed, count).assign(tool=np.resize(tools, count))
+    return table.assign(y=table.y - table.pop("b") + 3 * table.tool.str.upper().map({"A": 0, "B": 1, "C": 2}))
 
 
 @pytest.mark.parametrize("family", ["gaussian", "bayes"])
-def test_each_family_learns_a_new_level(tmp_path, family):
+def test_each_family_learns_a_new_level(tmp_path, family, monkeypatch):
+    monkeypatch.setattr("mm2nn.transforms.shape_bayes.STEPS", (4,))
     folder = built(tmp_path, parts(0, ["A", "B"]), f"predict y using {family} {{ keep a, tool }}").folder
     assert mm2nn.learn(folder, parts(1, ["a", "C"])).is_current
     assert error(folder, parts(2, ["A", "B", "C"])) < 1

@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from mm2nn.common.errors import InputError
 from mm2nn.common.text import counted, listed
@@ -122,6 +123,6 @@ def _last_not_after(rows: Indices, seconds: Numbers, sampled: Numbers) -> Indice
 
 def _has_parts_side_by_side(log: Dataset) -> bool:
     assert log.times
-    parts = log.origin["file"] if log.batches is None else log.batches
+    parts = log.origin["file"] if log.batches is None else pd.Series(log.batches, log.origin.index)
     spans = log.origin.assign(at=log.times.seconds).groupby(parts, observed=True)["at"].agg(["min", "max"])
     return any(later[0] < earlier[1] for earlier, later in pairwise(sorted(spans.itertuples(index=False))))

@@ -30,7 +30,8 @@ class CyclesAnalysis(Analysis[Any, "CyclesJob"]):
 
     def is_markable(self, finding: Mapping[str, Any]) -> bool:
         """A shape that the model calls bad stays so."""
-        from mm2nn.analyses.cycles.runtime.watcher import OFF_SIZE, UNKNOWN
+        from mm2nn.analyses.cycles.runtime.model import UNKNOWN
+        from mm2nn.analyses.cycles.runtime.watcher import OFF_SIZE
 
         return super().is_markable(finding) and finding["cluster"] in (UNKNOWN, *OFF_SIZE)
 
