@@ -33,10 +33,11 @@ def flagged(result: Path, new: pd.DataFrame) -> np.ndarray:
     return np.array([line["anomalous"] == 1 for line in mm2nn.monitor(result, path) if line["kind"] == "prediction"])
 
 
-def hotelling(values: np.ndarray, cut: int, lagged: bool) -> np.ndarray:
+def hotelling(values: np.ndarray, cut: int, lagged: bool, has_spikes: bool = False) -> np.ndarray:
     """The later rows that T² flags, of the readings or of what the row before leaves unexplained.
 
-    Its limit is a scaled chi-square of five held-out blocks. A signal that was constant is scaled by 0.1% of its value.
+    Its limit is a scaled chi-square of five held-out blocks; or their quantile, where spikes would blow that up.
+    A signal that was constant is scaled by 0.1% of its value.
     """
     centre = values[:cut].mean(axis=0)
     x = (values - centre) / np.where(np.ptp(values[:cut], axis=0), values[:cut].std(axis=0), 1e-3 * abs(centre) + 1e-6)
@@ -51,7 +52,7 @@ def hotelling(values: np.ndarray, cut: int, lagged: bool) -> np.ndarray:
     blocks = np.array_split(np.arange(cut), 5)
     held = np.concatenate([squares(np.delete(x[:cut], block, 0), x[block]) for block in blocks])
     limit = held.var() / (2 * held.mean()) * chi2.isf(0.01, 2 * held.mean() ** 2 / held.var())
-    return squares(x[:cut], x[cut - 1 :]) > limit
+    return squares(x[:cut], x[cut - 1 :]) > (np.quantile(held, 0.99) if has_spikes else limit)
 
 
 def skab(data: Path, folder: Path) -> Iterator[str]:
@@ -127,7 +128,7 @@ def tablets(data: Path, folder: Path) -> Iterator[str]:
             return mm2nn.score(result, new[cut:]).anomalous.to_numpy() == 1
 
         def peer(new: pd.DataFrame, cut: int = cut) -> np.ndarray:
-            return hotelling(new[PRESS].to_numpy(), cut, lagged=False)
+            return hotelling(new[PRESS].to_numpy(), cut, lagged=False, has_spikes=True)
 
         figures[path.stem] = added_faults(log, cut, own) + added_faults(log, cut, peer)
     table = pd.DataFrame(
