@@ -1,6 +1,6 @@
 """The `gaussian` family: the mean of a Gaussian process, on inducing points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -129,7 +129,9 @@ class _Posterior:
     def __init__(self, covariance: Covariance, x: Numbers, y: Numbers, most: int, random: np.random.Generator) -> None:
         most = min(most, max(MOST_NUMBERS // x.shape[1], 200))
         self.centres = x if len(x) <= most else x[random.choice(len(x), most, replace=False)]
-        prior, identity = covariance(self.centres, self.centres), np.eye(len(self.centres))
+        # With fewer centres than rows, the noise multiplies the prior's rounding and does not drown it.
+        kernel = covariance if self.centres is x else replace(covariance, noise=0)
+        prior, identity = kernel(self.centres, self.centres), np.eye(len(self.centres))
         if self.centres is x:
             self._fit, self._penalty, self._target = prior, identity, y
             return
