@@ -7,7 +7,7 @@ import numpy as np
 from mm2nn.common.text import counted
 from mm2nn.ir.columns import Indices
 from mm2nn.learning.experiments.plan import TrainedEffects
-from mm2nn.learning.experiments.selection import FEW_RUNS
+from mm2nn.learning.experiments.selection import FEW_RUNS, HINTED
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.scores import Score
@@ -69,7 +69,13 @@ def grade_fit(fitted: Fit, validation: Validation, *, has_inputs: bool = False) 
         return found
     effects = fitted.trained.effects
     if not effects.selection.is_beyond_chance(len(effects.table)):
-        why = "The effects in the report could as well be noise. If you expect them, add runs, or state the `terms`."
+        stated = f"predict {fitted.task.metric.name} {{ terms {', '.join(fitted.preparation.inputs)} }}"
+        why = (
+            "Among so many possible terms, some fit by luck, so the report's p values look too sure. Add runs; or, if "
+            f"you expected these factors to act, test just them: `{stated}`."
+        )
+        if effects.selection.log_odds > HINTED:
+            return Grade("poor", "may have effects, but these runs are too few to be sure of them", why)
         return Grade("poor", "shows no effect that these runs can tell from chance", why)
     # Where left-out runs could have confirmed the effects and did not, it takes far more to believe in them.
     runs = len(effects.table)

@@ -6,6 +6,7 @@ sparsity and heredity, after Chipman (1996). Unlike tests of significance, this 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -21,8 +22,10 @@ SMALLER = (1.0, 0.25)  # the other coefficients beside the largest, which often 
 STRATA_VARIANCES = (0.0, 0.5, 4.0, 40.0)  # over that of the noise
 BRANCHES, PATIENCE, HOPELESS, MOST_TERMS = 5, 4, 4.0, 40
 FEW_RUNS = 9
+HINTED, SURE = 1.3, 3.0  # log odds
 TOLL = 0.5  # on a model's log weight, for each term: least squares takes a doubtful one at its full size
-AVERAGED, MUCH = 100, 0.05  # models; of the metric's variance
+AVERAGED = 100  # models
+MUCH, LITTLE = 0.05, 0.02  # of the metric's variance
 
 Model = frozenset[int]
 Weights = tuple[float, float]
@@ -38,7 +41,7 @@ class Selection:
 
     def is_beyond_chance(self, runs: int) -> bool:
         """As is usual in screening, the smallest designs may risk more, or they would find nothing."""
-        return self.log_odds > (3.0 if runs > FEW_RUNS else 1.3)
+        return self.log_odds > (SURE if runs > FEW_RUNS else HINTED)
 
 
 def select_terms(columns: Columns, y: Numbers, kept: Sequence[Term], strata: Indices | None) -> Selection:
@@ -53,29 +56,35 @@ def select_terms(columns: Columns, y: Numbers, kept: Sequence[Term], strata: Ind
         something - np.logaddexp.reduce([search.weights([frozenset()])[frozenset()][0] for search in searches])
     )
 
-    def nearest_to_the_average(weighting: int, toll: float) -> tuple[_Search, Model, Numbers]:
+    @cache
+    def fit(model: Model) -> Numbers:
+        x = columns.matrix(terms[k] for k in model)
+        return np.asarray(x @ np.linalg.lstsq(x, y)[0])
+
+    def differ(one: Model, other: Model, share: float) -> bool:
+        return bool(np.var(fit(one) - fit(other)) > share * y.var())
+
+    def nearest_to_the_average(weighting: int, toll: float) -> tuple[_Search, Model]:
         scores = {pair: weights[weighting] - toll * len(pair[1]) for pair, weights in found.items()}
         leading = sorted(scores, key=lambda pair: -scores[pair])[:AVERAGED]
-        fits = np.array([_fit(columns.matrix(terms[k] for k in model), y) for _, model in leading])
+        fits = np.array([fit(model) for _, model in leading])
         shares = np.exp([scores[pair] - scores[leading[0]] for pair in leading])
         distances = ((fits - np.average(fits, axis=0, weights=shares)) ** 2).sum(axis=1)
         # Models that differ only in aliases fit alike, and the likeliest of them comes first.
-        place = int(np.argmax(distances <= 1.0001 * distances.min() + 1e-12 * len(y) * y.var()))
-        return *leading[place], fits[place]
+        return leading[int(np.argmax(distances <= 1.0001 * distances.min() + 1e-12 * len(y) * y.var()))]
 
     # Many effects of one size look like noise. If they are real, leaving them out costs far more than keeping them.
     # But with more terms than runs, aliases apart, some always fit that closely.
     x = columns.matrix(terms)
     has_room = len(np.unique(np.abs(x.T @ x).round(6), axis=0)) <= len(y)
-    search, best, fit = nearest_to_the_average(0, TOLL)
+    search, best = nearest_to_the_average(0, TOLL)
     if log_odds > 0 or len(y) <= FEW_RUNS:
-        denser = nearest_to_the_average(int(has_room), 0)
-        search, best, _ = denser if np.var(denser[2] - fit) > MUCH * y.var() else (search, best, fit)
+        _, dense = nearest_to_the_average(int(has_room), 0)
+        if differ(dense, best, MUCH):
+            # Its last terms add next to nothing at the runs, but they use up those that held the surface between them.
+            ranked = sorted(found, key=lambda pair: TOLL * len(pair[1]) - found[pair][0])
+            search, best = next(pair for pair in ranked if not differ(pair[1], dense, LITTLE))
     return Selection(tuple(terms[k] for k in sorted(best)), log_odds, search is not searches[0])
-
-
-def _fit(x: Numbers, y: Numbers) -> Numbers:
-    return np.asarray(x @ np.linalg.lstsq(x, y)[0])
 
 
 class _Search:
