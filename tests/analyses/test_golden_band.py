@@ -154,3 +154,24 @@ def test_a_late_step_is_warped_onto_the_usual_one(sensors):
     aligned = Alignment(usual[None, None])(late[None], np.zeros(1, int))
     np.testing.assert_allclose(aligned.places[0, 19:21], [25, 26], atol=0.25)
     np.testing.assert_allclose(aligned.values[0], usual, atol=0.25 * 50)
+
+
+def test_a_phase_that_is_cut_short_and_a_low_dose_are_found_among_few_batches(tmp_path):
+    random, tables = np.random.default_rng(0), []
+    for batch in range(16):
+        spraying, emptying = random.integers(56, 65), 3 if batch == 4 else random.integers(30, 80)
+        phases = np.repeat(["spray", "empty"], [spraying, emptying])
+        dose = np.cumsum(phases == "spray") * (0.6 if batch == 9 else 1)
+        heat = 50 + random.normal(size=len(dose))
+        tables.append(
+            pd.DataFrame({"batch": batch, "t": range(len(dose)), "heat": heat, "dose": dose, "phase": phases})
+        )
+    pd.concat(tables).to_csv(tmp_path / "history.csv", index=False)
+    (tmp_path / "m.mfg").write_text(
+        'data "history.csv" { batch "batch" time "t" phase "phase" } process P { signal heat signal dose } batches r'
+    )
+    checked = read_model(tmp_path / "m.mfg")
+    job = prepare_job(checked, checked.analyses[0], 0)
+    found = review_batches(job, load_batches(job))
+    assert np.flatnonzero(found.parts.totals > 1).tolist() == np.flatnonzero(found.anomalous).tolist() == [4, 9]
+    assert [found.reasons[row][0].sensor for row in (4, 9)] == ["", "dose"]

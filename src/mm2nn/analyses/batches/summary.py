@@ -113,6 +113,7 @@ class BatchesSummary(Summary):
     explained_variance: list[float] = []  # by each principal component
     too_few_peers: int = 0
     anomalies: list[AnomalousBatch] = []
+    runners_up: list[AnomalousBatch] = []  # near the limit, but within it
     detectors: Table = []
     peer_groups: dict[str, int] = {}
     clusters: Table = []

@@ -61,15 +61,15 @@ def draw_against_peers(own: Array, peers: Array, titles: Sequence[str], phases: 
     return draw_panels(draw, titles, len(titles), 1.9, HALF if len(titles) == 1 else WIDE)
 
 
-def draw_anomaly_scores(values: Numbers, names: Sequence[str]) -> Markup:
-    """Each batch's anomaly score against the limit, with the worst named."""
+def draw_anomaly_scores(values: Numbers, names: Sequence[str], near: int) -> Markup:
+    """Each batch's anomaly score against the limit, with the worst named, and so many of those `near` it."""
 
     values = values.clip(max=HIGHEST)
 
     def draw(axes: Axes) -> None:
         _plot_in_order(axes, values, values > 1, alpha=1)
         named, top = list[int](), max(np.nanmax(values), 1)
-        for row in np.argsort(-values)[: min((values > 1).sum(), MOST_NAMED)].tolist():
+        for row in np.argsort(-values)[: min((values > 1).sum() + near, MOST_NAMED)].tolist():
             room = len(values) * (len(names[row][:20]) + 2) / 140
             if all(abs(row - one) > room or values[one] - values[row] > top / 15 for one in named):
                 axes.annotate(names[row][:20], (row + 1, values[row]), (4, 3), textcoords="offset points", fontsize=8)
@@ -138,7 +138,9 @@ def _plot_phases(axes: Axes, curves: Array, phases: Sequence[str]) -> None:
     plot_band(axes, np.arange(curves.shape[1]) + 0.5, curves)
     for place in range(1, len(phases)):
         axes.axvline(place * points, color=FAINT, linewidth=1, zorder=0)
-    names = [one[: max(30 // len(phases), 3)] for one in phases[::every]]
+    names, room = phases[::every], max(26 // len(phases), 3)
+    if max(map(len, names)) > room:  # on two lines in turn, each has twice the room
+        names = ["\n" * (at % 2) + one[: 2 * room] + "…" * (len(one) > 2 * room) for at, one in enumerate(names)]
     axes.set_xticks((np.arange(len(phases))[::every] + 0.5) * points, names)
     axes.tick_params("x", length=0, labelsize=8)
     axes.set_xlim(0, curves.shape[1])
@@ -156,7 +158,7 @@ def draw_figures(job: BatchesJob, batches: BatchSet, review: Review, correlation
     sample = np.sort(np.random.default_rng(job.seed).permutation(len(anomalous))[:MOST_WARPED])
     tree = dtw_linkage([_unwarp_phases(batches, row) for row in sample])
     found: dict[str, Any] = {
-        "scores": draw_anomaly_scores(review.scores, batches.names),
+        "scores": draw_anomaly_scores(review.scores, batches.names, len(review.doubts)),
         "explained": {
             batches.names[row]: _draw_anomaly(batches, review, row, titles) for row in review.worst[:MOST_EXPLAINED]
         },

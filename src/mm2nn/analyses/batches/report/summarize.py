@@ -10,7 +10,7 @@ from mm2nn.analyses.batches.dataset import BatchSet
 from mm2nn.analyses.batches.job import BatchesJob
 from mm2nn.analyses.batches.report import data_overview
 from mm2nn.analyses.batches.runtime.norms import NO_PEERS
-from mm2nn.analyses.batches.runtime.trajectory import in_words
+from mm2nn.analyses.batches.runtime.trajectory import Reason, in_words
 from mm2nn.analyses.batches.summary import AnomalousBatch, BatchesSummary, Correlations, Sensitivity
 from mm2nn.analyses.batches.train.review import Review
 from mm2nn.analyses.batches.train.sensitivity import smallest_shifts
@@ -22,6 +22,10 @@ MOST_LISTED, MOST_CORRELATIONS = 100, 8
 def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: pd.DataFrame) -> BatchesSummary:
     """The summary of a review, without the lab models and the forecasts."""
     scores, model = review.scores, review.model
+
+    def described(row: int, reasons: list[Reason]) -> AnomalousBatch:
+        return AnomalousBatch(batch=batches.names[row], score=round(float(scores[row]), 2), reason=in_words(reasons))
+
     return BatchesSummary(
         **provenance("batches", job.folder, job.seed, job.digest, batches.intake),
         batches=len(scores),
@@ -31,12 +35,8 @@ def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: 
         false_alarms=job.false_alarms,
         anomalous=int(review.anomalous.sum()),
         too_few_peers=int((review.groups == NO_PEERS).sum()),
-        anomalies=[
-            AnomalousBatch(
-                batch=batches.names[row], score=round(float(scores[row]), 2), reason=in_words(review.reasons[row])
-            )
-            for row in review.worst[:MOST_LISTED]
-        ],
+        anomalies=[described(row, review.reasons[row]) for row in review.worst[:MOST_LISTED]],
+        runners_up=[described(row, reasons) for row, reasons in review.doubts.items()],
         flagged_share=review.anomalous[review.groups != NO_PEERS].mean(),
         warned_share=review.warned,
         later_alarms=review.later,

@@ -19,14 +19,14 @@ def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str
     typical = sorted(shifts, key=lambda one: one.deviations)[(len(shifts) - 1) // 2] if shifts else None
     flagged, asked = percent(summary.flagged_share), percent(job.false_alarms)
     grade, amiss = grade_alarms(summary.flagged_share, job.false_alarms, count - unjudged, 0)
-    trust = f"Each was judged without itself, and {flagged} were flagged where chance would give {asked}."
+    trust = f"Each batch was judged without itself, and {flagged} were flagged where chance would give {asked}."
     if amiss:
         grade, amiss = "fair" if grade == "fair" else "rough", "needs a look"
         trust += " If those are real faults, leave them out with `where`. If not, expect as many false alarms."
     elif count < ENOUGH:
-        grade, amiss, trust = "rough", "is rough", "With so few batches, only gross faults stand out."
+        grade, amiss, trust = "rough", "is coarse", "With so few batches, only gross faults stand out."
     elif unjudged > count / 10:
-        grade, amiss, trust = "rough", "is rough", f"But {unjudged:,} have too few peers to be judged at all."
+        grade, amiss, trust = "rough", "has gaps", f"{unjudged:,} batches have too few peers to be judged at all."
     elif drifts(summary.later_alarms, job.false_alarms):
         grade, amiss = "fair", "may not last"
         trust += (
@@ -35,7 +35,11 @@ def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str
     elif typical:
         grade, amiss = grade_alarms(0, job.false_alarms, count, typical.deviations)
     found = f"{odd or 'none'} {'is' if odd < 2 else 'are'} anomalous"
-    sentences = [f"The review {amiss or 'is sound'}: of {count:,} batches, {found}.", trust]
+    sentences = [
+        f"Of {count:,} batches, {found}.",
+        f"The grade is that of the check, which {amiss or 'is sound'}. {trust}",
+    ]
+    sentences += [f"The oddest is {one.batch}: {one.reason.split('; ')[0]}." for one in summary.anomalies[:1]]
     figures = [
         KeyFigure(
             "Batches", f"{count:,}", f"{unjudged:,} not judged: too few peers" if unjudged else "all were judged"
@@ -46,15 +50,13 @@ def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str
     if typical:
         size, shift = amount(typical.deviations, digits=2), amount(typical.shift, typical.unit, 2)
         sentences.append(
-            f"It sees a lasting shift of about {size} standard deviations, such as {shift} in {typical.sensor}."
+            f"It would notice a lasting shift only from about {size} standard deviations: {shift} in {typical.sensor}."
         )
         figures.insert(2, KeyFigure("Smallest shift seen", size, "standard deviations, typically"))
     return Verdict(grade, (*sentences, *_remarks(job, summary), *of_lab), figures)
 
 
 def _remarks(job: BatchesJob, summary: BatchesSummary) -> Iterator[str]:
-    for oddest in summary.anomalies[:1]:
-        yield f"The oddest is {oddest.batch}: {oddest.reason.split('; ')[0]}."
     if summary.warned_share > 1.3 * summary.flagged_share + 2 * job.false_alarms:
         yield f"While they ran, up to {percent(summary.warned_share)} of these batches would have been warned of."
     if not job.compare and (kinds := len(summary.peer_groups)) > 1:
@@ -64,8 +66,8 @@ def _remarks(job: BatchesJob, summary: BatchesSummary) -> Iterator[str]:
         )
     if few := [str(one["cluster"]) for one in summary.clusters if one["batches"] < FEWEST_AVERAGED]:
         yield (
-            f"Only one or two batches are in cluster {listed(few, 'or')}, so the model's files show their features, "
-            "roughly."
+            f"Cluster {listed(few, 'or')} has only one or two batches, so their figures can be read from the model's "
+            "files. Mind that if you share those."
         )
     if flaws := summary.flaws:
         yield flaws[0] + " The report lists more flaws of the recording." * (len(flaws) > 1)

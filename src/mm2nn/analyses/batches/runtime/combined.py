@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from mm2nn.analyses.batches.runtime.detectors import BatchFeatures, MaxZScoreDetector, PcaDetector
+from mm2nn.analyses.batches.runtime.totals import Totals
 from mm2nn.analyses.batches.runtime.trajectory import GoldenBand, stretches
 from mm2nn.ir.columns import Array, Numbers, level_key
 from mm2nn.signals.features import FeatureLayout
 from mm2nn.signals.runs import Run
 
-PARTS = ("limits", "pca", "band", "course")
+PARTS = ("limits", "pca", "band", "course", "totals")
 ROUNDING = 1e-9
 MOST_IN_A_PCA = 4.0  # standard deviations
 
@@ -22,11 +23,12 @@ def for_pca(deviations: Numbers) -> Numbers:
 
 @dataclass(frozen=True, eq=False)
 class CombinedDetector:
-    """The farthest feature, a PCA of the features, the farthest stretch of the band, and a batch-wise PCA of that."""
+    """The farthest feature, their PCA, the farthest stretch of the band, a batch-wise PCA of that, and the totals."""
 
     of_features: PcaDetector
     band: GoldenBand
     of_course: PcaDetector  # after Nomikos and MacGregor (1994)
+    totals: Totals
     limits: Numbers  # of the parts
 
     def scores(self, batches: BatchFeatures) -> Numbers:
@@ -40,6 +42,7 @@ class CombinedDetector:
             self.of_features.score(for_pca(batches.deviations)),
             np.abs(off).max(axis=(1, 2)),
             self.of_course.score(for_pca(off[:, : batches.series.shape[1]])),
+            self.totals.scores(batches),
         )
         return np.asarray(np.column_stack(parts) / self.limits)
 

@@ -32,15 +32,20 @@ class BatchFeatures:
     groups: Indices  # each batch's peer group
     layout: FeatureLayout
     runs: Callable[[], Iterable[tuple[int, Run]]]  # each batch's place and raw samples, in any order
-    seconds: Numbers  # batches × phases: their durations
+    values: Numbers  # batches × features, in their own units
     resolution: Numbers | float = 0  # of each sensor
+
+    @property
+    def seconds(self) -> Numbers:
+        """Batches × phases: their durations."""
+        return self.values[:, [one.statistic == "duration" for one in self.layout.features]]
 
     def only(self, rows: Indices) -> "BatchFeatures":
         def runs() -> Iterable[tuple[int, Run]]:
             places = {row: place for place, row in enumerate(rows.tolist())}
             return ((places[row], run) for row, run in self.runs() if row in places)
 
-        own = {name: getattr(self, name)[rows] for name in ("deviations", "series", "groups", "seconds")}
+        own = {name: getattr(self, name)[rows] for name in ("deviations", "series", "groups", "values")}
         return replace(self, runs=runs, **own)
 
 

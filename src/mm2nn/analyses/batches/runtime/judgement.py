@@ -96,9 +96,9 @@ def judge_batch(
     else:
         series = layout.series(resample_phases(run, layout.points))
         own = deviations[None], series[None], np.array([group])
-        batches = BatchFeatures(*own, layout, lambda: [(0, run)], model.seconds(values)[None])
+        batches = BatchFeatures(*own, layout, lambda: [(0, run)], values[None])
         score = model.detector.scores(batches)[0] / model.threshold
-        reasons = explain_anomalies(model, batches, values[None])[0] if score > 1 else []
+        reasons = explain_anomalies(model, batches)[0] if score > 1 else []
     if unknown := [phase for phase in run.phases if phase not in phases]:
         score, reasons = max(score, 2.0), [Reason("", f"phase {unknown[0]} never occurred in training"), *reasons]
     expected = {model.features[place].sensor for place in np.flatnonzero(~np.isnan(norms.centres[group]))}
@@ -150,9 +150,9 @@ def group_name(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def explain_anomalies(model: BatchModel, batches: BatchFeatures, values: Numbers) -> list[list[Reason]]:
-    """Why each of these batches is anomalous, whatever the detector. `values` are their features."""
-    each = list(zip(values, batches.deviations, batches.groups.tolist(), strict=True))
+def explain_anomalies(model: BatchModel, batches: BatchFeatures) -> list[list[Reason]]:
+    """Why each of these batches is anomalous, whatever the detector."""
+    each = list(zip(batches.values, batches.deviations, batches.groups.tolist(), strict=True))
     if isinstance(detector := model.detector, CombinedDetector):
         return [_explain(model, detector, one, *batch) for one, batch in zip(batches.series, each, strict=True)]
     if not (each and isinstance(detector, ResidualDetector)):
@@ -180,9 +180,11 @@ def _explain(
     model: BatchModel, detector: CombinedDetector, series: Array, values: Numbers, deviations: Numbers, group: int
 ) -> list[Reason]:
     """A stretch says more than a feature of the same sensor. With none beyond its limit, the nearest are named."""
-    of_features, _, of_band, _ = detector.limits
+    of_features, _, of_band, _, of_totals = detector.limits
+    short = detector.totals.shortfalls(values[None], np.array([group]))[0] / of_totals
     on_band = detector.band.compare(series[None], np.array([group]), model.layout)
-    nearest = min(float(max(np.abs(on_band.deviations).max() / of_band, np.abs(deviations).max() / of_features)), 1)
+    sizes = np.abs(on_band.deviations).max() / of_band, np.abs(deviations).max() / of_features, short.max(initial=0)
+    nearest = min(float(max(sizes)), 1)
     cut = 1 if nearest == 1 else NEARLY * nearest
     told = on_band.reasons(cut * of_band, model.seconds(values), model.units)
     named = {one.sensor for one in told if one.sensor}
@@ -190,4 +192,6 @@ def _explain(
     others = model.reasons(values, deviations * is_left, group) if is_left.any() else []
     is_timing = any(not model.features[place].sensor for place in np.flatnonzero(is_left))
     reasons = [*others, *told] if is_timing else [*told, *others]
+    lacking = [detector.totals.places[one] for one in np.argsort(-short) if short[one] > cut]
+    reasons = list(dict.fromkeys([*(model.reason(values, place, group) for place in lacking), *reasons]))
     return [*reasons[:MOST_REASONS], *[Reason("", "the sensors together are unlike their peers")] * (nearest < 1)]

@@ -11,6 +11,7 @@ from mm2nn.analyses.batches.runtime.arima import Arima
 from mm2nn.analyses.batches.runtime.combined import RunningBand
 from mm2nn.analyses.batches.runtime.detectors import DETECTORS, Detector, migrate_isolation_forest
 from mm2nn.analyses.batches.runtime.norms import Norms
+from mm2nn.analyses.batches.runtime.totals import Totals
 from mm2nn.analyses.batches.runtime.trajectory import GoldenBand, Reason
 from mm2nn.analyses.batches.runtime.warping import Alignment
 from mm2nn.common.text import amount
@@ -107,24 +108,27 @@ class BatchModel:
         return list(found.values())
 
     def reasons(self, values: Numbers, deviations: Numbers, group: int) -> list[Reason]:
-        def told(place: int) -> str:
-            feature, centre = self.features[place], self.norms.centres[group, place]
-            way = WAYS.get(feature.statistic, ("low", "high"))[int(deviations[place] > 0)]
-            reach = 2 * self.norms.scales[group, place]
-            unit = "" if feature.statistic == "count" else self.units[feature.sensor]
-            if feature.statistic == "count" and not values[place]:
-                return f"phase {feature.phase} is absent"
-            digits = int(np.clip(np.log10(abs(centre) / reach + 1) + 2, 3, 6))
-            least = 0 if feature.statistic in ("spread", "roughness", "duration") else -np.inf
-            low = max(centre - reach, least)
-            band = " to ".join(dict.fromkeys(amount(end, digits=digits) for end in (low, centre + reach)))
-            band = amount(centre) if feature.statistic == "count" else band
-            return f"{feature.name} is {way}: {amount(values[place], unit, digits)} (usually {band})"
+        return [self.reason(values, place, group) for place in self.culprits(deviations)]
 
-        return [Reason(self.features[place].sensor, told(place)) for place in self.culprits(deviations)]
+    def reason(self, values: Numbers, place: int, group: int) -> Reason:
+        """How one feature stands to its peers."""
+        feature, centre = self.features[place], self.norms.centres[group, place]
+        way = WAYS.get(feature.statistic, ("low", "high"))[int(values[place] > centre)]
+        reach = 2 * self.norms.scales[group, place]
+        unit = "" if feature.statistic == "count" else self.units[feature.sensor]
+        if feature.statistic == "count" and not values[place]:
+            return Reason(feature.sensor, f"phase {feature.phase} is absent")
+        digits = int(np.clip(np.log10(abs(centre) / reach + 1) + 2, 3, 6))
+        least = 0 if feature.statistic in ("spread", "roughness", "duration") else -np.inf
+        low = max(centre - reach, least)
+        band = " to ".join(dict.fromkeys(amount(end, digits=digits) for end in (low, centre + reach)))
+        band = amount(centre) if feature.statistic == "count" else band
+        return Reason(
+            feature.sensor, f"{feature.name} is {way}: {amount(values[place], unit, digits)} (usually {band})"
+        )
 
     @classmethod
     def read(cls, folder: Path) -> "BatchModel":
         stored = (resolve_name(f"{__package__}.{name}") for name, _ in DETECTORS.values())
-        detectors = *stored, Arima, Tree, RunningBand, GoldenBand, Alignment, migrate_isolation_forest
+        detectors = *stored, Arima, Tree, RunningBand, GoldenBand, Alignment, Totals, migrate_isolation_forest
         return load_stored((folder / FILE).read_bytes(), cls, FeatureLayout, Clusters, Norms, *detectors)

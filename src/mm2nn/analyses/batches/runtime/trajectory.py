@@ -88,7 +88,7 @@ class Comparison:
         for sensor, start, stop, size in find_departures(self.deviations[0], layout, limit):
             phase = start // layout.points
             ends = (self.aligned.places[0, [start, stop - 1]] / layout.points - phase).clip(0, 1) * seconds[phase]
-            since, until = (_moment(end, ends[1], units[""]) for end in ends)
+            since, until = (_moment(end, np.nanmax(seconds), units[""]) for end in ends)
             where = f"from {since} to {until}" + f" of phase {layout.phases[phase]}" * bool(layout.phases[phase])
             if sensor == len(layout.sensors):
                 told.append(Reason("", f"the batch is {'slow' if size > 0 else 'fast'} {where}"))

@@ -14,6 +14,7 @@ from mm2nn.analyses.batches.train.detectors import (
     fit_pca,
 )
 from mm2nn.analyses.batches.train.norms import members_of
+from mm2nn.analyses.batches.train.totals import fit_totals
 from mm2nn.ir.columns import Indices
 from mm2nn.learning.alarm_limits import share_of
 
@@ -26,15 +27,16 @@ def fit_combined(batches: BatchFeatures, rate: float, seed: int) -> FittedDetect
     (band, off), farthest = fit_band(batches.only(fitted)), fit_max_z_score(batches, share, seed)
     widest, chances = widest_of(off)
     for_tails = min(excess_of(widest, chances), MOST_EXCESS)  # the sums of squares in a PCA have them too
-    bounds = np.array([farthest.threshold, for_tails, farthest_limit(widest, chances, share), for_tails])
+    totals, short, of_totals = fit_totals(batches.only(fitted), share)
+    bounds = np.array([farthest.threshold, for_tails, farthest_limit(widest, chances, share), for_tails, of_totals])
     plain = np.flatnonzero((farthest.scores[fitted] <= bounds[0]) & (widest <= bounds[2]))
     (of_features, in_features), (of_course, in_course) = (
         fit_pca(for_pca(deviations), plain, share, seed)
         for deviations in (batches.deviations[fitted], off[:, : batches.series.shape[1]])
     )
-    detector = CombinedDetector(of_features, band, of_course, bounds)
+    detector = CombinedDetector(of_features, band, of_course, totals, bounds)
     parts, others = np.empty((len(batches.groups), len(PARTS))), np.setdiff1d(np.arange(len(batches.groups)), fitted)
-    parts[fitted] = np.column_stack([farthest.scores[fitted], in_features, widest, in_course]) / bounds
+    parts[fitted] = np.column_stack([farthest.scores[fitted], in_features, widest, in_course, short]) / bounds
     for rows in (others[start : start + AT_ONCE] for start in range(0, len(others), AT_ONCE)):
         parts[rows] = detector.parts(batches.only(rows))
     return FittedDetector(detector, parts.max(axis=1), 1.0, dict(zip(PARTS, parts.T, strict=True)), farthest)

@@ -25,6 +25,7 @@ from mm2nn.learning.alarm_limits import share_of
 from mm2nn.scoring.input_spec import InputSpec
 
 LEAST_PATIENCE = 10
+NEAR, MOST_NEAR = 0.75, 3  # a score; batches
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,7 @@ class Review:
     parts: pd.DataFrame  # likewise, of each detector that has a say
     fragments: Indices  # the batches with too few samples to be learned from, or judged as a whole
     reasons: list[list[Reason]]
+    doubts: dict[int, list[Reason]]  # of the few batches that came nearest to the threshold, the nearest first
     warned: float  # the share of the batches that may have been warned of while they ran
     later: float  # that of the later half which is normal, but lies beyond the limits of the earlier half
 
@@ -71,8 +73,9 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
     peers[fragments] = NO_PEERS
     least = steepness(batches.series, peers, layout)
     norms, deviations = fit_norms(values, peers, layout.features, resolution, least)
-    seconds, steps = values[:, [one.statistic == "duration" for one in layout.features]], [*resolution.values()]
-    every = BatchFeatures(deviations, batches.series, peers, layout, batches.runs, seconds, np.array(steps))
+    every = BatchFeatures(
+        deviations, batches.series, peers, layout, batches.runs, values, np.array([*resolution.values()])
+    )
     judged, sample = np.flatnonzero(peers != NO_PEERS), sample_groups(peers[peers != NO_PEERS], job.seed)
     norms = replace(norms, tails=feature_tails(every.only(judged[sample])))
     deviations /= norms.tails
@@ -110,11 +113,16 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
     earlier = np.where((np.arange(len(groups)) < half_way)[:, None], values, np.nan)
     theirs = fit_norms(earlier, peers, layout.features, resolution, least)[0].deviations(values, groups) / norms.tails
     later = float(((np.abs(theirs).max(axis=1) > farthest.threshold) & (scores <= 1))[half_way:].mean())
-    for row, reason in zip(odd, explain_anomalies(model, every.only(odd), values[odd]), strict=True):
+    for row, reason in zip(odd, explain_anomalies(model, every.only(odd)), strict=True):
         reasons[row] = reason
+    near = np.flatnonzero((scores > NEAR) & (scores <= 1))
+    near = near[np.argsort(-scores[near], kind="stable")[:MOST_NEAR]]
+    doubts = dict(zip(near.tolist(), explain_anomalies(model, every.only(near)), strict=True))
     for row in fragments:
         scores[row], reasons[row] = judge_fragment(model, values[row], groups[row], int(samples[row]))
-    return Review(model, labels, components, explained, groups, scores, parts, fragments, reasons, warned, later)
+    return Review(
+        model, labels, components, explained, groups, scores, parts, fragments, reasons, doubts, warned, later
+    )
 
 
 def _declared(job: BatchesJob, column: "pd.Series[str]") -> tuple[list[str], Indices]:

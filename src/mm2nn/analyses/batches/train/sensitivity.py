@@ -51,7 +51,7 @@ def smallest_shifts(batches: BatchSet, review: Review) -> dict[str, tuple[float,
         values, series = batches.values[row] + shifts @ moved, np.repeat(batches.series[[row]], len(shifts), axis=0)
         series[:, points] += shifts[:, None]
         own = model.norms.deviations(values, group), series, np.full(len(shifts), group)
-        return model.detector.scores(BatchFeatures(*own, layout, runs, model.seconds(values))) > model.threshold
+        return model.detector.scores(BatchFeatures(*own, layout, runs, values)) > model.threshold
 
     low, high = np.full(len(steps), SMALLEST), np.full(len(steps), LARGEST)
     for _ in range(HALVINGS):
