@@ -29,6 +29,8 @@ FORMS = {
     "utf-16 big end": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "cp1252": CLEAN.encode("cp1252"),
     "tabs": CLEAN.replace(",", "\t"),
+    "lines in quotes": "".join(f'"{line}"\r\n' for line in CLEAN.replace(",", "\t").splitlines()),
+    "saved unsplit": "".join(f'"{line}"\n' for line in CLEAN.replace("B", '""B""').splitlines()),
     "pipes": CLEAN.replace(",", "|"),
     "decimal commas": SEMICOLONS,
     "thousands points": SEMICOLONS.replace("1200", "1.200"),

@@ -32,6 +32,8 @@ from mm2nn.ir.program import Field
 SEPARATORS = "\t;|, "  # the less likely a character is to stand inside a cell, the earlier
 HEAD_ROWS = 500
 HEAD_BYTES = 2**18
+_WRAPPED = re.compile(rb'(?<![^\r\n])"((?:[^"\r\n]|"")*+)"(?![^\r\n])')
+_ONE_NUMBER = re.compile(rb'"[-+]?(?:[0-9.]+,[0-9]+|[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]*)?)"')
 
 csv.field_size_limit(max(csv.field_size_limit(), 4 * files.LONGEST_ROW))
 
@@ -43,6 +45,7 @@ class _Text:
     separator: str
     layout: TableLayout
     fewest_cells: int  # a row may stop short of closing columns of remarks
+    is_wrapped: bool
 
 
 def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, str]) -> tuple[Sheet, list[Problem]]:
@@ -52,6 +55,7 @@ def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, st
     above = stated_row(reading)
     head = next(files.chunks(path, encoding, HEAD_BYTES * (1 + above // 50)), b"")
     candidates = reading.get("separator", SEPARATORS)
+    head = _unwrapped(head) if (is_wrapped := _is_wrapped(head)) else head
     # All separators that do not occur give the same single column, so one of them is enough.
     absent = [each for each in candidates if each.encode() not in head and not (each == " " and b"\t" in head)]
     head_rows = cache(lambda each: _first_rows(head, each, above + HEAD_ROWS))
@@ -74,7 +78,8 @@ def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, st
     body = head_rows(separator)[layout.start :]
     numeric = {places.get(field.column) for field in fields if field.kind == "number"}
     last_needed = next((at for at in reversed(range(width)) if at in numeric or not _is_remark(body, at)), 0)
-    text = _Text(path, encoding, separator, layout, width if separator == " " else max(last_needed + 1, min(width, 2)))
+    fewest = width if separator == " " else max(last_needed + 1, min(width, 2))
+    text = _Text(path, encoding, separator, layout, fewest, is_wrapped)
     usual_decimal = None if separator == ";" and width > 1 else "."
     sample = _fitted(body, text)[0]
 
@@ -84,6 +89,20 @@ def open_delimited(path: Path, fields: Sequence[Field], reading: Mapping[str, st
 
     sheet = Sheet(path, headings(layout.names, places), layout.units, places, sample, usual_decimal, blocks)
     return replace(sheet, separator=separator, encoding=encoding), problems
+
+
+def _is_wrapped(head: bytes) -> bool:
+    """Whether each line is one quoted cell with a whole row in it, as a spreadsheet saves what it did not split."""
+    lines = [line for line in head.splitlines()[:HEAD_ROWS] if line]
+    if len(lines) < 2 or not all(map(_WRAPPED.fullmatch, lines)) or all(map(_ONE_NUMBER.fullmatch, lines)):
+        return False
+    rows = _unwrapped(b"\n".join(lines))
+    widths = ({len(row) for row in _split(rows, separator)} for separator in SEPARATORS.strip(" "))
+    return any(len(own) == 1 and own != {1} for own in widths)
+
+
+def _unwrapped(chunk: bytes) -> bytes:
+    return _WRAPPED.sub(lambda line: line[1].replace(b'""', b'"'), chunk)
 
 
 def _merit(layout: TableLayout) -> tuple[int, bool, bool, bool]:
@@ -125,7 +144,7 @@ def _tidied(chunk: bytes, separator: str) -> bytes:
 def _raw_blocks(text: _Text) -> Iterator[Block]:
     done, titles, carried = 0, text.layout.start, b""
     for chunk in files.chunks(text.path, text.encoding, files.CHUNK):
-        chunk = _tidied(carried + chunk, text.separator)
+        chunk = _tidied(carried + (_unwrapped(chunk) if text.is_wrapped else chunk), text.separator)
         if not chunk.endswith((b"\n", b"\r")):
             chunk += b"\n"
         if titles:
