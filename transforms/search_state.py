@@ -46,6 +46,7 @@ class Task:
     groups: Mapping[str, str] = field(default_factory=dict)  # by variable, the `from each` line that declares it
     unused_columns: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+    moved: frozenset[str] = frozenset()  # by an `optimize`, which would never move one that the model lacks
     screened: frozenset[str] = frozenset()  # computed inputs, too many for selection to judge one by one
     family: str = "network"
     hidden: Literal["vote"] | tuple[int, ...] | None = None

@@ -6,6 +6,7 @@ little each, fail that test one by one, so the rest come back in order for as lo
 
 from statistics import NormalDist
 
+from mm2nn.learning.experiments.matched import acts_alone
 from mm2nn.learning.relevance import Effect, Panel
 from mm2nn.transforms.search_state import Decision, SearchState
 
@@ -29,7 +30,8 @@ def select_features(state: SearchState) -> SearchState:
     effects = {name: max(panel.effects(name), key=_weight) for name in state.inputs}
     if _anything_predicts(panel, list(effects.values()), SOME_SKILL / (1 + 4 * _doubt(state))):
         kept = _enough(state, panel, effects, forced)
-        reasons = {name: _why_not(effects[name], metric) for name in state.inputs if name not in kept}
+        idle = (name for name in state.inputs if name not in kept and not acts_alone(state.rows, name, state.inputs))
+        reasons = {name: _why_not(effects[name], metric) for name in idle}
     else:
         reasons = dict.fromkeys(effects.keys() - forced, f"it does not predict {metric}, alone or with the others")
     state = state.without({name: reasons[name] for name in state.inputs if name in reasons}, RULE)
@@ -69,7 +71,7 @@ def _enough(state: SearchState, panel: Panel, effects: dict[str, Effect], forced
 
 def _why_not(effect: Effect, metric: str) -> str:
     if effect.share < NOTICEABLE:
-        return f"it makes no difference to the prediction of {metric}"
+        return f"any effect that it has on {metric} is too small to show in these rows"
     return f"the kept inputs predict {metric} just as well without it"
 
 
@@ -77,5 +79,5 @@ def _outcome(kept: list[str], forced: list[str], metric: str) -> Decision:
     if not kept:
         return Decision(RULE, f"nothing predicts {metric}")
     return Decision(
-        RULE, "kept " + ", ".join(name + (" (as the model asks)" if name in forced else "") for name in kept)
+        RULE, "kept " + ", ".join(name + (" (for `keep` or `optimize`)" if name in forced else "") for name in kept)
     )

@@ -5,9 +5,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from mm2nn.common.text import printable
+import pandas as pd
+
+from mm2nn.common.text import literal, printable
 from mm2nn.common.unit_spellings import LONGEST_UNIT
+from mm2nn.data.files import natural_key
 from mm2nn.data.headers import name_key
 from mm2nn.data.sheet import Sheet
 from mm2nn.data.unit_mentions import Mention, in_cell, in_headings, sure_units
@@ -86,3 +90,12 @@ def _label_and_unit(heading: str, in_rows: Sequence[Mention], in_heading: Sequen
 
 def _can_be_written(unit: str) -> bool:
     return len(unit) <= LONGEST_UNIT and bool(re.search(r"[^\d\s.,-]", unit)) and not re.search(r"[\[\]]", unit)
+
+
+def as_range(values: "pd.Series[Any]") -> str:
+    """The clause that declares these values as all that a variable takes: its range, or its levels."""
+    if values.dtype == "float64":
+        return f"in {values.min():.15g} .. {values.max():.15g}"
+    levels = sorted(map(str, values.dropna().unique()), key=natural_key)
+    are_names = all(one.isascii() and one.isidentifier() and one not in RESERVED for one in levels)
+    return f"in ({', '.join(levels if are_names else map(literal, levels))})"

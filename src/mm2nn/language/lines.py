@@ -6,13 +6,18 @@ from mm2nn.language.model import (
     analyses_of,
     candidate_inputs,
     data_block,
+    declared_variables,
     derivations,
     is_block,
     process_of,
     reachable,
+    readers,
+    spec_of,
     suppliers,
+    uses,
     variables_of,
 )
+from mm2nn.metamodels import contents
 from mm2nn.metamodels import manufacturing as mfg
 
 
@@ -83,3 +88,28 @@ class Line:
 
         found = reachable(variables, sources)
         return [variable for variable in self._derivations if isinstance(variable, mfg.Variable) and variable in found]
+
+
+def named_variables(analysis: mfg.Optimize) -> list[mfg.Variable]:
+    """The variables in its goals and limits; and the metrics with a spec beside them, or with `yield` all of those."""
+    expressions = [*(goal.quantity for goal in analysis.goals), *(limit.condition for limit in analysis.limits)]
+    reader_of = readers(analysis.eRoot())
+    used = (one for expression in expressions for one in uses(expression, reader_of))
+    named = [one for one in used if isinstance(one, mfg.Variable)]
+    near = analysis.eRoot().processes if has_yield(analysis) else list(map(process_of, named))
+    specified = (one for one in declared_variables(analysis.eRoot()) if spec_of(one) and process_of(one) in near)
+    return list(dict.fromkeys([*named, *specified]))
+
+
+def has_yield(analysis: mfg.Optimize) -> bool:
+    """Whether a goal or a limit names the share of good parts."""
+    return any(isinstance(one, mfg.Operation) and one.operator == "yield" for one in contents(analysis))
+
+
+def moved_for(metric: mfg.Variable) -> set[mfg.Variable]:
+    """The settings that some `optimize` moves while it asks a model of this metric."""
+    moved = set[mfg.Variable]()
+    for search in analyses_of(metric.eRoot(), mfg.Optimize):
+        if metric in (needed := Line(search, whole=True).behind(named_variables(search))):
+            moved |= set(filter(is_settable, needed)) - {hold.variable for hold in search.holds}
+    return moved

@@ -13,7 +13,7 @@ from mm2nn.data.files import natural_key
 from mm2nn.data.splits import Split
 from mm2nn.ir.columns import level_key
 from mm2nn.ir.predictor import Metric
-from mm2nn.learning.experiments.recognition import FEWEST_RUNS
+from mm2nn.learning.experiments.recognition import FEWEST_RUNS, MOST_RUNS, at_set_points
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.designs import as_experiment
 from mm2nn.pipeline.schemes import Scheme, outer_splits, validation_groups
@@ -60,7 +60,8 @@ def make_problem(task: Task, dataset: Dataset, *, validated: bool = True) -> Pro
     if experiment and experiment.splits:
         return Problem(experiment.task, dataset, experiment.rows, {"runs": experiment.splits}, "")
     task, table = (experiment.task, experiment.rows.table) if experiment else (task, table)
-    task = replace(_with_levels(task, table), upstream=tuple(_with_levels(one, table) for one in task.upstream))
+    last, *upstream = (_keeping_moved(_with_levels(one, table), table) for one in (task, *task.upstream))
+    task = replace(last, upstream=tuple(upstream))
     for metric in (one.metric for one in (task, *task.upstream) if validated):
         _check_classes(metric, int(table[metric.name].count()))
     for taken in table.columns.intersection(list(task.metric.probabilities)):
@@ -69,7 +70,24 @@ def make_problem(task: Task, dataset: Dataset, *, validated: bool = True) -> Pro
     groups = validation_groups(table, task.settings(), dataset.groups, dataset.order)
     rows = Rows(table, task.metric, groups.codes, dataset.order)
     schemes = outer_splits(rows, dataset.groups is not None, task.seed) if validated else {}
-    return Problem(task, dataset, rows, schemes, groups.caveat)
+    return Problem(task, dataset, rows, schemes, f"{groups.caveat} {_why_no_effects(task, table)}".strip())
+
+
+def _why_no_effects(task: Task, table: pd.DataFrame) -> str:
+    if task.design or not (task.may_be_design and task.is_stated) or task.metric.levels or task.log or task.upstream:
+        return ""
+    if len(table) <= MOST_RUNS or len(at_set_points(table, task.inputs)) < 2:
+        return ""
+    return (
+        f"The inputs keep to set points, but over {MOST_RUNS} rows are not analysed as a designed experiment. "
+        "For effects and an ANOVA, state the `terms`."
+    )
+
+
+def _keeping_moved(task: Task, table: pd.DataFrame) -> Task:
+    """Only a designed experiment can show that a setting is idle."""
+    moved = (name for name in task.inputs if name in task.moved and table[name].nunique() > 1)
+    return replace(task, keep=tuple(dict.fromkeys((*task.keep, *moved))))
 
 
 def _with_levels(task: Task, table: pd.DataFrame) -> Task:

@@ -12,7 +12,7 @@ from mm2nn.ir.expressions import Expression, call, sum_terms
 from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import Field, Program
 from mm2nn.learning.experiments.plan import TrainedEffects
-from mm2nn.learning.experiments.recognition import MOST_RUNS
+from mm2nn.learning.experiments.recognition import MOST_RUNS, at_set_points
 from mm2nn.learning.forest import TrainedTrees
 from mm2nn.learning.gaussian import TrainedGaussian
 from mm2nn.learning.preparation import CategoryInput
@@ -36,16 +36,24 @@ BIASED, CERTAIN = 0.6, 2.2  # half-widths; half-widths for one row, which is 3.6
 def add_safeguards(fitted: F, rows: Rows, interval: Interval | None, tested: pd.DataFrame, errors: Errors) -> F:
     """`rows` are those that it learned from. `errors` are those of a number on the held-out rows `tested`."""
     random = np.random.default_rng(fitted.task.seed)
-    if isinstance(fitted.trained, TrainedEffects) and len(rows) <= MOST_RUNS:
-        regions: tuple[Region, ...] = outside_hull(fitted.trained.effects, fitted.checked.inputs, random)
-    else:
-        regions = unseen_regions(rows, _apart_from_spectra(fitted, fitted.checked.inputs), random)
+    regions = _regions(fitted, rows, random)
     cautions = Cautions(regions, dict(_unlearned_levels(fitted, rows.sample(LEVEL_ROWS, random), rows, interval)))
     predictor = assemble(fitted, fitted.upstream, cautions)
     if interval:
         interval = replace(interval, filled=_filling_error(fitted, interval, tested, errors))
         predictor = with_interval(predictor, interval, fitted.task.spec)
     return replace(fitted, predictor=predictor, cautions=cautions)
+
+
+def _regions(fitted: Fit, rows: Rows, random: np.random.Generator) -> tuple[Region, ...]:
+    """The runs of an experiment span a hull, whichever model they got."""
+    read = _apart_from_spectra(fitted, fitted.checked.inputs)
+    if isinstance(fitted.trained, TrainedEffects) and len(rows) <= MOST_RUNS:
+        effects = fitted.trained.effects
+        names = [name for name, one in effects.design.factors.items() if name in read and one.degree and not one.levels]
+        return outside_hull(effects.table[names], random)
+    unseen, runs = unseen_regions(rows, read, random), rows.table[at_set_points(rows.table, read)]
+    return (*unseen, *outside_hull(runs.dropna().drop_duplicates(), random))
 
 
 def _apart_from_spectra(fitted: Fit, names: Iterable[str]) -> list[str]:

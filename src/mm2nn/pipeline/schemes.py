@@ -79,6 +79,11 @@ def validation_groups(
     if count < len(table) and (count < FEWEST_SETTINGS or _only_names_settings(table[list(inputs)], count)):
         caveat = f"The rows repeat only {count} settings, so this is the error for repeats of those, not for new ones."
         return Groups(np.arange(len(table)), caveat)
+    if order is None and count <= len(table) / 2:
+        caveat = (
+            f"The rows repeat {count:,} settings. Repeats were tested together, so this is the error at new settings."
+        )
+        return Groups(settings, caveat)
     return Groups(settings)
 
 

@@ -8,7 +8,7 @@ from mm2nn.data.headers import name_key
 from mm2nn.ir.predictor import Metric
 from mm2nn.ir.program import Program
 from mm2nn.language import declared_variables
-from mm2nn.language.lines import Line, is_outcome, is_settable
+from mm2nn.language.lines import Line, is_outcome, is_settable, moved_for
 from mm2nn.language.model import directions_of, processes_used, reachable, spec_of, suppliers, variables_of, with_blocks
 from mm2nn.learning.bayes.states import Place
 from mm2nn.learning.inspection import Inspection
@@ -50,6 +50,7 @@ def task_for(variable: mfg.Variable, line: Line, dataset: Dataset, seed: int) ->
         inputs = tuple(one.name for one in line.inputs(metric))
         task = Task(metric_of(metric, variables), variables, inputs, units, dimensions, seed=seed)
         task = replace(task, ranges=ranges, settable=settable, measured=measured, hard_to_change=hard, groups=groups)
+        task = replace(task, moved=frozenset(one.name for one in moved_for(metric)))
         directions = {one.name: sign for one, sign in directions_of(metric).items()}
         task = replace(task, directions=directions, may_be_design=not directions)
         if isinstance(metric, mfg.Metric):

@@ -41,14 +41,17 @@ def render_result(summary: Summary, files: Mapping[str, Content], shown: Mapping
     template, others = shown.get("template", summary.kind), [name for name in files if name != REPORT]
     is_held_back = summary.learning.verdict and not summary.learning.accepted
     folder = f"out/{summary.name}" + (f"/versions/{summary.version}" if is_held_back else "")
-    values = {**shown, "summary": summary, "files": others, "folder": folder}
+    values = {**shown, "summary": summary, "files": others, "folder": folder, "output": "out"}
     page = render(f"{template}.html", **values)
     return Result(summary, {**files, REPORT: page.encode()}, partial(_account, template, values), shown)
 
 
 def _account(template: str, values: Mapping[str, Any], folder: Path) -> str:
     """What to do next is the report's own advice, up to the first command."""
-    steps, values = list[tuple[str, str, str]](), {**values, "folder": as_typed(folder)}
+    steps, values = (
+        list[tuple[str, str, str]](),
+        {**values, "folder": as_typed(folder), "output": as_typed(folder.parent)},
+    )
 
     def step(title: str, text: str, command: str = "") -> None:
         if not any(command for *_, command in steps):

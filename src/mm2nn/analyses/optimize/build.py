@@ -82,7 +82,8 @@ def _search(
     advisor = train_advisor(job, dataset)
     progress.info("%s: searching", job.folder)
     search, figures, binds = advisor.search, dict[str, Any](), list[str]()
-    front = search.front()
+    unused = [axis.name for axis in search.space.axes if axis.name not in advisor.relevant]
+    front = search.as_tried(search.front(), advisor.table[unused])
     choices, best = pd.DataFrame(), dict[str, Any]()
     if len(front.points):
         gaps = (front.costs - front.costs.min(axis=0)) / (np.ptp(front.costs, axis=0) + 1e-300)

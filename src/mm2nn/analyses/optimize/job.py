@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary
 from mm2nn.analyses.optimize.mixtures import balance
 from mm2nn.analyses.optimize.plant import Goal, Limit
 from mm2nn.analyses.optimize.space import Axis, Space
-from mm2nn.analyses.optimize.statement import named_variables
 from mm2nn.common.errors import InputError, did_you_mean
 from mm2nn.data import Dataset, load
 from mm2nn.data.dataset import Loaded
@@ -18,7 +17,7 @@ from mm2nn.ir.columns import level_key
 from mm2nn.ir.expressions import Reference, call
 from mm2nn.ir.program import Define, Program
 from mm2nn.language import CheckedModel, folder
-from mm2nn.language.lines import Line, is_settable
+from mm2nn.language.lines import Line, is_settable, named_variables
 from mm2nn.language.model import is_block, reachable, sort_topologically, spec_of, with_blocks
 from mm2nn.language.timing import is_soft_sensor
 from mm2nn.learning.experiments.recognition import MOST_SET_POINTS, set_points
@@ -91,11 +90,10 @@ def prepare_job(model: CheckedModel, statement: mfg.Optimize, seed: int) -> Opti
         task = task_for(variable, line, rows, seed)
         task = replace(task, may_be_design=task.may_be_design and may_be_design)
         stages = [
-            one if by_name[one.metric.name] in line.statements else _smooth(one, by_name[one.metric.name], axes)
+            one if by_name[one.metric.name] in line.statements else _smooth(one, by_name[one.metric.name])
             for one in (task, *task.upstream)
         ]
-        found = make_problem(replace(stages[0], upstream=tuple(stages[1:])), rows)
-        return replace(found, task=replace(found.task, keep=task.keep)) if found.task.design else found
+        return make_problem(replace(stages[0], upstream=tuple(stages[1:])), rows)
 
     for axis in axes:
         if dataset and axis.within(dataset.table[axis.name]) is None:
@@ -167,10 +165,8 @@ def _as_table(model: CheckedModel, statement: mfg.Predict) -> Dataset:
     return load(query)
 
 
-def _smooth(task: Task, variable: mfg.Variable, axes: tuple[Axis, ...]) -> Task:
-    """A small experiment can't prove each setting's effect, so all of them stay; but a designed one can."""
-    keep = tuple(axis.name for axis in axes if axis.name in task.inputs)
-    return replace(task, family="network" if variable.category or task.directions else "gaussian", keep=keep)
+def _smooth(task: Task, variable: mfg.Variable) -> Task:
+    return replace(task, family="network" if variable.category or task.directions else "gaussian")
 
 
 def _axis(variable: mfg.Variable) -> Axis:

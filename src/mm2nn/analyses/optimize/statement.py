@@ -7,8 +7,8 @@ from typing import Any
 from mm2nn.data.conversion import conversion
 from mm2nn.language.builder import Builder, SettingBuilder, text_of
 from mm2nn.language.findings import ModelFault
-from mm2nn.language.lines import Line, is_settable
-from mm2nn.language.model import declared_variables, is_number, process_of, readers, repeats, spec_of, uses, with_blocks
+from mm2nn.language.lines import Line, has_yield, is_settable, named_variables
+from mm2nn.language.model import is_number, repeats, with_blocks
 from mm2nn.language.statement import Statement
 from mm2nn.metamodels import contents
 from mm2nn.metamodels import manufacturing as mfg
@@ -52,21 +52,6 @@ def _convert_value(builder: Builder, variable: mfg.Variable | None, node: Any) -
     return value
 
 
-def named_variables(analysis: mfg.Optimize) -> list[mfg.Variable]:
-    """The variables in its goals and limits; and the metrics with a spec beside them, or with `yield` all of those."""
-    expressions = [*(goal.quantity for goal in analysis.goals), *(limit.condition for limit in analysis.limits)]
-    reader_of = readers(analysis.eRoot())
-    used = (one for expression in expressions for one in uses(expression, reader_of))
-    named = [one for one in used if isinstance(one, mfg.Variable)]
-    near = analysis.eRoot().processes if _has_yield(analysis) else list(map(process_of, named))
-    specified = (one for one in declared_variables(analysis.eRoot()) if spec_of(one) and process_of(one) in near)
-    return list(dict.fromkeys([*named, *specified]))
-
-
-def _has_yield(analysis: mfg.Optimize) -> bool:
-    return any(isinstance(one, mfg.Operation) and one.operator == "yield" for one in contents(analysis))
-
-
 def _reads(analysis: mfg.Optimize) -> list[mfg.Variable]:
     return with_blocks(Line(analysis, whole=True).behind(named_variables(analysis)))
 
@@ -105,7 +90,7 @@ def _check_holds(analysis: mfg.Optimize) -> Iterator[ModelFault]:
         yield ModelFault(analysis, "nothing-to-move", message)
     elif (
         analysis.goals
-        and not _has_yield(analysis)
+        and not has_yield(analysis)
         and not any(isinstance(one, mfg.VariableReference) for one in contents(analysis))
     ):
         yield ModelFault(analysis, "bad-goal", "a goal needs a variable")

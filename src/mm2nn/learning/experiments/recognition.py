@@ -33,12 +33,12 @@ def recognise(
     if not 0 < len(free) <= MOST_FACTORS:
         return None
     points = {name: set_points(table[name]) for name in free}
-    gridded = [name for name in free if points[name].max() < min(_most(table[name]), 0.75 * len(table))]
+    gridded = [name for name in free if _is_gridded(table[name], points[name])]
     scattered = [name for name in free if name not in gridded and (name in declared or _is_augmented(points[name]))]
     factors = [name for name in free if name in gridded or name in scattered]
     if any(table[name].dtype == "category" for name in varied if name not in gridded):
         return None
-    if not factors or len(free) - len(factors) > min(len(factors) // 2, 2):
+    if not _are_most(factors, free):
         return None
     count = len(np.unique([points[name] for name in factors], axis=1).T)
     most = min(RUNS_FOR_A_TERM * comb(len(factors) + 2, 2), MOST_SCATTERED) if scattered else MOST_SETTINGS
@@ -64,6 +64,21 @@ def set_points(values: "pd.Series[Any]") -> Indices:
     near = np.append(0, np.cumsum(np.diff(distinct) > jitter))
     is_tight = pd.Series(distinct).groupby(near).agg(np.ptp).max() <= 2 * jitter
     return near[places] if is_tight and near[-1] < MOST_SET_POINTS < len(distinct) else places
+
+
+def at_set_points(table: pd.DataFrame, inputs: Iterable[str]) -> list[str]:
+    """The numbers that were set to a few values, if nearly all were: the factors of an experiment of any size."""
+    numbers = [name for name in inputs if table[name].dtype == np.float64 and table[name].nunique() > 1]
+    factors = [name for name in numbers if _is_gridded(table[name], set_points(table[name]))]
+    return factors if len(factors) <= MOST_FACTORS and _are_most(factors, numbers) else []
+
+
+def _is_gridded(values: "pd.Series[Any]", points: Indices) -> bool:
+    return bool(points.max() < min(_most(values), 0.75 * len(values)))
+
+
+def _are_most(factors: Sequence[str], inputs: Sequence[str]) -> bool:
+    return bool(factors) and len(inputs) - len(factors) <= min(len(factors) // 2, 2)
 
 
 def number_settings(table: pd.DataFrame, design: Design) -> Indices:

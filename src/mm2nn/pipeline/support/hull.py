@@ -1,13 +1,13 @@
 """The region that a designed experiment covers: an ellipsoid around its runs, in coded units."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from mm2nn.ir.columns import Mask, Numbers
 from mm2nn.ir.expressions import Expression, Reference, call, sum_terms
-from mm2nn.learning.experiments.plan import Effects
 
 BEYOND = 1.55  # times the squared distance of the farthest run; that takes in the corners of a Box-Behnken cube
 THINNEST = 1e-4  # of a factor's variance, across a direction in which no run moves, as in a mixture
@@ -43,14 +43,11 @@ class OutsideHull:
         return np.asarray(((centred @ self.whitening) ** 2).sum(axis=1) > self.limit)
 
 
-def outside_hull(effects: Effects, read: Collection[str], random: np.random.Generator) -> tuple[OutsideHull, ...]:
-    """Of the factors that are numbers and are `read`. Empty where the runs cover all their ranges together."""
-    names = tuple(
-        name for name, one in effects.design.factors.items() if name in read and one.degree and not one.levels
-    )
-    if len(names) < 2:
+def outside_hull(runs: pd.DataFrame, random: np.random.Generator) -> tuple[OutsideHull, ...]:
+    """Of the factors that are numbers. Empty where the runs cover all their ranges together."""
+    names, x = tuple(runs.columns), runs.to_numpy()
+    if len(names) < 2 or len(x) < 2 or not np.ptp(x, axis=0).all():
         return ()
-    x = effects.table[list(names)].to_numpy()
     scales = x.std(axis=0)
     whitening = np.linalg.cholesky(np.linalg.inv(np.corrcoef(x.T) + THINNEST * np.eye(len(names))))
     whitening = np.where(np.abs(whitening) > 1e-9, whitening, 0) / scales[:, None]

@@ -12,15 +12,17 @@ from mm2nn.analyses.optimize.train.advisor import Advisor
 from mm2nn.analyses.optimize.train.planning import Plan
 from mm2nn.analyses.optimize.train.search import Judged, Search
 from mm2nn.common.text import amount, counted, listed
-from mm2nn.ir.columns import Column, Numbers, Texts
+from mm2nn.ir.columns import Column, Numbers, Texts, level_key
 from mm2nn.ir.expressions import Call, Reference, references
 from mm2nn.language.formulas.compiler import YIELD
+from mm2nn.language.headings import as_range
 from mm2nn.pipeline.dissent import describe_dissent
 from mm2nn.pipeline.grades import TESTED_ON, grade_fit
 from mm2nn.reporting.report import Verdict, format_r2
 from mm2nn.results.summary import KeyFigure, is_too_narrow
 
 AT_THE_EDGE = 0.002  # of an axis
+MOST_TOLD = 5
 ENOUGH_POWER, MUCH_SCRAP, WORTH_TIGHTENING = 0.8, 0.01, 0.9
 PURPOSES = {
     "screening": "shows which factors act",
@@ -162,7 +164,10 @@ def judge_failure(job: OptimizeJob, advisor: Advisor) -> tuple[list[str], Verdic
 
 
 def _format_setting(job: OptimizeJob, name: str, column: Column) -> str:
-    value = column.objects()[0] if isinstance(column, Texts) else column[0]
+    return _format_value(job, name, column.objects()[0] if isinstance(column, Texts) else column[0])
+
+
+def _format_value(job: OptimizeJob, name: str, value: float | str) -> str:
     return value if isinstance(value, str) else amount(value, job.variables[name].unit, 6)
 
 
@@ -181,7 +186,26 @@ def _remarks(job: OptimizeJob, advisor: Advisor, front: Judged, chosen: int) -> 
     ):
         yield f"The data ends at {', '.join(narrowed)}. Better settings may lie beyond; the experiments look there."
     if idle := [axis.name for axis in search.space.axes if axis.name not in advisor.relevant]:
-        yield f"No effect was found of {', '.join(idle)}: the value given is merely one that was usual."
+        yield f"No effect was found of {', '.join(idle)}: the value given is merely one that was run."
+    yield from _best_run(job, advisor)
+
+
+def _best_run(job: OptimizeJob, advisor: Advisor) -> Iterator[str]:
+    """Of an experiment, with its repeats averaged; where one metric is all that counts."""
+    goal, table, space = job.goals[0], advisor.table, advisor.search.space
+    is_plain = isinstance(goal.quantity, Reference) and goal.text in job.predicted and goal.target is None
+    if not is_plain or job.goals[1:] or job.limits or not advisor.search.reach.factors:
+        return
+    for name in (name for name in space.held if name in advisor.relevant):
+        is_text = isinstance(held := space.held[name], str)
+        table = table[table[name].map(level_key) == level_key(str(held)) if is_text else table[name] == held]
+    moved = [axis.name for axis in space.axes]
+    runs = table.groupby(moved, observed=True, as_index=False)[goal.text].agg(["mean", "count"]).dropna()
+    if len(runs):
+        *values, mean, count = runs.sort_values("mean", ascending=not goal.maximize).iloc[0]
+        settings = listed(f"{name} = {_format_value(job, name, one)}" for name, one in zip(moved, values, strict=True))
+        repeats = f" (the mean of {count:,.0f})" * int(count > 1)
+        yield f"The best run so far gave {amount(mean, goal.unit, 4)}{repeats}, at {settings}."
 
 
 def _describe_goal(search: Search, goal: Goal, point: Numbers) -> tuple[str, str, str]:
@@ -244,6 +268,9 @@ def _assumptions(job: OptimizeJob, advisor: Advisor) -> Iterator[str]:
         columns = advisor.declared.settings(np.zeros((1, len(job.space.axes))))
         held = ", ".join(f"{name} = {_format_setting(job, name, columns[name])}" for name in assumed)
         yield f"Held at a typical value of the data, since no `hold` gives one: {held}."
+        if free := [name for name in assumed if not job.variables[name].formula and advisor.table[name].nunique() > 1]:
+            clauses = (f"`{as_range(advisor.table[name])}` to the line of {name}" for name in free)
+            yield f"To let the search vary {'them' if free[1:] else 'it'}, add {listed(clauses, most=MOST_TOLD)}."
     for fitted, validation in advisor.models:
         if (found := grade_fit(fitted, validation)).name != "good":
             yield f"{fitted.task.metric.name} {found.words}."

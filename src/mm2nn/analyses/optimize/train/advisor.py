@@ -10,9 +10,10 @@ import pandas as pd
 from mm2nn.analyses.optimize.job import OptimizeJob
 from mm2nn.analyses.optimize.plant import Plant
 from mm2nn.analyses.optimize.space import Space
-from mm2nn.analyses.optimize.train.search import Neighbours, Search
+from mm2nn.analyses.optimize.train.search import Neighbours, Reach, Search
 from mm2nn.data import Dataset
 from mm2nn.ir.expressions import references
+from mm2nn.learning.experiments.recognition import at_set_points
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.problem import FEWEST_ROWS, Problem
 from mm2nn.pipeline.validation import Validation, fit_and_validate
@@ -66,7 +67,8 @@ def train_advisor(job: OptimizeJob, dataset: Dataset) -> Advisor:
     plant = Plant(job.formulas, predictors, job.specs, deviations)
     tried = np.unique(space.points(table.iloc[:: len(table) // TRIED_STARTS + 1]), axis=0)
     starts = np.vstack([tried, space.scattered(SCATTER, np.random.default_rng(job.seed))])
-    search = Search(plant, space, neighbours, job.goals, job.limits, job.nominal, starts, job.seed)
+    reach = Reach(table[at_set_points(table, (axis.name for axis in axes if models))])
+    search = Search(plant, space, neighbours, reach, job.goals, job.limits, job.nominal, starts, job.seed)
     return Advisor(search, models, replace(job.space, held=held), frozenset(used), table)
 
 

@@ -21,6 +21,7 @@ POPULATION, GENERATIONS = 48, 60
 INFEASIBLE = 1e6
 STEP = 0.005  # of an axis
 NEAR_THE_DATA = 1e-4  # of a goal's spread; it settles a setting that has no effect
+JITTER = 1.05  # on a squared distance, since set points may be recorded as readings
 FRONT_STEPS = {2: 14, 3: 5, 4: 3}  # by the number of goals
 
 
@@ -50,6 +51,21 @@ class Neighbours:
         return np.asarray(self._tree.query(places)[0])
 
 
+class Reach:
+    """How far from their middle the runs of an experiment went, with the range of each factor as -1 .. 1."""
+
+    def __init__(self, runs: pd.DataFrame) -> None:
+        self.factors, x = list(runs.columns), runs.to_numpy(np.float64)
+        low, high = runs.min().to_numpy(np.float64), runs.max().to_numpy(np.float64)
+        self._middle, self._half = (low + high) / 2, (high - low) / 2
+        self._farthest = JITTER * np.nansum(((x - self._middle) / self._half) ** 2, axis=1).max()
+
+    def excess(self, settings: Mapping[str, Column], rows: int) -> Numbers:
+        """0 for settings that go no farther."""
+        x = np.array([settings[name] for name in self.factors], np.float64).reshape(-1, rows).T
+        return np.asarray(np.maximum((((x - self._middle) / self._half) ** 2).sum(axis=1) - self._farthest, 0))
+
+
 @dataclass(frozen=True, eq=False)
 class Judged:
     """A row for each point."""
@@ -71,6 +87,7 @@ class Search:
     plant: Plant
     space: Space
     neighbours: Neighbours
+    reach: Reach
     goals: Sequence[Goal]
     limits: Sequence[Limit]
     nominal: bool
@@ -83,10 +100,21 @@ class Search:
         distances = self.neighbours.distance(self.neighbours.places(settings, len(points))) / self.neighbours.spacing
         costs = np.column_stack([outlook.cost(goal) for goal in self.goals])
         shortfalls = [outlook.shortfall(limit.condition, nominal=self.nominal) for limit in self.limits]
-        return Judged(points, costs, np.column_stack([*shortfalls, ~outlook.is_ok * (1 + distances)]), distances)
+        outside = ~outlook.is_ok * (1 + distances) + self.reach.excess(settings, len(points))
+        return Judged(points, costs, np.column_stack([*shortfalls, outside]), distances)
+
+    def as_tried(self, front: Judged, tried: pd.DataFrame) -> Judged:
+        """With the nearest value that was run for each of these settings, where the limits allow that."""
+        points = front.points.copy()
+        for place, axis in enumerate(self.space.axes):
+            if axis.name in tried and len(points) and len(shares := np.unique(axis.shares(tried[axis.name].dropna()))):
+                moved = points.copy()
+                moved[:, place] = shares[np.abs(points[:, [place]] - shares).argmin(axis=1)]
+                points = np.where(self.judge(moved).feasible[:, None], moved, points)
+        return self.judge(points) if len(points) else front
 
     def borders_on_unseen(self, point: Numbers) -> bool:
-        """Whether a small step in one setting leads to a status other than ok."""
+        """Whether a small step in one setting leaves the data."""
         is_smooth = [not (axis.levels or axis.step) for axis in self.space.axes]
         steps = STEP * np.diag(is_smooth)
         return bool(self.judge(np.clip(point + np.vstack([steps, -steps]), 0, 1)).shortfalls[:, -1].any())
