@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-
 from mm2nn.analyses.registry import analyses
 from mm2nn.common.errors import Fault, InputError, did_you_mean
 from mm2nn.common.files import replace_file
@@ -17,6 +15,7 @@ from mm2nn.data.errors import quoted
 from mm2nn.data.frames import Data, path_of
 from mm2nn.data.sources import as_settings
 from mm2nn.drafting.column import Column
+from mm2nn.drafting.designs import factors_of
 from mm2nn.drafting.joins import join_tables
 from mm2nn.drafting.opening import find_metric, list_columns
 from mm2nn.drafting.proposal import NO_TIMES, Evidence, Proposal, UnfitError
@@ -25,7 +24,7 @@ from mm2nn.drafting.shape import SHORTEST_LOG, Shape
 from mm2nn.drafting.survey import Survey, survey
 from mm2nn.drafting.writing import write_draft
 from mm2nn.language.source import MOST_BYTES
-from mm2nn.learning.experiments.recognition import FEWEST_RUNS, recognise
+from mm2nn.learning.experiments.recognition import FEWEST_RUNS
 from mm2nn.pipeline.problem import FEWEST_ROWS, MOST_CLASSES
 
 
@@ -153,7 +152,7 @@ def _judge_metric(metric: Column, found: Survey) -> None:
     metric.left_out = ""
     _check_metric(metric, found.pattern)
     inputs = [column for column in found.columns if column is not metric and not column.left_out]
-    if len(metric.filled) < FEWEST_ROWS and inputs and not _is_design(metric, inputs):
+    if len(metric.filled) < FEWEST_ROWS and inputs and not factors_of(metric, inputs):
         raise _too_few_rows(metric, found.pattern)
     if metric.kind == "number" and holds_classes(metric):
         metric.kind = "category"
@@ -167,12 +166,6 @@ def _refuse_lone_metric(found: Survey) -> None:
         raise InputError(
             f"{found.pattern} has no column to predict {found.metric.name} from" + f" ({reasons})" * bool(others)
         )
-
-
-def _is_design(metric: Column, inputs: list[Column]) -> bool:
-    table = pd.DataFrame({column.name: column.values for column in inputs}).loc[metric.filled.index].dropna()
-    table = table.astype({column.name: "category" for column in inputs if column.kind == "category"})
-    return metric.kind == "number" and not metric.is_flag and bool(recognise(table, list(table.columns), (), ()))
 
 
 def _too_few_rows(metric: Column, pattern: str) -> InputError:

@@ -168,7 +168,7 @@ def _leaks(metric: Column, inputs: Sequence[Column]) -> dict[Column, str]:
         for column in inputs
         if _subject(metric) and column.words != metric.words and _subject(column) == _subject(metric)
     }
-    for column in _fellow_flags(metric, inputs):
+    for column in fellow_flags(metric, inputs):
         found[column] = f"it and {metric.name} are flags of one outcome"
     for column, level in _level_flags(metric, inputs):
         found[column] = f"it flags the rows where {metric.name} is {level}"
@@ -189,7 +189,7 @@ def _giveaways(metric: Column, inputs: Sequence[Column], table: pd.DataFrame) ->
         yield named[name], f"alone it fixes {min(share, 1):.0%} of the variation in {metric.name}"
 
 
-def _fellow_flags(metric: Column, inputs: Sequence[Column]) -> list[Column]:
+def fellow_flags(metric: Column, inputs: Sequence[Column]) -> list[Column]:
     """Columns of 0 and 1, the nearest first, of which never two are 1 in a row."""
     if not metric.is_flag:
         return []

@@ -125,8 +125,11 @@ def find_metric(columns: Sequence[Column], metric: str, source: str) -> Column:
 
 
 def list_columns(columns: Sequence[Column]) -> str:
-    """For a message that asks for one of them."""
-    return listed((column.called for column in columns), most=MOST_LISTED)
+    """For a message that asks for one of them. Outcomes mostly stand last, so a long list loses its middle."""
+    called, half = [column.called for column in columns], MOST_LISTED // 2
+    if len(called) > MOST_LISTED + half:
+        called[half:-half] = [f"… {len(called) - 2 * half:,} more …"]
+    return ", ".join(called)
 
 
 def _headed(paths: Sequence[Path], fields: Sequence[Field], reading: Mapping[str, str]) -> list[Column]:

@@ -64,4 +64,6 @@ class Proposal:
     remarks: Mapping[Column, str] = field(default_factory=dict)
     categories: Sequence[Column] = ()  # numbers that this analysis reads as labels
     equipment: Mapping[Column, str] = field(default_factory=dict)  # the name of the part that a column belongs to
+    factors: Sequence[Column] = ()  # settings, which are declared with their range or levels
+    offers: Sequence[str] = ()  # lines of comment below the metric
     advice: str = ""  # a comment above the statement

@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 
 from mm2nn.common.errors import InputError
-from mm2nn.common.text import amount, counted, listed, literal
+from mm2nn.common.text import amount, counted, listed, literal, printable
 from mm2nn.data.errors import quoted
 from mm2nn.data.sources import is_query_file
 from mm2nn.drafting.column import Column
@@ -17,7 +17,7 @@ from mm2nn.drafting.names import name_group
 from mm2nn.drafting.proposal import SIGNALS, Curve, Proposal, Setting
 from mm2nn.drafting.survey import Join, Survey
 from mm2nn.language.column_groups import spanned
-from mm2nn.language.headings import one_line
+from mm2nn.language.headings import as_range, one_line
 from mm2nn.language.model import is_number
 from mm2nn.reporting.rendering import render
 
@@ -68,6 +68,7 @@ def write_draft(survey: Survey, proposal: Proposal, others: Sequence[str], folde
     sections = defaultdict[str, list[str]](list, {"inputs": [], "metrics": [], "left out": []})
     for section, text, comment in declared:
         sections[section].append(f"{text:{width}}  // {comment}")
+    sections["metrics"] += [f"// {printable(line)}" for line in proposal.offers]
     also = f"With `--for`, init can also draft {listed(others, 'or')}." if others else ""
     return render(
         "draft.mfg",
@@ -146,6 +147,8 @@ def _line(column: Column, proposal: Proposal) -> _Line:
         word = "signal"
     is_category = column.kind == "category" or column in proposal.categories
     type_ = ": category" if is_category else f" [{column.unit}]" * bool(column.unit)
+    if column in proposal.factors:
+        type_ += f" {as_range(column.filled)}"
     remarks = () if left_out else (*column.remarks, *filter(None, [proposal.remarks.get(column)]))
     return _Line(
         word,
@@ -203,7 +206,7 @@ def _comment(columns: Sequence[Column], line: _Line) -> str:
     if line.left_out:
         return one_line("; ".join([*which, line.left_out]))
     gaps = 0 if line.is_joined else sum(len(column.values) - len(column.filled) for column in columns)
-    contents = _levels(first) if line.type == ": category" or line.word == "state" else _range(columns)
+    contents = _levels(first) if line.type.startswith(": category") or line.word == "state" else _range(columns)
     return one_line("; ".join([*which, contents, *[f"{gaps:,} empty"] * bool(gaps), *line.remarks]))
 
 

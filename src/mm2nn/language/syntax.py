@@ -8,7 +8,7 @@ from typing import Any
 from textx import TextXSyntaxError, metamodel_from_str
 
 from mm2nn.common.errors import did_you_mean
-from mm2nn.common.text import listed
+from mm2nn.common.text import listed, literal
 from mm2nn.language.source import Source
 
 DEEPEST_BRACKETS = 25
@@ -86,6 +86,10 @@ def _explained(text: str, at: int, rules: list[Any], tokens: list[re.Match[str]]
         return before[-2].start(), _NO_COMMAS
     if found == "=" and "an operator" in kinds:
         return at, 'a test for equality is written "=="'
+    if level := re.search(r"\bin *[({][^(){}\n]*?([^\s,(){}\"'][^,(){}\"'\n]*)$", text[:at]):
+        whole = (level[1] + re.split(r"[,)}\n]", text[at:], maxsplit=1)[0]).strip()
+        if "," in words and found not in ",)}" and "\n" not in text[before[-1].end() : at]:
+            return at, f"a level with spaces or signs in it goes in quotes, as in {literal(whole[:40])}"
     hint = did_you_mean(found, words) if found.isalpha() else ""
     follows_on_line = before and "\n" not in text[before[-1].end() : at]
     if follows_on_line and found not in words and found.isalpha() and before[-1][0][0].isdigit():

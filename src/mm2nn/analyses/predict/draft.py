@@ -1,6 +1,11 @@
 """`init` for a table with a metric: a prediction from each row, or a soft sensor if the rows are a log."""
 
+from dataclasses import replace
+
+from mm2nn.common.text import literal
 from mm2nn.drafting.column import Column
+from mm2nn.drafting.designs import factors_of
+from mm2nn.drafting.leaks import fellow_flags
 from mm2nn.drafting.proposal import Evidence, Proposal, Setting, UnfitError
 from mm2nn.drafting.roles import BATCH, ID, ID_WORDS
 from mm2nn.drafting.shape import Shape
@@ -16,8 +21,39 @@ def draft_prediction(shape: Shape) -> Proposal:
     metric = _metric(shape)
     inputs, left_out, remarks = _inputs(shape)
     roles = dict.fromkeys(inputs, "parameter") | {metric: "metric"}
-    why = f"Each row is taken as a case of its own, and {metric.name} is predicted from its other columns. {OUTCOMES}"
-    return Proposal(Evidence.METRIC, why, f"predict {metric.name}", roles, _keys(shape, metric), (), left_out, remarks)
+    keys, factors = _keys(shape, metric), factors_of(metric, inputs)
+    rows = (
+        "The rows are the runs of a designed experiment" if factors else "Each row is taken as a part, a run or a test"
+    )
+    why = f"{rows}, and {metric.name} is predicted from the other columns. {OUTCOMES}"
+    proposal = Proposal(Evidence.METRIC, why, f"predict {metric.name}", roles, keys, (), left_out, remarks)
+    if factors:
+        advice = (
+            f"For the best settings, add: optimize {{ maximize {metric.name} }}. It moves each parameter that has `in`."
+        )
+        return replace(proposal, factors=factors, advice=advice)
+    if metric.kind == "category" and metric.distinct == 2:
+        rarer = metric.filled.value_counts().index[-1]
+        bad = literal(rarer) if isinstance(rarer, str) else f"{rarer:g}"
+        advice = (
+            f"If {metric.name} tells bad parts from good ones, end its line with the bad level and what each mistake "
+            f"costs, say: bad {bad} escape costs 50 false reject costs 2"
+        )
+        return replace(proposal, advice=advice, offers=_as_one_outcome(metric, shape))
+    return proposal
+
+
+def _as_one_outcome(metric: Column, shape: Shape) -> list[str]:
+    """A metric that tells which of several flags is set."""
+    flags = sorted([metric, *fellow_flags(metric, shape.usable)], key=lambda column: column.position)
+    if len(flags) < 3:
+        return []
+    tests = "".join(f"if(column({one.written}) == 1, {literal(one.name)}, " for one in flags)
+    name = "outcome" if all(one.name != "outcome" for one in shape.survey.columns) else "which_outcome"
+    return [
+        f"To tell all {len(flags)} flags apart in one model, use the next line, and write: predict {name}",
+        f'metric {name}: category = {tests}"none"{")" * len(flags)}',
+    ]
 
 
 def draft_soft_sensor(shape: Shape) -> Proposal:
