@@ -46,7 +46,7 @@ def set_aside_gaps(state: SearchState) -> SearchState:
     if not harmful or is_aside.mean() > AT_MOST:
         return state
     text = (
-        f"not learned from {counted(int(is_aside.sum()), 'row')} with a gap in {listed(harmful)}, without which "
-        f"{task.metric.name} can't be told well; in new rows such a gap is filled with the median"
+        f"not learned from {counted(int(is_aside.sum()), 'row')} in which {listed(harmful, 'or')} is empty or wild, "
+        f"since without that {task.metric.name} can't be told well; in new rows a gap is filled with the median"
     )
     return replace(state, rows=state.rows.take(np.flatnonzero(~is_aside)), gaps=counts).noting(Decision(RULE, text))

@@ -36,7 +36,10 @@ def vote_hidden(state: SearchState) -> SearchState:
     inputs, outputs = len(state.inputs), len(state.task.metric.levels) or 1
     votes = ballot(inputs, outputs)
     voted = winner(votes.values())
-    table = [(text, "abstains" if vote is None else f"{vote:.6g}") for text, vote in votes.items()]
+    table = [
+        (text, "abstains" if vote is None else f"{vote:,}" if vote <= 10**4 else "over 10,000")
+        for text, vote in votes.items()
+    ]
     text = f"for n = {counted(inputs, 'input')} and o = {counted(outputs, 'output')}, rules of thumb vote for "
-    text += counted(voted, "hidden neuron")
+    text += counted(voted, "hidden neuron") + " to start from"
     return replace(state, voted=voted).noting(Decision("vote_hidden", text, table=(("formula", "neurons"), *table)))

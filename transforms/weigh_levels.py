@@ -32,7 +32,8 @@ def weigh_levels(state: SearchState) -> SearchState:
         return found.macro_f1 + found.balanced_accuracy
 
     weights = max(((rarity**power).round(1) for power in POWERS), key=merit).tolist()
-    raised = ", ".join(f"{level} {weight:g}×" for level, weight in zip(levels, weights, strict=True) if weight > 1)
+    named = zip(map(state.task.metric.called, levels), weights, strict=True)
+    raised = ", ".join(f"{level} ({weight:g} times)" for level, weight in named if weight > 1)
     text = (
         f"in choosing a level, the probabilities of rarer ones count more: {raised}"
         if raised

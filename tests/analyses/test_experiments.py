@@ -1,5 +1,6 @@
 """Designed experiments: their analysis against statsmodels and known surfaces, and their planning."""
 
+import json
 import runpy
 from itertools import combinations, product
 from unittest.mock import patch
@@ -11,8 +12,10 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 import mm2nn
+from mm2nn.learning.experiments.matched import acts_alone
 from mm2nn.learning.experiments.recognition import recognise
 from mm2nn.learning.experiments.selection import select_terms
+from plants import draft
 from support import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
@@ -134,7 +137,11 @@ def test_init_drafts_eight_runs_with_times_of_day_as_levels(tmp_path):
     runs = factorial("abc").assign(y=lambda t: 50 + 3 * t.a + 2 * t.c + 0.1 * noise(8))
     runs.assign(c=runs.c.map({-1: "9:00", 1: "14:00"})).to_csv(tmp_path / "runs.csv", index=False)
     mm2nn.init(tmp_path / "runs.csv", "y", tmp_path / "m.mfg")
-    assert terms(mm2nn.build(tmp_path / "m.mfg", tmp_path / "out")[0]) == {"a", "c"}
+    with (tmp_path / "m.mfg").open("a") as model:
+        model.write("optimize { maximize y experiments 0 }")
+    predicted, best = mm2nn.build(tmp_path / "m.mfg", tmp_path / "out")
+    assert terms(predicted) == {"a", "c"}
+    assert (best.summary["settings"]["a"], best.summary["settings"]["c"]) == (1, "14:00")
 
 
 @few_folds
@@ -277,3 +284,51 @@ def test_a_mixture_adds_up_from_its_design_to_its_optimum(build):
     for table in (runs, sheet(best)):
         assert table[list("abc")].sum(axis=1).to_numpy() == pytest.approx(100)
         assert table[list("abc")].stack().between(10, 60).all()
+
+
+def test_a_run_that_is_left_out_does_not_unsettle_the_choice_of_terms():
+    """Strong main effects and interactions that taper off, as most real factorials have."""
+    runs = factorial("abcd")
+    design = recognise(runs, runs.columns, (), ())
+    columns, errors = design.columns(runs, design.terms), []
+    y = columns.matrix(design.terms) @ [0, 15, -10, 9, 7, 6, -4, 0, 3, 0, 0, -3, 1, 0, -2] + 0.3 * noise(16)
+    for rest in ~np.eye(16, dtype=bool):
+        chosen = select_terms(design.columns(runs[rest], design.terms), y[rest], [], None).terms
+        both = (columns.matrix(terms) for terms in (chosen, design.terms[:4]))
+        errors.append([(y - x @ np.linalg.lstsq(x[rest], y[rest])[0])[~rest][0] for x in both])
+    ours, of_main_effects = np.linalg.norm(errors, axis=0)
+    assert ours < 1.1 * of_main_effects
+
+
+def composite(repeats):
+    axial = pd.DataFrame(1.7 * np.vstack([np.eye(3), -np.eye(3), np.zeros((1, 3))]), columns=list("abc"))
+    return pd.concat([factorial("abc"), axial] * repeats, ignore_index=True)
+
+
+def test_a_factor_is_seen_to_act_beside_a_few_wild_settings():
+    runs = composite(6).assign(tool=np.repeat(list("pqrstu"), 15), y=lambda t: t.a + 0.3 * t.b + 0.1 * noise(90))
+    runs.loc[runs.tool == "p", "y"] += 20 * noise(15, 1)
+    made = draft(runs)
+    assert [acts_alone(made.rows, name, made.inputs) for name in "abc"] == [True, True, False]
+
+
+@pytest.mark.parametrize("repeats", [1, 30])
+def test_the_optimum_stays_within_the_runs_and_has_every_setting(build, tmp_path, repeats):
+    runs = composite(repeats).assign(y=lambda t: 3 * t.a + 3 * t.b + 0.05 * noise(len(t)))
+    predicted = build(
+        runs, settings("abc", "in -2 .. 2"), "predict y using linear optimize { maximize y experiments 0 }"
+    )
+    best = json.loads((tmp_path / "out/optimum/summary.json").read_text("utf-8"))["settings"]
+    assert (best["a"], best["b"]) == pytest.approx((1.25, 1.25), abs=0.08)
+    assert ("c" in predicted.summary["inputs"]) == (repeats > 1)  # only a designed experiment can show it idle
+    assert best["c"] == 0 or repeats > 1
+    status = mm2nn.load(predicted.folder).predict(pd.DataFrame({"a": [1.7, 1], "b": [1.7, 1], "c": [1.7, 1]})).status
+    assert (status == "ok").tolist() == [False, True]
+
+
+def test_repeats_that_agree_are_no_suspects_but_one_among_them_is(build):
+    runs = factorial("ab", np.linspace(-1, 1, 7), repeats=4).assign(y=lambda t: 5 * t.a + 3 * t.b + 0.2 * noise(196))
+    runs.loc[runs.index % 49 == 24, "y"] += 15
+    runs.loc[3, "y"] -= 6
+    found = build(runs, settings("ab"), "predict y using linear").summary["suspects"]
+    assert [one["rows"] for one in found] == [["runs.csv:5"]]

@@ -43,6 +43,10 @@ class Metric:
     def probabilities(self) -> tuple[str, ...]:
         return tuple(f"probability_{level}" for level in self.levels)
 
+    def called(self, level: str) -> str:
+        """A level in a sentence. One that is no word, such as 1, says nothing by itself."""
+        return level if level[:2].isalpha() and len(level) > 1 else f"{self.name} = {level}"
+
 
 @dataclass(frozen=True)
 class Predictor:

@@ -41,7 +41,7 @@ def check_time(analysis: mfg.Analysis) -> Iterator[ModelFault]:
     """The fault of an analysis that can't tell the time of a row."""
     if not has_times(analysis):
         kind = analysis.eClass.name.lower()
-        message = f'{kind} needs the time of each row; give a data block `time "Column"` or `rate 10 Hz`'
+        message = f'{kind} needs the time of each row; add `time "Column"` or `rate 10 Hz` to the data block'
         yield ModelFault(analysis, "no-time", message)
 
 

@@ -1,5 +1,6 @@
 """Which rows get a prediction, and the `status` that says how a row departs from the training data."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -15,6 +16,7 @@ from mm2nn.pipeline.support import Region
 ROUNDING = 1e-12  # engines round a derived input differently; that must not carry it out of its range
 LEEWAY, LEAST_LEEWAY = 0.25, 0.01  # of a watched input's range; of its value, if it had only one
 MOST_NAMED = 4
+SHORT_LEVEL = re.compile(r"(?=.{,20}$)[\w.:+/-]+( \w+)*", re.ASCII)  # that every export can quote
 NOTES = "row.notes"
 
 Inputs: TypeAlias = Mapping[str, NumberInput | CategoryInput]
@@ -91,7 +93,9 @@ def _watched_note(given: NumberInput | CategoryInput, label: str) -> Expression:
 
 
 def _unseen(given: CategoryInput, label: str, otherwise: Expression | str) -> Expression:
-    return call("if", _among(given, given.levels), otherwise, f"{label} has a level that training did not see. ")
+    are_few = 0 < len(given.levels) <= MOST_NAMED and all(map(SHORT_LEVEL.fullmatch, given.levels))
+    note = f"{label} has a level that training did not see" + f" (it saw {listed(given.levels)})" * are_few
+    return call("if", _among(given, given.levels), otherwise, f"{note}. ")
 
 
 def _outside(given: NumberInput, label: str, slack: float) -> Expression:

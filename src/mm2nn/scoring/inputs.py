@@ -18,7 +18,7 @@ from mm2nn.data.cells.levels import as_levels, encode_cells
 from mm2nn.data.conversion import Conversion
 from mm2nn.data.csv_output import as_cells
 from mm2nn.data.durations import with_durations
-from mm2nn.data.errors import quoted
+from mm2nn.data.errors import problem, quoted
 from mm2nn.data.frames import flattened
 from mm2nn.data.headers import locate
 from mm2nn.data.row_units import in_own_unit
@@ -47,6 +47,9 @@ class Inputs:
         named = not names or any(isinstance(name, str) for name in headings)
         places, problems = locate([replace(f, position=None) for f in fields] if named else fields, names, "the data")
         stated = stated_units(fields, names, units, places, "the data")
+        if problems and (misnamed := [f for f in fields if f.column not in places and f.name in names]):
+            told = (f'{one.name} needs the heading that it had in training: "{one.column}"' for one in misnamed)
+            problems = [problem("absent-column", text, one.column) for text, one in zip(told, misnamed, strict=True)]
         if problems or stated.problems:
             raise DataError(*problems, *stated.problems)
         return [(one, places[one.column], stated.conversions.get(one.name)) for one in fields if one.column in places]

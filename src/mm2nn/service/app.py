@@ -21,6 +21,7 @@ from mm2nn.service.examples import add_examples
 from mm2nn.service.guard import AccessPolicy, Guard
 from mm2nn.service.ledger import Ledger
 from mm2nn.service.queueing import Queueing
+from mm2nn.service.results import scan_results
 from mm2nn.service.routers import (
     downloads,
     explanations,
@@ -97,6 +98,8 @@ def serve(
     listener = listen(host, port)
     sys.setswitchinterval(0.001)  # how long a batch in a thread may keep other requests waiting
     gc.freeze()
+    for name in (name for name, one in scan_results(Path(folder).resolve()).items() if one.reads_recordings):
+        log.info("%s: scores recordings", name)
     log.info("Serving %s at http://%s:%d", folder, f"[{host}]" if ":" in host else host, listener.getsockname()[1])
     with listener, suppress(KeyboardInterrupt):
         create_server(app).run([listener])

@@ -24,6 +24,7 @@ LARGEST_BODY, LARGEST_UPLOAD = 32 * MEGABYTE, 200 * MEGABYTE
 MOST_ROWS = 200_000  # in one JSON request
 SMALL_BODY = 16_000
 IDENTITY = {"X-Application": "Openscoring/2.2 (compatible; mm2nn)"}  # Openscoring's client insists on it
+SHAPES = {"arguments": '{"HEADING": VALUE, …}', "requests": '[{"arguments": {"HEADING": VALUE, …}}, …]'}
 NEEDS_TOKEN: dict[str, Any] = {"security": [{"token": []}]}
 
 Cell: TypeAlias = str | bool | int | float | None
@@ -95,6 +96,8 @@ def explain_error(error: ValidationError) -> str:
     *place, last = map(str, first["loc"] or ["the request"])
     if place and last == "str":  # the first choice of a Cell
         return f"{'.'.join(place)}: a value is a number, a text or null"
+    if first["type"] == "missing" and not place:
+        return f'{last}: the body lacks this key, as in {{"{last}": {SHAPES.get(last, "…")}}}'
     return f"{'.'.join([*place, last])}: {first['msg']}"
 
 

@@ -44,17 +44,17 @@ function effectRows(base, effects, title, end, unit, least) {
   const row = (label, from, to, text, value) => {
     const style = `left: ${x(Math.min(from, to))}%; width: ${Math.abs(x(to) - x(from))}%`;
     const bar = element("span", { class: to < from ? "bar lowers" : "bar", style });
-    return element("tr", { "data-value": value }, element("td", { title: label }, label), element("td", {}, ...lines(), bar), element("td", { class: "number" }, text));
+    return element("tr", { "data-value": value }, element("td", { title: label.join("") }, element("span", { class: "label" }, ...label.map((part) => element("span", {}, part)))), element("td", {}, ...lines(), bar), element("td", { class: "number" }, text));
   };
   const steps = sorted.map(([name, setting, effect], at) => {
-    const label = setting === null ? name : `${name} = ${typeof setting === "string" ? setting : written(setting, 6)}`;
+    const label = setting === null ? [name] : [name, ` = ${typeof setting === "string" ? setting : written(setting, 6)}`];
     return row(label, stops[at], stops[at + 1], amount(effect, "exceptZero"), effect);
   });
   const room = 6 * Math.max(0, ...marks.map(([, text]) => text.length + 1)); // percent of the column that a label takes
   const every = marks.length > 1 ? Math.ceil(room / (x(marks[1][0]) - x(marks[0][0]))) : 1;
   const scale = marks.filter((_, at) => at % every === 0).map(([at, text]) => element("span", { class: "mark", style: `left: ${x(at)}%` }, text));
   return [
-    element("tbody", {}, row("Mean in training", base, base, amount(base), base), ...steps, row(title, end, end, amount(end), end)),
+    element("tbody", {}, row(["Mean in training"], base, base, amount(base), base), ...steps, row([title], end, end, amount(end), end)),
     element("tfoot", {}, element("tr", {}, element("td"), element("td", {}, ...scale), element("td", { class: "number" }, unit))),
   ];
 }

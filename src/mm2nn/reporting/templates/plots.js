@@ -3,7 +3,13 @@
 const COLOURS = ["#1f6fb2", "#1a7f4b", "#c0392b", "#7d4fb5", "#8c5a3c", "#d45fa8", "#17a2b8", "#9a9a1e"];
 const SHADES = ["#f2f7fc", "#deebf7", "#c6dbef", "#a8cee4", "#82badb", "#5ca4d0", "#3c8cc3", "#2171b5", "#0b559f", "#083c7d", "#08285a"];
 const WINDOW = 0.95; // the chance of being in spec, from which settings count as meeting it
-const colour = (place) => COLOURS[place % COLOURS.length];
+const BAD = ["#c0392b", "#8c5a3c", "#d45fa8", "#7d4fb5"], GOOD = ["#1f6fb2", "#1a7f4b", "#17a2b8", "#9a9a1e"];
+let badLevels = []; // for each level, whether it is bad; those are never green
+const colour = (place) => {
+  if (!badLevels.includes(true)) return COLOURS[place % COLOURS.length];
+  const alike = badLevels.slice(0, place).filter((bad) => bad === badLevels[place]).length;
+  return (badLevels[place] ? BAD : GOOD)[alike % BAD.length];
+};
 const written = (value, digits = 4) => value.toLocaleString("en-US", {
   maximumSignificantDigits: digits,
   notation: value && (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e9) ? "scientific" : "standard",

@@ -91,6 +91,7 @@ class Profiler {
     this.root = root;
     this.metric = profile.metric;
     this.chances = this.metric.levels.length > 0;
+    badLevels = profile.bad ?? [];
     this.predict = evaluator(profile.program);
     this.cards = profile.inputs.map((input, place) => new Card(input, (value, typedIn) => this.set([[place, value]], typedIn)));
     this.find("cards").append(...this.cards.map((card) => card.node));

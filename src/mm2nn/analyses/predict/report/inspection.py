@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from mm2nn.analyses.predict.summary import InspectionFacts
 from mm2nn.common.text import amount, counted, listed
 from mm2nn.ir.columns import Numbers
+from mm2nn.ir.predictor import Metric
 from mm2nn.pipeline.scores import Score
 from mm2nn.reporting.drawing import BLUE, GREY, HALF, ORANGE, draw_chart, thin
 
@@ -37,11 +38,11 @@ def describe_inspection(score: Score, weights: tuple[float, ...]) -> InspectionF
     return facts
 
 
-def remark_on_inspection(facts: InspectionFacts) -> Iterator[str]:
+def remark_on_inspection(facts: InspectionFacts, metric: Metric) -> Iterator[str]:
     """Sentences for the verdict."""
     yield (
-        f"Of {counted(facts.bad, 'bad part')} ({listed(facts.bad_levels, 'or', 4)}), it passed "
-        f"{facts.escapes:,} as good (escapes). Of {counted(facts.good, 'good part')}, it rejected "
+        f"Of {counted(facts.bad, 'bad part')} ({listed(map(metric.called, facts.bad_levels), 'or', 4)}), "
+        f"it passed {facts.escapes:,} as good (escapes). Of {counted(facts.good, 'good part')}, it rejected "
         f"{facts.false_rejects:,} (false rejects)."
     )
     if facts.cost is not None:

@@ -42,6 +42,7 @@ def build_profile(
     return [entry for entry in ranking if entry.name not in idle], orjson.dumps(
         {
             "metric": {"unit": target.unit, "levels": target.levels, "upstream": upstream, "spec": fitted.task.spec},
+            "bad": fitted.task.inspection.is_bad(target.levels).tolist(),
             "inputs": [
                 {"label": labels[field.name], "unit": field.unit, **_slider(table[field.name], start[field.name])}
                 for field in fields

@@ -5,6 +5,7 @@ from decimal import Context, Decimal
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from mm2nn.analyses.predict.summary import Suspect
 from mm2nn.common.text import amount
@@ -21,6 +22,7 @@ MOSTLY = 0.8
 SOME_SKILL, MANY = 0.2, 0.2  # R²; of the rows
 WILD = 0.25  # of the range of the readings, for a prediction beyond it
 LISTED = 5
+SCATTERING = 5  # repeats, to tell how far they scatter
 SHORT = 8  # digits
 
 
@@ -31,12 +33,12 @@ def find_suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tupl
     found, covered = [], np.zeros(len(table), bool)
     fields = {field.name for field in fitted.task.variables.fields} - fitted.in_spectra
     for one in sorted(fitted.outliers, key=lambda one: one.name not in fields):
-        # What is derived from an outlier, or in one spectrum with it, needs no line of its own.
-        if one.name in fields or not covered[one.rows].all():
+        if not covered[one.rows].all():  # one `where` is enough for a row, however many of its readings are wild
             found.append(_describe_outliers(one, table[one.name].to_numpy()))
             covered[one.rows] = True
 
-    values, surprise = table[target].to_numpy(), _standardize_residuals(validation) * ~covered[score.rows]
+    values, surprise = table[target].to_numpy(), ~covered[score.rows]
+    surprise = surprise * _standardize_residuals(validation, table[list(fitted.task.settings())])
     if validation.interval:
         surprise *= ~_is_guess(score, has_spectra=bool(fitted.spectra))
     if filled := [name for name, one in fitted.preparation.inputs.items() if one.gaps and name in table]:
@@ -93,10 +95,11 @@ def _find_out_of_range(target: str, values: Numbers, domain: Domain) -> Iterator
             )
 
 
-def _standardize_residuals(validation: Validation) -> Numbers:
+def _standardize_residuals(validation: Validation, settings: pd.DataFrame) -> Numbers:
     """Each held-out error, in robust standard deviations of the errors at like predictions.
 
     It is 0 where the model can't judge: it has no skill, or the metric is mostly at one end, so that the rest is news.
+    A reading counts only as far as it also stands off its repeats: where those agree, the miss is the model's.
     """
     score, interval = validation.planned, validation.interval
     surprise = np.zeros(len(score.rows))
@@ -107,13 +110,27 @@ def _standardize_residuals(validation: Validation) -> Numbers:
     at_an_end = np.mean((measured == interval.domain.low) | (measured == interval.domain.high))
     if at_an_end > 0.5 or score.without_surprises.skill < SOME_SKILL:
         return surprise
+    off, scatter = _beside_repeats(measured, settings.iloc[score.rows])
     for like in np.array_split(np.argsort(errors.predicted), min(len(errors) // 60 + 1, 10)):
         centred = errors.residuals[like] - np.median(errors.residuals[like])
         spread = max(1.4826 * max(np.median(np.abs(centred)), overall / 2), 0.005 * score.spread, 1e-300)
         if interval.domain.is_count or at_an_end > MANY:  # their errors have long tails by nature
             spread = np.maximum(interval.reaches(errors.only(like)), spread)
-        surprise[like] = centred / spread
+        surprise[like] = np.sign(centred) * np.fmin(
+            np.abs(centred) / spread, off[like] / np.fmax(scatter[like], spread)
+        )
     return surprise
+
+
+def _beside_repeats(measured: Numbers, settings: pd.DataFrame) -> tuple[Numbers, Numbers]:
+    """How far each reading lies from the median of its repeats, and how those scatter. NaN where they are too few."""
+    keys = (
+        pd.util.hash_pandas_object(settings, index=False).to_numpy() if settings.shape[1] else np.arange(len(measured))
+    )
+    repeats = pd.Series(measured).groupby(keys)
+    off, count = (measured - repeats.transform("median")).abs(), repeats.transform("size")
+    scatter = 1.4826 * off.groupby(keys).transform("median")
+    return (off * np.where(count == 2, 2, 1)).where(count > 1).to_numpy(), scatter.where(count >= SCATTERING).to_numpy()
 
 
 def _is_guess(score: Score, *, has_spectra: bool) -> Mask:

@@ -33,6 +33,7 @@ TRUST = {
     "rough": "Use it to see which way an input pushes, and not in place of a measurement.",
     "poor": "Do not rely on it. Look for inputs that are missing, or record more rows with the settings varied.",
 }
+TRUST_OF_LEVELS = {**TRUST, "rough": "Use it to choose which parts to check first, and not in place of an inspection."}
 TRUST_ONCE_SETTLED = "Until that is settled, do not use it to choose settings: it may point the wrong way."
 MOST_LISTED = 6
 EDITED_CAVEAT = "The inputs and layers were given, so if they were chosen on these rows the figure is slightly kind."
@@ -45,19 +46,19 @@ def write_verdict(
     target, score = job.task.metric, validation.leading
     has_inputs = bool(fitted.preparation.inputs or (job.task.log and job.task.log.reported_after))
     found = grade_fit(fitted, validation, has_inputs=has_inputs)
-    is_outdone, comparison = _compare_with_last_value(job.task, validation)
+    is_outdone, comparison = _compare_with_last_value(job, validation)
     if is_outdone and found.name == "good":
         found = Grade("fair", "is predicted closely, but its last measured value is closer")
     sentences = list(
         _describe_model(job, fitted, validation, found, leaks) if has_inputs else _describe_mean_model(target, score)
     )
-    sentences[1 if is_outdone else 2 : 0] = [comparison] * bool(comparison)
+    sentences[1 if is_outdone and found.name != "poor" else 2 : 0] = [comparison] * bool(comparison)
     if job.task.design and not has_inputs:
         sentences[1] = "Do not rely on it. With few runs only a large effect shows, so add runs or widen the settings."
     if isinstance(fitted.trained, TrainedEffects) and found.name != "poor":
         sentences[2:2] = remark_on_experiment(fitted.trained.effects, target)
     if has_inputs and (inspected := describe_inspection(score, fitted.decision_weights)):
-        sentences[2:2] = remark_on_inspection(inspected)
+        sentences[2:2] = remark_on_inspection(inspected, target)
     sentences[1:1] = describe_dissent(job.task, validation.dissent)
     if fitted.upstream:
         predicted = ", ".join(stage.task.metric.name for stage in fitted.upstream)
@@ -70,11 +71,11 @@ def write_verdict(
     return Verdict("fair" if doubted else found.name, sentences, _key_figures(target, validation))
 
 
-def _compare_with_last_value(task: Task, validation: Validation) -> tuple[bool, str]:
+def _compare_with_last_value(job: PredictJob, validation: Validation) -> tuple[bool, str]:
     """Whether a value that is known in use does clearly better than the model, and the sentence on that."""
     if not (last := validation.persistence):
         return False, ""
-    score, log, name = validation.planned, task.log, task.metric.name
+    score, task, log, query = validation.planned, job.task, job.task.log, job.dataset.query
     if score.is_category:
         ours, theirs = 1 - score.confusion.accuracy, 1 - last.confusion.accuracy
         figure = f"{last.confusion.accuracy:.0%} right"
@@ -84,8 +85,13 @@ def _compare_with_last_value(task: Task, validation: Validation) -> tuple[bool, 
     outcome = "better" if is_better else "worse" if ours < CLEARLY_BETTER * theirs else "about as well"
     text = f"Repeating the last {'reported' if is_reported else 'measured'} value does {outcome}, at {figure}."
     if is_better and not is_reported and not score.is_category:
-        where = "" if log else " under `time`"
-        text += f" If earlier values are known in use, say so{where}: `metric {name} reported after …`."
+        text += (
+            f" If earlier values are known in use, end the line of {task.metric.name} with how late they come, as in "
+            "`reported after 5 min`"
+        )
+        clock = f"time {_columns(query.order_by)}" if isinstance(query.order_by, Clock) else 'time "Column"'
+        clock = f"time {literal(query.order_by)}" if isinstance(query.order_by, str) else clock
+        text += "." if log or query.time else f", and add `{clock}` to the data block."
     return is_better and (is_reported or not log), text
 
 
@@ -153,7 +159,8 @@ def _describe_model(
     extreme = len(score.rows) - len(judged.rows)
     apart = f", apart from {counted(extreme, 'extreme row')}" * bool(extreme)
     yield f"{target.name} {found.words}: {_format_scores(judged, target)}{apart}."
-    trust = TRUST_ONCE_SETTLED if validation.dissent and found.name != "poor" else TRUST[found.name]
+    trust = (TRUST_OF_LEVELS if target.levels else TRUST)[found.name]
+    trust = TRUST_ONCE_SETTLED if validation.dissent and found.name != "poor" else trust
     yield from [_describe_leak(leak, target) for leak in leaks] or [trust]
     if found.why:
         yield found.why
@@ -206,8 +213,11 @@ def _describe_drift(validation: Validation, target: Metric) -> str:
 def _advice_on_order(time: Clock | None) -> str:
     if time is None:
         return "Say `order by` or `group by` in the data block to train for that."
-    columns = ", ".join(literal(one) if isinstance(one, str) else f"column({one})" for one in time.columns)
-    return f"`time` alone does not choose the test, so add `order by {columns}` to the data block to train for that."
+    return f"`time` alone does not choose the test, so add `order by {_columns(time)}` to the data block for that."
+
+
+def _columns(clock: Clock) -> str:
+    return ", ".join(literal(one) if isinstance(one, str) else f"column({one})" for one in clock.columns)
 
 
 def _describe_row_order(validation: Validation, target: Metric, time: Clock | None) -> Iterator[str]:
@@ -229,8 +239,8 @@ def _describe_row_order(validation: Validation, target: Metric, time: Clock | No
         )
     elif validation.blocks and validation.blocks_worse and not validation.sorted_by:
         yield (
-            f"By contrast, {_format_scores(validation.blocks, target)}. Use that figure to compare this model with "
-            "one that is graded on blocks."
+            f"By contrast, {_format_scores(validation.blocks, target)}. If the rows are in the order in which they "
+            "were made, expect nearer that on the next ones."
         )
 
 
@@ -254,8 +264,15 @@ def _compare_with_linear(score: Score, task: Task, fitted: Fit) -> str:
     if score.linear_rmse >= CLEARLY_BETTER * score.rmse:
         return f"{fit} does about as well, at {linear}."
     better = f"{fit} does better, at {linear}"
-    if task.design or task.family != "linear":
-        return better + ", so try `using linear`" * (not task.design) + "."
+    if task.design:
+        mains = f"`predict {task.metric.name} {{ terms {', '.join(fitted.preparation.inputs)} }}`"
+        return (
+            f"{better}. If you expect no interactions or bends, write {mains}."
+            if len(task.inputs) > 1
+            else f"{better}."
+        )
+    if task.family != "linear":
+        return f"{better}, so try `using linear`."
     if task.log:
         return f"{better}, so try each signal as a `parameter`."
     response = fitted.trained.response if isinstance(fitted.trained, TrainedLinear) else None
@@ -289,12 +306,15 @@ def _describe_interval(validation: Validation, target: Metric) -> str:
 def _describe_classes(score: Score, target: Metric) -> Iterator[str]:
     found = score.confusion
     commonest, hardest = found.support.argmax(), np.where(found.support > 0, found.recall, 2).argmin()
-    yield f"Always guessing {target.levels[commonest]} gets {found.support.max() / found.support.sum():.0%} right."
+    guess = target.called(target.levels[commonest])
+    yield f"Always guessing {guess} gets {found.support.max() / found.support.sum():.0%} right."
     if found.recall[hardest] < 1 and not (len(target.levels) == 2 and score.is_bad.any()):
         hits, calls = found.counts[hardest, hardest], found.counts[:, hardest].sum()
         yield (
-            f"{target.levels[hardest]} is the hardest: {hits:,} of its {counted(found.support[hardest], 'row')} "
-            f"were found, and {counted(calls - hits, 'other row')} were taken for it."
+            f"{target.called(target.levels[hardest])} is the hardest to find: {hits:,} of its "
+            f"{counted(found.support[hardest], 'row')} were found, "
+            f"and {counted(calls - hits, 'other row')} were taken for it."
         )
     if rare := [level for level, rows in zip(target.levels, found.support, strict=True) if rows < FEW_EXAMPLES]:
-        yield f"Fewer than {FEW_EXAMPLES} tested rows have {', '.join(rare)}: too few to learn from or to judge by."
+        named = listed(map(target.called, rare))
+        yield f"Fewer than {FEW_EXAMPLES} tested rows have {named}: too few to learn from or to judge by."
