@@ -129,7 +129,7 @@ def list_columns(columns: Sequence[Column]) -> str:
     called, half = [column.called for column in columns], MOST_LISTED // 2
     if len(called) > MOST_LISTED + half:
         called[half:-half] = [f"… {len(called) - 2 * half:,} more …"]
-    return ", ".join(called)
+    return listed(called)
 
 
 def _headed(paths: Sequence[Path], fields: Sequence[Field], reading: Mapping[str, str]) -> list[Column]:
