@@ -104,6 +104,17 @@ def charts(*, printed):
         yield
 
 
+@contextmanager
+def few_trees():
+    """For a test of what is done with a model, and not of how good it is."""
+    with (
+        patch("mm2nn.learning.boosting.MOST_ROUNDS", 60),
+        patch.multiple("mm2nn.learning.forest", MOST_TREES=10, TRIAL_TREES=6),
+        patch("mm2nn.learning.bayes.table.TREES", 4),
+    ):
+        yield
+
+
 @cache
 def libreoffice():
     """The command, with one profile for this process, since making one takes longer than most conversions."""

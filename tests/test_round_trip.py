@@ -11,6 +11,7 @@ import mm2nn
 import runtimes
 from mm2nn.generators.portable.listing import Listing
 from predictors import assert_same
+from support import few_trees
 
 pytestmark = pytest.mark.slow
 FAMILIES = ("linear", "network { hidden 2 }", "linear", "gaussian", "bayes", "trees")
@@ -64,6 +65,7 @@ def write_plant(folder, seed):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MM2NN_ROUND_TRIPS", 12))))
+@few_trees()
 def test_an_ordinary_model_goes_all_the_way(tmp_path, seed):
     path, table, usable = write_plant(tmp_path, seed)
     (built,) = mm2nn.build(path, tmp_path / "out")

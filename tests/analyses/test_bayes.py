@@ -20,7 +20,7 @@ import plants
 from mm2nn.ir.bayes_net import BayesNet, BayesNode, posteriors
 from mm2nn.learning.bayes.states import cells_of, node_of, states_of
 from mm2nn.pipeline.fit import fit
-from support import ROOT, run, summary_of
+from support import ROOT, few_trees, run, summary_of
 
 ODD = ['a "b" <c> & d', "table", "/* 5 µm", "ü, {x}; */", "1", "(empty)", "良", "否"]
 
@@ -32,6 +32,7 @@ def line(sample):
 
 
 @pytest.fixture(scope="module")
+@few_trees()
 def odd(tmp_path_factory):
     """A number metric, with gaps, rare levels and awkward names."""
     table, noise = plants.uniform(400, ["größe"])
@@ -152,6 +153,7 @@ def test_the_command_needs_no_parser(line):
 
 
 @pytest.mark.slow
+@few_trees()
 def test_edges_follow_the_flows_and_not_the_order_of_declaration(tmp_path):
     table, noise = plants.uniform(200, ["a"])
     table.assign(b=table.a + 0.1 * noise, side=table.a, c=table.a - 0.1 * noise, y=table.a).to_csv(tmp_path / "t.csv")

@@ -8,7 +8,7 @@ import mm2nn
 from judges import pypmml_scores
 from mm2nn.common.errors import InputError
 from mm2nn.shipping.shrinking import count_weights
-from support import ROOT, run, summary_of
+from support import ROOT, few_trees, run, summary_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 MILLING = ROOT / "samples/milling"
@@ -46,6 +46,7 @@ def test_a_shrunk_result_keeps_its_size_and_is_validated_on_the_same_rows(found)
     assert mm2nn.shrink(small, 60).folder == small
 
 
+@few_trees()
 def test_a_category_is_shrunk_too_and_too_few_weights_are_refused(tmp_path):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 2)), columns=["a", "b"])
     table["y"] = np.where(table.a > table.b, "good", "bad")

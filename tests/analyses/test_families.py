@@ -13,6 +13,7 @@ from mm2nn.language.settings import syntax_by_rule
 from mm2nn.language.statement import can_predict
 from mm2nn.metamodels import literals
 from plants import built, uniform
+from support import few_trees
 
 pytestmark = pytest.mark.slow
 FAMILIES = literals(syntax_by_rule()["Using"].feature)
@@ -106,6 +107,7 @@ def test_best_prints_a_leaderboard(results):
     assert {row[0] for row in board[1:]} == {"linear", "extra trees", "network", "gaussian"}  # too few rows to boost
 
 
+@few_trees()
 def test_a_spent_budget_ends_the_race(tmp_path):
     result = built(tmp_path, plant("number", 120, 0), "predict y using best { budget 0.001 s }")
     assert "left no room for fit_covariance" in result.account
@@ -124,6 +126,7 @@ def test_a_rare_level_is_found(tmp_path):
 
 
 @pytest.mark.parametrize("family", ["network", "best"])
+@few_trees()
 def test_a_level_with_one_row_is_named(tmp_path, family):
     table, _ = uniform(45, "ab")
     table["y"] = np.where(table.a > 0, "ok", "burr")
@@ -137,6 +140,7 @@ def test_a_category_network_trains_again_from_its_model(results, tmp_path):
     assert again.summary["validation"]["accuracy"] > 0.8
 
 
+@few_trees()
 def test_an_input_that_gives_the_metric_away_is_named(tmp_path):
     table, noise = uniform(100, "a")
     table["y"] = table.a + noise

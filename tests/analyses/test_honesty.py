@@ -15,6 +15,7 @@ from judges import pypmml_scores, titus_scores
 from mm2nn.generators.portable.listing import Listing
 from plants import built, uniform, write_model
 from predictors import assert_same
+from support import few_trees
 
 pytestmark = pytest.mark.slow
 LINEAR = "predict y using linear"
@@ -161,6 +162,7 @@ def test_each_of_many_levels_has_its_own_prediction(tmp_path):
     assert again.summary["validation"]["rmse"] < 1.3
 
 
+@few_trees()
 def test_a_level_that_is_pooled_or_hardly_seen_is_not_ok(tmp_path):
     table, noise = uniform(600, "a")
     table["part"] = np.append(np.arange(599) % 30, 30)

@@ -5,6 +5,7 @@ import runpy
 import shlex
 import shutil
 from io import StringIO
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -111,6 +112,9 @@ def test_the_page_gives_a_command_that_learns_and_notices_each_version(folder, w
     words = [{"id": place, "measured": row.pop("y") + 50, "arguments": row} for place, row in enumerate(rows[:40])]
     assert client.patch("/feedback/y", json={"rows": words}).json()["advice"] == "relearn"
     command = html.fromstring(client.get("/models/y/").text).get_element_by_id("learn").text
+    if served != ".":  # the command differs only in its path
+        assert Path(shlex.split(command)[2]).samefile(folder) and shlex.split(command)[3:] == ["--feedback"]
+        return
 
     def stamp():
         return TestClient(create_app(folder), "http://localhost").get("/stamps").json()["y"]

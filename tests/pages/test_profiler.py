@@ -7,6 +7,7 @@ import pytest
 import mm2nn
 from plants import built, uniform
 from predictors import assert_same
+from support import few_trees
 
 pytestmark = pytest.mark.slow
 
@@ -67,6 +68,7 @@ def test_a_report_stands_alone_and_gives_the_engines_values(page, line, metric):
 
 
 @pytest.mark.parametrize("family", ["best", "bayes"])
+@few_trees()
 def test_other_families(page, tmp_path, family):
     table, noise = uniform(90, "ab")
     table["y"] = np.sin(3 * table.a) + (table.b > 0) + 0.1 * noise
