@@ -29,8 +29,7 @@ WITHOUT_EXTRAS = """
 import sys
 sys.modules.update(dict.fromkeys(["keras", "tensorflow", "onnx", "onnxruntime", "optuna"]))
 from mm2nn.cli import main
-
-pytestmark = pytest.mark.usefixtures("blank_charts")main()
+main()
 """
 
 
