@@ -15,6 +15,7 @@ from mm2nn.learning.domain import UNBOUNDED, Domain
 TRIAL_ROWS = 20_000
 HOLD_OUT_FROM = 2_500
 THREE_FOLDS_FROM = 250
+FEW_GROUPS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +59,12 @@ class Rows:
         return self if len(self) <= most else self.take(np.sort(random.choice(len(self), most, replace=False)))
 
     def folds(self, count: int, random: np.random.Generator) -> list[Split]:
-        groups = self.groups if len(np.unique(self.groups)) >= 3 else np.arange(len(self))
+        """A small table of few groups has a fold for each, or the luck of the deal would decide every choice."""
+        distinct = len(np.unique(self.groups))
+        groups = self.groups if distinct >= 3 else np.arange(len(self))
         if self.order is None and groups is self.groups:
+            is_few = distinct <= FEW_GROUPS and 2 * distinct < len(self) < THREE_FOLDS_FROM and self.classes is None
+            count = distinct if is_few else count
             return splits.shuffled_folds(groups, count, random, self.classes)
         return splits.blocks(groups, count, self.classes)
 
