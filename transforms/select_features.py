@@ -78,6 +78,5 @@ def _why_not(effect: Effect, metric: str) -> str:
 def _outcome(kept: list[str], forced: list[str], metric: str) -> Decision:
     if not kept:
         return Decision(RULE, f"nothing predicts {metric}")
-    return Decision(
-        RULE, "kept " + ", ".join(name + (" (for `keep` or `optimize`)" if name in forced else "") for name in kept)
-    )
+    asked = f"; `keep` or `optimize` asks for {', '.join(forced)}" * bool(forced)
+    return Decision(RULE, f"kept {', '.join(kept)}{asked}")

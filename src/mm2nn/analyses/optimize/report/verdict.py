@@ -197,15 +197,16 @@ def _best_run(job: OptimizeJob, advisor: Advisor) -> Iterator[str]:
     if not is_plain or job.goals[1:] or job.limits or not advisor.search.reach.factors:
         return
     for name in (name for name in space.held if name in advisor.relevant):
-        is_text = isinstance(held := space.held[name], str)
-        table = table[table[name].map(level_key) == level_key(str(held)) if is_text else table[name] == held]
+        is_text = isinstance(value := space.held[name], str)
+        table = table[table[name].map(level_key) == level_key(str(value)) if is_text else table[name] == value]
     moved = [axis.name for axis in space.axes]
     runs = table.groupby(moved, observed=True, as_index=False)[goal.text].agg(["mean", "count"]).dropna()
     if len(runs):
         *values, mean, count = runs.sort_values("mean", ascending=not goal.maximize).iloc[0]
         settings = listed(f"{name} = {_format_value(job, name, one)}" for name, one in zip(moved, values, strict=True))
         repeats = f" (the mean of {count:,.0f})" * int(count > 1)
-        yield f"The best run so far gave {amount(mean, goal.unit, 4)}{repeats}, at {settings}."
+        held = " with the held values" * any(name in advisor.relevant for name in space.held)
+        yield f"The best run so far{held} gave {amount(mean, goal.unit, 4)}{repeats}, at {settings}."
 
 
 def _describe_goal(search: Search, goal: Goal, point: Numbers) -> tuple[str, str, str]:
