@@ -21,7 +21,7 @@ def test_our_trees_are_lightgbms(spread):
     np.testing.assert_allclose(Forest(boosting.trees_of(booster))(x)[:, 0], booster.predict(x))
 
 
-def test_the_slopes_of_the_likelihood():
+def test_the_slopes_of_the_likelihood(monkeypatch):
     table, y = uniform(40, "abc")
     start = np.log([0.1, *covariance.Covariance.initial(3).parts.ravel()])
 
@@ -32,6 +32,7 @@ def test_the_slopes_of_the_likelihood():
         )
 
     slopes = np.append(*surprise(start)[1:])
+    monkeypatch.setattr(covariance, "DROWNING", np.inf)  # differences need float64
     np.testing.assert_allclose(slopes, approx_fprime(start, lambda at: surprise(at)[0], 1e-6), atol=1e-3)
 
 
