@@ -154,10 +154,10 @@ def test_each_strategy_forgets_less_than_fine_tuning_whose_harm_is_not_made_curr
     before = (folder / "model.pmml").read_bytes()
     tuned = learn(folder, wider, "transfer")
     assert not tuned.is_current
-    assert "On the data of first build, R² falls" in tuned.account
+    assert "On the data of the first build, R² falls" in tuned.account
     assert (folder / "model.pmml").read_bytes() == before
     allowed = learn(folder, wider, "transfer", margin=100).account
-    assert "for some of the earlier data" in allowed and "data of first build has risen" in allowed
+    assert "for some of the earlier data" in allowed and "data of the first build has risen" in allowed
     for strategy in ("ewc", "si", "replay"):
         mm2nn.rollback(folder, 1)
         assert error(learn(folder, wider, strategy).folder, cuts(8)) < 0.8 * error(tuned.folder, cuts(8))
@@ -201,6 +201,28 @@ def test_which_versions_are_made_current(first, new, accepted):
     contest = Contest.of(Target("y", "", (), None), pd.Series(new.measured), said, None, pd.DataFrame({"y": [2.0]}))
     card = Scorecard({1: [marks(0.98), was], 2: [first, new]}, 0.05, 0.95, ("first", "new"), (), contest)
     assert card.is_accepted == accepted
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "miss", "gains"),
+    [(100, 0, 0.1, True), (100, 0, 0.5, False), (100, 100, 0.1, False), (4, 0, 0.1, False), (0, 100, 0.1, False)],
+)
+def test_ending_many_flags_with_right_answers_is_a_gain(was, now, miss, gains):
+    measured = pd.Series(np.linspace(0, 10, 100), name="y")
+    flagged = np.random.default_rng(0).permutation(100)[:, None] < [was, now]
+    said = pd.concat([measured + miss] * 2, axis=1)
+    contest = Contest.of(Target("y", "", (), 0.1), measured, said, None, measured.to_frame(), flagged)
+    assert contest.gains() == contest.after(contest).gains() == gains
+
+
+@pytest.mark.parametrize("strategy", ["replay", "refit"])
+def test_a_range_that_was_predicted_well_but_flagged_is_taken_in(tmp_path, strategy):
+    table, noise = uniform(240, "ab")
+    table["b"] = np.where(table.index < 120, table.b, table.b + 2.5)
+    table["y"] = table.a + noise / 50
+    folder = built(tmp_path, table[:120], "predict y { hidden 2  keep b }").folder
+    learned = learn(folder, table[120:], strategy)
+    assert learned.is_current and "against 100% for version 1" in learned.account
 
 
 def test_versions_outlast_a_rollback_and_a_build(folder, wider, tmp_path):
@@ -304,11 +326,11 @@ def test_a_classifier_learns_a_new_fault_by_whole_groups_and_no_longer_calls_it_
     monkeypatch.setattr("mm2nn.analyses.classify.train.validation.FOLDS", 2)
     random = np.random.default_rng(0)
 
-    def record(place, health, hertz, runs=8):
+    def record(place, health, hertz, runs=8, load=1):
         (tmp_path / place / health).mkdir(parents=True)
         for run in range(runs):
             x = np.sin(2 * np.pi * hertz * np.arange(640) / 1000) + 0.3 * random.normal(size=640)
-            saved(pd.DataFrame({"x": x, "day": f"{health}{run // 4}"}), tmp_path / place / health / f"{run}.csv")
+            saved(pd.DataFrame({"x": load * x, "day": f"{health}{run // 4}"}), tmp_path / place / health / f"{run}.csv")
 
     def told(health):
         printed = CliRunner().invoke(app, ["score", str(folder), str(tmp_path / "test" / health / "0.csv")]).stdout
@@ -330,6 +352,13 @@ def test_a_classifier_learns_a_new_fault_by_whole_groups_and_no_longer_calls_it_
         scored = told(health)
         assert (scored.predicted_health == health).mean() >= 0.9
         assert (scored.status == "ok").mean() >= 0.7
+    assert learned.summary["grade"] == "fair"  # one day was tested
+
+    for health, hertz in [("good", 50), ("worn", 180)]:
+        record("loaded", health, hertz, load=1.5)
+    loaded = learn(folder, tmp_path / "loaded/{health}/*.csv")
+    assert [row["scores"][-1] for row in loaded.summary["learning"]["table"][1:]] == [1, 1]
+    assert loaded.is_current and "rows" not in loaded.summary["verdict"]
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.sampled_from("abc")), min_size=1), st.integers(0, 99))

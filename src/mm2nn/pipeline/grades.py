@@ -13,6 +13,7 @@ from mm2nn.pipeline.schemes import Scheme
 from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.validation import Validation
 
+FEWEST_FOR_GOOD = 10  # runs or groups that were tested, of each class and of new data
 FAIR, SURELY_FAIR = 0.7, 0.78
 SMALL_DESIGN, OVERWHELMING, UNEVEN = 20, 6.0, "is predicted unevenly"
 DRAWS, DOUBT, BOOTSTRAP_ROWS = 200, 0.05, 2_000

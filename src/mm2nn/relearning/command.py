@@ -226,7 +226,7 @@ def _train_on(folder: Path, summary: Summary, archive: Archive | None, request: 
     parent, number = versions.keep_current(folder, summary), versions.next_number(folder)
     earlier = [row.version for row in summary.learning.table[:-1]]
     ancestors = {one: _read_checkpoint(versions.version_folder(folder, one)) for one in earlier} | {parent: checkpoint}
-    card = score_versions(ancestors | {number: after}, request.margin)
+    card = score_versions(ancestors | {number: after}, request.margin, relearner.find_flagged(checkpoint, after))
     learning = Learning(strategy=strategy, parent=parent, caveat=groups.caveat, feedback_until=until)
     made = build_version(relearner, summary, after, dataset, card, learning, request.seed)
     if not archive:

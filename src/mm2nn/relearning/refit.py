@@ -252,6 +252,7 @@ class Refit:
                 f"On the latest {self._count(trial.tested)} of {self.name}, which neither had learned, {_measure(one)} "
                 f"is {now}, against {was} for {parent}."
             )
+            yield from one.tell_flags(parent)
             if novel := one.on_novel_rows:
                 was, now = (_figure(one, figure) for figure in novel.figures)
                 yield f"On the part of those that is new to {parent}, it is {now}, against {was}."

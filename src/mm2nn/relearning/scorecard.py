@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mm2nn.ir.columns import Indices, Numbers
+from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.learning.confusion import Confusion
 from mm2nn.learning.domain import Domain
 from mm2nn.learning.preparation import CategoryInput
@@ -105,6 +105,13 @@ class Scorecard:
         return self.is_better and not self.harms and not self.is_guessing
 
     @property
+    def fewest_tested(self) -> int:
+        """The runs, groups or rows behind the thinnest figure: that of the new task, or of a class in all tasks."""
+        pooled, new = self.pooled, self.latest[-1]
+        of_classes = pd.Series(pooled.groups).groupby(pooled.measured).nunique().tolist() if pooled.levels else []
+        return min([len(np.unique(new.groups)) if new else 0, *of_classes])
+
+    @property
     def version(self) -> int:
         return list(self.predictions)[-1]
 
@@ -152,8 +159,13 @@ class Scorecard:
         return min(earlier.score, self.promised) if place == 0 else earlier.score
 
 
-def score_versions(checkpoints: Mapping[int, Checkpoint | None], margin: float) -> Scorecard:
-    """Scores each version on each task. The checkpoints run from the first build on; a deleted one is None."""
+def score_versions(
+    checkpoints: Mapping[int, Checkpoint | None], margin: float, flagged: Mask | None = None
+) -> Scorecard:
+    """Scores each version on each task. The checkpoints run from the first build on; a deleted one is None.
+
+    `flagged` has the last task's held-out rows, and a column each for the last two versions.
+    """
     *_, parent, last = checkpoints.values()
     assert parent and last
     tasks, levels = last.experiences, last.task.metric.levels
@@ -164,14 +176,14 @@ def score_versions(checkpoints: Mapping[int, Checkpoint | None], margin: float) 
         predictions[version] = [_predict_task(checkpoint, *pair, levels) if checkpoint else None for pair in pairs]
     promised = last.promised if levels else 1 - (last.promised / spreads[0]) ** 2
     names, news = tuple(task.name for task in tasks), tuple(_find_new_levels(parent, last))
-    return Scorecard(predictions, margin, promised, names, news, _contest(parent, last))
+    return Scorecard(predictions, margin, promised, names, news, _contest(parent, last, flagged))
 
 
-def _contest(parent: Checkpoint, last: Checkpoint) -> Contest:
+def _contest(parent: Checkpoint, last: Checkpoint, flagged: Mask | None) -> Contest:
     metric, task = last.task.metric, last.experiences[-1]
     said = pd.concat([one.predict(task.held) for one in (parent, last)], axis=1)
-    target = Target(metric.name, metric.unit, parent.task.metric.levels, None)
-    return Contest.of(target, task.held[metric.name], said, task.held_groups, parent.kept_rows.table)
+    target = Target(metric.name, metric.unit, parent.task.metric.levels, None if metric.levels else parent.promised)
+    return Contest.of(target, task.held[metric.name], said, task.held_groups, parent.kept_rows.table, flagged)
 
 
 def _find_new_levels(before: Checkpoint, after: Checkpoint) -> Iterator[str]:

@@ -27,6 +27,8 @@ MOST_HISTORY = 20_000  # rows of a soft sensor's log, before those that are test
 STRETCHES = 40  # of a recording, in each of which the alarms are counted
 WILD = 20  # times the usual error. A row on which both versions err so far has a wrong value.
 UNFIT = 2  # times the validated error, on the latest rows
+NEAR = 1 / 3  # of the earlier spread. A number is right only within that, and within UNFIT.
+USUAL_FLAGS = 0.05  # the share of rows that any version may flag
 AS_GUESSED = 0.9  # of the error of a plain guess
 ROW = "row of the lot"  # no variable of a model can have this name
 
@@ -41,6 +43,8 @@ class Contest:
     groups: Indices | None = None
     spread: float = 0  # of the measured numbers
     is_novel: Mask | None = None  # the rows that the earlier version declined, or whose class it lacks
+    flagged: Mask | None = None  # rows × versions: those with a status, such as being unlike its training
+    is_right: Mask | None = None  # the later version
 
     @classmethod
     def of(
@@ -50,8 +54,9 @@ class Contest:
         said: pd.DataFrame,
         groups: Indices | None,
         earlier: pd.DataFrame,
+        flagged: Mask | None = None,
     ) -> "Contest":
-        """`said` has a column for each version, and `earlier` the rows that the first has learned.
+        """`said` and `flagged` have a column for each version, and `earlier` the rows that the first has learned.
 
         A row that only one predicts counts for the other as a wrong class, or as a guess of the earlier mean.
         """
@@ -62,23 +67,23 @@ class Contest:
                 float
             )
             is_novel = is_novel | ~np.isin(truths, list(map(level_key, target.levels)))
+            is_right = errors[:, 1] == 0
         else:
             values = measured.to_numpy(float)
             errors = np.abs(values[:, None] - np.nan_to_num(said.to_numpy(float), nan=earlier[target.name].mean()))
+            is_right = errors[:, 1] <= min(UNFIT * (target.error or np.inf), NEAR * earlier[target.name].std())
             if counts.any():
                 least, spread = errors.min(axis=1), float(values[counts].std())
                 counts = counts & (least <= WILD * np.quantile(least[counts], 0.9))
-        groups = None if groups is None else groups[counts]
-        return cls(target, errors[counts, 0], errors[counts, 1], groups, spread, is_novel[counts])
+        groups, flagged = None if groups is None else groups[counts], None if flagged is None else flagged[counts]
+        was, now = errors[counts].T
+        return cls(target, was, now, groups, spread, is_novel[counts], flagged, is_right[counts])
 
     def after(self, earlier: "Contest") -> "Contest":
         """With the rows of another round before its own."""
-        was, now, groups, is_novel = (
-            None if (own := getattr(self, name)) is None else np.append(getattr(earlier, name), own)
-            for name in ("was", "now", "groups", "is_novel")
-        )
-        assert was is not None and now is not None
-        return Contest(self.target, was, now, groups, max(self.spread, earlier.spread), is_novel)
+        own = {name: one for name, one in vars(self).items() if isinstance(one, np.ndarray)}
+        joined: dict[str, Any] = {name: np.concatenate([getattr(earlier, name), one]) for name, one in own.items()}
+        return replace(self, **joined, spread=max(self.spread, earlier.spread))
 
     @property
     def on_novel_rows(self) -> "Contest | None":
@@ -99,7 +104,20 @@ class Contest:
     def gains(self, among: float = 1) -> bool:
         """Whether it is better beyond chance, on all rows or on the novel ones; as one test `among` several."""
         parts = [self, *filter(None, [self.on_novel_rows])]
-        return any(part._is_better(among * len(parts)) for part in parts)
+        return any(part._is_better(among * len(parts)) for part in parts) or self.ends_flags(among)
+
+    def ends_flags(self, among: float = 1) -> bool:
+        """Whether it rightly answers rows that were flagged. A new flag counts against it, as does a wrong answer."""
+        if self.flagged is None or self.is_right is None or len(self.now) < FEWEST_ROWS:
+            return False
+        was, now = self.flagged.T
+        points = (was & ~now) * np.where(self.is_right, 1.0, -1.0) - (now & ~was)
+        return bool(points.mean() - half_width(variance_of_mean(points, self.groups), among=among) > USUAL_FLAGS)
+
+    def tell_flags(self, parent: str) -> Iterator[str]:
+        if self.flagged is not None and self.ends_flags():
+            was, now = self.flagged.mean(axis=0)
+            yield f"It flags {now:.0%} of them as unlike its training, against {was:.0%} for {parent}."
 
     def loses(self) -> bool:
         """Whether it is worse beyond chance."""
@@ -185,7 +203,7 @@ def compare_versions(
         rows = np.union1d(rows, np.arange(max(rows[0] - MOST_HISTORY, 0), rows[-1]))
     data, tested = take(data, rows), tested[rows]
     was, now = (_tabulate(folder, summary, data) for folder in folders)
-    contests = [_on_target(target, was, now, data, tested, earlier) for target in summary.targets]
+    contests = [_on_target(target, was, now, data, tested, earlier, bool(summary.metric)) for target in summary.targets]
     return [one for one in contests if len(one.now)] + ([] if summary.metric else [_on_alarms(was, now, data)])
 
 
@@ -227,15 +245,24 @@ def _tabulate(folder: Path, summary: Summary, data: Dataset) -> pd.DataFrame:
 
 
 def _on_target(
-    target: Target, was: pd.DataFrame, now: pd.DataFrame, data: Dataset, tested: Mask, earlier: pd.DataFrame
+    target: Target,
+    was: pd.DataFrame,
+    now: pd.DataFrame,
+    data: Dataset,
+    tested: Mask,
+    earlier: pd.DataFrame,
+    with_flags: bool,
 ) -> Contest:
+    """Flags count only where they doubt the model, and not where they are its alarms about the process."""
     measured = data.table[target.name]
     if data.batches is not None and measured.isna().any() and len(now) < len(measured) / 2:  # said once for a batch
         measured = measured.groupby(data.batches.codes).transform("first")
     said = pd.concat([one.groupby("row")[f"predicted_{target.name}"].last() for one in (was, now)], axis=1).sort_index()
     said = said[(tested & measured.notna().to_numpy())[said.index.to_numpy()]]
     groups = None if data.groups is None else data.groups[said.index]
-    return Contest.of(target, measured.iloc[said.index], said, groups, earlier)
+    alarms = (one.groupby("row")["alarm"].last().reindex(said.index, fill_value=True) for one in (was, now))
+    flagged = np.column_stack(list(alarms)) if with_flags else None
+    return Contest.of(target, measured.iloc[said.index], said, groups, earlier, flagged)
 
 
 def _on_alarms(was: pd.DataFrame, now: pd.DataFrame, data: Dataset) -> Contest:

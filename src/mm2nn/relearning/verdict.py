@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from mm2nn.common.text import amount, counted, listed
-from mm2nn.pipeline.continual.checkpoint import Checkpoint
-from mm2nn.pipeline.grades import grade_of
+from mm2nn.pipeline.continual.checkpoint import FIRST_BUILD, Checkpoint
+from mm2nn.pipeline.grades import FEWEST_FOR_GOOD, grade_of
 from mm2nn.pipeline.intervals import Interval
 from mm2nn.relearning.scorecard import Scorecard, TaskPredictions
 from mm2nn.reporting.report import format_r2
@@ -15,7 +15,7 @@ TRUST = {
     "good": "You can rely on it for data like that which it has learned, old and new.",
     "fair": "It is a fair guide for data like that which it has learned; measure where much depends on it.",
     "rough": "Use it only as a rough guide, and not in place of a measurement.",
-    "poor": "Do not rely on it. Record more rows, and build anew on all the data.",
+    "poor": "Do not rely on it. Record more data, and build anew on all of it.",
 }
 
 
@@ -35,11 +35,11 @@ def grade_version(card: Scorecard) -> tuple[str, str]:
         return grade, f"{words} for some of the earlier data;"
     if grade == "good" and card.rises:
         return "fair", f"{words}, but less well than before for some of the data;"
-    return grade, f"{words}:"
+    return "fair" if grade == "good" and card.fewest_tested < FEWEST_FOR_GOOD else grade, f"{words}:"
 
 
 def verdict_sentences(
-    checkpoint: Checkpoint, card: Scorecard, learning: Learning, interval: Interval | None
+    checkpoint: Checkpoint, card: Scorecard, learning: Learning, interval: Interval | None, noun: str
 ) -> Iterator[str]:
     """How good the new version is, whether to rely on it, and what it kept."""
     grade, words = grade_version(card)
@@ -54,8 +54,12 @@ def verdict_sentences(
 
     new, before = describe(card.latest[-1]), describe(card.predictions[parent][-1])
     if card.is_accepted:
-        yield f"{target.name} {words} on unseen rows of the new data, version {card.version} has {new}."
+        yield f"{target.name} {words} on unseen {noun}s of the new data, version {card.version} has {new}."
         yield TRUST[grade]
+        if card.fewest_tested < FEWEST_FOR_GOOD:
+            units = "rows or groups" if noun == "row" else "runs" if noun == "window" else f"{noun}s"
+            part = "the new data, or of some class" if target.levels else "the new data"
+            yield f"Fewer than {FEWEST_FOR_GOOD} {units} were tested of {part}, so these figures are uncertain."
     else:
         fault = (
             "has lost too much accuracy"
@@ -63,21 +67,23 @@ def verdict_sentences(
             else f"is no better than version {parent} beyond chance"
         )
         yield f"Version {card.version} {fault}, so it was not made current."
-        yield f"Do not rely on it; use version {parent}. On unseen rows of the new data it has {new}."
-    yield f"On those {counted(len(task.held), 'row')}, which are from {task.name}, version {parent} had {before}."
+        advice = "Do not rely on it; use" if card.harms or card.is_guessing else "Keep using"
+        yield f"{advice} version {parent}. On unseen {noun}s of the new data, version {card.version} has {new}."
+    yield f"On those {counted(len(task.held), noun)}, which are from {task.name}, version {parent} had {before}."
+    yield from card.contest.tell_flags(f"version {parent}")
     if card.news:
         yield f"New to it: {listed(card.news, most=MOST_NEWS)}."
     yield from _explain_decision(checkpoint, card, learning)
     yield (
-        "The first build is scored here on rows that it learned from, which flatters it. On unseen rows it had "
+        f"The first build is scored here on {noun}s that it learned from, which flatters it. On unseen ones it had "
         f"{_first_validation(checkpoint, learning)}."
     )
     if target.levels:
         tested = card.pooled.confusion.support
         if untested := [level for level, count in zip(target.levels, tested, strict=True) if not count]:
-            yield f"No held-out row has {listed(untested, 'or')}, so nothing shows how well that is found."
+            yield f"No held-out {noun} has {listed(untested, 'or')}, so nothing shows how well that is found."
     if (predictions := card.latest[-1]) and (declined := len(task.held) - len(predictions.measured)):
-        yield f"{counted(declined, 'held-out row')} got no prediction, and did not count."
+        yield f"{counted(declined, f'held-out {noun}')} got no prediction, and did not count."
     if interval:
         low, high = (amount(half, target.unit, 2) for half in sorted(interval.half_widths))
         yield f"Each prediction has error bars (a 90% interval) of ± {low if low == high else f'{low} to {high}'}."
@@ -85,7 +91,7 @@ def verdict_sentences(
         yield learning.caveat
 
 
-def key_figures(checkpoint: Checkpoint, card: Scorecard, parent: int) -> Iterator[KeyFigure]:
+def key_figures(checkpoint: Checkpoint, card: Scorecard, parent: int, noun: str) -> Iterator[KeyFigure]:
     """The new version beside its parent, on the new task and on the weakest earlier one."""
 
     def describe(predictions: TaskPredictions | None) -> str:
@@ -102,7 +108,7 @@ def key_figures(checkpoint: Checkpoint, card: Scorecard, parent: int) -> Iterato
     weakest = min(earlier, key=lambda pair: pair[1].score if pair[1] else 0)
     for where, (was, now) in (("new data", new), ("earlier data" + ", at worst" * (len(earlier) > 1), weakest)):
         yield KeyFigure(f"{label}, {where}", describe(now), f"version {parent}: {describe(was)}")
-    yield KeyFigure("New rows learned", f"{task.rows:,}", f"and {len(task.held):,} held out to test on")
+    yield KeyFigure(f"New {noun}s learned", f"{task.rows:,}", f"and {len(task.held):,} held out to test on")
 
 
 def _first_validation(checkpoint: Checkpoint, learning: Learning) -> str:
@@ -116,13 +122,17 @@ def _first_validation(checkpoint: Checkpoint, learning: Learning) -> str:
     )
 
 
+def _data_of(task: str) -> str:
+    return f"the data of {'the ' * (task == FIRST_BUILD)}{task}"
+
+
 def _format_score(card: Scorecard, value: float) -> str:
     return f"{value:.2f}" if card.pooled.levels else format_r2(value)
 
 
 def _explain_decision(checkpoint: Checkpoint, card: Scorecard, learning: Learning) -> Iterator[str]:
     for harm in card.harms:
-        yield f"On the data of {harm.task}, {card.measure} falls from {harm.was:.2f} to {harm.now:.2f}."
+        yield f"On {_data_of(harm.task)}, {card.measure} falls from {harm.was:.2f} to {harm.now:.2f}."
     if card.harms:
         advice = (
             "If the process has changed, so that the earlier data no longer holds, give `--forget`."
@@ -133,9 +143,12 @@ def _explain_decision(checkpoint: Checkpoint, card: Scorecard, learning: Learnin
     elif card.is_guessing:
         yield "On the new data it does hardly better than a guess. Check that each row has its own measured value."
     elif not card.is_better:
-        yield f"Learn again when there are more rows. To use it all the same, give `--rollback {card.version}`."
+        advice = "Learn again when there is more data."
+        if not card.contest.figures[0]:
+            advice = f"Version {learning.parent} makes no mistake on this data, so there is nothing to gain from it."
+        yield f"{advice} To use version {card.version} all the same, give `--rollback {card.version}`."
     else:
         yield from ["It has kept what it knew of the earlier data."] * (not card.rises)
         for rise in card.rises:
             was, now = (amount(error, checkpoint.task.metric.unit) for error in (rise.was, rise.now))
-            yield f"The typical error on the data of {rise.task} has risen from {was} to {now}."
+            yield f"The typical error on {_data_of(rise.task)} has risen from {was} to {now}."

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from mm2nn.common.serialization import dumps
 from mm2nn.data import Dataset
+from mm2nn.ir.columns import Mask
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.update import STRATEGIES
 from mm2nn.pipeline.fit import Fit
@@ -24,8 +25,15 @@ FIRST_SCORES = {"r2", "rmse", "macro_f1"}  # of the first build, which each vers
 class Relearner(Protocol):
     """What differs between the analyses whose networks can learn on."""
 
+    @property
+    def noun(self) -> str:
+        """What one of its rows is to the user."""
+
     def load_rows(self, checkpoint: Checkpoint, data: str) -> Dataset:
         """The new rows that have the target, with the checkpoint's columns."""
+
+    def find_flagged(self, before: Checkpoint, after: Checkpoint) -> Mask:
+        """The new task's held-out rows that each of the two takes for unlike its training, as rows × versions."""
 
     def build_parts(
         self, checkpoint: Checkpoint, fitted: Fit | None, dataset: Dataset, common: Mapping[str, Any]
@@ -76,10 +84,11 @@ def build_version(
     parts = relearner.build_parts(checkpoint, fitted, dataset, common)
     files, profile = {**parts.files, CHECKPOINT: dumps(checkpoint)}, parts.files.get(PROFILE)
     profiler: dict[str, Any] = {"profile": profile, "script": bundle_script(*PROFILER)} if profile else {}
+    noun = relearner.noun
     verdict = Verdict(
         grade_version(card)[0],
-        verdict_sentences(checkpoint, card, learning, interval),
-        key_figures(checkpoint, card, learning.parent),
+        verdict_sentences(checkpoint, card, learning, interval, noun),
+        key_figures(checkpoint, card, learning.parent, noun),
     )
     return make_result(
         parts.summary,
@@ -87,6 +96,7 @@ def build_version(
         files,
         template="learn",
         figures=parts.figures,
+        noun=noun,
         strategy=STRATEGIES[learning.strategy],
         **profiler,
     )

@@ -21,6 +21,7 @@ from mm2nn.common.serialization import dumps
 from mm2nn.common.text import counted
 from mm2nn.data import Dataset
 from mm2nn.generators import pmml
+from mm2nn.ir.columns import Mask, Numbers
 from mm2nn.ir.program import Program
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.fit import Fit
@@ -41,6 +42,10 @@ class ClassifyRelearner:
     def setup(self) -> WindowClassifier:
         return WindowClassifier.read(self.folder)
 
+    @property
+    def noun(self) -> str:
+        return self.setup.noun
+
     def load_rows(self, checkpoint: Checkpoint, data: str) -> Dataset:
         """With the `where` and `group by` of the first build, but not its `hold out`."""
         if checkpoint.is_convolutional:
@@ -59,6 +64,13 @@ class ClassifyRelearner:
         reading = len(rows), dict[str, int](), found.intake.digest, (cut, *found.intake.notes)
         return Dataset(checkpoint.query, rows.table, rows.groups, None, origin, (), *reading)
 
+    def find_flagged(self, before: Checkpoint, after: Checkpoint) -> Mask:
+        """Both at the old limit, since the new one is set on these very rows."""
+        held = self._held(after)
+        if (old := self.setup.familiar) is None:
+            return np.zeros((len(held), 2), bool)
+        return np.column_stack([one.distances(held) > 1 for one in (old, self._with_new_prototypes(old, after))])
+
     def build_parts(
         self, checkpoint: Checkpoint, fitted: Fit | None, dataset: Dataset, common: Mapping[str, Any]
     ) -> ResultParts[ClassifySummary]:
@@ -67,7 +79,7 @@ class ClassifyRelearner:
             self.setup,
             levels=levels,
             decision_weights=checkpoint.decision_weights,
-            familiar=self._widen_novelty(checkpoint, parent),
+            familiar=self._widen_novelty(checkpoint),
         )
         if fitted:
             files = {MODEL: pmml.render(fitted.predictor, pmml.examples_of(dataset.table))}
@@ -82,12 +94,18 @@ class ClassifyRelearner:
         )
         return ResultParts(summary, {**files, FILE: dumps(setup)})
 
-    def _widen_novelty(self, checkpoint: Checkpoint, parent: ClassifySummary) -> NoveltyDetector | None:
+    def _widen_novelty(self, checkpoint: Checkpoint) -> NoveltyDetector | None:
         """What was learned no longer counts as drift. The held-out runs show how far a new run of it will lie."""
         if (old := self.setup.familiar) is None:
             return None
-        task = checkpoint.experiences[-1]
-        stored, held = (table[self.setup.feature_names].to_numpy() for table in (task.buffer, task.held))
-        earlier = old.examples if parent.prototypes is not None else microaggregate(old.examples, old.scales)
-        wider = replace(old, examples=np.vstack([earlier, microaggregate(stored, old.scales)]))
+        wider, held = self._with_new_prototypes(old, checkpoint), self._held(checkpoint)
         return replace(wider, limit=old.limit * max(MARGIN * float(np.quantile(wider.distances(held), USUAL)), 1))
+
+    def _with_new_prototypes(self, old: NoveltyDetector, checkpoint: Checkpoint) -> NoveltyDetector:
+        stored = checkpoint.experiences[-1].buffer[self.setup.feature_names].to_numpy()
+        has_prototypes = ClassifySummary.read(self.folder).prototypes is not None
+        earlier = old.examples if has_prototypes else microaggregate(old.examples, old.scales)
+        return replace(old, examples=np.vstack([earlier, microaggregate(stored, old.scales)]))
+
+    def _held(self, checkpoint: Checkpoint) -> Numbers:
+        return checkpoint.experiences[-1].held[self.setup.feature_names].to_numpy()

@@ -16,6 +16,8 @@ from mm2nn.analyses.predict.summary import PredictSummary
 from mm2nn.comparing.baseline import Baseline
 from mm2nn.data import Dataset, load, write_csv
 from mm2nn.generators import pfa, pmml
+from mm2nn.ir.columns import Mask
+from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.fit import Fit
 from mm2nn.results.result import Content, ResultParts
@@ -28,17 +30,22 @@ class PredictRelearner:
     """Reads new rows for the network in a folder, and writes its next version."""
 
     folder: Path
+    noun = "row"
 
     def load_rows(self, checkpoint: Checkpoint, data: str) -> Dataset:
         dataset, name = load(checkpoint.query_for(data)), checkpoint.task.metric.name
         known = np.flatnonzero(dataset.table[name].notna())
         return dataset if len(known) == len(dataset.table) else dataset.only(known, f"{name} is empty")
 
+    def find_flagged(self, before: Checkpoint, after: Checkpoint) -> Mask:
+        held = after.experiences[-1].held
+        return np.column_stack([one.fitted.predictor.evaluate(held)[STATUS] != OK for one in (before, after)])
+
     def build_parts(
         self, checkpoint: Checkpoint, fitted: Fit | None, dataset: Dataset, common: Mapping[str, Any]
     ) -> ResultParts[PredictSummary]:
-        assert fitted
         """The rows that the checkpoint keeps stand in for the training rows."""
+        assert fitted
         rows, parent = checkpoint.kept_rows, PredictSummary.read(self.folder)
         importance, profiled = build_profile(fitted, rows.table)
         summary = PredictSummary(

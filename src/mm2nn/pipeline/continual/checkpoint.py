@@ -29,6 +29,7 @@ from mm2nn.pipeline.fit import Fit
 from mm2nn.results.folder import CHECKPOINT
 from mm2nn.transforms.search_state import Task
 
+FIRST_BUILD = "first build"  # the name of its task
 Seen: TypeAlias = tuple[tuple[str, ...], NDArray[np.uint64]]  # columns, and the prints of rows of them
 
 
@@ -122,7 +123,7 @@ def checkpoint_files(fitted: Fit, rows: Rows, query: Query, promised: float) -> 
         without_outliers(rows, [one for one in fitted.outliers if one.name in rows.table]),
     )
     first = replace(
-        Experience.of("first build", rows, split_off_test_rows(rows, random), random), rows=len(rows), prints=prints
+        Experience.of(FIRST_BUILD, rows, split_off_test_rows(rows, random), random), rows=len(rows), prints=prints
     )
     query = for_keeping(query)
     members = tuple(map(Member.of, trained.structures, trained.networks))
@@ -139,7 +140,7 @@ def checkpoint_files(fitted: Fit, rows: Rows, query: Query, promised: float) -> 
 def convolutional_checkpoint(member: Member, task: Task, rows: Rows, query: Query, promised: float) -> Checkpoint:
     """For a first build. The rows have the task's inputs, the metric and the column WINDOW."""
     random = np.random.default_rng(task.seed)
-    first = replace(Experience.of("first build", rows, split_off_test_rows(rows, random), random), rows=len(rows))
+    first = replace(Experience.of(FIRST_BUILD, rows, split_off_test_rows(rows, random), random), rows=len(rows))
     learned = Preparation({}), TargetScale(), 0.0, (), (member,)
     inherited = task.start.seen if task.start else ()
     return Checkpoint(replace(task, start=None), for_keeping(query), *learned, False, promised, (first,), inherited)

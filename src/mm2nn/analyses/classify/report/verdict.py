@@ -9,11 +9,11 @@ from mm2nn.analyses.classify.job import ClassifyJob
 from mm2nn.analyses.classify.train.validation import Tested
 from mm2nn.common.text import amount, counted, listed
 from mm2nn.learning.confusion import Confusion
-from mm2nn.pipeline.grades import grade_of
+from mm2nn.pipeline.grades import FEWEST_FOR_GOOD, grade_of
 from mm2nn.reporting.report import Verdict
 from mm2nn.results.summary import KeyFigure
 
-FEW_RUNS, CLASSES_TOLD = 10, 4
+CLASSES_TOLD = 4
 TRUST = {
     "good": "You can rely on it",
     "fair": "Expect some misses and false alarms, but it is a fair guide",
@@ -36,8 +36,10 @@ def write_verdict(job: ClassifyJob, found: WindowSet, tested: Tested, false_drif
     if lone := [levels[place] for place in found.windows.lone_classes if not job.held]:
         caveat = f"With only one {run} or group, {listed(lone)} was learned but could not be tested; record another."
         grade, trust = ("poor", f"{trust} {caveat}") if grade == "poor" else ("rough", caveat)
-    if few := [one for one, count in zip(levels, runs.support, strict=True) if count < FEW_RUNS and one not in lone]:
-        caveat = f"Fewer than {FEW_RUNS} {run}s were tested of {listed(few)}, so these figures are uncertain."
+    if few := [
+        one for one, count in zip(levels, runs.support, strict=True) if count < FEWEST_FOR_GOOD and one not in lone
+    ]:
+        caveat = f"Fewer than {FEWEST_FOR_GOOD} {run}s were tested of {listed(few)}, so these figures are uncertain."
         grade, trust = ("fair", caveat) if grade == "good" else (grade, f"{trust} {caveat}")
     remarks = list(_remarks(levels, windows, runs, run))
     if false_drift is not None:
