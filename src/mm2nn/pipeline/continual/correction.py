@@ -126,7 +126,7 @@ def _tangent_kernel(memory: Checkpoint, x: Numbers, count: int) -> Numbers:
     slopes = passes.backward(np.ones_like(passes.forward(with_ones(x).T)))
     layers = ((one.astype(np.float64) for one in pair) for pair in zip(passes.given, slopes, strict=True))
     kernel = np.asarray(sum((given.T @ given[:, :count]) * (own.T @ own[:, :count]) for given, own in layers))
-    return kernel / max(kernel.diagonal().mean() - kernel[:count].mean(), 1e-6 * kernel.diagonal().mean())
+    return np.asarray(kernel / max(kernel.diagonal().mean() - kernel[:count].mean(), 1e-6 * kernel.diagonal().mean()))
 
 
 def _likeliest(kernels: Numbers, misses: Numbers, priors: Numbers) -> tuple[Numbers, float]:
