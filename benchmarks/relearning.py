@@ -1,9 +1,10 @@
 """The loop of feedback and `learn` on three public logs, each taken in the order of its time.
 
-    python benchmarks/relearning.py --data FOLDER [turbine] [steel] [flotation] [--every 1] [--using FAMILY]
+    python benchmarks/relearning.py --data FOLDER [turbine] [forgetful] [steel] [flotation] [--every 1] [--using FAMILY]
 
 turbine    Built on 2011. Each later year is predicted and then sent as feedback; `learn` runs if the advice says so.
            The error on 2015 stands beside that of never relearning, and that of a build on 2011 to 2014.
+forgetful  The same, but `learn` is given --forget, so that a version rests on the latest year alone.
 steel      Built on January to October, from the calendar and the load type. The advice through the rest of the year.
 flotation  Built on the first half. Each further eighth is offered to `learn`, and the next one shows what came of it.
 """
@@ -45,7 +46,7 @@ def send(folder, table, rows_at_once=10_000):
     return [client.patch("/feedback/y", json={"rows": one}).raise_for_status().json() for one in requests]
 
 
-def turbine(data, home, every, using):
+def turbine(data, home, every, using, forget=False):
     years = [pd.read_csv(path).rename(columns=str.strip) for path in sorted(data.glob("gas-turbine-emissions/*.csv"))]
     whole = pd.concat(years, keys=range(2011, 2016))[::every]
     table, year = numbered(whole.drop(columns=["CO", "NOX"]), whole.NOX), whole.index.get_level_values(0)
@@ -53,11 +54,16 @@ def turbine(data, home, every, using):
     never = {one: error(folder, table[year == one]) for one in range(2012, 2016)}
     for one in range(2012, 2015):
         own, advice = error(folder, table[year == one]), send(folder, table[year == one])[-1]["advice"]
-        outcome = mm2nn.learn(folder).summary["learning"]["verdict"].replace("\n", " ") if advice == "relearn" else ""
+        learned = mm2nn.learn(folder, forget=forget) if advice == "relearn" else None
+        outcome = learned.summary["learning"]["verdict"].replace("\n", " ") if learned else ""
         print(f"{one}: error {own:.2f}, never relearned {never[one]:.2f}; {advice}. {outcome}", flush=True)
     loop, rebuilt = (error(one, table[year == 2015]) for one in (folder, build(table[year < 2015], home, using)))
     print(f"2015: error {loop:.2f}; {loop / never[2015]:.2f} times never ({never[2015]:.2f}), ", end="")
     print(f"{loop / rebuilt:.2f} times a rebuild ({rebuilt:.2f})")
+
+
+def forgetful(*arguments):
+    turbine(*arguments, forget=True)
 
 
 def steel(data, home, every, using):
@@ -88,7 +94,7 @@ def flotation(data, home, every, using):
 def main():
     parser, logs = (
         argparse.ArgumentParser(description=__doc__),
-        {one.__name__: one for one in (turbine, steel, flotation)},
+        {one.__name__: one for one in (turbine, forgetful, steel, flotation)},
     )
     parser.add_argument("logs", nargs="*", default=list(logs))
     parser.add_argument("--data", type=Path, required=True)
