@@ -286,18 +286,18 @@ def test_a_mixture_adds_up_from_its_design_to_its_optimum(build):
         assert table[list("abc")].stack().between(10, 60).all()
 
 
-def test_a_run_that_is_left_out_does_not_unsettle_the_choice_of_terms():
-    """Strong main effects and interactions that taper off, as most real factorials have."""
-    runs = factorial("abcd")
-    design = recognise(runs, runs.columns, (), ())
-    columns, errors = design.columns(runs, design.terms), []
-    y = columns.matrix(design.terms) @ [0, 15, -10, 9, 7, 6, -4, 0, 3, 0, 0, -3, 1, 0, -2] + 0.3 * noise(16)
-    for rest in ~np.eye(16, dtype=bool):
-        chosen = select_terms(design.columns(runs[rest], design.terms), y[rest], [], None).terms
-        both = (columns.matrix(terms) for terms in (chosen, design.terms[:4]))
-        errors.append([(y - x @ np.linalg.lstsq(x[rest], y[rest])[0])[~rest][0] for x in both])
-    ours, of_main_effects = np.linalg.norm(errors, axis=0)
-    assert ours < 1.1 * of_main_effects
+def test_a_real_factorial_predicts_its_left_out_runs_as_well_as_its_main_effects_do(shared, build):
+    runs = pd.read_csv(shared / "data" / "small-experiments" / "golf.csv")
+    found = build(runs, settings("HN", "") + " " + settings("CT", ": category")).summary["validation"]
+    press = smf.ols("y ~ H + N + ball + T", runs.rename(columns={"C": "ball"})).fit()
+    assert found["rmse"] < np.sqrt((press.get_influence().resid_press ** 2).mean())
+
+
+def test_strong_main_effects_are_not_poor_where_the_other_terms_are_unsettled(build):
+    runs = factorial("abcd").eval("y = 8*a - 10*b + 15*c - 7*d + 3*a*b - 4*a*c + 6*b*c - 3*a*b*c")
+    found = build(runs.assign(y=runs.y + 4 * noise(16, 3)), settings("abcd")).summary
+    assert found["validation"]["r2"] < 0.35  # these runs are unlucky, and the figure says so
+    assert found["grade"] == "rough"
 
 
 def composite(repeats):

@@ -74,6 +74,7 @@ def test_clauses_come_in_any_order(read):
         ("process P { metric a from “A” }", 27, "curly quotes"),
         ('process P { metric a from "A” }', 27, "curly quote"),
         ('process P { metric a from "A }', 27, "no closing quote"),
+        ("process P { parameter t in (9:00, 14:00) }", 30, '"9:00"'),
         ("process P { metric a [mm }", 22, 'no closing "]"'),
         ("process P { metric a; }", 21, '";"'),
         ("process P { metric or }", 20, "reserved"),

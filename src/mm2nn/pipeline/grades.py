@@ -78,6 +78,10 @@ def grade_fit(fitted: Fit, validation: Validation, *, has_inputs: bool = False) 
         if effects.selection.log_odds > HINTED:
             return Grade("poor", "may have effects, but these runs are too few to be sure of them", why)
         return Grade("poor", "shows no effect that these runs can tell from chance", why)
+    score = validation.leading
+    if found.name == "poor" and grade_of(1 - (score.linear_rmse / score.spread) ** 2)[0] != "poor":
+        why = "The left-out runs confirm the factors' own effects. They are too few to settle which other terms act."
+        return Grade("rough", "has clear effects, but its interactions and bends are unsettled", why)
     # Where left-out runs could have confirmed the effects and did not, it takes far more to believe in them.
     runs = len(effects.table)
     is_unconfirmable = runs <= FEW_RUNS or (runs <= SMALL_DESIGN and effects.selection.log_odds > OVERWHELMING)
