@@ -132,3 +132,15 @@ def test_a_slower_channel_is_named(tmp_path):
         channels = {"a": NOISE[:, 0], "b": NOISE[:, 1], "Slow": NOISE[:9, 2]}
         file.write_segment([nptdms.ChannelObject("G", name, values.copy()) for name, values in channels.items()])
     assert 'leaves out "Slow"' in mm2nn.init(tmp_path / "run.tdms", analysis="anomalies")
+
+
+def test_the_line_that_joins_several_flags_gives_their_outcome(tmp_path):
+    kinds = np.arange(60) % 3
+    table = pd.DataFrame({"width": kinds + np.random.default_rng(0).normal(0, 0.1, 60)})
+    flags = {name: (kinds == place) * 1 for place, name in enumerate(("dent", "stain", "crack"))}
+    table.assign(**flags).to_csv(tmp_path / "rows.csv", index=False)
+    draft = mm2nn.init(tmp_path / "rows.csv", "stain", tmp_path / "m.mfg").replace(
+        "// metric outcome", "metric outcome"
+    )
+    (tmp_path / "m.mfg").write_text(draft.replace("predict stain", "predict outcome"), "utf-8")
+    assert read_model(tmp_path / "m.mfg").datasets["outcome"].table.outcome[:3].tolist() == list(flags)

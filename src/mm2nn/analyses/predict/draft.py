@@ -48,7 +48,8 @@ def _as_one_outcome(metric: Column, shape: Shape) -> list[str]:
     flags = sorted([metric, *fellow_flags(metric, shape.usable)], key=lambda column: column.position)
     if len(flags) < 3:
         return []
-    tests = "".join(f"if(column({one.written}) == 1, {literal(one.name)}, " for one in flags)
+    are_set = (f'{one.name} == "1"' if one is metric else f"column({one.written}) == 1" for one in flags)
+    tests = "".join(f"if({is_set}, {literal(one.name)}, " for is_set, one in zip(are_set, flags, strict=True))
     name = "outcome" if all(one.name != "outcome" for one in shape.survey.columns) else "which_outcome"
     return [
         f"To tell all {len(flags)} flags apart in one model, use the next line, and write: predict {name}",

@@ -140,7 +140,8 @@ def _plot_phases(axes: Axes, curves: Array, phases: Sequence[str]) -> None:
         axes.axvline(place * points, color=FAINT, linewidth=1, zorder=0)
     names, room = phases[::every], max(26 // len(phases), 3)
     if max(map(len, names)) > room:  # on two lines in turn, each has twice the room
-        names = ["\n" * (at % 2) + one[: 2 * room] + "…" * (len(one) > 2 * room) for at, one in enumerate(names)]
+        short = (one if len(one) <= 2 * room + 1 else one[: 2 * room] + "…" for one in names)
+        names = ["\n" * (at % 2) + one for at, one in enumerate(short)]
     axes.set_xticks((np.arange(len(phases))[::every] + 0.5) * points, names)
     axes.tick_params("x", length=0, labelsize=8)
     axes.set_xlim(0, curves.shape[1])

@@ -52,7 +52,7 @@ def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str
         sentences.append(
             f"It would notice a lasting shift only from about {size} standard deviations: {shift} in {typical.sensor}."
         )
-        figures.insert(2, KeyFigure("Smallest shift seen", size, "standard deviations, typically"))
+        figures.insert(2, KeyFigure("Smallest shift it would see", size, "standard deviations, typically"))
     return Verdict(grade, (*sentences, *_remarks(job, summary), *of_lab), figures)
 
 
