@@ -61,17 +61,20 @@ def offer_network(state: SearchState) -> SearchState:
 
 
 def can_be_distilled(state: SearchState) -> bool:
-    """With very many rows a network needs no teacher. One that must reach a bound exactly is best without.
+    """With very many rows a network needs no teacher, unless they are in time: it would then learn what passes.
 
-    So is one for a design that no polynomial follows: a few neurons find an oblique ridge that the teachers blur.
+    One that must reach a bound exactly is best without. So is one for a design that no polynomial follows: a few
+    neurons find an oblique ridge that the teachers blur.
     """
     task, rows = state.task, state.rows
     if task.design and task.family == "network":
         return False
     if task.metric.levels or task.members or task.hidden is not None:
         return task.is_distilled and not task.metric.levels
-    is_small = len(rows) <= MOST_DISTILLED_ROWS and len(state.preparation.features()) <= MOST_DISTILLED_FEATURES
-    return is_small and bool(np.mean(rows.censoring.is_censored(rows.targets, rows.targets)) < PILED_UP)
+    if len(rows) > MOST_DISTILLED_ROWS and rows.order is None:
+        return False
+    is_narrow = len(state.preparation.features()) <= MOST_DISTILLED_FEATURES
+    return is_narrow and bool(np.mean(rows.censoring.is_censored(rows.targets, rows.targets)) < PILED_UP)
 
 
 def structures_within(state: SearchState, weights: int) -> Iterator[Structure]:

@@ -36,6 +36,14 @@ def test_the_slopes_of_the_likelihood(monkeypatch):
     np.testing.assert_allclose(slopes, approx_fprime(start, lambda at: surprise(at)[0], 1e-6), atol=1e-3)
 
 
+def test_a_smooth_kernel_on_fewer_centres_than_noisy_rows_can_be_solved():
+    table, noise = uniform(900, "ab")
+    kernel = covariance.Covariance(1.0, np.array([[0.3, 1, 1], [5, 0.2, 0.2], [5, 0.1, 0.1]]))
+    x, y = table.to_numpy(), table.a.to_numpy() + noise
+    posterior = gaussian._Posterior(kernel, x, y, 700, np.random.default_rng(0))
+    assert np.std(kernel(x, posterior.centres) @ posterior.weights(16) - table.a) < 0.2
+
+
 @pytest.mark.slow
 def test_trees_keep_to_their_nodes():
     table, _ = uniform(6000, "abcd")

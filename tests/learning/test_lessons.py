@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from mm2nn.learning.lessons import settings_around
 from mm2nn.learning.preparation import Preparation
 from mm2nn.pipeline.fit import fit
+from mm2nn.transforms.size_network import can_be_distilled
 from plants import draft
 
 
@@ -26,3 +29,11 @@ def test_from_thirty_rows_the_default_learns_a_power_law_that_holds_past_them():
     state = draft(table.assign(y=truth * random.lognormal(0, 0.05, 330))[:30], units=dict.fromkeys("abcdy", ""))
     predicted = fit(state.task, state.rows).predictor.evaluate(table[30:]).predicted_y
     assert np.median(np.abs(predicted / truth[30:] - 1)) < 0.12
+
+
+def test_many_rows_get_a_teacher_only_if_they_are_in_time(monkeypatch):
+    monkeypatch.setattr("mm2nn.transforms.size_network.MOST_DISTILLED_ROWS", 100)
+    table, noise = uniform(101, "ab")
+    state = draft(table.assign(y=table.a + noise))
+    assert not can_be_distilled(state)
+    assert can_be_distilled(replace(state, rows=replace(state.rows, order=np.arange(101))))

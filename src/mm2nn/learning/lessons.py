@@ -13,7 +13,7 @@ from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.rows import Rows
 
-MADE_UP = 2_000
+MOST_REAL, MADE_UP = 40_000, 2_000
 WAYS = 0.35, 0.25, 0.4  # the shares of them that are near, mixed and far
 NEIGHBOURS, SEARCHED = 6, 4_000
 NEAR_STRIDES, FAR_STRIDE = (-0.3, 1.0), 0.7
@@ -23,7 +23,7 @@ FEW_SET_POINTS, ON_SET_POINTS = 12, 0.5  # the latter: the share of rows in whic
 
 def lessons_from(teacher: Trained, rows: Rows, preparation: Preparation, random: np.random.Generator) -> Rows:
     """The rows themselves and made-up ones, in random order, with the teacher's estimate as their metric."""
-    table = settings_around(rows.table, preparation, random)
+    table = settings_around(rows.sample(MOST_REAL, random).table, preparation, random)
     program = pack_estimators(Program((), (*preparation.steps(teacher.features), *teacher.steps)))
     columns = batch_evaluator.run(program, {name: from_series(table[name]) for name in preparation.inputs}, len(table))
     table[rows.metric.name] = rows.domain.clip(np.asarray(columns[teacher.estimates[0]]))
