@@ -7,7 +7,7 @@ from mm2nn.learning.lessons import settings_around
 from mm2nn.learning.preparation import Preparation
 from mm2nn.pipeline.fit import fit
 from mm2nn.transforms.size_network import can_be_distilled
-from plants import draft
+from plants import draft, uniform
 
 
 def test_made_up_settings_keep_signs_levels_and_ties_and_reach_past_the_data():
