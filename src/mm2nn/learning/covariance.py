@@ -43,14 +43,14 @@ class Covariance:
         return [(float(bell[0]), bell[1:]) for bell in self.parts[1:]]
 
     @property
-    def precision(self) -> type:
-        """`exp` is four times as quick in float32, whose rounding is harmless where the noise drowns it."""
+    def enough_precision(self) -> type:
+        """`exp` is four times as quick in float32, whose rounding is harmless where the noise is added and drowns it."""
         return np.float32 if self.noise > DROWNING * self.parts[1:, 0].sum() else np.float64
 
-    def __call__(self, points: Numbers, centres: Numbers) -> Numbers:
+    def __call__(self, points: Numbers, centres: Numbers, precision: type = np.float64) -> Numbers:
         total = (points * self.plane) @ centres.T
         for height, sharp in self.bells:
-            total += height * rbf_kernel(points * sharp, centres * sharp, self.precision)
+            total += height * rbf_kernel(points * sharp, centres * sharp, precision)
         return total
 
 
@@ -110,7 +110,7 @@ def _surprise(covariance: Covariance, x: Numbers, y: Numbers) -> tuple[float, fl
     """The negative logarithm of the likelihood, and its slopes by the logarithms of the noise and the parts."""
     scaled = [x * sharp for _, sharp in covariance.bells]
     heights = covariance.parts[1:, 0].tolist()
-    bells = [height * rbf_kernel(z, z, covariance.precision) for height, z in zip(heights, scaled, strict=True)]
+    bells = [height * rbf_kernel(z, z, covariance.enough_precision) for height, z in zip(heights, scaled, strict=True)]
     matrix = (x * covariance.plane) @ x.T
     matrix += bells[0] + bells[1]
     matrix.flat[:: len(x) + 1] += covariance.noise

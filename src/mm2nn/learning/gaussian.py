@@ -1,6 +1,6 @@
 """The `gaussian` family: the mean of a Gaussian process, on inducing points."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -129,16 +129,15 @@ class _Posterior:
     def __init__(self, covariance: Covariance, x: Numbers, y: Numbers, most: int, random: np.random.Generator) -> None:
         most = min(most, max(MOST_NUMBERS // x.shape[1], 200))
         self.centres = x if len(x) <= most else x[random.choice(len(x), most, replace=False)]
-        # With fewer centres than rows, the noise multiplies the prior's rounding and does not drown it.
-        kernel = covariance if self.centres is x else replace(covariance, noise=0)
-        prior, identity = kernel(self.centres, self.centres), np.eye(len(self.centres))
+        identity, quick = np.eye(len(self.centres)), covariance.enough_precision
         if self.centres is x:
-            self._fit, self._penalty, self._target = prior, identity, y
+            self._fit, self._penalty, self._target = covariance(x, x, quick), identity, y
             return
+        prior = covariance(self.centres, self.centres)
         self._fit = JITTER * prior.diagonal().mean() ** 2 * identity
         self._penalty, self._target = prior, np.zeros(most)
         for start in range(0, len(x), ROWS_AT_ONCE):
-            cross = covariance(x[start : start + ROWS_AT_ONCE], self.centres)
+            cross = covariance(x[start : start + ROWS_AT_ONCE], self.centres, quick)
             self._fit += cross.T @ cross
             self._target += y[start : start + ROWS_AT_ONCE] @ cross
 

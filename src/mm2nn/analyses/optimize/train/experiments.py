@@ -42,8 +42,7 @@ class Posterior:
         centre, scale, count = y.mean(), y.std() or 1.0, len(at)
         y, both = (y - centre) / scale, np.vstack([x, at := np.vstack([at, *rises])])
         smooth = likeliest_covariance(x, y, random) if y.any() else Covariance.initial(x.shape[1])
-        exact = replace(smooth, noise=0)  # the draws have no noise that would drown the rounding of a quicker kernel
-        parts, known = (exact(both, both), (1 + both @ both.T / x.shape[1]) ** 2), slice(len(x))
+        parts, known = (smooth(both, both), (1 + both @ both.T / x.shape[1]) ** 2), slice(len(x))
 
         def among_runs(shares: tuple[float, ...]) -> Numbers:
             kernel = shares[0] * parts[0][known, known] + shares[1] * parts[1][known, known]
