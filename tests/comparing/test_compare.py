@@ -76,6 +76,32 @@ def test_two_conditions_give_what_two_files_give(dryer, tmp_path, monkeypatch):
     assert by_crew.table.time.astype(str).str[:16].tolist() == [*before.Stamp, *after.Stamp]
 
 
+def test_a_change_just_beyond_the_interval_is_borderline(dryer):
+    before, after = rows(60, 5), rows(60, 6)
+    plain = mm2nn.compare(dryer, before, after)
+    reach = np.ptp(plain.unexplained_interval) / 2
+    for times, evidence in ((0.9, "none"), (1.1, "borderline"), (1.6, "clear")):
+        found = mm2nn.compare(dryer, before, after.assign(Gas=after.Gas - plain.unexplained - times * reach))
+        assert (found.evidence, "has changed" in found.verdict) == (evidence, evidence == "clear")
+
+
+def test_a_saving_that_more_load_masks_comes_first(dryer):
+    before = rows(100, 5)
+    found = mm2nn.compare(dryer, before, before.assign(Load=before.Load + 0.3))
+    assert (found.shift, found.saving) == (0, pytest.approx(300, rel=0.01))
+    assert f"{found.saving:.0f} kWh" in found.verdict.splitlines()[0]
+
+
+def test_an_input_that_is_computed_from_the_metric_may_hide_a_saving(tmp_path):
+    table, noise = uniform(300, "a")
+    table = table.assign(y=50 + 10 * table.a + 3 * noise).eval("carbon = 0.4 * y")
+    model = 'data "t" process P { parameter a  parameter carbon  metric y [kWh] } predict y using linear'
+    folder = mm2nn.build(model, tmp_path, data=table[:200])[0].folder
+    before = table[200:]
+    found = mm2nn.compare(folder, before, before.assign(y=0.98 * before.y, carbon=0.98 * before.carbon))
+    assert (found.suspects, found.evidence, grade(found)) == (["carbon"], "none", "poor")
+
+
 def grade(found):
     return found.to_json()["grade"]
 

@@ -127,6 +127,11 @@ def factor(source: Unit, target: Unit) -> float | None:
     return tidy(ratio.scale) if left_over <= {TURN} or left_over <= {ANGLE} else None
 
 
+def is_energy(text: str) -> bool:
+    """A torque has the same dimension, but is written as a force times a length."""
+    return bool(text) and factor(parse_unit(text), parse_unit("J")) is not None and not re.search("N|lb|kgf", text)
+
+
 def shift(source: Unit, target: Unit) -> float:
     """What to add after the factor, where the scales have different zeros."""
     return round((source.offset - target.offset) / target.scale, 10)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,7 @@ UNEXPLAINED = "(unexplained)"  # no variable can have this name
 FIGURES = (
     *("metric", "unit", "level", "rows", "means", "shift", "shift_interval", "shares", "cause", "unexplained"),
     *("unexplained_interval", "expected", "used", "saving", "saving_interval", "outside", "declined", "in_training"),
-    *("scatter", "scatter_changed", "left_out"),
+    *("scatter", "scatter_changed", "left_out", "evidence", "suspects"),
 )
 MOST_TRIED = 20  # levels
 WIDER, PLAINLY = 1.5, 1.5  # times the scatter of the other period; times the half width of its interval
@@ -144,6 +144,17 @@ class Figures:
         ]
         parts += model_error(self.baseline.inputs, errors, *(one.input_table for one in periods))
         return _around(self.unexplained, half_width(*parts, among=self.picked_among))
+
+    @property
+    def evidence(self) -> Literal["none", "borderline", "clear"]:
+        """That something which the model does not see has changed. Chance alone leaves a 90% interval once in ten."""
+        size, reach = abs(self.unexplained), self.unexplained_interval[1] - self.unexplained
+        return "none" if size <= reach or self.is_trifle(size) else "borderline" if size < PLAINLY * reach else "clear"
+
+    @property
+    def suspects(self) -> list[str]:
+        """The inputs that almost reproduce the metric, and so may take the credit for any change of it."""
+        return list(self.summary.giveaways)
 
     @cached_property
     def scatter(self) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import floor, log10
 
 from mm2nn.common.text import amount, counted, listed
-from mm2nn.common.units import factor, parse_unit
+from mm2nn.common.units import factor, is_energy, parse_unit
 from mm2nn.comparing.figures import Figures
 from mm2nn.comparing.movements import digits_for
 from mm2nn.comparing.periods import WILD, Period
@@ -16,7 +16,7 @@ from mm2nn.results.summary import KeyFigure
 SOME, MANY = 0.05, 0.25  # of a period's rows
 MOST_NAMED = 5
 BADGES = {"good": "Valid comparison", "fair": "Caution", "poor": "Doubtful"}  # "Good" would be taken for good news
-ADDING_UP = ("J", "kg", "m3")  # what is used up
+ADDING_UP = ("kg", "m3")  # what is used up, besides energy
 
 
 @dataclass(frozen=True)
@@ -42,23 +42,28 @@ class Wording:
 
     @property
     def is_energy(self) -> bool:
-        return self._measures("J")
+        return is_energy(self.found.unit)
 
     @property
     def adds_up(self) -> bool:
         """Whether a total over the rows means anything."""
-        return bool(self.found.level) or any(map(self._measures, ADDING_UP))
+        return bool(self.found.level) or self.is_energy or any(map(self._measures, ADDING_UP))
 
     @property
     def stands_out(self) -> bool:
-        low, high = self.found.unexplained_interval
-        return (low > 0 or high < 0) and not self.found.is_trifle(self.found.unexplained)
+        return self.found.evidence != "none"
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether chance alone can move the mean as far as it moved."""
+        low, high = self.found.shift_interval
+        return low <= 0 <= high
 
     def level(self, value: float) -> str:
         if self.found.level:
             return f"{value:.1%}"
         step = max(abs(self.found.shift), abs(self.found.unexplained))
-        return amount(value, self.found.unit, digits_for(value, step))
+        return amount(value, self.found.unit, max(digits_for(value, step), 4))
 
     def size(self, value: float) -> str:
         value = 0 if self.found.is_trifle(value) else abs(value)
@@ -79,8 +84,12 @@ class Wording:
         label = f"Total of {counted(len(found.after), 'row')}"
         difference = f"{size} {'less' if found.saving > 0 else 'more'}"
         if self.stands_out:
-            return KeyFigure(label, difference, f"than expected, ± {reach} at 90%")
+            return KeyFigure(label, difference, f"than expected, ± {reach} at 90%{self.hedge}")
         return KeyFigure(label, "As expected", f"within ± {reach} at 90% ({difference})")
+
+    @property
+    def hedge(self) -> str:
+        return "; borderline" * (self.found.evidence == "borderline")
 
     def percent(self, value: float) -> str:
         """Of what was expected after; empty where that means nothing."""
@@ -102,9 +111,13 @@ def _hundredths(share: float) -> str:
 def write_verdict(words: Wording) -> Verdict:
     """The grade says how far the comparison can be trusted, and not whether the change is welcome."""
     found = words.found
-    doubts = [*_doubts_about_rows(found), *_doubts(found)]
+    doubts = [*_doubts_about_rows(found), *_doubts_about_suspects(words), *_doubts(found)]
     grade = "poor" if any(is_grave for is_grave, _ in doubts) else "fair" if doubts else "good"
-    sentences = [_finding(words) + _scatter(words), _rest(words), *(text for _, text in doubts), *_remarks(words)]
+    if found.evidence == "clear" and max(found.outside) <= MANY and (words.is_energy or words.is_steady):
+        headline, second, *later = _against_expected(words), _finding(words), _rest(words)
+    else:
+        headline, second, later = _finding(words), _rest(words), []
+    sentences = [headline + _scatter(words), second, *(text for _, text in doubts), *later, *_remarks(words)]
     low, high = found.unexplained_interval
     figures = [
         KeyFigure(
@@ -120,15 +133,29 @@ def write_verdict(words: Wording) -> Verdict:
     return Verdict(grade, sentences, figures + [words.balance] * words.is_energy)
 
 
+def _against_expected(words: Wording) -> str:
+    """The news where a saving is sought, or where the inputs mask a change."""
+    found = words.found
+    percent = words.percent(found.unexplained)[1:]
+    percent = percent and f" ({percent})"
+    if not words.is_energy:
+        way = "higher" if found.unexplained > 0 else "lower"
+        return f"{words.subject} is {words.size(found.unexplained)}{percent} {way} than expected from the inputs."
+    size, reach = words.total(abs(found.saving)), words.total(found.saving_interval[1] - found.saving, 2)
+    way = "less" if found.saving > 0 else "more"
+    return f"In all, {found.metric} came to {size}{percent} {way} than expected from the inputs, give or take {reach}."
+
+
 def _finding(words: Wording) -> str:
     found, (first, second) = words.found, map(words.level, words.found.means)
     way = f"{'rose' if found.shift > 0 else 'fell'} by {words.size(found.shift)}, from {first} to {second}"
     moved = f"{words.subject} {f'stayed at {first}' if found.is_trifle(found.shift) else way}."
     movement = found.movements.get(found.cause)
-    if not (movement.is_plain if movement else words.stands_out):
-        low, high = found.shift_interval
-        if low <= 0 <= high or not movement:
-            return f"{moved} {'Chance alone can do that, and no' if low <= 0 <= high else 'No'} cause stands out."
+    if words.is_steady and words.stands_out:
+        steady = f"{words.subject} went from {first} to {second}, which chance alone can do."
+        return f"{steady} The inputs alone would have moved it by {words.change(found.shift - found.unexplained)}."
+    if not (movement.is_plain if movement else words.stands_out) and (words.is_steady or not movement):
+        return f"{moved} {'Chance alone can do that, and no' if words.is_steady else 'No'} cause stands out."
     if not movement:
         return f"{moved} The greatest part, {words.change(found.unexplained)}, is one that no input explains."
     went = f"which went from {movement.before} to {movement.after}"
@@ -149,11 +176,15 @@ def _rest(words: Wording) -> str:
     left = f"The inputs leave {words.change(found.unexplained)}{words.per_row} unexplained ({details})."
     if max(found.outside) > MANY:
         return f"{left} That interval does not hold outside what the model saw."
-    if words.stands_out:
+    if found.evidence == "clear":
         return f"{left} So something that the model does not see has changed."
     if found.scatter_changed:
-        return f"{left} That is within the uncertainty, but the scatter shows that something else has changed."
-    is_whole = not any(_doubts_about_rows(found))
+        size = "borderline" if words.stands_out else "within the uncertainty"
+        return f"{left} That is {size}, but the scatter shows that something else has changed."
+    if words.stands_out:
+        chance = "chance alone goes beyond the interval in one comparison of ten"
+        return f"{left} That is borderline: a hint of a change and no proof, since {chance}. More rows may settle it."
+    is_whole = not (found.suspects or any(_doubts_about_rows(found)))
     return f"{left} That is within the uncertainty{', so nothing else need have changed' * is_whole}."
 
 
@@ -185,6 +216,21 @@ def _doubts_about_rows(found: Figures) -> Iterator[tuple[bool, str]]:
         places = sorted(new, key=lambda place: -shares[:, place].max())
         named = (f"{found.levels[at]} ({shares[0, at]:.1%} of BEFORE, {shares[1, at]:.1%} of AFTER)" for at in places)
         yield False, f"The model never saw {listed(named, most=MOST_NAMED)}, so no input can explain that."
+
+
+def _doubts_about_suspects(words: Wording) -> Iterator[tuple[bool, str]]:
+    """It is grave if their shares are greater than the interval allows for."""
+    found = words.found
+    if names := found.suspects:
+        share, is_one = sum(found.shares.get(name, 0) for name in names), len(names) == 1
+        it, its, verb = ("it", "its", "reproduces") if is_one else ("them", "their", "reproduce")
+        yield (
+            abs(share) > found.unexplained_interval[1] - found.unexplained and not found.is_trifle(share),
+            f"{listed(names)} almost {verb} {found.metric}, and so may hide a change of it, such as a saving: "
+            f"{its} share of {words.change(share)}{words.per_row} may belong to the unexplained part. Leave {it} out "
+            "of the inputs, and build again. For a true cause, such as the production, give its range instead, as in "
+            "`in 10 .. 50`.",
+        )
 
 
 def _unusual(found: Figures) -> list[int]:

@@ -285,6 +285,7 @@ class Summary(SummaryPart):
     validation: Packaged[Scores | None] = None
     training_inputs: Packaged[dict[str, TrainingInput]] = {}
     importance: list[Importance] = []
+    giveaways: dict[str, float] = {}  # inputs that leak the target, with their share of its variance
     context: StatementContext | None = None
     learning: Learning = Learning()
     reuse: ReuseOutcome | None = None

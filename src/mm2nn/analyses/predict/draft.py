@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from mm2nn.common.text import literal
+from mm2nn.common.units import is_energy
 from mm2nn.drafting.column import Column
 from mm2nn.drafting.designs import factors_of
 from mm2nn.drafting.leaks import fellow_flags
@@ -14,6 +15,10 @@ from mm2nn.drafting.timelines import Timeline
 FEWEST_FILES, FEWEST_GROUPS, FEWEST_TIMES = 3, 5, 10
 SHORTEST_LOG = 200
 OUTCOMES = "Write `metric` in place of `parameter` for each column that is an outcome too, or is known only afterwards."
+BASELINE = (
+    "keep only the inputs that drive the use, such as production, weather and shift. Take out what is metered along "
+    "with it, such as currents or reactive power, which would hide the saving."
+)
 
 
 def draft_prediction(shape: Shape) -> Proposal:
@@ -40,7 +45,7 @@ def draft_prediction(shape: Shape) -> Proposal:
             f"costs, say: bad {bad} escape costs 50 false reject costs 2"
         )
         return replace(proposal, advice=advice, offers=_as_one_outcome(metric, shape))
-    return proposal
+    return replace(proposal, advice=f"To prove a saving with `mm2nn compare`, {BASELINE}" * is_energy(metric.unit))
 
 
 def _as_one_outcome(metric: Column, shape: Shape) -> list[str]:
@@ -73,7 +78,9 @@ def draft_soft_sensor(shape: Shape) -> Proposal:
     return Proposal(
         Evidence.LOG if is_log else Evidence.NONE,
         f"{shape.log_in_words}, so this is a soft sensor: it predicts {metric.name} from the recent course of the "
-        "signals. Take out any that is an outcome too, or is known only afterwards.",
+        "signals. Take out any that is an outcome too, or is known only afterwards."
+        + f" To prove a saving with `mm2nn compare`, draft with `--for predict`, and {BASELINE}"
+        * is_energy(metric.unit),
         f"predict {metric.name}",
         roles,
         [timing, *batches],

@@ -160,7 +160,6 @@ class PredictSummary(Summary):
     removed: list[RemovedInput] = []
     other_validations: list[Scores] = []
     upstream: dict[str, list[str]] = {}  # the inputs of each target that is predicted on the way
-    giveaways: dict[str, float] = {}  # inputs that leak the target, with their share of its variance
     spectra: dict[str, list[str]] = {}  # the inputs that are read as one, under their common name
     directions: dict[str, str] = {}  # "rises" or "falls", by variable, as stated
     contradicted: list[str] = []  # the variables whose direction the data speaks against
