@@ -12,8 +12,11 @@ from lxml import html
 
 import mm2nn
 from mm2nn import metamodels
+from mm2nn.analyses.automaton.runtime.messages import FindingWriter
+from mm2nn.analyses.automaton.runtime.model import Automata
 from mm2nn.data import load
 from mm2nn.scoring.recordings import recordings
+from mm2nn.scoring.score_recordings import score_recordings
 from mm2nn.scoring.watcher import open_watcher
 from support import examples
 
@@ -60,6 +63,25 @@ def replay(result, table, cuts=()):
 @pytest.fixture(scope="module")
 def press(tmp_path_factory):
     return learned(tmp_path_factory.mktemp("press"), log(CYCLE * 40), "accepting step == 0  product Cup in 10 .. 30")
+
+
+def test_findings_of_several_machines_come_in_the_order_of_time_with_plain_times(tmp_path):
+    def both(first, second):
+        table = log(first).join(log(second, 1).add_suffix("2"), how="inner")
+        return table.assign(t=(table.t + 6e10).round(2))
+
+    process = "process Line { equipment A { state step  signal power } equipment B { state step2  signal power2 } }"
+    result = learned(tmp_path, both(CYCLE * 20, CYCLE * 20), process=process)
+    both(CYCLE * 3 + FAULTS["signal"] + CYCLE, CYCLE + FAULTS["signal"] + CYCLE * 3).to_csv(tmp_path / "new.csv")
+    score_recordings(result.folder, str(tmp_path / "new.csv"), tmp_path / "found.csv")
+    found = pd.read_csv(tmp_path / "found.csv", dtype=str)
+    assert (found.equipment.tolist(), found.time.str[:9].tolist()) == (["B", "A"], ["600000000"] * 2)
+
+
+def test_a_message_tells_a_value_from_the_limit_that_it_broke(press):
+    (automaton,) = Automata.read(press.folder).each
+    told = FindingWriter(automaton).timing("0", automaton.states[1], ("20",), 2.9712, (2.23, 2.9698)).message
+    assert re.findall(r"2\.\d+", told) == ["2.971", "2.23", "2.97"]
 
 
 def test_what_is_learned(press):

@@ -93,7 +93,7 @@ def test_a_killed_monitor_resumes_and_a_second_one_is_refused(out, tmp_path, sta
     path.write_text(text)
     first = start(out / "cycle", path, "--follow")
     assert first.next()["state"] == "7"
-    assert "is still in 1" in first.next()["message"]
+    assert "is still in state 1" in first.next()["message"]
     assert "already watching" in run("monitor", out / "cycle", path, "-f").stderr
     first.stop("kill")
     append(path, log([3, 1, 2, 3, 8, 1], 11).to_csv(index=False, header=False))

@@ -50,7 +50,7 @@ def test_one_value_to_a_topic_and_a_stuck_step(out, broker, watch):
     broker.send([100.0], "power")
     broker.send([b"warm"], "other")
     broker.send([1], "step")
-    assert "is still in 1" in running.next()["message"]
+    assert "is still in state 1" in running.next()["message"]
 
 
 @pytest.fixture(params=[MQTTv5, MQTTv311], ids=["5", "3.1.1"])

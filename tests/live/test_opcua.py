@@ -52,7 +52,7 @@ def test_a_server_that_sends_only_changes_is_watched_through_a_kill_and_an_outag
         machine.enter(step, second)
     found = first.next()
     assert (found["time"], found["kind"]) == ("2024-05-01T00:00:04.000Z", "unknown_transition")
-    assert "is still in 2" in first.next()["message"]
+    assert "is still in state 2" in first.next()["message"]
     with journal.open_journal(out / "cycle") as book:
         until(lambda: not list(book.database.execute("SELECT 1 FROM printed WHERE id < 2")))
     first.stop("kill")

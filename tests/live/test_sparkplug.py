@@ -92,7 +92,7 @@ def test_a_rebirth_is_asked_for_once_and_a_death_ends_the_recording(out, broker,
     running.tells("Press is offline")
     node.add("DBIRTH", 6.6, {"step": 3, "power": 300.0}, "Press").add("NDEATH", session=4)
     node.add("NBIRTH", 6.7, session=5).add("DBIRTH", 6.7, {"step": 2, "power": 200.0}, "Press").send()
-    assert "is still in 2" in running.next()["message"]
+    assert "is still in state 2" in running.next()["message"]
     assert [(one.topic, one.qos, one.retain) for one in commands] == [("spBv1.0/Plant/NCMD/Line", 0, False)]
 
 

@@ -62,9 +62,9 @@ def score(
     else:
         counts = score_file(model, data, file, sheet, database_env, lab, level or explain, **options)
     row = analysis.row_name if analysis else "row"
-    shares = (
-        "" if analysis and analysis.alarm_columns else f": {counts.flagged:,} flagged, {counts.declined:,} declined"
-    )
+    shares = f": {counts.flagged:,} flagged, {counts.declined:,} declined"
+    if analysis and analysis.alarm_columns:
+        shares = "; a fault that goes on is listed once, where it begins" * bool(counts.rows)
     typer.echo(counted(counts.rows, row) + shares, err=True)
     raise typer.Exit(SOME_ROWS_DECLINED if counts.declined else 0)
 

@@ -11,8 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mm2nn.common.text import spell_number
 from mm2nn.data.cells.numbers import holds
 from mm2nn.data.sheet import Cells
+from mm2nn.ir.columns import Numbers
 
 CELLS_AT_ONCE = 2**19
 FORMULA = r"^[\t\r\n]*[=+\-@]"
@@ -65,11 +67,20 @@ def as_cells(column: "pd.Series[Any]") -> Cells:
 
 def _written(column: "pd.Series[Any]", dialect: Dialect) -> Cells:
     cells = as_cells(column)
+    if column.dtype.kind == "f":
+        cells = _without_exponents(cells, column.to_numpy(np.float64, na_value=np.nan))
     if dialect.decimal != "." and (column.dtype.kind == "f" or column.dtype == object):
         is_float = column.dtype.kind == "f" or pa.array([isinstance(one, float) for one in column], pa.bool_())
         cells = pc.if_else(is_float, pc.replace_substring(cells, ".", dialect.decimal), cells)
     is_bare = column.dtype.kind in "fiu" and dialect.separator not in f"{dialect.decimal}+-"
     return cells if is_bare else _text(cells, dialect.separator)
+
+
+def _without_exponents(cells: Cells, values: Numbers) -> Cells:
+    """Arrow gives one to numbers from 1e10 on, and times and meter readings are as large as that."""
+    if not (is_long := (np.abs(values) >= 1e10) & (np.abs(values) < 1e16)).any():
+        return cells
+    return pc.replace_with_mask(cells, is_long, pa.array(map(spell_number, values[is_long].tolist()), cells.type))
 
 
 def _inert(cells: Cells) -> Cells:

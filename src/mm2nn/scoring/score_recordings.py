@@ -119,7 +119,8 @@ def score_units(
                 row = {name: value for name, value in line.items() if name not in ("time", "kind", "message", "remedy")}
                 yield row | {STATUS: row.pop(STATUS, OK)}
             elif line["kind"] not in (PREDICTION, *analysis.findings_in_rows):
-                log.info("%s: %s", line["time"], line["message"])
+                episode = f" (episode {line['episode']})" if "episode" in line else ""  # a time may occur many times
+                log.info("%s%s: %s", line["time"], episode, line["message"])
         del tally.counts["findings"]  # the rows are counted instead
         log.info("read: %s", tally)
 

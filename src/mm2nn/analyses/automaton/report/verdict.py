@@ -16,6 +16,7 @@ FEWEST_TESTED = 100  # changes of state; fewer can't show that alarms are rare
 SLOWER, HIGHER = 1.0, 0.5  # `good` needs a step of twice the time to be seen, or a signal half as high again
 BLIND = 2.0  # a state is named if three times its time would pass
 MANY_RARE = 50  # states
+MOST_NAMED = 5
 TRUST = {
     "good": "so expect few false alarms",
     "fair": "so expect a false alarm now and then",
@@ -68,10 +69,19 @@ def _is_wait(state: StateFacts) -> bool:
 
 def _sensitivity(fault: SmallestFault) -> str:
     seen = [] if fault.slower is None else [f"a step {fault.slower:.0%} slower"]
-    seen += [f"{one.signal} {one.share:.0%} higher" for one in sorted(fault.higher, key=lambda one: one.share)]
+    rises = sorted(fault.higher, key=lambda one: one.share)
+    seen += [f"{one.signal} {one.share:.0%} higher" for one in rises if len(rises) <= MOST_NAMED]
+    if len(rises) > MOST_NAMED:
+        least, middle, most = rises[0], rises[len(rises) // 2], rises[-1]
+        ends = f"from {least.share:.0%} for {least.signal} to {most.share:.0%} for {most.signal}"
+        seen.append(f"a typical signal {middle.share:.0%} higher ({ends})")
     if not seen:
         return "It would see unknown states and transitions, but in most visits no wrong time or signal."
-    return f"The smallest fault that it would see, in half of the visits: {listed(seen, 'or', 8)}."
+    return f"The smallest fault that it would see, in half of the visits: {listed(seen, 'or', MOST_NAMED + 1)}."
+
+
+def _states(names: Sequence[str]) -> str:
+    return f"state {names[0]}" if len(names) == 1 else f"{len(names):,} states, such as {names[0]}"
 
 
 def _remarks(summary: AutomatonSummary, states: Sequence[StateFacts]) -> Iterator[str]:
@@ -88,8 +98,13 @@ def _remarks(summary: AutomatonSummary, states: Sequence[StateFacts]) -> Iterato
             f"{one.name} has {len(one.modules)} modules that move independently, and each mix of their states is a "
             "state to learn. Declare them with the `equipment` lines given, for fewer false alarms and closer limits."
         )
-    rare, drifting = sum(state.visits < WELL_SEEN for state in states), summary.drifts
-    if rare > max(len(states) / 2, MANY_RARE) and not parted:
+    names = [
+        (f"{state.state} of {one.name}" if summary.automata[1:] else state.state, state)
+        for one in summary.automata
+        for state in one.states
+    ]
+    rare, drifting = [name for name, state in names if state.visits < WELL_SEEN], summary.drifts
+    if len(rare) > max(len(states) / 2, MANY_RARE) and not parted:
         yield (
             "Most states hardly recur. A `state` is a step number or a mode; declare a reading such as a position "
             "as a `signal`. For a log that has only such readings, use `cycles` or `batches`."
@@ -99,12 +114,12 @@ def _remarks(summary: AutomatonSummary, states: Sequence[StateFacts]) -> Iterato
     if blind := [state.state for state in timed if (state.smallest_fault.slower or inf) > BLIND]:
         yield f"A step three times too slow would mostly pass in {counted(len(blind), 'state')}, such as {blind[0]}."
     if rare:
-        yield f"Seen fewer than {WELL_SEEN} times, and so with wide limits: {counted(rare, 'state')}."
-    fewest = (min([state.visits, *(move.visits for move in state.moves)]) for state in states)
-    if few := sum(0 < visits < FEWEST_AVERAGED for visits in fewest):
+        yield f"Seen fewer than {WELL_SEEN} times, and so with wide limits: {_states(rare)}."
+    fewest = ((name, min([state.visits, *(move.visits for move in state.moves)])) for name, state in names)
+    if few := [name for name, visits in fewest if 0 < visits < FEWEST_AVERAGED]:
         yield (
-            f"The log visits {counted(few, 'state')} only once or twice, at all or by some way in, so the model's "
-            "files show the times and signals of those visits."
+            f"Some limits rest on only one or two visits, in {_states(few)}. Whoever gets this result's files can "
+            "read the times and signals of those visits from them."
         )
     if variable := [state for state in settled if _is_wait(state)]:
         waits = ", ".join(state.condition for state in variable[:8])

@@ -8,6 +8,7 @@ from mm2nn.common.text import counted, listed
 from mm2nn.scoring.watcher import Conclusion, Findings, Item, named_first
 
 NOUNS = {"timing": "wrong time", "signal": "odd reading"}  # the other kinds of finding say what they are
+ONCE = "A fault that goes on from visit to visit is listed once, where it begins."
 
 
 def conclude(findings: Findings, folder: Path) -> Conclusion:
@@ -25,4 +26,6 @@ def conclude(findings: Findings, folder: Path) -> Conclusion:
     items = [
         Item(one["time"], f"{one['message']}. `{one['remedy']}`", "alarm", [(one["time"],) * 2]) for one in findings
     ]
-    return Conclusion("alarm", f"This log departs from the normal behaviour, with {tally}.", [advice], items, signals)
+    return Conclusion(
+        "alarm", f"This log departs from the normal behaviour, with {tally}.", [ONCE, advice], items, signals
+    )

@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 
-from mm2nn.analyses.automaton.runtime.model import Automaton, Label, Span, State, key_of
+from mm2nn.analyses.automaton.runtime.model import Automaton, Label, Move, Span, State, key_of
 from mm2nn.analyses.automaton.runtime.nearest import NearestState
 from mm2nn.common.text import amount, listed
 from mm2nn.scoring.watcher import Finding
 
 LEEWAY = 0.1  # of the value that was seen
-LISTED = 4
+LISTED, MOST_DIGITS = 4, 9
 
 
 @dataclass(frozen=True)
@@ -34,63 +34,86 @@ class FindingWriter:
 
     def unknown_state(self, time: str, source: Label | None, label: Label) -> Finding:
         origin = f" after {self._named(source)}{self._expected_after(source)}" if source else ""
-        message, details = f"is in the unknown state {self._named(label)}{origin}", {}
+        message, details = f" is in the unknown state {self._named(label)}{origin}", {}
         if found := self._nearest.find(label, source):
             details = {"nearest": self._named(found[0]), "differs": listed(found[1], most=LISTED)}
             # Whole labels of many variables would bury the one that differs.
-            told = f"is in an unknown state: {details['differs']}; the nearest known one is {details['nearest']}"
+            told = f" is in an unknown state: {details['differs']}; the nearest known one is {details['nearest']}"
             message = told if len(label) > 1 else f"{message}; unlike in {details['nearest']}, {details['differs']}"
         return self._finding(time, "unknown_state", label, message, self._written(label), **details)
 
     def unknown_transition(self, time: str, source: Label, target: Label) -> Finding:
-        message = f"went from {self._named(source)} to {self._named(target)}{self._expected_after(source)}"
+        message = f" went from state {self._named(source)} to {self._named(target)}{self._expected_after(source)}"
         remedy = f"{self._written(source)} -> {self._written(target)}"
         return self._finding(time, "unknown_transition", target, message, remedy, source=self._named(source))
 
     def stuck(self, time: str, state: State, elapsed: float) -> Finding:
-        message = (
-            f"is still in {self._named(state.label)} after {amount(elapsed, 's')}; "
-            f"expected about {amount(state.typical, 's')}, and at most {amount(state.longest, 's')}{self._why(state)}"
-        )
+        digits = _digits_apart(elapsed, state.longest)
+        usual = f"about {amount(state.typical, 's')}, and at most {amount(state.longest, 's', digits)}"
+        message = f" is still in state {self._named(state.label)} after {amount(elapsed, 's', digits)}"
+        message += _expected(state, usual)
         remedy = f"{self._written(state.label)} for {around(state.typical, 2 * elapsed)} s"
-        return self._finding(time, "timing", state.label, message, remedy, seen=round(float(elapsed), 6))
+        return self._finding(
+            time, "timing", state.label, message, remedy, seen=round(float(elapsed), 6), **self._move(state)
+        )
 
     def timing(self, time: str, state: State, target: Label, seconds: float, allowed: Span) -> Finding:
-        message = (
-            f"left {self._named(state.label)} for {self._named(target)} after {amount(seconds, 's')}; "
-            f"expected {amount(allowed[0])} to {amount(allowed[1], 's')}{self._why(state)}"
-        )
+        seen, usual = _beside(seconds, allowed, "s")
+        when = "early" if seconds < allowed[0] else "late"
+        message = f" went from state {self._named(state.label)} to {self._named(target)} too {when}, after {seen}"
+        message += _expected(state, usual)
         remedy = f"{self._written(state.label)} for {around(state.typical, seconds)} s"
-        return self._finding(time, "timing", state.label, message, remedy, seen=round(float(seconds), 6))
+        return self._finding(
+            time, "timing", state.label, message, remedy, seen=round(float(seconds), 6), **self._move(state)
+        )
 
     def signal(self, time: str, state: State, odd: Deviation) -> Finding:
         signal = self._machine.signals[odd.signal]
         unit = f"{signal.unit} a second".strip() if signal.counter else signal.unit
-        when = "on average in" if odd.since is None else f"{amount(odd.since, 's')} into"
-        message = (
-            f"has {signal.name} {'rising by' if signal.counter else 'at'} {amount(odd.seen, unit, 4)} {when} "
-            f"{self._named(state.label)}; expected {amount(odd.low, digits=4)} to {amount(odd.high, unit, 4)}"
-            f"{self._why(state)}"
+        when = (
+            "during" if odd.since is None else f"{amount(odd.since, 's', 2)} into" if odd.since else "at the start of"
         )
+        verb = "rises by" if signal.counter else "averages" if odd.since is None else "is"
+        seen, usual = _beside(odd.seen, (odd.low, odd.high), unit)
+        message = f", {when} state {self._named(state.label)}: {signal.name} {verb} {seen}{_expected(state, usual)}"
         course, excess = state.courses[odd.signal], odd.seen - (odd.low + odd.high) / 2
         band = around(odd.seen, *course.means, *(mean + excess for mean in course.means))
         remedy = f"{self._written(state.label)} with {signal.name} in {band}"
         details = {"signal": signal.name, "seen": float(f"{odd.seen:.9g}"), "equipment": signal.equipment}
-        return self._finding(time, "signal", state.label, message, remedy, **details)
+        return self._finding(time, "signal", state.label, message, remedy, **details, **self._move(state))
 
     def _finding(self, time: str, kind: str, label: Label, message: str, remedy: str, **details: object) -> Finding:
+        """`message` goes on from the name of the equipment."""
         facts = {"state": self._named(label), "equipment": self._machine.name, **details}
-        return Finding(time, kind, f"{facts['equipment']} {message}", facts, f"allow {remedy}")
+        return Finding(time, kind, f"{facts['equipment']}{message}", facts, f"allow {remedy}")
 
-    def _why(self, state: State) -> str:
-        clues = self._automaton.how_entered(state)
-        return clues and f", as it came {clues}"
+    def _move(self, state: State) -> dict[str, str]:
+        return {"move": self._automaton.how_entered(state)} if isinstance(state, Move) else {}
 
     def _expected_after(self, source: Label) -> str:
         states = self._automaton.states
         ways = (one for one in self._automaton.transitions if key_of(states[one.source].label) == key_of(source))
         targets = [self._named(states[one.target].label) for one in sorted(ways, key=lambda one: -one.count)]
         return f"; expected {' or '.join(targets[:LISTED])}" if targets else ""
+
+
+def _expected(state: State, usual: str) -> str:
+    """A move's limits differ from those of other visits to its state."""
+    return f" (expected {usual}{' at this point of the sequence' * isinstance(state, Move)})"
+
+
+def _beside(seen: float, limits: Span, unit: str) -> tuple[str, str]:
+    """A value, and the limits that it broke."""
+    digits = _digits_apart(seen, *limits)
+    return amount(seen, unit, digits), f"{amount(limits[0], digits=digits)} to {amount(limits[1], unit, digits)}"
+
+
+def _digits_apart(seen: float, *limits: float) -> int:
+    """Enough to tell a value from its limits."""
+    enough = (
+        n for n in range(3, MOST_DIGITS) if all(amount(seen, digits=n) != amount(one, digits=n) for one in limits)
+    )
+    return next(enough, MOST_DIGITS)
 
 
 def around(*values: float) -> str:

@@ -1,6 +1,6 @@
 """A hybrid timed automaton: states, timed transitions, and the course of each signal within each state."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -131,13 +131,18 @@ class Automaton:
         return self.states + self.moves
 
     def how_entered(self, state: State) -> str:
-        """The clues to a move, as in: after 3, and 2 visits after 0 of 6 to 7 s."""
-        if not isinstance(state, Move):
-            return ""
-        clue, wider = state.clue, self.how_entered(self.places[state.parent])
+        """The clues to a move, as in: just before, state 3; 2 visits before, state 0 for 6 to 7 s."""
+        clues: dict[int, Clue] = {}
+        while isinstance(state, Move):
+            wide, narrow = state.clue, clues.get(state.clue.back, state.clue)
+            lasted = max(wide.lasted[0], narrow.lasted[0]), min(wide.lasted[1], narrow.lasted[1])
+            clues[wide.back], state = replace(narrow, lasted=lasted), self.places[state.parent]
+        return "; ".join(self._told(clues[back]) for back in sorted(clues))
+
+    def _told(self, clue: Clue) -> str:
         names = listed((self.machine.named(self.states[place].label) for place in clue.states), "or", 4)
-        lasted = f" of {amount(clue.lasted[0])} to {amount(clue.lasted[1], 's')}" * (clue.lasted[1] < NO_LIMIT)
-        return f"{wider and wider + ', and '}{f'{clue.back} visits ' * (clue.back > 1)}after {names}{lasted}"
+        lasted = f" for {amount(clue.lasted[0])} to {amount(clue.lasted[1], 's')}" * (clue.lasted[1] < NO_LIMIT)
+        return f"{f'{clue.back} visits' if clue.back > 1 else 'just'} before, state {names}{lasted}"
 
 
 @dataclass(frozen=True)

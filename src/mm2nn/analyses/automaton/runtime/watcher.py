@@ -20,7 +20,16 @@ class AutomatonWatcher:
         self._parts = [(one.machine, StateSampler(one.machine), Follower(one)) for one in automata.each]
 
     def feed(self, samples: Samples) -> list[Finding]:
-        return [found for _, sampler, follower in self._parts for found in _follow(follower, sampler.feed(samples))]
+        """In the order of their times, whichever machine they are of. Those of earlier samples come first."""
+        rows = dict[str, int]()
+
+        def written(row: int) -> str:
+            rows.setdefault(text := samples.written(row), row)
+            return text
+
+        noting = replace(samples, written=written)
+        findings = [found for _, sampler, follower in self._parts for found in _follow(follower, sampler.feed(noting))]
+        return sorted(findings, key=lambda found: rows.get(found.time, -1)) if self._parts[1:] else findings
 
     def idle(self, seconds: float) -> list[Finding]:
         findings = []
