@@ -214,6 +214,13 @@ def test_every_sample_of_a_log_at_another_rate_or_with_a_clock_set_back_has_a_ro
     assert score(result, back).anomalous[600:660].all()
 
 
+def test_an_episode_is_placed_by_its_run_and_row_where_the_clock_starts_again(tmp_path):
+    log = pd.DataFrame({"time": np.arange(600) % 100, "flow": np.random.default_rng(0).normal(size=600)})
+    log.loc[340:344, "flow"] += 50
+    summary = summary_of(build(tmp_path, log))
+    assert (summary["runs"], summary["episodes"][0]["start"]) == (6, "run 4, row 342")
+
+
 def test_a_log_that_drifts_is_not_good(tmp_path):
     log = NORMAL[400:1300].assign(current=lambda log: log.current + np.linspace(0, 1, 900) ** 4 * 3)
     assert summary_of(build(tmp_path, log))["grade"] != "good"

@@ -16,6 +16,7 @@ from mm2nn.drafting.column import Column
 from mm2nn.drafting.roles import CLOCK, DATE, TIME_UNITS, TIMESTAMP, looks_like, time_word
 from mm2nn.drafting.survey import Survey
 from mm2nn.ir.columns import Numbers
+from mm2nn.signals.log_order import order_log
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,11 @@ class Timeline:
     def is_sorted(self) -> bool:
         """Whichever way round."""
         return bool((self.steps >= 0).all() or (self.steps <= 0).all())
+
+    @property
+    def starts_again(self) -> bool:
+        """As a clock does that counts from the start of each cycle."""
+        return len(order_log(self.seconds, np.zeros(len(self.seconds), np.intp))) > 1
 
     @cached_property
     def interval(self) -> float:

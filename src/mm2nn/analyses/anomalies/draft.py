@@ -13,10 +13,13 @@ def draft_anomalies(shape: Shape) -> Proposal:
     if not 0 < len(signals) <= MOST_SIGNALS:
         raise UnfitError(f"1 to {MOST_SIGNALS} columns of numbers that vary over time")
     is_log = not shape.metric and (shape.timeline or shape.is_continuous)
+    runs = " Its clock starts again, and a new run begins each time." * bool(
+        shape.timeline and shape.timeline.starts_again
+    )
     return Proposal(
         Evidence.AGAINST if shape.curves and not shape.timeline else Evidence.LOG if is_log else Evidence.NONE,
         f"{shape.log_in_words}, so this learns how the signals usually behave, and flags new samples that depart "
-        "from it. The log should show normal operation. To predict a column instead, give `--metric`.",
+        f"from it. The log should show normal operation.{runs} To predict a column instead, give `--metric`.",
         "anomalies watch",
         shape.as_signals(signals),
         [timing, *shape.normal_rows()],

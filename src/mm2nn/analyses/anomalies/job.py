@@ -1,6 +1,8 @@
 """An `anomalies` statement with its log, in the order of its times."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -38,6 +40,20 @@ class AnomaliesJob:
         """Its time, as the log has it."""
         assert self.dataset.times
         return self.dataset.times.written(int(self.rows[sample]))
+
+    @cached_property
+    def runs(self) -> int:
+        """How many recordings there are, if their times overlap and so don't tell where a sample is; else 1."""
+        return int(self.recording[-1]) + 1 if (np.diff(self.seconds) < 0).any() else 1
+
+    def place(self, sample: int) -> str:
+        """What finds it in the log: its time, or its run and row where that time may occur many times."""
+        if self.runs == 1:
+            return self.written(sample)
+        row, batches, origin = int(self.rows[sample]), self.dataset.batches, self.dataset.origin
+        run = f"run {self.recording[sample] + 1}" if batches is None else f"batch {batches[row]}"
+        files = origin["file"]
+        return f"{Path(files.iat[row]).name if len(files.cat.categories) > 1 else run}, row {origin['row'].iat[row]:,}"
 
 
 def prepare_job(model: CheckedModel, statement: mfg.Anomalies, seed: int) -> AnomaliesJob:

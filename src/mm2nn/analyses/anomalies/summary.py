@@ -32,7 +32,7 @@ class ModeFacts(SummaryPart):
 class Episode(SummaryPart):
     """A stretch of the training log that was anomalous while it was held out."""
 
-    start: str
+    start: str  # a time; or a run and a row, if the log has several `runs`
     end: str
     samples: int
     score: float
@@ -45,6 +45,7 @@ class AnomaliesSummary(Summary):
     """The facts of a baseline for a continuous log."""
 
     period: float = 0  # seconds
+    runs: int = 1  # in each of which the clock starts again
     false_alarms: Packaged[float] = 0  # as asked
     measured_false_alarms: Packaged[Headline[float]] = 0
     alarms_by_fifth: list[float] = []  # of the log, while it was held out

@@ -25,6 +25,7 @@ def summarize(job: AnomaliesJob, found: Calibration, episodes: list[Indices]) ->
     return AnomaliesSummary(
         **provenance("anomalies", job.folder, job.seed, job.digest, job.dataset),
         period=period,
+        runs=job.runs,
         false_alarms=job.false_alarms,
         measured_false_alarms=found.false_alarms,
         alarms_by_fifth=found.alarms_by_fifth,
@@ -69,8 +70,8 @@ def _describe_episode(job: AnomaliesJob, found: Calibration, rows: Indices) -> E
     shares = baseline.contributions(mode, usual.track(values, first_state(usual.scaled(values[0])))[0])[:, -1]
     reason = baseline.reason(mode, shares * max(1.01 / np.abs(shares).max(), 1), values[-1])
     return Episode(
-        start=job.written(rows[0]),
-        end=job.written(rows[-1]),
+        start=job.place(rows[0]),
+        end=job.place(rows[-1]),
         samples=len(rows),
         score=round(found.scores[peak], 1),
         reasons=list(reason.clauses),
@@ -85,7 +86,7 @@ def _describe_modes(job: AnomaliesJob, found: Calibration) -> Iterator[ModeFacts
     marks = [place for place in np.argsort(-telling)[:MOST_MARKS] if telling[place] > 2]
     visits = found.log.visits
     for number, mode in enumerate(modes):
-        first, last = map(job.written, found.log.span(number))
+        first, last = map(job.place, found.log.span(number))
         yield ModeFacts(
             share=(found.log.modes == number).mean(),
             visits=visits[number],

@@ -19,4 +19,4 @@ def trend_of(job: AnomaliesJob, found: Calibration, summary: AnomaliesSummary, e
     signals, names = list(job.units), list(dict.fromkeys([*named, *job.units]))[:MOST_SIGNALS]
     series = {titled(name, job.units[name]): found.log.values[:, signals.index(name)] for name in names}
     marks = [Marks([(int(one[0]), int(one[-1]))]) for one in episodes]
-    return trend_json(len(scores), job.written, {SCORE: scores, **series}, marks, MOST_POINTS)
+    return trend_json(len(scores), job.place, {SCORE: scores, **series}, marks, MOST_POINTS)
