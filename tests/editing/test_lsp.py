@@ -14,6 +14,8 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.client import LanguageClient
 
 import mm2nn
+from mm2nn.editing.function_help import FUNCTION_HELP
+from mm2nn.language.formulas.compiler import FUNCTION_NAMES
 
 pytestmark = pytest.mark.slow
 
@@ -351,6 +353,12 @@ def test_hover_tells_of_a_variables_column(editor):
     assert "5 columns, 60 rows" in editor.open(MODEL.replace("cuts", "cu¦ts")).hover()
     assert "A parameter can affect an outcome" in editor.open(MODEL.replace("parameter", "para¦meter")).hover()
     assert "group by <keys>\n```\n\nRows that are alike" in editor.open(MODEL.replace(" by", " b¦y")).hover()
+
+
+def test_hover_tells_of_each_function(editor):
+    assert sorted(FUNCTION_HELP) == FUNCTION_NAMES
+    line = "process P { parameter hour = ho¦ur(time) }"
+    assert FUNCTION_HELP["hour"][1] in editor.open(MODEL + line).hover()
 
 
 def test_hover_and_completion_know_a_group_of_columns(editor):

@@ -16,7 +16,7 @@ from mm2nn.editing.form import without_links
 from mm2nn.editing.lsp import markdown
 from mm2nn.editing.lsp.cursor import Cursor, Offer
 from mm2nn.editing.lsp.data import Data
-from mm2nn.editing.lsp.hover import help_for
+from mm2nn.editing.lsp.hover import help_for, help_for_function
 from mm2nn.editing.scanner import VARIABLE_WORDS
 from mm2nn.editing.tables import found
 from mm2nn.editing.tolerant_parser import Part, find_expected
@@ -91,7 +91,7 @@ class _Offers:
                 ]
                 yield Offer(one.name, Kind.Variable, " ".join([one.word, *units]))
         if slot == "Call.function":
-            yield from (Offer(name, Kind.Function) for name in FUNCTION_NAMES)
+            yield from (Offer(name, Kind.Function, told=help_for_function(name)) for name in FUNCTION_NAMES)
         elif slot == "Term.atom":
             in_goal = not {"Extreme.quantity", "Subject.conditions"}.isdisjoint(self.part.slots)
             yield from (Offer(name, Kind.Constant) for name in ("pi", "time", *["yield"] * in_goal))

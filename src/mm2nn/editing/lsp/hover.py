@@ -8,6 +8,7 @@ from mm2nn.editing.catalogue import FORM_OF_RULE
 from mm2nn.editing.choices import ENUMERATED
 from mm2nn.editing.columns import Column
 from mm2nn.editing.form import Form, Piece, without_links
+from mm2nn.editing.function_help import FUNCTION_HELP
 from mm2nn.editing.lsp import markdown
 from mm2nn.editing.lsp.data import Data
 from mm2nn.editing.lsp.markdown import listing
@@ -30,6 +31,12 @@ def help_for(keyword: Part) -> str:
     beside = [FORM_OF_RULE[rule] for holder in holders[:1] for rule in held_by(holder.rule)]
     forms = [form for form in beside if keyword.terminal in _words(form.pieces[0])]
     return "\n\n".join(map(_explain, forms if own in forms else [own]))
+
+
+def help_for_function(name: str) -> str:
+    """Empty for a name that is no function."""
+    usage, meaning = FUNCTION_HELP.get(name, ("", ""))
+    return usage and f"{listing(usage)}\n\n{meaning}"
 
 
 def _explain(form: Form) -> str:
@@ -83,6 +90,8 @@ def _head(written: str, word: str) -> str:
 
 def _paragraphs(data: Data, mark: Mark) -> list[str]:
     outline = data.document.outline
+    if mark.part.slot == "Call.function":
+        return [help_for_function(outline.value(mark))]
     variable = outline.variable_around(mark.part) if mark.part.slot.startswith(("From.", "FromPosition")) else None
     if declaration := variable or outline.meant(mark):
         return _of_declaration(data, declaration)

@@ -1,0 +1,27 @@
+"""For each function that a formula can call: an example of its use, and what that gives."""
+
+FUNCTION_HELP = {
+    "abs": ("abs(x)", "The value without its sign."),
+    "ceil": ("ceil(x)", "The value rounded up to a whole number."),
+    "column": ('column("Heading")', "The value in the column with this heading. `column(3)` is the third column."),
+    "cos": ("cos(angle)", "The cosine. An angle is in radians, unless it has a unit."),
+    "delay": ("delay(x, 5 min)", "In a log: the value that `x` had 5 minutes ago."),
+    "exp": ("exp(x)", "e to the power of `x`. The result has no known unit."),
+    "floor": ("floor(x)", "The value rounded down to a whole number."),
+    "hour": ("hour(time)", "The hour of the day on the plant's clock, from 0 to 23."),
+    "hypot": ("hypot(x, y)", "The root of the sum of the squares, such as the size of a force from its components."),
+    "if": ("if(condition, a, b)", "`a` where the condition is true, and else `b`. With no `b`, that gives a gap."),
+    "ln": ("ln(x)", "The natural logarithm. The result has no known unit."),
+    "log10": ("log10(x)", "The logarithm to base 10. The result has no known unit."),
+    "max": ("max(x, y)", "The greatest of these values, in each row."),
+    "mean": ("mean(x, 1 h)", "In a log: the mean of `x` over the last hour."),
+    "min": ("min(x, y)", "The least of these values, in each row."),
+    "missing": ("missing(x)", "Whether `x` is a gap."),
+    "month": ("month(time)", "The month, from 1 to 12."),
+    "round": ("round(x, 2)", "The value rounded to two decimals. `round(x)` gives a whole number. A half goes up."),
+    "sin": ("sin(angle)", "The sine. An angle is in radians, unless it has a unit."),
+    "slope": ("slope(x, 10 min)", "In a log: the rate of change of `x` over the last 10 minutes."),
+    "sqrt": ("sqrt(x)", "The square root."),
+    "tan": ("tan(angle)", "The tangent. An angle is in radians, unless it has a unit."),
+    "weekday": ("weekday(time)", "The day of the week, from 1 for Monday to 7 for Sunday."),
+}
