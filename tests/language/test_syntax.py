@@ -85,7 +85,8 @@ def test_clauses_come_in_any_order(read):
         ("# note", 1, '"//"'),
         ('data "a" { where a = 1 }', 20, '"=="'),
         ('data "a" { where a > 1 && b }', 24, '"and"'),
-        ('data "a" { where a > 5 mm }', 24, "5 [mm]"),
+        ('data "a" { where a > 5 mm/min }', 24, "5 [mm/min]"),
+        ('data "a" { rate 1/min }', 18, "1 [1/min]"),
         ('data "a\x01"', 8, "U+0001"),
     ],
 )

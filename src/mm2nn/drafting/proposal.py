@@ -38,7 +38,9 @@ class Setting:
     columns: Sequence[Column] = ()  # that it reads
 
 
-NO_TIMES = Setting("rate 1 Hz", "Check: the table has no times. Write how often a row was recorded.")
+NO_TIMES = Setting(
+    "rate 1 Hz", "Check: the table has no times. Write how often a row was recorded, as in 10 Hz, 1 [1/min] or 4 [1/h]."
+)
 SIGNALS = "{signals}"  # in a statement, it stands for the names of all lines that declare signals
 
 

@@ -90,10 +90,13 @@ def _explained(text: str, at: int, rules: list[Any], tokens: list[re.Match[str]]
         whole = (level[1] + re.split(r"[,)}\n]", text[at:], maxsplit=1)[0]).strip()
         if "," in words and found not in ",)}" and "\n" not in text[before[-1].end() : at]:
             return at, f"a level with spaces or signs in it goes in quotes, as in {literal(whole[:40])}"
+    if "Hz" in words:
+        return at, "a rate is written as in `rate 10 Hz`, `rate 1 [1/min]` or `rate 4 [1/h]`"
     hint = did_you_mean(found, words) if found.isalpha() else ""
     follows_on_line = before and "\n" not in text[before[-1].end() : at]
     if follows_on_line and found not in words and found.isalpha() and before[-1][0][0].isdigit():
-        hint = f"; a unit goes in brackets, as in {before[-1][0]} [{found}]"
+        unit = re.split(r"//|[^\w/]", text[token.start() : token.start() + 40])[0]
+        hint = f"; a unit goes in brackets, as in {before[-1][0]} [{unit}]"
     shown = found if found[0] in "\"'" else f'"{found}"'
     return at, f"expected {expected}, but found {shown}{hint}"
 
