@@ -68,3 +68,23 @@ def test_a_counts_bounds_are_whole_and_hold_the_prediction():
     lower, upper = interval.ends(predicted)
     assert ((lower % 1 == 0) & (upper % 1 == 0) & (lower >= 0) & (lower <= predicted) & (predicted <= upper)).all()
     assert 0.87 < interval.covers(measured, predicted).mean() < 0.94
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("count", [40, 80, 160])
+def test_the_step_from_an_end_is_not_taken_for_a_trend(count, sign):
+    random = np.random.default_rng(0)
+
+    def draw(count):
+        predicted = random.uniform(-40, 20, count).clip(0)
+        return sign * (predicted + (predicted > 0) * random.normal(size=count)).clip(0), sign * predicted
+
+    interval, measured, predicted = calibrated(draw, Domain(0) if sign > 0 else Domain(high=0), count)
+    lower, upper = interval.ends(predicted)
+    assert (upper - lower).max() < 7  # the true width is 3.3
+    assert interval.covers(measured, predicted)[predicted != 0].mean() > 0.8
+
+
+def test_beyond_close_knots_the_reach_grows_no_faster_than_the_prediction_moves():
+    lower, upper = Interval((10.0, 10.1), below=(4.0, 1.0), above=(1.0, 4.0)).ends(np.array([0, 10.05, 20.1]))
+    assert (lower, upper) == (pytest.approx([-14, 7.55, 19.1]), pytest.approx([1, 12.55, 34.1]))

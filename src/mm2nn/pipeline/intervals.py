@@ -110,7 +110,7 @@ class Interval:
             (self.above, "+", self.domain.high, self.high_from < inf, ("greaterOrEqual", self.high_from)),
         )
         for name, (reaches, sign, end, is_reached, (comparison, limit)) in zip(bounds, sides, strict=True):
-            reach = self.reach or linear_spline(predicted, self.knots, reaches)
+            reach = self.reach or linear_spline(predicted, *_levelled_off(self.knots, reaches))
             if self.filled:
                 steps.append(Define(f"{name}.plain", reach))
                 reach = call("sqrt", sum_terms([call("*", one, one) for one in (Reference(steps[-1].name), filled)]))
@@ -170,6 +170,8 @@ def _reaches_near_ends(errors: Errors, ends: Domain) -> tuple[Numbers, Numbers, 
     inside = (ends.low < errors.predicted) & (errors.predicted < ends.high)
     knots, scales = _scales(errors.only(inside) if inside.sum() >= FEWEST_ROWS else errors)
     outer = [end for end in (ends.low, ends.high) if (errors.predicted == end).sum() >= FEWEST_ROWS]
+    if outer and len(knots) == 1 and inside.any():  # or the step from the end would pass for a trend, and go on
+        outer += np.quantile(errors.predicted[inside], (0.02, 0.98)).tolist()
     knots, scales = (every := np.union1d(knots, outer)), np.interp(every, knots, scales)
     sizes, reaches = errors.residuals / np.interp(errors.predicted, knots, scales), []
     for scale, weights in zip(scales, _hats(errors.predicted, knots).T, strict=True):
@@ -178,6 +180,15 @@ def _reaches_near_ends(errors: Errors, ends: Domain) -> tuple[Numbers, Numbers, 
         reaches.append(scale * np.maximum(tails, NARROWEST))
     below, above = np.array(reaches).T
     return knots, below, above
+
+
+def _levelled_off(knots: tuple[float, ...], reaches: tuple[float, ...]) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Beyond the outer knots a reach grows no faster than the prediction moves: close knots give any slope."""
+    if len(knots) > 1 and reaches[0] - reaches[1] > (step := knots[1] - knots[0]):
+        knots, reaches = (knots[0] - step, *knots), (reaches[0] + step, *reaches)
+    if len(knots) > 1 and reaches[-1] - reaches[-2] > (step := knots[-1] - knots[-2]):
+        knots, reaches = (*knots, knots[-1] + step), (*reaches, reaches[-1] + step)
+    return knots, reaches
 
 
 def _hats(predicted: Numbers, knots: Numbers) -> Numbers:
