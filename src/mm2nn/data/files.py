@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mm2nn.common.errors import similar_path
-from mm2nn.data.encodings import HOW_TO_NAME, encoding_in
+from mm2nn.data.encodings import HOW_TO_NAME, encoding_in, garbled_word
 from mm2nn.data.errors import DataError, problem
 
 LARGEST_FILE = 16 * 2**30
@@ -71,6 +71,12 @@ def encoding_of(path: Path, stated: str | None = None) -> str:
         advice = 'save it as CSV or, if it is UTF-16, write `encoding "utf-16"` (in scoring, give `--encoding`)'
         raise DataError(problem("not-text", f"{path} holds NUL bytes, so it is damaged or not text; {advice}"))
     return encoding
+
+
+def garbled_in(path: Path) -> str | None:
+    """A word which shows that a file is not in the assumed code page."""
+    with _reading(path):
+        return garbled_word(_telling_part(path))
 
 
 def chunks(path: Path, encoding: str, size: int) -> Iterator[bytes]:

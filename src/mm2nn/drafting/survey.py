@@ -16,6 +16,7 @@ from mm2nn.data.cells.error_codes import error_codes
 from mm2nn.data.cells.numbers import is_number
 from mm2nn.data.cells.stored import stored_at
 from mm2nn.data.errors import quoted
+from mm2nn.data.files import garbled_in
 from mm2nn.data.formats import is_code_page
 from mm2nn.data.reader import open_sheet
 from mm2nn.drafting.column import Column
@@ -119,8 +120,11 @@ def _assumed_encoding(paths: Sequence[Path], reading: Mapping[str, str]) -> dict
     """It is said at once, since garbled headings may be why no draft comes."""
     if "encoding" in reading or not (path := next(filter(lambda one: is_code_page(one, reading), paths), None)):
         return {}
-    advice = "If letters look wrong, name its code page, as in --encoding cp1251, cp1250, gbk or shift_jis"
-    log.warning("%s is not Unicode, so the code page Windows-1252 is assumed. %s", path, advice)
+    advice = "name its code page, as in --encoding cp1251, cp1250, gbk or shift_jis"
+    if word := garbled_in(path):
+        cause = f"{path} is not Unicode, and in the code page Windows-1252 it reads {quoted(word)}"
+        raise InputError(f"{cause}; {advice} (or windows-1252, if that is right)")
+    log.warning("%s is not Unicode, so the code page Windows-1252 is assumed. If letters look wrong, %s", path, advice)
     return {"encoding": "windows-1252"}
 
 
