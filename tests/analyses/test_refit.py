@@ -51,7 +51,9 @@ def folder(first, tmp_path):
 def test_a_version_that_wins_is_the_build_on_everything(folder, tmp_path):
     grown = pd.concat([rows(0), rows(1, start=1.5)], ignore_index=True)
     grown.to_csv(tmp_path / "grown.csv", index=False)
+    reported = Summary.read(folder).verdict.splitlines()[0].partition("typical error is ")[2].rstrip(".")
     learned = mm2nn.learn(folder, tmp_path / "grown.csv", margin=1)
+    assert "R²" in reported and reported in learned.account
     assert (learned.version, learned.is_current, learned.summary["rows"]) == (2, True, 240), learned.account
     test, whole = rows(2, start=1.5), built(tmp_path, grown, LINEAR).folder
     assert error(folder, test) == pytest.approx(error(whole, test))

@@ -30,7 +30,7 @@ from mm2nn.relearning.trial import (
     replay,
 )
 from mm2nn.relearning.verdict import MOST_NEWS
-from mm2nn.reporting.report import render_result
+from mm2nn.reporting.report import format_r2, render_result
 from mm2nn.results import store, versions
 from mm2nn.results.folder import ARCHIVE
 from mm2nn.results.result import Result
@@ -258,6 +258,9 @@ class Refit:
                 yield f"On the part of those that is new to {parent}, it is {now}, against {was}."
             if one.target and not one.target.levels and one.is_novel is not None and one.is_novel.any():
                 yield f"Where {parent} gives no prediction, the earlier data's mean stands in for it."
+        if (own := self.summary.validation) and own.rmse is not None and own.r2 is not None:
+            error = f"a typical error of {amount(own.rmse, self.summary.unit)} (R² {format_r2(own.r2)})"
+            yield f"When it was made, {parent} had {error} on unseen data."
         if trial.rounds > 1:
             yield f"That took {trial.rounds} rounds, each with a trial version that had learned only earlier rows."
         if self._find_copies(trial.tested).any():
