@@ -44,7 +44,7 @@ class Covariance:
 
     @property
     def enough_precision(self) -> type:
-        """`exp` is four times as quick in float32, whose rounding is harmless where the noise is added and drowns it."""
+        """`exp` is four times as quick in float32, whose rounding is harmless where added noise drowns it."""
         return np.float32 if self.noise > DROWNING * self.parts[1:, 0].sum() else np.float64
 
     def __call__(self, points: Numbers, centres: Numbers, precision: type = np.float64) -> Numbers:
