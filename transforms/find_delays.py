@@ -6,7 +6,7 @@ import numpy as np
 
 from mm2nn.common.text import duration
 from mm2nn.ir.columns import Numbers
-from mm2nn.ir.stateful import MOST_TICKS, NEVER, Tap
+from mm2nn.ir.stateful import MOST_TICKS, NEVER
 from mm2nn.learning.dynamics.course import Course, Sensor
 from mm2nn.learning.dynamics.dynamics import Dynamics
 from mm2nn.learning.dynamics.identification import identify
@@ -62,19 +62,7 @@ def find_delays(state: SearchState) -> SearchState:
     dynamics = Dynamics(log, {name: sensors[name] for name in kept}, {name: responses[name] for name in kept}, reach)
     state = replace(state, dynamics=dynamics, rows=state.rows.take(np.flatnonzero(table[kept].notna().all(axis=1))))
     state = state.standing_for(dynamics.main_terms)
-    told = [f"the log has a row every {duration(log.period)}"]
-    for name in kept:
-        if (is_stated := len(set(log.dead_times[name])) == 1) or name in acting:
-            text = describe_response(task.metric.name, name, responses[name].tap, log.period)
-            told.append(text + "; the dead time is the stated one, in whole rows" * is_stated)
-    return state.noting(*(Decision(RULE, text) for text in told))
-
-
-def describe_response(metric: str, signal: str, tap: Tap, period: float) -> str:
-    """As in: butane follows reflux after about 14 min, with a time constant of 5 min."""
-    when = f"after about {duration(tap.delay * period)}" if tap.delay else "at once"
-    lag = f", with a time constant of {duration(tap.time_constant * period)}" * bool(tap.time_constant)
-    return f"{metric} follows {signal} {when}{lag}"
+    return state.noting(Decision(RULE, f"the log has a row every {duration(log.period)}"))
 
 
 def _without_idle(state: SearchState, acting: frozenset[str]) -> SearchState:

@@ -25,6 +25,7 @@ MEAN, BANKED, FEW = (
     "a network with no hidden layer on all lags",
     "a network with no hidden layer on a few lags",
 )
+UNUSED = "the models that did best on held-out stretches of the log do not use it"
 
 Entry = TermsLinear | TermTrees | TermNetwork
 
@@ -47,11 +48,14 @@ def race_dynamics(state: SearchState) -> SearchState:
 
         correct = Correction.unfitted(log, clock, y).fit(reports(blend.held_out))
         judged = blended([replace(one, held_out=y - correct(reports(one.held_out))[:, None]) for one in plans])
+    read = {name for plan, weight in zip(plans, judged.weights, strict=True) if weight for name in plan.reads}
+    terms = [term for name, term in race.terms.items() if name in read]
+    kept = [name for name in race.courses if name in state.task.keep or any(name == signal for signal, _ in terms)]
+    state = replace(state.noting(leaderboard(RULE, judged, trial)), dynamics=race.dynamics.only(kept))
+    state = state.without({name: UNUSED for name in race.courses if name not in kept}, RULE)
     # Slow terms seldom repeat a combination, so the status looks at the latest readings.
-    state = state.with_terms(race.terms).standing_for(
-        {name: (name, Tap(log.dead_times[name][0])) for name in race.courses}
-    )
-    return state.planning(replace(blend, weights=judged.weights), leaderboard(RULE, judged, trial))
+    state = state.with_terms(terms).standing_for({name: (name, Tap(log.dead_times[name][0])) for name in kept})
+    return state.planning(replace(blend, weights=judged.weights))
 
 
 class _Race:
@@ -63,7 +67,7 @@ class _Race:
         self.features = tuple(one for one in state.preparation.features() if one.input not in self.courses)
         self.static = state.preparation.matrix(state.rows.table, self.features).T
         self.plain = Whitening(np.diff(log.clock[places]) < NEVER)
-        self.terms: list[Term] = []  # that the candidates read
+        self.terms: dict[str, Term] = {}  # that the candidates read, by name
 
     def candidates(self) -> Iterator[Entry]:
         mains, bounds, reach = self.dynamics.main_terms, self.dynamics.log.dead_times, self.dynamics.reach
@@ -126,8 +130,9 @@ class _Race:
         return np.vstack([self.static, *(self.courses[name].terms([tap]) for name, tap in terms)])
 
     def _named(self, terms: Sequence[Term]) -> tuple[str, ...]:
-        self.terms += terms
-        return tuple(map(self.dynamics.name_of, terms))
+        names = tuple(map(self.dynamics.name_of, terms))
+        self.terms.update(zip(names, terms, strict=True))
+        return names
 
     def _linear(self, name: str, terms: Sequence[Term], fits: LinearFits) -> TermsLinear:
         static, weights = np.split(fits.weights[-1], [len(self.static)])

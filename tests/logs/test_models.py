@@ -1,17 +1,26 @@
 """Models of logs as engineers write them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import mm2nn
 import runtimes
 from judges import titus_scores
+from mm2nn.analyses.predict.report.step_response import StepResponse
 from mm2nn.common.errors import InputError
 from mm2nn.generators.portable.listing import Listing
 from mm2nn.ir.predictor import Metric
+from mm2nn.ir.stateful import Tap
+from mm2nn.learning.blend import BlendCandidate
+from mm2nn.learning.dynamics.correction import Correction, Reports
+from mm2nn.learning.dynamics.course import Log
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.leakage import giveaways
+from mm2nn.transforms.race_dynamics import FEW
 from predictors import assert_same
 from support import summary_of
 
@@ -143,6 +152,55 @@ def test_a_jump_is_followed_though_training_had_none(build):
     result = build(sparse[0], "signal a metric y reported after 10 min", "predict y using linear")
     jumped = sparse[1].assign(y=sparse[1].y + 2 * (sparse[1].index > 300))
     assert (mm2nn.load(result).predict(jumped).predicted_y - jumped.y)[450:].abs().mean() < 0.25
+
+
+def test_a_jump_is_followed_through_errors_that_wander():
+    def reports(seed):
+        noise = lfilter([0.6], [1, -0.8], np.random.default_rng(seed).normal(size=3000))
+        return Reports(np.arange(3000.0), noise, np.zeros((0, 3000)))
+
+    usual, log = reports(0), Log(pd.DataFrame(), np.ones(3000), 60, {}, reported_after=30)
+    correct, new = Correction.unfitted(log, usual.clock, 10 * usual.residuals).fit(usual), reports(1)
+    left = correct(replace(new, residuals=new.residuals + 5 * (new.clock >= 1000)))
+    assert left[1060:1160].mean() < 2 and left[1300:1800].mean() < 0.9
+
+
+def test_a_signal_that_the_model_does_not_use_has_no_delay_and_no_check(build, monkeypatch):
+    def only_few(plans, *_):
+        return BlendCandidate(tuple(plans), np.array([plan.name == FEW for plan in plans], float))
+
+    monkeypatch.setattr("mm2nn.transforms.race_dynamics.fit_blend", only_few)
+    monkeypatch.setattr("mm2nn.learning.dynamics.distributed_lag.MOST_TERMS", 1)
+    monkeypatch.setattr("mm2nn.transforms.find_delays._without_idle", lambda state, _: state)
+    log = make_log(200).assign(c=lambda log: log.b[::-1].to_numpy())
+    result = build(log, "signal a signal b signal c metric y", "predict y { keep c }")
+    facts, sensor = summary_of(result), mm2nn.load(result)
+    assert [one["name"] for one in facts["removed"] if one["rule"] == "race_dynamics"] == ["b"]
+    assert {one["signal"]: one["is_shown"] for one in facts["soft_sensor"]["responses"]} == {"a": True, "c": False}
+    assert_same(sensor.predict(log.drop(columns="b")), sensor.predict(log.assign(b=99)))
+    assert sensor.predict(log.assign(c=13 + log.c / 10)).status[100].startswith("c ")
+
+
+@pytest.mark.parametrize(("found", "delay"), [(Tap(), 0), (Tap(2, 0.2), 0), (Tap(), 6), (Tap(20, 3), 6)])
+def test_a_dead_time_is_where_its_curve_begins(found, delay):
+    assert StepResponse(1, -1.0 * (np.arange(40) >= delay), found).as_drawn().tap == Tap(delay)
+
+
+def test_a_change_that_passes_is_told_from_one_that_lasts():
+    fading = np.exp(-np.arange(1, 40) / 4)
+    lasting, passing = (StepResponse(1, changes, Tap(0, 4)) for changes in (1 - fading, fading))
+    assert passing.is_passing and not lasting.is_passing and lasting.as_drawn() is lasting
+
+
+def test_foreseen_peaks_are_no_suspects_and_the_verdict_compares_on_one_set_of_rows(build):
+    random, log = np.random.default_rng(0), make_log(1000)
+    log["a"] = random.normal(size=1000) + 15 * (log.index % 80 == 40)
+    log["y"] = log.a + random.normal(0, 0.7, 1000) + (log.a > 8) * np.linspace(0, 14, 1000)
+    log.loc[803, "y"] += 9
+    facts = summary_of(build(log, "signal a metric y", "predict y using linear"))
+    assert [one["rows"] for one in facts["suspects"]] == [["log.csv:805"]]
+    ordinary = log.y.diff()[500:].drop((log.y[500:] - log.y[500:].mean()).abs().nlargest(10).index)
+    assert float(facts["key_figures"][0]["note"].split()[-1]) == pytest.approx((ordinary**2).mean() ** 0.5, rel=0.01)
 
 
 def test_a_gain_that_fades_is_refitted_alike_in_the_exports(build, tmp_path):

@@ -82,6 +82,12 @@ def test_a_bias_that_wander_may_explain_is_in_doubt_and_a_passing_check_is_worde
         assert not one.is_doubtful and not any(word in one.reason for word in ("grown", "biased", "only", "no better"))
 
 
+def test_the_error_check_gives_the_live_error_and_is_in_doubt_where_that_is_high():
+    found = track(np.append(noise(1, 97), [15, -15, 15]))
+    (error,) = (one for one in found.checks() if one.name == "error")
+    assert (error.live, error.is_doubtful, error.fails) == (found.live_error, True, False)
+
+
 def test_a_bias_as_large_as_the_values_fails_however_the_errors_wander():
     wandering = Target("y", "", (), 20.0, 40.0, 0.9, wander=15.0)
     assert "bias" in failed(track(3 * noise(1, 200, 0.9) - 10, wandering, spread=0.1, half=40, level=20))

@@ -144,6 +144,23 @@ def test_a_soft_sensor_learns_the_lab_values_that_it_was_sent(tmp_path):
         mm2nn.learn(folder, signals, feedback=True)
 
 
+def test_the_commands_advised_for_a_log_without_times_are_taken(tmp_path):
+    random = np.random.default_rng(0)
+    log = pd.DataFrame({"heat": random.normal(size=240)}).eval("y = heat") + random.normal(0, 0.05, (240, 2))
+    text = 'data "log" { rate 1 Hz } process P { signal heat  metric y } predict y using linear'
+    folder, new = mm2nn.build(text, tmp_path / "out", log[:120])[0].folder, log[120:].eval("y = y + 1")
+    client, rows = serving(folder), new[["heat"]].to_dict("records")
+    client.post("/openscoring/model/y/batch", json={"requests": [{"id": "kiln", "arguments": one} for one in rows]})
+    client.patch(
+        "/feedback/y", json={"rows": [{"id": "kiln", "time": at, "measured": y} for at, y in enumerate(new.y)]}
+    )
+    gathered, page = mm2nn.gather_feedback(folder), client.get("/models/y/").text
+    steps = gathered.health.next_steps(folder, Summary.read(folder))
+    assert [step.command.split()[3:] for step in steps] == [["--data", "LOG"], ["--data", "LOG", "--forget"]]
+    assert all("--data LOG --forget" in text and "--feedback" not in text for text in (gathered.account, page))
+    assert mm2nn.learn(folder, new, forget=True).is_current
+
+
 def test_marked_batches_of_one_kind_become_peers(tmp_path):
     def hotter(seed):
         table = recordings.reactor(seed, batches=12).drop(columns="purity")

@@ -151,7 +151,11 @@ class Track:
         for latest in (np.abs(errors[-count:]) for count in WINDOWS[:2] if not fails):
             if latest.mean() > 0.5 + validated if self.is_class else np.mean(latest > FAR * validated) > 1 / 3:
                 rows, fails = len(latest), True
-        live = self._size(errors[-rows:] ** 2)
+        rows = rows if fails else min(len(errors), WINDOW)
+        live = self._size(self.errors[-rows:] ** 2)
+        if not fails and live > MUCH_WORSE * validated:
+            reason = f"That is over {MUCH_WORSE} times the validated error."
+            return Check("error", rows, live, validated, fails, reason, is_doubtful=True)
         opening = "Its error has grown: on" if fails else "On"
         reason = f"{opening} the latest {rows:,} rows {'it' if fails else 'its error'} is {self.describe(live)}."
         return Check("error", rows, live, validated, fails, reason)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,14 @@ from mm2nn.results.summary import Summary, Target
 from mm2nn.results.versions import held_back
 
 URGENCY = ("unknown", "keep", "measure", "relearn")
+
+
+class NextStep(NamedTuple):
+    """A command to type, and the words that lead up to it."""
+
+    name: str
+    text: str
+    command: str
 
 
 @dataclass(frozen=True)
@@ -39,10 +47,22 @@ class ModelHealth:
     shifted_rows: int | None  # how many of the latest rows came after the shift, if a check of it fails
     chart: Chart | None
 
-    def command(self, folder: Path, *, forget: bool = False) -> str:
-        """That learns the feedback; with `forget`, only what came after the shift."""
-        after = ["--forget", "--latest", str(self.shifted_rows)] if forget else []
-        return as_typed("mm2nn", "learn", str(folder), "--feedback", *after)
+    def next_steps(self, folder: Path, summary: Summary) -> list[NextStep]:
+        """How to learn the feedback; and, if there was a shift, only what came after it."""
+        learn, rows = ["mm2nn", "learn", str(folder), "--feedback"], self.shifted_rows or 0
+        forget, with_what, instead = ["--forget", "--latest", str(rows)], "run", "run this instead"
+        if getattr(summary, "soft_sensor", None) and getattr(summary, "time", None):
+            learn, with_what = [*learn, "--data", "LOG"], "give the log since training, to join these lab values to"
+        elif getattr(summary, "soft_sensor", None):
+            learn, forget = [*learn[:-1], "--data", "LOG"], ["--forget"]
+            with_what = "put the lab values into the log since training, which has no times to join them by, and run"
+            instead = "give only the log since then"
+        steps = [NextStep("learn", f"To relearn, {with_what}:", as_typed(*learn))]
+        shift = (
+            f"The shift seems to have begun {counted(rows, 'measured row')} ago. If the process has changed for good, "
+            f"so that the earlier data no longer holds, {instead}:"
+        )
+        return steps + [NextStep("forget", shift, as_typed(*learn, *forget))] * (rows >= FEWEST)
 
 
 def assess_result(folder: Path, summary: Summary) -> ModelHealth:
@@ -97,21 +117,20 @@ def _assess(
     live, measured, checks = track.live_error, min(len(track.rows), WINDOW), track.checks()
     failed, reasons = [one for one in checks if one.fails], list[str]()
     if live is not None:
-        against = "" if validated is None else f", against {track.describe(validated)} in validation"
+        against = "" if validated is None else f", against {track.describe(validated)} on all rows of its validation"
         what = "share of wrong classes" if target.levels else "typical error"
         reasons.append(
             f"On the latest {counted(measured, 'measured row')}, the {what} is {track.describe(live)}{against}."
         )
     doubts = [one for one in checks if one.is_doubtful]
     reasons += [one.reason for one in failed or doubts]
-    is_high = bool(doubts or (checks and live and validated is not None and live > MUCH_WORSE * validated))
     if not target.name:
         reasons += ["It is judged by the findings that are marked as normal, and none is new."] * (not marks)
     elif validated is None:
         reasons.append("This model has no validated error to compare with.")
     elif not checks:
         reasons.append(f"The error is judged once {FEWEST} predictions of this version have measured values.")
-    elif is_high and not failed:
+    elif doubts and not failed:
         reasons.append("That may be chance, or rest on a few rows, so check their values and measure more.")
     if corrected:
         reasons.append(f"Operators have corrected {counted(corrected, 'prediction')}.")
@@ -127,7 +146,7 @@ def _assess(
     is_shifted = any(one.name == ("error" if target.levels else "bias") for one in failed)
     return ModelHealth(
         version,
-        "relearn" if is_due else "keep" if checks and not is_high else "measure" if drifting or is_high else "unknown",
+        "relearn" if is_due else "keep" if checks and not doubts else "measure" if drifting or doubts else "unknown",
         reasons,
         target.name,
         target.unit,

@@ -51,13 +51,12 @@ class Validation:
     last_values: Numbers | None  # of rows in time: the one that was known last, for each row
     dissent: Mapping[str, int] = field(default_factory=dict, kw_only=True)  # the directions that the rows contradict
 
-    @property
-    def persistence(self) -> Score | None:
-        """How repeating the last known value does on the tested rows."""
+    def persistence(self, score: Score) -> Score | None:
+        """How repeating the last known value does on the same rows."""
         if self.last_values is None:
             return None
-        last = self.last_values[self.planned.rows]
-        return replace(self.planned, predicted=last, chosen=last.argmax(axis=1))
+        last = self.last_values[score.rows]
+        return replace(score, predicted=last, chosen=last.argmax(axis=1))
 
     @cached_property
     def interval(self) -> Interval | None:

@@ -16,7 +16,6 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 from mm2nn.common.errors import InputError
 from mm2nn.common.text import counted
 from mm2nn.feedback import store as feedback
-from mm2nn.feedback.control import FEWEST
 from mm2nn.feedback.health import ModelHealth, assess_result
 from mm2nn.feedback.location import SUFFIX, lineage_at, path_of, versions_in
 from mm2nn.feedback.signature import versions_of
@@ -59,17 +58,8 @@ def gather_feedback(folder: Path | str, source: Path | str | None = None, *, ado
     lines = [f"Took {counted(added, 'new row')} of feedback from {source}."] if source is not None else []
     lines += [f"Advice: {health.advice}", *health.reasons, *tell_of_others(folder)]
     if health.advice == "relearn" and health.unlearned:
-        lines += _next_steps(folder, summary, health)
+        lines += [f"{step.text}\n    {step.command}" for step in health.next_steps(folder, summary)]
     return Gathered(health, added, "\n".join(lines))
-
-
-def _next_steps(folder: Path, summary: Summary, health: ModelHealth) -> Iterator[str]:
-    if getattr(summary, "soft_sensor", None):
-        yield f"Next, with the log since training: {health.command(folder)} --data LOG"
-        return
-    yield f"Next: {health.command(folder)}"
-    if (health.shifted_rows or 0) >= FEWEST:
-        yield f"Or, if the process has changed for good: {health.command(folder, forget=True)}"
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from io import StringIO
+from textwrap import fill
 from typing import Any
 
 import matplotlib as mpl
@@ -22,6 +23,7 @@ PALETTE = (BLUE, ORANGE, "#1a7f4b", "#c0392b", "#7d4fb5", "#8c5a3c", "#d45fa8", 
 WIDE, HALF = 10.0, 4.8  # inches: the width of a page, and of one of two columns
 LEGIBLE = 76  # pixels to an inch, below which a chart scrolls and shrinks no further
 MOST_POINTS, MOST_CURVES = 1_500, 400
+LETTERS_IN_AN_INCH = 11  # of a panel's width, in its title
 STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "mm2nn",
@@ -79,7 +81,7 @@ def draw_panels(
     """A small chart for each title, in rows of this height. A narrow page has fewer in a row."""
 
     def draw_one(place: int, axes: Axes) -> None:
-        axes.set_title(titles[place][:40])
+        axes.set_title(fill(titles[place], int(LETTERS_IN_AN_INCH * each), max_lines=3, placeholder=" …"))
         axes.locator_params("y", nbins=4)
         draw(axes, place)
 

@@ -78,7 +78,7 @@ def build_result(job: PredictJob) -> Result:
         parts.summary.inspection = inspected
         parts.figures.update(draw_inspection(score, inspected))
     if task.log and isinstance(fitted, LogFit):
-        add_soft_sensor(fitted, validation, task.log.clock[job.rows.table.index], parts)
+        add_soft_sensor(fitted, validation, task.log.clock[job.rows.table.index], job.dataset.times, parts)
     else:
         promised = score.confusion.macro_f1 if score.is_category else score.rmse
         parts.files.update(checkpoint_files(fitted, job.rows, job.dataset.query, promised))

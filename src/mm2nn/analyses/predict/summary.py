@@ -62,8 +62,10 @@ class SignalResponse(SummaryPart):
     signal: str
     dead_time: float
     time_constant: float
-    is_shown: bool  # whether the log shows this response beyond chance
+    is_shown: bool  # whether the log shows this response beyond chance, or its dead time is stated
+    is_stated: bool = False
     gain: float | None  # the target's change for each unit of the signal
+    passing_gain: float | None = None  # the largest such change, if most of it goes away again
     unit: str
 
 

@@ -39,6 +39,10 @@ class TermsLinear:
     intercept: float
 
     @property
+    def reads(self) -> tuple[str, ...]:
+        return self.terms
+
+    @property
     def needs(self) -> tuple[str, ...]:
         return (*(feature.name for feature in self.features), *self.terms)
 
@@ -60,6 +64,10 @@ class TermTrees:
     residuals: Numbers
     seed: int
 
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return (*self.base.terms, *self.terms)
+
     def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> TrainedTrees:
         name, features = self.name.replace(" ", "."), self.base.features
         base = replace(self.base, name=f"{name}.base").train(rows, preparation, random)
@@ -80,6 +88,10 @@ class TermNetwork:
     terms: tuple[str, ...]
     x: Numbers  # rows × (the features, and then the terms)
     seed: int
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return self.terms
 
     def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> Trained:
         needs = (*(feature.name for feature in self.features), *self.terms)

@@ -20,7 +20,9 @@ HORIZONS = (0.3, 1, 3, 10, 30, 100)  # in the usual time between two lab values
 WILD = 3.0  # ranges of the metric
 LATEST = 5_000  # ticks, at which a value that is overdue is still taken
 WORTH_SIGNED_WEIGHTS, WORTH_A_REFIT = 0.97, 0.9  # shares of the squared error
-RECENT = (2, 3)  # places of two horizons. Where both means stand far from the correction, the process has jumped.
+# Places of two horizons, the slowest first. Where both means stand far from the correction, the process has jumped.
+# The quick pair tells a large jump soon. A slower one is steadier, and so tells what is left of it.
+PAIRS = ((4, 5), (3, 4), (2, 3))
 FAR = 2.5  # times their usual distance
 WINDOWS, PENALTIES, REFIT_FROM = (4, 5), (0.03, 0.3), 60  # places of horizons; shares of a window; lab values
 ONE, AGE, _REFITTED, CORRECTION = "lab.one", "lab.sums.0", "lab.refitted", "lab.correction"
@@ -46,7 +48,7 @@ class Correction:
     residuals: Residuals
     spacing: float  # the usual ticks between two lab values
     weights: tuple[float, ...] = ()
-    leeway: float = 0.0  # how far it may stand from the recent means
+    leeways: tuple[float, ...] = ()  # how far it may stand from each pair of means
     refit: Refit | None = None
 
     @classmethod
@@ -111,9 +113,11 @@ class Correction:
 
     def _bias(self) -> Expression:
         means = list(map(Reference, self._means))
-        usual = sum_terms([call("*", mean, weight) for mean, weight in zip(means, self.weights, strict=True)])
-        low, high = (call(end, *(means[place] for place in RECENT)) for end in ("min", "max"))
-        return call("min", call("max", usual, call("-", low, self.leeway)), call("+", high, self.leeway))
+        bias = sum_terms([call("*", mean, weight) for mean, weight in zip(means, self.weights, strict=True)])
+        for pair, leeway in zip(PAIRS, self.leeways, strict=True):
+            low, high = (call(end, *(means[place] for place in pair)) for end in ("min", "max"))
+            bias = call("min", call("max", bias, call("-", low, leeway)), call("+", high, leeway))
+        return bias
 
     def _run(self, reports: Reports, names: Sequence[str]) -> Numbers:
         rows, regressors = len(reports.clock), {f"x{k}": x for k, x in enumerate(reports.regressors)}
@@ -132,8 +136,8 @@ class Correction:
 
         is_signed = len(y) > 200 and error(_autoregression) < WORTH_SIGNED_WEIGHTS * error(_bias_filter)
         weights = (_autoregression if is_signed else _bias_filter)(x, y)
-        usual = np.sqrt(np.mean((x[:, RECENT] - (x @ weights)[:, None]) ** 2))
-        return replace(self, weights=tuple(weights.tolist()), leeway=FAR * float(usual))
+        usual = (np.sqrt(np.mean((x[:, pair] - (x @ weights)[:, None]) ** 2)) for pair in PAIRS)
+        return replace(self, weights=tuple(weights.tolist()), leeways=tuple(FAR * float(one) for one in usual))
 
 
 def _bias_filter(x: Numbers, y: Numbers) -> Numbers:

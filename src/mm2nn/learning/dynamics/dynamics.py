@@ -1,7 +1,7 @@
 """What a fit has found out about the signals of a log."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -32,6 +32,10 @@ class Dynamics:
     def leading(self) -> dict[str, Term]:
         """By name, the main terms of the strongest signals. The lab may refit their gains."""
         return {self.name_of(term): term for term in list(self.main_terms.values())[:MOST_REFITTED]}
+
+    def only(self, signals: Sequence[str]) -> "Dynamics":
+        sensors = {name: self.sensors[name] for name in signals}
+        return replace(self, sensors=sensors, responses={name: self.responses[name] for name in signals})
 
     def reports(self, log: Log, rows: Indices, measured: Numbers, estimates: Numbers) -> Reports:
         """Of the rows that have an estimate. That is the first regressor, and the leading terms are the others."""

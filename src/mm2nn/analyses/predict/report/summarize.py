@@ -75,7 +75,7 @@ def describe_inputs(fitted: Fit, table: pd.DataFrame) -> dict[str, TrainingInput
 
 def _scores(score: Score, validation: Validation) -> Scores:
     last: dict[str, Any] = {}
-    if repeated := validation.persistence:
+    if repeated := validation.persistence(score):
         last = (
             {"last_value_accuracy": repeated.confusion.accuracy}
             if score.is_category

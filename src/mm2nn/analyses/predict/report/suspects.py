@@ -21,6 +21,7 @@ SURPRISING = 6.0  # robust standard deviations of the held-out error
 MOSTLY = 0.8
 SOME_SKILL, MANY = 0.2, 0.2  # R²; of the rows
 WILD = 0.25  # of the range of the readings, for a prediction beyond it
+PEAKS, MOST_OF_THE_WAY = 0.02, 0.5  # of the readings, at each end; from their median to one of those
 LISTED = 5
 SCATTERING = 5  # repeats, to tell how far they scatter
 SHORT = 8  # digits
@@ -40,7 +41,7 @@ def find_suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tupl
     values, surprise = table[target].to_numpy(), ~covered[score.rows]
     surprise = surprise * _standardize_residuals(validation, table[list(fitted.task.settings())])
     if validation.interval:
-        surprise *= ~_is_guess(score, has_spectra=bool(fitted.spectra))
+        surprise *= ~_is_guess(score, has_spectra=bool(fitted.spectra)) & ~_is_foreseen_peak(score)
     if filled := [name for name, one in fitted.preparation.inputs.items() if one.gaps and name in table]:
         surprise *= table[filled].notna().all(axis=1).to_numpy()[score.rows]  # the gap explains such a miss
     odd = (
@@ -142,6 +143,14 @@ def _is_guess(score: Score, *, has_spectra: bool) -> Mask:
     measured, predicted = score.measured[:, 0], score.predicted[:, 0]
     is_wild = np.abs(predicted - predicted.clip(low, high)) > WILD * (high - low)
     return np.asarray(~score.is_ok & (is_wild | has_spectra) & (low <= measured) & (measured <= high))
+
+
+def _is_foreseen_peak(score: Score) -> Mask:
+    """Where the model predicts an extreme too, and only falls short of its height, as models do."""
+    measured, predicted = score.measured[:, 0], score.predicted[:, 0]
+    low, middle, high = np.quantile(measured, [PEAKS, 0.5, 1 - PEAKS])
+    is_short = ((high < predicted) & (predicted < measured)) | ((measured < predicted) & (predicted < low))
+    return np.asarray(is_short & (np.abs(predicted - middle) >= MOST_OF_THE_WAY * np.abs(measured - middle)))
 
 
 def _find_odd_tails(

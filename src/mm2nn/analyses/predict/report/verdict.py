@@ -34,6 +34,7 @@ TRUST = {
     "poor": "Do not rely on it. Look for inputs that are missing, or record more rows with the settings varied.",
 }
 TRUST_OF_LEVELS = {**TRUST, "rough": "Use it to choose which parts to check first, and not in place of an inspection."}
+TRUST_OF_LOGS = {**TRUST, "rough": "Use it to follow the trend, and not in place of a measurement."}
 TRUST_ONCE_SETTLED = "Until that is settled, do not use it to choose settings: it may point the wrong way."
 MOST_LISTED = 6
 EDITED_CAVEAT = "The inputs and layers were given, so if they were chosen on these rows the figure is slightly kind."
@@ -73,9 +74,9 @@ def write_verdict(
 
 def _compare_with_last_value(job: PredictJob, validation: Validation) -> tuple[bool, str]:
     """Whether a value that is known in use does clearly better than the model, and the sentence on that."""
-    if not (last := validation.persistence):
+    if not (last := validation.persistence(score := _score_to_grade(validation.planned))):
         return False, ""
-    score, task, log, query = validation.planned, job.task, job.task.log, job.dataset.query
+    task, log, query = job.task, job.task.log, job.dataset.query
     if score.is_category:
         ours, theirs = 1 - score.confusion.accuracy, 1 - last.confusion.accuracy
         figure = f"{last.confusion.accuracy:.0%} right"
@@ -128,7 +129,7 @@ def _key_figures(target: Metric, validation: Validation) -> Iterator[KeyFigure]:
             yield KeyFigure("Mean F1", f"{found.macro_f1:.2f}", "1 is perfect")
     else:
         guessed = f"guessing the mean: {amount(score.spread, target.unit)}"
-        if last := validation.persistence:
+        if last := validation.persistence(score):
             guessed += f"; repeating the last value: {amount(last.rmse, target.unit)}"
         yield KeyFigure("Typical error", amount(score.rmse, target.unit), guessed)
         yield KeyFigure("R²", format_r2(score.r2), "1 is perfect, 0 is guessing")
@@ -159,14 +160,14 @@ def _describe_model(
     extreme = len(score.rows) - len(judged.rows)
     apart = f", apart from {counted(extreme, 'extreme row')}" * bool(extreme)
     yield f"{target.name} {found.words}: {_format_scores(judged, target)}{apart}."
-    trust = (TRUST_OF_LEVELS if target.levels else TRUST)[found.name]
+    trust = (TRUST_OF_LEVELS if target.levels else TRUST_OF_LOGS if job.task.log else TRUST)[found.name]
     trust = TRUST_ONCE_SETTLED if validation.dissent and found.name != "poor" else trust
     yield from [_describe_leak(leak, target) for leak in leaks] or [trust]
     if found.why:
         yield found.why
     if extreme:
         error = _format_error(score, target)
-        yield f"With the extreme rows it is {error}, but that R² mostly shows that they stand out."
+        yield f"On all tested rows, with the extreme ones, it is {error}, but that R² mostly shows that they stand out."
     if not target.levels and not found.why and score.where_ok.rmse < NOTABLY_BETTER * score.rmse:
         yield f"On the rows with the status ok, the typical error is only {amount(score.where_ok.rmse, target.unit)}."
     yield from _describe_row_order(validation, target, job.dataset.query.time)
@@ -175,7 +176,7 @@ def _describe_model(
     yield from (
         _describe_classes(score, target)
         if target.levels
-        else (_compare_with_linear(score, job.task, fitted), _describe_interval(validation, target))
+        else (_compare_with_linear(judged, job.task, fitted), _describe_interval(validation, target))
     )
     if score.declined:
         yield (
