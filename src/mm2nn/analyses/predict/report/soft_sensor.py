@@ -91,8 +91,8 @@ def _time_axis(axes: Axes, seconds: Numbers, label: str) -> Numbers:
 
 
 def _date_axis(axes: Axes, seconds: Numbers) -> Numbers:
-    axes.xaxis.set_major_locator(AutoDateLocator(minticks=3, maxticks=8))
-    axes.xaxis.set_major_formatter(DateFormatter("%H:%M\n%Y-%m-%d"))
+    axes.xaxis.set_major_locator(AutoDateLocator(minticks=3, maxticks=8))  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_formatter(DateFormatter("%H:%M\n%Y-%m-%d"))  # type: ignore[no-untyped-call]
     return seconds / 86_400  # matplotlib counts days from 1970
 
 
