@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from scipy.signal import lfilter
 
 import mm2nn
 from mm2nn.analyses.batches.runtime.arima import stretches
+from mm2nn.analyses.batches.runtime.trajectory import find_departures, stretch_means
 from mm2nn.common.errors import InputError
 from mm2nn.live.monitor import monitor
 from mm2nn.signals.runs import Run
@@ -45,6 +47,16 @@ def verdicts(result, data):
 
 def holding(data, lot):
     return (data["lot"] == lot) & (data["step"] == "hold")
+
+
+@pytest.mark.parametrize(
+    ("points", "expected"),
+    [([0, 9, -7, 1, 8, -6, 0, 0], (1, 6, True)), ([0, 9, 8, 9, 0, -3, 0, 0], (1, 4, False))],
+)
+def test_a_sensor_that_leaves_its_band_on_both_sides_swings(points, expected):
+    layout = SimpleNamespace(phases=["heat"], points=8, sensors=["torque"])
+    (found,) = find_departures(stretch_means(np.array(points)[None, :, None], layout).T, layout, 5)
+    assert (found.start, found.stop, found.swings) == expected
 
 
 def test_a_phase_that_returns_is_two_series():

@@ -10,10 +10,12 @@ import numpy as np
 from mm2nn.analyses.batches.runtime.norms import Norms
 from mm2nn.analyses.batches.runtime.warping import Aligned, Alignment
 from mm2nn.common.text import amount
-from mm2nn.ir.columns import Array, Indices, Numbers
+from mm2nn.ir.columns import Array, Indices, Mask, Numbers
 from mm2nn.signals.features import FeatureLayout
 
 MOST_NAMED, OFF = 3, 1.0  # sensors; standard deviations
+SWING, FEWEST_TURNS = 2.0, 3  # standard deviations; changes of side
+OFTEN = 0.125  # of a phase's points; chance puts 0.023 of them that far out on one side
 
 
 @cache
@@ -56,6 +58,7 @@ class Departure(NamedTuple):
     start: int
     stop: int
     size: float  # signed, in standard deviations
+    swings: bool = False  # to both sides of the band
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +88,7 @@ class Comparison:
     def reasons(self, limit: float, seconds: Numbers, units: dict[str, str]) -> list[Reason]:
         """Of the first batch, the oddest first. `seconds` are those that each phase of the series spans."""
         layout, told = self.layout, []
-        for sensor, start, stop, size in find_departures(self.deviations[0], layout, limit):
+        for sensor, start, stop, size, swings in find_departures(self.deviations[0], layout, limit):
             phase = start // layout.points
             ends = (self.aligned.places[0, [start, stop - 1]] / layout.points - phase).clip(0, 1) * seconds[phase]
             since, until = (_moment(end, np.nanmax(seconds), units[""]) for end in ends)
@@ -94,7 +97,13 @@ class Comparison:
                 told.append(Reason("", f"the batch is {'slow' if size > 0 else 'fast'} {where}"))
                 continue
             name = layout.sensors[sensor]
-            value, centre = (one[0, start:stop, sensor].mean() for one in (self.aligned.values, self.usual))
+            values, usual = (one[0, start:stop, sensor] for one in (self.aligned.values, self.usual))
+            if swings:
+                low, high = (amount(off, digits=2) for off in ((values - usual).min(), (values - usual).max()))
+                sizes = f"{low} to +{f'{high} {units[name]}'.strip()} around the usual {amount(usual.mean())}"
+                told.append(Reason(name, f"{name} swings both ways {where}: {sizes}"))
+                continue
+            value, centre = values.mean(), usual.mean()
             digits = int(np.clip(np.log10(abs(centre) / (abs(value - centre) + 1e-300) + 1) + 2, 3, 6))
             sizes = f"{amount(value, units[name], digits)} (usually {amount(centre, digits=digits)})"
             told.append(Reason(name, f"{name} is {'high' if size > 0 else 'low'} {where}: {sizes}"))
@@ -108,13 +117,23 @@ def _moment(elapsed: float, latest: float, unit: str) -> str:
     return amount(elapsed / size, unit)
 
 
+def _swings(is_above: Mask, points: int) -> bool:
+    """Whether the points that are far out lie on both sides by turns, and on each more often than by chance."""
+    rarer = min(is_above.sum(), (~is_above).sum())
+    return bool(rarer >= OFTEN * points and np.diff(is_above).sum() >= FEWEST_TURNS)
+
+
 def find_departures(deviations: Numbers, layout: FeatureLayout, limit: float) -> list[Departure]:
-    """Of the sensors beyond the limit. Each runs as far as its points mostly stand off to that side."""
+    """Of the sensors beyond the limit. Each runs as far as its points mostly stand off to that side, or swing."""
     spans, peaks, found = stretches(len(layout.phases), layout.points), np.abs(deviations).max(axis=0), []
     for sensor in (one for one in np.argsort(-peaks)[:MOST_NAMED].tolist() if peaks[one] > limit):
         own = deviations[:, sensor]
         size, (start, stop) = own[np.abs(own).argmax()], spans[np.abs(own).argmax()]
         first, single = start - start % layout.points, own * np.sign(size)
+        far = first + np.flatnonzero(np.abs(own[first : first + layout.points]) > SWING)
+        if sensor < len(layout.sensors) and _swings(own[far] > 0, layout.points):
+            found.append(Departure(sensor, int(far[0]), int(far[-1]) + 1, float(size), swings=True))
+            continue
         sums = np.append(0, (single[first : first + layout.points] - min(single[start:stop].mean() / 2, OFF)).cumsum())
         stop = int((sums - np.minimum.accumulate(sums)).argmax()) or layout.points
         found.append(Departure(sensor, first + int(sums[:stop].argmin()), first + stop, float(size)))
