@@ -9,6 +9,7 @@ from scipy import stats
 
 import mm2nn
 from mm2nn.analyses.anomalies.runtime.shift import MARKS, shift_of
+from mm2nn.analyses.anomalies.runtime.watcher import ADVICE
 from mm2nn.analyses.anomalies.summary import AnomaliesSummary
 from mm2nn.learning.alarm_limits import shared_limits
 from mm2nn.scoring.feeder import Feeder
@@ -149,6 +150,33 @@ def test_lots_in_which_signals_wander_are_no_modes_and_the_last_is_no_gross_faul
     summary = summary_of(result := build(tmp_path, log[:1_000], data='time "minute" [min]'))
     assert (len(summary["modes"]), summary["passing_states"]) == (1, 2)
     assert score(result, log[1_000:]).anomalous.mean() < 0.1
+
+
+def test_signals_that_stepped_together_once_are_not_tied_but_a_step_still_shows(tmp_path):
+    noise, minute = np.random.default_rng(0).normal(size=(4, 1_800)), np.arange(1_800)
+    gas, air = 30.0 * ((minute < 850) | (minute >= 1_100)), np.select([minute < 850, minute < 1_100], [30, 0], 20)
+    log = pd.DataFrame({"minute": minute, "gas": gas + noise[0], "air": air + noise[1]})
+    log[["heat", "oil"]] = noise[2:].T + 4 * np.cos(minute[:, None] / [100, 70])
+    summary = summary_of(result := build(tmp_path, log[:1_000], data='time "minute" [min]'))
+    assert (summary["passing_states"], summary["grade"] == "good") == (2, False)
+    flags = score(result, log.assign(air=log.air + 30 * (minute >= 1_700))).anomalous
+    assert flags[1_200:1_700].mean() < 0.02 and flags[1_700:1_730].all()
+
+
+def test_a_set_point_may_move_within_a_mode_as_far_as_between_modes(tmp_path):
+    points = np.repeat([50, 53, 5, 8, 56, 54, 10, 6, 52, 55, 8, 11, 48, 60, 48, 2, 14, 2], 150)
+    noise = np.random.default_rng(0).normal(size=len(points))
+    log = pd.DataFrame({"minute": np.arange(len(points)), "power": points, "air": noise})
+    result = build(tmp_path, log[:1_800], data='time "minute" [min]')
+    assert len(summary_of(result)["modes"]) == 2
+    assert not score(result, log[1_800:]).reason.str.contains("power has shifted").any()
+
+
+def test_a_lasting_episode_is_told_once_with_its_cause(result, caplog):
+    with caplog.at_level("INFO", "mm2nn"):
+        score(result, NEW.assign(temperature=NEW.temperature + 20 * (NEW.index >= 600)))
+    told = [message for message in caplog.messages if ADVICE in message]
+    assert len(told) == 1 and "temperature is high" in told[0]
 
 
 def test_a_jump_is_no_change_of_mode_where_those_are_gradual(tmp_path):

@@ -5,6 +5,7 @@ from itertools import groupby
 from pathlib import Path
 
 from mm2nn.analyses.anomalies.runtime.model import Baseline
+from mm2nn.analyses.anomalies.runtime.watcher import ADVICE
 from mm2nn.analyses.anomalies.summary import AnomaliesSummary
 from mm2nn.common.text import counted
 from mm2nn.scoring.watcher import (
@@ -47,7 +48,7 @@ def conclude(findings: Findings, folder: Path) -> Conclusion:
     return Conclusion(
         "doubt" if paces and tone == "clear" else tone,
         headline,
-        [*paces, remark],
+        [*paces, remark, *(as_sentence(ADVICE) for _ in of_kind(findings, "lasting")[:1])],
         items,
         named_first(Baseline.read(folder).units, (item.found for item in items)),
         [one["anomaly_score"] for one in samples],

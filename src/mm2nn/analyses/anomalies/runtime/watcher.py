@@ -26,6 +26,10 @@ from mm2nn.signals.resampling import split_recording
 
 ANOMALOUS, CHANGING, OFF_RATE = "anomalous", "changing mode", "other rate"
 OFF, LASTING = 3, 5  # times the rate of training; samples
+LONG = 200  # anomalous samples in one episode
+ADVICE = (
+    "If nothing is wrong, the plant runs in a way that training never saw: add this log to its data and build again"
+)
 NO_REASON = Reason()
 AT_ONCE = 5_000  # samples
 SKIPS, LEAST_SILENCE = 2, 10.0  # samples; seconds
@@ -84,6 +88,9 @@ class LogWatcher:
             if opens:
                 details = {name: cells[row] for name, cells in columns.items() if cells is not times}
                 told[row].append(Finding(times[row], "anomaly", str(reason), details | {"signals": [*reason.signals]}))
+            if reason.signals and episodes.pending == LONG:
+                message = f"episode {episodes.count} has lasted for {LONG} anomalous samples: {reason}. {ADVICE}"
+                told[row].append(Finding(times[row], "lasting", message))
         self._now, self._heard = _in_words(statuses[-1], columns["reason"][-1]), times[-1]
         return columns | ({"mode": modes.tolist()} if len(self._baseline.modes) > 1 else {}) | {STATUS: statuses}, told
 

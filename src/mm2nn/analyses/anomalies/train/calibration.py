@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -37,7 +38,7 @@ class Calibration:
     is_fault: Mask  # left out as a gross fault
     is_changing: Mask  # over a limit, but excused as the watcher would
     later_alarms: float  # the share in each mode's later half, by a model of its earlier half and the blocks' limits
-    passing_states: int = 0  # the clusters that were not taken for modes
+    passing_states: int  # the clusters that were not taken for modes
 
     def without(self, sample: int) -> Baseline:
         """With the stored limits, and with models that have not seen the samples around this one."""
@@ -62,21 +63,25 @@ def calibrate(job: AnomaliesJob) -> Calibration:
     A plant that seldom came back to a state, and had many or did not hold still in them, will go to yet another.
     What was normal in its own state is then no gross fault, however far that state lies from the rest.
     """
-    found = _calibrate(job, log := TrainingLog.of(job), np.ones(len(log.values), bool))
+    found = _calibrate(job, log := TrainingLog.of(job))
     states, once, twice = len(log.centres), (log.visits == 1).sum(), (log.visits <= 2).sum()
     is_steady = not drifts(max(found.false_alarms, found.later_alarms / LOOSER), job.false_alarms)
     wanders = np.mean([mode.wanders for mode in found.baseline.modes]) >= 0.5
     is_passing = (states <= 2 * once and (once > MOST_SEEN_ONCE or not is_steady)) or (states <= 2 * twice and wanders)
     if states > 1 and is_passing and len((whole := TrainingLog.of(job, most_modes=1)).centres) < states:
-        return replace(_calibrate(job, whole, found.is_fault), passing_states=states)
+        return _calibrate(job, whole, found)
     return found
 
 
-def _calibrate(job: AnomaliesJob, log: TrainingLog, may_be_fault: Mask) -> Calibration:
-    """A first pass finds the gross faults and the changes of mode, and the second learns without them."""
-    rate = job.false_alarms
+def _calibrate(job: AnomaliesJob, log: TrainingLog, by_state: Calibration | None = None) -> Calibration:
+    """A first pass finds the gross faults and the changes of mode, and the second learns without them.
+
+    `by_state` is what took the log's passing states for modes.
+    """
+    states = len(by_state.log.centres) if by_state else 0
+    limits_of = partial(_limits, rate=job.false_alarms, is_passing=states > 0)
     is_fault, is_changeover, changeover = _sort_out(_rough_scores(log), log.turns)
-    is_fault &= may_be_fault
+    is_fault &= by_state.is_fault if by_state else True
     modes, fits, limits, scores, later = [], [], [], np.zeros(len(log.values)), []
     for part in log.by_mode:
         is_sound, is_late = ~(is_fault | is_changeover)[part.rows], np.arange(len(part.rows)) >= len(part.rows) // 2
@@ -84,14 +89,14 @@ def _calibrate(job: AnomaliesJob, log: TrainingLog, may_be_fault: Mask) -> Calib
         fits.append(part.fit_folds(is_sound))
         found = part.held_out(fits[-1])
         for own in (part.folds == fold for fold in range(FOLDS)):
-            scores[part.rows[own]] = (found[own] / _limits(found[is_sound & ~own], rate)).max(axis=1)
+            scores[part.rows[own]] = (found[own] / limits_of(found[is_sound & ~own])).max(axis=1)
         modes.append(part.fit(is_sound))
-        usual = _limits(found[is_sound], rate)
+        usual = limits_of(found[is_sound])
         ahead = part.judge(part.fit(is_sound & ~is_late), is_late)[is_sound[is_late]]
         later.append(ahead > usual)
         # A held-out block lies between known ones, and the future of a plant that wanders does not.
         wanders = modes[-1].wanders.any() and len(ahead) > 0
-        limits.append(_limits(ahead, rate).clip(usual, AHEAD * usual) if wanders else usual)
+        limits.append(limits_of(ahead).clip(usual, AHEAD * usual) if wanders else usual)
     recipe = InputSpec.of(job.dataset.query, list(job.units))
     recipe = replace(recipe, period=log.period, across_files=True, in_order=False, is_log=True)
     moves = np.abs(np.diff(log.values, axis=0))[~(is_fault[1:] | is_fault[:-1])]
@@ -108,8 +113,8 @@ def _calibrate(job: AnomaliesJob, log: TrainingLog, may_be_fault: Mask) -> Calib
         changeover,
         jolts,
     )
-    excused = _excused(baseline, log, scores)
-    return Calibration(baseline, log, fits, scores, is_fault, excused, float(np.vstack(later).any(axis=1).mean()))
+    excused, later_alarms = _excused(baseline, log, scores), float(np.vstack(later).any(axis=1).mean())
+    return Calibration(baseline, log, fits, scores, is_fault, excused, later_alarms, states)
 
 
 def _rough_scores(log: TrainingLog) -> Numbers:
@@ -130,12 +135,19 @@ def _excused(baseline: Baseline, log: TrainingLog, scores: Numbers) -> Mask:
     return excused
 
 
-def _limits(statistics: Numbers, rate: float) -> Numbers:
-    """One odd block may raise them only so far above those of the usual block."""
+def _limits(statistics: Numbers, rate: float, is_passing: bool) -> Numbers:
+    """The shift takes its part of the rate first, and the other checks share the rest.
+
+    One odd block may raise the limits only so far above those of the usual block. But where the plant passes from state
+    to state, the levels and relations of the next state will be as new as those of the oddest block.
+    """
     blocks = np.array_split(statistics, min(FOLDS, len(statistics)))
-    usual = np.median([shared_limits(block[:, : Check.SHIFT], rate) for block in blocks], axis=0)
-    shared = np.minimum(shared_limits(statistics[:, : Check.SHIFT], rate), MOST_RAISED * usual)
-    return np.append(shared, [_shift_limit([block[:, Check.SHIFT] for block in blocks], rate), 1, 1])
+    shift = _shift_limit([block[:, Check.SHIFT] for block in blocks], rate)
+    rest = rate - min(float(np.median([(block[:, Check.SHIFT] > shift).mean() for block in blocks])), rate / 2)
+    most = MOST_RAISED * np.median([shared_limits(block[:, : Check.SHIFT], rest) for block in blocks], axis=0)
+    if is_passing:
+        most[[Check.LEVEL, Check.RELATION]] = np.inf
+    return np.append(np.minimum(shared_limits(statistics[:, : Check.SHIFT], rest), most), [shift, 1, 1])
 
 
 def _shift_limit(blocks: list[Numbers], rate: float) -> float:

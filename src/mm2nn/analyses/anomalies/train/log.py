@@ -105,9 +105,10 @@ class ModeLog:
 
     def fit(self, chosen: Mask) -> Mode:
         stretches = list(self._stretches(chosen if chosen.sum() > 2 else np.ones_like(chosen)))
-        return fit_mode(
-            [self.log.values[rows] for rows in stretches[:: chosen.sum() // MOST_FITTED + 1]], self.log.noise
-        )
+        log, pieces = self.log, self.log.pieces[self.rows]
+        entries = self.rows[log.turns[self.rows] & np.isin(pieces, pieces[chosen])]
+        jumps = np.median(np.abs(log.values[entries] - log.values[entries - 1]), axis=0) if len(entries) else log.noise
+        return fit_mode([log.values[rows] for rows in stretches[:: chosen.sum() // MOST_FITTED + 1]], log.noise, jumps)
 
     def fit_folds(self, is_sound: Mask) -> list[Mode]:
         """For each block, a model of the others."""

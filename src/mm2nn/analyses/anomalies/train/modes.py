@@ -19,7 +19,7 @@ INDEPENDENT = 0.5  # degrees of freedom for each independent sample; a short log
 BLOCKS, TREND = 20, 0.8  # von Neumann's ratio of so many means; it is near 2 if they are independent
 TIE = 1e4  # samples' worth, for each one
 BEYOND, SPIKE = 1.5, 6.0  # times the farthest reading so far; standard deviations
-BOUND, MOST_BOUND, RARE = 4.0, 25.0, 0.001  # standard deviations; the last is a share
+BOUND, TREND_BOUND, MOST_BOUND, RARE = 4.0, 16.0, 25.0, 0.001  # standard deviations; the last is a share
 STRIDES, LEAST_STRIDE, MOST_STRIDE, USUAL = 180, 2, 40, 0.99  # in a log; samples; a share
 FROZEN, LEAST_FROZEN = 3, 10  # times the longest wait for a change; samples
 
@@ -49,8 +49,11 @@ def with_marked_modes(centres: Numbers, episodes: Iterable[Numbers], values: Num
     return centres
 
 
-def fit_mode(stretches: Sequence[Numbers], noise: Numbers) -> Mode:
-    """From unbroken stretches of samples. `noise` is each signal's rounding error, below which no spread may fall."""
+def fit_mode(stretches: Sequence[Numbers], noise: Numbers, jumps: Numbers) -> Mode:
+    """From unbroken stretches of samples. `noise` is each signal's rounding error, below which no spread may fall.
+
+    `jumps` are its usual moves into this mode. A set point may move as far within the mode, and has not shifted oddly.
+    """
     values = np.vstack(stretches)
     centre, scale, signals = values.mean(axis=0), np.maximum(values.std(axis=0), noise), values.shape[1]
     runs, floor = [(stretch - centre) / scale for stretch in stretches], noise / scale
@@ -62,6 +65,7 @@ def fit_mode(stretches: Sequence[Numbers], noise: Numbers) -> Mode:
     relations = _relations((values - centre) / scale, floor)
     level = np.vstack(levels := [smooth(run, "level", 0 * centre) for run in runs])
     stride = min(max(len(values) // STRIDES, LEAST_STRIDE), MOST_STRIDE)
+    shift = np.vstack([shifts(one, first_state(one[0]), stride)[0] for one in levels])
     both = level, level @ relations
     freedom = np.array(list(map(_freedom, both)))
     weights = _autoregression(past, present, np.where(is_held, changed, True), freedom[0] <= WANDERING)
@@ -79,7 +83,7 @@ def fit_mode(stretches: Sequence[Numbers], noise: Numbers) -> Mode:
         np.maximum([np.sqrt((one**2).mean(axis=0)) for one in both], floor),
         freedom,
         stride,
-        _shifting(np.vstack([shifts(one, first_state(one[0]), stride)[0] for one in levels]), floor),
+        _shifting(shift, floor, np.maximum(floor * 12**0.5, is_held * jumps / scale)),
         np.where(changed.any(axis=0), np.maximum(FROZEN * np.array(waits), LEAST_FROZEN), np.inf),
         farthest,
         _bounds(level),
@@ -88,7 +92,7 @@ def fit_mode(stretches: Sequence[Numbers], noise: Numbers) -> Mode:
 
 
 def _bounds(level: Numbers) -> Numbers:
-    """Beyond all that was seen, with room for the range to grow as it did while the log doubles twice more.
+    """Beyond all that was seen, with room for the range to grow as it did while the log doubles three times more.
 
     From half a log to the whole, the range of a signal that comes back stays as it is. That of a random walk grows by
     √2, and that of a trend by 2 (Hurst, 1951).
@@ -97,14 +101,14 @@ def _bounds(level: Numbers) -> Numbers:
     half = np.mean([np.ptp(means[len(means) * at // 4 :][: len(means) // 2], axis=0) for at in range(3)], axis=0)
     growth = (np.ptp(means, axis=0) / (half + 1e-300)).clip(1, 2)
     seen = np.quantile(np.abs(level), 1 - RARE, axis=0)
-    return np.asarray(np.clip(BEYOND * seen, BOUND * growth**2, MOST_BOUND))
+    return np.asarray(np.clip(BEYOND * seen, np.minimum(BOUND * growth**3, TREND_BOUND), MOST_BOUND))
 
 
-def _shifting(shift: Numbers, floor: Numbers) -> Numbers:
+def _shifting(shift: Numbers, floor: Numbers, least: Numbers) -> Numbers:
     """Quantiles scale it, so that one signal's spikes blunt neither its own check nor those of the others."""
     usual = np.quantile(np.abs(shift), USUAL, axis=0)
     relations = _relations(shift.clip(-usual, usual), floor)
-    return np.asarray(relations / np.maximum(np.quantile(np.abs(shift @ relations), USUAL, axis=0), floor * 12**0.5))
+    return np.asarray(relations / np.maximum(np.quantile(np.abs(shift @ relations), USUAL, axis=0), least))
 
 
 def _relations(values: Numbers, floor: Numbers) -> Numbers:
