@@ -113,22 +113,22 @@ def test_a_step_or_drift_shows_in_wandering_signals_though_another_has_spikes(tm
     speed = random.normal(size=4_000) - 300 * (minute % 350 == 100)
     log = pd.DataFrame({"minute": minute, "speed": speed, "fill": walks[0], "force": walks[1]})
     result, new = build(tmp_path, log[:2_000], data='time "minute" [min]'), log[2_000:].reset_index(drop=True)
-    assert score(result, new).anomalous.mean() < 0.03
+    assert score(result, new).anomalous.mean() < 0.01
     for fault in (np.full(100, 3.0), np.linspace(0, -5, 100)):
         faults = np.tile(np.r_[np.zeros(300), fault], 5) * log.fill[:2_000].std()
         scored = score(result, new.assign(fill=new.fill + faults))
-        assert (scored.anomalous.to_numpy().reshape(5, 400)[:, 300:].mean(axis=1) > 0.25).all()
+        assert (scored.anomalous.to_numpy().reshape(5, 400)[:, 300:].mean(axis=1) > 1 / 3).all()
         assert scored.reason[(faults != 0) & (scored.anomalous == 1)].str.contains("fill").mean() > 0.9
 
 
 def test_a_signal_that_comes_back_is_bound_more_closely_than_one_that_trends(tmp_path):
     noise, minute = np.random.default_rng(0).normal(size=(2, 2_800)) / 10, np.arange(2_800)
-    log = pd.DataFrame({"minute": minute, "air": np.sin(minute / 70) + noise[0], "wear": minute / 300 + noise[1]})
+    log = pd.DataFrame({"minute": minute, "air": np.sin(minute / 100) + noise[0], "wear": minute / 300 + noise[1]})
     result, new = build(tmp_path, log[:1_000], data='time "minute" [min]'), log[1_000:].reset_index(drop=True)
     air, wear = (one["farthest_drift"] / one["deviation"] for one in summary_of(result)["signals"])
-    assert air < 4.5 and wear > 14 and score(result, new).anomalous.mean() < 0.01
+    assert air < 5 and wear > 14 and score(result, new).anomalous.mean() < 0.01
     crept = new.air + np.linspace(0, 8 * log.air.std(), len(new))
-    assert score(result, new.assign(air=crept)).anomalous[-400:].mean() > 0.9
+    assert score(result, new.assign(air=crept)).anomalous[-400:].all()
 
 
 @pytest.mark.parametrize("stride", [1, 3, 40])
@@ -149,7 +149,7 @@ def test_lots_in_which_signals_wander_are_no_modes_and_the_last_is_no_gross_faul
     log[["fill", "force"]] += np.cos(minute[:, None] / [60, 45])
     summary = summary_of(result := build(tmp_path, log[:1_000], data='time "minute" [min]'))
     assert (len(summary["modes"]), summary["passing_states"]) == (1, 2)
-    assert score(result, log[1_000:]).anomalous.mean() < 0.1
+    assert score(result, log[1_000:]).anomalous.mean() < 0.01
 
 
 def test_signals_that_stepped_together_once_are_not_tied_but_a_step_still_shows(tmp_path):
