@@ -9,8 +9,7 @@ from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.ir.estimators import rbf_kernel
 
 ONE_BLOCK_ROWS = 250
-QUICK, THOROUGH = (120, 4), (230, 8)  # rows in a block, and blocks
-STEPS = 16
+QUICK, USUAL, THOROUGH = (120, 4, 16), (150, 5, 25), (230, 8, 25)  # rows in a block, blocks, and steps of the search
 USUAL_NOISE, LEAST_NOISE = 0.1, 1e-5
 USUAL_PARTS = (0.3, 1.0), (0.5, 0.2), (0.1, 2.0)  # height and squared sharpness of the plane and the two bells
 # Prior spreads of logarithms. The parts share most of a feature's relevance, so that few rows can tell it.
@@ -55,7 +54,7 @@ class Covariance:
 
 
 def likeliest_covariance(
-    x: Numbers, y: Numbers, random: np.random.Generator, sizes: tuple[int, int] = QUICK, freedom: float = 1.0
+    x: Numbers, y: Numbers, random: np.random.Generator, effort: tuple[int, int, int] = USUAL, freedom: float = 1.0
 ) -> Covariance:
     """The mode of the posterior of the kernel's heights, sharpnesses and noise, over blocks of rows.
 
@@ -63,7 +62,8 @@ def likeliest_covariance(
     """
     from scipy.optimize import minimize
 
-    blocks, usual = [(x[rows], y[rows]) for rows in _blocks(x, *sizes, random)], Covariance.initial(x.shape[1])
+    size, most, steps = effort
+    blocks, usual = [(x[rows], y[rows]) for rows in _blocks(x, size, most, random)], Covariance.initial(x.shape[1])
     rows, width = sum(len(block) for _, block in blocks), x.shape[1]
     own, widths = (
         np.append(HEIGHT_SPREAD, np.full(width, freedom * OWN_SPREAD)),
@@ -86,7 +86,7 @@ def likeliest_covariance(
         slope = np.concatenate([*slopes, by_sharps.sum(axis=0) * freedom * SHARED_SPREAD])
         return float(surprise + departures @ departures / 2) / rows, (slope + departures) / rows
 
-    start, options = np.zeros(ends[-1] + width), {"maxfun": STEPS, "ftol": 2e-4}
+    start, options = np.zeros(ends[-1] + width), {"maxfun": steps, "ftol": 2e-4}
     bounds = [(-FARTHEST, FARTHEST)] * len(start)
     found = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     likeliest = covariance_at(found.x)

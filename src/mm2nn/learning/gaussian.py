@@ -10,7 +10,7 @@ from mm2nn.ir.columns import Numbers
 from mm2nn.ir.estimators import Kernel, Linear
 from mm2nn.ir.expressions import Reference, call, sum_terms
 from mm2nn.ir.program import Define, Estimate, Step
-from mm2nn.learning.covariance import QUICK, THOROUGH, Covariance, likeliest_covariance
+from mm2nn.learning.covariance import QUICK, THOROUGH, USUAL, Covariance, likeliest_covariance
 from mm2nn.learning.plan import Trained
 from mm2nn.learning.preparation import Feature, Preparation
 from mm2nn.learning.rows import InnerFolds, Rows
@@ -57,10 +57,10 @@ class View:
     @cached_property
     def covariance(self) -> Covariance:
         x, y = _merged(*self.arrays(self.trial.rows))
-        sizes = QUICK if self.is_quick or len(x) <= QUICK_CENTRES else THOROUGH
+        effort = QUICK if self.is_quick else USUAL if len(x) <= QUICK_CENTRES else THOROUGH
         # With few rows, one view doubts what the other makes of them. Their blend does better than either.
         freedom = 1.0 if self.in_logarithms else min(len(x) / FREE_FROM_ROWS, 1) ** 0.5
-        return likeliest_covariance(x, y, np.random.default_rng(self.seed), sizes, freedom)
+        return likeliest_covariance(x, y, np.random.default_rng(self.seed), effort, freedom)
 
     @property
     def surprise(self) -> float:
