@@ -20,6 +20,7 @@ from mm2nn.transforms.size_network import (
     can_be_distilled,
     settled,
     structures_within,
+    suggested,
 )
 
 RULE = "distil_blend"
@@ -74,9 +75,10 @@ def _taught(state: SearchState, teacher: Candidate) -> SearchState:
         structure = next(faithful, None) or _deep_structure(state)
     table = [(", ".join(map(str, hidden)), f"{found:.4g}") for hidden, found in tried.items()]
     headings = "hidden neurons tried", f"departure from the blend, whose held-out error is {error:.4g}"
-    return settled(
-        state, replace(pupil, members=(structure,)), "taught by that blend", (headings, *table) if table else ()
-    )
+    why = "taught by that blend"
+    if task.most_weights is None and (state.voted,) in tried and structure.hidden != (state.voted,):
+        why += f"; {suggested(state)} could not copy it closely"
+    return settled(state, replace(pupil, members=(structure,)), why, (headings, *table) if table else ())
 
 
 def _smooth_structures(state: SearchState, noise: float) -> Iterator[tuple[Structure, float]]:

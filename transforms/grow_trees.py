@@ -17,7 +17,7 @@ def grow_trees(state: SearchState) -> SearchState:
     for leaves, random_cuts in shapes:
         plan = tune_boosting(state.trial, state.preparation, seed, leaves=leaves, random_cuts=random_cuts)
         tried[f"{plan.rounds} rounds of trees with {leaves} leaves{', cut at random' * random_cuts}"] = plan
-    state = state.choosing(RULE, "boosting", tried)
+    state = state.choosing(RULE, "boosted trees", tried)
     if state.task.metric.levels:
         return state
     return state.planning(try_forest(state.trial, state.preparation, seed))

@@ -20,11 +20,7 @@ MOST_BANKED = 16  # signals; the weaker ones have only their main term and their
 NETWORK_FROM_ROWS = 60
 WORTH_WHITENING = 0.3  # the residuals' correlation
 STRETCHES, SHRINKAGE = 10, 0.1  # a log has few independent stretches, so the blend leans towards equal weights
-MEAN, BANKED, FEW = (
-    "the mean",
-    "a network with no hidden layer on all lags",
-    "a network with no hidden layer on a few lags",
-)
+MEAN, BANKED, FEW = "the mean", "a linear fit on all delays", "a linear fit on a few delays"
 UNUSED = "the models that did best on held-out stretches of the log do not use it"
 
 Entry = TermsLinear | TermTrees | TermNetwork
@@ -84,8 +80,8 @@ class _Race:
         some = {name: sorted({*plain[name], *bank[name][::2]}) for name in mains}
         for name, base, taps in (
             ("trees on the latest readings", MEAN, latest),
-            ("trees on lags", MEAN, some),
-            ("lags and trees", best, some),
+            ("trees on delayed readings", MEAN, some),
+            ("a linear fit with trees", best, some),
         ):
             (terms, x), base_fits = self._matrix(taps), fits[base][1]
             held_out, left = (
@@ -102,7 +98,7 @@ class _Race:
             is_used = fits[FEW][1].weights[:, len(self.static) :] != 0
             if is_used.any(axis=1).all():
                 terms = [term for term, own in zip(dictionary.terms, is_used.any(axis=0), strict=True) if own]
-                yield self._network("a network on a few lags", terms, is_used[:, is_used.any(axis=0)])
+                yield self._network("a network on a few delays", terms, is_used[:, is_used.any(axis=0)])
 
     def _linear_fits(
         self, bank: dict[str, list[Tap]], dictionary: Dictionary
@@ -119,8 +115,8 @@ class _Race:
         yield BANKED, (terms, ridge := fit_ridge(x, owners, reaches, y, splits, self.plain))
         yield FEW, (dictionary.terms, fit_few_terms(dictionary, y, splits, self.plain))
         if (whitening := self.plain.of(y - ridge.estimates[-1])).correlation >= WORTH_WHITENING:
-            yield f"{BANKED}, fitted to changes", (terms, fit_ridge(x, owners, reaches, y, splits, whitening))
-            yield f"{FEW}, fitted to changes", (dictionary.terms, fit_few_terms(dictionary, y, splits, whitening))
+            yield f"{BANKED} (fitted to changes)", (terms, fit_ridge(x, owners, reaches, y, splits, whitening))
+            yield f"{FEW} (fitted to changes)", (dictionary.terms, fit_few_terms(dictionary, y, splits, whitening))
 
     def _matrix(self, taps: dict[str, list[Tap]]) -> tuple[list[Term], Numbers]:
         columns = [self.courses[name].terms(own) for name, own in taps.items()]

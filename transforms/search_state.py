@@ -206,7 +206,7 @@ class SearchState:
         errors = {name: self.trial.error(plan.held_out) for name, plan in tried.items()}
         chosen = chosen or min(errors, key=errors.__getitem__)
         table = ((what, "held-out error"), *((name, f"{error:.4g}") for name, error in errors.items()))
-        return self.planning(tried[chosen], Decision(rule, f"{what}: {chosen}", table=table))
+        return self.planning(tried[chosen], Decision(rule, f"for the {what}, it chose {chosen}", table=table))
 
 
 Rule: TypeAlias = Callable[[SearchState], SearchState]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mm2nn.common.text import counted, listed
 from mm2nn.learning.network.plan import NetworkCandidate, tune
 from mm2nn.learning.network.structure import Structure
 from mm2nn.learning.network.trainers import suits_marquardt
@@ -47,7 +48,10 @@ def size_network(state: SearchState) -> SearchState:
     if task.hidden is not None:
         return _chosen(state, best, tried, "as voted" if task.hidden == "vote" else "as the model says")
     size = min(max(COMMITTEE_EDGES // len(best.members[0].present), 2), COMMITTEE)
-    return _chosen(state, best.committee(size), tried, "the design that did best in trials")
+    why = "the design that did best in trials"
+    if best.members[0].hidden != (state.voted,):
+        why = f"which did better in trials than {suggested(state)}"
+    return _chosen(state, best.committee(size), tried, why)
 
 
 def offer_network(state: SearchState) -> SearchState:
@@ -57,7 +61,7 @@ def offer_network(state: SearchState) -> SearchState:
     structure = _deep_structure(state)
     logarithmic = TargetScale.learn(state.rows, logarithmic=True).origin is not None
     plan = tune(structure, state.trial, state.preparation, state.random(RULE), logarithmic=logarithmic, penalty=1.0)
-    return _chosen(state, plan.committee(IN_A_BLEND), [plan], "of the usual design")
+    return _chosen(state, plan.committee(IN_A_BLEND), [plan], "the usual size in a blend")
 
 
 def can_be_distilled(state: SearchState) -> bool:
@@ -111,12 +115,18 @@ def _structures(state: SearchState) -> Iterator[Structure]:
         yield _deep_structure(state, bands=True)
 
 
+def suggested(state: SearchState) -> str:
+    """The vote, for a line that says why the network has another size."""
+    return f"the {counted(state.voted, 'neuron')} that rules of thumb suggest"
+
+
 def settled(state: SearchState, best: NetworkCandidate, why: str, table: tuple[tuple[str, ...], ...]) -> SearchState:
     """Offers these networks, and says so."""
     if state.task.trainer == "keras":
         best, why = replace(best, keras=True), f"{why}; trained by Keras, after trials with the built-in trainer"
     count = "one network" if len(best.members) == 1 else f"the average of {len(best.members)} networks"
-    layers = " + ".join(map(str, best.members[0].hidden)) or "no"
+    hidden = best.members[0].hidden
+    layers = f"{len(hidden)} layers of {listed(map(str, hidden))}" if hidden[1:] else str(sum(hidden) or "no")
     text = f"{count} with {layers} hidden neuron{'s' * (layers != '1')}, {why}"
     return state.planning(best, Decision(RULE, text, table=table))
 
@@ -126,7 +136,7 @@ def _chosen(state: SearchState, best: NetworkCandidate, tried: list[NetworkCandi
         (_described(plan), f"{plan.penalty:.3g}", f"{plan.error:.4g}", "yes" * (_described(plan) == _described(best)))
         for plan in tried
     ]
-    headings = ("hidden neurons", "weight penalty", "held-out error", "chosen")
+    headings = ("hidden neurons", "penalty on large weights", "held-out error", "chosen")
     return settled(state, best, why, (headings, *table))
 
 

@@ -104,13 +104,13 @@ def test_the_printed_equation_is_the_model(results, tmp_path):
 
 def test_best_prints_a_leaderboard(results):
     (board,) = (step["table"] for step in results("best", "number").summary["trace"] if step["rule"] == "blend_plans")
-    assert {row[0] for row in board[1:]} == {"linear", "extra trees", "network", "gaussian"}  # too few rows to boost
+    assert {row[0] for row in board[1:]} == {"linear", "extra trees", "network", "smooth fit"}  # too few rows to boost
 
 
 @few_trees()
 def test_a_spent_budget_ends_the_race(tmp_path):
     result = built(tmp_path, plant("number", 120, 0), "predict y using best { budget 0.001 s }")
-    assert "left no room for fit_covariance" in result.account
+    assert "left no room for 3 more kinds" in result.account
     assert result.summary["validation"]["r2"] > 0.9
 
 

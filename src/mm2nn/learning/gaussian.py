@@ -80,7 +80,7 @@ class GaussianCandidate:
 
     @property
     def name(self) -> str:
-        return "gaussian" + " in logarithms" * self.view.in_logarithms
+        return "smooth fit" + " on log scales" * self.view.in_logarithms
 
     def train(self, rows: Rows, preparation: Preparation, random: np.random.Generator) -> TrainedGaussian:
         rows, view = rows.sample(MOST_ROWS, random), self.view
