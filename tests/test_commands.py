@@ -2,6 +2,7 @@
 
 import filecmp
 import io
+import json
 import os
 import re
 import shutil
@@ -22,10 +23,12 @@ MILLING = ROOT / "samples/milling"
 
 def test_build_prints_the_trace_and_the_verdict(demo):
     stdout, stderr = ((demo / name).read_text() for name in ("stdout", "stderr"))
-    for line in ("drop_constant: removed tool_diameter", "removed humidity", "2^n - 1", "energy is predicted well"):
+    for line in ("inputs: removed tool_diameter", "removed humidity", "2^n - 1", "energy is predicted well"):
         assert line in stdout
     overruled, voted = stdout.split("== roughness")
-    assert "vote for 5 hidden" in overruled and "2^n - 1" not in overruled and "2^n - 1" in voted
+    assert "the 5 neurons that rules of thumb" in overruled and "vote for" not in overruled and "2^n - 1" in voted
+    trace = json.loads((demo / "out/energy/summary.json").read_bytes())["trace"]
+    assert len(rules := {one["rule"] for one in trace}) > 5 and not any(rule in stdout for rule in rules)
     assert re.search(r"(?s)GOOD: .* 7\d\d J.*What matters.*\n +feed [\d,]+ J; .*Next: .*rows: read", overruled)
     assert "fits done" in stderr
     assert "departure from the blend" not in stdout
@@ -48,7 +51,7 @@ def test_exit_statuses(demo, tmp_path):
     given.drop(columns="Strategy").to_csv(tmp_path / "absent.csv", index=False)
     (tmp_path / "bad.mfg").write_text("process P { parameter speed metric y = sped }")
     for status, message, *arguments in [
-        (3, "6 declined", "score", demo / "out/energy", "declined.csv"),
+        (3, "6 declined\n    6 rows: Strategy has a level", "score", demo / "out/energy", "declined.csv"),
         (1, 'no column "Strategy"', "score", demo / "out/energy", "absent.csv", "-o", "scored.csv"),
         (1, 'bad.mfg:1:40: no variable is called "sped"; did you mean "speed"?', "check", "bad.mfg"),
         (1, "is data, not a model; `mm2nn init", "build", "absent.csv"),

@@ -11,9 +11,10 @@ import typer
 from mm2nn.analyses.registry import analyses, check_options
 from mm2nn.cli.options import OUTPUT, DatabaseEnv, Encoding, HeaderRow, Port, Rate, Result, Sheet, WriteTo
 from mm2nn.cli.progress import allow_silence
-from mm2nn.common.text import counted
+from mm2nn.common.text import counted, printable
 
 SOME_ROWS_DECLINED = 3
+MOST_REASONS = 3
 
 
 def score(
@@ -66,6 +67,10 @@ def score(
     if analysis and analysis.alarm_columns:
         shares = "; a fault that goes on is listed once, where it begins" * bool(counts.rows)
     typer.echo(counted(counts.rows, row) + shares, err=True)
+    for reason, count in counts.reasons.most_common(MOST_REASONS):
+        typer.echo(f"    {counted(count, row)}: {printable(reason)}", err=True)
+    if (rarer := len(counts.reasons) - MOST_REASONS) > 0:
+        typer.echo(f"    and {counted(rarer, 'more reason')}, in the column status", err=True)
     raise typer.Exit(SOME_ROWS_DECLINED if counts.declined else 0)
 
 

@@ -1,8 +1,10 @@
 """Scores a file into a CSV file, a chunk at a time."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Unpack
 
@@ -14,6 +16,7 @@ from mm2nn.data.csv_output import Dialect, write_csv
 from mm2nn.data.dialect import dialect_of
 from mm2nn.data.sources import FileOptions, is_query_file, resolve
 from mm2nn.ir.predictor import OK, STATUS
+from mm2nn.ir.program import Field
 from mm2nn.results.folder import SUMMARY, files_of
 from mm2nn.scoring.loading import load
 from mm2nn.scoring.model import Model
@@ -26,6 +29,17 @@ class Counts:
     rows: int
     flagged: int  # predicted, but with a status other than ok
     declined: int
+    reasons: Counter[str] = field(default_factory=Counter)  # the rows of each; a row may have several
+
+
+def count_reasons(statuses: "pd.Series[str]", fields: Iterable[Field]) -> Counter[str]:
+    """A status has a sentence for each reason. A full stop in a heading, in brackets or in a range ends none."""
+    dotted = sorted((name for one in fields for name in (one.column, one.name) if "." in name), key=len, reverse=True)
+    whole = "|".join([*map(re.escape, dotted), r"\([^()]*\)", r" \.\. ", "."])
+    sentence, found = re.compile(rf"((?>{whole})+?)(?:\. |\.?\Z)", re.DOTALL), Counter[str]()
+    for status, rows in statuses[statuses != OK].value_counts().items():
+        found.update(dict.fromkeys(sentence.findall(str(status)), int(rows)))
+    return +found
 
 
 def score_file(
@@ -64,11 +78,12 @@ def scores_file(
 
 def write_scores(model: Model, chunks: Iterable[pd.DataFrame], file: BinaryIO, dialect: Dialect) -> Counts:
     """Writes scored chunks as one CSV table."""
-    rows = flagged = declined = 0
+    rows, flagged, declined, reasons = 0, 0, 0, Counter[str]()
     for number, chunk in enumerate(chunks):
         write_csv(chunk, file, header=number == 0, dialect=dialect)
         predicted = chunk[model.predictor.outputs[0]].notna()
         rows += len(chunk)
         flagged += int((predicted & (chunk[STATUS] != OK)).sum())
         declined += int((~predicted).sum())
-    return Counts(rows, flagged, declined)
+        reasons.update(count_reasons(chunk[STATUS], model.fields))
+    return Counts(rows, flagged, declined, reasons)

@@ -1,6 +1,7 @@
 """`score` for the results that read recordings: a replay of the files from start to end, as a table."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -20,7 +21,7 @@ from mm2nn.ir.columns import Texts, level_key
 from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.results.folder import kind_of
 from mm2nn.scoring.feeder import Feeder, Line
-from mm2nn.scoring.files import Counts, scores_file
+from mm2nn.scoring.files import Counts, count_reasons, scores_file
 from mm2nn.scoring.sampler import Tally
 from mm2nn.scoring.sql_output import store_findings
 from mm2nn.scoring.watcher import INTERIM, PREDICTION, BlockWatcher, Watcher, open_watcher
@@ -74,7 +75,7 @@ def score_recordings(
     """`tally` counts the samples that could not be used, and `watcher` takes the place of the result's own."""
     if database is None and "://" in data:
         raise InputError(f"{data} has no end; follow it with `mm2nn monitor`")
-    analysis, rows, flagged, declined = analyses()[kind_of(folder)], 0, 0, 0
+    analysis, rows, flagged, declined, reasons = analyses()[kind_of(folder)], 0, 0, 0, Counter[str]()
     with scores_file(output, folder, data, database) as file:
         watcher = watcher or open_watcher(folder)
         recipe = watcher.recipe
@@ -92,7 +93,8 @@ def score_recordings(
             rows += len(chunk)
             flagged += int((chunk[STATUS] != OK).sum()) if STATUS in chunk else len(chunk)
             declined += int(chunk[analysis.declined_column].isna().sum()) if analysis.declined_column else 0
-    return Counts(rows, flagged - declined, declined)
+            reasons.update(count_reasons(chunk[STATUS], recipe.variables.fields) if STATUS in chunk else ())
+    return Counts(rows, flagged - declined, declined, reasons)
 
 
 def score_units(
