@@ -5,6 +5,7 @@ import runpy
 import numpy as np
 import pandas as pd
 import pytest
+from fastapi.testclient import TestClient
 from scipy import stats
 
 import mm2nn
@@ -15,6 +16,7 @@ from mm2nn.learning.alarm_limits import shared_limits
 from mm2nn.scoring.feeder import Feeder
 from mm2nn.scoring.sampler import Tally
 from mm2nn.scoring.score_recordings import replay, score_units
+from mm2nn.service import create_app
 from support import ROOT, Forgetful, summary_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
@@ -245,8 +247,14 @@ def test_every_sample_of_a_log_at_another_rate_or_with_a_clock_set_back_has_a_ro
 def test_an_episode_is_placed_by_its_run_and_row_where_the_clock_starts_again(tmp_path):
     log = pd.DataFrame({"time": np.arange(600) % 100, "flow": np.random.default_rng(0).normal(size=600)})
     log.loc[340:344, "flow"] += 50
-    summary = summary_of(build(tmp_path, log))
+    summary = summary_of(result := build(tmp_path, log))
     assert (summary["runs"], summary["episodes"][0]["start"]) == (6, "run 4, row 342")
+    client = TestClient(create_app(result), "http://localhost")
+    address = f"/results/watch/conclusion?stamp={client.get('/stamps').json()['watch']}"
+    log.loc[450:454, "flow"] += 500
+    for rows, is_numbered in ((log.assign(time=log.time + log.index / 1e4), True), (log.assign(time=log.index), False)):
+        page = client.post(address, content=rows.to_csv(index=False)).json()["conclusion"]
+        assert ("(from sample 451)" in page, '"sample 600"' in page) == (is_numbered, is_numbered)
 
 
 def test_a_log_that_drifts_is_not_good(tmp_path):

@@ -35,7 +35,7 @@ def front(page, folder, serve):
 
 def test_from_the_front_page_to_a_profiler_and_its_report(front, assert_fits_a_phone):
     assert_fits_a_phone()
-    assert "y is predicted well" in front.inner_text("main")
+    assert "GOOD y is predicted well" in front.inner_text("main")
     front.goto(f"{front.url}models/y")
     expect(front.locator(".place")).to_contain_text("Within the data")
     assert "58%" in front.inner_text(".spread") and "90% interval" not in front.inner_text("#profiler")

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -62,10 +62,21 @@ class Recorder:
     def set_state(self, state: Any) -> None:
         self._watcher.set_state(state)
 
+    def placed(self, conclusion: Conclusion) -> Conclusion:
+        """Each item also names its first sample, if its time does not tell where it is."""
+        if not self._goes_by_number(conclusion):
+            return conclusion
+        firsts = (cast(Moment, item.spans[0][0]).row for item in conclusion.items)
+        items = [
+            item._replace(place=f"{item.place} (from sample {row + 1:,})")
+            for item, row in zip(conclusion.items, firsts, strict=True)
+        ]
+        return replace(conclusion, items=items)
+
     def draw(self, conclusion: Conclusion) -> bytes:
         """The trend of the signals that a conclusion names, with the marks of each of its items."""
         order, units = self._order(), {field.name: field.unit for field in self.recipe.variables.fields}
-        places = order.argsort().tolist()
+        places, is_numbered = order.argsort().tolist(), self._goes_by_number(conclusion)
         series = {SCORE: np.array(conclusion.scores)} if conclusion.scores else {}
         for names in conclusion.signals[:MOST_SIGNALS]:
             title = titled(names[0], units.get(names[0])) + ", row after row" * (len(names) > 1)
@@ -78,10 +89,16 @@ class Recorder:
 
         def written(place: int) -> str:
             block = bisect_right(self._starts, row := int(order[place])) - 1
-            return self._with_unit(self.blocks[block].written(row - self._starts[block]))
+            time = self.blocks[block].written(row - self._starts[block])
+            return f"sample {row + 1:,}" if is_numbered else self._with_unit(time)
 
         marks = [Marks(list(map(span, item.spans)), item.tone, item.place) for item in conclusion.items]
         return trend_json(len(order), written, series, marks, MOST_VALUES // len(series))
+
+    def _goes_by_number(self, conclusion: Conclusion) -> bool:
+        """Whether it judges each sample, and the clock stands still or starts again."""
+        steps = np.diff(np.concatenate([block.seconds for block in self.blocks]))
+        return bool(conclusion.scores and (steps <= 0).any())
 
     def _kept(self, findings: list[Finding]) -> list[Finding]:
         for line in (one.as_line() for one in findings):

@@ -5,7 +5,7 @@ import gc
 import logging
 import sys
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -98,10 +98,15 @@ def serve(
     listener = listen(host, port)
     sys.setswitchinterval(0.001)  # how long a batch in a thread may keep other requests waiting
     gc.freeze()
-    for name in (name for name, one in scan_results(Path(folder).resolve()).items() if one.reads_recordings):
-        log.info("%s: scores recordings", name)
+    for name, one in scan_results(Path(folder).resolve()).items():
+        if one.summary.kind and one.scores != "rows":  # the catalogue has told of those
+            use = "scores recordings" if one.reads_recordings else "has a report to show"
+            log.info("%s: a result of %s, which %s", name, one.summary.kind, use)
     log.info("Serving %s at http://%s:%d", folder, f"[{host}]" if ":" in host else host, listener.getsockname()[1])
-    with listener, suppress(KeyboardInterrupt):
+    with listener, suppress(KeyboardInterrupt), ExitStack() as at_end:
+        of_scoring = logging.getLogger("mm2nn.scoring")  # what is found in an upload goes to the caller
+        at_end.callback(of_scoring.setLevel, of_scoring.level)
+        of_scoring.setLevel(logging.WARNING)
         create_server(app).run([listener])
 
 

@@ -77,7 +77,7 @@ def router(catalogue: Catalogue) -> APIRouter:
                 with _unplaced(result):
                     recorder, tally = Recorder(open_watcher(result.folder)), Tally()
                     table, _ = _score_upload(result, body, file, tally, recorder)
-                    conclusion = result.summary.analysis.conclude(recorder.findings, result.folder)
+                    conclusion = recorder.placed(result.summary.analysis.conclude(recorder.findings, result.folder))
             finally:  # a build may have come between the reading of two files
                 require_stamp(name, stamp, reader(name).stamp)
             summary = current_summary(catalogue, name, result.summary)

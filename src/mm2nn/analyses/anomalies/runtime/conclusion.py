@@ -23,8 +23,7 @@ from mm2nn.scoring.watcher import (
 def conclude(findings: Findings, folder: Path) -> Conclusion:
     """It is an alarm where far more samples are anomalous than in the usual held-out fifth of the training log."""
     samples, summary = of_kind(findings, PREDICTION), AnomaliesSummary.read(folder)
-    odd, episodes = [{**one, "number": at} for at, one in enumerate(samples, 1) if one["anomalous"]], []
-    times_repeat = len({one["timestamp"] for one in samples}) < len(samples)
+    odd, episodes = [one for one in samples if one["anomalous"]], []
     alarms = defaultdict[str, list[str]](list)
     for alarm in of_kind(findings, "anomaly"):
         alarms[alarm["episode"]].append(alarm["message"])
@@ -35,8 +34,7 @@ def conclude(findings: Findings, folder: Path) -> Conclusion:
         if len(alarms[number]) > 1 and alarms[number][0] != peak["reason"]:  # another signal took the lead
             told += f" At first, {alarms[number][0]}."
         span = own[0]["timestamp"], own[-1]["timestamp"]
-        place = " to ".join(span) + f" (from sample {own[0]['number']:,})" * times_repeat
-        episodes.append((len(own), Item(place, told, "alarm", [span])))
+        episodes.append((len(own), Item(" to ".join(span), told, "alarm", [span])))
     items = [item for _, item in sorted(episodes, key=lambda pair: -pair[0])]
     share, usual = len(odd) / max(len(samples), 1), max(summary.usual_false_alarms, summary.false_alarms)
     tone: Tone = "alarm" if episodes and share > 3 * usual else "doubt" if episodes else "clear"
