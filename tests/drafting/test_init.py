@@ -152,6 +152,12 @@ def test_flags_of_one_outcome(draft):
     assert set(draft(table.assign(fault=kinds), "fault")[1].table) == {"a", "b", "night", "fault"}
 
 
+def test_a_column_called_table_is_an_input_unless_influxdb_wrote_it(draft):
+    table = BASE.assign(table=np.arange(ROWS) // 20)
+    assert "table" in draft(table)[1].table
+    assert "table" not in draft(table.assign(result="_result", _time=HOURS))[1].table
+
+
 def test_a_lone_input_that_fixes_the_metric_stays(draft):
     assert re.search(r"\nparameter a .*check: likely a leak", draft(BASE[["a"]].assign(y=2 * BASE.a))[0])
 

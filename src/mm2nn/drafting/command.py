@@ -19,7 +19,16 @@ from mm2nn.drafting.designs import factors_of
 from mm2nn.drafting.joins import join_tables
 from mm2nn.drafting.opening import find_metric, list_columns
 from mm2nn.drafting.proposal import NO_TIMES, Evidence, Proposal, UnfitError
-from mm2nn.drafting.roles import BATCH, CLOCK, TIMESTAMP, holds_classes, is_coded, numbers_batches, why_no_input
+from mm2nn.drafting.roles import (
+    BATCH,
+    CLOCK,
+    TIMESTAMP,
+    holds_classes,
+    is_coded,
+    numbers_batches,
+    why_no_input,
+    why_only_bookkeeping,
+)
 from mm2nn.drafting.shape import SHORTEST_LOG, Shape
 from mm2nn.drafting.survey import Survey, survey
 from mm2nn.drafting.writing import write_draft
@@ -137,7 +146,7 @@ def _second_survey(pattern: str, given: Mapping[str, str]) -> Survey:
 def _judged(found: Survey) -> Survey:
     for column in found.columns:
         if column is not found.metric and not column.left_out:
-            column.left_out = why_no_input(column)
+            column.left_out = why_only_bookkeeping(column, found.columns) or why_no_input(column)
             if not column.left_out and is_coded(column):
                 column.kind = "category"
     is_log = any(one.left_out in (CLOCK, TIMESTAMP) and 2 * one.distinct > found.rows for one in found.columns)

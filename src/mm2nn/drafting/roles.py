@@ -1,6 +1,7 @@
 """Columns that describe no process: empty and constant ones, timestamps, ids and batch numbers."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -93,6 +94,15 @@ def why_no_input(column: Column) -> str:
     if column.kind == "category" and (mostly_distinct or column.distinct > MOST_LEVELS):
         return f"an id or free text: {column.distinct:,} different values in {count:,} rows"
     return ""
+
+
+def why_only_bookkeeping(column: Column, columns: Iterable[Column]) -> str:
+    """InfluxDB puts `result` and `table` before the data, and begins its own headings with an underscore."""
+    if column.heading not in ("result", "table"):
+        return ""
+    headings = {one.heading for one in columns}
+    is_influx = {"result", "table"} <= headings and not headings.isdisjoint(("_time", "_start", "_value"))
+    return "InfluxDB's own numbering of its output" * is_influx
 
 
 def is_coded(column: Column) -> bool:
