@@ -7,6 +7,7 @@ import numpy as np
 from mm2nn.analyses.predict.job import PredictJob
 from mm2nn.analyses.predict.report.experiment import remark_on_experiment
 from mm2nn.analyses.predict.report.inspection import describe_inspection, remark_on_inspection
+from mm2nn.analyses.predict.report.zeros import remark_on_zeros
 from mm2nn.common.text import amount, counted, listed, literal
 from mm2nn.data import Clock
 from mm2nn.ir.predictor import Metric
@@ -60,6 +61,8 @@ def write_verdict(
         sentences[2:2] = remark_on_experiment(fitted.trained.effects, target)
     if has_inputs and (inspected := describe_inspection(score, fitted.decision_weights)):
         sentences[2:2] = remark_on_inspection(inspected, target)
+    if found.name in ("rough", "poor") and not (job.task.log or job.task.design or fitted.upstream):
+        sentences[2:2] = remark_on_zeros(score, target.name, list(fitted.preparation.inputs))
     sentences[1:1] = describe_dissent(job.task, validation.dissent)
     if fitted.upstream:
         predicted = ", ".join(stage.task.metric.name for stage in fitted.upstream)
