@@ -128,9 +128,12 @@ def test_the_page_gives_a_command_that_learns_and_notices_each_version(folder, w
 
 
 def test_a_version_is_served_without_its_stored_rows(folder, wider):
-    learn(folder, wider)
+    grade = learn(folder, wider).summary["grade"]
     client = TestClient(create_app(folder.parent), "http://localhost")
-    assert "version 2 has a typical error" in client.get("/models/y/").text
+    page = client.get("/models/y/").text
+    assert "version 2 has a typical error" in page
+    told = " ".join(one.text_content() for one in html.fromstring(page).find_class("verdict"))
+    assert TRUST[grade] in told and not any(word in told for word in ("replay", "margin", "feedback 1"))
     files = "report.html", "memory.json", "data.csv"
     assert [client.get(f"/models/y/{name}").status_code for name in files] == [200, 404, 404]
 

@@ -127,6 +127,7 @@ def test_after_going_back_the_controls_and_the_prediction_agree(page, line):
     )
     expected = mm2nn.load(line[0] / "viscosity").predict_row(dict(zip(["A (mm)", "twin"], shown, strict=True)))
     assert float(page.inner_text(".predicted")) == pytest.approx(expected["predicted_viscosity"], rel=1e-3)
+    assert ("Within the data" in page.inner_text(".place")) == (expected["status"] == "ok")
 
 
 def test_importance_is_the_change_that_the_true_process_has(line):
