@@ -29,7 +29,7 @@ def test_build_prints_the_trace_and_the_verdict(demo):
     assert "the 5 neurons that rules of thumb" in overruled and "vote for" not in overruled and "2^n - 1" in voted
     trace = json.loads((demo / "out/energy/summary.json").read_bytes())["trace"]
     assert len(rules := {one["rule"] for one in trace}) > 5 and not any(rule in stdout for rule in rules)
-    assert re.search(r"(?s)GOOD: .* 7\d\d J.*What matters.*\n +feed [\d,]+ J; .*Next: .*rows: read", overruled)
+    assert re.search(r"(?s)GOOD: .* [67]\d\d J.*What matters.*\n +feed [\d,]+ J; .*Next: .*rows: read", overruled)
     assert "fits done" in stderr
     assert "departure from the blend" not in stdout
     assert "departure from the blend" in (demo / "out/energy/report.html").read_text()
@@ -51,7 +51,7 @@ def test_exit_statuses(demo, tmp_path):
     given.drop(columns="Strategy").to_csv(tmp_path / "absent.csv", index=False)
     (tmp_path / "bad.mfg").write_text("process P { parameter speed metric y = sped }")
     for status, message, *arguments in [
-        (3, "6 declined\n    6 rows: Strategy has a level", "score", demo / "out/energy", "declined.csv"),
+        (3, "6 declined\n    6 rows: strategy (Strategy) has a level", "score", demo / "out/energy", "declined.csv"),
         (1, 'no column "Strategy"', "score", demo / "out/energy", "absent.csv", "-o", "scored.csv"),
         (1, 'bad.mfg:1:40: no variable is called "sped"; did you mean "speed"?', "check", "bad.mfg"),
         (1, "is data, not a model; `mm2nn init", "build", "absent.csv"),

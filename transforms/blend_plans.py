@@ -22,5 +22,5 @@ def leaderboard(rule: str, blend: BlendCandidate, trial: InnerFolds) -> Decision
     ranked = sorted(zip(blend.plans, blend.weights.tolist(), strict=True), key=lambda pair: error(pair[0].held_out))
     board = [(plan.name, f"{error(plan.held_out):.4g}", f"{weight:.0%}") for plan, weight in ranked]
     shares = ", ".join(f"{plan.name} {weight:.0%}" for plan, weight in ranked if weight)
-    text = f"the best mix of models is {shares}"
+    text = f"the best blend of models is {shares}"
     return Decision(rule, text, table=(("kind of model", "held-out error", "share"), *board))
