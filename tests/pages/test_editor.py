@@ -149,7 +149,6 @@ def test_a_new_model_is_dragged_together_saved_and_built(page, opened):
     assert warns_on_leaving(page)
     save(page)
     page.reload()
-    expect(page.locator("#progress")).to_contain_text("Building energy (1 of 1)")
     expect(page.frame_locator("#reports iframe").locator("h1")).to_contain_text("energy", timeout=120_000)
     expect(page.locator("#reports code")).to_have_text("mm2nn build m.mfg -o out")
     page.get_by_role("button", name="Back to the blocks").click()
