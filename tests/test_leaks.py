@@ -221,7 +221,7 @@ def test_a_prototype_is_the_mean_of_three_rows_or_more(count):
 
 def test_the_build_says_where_a_model_cannot_do_without_rows(plant, tmp_path):
     def owns_up(summary):
-        return bool(re.search("files (hold|show)", summary["verdict"]))
+        return bool(re.search("files (hold|show|can)", summary["verdict"]))
 
     assert not any(owns_up(json.loads(path.read_bytes())) for path in plant[0].glob("[!y]*/summary.json"))
     assert owns_up(build(tmp_path, MODELS[3].replace("linear", "gaussian"), lots=lots()).summary)

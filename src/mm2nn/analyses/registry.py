@@ -54,7 +54,7 @@ class Analysis(Generic[S, J]):
     answer_columns: ClassVar[tuple[str, ...]] = ()  # of `score` on recordings, beside the predictions of its targets
     declined_column: ClassVar[str] = ""  # which is empty in a declined row
     findings_in_rows: ClassVar[tuple[str, ...]] = ()  # the kinds of alarm that the rows of `score` tell anyway
-    feedback_on: ClassVar[Literal["", "batch", "episode", "cycles"]] = ""  # whose samples are kept for feedback
+    feedback_on: ClassVar[Literal["", "batch", "episode", "stretch"]] = ""  # whose samples are kept for feedback
     markable: ClassVar[tuple[str, ...]] = ()  # the kinds of alarm on those that `learn` can take as normal
     options: ClassVar[frozenset[Option]] = frozenset()  # that `score` and `monitor` take for it
     model_files: ClassVar[tuple[str, ...]] = ()  # patterns of what scoring reads, the main file first

@@ -76,7 +76,7 @@ class Clipper:
         unit = self._summary.analysis.feedback_on
         if unit == "episode":
             done = self._note_episodes(fed, findings)
-        elif unit == "cycles":
+        elif unit == "stretch":
             done = self._note_cycles(fed, findings)
         elif unit == "batch":
             done = self._note_batches(fed, findings, ends)

@@ -19,7 +19,7 @@ class CyclesAnalysis(Analysis[Any, "CyclesJob"]):
     kind = "cycles"
     row_name = "cycle"
     answer_columns = ("cluster", "distance", "status")
-    feedback_on, markable = "cycles", ("rising_share",)
+    feedback_on, markable = "stretch", ("rising_share",)
     model_files = ("cycles.json", "model.pmml")
     only_exports = (("model.pmml", "a result of `cycles`"),)
     solution, task = "mm:ConditionMonitoring", "mm:Clustering"
