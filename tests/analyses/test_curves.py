@@ -258,6 +258,20 @@ def test_faults_in_the_history_and_a_second_usual_size_leave_the_limits_tight():
         assert 0.8 < low < 0.93 and 1.07 < high / highest < 1.25
 
 
+def test_a_mark_moves_only_the_limit_that_was_passed_and_only_for_its_own_cycles():
+    def limits(*stretches):
+        sizes = np.concatenate([np.ones(200), *stretches])
+        sizes *= np.random.default_rng(0).normal(1, 0.01, len(sizes))
+        files = np.repeat(np.arange(len(stretches) + 1), [200, *map(len, stretches)])
+        marks = np.where(files > 0, "too strong", "")
+        return find_limits(0 * files, {"amplitude": sizes}, files, 1, marks)[0]["amplitude"]
+
+    low, with_bursts = limits()[0], np.repeat([1.2, 0.6, 2], [30, 10, 40])
+    assert limits(with_bursts) == (low, pytest.approx(1.28, abs=0.02))
+    assert limits(with_bursts, np.full(5, 1.5)) == (low, pytest.approx(1.59, abs=0.02))
+    assert limits(np.linspace(1.1, 1.4, 30)) == (low, pytest.approx(1.44, abs=0.02))
+
+
 @pytest.mark.slow
 def test_declared_cycles_are_named_and_flagged_from_the_size_that_the_summary_gives(tmp_path):
     random = np.random.default_rng(0)

@@ -196,6 +196,7 @@ def marks(*scores):
         (marks(0.94), marks(*[0.9] * 20, 0.1), False),  # one row of a new level proves nothing
         (marks(0.94), marks(*[0.9] * 20, *[0.1] * 5), True),  # though hard, they are better than a guess
         (marks(0.85), marks(*[0.99] * 25), False),
+        (marks(0.94), marks(*[0.9] * 20, *[-1.5] * 9), False),  # better than a guess, but poor
     ],
 )
 def test_which_versions_are_made_current(first, new, accepted):

@@ -13,8 +13,9 @@ import recordings
 from mm2nn.analyses.registry import analyses
 from mm2nn.building import archive
 from mm2nn.building.archive import Archive
+from mm2nn.relearning.doubts import tell_if_poor
 from mm2nn.relearning.trial import POCOCK, Contest
-from mm2nn.results.summary import Summary, Target
+from mm2nn.results.summary import BLANK, Summary, Target
 from plants import built, uniform, write_model
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
@@ -110,6 +111,34 @@ def test_spoiled_data_is_held_back_and_makes_one_version(sound, fault, forget):
     first, again = (mm2nn.learn(sound, new, forget=forget) for _ in range(2))
     assert [(one.version, one.is_current) for one in (first, again)] == [(2, False)] * 2
     assert "Next:" not in first.account
+
+
+@pytest.mark.parametrize("fault", ["join", "unit"])
+def test_a_version_that_is_poor_is_held_back_though_a_rough_one_does_worse_still(tmp_path, fault):
+    def noisy(seed, count):
+        return plane(seed, count).assign(y=lambda table: table.y + 5 * uniform(count, "ab", 9 + seed)[1])
+
+    folder, new = built(tmp_path, noisy(0, 150), LINEAR).folder, noisy(1, 100)
+    new = new.assign(y=new.y.to_numpy()[::-1]) if fault == "join" else new.assign(a=24 * (new.a + 1.5))
+    learned = mm2nn.learn(folder, new, forget=fault == "join")
+    assert learned.summary["learning"]["trial"][0]["gains"] and learned.summary["grade"] == "poor"
+    assert not learned.is_current and ("a is typically" in learned.account) == (fault == "unit")
+
+
+@pytest.mark.parametrize(
+    ("parent", "scheme", "r2", "far", "is_barred"),
+    [
+        ("fair", "shuffled", 0.3, False, True),
+        ("poor", "shuffled", 0.3, False, False),
+        ("poor", "shuffled", 0.0, False, True),
+        ("fair", "later", 0.3, False, False),
+        ("fair", "later", 0.3, True, True),
+        ("fair", "later", 0.0, False, True),
+    ],
+)
+def test_which_poor_versions_are_barred(parent, scheme, r2, far, is_barred):
+    made = Summary(**BLANK | {"grade": "poor", "validation": {"scheme": scheme, "r2": r2}})
+    assert bool(tell_if_poor(made, Summary(**BLANK | {"grade": parent}), has_far_inputs=far)) == is_barred
 
 
 def test_forgetting_follows_a_shift_of_one_typical_error_from_60_rows(first_plane, tmp_path):

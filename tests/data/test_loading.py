@@ -39,6 +39,11 @@ def test_all_faults_come_at_once(faults):
     assert '`missing "12 mm", "?"`' in found["x", "text-in-number"]
 
 
+def test_a_column_with_no_number_is_taken_for_labels(faults):
+    advice = faults("x\nP1\nP13\nP1\n", "x")["x", "text-in-number"]
+    assert "`x: category`" in advice and "missing" not in advice
+
+
 def test_a_column_of_like_name_serves_one_field_only(faults):
     assert list(faults("T,y\n1,2\n", "T", "t")) == [("t", "absent-column")]
 

@@ -18,6 +18,7 @@ from mm2nn.knowledge.entries import Context, Entry
 from mm2nn.knowledge.ranking import Route, fingerprint_distance, suggest, tversky_index
 from mm2nn.language import read_model
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
+from mm2nn.pipeline.continual.experience import count_repeats
 from mm2nn.pipeline.continual.warm_start import MOST_CORRECTING, WarmStart
 from mm2nn.pipeline.fit import fit
 from mm2nn.results.summary import Summary
@@ -175,7 +176,7 @@ def test_the_second_mill_reuses_the_first_and_no_heir_is_tested_on_its_rows(firs
     pd.read_csv(first.parent / "first.csv").head(14).to_csv(tmp_path / "again.csv", index=False)
     (again,) = mm2nn.reuse(first.parent / "second.mfg", tmp_path / "again", tmp_path / "again.csv", base=heirs)
     assert again.summary["reuse"]["route"] == Route.TEMPLATE
-    assert "has seen some of these very rows" in again.account
+    assert "has seen 14 of these very rows" in again.account
 
 
 @pytest.mark.slow
@@ -238,8 +239,16 @@ def test_a_classifier_of_curves_wins_a_tie_serves_ten_curves_and_is_passed_over_
     assert few.summary["window"] == tied.summary["window"]
 
     pd.read_csv(tmp_path / "many.csv").query("part == '0-3'").to_csv(ten, mode="a", header=False, index=False)
-    with pytest.raises(mm2nn.InputError, match="has seen some of these very rows"):
+    with pytest.raises(mm2nn.InputError, match=r"has seen \d+ of these very rows"):
         mm2nn.reuse(text, tmp_path / "seen", ten, base=base)
+
+
+def test_coarse_readings_that_recur_are_not_taken_for_the_same_rows():
+    random = np.random.default_rng(0)
+    coarse, fine = (random.integers(kinds, size=(50, 230)).astype(np.uint64) for kinds in (200, 2**60))
+    assert sum(count_repeats(rows[200:], rows[:200]) > 0 for rows in coarse) <= 2
+    assert all(count_repeats(rows[195:], rows[:200]) >= 5 for rows in coarse[:3])
+    assert [count_repeats(fine[0, start:], fine[0, :200]) for start in (199, 200)] == [1, 0]
 
 
 def test_a_poor_model_ranks_last_however_alike_it_is():

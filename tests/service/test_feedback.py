@@ -11,6 +11,8 @@ from typer.testing import CliRunner
 import mm2nn
 from mm2nn.cli import app
 from mm2nn.feedback import store as feedback
+from mm2nn.results.summary import Summary
+from mm2nn.results.versions import keep_current
 from mm2nn.service import create_app
 from support import full_disk, summary_of
 
@@ -145,9 +147,12 @@ def test_feedback_follows_a_renamed_result_and_no_other(folder, results, plant):
         told(client, [9, 9])
     shutil.copytree(folder / "force", folder / "twin")
     shutil.copytree(results[1], folder / "other")
-    assert mm2nn.gather_feedback(folder / "twin").health.unlearned == 0
-    (folder / "force").rename(folder / "press")
-    assert [mm2nn.gather_feedback(folder / name).health.unlearned for name in ("other", "press")] == [0, 2]
+    (folder / "force").rename(away := folder.with_name("archived"))
+    twin = mm2nn.gather_feedback(folder / "twin")
+    assert twin.health.unlearned == 0 and "--from" in twin.account and ".force." in twin.account
+    away.rename(folder / "press")
+    assert [mm2nn.gather_feedback(folder / name).health.unlearned for name in ("twin", "other", "press")] == [0, 0, 2]
+    assert ".press." not in mm2nn.gather_feedback(folder / "twin").account
     with TestClient(create_app(folder, token="secret"), "http://localhost") as client:
         assert tell(client, {"id": 2, "measured": 9}, name="press").json()["unlearned"] == 3
 
@@ -169,7 +174,30 @@ def test_a_result_that_is_copied_over_a_name_leaves_its_feedback_to_the_model_th
         mm2nn.learn(folder / "force")
     assert unlearned(folder / "force", left, adopt=True) == 2
     assert unlearned(shutil.copytree(results[0], folder / "moved" / "force"), folder) == 2
-    assert unlearned(shutil.copytree(results[0], folder / "backup")) == 2 and not left.exists()
+    assert left.name not in mm2nn.gather_feedback(folder / "force").account
+    backup = mm2nn.gather_feedback(shutil.copytree(results[0], folder / "backup"))
+    assert backup.health.unlearned == 0 and left.name in backup.account
+
+
+def test_a_copy_that_takes_the_originals_name_is_told_of_both_ones_feedback(folder, results, plant):
+    shutil.copytree(folder / "force", folder / "backup")
+    with TestClient(create_app(folder, token="secret"), "http://localhost") as client:
+        for name, values in (("force", [9, 9]), ("backup", [8])):
+            predict(client, plant(2, 5), name=name)
+            told(client, values, name=name)
+    own, shared = (feedback.path_of(folder / name) for name in ("backup", "force"))
+    (folder / "force").rename(folder / "old")
+    (folder / "backup").rename(folder / "force")
+    found = mm2nn.gather_feedback(folder / "force")
+    assert found.health.unlearned == 2 and own.name in found.account and "old once had" in found.account
+    assert shared.name in mm2nn.gather_feedback(folder / "old").account
+    assert mm2nn.gather_feedback(folder / "force", own).health.unlearned == 3
+
+    keep_current(folder / "force", Summary.read(folder / "force"))
+    shutil.copytree(results[1], folder / "force", dirs_exist_ok=True)
+    for version, rows in ((1, 3), (2, 0)):
+        mm2nn.rollback(folder / "force", version)
+        assert mm2nn.gather_feedback(folder / "force").health.unlearned == rows
 
 
 def test_a_build_under_a_renamed_results_old_name_does_not_take_its_feedback(folder, plant):

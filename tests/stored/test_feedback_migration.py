@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import mm2nn
 from mm2nn.feedback import store as feedback
 
 TABLES = "SELECT id, row FROM predictions ORDER BY rowid", "SELECT * FROM outcomes ORDER BY received"
@@ -27,7 +28,13 @@ def test_every_row_stays_and_gains_its_units(tmp_path, result, unit, versions):
     before = rows(folder.with_name(f".{result}.feedback.sqlite"))
     if result == "finish":  # it is renamed, and another result takes its name
         folder = folder.rename(folder.with_name("polish"))
-        assert not feedback.is_kept(shutil.copytree(tmp_path / "out" / "mean", folder.with_name(result)))
+        other = shutil.copytree(tmp_path / "out" / "mean", folder.with_name(result))
+        twin, file = shutil.copytree(folder, folder.with_name("twin")), folder.with_name(".finish.feedback.sqlite")
+        assert not any(map(feedback.is_kept, (other, twin, folder)))  # either of two may own it
+        assert file.name in mm2nn.gather_feedback(folder).account
+        with pytest.raises(mm2nn.InputError, match="--adopt"):
+            mm2nn.gather_feedback(other, file)
+        shutil.rmtree(twin)
     with feedback.open_store(folder) as store:
         signatures = [store.signature(version) for version in {one.version for one in store.since(0)}]
     assert rows(feedback.path_of(folder)) == before and all(before)

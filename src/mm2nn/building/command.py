@@ -140,7 +140,7 @@ def carry_out(plan: Plan, output: Path | str, runner: Runner) -> Iterator[Built]
         store.claim(Path(output) / job.folder)
     for analysis, job, asked in plan:
         folder, result = Path(output) / job.folder, runner(analysis, job)
-        if migrate_store(folder):
+        if migrate_store(folder) or versions.list_versions(folder):
             result.summary.lineage = lineage_at(folder)
         if asked:
             result.summary.context = statement_context(*asked)

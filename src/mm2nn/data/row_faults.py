@@ -52,12 +52,13 @@ def texts_for_numbers(
                 values = (np.asarray(columns[one.name]) for one in query.variables.fields if one.kind == "number")
                 is_header = is_on_top and all(np.isnan(one[wrong[-1]]) for one in values)
                 header = int(source.numbers[wrong[-1]]) if is_header else None
-                yield _text_for_number(
-                    rows.at(wrong[0], field.name), field, texts, header, field.column in source.carrying
-                )
+                at, has_numbers = rows.at(wrong[0], field.name), not np.isnan(np.asarray(columns[field.name])).all()
+                yield _text_for_number(at, field, texts, header, field.column in source.carrying, has_numbers)
 
 
-def _text_for_number(at: str, field: Field, texts: list[str], header: int | None, is_carried: bool) -> Problem:
+def _text_for_number(
+    at: str, field: Field, texts: list[str], header: int | None, is_carried: bool, has_numbers: bool
+) -> Problem:
     """`header` is the last row with a text, if those stand at the table's top and hold no number."""
     distinct = list(dict.fromkeys(map(str.strip, texts)))
     if is_number(distinct[0]) and is_carried:
@@ -73,6 +74,8 @@ def _text_for_number(at: str, field: Field, texts: list[str], header: int | None
             'it gives only a limit; in the data block, write `censored "half"` to read "<x" as x / 2, '
             'or else "limit", "zero" or "missing"'
         )
+    elif not has_numbers and not header and len(distinct) > 1:
+        advice = f"nor is any other cell; if the column holds labels, declare `{field.name}: category`"
     else:
         markers = ", ".join(map(quoted, distinct[:MOST_MARKERS]))
         advice = f"correct the cell or, if it stands for no reading, write `missing {markers}`"

@@ -13,7 +13,7 @@ import orjson
 
 from mm2nn.common.errors import InputError
 from mm2nn.feedback import format_1
-from mm2nn.feedback.location import left_under, path_of
+from mm2nn.feedback.location import follow_renames, note_user, path_of
 from mm2nn.feedback.signature import Signature
 from mm2nn.results.folder import SUMMARY
 
@@ -100,6 +100,7 @@ def open_store(folder: Path, path: Path | None = None) -> Iterator["FeedbackStor
         with closing(sqlite3.connect(path, timeout=30)) as database, database:
             if _format_of(database) != FORMAT_VERSION:
                 _migrate(database, folder)
+            note_user(database, path, folder)
             yield FeedbackStore(database)
     except sqlite3.Error as error:
         raise StoreError(f"can't use {path}: {error}") from None
@@ -111,7 +112,7 @@ def migrate_store(folder: Path) -> bool:
     And what a renamed result has left here must follow that now. Says whether the result that is replaced has a store.
     """
     if not (folder / SUMMARY).exists():
-        left_under(folder)
+        follow_renames(folder)
         return False
     if has_store := is_kept(folder):
         with suppress(StoreError), open_store(folder):

@@ -24,7 +24,7 @@ from mm2nn.results.folder import CHECKPOINT
 from mm2nn.results.result import Result
 from mm2nn.results.summary import ReuseOutcome, Summary
 
-SEEN = "it has seen some of these very rows, so they can't test it; to add new rows to it, use `mm2nn learn`"
+SEEN = "it has seen {} of these very rows, so they can't test it; to add new rows to it, use `mm2nn learn`"
 WITH_STORED = "Retraining takes the stored model's rows with yours, and is tested on yours alone."
 WITHOUT_STORED = "The stored model keeps no rows that fit yours, so retraining takes only yours."
 MOST_TRIED, FEW_TESTED = 20, 200
@@ -62,15 +62,15 @@ def follow_route(reuser: Reuser[Any, Any], one: Suggestion, stored: Path, summar
     """The route that was taken, and its job. Where the weights don't fit the job, their pipeline is taken."""
     route = one.route
     if summary.data_sha256 == reuser.digest:
-        raise NotReusable(SEEN)
+        raise NotReusable(SEEN.format("all"))
     if CHECKPOINT in summary.files:
         start = WarmStart(
             Checkpoint.read((stored / CHECKPOINT).read_bytes()), label_of(one.entry), route is Route.CONTINUAL
         )
         fitted = reuser.like(stored)
         comparable = not start.lacks(table := fitted.table)
-        if comparable and start.has_seen(table):
-            raise NotReusable(SEEN)
+        if comparable and (seen := start.count_seen(table)):
+            raise NotReusable(SEEN.format(f"{seen:,}"))
         if route in WITH_WEIGHTS and comparable and (job := fitted.with_start(start, summary)):
             return route, job
     route = {Route.CONTINUAL: Route.RETRAINING, Route.TRANSFER: Route.PIPELINE}.get(route, route)

@@ -14,14 +14,14 @@ from mm2nn.pipeline.scores import Score
 from mm2nn.pipeline.validation import Validation
 
 FEWEST_FOR_GOOD = 10  # runs or groups that were tested, of each class and of new data
-FAIR, SURELY_FAIR = 0.7, 0.78
+LEAST_SKILL, FAIR, SURELY_FAIR = 0.05, 0.7, 0.78
 SMALL_DESIGN, OVERWHELMING, UNEVEN = 20, 6.0, "is predicted unevenly"
 DRAWS, DOUBT, BOOTSTRAP_ROWS = 200, 0.05, 2_000
 GRADES = (  # the least skill, the grade and its words
     (0.9, "good", "is predicted well"),
     (FAIR, "fair", "is predicted fairly well"),
     (0.35, "rough", "is predicted only roughly"),
-    (0.05, "poor", "is barely predictable from these inputs"),
+    (LEAST_SKILL, "poor", "is barely predictable from these inputs"),
     (float("-inf"), "poor", "is barely predictable from these inputs, and no better than by guessing"),
 )
 TESTED_ON: dict[Scheme, str] = {

@@ -15,6 +15,7 @@ from mm2nn.common.text import listed
 from mm2nn.data import Dataset
 from mm2nn.data.frames import Data, path_of
 from mm2nn.data.lots import SEEN, unseen
+from mm2nn.feedback.location import path_of as store_of
 from mm2nn.feedback.signature import lineage_of
 from mm2nn.feedback.store import migrate_store
 from mm2nn.learning.outliers import outlier_mask
@@ -142,7 +143,9 @@ def rollback(folder: Path | str, version: int | None = None) -> Learned:
             raise InputError(f"{folder} has no version {version}; it has {numbers}")
         left = versions.keep_current(folder, summary)
         migrate_store(folder)
-        stored = versions.make_current(folder, version, summary, lineage_of(summary))
+        restored = Summary.read(versions.version_folder(folder, version))
+        has_lineage = restored.format_version > 1 or store_of(folder, restored).exists()  # mm2nn 0.1 noted none
+        stored = versions.make_current(folder, version, summary, lineage_of(restored if has_lineage else summary))
     account = f"Version {version} is current" + (f", and version {left} is kept." if left != version else ".")
     return Learned(versions.version_folder(folder, version), version, True, stored, account)
 
@@ -226,7 +229,8 @@ def _train_on(folder: Path, summary: Summary, archive: Archive | None, request: 
     parent, number = versions.keep_current(folder, summary), versions.next_number(folder)
     earlier = [row.version for row in summary.learning.table[:-1]]
     ancestors = {one: _read_checkpoint(versions.version_folder(folder, one)) for one in earlier} | {parent: checkpoint}
-    card = score_versions(ancestors | {number: after}, request.margin, relearner.find_flagged(checkpoint, after))
+    flagged = relearner.find_flagged(checkpoint, after)
+    card = score_versions(ancestors | {number: after}, request.margin, flagged, was_poor=summary.grade == "poor")
     learning = Learning(strategy=strategy, parent=parent, caveat=groups.caveat, feedback_until=until)
     made = build_version(relearner, summary, after, dataset, card, learning, request.seed)
     if not archive:

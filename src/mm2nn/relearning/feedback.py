@@ -1,7 +1,7 @@
 """The rows that the service has had feedback on, as a data set in the units of today's version."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from hashlib import sha256
@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from mm2nn.common.errors import InputError
-from mm2nn.common.text import as_typed, counted
+from mm2nn.common.text import counted
 from mm2nn.data import Dataset, Query
 from mm2nn.data.conversion import Conversion, conversion
 from mm2nn.data.stated_units import own_unit
 from mm2nn.feedback import store as feedback
-from mm2nn.feedback.location import left_under, path_of, versions_in
+from mm2nn.feedback.location import tell_of_others
 from mm2nn.feedback.signature import Signature, versions_of
 from mm2nn.feedback.store import FeedbackRow
 from mm2nn.ir import row_evaluator
@@ -140,7 +140,7 @@ def load_feedback(
         )
     target, variables = served.metric, query.variables.reduced_to(map(str, training))
     inputs = Inputs(_reading_also(served, variables))
-    records, read, left_out, notes = Records(inputs), FeedbackRows(), Counter[str](), [NOTE]
+    records, read, left_out, notes = Records(inputs), FeedbackRows(), Counter[str](), [NOTE, *tell_of_others(folder)]
     by_version = defaultdict[str, list[FeedbackRow]](list)
     for one in outcomes:
         by_version[one.version].append(one)
@@ -182,14 +182,6 @@ def no_feedback(folder: Path, left_out: Mapping[str, int]) -> InputError:
     causes = "; ".join(f"{counted(count, 'row')} left out: {why}" for why, count in left_out.items())
     causes = causes or " ".join(tell_of_others(folder)) or "`mm2nn serve` takes it at /feedback"
     return InputError(f"{folder} has no new feedback to learn from; {causes}")
-
-
-def tell_of_others(folder: Path) -> Iterator[str]:
-    """A sentence on each store that another model has left under this name, and that was not adopted."""
-    for path in left_under(folder):
-        if versions_in(path) - versions_in(path_of(folder)):
-            command = as_typed("mm2nn", "feedback", str(folder), "--from", str(path), "--adopt")
-            yield f"Another model had this name, and its feedback is not used. If it is of this machine: {command}"
 
 
 def _reading_also(served: Predictor, variables: Program) -> Predictor:

@@ -17,14 +17,14 @@ from mm2nn.common.errors import InputError
 from mm2nn.common.text import counted
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.health import ModelHealth, assess_result
-from mm2nn.feedback.location import SUFFIX, lineage_at, path_of, versions_in
+from mm2nn.feedback.location import SUFFIX, lineage_at, path_of, tell_of_others, versions_in
 from mm2nn.feedback.signature import versions_of
 from mm2nn.live.marks import pass_on_marks
-from mm2nn.relearning.feedback import tell_of_others
 from mm2nn.results.summary import Summary
 
 TOKEN_VARIABLE = "MM2NN_TOKEN"
 PATIENCE = 60  # seconds
+NONE_HERE = "If this result was moved here, its feedback has stayed behind. Give --from with the old parent folder."
 
 
 @dataclass(frozen=True)
@@ -44,19 +44,20 @@ def gather_feedback(folder: Path | str, source: Path | str | None = None, *, ado
     """
     summary, added = Summary.read(folder := Path(folder)), 0
     if source is not None:
-        with _copy_of(str(source), folder) as path, feedback.open_store(folder, path) as theirs:
+        with _copy_of(str(source), folder) as path:
             known, found = versions_of(folder) | versions_in(path_of(folder)), versions_in(path)
             if found and not found & known and not adopt:
                 raise InputError(
                     f"the feedback of {source} is on no version of {folder}, so it was not taken; "
                     "give --adopt if it is of the same machine"
                 )
-            with feedback.open_store(folder) as ours:
+            with feedback.open_store(folder, path) as theirs, feedback.open_store(folder) as ours:
                 added = ours.take_over(theirs)
     pass_on_marks(folder)
     health = assess_result(folder, summary)
     lines = [f"Took {counted(added, 'new row')} of feedback from {source}."] if source is not None else []
-    lines += [f"Advice: {health.advice}", *health.reasons, *tell_of_others(folder)]
+    others = list(tell_of_others(folder)) or [NONE_HERE] * (not feedback.is_kept(folder))
+    lines += [f"Advice: {health.advice}", *health.reasons, *others]
     if health.advice == "relearn" and health.unlearned:
         lines += [f"{step.text}\n    {step.command}" for step in health.next_steps(folder, summary)]
     return Gathered(health, added, "\n".join(lines))

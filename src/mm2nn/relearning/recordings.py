@@ -19,6 +19,7 @@ from mm2nn.data.intake import GROUP
 from mm2nn.data.lots import concatenate, emptied
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.clips import BATCH, PHASE, SECONDS, WRITTEN, layout_of
+from mm2nn.feedback.location import tell_of_others
 from mm2nn.feedback.store import NORMAL, FeedbackRow
 from mm2nn.live.marks import pass_on_marks
 from mm2nn.relearning.feedback import no_feedback
@@ -64,7 +65,7 @@ def load_lessons(folder: Path, summary: Summary, old: Dataset, after: int, lates
     rows = concatenate([emptied(old), *parts])
     notes = tuple(f"The feedback on {count:,} of the recordings is left out: {why}." for why, count in left_out.items())
     has_values = any(one.arguments.get("of") != NORMAL for one in told)
-    return Lessons(replace(rows, notes=notes), remedies, told[-1].received, has_values)
+    return Lessons(replace(rows, notes=(*notes, *tell_of_others(folder))), remedies, told[-1].received, has_values)
 
 
 def with_remedies(archive: Archive, lines: Sequence[str]) -> Archive:

@@ -16,6 +16,7 @@ from mm2nn.data.lots import find_copies, take
 from mm2nn.ir.columns import Mask, level_key
 from mm2nn.pipeline.problem import FEWEST_ROWS
 from mm2nn.pipeline.validation import MUCH_WORSE
+from mm2nn.relearning.doubts import tell_far_inputs, tell_if_poor
 from mm2nn.relearning.lab_values import without_lab_values
 from mm2nn.relearning.trial import (
     AS_GUESSED,
@@ -84,16 +85,22 @@ class Refit:
         whole = self.archive.extended(self.new, forget=self.forget)
         if self.summary.analysis.scores == "nothing":
             made, number = self._train(whole), self._number(learning)
-            headline = f"Version {number} has learned {self.name}, and is current."
-            return self._finish(made, whole, number, learning, [headline])
+            faults = tell_if_poor(made.summary, self.summary)
+            learning.accepted = not faults
+            outcome = "but was not made current" if faults else "and is current"
+            lines = [f"Version {number} has learned {self.name}, {outcome}.", *faults]
+            return self._finish(
+                made, whole, number, learning, [*lines, *self._advise(number, learning, faults)] if faults else lines
+            )
         new = self.new[self.archive.name]
         news = dict(self._find_news(new))
         trial = self._hold_trial(self._plan(new, np.any([np.zeros(len(new.table), bool), *news.values()], axis=0)))
-        made, harms = trial.made, trial.harms
+        made, harms, far = trial.made, trial.harms, list(tell_far_inputs(self.summary, new.table))
         if trial.wins and not harms:
             progress.info("%s: it has won, so fitting on all the rows", self.summary.name)
             with store.on_trial(made := self._train(whole)) as rival:
                 harms = self._find_harms(rival, trial.contests)
+            harms += tell_if_poor(made.summary, self.summary, has_far_inputs=bool(far))
         learning.accepted = trial.wins and not harms
         learning.trial = [
             TrialScores(
@@ -110,7 +117,12 @@ class Refit:
         lines = [f"Version {number} {outcome}.", *self._tell_trial(parent, trial)]
         if news:
             lines.append(f"New to it: {listed(news, most=MOST_NEWS)}.")
-        return self._finish(made, whole, number, learning, [*lines, *harms, *self._advise(number, learning, harms)])
+        if untried := [name for name, rows in news.items() if not rows[trial.tested].any()]:
+            lines.append(
+                f"No row of the trial has {listed(untried, 'or', most=MOST_NEWS)}, so that played no part in it."
+            )
+        lines += [*harms, *far[:MOST_NEWS], *self._advise(number, learning, harms)]
+        return self._finish(made, whole, number, learning, lines)
 
     def learn_marks(self, learning: Learning, remedies: Sequence[str]) -> Result:
         """A mark is the engineer's word, and needs no later rows. The version has only to heed it."""
@@ -125,10 +137,13 @@ class Refit:
             learning.accepted = now < was or not now
             lines.append(f"On what was marked as normal, the number of alarms is {now:,}, against {was:,} before.")
             lines += ["What is rare still counts as odd. Mark more that are alike, and learn again."] * (2 * now > was)
-        outcome = "has learned what was marked as normal, and is current"
-        outcome = (
-            outcome if learning.accepted else "still alarms on what was marked as normal, so it was not made current"
-        )
+        if not learning.accepted:
+            outcome = "still alarms on what was marked as normal, so it was not made current"
+        elif faults := tell_if_poor(made.summary, self.summary):
+            learning.accepted, outcome = False, "has learned what was marked as normal, but was not made current"
+            lines += [*faults, f"Check the marks. To use it all the same, give `--rollback {number}`."]
+        else:
+            outcome = "has learned what was marked as normal, and is current"
         return self._finish(made, whole, number, learning, [f"Version {number} {outcome}.", *lines])
 
     def _number(self, learning: Learning) -> int:

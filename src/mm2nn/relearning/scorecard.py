@@ -12,6 +12,7 @@ from mm2nn.learning.domain import Domain
 from mm2nn.learning.preparation import CategoryInput
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.experience import Experience
+from mm2nn.pipeline.grades import LEAST_SKILL, grade_of
 from mm2nn.pipeline.intervals import Errors, Interval
 from mm2nn.pipeline.validation import MUCH_WORSE
 from mm2nn.relearning.trial import AS_GUESSED, UNFIT, Contest
@@ -61,6 +62,7 @@ class Scorecard:
     names: tuple[str, ...]  # of the tasks
     news: tuple[str, ...]  # the classes, levels and gaps that only the last version knows
     contest: Contest  # with its parent, on the new task
+    was_poor: bool = False  # the grade of its parent
 
     @property
     def harms(self) -> list[Harm]:
@@ -101,8 +103,25 @@ class Scorecard:
         return lost >= AS_GUESSED**2 and lost > max(UNFIT**2 * (1 - self.promised), 1 - self.promised + self.margin)
 
     @property
+    def skills(self) -> list[float]:
+        """On each task that it predicts. A task with one class has no skill to measure, so its F1 stands in."""
+        return [
+            one.confusion.skill if one.levels and one.confusion.support.max() < len(one.measured) else one.score
+            for one in filter(None, self.latest)
+        ]
+
+    @property
+    def is_poor(self) -> bool:
+        """Whether it has no skill on any task, or earns that grade where its parent did not."""
+        return max(self.skills) < LEAST_SKILL or (grade_of(min(self.skills))[0] == "poor" and not self.was_poor)
+
+    @property
+    def is_spoiled(self) -> bool:
+        return bool(self.harms) or self.is_guessing or (self.is_better and self.is_poor)
+
+    @property
     def is_accepted(self) -> bool:
-        return self.is_better and not self.harms and not self.is_guessing
+        return self.is_better and not self.is_spoiled
 
     @property
     def fewest_tested(self) -> int:
@@ -160,7 +179,7 @@ class Scorecard:
 
 
 def score_versions(
-    checkpoints: Mapping[int, Checkpoint | None], margin: float, flagged: Mask | None = None
+    checkpoints: Mapping[int, Checkpoint | None], margin: float, flagged: Mask | None = None, *, was_poor: bool = False
 ) -> Scorecard:
     """Scores each version on each task. The checkpoints run from the first build on; a deleted one is None.
 
@@ -176,7 +195,7 @@ def score_versions(
         predictions[version] = [_predict_task(checkpoint, *pair, levels) if checkpoint else None for pair in pairs]
     promised = last.promised if levels else 1 - (last.promised / spreads[0]) ** 2
     names, news = tuple(task.name for task in tasks), tuple(_find_new_levels(parent, last))
-    return Scorecard(predictions, margin, promised, names, news, _contest(parent, last, flagged))
+    return Scorecard(predictions, margin, promised, names, news, _contest(parent, last, flagged), was_poor)
 
 
 def _contest(parent: Checkpoint, last: Checkpoint, flagged: Mask | None) -> Contest:

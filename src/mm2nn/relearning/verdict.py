@@ -20,17 +20,10 @@ TRUST = {
 
 
 def grade_version(card: Scorecard) -> tuple[str, str]:
-    """That of the hardest task, and the words that lead up to its figures.
-
-    A task with one class has no skill to measure, so its F1 stands in.
-    """
+    """That of the hardest task, and the words that lead up to its figures."""
     if not card.is_accepted:
-        return "poor" if card.harms or card.is_guessing else "rough", ""
-    skills = [
-        one.confusion.skill if one.levels and one.confusion.support.max() < len(one.measured) else one.score
-        for one in filter(None, card.latest)
-    ]
-    grade, words = grade_of(min(skills))
+        return "poor" if card.is_spoiled else "rough", ""
+    grade, words = grade_of(min(skills := card.skills))
     if grade != grade_of(skills[-1])[0]:
         return grade, f"{words} for some of the earlier data;"
     if grade == "good" and card.rises:
@@ -61,13 +54,9 @@ def verdict_sentences(
             part = "the new data, or of some class" if target.levels else "the new data"
             yield f"Fewer than {FEWEST_FOR_GOOD} {units} were tested of {part}, so these figures are uncertain."
     else:
-        fault = (
-            "has lost too much accuracy"
-            if card.harms or card.is_guessing
-            else f"is no better than version {parent} beyond chance"
-        )
+        fault = "has lost too much accuracy" if card.is_spoiled else f"is no better than version {parent} beyond chance"
         yield f"Version {card.version} {fault}, so it was not made current."
-        advice = "Do not rely on it; use" if card.harms or card.is_guessing else "Keep using"
+        advice = "Do not rely on it; use" if card.is_spoiled else "Keep using"
         yield f"{advice} version {parent}. On unseen {noun}s of the new data, version {card.version} has {new}."
     yield f"On those {counted(len(task.held), noun)}, which are from {task.name}, version {parent} had {before}."
     yield from card.contest.tell_flags(f"version {parent}")
@@ -142,6 +131,11 @@ def _explain_decision(checkpoint: Checkpoint, card: Scorecard, learning: Learnin
         yield f"It may fall by {card.margin:g} at most. {advice}"
     elif card.is_guessing:
         yield "On the new data it does hardly better than a guess. Check that each row has its own measured value."
+    elif card.is_spoiled:
+        yield (
+            "Its own test grades it poor. Check the new data's units, and that each row has its own measured value. "
+            f"To use it all the same, give `--rollback {card.version}`."
+        )
     elif not card.is_better:
         advice = "Learn again when there is more data."
         if not card.contest.figures[0]:

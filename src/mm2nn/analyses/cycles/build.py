@@ -39,7 +39,7 @@ def build_result(job: CyclesJob) -> Result:
         clustering = cluster_shapes(found.shapes, job.clusters, job.method, job.seed, found.is_marked)
         detection = validate(job, found)
     labels = clustering.labels
-    limits = find_limits(labels, found.usual_sizes, found.file_numbers, len(clustering.centres), found.is_marked)
+    limits = find_limits(labels, found.usual_sizes, found.file_numbers, len(clustering.centres), found.marks)
     clusters = name_clusters(job.names, clustering, limits)
     assigned = assign_cycles(clusters, found.shapes, found.sizes)
     names = [cluster.name for cluster in clusters]

@@ -16,7 +16,7 @@ from mm2nn.common.parallel import parallel_map
 from mm2nn.data import Dataset, Query, load_if_any
 from mm2nn.data.dataset import MARKED, Loaded
 from mm2nn.data.intake import Intake
-from mm2nn.ir.columns import Indices, Mask, Numbers, take_rows, to_array
+from mm2nn.ir.columns import Array, Indices, Mask, Numbers, take_rows, to_array
 from mm2nn.scoring.curves import batch_name, with_headings
 from mm2nn.scoring.recordings import recordings
 from mm2nn.scoring.watcher import Samples
@@ -52,9 +52,14 @@ class CycleSet:
         return pd.factorize(self.table["file"][~self.table["aborted"]])[0]
 
     @property
+    def marks(self) -> Array:
+        """Of the cycles that have a shape: the status of the alarm that an engineer has called normal, if any."""
+        files = self.table["file"][~self.table["aborted"]].astype(str)
+        return np.asarray(files.str.extract(f"^{MARKED} rising_share of (.+?) at ", expand=False).fillna(""), object)
+
+    @property
     def is_marked(self) -> Mask:
-        """Of the cycles that have a shape: whether an engineer has called them normal."""
-        return self.table["file"][~self.table["aborted"]].astype(str).str.startswith(MARKED).to_numpy(bool)
+        return np.asarray(self.marks != "")
 
     @property
     def sizes(self) -> dict[str, Numbers]:

@@ -14,6 +14,7 @@ HELD_SHARE, MOST_HELD = 0.25, 2_000
 REPLAY_SHARE, FEWEST_REPLAYED, MOST_REPLAYED = 0.25, 40, 500
 WINDOW = "raw window"  # the column of arrays that a convolutional network reads; no variable can have this name
 MOST_VALUES = 4_000_000  # in the raw windows of a buffer, and in those that are held out
+COINCIDENCE = 0.01  # the chance below which rows that are alike count as the same
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,23 @@ def split_off_test_rows(rows: Rows, random: np.random.Generator) -> Split:
 def fingerprints(table: pd.DataFrame) -> NDArray[np.uint64]:
     """A hash of each row. A window is known by its features."""
     return np.asarray(pd.util.hash_pandas_object(table.drop(columns=WINDOW, errors="ignore"), index=False), np.uint64)
+
+
+def count_repeats(prints: NDArray[np.uint64], earlier: NDArray[np.uint64]) -> int:
+    """The rows that are among the earlier ones; 0 if chance explains that, both row by row and three in a row.
+
+    Coarse readings recur. A new row matches by chance as often as an earlier row matches another (Good and Turing).
+    """
+    from scipy.stats import binom
+
+    def in_threes(rows: NDArray[np.uint64]) -> NDArray[np.uint64]:
+        return fingerprints(pd.DataFrame({"first": rows[:-2], "second": rows[1:-1], "third": rows[2:]}))
+
+    for own, theirs in ((prints, earlier), (in_threes(prints), in_threes(earlier))):
+        chance = pd.Series(theirs).duplicated(keep=False).sum() / max(len(theirs), 1)
+        if binom.sf(np.isin(own, theirs).sum() - 1, len(own), chance) < COINCIDENCE:
+            return int(np.isin(prints, earlier).sum())
+    return 0
 
 
 def _room(rows: Rows, most: int) -> int:

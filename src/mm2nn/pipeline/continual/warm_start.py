@@ -18,7 +18,7 @@ from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.assembly import Stage
 from mm2nn.pipeline.continual.checkpoint import Checkpoint, Seen
 from mm2nn.pipeline.continual.correction import corrected_answers
-from mm2nn.pipeline.continual.experience import fingerprints
+from mm2nn.pipeline.continual.experience import count_repeats, fingerprints
 from mm2nn.pipeline.continual.replay import (
     decay,
     expand_network,
@@ -65,10 +65,11 @@ class WarmStart:
             or (name in kept and (table[name].dtype == "category") != (kept[name].dtype == "category"))
         ]
 
-    def has_seen(self, table: pd.DataFrame) -> bool:
+    def count_seen(self, table: pd.DataFrame) -> int:
+        """The rows of the table that it has learned; 0 if chance explains that so many are alike."""
         spellings = table, table.assign(**dict(respell_levels(self.memory, table).items()))  # type: ignore[arg-type]
-        return any(
-            np.isin(fingerprints(one[list(columns)]), prints).any()
+        return max(
+            count_repeats(fingerprints(one[list(columns)]), prints)
             for columns, prints in self.seen
             for one in spellings
         )

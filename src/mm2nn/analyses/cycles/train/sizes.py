@@ -7,36 +7,53 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from mm2nn.analyses.cycles.runtime.model import SIZES
 from mm2nn.analyses.cycles.train.ward import FEWEST
-from mm2nn.ir.columns import Indices, Mask, Numbers
+from mm2nn.ir.columns import Array, Indices, Numbers
 
 Limits: TypeAlias = dict[str, tuple[float, float]]
 LEAST_MARGIN = 0.05  # of the logarithm
 
 
 def find_limits(
-    labels: Indices, sizes: Mapping[str, Numbers], files: Indices, count: int, marked: Mask | None = None
+    labels: Indices, sizes: Mapping[str, Numbers], files: Indices, count: int, marks: Array | None = None
 ) -> list[Limits]:
     """Fences outside the deciles of the logarithms, so that a tenth of faulty cycles does not widen them.
 
-    A few cycles beyond a fence that are marked as normal move that fence.
+    `marks` has, for each cycle, the status of the alarm with which it was marked as normal, or else an empty text.
+    Marked cycles move only the fence of that status, unless their cluster has too few others.
     """
-    marked = np.zeros(len(labels), bool) if marked is None else marked
+    marks = np.full(len(labels), "") if marks is None else marks
+    is_plain = marks == ""
+    is_basis = is_plain | (np.bincount(labels[is_plain], minlength=count) < FEWEST)[labels]
     limits = [Limits() for _ in range(count)]
     for name, values in sizes.items():
-        groups = {k: np.log(own) for k in range(count) if len(own := values[(labels == k) & (values > 0)])}
+        members = [(labels == label) & (values > 0) for label in range(count)]
+        groups = {k: np.log(own) for k in range(count) if len(own := values[members[k] & is_basis])}
         # A few cycles scatter less than new ones will, so no cluster has a smaller margin than the largest.
         least = max(_margin(max(groups.values(), key=len)), LEAST_MARGIN) if groups else 0
-        allowance = _between_files(np.where(marked, np.nan, values), labels, files)
+        allowance = _between_files(np.where(is_plain, values, np.nan), labels, files)
         for label in range(count) if groups else ():
             own = groups.get(label, max(groups.values(), key=len))
             fences = np.quantile(own, [0.1, 0.9]) + (max(_margin(own), least) + allowance) * np.array([-1, 1])
-            normal = np.log(values[(labels == label) & (values > 0) & marked])
-            for side, sign in enumerate((-1, 1)):
-                if len(beyond := normal[sign * normal > sign * fences[side]]) >= FEWEST:
-                    fences[side] = np.median(beyond) + sign * least
+            for side, (sign, status) in enumerate(zip((-1, 1), SIZES[name], strict=True)):
+                marked = members[label] & (marks == status)
+                fences[side] = sign * _moved(sign * fences[side], sign * np.log(values[marked]), files[marked], least)
             limits[label][name] = float(np.exp(fences[0])), float(np.exp(fences[1]))
     return limits
+
+
+def _moved(fence: float, marked: Numbers, files: Indices, margin: float) -> float:
+    """An upper fence, beyond the cycles that raised each marked alarm and those that join on to them without a gap.
+
+    A mark's stretch runs on after its alarm, and may hold a burst of another size that nobody has called normal.
+    """
+    marked, files = marked[marked > fence], files[marked > fence]
+    for file in np.unique(files) if len(marked) >= FEWEST else ():
+        ranked, first = np.sort(own := marked[files == file]), np.quantile(own[:FEWEST], 0.5, method="lower")
+        runs = np.cumsum(np.diff(ranked, prepend=ranked[0]) > margin)
+        fence = max(fence, float(np.quantile(ranked[runs == runs[ranked.searchsorted(first)]], 0.9)) + margin)
+    return fence
 
 
 def _between_files(values: Numbers, labels: Indices, files: Indices) -> float:

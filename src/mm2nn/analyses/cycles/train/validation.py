@@ -47,7 +47,7 @@ class _Fold:
 def validate(job: CyclesJob, found: CycleSet) -> Detection:
     """Clusters and limits are found anew without each fold."""
     shapes, sizes, files, folds = found.shapes, found.sizes, found.file_numbers, list[_Fold]()
-    usual, marked = found.usual_sizes, found.is_marked
+    usual, marks, marked = found.usual_sizes, found.marks, found.is_marked
     for split in interleaved_folds(np.arange(len(shapes)) * min(BLOCKS, len(shapes)) // len(shapes), FOLDS):
         known, test = _thinned(split.train, MOST_LEARNED), _thinned(split.test, MOST_TESTED)
         centres = with_marked(
@@ -56,7 +56,7 @@ def validate(job: CyclesJob, found: CycleSet) -> Detection:
         labels, distances = nearest(shapes[known], centres)
         radii = find_radii(labels, distances, len(centres))
         limits = find_limits(
-            labels, {name: one[known] for name, one in usual.items()}, files[known], len(centres), marked[known]
+            labels, {name: one[known] for name, one in usual.items()}, files[known], len(centres), marks[known]
         )
         clusters = [Cluster("", tuple(centres[k]), radii[k], 0, False, own) for k, own in enumerate(limits)]
         folds.append(_Fold(clusters, shapes[test], {name: values[test] for name, values in sizes.items()}))

@@ -1,0 +1,44 @@
+"""What speaks against a version that has won its trial, and the likely cause."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from mm2nn.common.text import amount
+from mm2nn.learning.confusion import Confusion
+from mm2nn.pipeline.grades import LEAST_SKILL
+from mm2nn.results.summary import Scores, Summary
+
+FAR = 1.5  # times the earlier median, or that many times less
+NO_SKILL = "In its own validation it is no better than a guess."
+
+
+def tell_if_poor(made: Summary, parent: Summary, *, has_far_inputs: bool = False) -> list[str]:
+    """Why a version's own grade bars it, if it does. A trial shows only that the other one is worse still.
+
+    A plant that drifts lowers the grade on later rows of any model, so there it is enough to keep some skill.
+    """
+    scores = made.validation or Scores()
+    if made.grade != "poor":
+        return []
+    skill = Confusion(np.array(scores.confusion)).skill if scores.confusion else scores.r2
+    if skill is not None and skill < LEAST_SKILL:
+        return [NO_SKILL]
+    if parent.grade == "poor" or (scores.scheme == "later" and not has_far_inputs):
+        return []
+    return [f"Its own validation grades it poor, and the version in use is {parent.grade}."]
+
+
+def tell_far_inputs(parent: Summary, new: pd.DataFrame) -> Iterator[str]:
+    """A sentence on each input of which most new values lie far outside the earlier range."""
+    for name, seen in parent.training_inputs.items():
+        if seen.low is None or seen.high is None or name not in new or new[name].dtype.kind not in "fi":
+            continue
+        if values := new[name].dropna().tolist():
+            now, was = float(np.median(values)), seen.middle(seen.low)
+            if not seen.low <= now <= seen.high and abs(now - was) > (FAR - 1) * min(abs(now), abs(was)):
+                yield (
+                    f"In the new data, {name} is typically {amount(now, seen.unit)}, far outside its earlier range of "
+                    f"{amount(seen.low, '')} to {amount(seen.high, seen.unit)}. Check that it is in the same unit."
+                )
