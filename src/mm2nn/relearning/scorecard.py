@@ -112,8 +112,8 @@ class Scorecard:
 
     @property
     def is_poor(self) -> bool:
-        """Whether it has no skill on any task, or earns that grade where its parent did not."""
-        return max(self.skills) < LEAST_SKILL or (grade_of(min(self.skills))[0] == "poor" and not self.was_poor)
+        """On the new task: with no skill, or poor where its parent was not. The margin rules the earlier ones."""
+        return (skill := self.skills[-1]) < LEAST_SKILL or (grade_of(skill)[0] == "poor" and not self.was_poor)
 
     @property
     def is_spoiled(self) -> bool:
