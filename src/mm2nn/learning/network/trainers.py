@@ -16,7 +16,7 @@ from mm2nn.learning.network.structure import Structure
 MARQUARDT_WEIGHTS = 300
 MARQUARDT_WORK = 4e8  # rows × weights², the cost of a step
 PUPIL_ROWS, PUPIL_STEPS, PUPIL_BATCH = 2_000, 50, 256
-SMALL_BATCHES_BELOW = 500  # rows of the teacher
+SMALL_BATCHES_BELOW = 2_000  # rows of the teacher
 SELDOM_STUCK = 12  # hidden neurons, from which a second start gains nothing
 ON_AXES = 0.4  # of the steps are enough where Adam works on principal axes
 
@@ -72,9 +72,8 @@ def train_pupils(
         starts = count + (sum(structure.hidden) < SELDOM_STUCK)
         tries = [marquardt(structure, x, y, penalty, PUPIL_STEPS, random, censoring) for _ in range(starts)]
         return [structure.network(weights) for weights, _ in sorted(tries, key=lambda found: found[1])[:count]]
-    for_precision = min(350 / penalty**0.5, 1_200)  # the penalty follows the teacher's squared error
     batch = PUPIL_BATCH // (1 + (rows < SMALL_BATCHES_BELOW))
-    steps = _fewer_on_axes(structure, np.clip(max(60 * rows**0.5, for_precision), 500, 5_000) * PUPIL_BATCH / batch)
+    steps = _fewer_on_axes(structure, np.clip(60 * rows**0.5, 1_100, 5_000) * PUPIL_BATCH / batch)
     subsets = [np.arange(len(x))] * count
     return list(map(structure.network, adam(structure, x, y, subsets, penalty, steps, random, censoring, batch=batch)))
 
