@@ -9,6 +9,7 @@ from fastapi.testclient import TestClient
 from scipy import stats
 
 import mm2nn
+from mm2nn.analyses.anomalies.runtime.judge import disturbed_for
 from mm2nn.analyses.anomalies.runtime.shift import MARKS, shift_of
 from mm2nn.analyses.anomalies.runtime.watcher import ADVICE
 from mm2nn.analyses.anomalies.summary import AnomaliesSummary
@@ -211,6 +212,29 @@ def test_a_state_between_the_modes_may_pass_but_not_stay(result):
     stuck = NEW.copy()
     stuck.iloc[600:700, 1:] = NEW.iloc[600:700, 1:].to_numpy() * 0.7 + NEW.iloc[100:200, 1:].to_numpy() * 0.3
     assert score(result, stuck).status[[602, 690]].tolist() == ["changing mode", "anomalous"]
+
+
+def test_a_change_of_mode_is_not_excused_anew_after_each_normal_sample():
+    is_odd = np.r_[np.tile([True, True, False], 20), [False] * 4, True]
+    first, quiet = disturbed_for(is_odd[:30])
+    rest = disturbed_for(is_odd[30:], first[-1], quiet)[0]
+    assert np.r_[first, rest][is_odd][-3:].tolist() == [58, 59, 1]
+
+
+@pytest.mark.parametrize("name", ["flow", "pressure", "current", "temperature"])
+@pytest.mark.parametrize("factor", [0.01, -3])
+def test_a_broken_sensor_changes_no_mode_and_takes_the_blame_alone(result, name, factor):
+    scored = score(result, with_fault(name, lambda values: factor * values)).loc[610:699]
+    assert set(scored["mode"]) == {1} and set(scored.status) == {"anomalous"}
+    assert {reason.split()[0] for reason in scored.reason} == {name} and scored.reason.str.contains(";").mean() < 0.1
+
+
+def test_a_brief_fault_in_the_one_signal_that_tells_the_modes_is_not_learned_as_a_change(tmp_path):
+    noise, minute = np.random.default_rng(0).normal(size=(2, 3_000)), np.arange(3_000)
+    heat = pd.Series(40.0 * (minute % 1_000 > 600)).ewm(alpha=0.05).mean() + noise[0] / 4
+    log = pd.DataFrame({"minute": minute, "heat": heat + 90 * (abs(minute - 1_400) < 3), "air": noise[1]})
+    first = summary_of(build(tmp_path, log, data='time "minute" [min]'))["episodes"][0]
+    assert (first["start"][:4], first["left_out"]) == ("1398", True)
 
 
 def test_a_fault_in_training_is_named_and_raises_no_limit(result, tmp_path):

@@ -27,7 +27,10 @@ def load(path: Path | str) -> Model:
         origin = (path.absolute(), manifest.files) if manifest else None
         if not (path / "model.pmml").is_file():
             kind = require_manifest(path).kind
-            raise InputError(f"{path} is a result of `{kind}` and holds no model.pmml; name a result of `predict`")
+            raise InputError(
+                f"{path} is a result of `{kind}` and holds no model.pmml; name a result of `predict`. "
+                "`score` and `monitor` take the results that watch signals"
+            )
         path /= "model.pmml"
     if not path.is_file():
         raise InputError(f"there is no file or folder {path}{similar_path(path)}")

@@ -26,7 +26,7 @@ def write_verdict(summary: AnomaliesSummary) -> Verdict:
     sentences = (
         f"The watch over {counted(len(summary.signals), 'signal')} {fault or 'is sound'}: "
         f"{percent(measured)} of held-out samples raised an alarm, where {percent(asked)} was asked for"
-        + (", which is within chance." if not fault and measured > 2 * asked else "."),
+        + (". The log is too short to tell the two apart." if not fault and measured > 2 * asked else "."),
         f"A step of about {amount(summary.smallest_step, digits=2)} standard deviations in one signal raises an alarm, "
         f"such as {amount(typical.smallest_step, typical.unit, 2)} in {typical.name}.",
         *_remarks(summary),
@@ -49,8 +49,8 @@ def _remarks(summary: AnomaliesSummary) -> Iterator[str]:
         )
     if drifts(summary.later_alarms, asked):
         yield (
-            f"The plant drifts: a model of the log's first half flags {percent(summary.later_alarms)} of the second. "
-            "Train on a longer log, and build again from time to time."
+            f"A model of the log's first half flags {percent(summary.later_alarms)} of the second, so the plant "
+            "drifted or did something new there. Train on a longer log, and build again from time to time."
         )
     if summary.passing_states:
         yield (
@@ -61,8 +61,9 @@ def _remarks(summary: AnomaliesSummary) -> Iterator[str]:
     if wandering := [one for one in summary.signals if one.wanders]:
         worst = max(wandering, key=lambda one: one.farthest_drift / one.deviation)
         yield (
-            f"The log does not show the usual level of {listed([one.name for one in wandering], most=5)}, only a slow "
-            "wandering. A drift as slow as that may raise no alarm until it is far out, such as "
+            f"The log shows a trend or a slow wandering, perhaps a faint one, in "
+            f"{listed([one.name for one in wandering], most=5)}. "
+            "A drift as slow as that may raise no alarm until it is far out, such as "
             f"{amount(worst.farthest_drift, worst.unit, 2)} from the mean of {worst.name}. "
             "A longer log may settle that."
         )

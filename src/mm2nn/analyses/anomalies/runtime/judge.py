@@ -9,13 +9,16 @@ from mm2nn.analyses.anomalies.runtime.model import Baseline
 from mm2nn.ir.columns import Mask, Numbers
 from mm2nn.ir.stateful import NEVER, time_since
 
+LULL = 5  # normal samples end a disturbance
+
 
 class Course(NamedTuple):
     """What the samples so far leave behind."""
 
     mode: int = -1
     since: float = NEVER  # samples since the mode changed
-    odd: float = 0  # samples in a row over a limit; more than a change of mode may take, if one of them jolted
+    odd: float = 0  # samples that a disturbance has lasted; more than a change of mode may take, if one jolted
+    quiet: float = NEVER  # samples since the last one over a limit
     state: Numbers = np.zeros(0)
 
 
@@ -40,14 +43,20 @@ def judge(baseline: Baseline, course: Course, mode: int, values: Numbers, is_bro
     parts, state = usual.track(values, state)
     scores = (statistics_of(parts) / baseline.limits[mode]).max(axis=1)
     is_changing = scores > 1
-    odd, rows = in_a_row(is_changing, course.odd), np.flatnonzero(is_changing)
+    (odd, quiet), rows = disturbed_for(is_changing, course.odd, course.quiet), np.flatnonzero(is_changing)
     if baseline.changeover and len(rows):
         jolts = np.asarray((np.abs(np.diff(values, axis=0, prepend=[last])) > baseline.jolts).any(axis=1))
         odd += baseline.changeover * (in_a_row(~jolts, np.inf) < odd)
         is_changing[rows] = baseline.may_be_changing(mode, values[rows], rows.astype(float) + since)
     is_changing &= odd <= baseline.changeover
     scores[is_changing] = 1.0
-    return Judgement(scores, is_changing, parts, Course(mode, since + len(values), float(odd[-1]), state))
+    return Judgement(scores, is_changing, parts, Course(mode, since + len(values), float(odd[-1]), quiet, state))
+
+
+def disturbed_for(is_odd: Mask, before: float = 0, quiet: float = NEVER) -> tuple[Numbers, float]:
+    """For each sample, how long its disturbance has lasted, which a brief lull does not end. Also the last lull."""
+    lulls = in_a_row(~is_odd, quiet)
+    return in_a_row(lulls < LULL, before), float(lulls[-1])
 
 
 def in_a_row(holds: Mask, before: float) -> Numbers:

@@ -14,6 +14,7 @@ from mm2nn.scoring.input_spec import InputSpec, load_stored
 
 FILE = "anomalies.json"
 MOST_NAMED, WORTH_NAMING = 3, 0.5  # signals; of the first one's score
+PLAINLY_OUT = 3.0  # times the score of a signal
 ENVELOPE, LEAVING = 5.0, 2.5  # standard deviations
 SETTLING = 50  # samples, for the averages
 PLAINEST = Check.RANGE, Check.FROZEN, Check.LEVEL, Check.RELATION, Check.SHIFT  # the first that fails says most
@@ -30,9 +31,13 @@ class Reason(NamedTuple):
 
 
 def nearest_mode(values: Numbers, centres: Numbers, scale: Numbers) -> Indices:
-    """For each sample."""
+    """For each sample. The farther a reading lies beyond all centres, the less say it has: its sensor may be faulty."""
+    if len(centres) == 1:
+        return np.zeros(len(values), np.intp)
     points, centres = ((one - centres[0]) / scale for one in (values, centres))
-    return np.asarray(((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1), np.intp)
+    within = points.clip(centres.min(axis=0), centres.max(axis=0))
+    say = 1 / (1 + np.abs(points - within))
+    return np.asarray((say @ (centres**2).T - 2 * (say * within) @ centres.T).argmin(axis=1), np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +78,8 @@ class Baseline:
     def reason(self, mode: int, shares: Numbers, values: Numbers) -> Reason:
         """Of one sample, whose `shares` are checks × signals."""
         sizes, names, usual = np.abs(shares), list(self.units), self.modes[mode]
-        scores, told = sizes.max(axis=0), list[str]()
+        # A reading far out upsets the relations of healthy signals as much as its own.
+        scores, told = sizes.max(axis=0) * np.where(sizes[Check.RANGE] > 1, PLAINLY_OUT, 1), list[str]()
         first, *others = np.argsort(-scores)[:MOST_NAMED].tolist()
         places = [first, *(place for place in others if scores[place] >= max(WORTH_NAMING * scores[first], 1))]
         for place in places:

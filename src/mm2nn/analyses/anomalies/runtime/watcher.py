@@ -136,9 +136,9 @@ class LogWatcher:
 
     def set_state(self, state: Any) -> None:
         plain, last, averages, episodes, self._heard = state
-        self._latest, mode, since, odd, self._now, self._is_broken, self._off_rate = plain
+        self._latest, mode, since, odd, quiet, self._now, self._is_broken, self._off_rate = plain
         self._last, self._episodes = np.array(last, float), Episodes(**episodes)
-        self._course = Course(mode, since, odd, np.array(averages))
+        self._course = Course(mode, since, odd, quiet, np.array(averages))
 
     def _judge(self, mode: int, values: Numbers) -> tuple[Numbers, dict[int, Reason]]:
         """The scores, and the reasons of the odd rows. One that is changing mode has none."""

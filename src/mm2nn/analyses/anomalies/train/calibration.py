@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from mm2nn.analyses.anomalies.job import AnomaliesJob
-from mm2nn.analyses.anomalies.runtime.episodes import QUIET
+from mm2nn.analyses.anomalies.runtime.judge import LULL, disturbed_for
 from mm2nn.analyses.anomalies.runtime.mode import Check, Mode
 from mm2nn.analyses.anomalies.runtime.model import Baseline
 from mm2nn.analyses.anomalies.train.log import FOLDS, MOST_LEFT_OUT, TrainingLog
@@ -80,7 +80,7 @@ def _calibrate(job: AnomaliesJob, log: TrainingLog, by_state: Calibration | None
     """
     states = len(by_state.log.centres) if by_state else 0
     limits_of = partial(_limits, rate=job.false_alarms, is_passing=states > 0)
-    is_fault, is_changeover, changeover = _sort_out(_rough_scores(log), log.turns)
+    is_fault, is_changeover, changeover = _sort_out(_rough_scores(log), log)
     is_fault &= by_state.is_fault if by_state else True
     modes, fits, limits, scores, later = [], [], [], np.zeros(len(log.values)), []
     for part in log.by_mode:
@@ -127,9 +127,8 @@ def _rough_scores(log: TrainingLog) -> Numbers:
 
 
 def _excused(baseline: Baseline, log: TrainingLog, scores: Numbers) -> Mask:
-    clock = np.arange(1.0, len(scores) + 1)
-    since = time_since(log.turns, clock, NEVER)
-    excused: Mask = (scores > 1) & (time_since(scores <= 1, clock, 0) <= baseline.changeover)
+    since = time_since(log.turns, np.arange(1.0, len(scores) + 1), NEVER)
+    excused: Mask = (scores > 1) & (disturbed_for(scores > 1)[0] <= baseline.changeover)
     for mode, rows in enumerate(part.rows[excused[part.rows]] for part in log.by_mode):
         excused[rows] = baseline.may_be_changing(mode, log.values[rows], since[rows])
     return excused
@@ -159,16 +158,22 @@ def _shift_limit(blocks: list[Numbers], rate: float) -> float:
     return SHIFT_MARGIN * max(usual, 1) * max(-math.log(rate) / math.log(len(blocks[0]) + 1), 1)
 
 
-def _sort_out(scores: Numbers, turns: Mask) -> tuple[Mask, Mask, int]:
-    """Of the stretches with high scores: the gross faults, those at a change of mode, and how long the latter take."""
-    labels, count = ndimage.label(ndimage.maximum_filter1d(scores > 1, QUIET // 2))
+def _sort_out(scores: Numbers, log: TrainingLog) -> tuple[Mask, Mask, int]:
+    """Of the stretches with high scores: the gross faults, those at a change of mode, and how long the latter take.
+
+    One that ends in the mode in which it began is no change of mode, unless the plant often does that.
+    """
+    labels, count = ndimage.label(ndimage.maximum_filter1d(scores > 1, LULL))
     lengths, peaks = np.bincount(labels), ndimage.maximum(scores, labels, np.arange(count + 1))
-    at_turns = np.setdiff1d(labels[turns | np.roll(turns, -1)], [0])
+    most, spans = FEW_FAULTS + len(scores) // SAMPLES_FOR_A_FAULT, ndimage.find_objects(labels)
+    at_turns = np.setdiff1d(labels[log.turns | np.roll(log.turns, -1)], [0])
+    leads_on = np.array([np.ptp(log.modes[spans[one - 1]][[0, -1]]) > 0 for one in at_turns], bool)
+    at_turns = at_turns[leads_on | ((~leads_on).sum() > most)]
     longest = 2 * int(np.median(lengths[at_turns])) if len(at_turns) else 0
     changes = at_turns[lengths[at_turns] <= longest]
     faults = np.setdiff1d(np.flatnonzero(peaks > GROSS), [0, *changes])
     faults = faults[np.argsort(-peaks[faults])]
-    if len(faults) > (most := FEW_FAULTS + len(scores) // SAMPLES_FOR_A_FAULT):
+    if len(faults) > most:
         faults = faults[peaks[faults] > GROSS * peaks[faults[most]]]
     faults = faults[np.cumsum(lengths[faults]) <= MOST_LEFT_OUT * len(scores)]
     return np.isin(labels, faults), np.isin(labels, changes), longest
