@@ -131,7 +131,7 @@ def test_the_weights_of_a_cnn_serve_a_machine_with_eight_windows_but_not_the_run
         shutil.copytree(
             home / "old" / health, tmp_path / "seen" / health, ignore=lambda *_: ["1.csv", "2.csv", "3.csv"]
         )
-    with pytest.raises(InputError, match="has seen some of these very rows"):
+    with pytest.raises(InputError, match="has seen 10 of these very rows"):
         mm2nn.reuse(HUM.format(tmp_path / "seen", "x, y { window 64 }"), tmp_path / "again", base=heirs)
 
 
