@@ -10,6 +10,7 @@ from scipy import stats
 
 import mm2nn
 from mm2nn.analyses.anomalies.runtime.judge import disturbed_for
+from mm2nn.analyses.anomalies.runtime.model import Baseline
 from mm2nn.analyses.anomalies.runtime.shift import MARKS, shift_of
 from mm2nn.analyses.anomalies.runtime.watcher import ADVICE
 from mm2nn.analyses.anomalies.summary import AnomaliesSummary
@@ -238,13 +239,36 @@ def test_a_brief_fault_in_the_one_signal_that_tells_the_modes_is_not_learned_as_
 
 
 def test_a_fault_in_training_is_named_and_raises_no_limit(result, tmp_path):
-    spoilt = summary_of(build(tmp_path, with_fault("current", lambda values: values + 2, NORMAL)))
-    first, steps = (
-        spoilt["episodes"][0],
-        [[one["smallest_step"] for one in s["signals"]] for s in (spoilt, summary_of(result))],
-    )
+    spoilt = build(tmp_path, with_fault("current", lambda values: values + 2, NORMAL))
+    first, (own, clean) = summary_of(spoilt)["episodes"][0], map(Baseline.read, (spoilt, result))
     assert (first["start"], first["left_out"], first["signals"][0]) == ("2026-03-02 10:00:00", True, "current")
-    assert all(0.7 * clean < step < 1.2 * clean for step, clean in zip(*steps, strict=True))
+    assert own.limits == pytest.approx(clean.limits, rel=0.06)
+    assert own.modes[0].spreads * own.modes[0].scale == pytest.approx(
+        clean.modes[0].spreads * clean.modes[0].scale, rel=0.05
+    )
+
+
+def three_loads(seed):
+    """A pump that ramps from one to another every 400 minutes. It is at the lowest from minute 2,000 to 2,400."""
+    load = pd.Series(np.tile(np.repeat([0.3, 0.6, 1, 0.6, 1], 400), 3)).rolling(12, min_periods=1).mean().to_numpy()
+    values = np.outer(load, [100, 30, 15, 1]) + np.random.default_rng(seed).normal(0, [1, 0.4, 0.5, 0.08], (6_000, 4))
+    return pd.DataFrame(values, columns=["flow", "current", "heat", "shake"]).reset_index(names="time")
+
+
+def test_one_sensor_that_reads_as_in_another_mode_is_neither_a_mode_nor_a_change_of_it(tmp_path):
+    result, new = build(tmp_path, three_loads(0)), three_loads(1)[:2_400]
+    assert summary_of(result)["smallest_step"] < 3
+    for name, step in (("current", 21), ("shake", 0.65)):
+        scored = score(result, new.assign(**{name: new[name] + step * (new.time >= 2_040)}))[2_045:]
+        assert scored["mode"].value_counts(normalize=True).max() > 0.99
+        assert scored.anomalous.mean() > 0.9 and scored.anomalous[:25].sum() > 20
+        assert {reason.split()[0] for reason in scored.reason[scored.anomalous == 1]} == {name}
+
+
+def test_a_wild_stretch_in_training_merges_no_modes(tmp_path):
+    log = three_loads(0)
+    log.loc[2_550:2_570, "heat"] = 999
+    assert len(summary_of(build(tmp_path, log))["modes"]) == 3
 
 
 def test_an_error_code_neither_blinds_a_signal_nor_hides_a_later_fault(result, tmp_path):

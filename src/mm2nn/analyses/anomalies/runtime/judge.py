@@ -46,8 +46,10 @@ def judge(baseline: Baseline, course: Course, mode: int, values: Numbers, is_bro
     (odd, quiet), rows = disturbed_for(is_changing, course.odd, course.quiet), np.flatnonzero(is_changing)
     if baseline.changeover and len(rows):
         jolts = np.asarray((np.abs(np.diff(values, axis=0, prepend=[last])) > baseline.jolts).any(axis=1))
+        is_changing[rows] = baseline.may_be_changing(
+            mode, values[rows], is_arriving(rows.astype(float) + since, odd[rows])
+        )
         odd += baseline.changeover * (in_a_row(~jolts, np.inf) < odd)
-        is_changing[rows] = baseline.may_be_changing(mode, values[rows], rows.astype(float) + since)
     is_changing &= odd <= baseline.changeover
     scores[is_changing] = 1.0
     return Judgement(scores, is_changing, parts, Course(mode, since + len(values), float(odd[-1]), quiet, state))
@@ -57,6 +59,11 @@ def disturbed_for(is_odd: Mask, before: float = 0, quiet: float = NEVER) -> tupl
     """For each sample, how long its disturbance has lasted, which a brief lull does not end. Also the last lull."""
     lulls = in_a_row(~is_odd, quiet)
     return in_a_row(lulls < LULL, before), float(lulls[-1])
+
+
+def is_arriving(since: Numbers, disturbed: Numbers) -> Mask:
+    """Whether the plant has not yet settled since its mode changed. Both count samples."""
+    return np.asarray(since <= disturbed + LULL)
 
 
 def in_a_row(holds: Mask, before: float) -> Numbers:

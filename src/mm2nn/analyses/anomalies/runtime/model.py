@@ -15,7 +15,8 @@ from mm2nn.scoring.input_spec import InputSpec, load_stored
 FILE = "anomalies.json"
 MOST_NAMED, WORTH_NAMING = 3, 0.5  # signals; of the first one's score
 PLAINLY_OUT = 3.0  # times the score of a signal
-ENVELOPE, LEAVING = 5.0, 2.5  # standard deviations
+ENVELOPE, LEAVING = 5.0, 2.5  # standard deviations in a mode
+NEAR = 0.5  # standard deviations of the whole log
 SETTLING = 50  # samples, for the averages
 PLAINEST = Check.RANGE, Check.FROZEN, Check.LEVEL, Check.RELATION, Check.SHIFT  # the first that fails says most
 
@@ -31,13 +32,16 @@ class Reason(NamedTuple):
 
 
 def nearest_mode(values: Numbers, centres: Numbers, scale: Numbers) -> Indices:
-    """For each sample. The farther a reading lies beyond all centres, the less say it has: its sensor may be faulty."""
+    """For each sample, by a distance in which one faulty sensor can't outvote the others.
+
+    It grows only linearly (pseudo-Huber), and the farther a reading lies beyond all centres, the less say it has.
+    """
     if len(centres) == 1:
         return np.zeros(len(values), np.intp)
-    points, centres = ((one - centres[0]) / scale for one in (values, centres))
-    within = points.clip(centres.min(axis=0), centres.max(axis=0))
-    say = 1 / (1 + np.abs(points - within))
-    return np.asarray((say @ (centres**2).T - 2 * (say * within) @ centres.T).argmin(axis=1), np.intp)
+    within = values.clip(centres.min(axis=0), centres.max(axis=0))
+    say = 1 / (1 + np.abs(values - within) / scale)
+    distances = [(say * np.sqrt(((within - centre) / scale) ** 2 + NEAR**2)).sum(axis=1) for centre in centres]
+    return np.asarray(np.argmin(distances, axis=0), np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,20 +58,27 @@ class Baseline:
     limits: Numbers  # modes × checks
     changeover: int  # the samples that a change of mode may take
     jolts: Numbers  # from one sample to the next; no change of mode moves a signal so far
+    head_starts: Numbers  # how far a signal may go towards another mode before a second one follows
 
     @property
     def lead(self) -> int:
         """The samples before one that bear on its score."""
         return max(SETTLING, *(MARKS * mode.stride for mode in self.modes))
 
-    def may_be_changing(self, mode: int, values: Numbers, since: Numbers) -> Mask:
-        """Whether a sample lies among the modes, and is on its way to another or came from one `since` samples ago."""
+    def may_be_changing(self, mode: int, values: Numbers, is_arriving: Mask) -> Mask:
+        """Whether a sample lies among the modes, and is on its way to another or still arriving from one."""
         ends = np.array([one.centre + side * ENVELOPE * one.scale for one in self.modes for side in (-1, 1)])
         is_among = ((ends.min(axis=0) <= values) & (values <= ends.max(axis=0))).all(axis=1)
+        gone = self.departures(mode, values)
+        is_leaving = ((gone > 0).sum(axis=2) > 1) | ((gone > 0) & (gone <= self.head_starts)).any(axis=2)
+        return np.asarray(is_among & (is_arriving | is_leaving.any(axis=1)))
+
+    def departures(self, mode: int, values: Numbers) -> Numbers:
+        """Samples × modes × signals: how far a signal has gone towards that mode, or 0 if it has not left this one."""
         usual = self.modes[mode]
         others = usual.scaled(np.array([one.centre for one in self.modes]))
         towards = usual.scaled(values)[:, None] * np.sign(others) * (np.abs(others) > ENVELOPE)
-        return np.asarray(is_among & ((since <= self.changeover) | (towards > LEAVING).any(axis=(1, 2))))
+        return np.asarray(towards * (towards > LEAVING) * usual.scale)
 
     def contributions(self, mode: int, parts: Numbers) -> Numbers:
         """`parts` over their limits. The joint score goes to its largest part, and to the others in proportion."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from mm2nn.analyses.anomalies.job import AnomaliesJob
-from mm2nn.analyses.anomalies.runtime.judge import LULL, disturbed_for
+from mm2nn.analyses.anomalies.runtime.judge import LULL, disturbed_for, is_arriving
 from mm2nn.analyses.anomalies.runtime.mode import Check, Mode
 from mm2nn.analyses.anomalies.runtime.model import Baseline
 from mm2nn.analyses.anomalies.train.log import FOLDS, MOST_LEFT_OUT, TrainingLog
@@ -23,7 +23,7 @@ ROUGH_RATE, GROSS = 0.002, 4.0  # for the limit of the bulk; times that limit
 MOST_SEEN_ONCE = 3  # steady states that may be modes, as the campaigns of a few products are
 LOOSER = 4  # times: half of a steady mode's few samples make a poor model by chance alone
 SHIFT_MARGIN = 2.0  # times the square that a usual block reaches; one shift lasts for many samples
-JOLT = 2.0  # times a signal's largest move from one sample to the next
+JOLT, HEAD_START = 2.0, 1.5  # times a signal's largest: move from one sample to the next; lead in a change of mode
 FEW_FAULTS, SAMPLES_FOR_A_FAULT = 3, 3_000  # what is commoner is how the process runs
 
 
@@ -112,8 +112,12 @@ def _calibrate(job: AnomaliesJob, log: TrainingLog, by_state: Calibration | None
         np.array(limits),
         changeover,
         jolts,
+        head_starts=np.zeros(len(jolts)),
     )
-    excused, later_alarms = _excused(baseline, log, scores), float(np.vstack(later).any(axis=1).mean())
+    since = time_since(log.turns, np.arange(1.0, len(scores) + 1), NEVER)
+    is_leaving = is_changeover & ~is_arriving(since, disturbed_for(is_changeover)[0])
+    baseline = replace(baseline, head_starts=_head_starts(baseline, log, is_leaving))
+    excused, later_alarms = _excused(baseline, log, scores, since), float(np.vstack(later).any(axis=1).mean())
     return Calibration(baseline, log, fits, scores, is_fault, excused, later_alarms, states)
 
 
@@ -126,11 +130,21 @@ def _rough_scores(log: TrainingLog) -> Numbers:
     return scores
 
 
-def _excused(baseline: Baseline, log: TrainingLog, scores: Numbers) -> Mask:
-    since = time_since(log.turns, np.arange(1.0, len(scores) + 1), NEVER)
-    excused: Mask = (scores > 1) & (disturbed_for(scores > 1)[0] <= baseline.changeover)
+def _head_starts(baseline: Baseline, log: TrainingLog, is_leaving: Mask) -> Numbers:
+    """From the farthest that each signal went alone, towards the mode that came next."""
+    farthest, turns = np.zeros(len(baseline.units)), np.flatnonzero(log.turns)
+    for mode, rows in enumerate(part.rows[is_leaving[part.rows]] for part in log.by_mode):
+        goals = log.modes[turns[turns.searchsorted(rows).clip(max=len(turns) - 1)]]
+        gone = baseline.departures(mode, log.values[rows])[np.arange(len(rows)), goals]
+        farthest = np.maximum(farthest, gone[(gone > 0).sum(axis=1) == 1].max(axis=0, initial=0))
+    return HEAD_START * farthest
+
+
+def _excused(baseline: Baseline, log: TrainingLog, scores: Numbers, since: Numbers) -> Mask:
+    disturbed = disturbed_for(scores > 1)[0]
+    excused: Mask = (scores > 1) & (disturbed <= baseline.changeover)
     for mode, rows in enumerate(part.rows[excused[part.rows]] for part in log.by_mode):
-        excused[rows] = baseline.may_be_changing(mode, log.values[rows], since[rows])
+        excused[rows] = baseline.may_be_changing(mode, log.values[rows], is_arriving(since[rows], disturbed[rows]))
     return excused
 
 

@@ -10,13 +10,14 @@ from mm2nn.analyses.anomalies.job import AnomaliesJob
 from mm2nn.analyses.anomalies.runtime.mode import Mode, first_state, statistics_of
 from mm2nn.analyses.anomalies.runtime.model import nearest_mode
 from mm2nn.analyses.anomalies.runtime.readings import as_judged
-from mm2nn.analyses.anomalies.train.modes import MOST_MODES, find_modes, fit_mode, with_marked_modes
+from mm2nn.analyses.anomalies.train.modes import LEAST_SHARE, MOST_MODES, find_modes, fit_mode, with_marked_modes
 from mm2nn.common.errors import InputError
 from mm2nn.ir.columns import Indices, Mask, Numbers
 from mm2nn.signals.resampling import split_recording
 
 FOLDS, STRETCH, MOST_FITTED = 5, 2_000, 30_000  # the last two in samples
 CODE, LEAST_CODE = 1_000, 9_999  # times the usual range; in size
+TAIL = LEAST_SHARE / 2
 BRIEF = 0.15  # of the longest stay in a mode
 WILD, MOST_LEFT_OUT = 6.0, 0.3  # robust standard deviations; of the samples
 
@@ -48,8 +49,10 @@ class TrainingLog:
         values = np.vstack([as_judged(readings[run], np.nan * readings[0], job.counters)[0] for run in runs])
         noise = np.array(list(map(_rounding_error, values.T)))
         values = np.where(np.isnan(values), np.nan_to_num(np.nanmedian(values, axis=0)), values)
-        scale = np.maximum(values.std(axis=0), noise)
-        centres = find_modes(values, scale, most_modes, job.seed)
+        # What is too rare to be a mode may be a fault, and must not squeeze the modes together.
+        tamed = values.clip(*np.quantile(values[:: len(values) // MOST_FITTED + 1], [TAIL, 1 - TAIL], axis=0))
+        scale = np.maximum(tamed.std(axis=0), noise)
+        centres = find_modes(tamed, scale, most_modes, job.seed)
         files, is_marked = job.dataset.origin["file"].cat.codes.to_numpy()[job.rows], job.dataset.is_marked[job.rows]
         marked = (values[files == file] for file in np.unique(files[is_marked]))
         modes = nearest_mode(values, centres := with_marked_modes(centres, marked, values, scale), scale)
