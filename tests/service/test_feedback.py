@@ -211,6 +211,16 @@ def test_a_build_under_a_renamed_results_old_name_does_not_take_its_feedback(fol
     assert [one.name for one in folder.glob("*.monitor")] == ["press.monitor"]
 
 
+def test_feedback_is_found_by_a_result_that_was_built_again_and_then_moved(folder, plant, tmp_path_factory):
+    with TestClient(create_app(folder, token="secret"), "http://localhost") as client:
+        predict(client, plant(3, 5))
+        told(client, [9, 9])
+    mm2nn.build(SMALL, folder, plant(30, 6).assign(force=force))
+    moved = (folder / "force").rename(tmp_path_factory.mktemp("moved") / "force")
+    found = mm2nn.gather_feedback(moved, folder)
+    assert (found.added, found.health.measured, found.health.unlearned) == (2, 0, 2)
+
+
 def test_feedback_comes_home_with_one_command_and_each_row_once(start, folder, results, plant, tmp_path, monkeypatch):
     home, (_, edge) = shutil.copytree(results[0], tmp_path / "home" / "force"), start()
     address = str(edge.base_url)

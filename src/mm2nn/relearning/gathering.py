@@ -44,9 +44,9 @@ def gather_feedback(folder: Path | str, source: Path | str | None = None, *, ado
     """
     summary, added = Summary.read(folder := Path(folder)), 0
     if source is not None:
-        with _copy_of(str(source), folder) as path:
+        with _copy_of(str(source), folder) as (path, has_lineage):
             known, found = versions_of(folder) | versions_in(path_of(folder)), versions_in(path)
-            if found and not found & known and not adopt:
+            if found and not (found & known or has_lineage or adopt):
                 raise InputError(
                     f"the feedback of {source} is on no version of {folder}, so it was not taken; "
                     "give --adopt if it is of the same machine"
@@ -58,21 +58,27 @@ def gather_feedback(folder: Path | str, source: Path | str | None = None, *, ado
     lines = [f"Took {counted(added, 'new row')} of feedback from {source}."] if source is not None else []
     others = list(tell_of_others(folder)) or [NONE_HERE] * (not feedback.is_kept(folder))
     lines += [f"Advice: {health.advice}", *health.reasons, *others]
+    if health.unlearned and not health.measured:
+        lines.append(f"It has feedback on {counted(health.unlearned, 'row')}, which `learn` can use.")
     if health.advice == "relearn" and health.unlearned:
         lines += [f"{step.text}\n    {step.command}" for step in health.next_steps(folder, summary)]
     return Gathered(health, added, "\n".join(lines))
 
 
 @contextmanager
-def _copy_of(source: str, folder: Path) -> Iterator[Path]:
-    """So that a store of an earlier format is migrated here, and not where it is in use."""
+def _copy_of(source: str, folder: Path) -> Iterator[tuple[Path, bool]]:
+    """A store's copy, and whether it was named after the result's lineage.
+
+    So one of an earlier format is migrated here, and not where it is in use.
+    """
     with TemporaryDirectory() as scratch:
         copy, name = Path(scratch, "feedback.sqlite"), folder.resolve().name
         if "://" in source:
             _download(source, name, copy)
+            yield copy, False
         else:
-            feedback.copy_store(_find_file(Path(source), name, lineage_at(folder)), copy)
-        yield copy
+            feedback.copy_store(found := _find_file(Path(source), name, lineage := lineage_at(folder)), copy)
+            yield copy, found.name.endswith(f".{lineage}{SUFFIX}")
 
 
 def _find_file(source: Path, name: str, lineage: str) -> Path:
