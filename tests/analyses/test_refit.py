@@ -113,6 +113,21 @@ def test_spoiled_data_is_held_back_and_makes_one_version(sound, fault, forget):
     assert "Next:" not in first.account
 
 
+@pytest.mark.parametrize(
+    ("slip", "is_real"),
+    [
+        (lambda new: new.assign(a=1.8 * new.a + 32), False),
+        (lambda new: new.assign(y=1_000 * new.y), False),
+        (lambda new: new.assign(a=new.a + 273.15, b=60 * new.b), False),
+        (lambda new: new.assign(a=new.a + 3, y=new.y + 14 * 3), True),
+        (lambda new: new.assign(y=new.y + 100), True),
+    ],
+    ids=["fahrenheit", "metric", "two", "wider", "shifted"],
+)
+def test_another_unit_is_told_from_a_process_that_has_moved_as_far(sound, slip, is_real):
+    assert mm2nn.learn(sound, slip(plane(1)), forget=True).is_current == is_real
+
+
 @pytest.mark.parametrize("fault", ["join", "unit"])
 def test_a_version_that_is_poor_is_held_back_though_a_rough_one_does_worse_still(tmp_path, fault):
     def noisy(seed, count):
@@ -126,19 +141,19 @@ def test_a_version_that_is_poor_is_held_back_though_a_rough_one_does_worse_still
 
 
 @pytest.mark.parametrize(
-    ("parent", "scheme", "r2", "far", "is_barred"),
+    ("parent", "scheme", "r2", "follows_drift", "is_barred"),
     [
-        ("fair", "shuffled", 0.3, False, True),
+        ("fair", "shuffled", 0.3, True, True),
         ("poor", "shuffled", 0.3, False, False),
-        ("poor", "shuffled", 0.0, False, True),
-        ("fair", "later", 0.3, False, False),
-        ("fair", "later", 0.3, True, True),
-        ("fair", "later", 0.0, False, True),
+        ("poor", "shuffled", 0.0, True, True),
+        ("fair", "later", 0.0, True, False),
+        ("fair", "later", 0.3, False, True),
+        ("poor", "later", 0.0, False, True),
     ],
 )
-def test_which_poor_versions_are_barred(parent, scheme, r2, far, is_barred):
+def test_which_poor_versions_are_barred(parent, scheme, r2, follows_drift, is_barred):
     made = Summary(**BLANK | {"grade": "poor", "validation": {"scheme": scheme, "r2": r2}})
-    assert bool(tell_if_poor(made, Summary(**BLANK | {"grade": parent}), has_far_inputs=far)) == is_barred
+    assert bool(tell_if_poor(made, Summary(**BLANK | {"grade": parent}), follows_drift=follows_drift)) == is_barred
 
 
 def test_forgetting_follows_a_shift_of_one_typical_error_from_60_rows(first_plane, tmp_path):

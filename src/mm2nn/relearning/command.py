@@ -29,6 +29,7 @@ from mm2nn.relearning.lab_values import load_with_lab_values, without_lab_values
 from mm2nn.relearning.recordings import load_lessons, with_remedies
 from mm2nn.relearning.refit import REFIT, Refit
 from mm2nn.relearning.scorecard import score_versions
+from mm2nn.relearning.slips import tell_slips
 from mm2nn.relearning.version import build_version
 from mm2nn.results import store, versions
 from mm2nn.results.display import ShownResult
@@ -231,6 +232,7 @@ def _train_on(folder: Path, summary: Summary, archive: Archive | None, request: 
     ancestors = {one: _read_checkpoint(versions.version_folder(folder, one)) for one in earlier} | {parent: checkpoint}
     flagged = relearner.find_flagged(checkpoint, after)
     card = score_versions(ancestors | {number: after}, request.margin, flagged, was_poor=summary.grade == "poor")
+    card = replace(card, slips=tuple(tell_slips(folder, summary, checkpoint.kept_rows.table, dataset)))
     learning = Learning(strategy=strategy, parent=parent, caveat=groups.caveat, feedback_until=until)
     made = build_version(relearner, summary, after, dataset, card, learning, request.seed)
     if not archive:

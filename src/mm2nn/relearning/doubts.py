@@ -14,18 +14,19 @@ FAR = 1.5  # times the earlier median, or that many times less
 NO_SKILL = "In its own validation it is no better than a guess."
 
 
-def tell_if_poor(made: Summary, parent: Summary, *, has_far_inputs: bool = False) -> list[str]:
+def tell_if_poor(made: Summary, parent: Summary, *, follows_drift: bool = False) -> list[str]:
     """Why a version's own grade bars it, if it does. A trial shows only that the other one is worse still.
 
-    A plant that drifts lowers the grade on later rows of any model, so there it is enough to keep some skill.
+    A plant that drifts lowers the grade on later rows of any model, so there it is enough that it `follows_drift`:
+    it had some skill on the latest rows, and no input has leapt.
     """
     scores = made.validation or Scores()
-    if made.grade != "poor":
+    if made.grade != "poor" or (scores.scheme == "later" and follows_drift):
         return []
     skill = Confusion(np.array(scores.confusion)).skill if scores.confusion else scores.r2
     if skill is not None and skill < LEAST_SKILL:
         return [NO_SKILL]
-    if parent.grade == "poor" or (scores.scheme == "later" and not has_far_inputs):
+    if parent.grade == "poor":
         return []
     return [f"Its own validation grades it poor, and the version in use is {parent.grade}."]
 

@@ -14,10 +14,12 @@ from mm2nn.common.text import amount, counted, listed
 from mm2nn.data import Dataset
 from mm2nn.data.lots import find_copies, take
 from mm2nn.ir.columns import Mask, level_key
+from mm2nn.pipeline.grades import LEAST_SKILL
 from mm2nn.pipeline.problem import FEWEST_ROWS
 from mm2nn.pipeline.validation import MUCH_WORSE
 from mm2nn.relearning.doubts import tell_far_inputs, tell_if_poor
 from mm2nn.relearning.lab_values import without_lab_values
+from mm2nn.relearning.slips import DOUBTFUL, MEND, tell_slips
 from mm2nn.relearning.trial import (
     AS_GUESSED,
     MOST_TESTED,
@@ -95,12 +97,15 @@ class Refit:
         new = self.new[self.archive.name]
         news = dict(self._find_news(new))
         trial = self._hold_trial(self._plan(new, np.any([np.zeros(len(new.table), bool), *news.values()], axis=0)))
-        made, harms, far = trial.made, trial.harms, list(tell_far_inputs(self.summary, new.table))
+        slips = tell_slips(self.folder, self.summary, self.archive.dataset.table, new)
+        made, harms = trial.made, slips or trial.harms
+        far = [] if slips else list(tell_far_inputs(self.summary, new.table))
         if trial.wins and not harms:
             progress.info("%s: it has won, so fitting on all the rows", self.summary.name)
             with store.on_trial(made := self._train(whole)) as rival:
                 harms = self._find_harms(rival, trial.contests)
-            harms += tell_if_poor(made.summary, self.summary, has_far_inputs=bool(far))
+            has_skill = all(one.skill >= LEAST_SKILL for one in trial.contests if one.target)
+            harms += tell_if_poor(made.summary, self.summary, follows_drift=has_skill and not far)
         learning.accepted = trial.wins and not harms
         learning.trial = [
             TrialScores(
@@ -113,7 +118,8 @@ class Refit:
             outcome = f"is better than {parent}, and is current"
         else:
             fault = f"is worse than {parent}" if trial.is_worse else f"is no better than {parent} beyond chance"
-            outcome = f"{'has lost too much accuracy' if trial.wins else fault}, so it was not made current"
+            fault = DOUBTFUL if slips else "has lost too much accuracy" if trial.wins else fault
+            outcome = f"{fault}, so it was not made current"
         lines = [f"Version {number} {outcome}.", *self._tell_trial(parent, trial)]
         if news:
             lines.append(f"New to it: {listed(news, most=MOST_NEWS)}.")
@@ -121,7 +127,7 @@ class Refit:
             lines.append(
                 f"No row of the trial has {listed(untried, 'or', most=MOST_NEWS)}, so that played no part in it."
             )
-        lines += [*harms, *far[:MOST_NEWS], *self._advise(number, learning, harms)]
+        lines += [*harms, *far[:MOST_NEWS], *self._advise(number, learning, harms, has_slips=bool(slips))]
         return self._finish(made, whole, number, learning, lines)
 
     def learn_marks(self, learning: Learning, remedies: Sequence[str]) -> Result:
@@ -281,18 +287,20 @@ class Refit:
         if self._find_copies(trial.tested).any():
             yield f"For this trial, {parent} was fitted again without those rows, since it had learned them."
 
-    def _advise(self, number: int, learning: Learning, harms: list[str]) -> Iterator[str]:
+    def _advise(self, number: int, learning: Learning, harms: list[str], *, has_slips: bool = False) -> Iterator[str]:
         if learning.accepted:
             yield (
                 f"Those figures are the trial's. Version {number} was then fitted on all the rows, the trial's "
                 "too, so only later rows can test this last fit."
             )
             return
-        if harms:
+        if has_slips:
+            yield MEND
+        elif harms:
             yield "Check the new data's units, and that each row has its own measured value."
         else:
             yield "Learn again when more rows are measured, since a longer trial can show a smaller gain."
-        if not self.forget:
+        if not self.forget and not has_slips:
             yield "If the process has changed, so that the earlier data no longer holds, give `--forget`."
         yield f"To use it all the same, give `--rollback {number}`."
 

@@ -63,6 +63,7 @@ class Scorecard:
     news: tuple[str, ...]  # the classes, levels and gaps that only the last version knows
     contest: Contest  # with its parent, on the new task
     was_poor: bool = False  # the grade of its parent
+    slips: tuple[str, ...] = ()  # in the new data, as `tell_slips` words them
 
     @property
     def harms(self) -> list[Harm]:
@@ -117,7 +118,7 @@ class Scorecard:
 
     @property
     def is_spoiled(self) -> bool:
-        return bool(self.harms) or self.is_guessing or (self.is_better and self.is_poor)
+        return bool(self.slips or self.harms) or self.is_guessing or (self.is_better and self.is_poor)
 
     @property
     def is_accepted(self) -> bool:

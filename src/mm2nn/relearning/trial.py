@@ -101,6 +101,14 @@ class Contest:
         was, now = (float(np.mean(one**power) ** (1 / power)) for one in (self.was, self.now))
         return was, now
 
+    @property
+    def skill(self) -> float:
+        """The later version's R² on these rows; or for classes, the share of a guess's mistakes that it avoids."""
+        assert self.target
+        if self.target.levels:
+            return 1 - self.figures[1] / (self.target.guess_error or 1)
+        return 1 - (self.figures[1] / (self.spread or 1)) ** 2
+
     def gains(self, among: float = 1) -> bool:
         """Whether it is better beyond chance, on all rows or on the novel ones; as one test `among` several."""
         parts = [self, *filter(None, [self.on_novel_rows])]

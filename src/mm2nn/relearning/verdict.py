@@ -7,6 +7,7 @@ from mm2nn.pipeline.continual.checkpoint import FIRST_BUILD, Checkpoint
 from mm2nn.pipeline.grades import FEWEST_FOR_GOOD, grade_of
 from mm2nn.pipeline.intervals import Interval
 from mm2nn.relearning.scorecard import Scorecard, TaskPredictions
+from mm2nn.relearning.slips import DOUBTFUL, MEND
 from mm2nn.reporting.report import format_r2
 from mm2nn.results.summary import KeyFigure, Learning
 
@@ -55,7 +56,7 @@ def verdict_sentences(
             yield f"Fewer than {FEWEST_FOR_GOOD} {units} were tested of {part}, so these figures are uncertain."
     else:
         fault = "has lost too much accuracy" if card.is_spoiled else f"is no better than version {parent} beyond chance"
-        yield f"Version {card.version} {fault}, so it was not made current."
+        yield f"Version {card.version} {DOUBTFUL if card.slips else fault}, so it was not made current."
         advice = "Do not rely on it; use" if card.is_spoiled else "Keep using"
         yield f"{advice} version {parent}. On unseen {noun}s of the new data, version {card.version} has {new}."
     yield f"On those {counted(len(task.held), noun)}, which are from {task.name}, version {parent} had {before}."
@@ -122,7 +123,9 @@ def _format_score(card: Scorecard, value: float) -> str:
 def _explain_decision(checkpoint: Checkpoint, card: Scorecard, learning: Learning) -> Iterator[str]:
     for harm in card.harms:
         yield f"On {_data_of(harm.task)}, {card.measure} falls from {harm.was:.2f} to {harm.now:.2f}."
-    if card.harms:
+    if card.slips:
+        yield from (*card.slips, f"{MEND} To use it all the same, give `--rollback {card.version}`.")
+    elif card.harms:
         advice = (
             "If the process has changed, so that the earlier data no longer holds, give `--forget`."
             if learning.strategy == "replay"
