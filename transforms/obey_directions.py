@@ -27,8 +27,8 @@ def obey_directions(state: SearchState) -> SearchState:
     state = state.without({name: reason for name, direction in needed.items() if isnan(direction)}, RULE)
     directions = {name: int(needed[name]) for name in state.inputs if needed[name]}
     behind = {*directions, *task.variables.reduced_to(directions).names()}
-    keep = tuple(name for name in state.inputs if name in behind or name in task.keep)
-    state = replace(state, task=replace(task, keep=keep), directions=directions)
+    task = task.keeping((name for name in state.inputs if name in behind), "a stated direction")
+    state = replace(state, task=task, directions=directions)
     ways = {sign: [name for name in directions if directions[name] == sign] for sign in VERBS}
     told = ", and ".join(f"never {VERBS[-sign]} with {listed(names)}" for sign, names in ways.items() if names)
     return state.noting(Decision(RULE, f"the prediction {told}")) if told else state

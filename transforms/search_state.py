@@ -46,6 +46,8 @@ class Task:
     groups: Mapping[str, str] = field(default_factory=dict)  # by variable, the `from each` line that declares it
     unused_columns: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+    kept_for: Mapping[str, str] = field(default_factory=dict)  # what needs each of those that the statement omits
+    favoured: frozenset[str] = frozenset()  # by most folds of the validation, so only the final fit has any
     moved: frozenset[str] = frozenset()  # by an `optimize`, which would never move one that the model lacks
     screened: frozenset[str] = frozenset()  # computed inputs, too many for selection to judge one by one
     family: str = "network"
@@ -78,6 +80,11 @@ class Task:
     @property
     def declared_range(self) -> tuple[float, float] | None:
         return self.ranges.get(self.metric.name)
+
+    def keeping(self, names: Iterable[str], cause: str) -> "Task":
+        """With these inputs safe from removal. The trace names `cause` as what asks for them."""
+        added = {name: cause for name in names if name not in self.keep}
+        return replace(self, keep=(*self.keep, *added), kept_for={**self.kept_for, **added})
 
     def sources(self, names: Iterable[str]) -> list[str]:
         """The predicted variables that these are, or are derived from."""

@@ -4,6 +4,7 @@ Inputs whose shuffling clearly hurts stay. Inputs that stand in for each other, 
 little each, fail that test one by one, so the rest come back in order for as long as they help together.
 """
 
+from collections.abc import Sequence
 from statistics import NormalDist
 
 from mm2nn.learning.experiments.matched import acts_alone
@@ -24,18 +25,20 @@ def select_features(state: SearchState) -> SearchState:
     metric = state.task.metric.name
     forced = [name for name in state.inputs if name in state.task.keep]
     if len(forced) == len(state.inputs):
-        return state.noting(_outcome(forced, forced, metric))
+        return state.noting(_outcome(state))
 
     panel = Panel(state.rows, state.preparation, state.random(RULE))
     effects = {name: max(panel.effects(name), key=_weight) for name in state.inputs}
     if _anything_predicts(panel, list(effects.values()), SOME_SKILL / (1 + 4 * _doubt(state))):
         kept = _enough(state, panel, effects, forced)
-        idle = (name for name in state.inputs if name not in kept and not acts_alone(state.rows, name, state.inputs))
-        reasons = {name: _why_not(effects[name], metric) for name in idle}
+        idle = [name for name in state.inputs if name not in kept and not acts_alone(state.rows, name, state.inputs)]
+        spared = [name for name in idle if name in state.task.favoured]
+        reasons = {name: _why_not(effects[name], metric) for name in idle if name not in spared}
     else:
+        spared = []
         reasons = dict.fromkeys(effects.keys() - forced, f"it does not predict {metric}, alone or with the others")
     state = state.without({name: reasons[name] for name in state.inputs if name in reasons}, RULE)
-    return state.noting(_outcome(list(state.inputs), forced, metric))
+    return state.noting(_outcome(state, spared))
 
 
 def _doubt(state: SearchState) -> float:
@@ -75,8 +78,13 @@ def _why_not(effect: Effect, metric: str) -> str:
     return f"the kept inputs predict {metric} just as well without it"
 
 
-def _outcome(kept: list[str], forced: list[str], metric: str) -> Decision:
-    if not kept:
-        return Decision(RULE, f"nothing predicts {metric}")
-    asked = f"; `keep` or `optimize` asks for {', '.join(forced)}" * bool(forced)
-    return Decision(RULE, f"kept {', '.join(kept)}{asked}")
+def _outcome(state: SearchState, spared: Sequence[str] = ()) -> Decision:
+    task = state.task
+    if not state.inputs:
+        return Decision(RULE, f"nothing predicts {task.metric.name}")
+    causes = {name: task.kept_for.get(name, "`keep`") for name in state.inputs if name in task.keep}
+    clauses = [f"kept {', '.join(state.inputs)}"]
+    for cause in dict.fromkeys(causes.values()):
+        clauses.append(f"{cause} asks for {', '.join(name for name in causes if causes[name] == cause)}")
+    clauses += [f"most of the tested models use {', '.join(spared)}"] * bool(spared)
+    return Decision(RULE, "; ".join(clauses))

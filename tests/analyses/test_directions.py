@@ -149,6 +149,15 @@ def test_the_verdict_names_just_the_directions_that_the_data_contradicts(built):
 
 
 @pytest.mark.slow
+def test_a_wrong_direction_is_named_though_a_twin_input_takes_over(tmp_path):
+    table = cuts(60, against=False).assign(length=lambda rows: rows.speed + rows.feed.fillna(2) / 50)
+    table["wear"] = 10 - 2 * table.speed + 0.2 * np.random.default_rng(1).normal(size=60)
+    text = "process P { parameter speed  parameter length  metric wear rises with speed } predict wear { keep length }"
+    summary = mm2nn.build(text, tmp_path, table)[0].summary
+    assert (summary["contradicted"], summary["flattened"]) == ([], ["speed"])
+
+
+@pytest.mark.slow
 def test_every_export_obeys(built, tmp_path):
     folder = built(True).folder
     listing = Listing(mm2nn.load(folder).predictor)

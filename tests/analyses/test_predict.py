@@ -157,6 +157,15 @@ def test_a_lone_suspect_is_singled_out_by_short_numbers(tmp_path):
     assert (again["rows"], again["suspects"]) == (199, [])
 
 
+def test_a_sound_reading_is_not_blamed_for_inputs_that_were_logged_as_zero(tmp_path):
+    table, noise = uniform(300, "ab")
+    table = (table + 3).assign(y=500 + 50 * table.a + 20 * table.b + noise)
+    table.loc[100, ["a", "b"]] = 0
+    table.loc[200, "y"] += 60
+    found = built(tmp_path, table, "predict y { hidden 2 }").summary["suspects"]
+    assert [one["rows"] for one in found if "y " in one["where"]] == [["rows.csv:202"]]
+
+
 def test_error_bars_that_later_rows_outgrow_are_called_too_narrow(tmp_path):
     table, noise = uniform(300, "a")
     table = table.assign(t=range(300), y=10 * table.a + noise * np.where(np.arange(300) < 250, 0.01, 3))

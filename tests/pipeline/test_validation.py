@@ -8,6 +8,7 @@ import mm2nn
 from mm2nn.pipeline import validation
 from mm2nn.pipeline.schemes import outer_splits
 from mm2nn.pipeline.sequence import is_shuffled
+from mm2nn.transforms.select_features import select_features
 from plants import built, draft, uniform
 
 pytestmark = pytest.mark.slow
@@ -121,3 +122,17 @@ def test_an_input_that_is_constant_in_one_fold_only(tmp_path):
     table, noise = uniform(60, "a")
     table = table.assign(rare=[1.0] + [0.0] * 59, y=table.a + 0.1 * noise)
     assert built(tmp_path, table, "predict y { keep rare  hidden 2 }").summary["validation"]["r2"] > 0.8
+
+
+def test_the_final_model_has_the_inputs_that_the_tested_ones_had():
+    """The quick judges of selection follow the peak badly, and on all rows they miss the input that scales it."""
+
+    def plant(rows, seed):
+        table, noise = uniform(rows, "ab", seed)
+        return table.assign(y=np.exp(-6 * table.a**2) * (3 + 0.5 * table.b) + 0.05 * noise)
+
+    state, new = draft(plant(40, 33)), plant(500, 100)
+    assert select_features(state).inputs == ("a",)
+    final, tested = validation.fit_and_validate(state.task, state.rows, outer_splits(state.rows, True, 0))
+    assert list(final.preparation.inputs) == ["a", "b"]
+    assert (final.predictor.evaluate(new).predicted_y - new.y).std() < 1.2 * tested.leading.rmse

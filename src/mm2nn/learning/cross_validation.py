@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mm2nn.common.parallel import parallel_map, workers
+from mm2nn.common.parallel import Call, parallel_map, workers
 from mm2nn.common.text import counted
 from mm2nn.data.splits import Split
 from mm2nn.ir.columns import Numbers
@@ -31,22 +31,32 @@ def cross_validate(
     nouns: tuple[str, str] = ("row", "ones"),
     *,
     locally: bool = False,
+    informed: Callable[[Any, list[Tested]], Any] | None = None,
 ) -> tuple[Fitted, list[Tested]]:
     """Runs `fit(settings, data)`, and `test(settings, data, split)` for each split. They share `settings.budget`.
 
     The progress log calls the model `name`; `nouns` are its words for a row of the data, and for what is held out.
+    With `informed`, the fit waits for the tests, and gets the settings that it makes from their results.
     """
+    fits, at_once = len(splits) + 1, 1 if locally else workers()
     if settings.budget:
-        settings = replace(
-            settings, budget=settings.budget / math.ceil((len(splits) + 1) / (1 if locally else workers()))
-        )
-    calls, results = [(fit, settings, data), *((test, settings, data, split) for split in splits)], []
+        rounds = math.ceil(len(splits) / at_once) + 1 if informed else math.ceil(fits / at_once)
+        settings = replace(settings, budget=settings.budget / rounds)
+    tests, results = [(test, settings, data, split) for split in splits], list[Any]()
     sizes = counted(len(data), nouns[0]), counted(len(splits), "test")
     progress.info("%s: training on %s, with %s on unseen %s", name, *sizes, nouns[1])
-    for result in parallel_map(calls, locally=locally, may_be_quick=len(data) < MANY_ROWS and not settings.budget):
-        results.append(result)
-        if len(calls) <= MANY_FITS or not len(results) % MANY_FITS:
-            progress.info("%s: %d of %d fits done", name, len(results), len(calls))
+
+    def run(calls: Sequence[Call]) -> None:
+        for result in parallel_map(calls, locally=locally, may_be_quick=len(data) < MANY_ROWS and not settings.budget):
+            results.append(result)
+            if fits <= MANY_FITS or not len(results) % MANY_FITS:
+                progress.info("%s: %d of %d fits done", name, len(results), fits)
+
+    if informed:
+        run(tests)
+        run([(fit, informed(settings, results), data)])
+        return results[-1], results[:-1]
+    run([(fit, settings, data), *tests])
     return results[0], results[1:]
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.optimize import isotonic_regression
 
 from mm2nn.ir.columns import Numbers, from_table, to_table
+from mm2nn.ir.predictor import Predictor
 from mm2nn.ir.program import Program
 from mm2nn.learning.forest import ExtraTrees
 from mm2nn.learning.network.structure import Structure
@@ -24,23 +25,21 @@ from mm2nn.transforms.search_state import Task
 
 JUDGED_ROWS, FOLDS, POINTS, TREES = 2_000, 4, 12, 24
 WORSE, MISSED = 1.0, 3.0  # standard errors: of what straightening loses; of how much of that the model misses too
-NOTICEABLE = 0.005  # of the squared error
+NOTICEABLE, LUCKY_LOSS = 0.005, 4  # of the squared error; the same, over the rows, which a chance dip may reach
+FLAT = 0.02  # of the metric's spread
+PLAIN, CERTAIN = 0.5, 3.0  # a rank correlation; in standard errors
 
 Judge = Callable[[Numbers], Numbers]
 
 
 def contradicted(task: Task, inputs: Iterable[str], rows: Rows, errors: Numbers) -> dict[str, int]:
     """The directions that these rows speak against. `errors` are those of the trained model, which did not see them."""
-    implied = {} if task.members else implied_directions(task)  # a network model states each input's own
-    causes = dict(task.directions) | {name: int(sign) for name, sign in implied.items() if abs(sign) == 1}
-    behind = {name: set(task.variables.reduced_to([name]).names()) - {name} for name in causes}
-    tested = [name for name in causes if name in task.inputs and behind[name].isdisjoint(task.inputs)]
-    if not tested:
+    if not (causes := _causes(task)):
         return {}
     random = np.random.default_rng(task.seed)
     chosen = np.sort(random.permutation(len(rows))[:JUDGED_ROWS])
     rows, errors = rows.take(chosen), errors[chosen]
-    read = {*inputs, *tested}
+    read = {*inputs, *causes}
     names = [name for name in task.inputs if name in read]
     preparation = Preparation.learn(rows.table, names)
     features = preparation.features()
@@ -68,12 +67,42 @@ def contradicted(task: Task, inputs: Iterable[str], rows: Rows, errors: Numbers)
             against = np.where(np.isnan(values), 0, own - straight[order == POINTS])
             losses = (y[:, 0] - own + against) ** 2 - (y[:, 0] - own) ** 2
             is_worse = clustered_t_statistic(losses, rows.groups) > WORSE
-            is_worse &= losses.mean() > NOTICEABLE * np.mean((y[:, 0] - own) ** 2)
+            is_worse &= losses.mean() > (NOTICEABLE + LUCKY_LOSS / len(rows)) * np.mean((y[:, 0] - own) ** 2)
             if is_worse and clustered_t_statistic(against * errors, rows.groups) > MISSED:
                 return True
         return False
 
-    return {name: causes[name] for name in tested if is_contradicted(name)}
+    return {name: sign for name, sign in causes.items() if is_contradicted(name)}
+
+
+def flattened(task: Task, predictor: Predictor, rows: Rows) -> dict[str, int]:
+    """The directions that the model obeys by giving the input no effect, while the rows plainly go the other way.
+
+    Inputs that move in step take over its effect, so nothing is lost on held-out rows, and `contradicted` is silent.
+    """
+    random = np.random.default_rng(task.seed)
+    table, metric = rows.sample(JUDGED_ROWS, random).table, task.metric
+
+    def predicted(table: pd.DataFrame) -> "pd.Series[float]":
+        return predictor.evaluate(table)[metric.predicted]
+
+    def is_flattened(name: str, sign: int) -> bool:
+        ranks = table[[name, metric.name]].dropna().rank()
+        against = -sign * ranks.corr().to_numpy()[0, 1]
+        if not (against > PLAIN and against * len(ranks) ** 0.5 > CERTAIN):
+            return False
+        shuffled = _with(table, task.variables, name, random.permutation(table[name].to_numpy()))
+        return bool((predicted(shuffled) - predicted(table)).std() < FLAT * table[metric.name].std())
+
+    return {name: sign for name, sign in _causes(task).items() if not task.sources([name]) and is_flattened(name, sign)}
+
+
+def _causes(task: Task) -> dict[str, int]:
+    """The direction of each input that has one, and that is computed from no other."""
+    implied = {} if task.members else implied_directions(task)  # a network model states each input's own
+    signs = dict(task.directions) | {name: int(sign) for name, sign in implied.items() if abs(sign) == 1}
+    behind = {name: set(task.variables.reduced_to([name]).names()) - {name} for name in signs}
+    return {name: signs[name] for name in signs if name in task.inputs and behind[name].isdisjoint(task.inputs)}
 
 
 def describe_dissent(task: Task, found: Mapping[str, int]) -> Iterator[str]:
@@ -84,6 +113,15 @@ def describe_dissent(task: Task, found: Mapping[str, int]) -> Iterator[str]:
             f"The data disagrees that {task.metric.name} {VERBS[sign]} with {name}{follows}: held-out rows show that "
             f"it {VERBS[-sign]}, at least in places. The model obeys all the same. Check that statement, or look for a "
             f"cause that moves with {name} and is no input."
+        )
+
+
+def describe_flattened(task: Task, found: Mapping[str, int]) -> Iterator[str]:
+    """A remark on each direction that left its input without effect."""
+    for name, sign in found.items():
+        yield (
+            f"In the data {task.metric.name} plainly {VERBS[-sign]} with {name}, and the model, which was told that it "
+            f"{VERBS[sign]}, gives {name} no effect: check that statement."
         )
 
 

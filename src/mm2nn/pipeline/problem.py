@@ -87,7 +87,7 @@ def _why_no_effects(task: Task, table: pd.DataFrame) -> str:
 def _keeping_moved(task: Task, table: pd.DataFrame) -> Task:
     """Only a designed experiment can show that a setting is idle."""
     moved = (name for name in task.inputs if name in task.moved and table[name].nunique() > 1)
-    return replace(task, keep=tuple(dict.fromkeys((*task.keep, *moved))))
+    return task.keeping(moved, "`optimize`")
 
 
 def _with_levels(task: Task, table: pd.DataFrame) -> Task:

@@ -18,6 +18,7 @@ LEEWAY, LEAST_LEEWAY = 0.25, 0.01  # of a watched input's range; of its value, i
 MOST_NAMED = 4
 SHORT_LEVEL = re.compile(r"(?=.{,20}$)[\w.:+/-]+( \w+)*", re.ASCII)  # that every export can quote
 NOTES = "row.notes"
+UNSEEN = "training did not see"  # ends the note of a region
 
 Inputs: TypeAlias = Mapping[str, NumberInput | CategoryInput]
 
@@ -132,8 +133,8 @@ def _region_steps(regions: Sequence[Region], inputs: Inputs, labels: Mapping[str
 
 def _region_note(labels: list[str]) -> str:
     if len(labels) == 1:
-        return f"{labels[0]} lies in a stretch of its range that training did not see. "
-    return f"{listed(labels, most=MOST_NAMED)} are in an unusual combination, which training did not see. "
+        return f"{labels[0]} lies in a stretch of its range that {UNSEEN}. "
+    return f"{listed(labels, most=MOST_NAMED)} are in an unusual combination, which {UNSEEN}. "
 
 
 def _first(conditions: list[Expression], notes: list[str]) -> Expression:

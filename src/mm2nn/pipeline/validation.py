@@ -1,6 +1,7 @@
 """Runs the whole fit on each outer fold and on all rows, side by side on the machine's cores."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -21,7 +22,7 @@ from mm2nn.learning.outliers import outlier_mask, without_outliers
 from mm2nn.learning.preparation import Preparation
 from mm2nn.learning.relevance import clustered_t_statistic
 from mm2nn.learning.rows import Rows
-from mm2nn.pipeline.dissent import contradicted
+from mm2nn.pipeline.dissent import contradicted, flattened
 from mm2nn.pipeline.fit import Fit, fit
 from mm2nn.pipeline.intervals import LEVEL, Errors, Interval
 from mm2nn.pipeline.safeguards import add_safeguards
@@ -31,6 +32,7 @@ from mm2nn.pipeline.sequence import find_sort_column, growth_ahead, is_shuffled,
 from mm2nn.transforms.search_state import NetworkFile, Task
 
 BASELINE_ROWS = 50_000
+SMALL_ROWS, SMALL_INPUTS = 300, 30
 FEWEST_LATEST = 20
 MOST_WIDENING = 1.5
 WORSE = 1.1  # times the error, where that wanders too
@@ -50,6 +52,7 @@ class Validation:
     domain: Domain
     last_values: Numbers | None  # of rows in time: the one that was known last, for each row
     dissent: Mapping[str, int] = field(default_factory=dict, kw_only=True)  # the directions that the rows contradict
+    flattened: Mapping[str, int] = field(default_factory=dict, kw_only=True)  # others, whose inputs lost their effect
 
     def persistence(self, score: Score) -> Score | None:
         """How repeating the last known value does on the same rows."""
@@ -150,7 +153,8 @@ def fit_and_validate(
     first: dict[Scheme, list[Split]] = {"shuffled": schemes["shuffled"]} if may_wait else schemes
     folds = [split for found in first.values() for split in found]
     last_fit, is_design = partial(fit, network_file=network_file), "runs" in schemes and bool(task.design)
-    final, results = cross_validate(last_fit, _held_out, task, rows, folds, name, locally=is_design)
+    informed = _favouring if _is_small(task, rows) else None
+    final, results = cross_validate(last_fit, _held_out, task, rows, folds, name, locally=is_design, informed=informed)
     outcomes = dict(zip(folds, results, strict=True))
     planned, *others = (
         _score(scheme, rows, final, {split: outcomes[split] for split in found}) for scheme, found in first.items()
@@ -170,7 +174,7 @@ def fit_and_validate(
     last = None if rows.order is None or is_design else last_known(rows.targets, rows.order.astype(float), 1, is_sound)
     validation = Validation(planned, blocks, worse, cause, rows.groups, rows.order, final.domain, last)
     if task.directions:
-        validation = replace(validation, dissent=_dissent(task, rows, final, planned))
+        validation = _with_dissent(validation, task, rows, final)
     if is_design:
         validation = DesignValidation(**vars(validation), half_width=_half_width_of_design(final, planned))
     leading, interval = validation.leading, validation.interval
@@ -179,11 +183,13 @@ def fit_and_validate(
         return add_safeguards(final, learned, interval, tested, validation.errors(leading)), validation
 
 
-def _dissent(task: Task, rows: Rows, final: Fit, score: Score) -> dict[str, int]:
-    read = final.task.variables.reduced_to(final.preparation.inputs).names()
+def _with_dissent(validation: Validation, task: Task, rows: Rows, final: Fit) -> Validation:
+    read, score = final.task.variables.reduced_to(final.preparation.inputs).names(), validation.planned
     rows = without_outliers(rows, [one for one in final.outliers if one.name != task.metric.name])
     with one_thread():
-        return contradicted(task, read, rows.take(score.rows), (score.measured - score.predicted)[:, 0])
+        dissent = contradicted(task, read, rows.take(score.rows), (score.measured - score.predicted)[:, 0])
+        flat = flattened(task, final.predictor, rows.take(score.rows))
+    return replace(validation, dissent=dissent, flattened={name: flat[name] for name in flat if name not in dissent})
 
 
 class _Outcome(NamedTuple):
@@ -195,6 +201,19 @@ class _Outcome(NamedTuple):
     is_ok: Mask
     inputs: frozenset[str]
     offsets: Numbers  # of each row's block
+    selected: Mapping[str, tuple[str, ...]]  # the inputs of each stage, by its metric
+
+
+def _is_small(task: Task, rows: Rows) -> bool:
+    """Whether luck has a say in selection, and the fits are too quick to gain from running side by side."""
+    return len(rows) <= SMALL_ROWS and len(task.inputs) <= SMALL_INPUTS and not task.design
+
+
+def _favouring(task: Task, outcomes: Sequence[_Outcome]) -> Task:
+    """The scores are those of the folds' models, so they hold only for a final model that has what most of them had."""
+    votes = Counter(name for one in outcomes for name in one.selected.get(task.metric.name, ()))
+    favoured = frozenset(name for name, count in votes.items() if count > len(outcomes) / 2)
+    return replace(task, favoured=favoured, upstream=tuple(_favouring(one, outcomes) for one in task.upstream))
 
 
 def _held_out(task: Task, rows: Rows, split: Split) -> _Outcome:
@@ -207,7 +226,10 @@ def _held_out(task: Task, rows: Rows, split: Split) -> _Outcome:
     line = fit_linear(_plain_features(fitted, sample.table), sample.targets)
     linear = fitted.domain.clip(line(_plain_features(fitted, test)))
     is_ok = (outputs[STATUS] == OK).to_numpy()
-    return _Outcome(predicted, linear, chosen, is_ok, _read_by(fitted), _block_offsets(fitted, training, test))
+    stages = (stage for stage in (fitted, *fitted.upstream) if not stage.read_whole)
+    selected = {stage.task.metric.name: tuple(stage.preparation.inputs) for stage in stages}
+    offsets = _block_offsets(fitted, training, test)
+    return _Outcome(predicted, linear, chosen, is_ok, _read_by(fitted), offsets, selected)
 
 
 def _plain_features(fitted: Fit, table: pd.DataFrame) -> Numbers:

@@ -67,8 +67,8 @@ class PredictReuser:
             raise NotReusable("only one of the two predicts a category")
         if task.directions and summary.family in UNDIRECTED_FAMILIES and not search:
             raise NotReusable(f"{summary.family} can't obey `rises with` and `falls with`")
-        keep = tuple(name for name in task.inputs if name in (*task.keep, *summary.inputs))
-        return replace(self.job, task=replace(task, family="best" if search else summary.family, keep=keep))
+        task = task.keeping((name for name in task.inputs if name in summary.inputs), "the reused model")
+        return replace(self.job, task=replace(task, family="best" if search else summary.family))
 
     def with_earlier_rows(self, job: PredictJob, earlier: Dataset) -> PredictJob | None:
         """The folds still test the same rows, which are the job's own."""

@@ -165,6 +165,7 @@ class PredictSummary(Summary):
     spectra: dict[str, list[str]] = {}  # the inputs that are read as one, under their common name
     directions: dict[str, str] = {}  # "rises" or "falls", by variable, as stated
     contradicted: list[str] = []  # the variables whose direction the data speaks against
+    flattened: list[str] = []  # others, which go against their direction in the data, and have no effect in the model
     combinations: list[list[str]] = []
     unlearned_levels: dict[str, list[str]] = {}
     suspects: list[Suspect] = []

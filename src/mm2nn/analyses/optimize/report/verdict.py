@@ -16,7 +16,7 @@ from mm2nn.ir.columns import Column, Numbers, Texts, level_key
 from mm2nn.ir.expressions import Call, Reference, references
 from mm2nn.language.formulas.compiler import YIELD
 from mm2nn.language.headings import as_range
-from mm2nn.pipeline.dissent import describe_dissent
+from mm2nn.pipeline.dissent import describe_dissent, describe_flattened
 from mm2nn.pipeline.grades import TESTED_ON, grade_fit
 from mm2nn.reporting.report import Verdict, format_r2
 from mm2nn.results.summary import KeyFigure, is_too_narrow
@@ -276,6 +276,7 @@ def _assumptions(job: OptimizeJob, advisor: Advisor) -> Iterator[str]:
         if (found := grade_fit(fitted, validation)).name != "good":
             yield f"{fitted.task.metric.name} {found.words}."
         yield from describe_dissent(fitted.task, validation.dissent)
+        yield from describe_flattened(fitted.task, validation.flattened)
         score = validation.leading
         if not score.is_category and is_too_narrow(share := validation.coverage(score), score.scheme):
             yield f"The 90% interval of {fitted.task.metric.name} is too narrow: in testing it held only {share:.0%}."

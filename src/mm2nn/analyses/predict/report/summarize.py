@@ -48,6 +48,7 @@ def summarize(
         spectra={name: list(columns) for name, columns in fitted.spectra.items()},
         directions={name: VERBS[sign] for name, sign in task.directions.items()},
         contradicted=list(validation.dissent),
+        flattened=list(validation.flattened),
         giveaways={name: leak.share for leak in leaks for name in leak.inputs},
         combinations=list(map(list, dict.fromkeys(region.named for region in fitted.cautions.regions))),
         unlearned_levels={name: list(levels) for name, levels in fitted.cautions.unlearned.items()},

@@ -11,16 +11,19 @@ from mm2nn.analyses.predict.summary import Suspect
 from mm2nn.common.text import amount
 from mm2nn.data import Dataset
 from mm2nn.ir.columns import Indices, Mask, Numbers
+from mm2nn.ir.predictor import STATUS
 from mm2nn.learning.domain import Domain
 from mm2nn.learning.outliers import Outliers, round_between
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.scores import Score
+from mm2nn.pipeline.status import UNSEEN
 from mm2nn.pipeline.validation import Validation
 
 SURPRISING = 6.0  # robust standard deviations of the held-out error
 MOSTLY = 0.8
 SOME_SKILL, MANY = 0.2, 0.2  # R²; of the rows
 WILD = 0.25  # of the range of the readings, for a prediction beyond it
+FAR = 0.25  # of the range of an input, for a value beyond it
 PEAKS, MOST_OF_THE_WAY = 0.02, 0.5  # of the readings, at each end; from their median to one of those
 LISTED = 5
 SCATTERING = 5  # repeats, to tell how far they scatter
@@ -42,6 +45,8 @@ def find_suspects(dataset: Dataset, fitted: Fit, validation: Validation) -> tupl
     surprise = surprise * _standardize_residuals(validation, table[list(fitted.task.settings())])
     if validation.interval:
         surprise *= ~_is_guess(score, has_spectra=bool(fitted.spectra)) & ~_is_foreseen_peak(score)
+    if len(missed := np.flatnonzero(np.abs(surprise) > SURPRISING / 2)):
+        surprise[missed] *= ~_has_no_like_rows(fitted, table.iloc[score.rows[missed]], table.iloc[score.where_ok.rows])
     if filled := [name for name, one in fitted.preparation.inputs.items() if one.gaps and name in table]:
         surprise *= table[filled].notna().all(axis=1).to_numpy()[score.rows]  # the gap explains such a miss
     odd = (
@@ -143,6 +148,19 @@ def _is_guess(score: Score, *, has_spectra: bool) -> Mask:
     measured, predicted = score.measured[:, 0], score.predicted[:, 0]
     is_wild = np.abs(predicted - predicted.clip(low, high)) > WILD * (high - low)
     return np.asarray(~score.is_ok & (is_wild | has_spectra) & (low <= measured) & (measured <= high))
+
+
+def _has_no_like_rows(fitted: Fit, rows: pd.DataFrame, usual: pd.DataFrame) -> Mask:
+    """Where the inputs are what is odd: one lies far outside the usual rows, or they are in an unusual combination."""
+    together = fitted.in_spectra
+    numbers = rows[[name for name in fitted.settings.inputs if name in rows and name not in together]]
+    numbers = numbers.select_dtypes("number")
+    low, high = usual[numbers.columns].min(), usual[numbers.columns].max()
+    reach = FAR * (high - low)
+    is_odd = ((numbers < low - reach) | (numbers > high + reach)).any(axis=1).to_numpy(bool)
+    if fitted.cautions.regions and not fitted.task.log:  # the models of the folds have no regions
+        is_odd = is_odd | fitted.predictor.evaluate(rows)[STATUS].str.contains(UNSEEN).to_numpy(bool)
+    return is_odd
 
 
 def _is_foreseen_peak(score: Score) -> Mask:

@@ -14,7 +14,7 @@ from mm2nn.ir.predictor import Metric
 from mm2nn.learning.experiments.plan import TrainedEffects
 from mm2nn.learning.linear import TrainedLinear
 from mm2nn.learning.outliers import outlier_mask
-from mm2nn.pipeline.dissent import describe_dissent
+from mm2nn.pipeline.dissent import describe_dissent, describe_flattened
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.grades import TESTED_ON, Grade, grade_fit, grade_of
 from mm2nn.pipeline.leakage import Leak
@@ -63,6 +63,7 @@ def write_verdict(
         sentences[2:2] = remark_on_inspection(inspected, target)
     if found.name in ("rough", "poor") and not (job.task.log or job.task.design or fitted.upstream):
         sentences[2:2] = remark_on_zeros(score, target.name, list(fitted.preparation.inputs))
+    sentences[2:2] = describe_flattened(job.task, validation.flattened)
     sentences[1:1] = describe_dissent(job.task, validation.dissent)
     if fitted.upstream:
         predicted = ", ".join(stage.task.metric.name for stage in fitted.upstream)
