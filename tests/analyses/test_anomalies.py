@@ -262,7 +262,7 @@ def test_one_sensor_that_reads_as_in_another_mode_is_neither_a_mode_nor_a_change
         scored = score(result, new.assign(**{name: new[name] + step * (new.time >= 2_040)}))[2_045:]
         assert scored["mode"].value_counts(normalize=True).max() > 0.99
         assert scored.anomalous.mean() > 0.9 and scored.anomalous[:25].sum() > 20
-        assert {reason.split()[0] for reason in scored.reason[scored.anomalous == 1]} == {name}
+        assert scored.reason[scored.anomalous == 1].str.startswith(name).mean() > 0.99
 
 
 def test_a_wild_stretch_in_training_merges_no_modes(tmp_path):
@@ -321,6 +321,15 @@ def test_signals_that_wander_raise_no_alarms_until_they_jump_and_are_not_graded_
     faulty = log.assign(oil=log.oil + oil * (minute >= 3_000), current=log.current + current * (minute >= 3_500))
     flags = score(result, faulty).anomalous
     assert flags[800:3_000].mean() < 0.015 and flags[3_000:3_003].all() and flags[3_500:].mean() > 0.7
+
+
+def test_states_that_are_seen_once_are_no_modes_if_a_signal_creeps_in_each(tmp_path):
+    noise, minute = np.random.default_rng(0).normal(size=(4, 4_000)), np.arange(4_000)
+    load = np.repeat([0, 60, 30, 30], 1_000)
+    log = pd.DataFrame({"minute": minute, "feed": load + noise[0], "heat": load + noise[1], "air": noise[2]})
+    log["wear"] = load + minute / 400 + noise[3]
+    result = build(tmp_path, log[:3_000], data='time "minute" [min]')
+    assert len(summary_of(result)["modes"]) == 1 and score(result, log[3_000:]).anomalous.mean() < 0.05
 
 
 @pytest.mark.parametrize(

@@ -65,8 +65,9 @@ def calibrate(job: AnomaliesJob) -> Calibration:
     """
     found = _calibrate(job, log := TrainingLog.of(job))
     states, once, twice = len(log.centres), (log.visits == 1).sum(), (log.visits <= 2).sum()
+    wandering = np.array([mode.wanders for mode in found.baseline.modes])
     is_steady = not drifts(max(found.false_alarms, found.later_alarms / LOOSER), job.false_alarms)
-    wanders = np.mean([mode.wanders for mode in found.baseline.modes]) >= 0.5
+    is_steady, wanders = is_steady and not wandering.all(axis=0).any(), wandering.mean() >= 0.5
     is_passing = (states <= 2 * once and (once > MOST_SEEN_ONCE or not is_steady)) or (states <= 2 * twice and wanders)
     if states > 1 and is_passing and len((whole := TrainingLog.of(job, most_modes=1)).centres) < states:
         return _calibrate(job, whole, found)
