@@ -100,7 +100,10 @@ def versions_in(path: Path) -> set[str]:
 
 def _column(path: Path, query: str) -> list[Any]:
     """Empty if the file or its table is not there."""
-    with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", 30, uri=True)) as file:
+    with (
+        suppress(sqlite3.Error),
+        closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", timeout=30, uri=True)) as file,
+    ):
         return [value for (value,) in file.execute(query)]
     return []
 
