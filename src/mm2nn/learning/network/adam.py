@@ -39,8 +39,12 @@ def centre(structure: Structure, x: NDArray[Any]) -> NDArray[np.float32]:
 
 
 def can_turn(structure: Structure) -> bool:
-    """Whether the first layer may read any mixture of the features: it has every edge, and none with a sign."""
-    return not structure.directions and len(structure.features) <= MOST_AXES and bool(structure.edges[0].all())
+    """Whether the first layer may read any mixture of the features: it has every edge, and none with a sign.
+
+    A classifier may not: it would separate its classes along faint axes, which do not hold on another machine.
+    """
+    is_free = not structure.directions and "softmax" not in structure.activations
+    return is_free and len(structure.features) <= MOST_AXES and bool(structure.edges[0].all())
 
 
 def adam(
