@@ -185,10 +185,10 @@ def fit_and_validate(
 
 def _with_dissent(validation: Validation, task: Task, rows: Rows, final: Fit) -> Validation:
     read, score = final.task.variables.reduced_to(final.preparation.inputs).names(), validation.planned
-    rows = without_outliers(rows, [one for one in final.outliers if one.name != task.metric.name])
+    rows = without_outliers(rows, [one for one in final.outliers if one.name != task.metric.name]).take(score.rows)
     with one_thread():
-        dissent = contradicted(task, read, rows.take(score.rows), (score.measured - score.predicted)[:, 0])
-        flat = flattened(task, final.predictor, rows.take(score.rows))
+        dissent = contradicted(task, read, rows, (score.measured - score.predicted)[:, 0])
+        flat = flattened(task, final.predictor, rows)
     return replace(validation, dissent=dissent, flattened={name: flat[name] for name in flat if name not in dissent})
 
 

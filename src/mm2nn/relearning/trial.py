@@ -210,7 +210,8 @@ def compare_versions(
     if summary.analysis.scores == "rows" and data.times:
         rows = np.union1d(rows, np.arange(max(rows[0] - MOST_HISTORY, 0), rows[-1]))
     data, tested = take(data, rows), tested[rows]
-    was, now = (_tabulate(folder, summary, data) for folder in folders)
+    tables = {folder: _tabulate(folder, summary, data) for folder in dict.fromkeys(folders)}
+    was, now = (tables[folder] for folder in folders)
     contests = [_on_target(target, was, now, data, tested, earlier, bool(summary.metric)) for target in summary.targets]
     return [one for one in contests if len(one.now)] + ([] if summary.metric else [_on_alarms(was, now, data)])
 

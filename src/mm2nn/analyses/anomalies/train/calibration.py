@@ -8,12 +8,12 @@ import numpy as np
 from scipy import ndimage
 
 from mm2nn.analyses.anomalies.job import AnomaliesJob
-from mm2nn.analyses.anomalies.runtime.judge import LULL, disturbed_for, is_arriving
+from mm2nn.analyses.anomalies.runtime.judge import LULL, disturbed_for, in_a_row, is_arriving
 from mm2nn.analyses.anomalies.runtime.mode import Check, Mode
 from mm2nn.analyses.anomalies.runtime.model import Baseline
 from mm2nn.analyses.anomalies.train.log import FOLDS, MOST_LEFT_OUT, TrainingLog
 from mm2nn.ir.columns import Mask, Numbers
-from mm2nn.ir.stateful import NEVER, time_since
+from mm2nn.ir.stateful import NEVER
 from mm2nn.learning.alarm_limits import robust_limit, shared_limits
 from mm2nn.reporting.alarms import drifts
 from mm2nn.scoring.input_spec import InputSpec
@@ -66,8 +66,8 @@ def calibrate(job: AnomaliesJob) -> Calibration:
     found = _calibrate(job, log := TrainingLog.of(job))
     states, once, twice = len(log.centres), (log.visits == 1).sum(), (log.visits <= 2).sum()
     wandering = np.array([mode.wanders for mode in found.baseline.modes])
-    is_steady = not drifts(max(found.false_alarms, found.later_alarms / LOOSER), job.false_alarms)
-    is_steady, wanders = is_steady and not wandering.all(axis=0).any(), wandering.mean() >= 0.5
+    creeps, wanders = wandering.all(axis=0).any(), wandering.mean() >= 0.5
+    is_steady = not (creeps or drifts(max(found.false_alarms, found.later_alarms / LOOSER), job.false_alarms))
     is_passing = (states <= 2 * once and (once > MOST_SEEN_ONCE or not is_steady)) or (states <= 2 * twice and wanders)
     if states > 1 and is_passing and len((whole := TrainingLog.of(job, most_modes=1)).centres) < states:
         return _calibrate(job, whole, found)
@@ -115,7 +115,7 @@ def _calibrate(job: AnomaliesJob, log: TrainingLog, by_state: Calibration | None
         jolts,
         head_starts=np.zeros(len(jolts)),
     )
-    since = time_since(log.turns, np.arange(1.0, len(scores) + 1), NEVER)
+    since = in_a_row(~log.turns, NEVER)
     is_leaving = is_changeover & ~is_arriving(since, disturbed_for(is_changeover)[0])
     baseline = replace(baseline, head_starts=_head_starts(baseline, log, is_leaving))
     excused, later_alarms = _excused(baseline, log, scores, since), float(np.vstack(later).any(axis=1).mean())
