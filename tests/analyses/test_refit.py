@@ -140,20 +140,36 @@ def test_a_version_that_is_poor_is_held_back_though_a_rough_one_does_worse_still
     assert not learned.is_current and ("a is typically" in learned.account) == (fault == "unit")
 
 
+@pytest.mark.parametrize("data", ["", 'order by "day"'], ids=["table", "log"])
+@pytest.mark.parametrize("width", [1, 0.01], ids=["varied", "steady"])
+def test_a_new_season_is_learned_though_the_old_one_could_not_foretell_it(tmp_path, data, width):
+    def season(seed, count, start=0.0, width=1.0):
+        table, noise = uniform(count, "a", seed)
+        a = start + width * table.a
+        return pd.DataFrame({"a": a, "y": a - 0.6 * a**2 + 0.5 * noise, "day": 1000 * seed + np.arange(count)})
+
+    folder = built(tmp_path, season(0, 400), "predict y using gaussian", data, ["day"]).folder
+    learned = mm2nn.learn(folder, season(1, 80, 5, width))
+    assert (learned.is_current, learned.summary["grade"]) == (True, "poor" if data else "rough"), learned.account
+    assert max(error(folder, season(2, 200)), error(folder, season(3, 200, 5, width))) < 0.6
+
+
 @pytest.mark.parametrize(
-    ("parent", "scheme", "r2", "follows_drift", "is_barred"),
+    ("parent", "scheme", "r2", "is_proven", "is_barred"),
     [
         ("fair", "shuffled", 0.3, True, True),
         ("poor", "shuffled", 0.3, False, False),
         ("poor", "shuffled", 0.0, True, True),
         ("fair", "later", 0.0, True, False),
+        ("fair", "blocks", 0.3, True, False),
+        ("fair", "blocks", 0.3, False, True),
         ("fair", "later", 0.3, False, True),
         ("poor", "later", 0.0, False, True),
     ],
 )
-def test_which_poor_versions_are_barred(parent, scheme, r2, follows_drift, is_barred):
+def test_which_poor_versions_are_barred(parent, scheme, r2, is_proven, is_barred):
     made = Summary(**BLANK | {"grade": "poor", "validation": {"scheme": scheme, "r2": r2}})
-    assert bool(tell_if_poor(made, Summary(**BLANK | {"grade": parent}), follows_drift=follows_drift)) == is_barred
+    assert bool(tell_if_poor(made, Summary(**BLANK | {"grade": parent}), is_proven=is_proven)) == is_barred
 
 
 def test_forgetting_follows_a_shift_of_one_typical_error_from_60_rows(first_plane, tmp_path):

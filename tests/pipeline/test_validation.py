@@ -77,6 +77,16 @@ def test_campaigns_lead_with_the_worse_figure(tmp_path):
     assert '`order by "t"`' in summary["verdict"] and "from now on" not in summary["verdict"]
 
 
+@pytest.mark.parametrize(("drift", "grade"), [(0, "rough"), (3, "poor")])
+def test_two_campaigns_at_unlike_settings_are_not_poor_unless_they_drift_too(tmp_path, drift, grade):
+    table, noise = uniform(300, "a")
+    table.loc[200:, "a"] += 4
+    table["y"] = table.a - table.a**2 + 0.6 * noise + drift * (table.index < 100)
+    summary = built(tmp_path, table, "predict y using gaussian { keep a }").summary
+    assert (summary["validation"]["scheme"], summary["grade"]) == ("blocks", grade)
+    assert summary["validation"]["r2"] < 0.35
+
+
 def test_a_verdict_on_shuffled_rows_gives_the_figure_for_blocks_that_are_somewhat_worse(tmp_path, monkeypatch):
     monkeypatch.setattr("mm2nn.pipeline.validation._much_worse", lambda *_: False)
     table, noise = uniform(90, "a")

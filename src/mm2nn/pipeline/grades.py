@@ -62,6 +62,8 @@ def grade(score: Score, groups: Indices, has_inputs: bool) -> Grade:
 def grade_fit(fitted: Fit, validation: Validation, *, has_inputs: bool = False) -> Grade:
     """The effects of a designed experiment are also judged on all its runs together."""
     found = grade(validation.leading, validation.groups, has_inputs or bool(fitted.preparation.inputs))
+    if found.name == "poor" and validation.fails_only_outside and validation.planned.ordinary.skill >= FAIR:
+        return Grade("rough", UNEVEN)
     is_raced = fitted.task.design and fitted.preparation.inputs and not isinstance(fitted.trained, TrainedEffects)
     if is_raced and found.name == "poor":
         why = "Its shape rests on a few runs, and with one left out the others don't show it. Add runs where it bends."

@@ -101,6 +101,14 @@ class Validation:
         return self.blocks if self.blocks and self.blocks_much_worse and not self.sorted_by else self.planned
 
     @property
+    def fails_only_outside(self) -> bool:
+        """Whether blocks lead only through rows that their status flags, as with two campaigns at unlike settings."""
+        usual = self.leading.where_ok
+        if self.leading is self.planned or usual is self.leading:
+            return False
+        return usual.rmse <= WORSE * self.planned.only(np.isin(self.planned.rows, usual.rows)).rmse
+
+    @property
     def blocks_worse(self) -> bool:
         """If not by enough to lead. A learner that follows the rows more closely may then well be graded on them."""
         if not self.blocks or self.blocks.rmse < WORSE * self.planned.rmse:

@@ -12,16 +12,20 @@ from mm2nn.results.summary import Scores, Summary
 
 FAR = 1.5  # times the earlier median, or that many times less
 NO_SKILL = "In its own validation it is no better than a guess."
+FORESIGHT = (
+    "Its grade is poor, because its own validation also tests it on changes that it had not yet learned. "
+    "Expect the trial's error while the process stays as it is now, and learn again when it changes."
+)
 
 
-def tell_if_poor(made: Summary, parent: Summary, *, follows_drift: bool = False) -> list[str]:
+def tell_if_poor(made: Summary, parent: Summary, *, is_proven: bool = False) -> list[str]:
     """Why a version's own grade bars it, if it does. A trial shows only that the other one is worse still.
 
-    A plant that drifts lowers the grade on later rows of any model, so there it is enough that it `follows_drift`:
-    it had some skill on the latest rows, and no input has leapt.
+    A test on later rows, or on blocks, asks a model to foresee a change that it has not learned, and any model fails
+    that. It is then enough that the version `is_proven` on the rows that followed the change.
     """
     scores = made.validation or Scores()
-    if made.grade != "poor" or (scores.scheme == "later" and follows_drift):
+    if made.grade != "poor" or (scores.scheme in ("later", "blocks") and is_proven):
         return []
     skill = Confusion(np.array(scores.confusion)).skill if scores.confusion else scores.r2
     if skill is not None and skill < LEAST_SKILL:

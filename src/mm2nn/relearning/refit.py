@@ -14,10 +14,9 @@ from mm2nn.common.text import amount, counted, listed
 from mm2nn.data import Dataset
 from mm2nn.data.lots import find_copies, take
 from mm2nn.ir.columns import Mask, level_key
-from mm2nn.pipeline.grades import LEAST_SKILL
 from mm2nn.pipeline.problem import FEWEST_ROWS
-from mm2nn.pipeline.validation import MUCH_WORSE
-from mm2nn.relearning.doubts import tell_far_inputs, tell_if_poor
+from mm2nn.pipeline.validation import MUCH_WORSE, WORSE
+from mm2nn.relearning.doubts import FORESIGHT, tell_far_inputs, tell_if_poor
 from mm2nn.relearning.lab_values import without_lab_values
 from mm2nn.relearning.slips import DOUBTFUL, MEND, tell_slips
 from mm2nn.relearning.trial import (
@@ -103,9 +102,11 @@ class Refit:
         if trial.wins and not harms:
             progress.info("%s: it has won, so fitting on all the rows", self.summary.name)
             with store.on_trial(made := self._train(whole)) as rival:
-                harms = self._find_harms(rival, trial.contests)
-            has_skill = all(one.skill >= LEAST_SKILL for one in trial.contests if one.target)
-            harms += tell_if_poor(made.summary, self.summary, follows_drift=has_skill and not far)
+                earlier = self._on_earlier_rows(rival)
+            has_lost = bool(far) and any(one.figures[1] > WORSE * _usual_error(one) for one in earlier)
+            is_proven = all(one.has_skill for one in trial.contests if one.target) and not has_lost
+            harms = self._find_harms(earlier, trial.contests)
+            harms += tell_if_poor(made.summary, self.summary, is_proven=is_proven)
         learning.accepted = trial.wins and not harms
         learning.trial = [
             TrialScores(
@@ -127,6 +128,7 @@ class Refit:
             lines.append(
                 f"No row of the trial has {listed(untried, 'or', most=MOST_NEWS)}, so that played no part in it."
             )
+        lines += [FORESIGHT] * bool(learning.accepted and tell_if_poor(made.summary, self.summary))
         lines += [*harms, *far[:MOST_NEWS], *self._advise(number, learning, harms, has_slips=bool(slips))]
         return self._finish(made, whole, number, learning, lines)
 
@@ -165,7 +167,8 @@ class Refit:
         """Forward chaining, from the latest rows back, until the outcome is plain or too little is left to learn."""
         with self._round(rounds[0], rounds[0]) as (made, rival, contests):
             is_worse = any(one.loses() for one in contests)
-            trial = _Trial(made, rounds[0], contests, self._find_harms(rival, contests), is_worse, len(rounds))
+            harms = self._find_harms(self._on_earlier_rows(rival), contests)
+            trial = _Trial(made, rounds[0], contests, harms, is_worse, len(rounds))
         with suppress(InputError):
             for later in rounds[1:]:
                 if trial.wins or trial.is_worse or trial.harms:
@@ -234,16 +237,19 @@ class Refit:
         with store.on_trial(self._train(replace(self.archive, datasets={self.archive.name: rest}))) as folder:
             yield folder
 
-    def _find_harms(self, rival: Path, contests: list[Contest]) -> list[str]:
+    def _on_earlier_rows(self, rival: Path) -> list[Contest]:
+        if self.forget or self.summary.analysis.scores != "rows":
+            return []
+        old = self.archive.dataset
+        latest = np.arange(len(old.table)) >= len(old.table) - MOST_TESTED
+        return compare_versions((self.folder, rival), self.summary, old, latest, old.table)
+
+    def _find_harms(self, earlier: list[Contest], contests: list[Contest]) -> list[str]:
         """Rows that contradict the old ones, or make no sense, spoil a version, though it may win on them."""
-        old, earlier, harms = self.archive.dataset, list[Contest](), list[str]()
-        if not self.forget and self.summary.analysis.scores == "rows":
-            latest = np.arange(len(old.table)) >= len(old.table) - MOST_TESTED
-            earlier = compare_versions((self.folder, rival), self.summary, old, latest, old.table)
+        harms = []
         unfit = [one for one in contests if one.target and self._is_beyond(one, one.target.error, UNFIT)]
         for one in earlier:
-            assert one.target
-            was, now = max(one.figures[0], one.target.error or 0), one.figures[1]
+            was, now = _usual_error(one), one.figures[1]
             if self._is_beyond(one, was, HARMED) or (unfit and now > MUCH_WORSE * was and one.loses()):
                 harms.append(
                     f"On the earlier data, {_measure(one)} rises from {_figure(one, was)} to {_figure(one, now)}, so "
@@ -316,6 +322,12 @@ class Refit:
         made.summary.model_sha256 = parent.model_sha256
         files = {**made.files, ARCHIVE: archive.encode(parent.analysis.statement.streams)}
         return render_result(made.summary, files, made.shown)
+
+
+def _usual_error(earlier: Contest) -> float:
+    """Of the current version. It has learned these rows, so they may flatter it."""
+    assert earlier.target
+    return max(earlier.figures[0], earlier.target.error or 0)
 
 
 def _measure(contest: Contest) -> str:

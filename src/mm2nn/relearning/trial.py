@@ -13,6 +13,8 @@ from mm2nn.data import Dataset, Times
 from mm2nn.data.lots import take
 from mm2nn.ir.columns import Indices, Mask, Numbers, Texts, from_series, level_key
 from mm2nn.ir.predictor import OK, STATUS
+from mm2nn.pipeline.grades import LEAST_SKILL
+from mm2nn.pipeline.validation import MUCH_WORSE
 from mm2nn.results.summary import Summary, Target
 from mm2nn.scoring.feeder import Feeder, Line
 from mm2nn.scoring.recordings import recordings
@@ -102,12 +104,14 @@ class Contest:
         return was, now
 
     @property
-    def skill(self) -> float:
-        """The later version's R² on these rows; or for classes, the share of a guess's mistakes that it avoids."""
+    def has_skill(self) -> bool:
+        """Whether the later version beats a guess, or is as good as ever on rows too alike to show that."""
         assert self.target
+        error, usual, guessed = self.figures[1], self.target.error or 0, self.target.guess_error or 0
         if self.target.levels:
-            return 1 - self.figures[1] / (self.target.guess_error or 1)
-        return 1 - (self.figures[1] / (self.spread or 1)) ** 2
+            return 1 - error / (guessed or 1) >= LEAST_SKILL
+        is_as_ever = error <= min(MUCH_WORSE * usual, AS_GUESSED * guessed)
+        return is_as_ever or 1 - (error / (self.spread or 1)) ** 2 >= LEAST_SKILL
 
     def gains(self, among: float = 1) -> bool:
         """Whether it is better beyond chance, on all rows or on the novel ones; as one test `among` several."""

@@ -226,7 +226,12 @@ def _columns(clock: Clock) -> str:
 
 
 def _describe_row_order(validation: Validation, target: Metric, time: Clock | None) -> Iterator[str]:
-    if validation.leading is not validation.planned:
+    if validation.fails_only_outside:
+        yield (
+            f"By contrast, {_format_scores(validation.planned, target, 'shuffled rows')}. The table has stretches at "
+            "unlike settings, and one can't be predicted from the others. The final model has learned them all."
+        )
+    elif validation.leading is not validation.planned:
         yield (
             f"By contrast, {_format_scores(validation.planned, target, 'shuffled rows')}, but that figure flatters: "
             "neighbouring rows resemble each other, as they do when a process drifts or runs in campaigns, and new "
