@@ -146,3 +146,14 @@ def test_the_final_model_has_the_inputs_that_the_tested_ones_had():
     final, tested = validation.fit_and_validate(state.task, state.rows, outer_splits(state.rows, True, 0))
     assert list(final.preparation.inputs) == ["a", "b"]
     assert (final.predictor.evaluate(new).predicted_y - new.y).std() < 1.2 * tested.leading.rmse
+
+
+def test_a_log_whose_last_season_bends_gets_a_model_that_has_learned_the_bend(tmp_path):
+    def log(seed):
+        table, noise = uniform(400, "ab", seed)
+        table.loc[290:, "a"] += 3
+        return table.assign(y=table.a + 3 * table.b * (table.a > 1.5) + 0.2 * noise, day=table.index)
+
+    model = mm2nn.load(built(tmp_path, log(0), "predict y", 'order by "day"', ["day"]).folder)
+    test = log(1)[290:]
+    assert np.sqrt(np.mean((model.predict(test).predicted_y - test.y) ** 2)) < 0.4

@@ -26,14 +26,14 @@ def shuffled_folds(
     return _folds((np.argsort(deck) % count)[group])
 
 
-def blocks(groups: Indices, count: int, strata: Indices | None = None) -> list[Split]:
-    """Folds of neighbouring rows. Each takes a block of every stratum, even of one whose rows lie together."""
+def blocks(groups: Indices, count: int, strata: Indices | None = None, stretches: int = 1) -> list[Split]:
+    """Folds of so many `stretches` of neighbouring rows, dealt in turns, and cut within each stratum."""
     order = np.arange(len(groups))
     if strata is not None:
         _, stratum, sizes = np.unique(strata, return_inverse=True, return_counts=True)
         turns = np.argsort(np.argsort(stratum, kind="stable")) - (np.cumsum(sizes) - sizes)[stratum]
         order = turns * len(groups) // sizes[stratum]
-    return _folds((_progress(groups, order) * count).astype(np.intp))
+    return _folds((_progress(groups, order) * count * stretches).astype(np.intp) % count)
 
 
 def interleaved_folds(groups: Indices, count: int) -> list[Split]:

@@ -16,6 +16,7 @@ TRIAL_ROWS = 20_000
 HOLD_OUT_FROM = 2_500
 THREE_FOLDS_FROM = 250
 FEW_GROUPS = 12
+MOST_STRETCHES, SHORTEST_STRETCH = 3, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +60,19 @@ class Rows:
         return self if len(self) <= most else self.take(np.sort(random.choice(len(self), most, replace=False)))
 
     def folds(self, count: int, random: np.random.Generator) -> list[Split]:
-        """A small table of few groups has a fold for each, or the luck of the deal would decide every choice."""
+        """A small table of few groups has a fold for each, or the luck of the deal would decide every choice.
+
+        A log's fold has several stretches. One block could hold a whole season, and every choice would then go to
+        the model that best guesses a season it has never seen, rather than to the one that learns it.
+        """
         distinct = len(np.unique(self.groups))
         groups = self.groups if distinct >= 3 else np.arange(len(self))
         if self.order is None and groups is self.groups:
             is_few = distinct <= FEW_GROUPS and 2 * distinct < len(self) < THREE_FOLDS_FROM and self.classes is None
             count = distinct if is_few else count
             return splits.shuffled_folds(groups, count, random, self.classes)
-        return splits.blocks(groups, count, self.classes)
+        stretches = 1 if self.order is None else len(self) // (count * SHORTEST_STRETCH)
+        return splits.blocks(groups, count, self.classes, min(max(stretches, 1), MOST_STRETCHES))
 
 
 @dataclass(frozen=True, eq=False)
