@@ -23,8 +23,10 @@ from mm2nn.learning.monotonicity import slope_of, with_signs_held
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.update import continue_training, respell_levels
 from mm2nn.pipeline.continual.warm_start import WarmStart
+from mm2nn.pipeline.dissent import contradicted
 from mm2nn.pipeline.fit import fit
 from mm2nn.transforms.obey_directions import input_directions
+from plants import draft, uniform
 
 pytestmark = pytest.mark.usefixtures("blank_charts")
 MODEL = """data "cuts.csv"
@@ -146,6 +148,17 @@ def test_the_verdict_names_just_the_directions_that_the_data_contradicts(built):
     assert not any(trust in built(True).account for trust in TRUST.values())
     assert built(False).summary["contradicted"] == []
     assert built(False).summary["grade"] == "good"
+
+
+@pytest.mark.slow
+def test_a_chance_dip_in_a_few_rows_contradicts_no_direction():
+    def named(seed, slope):
+        table, noise = uniform(40, "abcd", seed)
+        problem = draft(table.assign(y=2 * table.a + slope * table.b + noise), directions=dict.fromkeys("abcd", 1))
+        return contradicted(problem.task, "abcd", problem.rows, slope * table.b.to_numpy() + noise)
+
+    assert not any(named(seed, 0) for seed in range(30, 60))
+    assert sum(named(seed, -3) == {"b": 1} for seed in range(10)) >= 8
 
 
 @pytest.mark.slow
