@@ -190,6 +190,12 @@ def test_what_is_a_design():
     assert recognise(scattered, list("abc"), (), list("abc"))
 
 
+def test_a_log_that_seldom_leaves_its_usual_settings_is_no_design():
+    grid = pd.DataFrame(np.indices((3, 3, 3)).reshape(3, -1).T, columns=list("abc"), dtype=float)
+    tables = [grid.iloc[[*grid.index, *[13] * usual]] for usual in (6, 90)]
+    assert [bool(recognise(table, list("abc"), (), ())) for table in tables] == [True, False]
+
+
 @few_folds
 def test_using_network_keeps_its_meaning(build):
     runs = factorial("abc", (-1.0, 0, 1))

@@ -40,7 +40,10 @@ def recognise(
         return None
     if not _are_most(factors, free):
         return None
-    count = len(np.unique([points[name] for name in factors], axis=1).T)
+    repeats = np.unique([points[name] for name in factors], axis=1, return_counts=True)[1]
+    if np.average(repeats, weights=repeats) > 2 * MOST_REPEATS:  # a log that mostly stays at its usual settings
+        return None
+    count = len(repeats)
     most = min(RUNS_FOR_A_TERM * comb(len(factors) + 2, 2), MOST_SCATTERED) if scattered else MOST_SETTINGS
     design = design_of(table, varied, {name: points[name] for name in factors})
     limit = RELATED_IF_DECLARED if set(factors) <= set(declared) else RELATED
