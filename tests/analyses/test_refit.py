@@ -128,13 +128,51 @@ def test_another_unit_is_told_from_a_process_that_has_moved_as_far(sound, slip, 
     assert mm2nn.learn(sound, slip(plane(1)), forget=True).is_current == is_real
 
 
+@pytest.mark.parametrize(
+    ("slip", "is_real"),
+    [
+        (lambda new: new, True),
+        (lambda new: new.assign(b=new.b / 25.4), False),
+        (lambda new: new.assign(a=1_000 * new.a), False),
+        (lambda new: new.assign(y=new.y.to_numpy()[::-1]), False),
+    ],
+    ids=["real", "signed", "large", "join"],
+)
+def test_a_slip_is_found_though_the_process_has_moved_too(sound, slip, is_real):
+    new = plane(1)
+    new = new.assign(a=0.12 * new.a + 1, y=new.y - 12.32 * new.a + 60)
+    assert mm2nn.learn(sound, slip(new), forget=True).is_current == is_real
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "is_real"), [(210, 220, True), (210, 200, False), (392, 210, False)], ids=["warmer", "swapped", "°F"]
+)
+def test_zones_that_warm_up_are_told_from_slips_though_the_metric_has_moved(tmp_path, a, b, is_real):
+    def zones(seed, a, b, offset):
+        table = plane(seed, offset=offset)
+        return table.assign(a=a + (1.8 if a > 300 else 1) * table.a, b=b + table.b)
+
+    text = f"process P {{ parameter a [°C]  parameter b [°C]  metric y }} {LINEAR}"
+    folder = mm2nn.build(text, tmp_path, zones(0, 200, 210, 0))[0].folder
+    assert mm2nn.learn(folder, zones(1, a, b, 25), forget=True).is_current == is_real
+
+
+def test_an_idle_week_is_no_other_unit(tmp_path):
+    def load(seed, idle):
+        table, noise = uniform(100, "ab", seed)
+        table["a"] = np.where(table.index < idle, 1 + 0.3 * table.a, 60 + 30 * table.a)
+        return table.assign(y=100 + table.a + 0.05 * noise + 9 * seed).sample(frac=1, random_state=0)
+
+    assert mm2nn.learn(built(tmp_path, load(0, 35), LINEAR).folder, load(1, 100), forget=True).is_current
+
+
 @pytest.mark.parametrize("fault", ["join", "unit"])
 def test_a_version_that_is_poor_is_held_back_though_a_rough_one_does_worse_still(tmp_path, fault):
     def noisy(seed, count):
         return plane(seed, count).assign(y=lambda table: table.y + 5 * uniform(count, "ab", 9 + seed)[1])
 
     folder, new = built(tmp_path, noisy(0, 150), LINEAR).folder, noisy(1, 100)
-    new = new.assign(y=new.y.to_numpy()[::-1]) if fault == "join" else new.assign(a=24 * (new.a + 1.5))
+    new = new.assign(y=new.y.to_numpy()[::-1]) if fault == "join" else new.assign(a=5 * (new.a + 4))
     learned = mm2nn.learn(folder, new, forget=fault == "join")
     assert learned.summary["learning"]["trial"][0]["gains"] and learned.summary["grade"] == "poor"
     assert not learned.is_current and ("a is typically" in learned.account) == (fault == "unit")

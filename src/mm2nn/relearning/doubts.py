@@ -14,7 +14,7 @@ FAR = 1.5  # times the earlier median, or that many times less
 NO_SKILL = "In its own validation it is no better than a guess."
 FORESIGHT = (
     "Its grade is poor, because its own validation also tests it on changes that it had not yet learned. "
-    "Expect the trial's error while the process stays as it is now, and learn again when it changes."
+    "It is the better of the two, but check it against further measurements before you rely on it."
 )
 
 

@@ -255,9 +255,11 @@ class Refit:
                     f"On the earlier data, {_measure(one)} rises from {_figure(one, was)} to {_figure(one, now)}, so "
                     "one model does not fit both."
                 )
-        for one in unfit:
-            assert one.target
-            if one.figures[1] >= AS_GUESSED * max(one.spread, one.target.guess_error or 0):
+        for one in contests:
+            if not one.target:
+                continue
+            is_guess = one in unfit and one.figures[1] >= AS_GUESSED * max(one.spread, one.target.guess_error or 0)
+            if is_guess or (one.is_unrelated and not one.has_skill):
                 harms.append(
                     f"On the new data it does hardly better than a guess, though {_measure(one)} was "
                     f"{_figure(one, one.target.error or 0)} in validation."
@@ -282,10 +284,10 @@ class Refit:
             yield from one.tell_flags(parent)
             if novel := one.on_novel_rows:
                 was, now = (_figure(one, figure) for figure in novel.figures)
-                yield f"On the part of those that is new to {parent}, it is {now}, against {was}."
+                yield f"On just those with a level or gap that {parent} never learned, it is {now}, against {was}."
             if one.target and not one.target.levels and one.is_novel is not None and one.is_novel.any():
                 yield f"Where {parent} gives no prediction, the earlier data's mean stands in for it."
-        if (own := self.summary.validation) and own.rmse is not None and own.r2 is not None:
+        if not self.summary.levels and (own := self.summary.validation) and own.rmse is not None and own.r2 is not None:
             error = f"a typical error of {amount(own.rmse, self.summary.unit)} (R² {format_r2(own.r2)})"
             yield f"When it was made, {parent} had {error} on unseen data."
         if trial.rounds > 1:

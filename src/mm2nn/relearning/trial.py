@@ -32,6 +32,7 @@ UNFIT = 2  # times the validated error, on the latest rows
 NEAR = 1 / 3  # of the earlier spread. A number is right only within that, and within UNFIT.
 USUAL_FLAGS = 0.05  # the share of rows that any version may flag
 AS_GUESSED = 0.9  # of the error of a plain guess
+RELATED = 0.4  # a correlation. Predictions that vary by more than their error have at least 0.7.
 ROW = "row of the lot"  # no variable of a model can have this name
 
 
@@ -47,6 +48,7 @@ class Contest:
     is_novel: Mask | None = None  # the rows that the earlier version declined, or whose class it lacks
     flagged: Mask | None = None  # rows × versions: those with a status, such as being unlike its training
     is_right: Mask | None = None  # the later version
+    is_unrelated: bool = False  # the earlier version expects the numbers to vary with the inputs, and they don't
 
     @classmethod
     def of(
@@ -63,6 +65,7 @@ class Contest:
         A row that only one predicts counts for the other as a wrong class, or as a guess of the earlier mean.
         """
         is_novel, counts, spread = said.iloc[:, 0].isna().to_numpy(), said.notna().any(axis=1).to_numpy(), 0.0
+        is_unrelated = False
         if target.levels:
             truths = np.array(list(map(level_key, measured)), object)
             errors = (said.astype(object).map(level_key, na_action="ignore").to_numpy() != truths[:, None]).astype(
@@ -77,9 +80,11 @@ class Contest:
             if counts.any():
                 least, spread = errors.min(axis=1), float(values[counts].std())
                 counts = counts & (least <= WILD * np.quantile(least[counts], 0.9))
+                pairs = pd.DataFrame({"said": said.iloc[:, 0].to_numpy(float), "measured": values})[counts]
+                is_unrelated = bool(pairs.said.std() > (target.error or np.inf) and pairs.corr().iat[0, 1] < RELATED)
         groups, flagged = None if groups is None else groups[counts], None if flagged is None else flagged[counts]
         was, now = errors[counts].T
-        return cls(target, was, now, groups, spread, is_novel[counts], flagged, is_right[counts])
+        return cls(target, was, now, groups, spread, is_novel[counts], flagged, is_right[counts], is_unrelated)
 
     def after(self, earlier: "Contest") -> "Contest":
         """With the rows of another round before its own."""
