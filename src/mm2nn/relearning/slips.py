@@ -57,7 +57,8 @@ def tell_slips(folder: Path, summary: Summary, earlier: pd.DataFrame, new: Datas
         return [*told, "With that undone, the version in use predicts these rows about as well as ever."]
     slips = {name: _about(times) for name, times in leaps.items() if _is_unheard_of(earlier[name], new.table[name])}
     slips |= {one.name: one.slip for one in mends if one.looks_usual and _is_telling(one, mends, summary)}
-    return [_tell(name, slip) for name, slip in slips.items()]
+    told = [_tell(name, slip) for name, slip in slips.items()]
+    return told and [*told, "The process may really have moved so far, which only you can tell."]
 
 
 def _tell(name: str, slip: str) -> str:
