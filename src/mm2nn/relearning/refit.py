@@ -284,7 +284,7 @@ class Refit:
             yield from one.tell_flags(parent)
             if novel := one.on_novel_rows:
                 was, now = (_figure(one, figure) for figure in novel.figures)
-                yield f"On just those with a level or gap that {parent} never learned, it is {now}, against {was}."
+                yield f"On just those whose class, level or gap is new to {parent}, it is {now}, against {was}."
             if one.target and not one.target.levels and one.is_novel is not None and one.is_novel.any():
                 yield f"Where {parent} gives no prediction, the earlier data's mean stands in for it."
         if not self.summary.levels and (own := self.summary.validation) and own.rmse is not None and own.r2 is not None:
