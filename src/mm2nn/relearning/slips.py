@@ -12,7 +12,7 @@ from mm2nn.common.text import amount
 from mm2nn.comparing.uncertainty import FEWEST_ROWS
 from mm2nn.data import Dataset
 from mm2nn.pipeline.validation import MUCH_WORSE
-from mm2nn.relearning.trial import AS_GUESSED, MOST_TESTED, UNFIT, compare_versions
+from mm2nn.relearning.trial import MOST_TESTED, UNFIT, compare_versions
 from mm2nn.results.summary import Summary
 
 
@@ -102,10 +102,8 @@ def _mends_predictions(folder: Path, summary: Summary, earlier: pd.DataFrame, ne
     moved_along = len(mends) > 1 and any(one.name == summary.metric for one in mends)  # as energy does with length
     contests = (compare_versions((folder, folder), summary, data, latest, earlier) for data in (new, mended))
     for given, contest in zip(*contests, strict=False):
-        assert contest.target
-        error, usual, guessed = contest.figures[0], contest.target.error or 0, contest.target.guess_error or 0
-        is_plain = all(one.looks_usual for one in mends) or (given.figures[0] > MUCH_WORSE * error and not moved_along)
-        if is_plain and error <= min(UNFIT * usual, AS_GUESSED * guessed):
+        has_helped = given.figures[0] > MUCH_WORSE * contest.figures[0] and not moved_along
+        if (has_helped or all(one.looks_usual for one in mends)) and contest.is_as_validated(UNFIT):
             return True
     return False
 

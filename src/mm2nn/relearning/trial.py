@@ -112,11 +112,14 @@ class Contest:
     def has_skill(self) -> bool:
         """Whether the later version beats a guess, or is as good as ever on rows too alike to show that."""
         assert self.target
-        error, usual, guessed = self.figures[1], self.target.error or 0, self.target.guess_error or 0
         if self.target.levels:
-            return 1 - error / (guessed or 1) >= LEAST_SKILL
-        is_as_ever = error <= min(MUCH_WORSE * usual, AS_GUESSED * guessed)
-        return is_as_ever or 1 - (error / (self.spread or 1)) ** 2 >= LEAST_SKILL
+            return 1 - self.figures[1] / (self.target.guess_error or 1) >= LEAST_SKILL
+        return self.is_as_validated(MUCH_WORSE) or 1 - (self.figures[1] / (self.spread or 1)) ** 2 >= LEAST_SKILL
+
+    def is_as_validated(self, times: float) -> bool:
+        """Whether the later version's error is within so many times the validated one, and clearly below a guess's."""
+        assert self.target
+        return self.figures[1] <= min(times * (self.target.error or 0), AS_GUESSED * (self.target.guess_error or 0))
 
     def gains(self, among: float = 1) -> bool:
         """Whether it is better beyond chance, on all rows or on the novel ones; as one test `among` several."""
