@@ -129,9 +129,11 @@ def mills(options, scratch):
             noiseless = SimpleNamespace(integers=deepcopy(random).integers, normal=lambda *_: 1, lognormal=lambda *_: 1)
             test = cuts(mill, TEST_ROWS, random).astype({"strategy": "category"})
             (few, context), (many, _) = asked(mill, table.head(30)), asked(mill, table)
-            start = start_of(suggest(context, entries).ranked[0], memories)
+            start, *others = (start_of(one, memories) for one in suggest(context, entries).ranked)
+            blended = replace(start, kin=tuple(one for one in others if one.can_teach(start)))
             fits = {
-                "reuse, 30": fit(replace(few.task, start=start), few.rows),
+                "reuse, 30": fit(replace(few.task, start=blended), few.rows),
+                "of one mill": fit(replace(few.task, start=start), few.rows),
                 "scratch, 30": fit(few.task, few.rows),
                 "scratch, 150": fit(many.task, many.rows),
             }

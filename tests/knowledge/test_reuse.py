@@ -202,6 +202,40 @@ def test_transfer_finds_how_a_machine_differs(first, tmp_path, rows, changed):
     assert np.sqrt(np.mean((said.predicted_roughness - test.roughness) ** 2)) < 0.3 * test.roughness.std()
 
 
+@pytest.mark.slow
+def test_several_stored_mills_are_blended_but_none_that_has_seen_the_rows(first, tmp_path):
+    cuts, base = runpy.run_path(str(MILLS / "simulate.py"))["cuts"], KnowledgeBase(tmp_path / "kb")
+    new = cuts(5, 30, np.random.default_rng(1))
+    tables = {
+        "shouting": cuts(2, 100, np.random.default_rng(2)).assign(strategy=lambda own: own.strategy.str.upper()),
+        "witness": pd.concat([cuts(5, 100, np.random.default_rng(3)), new]),
+    }
+    ids = {"first": base.add(first).id}
+    for name, table in tables.items():
+        ids[name] = base.add(mm2nn.build(first.parent / "first.mfg", tmp_path / name, table)[0].folder).id
+    (made,) = mm2nn.reuse(first.parent / "second.mfg", tmp_path / "new", new, base=base)
+    (how,) = (one["text"] for one in made.summary["trace"] if one["rule"] == "reuse")
+    assert {name for name, id in ids.items() if id in how} == {"first", "shouting"}
+    assert len(Checkpoint.read((made.folder / "memory.json").read_bytes()).inherited) == 2
+
+
+@pytest.mark.slow
+def test_a_stored_network_that_does_not_fit_the_new_rows_counts_for_little(first, tmp_path):
+    cuts = runpy.run_path(str(MILLS / "simulate.py"))["cuts"](0, 530, np.random.default_rng(1))
+    unlike = cuts.tail(200).assign(feed=1_050 - cuts.feed, depth=3.5 - cuts.depth)
+    other = mm2nn.build(first.parent / "first.mfg", tmp_path, unlike)[0].folder
+    cuts.head(30).to_csv(tmp_path / "cuts.csv", index=False)
+    model = read_model(first.parent / "second.mfg", tmp_path / "cuts.csv")
+    job, test = predict.ANALYSIS.prepare(model, model.analyses[0], 0), cuts.tail(500).astype({"strategy": "category"})
+    good, bad = (WarmStart(Checkpoint.read((one / "memory.json").read_bytes()), "", False) for one in (first, other))
+
+    def error(start):
+        said = fit(replace(job.task, start=start), job.rows).predictor.evaluate(test).predicted_roughness
+        return np.sqrt(np.mean((said - test.roughness) ** 2))
+
+    assert error(replace(good, kin=(bad,))) < 1.2 * error(good) < 0.8 * error(bad)
+
+
 def strokes(path, count, seed, samples=40):
     """Whole curves, of which every other one has a dent."""
     random, parts = np.random.default_rng(seed), []

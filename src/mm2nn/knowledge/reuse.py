@@ -2,10 +2,14 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from mm2nn.analyses.registry import Analysis, Job
 from mm2nn.building import command
@@ -27,7 +31,7 @@ from mm2nn.results.summary import ReuseOutcome, Summary
 SEEN = "it has seen {} of these very rows, so they can't test it; to add new rows to it, use `mm2nn learn`"
 WITH_STORED = "Retraining takes the stored model's rows with yours, and is tested on yours alone."
 WITHOUT_STORED = "The stored model keeps no rows that fit yours, so retraining takes only yours."
-MOST_TRIED, FEW_TESTED = 20, 200
+MOST_TRIED, MOST_KIN, FEW_TESTED = 20, 4, 200
 TIE = 0.01  # within this share, the model that has also learned from the stored data is the safer one
 
 progress = logging.getLogger(__name__)
@@ -58,23 +62,40 @@ def iter_builds(
     )
 
 
-def follow_route(reuser: Reuser[Any, Any], one: Suggestion, stored: Path, summary: Summary) -> tuple[Route, Any]:
+def follow_route(
+    reuser: Reuser[Any, Any], one: Suggestion, stored: Path, summary: Summary, kin: Iterable[WarmStart] = ()
+) -> tuple[Route, Any]:
     """The route that was taken, and its job. Where the weights don't fit the job, their pipeline is taken."""
-    route = one.route
     if summary.data_sha256 == reuser.digest:
         raise NotReusable(SEEN.format("all"))
     if CHECKPOINT in summary.files:
-        start = WarmStart(
-            Checkpoint.read((stored / CHECKPOINT).read_bytes()), label_of(one.entry), route is Route.CONTINUAL
-        )
         fitted = reuser.like(stored)
-        comparable = not start.lacks(table := fitted.table)
-        if comparable and (seen := start.count_seen(table)):
-            raise NotReusable(SEEN.format(f"{seen:,}"))
-        if route in WITH_WEIGHTS and comparable and (job := fitted.with_start(start, summary)):
-            return route, job
-    route = {Route.CONTINUAL: Route.RETRAINING, Route.TRANSFER: Route.PIPELINE}.get(route, route)
+        if (start := _read_start(one, stored, fitted.table)) and one.route in WITH_WEIGHTS:
+            if start.corrects(len(fitted.table)):
+                start = replace(start, kin=tuple(islice((other for other in kin if other.can_teach(start)), MOST_KIN)))
+            if job := fitted.with_start(start, summary):
+                return one.route, job
+    route = {Route.CONTINUAL: Route.RETRAINING, Route.TRANSFER: Route.PIPELINE}.get(one.route, one.route)
     return route, reuser.with_pipeline(summary, search=route is Route.PIPELINE)
+
+
+def _read_start(one: Suggestion, stored: Path, table: pd.DataFrame) -> WarmStart | None:
+    """A stored network, if it can read the table. Raises NotReusable if it has learned any of those rows."""
+    memory = Checkpoint.read((stored / CHECKPOINT).read_bytes())
+    start = WarmStart(memory, label_of(one.entry), one.route is Route.CONTINUAL)
+    if start.lacks(table):
+        return None
+    if seen := start.count_seen(table):
+        raise NotReusable(SEEN.format(f"{seen:,}"))
+    return start
+
+
+def _find_kin(reuser: Reuser[Any, Any], ranked: Iterable[Suggestion], base: KnowledgeBase) -> Iterator[WarmStart]:
+    """The networks among these that could be transferred too."""
+    for one in (one for one in ranked if one.route is Route.TRANSFER and not one.is_poor):
+        with base.restored(one.entry.id) as stored, suppress(NotReusable):
+            if start := _read_start(one, stored, reuser.table):
+                yield start
 
 
 def _train(analysis: Analysis[Any, Any], job: Job, advice: Advice, base: KnowledgeBase) -> Result:
@@ -82,10 +103,11 @@ def _train(analysis: Analysis[Any, Any], job: Job, advice: Advice, base: Knowled
     if not reuser or not reuser.is_open:
         reason = "only a network is reused, and only where the statement leaves it open"
         return _with_outcome(analysis.train(job), ReuseOutcome(route=None), [f"Built as written: {reason}."])
-    for one in advice.ranked[:MOST_TRIED]:
+    for place, one in enumerate(ranked := advice.ranked[:MOST_TRIED]):
+        kin = _find_kin(reuser, ranked[place + 1 :], base)
         with base.restored(one.entry.id) as stored:
             try:
-                route, reusing = follow_route(reuser, one, stored, summary := Summary.read(stored))
+                route, reusing = follow_route(reuser, one, stored, summary := Summary.read(stored), kin)
             except NotReusable as reason:
                 lines.append(f"Passed over {label_of(one.entry)}: {reason}.")
                 continue

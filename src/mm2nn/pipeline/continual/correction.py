@@ -2,43 +2,69 @@
 
 The machine may have another offset and gain, each input's effect may be stronger or weaker, the whole may bend
 smoothly, and the network's weights may move. The rows settle how much of each there is.
-It is worked out for the metric and for its logarithm, and the two are averaged by their evidence.
+It is worked out for each stored network, and for the metric, its root and its logarithm. All are averaged by evidence.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import cho_factor, cho_solve
+from scipy.special import boxcox, inv_boxcox
 
 from mm2nn.ir.columns import Numbers
 from mm2nn.ir.estimators import rbf_kernel, softmax
 from mm2nn.learning.network.passes import Passes, with_ones
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
+from mm2nn.pipeline.continual.update import respell_levels
 
 # The usual size of each way to differ, in the spread of the metric, and the prior spread of that size's logarithm.
 PRIORS = {"offset": (1.0, 1.0), "gain": (0.1, 1.5), "effects": (0.2, 1.0), "bend": (0.1, 1.0), "weights": (0.15, 1.0)}
 NOISIER, LEAST_NOISE, NOISE_SPREAD = 1.2, 0.01, 0.4  # the first: than the stored network's error on its own rows
 FARTHEST, JITTER = 10.0, 1e-10  # the former in those spreads
 USUAL_STRETCH = 1.5  # of the metric's spread, from one machine to the next
+POWERS = (0.5, 0.0)  # of Box and Cox
+TEMPERED = (
+    10  # times the evidence's logarithm is shrunk. Each network errs in its own way, which only a blend evens out.
+)
+MOST_STORED = 300  # rows
 STAND_INS = 5  # values of an input, over which its effect is averaged
 EVEN = 0.3  # the share of the bend that all inputs have alike; the rest follows their effects
 
 
-def corrected_answers(memory: Checkpoint, rows: Rows, stored: Rows, asked: pd.DataFrame) -> Numbers:
-    """The new machine's metric at the `asked` settings, from its `rows`. The `stored` rows are the network's own."""
-    measured, new = np.append(rows.targets, stored.targets), rows.targets[:, 0]
-    table = memory.rows(one[list(memory.preparation.inputs)] for one in (rows.table, stored.table, asked)).table
-    survey = _Survey.of(memory, table, measured, len(rows))
+def corrected_answers(
+    memories: Sequence[Checkpoint], rows: Rows, asked: pd.DataFrame, random: np.random.Generator
+) -> Numbers:
+    """The new machine's metric at the `asked` settings, from its `rows` and the stored networks of like machines."""
+    answers, evidence = zip(
+        *(one for memory in memories for one in _corrections(memory, rows, asked, random)), strict=True
+    )
+    return np.asarray(softmax(np.array(evidence) / TEMPERED) @ np.array(answers))
+
+
+def _corrections(
+    memory: Checkpoint, rows: Rows, asked: pd.DataFrame, random: np.random.Generator
+) -> Iterator[tuple[Numbers, float]]:
+    """One network's answers, and the logarithm of their evidence, for each power of the metric that it allows."""
+    stored, new = memory.kept_rows.sample(MOST_STORED, random), rows.targets[:, 0]
+    parts = (respell_levels(memory, one[list(memory.preparation.inputs)]) for one in (rows.table, stored.table, asked))
+    measured = np.append(new, stored.targets)
+    survey = _Survey.of(memory, memory.rows(parts).table, measured, len(rows))
     answers, evidence = survey.corrected(lambda values: values)
-    if min(measured.min(), survey.said[: len(measured)].min()) > 0:
-        logarithms, their_evidence = survey.corrected(lambda values: np.log(values.clip(measured.min() / 2)))
-        ratios = np.exp(logarithms)
-        ratios *= np.mean(new / ratios[: len(new)])  # Duan's smearing
-        answers = softmax(np.array([evidence, their_evidence - np.log(new).sum()])) @ np.array([answers, ratios])
-    return answers[len(measured) :]
+    yield answers[len(measured) :], evidence
+    for power in POWERS if min(measured.min(), survey.said[: len(measured)].min()) > 0 else ():
+        view = partial(_box_cox, power=power, least=measured.min() / 2)
+        answers, evidence = survey.corrected(view)
+        answers = inv_boxcox(answers.clip(view(np.zeros(1))), power)
+        answers *= np.mean(new / answers[: len(new)])  # Duan's smearing
+        yield answers[len(measured) :], evidence + (power - 1) * np.log(new).sum()
+
+
+def _box_cox(values: Numbers, power: float, least: float) -> Numbers:
+    return np.asarray(boxcox(values.clip(least), power))
 
 
 @dataclass(frozen=True, eq=False)

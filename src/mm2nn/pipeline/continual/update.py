@@ -32,9 +32,9 @@ def respell_levels(checkpoint: Checkpoint, table: pd.DataFrame) -> pd.DataFrame:
     """The columns that the checkpoint keeps, with known levels spelled as they first were."""
     inputs = {**checkpoint.preparation.inputs, **checkpoint.watched.inputs}
     known = {name: one.levels for name, one in inputs.items() if isinstance(one, CategoryInput)}
-    table = table[checkpoint.columns].copy()
+    table = table.filter(checkpoint.columns).copy()
     for name, levels in (known | {checkpoint.task.metric.name: checkpoint.task.metric.levels}).items():
-        if levels:
+        if levels and name in table:
             first = {level_key(level): level for level in levels}
             spellings = {level: first.get(level_key(level), level) for level in table[name].cat.categories}
             table[name] = table[name].astype(object).map(spellings).astype("category")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
+from mm2nn.common.text import listed
 from mm2nn.data import Dataset
 from mm2nn.ir.columns import Numbers, level_key
 from mm2nn.learning.lessons import settings_around
@@ -17,7 +18,7 @@ from mm2nn.learning.network.plan import trained_networks
 from mm2nn.learning.rows import Rows
 from mm2nn.pipeline.assembly import Stage
 from mm2nn.pipeline.continual.checkpoint import Checkpoint, Seen
-from mm2nn.pipeline.continual.correction import corrected_answers
+from mm2nn.pipeline.continual.correction import MOST_STORED, corrected_answers
 from mm2nn.pipeline.continual.experience import count_repeats, fingerprints
 from mm2nn.pipeline.continual.replay import (
     decay,
@@ -35,7 +36,7 @@ SPRINGS = {0.01: "very loosely", 0.1: "loosely", 1.0: "moderately", 10.0: "firml
 UNTRIED_SPRING = 1.0
 FOLDS, MOST_TRIAL_ROWS = 4, 2_000
 LEAST_GAIN, DOUBT = 0.05, 0.1
-MOST_CORRECTING, MOST_STORED = 200, 300  # rows; with more new ones, fine-tuning does as well as a correction
+MOST_CORRECTING = 200  # new rows; with more, fine-tuning does as well as a correction
 
 J = TypeVar("J", covariant=True)
 S = TypeVar("S", contravariant=True)
@@ -48,12 +49,21 @@ class WarmStart:
     memory: Checkpoint
     name: str
     replay: bool  # continual learning, which keeps the earlier tasks; else transfer, which serves only the new one
+    kin: tuple["WarmStart", ...] = ()  # of further machines, whose networks join in a correction
 
     @property
     def seen(self) -> tuple[Seen, ...]:
         """The rows that shaped this network or those from which it started."""
         own = tuple((tuple(self.memory.columns), one.prints) for one in self.memory.experiences)
-        return (*self.memory.inherited, *own)
+        return (*self.memory.inherited, *own, *(seen for one in self.kin for seen in one.seen))
+
+    def corrects(self, count: int) -> bool:
+        """Whether so many new rows correct the network's answers, and don't train it on."""
+        return not self.replay and not self.memory.task.metric.levels and count <= MOST_CORRECTING
+
+    def can_teach(self, other: "WarmStart") -> bool:
+        """Whether it can answer wherever the other's network is asked."""
+        return self.memory.preparation.inputs.keys() <= other.memory.preparation.inputs.keys()
 
     def lacks(self, table: pd.DataFrame) -> list[str]:
         """The columns that it needs, and that are absent or of another kind."""
@@ -88,14 +98,16 @@ class WarmStart:
             levels.setdefault(level_key(level), level)
         places = [list(levels).index(level_key(level)) for level in task.metric.levels]
         metric = replace(before.task.metric, levels=tuple(levels.values()))
-        rows = replace(rows, table=respell_levels(before, rows.table), metric=metric)
+        given, rows = rows, replace(rows, table=respell_levels(before, rows.table), metric=metric)
         memory = expand_network(before, rows, self.replay and before.may_grow, random)
         if self.replay:
             sets = training_sets(before, memory, rows, True, random)
             memory = _trained(memory, sets, 0.0, decay(memory, rows), random)
             how = "was trained on, with a replay of its stored rows"
-        elif not levels and len(rows) <= MOST_CORRECTING:
-            memory, how = _corrected(memory, rows, random), "was corrected for the way in which these rows differ"
+        elif self.corrects(len(rows)):
+            memory = _corrected(memory, [_expanded(one.memory, given, random) for one in self.kin], rows, random)
+            blended = f"was blended with {listed(one.name for one in self.kin)}, and " if self.kin else ""
+            how = f"{blended}was corrected for the way in which these rows differ"
         else:
             memory, how = _fine_tuned(memory if levels else _recalibrated(memory, rows), rows, random)
         if levels:
@@ -149,12 +161,16 @@ class Reuser(Protocol[J, S]):
         """Two results of the job, on the same folds."""
 
 
-def _corrected(memory: Checkpoint, rows: Rows, random: np.random.Generator) -> Checkpoint:
+def _expanded(memory: Checkpoint, rows: Rows, random: np.random.Generator) -> Checkpoint:
+    return expand_network(memory, replace(rows, table=respell_levels(memory, rows.table)), False, random)
+
+
+def _corrected(memory: Checkpoint, kin: Sequence[Checkpoint], rows: Rows, random: np.random.Generator) -> Checkpoint:
     """The networks learn the corrected answers, around the new rows and around their own."""
     stored = memory.kept_rows.sample(MOST_STORED, random)
     tables = rows.table, memory.rows([rows.table, stored.table]).table
     asked = memory.rows(settings_around(table, memory.preparation, random) for table in tables).table
-    answers = memory.domain.clip(corrected_answers(memory, rows, stored, asked))
+    answers = memory.domain.clip(corrected_answers([memory, *kin], rows, asked, random))
     lessons = memory.rows([asked.assign(**{rows.metric.name: answers})])
     memory = _recalibrated(replace(memory, scale=widen_scale(memory.scale, answers, memory.domain)), lessons)
     sets = training_sets(memory, memory, lessons, False, random)
