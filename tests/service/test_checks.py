@@ -94,6 +94,13 @@ def test_a_bias_as_large_as_the_values_fails_however_the_errors_wander():
     assert failed(track(3 * noise(1, 200, 0.9) - 10, wandering, spread=0.1, half=40, level=200)) == set()
 
 
+def test_such_a_bias_is_not_forgotten_over_a_quiet_weekend():
+    wandering, errors = Target("y", "", (), 20.0, 40.0, 0.9, wander=15.0), 3 * noise(1, 1_000, 0.9)
+    errors[:800] -= 15
+    assert "bias" in failed(track(errors, wandering, spread=0.1, half=40, level=30))
+    assert failed(track(errors, wandering, spread=0.1, half=40, level=300)) == set()
+
+
 @pytest.mark.parametrize(("share_wrong", "fails"), [(0.05, set()), (0.5, {"error", "skill"})])
 def test_classes_are_checked_too(share_wrong, fails):
     random = np.random.default_rng(0)

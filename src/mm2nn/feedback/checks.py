@@ -119,13 +119,17 @@ class Track:
         return errors if self.is_class else errors.clip(-reach, reach)
 
     def _bias_points(self, errors: Numbers, validated: float) -> list[Point]:
-        """Where all values have one sign, no wander excuses a lasting bias that is a good part of their size."""
         wander, first = self.target.wander or 0, sigmas_for_bias(self.target.wander, validated)
         points = latest_points(errors, least=LEAST_BIAS * validated, wander=wander, first=first)
-        values = np.array([one.value for one in self.rows[-WINDOW:]], float)
-        least = max(LEAST_BIAS / 3 * validated, SIGMAS * errors[-WINDOW:].std() / WINDOW**0.5)
-        widest = max(GROSS_BIAS * abs(values.mean()), least) if values.min() >= 0 or values.max() <= 0 else np.inf
-        return [replace(one, limit=float(min(one.limit, widest))) if one.rows == WINDOW else one for one in points]
+        return [replace(one, limit=min(one.limit, self._gross_bias(errors, validated, one.rows))) for one in points]
+
+    def _gross_bias(self, errors: Numbers, validated: float, rows: int) -> float:
+        """Where all values have one sign, no wander excuses a lasting bias that is a good part of their size."""
+        values = np.array([one.value for one in self.rows[-rows:]], float)
+        if rows < WINDOW or values.min() < 0 < values.max():
+            return np.inf
+        least = max(LEAST_BIAS / 3 * validated, SIGMAS * errors[-rows:].std() / rows**0.5)
+        return float(max(GROSS_BIAS * abs(values.mean()), least))
 
     def _bias(self, errors: Numbers, validated: float) -> Check:
         point = max(self._bias_points(errors, validated), key=lambda one: abs(one.excess))
