@@ -13,7 +13,7 @@ import recordings
 from mm2nn.analyses.registry import analyses
 from mm2nn.building import archive
 from mm2nn.building.archive import Archive
-from mm2nn.relearning.doubts import tell_if_poor
+from mm2nn.relearning.poor import tell_if_poor
 from mm2nn.relearning.trial import POCOCK, Contest
 from mm2nn.results.summary import BLANK, Summary, Target
 from plants import built, uniform, write_model
@@ -134,9 +134,10 @@ def test_another_unit_is_told_from_a_process_that_has_moved_as_far(sound, slip, 
         (lambda new: new, True),
         (lambda new: new.assign(b=new.b / 25.4), False),
         (lambda new: new.assign(a=1_000 * new.a), False),
+        (lambda new: new.assign(y=new.y / 1_000), False),
         (lambda new: new.assign(y=new.y.to_numpy()[::-1]), False),
     ],
-    ids=["real", "signed", "large", "join"],
+    ids=["real", "signed", "large", "metric", "join"],
 )
 def test_a_slip_is_found_though_the_process_has_moved_too(sound, slip, is_real):
     new = plane(1)
@@ -155,6 +156,29 @@ def test_zones_that_warm_up_are_told_from_slips_though_the_metric_has_moved(tmp_
     text = f"process P {{ parameter a [°C]  parameter b [°C]  metric y }} {LINEAR}"
     folder = mm2nn.build(text, tmp_path, zones(0, 200, 210, 0))[0].folder
     assert mm2nn.learn(folder, zones(1, a, b, 25), forget=True).is_current == is_real
+
+
+def tablets(seed, size=1.0):
+    table, noise = uniform(100, "ab", seed)
+    table = pd.DataFrame({"a": size * (4 + 0.3 * table.a), "b": size * (7 + 0.5 * table.b)})
+    return table.assign(y=(5 * table.a + 3 * table.b + 0.3 * noise) * size**0.5)
+
+
+@pytest.mark.parametrize(
+    ("slip", "named"),
+    [
+        (lambda new: new, ""),
+        (lambda new: new.assign(y=new.y / 9.807), "y"),
+        (lambda new: new.assign(a=new.a / 25.4), "a"),
+        (lambda new: new.assign(a=new.b, b=new.a), "ab"),
+    ],
+    ids=["real", "kiloponds", "inches", "swapped"],
+)
+def test_a_slip_is_named_in_a_larger_product_and_the_version_is_whole_in_case_it_is_real(tmp_path, slip, named):
+    folder = built(tmp_path, tablets(0), LINEAR).folder
+    learned = mm2nn.learn(folder, slip(tablets(1, 1.15 if named == "ab" else 1.5)), forget=True)
+    assert "".join(name for name in "aby" if f"{name} seems to be" in learned.account) == named
+    assert (learned.is_current, learned.summary["rows"]) == (not named, 100)
 
 
 def test_an_idle_week_is_no_other_unit(tmp_path):
@@ -264,6 +288,48 @@ def test_a_model_with_groups_of_columns_and_a_search_are_refitted(tmp_path):
         assert mm2nn.learn(result.folder, rows(1, 80, 1.5), margin=9).summary["rows"] == 120
 
 
+def runs(seed, low, high, count=40):
+    table, noise = uniform(count, "ab", seed)
+    table["a"] = low + (high - low) * (table.a + 1) / 2
+    return table.assign(y=(table.a - 4) ** 2 + table.b**2 + 5 + 0.05 * noise, z=3 * table.a + 0.05 * noise)
+
+
+@pytest.fixture(scope="module")
+def first_search(tmp_path_factory):
+    (home := tmp_path_factory.mktemp("search")).joinpath("model.mfg").write_text(
+        """data "runs.csv" process P { parameter a in 1 .. 6  parameter b in -1 .. 1  metric y  metric z }
+        predict z using linear
+        optimize { minimize y  subject to z <= 15  experiments 0 }"""
+    )
+    runs(0, 1, 3).to_csv(home / "runs.csv", index=False)
+    return mm2nn.build(home / "model.mfg", home)[1].folder
+
+
+@pytest.mark.parametrize(
+    ("new", "is_better"),
+    [
+        (runs(1, 3, 6).sample(frac=1, random_state=0), True),
+        (runs(1, 1, 3, 16), False),
+        (runs(1, 3, 6).assign(y=lambda own: own.y / 1_000), False),
+        (runs(1, 3, 6).assign(z=lambda own: own.z.to_numpy()[::-1]), False),
+    ],
+    ids=["wider", "more of the same", "unit", "join"],
+)
+def test_a_search_is_tried_by_its_models(first_search, tmp_path, new, is_better):
+    folder = shutil.copytree(first_search, tmp_path / "optimum")
+    learned = mm2nn.learn(folder, new)
+    assert learned.is_current == is_better, learned.account
+    assert {one["target"] for one in learned.summary["learning"]["trial"]} == {"y", "z"}
+    assert Summary.read(folder).settings["a"] == pytest.approx(4 if is_better else 3, abs=0.2)
+
+
+def test_no_model_of_a_search_learns_the_rows_of_its_trial(first_search, tmp_path):
+    new = runs(1, 1, 3)
+    new.loc[30:, ["y", "z"]] += 2
+    learned = mm2nn.learn(shutil.copytree(first_search, tmp_path / "optimum"), new)
+    assert [one["now"] for one in learned.summary["learning"]["trial"]] == pytest.approx([2, 2], rel=0.05)
+
+
 def test_a_soft_sensor_learns_a_new_gain(tmp_path):
     def log(seed, gain):
         random = np.random.default_rng(seed)
@@ -295,6 +361,14 @@ def test_each_analysis_of_recordings_learns_how_the_plant_runs_now(simulate, tmp
     assert faults(simulate(2, 3)) < before / 5
     assert len(kept(folder).dataset.table) == len(simulate(1, 3)) + len(simulate(0)) * (not forget)
     assert forget or faults(simulate(3)) < before / 5
+
+
+@pytest.mark.parametrize("simulate", [one for one in recordings.MODELS if one is not recordings.press])
+def test_a_signal_in_another_unit_is_not_learned_as_how_the_plant_runs_now(simulate, tmp_path):
+    folder, new = recordings.build(simulate, tmp_path), simulate(1, 3)
+    signal = new[kept(folder).dataset.table.select_dtypes("number").columns].nunique().idxmax()
+    learned = mm2nn.learn(folder, new.assign(**{signal: 1_000 * new[signal]}), forget=True)
+    assert not learned.is_current and f"{signal} seems to be" in learned.account
 
 
 def test_a_result_with_no_room_for_all_rows_keeps_the_latest_and_says_so(tmp_path, monkeypatch):

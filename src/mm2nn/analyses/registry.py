@@ -21,13 +21,14 @@ if TYPE_CHECKING:
     from mm2nn.data import Query
     from mm2nn.drafting.proposal import Proposal
     from mm2nn.drafting.shape import Shape
+    from mm2nn.ir.predictor import Predictor
     from mm2nn.language import CheckedModel
     from mm2nn.language.statement import Statement
     from mm2nn.metamodels import manufacturing as mfg
     from mm2nn.pipeline.continual.warm_start import Reuser
     from mm2nn.relearning.version import Relearner
     from mm2nn.results.result import Content, Result
-    from mm2nn.results.summary import Summary
+    from mm2nn.results.summary import Summary, Target
     from mm2nn.scoring.watcher import Conclusion, Findings, Watcher
 
 Option = Literal["rate", "write_to", "lab", "explain", "level"]
@@ -67,6 +68,11 @@ class Analysis(Generic[S, J]):
     needs_data: ClassVar[bool] = True
     outlines_recording: ClassVar[bool] = False  # in its summary, since it keeps no samples to fingerprint later
     needs_same_signals: ClassVar[bool] = False  # for one result to be reused for another, and the same sample rate
+
+    @property
+    def reads_table(self) -> bool:
+        """Whether each row of its data is a case, and no sample of a recording."""
+        return self.scores != "recordings"
 
     @property
     def summary_type(self) -> type[Summary]:
@@ -124,6 +130,10 @@ class Analysis(Generic[S, J]):
     def streamed(self, job: J) -> Sequence[Query]:
         """Where a job reads its files one at a time, the query of each."""
         return ()
+
+    def train_surrogates(self, job: J) -> Mapping[Target, Predictor]:
+        """If it scores nothing, the models that its result rests on. `learn` holds its trial on those."""
+        raise NotImplementedError
 
     def relearner(self, folder: Path) -> Relearner | None:
         """Its part in `learn`, if it has weights to carry on. Any analysis can be refitted."""

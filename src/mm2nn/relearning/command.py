@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mm2nn.building.archive import Archive
 from mm2nn.common.errors import InputError, did_you_mean
@@ -24,12 +25,13 @@ from mm2nn.pipeline.continual.checkpoint import Checkpoint
 from mm2nn.pipeline.continual.update import STRATEGIES, continue_training, find_unseen_rows, respell_levels
 from mm2nn.pipeline.fit import outliers_of
 from mm2nn.pipeline.schemes import validation_groups
+from mm2nn.relearning.contestant import Contestant
 from mm2nn.relearning.feedback import load_feedback
 from mm2nn.relearning.lab_values import load_with_lab_values, without_lab_values
 from mm2nn.relearning.recordings import load_lessons, with_remedies
 from mm2nn.relearning.refit import REFIT, Refit
-from mm2nn.relearning.scorecard import score_versions
-from mm2nn.relearning.slips import tell_slips
+from mm2nn.relearning.scorecard import Scorecard, score_versions
+from mm2nn.relearning.slips import tell_far_values, tell_slips
 from mm2nn.relearning.version import build_version
 from mm2nn.results import store, versions
 from mm2nn.results.display import ShownResult
@@ -232,26 +234,33 @@ def _train_on(folder: Path, summary: Summary, archive: Archive | None, request: 
     ancestors = {one: _read_checkpoint(versions.version_folder(folder, one)) for one in earlier} | {parent: checkpoint}
     flagged = relearner.find_flagged(checkpoint, after)
     card = score_versions(ancestors | {number: after}, request.margin, flagged, was_poor=summary.grade == "poor")
-    card = replace(card, slips=tuple(tell_slips(folder, summary, checkpoint.kept_rows.table, dataset)))
+    current = Contestant.of_result(folder, summary)
+    new = _read_for_archive(folder, summary, archive, request) if archive else None
+    if summary.analysis.reads_table:
+        card = _with_doubts(card, current, checkpoint.kept_rows.table, dataset)
+    elif archive and new:  # whose samples the checkpoint lacks
+        card = _with_doubts(card, current, archive.dataset.table, new)
     learning = Learning(strategy=strategy, parent=parent, caveat=groups.caveat, feedback_until=until)
     made = build_version(relearner, summary, after, dataset, card, learning, request.seed)
     if not archive:
         return made
-    kept = _with_new_rows(folder, summary, archive, request).encode(summary.analysis.statement.streams)
-    return replace(made, files={**made.files, ARCHIVE: kept})
+    kept = archive.extended({archive.name: new}) if new else replace(archive, is_whole=False)
+    return replace(made, files={**made.files, ARCHIVE: kept.encode(summary.analysis.statement.streams)})
 
 
-def _with_new_rows(folder: Path, summary: Summary, archive: Archive, request: _Request) -> Archive:
+def _with_doubts(card: Scorecard, current: Contestant, earlier: pd.DataFrame, new: Dataset) -> Scorecard:
+    return replace(card, slips=tell_slips(current, earlier, new), far_values=[*tell_far_values(current, earlier, new)])
+
+
+def _read_for_archive(folder: Path, summary: Summary, archive: Archive, request: _Request) -> Dataset | None:
     """For a later refit. A network needs only the inputs that it chose, so the new data may lack the others."""
     old = archive.dataset
     try:
         if request.data is None:
-            new = load_feedback(folder, old.query, old.table, summary.learning.feedback_until)[0]
-        else:
-            new = unseen(archive.read_new(request.data, summary.analysis.statement.streams)[archive.name], old)
+            return load_feedback(folder, old.query, old.table, summary.learning.feedback_until)[0]
+        return unseen(archive.read_new(request.data, summary.analysis.statement.streams)[archive.name], old)
     except InputError:
-        return replace(archive, is_whole=False)
-    return archive.extended({archive.name: new})
+        return None
 
 
 def _nothing_new(folder: Path, data: str) -> InputError:

@@ -4,9 +4,11 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from mm2nn.building.archive import Archive
 from mm2nn.common.errors import InputError
@@ -15,22 +17,14 @@ from mm2nn.data import Dataset
 from mm2nn.data.lots import find_copies, take
 from mm2nn.ir.columns import Mask, level_key
 from mm2nn.pipeline.problem import FEWEST_ROWS
-from mm2nn.pipeline.validation import MUCH_WORSE, WORSE
-from mm2nn.relearning.doubts import FORESIGHT, tell_far_inputs, tell_if_poor
+from mm2nn.pipeline.validation import WORSE
+from mm2nn.relearning.contestant import Contestant, is_alarm, replay
+from mm2nn.relearning.harms import tell_harms, usual_error
 from mm2nn.relearning.lab_values import without_lab_values
-from mm2nn.relearning.slips import DOUBTFUL, MEND, tell_slips
-from mm2nn.relearning.trial import (
-    AS_GUESSED,
-    MOST_TESTED,
-    POCOCK,
-    UNFIT,
-    Contest,
-    compare_versions,
-    is_alarm,
-    plan_rounds,
-    pooled,
-    replay,
-)
+from mm2nn.relearning.poor import FORESIGHT, tell_if_poor
+from mm2nn.relearning.rounds import MOST_TESTED, plan_rounds
+from mm2nn.relearning.slips import DOUBTFUL, MEND, tell_far_values, tell_slips
+from mm2nn.relearning.trial import POCOCK, Contest, compare_versions, pooled
 from mm2nn.relearning.verdict import MOST_NEWS
 from mm2nn.reporting.report import format_r2, render_result
 from mm2nn.results import store, versions
@@ -39,7 +33,6 @@ from mm2nn.results.result import Result
 from mm2nn.results.summary import Learning, Summary, TrialScores
 
 REFIT = "refit"
-HARMED = 1.5  # times the error on the earlier rows. Short of that, a plant that drifts is worth following.
 
 progress = logging.getLogger(__name__)
 
@@ -83,30 +76,15 @@ class Refit:
 
         It fills in the rest of `learning`.
         """
-        whole = self.archive.extended(self.new, forget=self.forget)
-        if self.summary.analysis.scores == "nothing":
-            made, number = self._train(whole), self._number(learning)
-            faults = tell_if_poor(made.summary, self.summary)
-            learning.accepted = not faults
-            outcome = "but was not made current" if faults else "and is current"
-            lines = [f"Version {number} has learned {self.name}, {outcome}.", *faults]
-            return self._finish(
-                made, whole, number, learning, [*lines, *self._advise(number, learning, faults)] if faults else lines
-            )
-        new = self.new[self.archive.name]
+        whole, new = self.archive.extended(self.new, forget=self.forget), self.new[self.archive.name]
         news = dict(self._find_news(new))
-        trial = self._hold_trial(self._plan(new, np.any([np.zeros(len(new.table), bool), *news.values()], axis=0)))
-        slips = tell_slips(self.folder, self.summary, self.archive.dataset.table, new)
-        made, harms = trial.made, slips or trial.harms
-        far = [] if slips else list(tell_far_inputs(self.summary, new.table))
+        trial = self._hold_trial(self._plan(np.any([np.zeros(len(new.table), bool), *news.values()], axis=0)))
+        slips = tell_slips(self._current, self.archive.dataset.table, new)
+        made, harms = trial.made, trial.harms
+        far = [] if slips else list(tell_far_values(self._current, self.archive.dataset.table, new))
         if trial.wins and not harms:
-            progress.info("%s: it has won, so fitting on all the rows", self.summary.name)
-            with store.on_trial(made := self._train(whole)) as rival:
-                earlier = self._on_earlier_rows(rival)
-            has_lost = bool(far) and any(one.figures[1] > WORSE * _usual_error(one) for one in earlier)
-            is_proven = all(one.has_skill for one in trial.contests if one.target) and not has_lost
-            harms = self._find_harms(earlier, trial.contests)
-            harms += tell_if_poor(made.summary, self.summary, is_proven=is_proven)
+            made, harms = self._fit_all(whole, trial, has_far_values=bool(far))
+        harms = slips or harms
         learning.accepted = trial.wins and not harms
         learning.trial = [
             TrialScores(
@@ -163,11 +141,38 @@ class Refit:
         analysis = self.summary.analysis
         return analysis.train(archive.job(analysis, self.seed))
 
+    @contextmanager
+    def _enter(self, archive: Archive) -> Iterator[tuple[Result, Contestant]]:
+        """A version that has learned these rows, and the same as a trial sees it."""
+        analysis = self.summary.analysis
+        made = analysis.train(job := archive.job(analysis, self.seed))
+        if analysis.scores == "nothing":
+            yield made, Contestant.of_surrogates(analysis.train_surrogates(job))
+            return
+        with store.on_trial(made) as folder:
+            yield made, Contestant.of_result(folder, self.summary)
+
+    @cached_property
+    def _is_known(self) -> Mask:
+        """The new rows that a trial can be held on."""
+        table, names = self.new[self.archive.name].table, [one.name for one in self._current.targets]
+        return np.ones(len(table), bool) if self._current.has_alarms else table[names].notna().any(axis=1).to_numpy()
+
+    @cached_property
+    def _current(self) -> Contestant:
+        """A result that scores nothing stores no models, so they are trained again, as they were."""
+        analysis = self.summary.analysis
+        if analysis.scores != "nothing":
+            return Contestant.of_result(self.folder, self.summary)
+        if not (surrogates := analysis.train_surrogates(self.archive.job(analysis, self.summary.seed))):
+            raise InputError(f"{self.folder} rests on formulas alone, so it has nothing to learn from data")
+        return Contestant.of_surrogates(surrogates)
+
     def _hold_trial(self, rounds: list[Mask]) -> _Trial:
         """Forward chaining, from the latest rows back, until the outcome is plain or too little is left to learn."""
         with self._round(rounds[0], rounds[0]) as (made, rival, contests):
             is_worse = any(one.loses() for one in contests)
-            harms = self._find_harms(self._on_earlier_rows(rival), contests)
+            harms = list(tell_harms(self._on_earlier_rows(rival), contests, self.margin))
             trial = _Trial(made, rounds[0], contests, harms, is_worse, len(rounds))
         with suppress(InputError):
             for later in rounds[1:]:
@@ -179,23 +184,33 @@ class Refit:
         return trial
 
     @contextmanager
-    def _round(self, later: Mask, tested: Mask) -> Iterator[tuple[Result, Path, list[Contest]]]:
-        """A trial version that has not learned the `later` rows, its folder, and its contests."""
+    def _round(self, later: Mask, tested: Mask) -> Iterator[tuple[Result, Contestant, list[Contest]]]:
+        """A trial version that has not learned the `later` rows, and its contests."""
         old, new = self.archive.dataset, self.new[self.archive.name]
         progress.info("%s: fitting a trial version, without the latest %s", self.summary.name, self._count(later))
-        learned = {self.archive.name: take(new, np.flatnonzero(~later))}
-        made = self._train(self.archive.extended(learned, forget=self.forget))
-        with store.on_trial(made) as rival, self._holder(self._find_copies(later)) as holder:
-            yield made, rival, compare_versions((holder, rival), self.summary, new, tested, old.table)
+        learned = self.archive.extended(_without(self.new, new, later), forget=self.forget)
+        with self._enter(learned) as (made, rival), self._holder(self._find_copies(later)) as holder:
+            yield made, rival, compare_versions((holder, rival), new, tested, old.table)
 
-    def _plan(self, new: Dataset, is_novel: Mask) -> list[Mask]:
-        metric = self.summary.metric
-        count = int(new.table[metric].count()) if metric else len(new.table)
-        if count < FEWEST_ROWS:
+    def _fit_all(self, whole: Archive, trial: _Trial, *, has_far_values: bool) -> tuple[Result, list[str]]:
+        """The version that has learned the trial's rows too, and what speaks against it."""
+        progress.info("%s: it has won, so fitting on all the rows", self.summary.name)
+        with self._enter(whole) as (made, rival):
+            earlier = self._on_earlier_rows(rival)
+        has_lost = has_far_values and any(one.figures[1] > WORSE * usual_error(one) for one in earlier)
+        is_proven = all(one.has_skill for one in trial.contests if one.target) and not has_lost
+        poor = tell_if_poor(made.summary, self.summary, is_proven=is_proven)
+        return made, [*tell_harms(earlier, trial.contests, self.margin), *poor]
+
+    def _plan(self, is_novel: Mask) -> list[Mask]:
+        new = self.new[self.archive.name]
+        if (count := int(self._is_known.sum())) < FEWEST_ROWS:
             raise InputError(
                 f"{self.name} has {counted(count, 'new row')} to use; learning needs at least {FEWEST_ROWS}"
+                + ". Add a few runs to the data file instead, and run `mm2nn optimize` again"
+                * self.summary.analysis.advises_settings
             )
-        if not (rounds := plan_rounds(new, self.summary, is_novel)):
+        if not (rounds := plan_rounds(new, self.summary, self._is_known, is_novel)):
             raise InputError(
                 "the new data can't be both learned from and tested on, since runs, batches and groups are never "
                 "split: bring at least two of them" + (", of one class" if self.summary.levels else "")
@@ -203,11 +218,10 @@ class Refit:
         return rounds
 
     def _count(self, tested: Mask) -> str:
-        new, analysis = self.new[self.archive.name], self.summary.analysis
-        if analysis.scores == "rows":
-            return counted(int(new.table[self.summary.metric][tested].count()), "row")
-        if new.batches is not None:
-            return counted(len(new.batches[tested].unique()), "batch")
+        if self.summary.analysis.reads_table:
+            return counted(int((tested & self._is_known).sum()), "row")
+        if (batches := self.new[self.archive.name].batches) is not None:
+            return counted(len(batches[tested].unique()), "batch")
         return counted(int(tested.sum()), "sample")
 
     def _find_news(self, new: Dataset) -> Iterator[tuple[str, Mask]]:
@@ -226,64 +240,34 @@ class Refit:
         return find_copies(without_lab_values(self.archive.dataset, self.summary), self.new[self.archive.name], among)
 
     @contextmanager
-    def _holder(self, copies: Mask) -> Iterator[Path]:
+    def _holder(self, copies: Mask) -> Iterator[Contestant]:
         """The current version or, if it has learned some of the new rows, its like without those."""
         if not copies.any():
-            yield self.folder
+            yield self._current
             return
-        rest = take(self.archive.dataset, np.flatnonzero(~copies))
-        if len(rest.table) < FEWEST_ROWS:
+        rest = _without(self.archive.datasets, self.archive.dataset, copies)
+        if len(rest[self.archive.name].table) < FEWEST_ROWS:
             raise InputError(f"{self.folder} has learned little but {self.name}, so there is no earlier data to forget")
-        with store.on_trial(self._train(replace(self.archive, datasets={self.archive.name: rest}))) as folder:
-            yield folder
+        with self._enter(replace(self.archive, datasets=rest)) as (_, holder):
+            yield replace(holder, targets=self._current.targets)
 
-    def _on_earlier_rows(self, rival: Path) -> list[Contest]:
-        if self.forget or self.summary.analysis.scores != "rows":
+    def _on_earlier_rows(self, rival: Contestant) -> list[Contest]:
+        if self.forget or not self.summary.analysis.reads_table:
             return []
         old = self.archive.dataset
         latest = np.arange(len(old.table)) >= len(old.table) - MOST_TESTED
-        return compare_versions((self.folder, rival), self.summary, old, latest, old.table)
-
-    def _find_harms(self, earlier: list[Contest], contests: list[Contest]) -> list[str]:
-        """Rows that contradict the old ones, or make no sense, spoil a version, though it may win on them."""
-        harms = []
-        unfit = [one for one in contests if one.target and self._is_beyond(one, one.target.error, UNFIT)]
-        for one in earlier:
-            was, now = _usual_error(one), one.figures[1]
-            if self._is_beyond(one, was, HARMED) or (unfit and now > MUCH_WORSE * was and one.loses()):
-                harms.append(
-                    f"On the earlier data, {_measure(one)} rises from {_figure(one, was)} to {_figure(one, now)}, so "
-                    "one model does not fit both."
-                )
-        for one in contests:
-            if not one.target:
-                continue
-            is_guess = one in unfit and one.figures[1] >= AS_GUESSED * max(one.spread, one.target.guess_error or 0)
-            if is_guess or (one.is_unrelated and not one.has_skill):
-                harms.append(
-                    f"On the new data it does hardly better than a guess, though {_measure(one)} was "
-                    f"{_figure(one, one.target.error or 0)} in validation."
-                )
-        return harms
-
-    def _is_beyond(self, contest: Contest, was: float | None, times: float) -> bool:
-        """Whether the new version's error is so many times another, and R² or accuracy lower by over the margin."""
-        target, now = contest.target, contest.figures[1]
-        if was is None or not target:
-            return False
-        spread = max(contest.spread, target.guess_error or 0) or 1
-        return now > times * was and (now - was if target.levels else (now**2 - was**2) / spread**2) > self.margin
+        return compare_versions((self._current, rival), old, latest, old.table)
 
     def _tell_trial(self, parent: str, trial: _Trial) -> Iterator[str]:
         for one in trial.contests:
-            was, now = (_figure(one, figure) for figure in one.figures)
+            was, now = (one.describe(figure) for figure in one.figures)
             yield (
-                f"On the latest {self._count(trial.tested)} of {self.name}, which neither had learned, {_measure(one)} "
+                f"On the latest {self._count(trial.tested)} of {self.name}, which neither had learned, {one.measure} "
                 f"is {now}, against {was} for {parent}."
             )
             yield from one.tell_flags(parent)
             if novel := one.on_novel_rows:
-                was, now = (_figure(one, figure) for figure in novel.figures)
+                was, now = (one.describe(figure) for figure in novel.figures)
                 yield f"On just those whose class, level or gap is new to {parent}, it is {now}, against {was}."
             if one.target and not one.target.levels and one.is_novel is not None and one.is_novel.any():
                 yield f"Where {parent} gives no prediction, the earlier data's mean stands in for it."
@@ -326,19 +310,10 @@ class Refit:
         return render_result(made.summary, files, made.shown)
 
 
-def _usual_error(earlier: Contest) -> float:
-    """Of the current version. It has learned these rows, so they may flatter it."""
-    assert earlier.target
-    return max(earlier.figures[0], earlier.target.error or 0)
-
-
-def _measure(contest: Contest) -> str:
-    if not (target := contest.target):
-        return "the number of alarms"
-    return f"the {'share of wrong classes' if target.levels else 'typical error'} of {target.name}"
-
-
-def _figure(contest: Contest, value: float) -> str:
-    if not (target := contest.target):
-        return f"{value:,.0f}"
-    return f"{value:.1%}" if target.levels else amount(value, target.unit)
+def _without(datasets: Mapping[str, Dataset], own: Dataset, rows: Mask) -> dict[str, Dataset]:
+    """These rows of one of the data sets leave all of them, since all were read from the same files."""
+    places = pd.MultiIndex.from_frame(own.origin[rows]) if len(datasets) > 1 else ()
+    return {
+        name: take(one, np.flatnonzero(~(rows if one is own else pd.MultiIndex.from_frame(one.origin).isin(places))))
+        for name, one in datasets.items()
+    }

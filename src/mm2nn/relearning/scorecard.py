@@ -1,6 +1,6 @@
 """Every task's score after every experience, and whether the last version should be the current one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -63,7 +63,8 @@ class Scorecard:
     news: tuple[str, ...]  # the classes, levels and gaps that only the last version knows
     contest: Contest  # with its parent, on the new task
     was_poor: bool = False  # the grade of its parent
-    slips: tuple[str, ...] = ()  # in the new data, as `tell_slips` words them
+    slips: Sequence[str] = ()  # in the new data, as `tell_slips` words them
+    far_values: Sequence[str] = ()  # likewise
 
     @property
     def harms(self) -> list[Harm]:

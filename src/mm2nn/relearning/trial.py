@@ -2,27 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mm2nn.common.text import amount
 from mm2nn.comparing.uncertainty import FEWEST_ROWS, half_width, variance_of_mean
-from mm2nn.data import Dataset, Times
+from mm2nn.data import Dataset
 from mm2nn.data.lots import take
-from mm2nn.ir.columns import Indices, Mask, Numbers, Texts, from_series, level_key
-from mm2nn.ir.predictor import OK, STATUS
+from mm2nn.ir.columns import Indices, Mask, Numbers, level_key
 from mm2nn.pipeline.grades import LEAST_SKILL
 from mm2nn.pipeline.validation import MUCH_WORSE
-from mm2nn.results.summary import Summary, Target
-from mm2nn.scoring.feeder import Feeder, Line
-from mm2nn.scoring.recordings import recordings
-from mm2nn.scoring.sampler import Tally
-from mm2nn.scoring.watcher import INTERIM, PREDICTION, open_watcher
+from mm2nn.relearning.contestant import Contestant
+from mm2nn.results.summary import Target
 
-TESTED_SHARE, MOST_TESTED = 0.25, 2_000  # the latter of a table's rows
-ROUNDS = 3  # of a trial, each on the rows before those of the last
 POCOCK = 0.7  # k tests of a growing sample hold to 5% together if each is at 5% over this power of k
 FARTHEST = 3  # times the mean error. One beyond counts as no larger, so that a few neither decide nor drown the rest.
 MOST_HISTORY = 20_000  # rows of a soft sensor's log, before those that are tested
@@ -33,7 +27,6 @@ NEAR = 1 / 3  # of the earlier spread. A number is right only within that, and w
 USUAL_FLAGS = 0.05  # the share of rows that any version may flag
 AS_GUESSED = 0.9  # of the error of a plain guess
 RELATED = 0.4  # a correlation. Predictions that vary by more than their error have at least 0.7.
-ROW = "row of the lot"  # no variable of a model can have this name
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +102,18 @@ class Contest:
         return was, now
 
     @property
+    def measure(self) -> str:
+        """What its figures are, in words."""
+        if not (target := self.target):
+            return "the number of alarms"
+        return f"the {'share of wrong classes' if target.levels else 'typical error'} of {target.name}"
+
+    def describe(self, figure: float) -> str:
+        if not (target := self.target):
+            return f"{figure:,.0f}"
+        return f"{figure:.1%}" if target.levels else amount(figure, target.unit)
+
+    @property
     def has_skill(self) -> bool:
         """Whether the later version beats a guess, or is as good as ever on rows too alike to show that."""
         assert self.target
@@ -159,110 +164,21 @@ def pooled(later: Sequence[Contest], earlier: Sequence[Contest]) -> list[Contest
     )
 
 
-def plan_rounds(new: Dataset, summary: Summary, is_novel: Mask) -> list[Mask]:
-    """For each round, the rows that its trial version must not learn: the last quarter, the last half, and so on.
-
-    Rows of a new level may all come early or late, so the rounds then divide those.
-    """
-    is_known = new.table[summary.metric].notna().to_numpy() if summary.metric else np.ones(len(is_novel), bool)
-    step = min(TESTED_SHARE, MOST_TESTED / is_known.sum()) if summary.analysis.scores == "rows" else TESTED_SHARE
-    shares, when = step * np.arange(1, ROUNDS + 1), _when(new)
-    if not _is_by_class(new, summary) and len(novel := when[is_known & is_novel]) > FEWEST_ROWS:
-        shares[1:] = [np.mean(when[is_known] >= cut) for cut in np.quantile(novel, np.arange(1, ROUNDS) / ROUNDS)]
-    by_size = {int(rows.sum()): rows for rows in (_find_latest(new, summary, is_known, share) for share in shares)}
-    rounds = np.logical_or.accumulate([by_size[size] for size in sorted(by_size)])
-    return [rows for rows in rounds if rows.any() and not rows.all()]
-
-
-def _is_ordered(new: Dataset) -> bool:
-    return new.order is not None or bool(new.times and new.times.notation == "dates")
-
-
-def _is_by_class(new: Dataset, summary: Summary) -> bool:
-    return bool(summary.levels) and not (summary.analysis.scores == "rows" and _is_ordered(new))
-
-
-def _when(new: Dataset) -> Numbers | Indices:
-    if new.order is not None:
-        return new.order
-    return new.times.seconds if new.times and _is_ordered(new) else np.arange(len(new.table))
-
-
-def _find_latest(new: Dataset, summary: Summary, known: Mask, share: float) -> Mask:
-    """That share of the rows, in whole groups or batches. With no time to go by, of each class."""
-    count, when, of_rows = len(new.table), _when(new), summary.analysis.scores == "rows"
-    by_class = _is_by_class(new, summary)
-    classes = new.table[summary.metric].cat.codes.to_numpy() if by_class else np.zeros(count, np.intp)
-    files = pd.factorize(new.origin["file"])[0]
-    units = new.groups if new.groups is not None else files if summary.levels and not of_rows else None
-
-    def last_rows(own: Mask) -> Mask:
-        times = np.sort(when[own])
-        return np.asarray(when >= times[-max(int(share * len(times) + 1e-6), 1)])
-
-    tested = np.zeros(count, bool)
-    for level in np.unique(classes[known]):
-        own = known & (classes == level)
-        if units is not None and len(starts := pd.Series(when[own]).groupby(units[own]).mean().sort_values()) > 1:
-            tested |= np.isin(units, starts.index[-np.clip(round(share * len(starts)), 1, len(starts) - 1) :])
-        elif new.groups is None:
-            tested |= last_rows(own) & (classes == level)
-    is_interleaved = tested.all() or not tested.any() or when[tested].min() < when[~tested].max()
-    return last_rows(known) if of_rows and _is_ordered(new) and is_interleaved else tested
-
-
 def compare_versions(
-    folders: tuple[Path, Path], summary: Summary, data: Dataset, tested: Mask, earlier: pd.DataFrame
+    versions: tuple[Contestant, Contestant], data: Dataset, tested: Mask, earlier: pd.DataFrame
 ) -> list[Contest]:
     """One for each target that the rows have; and one of alarms, for an analysis that raises them.
 
     `earlier` is what the first version has learned.
     """
-    rows = np.flatnonzero(tested)
-    if summary.analysis.scores == "rows" and data.times:
+    rows, first = np.flatnonzero(tested), versions[0]
+    if first.looks_back and data.times:
         rows = np.union1d(rows, np.arange(max(rows[0] - MOST_HISTORY, 0), rows[-1]))
     data, tested = take(data, rows), tested[rows]
-    tables = {folder: _tabulate(folder, summary, data) for folder in dict.fromkeys(folders)}
-    was, now = (tables[folder] for folder in folders)
-    contests = [_on_target(target, was, now, data, tested, earlier, bool(summary.metric)) for target in summary.targets]
-    return [one for one in contests if len(one.now)] + ([] if summary.metric else [_on_alarms(was, now, data)])
-
-
-def replay(folder: Path, data: Dataset) -> Iterator[Line]:
-    """The findings of a result, each with its row's number as its time."""
-    feeder = Feeder(open_watcher(folder), Tally())
-    numbered = pd.Series(np.arange(len(data.table), dtype=float), data.table.index, name=ROW)
-    data = replace(data, table=pd.concat([data.table, numbered], axis=1))
-    timed = data if data.times else replace(data, times=Times(data.table[ROW].to_numpy(), "numbers"))
-    for samples in recordings(timed):
-        rows = np.asarray(samples.columns[ROW]).astype(np.intp)
-        batches, phases = (_labels(one, rows) for one in (data.batches, data.phases))
-        written = rows.astype(str).tolist().__getitem__
-        yield from feeder.feed(replace(samples, written=written, batches=batches, phases=phases))
-        yield from () if feeder.watcher.recipe.across_files else feeder.finish()
-    yield from feeder.finish()
-
-
-def is_alarm(line: Line, summary: Summary) -> bool:
-    """Whether a finding says of its rows that they are not normal."""
-    if summary.analysis.alarm_columns:
-        return True
-    return line["kind"] == PREDICTION and INTERIM not in line and line.get(STATUS, OK) != OK
-
-
-def _labels(labels: "pd.Categorical[Any] | None", rows: Indices) -> Texts | None:
-    found = None if labels is None else from_series(pd.Series(labels[rows]))
-    return found if isinstance(found, Texts) else None
-
-
-def _tabulate(folder: Path, summary: Summary, data: Dataset) -> pd.DataFrame:
-    names = [f"predicted_{target.name}" for target in summary.targets]
-    found = [
-        (int(line["time"]), is_alarm(line, summary), *map(line.get, names))
-        for line in replay(folder, data)
-        if summary.analysis.alarm_columns or (line["kind"] == PREDICTION and INTERIM not in line)
-    ]
-    return pd.DataFrame(found, columns=["row", "alarm", *names]).astype({"row": int, "alarm": bool})
+    tables = {one: one.tabulate(data) for one in dict.fromkeys(versions)}
+    was, now = (tables[one] for one in versions)
+    contests = [_on_target(target, was, now, data, tested, earlier, not first.has_alarms) for target in first.targets]
+    return [one for one in contests if len(one.now)] + ([_on_alarms(was, now, data)] if first.has_alarms else [])
 
 
 def _on_target(

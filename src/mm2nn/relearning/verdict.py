@@ -79,6 +79,7 @@ def verdict_sentences(
         yield f"Each prediction has error bars (a 90% interval) of ± {low if low == high else f'{low} to {high}'}."
     if learning.caveat:
         yield learning.caveat
+    yield from () if card.slips else card.far_values[:MOST_NEWS]
 
 
 def key_figures(checkpoint: Checkpoint, card: Scorecard, parent: int, noun: str) -> Iterator[KeyFigure]:

@@ -11,7 +11,6 @@ from mm2nn.pipeline.continual.update import STRATEGIES
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.intervals import Interval
 from mm2nn.pipeline.safeguards import add_safeguards
-from mm2nn.relearning.doubts import tell_far_inputs
 from mm2nn.relearning.scorecard import Scorecard, TaskPredictions
 from mm2nn.relearning.verdict import grade_version, key_figures, verdict_sentences
 from mm2nn.reporting.rendering import PROFILER, bundle_script
@@ -88,7 +87,7 @@ def build_version(
     noun = relearner.noun
     verdict = Verdict(
         grade_version(card)[0],
-        [*verdict_sentences(checkpoint, card, learning, interval, noun), *tell_far_inputs(parent, dataset.table)],
+        list(verdict_sentences(checkpoint, card, learning, interval, noun)),
         key_figures(checkpoint, card, learning.parent, noun),
     )
     return make_result(

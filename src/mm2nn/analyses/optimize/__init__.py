@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 from mm2nn.analyses.registry import Analysis
 
 if TYPE_CHECKING:
+    from mm2nn.ir.predictor import Predictor
     from mm2nn.metamodels import manufacturing as mfg
+    from mm2nn.results.summary import Target
 
 
 class OptimizeAnalysis(Analysis["mfg.Optimize", Any]):
@@ -24,6 +26,11 @@ class OptimizeAnalysis(Analysis["mfg.Optimize", Any]):
         from mm2nn.language.lines import Line
 
         return [statement, *Line(statement, whole=True).statements.values()]
+
+    def train_surrogates(self, job: Any) -> dict[Target, Predictor]:
+        from mm2nn.analyses.optimize.train.advisor import train_surrogates
+
+        return train_surrogates(job)
 
 
 ANALYSIS = OptimizeAnalysis()

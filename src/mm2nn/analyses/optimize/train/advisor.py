@@ -13,10 +13,12 @@ from mm2nn.analyses.optimize.space import Space
 from mm2nn.analyses.optimize.train.search import Neighbours, Reach, Search
 from mm2nn.data import Dataset
 from mm2nn.ir.expressions import references
+from mm2nn.ir.predictor import Predictor
 from mm2nn.learning.experiments.recognition import at_set_points
 from mm2nn.pipeline.fit import Fit
 from mm2nn.pipeline.problem import FEWEST_ROWS, Problem
 from mm2nn.pipeline.validation import Validation, fit_and_validate
+from mm2nn.results.summary import Scores, Target
 from mm2nn.transforms.obey_directions import implied_directions
 
 SCATTER, TRIED_STARTS = 4_096, 2_000
@@ -70,6 +72,16 @@ def train_advisor(job: OptimizeJob, dataset: Dataset) -> Advisor:
     reach = Reach(table[at_set_points(table, (axis.name for axis in axes if models))])
     search = Search(plant, space, neighbours, reach, job.goals, job.limits, job.nominal, starts, job.seed)
     return Advisor(search, models, replace(job.space, held=held), frozenset(used), table)
+
+
+def train_surrogates(job: OptimizeJob) -> dict[Target, Predictor]:
+    """Those models alone, each under its metric and validated error."""
+    found = {}
+    for fitted, validation in (_train(job, one) for one in job.problems):
+        metric, score = fitted.task.metric, validation.leading
+        scores = Scores(r2=score.r2, rmse=score.rmse, **(score.confusion.scores() if metric.levels else {}))
+        found[Target.of(metric.name, metric.unit, metric.levels, scores)] = fitted.predictor
+    return found
 
 
 def _train(job: OptimizeJob, problem: Problem) -> tuple[Fit, Validation]:

@@ -1,16 +1,11 @@
-"""What speaks against a version that has won its trial, and the likely cause."""
-
-from collections.abc import Iterator
+"""When a version that has won its trial is barred by its own grade."""
 
 import numpy as np
-import pandas as pd
 
-from mm2nn.common.text import amount
 from mm2nn.learning.confusion import Confusion
 from mm2nn.pipeline.grades import LEAST_SKILL
 from mm2nn.results.summary import Scores, Summary
 
-FAR = 1.5  # times the earlier median, or that many times less
 NO_SKILL = "In its own validation it is no better than a guess."
 FORESIGHT = (
     "Its grade is poor, because its own validation also tests it on changes that it had not yet learned. "
@@ -33,17 +28,3 @@ def tell_if_poor(made: Summary, parent: Summary, *, is_proven: bool = False) -> 
     if parent.grade == "poor":
         return []
     return [f"Its own validation grades it poor, and the version in use is {parent.grade}."]
-
-
-def tell_far_inputs(parent: Summary, new: pd.DataFrame) -> Iterator[str]:
-    """A sentence on each input of which most new values lie far outside the earlier range."""
-    for name, seen in parent.training_inputs.items():
-        if seen.low is None or seen.high is None or name not in new or new[name].dtype.kind not in "fi":
-            continue
-        if values := new[name].dropna().tolist():
-            now, was = float(np.median(values)), seen.middle(seen.low)
-            if not seen.low <= now <= seen.high and abs(now - was) > (FAR - 1) * min(abs(now), abs(was)):
-                yield (
-                    f"In the new data, {name} is typically {amount(now, seen.unit)}, far outside its earlier range of "
-                    f"{amount(seen.low, '')} to {amount(seen.high, seen.unit)}. Check that it is in the same unit."
-                )
