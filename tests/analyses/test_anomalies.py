@@ -396,3 +396,30 @@ def test_tennessee_eastman(shared, tmp_path):
     for fault in ("05", "11", "19"):
         flags = score(result, pd.read_csv(folder / f"d{fault}_te.csv")).anomalous
         assert flags[:160].mean() < 0.02 and flags[160:].mean() > 0.95
+
+
+def short_cycles(seed, count, length=40):
+    """Each has a level of its own, and a ramp."""
+    random = np.random.default_rng(seed)
+    levels, turn = random.normal(size=(count, 2)).repeat(length, axis=0), np.tile(np.arange(length), count)
+    values = levels + 0.05 * np.minimum(turn, 40)[:, None] + 0.1 * random.normal(size=levels.shape)
+    return pd.DataFrame({"cycle": np.arange(count).repeat(length), "heat": values[:, 0], "load": values[:, 1]})
+
+
+@pytest.mark.parametrize("length", [8, 40])
+def test_short_batches_on_a_clock_that_runs_on_are_judged_as_in_training(tmp_path, length):
+    result = build(tmp_path, short_cycles(0, 6_000 // length, length), data='rate 1 Hz batch "cycle"')
+    new = short_cycles(1, 2_000 // length, length)
+    scored = score(result, new)
+    assert scored.anomalous.mean() < 0.03
+    assert (
+        scored.anomaly_score[length:][:length].tolist() == score(result, new[length:][:length]).anomaly_score.tolist()
+    )
+    assert max(one["smallest_step"] for one in summary_of(result)["signals"]) < 10
+
+
+def test_a_batch_that_lasts_longer_than_any_in_training_has_not_shifted(tmp_path):
+    log = pd.DataFrame(np.random.default_rng(0).normal(size=(9_000, 2)), columns=["heat", "load"])
+    log.insert(0, "cycle", log.index // 60)
+    result = build(tmp_path, log[:7_200], data='rate 1 Hz batch "cycle"')
+    assert score(result, log[7_200:].assign(cycle=0)).anomalous.mean() < 0.03

@@ -10,7 +10,6 @@ import numpy as np
 from mm2nn.common.errors import InputError
 from mm2nn.data.times import zone_of
 from mm2nn.data.zones import HOUR, repeats_an_hour
-from mm2nn.ir.columns import Texts, level_key
 from mm2nn.scoring.known_levels import truths_in
 from mm2nn.scoring.sampler import Sampler, Tally
 from mm2nn.scoring.watcher import Finding, Samples, Watcher
@@ -61,7 +60,7 @@ class Feeder:
 
     def _in_turn(self, run: Samples) -> Iterator[Finding]:
         count = len(run.seconds)
-        same_batch = _batch(run, 0) == self.memory.get("batch")  # each batch may count from its own start
+        same_batch = run.batch_at(0) == self.memory.get("batch")  # each batch may count from its own start
         late = int(run.seconds.searchsorted(self.memory.get("latest", -np.inf))) if same_batch else 0
         if late:
             if self._late and run.seconds[0] < self._late[-1].seconds[-1]:
@@ -79,7 +78,7 @@ class Feeder:
 
     def _fed(self, samples: Samples) -> list[Finding]:
         self.tally.counts["samples"] += len(samples.seconds)
-        self.memory.update(latest=float(samples.seconds[-1]), batch=_batch(samples, -1))
+        self.memory.update(latest=float(samples.seconds[-1]), batch=samples.batch_at(-1))
         return self.hand_over(samples)
 
     def _drop_late(self) -> None:
@@ -97,9 +96,3 @@ class Feeder:
         plain = written if recipe.reading.get("decimal") == "." else written.replace(",", ".")
         match = None if recipe.time and recipe.time.format else NUMBER.fullmatch(plain)
         return written if not match else float(plain) if match.lastindex else int(plain)
-
-
-def _batch(samples: Samples, row: int) -> str | None:
-    if not isinstance(batches := samples.batches, Texts) or batches.codes[row] < 0:
-        return None
-    return level_key(batches.spellings[batches.codes[row]])

@@ -10,7 +10,7 @@ import numpy as np
 
 from mm2nn.analyses.registry import find_analysis
 from mm2nn.common.errors import InputError
-from mm2nn.ir.columns import Column, Indices, Numbers, take_rows
+from mm2nn.ir.columns import Column, Indices, Numbers, Texts, level_key, take_rows
 from mm2nn.results.folder import require_manifest
 from mm2nn.scoring.input_spec import InputSpec
 
@@ -46,6 +46,12 @@ class Samples:
         if isinstance(self.written, WrittenTimes):
             return list(self.written.cells.to_numpy(zero_copy_only=False))
         return list(map(self.written, range(len(self.seconds))))
+
+    def batch_at(self, row: int) -> str | None:
+        """As a key, which is the same however it is spelled."""
+        if not isinstance(batches := self.batches, Texts) or batches.codes[row] < 0:
+            return None
+        return level_key(batches.spellings[batches.codes[row]])
 
     def only(self, rows: Indices) -> "Samples":
         numbered = enumerate(rows.tolist() if self.refusals else ())

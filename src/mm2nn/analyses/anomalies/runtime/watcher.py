@@ -14,7 +14,7 @@ from mm2nn.analyses.anomalies.runtime.judge import Course, in_a_row, judge
 from mm2nn.analyses.anomalies.runtime.model import Baseline, Reason, nearest_mode
 from mm2nn.analyses.anomalies.runtime.readings import as_judged
 from mm2nn.common.text import duration
-from mm2nn.ir.columns import Numbers
+from mm2nn.ir.columns import Numbers, Texts
 from mm2nn.ir.predictor import OK, STATUS
 from mm2nn.scoring.watcher import (
     PREDICTION,
@@ -40,6 +40,7 @@ class LogWatcher:
     """A watcher that keeps only the averages of its statistics."""
 
     _latest: float | None  # seconds
+    _batch: str | None
     _last: Numbers  # each signal's last reading
 
     def __init__(self, baseline: Baseline) -> None:
@@ -99,8 +100,10 @@ class LogWatcher:
         baseline = self._baseline
         readings = np.array([samples.columns[name] for name in baseline.units], float).T
         chunks = np.arange(len(readings)) // AT_ONCE
-        for run in split_recording(chunks, seconds=samples.seconds, gap=baseline.gap):
-            if steps[run.start] < 0 or steps[run.start] > baseline.gap:
+        batches = [samples.batches.codes] if isinstance(samples.batches, Texts) else []
+        for run in split_recording(chunks, *batches, seconds=samples.seconds, gap=baseline.gap):
+            before, self._batch = self._batch, samples.batch_at(run.start)
+            if steps[run.start] < 0 or steps[run.start] > baseline.gap or self._batch != before:
                 self._is_broken, self._last[list(baseline.counters)] = True, np.nan
             values, self._last = as_judged(readings[run], self._last, baseline.counters)
             self._latest, is_lacking = float(samples.seconds[run.stop - 1]), np.isnan(values)
@@ -123,7 +126,7 @@ class LogWatcher:
         self._latest, self._heard = None, ""  # the latter is that time as written, until a silence is told
         self._last, self._course, self._now = np.full(len(self._baseline.units), np.nan), Course(), ""
         self._is_broken, self._off_rate = False, 0  # the latter counts samples in a row
-        self._episodes = Episodes(self._episodes.count)
+        self._episodes, self._batch = Episodes(self._episodes.count), None
         return []
 
     def status(self) -> dict[str, str]:
@@ -131,12 +134,12 @@ class LogWatcher:
         return {heading: text for heading, text in (("Last sample", self._now), ("Mode", mode)) if text}
 
     def get_state(self) -> Any:
-        plain = [self._latest, *self._course[:-1], self._now, self._is_broken, self._off_rate]
+        plain = [self._latest, *self._course[:-1], self._now, self._is_broken, self._off_rate, self._batch]
         return [plain, to_json(self._last), self._course.state.tolist(), asdict(self._episodes), self._heard]
 
     def set_state(self, state: Any) -> None:
         plain, last, averages, episodes, self._heard = state
-        self._latest, mode, since, odd, quiet, self._now, self._is_broken, self._off_rate = plain
+        self._latest, mode, since, odd, quiet, self._now, self._is_broken, self._off_rate, self._batch = plain
         self._last, self._episodes = np.array(last, float), Episodes(**episodes)
         self._course = Course(mode, since, odd, quiet, np.array(averages))
 

@@ -63,6 +63,11 @@ class TrainingLog:
         )
 
     @property
+    def breaks(self) -> Mask:
+        """The first samples of a recording, and those after a gap."""
+        return np.asarray((np.diff(self.pieces, prepend=0) > 0) & ~self.turns)
+
+    @property
     def visits(self) -> Indices:
         """How often the plant came to each mode. A stay that is brief beside its longest is no visit, and ends none."""
         modes = self.modes[self._stays()[0]]

@@ -21,6 +21,9 @@ TIE = 1e4  # samples' worth, for each one
 BEYOND, SPIKE = 1.5, 6.0  # times the farthest reading so far; standard deviations
 BOUND, TREND_BOUND, MOST_BOUND, RARE = 4.0, 16.0, 25.0, 0.001  # standard deviations; the last is a share
 STRIDES, LEAST_STRIDE, MOST_STRIDE, USUAL = 180, 2, 40, 0.99  # in a log; samples; a share
+STRIDES_IN_A_STRETCH = (
+    6  # at least. It has no shift in the first three, and so could not show how large a usual one is.
+)
 FROZEN, LEAST_FROZEN = 3, 10  # times the longest wait for a change; samples
 
 
@@ -64,8 +67,11 @@ def fit_mode(stretches: Sequence[Numbers], noise: Numbers, jumps: Numbers) -> Mo
 
     relations = _relations((values - centre) / scale, floor)
     level = np.vstack(levels := [smooth(run, "level", 0 * centre) for run in runs])
-    stride = min(max(len(values) // STRIDES, LEAST_STRIDE), MOST_STRIDE)
+    lengths = [len(run) for run in runs]
+    usual_length = int(np.median(np.repeat(lengths, lengths)))
+    stride = max(min(len(values) // STRIDES, usual_length // STRIDES_IN_A_STRETCH, MOST_STRIDE), LEAST_STRIDE)
     shift = np.vstack([shifts(one, first_state(one[0]), stride)[0] for one in levels])
+    shows_shifts = usual_length >= STRIDES_IN_A_STRETCH * stride
     both = level, level @ relations
     freedom = np.array(list(map(_freedom, both)))
     weights = _autoregression(past, present, np.where(is_held, changed, True), freedom[0] <= WANDERING)
@@ -83,7 +89,7 @@ def fit_mode(stretches: Sequence[Numbers], noise: Numbers, jumps: Numbers) -> Mo
         np.maximum([np.sqrt((one**2).mean(axis=0)) for one in both], floor),
         freedom,
         stride,
-        _shifting(shift, floor, np.maximum(floor * 12**0.5, is_held * jumps / scale)),
+        _shifting(shift, floor, np.maximum(floor * 12**0.5, is_held * jumps / scale)) * shows_shifts,
         np.where(changed.any(axis=0), np.maximum(FROZEN * np.array(waits), LEAST_FROZEN), np.inf),
         farthest,
         _bounds(level),

@@ -23,23 +23,28 @@ class Place:
     baseline: Baseline
     course: Course
     values: Numbers
+    breaks: Mask
     is_odd: Mask  # with no step
 
     @classmethod
-    def at(cls, baseline: Baseline, values: Numbers, start: int) -> "Place":
-        before, own = values[max(start - baseline.lead, 0) : start], values[start:][:WITHIN]
-        course = _scores(baseline, Course(), before)[1]
-        return cls(baseline, course, own, _scores(baseline, course, own)[0] >= 1)
+    def at(cls, baseline: Baseline, values: Numbers, breaks: Mask, start: int) -> "Place":
+        before, own = slice(max(start - baseline.lead, 0), start), slice(start, start + WITHIN)
+        course = _scores(baseline, Course(), values[before], breaks[before])[1]
+        return cls(
+            baseline, course, values[own], breaks[own], _scores(baseline, course, values[own], breaks[own])[0] >= 1
+        )
 
     def alarms(self, step: Numbers) -> bool:
-        return makes_episode(_scores(self.baseline, self.course, self.values + step)[0][~self.is_odd])
+        return makes_episode(_scores(self.baseline, self.course, self.values + step, self.breaks)[0][~self.is_odd])
 
 
 def smallest_steps(found: Calibration, deviations: Numbers) -> Numbers:
     """In those standard deviations: what raises an alarm at ten quiet places, up and down in turn."""
-    values = found.log.values
+    values, breaks = found.log.values, found.log.breaks
     starts = np.linspace(min(found.baseline.lead, len(values) // 5), len(values) - WITHIN, CANDIDATES).astype(int)
-    groups = ([Place.at(found.without(start), values, start) for start in group] for group in np.split(starts, PLACES))
+    groups = (
+        [Place.at(found.without(start), values, breaks, start) for start in group] for group in np.split(starts, PLACES)
+    )
     places = [min(group, key=lambda one: one.is_odd.sum()) for group in groups]
     places = [one for one in places if one.is_odd.mean() < 0.5] or places
     return np.array([_smallest(places, unit) for unit in np.diag(deviations)])
@@ -57,8 +62,8 @@ def _smallest(places: list[Place], unit: Numbers) -> float:
     return size * FINER  # a margin for the places that were not tried
 
 
-def _scores(baseline: Baseline, course: Course, values: Numbers) -> tuple[Numbers, Course]:
+def _scores(baseline: Baseline, course: Course, values: Numbers, breaks: Mask) -> tuple[Numbers, Course]:
     modes, scores = nearest_mode(values, baseline.centres, baseline.scale), np.empty(len(values))
-    for part in split_recording(modes):
-        scores[part], _, _, course = judge(baseline, course, int(modes[part.start]), values[part])
+    for part in split_recording(modes, breaks.cumsum()):
+        scores[part], _, _, course = judge(baseline, course, int(modes[part.start]), values[part], breaks[part.start])
     return scores, course
