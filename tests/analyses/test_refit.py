@@ -158,6 +158,15 @@ def test_zones_that_warm_up_are_told_from_slips_though_the_metric_has_moved(tmp_
     assert mm2nn.learn(folder, zones(1, a, b, 25), forget=True).is_current == is_real
 
 
+@pytest.mark.parametrize(("warmer", "narrower"), [(0, 3), (15, 0.8)])
+def test_fahrenheit_is_found_in_a_metric_whose_spread_has_changed(tmp_path, warmer, narrower):
+    old, new = plane(0, offset=40), plane(1, offset=40)
+    new["y"] = 40 + warmer + (new.y - 40) / narrower
+    folder = mm2nn.build(f"process P {{ parameter a  parameter b  metric y [°C] }} {LINEAR}", tmp_path, old)[0].folder
+    assert not mm2nn.learn(folder, new.assign(y=1.8 * new.y + 32), forget=True).is_current
+    assert mm2nn.learn(folder, new, forget=True).is_current
+
+
 def tablets(seed, size=1.0):
     table, noise = uniform(100, "ab", seed)
     table = pd.DataFrame({"a": size * (4 + 0.3 * table.a), "b": size * (7 + 0.5 * table.b)})
@@ -177,7 +186,7 @@ def tablets(seed, size=1.0):
 def test_a_slip_is_named_in_a_larger_product_and_the_version_is_whole_in_case_it_is_real(tmp_path, slip, named):
     folder = built(tmp_path, tablets(0), LINEAR).folder
     learned = mm2nn.learn(folder, slip(tablets(1, 1.15 if named == "ab" else 1.5)), forget=True)
-    assert "".join(name for name in "aby" if f"{name} seems to be" in learned.account) == named
+    assert "".join(name for name in "aby" if f"{name} seems to be" in learned.account) == named[:1]
     assert (learned.is_current, learned.summary["rows"]) == (not named, 100)
 
 
@@ -196,7 +205,7 @@ def test_a_version_that_is_poor_is_held_back_though_a_rough_one_does_worse_still
         return plane(seed, count).assign(y=lambda table: table.y + 5 * uniform(count, "ab", 9 + seed)[1])
 
     folder, new = built(tmp_path, noisy(0, 150), LINEAR).folder, noisy(1, 100)
-    new = new.assign(y=new.y.to_numpy()[::-1]) if fault == "join" else new.assign(a=5 * (new.a + 4))
+    new = new.assign(y=new.y.to_numpy()[::-1]) if fault == "join" else new.assign(a=new.a + 3)
     learned = mm2nn.learn(folder, new, forget=fault == "join")
     assert learned.summary["learning"]["trial"][0]["gains"] and learned.summary["grade"] == "poor"
     assert not learned.is_current and ("a is typically" in learned.account) == (fault == "unit")
@@ -321,6 +330,12 @@ def test_a_search_is_tried_by_its_models(first_search, tmp_path, new, is_better)
     assert learned.is_current == is_better, learned.account
     assert {one["target"] for one in learned.summary["learning"]["trial"]} == {"y", "z"}
     assert Summary.read(folder).settings["a"] == pytest.approx(4 if is_better else 3, abs=0.2)
+
+
+def test_a_search_learns_that_its_constraint_can_no_longer_be_met(first_search, tmp_path):
+    new = runs(1, 1, 3).assign(z=lambda own: own.z + 14)
+    learned = mm2nn.learn(shutil.copytree(first_search, tmp_path / "optimum"), new, forget=True)
+    assert (learned.is_current, learned.summary["feasible"]) == (True, False)
 
 
 def test_no_model_of_a_search_learns_the_rows_of_its_trial(first_search, tmp_path):

@@ -74,6 +74,13 @@ def test_each_check_finds_its_own_fault():
     assert failed(track(errors, spread=0)) == set()  # steady production leaves nothing to explain
 
 
+def test_spikes_lend_no_skill_to_a_model_that_has_none():
+    errors = noise(1, 200)
+    errors[::25] += 15
+    assert "skill" in failed(track(errors, Target("y", "", (), 1.0, 1.0, 0.9), spread=0))
+    assert "skill" not in failed(track(errors))
+
+
 def test_a_bias_that_wander_may_explain_is_in_doubt_and_a_passing_check_is_worded_as_one():
     wandering = Target("y", "", (), 1.0, 3.0, 0.9, wander=0.6)
     (bias,) = (one for one in track(0.5 * noise(1, 40) + 1.1, wandering).checks() if one.name == "bias")

@@ -181,6 +181,7 @@ class Track:
         if self.is_class:
             plain, guess = (values != mode(values.tolist())).astype(float), "commonest class"
         else:
+            values = values - (self.errors - errors)[-WINDOW:]  # wild values are cut back for the guess too
             plain, guess = (values - values.mean()) ** 2, "mean"
         if not self.target.guess_error or not plain.any():
             return

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from mm2nn.comparing.uncertainty import FEWEST_ROWS
 from mm2nn.pipeline.validation import MUCH_WORSE
 from mm2nn.relearning.trial import AS_GUESSED, UNFIT, Contest
 
@@ -19,13 +20,24 @@ def tell_harms(earlier: Sequence[Contest], later: Sequence[Contest], margin: flo
                 "one model does not fit both."
             )
     for one in later:
-        if not one.target:
+        if not one.target or len(one.now) < FEWEST_ROWS:
             continue
         is_guess = one in unfit and one.figures[1] >= AS_GUESSED * max(one.spread, one.target.guess_error or 0)
         if is_guess or (one.is_unrelated and not one.has_skill):
             yield (
                 f"On the new data it does hardly better than a guess, though {one.measure} was "
                 f"{one.describe(one.target.error or 0)} in validation."
+            )
+
+
+def tell_losses(earlier: Sequence[Contest]) -> Iterator[str]:
+    """Smaller ones, which bar no version. Both have learned these rows, so their errors can be compared as they are."""
+    for one in earlier:
+        was, now = one.figures
+        if now > MUCH_WORSE * was and one.loses():
+            yield (
+                f"On the earlier data, {one.measure} rises from {one.describe(was)} to {one.describe(now)}, so it "
+                "strikes a balance between the two. If the earlier data no longer holds, learn again with `--forget`."
             )
 
 

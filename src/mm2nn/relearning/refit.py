@@ -19,9 +19,9 @@ from mm2nn.ir.columns import Mask, level_key
 from mm2nn.pipeline.problem import FEWEST_ROWS
 from mm2nn.pipeline.validation import WORSE
 from mm2nn.relearning.contestant import Contestant, is_alarm, replay
-from mm2nn.relearning.harms import tell_harms, usual_error
+from mm2nn.relearning.harms import tell_harms, tell_losses, usual_error
 from mm2nn.relearning.lab_values import without_lab_values
-from mm2nn.relearning.poor import FORESIGHT, tell_if_poor
+from mm2nn.relearning.poor import FORESIGHT, tell_if_models_are_poor, tell_if_poor
 from mm2nn.relearning.rounds import MOST_TESTED, plan_rounds
 from mm2nn.relearning.slips import DOUBTFUL, MEND, tell_far_values, tell_slips
 from mm2nn.relearning.trial import POCOCK, Contest, compare_versions, pooled
@@ -80,10 +80,10 @@ class Refit:
         news = dict(self._find_news(new))
         trial = self._hold_trial(self._plan(np.any([np.zeros(len(new.table), bool), *news.values()], axis=0)))
         slips = tell_slips(self._current, self.archive.dataset.table, new)
-        made, harms = trial.made, trial.harms
         far = [] if slips else list(tell_far_values(self._current, self.archive.dataset.table, new))
+        made, harms, remarks = trial.made, trial.harms, list[str]()
         if trial.wins and not harms:
-            made, harms = self._fit_all(whole, trial, has_far_values=bool(far))
+            made, harms, remarks = self._fit_all(whole, trial, has_far_values=bool(far))
         harms = slips or harms
         learning.accepted = trial.wins and not harms
         learning.trial = [
@@ -97,7 +97,7 @@ class Refit:
             outcome = f"is better than {parent}, and is current"
         else:
             fault = f"is worse than {parent}" if trial.is_worse else f"is no better than {parent} beyond chance"
-            fault = DOUBTFUL if slips else "has lost too much accuracy" if trial.wins else fault
+            fault = DOUBTFUL if slips else "wins its trial, but can't be trusted" if trial.wins else fault
             outcome = f"{fault}, so it was not made current"
         lines = [f"Version {number} {outcome}.", *self._tell_trial(parent, trial)]
         if news:
@@ -106,8 +106,8 @@ class Refit:
             lines.append(
                 f"No row of the trial has {listed(untried, 'or', most=MOST_NEWS)}, so that played no part in it."
             )
-        lines += [FORESIGHT] * bool(learning.accepted and tell_if_poor(made.summary, self.summary))
-        lines += [*harms, *far[:MOST_NEWS], *self._advise(number, learning, harms, has_slips=bool(slips))]
+        lines += [*(harms or remarks), *far[:MOST_NEWS]]
+        lines += self._advise(number, learning, is_suspect=bool(harms or trial.is_worse), has_slips=bool(slips))
         return self._finish(made, whole, number, learning, lines)
 
     def learn_marks(self, learning: Learning, remedies: Sequence[str]) -> Result:
@@ -192,15 +192,18 @@ class Refit:
         with self._enter(learned) as (made, rival), self._holder(self._find_copies(later)) as holder:
             yield made, rival, compare_versions((holder, rival), new, tested, old.table)
 
-    def _fit_all(self, whole: Archive, trial: _Trial, *, has_far_values: bool) -> tuple[Result, list[str]]:
-        """The version that has learned the trial's rows too, and what speaks against it."""
+    def _fit_all(self, whole: Archive, trial: _Trial, *, has_far_values: bool) -> tuple[Result, list[str], list[str]]:
+        """The version that has learned the trial's rows too, what bars it, and what else is to be said of it."""
         progress.info("%s: it has won, so fitting on all the rows", self.summary.name)
         with self._enter(whole) as (made, rival):
             earlier = self._on_earlier_rows(rival)
+        harms, remarks = list(tell_harms(earlier, trial.contests, self.margin)), list(tell_losses(earlier))
+        if self.summary.analysis.scores == "nothing":
+            return made, harms + tell_if_models_are_poor(rival.targets, self._current.targets), remarks
         has_lost = has_far_values and any(one.figures[1] > WORSE * usual_error(one) for one in earlier)
         is_proven = all(one.has_skill for one in trial.contests if one.target) and not has_lost
-        poor = tell_if_poor(made.summary, self.summary, is_proven=is_proven)
-        return made, [*tell_harms(earlier, trial.contests, self.margin), *poor]
+        harms += tell_if_poor(made.summary, self.summary, is_proven=is_proven)
+        return made, harms, remarks + [FORESIGHT] * bool(tell_if_poor(made.summary, self.summary))
 
     def _plan(self, is_novel: Mask) -> list[Mask]:
         new = self.new[self.archive.name]
@@ -279,7 +282,7 @@ class Refit:
         if self._find_copies(trial.tested).any():
             yield f"For this trial, {parent} was fitted again without those rows, since it had learned them."
 
-    def _advise(self, number: int, learning: Learning, harms: list[str], *, has_slips: bool = False) -> Iterator[str]:
+    def _advise(self, number: int, learning: Learning, *, is_suspect: bool, has_slips: bool) -> Iterator[str]:
         if learning.accepted:
             yield (
                 f"Those figures are the trial's. Version {number} was then fitted on all the rows, the trial's "
@@ -288,7 +291,7 @@ class Refit:
             return
         if has_slips:
             yield MEND
-        elif harms:
+        elif is_suspect:
             yield "Check the new data's units, and that each row has its own measured value."
         else:
             yield "Learn again when more rows are measured, since a longer trial can show a smaller gain."

@@ -4,9 +4,10 @@ A slip is a conversion that would take a column most of the way back to its earl
 as well, so some of the way may be left. The version in use is asked too, by predicting the rows with the slip undone.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -27,46 +28,63 @@ TEMPERATURES = {  # from the earlier unit to the new one, as a factor and an off
     ("°C", "K"): (1.0, 273.15),
     ("K", "°C"): (1.0, -273.15),
 }
-# The share of a column's move that may be left. Real moves often look like a temperature scale, and never like a swap.
+# Shares of a column's move that a slip may leave unexplained: to be tried at all; and for the values alone to tell.
 LIKELY, OF_A_FACTOR, OF_A_BARE_SCALE = 0.5, 0.25, 0.1
 BEYOND_ANY_PROCESS = 100  # times
 HELPS = 1.5  # times less error for the version in use
 FAR = 1.5  # times the earlier median, or that many times less
 QUANTILES = (0.1, 0.5, 0.9)
 MOST_SWAPPED = 100  # columns. Among more, such as a spectrum's, two trade places by chance.
+MOST_TRIED = 8  # slips, each by itself
 DOUBTFUL = "has learned doubtful data"
 MEND = "Correct the data, or give the unit in the column's heading, and learn again."
 
 
-class Slip(NamedTuple):
-    """What may have happened to a column. Undone, its values are those of `source`, less `offset`, over `factor`."""
+@dataclass(frozen=True, eq=False)
+class Slip:
+    """What may have happened to some columns. Undone, each is its source, less `offset`, over `factor`."""
 
-    name: str
+    sources: Mapping[str, str]
     words: str
     plain_below: float  # if less is `left`, the values alone tell
-    source: str
+    slack: float  # times the share that is left of the move in size, where the spread does not fit
     factor: float = 1
     offset: float = 0
-    left: float = 1  # the share of the column's move that it does not explain
+    left: float = 1
 
-    def undo(self, values: Numbers) -> Numbers:
-        return (values - self.offset) / self.factor
+    def undo(self, columns: Mapping[str, Numbers] | pd.DataFrame) -> dict[str, Numbers]:
+        return {name: (np.asarray(columns[one]) - self.offset) / self.factor for name, one in self.sources.items()}
 
 
 def tell_slips(version: Contestant, earlier: pd.DataFrame, new: Dataset) -> list[str]:
-    """A sentence on each such column. `earlier` is what the version in use has learned."""
-    if not (slips := list(_find_slips(*_numbers(version, earlier, new)))):
+    """A sentence on each. `earlier` is what the version in use has learned."""
+    if not (slips := _find_slips(*_numbers(version, earlier, new))):
         return []
-    given = _score(version, earlier, new, [])
-    shrunk = {one.name: max(one.factor, 1) for one in slips}  # a smaller metric has a smaller error anyway
-    sizes = np.array([shrunk.get(one.name, 1) for one in version.targets])
-    if (given > HELPS * sizes * _score(version, earlier, new, slips)).any():
-        return [*map(_tell, slips), "With that undone, the version in use predicts these rows much better."]
+
+    @cache
+    def errors(*undone: Slip) -> Numbers:
+        return _score(version, earlier, new, undone)
+
+    def factors(undone: Sequence[Slip]) -> Numbers:
+        """By which each target, and so its error, shrinks through the undoing alone."""
+        found = {name: one.factor for one in undone for name in one.sources}
+        return np.array([found.get(one.name, 1) for one in version.targets])
+
+    def helps(*undone: Slip) -> bool:
+        return bool((errors() > HELPS * errors(*undone) * factors(undone).clip(min=1)).any())
+
+    def hurts(*undone: Slip) -> bool:
+        usual = UNFIT * np.array([one.error or 0 for one in version.targets])
+        shrink = np.where(errors() <= usual, 1, factors(undone).clip(max=1))
+        return bool((errors(*undone) * shrink > HELPS * np.maximum(errors(), usual)).any())
+
     plain = [one for one in slips if one.left < one.plain_below]
-    usual = UNFIT * np.array([one.error or 0 for one in version.targets])
-    if not plain or ((given <= usual) & (_score(version, earlier, new, plain) > HELPS * usual)).any():
+    if proven := [one for one in slips[:MOST_TRIED] if helps(one)] or (slips if helps(*slips) else []):
+        told = (one.words for one in slips if one in proven or one in plain)
+        return [*told, "With that undone, the version in use predicts these rows much better."]
+    if not plain or hurts(*plain):
         return []
-    return [*map(_tell, plain), "The process may really have moved so far, which only you can tell."]
+    return [*(one.words for one in plain), "The process may really have moved so far, which only you can tell."]
 
 
 def tell_far_values(version: Contestant, earlier: pd.DataFrame, new: Dataset) -> Iterator[str]:
@@ -94,10 +112,6 @@ def _numbers(
     return was, now, {name: unit for name, unit in units.items() if counts.get(name, 0) >= FEWEST_ROWS}
 
 
-def _tell(slip: Slip) -> str:
-    return f"In the new data, {slip.name} seems to be {slip.words}."
-
-
 def _of_like_classes(targets: Sequence[Target], *tables: pd.DataFrame) -> Sequence[pd.DataFrame]:
     """A new fault may well shake ten times as hard, so only the classes that both have are compared."""
     for name in (one.name for one in targets if one.levels and all(one.name in table for table in tables)):
@@ -109,25 +123,19 @@ def _of_like_classes(targets: Sequence[Target], *tables: pd.DataFrame) -> Sequen
     return tables
 
 
-def _find_slips(earlier: pd.DataFrame, new: pd.DataFrame, units: Mapping[str, str]) -> Iterable[Slip]:
-    """For each column, the slip that explains most of its move, if that is likely."""
+def _find_slips(earlier: pd.DataFrame, new: pd.DataFrame, units: Mapping[str, str]) -> list[Slip]:
+    """Those that are likely, the plainest first, and no more than one for a column."""
     was, now = ({name: _quantiles(table[name]) for name in units} for table in (earlier, new))
-    found = dict[str, Slip]()
-
-    def weighed(together: list[Slip]) -> list[Slip]:
-        shares = [_share_left(was[one.name], now[one.name], now[one.source], one) for one in together]
-        return [one._replace(left=float(np.mean(shares)) if max(shares) < 1 else 1) for one in together]
-
-    for name in (name for name in units if name not in found):
-        has_moved, options = _has_moved(earlier[name], new[name]), [[one] for one in _scalings(name, was, now)]
-        if has_moved:
-            options += [[one] for one in _temperatures(name, units[name])]
-            others = (other for other in units if other not in (name, *found) and len(units) <= MOST_SWAPPED)
-            options += [[_swap(name, other), _swap(other, name)] for other in others]
-        for one in min(map(weighed, options), key=lambda together: together[0].left / together[0].plain_below):
-            if one.left < LIKELY:
-                found[one.name] = one if has_moved else one._replace(plain_below=0)
-    return found.values()
+    options = [one for name in units for one in (*_scalings(name, was, now), *_temperatures(name, units[name]))]
+    options += [_swap(*pair) for pair in combinations(units, 2)] if len(units) <= MOST_SWAPPED else []
+    likely = [replace(one, left=left) for one in options if (left := _share_left(one, was, now)) < LIKELY]
+    found, taken = list[Slip](), set[str]()
+    for one in sorted(likely, key=lambda one: one.left / one.plain_below):
+        if taken.isdisjoint(one.sources):
+            has_moved = any(_has_moved(earlier[name], new[name]) for name in one.sources)
+            found.append(one if has_moved else replace(one, plain_below=0))
+            taken.update(one.sources)
+    return found
 
 
 def _quantiles(values: pd.Series) -> Numbers:
@@ -136,22 +144,26 @@ def _quantiles(values: pd.Series) -> Numbers:
 
 def _scalings(name: str, was: Mapping[str, Numbers], now: Mapping[str, Numbers]) -> Iterator[Slip]:
     """The words give the ratio that was seen, since a move of the process hides which factor it was."""
-    less, more = sorted(sizes := [np.abs(one[name]).sum() for one in (was, now)])
-    has_grown, ratio = sizes[1] > sizes[0], amount(more / less if less else 1, digits=2)
-    words = f"in another unit: it is about {ratio} times {'larger' if has_grown else 'smaller'} than before"
-    for factor in FACTORS:
-        plain_below = OF_A_FACTOR if factor < BEYOND_ANY_PROCESS else LIKELY
-        yield Slip(name, words, plain_below, name, factor if has_grown else 1 / factor)
+    before, after = (np.abs(one[name]).sum() for one in (was, now))
+    if min(before, after) and (ratio := max(before / after, after / before)) > FAR:
+        way = f"about {amount(ratio, digits=2)} times {'larger' if after > before else 'smaller'} than before"
+        words = f"In the new data, {name} seems to be in another unit: it is {way}."
+        for factor in FACTORS:
+            plain_below = OF_A_FACTOR if factor < BEYOND_ANY_PROCESS else LIKELY
+            yield Slip({name: name}, words, plain_below, 2, factor if after > before else 1 / factor)
 
 
 def _temperatures(name: str, unit: str) -> Iterator[Slip]:
+    """Real moves often look like another scale, so a column with no unit must fit closely, and in its spread too."""
+    plain_below, slack = (LIKELY, 1) if unit else (OF_A_BARE_SCALE, np.inf)
     for (was, now), change in TEMPERATURES.items():
         if unit in (was, ""):
-            yield Slip(name, f"in {now}, where it was in {was}", LIKELY if unit else OF_A_BARE_SCALE, name, *change)
+            words = f"In the new data, {name} seems to be in {now}, where it was in {was}."
+            yield Slip({name: name}, words, plain_below, slack, *change)
 
 
-def _swap(name: str, other: str) -> Slip:
-    return Slip(name, f"swapped with {other}", LIKELY, other)
+def _swap(one: str, other: str) -> Slip:
+    return Slip({one: other, other: one}, f"In the new data, {one} seems to be swapped with {other}.", LIKELY, 1)
 
 
 def _has_moved(earlier: pd.Series, new: pd.Series) -> bool:
@@ -161,15 +173,15 @@ def _has_moved(earlier: pd.Series, new: pd.Series) -> bool:
     return bool(is_outside or now.median() < was.quantile(QUANTILES[0]))
 
 
-def _share_left(earlier: Numbers, given: Numbers, source: Numbers, slip: Slip) -> float:
-    """Of a column's move in size and spread. A steady lot has little spread, so a close fit in size does for a factor.
-
-    For a swap, which must suit two columns at once, the sizes are enough.
-    """
-    (size, spread), (size_left, spread_left) = (_distances(earlier, one) for one in (given, slip.undo(source)))
-    if not size or slip.source != slip.name:
-        return size_left / size if size else 1.0
-    return min((size_left + spread_left) / (size + spread), np.inf if slip.offset else 2 * size_left / size)
+def _share_left(slip: Slip, was: Mapping[str, Numbers], now: Mapping[str, Numbers]) -> float:
+    """Of its columns' moves in size and spread. A steady lot has little spread, so a close fit in size may do."""
+    shares = []
+    for name, undone in slip.undo(now).items():
+        (size, spread), (size_left, spread_left) = (_distances(was[name], one) for one in (now[name], undone))
+        if size_left >= size:
+            return 1.0
+        shares.append(min((size_left + spread_left) / (size + spread), slip.slack * (size_left / size + 1e-9)))
+    return float(np.mean(shares))
 
 
 def _distances(one: Numbers, other: Numbers) -> tuple[float, float]:
@@ -183,7 +195,7 @@ def _score(version: Contestant, earlier: pd.DataFrame, new: Dataset, slips: Sequ
     """The version's error for each target, on the latest rows with these slips undone. Alarms tell nothing here."""
     if version.has_alarms:
         return np.full(len(version.targets), np.nan)
-    mended = new.table.assign(**{one.name: one.undo(new.table[one.source].to_numpy()) for one in slips})
+    mended = new.table.assign(**{name: own for one in slips for name, own in one.undo(new.table).items()})
     latest = np.arange(len(mended)) >= len(mended) - (MOST_TESTED if version.inputs else len(mended))
     contests = compare_versions((version, version), replace(new, table=mended), latest, earlier)
     errors = {one.target: one.figures[0] for one in contests}

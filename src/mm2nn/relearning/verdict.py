@@ -50,6 +50,7 @@ def verdict_sentences(
     if card.is_accepted:
         yield f"{target.name} {words} on unseen {noun}s of the new data, version {card.version} has {new}."
         yield TRUST[grade]
+        yield f"Version {card.version} is better than version {parent}, and is current."
         if card.fewest_tested < FEWEST_FOR_GOOD:
             units = "rows or groups" if noun == "row" else "runs" if noun == "window" else f"{noun}s"
             part = "the new data, or of some class" if target.levels else "the new data"

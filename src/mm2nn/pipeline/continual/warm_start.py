@@ -62,8 +62,8 @@ class WarmStart:
         return not self.replay and not self.memory.task.metric.levels and count <= MOST_CORRECTING
 
     def can_teach(self, other: "WarmStart") -> bool:
-        """Whether it can answer wherever the other's network is asked."""
-        return self.memory.preparation.inputs.keys() <= other.memory.preparation.inputs.keys()
+        """Whether it reads what the other does. With more it could not be asked, and with less it would blur."""
+        return self.memory.preparation.inputs.keys() == other.memory.preparation.inputs.keys()
 
     def lacks(self, table: pd.DataFrame) -> list[str]:
         """The columns that it needs, and that are absent or of another kind."""
