@@ -418,6 +418,15 @@ def test_short_batches_on_a_clock_that_runs_on_are_judged_as_in_training(tmp_pat
     assert max(one["smallest_step"] for one in summary_of(result)["signals"]) < 10
 
 
+def test_files_with_no_times_are_each_a_recording_as_in_training(tmp_path):
+    for number, own in short_cycles(0, 40).groupby("cycle"):
+        own.to_csv(tmp_path / f"run{number:02}.csv", index=False)
+    (tmp_path / "m.mfg").write_text('data "run*.csv" { rate 1 Hz } process P { signal heat  signal load } anomalies w')
+    result = mm2nn.build(tmp_path / "m.mfg", tmp_path)[0].folder
+    together, alone = (mm2nn.score(result, tmp_path / name).anomaly_score for name in ("run*.csv", "run01.csv"))
+    assert together[40:80].tolist() == alone.tolist() and (together > 1).mean() < 0.03
+
+
 def test_a_batch_that_lasts_longer_than_any_in_training_has_not_shifted(tmp_path):
     log = pd.DataFrame(np.random.default_rng(0).normal(size=(9_000, 2)), columns=["heat", "load"])
     log.insert(0, "cycle", log.index // 60)

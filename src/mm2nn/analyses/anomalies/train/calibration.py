@@ -99,7 +99,7 @@ def _calibrate(job: AnomaliesJob, log: TrainingLog, by_state: Calibration | None
         wanders = modes[-1].wanders.any() and len(ahead) > 0
         limits.append(limits_of(ahead).clip(usual, AHEAD * usual) if wanders else usual)
     recipe = InputSpec.of(job.dataset.query, list(job.units))
-    recipe = replace(recipe, period=log.period, across_files=True, in_order=False, is_log=True)
+    recipe = replace(recipe, period=log.period, across_files=not recipe.rate, in_order=False, is_log=True)
     moves = np.abs(np.diff(log.values, axis=0))[~(is_fault[1:] | is_fault[:-1])]
     jolts = JOLT * np.maximum(moves.max(axis=0, initial=0), log.noise)
     baseline = Baseline(
