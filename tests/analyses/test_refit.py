@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from lxml import html
 from scipy.signal import lfilter
 
 import mm2nn
@@ -111,6 +112,7 @@ def test_spoiled_data_is_held_back_and_makes_one_version(sound, fault, forget):
     first, again = (mm2nn.learn(sound, new, forget=forget) for _ in range(2))
     assert [(one.version, one.is_current) for one in (first, again)] == [(2, False)] * 2
     assert "Next:" not in first.account
+    assert html.parse(first.folder / "report.html").find(".//section").get("id") == "relearned"
 
 
 @pytest.mark.parametrize(
