@@ -192,6 +192,12 @@ def test_a_slip_is_named_in_a_larger_product_and_the_version_is_whole_in_case_it
     assert (learned.is_current, learned.summary["rows"]) == (not named, 100)
 
 
+def test_a_slip_is_named_though_the_version_in_use_does_better_with_it(tmp_path):
+    larger = tablets(1, 1.6).assign(y=lambda own: own.y / 2.5)
+    learned = mm2nn.learn(built(tmp_path, tablets(0), LINEAR).folder, larger.assign(a=larger.a / 25.4), forget=True)
+    assert not learned.is_current and "a seems to be" in learned.account
+
+
 def test_an_idle_week_is_no_other_unit(tmp_path):
     def load(seed, idle):
         table, noise = uniform(100, "ab", seed)

@@ -65,24 +65,22 @@ def tell_slips(version: Contestant, earlier: pd.DataFrame, new: Dataset) -> list
     def errors(*undone: Slip) -> Numbers:
         return _score(version, earlier, new, undone)
 
-    def factors(undone: Sequence[Slip]) -> Numbers:
-        """By which each target, and so its error, shrinks through the undoing alone."""
-        found = {name: one.factor for one in undone for name in one.sources}
-        return np.array([found.get(one.name, 1) for one in version.targets])
-
     def helps(*undone: Slip) -> bool:
-        return bool((errors() > HELPS * errors(*undone) * factors(undone).clip(min=1)).any())
+        """Beyond what a target's error shrinks by when the target itself does."""
+        factors = {name: one.factor for one in undone for name in one.sources}
+        shrunk = np.array([max(factors.get(one.name, 1), 1) for one in version.targets])
+        return bool((errors() > HELPS * shrunk * errors(*undone)).any())
 
-    def hurts(*undone: Slip) -> bool:
+    def is_foreseen(*undone: Slip) -> bool:
+        """Whether the rows are predicted well only as they are."""
         usual = UNFIT * np.array([one.error or 0 for one in version.targets])
-        shrink = np.where(errors() <= usual, 1, factors(undone).clip(max=1))
-        return bool((errors(*undone) * shrink > HELPS * np.maximum(errors(), usual)).any())
+        return bool(((errors() <= usual) & (errors(*undone) > HELPS * usual)).any())
 
     plain = [one for one in slips if one.left < one.plain_below]
     if proven := [one for one in slips[:MOST_TRIED] if helps(one)] or (slips if helps(*slips) else []):
         told = (one.words for one in slips if one in proven or one in plain)
         return [*told, "With that undone, the version in use predicts these rows much better."]
-    if not plain or hurts(*plain):
+    if not plain or is_foreseen(*plain):
         return []
     return [*(one.words for one in plain), "The process may really have moved so far, which only you can tell."]
 
