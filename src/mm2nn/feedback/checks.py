@@ -9,7 +9,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from mm2nn.common.text import amount
 from mm2nn.feedback.control import (
     FEWEST,
     SIGMAS,
@@ -81,9 +80,6 @@ class Track:
     def live_error(self) -> float | None:
         return self._size(self.errors[-WINDOW:] ** 2) if self.rows else None
 
-    def describe(self, error: float) -> str:
-        return f"{error:.1%}" if self.is_class else amount(error, self.target.unit)
-
     def checks(self) -> list[Check]:
         """None until there are enough rows, or without a validated error."""
         if (validated := self.target.error) is None or len(self.rows) < FEWEST:
@@ -137,8 +133,8 @@ class Track:
         is_doubtful = not fails and abs(point.mean) > DOUBTFUL_BIAS * validated
         reason = (
             f"{'It is biased: on' if fails else 'On'} the latest {point.rows:,} rows it predicts "
-            f"{self.describe(abs(point.mean))} too {'low' if point.mean > 0 else 'high'}, and the limit is "
-            f"{self.describe(point.limit)}."
+            f"{self.target.describe(abs(point.mean))} too {'low' if point.mean > 0 else 'high'}, and the limit is "
+            f"{self.target.describe(point.limit)}."
         )
         return Check("bias", point.rows, point.mean, 0.0, fails, reason, is_doubtful)
 
@@ -161,7 +157,7 @@ class Track:
             reason = f"That is over {MUCH_WORSE} times the validated error."
             return Check("error", rows, live, validated, fails, reason, is_doubtful=True)
         opening = "Its error has grown: on" if fails else "On"
-        reason = f"{opening} the latest {rows:,} rows {'it' if fails else 'its error'} is {self.describe(live)}."
+        reason = f"{opening} the latest {rows:,} rows {'it' if fails else 'its error'} is {self.target.describe(live)}."
         return Check("error", rows, live, validated, fails, reason)
 
     def _coverage(self) -> Iterator[Check]:

@@ -117,10 +117,10 @@ def _assess(
     live, measured, checks = track.live_error, min(len(track.rows), WINDOW), track.checks()
     failed, reasons = [one for one in checks if one.fails], list[str]()
     if live is not None:
-        against = "" if validated is None else f", against {track.describe(validated)} on all rows of its validation"
+        against = "" if validated is None else f", against {target.describe(validated)} on all rows of its validation"
         what = "share of wrong classes" if target.levels else "typical error"
         reasons.append(
-            f"On the latest {counted(measured, 'measured row')}, the {what} is {track.describe(live)}{against}."
+            f"On the latest {counted(measured, 'measured row')}, the {what} is {target.describe(live)}{against}."
         )
     doubts = [one for one in checks if one.is_doubtful]
     reasons += [one.reason for one in failed or doubts]

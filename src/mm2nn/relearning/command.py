@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from mm2nn.building.archive import Archive
 from mm2nn.common.errors import InputError, did_you_mean
@@ -30,8 +29,8 @@ from mm2nn.relearning.feedback import load_feedback
 from mm2nn.relearning.lab_values import load_with_lab_values, without_lab_values
 from mm2nn.relearning.recordings import load_lessons, with_remedies
 from mm2nn.relearning.refit import REFIT, Refit
-from mm2nn.relearning.scorecard import Scorecard, score_versions
-from mm2nn.relearning.slips import tell_far_values, tell_slips
+from mm2nn.relearning.scorecard import score_versions
+from mm2nn.relearning.slips import tell_doubts
 from mm2nn.relearning.version import build_version
 from mm2nn.results import store, versions
 from mm2nn.results.display import ShownResult
@@ -237,19 +236,15 @@ def _train_on(folder: Path, summary: Summary, archive: Archive | None, request: 
     current = Contestant.of_result(folder, summary)
     new = _read_for_archive(folder, summary, archive, request) if archive else None
     if summary.analysis.reads_table:
-        card = _with_doubts(card, current, checkpoint.kept_rows.table, dataset)
+        card = replace(card, doubts=tell_doubts(current, checkpoint.kept_rows.table, dataset))
     elif archive and new:  # whose samples the checkpoint lacks
-        card = _with_doubts(card, current, archive.dataset.table, new)
+        card = replace(card, doubts=tell_doubts(current, archive.dataset.table, new))
     learning = Learning(strategy=strategy, parent=parent, caveat=groups.caveat, feedback_until=until)
     made = build_version(relearner, summary, after, dataset, card, learning, request.seed)
     if not archive:
         return made
     kept = archive.extended({archive.name: new}) if new else replace(archive, is_whole=False)
     return replace(made, files={**made.files, ARCHIVE: kept.encode(summary.analysis.statement.streams)})
-
-
-def _with_doubts(card: Scorecard, current: Contestant, earlier: pd.DataFrame, new: Dataset) -> Scorecard:
-    return replace(card, slips=tell_slips(current, earlier, new), far_values=[*tell_far_values(current, earlier, new)])
 
 
 def _read_for_archive(folder: Path, summary: Summary, archive: Archive, request: _Request) -> Dataset | None:

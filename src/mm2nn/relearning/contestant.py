@@ -42,7 +42,7 @@ class Contestant:
         return cls(list(surrogates), inputs, partial(_tabulate_predictions, list(surrogates.values())))
 
 
-def replay(folder: Path, data: Dataset) -> Iterator[Line]:
+def _replay(folder: Path, data: Dataset) -> Iterator[Line]:
     """The findings of a result, each with its row's number as its time."""
     feeder = Feeder(open_watcher(folder), Tally())
     numbered = pd.Series(np.arange(len(data.table), dtype=float), data.table.index, name=ROW)
@@ -57,7 +57,7 @@ def replay(folder: Path, data: Dataset) -> Iterator[Line]:
     yield from feeder.finish()
 
 
-def is_alarm(line: Line, summary: Summary) -> bool:
+def _is_alarm(line: Line, summary: Summary) -> bool:
     """Whether a finding says of its rows that they are not normal."""
     if summary.analysis.alarm_columns:
         return True
@@ -72,8 +72,8 @@ def _labels(labels: "pd.Categorical[Any] | None", rows: Indices) -> Texts | None
 def _tabulate_findings(folder: Path, summary: Summary, data: Dataset) -> pd.DataFrame:
     names = [f"predicted_{target.name}" for target in summary.targets]
     found = [
-        (int(line["time"]), is_alarm(line, summary), *map(line.get, names))
-        for line in replay(folder, data)
+        (int(line["time"]), _is_alarm(line, summary), *map(line.get, names))
+        for line in _replay(folder, data)
         if summary.analysis.alarm_columns or (line["kind"] == PREDICTION and INTERIM not in line)
     ]
     return pd.DataFrame(found, columns=["row", "alarm", *names]).astype({"row": int, "alarm": bool})

@@ -18,12 +18,12 @@ from mm2nn.data.lots import find_copies, take
 from mm2nn.ir.columns import Mask, level_key
 from mm2nn.pipeline.problem import FEWEST_ROWS
 from mm2nn.pipeline.validation import WORSE
-from mm2nn.relearning.contestant import Contestant, is_alarm, replay
+from mm2nn.relearning.contestant import Contestant
 from mm2nn.relearning.harms import tell_harms, tell_losses, usual_error
 from mm2nn.relearning.lab_values import without_lab_values
 from mm2nn.relearning.poor import FORESIGHT, tell_if_models_are_poor, tell_if_poor
 from mm2nn.relearning.rounds import MOST_TESTED, plan_rounds
-from mm2nn.relearning.slips import DOUBTFUL, MEND, tell_far_values, tell_slips
+from mm2nn.relearning.slips import DOUBTFUL, MEND, tell_doubts
 from mm2nn.relearning.trial import POCOCK, Contest, compare_versions, pooled
 from mm2nn.relearning.verdict import MOST_NEWS
 from mm2nn.reporting.report import format_r2, render_result
@@ -79,12 +79,11 @@ class Refit:
         whole, new = self.archive.extended(self.new, forget=self.forget), self.new[self.archive.name]
         news = dict(self._find_news(new))
         trial = self._hold_trial(self._plan(np.any([np.zeros(len(new.table), bool), *news.values()], axis=0)))
-        slips = tell_slips(self._current, self.archive.dataset.table, new)
-        far = [] if slips else list(tell_far_values(self._current, self.archive.dataset.table, new))
+        slips, far = tell_doubts(self._current, self.archive.dataset.table, new)
         made, harms, remarks = trial.made, trial.harms, list[str]()
         if trial.wins and not harms:
             made, harms, remarks = self._fit_all(whole, trial, has_far_values=bool(far))
-        harms = slips or harms
+        harms = list(slips) or harms
         learning.accepted = trial.wins and not harms
         learning.trial = [
             TrialScores(
@@ -113,13 +112,11 @@ class Refit:
     def learn_marks(self, learning: Learning, remedies: Sequence[str]) -> Result:
         """A mark is the engineer's word, and needs no later rows. The version has only to heed it."""
         whole, marked = self.archive.extended(self.new), self.new[self.archive.name]
-        made, lines = self._train(whole), [f"Its model has a further line: {one}" for one in remedies]
-        number = self._number(learning)
-        if len(marked.table):
-            with store.on_trial(made) as rival:
-                was, now = (
-                    sum(is_alarm(line, self.summary) for line in replay(one, marked)) for one in (self.folder, rival)
-                )
+        with self._enter(whole) as (made, rival):
+            alarms = [int(one.tabulate(marked)["alarm"].sum()) for one in (self._current, rival) if len(marked.table)]
+        number, lines = self._number(learning), [f"Its model has a further line: {one}" for one in remedies]
+        if alarms:
+            was, now = alarms
             learning.accepted = now < was or not now
             lines.append(f"On what was marked as normal, the number of alarms is {now:,}, against {was:,} before.")
             lines += ["What is rare still counts as odd. Mark more that are alike, and learn again."] * (2 * now > was)
@@ -136,10 +133,6 @@ class Refit:
         """Only once a fit has succeeded is the current version put among the kept ones."""
         learning.parent = versions.keep_current(self.folder, self.summary)
         return versions.next_number(self.folder)
-
-    def _train(self, archive: Archive) -> Result:
-        analysis = self.summary.analysis
-        return analysis.train(archive.job(analysis, self.seed))
 
     @contextmanager
     def _enter(self, archive: Archive) -> Iterator[tuple[Result, Contestant]]:

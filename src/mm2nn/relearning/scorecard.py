@@ -1,7 +1,7 @@
 """Every task's score after every experience, and whether the last version should be the current one."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from mm2nn.pipeline.continual.experience import Experience
 from mm2nn.pipeline.grades import LEAST_SKILL, grade_of
 from mm2nn.pipeline.intervals import Errors, Interval
 from mm2nn.pipeline.validation import MUCH_WORSE
+from mm2nn.relearning.slips import Doubts
 from mm2nn.relearning.trial import AS_GUESSED, UNFIT, Contest
 from mm2nn.results.summary import Harm, Target, VersionScores
 
@@ -63,8 +64,7 @@ class Scorecard:
     news: tuple[str, ...]  # the classes, levels and gaps that only the last version knows
     contest: Contest  # with its parent, on the new task
     was_poor: bool = False  # the grade of its parent
-    slips: Sequence[str] = ()  # in the new data, as `tell_slips` words them
-    far_values: Sequence[str] = ()  # likewise
+    doubts: Doubts = field(default_factory=Doubts)
 
     @property
     def harms(self) -> list[Harm]:
@@ -119,7 +119,7 @@ class Scorecard:
 
     @property
     def is_spoiled(self) -> bool:
-        return bool(self.slips or self.harms) or self.is_guessing or (self.is_better and self.is_poor)
+        return bool(self.doubts.slips or self.harms) or self.is_guessing or (self.is_better and self.is_poor)
 
     @property
     def is_accepted(self) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -56,9 +57,23 @@ class Slip:
         return {name: (np.asarray(columns[one]) - self.offset) / self.factor for name, one in self.sources.items()}
 
 
-def tell_slips(version: Contestant, earlier: pd.DataFrame, new: Dataset) -> list[str]:
-    """A sentence on each. `earlier` is what the version in use has learned."""
-    if not (slips := _find_slips(*_numbers(version, earlier, new))):
+class Doubts(NamedTuple):
+    """Sentences on the columns of new data."""
+
+    slips: Sequence[str] = ()  # which hold a version back
+    far_values: Sequence[str] = ()  # which don't, and are told only where there is no slip
+
+
+def tell_doubts(version: Contestant, earlier: pd.DataFrame, new: Dataset) -> Doubts:
+    """`earlier` is what the version in use has learned."""
+    numbers = _numbers(version, earlier, new)
+    slips = _tell_slips(_find_slips(*numbers), version, earlier, new)
+    return Doubts(slips=slips) if slips else Doubts(far_values=list(_tell_far_values(*numbers)))
+
+
+def _tell_slips(slips: Sequence[Slip], version: Contestant, earlier: pd.DataFrame, new: Dataset) -> list[str]:
+    """Those that the version in use confirms, or that the values alone tell."""
+    if not slips:
         return []
 
     @cache
@@ -85,9 +100,8 @@ def tell_slips(version: Contestant, earlier: pd.DataFrame, new: Dataset) -> list
     return [*(one.words for one in plain), "The process may really have moved so far, which only you can tell."]
 
 
-def tell_far_values(version: Contestant, earlier: pd.DataFrame, new: Dataset) -> Iterator[str]:
-    """A sentence on each column of which most new values lie far outside the earlier range, slip or not."""
-    was, now, units = _numbers(version, earlier, new)
+def _tell_far_values(was: pd.DataFrame, now: pd.DataFrame, units: Mapping[str, str]) -> Iterator[str]:
+    """A sentence on each column of which most new values lie far outside the earlier range."""
     for name, unit in units.items():
         usual, typical, (low, high) = was[name].median(), now[name].median(), was[name].agg(["min", "max"])
         if not low <= typical <= high and abs(typical - usual) > (FAR - 1) * min(abs(typical), abs(usual)):

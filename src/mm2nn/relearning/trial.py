@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mm2nn.common.text import amount
 from mm2nn.comparing.uncertainty import FEWEST_ROWS, half_width, variance_of_mean
 from mm2nn.data import Dataset
 from mm2nn.data.lots import take
@@ -109,9 +108,7 @@ class Contest:
         return f"the {'share of wrong classes' if target.levels else 'typical error'} of {target.name}"
 
     def describe(self, figure: float) -> str:
-        if not (target := self.target):
-            return f"{figure:,.0f}"
-        return f"{figure:.1%}" if target.levels else amount(figure, target.unit)
+        return self.target.describe(figure) if self.target else f"{figure:,.0f}"
 
     @property
     def has_skill(self) -> bool:
@@ -119,12 +116,8 @@ class Contest:
         assert self.target
         if self.target.levels:
             return 1 - self.figures[1] / (self.target.guess_error or 1) >= LEAST_SKILL
-        return self.is_as_validated(MUCH_WORSE) or 1 - (self.figures[1] / (self.spread or 1)) ** 2 >= LEAST_SKILL
-
-    def is_as_validated(self, times: float) -> bool:
-        """Whether the later version's error is within so many times the validated one, and clearly below a guess's."""
-        assert self.target
-        return self.figures[1] <= min(times * (self.target.error or 0), AS_GUESSED * (self.target.guess_error or 0))
+        as_ever = min(MUCH_WORSE * (self.target.error or 0), AS_GUESSED * (self.target.guess_error or 0))
+        return self.figures[1] <= as_ever or 1 - (self.figures[1] / (self.spread or 1)) ** 2 >= LEAST_SKILL
 
     def gains(self, among: float = 1) -> bool:
         """Whether it is better beyond chance, on all rows or on the novel ones; as one test `among` several."""

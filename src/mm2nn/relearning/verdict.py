@@ -57,7 +57,7 @@ def verdict_sentences(
             yield f"Fewer than {FEWEST_FOR_GOOD} {units} were tested of {part}, so these figures are uncertain."
     else:
         fault = "has lost too much accuracy" if card.is_spoiled else f"is no better than version {parent} beyond chance"
-        yield f"Version {card.version} {DOUBTFUL if card.slips else fault}, so it was not made current."
+        yield f"Version {card.version} {DOUBTFUL if card.doubts.slips else fault}, so it was not made current."
         advice = "Do not rely on it; use" if card.is_spoiled else "Keep using"
         yield f"{advice} version {parent}. On unseen {noun}s of the new data, version {card.version} has {new}."
     yield f"On those {counted(len(task.held), noun)}, which are from {task.name}, version {parent} had {before}."
@@ -80,7 +80,7 @@ def verdict_sentences(
         yield f"Each prediction has error bars (a 90% interval) of ± {low if low == high else f'{low} to {high}'}."
     if learning.caveat:
         yield learning.caveat
-    yield from () if card.slips else card.far_values[:MOST_NEWS]
+    yield from card.doubts.far_values[:MOST_NEWS]
 
 
 def key_figures(checkpoint: Checkpoint, card: Scorecard, parent: int, noun: str) -> Iterator[KeyFigure]:
@@ -125,8 +125,8 @@ def _format_score(card: Scorecard, value: float) -> str:
 def _explain_decision(checkpoint: Checkpoint, card: Scorecard, learning: Learning) -> Iterator[str]:
     for harm in card.harms:
         yield f"On {_data_of(harm.task)}, {card.measure} falls from {harm.was:.2f} to {harm.now:.2f}."
-    if card.slips:
-        yield from (*card.slips, f"{MEND} To use it all the same, give `--rollback {card.version}`.")
+    if card.doubts.slips:
+        yield from (*card.doubts.slips, f"{MEND} To use it all the same, give `--rollback {card.version}`.")
     elif card.harms:
         advice = (
             "If the process has changed, so that the earlier data no longer holds, give `--forget`."

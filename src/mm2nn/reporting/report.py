@@ -39,8 +39,7 @@ def render_result(summary: Summary, files: Mapping[str, Content], shown: Mapping
     `shown` may name another `template` than that of the summary's kind.
     """
     template, others = shown.get("template", summary.kind), [name for name in files if name != REPORT]
-    is_held_back = summary.learning.verdict and not summary.learning.accepted
-    folder = f"out/{summary.name}" + (f"/versions/{summary.version}" if is_held_back else "")
+    folder = f"out/{summary.name}" + (f"/versions/{summary.version}" if summary.learning.is_held_back else "")
     values = {**shown, "summary": summary, "files": others, "folder": folder, "output": "out"}
     page = render(f"{template}.html", **values)
     return Result(summary, {**files, REPORT: page.encode()}, partial(_account, template, values), shown)

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from mm2nn.analyses.registry import Analysis, find_analysis
 from mm2nn.common.errors import InputError
+from mm2nn.common.text import amount
 from mm2nn.results.folder import FORMAT_VERSION, SUMMARY, Manifest, require_manifest
 
 T = TypeVar("T")
@@ -113,6 +114,9 @@ class Target:
             scores.rmse / (1 - scores.r2) ** 0.5 if scores.rmse and scores.r2 is not None and scores.r2 < 1 else None
         )
         return cls(name, unit, (), scores.rmse, spread, scores.coverage, scores.wander)
+
+    def describe(self, error: float) -> str:
+        return f"{error:.1%}" if self.levels else amount(error, self.unit)
 
 
 class TrainingInput(SummaryPart):
@@ -244,6 +248,11 @@ class Learning(SummaryPart):
     table: list[VersionScores] = []
     trial: list[TrialScores] = []  # of a refit, which has no tasks
     verdict: str = ""  # on that trial, a sentence to a line
+
+    @property
+    def is_held_back(self) -> bool:
+        """Of a refit. A network that was trained on says so in its own verdict."""
+        return bool(self.verdict) and not self.accepted
 
 
 class ReuseOutcome(SummaryPart):

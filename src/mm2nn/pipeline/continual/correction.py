@@ -27,9 +27,7 @@ NOISIER, LEAST_NOISE, NOISE_SPREAD = 1.2, 0.01, 0.4  # the first: than the store
 FARTHEST, JITTER = 10.0, 1e-10  # the former in those spreads
 USUAL_STRETCH = 1.5  # of the metric's spread, from one machine to the next
 POWERS = (0.5, 0.0)  # of Box and Cox
-TEMPERED = (
-    10  # times the evidence's logarithm is shrunk. Each network errs in its own way, which only a blend evens out.
-)
+TEMPERED = 10  # divides the evidence's logarithm, since only a blend evens out each network's own errors
 MOST_STORED = 300  # rows
 STAND_INS = 5  # values of an input, over which its effect is averaged
 EVEN = 0.3  # the share of the bend that all inputs have alike; the rest follows their effects

@@ -21,9 +21,7 @@ TIE = 1e4  # samples' worth, for each one
 BEYOND, SPIKE = 1.5, 6.0  # times the farthest reading so far; standard deviations
 BOUND, TREND_BOUND, MOST_BOUND, RARE = 4.0, 16.0, 25.0, 0.001  # standard deviations; the last is a share
 STRIDES, LEAST_STRIDE, MOST_STRIDE, USUAL = 180, 2, 40, 0.99  # in a log; samples; a share
-STRIDES_IN_A_STRETCH = (
-    6  # at least. It has no shift in the first three, and so could not show how large a usual one is.
-)
+STRIDES_IN_A_STRETCH = 6  # at least, since the first three show no shift
 FROZEN, LEAST_FROZEN = 3, 10  # times the longest wait for a change; samples
 
 
