@@ -14,7 +14,7 @@ from mm2nn import build, metamodels
 from mm2nn.analyses.classify.learners import Windows
 from mm2nn.analyses.classify.train.cnn import search as searching
 from mm2nn.analyses.classify.train.cnn.design import Design, describe_network
-from mm2nn.analyses.classify.train.cnn.interpreter import member_of, train, train_with_keras
+from mm2nn.analyses.classify.train.cnn.interpreter import train, train_with_keras
 from mm2nn.analyses.classify.train.cnn.onnx import render
 from mm2nn.analyses.classify.train.cnn.search import hold_out_runs, search
 from mm2nn.common.errors import InputError
@@ -37,11 +37,10 @@ def tones(count, seed, length=203):
 def test_a_saved_description_trains_alike_and_numpy_and_onnx_agree_with_keras(tmp_path):
     known, new = tones(60, 0), tones(30, 1)
     description = describe_network(SMALL, known)
-    description.layers[0].stride, description.layers[-4].width = 2, 2
+    description.layers[0].stride, description.layers[-5].width = 2, 2
     metamodels.save(description, tmp_path / "network.xmi")
-    model = train_with_keras(description, known, seed=3)
-    network = member_of(description, model).network
-    by_keras = softmax(model(((new.values - network.centre) / network.scale).astype(np.float32)), axis=1)
+    member, model = train_with_keras(description, known, seed=3)
+    network, by_keras = member.network, softmax(model(member.structure.decomposed(new.values)), axis=1)
     assert (by_keras.argmax(axis=1) == new.classes).mean() > 0.9
 
     exported = render(network, 203, new.channels, new.levels)
@@ -56,14 +55,33 @@ def test_a_saved_description_trains_alike_and_numpy_and_onnx_agree_with_keras(tm
     np.testing.assert_array_equal(again(new.values), network(new.values))
 
 
+@needs_keras
+@pytest.mark.slow
+def test_a_faint_tone_is_told_on_levels_that_differ_between_loads_and_so_is_a_level_alone():
+    def loaded(count, seed):
+        windows, random = tones(count, seed, 64), np.random.default_rng(seed)
+        windows.values[..., 0] += random.choice([1e5, 7e5], (count, 1)) + 300 * np.arange(64)
+        return windows
+
+    def raised(count, seed):
+        windows = tones(count, seed, 64)
+        windows.values[..., 0] = windows.values[..., 1] + 100 * windows.classes[:, None]
+        return windows
+
+    for make in (loaded, raised):
+        known, new = make(150, 0), make(60, 1)
+        network = train(describe_network(Design(steps=200), known), known, seed=0).network
+        assert (network(new.values).argmax(axis=1) == new.classes).mean() > 0.9
+
+
 @pytest.mark.parametrize(("blocks", "stride"), [(1, 1), (3, 1), (1, 2)])
 def test_the_slopes_and_the_fisher_information_are_those_of_finite_differences(blocks, stride):
     windows, random = tones(3, 0, 90), np.random.default_rng(0)
     windows.values[0, 50:] = windows.values[0, 50]  # a curve that holds its last value gives ties to the pooling
     description = describe_network(Design(blocks, filters=2, width=4, places=2, units=5), windows)
     description.layers[0].stride = stride
-    description.layers[-4].width = min(description.layers[-4].width, 2)
-    structure = ConvolutionalStructure.of(description)
+    description.layers[-5].width = min(description.layers[-5].width, 2)
+    structure = ConvolutionalStructure.of(description, windows.values)
     assert metamodels.as_xmi(structure.model("health", windows.levels)) == metamodels.as_xmi(description)
     weights = structure.initial(random)
     said, nudges = structure.network(weights)(windows.values), 1e-7 * np.eye(len(weights))
@@ -83,7 +101,7 @@ def test_every_design_fits_every_window(window, blocks, width, places):
     description = describe_network(Design(blocks, width=width, places=places), tones(1, 0, window))
     assert metamodels.structural_faults(description) == []
     window -= 1  # the first sample has none before it
-    for layer in description.layers[:-3]:
+    for layer in description.layers[:-4]:
         assert 1 <= layer.width <= window
         window = (window - layer.width) // getattr(layer, "stride", layer.width) + 1
     assert window < 2 * places

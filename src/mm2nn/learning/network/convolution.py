@@ -1,7 +1,7 @@
 """A convolutional network model as arrays, and its passes in numpy, so that it can learn on as a dense one does."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -9,19 +9,31 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from mm2nn.ir.columns import Array, Numbers
-from mm2nn.ir.convolution import Convolution, ConvolutionalNetwork, Dense, Pooling
+from mm2nn.ir.convolution import (
+    QUIET,
+    SAMPLES_AT_ONCE,
+    STATISTICS,
+    Convolution,
+    ConvolutionalNetwork,
+    Decomposition,
+    Dense,
+    Pooling,
+    changes_and_statistics,
+    joined,
+)
 from mm2nn.ir.estimators import softmax
 from mm2nn.learning.network.structure import Structure
 from mm2nn.metamodels import network as net
 
 Backward: TypeAlias = Callable[[Array], Array]  # from the slopes by a layer's outputs to those by its inputs
+LEAST_SHRINKAGE = 0.01
 
 
 @dataclass(frozen=True)
 class LayerShape:
     """One layer. A convolution or dense layer has its size in the edges of the structure."""
 
-    kind: Literal["convolution", "largest", "mean", "dense", "dropout"]
+    kind: Literal["convolution", "largest", "mean", "statistics", "dense", "dropout"]
     width: int = 0
     stride: int = 1
     share: float = 0.0  # that is dropped
@@ -36,7 +48,7 @@ class ConvolutionalStructure(Structure):
     channels: tuple[str, ...]
     centre: Numbers
     scale: Numbers
-    emphasis: Numbers
+    decomposition: Decomposition
     learning_rate: float
     weight_decay: float
     shift: float
@@ -45,7 +57,8 @@ class ConvolutionalStructure(Structure):
     steps: int
 
     @classmethod
-    def of(cls, model: net.ConvolutionalNetworkModel) -> "ConvolutionalStructure":
+    def of(cls, model: net.ConvolutionalNetworkModel, windows: Array) -> "ConvolutionalStructure":
+        """The statistics are whitened on these training windows."""
         shapes, sizes, places, depth = list[LayerShape](), [], model.window - 1, len(model.channels)
         for layer in model.layers:
             match layer:
@@ -58,6 +71,9 @@ class ConvolutionalStructure(Structure):
                     places //= layer.width
                 case net.DropoutLayer():
                     shapes.append(LayerShape("dropout", share=layer.share))
+                case net.StatisticsLayer():
+                    shapes.append(LayerShape("statistics"))
+                    places, depth = 1, places * depth + STATISTICS * len(model.channels)
                 case net.DenseLayer():
                     shapes.append(LayerShape("dense"))
                     sizes.append((places * depth + 1, layer.units))
@@ -72,7 +88,7 @@ class ConvolutionalStructure(Structure):
             channels=tuple(one.name for one in model.channels),
             centre=centre,
             scale=scale,
-            emphasis=emphasis,
+            decomposition=_decomposition(windows, centre, scale, emphasis),
             learning_rate=model.learningRate,
             weight_decay=model.weightDecay,
             shift=model.shift,
@@ -91,9 +107,12 @@ class ConvolutionalStructure(Structure):
                 layers.append(net.DenseLayer(units=sizes.pop(0), activation="rectifier" if sizes else "softmax"))
             elif shape.kind == "dropout":
                 layers.append(net.DropoutLayer(share=shape.share))
+            elif shape.kind == "statistics":
+                layers.append(net.StatisticsLayer())
             else:
                 layers.append(net.PoolingLayer(width=shape.width, keeps=shape.kind))
-        channels = zip(self.channels, self.centre.tolist(), self.scale.tolist(), self.emphasis.tolist(), strict=True)
+        numbers = (one.tolist() for one in (self.centre, self.scale, self.decomposition.emphasis))
+        channels = zip(self.channels, *numbers, strict=True)
         return net.ConvolutionalNetworkModel(
             name=name,
             window=self.window,
@@ -109,7 +128,6 @@ class ConvolutionalStructure(Structure):
         )
 
     def network(self, weights: NDArray[Any]) -> ConvolutionalNetwork:  # type: ignore[override]
-        """The emphasis becomes part of the first filters, which grow by one sample."""
         layers, matrices = list[Convolution | Pooling | Dense](), self.layers(weights.astype(np.float64))
         for shape in self.shapes:
             if shape.kind == "convolution":
@@ -120,27 +138,35 @@ class ConvolutionalStructure(Structure):
             elif shape.kind == "dense":
                 matrix = matrices.pop(0)
                 layers.append(Dense(matrix[:-1], matrix[-1], rectified=bool(matrices)))
-            elif shape.kind != "dropout":
+            elif shape.kind in ("largest", "mean"):
                 layers.append(Pooling(shape.width, shape.kind == "largest"))
-        first = layers[0]
-        assert isinstance(first, Convolution)
-        late, early = (np.pad(first.kernel, (ends, (0, 0), (0, 0))) for ends in ((1, 0), (0, 1)))
-        layers[0] = replace(first, kernel=late - self.emphasis[:, None] * early)
-        return ConvolutionalNetwork(self.centre, self.scale, tuple(layers))
+        return ConvolutionalNetwork(self.centre, self.scale, tuple(layers), self.decomposition)
 
-    def scaled(self, windows: Array, random: np.random.Generator | None = None) -> NDArray[np.float32]:
-        """With `random` they are rolled and made louder, or the few training runs would be known by heart."""
-        values = np.ascontiguousarray(windows.mT)  # numpy is slow along an axis of a few channels
+    def decomposed(self, windows: Array, random: np.random.Generator | None = None) -> tuple[Array, Array]:
+        """With `random` they are made louder and rolled, or the few training runs would be known by heart.
+
+        The shapes are rolled, and not the samples, whose ends would meet in a step.
+        """
+        values = np.ascontiguousarray(windows.mT, np.float32)
+        values = (values - self.centre.astype(np.float32)[:, None]) / self.scale.astype(np.float32)[:, None]
+        if random:
+            levels, gains = values.mean(axis=2, keepdims=True), random.lognormal(0, self.gain_spread, len(values))
+            values = levels + (values - levels) * gains.astype(np.float32)[:, None, None]
+        shapes, statistics = self.decomposition(values.mT)
         if random:
             reach = int(self.shift * self.window / 2)
-            values = np.array([np.roll(one, random.integers(-reach, reach + 1), axis=1) for one in values])
-            level, gains = (
-                values.mean(axis=2, keepdims=True),
-                random.lognormal(0, self.gain_spread, (len(values), 1, 1)),
-            )
-            values = level + (values - level) * gains.astype(np.float32)
-        centre, scale = (one.astype(np.float32)[:, None] for one in (self.centre, self.scale))
-        return np.asarray(((values - centre) / scale).mT, np.float32)
+            shapes = np.array([np.roll(one, random.integers(-reach, reach + 1), axis=1) for one in shapes.mT]).mT
+        return np.ascontiguousarray(shapes), statistics
+
+
+def _decomposition(windows: Array, centre: Numbers, scale: Numbers, emphasis: Numbers) -> Decomposition:
+    """Signals rise and fall together, and the class often lies in how they differ. Few windows show little of that."""
+    parts = np.array_split(windows, min(len(windows), windows[..., 0].size // SAMPLES_AT_ONCE + 1))
+    statistics = np.vstack([changes_and_statistics((one - centre) / scale, emphasis)[1] for one in parts])
+    middle, spread = statistics.mean(axis=0), np.hypot(statistics.std(axis=0), QUIET)
+    variances, axes = np.linalg.eigh(np.cov(statistics / spread, rowvar=False, ddof=0))
+    shrinkage = max(LEAST_SHRINKAGE, len(middle) / len(statistics))
+    return Decomposition(emphasis, middle, axes / np.sqrt(variances + shrinkage) @ axes.T / spread[:, None])
 
 
 class ConvolutionalPasses:
@@ -154,12 +180,13 @@ class ConvolutionalPasses:
 
     def forward(self, windows: Array) -> Array:
         """The probabilities, as windows × classes."""
-        values = self._structure.scaled(windows, self._random).mT
-        values = np.ascontiguousarray((values[..., 1:] - values[..., :-1] * self._emphasis).mT)
+        values, statistics = self._structure.decomposed(windows, self._random)
         self._backwards, layers = [], iter(self._layers)
         for shape in self._structure.shapes:
             if shape.kind in ("convolution", "dense"):
                 values, backward = self._weighted(values, next(layers), shape.width or values.shape[1], shape.stride)
+            elif shape.kind == "statistics":
+                values, backward = _joined(values, statistics)
             elif shape.kind != "dropout":
                 values, backward = _pooled(values, shape.width, shape.kind == "largest")
             elif self._random:
@@ -175,10 +202,6 @@ class ConvolutionalPasses:
         for backward in reversed(self._backwards):
             delta = backward(delta)
         return np.concatenate([one.reshape(len(one), -1) for one in reversed(self._slopes)], axis=1)
-
-    @property
-    def _emphasis(self) -> NDArray[np.float32]:
-        return self._structure.emphasis.astype(np.float32)[:, None]
 
     def _weighted(self, values: Array, layer: Array, width: int, stride: int) -> tuple[Array, Backward]:
         """A dense layer is a convolution as wide as its input."""
@@ -212,6 +235,10 @@ def _pooled(values: Array, width: int, largest: bool) -> tuple[Array, Backward]:
         return found
 
     return pooled, backward
+
+
+def _joined(values: Array, statistics: Array) -> tuple[Array, Backward]:
+    return joined(values, statistics), lambda delta: delta[..., : values[0].size].reshape(values.shape)
 
 
 def _dropped(values: Array, share: float, random: np.random.Generator) -> tuple[Array, Backward]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from mm2nn.common.serialization import dumps, loads
 from mm2nn.data import Query
 from mm2nn.data.kept_query import QUERY_PARTS, for_data, for_keeping
+from mm2nn.ir.convolution import Decomposition
 from mm2nn.ir.predictor import Metric
 from mm2nn.learning.domain import UNBOUNDED, Domain
 from mm2nn.learning.inspection import Inspection
@@ -56,7 +57,7 @@ class Checkpoint:
         of_data = *QUERY_PARTS, Metric
         of_inputs = Preparation, NumberInput, DerivedInput, CategoryInput, Feature
         of_learning = *of_inputs, Task, TargetScale, Member, Structure, Domain
-        of_convolution = ConvolutionalStructure, LayerShape
+        of_convolution = ConvolutionalStructure, LayerShape, Decomposition
         memory: Checkpoint = loads(content, (cls, Experience, Inspection, *of_data, *of_learning, *of_convolution))
         return memory
 

@@ -28,6 +28,8 @@ def write_verdict(job: ClassifyJob, found: WindowSet, tested: Tested, false_drif
     grade, words = grade_of(min(windows.skill, runs.skill))
     right, total, words = runs.counts.trace(), runs.counts.sum(), words.replace("these inputs", "these signals")
     run = "curve" if found.setup.whole else "run"
+    if is_cnn := job.asked.learner == "cnn":
+        words = words.replace("from these signals", "by this convolutional network")
     headline = f"{job.metric} {words}: {right:,} of {counted(total, f'unseen {run}')} got the right class."
     if np.count_nonzero(runs.support) < 2:
         headline = f"The tested {run}s are all of one class, so they can't show how well {job.metric} is told."
@@ -46,6 +48,8 @@ def write_verdict(job: ClassifyJob, found: WindowSet, tested: Tested, false_drif
         kind = f"from an unseen {job.held}" if job.held else "like these"
         doubt = f" So few {run}s can't show how much {run}s differ, so it may flag more of another day's." * bool(few)
         remarks.append(f"Its check for drift flags {false_drift:.1%} of unseen {found.setup.noun}s {kind}.{doubt}")
+    if is_cnn and grade != "good":
+        remarks.append("A convolutional network needs many runs. Compare it with a build without `using cnn`.")
     if not job.held:
         remarks.append("To learn how it does on a machine or operation that it has not seen, use `hold out`.")
     return Verdict(grade, (headline, trust, *remarks), _key_figures(found, windows, runs))

@@ -6,6 +6,7 @@ import numpy as np
 
 from mm2nn.analyses.classify.learners import Windows
 from mm2nn.ir.columns import Array
+from mm2nn.ir.convolution import QUIET
 from mm2nn.metamodels import network as net
 
 MOST_PLACES = 1024  # after the first convolution, which strides over longer windows
@@ -20,14 +21,14 @@ class Design:
     filters: int = 8  # of the first block; each further one has twice as many
     width: int = 16  # of the first block's filters
     places: int = 1  # the parts of the window that the dense layers can tell apart
-    units: int = 32
+    units: int = 64
     dropout: float = 0.1
-    learning_rate: float = 0.005
+    learning_rate: float = 0.01
     weight_decay: float = 0.01
-    emphasis: float = 0.95  # the share of the sample before that is taken off each sample
+    emphasis: float = 1.0  # the share of the sample before that is taken off each sample
     shift: float = 1.0  # the share of its length by which a training window may be rolled
     gain_spread: float = 0.1
-    steps: int = 400
+    steps: int = 600
 
 
 def describe_network(design: Design, windows: Windows) -> net.ConvolutionalNetworkModel:
@@ -45,6 +46,7 @@ def describe_network(design: Design, windows: Windows) -> net.ConvolutionalNetwo
     if (pool := places // design.places) > 1:
         layers.append(net.PoolingLayer(width=pool, keeps="mean"))
     layers += [
+        net.StatisticsLayer(),
         net.DenseLayer(units=design.units, activation="rectifier"),
         net.DropoutLayer(share=float(design.dropout)),
         net.DenseLayer(units=len(windows.levels), activation="softmax"),
@@ -66,7 +68,12 @@ def describe_network(design: Design, windows: Windows) -> net.ConvolutionalNetwo
 
 
 def _channel(name: str, values: Array, emphasis: float) -> net.Channel:
-    """The emphasis on change keeps a loud, slow tone from drowning a faint, quick one."""
-    centre = float(values.mean(dtype=np.float64))
-    scale = float(np.std((values[:, 1:] - centre) - emphasis * (values[:, :-1] - centre), dtype=np.float64))
-    return net.Channel(name=name, centre=centre, scale=scale or 1.0, emphasis=float(emphasis))
+    """The emphasis on change keeps a loud, slow tone from drowning a faint, quick one.
+
+    The scale is a typical window's, so that a few steps don't set it; unless most windows are still.
+    """
+    swings = values - values.mean(axis=1, keepdims=True, dtype=np.float64)
+    sizes = np.sqrt(np.square(swings[:, 1:] - emphasis * swings[:, :-1]).mean(axis=1))
+    centre, scale = values.mean(dtype=np.float64), max(np.median(sizes), QUIET * sizes.mean())
+    scale = scale or values.std(dtype=np.float64) or 1
+    return net.Channel(name=name, centre=float(centre), scale=float(scale), emphasis=float(emphasis))

@@ -61,5 +61,7 @@ def _told(description: net.ConvolutionalNetworkModel) -> Iterator[str]:
                 yield f"{layer.filters} filters of width {layer.width}"
             case net.PoolingLayer():
                 yield f"the {layer.keeps} of each {layer.width}"
+            case net.StatisticsLayer():
+                yield "each signal's level and sizes of swing and change"
             case net.DenseLayer():
                 yield f"{layer.units} {'outputs' if layer.activation == 'softmax' else 'neurons'}"

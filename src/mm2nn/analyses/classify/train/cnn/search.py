@@ -71,14 +71,14 @@ def _suggested(trial: Any) -> Design:
         filters=trial.suggest_int("filters", 4, 16, step=4),
         width=trial.suggest_int("width", 8, 32, step=8),
         places=trial.suggest_categorical("places", [1, 4, 16]),
-        units=trial.suggest_int("units", 16, 64, step=16),
+        units=trial.suggest_int("units", 32, 128, step=32),
         dropout=trial.suggest_float("dropout", 0, 0.5),
-        learning_rate=trial.suggest_float("learning_rate", 0.001, 0.02, log=True),
+        learning_rate=trial.suggest_float("learning_rate", 0.003, 0.03, log=True),
         weight_decay=trial.suggest_float("weight_decay", 0.001, 0.3, log=True),
-        emphasis=trial.suggest_categorical("emphasis", [0.95, 0.0]),
+        emphasis=trial.suggest_categorical("emphasis", [1.0, 0.0]),
         shift=trial.suggest_categorical("shift", [1.0, 0.1]),
         gain_spread=trial.suggest_float("gain_spread", 0, 0.2),
-        steps=trial.suggest_int("steps", 200, 800, step=200),
+        steps=trial.suggest_int("steps", 400, 1000, step=200),
     )
 
 
