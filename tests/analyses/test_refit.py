@@ -15,6 +15,7 @@ from mm2nn.analyses.registry import analyses
 from mm2nn.building import archive
 from mm2nn.building.archive import Archive
 from mm2nn.relearning.poor import tell_if_poor
+from mm2nn.relearning.slips import EVEN_SO
 from mm2nn.relearning.trial import POCOCK, Contest
 from mm2nn.results.summary import BLANK, Summary, Target
 from plants import built, uniform, write_model
@@ -198,6 +199,26 @@ def test_a_slip_is_named_though_the_version_in_use_does_better_with_it(tmp_path)
     assert not learned.is_current and "a seems to be" in learned.account
 
 
+@pytest.mark.parametrize(
+    ("unit", "times", "other"),
+    [("N", 6.9, None), ("psi", 6.9, "kPa"), ("N", 1 / 4.448, "lbf"), ("cmHg", 1 / 2.54, "inHg"), ("V", 1 / 2.54, None)],
+)
+def test_the_declared_unit_says_which_factors_are_slips(tmp_path, unit, times, other):
+    text = f"process P {{ parameter a [{unit}]  parameter b  metric y }} {LINEAR}"
+    folder, new = mm2nn.build(text, tmp_path, tablets(0))[0].folder, tablets(1)
+    new = new.assign(a=new.a * times, y=new.y + 20 if other else new.y + new.a * (times - 1) * 4)
+    learned = mm2nn.learn(folder, new, forget=True)
+    assert learned.is_current == (not other), learned.account
+    assert not other or f"such as {other}:" in learned.account
+
+
+def test_a_rollback_is_advised_only_where_the_slip_is_all_that_bars_a_version(sound):
+    new = plane(1).assign(y=lambda own: 1_000 * own.y)
+    assert "--rollback 2" in mm2nn.learn(sound, new, forget=True).account
+    joined = mm2nn.learn(sound, new.assign(y=new.y.to_numpy()[::-1]), forget=True).account
+    assert "another unit" in joined and EVEN_SO in joined and "--rollback" not in joined
+
+
 def test_an_idle_week_is_no_other_unit(tmp_path):
     def load(seed, idle):
         table, noise = uniform(100, "ab", seed)
@@ -344,6 +365,17 @@ def test_a_search_learns_that_its_constraint_can_no_longer_be_met(first_search, 
     new = runs(1, 1, 3).assign(z=lambda own: own.z + 14)
     learned = mm2nn.learn(shutil.copytree(first_search, tmp_path / "optimum"), new, forget=True)
     assert (learned.is_current, learned.summary["feasible"]) == (True, False)
+
+
+def test_a_search_learns_a_tool_that_only_its_latest_runs_have(tmp_path):
+    def tooled(seed, tools):
+        table = runs(seed, 1, 3).assign(tool=tools)
+        return table.assign(y=table.y - 5 * (table.tool == "new"))
+
+    text = "process P { parameter a in 1 .. 3  parameter b in -1 .. 1  parameter tool in (p, q, new)  metric y }"
+    (search,) = mm2nn.build(text + " optimize { minimize y  experiments 0 }", tmp_path, tooled(0, ["p", "q"] * 20))
+    learned = mm2nn.learn(search.folder, tooled(1, ["p", "q"] * 15 + ["new"] * 10))
+    assert learned.is_current and Summary.read(search.folder).settings["tool"] == "new", learned.account
 
 
 def test_no_model_of_a_search_learns_the_rows_of_its_trial(first_search, tmp_path):

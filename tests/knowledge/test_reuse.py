@@ -109,7 +109,7 @@ def test_routes(old, route):
     [
         ({"inputs": {"x": "m/s"}}, "x in m/s, and yours is in g"),
         ({"inputs": {"x": "g", "y": "g"}}, "needs the signals y"),
-        ({"inputs": {"y": "g"}}, "reads none of your variables, but y"),
+        ({"inputs": {"y": "g"}}, "reads only variables that you lack: y"),
         ({"rate": 500.0}, "sampled at 500 Hz"),
         ({"features": frozenset({"sensor:microphone"})}, "microphone"),
     ],

@@ -240,6 +240,14 @@ def test_feedback_comes_home_with_one_command_and_each_row_once(start, folder, r
     assert fetched() == fetched() == fetched(folder) == [9, 10]
     told(edge, [8, 10, 11])
     assert fetched(feedback.path_of(folder / "force")) == [10, 8, 11]
+    for place, source in enumerate((address, folder)):
+        renamed = shutil.copytree(results[0], tmp_path / str(place) / "press")
+        assert mm2nn.gather_feedback(renamed, source).added == 3
+        with pytest.raises(mm2nn.InputError, match="no feedback"):
+            mm2nn.gather_feedback(shutil.copytree(results[1], renamed.with_name("stranger")), source)
+    shutil.copy(own := feedback.path_of(folder / "force"), own.with_name(own.name.replace("force", "twin")))
+    with pytest.raises(mm2nn.InputError, match="several copies"):
+        mm2nn.gather_feedback(renamed, folder)
     with pytest.raises(mm2nn.InputError, match="no version"):
         mm2nn.gather_feedback(shutil.copytree(results[1], tmp_path / "elsewhere" / "force"), folder)
 

@@ -83,6 +83,7 @@ def test_a_marked_episode_is_learned_however_short_and_another_fault_still_alarm
     client.post(f"/live/watch/findings/{found[0]['id']}/normal")
     learned = mm2nn.learn(folder)
     assert learned.is_current, learned.account
+    assert [one["is_called_normal"] for one in learned.summary["modes"]] == [False, True]
     again, other = (mm2nn.score(folder, log(5, level)).anomalous[100:130].mean() for level in (2, -2))
     assert again < 0.25 and other > 0.9
 

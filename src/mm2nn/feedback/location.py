@@ -50,6 +50,11 @@ def lineage_at(folder: Path) -> str:
     return lineage_of(_summary_at(folder))
 
 
+def stores_of(lineage: str, parent: Path) -> list[Path]:
+    """Those in a folder, whatever their results are called there."""
+    return sorted(parent.glob(f".*.{lineage}{SUFFIX}")) if lineage else []
+
+
 def note_user(database: sqlite3.Connection, path: Path, folder: Path) -> None:
     """Notes in an open store that this folder uses it, if it is the folder's own."""
     if (inode := _inode(folder)) and [inode] != _column(path, _USERS)[-1:] and path == path_of(folder):

@@ -180,7 +180,7 @@ def _of_kind(context: Context, kind: str) -> set[str]:
 def _find_clashes(new: Context, old: Context) -> Iterator[str]:
     """What one of the two models does not state can't clash."""
     if new.inputs and old.inputs and new.inputs.keys().isdisjoint(old.inputs):
-        yield f"it reads none of your variables, but {listed(sorted(old.inputs), most=MOST_LISTED)}"
+        yield f"it reads only variables that you lack: {listed(sorted(old.inputs), most=MOST_LISTED)}"
     units = {**old.inputs, old.target: old.target_unit}
     for name, ours in (*new.inputs.items(), (new.target, new.target_unit)):
         if ours and (theirs := units.get(name)) and ours != theirs:

@@ -138,8 +138,8 @@ def _keep_better(
     better = is_tie or (ours > theirs if measure == "macro_f1" else ours < theirs)
     words, unit = ("mean F1", "") if measure == "macro_f1" else ("typical error", scratch.summary.unit)
     lines += [
-        f"Reused {label_of(one.entry)} by {route}. On the same held-out data, the {words} is {amount(ours, unit)} "
-        f"with reuse and {amount(theirs, unit)} from scratch.",
+        f"{'Reused' if better else 'Tried reusing'} {label_of(one.entry)} by {route}. On the same held-out data, "
+        f"the {words} is {amount(ours, unit)} with reuse and {amount(theirs, unit)} from scratch.",
         "That is a tie, so the reused model is kept: it has learned from more data."
         if is_tie
         else f"The {'reused model' if better else 'model from scratch'} is kept. Since those figures chose it, "

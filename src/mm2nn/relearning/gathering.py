@@ -17,13 +17,14 @@ from mm2nn.common.errors import InputError
 from mm2nn.common.text import counted
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.health import ModelHealth, assess_result
-from mm2nn.feedback.location import SUFFIX, lineage_at, path_of, tell_of_others, versions_in
+from mm2nn.feedback.location import SUFFIX, lineage_at, path_of, stores_of, tell_of_others, versions_in
 from mm2nn.feedback.signature import versions_of
 from mm2nn.live.marks import pass_on_marks
 from mm2nn.results.summary import Summary
 
 TOKEN_VARIABLE = "MM2NN_TOKEN"
 PATIENCE = 60  # seconds
+OTHER_NAME = "If the result has another name there, end the address with /feedback/NAME"
 NONE_HERE = "If this result was moved here, its feedback has stayed behind. Give --from with the old parent folder."
 
 
@@ -72,12 +73,12 @@ def _copy_of(source: str, folder: Path) -> Iterator[tuple[Path, bool]]:
     So one of an earlier format is migrated here, and not where it is in use.
     """
     with TemporaryDirectory() as scratch:
-        copy, name = Path(scratch, "feedback.sqlite"), folder.resolve().name
+        copy, name, lineage = Path(scratch, "feedback.sqlite"), folder.resolve().name, lineage_at(folder)
         if "://" in source:
-            _download(source, name, copy)
+            _download(source, name, lineage, copy)
             yield copy, False
         else:
-            feedback.copy_store(found := _find_file(Path(source), name, lineage := lineage_at(folder)), copy)
+            feedback.copy_store(found := _find_file(Path(source), name, lineage), copy)
             yield copy, found.name.endswith(f".{lineage}{SUFFIX}")
 
 
@@ -86,6 +87,13 @@ def _find_file(source: Path, name: str, lineage: str) -> Path:
     places = map(path_of, [source / name, source / "models" / name, source])
     if found := next(filter(Path.is_file, chain([source, source / f".{name}.{lineage}{SUFFIX}"], places)), None):
         return found
+    match [*stores_of(lineage, source), *stores_of(lineage, source / "models")]:
+        case [renamed]:
+            return renamed
+        case [*copies] if copies:
+            raise InputError(
+                f"{source} holds feedback on several copies of {name}; name one of these:", *map(str, copies)
+            )
     raise InputError(f"{source} holds no feedback on {name}; name its service's address, or its file")
 
 
@@ -96,7 +104,7 @@ class _NoRedirects(HTTPRedirectHandler):
         return None
 
 
-def _download(address: str, name: str, path: Path) -> None:
+def _download(address: str, name: str, lineage: str, path: Path) -> None:
     try:
         parts = urlsplit(address)
     except ValueError:
@@ -105,7 +113,9 @@ def _download(address: str, name: str, path: Path) -> None:
         raise InputError(f"an address looks like http://edge:8080, and its token goes into {TOKEN_VARIABLE}")
     if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
         raise InputError(f"set {TOKEN_VARIABLE} to the token of {address}")
-    url = address.rstrip("/") + ("" if "/feedback/" in parts.path else f"/feedback/{quote(name)}") + "/store"
+    url = address.rstrip("/") + (
+        "/store" if "/feedback/" in parts.path else f"/feedback/{quote(name)}/store?lineage={lineage}"
+    )
     try:
         request = Request(url, headers={"Authorization": f"Bearer {token}"})
         with build_opener(_NoRedirects).open(request, timeout=PATIENCE) as reply, path.open("wb") as file:
@@ -114,7 +124,7 @@ def _download(address: str, name: str, path: Path) -> None:
         hints = {
             401: f"{TOKEN_VARIABLE} is not its token",
             403: "it has no token, or is not known by that name",
-            404: f"it has no feedback on {name}, or an earlier mm2nn packaged it",
+            404: f"it has no feedback on {name}, or an earlier mm2nn packaged it. {OTHER_NAME}",
         }
         raise InputError(f"{address} answered {error.code}: {hints.get(error.code, error.reason)}") from None
     except (OSError, HTTPException, ValueError) as error:

@@ -23,8 +23,8 @@ from mm2nn.relearning.harms import tell_harms, tell_losses, usual_error
 from mm2nn.relearning.lab_values import without_lab_values
 from mm2nn.relearning.poor import FORESIGHT, tell_if_models_are_poor, tell_if_poor
 from mm2nn.relearning.rounds import MOST_TESTED, plan_rounds
-from mm2nn.relearning.slips import DOUBTFUL, MEND, tell_doubts
-from mm2nn.relearning.trial import POCOCK, Contest, compare_versions, pooled
+from mm2nn.relearning.slips import DOUBTFUL, EVEN_SO, IF_RIGHT, MEND, tell_doubts
+from mm2nn.relearning.trial import POCOCK, Contest, compare_versions, pooled, tell_gain
 from mm2nn.relearning.verdict import MOST_NEWS
 from mm2nn.reporting.report import format_r2, render_result
 from mm2nn.results import store, versions
@@ -50,8 +50,13 @@ class _Trial:
     rounds: int = 1
 
     @property
+    def among(self) -> float:
+        """How many tests its looks at the contests count as."""
+        return float(len(self.contests) * self.planned**POCOCK)
+
+    @property
     def gains(self) -> list[bool]:
-        return [one.gains(among=len(self.contests) * self.planned**POCOCK) for one in self.contests]
+        return [one.gains(self.among) for one in self.contests]
 
     @property
     def wins(self) -> bool:
@@ -83,8 +88,8 @@ class Refit:
         made, harms, remarks = trial.made, trial.harms, list[str]()
         if trial.wins and not harms:
             made, harms, remarks = self._fit_all(whole, trial, has_far_values=bool(far))
-        harms = list(slips) or harms
-        learning.accepted = trial.wins and not harms
+        is_sound = trial.wins and not harms
+        learning.accepted = is_sound and not slips
         learning.trial = [
             TrialScores(
                 target=one.target.name if one.target else "", was=one.figures[0], now=one.figures[1], gains=gain
@@ -92,12 +97,12 @@ class Refit:
             for one, gain in zip(trial.contests, trial.gains, strict=True)
         ]
         number, parent = self._number(learning), f"version {learning.parent}"
+        fault = f"is worse than {parent}" if trial.is_worse else f"is no better than {parent} beyond chance"
+        fault = "wins its trial, but can't be trusted" if trial.wins else fault
         if learning.accepted:
-            outcome = f"is better than {parent}, and is current"
+            outcome = f"{tell_gain(trial.contests, parent, trial.among)}, and is current"
         else:
-            fault = f"is worse than {parent}" if trial.is_worse else f"is no better than {parent} beyond chance"
-            fault = DOUBTFUL if slips else "wins its trial, but can't be trusted" if trial.wins else fault
-            outcome = f"{fault}, so it was not made current"
+            outcome = f"{DOUBTFUL if slips else fault}, so it was not made current"
         lines = [f"Version {number} {outcome}.", *self._tell_trial(parent, trial)]
         if news:
             lines.append(f"New to it: {listed(news, most=MOST_NEWS)}.")
@@ -105,8 +110,13 @@ class Refit:
             lines.append(
                 f"No row of the trial has {listed(untried, 'or', most=MOST_NEWS)}, so that played no part in it."
             )
+        if slips:
+            lines += [*slips, MEND, *[f"{EVEN_SO} {fault}."] * (not is_sound)]
         lines += [*(harms or remarks), *far[:MOST_NEWS]]
-        lines += self._advise(number, learning, is_suspect=bool(harms or trial.is_worse), has_slips=bool(slips))
+        if is_sound and slips:
+            lines.append(IF_RIGHT.format(number))
+        else:
+            lines += self._advise(number, learning, is_suspect=bool(harms or trial.is_worse), has_slips=bool(slips))
         return self._finish(made, whole, number, learning, lines)
 
     def learn_marks(self, learning: Learning, remedies: Sequence[str]) -> Result:
@@ -222,13 +232,16 @@ class Refit:
 
     def _find_news(self, new: Dataset) -> Iterator[tuple[str, Mask]]:
         """Each class, level and kind of gap that the earlier data lacks, with its rows."""
-        metric, seen = self.summary.metric, self.summary.training_inputs
+        old, seen = self.archive.dataset.table, self.summary.training_inputs
+        metrics = {self.summary.metric, *(one.name for one in self._current.targets)}
+        had_gaps = {name: bool(one.gaps) for name, one in seen.items() if not one.only_checked}
+        had_gaps = had_gaps or {name: bool(old[name].isna().any()) for name in self._current.inputs}
         for name, column in new.table.select_dtypes("category").items():
-            if name == metric or (name in seen and not seen[str(name)].only_checked):
-                known = set(map(level_key, self.archive.dataset.table[name].dropna().unique()))
+            if name in metrics or name in had_gaps:
+                known = set(map(level_key, old[name].dropna().unique()))
                 for level in (one for one in column.dropna().unique() if level_key(one) not in known):
-                    yield f"{'the class' if name == metric else name} {level}", (column == level).to_numpy()
-        for name in (name for name, one in seen.items() if not one.gaps and not one.only_checked):
+                    yield f"{'the class' if name in metrics else name} {level}", (column == level).to_numpy()
+        for name in (name for name, had in had_gaps.items() if not had):
             if name in new.table and (gaps := new.table[name].isna().to_numpy()).any():
                 yield f"gaps in {name}", gaps
 
@@ -282,15 +295,14 @@ class Refit:
                 "too, so only later rows can test this last fit."
             )
             return
-        if has_slips:
-            yield MEND
-        elif is_suspect:
-            yield "Check the new data's units, and that each row has its own measured value."
-        else:
+        if not is_suspect:
             yield "Learn again when more rows are measured, since a longer trial can show a smaller gain."
-        if not self.forget and not has_slips:
+        elif not has_slips:
+            yield "Check the new data's units, and that each row has its own measured value."
+        if not self.forget:
             yield "If the process has changed, so that the earlier data no longer holds, give `--forget`."
-        yield f"To use it all the same, give `--rollback {number}`."
+        if not has_slips:
+            yield f"To use it all the same, give `--rollback {number}`."
 
     def _finish(self, made: Result, archive: Archive, number: int, learning: Learning, lines: list[str]) -> Result:
         """A trial version keeps all rows too, so that the next one learns those that it was tested on."""

@@ -118,8 +118,12 @@ class Scorecard:
         return (skill := self.skills[-1]) < LEAST_SKILL or (grade_of(skill)[0] == "poor" and not self.was_poor)
 
     @property
+    def is_inaccurate(self) -> bool:
+        return bool(self.harms) or self.is_guessing or (self.is_better and self.is_poor)
+
+    @property
     def is_spoiled(self) -> bool:
-        return bool(self.doubts.slips or self.harms) or self.is_guessing or (self.is_better and self.is_poor)
+        return bool(self.doubts.slips) or self.is_inaccurate
 
     @property
     def is_accepted(self) -> bool:

@@ -18,11 +18,11 @@ from mm2nn.comparing.uncertainty import FEWEST_ROWS
 from mm2nn.data import Dataset
 from mm2nn.ir.columns import Numbers, level_key
 from mm2nn.relearning.contestant import Contestant
+from mm2nn.relearning.conversions import factors_from
 from mm2nn.relearning.rounds import MOST_TESTED
 from mm2nn.relearning.trial import UNFIT, compare_versions
 from mm2nn.results.summary import Target
 
-FACTORS = (10, 100, 1e3, 1e4, 1e5, 1e6, 1e9, 60, 3_600, 25.4, 14.504, 6.895)  # prefixes, times, the inch, and psi
 TEMPERATURES = {  # from the earlier unit to the new one, as a factor and an offset
     ("°C", "°F"): (1.8, 32.0),
     ("°F", "°C"): (1 / 1.8, -32 / 1.8),
@@ -31,7 +31,7 @@ TEMPERATURES = {  # from the earlier unit to the new one, as a factor and an off
 }
 # Shares of a column's move that a slip may leave unexplained: to be tried at all; and for the values alone to tell.
 LIKELY, OF_A_FACTOR, OF_A_BARE_SCALE = 0.5, 0.25, 0.1
-BEYOND_ANY_PROCESS = 100  # times
+USUAL_OF_A_PROCESS, BEYOND_ANY_PROCESS = 5, 100  # times
 HELPS = 1.5  # times less error for the version in use
 FAR = 1.5  # times the earlier median, or that many times less
 QUANTILES = (0.1, 0.5, 0.9)
@@ -39,6 +39,8 @@ MOST_SWAPPED = 100  # columns. Among more, such as a spectrum's, two trade place
 MOST_TRIED = 8  # slips, each by itself
 DOUBTFUL = "has learned doubtful data"
 MEND = "Correct the data, or give the unit in the column's heading, and learn again."
+IF_RIGHT = "If the data is right, give `--rollback {}` to use this version."
+EVEN_SO = "Even if the data is right, this version"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,7 @@ class Slip:
     slack: float  # times the share that is left of the move in size, where the spread does not fit
     factor: float = 1
     offset: float = 0
+    likely_below: float = LIKELY
     left: float = 1
 
     def undo(self, columns: Mapping[str, Numbers] | pd.DataFrame) -> dict[str, Numbers]:
@@ -138,9 +141,10 @@ def _of_like_classes(targets: Sequence[Target], *tables: pd.DataFrame) -> Sequen
 def _find_slips(earlier: pd.DataFrame, new: pd.DataFrame, units: Mapping[str, str]) -> list[Slip]:
     """Those that are likely, the plainest first, and no more than one for a column."""
     was, now = ({name: _quantiles(table[name]) for name in units} for table in (earlier, new))
-    options = [one for name in units for one in (*_scalings(name, was, now), *_temperatures(name, units[name]))]
+    options = [one for name in units for one in _scalings(name, units[name], was[name], now[name])]
+    options += [one for name in units for one in _temperatures(name, units[name])]
     options += [_swap(*pair) for pair in combinations(units, 2)] if len(units) <= MOST_SWAPPED else []
-    likely = [replace(one, left=left) for one in options if (left := _share_left(one, was, now)) < LIKELY]
+    likely = [replace(one, left=left) for one in options if (left := _share_left(one, was, now)) < one.likely_below]
     found, taken = list[Slip](), set[str]()
     for one in sorted(likely, key=lambda one: one.left / one.plain_below):
         if taken.isdisjoint(one.sources):
@@ -154,15 +158,24 @@ def _quantiles(values: pd.Series) -> Numbers:
     return np.asarray(values.quantile(QUANTILES), np.float64)
 
 
-def _scalings(name: str, was: Mapping[str, Numbers], now: Mapping[str, Numbers]) -> Iterator[Slip]:
-    """The words give the ratio that was seen, since a move of the process hides which factor it was."""
-    before, after = (np.abs(one[name]).sum() for one in (was, now))
-    if min(before, after) and (ratio := max(before / after, after / before)) > FAR:
-        way = f"about {amount(ratio, digits=2)} times {'larger' if after > before else 'smaller'} than before"
-        words = f"In the new data, {name} seems to be in another unit: it is {way}."
-        for factor in FACTORS:
-            plain_below = OF_A_FACTOR if factor < BEYOND_ANY_PROCESS else LIKELY
-            yield Slip({name: name}, words, plain_below, 2, factor if after > before else 1 / factor)
+def _scalings(name: str, unit: str, was: Numbers, now: Numbers) -> Iterator[Slip]:
+    """The words give the ratio that was seen, since a move of the process hides which factor it was.
+
+    Real moves are often as large as a small factor, so that must fit closely, and in the spread too. So must, for
+    the values alone to tell, one that leads from a declared unit to no usual one.
+    """
+    before, after = (np.abs(one).sum() for one in (was, now))
+    if not min(before, after) or (ratio := max(before / after, after / before)) <= FAR:
+        return
+    way = f"about {amount(ratio, digits=2)} times {'larger' if after > before else 'smaller'} than before"
+    for factor, other in factors_from(unit).items():
+        words = f"In the new data, {name} seems to be in another unit{f', such as {other}' * bool(other)}: it is {way}."
+        if (size := factor if after > before else 1 / factor) >= BEYOND_ANY_PROCESS:
+            yield Slip({name: name}, words, LIKELY, 2, factor)
+        elif size >= USUAL_OF_A_PROCESS:
+            yield Slip({name: name}, words, OF_A_BARE_SCALE if unit and not other else OF_A_FACTOR, 2, factor)
+        elif size > FAR:
+            yield Slip({name: name}, words, OF_A_BARE_SCALE, np.inf, factor, likely_below=OF_A_FACTOR)
 
 
 def _temperatures(name: str, unit: str) -> Iterator[Slip]:

@@ -120,9 +120,13 @@ class Contest:
         return self.figures[1] <= as_ever or 1 - (self.figures[1] / (self.spread or 1)) ** 2 >= LEAST_SKILL
 
     def gains(self, among: float = 1) -> bool:
-        """Whether it is better beyond chance, on all rows or on the novel ones; as one test `among` several."""
+        """Whether it is better beyond chance, as one test `among` several."""
+        return self.errs_less(among) or self.ends_flags(among)
+
+    def errs_less(self, among: float = 1) -> bool:
+        """On all rows, or on the novel ones."""
         parts = [self, *filter(None, [self.on_novel_rows])]
-        return any(part._is_better(among * len(parts)) for part in parts) or self.ends_flags(among)
+        return any(part._is_better(among * len(parts)) for part in parts)
 
     def ends_flags(self, among: float = 1) -> bool:
         """Whether it rightly answers rows that were flagged. A new flag counts against it, as does a wrong answer."""
@@ -147,6 +151,13 @@ class Contest:
             return False
         was, now = np.minimum([self.was, self.now], FARTHEST * np.mean([self.was, self.now])) ** 2
         return bool(np.mean(was - now) > half_width(variance_of_mean(was - now, self.groups), among=among))
+
+
+def tell_gain(contests: Sequence[Contest], parent: str, among: float = 1) -> str:
+    """In what a version has won."""
+    if any(one.errs_less(among) for one in contests):
+        return f"is better than {parent}"
+    return f"rightly answers data that {parent} flags as unlike its training"
 
 
 def pooled(later: Sequence[Contest], earlier: Sequence[Contest]) -> list[Contest]:

@@ -7,7 +7,8 @@ from mm2nn.pipeline.continual.checkpoint import FIRST_BUILD, Checkpoint
 from mm2nn.pipeline.grades import FEWEST_FOR_GOOD, grade_of
 from mm2nn.pipeline.intervals import Interval
 from mm2nn.relearning.scorecard import Scorecard, TaskPredictions
-from mm2nn.relearning.slips import DOUBTFUL, MEND
+from mm2nn.relearning.slips import DOUBTFUL, EVEN_SO, IF_RIGHT, MEND
+from mm2nn.relearning.trial import tell_gain
 from mm2nn.reporting.report import format_r2
 from mm2nn.results.summary import KeyFigure, Learning
 
@@ -50,14 +51,14 @@ def verdict_sentences(
     if card.is_accepted:
         yield f"{target.name} {words} on unseen {noun}s of the new data, version {card.version} has {new}."
         yield TRUST[grade]
-        yield f"Version {card.version} is better than version {parent}, and is current."
+        yield f"Version {card.version} {tell_gain([card.contest], f'version {parent}')}, and is current."
         if card.fewest_tested < FEWEST_FOR_GOOD:
             units = "rows or groups" if noun == "row" else "runs" if noun == "window" else f"{noun}s"
             part = "the new data, or of some class" if target.levels else "the new data"
             yield f"Fewer than {FEWEST_FOR_GOOD} {units} were tested of {part}, so these figures are uncertain."
     else:
-        fault = "has lost too much accuracy" if card.is_spoiled else f"is no better than version {parent} beyond chance"
-        yield f"Version {card.version} {DOUBTFUL if card.doubts.slips else fault}, so it was not made current."
+        fault = DOUBTFUL if card.doubts.slips else _tell_fault(card, parent)
+        yield f"Version {card.version} {fault}, so it was not made current."
         advice = "Do not rely on it; use" if card.is_spoiled else "Keep using"
         yield f"{advice} version {parent}. On unseen {noun}s of the new data, version {card.version} has {new}."
     yield f"On those {counted(len(task.held), noun)}, which are from {task.name}, version {parent} had {before}."
@@ -122,12 +123,18 @@ def _format_score(card: Scorecard, value: float) -> str:
     return f"{value:.2f}" if card.pooled.levels else format_r2(value)
 
 
+def _tell_fault(card: Scorecard, parent: int) -> str:
+    return "has lost too much accuracy" if card.is_inaccurate else f"is no better than version {parent} beyond chance"
+
+
 def _explain_decision(checkpoint: Checkpoint, card: Scorecard, learning: Learning) -> Iterator[str]:
+    if slips := card.doubts.slips:
+        is_sound = card.is_better and not card.is_inaccurate
+        yield from (*slips, MEND)
+        yield IF_RIGHT.format(card.version) if is_sound else f"{EVEN_SO} {_tell_fault(card, learning.parent)}."
     for harm in card.harms:
         yield f"On {_data_of(harm.task)}, {card.measure} falls from {harm.was:.2f} to {harm.now:.2f}."
-    if card.doubts.slips:
-        yield from (*card.doubts.slips, f"{MEND} To use it all the same, give `--rollback {card.version}`.")
-    elif card.harms:
+    if card.harms:
         advice = (
             "If the process has changed, so that the earlier data no longer holds, give `--forget`."
             if learning.strategy == "replay"
@@ -136,6 +143,8 @@ def _explain_decision(checkpoint: Checkpoint, card: Scorecard, learning: Learnin
         yield f"It may fall by {card.margin:g} at most. {advice}"
     elif card.is_guessing:
         yield "On the new data it does hardly better than a guess. Check that each row has its own measured value."
+    elif slips:
+        return
     elif card.is_spoiled:
         yield (
             "Its own test grades it poor. Check the new data's units, and that each row has its own measured value. "

@@ -27,6 +27,7 @@ class ModeFacts(SummaryPart):
     first_seen: str  # stray samples aside
     last_seen: str
     marked_by: str
+    is_called_normal: bool = False  # mostly, by an engineer's marks
 
 
 class Episode(SummaryPart):

@@ -9,11 +9,13 @@ from starlette.exceptions import HTTPException
 
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.health import ModelHealth, most_urgent
+from mm2nn.feedback.signature import lineage_of
 from mm2nn.live.marks import pass_on_marks
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.ledger import FeedbackRecord, Ledger
 from mm2nn.service.messages import NEEDS_TOKEN, ErrorResponse, StrictModel, document_json_body, parse, read_body, reply
 from mm2nn.service.model_health import assess_health, reader_of
+from mm2nn.service.results import scan_results
 
 MOST_RECORDS = 10_000
 
@@ -37,8 +39,12 @@ def router(catalogue: Catalogue, ledger: Ledger) -> APIRouter:
         return reply(most_urgent(assess_health(catalogue, name)))
 
     @routes.get("/{name}/store", response_class=Response, openapi_extra=NEEDS_TOKEN)
-    def hand_over(name: str) -> Response:
-        """All its feedback, for `mm2nn feedback --from`."""
+    def hand_over(name: str, lineage: str = "") -> Response:
+        """All its feedback, for `mm2nn feedback --from`. An unknown name gives way to the lineage."""
+        results = scan_results(catalogue.folder)
+        alike = [own for own, one in results.items() if lineage and lineage_of(one.summary) == lineage]
+        if len(alike) == 1 and name not in results and name not in catalogue.models:
+            name = alike[0]
         if not feedback.is_kept(folder := folder_of(name)):
             raise HTTPException(404, f'"{name}" has had no feedback')
         pass_on_marks(folder)

@@ -84,13 +84,14 @@ def _describe_modes(job: AnomaliesJob, found: Calibration) -> Iterator[ModeFacts
     modes, units = found.baseline.modes, list(job.units.items())
     telling = np.ptp([one.centre for one in modes], axis=0) / np.max([one.scale for one in modes], axis=0)
     marks = [place for place in np.argsort(-telling)[:MOST_MARKS] if telling[place] > 2]
-    visits = found.log.visits
+    visits, is_marked = found.log.visits, job.dataset.is_marked[job.rows]
     for number, mode in enumerate(modes):
-        first, last = map(job.place, found.log.span(number))
+        (first, last), is_own = map(job.place, found.log.span(number)), found.log.modes == number
         yield ModeFacts(
-            share=(found.log.modes == number).mean(),
+            share=is_own.mean(),
             visits=visits[number],
             first_seen=first,
             last_seen=last,
             marked_by=", ".join(f"{units[at][0]} {amount(mode.centre[at], units[at][1], 2)}" for at in marks),
+            is_called_normal=2 * is_marked[is_own].sum() > is_own.sum(),
         )

@@ -80,6 +80,6 @@ def _remarks(summary: AnomaliesSummary) -> Iterator[str]:
         wait = duration(summary.changeover)
         yield f"A change of mode may take {wait}, so a fault that looks like one shows only if it lasts longer."
     for number, mode in enumerate(summary.modes[1:], 2):
-        if mode.visits == 1:
+        if mode.visits == 1 and not mode.is_called_normal:
             span = f"from {mode.first_seen} to {mode.last_seen}"
             yield f"Mode {number} occurs only once, {span}. If it was a fault, use `where`."
