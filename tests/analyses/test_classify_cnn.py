@@ -126,6 +126,11 @@ def test_the_weights_of_a_cnn_serve_a_machine_with_eight_windows_but_not_the_run
     assert (built.summary["learner"], built.summary["reuse"]["route"]) == ("cnn", "transfer")
     assert accuracy(built.folder, home, ["good", "worn"]) > 0.9
 
+    (stored,), (own,) = (memory(one).members for one in (first, built.folder))
+    windows = np.stack(memory(built.folder).kept_rows.table[WINDOW].tolist())
+    off_centre = [np.abs(one.structure.decomposed(windows)[1].mean(axis=0)).max() for one in (stored, own)]
+    assert off_centre[1] < off_centre[0] / 2
+
     (heirs := mm2nn.KnowledgeBase(tmp_path / "heirs")).add(built.folder)
     for health in ("good", "worn"):
         shutil.copytree(

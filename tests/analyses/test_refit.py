@@ -15,6 +15,7 @@ from mm2nn.analyses.registry import analyses
 from mm2nn.building import archive
 from mm2nn.building.archive import Archive
 from mm2nn.relearning.poor import tell_if_poor
+from mm2nn.relearning.recordings import merge_remedies
 from mm2nn.relearning.slips import EVEN_SO
 from mm2nn.relearning.trial import POCOCK, Contest
 from mm2nn.results.summary import BLANK, Summary, Target
@@ -212,6 +213,37 @@ def test_the_declared_unit_says_which_factors_are_slips(tmp_path, unit, times, o
     assert not other or f"such as {other}:" in learned.account
 
 
+@pytest.mark.parametrize(("name", "times", "other"), [("y", 1, None), ("y", 0.2248, "lbf"), ("a", 0.1, "MPa")])
+def test_a_slip_that_comes_with_a_new_load_is_found_by_the_relation(tmp_path, name, times, other):
+    def strokes(seed, loads):
+        table, noise = uniform(120, "ab", seed)
+        table["a"] = np.resize(loads, 120) + 0.05 * table.a
+        return table.assign(y=50 * table.a + 3 * table.b + 0.5 * noise)
+
+    text = f"process P {{ parameter a [bar]  parameter b  metric y [N] }} {LINEAR}"
+    folder, new = mm2nn.build(text, tmp_path, strokes(0, [1, 3]))[0].folder, strokes(1, [5])
+    learned = mm2nn.learn(folder, new.assign(**{name: times * new[name]}), forget=bool(other))
+    assert learned.is_current == (not other), learned.account
+    assert not other or f"{name} seems to be in another unit, such as {other}" in learned.account
+
+
+def test_a_slip_that_begins_within_the_new_data_is_found(tmp_path):
+    text = f"process P {{ parameter a [°C]  parameter b  metric y }} {LINEAR}"
+    folder, new = mm2nn.build(text, tmp_path, tablets(0))[0].folder, tablets(1)
+    new.loc[65:, "a"] = 1.8 * new.a + 32
+    learned = mm2nn.learn(folder, new)
+    assert not learned.is_current and "a seems to be in °F" in learned.account
+
+
+def test_allow_lines_whose_ranges_overlap_become_one():
+    lines = ["allow s with p in 3 .. 9", "allow s -> t", "allow s with p in -1e+03 .. 4", "allow s with p in 10 .. 12"]
+    lines += ["allow s for 1 .. 5 s", "allow s -> t", "allow s for 2 .. 3 s", "allow t with p in 3 .. 9"]
+    assert merge_remedies(lines) == (
+        *("allow s with p in -1e+03 .. 9", "allow s with p in 10 .. 12", "allow s -> t"),
+        *("allow s for 1 .. 5 s", "allow t with p in 3 .. 9"),
+    )
+
+
 def test_a_rollback_is_advised_only_where_the_slip_is_all_that_bars_a_version(sound):
     new = plane(1).assign(y=lambda own: 1_000 * own.y)
     assert "--rollback 2" in mm2nn.learn(sound, new, forget=True).account
@@ -376,6 +408,9 @@ def test_a_search_learns_a_tool_that_only_its_latest_runs_have(tmp_path):
     (search,) = mm2nn.build(text + " optimize { minimize y  experiments 0 }", tmp_path, tooled(0, ["p", "q"] * 20))
     learned = mm2nn.learn(search.folder, tooled(1, ["p", "q"] * 15 + ["new"] * 10))
     assert learned.is_current and Summary.read(search.folder).settings["tool"] == "new", learned.account
+    table = tooled(2, ["p", "q", "old", "new"] * 10)
+    (search,) = mm2nn.build(text + " optimize { minimize y  experiments 0 }", tmp_path / "listed", table)
+    assert "also has tool = old" in search.summary["verdict"]
 
 
 def test_no_model_of_a_search_learns_the_rows_of_its_trial(first_search, tmp_path):

@@ -267,9 +267,14 @@ def test_packing_again_keeps_the_users_files_and_refuses_to_undo_an_edit(result,
     renamed = shutil.copytree(result, tmp_path / "other")
     package = mm2nn.package(renamed, tmp_path / "edge").folder
     (package / ".env").write_text("MM2NN_PORT=9000")
+    with store.open_store(package / "models" / "other") as kept:
+        kept.sign("v", None)
+        kept.put(store.FeedbackRow("part", {}, "v", 1.0, 2.0, None, None, 0, 0))
     mm2nn.package(result, package)
+    with store.open_store(package / "models" / "y") as kept:
+        assert [one.id for one in kept.since(0)] == ["part"]
     assert (package / ".env").read_text() == "MM2NN_PORT=9000"
-    assert [path.name for path in (package / "models").iterdir()] == ["y"]
+    assert [path.name for path in (package / "models").glob("[!.]*")] == ["y"]
 
     (package / "Dockerfile").write_text("mine")
     with pytest.raises(InputError, match="Dockerfile holds changes of yours"):

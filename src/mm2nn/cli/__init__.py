@@ -69,7 +69,7 @@ def _before_any(
              mm2nn build draft.mfg -o out
              mm2nn serve out
     """
-    if context.invoked_subcommand in ("edit", "lsp", "serve"):
+    if context.invoked_subcommand in ("edit", "lsp"):
         allow_silence()
 
 

@@ -169,6 +169,7 @@ def serve(
 
     Example: mm2nn serve out
     """
+    allow_silence()
     from mm2nn.service import serve
     from mm2nn.service.guard import TOKEN_VARIABLE
 

@@ -55,6 +55,15 @@ def stores_of(lineage: str, parent: Path) -> list[Path]:
     return sorted(parent.glob(f".*.{lineage}{SUFFIX}")) if lineage else []
 
 
+def hand_on(former: Path, folder: Path) -> None:
+    """Gives a result the store of its lineage that lies under its former name, unless it has one."""
+    if (store := former.with_name(f".{former.name}.{lineage_at(folder)}{SUFFIX}")).exists():
+        with suppress(OSError):
+            if not (path := path_of(folder)).exists():
+                store.rename(path)
+                journal_home(former).rename(journal_home(folder))
+
+
 def note_user(database: sqlite3.Connection, path: Path, folder: Path) -> None:
     """Notes in an open store that this folder uses it, if it is the folder's own."""
     if (inode := _inode(folder)) and [inode] != _column(path, _USERS)[-1:] and path == path_of(folder):

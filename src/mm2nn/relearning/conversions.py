@@ -7,10 +7,10 @@ OF_ANY_KIND = (60, 3_600, 25.4, 14.504, 6.895)  # times, the inch, and psi
 USUAL_UNITS = (
     "mm cm m in ft",
     "g kg t oz lb",
-    "s min h",
+    "s min h d week",
     "N kN lbf kgf",
     "N*m lbf*ft lbf*in",
-    "Pa kPa MPa mbar bar psi mmHg inHg",
+    "Pa kPa MPa mbar bar psi ksi mmHg inHg mmH2O inH2O",
     "J kJ MJ Wh kWh BTU",
     "W kW",
     "l m3 gal",
@@ -28,7 +28,7 @@ def factors_from(unit: str) -> dict[float, str]:
     """Each with the unit that it leads to, if that is known. A unit of no usual kind may be anything."""
     own = parse_unit(unit)
     alike = {
-        factor(own, other) or 1: name
+        factor(own, other) or 1: name * (own.basis not in ("apparent", "reactive"))  # kvar is no W
         for name in " ".join(USUAL_UNITS).split() * bool(unit)
         if (other := parse_unit(name)).dimensions == own.dimensions and is_energy(name) == is_energy(unit)
     }

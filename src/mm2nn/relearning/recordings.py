@@ -1,7 +1,8 @@
 """The feedback on batches, recordings and findings, as new data and as lines for the model."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
@@ -27,6 +28,7 @@ from mm2nn.results.summary import Summary
 from mm2nn.scoring.watcher import open_watcher
 
 GONE, OUTDATED = "its samples were not kept", "it was read with other columns or units"
+WITH_RANGE = re.compile(r"(?P<start>.* (?:in|for) )(?P<low>[-+.e\d]+) \.\. (?P<high>[-+.e\d]+)(?P<end>(?: s)?)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +61,32 @@ def load_lessons(folder: Path, summary: Summary, old: Dataset, after: int, lates
                 left_out[OUTDATED] += 1
             else:
                 parts.append(_as_dataset(decode_table(samples), values, old, len(parts)))
-    remedies = tuple(dict.fromkeys(str(line) for one in told if (line := one.arguments.get("remedy"))))
+    remedies = merge_remedies(str(line) for one in told if (line := one.arguments.get("remedy")))
     if not parts and not remedies:
         raise no_feedback(folder, left_out)
     rows = concatenate([emptied(old), *parts])
     notes = tuple(f"The feedback on {count:,} of the recordings is left out: {why}." for why, count in left_out.items())
     has_values = any(one.arguments.get("of") != NORMAL for one in told)
     return Lessons(replace(rows, notes=(*notes, *tell_of_others(folder))), remedies, told[-1].received, has_values)
+
+
+def merge_remedies(lines: Iterable[str]) -> tuple[str, ...]:
+    """Lines that differ only in ranges that overlap become one."""
+    ranges = defaultdict[tuple[str, str], list[tuple[str, str]]](list)
+    for line in lines:
+        parts = WITH_RANGE.fullmatch(line)
+        ranges[(parts["start"], parts["end"]) if parts else (line, "")] += (
+            [(parts["low"], parts["high"])] if parts else []
+        )
+    merged = list[str]()
+    for (start, end), own in ranges.items():
+        spans = list[tuple[str, str]]()
+        for low, high in sorted(own, key=lambda span: float(span[0])):
+            if spans and float(low) <= float(spans[-1][1]):
+                low, high = spans[-1][0], max(high, spans.pop()[1], key=float)
+            spans.append((low, high))
+        merged += [f"{start}{low} .. {high}{end}" for low, high in spans] or [start]
+    return tuple(merged)
 
 
 def with_remedies(archive: Archive, lines: Sequence[str]) -> Archive:

@@ -25,7 +25,7 @@ from mm2nn.relearning.poor import FORESIGHT, tell_if_models_are_poor, tell_if_po
 from mm2nn.relearning.rounds import MOST_TESTED, plan_rounds
 from mm2nn.relearning.slips import DOUBTFUL, EVEN_SO, IF_RIGHT, MEND, tell_doubts
 from mm2nn.relearning.trial import POCOCK, Contest, compare_versions, pooled, tell_gain
-from mm2nn.relearning.verdict import MOST_NEWS
+from mm2nn.relearning.verdict import FORGET, MOST_NEWS
 from mm2nn.reporting.report import format_r2, render_result
 from mm2nn.results import store, versions
 from mm2nn.results.folder import ARCHIVE
@@ -33,6 +33,10 @@ from mm2nn.results.result import Result
 from mm2nn.results.summary import Learning, Summary, TrialScores
 
 REFIT = "refit"
+ONLY_AS_NAMED = (
+    "Each line allows only what its alarm named. If the same incident went on in other states, those will alarm next. "
+    "Where the machine has changed as a whole, give `--data` a log of its normal work since then."
+)
 
 progress = logging.getLogger(__name__)
 
@@ -98,7 +102,7 @@ class Refit:
         ]
         number, parent = self._number(learning), f"version {learning.parent}"
         fault = f"is worse than {parent}" if trial.is_worse else f"is no better than {parent} beyond chance"
-        fault = "wins its trial, but can't be trusted" if trial.wins else fault
+        fault = "wins its trial, but " * (not slips) + "can't be trusted" if trial.wins else fault
         if learning.accepted:
             outcome = f"{tell_gain(trial.contests, parent, trial.among)}, and is current"
         else:
@@ -130,6 +134,7 @@ class Refit:
             learning.accepted = now < was or not now
             lines.append(f"On what was marked as normal, the number of alarms is {now:,}, against {was:,} before.")
             lines += ["What is rare still counts as odd. Mark more that are alike, and learn again."] * (2 * now > was)
+        lines += [ONLY_AS_NAMED] * bool(remedies)
         if not learning.accepted:
             outcome = "still alarms on what was marked as normal, so it was not made current"
         elif faults := tell_if_poor(made.summary, self.summary):
@@ -300,7 +305,7 @@ class Refit:
         elif not has_slips:
             yield "Check the new data's units, and that each row has its own measured value."
         if not self.forget:
-            yield "If the process has changed, so that the earlier data no longer holds, give `--forget`."
+            yield f"If {'the data is right and ' * has_slips}{FORGET}"
         if not has_slips:
             yield f"To use it all the same, give `--rollback {number}`."
 

@@ -16,10 +16,12 @@ import pandas as pd
 from mm2nn.common.text import amount
 from mm2nn.comparing.uncertainty import FEWEST_ROWS
 from mm2nn.data import Dataset
+from mm2nn.data.lots import take
 from mm2nn.ir.columns import Numbers, level_key
 from mm2nn.relearning.contestant import Contestant
 from mm2nn.relearning.conversions import factors_from
-from mm2nn.relearning.rounds import MOST_TESTED
+from mm2nn.relearning.relations import find_conversion
+from mm2nn.relearning.rounds import MOST_TESTED, TESTED_SHARE
 from mm2nn.relearning.trial import UNFIT, compare_versions
 from mm2nn.results.summary import Target
 
@@ -70,8 +72,39 @@ class Doubts(NamedTuple):
 def tell_doubts(version: Contestant, earlier: pd.DataFrame, new: Dataset) -> Doubts:
     """`earlier` is what the version in use has learned."""
     numbers = _numbers(version, earlier, new)
-    slips = _tell_slips(_find_slips(*numbers), version, earlier, new)
+    slips = (
+        _tell_slips(_find_slips(*numbers), version, earlier, new)
+        or list(_tell_by_relation(version, *numbers))
+        or _tell_late_slips(version, earlier, new)
+    )
     return Doubts(slips=slips) if slips else Doubts(far_values=list(_tell_far_values(*numbers)))
+
+
+def _tell_late_slips(version: Contestant, earlier: pd.DataFrame, new: Dataset) -> list[str]:
+    """One that began within a table. A part is often unlike the whole, so the unit, the values and the version
+    in use must all agree.
+    """
+    count = len(new.table)
+    if not version.inputs or TESTED_SHARE * count < FEWEST_ROWS:
+        return []
+    rows = np.arange(count) if new.order is None else np.argsort(new.order, kind="stable")
+    latest = take(new, np.sort(rows[-int(TESTED_SHARE * count) :]))
+    was, now, units = _numbers(version, earlier, latest)
+    found = _find_slips(was, now, {name: unit for name, unit in units.items() if unit})
+    slips = [replace(one, plain_below=0) for one in found if one.left < one.plain_below]
+    told = _tell_slips(slips, version, earlier, latest)
+    return told + ["This shows in the latest quarter of the new rows, and not in all."] * bool(told)
+
+
+def _tell_by_relation(
+    version: Contestant, was: pd.DataFrame, now: pd.DataFrame, units: Mapping[str, str]
+) -> Iterator[str]:
+    for target in (one.name for one in version.targets if version.inputs and one.name in units):
+        if found := find_conversion(was, now, target, units):
+            name, other = found
+            yield f"In the new data, {name} seems to be in another unit, such as {other}."
+            yield f"With that undone, {target} follows the inputs as it did before."
+            return
 
 
 def _tell_slips(slips: Sequence[Slip], version: Contestant, earlier: pd.DataFrame, new: Dataset) -> list[str]:

@@ -13,6 +13,7 @@ from mm2nn.reporting.report import format_r2
 from mm2nn.results.summary import KeyFigure, Learning
 
 MOST_NEWS = 6
+FORGET = "the process has changed, so that the earlier data no longer holds, give `--forget`."
 TRUST = {
     "good": "You can rely on it for data like that which it has learned, old and new.",
     "fair": "It is a fair guide for data like that which it has learned; measure where much depends on it.",
@@ -136,7 +137,7 @@ def _explain_decision(checkpoint: Checkpoint, card: Scorecard, learning: Learnin
         yield f"On {_data_of(harm.task)}, {card.measure} falls from {harm.was:.2f} to {harm.now:.2f}."
     if card.harms:
         advice = (
-            "If the process has changed, so that the earlier data no longer holds, give `--forget`."
+            f"If {'the data is right and ' * bool(slips)}{FORGET}"
             if learning.strategy == "replay"
             else "Try `--strategy replay`, or raise `--margin` if that data no longer matters."
         )

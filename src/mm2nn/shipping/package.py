@@ -11,11 +11,12 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from mm2nn.common.errors import InputError
 from mm2nn.common.files import digest_of
 from mm2nn.common.folders import await_update, updating
+from mm2nn.feedback.location import hand_on
 from mm2nn.ir.predictor import Metric
 from mm2nn.knowledge.base import KnowledgeBase
 from mm2nn.knowledge.vocabulary import model_iri
 from mm2nn.pipeline.continual.checkpoint import Checkpoint
-from mm2nn.results.folder import CHECKPOINT
+from mm2nn.results.folder import CHECKPOINT, SUMMARY
 from mm2nn.results.sharing import model_files, read_shared, shared_files
 from mm2nn.results.sharing_format_1 import disclose_rows
 from mm2nn.results.summary import Summary
@@ -93,7 +94,7 @@ def package(folder: Path | str, output: Path | str | None = None) -> Package:
     )
     if output.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{output} lies in the result folder; choose another -o")
-    claim(output)
+    formerly = [output / Path(one).parent for one in claim(output) if Path(one).match(f"models/*/{SUMMARY}")]
 
     model = slim_result(folder, summary)
     fields = open_watcher(folder).recipe.variables.fields
@@ -106,6 +107,8 @@ def package(folder: Path | str, output: Path | str | None = None) -> Package:
     subject = ShellSubject(entry, summary, model_file, inputs, _outputs(folder, summary), _rows(folder, summary))
     files[SHELL] = render_aasx(subject, {model_file: content, container.REQUIREMENTS: files[container.REQUIREMENTS]})
     write(output, files)
+    for former in formerly:
+        hand_on(former, output / "models" / name)
     return Package(output, model_iri(entry.id), disclose_rows(summary))
 
 

@@ -1,7 +1,7 @@
 """A convolutional network model as arrays, and its passes in numpy, so that it can learn on as a dense one does."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -142,6 +142,11 @@ class ConvolutionalStructure(Structure):
                 layers.append(Pooling(shape.width, shape.kind == "largest"))
         return ConvolutionalNetwork(self.centre, self.scale, tuple(layers), self.decomposition)
 
+    def recentred(self, windows: Array) -> "ConvolutionalStructure":
+        """For another machine, whose levels would else lie where the statistics are squashed."""
+        middle = _statistics(windows, self.centre, self.scale, self.decomposition.emphasis).mean(axis=0)
+        return replace(self, decomposition=replace(self.decomposition, middle=middle))
+
     def decomposed(self, windows: Array, random: np.random.Generator | None = None) -> tuple[Array, Array]:
         """With `random` they are made louder and rolled, or the few training runs would be known by heart.
 
@@ -159,10 +164,14 @@ class ConvolutionalStructure(Structure):
         return np.ascontiguousarray(shapes), statistics
 
 
+def _statistics(windows: Array, centre: Numbers, scale: Numbers, emphasis: Numbers) -> Numbers:
+    parts = np.array_split(windows, min(len(windows), windows[..., 0].size // SAMPLES_AT_ONCE + 1))
+    return np.vstack([changes_and_statistics((one - centre) / scale, emphasis)[1] for one in parts])
+
+
 def _decomposition(windows: Array, centre: Numbers, scale: Numbers, emphasis: Numbers) -> Decomposition:
     """Signals rise and fall together, and the class often lies in how they differ. Few windows show little of that."""
-    parts = np.array_split(windows, min(len(windows), windows[..., 0].size // SAMPLES_AT_ONCE + 1))
-    statistics = np.vstack([changes_and_statistics((one - centre) / scale, emphasis)[1] for one in parts])
+    statistics = _statistics(windows, centre, scale, emphasis)
     middle, spread = statistics.mean(axis=0), np.hypot(statistics.std(axis=0), QUIET)
     variances, axes = np.linalg.eigh(np.cov(statistics / spread, rowvar=False, ddof=0))
     shrinkage = max(LEAST_SHRINKAGE, len(middle) / len(statistics))

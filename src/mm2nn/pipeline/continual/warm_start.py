@@ -13,6 +13,7 @@ from mm2nn.data import Dataset
 from mm2nn.ir.columns import Numbers, level_key
 from mm2nn.learning.lessons import settings_around
 from mm2nn.learning.network.continual import Member, TrainingSet, train_on
+from mm2nn.learning.network.convolution import ConvolutionalStructure
 from mm2nn.learning.network.expansion import widen_scale
 from mm2nn.learning.network.plan import trained_networks
 from mm2nn.learning.rows import Rows
@@ -109,7 +110,7 @@ class WarmStart:
             blended = f"was blended with {listed(one.name for one in self.kin)}, and " if self.kin else ""
             how = f"{blended}was corrected for the way in which these rows differ"
         else:
-            memory, how = _fine_tuned(memory if levels else _recalibrated(memory, rows), rows, random)
+            memory, how = _fine_tuned((_recentred if levels else _recalibrated)(memory, rows), rows, random)
         if levels:
             members = tuple(_with_outputs(member, places) for member in memory.members)
             memory = replace(memory, members=members, decision_weights=weigh_by_share(rows.targets.sum(axis=0)[places]))
@@ -175,6 +176,14 @@ def _corrected(memory: Checkpoint, kin: Sequence[Checkpoint], rows: Rows, random
     memory = _recalibrated(replace(memory, scale=widen_scale(memory.scale, answers, memory.domain)), lessons)
     sets = training_sets(memory, memory, lessons, False, random)
     return _unbiased(_trained(memory, sets, 0.0, 0.0, random, thorough=False), lessons)
+
+
+def _recentred(memory: Checkpoint, rows: Rows) -> Checkpoint:
+    member = memory.members[0]
+    if not isinstance(structure := member.structure, ConvolutionalStructure):
+        return memory
+    structure = structure.recentred(matrix(memory, rows.table, structure))
+    return replace(memory, members=(replace(member, structure=structure),))
 
 
 def _fine_tuned(memory: Checkpoint, rows: Rows, random: np.random.Generator) -> tuple[Checkpoint, str]:

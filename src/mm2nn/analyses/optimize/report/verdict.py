@@ -272,6 +272,11 @@ def _assumptions(job: OptimizeJob, advisor: Advisor) -> Iterator[str]:
         if free := [name for name in assumed if not job.variables[name].formula and advisor.table[name].nunique() > 1]:
             clauses = (f"`{as_range(advisor.table[name])}` to the line of {name}" for name in free)
             yield f"To let the search vary {'them' if free[1:] else 'it'}, add {listed(clauses, most=MOST_TOLD)}."
+    for axis in (one for one in job.space.axes if one.name in advisor.relevant and job.variables[one.name].category):
+        searched = {level_key(str(one)) for one in axis.levels}
+        if left := [str(one) for one in advisor.table[axis.name].dropna().unique() if level_key(one) not in searched]:
+            levels = listed(left, most=MOST_TOLD)
+            yield f"The data also has {axis.name} = {levels}, which its list leaves out of the search."
     for fitted, validation in advisor.models:
         if (found := grade_fit(fitted, validation)).name != "good":
             yield f"{fitted.task.metric.name} {found.words}."
