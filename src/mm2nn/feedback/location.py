@@ -32,7 +32,7 @@ def path_of(folder: Path, summary: Summary | None = None) -> Path:
     """
     folder = folder.resolve()
     lineage = lineage_of(summary) if summary else lineage_at(folder)
-    path = folder.with_name(f".{folder.name}{lineage and f'.{lineage}'}{SUFFIX}")
+    path = named_after(folder, lineage)
     for other, (former, theirs) in _stores_beside(folder).items() if lineage and not path.exists() else ():
         if theirs in (lineage, None) and _owner_of(other, former, theirs) == folder:
             with suppress(OSError):
@@ -43,6 +43,11 @@ def path_of(folder: Path, summary: Summary | None = None) -> Path:
                     journal_home(former).rename(journal_home(folder))  # if there is one: its marks are feedback too
             return other if other.exists() else path
     return path
+
+
+def named_after(folder: Path, lineage: str) -> Path:
+    """Where the store of a folder and a lineage lies, whatever the folder holds now."""
+    return folder.with_name(f".{folder.name}{lineage and f'.{lineage}'}{SUFFIX}")
 
 
 def lineage_at(folder: Path) -> str:
@@ -57,7 +62,7 @@ def stores_of(lineage: str, parent: Path) -> list[Path]:
 
 def hand_on(former: Path, folder: Path) -> None:
     """Gives a result the store of its lineage that lies under its former name, unless it has one."""
-    if (store := former.with_name(f".{former.name}.{lineage_at(folder)}{SUFFIX}")).exists():
+    if (store := named_after(former, lineage_at(folder))).exists():
         with suppress(OSError):
             if not (path := path_of(folder)).exists():
                 store.rename(path)

@@ -17,7 +17,7 @@ from mm2nn.common.errors import InputError
 from mm2nn.common.text import counted
 from mm2nn.feedback import store as feedback
 from mm2nn.feedback.health import ModelHealth, assess_result
-from mm2nn.feedback.location import SUFFIX, lineage_at, path_of, stores_of, tell_of_others, versions_in
+from mm2nn.feedback.location import SUFFIX, lineage_at, named_after, path_of, stores_of, tell_of_others, versions_in
 from mm2nn.feedback.signature import versions_of
 from mm2nn.live.marks import pass_on_marks
 from mm2nn.results.summary import Summary
@@ -85,7 +85,7 @@ def _copy_of(source: str, folder: Path) -> Iterator[tuple[Path, bool]]:
 def _find_file(source: Path, name: str, lineage: str) -> Path:
     """The first place is that of a result which was moved away from its store."""
     places = map(path_of, [source / name, source / "models" / name, source])
-    if found := next(filter(Path.is_file, chain([source, source / f".{name}.{lineage}{SUFFIX}"], places)), None):
+    if found := next(filter(Path.is_file, chain([source, named_after(source / name, lineage)], places)), None):
         return found
     match [*stores_of(lineage, source), *stores_of(lineage, source / "models")]:
         case [renamed]:

@@ -74,19 +74,25 @@ def merge_remedies(lines: Iterable[str]) -> tuple[str, ...]:
     """Lines that differ only in ranges that overlap become one."""
     ranges = defaultdict[tuple[str, str], list[tuple[str, str]]](list)
     for line in lines:
-        parts = WITH_RANGE.fullmatch(line)
-        ranges[(parts["start"], parts["end"]) if parts else (line, "")] += (
-            [(parts["low"], parts["high"])] if parts else []
-        )
+        if parts := WITH_RANGE.fullmatch(line):
+            ranges[parts["start"], parts["end"]].append((parts["low"], parts["high"]))
+        else:
+            ranges[line, ""] = []
     merged = list[str]()
     for (start, end), own in ranges.items():
-        spans = list[tuple[str, str]]()
-        for low, high in sorted(own, key=lambda span: float(span[0])):
-            if spans and float(low) <= float(spans[-1][1]):
-                low, high = spans[-1][0], max(high, spans.pop()[1], key=float)
-            spans.append((low, high))
-        merged += [f"{start}{low} .. {high}{end}" for low, high in spans] or [start]
+        merged += [f"{start}{low} .. {high}{end}" for low, high in _union(own)] or [start]
     return tuple(merged)
+
+
+def _union(spans: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The ends stay as they were written."""
+    union = list[tuple[str, str]]()
+    for low, high in sorted(spans, key=lambda span: float(span[0])):
+        if union and float(low) <= float(union[-1][1]):
+            union[-1] = union[-1][0], max(high, union[-1][1], key=float)
+        else:
+            union.append((low, high))
+    return union
 
 
 def with_remedies(archive: Archive, lines: Sequence[str]) -> Archive:
