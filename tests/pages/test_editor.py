@@ -85,6 +85,8 @@ def field(page, text):
 
 
 def corner(shown):
+    """Blockly moves a dropped block to its place only with the next frame."""
+    shown.page.evaluate("Blockly.renderManagement.finishQueuedRenders()")
     box = shown.locator("> .blocklyPath").bounding_box()
     return box["x"], box["y"], box["height"]
 
