@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -88,10 +90,23 @@ def test_the_stored_forest_scores_as_scikit_learns():
 def test_one_cloud_is_one_cluster_and_a_recurring_fault_is_no_peer_group():
     random = np.random.default_rng(3)
     values = random.normal(size=(150, 1)) + random.normal(size=(150, 30))
-    assert cluster_batches(values, 0)[1].max() == 0
+    is_marked = np.zeros(150, bool)
+    assert cluster_batches(values, is_marked, 0)[1].max() == 0
     values[::12, :15] += 12
-    clusters, labels, _ = cluster_batches(values, 0)
+    clusters, labels, _ = cluster_batches(values, is_marked, 0)
     assert (labels[::12] > 0).all() and clusters.has_peers.tolist() == [0]
+    is_marked[:48:12] = True
+    assert cluster_batches(values, is_marked, 0)[0].has_peers.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("detector", ["limits", "pca", "forest"])
+def test_marked_batches_do_not_widen_the_limit(detector):
+    random = np.random.default_rng(5)
+    usual, is_marked = random.normal(size=(100, 30)), np.arange(140) >= 100
+    both, faint = evidence(np.vstack([usual, random.normal(0, 1.5, (40, 30))])), evidence(2 * usual)
+    fits = (load_fit(detector)(one, 0.01, 0) for one in (both, replace(both, is_marked=is_marked)))
+    unmarked, marked = (np.median(one.detector.scores(faint) / one.threshold) for one in fits)
+    assert marked > 1.05 * unmarked
 
 
 def test_correlations_are_scipys_and_neither_noise_nor_the_product_stands():

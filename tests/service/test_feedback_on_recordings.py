@@ -181,3 +181,24 @@ def test_marked_batches_of_one_kind_become_peers(tmp_path):
     learned = mm2nn.learn(folder)
     assert learned.is_current, learned.account
     assert mm2nn.score(folder, hotter(2)).anomalous.mean() < 0.3
+
+
+def test_a_few_marked_batches_of_another_product_hide_no_fault_of_the_first(tmp_path):
+    def batches(seed, count, hotter):
+        table = recordings.reactor(seed, batches=count).drop(columns="purity")
+        return table.assign(temperature=table.temperature + hotter)
+
+    model = 'data "old.csv" { time "t"  batch "lot" } process P { signal temperature } batches review'
+    folder = mm2nn.build(model, tmp_path / "out", batches(0, 20, 0))[0].folder
+    found = alarms_on(
+        folder,
+        batches(1, 8, 30),
+        tmp_path / "log.csv",
+        lambda one: (one["kind"], one["batch"]) == ("anomalous_batch", "105"),
+    )
+    for one in (one for one in found if one["kind"] == "anomalous_batch"):
+        serving(folder).post(f"/live/review/findings/{one['id']}/normal")
+    learned = mm2nn.learn(folder)
+    assert learned.is_current and list(learned.summary["peer_groups"].values()) == [20, 6]
+    flagged = [mm2nn.score(folder, batches(2, 20, hotter)).anomalous.mean() for hotter in (0, 10, 30)]
+    assert flagged == pytest.approx([0, 1, 0], abs=0.1)

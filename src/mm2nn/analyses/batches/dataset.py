@@ -16,7 +16,7 @@ from mm2nn.data.intake import Intake
 from mm2nn.data.portions import Portions
 from mm2nn.data.times import as_settled
 from mm2nn.data.zones import DAY
-from mm2nn.ir.columns import Array, Numbers, level_key
+from mm2nn.ir.columns import Array, Mask, Numbers, level_key
 from mm2nn.scoring.curves import batch_name
 from mm2nn.signals.features import FeatureLayout, describe_phases, resample_phases
 from mm2nn.signals.runs import WHOLE, Run, plain_label
@@ -36,6 +36,7 @@ class Batch:
     start: str  # as the source has it
     pieces: list[Run] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)  # the first value of each parameter and metric
+    is_marked: bool = False  # as normal
 
 
 @dataclass(eq=False)
@@ -96,7 +97,7 @@ class BatchReader:
         labels = np.full(len(codes), WHOLE, object)
         if dataset.phases is not None:
             labels = np.array([*dataset.phases.categories, None], object)[dataset.phases.codes]
-        table = dataset.table.assign(**{FILE: dataset.origin["file"]})
+        table, is_marked = dataset.table.assign(**{FILE: dataset.origin["file"]}), dataset.is_marked
         facts = table[job.per_batch].groupby(codes).first().to_dict("index") if job.per_batch else {}
         members = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
         for rows in sorted(filter(len, members), key=lambda rows: rows[0]):
@@ -113,7 +114,7 @@ class BatchReader:
                 seconds = seconds + DAY * round((batch.pieces[-1].seconds[-1] - seconds[0]) / DAY)
             batch.pieces.append(Run(seconds, values[rows], labels[rows]))
             known = {str(name): one for name, one in facts.get(codes[rows[0]], {}).items() if pd.notna(one)}
-            batch.facts = known | batch.facts
+            batch.facts, batch.is_marked = known | batch.facts, batch.is_marked or bool(is_marked[rows[0]])
             self.interleaving = max(self.interleaving, int(np.diff(rows).max(initial=1)) - 1)
         return present
 
@@ -132,6 +133,7 @@ class BatchSet:
     gaps: Array  # batches × sensors: the number of empty samples
     frozen: Array  # batches × sensors: whether it never changed
     flicker: Numbers  # batches × sensors: see `Run.flicker`
+    is_marked: Mask  # as normal
     reader: BatchReader
     intake: Intake
 
@@ -161,6 +163,7 @@ def load_batches(job: BatchesJob) -> BatchSet:
             "timing": timing | {"samples": len(run.seconds), "pause": run.lengths.max(), "tick": run.lengths[-1]},
             "samples": {phase: len(rows) for phase, rows in run.phases.items()},
             "flicker": run.flicker(),
+            "is_marked": batch.is_marked,
             "gaps": np.isnan(run.values).sum(axis=0),
             "frozen": (np.fmin.reduce(run.values) == np.fmax.reduce(run.values)) & (len(run.seconds) >= FROZEN_FROM),
         }
@@ -190,6 +193,6 @@ def load_batches(job: BatchesJob) -> BatchSet:
         values[place] = layout.row(kept[name].pop("described"), kept[name]["facts"])
         series[place] = layout.series(kept[name].pop("resampled"))
     samples = np.array([[kept[name]["samples"].get(phase, 0) for phase in phases] for name in names])
-    gaps, frozen, flicker = (np.array([kept[name][what] for name in names]) for what in ("gaps", "frozen", "flicker"))
+    each = {what: np.array([kept[name][what] for name in names]) for what in ("gaps", "frozen", "flicker", "is_marked")}
     timings, intake = timings.reset_index(drop=True), Intake.total(reader.parts)
-    return BatchSet(names, layout, values, series, facts, timings, samples, gaps, frozen, flicker, reader, intake)
+    return BatchSet(names, layout, values, series, facts, timings, samples, **each, reader=reader, intake=intake)

@@ -7,12 +7,13 @@ from typing import Protocol
 
 import numpy as np
 
-from mm2nn.ir.columns import Array, Indices, Numbers
+from mm2nn.ir.columns import Array, Indices, Mask, Numbers
 from mm2nn.ir.estimators import LEAF, Forest, Tree
 from mm2nn.ir.packed_estimators import PackedForest
 from mm2nn.signals.features import FeatureLayout
 from mm2nn.signals.runs import Run
 
+FEWEST_CALIBRATING = 6
 DETECTORS = {  # for each literal of the meta-model's Detector: its class in runtime/, and what fits it in train/
     "combined": ("combined:CombinedDetector", "combined:fit_combined"),
     "limits": ("detectors:MaxZScoreDetector", "detectors:fit_max_z_score"),
@@ -34,6 +35,14 @@ class BatchFeatures:
     runs: Callable[[], Iterable[tuple[int, Run]]]  # each batch's place and raw samples, in any order
     values: Numbers  # batches × features, in their own units
     resolution: Numbers | float = 0  # of each sensor
+    is_marked: Mask | None = None  # as normal
+
+    @property
+    def calibrating(self) -> Indices:
+        """The batches that alarm limits are set by. Marked ones were picked for being odd, and would widen them."""
+        if self.is_marked is None or (~self.is_marked).sum() < FEWEST_CALIBRATING:
+            return np.arange(len(self.groups))
+        return np.flatnonzero(~self.is_marked)
 
     @property
     def seconds(self) -> Numbers:
@@ -46,7 +55,7 @@ class BatchFeatures:
             return ((places[row], run) for row, run in self.runs() if row in places)
 
         own = {name: getattr(self, name)[rows] for name in ("deviations", "series", "groups", "values")}
-        return replace(self, runs=runs, **own)
+        return replace(self, runs=runs, is_marked=None if self.is_marked is None else self.is_marked[rows], **own)
 
 
 class Detector(Protocol):

@@ -61,7 +61,7 @@ def fit_running_band(batches: BatchFeatures, rate: float, whole: Alignment | Non
         floors = _floors(series, batches, "running")
     band, deviations = _band(series, batches, alignment, floors)
     widest, chances = widest_of(deviations)
-    limit = farthest_limit(widest, chances, rate)
+    limit = farthest_limit(widest[batches.calibrating], chances, rate)
     return RunningBand(band, np.nan_to_num(spans), limit), widest > limit
 
 

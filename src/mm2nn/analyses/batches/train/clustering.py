@@ -8,7 +8,8 @@ from scipy.cluster.hierarchy import linkage
 from sklearn.utils.extmath import randomized_svd
 
 from mm2nn.analyses.batches.runtime.model import Clusters
-from mm2nn.ir.columns import Array, Indices, Numbers
+from mm2nn.analyses.batches.train.norms import FEWEST_TO_CENTRE
+from mm2nn.ir.columns import Array, Indices, Mask, Numbers
 from mm2nn.learning.clustering import separate_clusters
 
 MOST_CLUSTERS, MOST_COMPONENTS = 12, 10
@@ -16,7 +17,7 @@ FEWEST_PEERS = 8
 WARPED_POINTS = 60
 
 
-def cluster_batches(values: Numbers, seed: int) -> tuple[Clusters, Indices, Numbers]:
+def cluster_batches(values: Numbers, is_marked: Mask, seed: int) -> tuple[Clusters, Indices, Numbers]:
     """The most clusters that all lie clearly apart, largest first; each batch's cluster; and its components."""
     with warnings.catch_warnings(action="ignore"):
         low, high = np.nan_to_num(np.nanquantile(values[:: len(values) // 2_000 + 1], [0.03, 0.97], axis=0))
@@ -32,15 +33,16 @@ def cluster_batches(values: Numbers, seed: int) -> tuple[Clusters, Indices, Numb
     centres = separate_clusters(points, min(MOST_CLUSTERS, len(values) // 5), seed)
     clusters = replace(clusters, components=components, centres=centres)
     labels = clusters.distances(values).argmin(axis=1)
-    return replace(clusters, has_peers=_ordinary(labels)), labels, points
+    return replace(clusters, has_peers=_ordinary(labels, is_marked)), labels, points
 
 
-def _ordinary(labels: Indices) -> Indices:
-    """A product is common, or is made in campaigns. A cluster that is neither may be a fault that recurs."""
+def _ordinary(labels: Indices, is_marked: Mask) -> Indices:
+    """A product is common, is made in campaigns, or was marked as normal. Any other may be a fault that recurs."""
     sizes = np.bincount(labels)
     in_a_row = np.bincount(labels[1:][labels[1:] == labels[:-1]], minlength=len(sizes))
     ordinary = (sizes >= FEWEST_PEERS) & ((sizes >= sizes.max() / 4) | (in_a_row >= 0.7 * sizes))
-    return np.flatnonzero(ordinary | (sizes == sizes.max()))
+    vouched = np.bincount(labels, is_marked) >= FEWEST_TO_CENTRE
+    return np.flatnonzero(ordinary | vouched | (sizes == sizes.max()))
 
 
 def dtw_linkage(curves: list[Array]) -> Numbers:

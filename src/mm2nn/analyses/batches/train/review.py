@@ -59,7 +59,7 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
     """Clusters the batches, forms peer groups, and fits the detector."""
     layout, reader = batches.layout, batches.reader
     values, resolution = batches.values, resolutions(layout.sensors, batches.flicker)
-    clusters, labels, components = cluster_batches(values, job.seed)
+    clusters, labels, components = cluster_batches(values, batches.is_marked, job.seed)
     explained = components.var(axis=0) / (clusters.scaled(values).var(axis=0).sum() or 1)
     if job.compare:
         names, groups = _declared(job, batches.facts[job.compare])
@@ -73,9 +73,8 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
     peers[fragments] = NO_PEERS
     least = steepness(batches.series, peers, layout)
     norms, deviations = fit_norms(values, peers, layout.features, resolution, least)
-    every = BatchFeatures(
-        deviations, batches.series, peers, layout, batches.runs, values, np.array([*resolution.values()])
-    )
+    steps = np.array([*resolution.values()])
+    every = BatchFeatures(deviations, batches.series, peers, layout, batches.runs, values, steps, batches.is_marked)
     judged, sample = np.flatnonzero(peers != NO_PEERS), sample_groups(peers[peers != NO_PEERS], job.seed)
     norms = replace(norms, tails=feature_tails(every.only(judged[sample])))
     deviations /= norms.tails
