@@ -48,13 +48,15 @@ def learned(folder, table, settings="", process=PROCESS):
     return mm2nn.build(folder / "m.mfg", folder)[0]
 
 
-def replay(result, table, cuts=()):
+def replay(result, table, cuts=(), sequels=None):
     """At each cut a new watcher takes over, from the memory of the last as JSON."""
     table.to_csv(path := result.folder.parent / "new.csv", index=False)
     watching, found = open_watcher(result.folder), []
     dataset = load(watching.recipe.query(str(path)))
     for start, stop in zip([0, *cuts], [*cuts, len(table)], strict=True):
         found += [one for part in recordings(dataset, slice(start, stop)) for one in watching.feed(part)]
+        if sequels is not None:
+            sequels += [one.remedy for one in watching.take_sequels()]
         memory, watching = json.dumps(watching.get_state(), allow_nan=False), open_watcher(result.folder)
         watching.set_state(json.loads(memory))
     return found + watching.finish()
@@ -115,6 +117,37 @@ def test_one_fault_is_one_finding_and_its_remedy_ends_it(press, tmp_path, kind):
     assert found.details["equipment"] == ("Ram" if kind == "signal" else "Press")
     process = PROCESS.replace("counter meter [J]", "")
     assert replay(learned(tmp_path, log(CYCLE * 40), found.remedy, process), table) == []
+
+
+def changed(time=1, power=1):
+    return [(step, seconds * time, watts * power) for step, seconds, watts in CYCLE]
+
+
+@pytest.mark.parametrize(
+    ("incident", "count"),
+    [
+        (changed(power=1.3) * 3, 4),
+        (changed(time=1.6) * 3, 7),
+        ([CYCLE[0], (20, 30, 500), *CYCLE[2:]], 2),
+        ([CYCLE[0], (15, 1, 100), (16, 1, 100), *CYCLE[1:]], 2),
+    ],
+    ids=["heavier", "slower", "stuck", "two steps more"],
+)
+def test_an_alarms_sequels_end_its_whole_incident(tmp_path, incident, count):
+    process, table = PROCESS.replace("counter meter [J]", ""), log([*CYCLE * 2, *incident, *CYCLE], seed=2)
+    result, sequels, piecemeal = learned(tmp_path, log(CYCLE * 40), process=process), [], []
+    (found,) = replay(result, table, sequels=sequels)
+    replay(result, table, range(7, len(table), 7), piecemeal)
+    assert piecemeal == sequels and 1 < len(lines := [found.remedy, *sequels]) <= count
+    assert replay(learned(tmp_path, log(CYCLE * 40), "\n".join(lines), process), table) == []
+
+
+def test_a_fault_that_hides_in_an_incident_is_no_sequel(press):
+    heavier, sequels = changed(power=1.3), []
+    table = log([*CYCLE * 2, *heavier, heavier[0], (20, 3, 2_000), *heavier[2:], *CYCLE], seed=2)
+    (found,) = replay(press, table, sequels=sequels)
+    assert {line.split()[5] for line in sequels} == {found.details["signal"]}
+    assert len(sequels) == 3 and max(float(line.split()[-1]) for line in sequels) < 800
 
 
 def test_a_log_with_the_newest_row_first_is_learned_alike_and_refused_in_a_replay(press, tmp_path):

@@ -70,6 +70,25 @@ def test_a_marked_transition_no_longer_alarms_and_a_reopened_one_does(tmp_path):
     assert mm2nn.gather_feedback(folder).health.unlearned == 0  # the journal's marks were another model's
 
 
+def test_a_mark_covers_the_rest_of_an_incident_that_is_still_going_on(tmp_path):
+    def log(seed, load, cycles):
+        table = recordings.press(seed, cycles=cycles)
+        return table.assign(power=load * table.step * np.random.default_rng(seed).normal(100, 2, len(table)))
+
+    model = 'data "old.csv" { time "t" } process P { state step  signal power } automaton watch'
+    folder, heavy = mm2nn.build(model, tmp_path / "out", log(0, 1, 60))[0].folder, log(1, 1.3, 4)
+    heavy.loc[len(heavy) - 3 :, "step"], client = 9, serving(folder)
+    heavy[:25].to_csv(path := tmp_path / "log.csv", index=False)
+    with closing(mm2nn.monitor(folder, path, follow=True)) as findings:
+        first = next(findings)
+        client.post(f"/live/watch/findings/{first['id']}/normal")
+        heavy[25:].to_csv(path, mode="a", header=False, index=False)
+        assert next(findings)["kind"] == "unknown_state"
+    assert client.get("/live/watch/present").text.count(" with power in ") == 3
+    assert mm2nn.learn(folder).is_current
+    assert [len(list(mm2nn.monitor(folder, log(2, load, 4)))) for load in (1, 1.3, 2)] == [0, 0, 1]
+
+
 def test_a_marked_episode_is_learned_however_short_and_another_fault_still_alarms(tmp_path):
     def log(seed, level):
         parts = [(0, 100), (level, 30), (0, 40)]

@@ -274,7 +274,7 @@ class FeedbackStore:
         return sum(count for signature, count in signed if not signature or not wanted or signature.metric_as(wanted))
 
     def count_marks(self, after: int) -> int:
-        query = "SELECT count(*) FROM outcomes WHERE received > ? AND json_extract(arguments, '$.of') = ?"
+        query = "SELECT count(DISTINCT id) FROM outcomes WHERE received > ? AND json_extract(arguments, '$.of') = ?"
         return int(self.database.execute(query, [after, NORMAL]).fetchone()[0])
 
     def since(self, time: int) -> list[FeedbackRow]:

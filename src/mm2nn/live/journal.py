@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from mm2nn.common.errors import InputError
 from mm2nn.results.folder import journal_home
-from mm2nn.scoring.watcher import PREDICTION
+from mm2nn.scoring.watcher import PREDICTION, SEQUELS, Findings
 
 Mark: TypeAlias = Literal["open", "acknowledged", "normal"]
 
@@ -109,9 +109,9 @@ class Journal:
         return ResumePoint(**json.loads(row[0])) if row else ResumePoint()
 
     def commit(
-        self, source: str, lines: Sequence[Mapping[str, Any]], reached: ResumePoint, present: SourceStatus
-    ) -> None:
-        """All or nothing."""
+        self, source: str, lines: Findings, sequels: Findings, reached: ResumePoint, present: SourceStatus
+    ) -> set[int]:
+        """All or nothing. Returns the findings that were marked as normal, and now have further remedies."""
         found = [(source, line["kind"], encode_line(line).decode()) for line in lines]
         with self.database as database:
             database.execute(
@@ -119,6 +119,15 @@ class Journal:
                 [source, json.dumps(vars(reached)), json.dumps(vars(present)), time()],
             )
             database.executemany("INSERT INTO findings (source, kind, line) VALUES (?, ?, ?)", found)
+            return {number for one in sequels for number, mark in self._amend(source, one) if mark == "normal"}
+
+    def _amend(self, source: str, sequel: Mapping[str, Any]) -> Iterator[tuple[int, Mark]]:
+        query = """SELECT id, mark, line FROM findings WHERE source = ? AND json_extract(line, '$.time') = ?
+            AND json_extract(line, '$.message') = ? ORDER BY id DESC LIMIT 1"""
+        for number, mark, text in self.database.execute(query, [source, sequel["time"], sequel["message"]]).fetchall():
+            (line := json.loads(text)).setdefault(SEQUELS, []).append(sequel["remedy"])
+            self.database.execute("UPDATE findings SET line = ? WHERE id = ?", [encode_line(line).decode(), number])
+            yield number, mark
 
     def unprinted(self, source: str) -> Iterator[dict[str, Any]]:
         """A finding counts as printed once the next is asked for."""
@@ -140,7 +149,9 @@ class Journal:
         since = "SELECT coalesce(max(id), 0) FROM printed WHERE source = ?"
         query = f"SELECT id, line FROM findings WHERE source = ? AND id > ({since}) ORDER BY id LIMIT ?"
         rows = self.database.execute(query, [source, reader, most]).fetchall()
-        return [{**json.loads(line), "id": number} for number, line in rows]
+        # Without its sequels, a line is the same however soon it is read.
+        lines = ({**json.loads(line), "id": number} for number, line in rows)
+        return [{key: one for key, one in line.items() if key != SEQUELS} for line in lines]
 
     def enrol(self, reader: str) -> None:
         """A new reader's place is after the last finding."""

@@ -1,6 +1,8 @@
 """A finding that is marked as normal is feedback, which `learn` uses."""
 
 import json
+import logging
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,9 @@ from mm2nn.feedback.signature import version_of_result
 from mm2nn.feedback.store import NORMAL, FeedbackRow
 from mm2nn.live import journal
 from mm2nn.results.summary import Summary
+from mm2nn.scoring.watcher import remedies_of
+
+log = logging.getLogger(__name__)
 
 
 def pass_on_marks(folder: Path, number: int | None = None) -> None:
@@ -28,6 +33,15 @@ def pass_on_marks(folder: Path, number: int | None = None) -> None:
             database.executemany("INSERT OR IGNORE INTO passed_on VALUES (?)", [one[:1] for one in found])
 
 
+def extend_marks(folder: Path, numbers: Iterable[int]) -> None:
+    """For alarms that were marked while their incidents went on. It never stops a monitor."""
+    try:
+        for number in numbers:
+            pass_on_marks(folder, number)
+    except feedback.StoreError as error:
+        log.warning("the rest of a marked incident is not kept for feedback: %s", error)
+
+
 def _store(folder: Path, marked: list[tuple[dict[str, Any], str]]) -> None:
     if not (feedback.is_kept(folder) or any(mark == NORMAL for _, mark in marked)):
         return
@@ -36,12 +50,12 @@ def _store(folder: Path, marked: list[tuple[dict[str, Any], str]]) -> None:
         store.sign(version, None)
         for line, mark in marked:
             turn, said = store.prediction(id_of(line))
-            kept = said.arguments if said and not line.get("remedy") else {"remedy": line.get("remedy", "")}
-            row = FeedbackRow(
-                id_of(line), {**kept, "of": NORMAL, "unit": ""}, version, None, NORMAL, None, None, 0, turn
-            )
-            earlier = store.earlier(row)
-            if mark == NORMAL and not earlier:
-                store.put(row)
-            elif mark != NORMAL and earlier:
-                store.remove(earlier)
+            remedies = remedies_of(line)
+            for kept in [said.arguments] if said and not remedies else [{"remedy": one} for one in remedies or [""]]:
+                arguments = {**kept, "of": NORMAL, "unit": ""}
+                row = FeedbackRow(id_of(line), arguments, version, None, NORMAL, None, None, 0, turn)
+                earlier = store.earlier(row)
+                if mark == NORMAL and not earlier:
+                    store.put(row)
+                elif mark != NORMAL and earlier:
+                    store.remove(earlier)

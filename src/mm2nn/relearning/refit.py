@@ -34,7 +34,7 @@ from mm2nn.results.summary import Learning, Summary, TrialScores
 
 REFIT = "refit"
 ONLY_AS_NAMED = (
-    "Each line allows only what its alarm named. If the same incident went on in other states, those will alarm next. "
+    "The lines allow what each alarm named, in all the states that it went on in. Any other signal alarms by itself. "
     "Where the machine has changed as a whole, give `--data` a log of its normal work since then."
 )
 

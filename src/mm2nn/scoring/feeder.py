@@ -12,7 +12,7 @@ from mm2nn.data.times import zone_of
 from mm2nn.data.zones import HOUR, repeats_an_hour
 from mm2nn.scoring.known_levels import truths_in
 from mm2nn.scoring.sampler import Sampler, Tally
-from mm2nn.scoring.watcher import Finding, Samples, Watcher
+from mm2nn.scoring.watcher import Finding, Samples, Watcher, sequels_of
 from mm2nn.signals.resampling import split_recording
 
 Line: TypeAlias = dict[str, Any]
@@ -49,6 +49,9 @@ class Feeder:
         self._drop_late()
         self.memory.clear()
         return self._lines(self.watcher.finish())
+
+    def take_sequels(self) -> list[Line]:
+        return list(map(self._line, sequels_of(self.watcher)))
 
     def _past_autumn(self, run: Samples) -> Samples:
         """With no zone, the clock runs on through the hour that repeats, and stays that hour ahead."""
@@ -87,9 +90,12 @@ class Feeder:
         self._late = []
 
     def _lines(self, findings: Iterable[Finding]) -> list[Line]:
-        lines = [one.as_line() | {"time": self._time(one.time)} for one in findings]
+        lines = list(map(self._line, findings))
         self.tally.counts["findings"] += len(lines)
         return lines
+
+    def _line(self, finding: Finding) -> Line:
+        return finding.as_line() | {"time": self._time(finding.time)}
 
     def _time(self, written: str) -> str | float:
         recipe = self.watcher.recipe

@@ -12,7 +12,7 @@ from mm2nn.common.text import titled
 from mm2nn.data.stated_units import stated_unit
 from mm2nn.ir.columns import Array, Column, Indices, Texts
 from mm2nn.reporting.trend import MOST_SIGNALS, SCORE, Marks, trend_json
-from mm2nn.scoring.watcher import Conclusion, Finding, Samples, Watcher
+from mm2nn.scoring.watcher import SEQUELS, Conclusion, Finding, Samples, Watcher, sequels_of
 
 MOST_VALUES = 240_000  # of all series together
 
@@ -36,6 +36,7 @@ class Recorder:
         self.recipe, self._watcher = watcher.recipe, watcher
         self.findings: list[dict[str, Any]] = []
         self.blocks, self._starts = list[Samples](), [0]
+        self._alarms = dict[tuple[str, str], dict[str, Any]]()  # by time and message, those with a remedy
 
     def feed(self, samples: Samples) -> list[Finding]:
         start = self._starts[-1]
@@ -104,6 +105,10 @@ class Recorder:
         for line in (one.as_line() for one in findings):
             moments = {key: value for key, value in line.items() if isinstance(value, Moment)}
             self.findings.append(line | {key: Moment.at(one.row, self._with_unit(one)) for key, one in moments.items()})
+            if line["remedy"]:
+                self._alarms[line["time"], line["message"]] = self.findings[-1]
+        for one in sequels_of(self._watcher):
+            self._alarms[one.time, one.message].setdefault(SEQUELS, []).append(one.remedy)
         return findings
 
     def _with_unit(self, time: str) -> str:

@@ -16,6 +16,7 @@ from mm2nn.scoring.input_spec import InputSpec
 
 PREDICTION = "prediction"  # the kind of finding that is no alarm: one for each row, cycle or batch
 INTERIM = "interim"  # marks a prediction that a later one for the same batch replaces
+SEQUELS = "sequels"  # of an alarm that is kept: the remedies for the rest of its incident
 Findings: TypeAlias = Sequence[Mapping[str, Any]]  # each as `monitor` prints it
 Tone: TypeAlias = Literal["alarm", "doubt", "clear", "plain"]  # `plain` is for what only the user can call good or bad
 
@@ -152,6 +153,24 @@ class BlockWatcher(Watcher, Protocol):
 
     def feed_block(self, samples: Samples) -> list[Finding]:
         """As `feed`, but with one prediction, whose details are the columns of all."""
+
+
+@runtime_checkable
+class IncidentWatcher(Watcher, Protocol):
+    """One whose alarm stands for a whole incident, which may take more than one remedy."""
+
+    def take_sequels(self) -> list[Finding]:
+        """Earlier alarms, each again with a further remedy. Each comes once."""
+
+
+def sequels_of(watcher: Watcher) -> list[Finding]:
+    """Those since the last call."""
+    return watcher.take_sequels() if isinstance(watcher, IncidentWatcher) else []
+
+
+def remedies_of(line: Mapping[str, Any]) -> list[str]:
+    """An alarm's own, and those for the rest of its incident."""
+    return [one for one in (line.get("remedy"), *line.get(SEQUELS, ())) if one]
 
 
 def open_watcher(folder: Path) -> Watcher:

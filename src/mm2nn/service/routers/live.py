@@ -11,6 +11,7 @@ from mm2nn.live import journal
 from mm2nn.live.marks import pass_on_marks
 from mm2nn.reporting.rendering import bundle_script
 from mm2nn.results.folder import REPORT
+from mm2nn.scoring.watcher import remedies_of
 from mm2nn.service.browser import page_response
 from mm2nn.service.catalogue import Catalogue
 from mm2nn.service.results import ServedResult, find_result
@@ -50,4 +51,5 @@ def _present(result: ServedResult) -> Mapping[str, Any]:
         return {"sources": [], "findings": [], "open": 0}
     with journal.open_journal(folder) as book:
         found = {"sources": book.sources(), "findings": book.recent(SHOWN), "open": book.count_open()}
-    return found | {"is_markable": result.summary.analysis.is_markable if result.summary.kind else lambda _: False}
+    is_markable = result.summary.analysis.is_markable if result.summary.kind else lambda _: False
+    return found | {"is_markable": is_markable, "remedies_of": remedies_of}

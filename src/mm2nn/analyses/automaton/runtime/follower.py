@@ -1,5 +1,6 @@
 """Follows stretches of samples through an automaton, and notes what does not fit."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
@@ -11,10 +12,12 @@ from mm2nn.analyses.automaton.runtime.messages import Deviation, FindingWriter
 from mm2nn.analyses.automaton.runtime.model import NO_LIMIT, Automaton, Label, key_of
 from mm2nn.analyses.automaton.runtime.moves import History, MoveFinder
 from mm2nn.analyses.automaton.runtime.sampler import Stretch
+from mm2nn.analyses.automaton.runtime.sequels import Followed
 from mm2nn.analyses.automaton.runtime.windows import FULL, VisitWindows
 from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.scoring.watcher import Finding
 
+MOST_SEQUELS = 10_000  # that wait for someone to take them
 PATIENCE = 10.0  # seconds that an odd signal waits for its step to end, in case the step's timing explains it
 ONE_INCIDENT = {"unknown_state": 1, "unknown_transition": 1, "timing": 2, "signal": 3}  # visits from one to the next
 
@@ -32,6 +35,7 @@ class Visit:
     sums: list[list[float]] = field(default_factory=list)  # as Windows.offsets, of the closed ones
     odd: Deviation | None = None
     history: History = ()
+    others: list[Deviation] = field(default_factory=list)  # the first of each other signal
 
 
 @dataclass
@@ -41,6 +45,7 @@ class FollowerState:
     visit: Visit | None = None
     number: int = 0  # of that visit
     incident: tuple[str, int] = ("", -9)  # the kind of the last anomaly, and its visit
+    followed: Followed | None = None
 
 
 class Follower:
@@ -66,7 +71,7 @@ class Follower:
                 rows = np.array([course.means, course.lows, course.highs, course.trust or [1] * len(course.means)])
                 self._courses[:, signal, place] = np.pad(rows, ((0, 0), (0, most - rows.shape[1])), "edge")
                 self._bands[:, signal, place] = *course.offset, *course.allowed
-        self._is_allowed = lru_cache(4096)(self._allows)
+        self._is_allowed, self.sequels = lru_cache(4096)(self._allows), deque[Finding](maxlen=MOST_SEQUELS)
 
     def feed(self, stretch: Stretch) -> list[Finding]:
         memory, earlier = self._memory, self._memory.visit
@@ -107,8 +112,8 @@ class Follower:
         for k in sorted({*np.flatnonzero(overdue | unfit).tolist(), *odds}):
             rows, state = slice(firsts[k], lasts[k] + 1), self._places[places[k]]
             deadline, odd = starts[k] + self._longest[places[k]], None
-            if k in odds and odds[k].second + PATIENCE < deadline:
-                deadline, odd = odds[k].second + PATIENCE, odds[k]
+            if k in odds and odds[k][0].second + PATIENCE < deadline:
+                deadline, odd = odds[k][0].second + PATIENCE, odds[k][0]
             if seconds[lasts[k]] > deadline:
                 row = firsts[k] + int(np.searchsorted(seconds[rows], deadline, "right"))
                 told = (
@@ -116,7 +121,7 @@ class Follower:
                     if odd
                     else self._tell.stuck(written(row), state, seconds[row] - starts[k])
                 )
-                findings += self._once(number + k, told)
+                findings += self._once(number + k, told, is_final=False)
             if k == len(pairs):
                 break
             time = written(firsts[k + 1])
@@ -127,13 +132,16 @@ class Follower:
                 findings += self._once(
                     number + k, self._tell.timing(time, state, names[k + 1], durations[k], tuple(allowed[k]))
                 )
-            if k in odds:
-                findings += self._once(number + k, self._tell.signal(written(lasts[k]), state, odds[k]))
+            for odd in odds.get(k, ()):
+                findings += self._once(number + k, self._tell.signal(written(lasts[k]), state, odd))
 
         last = len(firsts) - 1
         memory.number += last
         place = float(starts[last]), bool(entered[last]), float(seconds[-1]), written(len(seconds) - 1)
-        memory.visit = Visit(names[last], *place, opened, sums[:, :, last].tolist(), odds.get(last), history)
+        own = odds.get(last, [])
+        memory.visit = Visit(
+            names[last], *place, opened, sums[:, :, last].tolist(), next(iter(own), None), history, own[1:]
+        )
         return findings
 
     def idle(self, seconds: float) -> list[Finding]:
@@ -141,7 +149,8 @@ class Follower:
         place = self._place_of(visit) if visit else -1
         if not visit or (elapsed := visit.second + seconds - visit.start) <= self._longest[place]:
             return []
-        return self._once(self._memory.number, self._tell.stuck(visit.written, self._places[place], elapsed))
+        told = self._tell.stuck(visit.written, self._places[place], elapsed)
+        return self._once(self._memory.number, told, is_final=False)
 
     def finish(self) -> list[Finding]:
         visit, findings = self._memory.visit, []
@@ -161,19 +170,20 @@ class Follower:
         return asdict(self._memory)
 
     def set_state(self, state: dict[str, Any]) -> None:
-        visit = state["visit"]
-        visit = visit and Visit(
-            **{**visit, "label": tuple(visit["label"]), "odd": visit["odd"] and Deviation(**visit["odd"])}
-        )
-        self._memory = FollowerState(visit, state["number"], (state["incident"][0], state["incident"][1]))
+        if visit := state["visit"]:
+            odd, others = visit["odd"] and Deviation(**visit["odd"]), [Deviation(**x) for x in visit.get("others", ())]
+            visit = Visit(**{**visit, "label": tuple(visit["label"]), "odd": odd, "others": others})
+        if followed := state.get("followed"):
+            followed = Followed(**{**followed, "alarm": Finding(**followed["alarm"])})
+        self._memory = FollowerState(visit, state["number"], (state["incident"][0], state["incident"][1]), followed)
 
     def _place_of(self, visit: Visit) -> int:
         return self._moves.find(self._known.get(key_of(visit.label), -1), visit.history)
 
     def _odd_signals(
         self, windows: VisitWindows, states: Indices, entered: Any, seconds: Numbers, earlier: Visit | None
-    ) -> tuple[dict[int, Deviation], Numbers]:
-        """The first oddity of each visit: in a window, or else in the whole of a visit that has ended."""
+    ) -> tuple[dict[int, list[Deviation]], Numbers]:
+        """Each signal's first oddity in each visit: in a window, or else in the whole of a visit that has ended."""
         state = states[windows.visit]
         expected, low, high, trust = self._courses[:, :, state, np.minimum(windows.place, self._courses.shape[-1] - 1)]
         sums, means = windows.offsets(expected, trust, len(states)), windows.means
@@ -181,19 +191,21 @@ class Follower:
             sums[:, :, 0] += np.array(earlier.sums).reshape(3, -1)
         judged = (windows.weights >= FULL * self._widths[state]) & entered[windows.visit]
         excused = (self._bands[2][:, state] <= means) & (means <= self._bands[3][:, state])
-        odds = {0: earlier.odd} if earlier and earlier.odd else {}
+        odds = {0: {one.signal: one for one in (earlier.odd, *earlier.others)}} if earlier and earlier.odd else {}
         for at, signal in np.argwhere((judged & ~excused & ((means < low) | (means > high))).T).tolist():
             values = (float(table[signal, at]) for table in (means, low, high))
             since = float(windows.place[at] * self._widths[state[at]])
-            odds.setdefault(int(windows.visit[at]), Deviation(signal, *values, float(seconds[windows.last[at]]), since))  # type: ignore[call-arg]
+            odd = Deviation(signal, *values, float(seconds[windows.last[at]]), since)  # type: ignore[call-arg]
+            odds.setdefault(int(windows.visit[at]), {}).setdefault(signal, odd)
         with np.errstate(all="ignore"):
             seen, usual = sums[:2] / sums[2]
         least, most, floor, ceiling = self._bands[:, :, states]
         outside = ((seen < usual + least) | (seen > usual + most)) & ~((floor <= seen) & (seen <= ceiling)) & entered
         for k, signal in np.argwhere(outside.T[:-1]).tolist():
             band = (float(usual[signal, k] + end[signal, k]) for end in (least, most))
-            odds.setdefault(k, Deviation(signal, float(seen[signal, k]), *band, NO_LIMIT))  # type: ignore[call-arg]
-        return odds, sums
+            odd = Deviation(signal, float(seen[signal, k]), *band, NO_LIMIT)  # type: ignore[call-arg]
+            odds.setdefault(k, {}).setdefault(signal, odd)
+        return {k: list(own.values()) for k, own in odds.items()}, sums
 
     def _strange(self, time: str, source: Label, target: Label, pair: tuple[int, int]) -> Iterator[Finding]:
         if pair[1] < 0 and not self._is_allowed(target):
@@ -211,12 +223,17 @@ class Follower:
             for rule in rules
         )
 
-    def _once(self, visit: int, finding: Finding) -> list[Finding]:
-        """An anomaly in the same visit as the last, or soon after it and of its kind, belongs to its incident."""
-        kind, last = self._memory.incident
+    def _once(self, visit: int, finding: Finding, *, is_final: bool = True) -> list[Finding]:
+        """An anomaly in the same visit as the last, or soon after it and of its kind, belongs to its incident.
+
+        One that is not final is told anew while its visit lasts, each time with another remedy.
+        """
+        (kind, last), followed = self._memory.incident, self._memory.followed
         is_aftermath = finding.kind == "signal" or finding.kind == kind
         if visit <= last or (is_aftermath and visit - last <= ONE_INCIDENT.get(kind, 0)):
             self._memory.incident = kind, max(visit, last) if finding.kind == kind else last
+            if is_final and followed and (sequel := followed.sequel(visit, finding)):
+                self.sequels.append(sequel)
             return []
-        self._memory.incident = finding.kind, visit
+        self._memory.incident, self._memory.followed = (finding.kind, visit), Followed(finding, visit)
         return [finding]

@@ -41,6 +41,10 @@ class AutomatonWatcher:
     def finish(self) -> list[Finding]:
         return [found for _, sampler, follower in self._parts for found in _follow(follower, sampler.finish())]
 
+    def take_sequels(self) -> list[Finding]:
+        waiting = (follower.sequels for _, _, follower in self._parts)
+        return [own.popleft() for own in waiting for _ in range(len(own))]
+
     def levels(self) -> dict[str, set[str]]:
         return {
             name: {state.label[place] for state in one.states}
