@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -72,6 +73,15 @@ def test_a_faint_tone_is_told_on_levels_that_differ_between_loads_and_so_is_a_le
         known, new = make(150, 0), make(60, 1)
         network = train(describe_network(Design(steps=200), known), known, seed=0).network
         assert (network(new.values).argmax(axis=1) == new.classes).mean() > 0.9
+
+
+def test_onnx_agrees_on_a_faint_swing_about_a_huge_level():
+    windows = tones(30, 0, 64)
+    windows = replace(windows, values=(1e5 + windows.values / 3_000).astype(np.float32))
+    structure = ConvolutionalStructure.of(describe_network(SMALL, windows), windows.values)
+    network = structure.network(structure.initial(np.random.default_rng(0)))
+    session = onnxruntime.InferenceSession(render(network, 64, windows.channels, windows.levels))
+    np.testing.assert_allclose(session.run(None, {"windows": windows.values})[0], network(windows.values), atol=1e-5)
 
 
 @pytest.mark.parametrize(("blocks", "stride"), [(1, 1), (3, 1), (1, 2)])

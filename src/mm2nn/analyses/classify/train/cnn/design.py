@@ -74,6 +74,6 @@ def _channel(name: str, values: Array, emphasis: float) -> net.Channel:
     """
     swings = values - values.mean(axis=1, keepdims=True, dtype=np.float64)
     sizes = np.sqrt(np.square(swings[:, 1:] - emphasis * swings[:, :-1]).mean(axis=1))
-    centre, scale = values.mean(dtype=np.float64), max(np.median(sizes), QUIET * sizes.mean())
-    scale = scale or values.std(dtype=np.float64) or 1
+    centre = np.float32(values.mean(dtype=np.float64))  # as training and ONNX hold it, or a faint swing would shift
+    scale = max(np.median(sizes), QUIET * sizes.mean()) or values.std(dtype=np.float64) or 1
     return net.Channel(name=name, centre=float(centre), scale=float(scale), emphasis=float(emphasis))
