@@ -1,5 +1,6 @@
 """`learn` by a refit, from what a result keeps and the new data."""
 
+import re
 import shutil
 from functools import cache
 
@@ -411,6 +412,17 @@ def test_a_search_learns_a_tool_that_only_its_latest_runs_have(tmp_path):
     table = tooled(2, ["p", "q", "old", "new"] * 10)
     (search,) = mm2nn.build(text + " optimize { minimize y  experiments 0 }", tmp_path / "listed", table)
     assert "also has tool = old" in search.summary["verdict"]
+
+
+def test_a_search_says_that_the_typical_value_of_what_it_does_not_move_has_changed(tmp_path):
+    def humid(seed, level, count):
+        table = runs(seed, 1, 3, count).assign(wet=level + np.arange(count) % 3 - 1)
+        return table.assign(y=table.y + np.sqrt(table.wet))
+
+    text = "process P { parameter a in 1 .. 3  parameter b in -1 .. 1  parameter wet [%]  metric y }"
+    (search,) = mm2nn.build(text + " optimize { minimize y  experiments 0 }", tmp_path, humid(0, 40, 39))
+    learned = mm2nn.learn(search.folder, humid(1, 55, 60), forget=True)
+    assert learned.is_current and re.search(r"wet \D*55\D+40", learned.summary["learning"]["verdict"]), learned.account
 
 
 def test_no_model_of_a_search_learns_the_rows_of_its_trial(first_search, tmp_path):

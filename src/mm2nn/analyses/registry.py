@@ -111,6 +111,10 @@ class Analysis(Generic[S, J]):
     def prepare_file(self, path: Path, data: str | None, seed: int) -> J:
         raise NotImplementedError
 
+    def tell_changes(self, parent: Summary, made: Summary) -> list[str]:
+        """Its part in `learn`: what a new version assumes otherwise than the one before it did."""
+        return []
+
     def open_watcher(self, folder: Path) -> Watcher:
         """The run-time half of a result, unless it scores nothing."""
         return cast("Watcher", self._module("runtime.watcher").open_watcher(folder))

@@ -117,6 +117,7 @@ class Refit:
         if slips:
             lines += [*slips, MEND, *[f"{EVEN_SO} {fault}."] * (not is_sound)]
         lines += [*(harms or remarks), *far[:MOST_NEWS]]
+        lines += self.summary.analysis.tell_changes(self.summary, made.summary) if learning.accepted else []
         if is_sound and slips:
             lines.append(IF_RIGHT.format(number))
         else:

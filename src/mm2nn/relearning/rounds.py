@@ -18,7 +18,7 @@ def plan_rounds(new: Dataset, summary: Summary, is_known: Mask, is_novel: Mask) 
     Rows of a new level may all come early or late, so the rounds then divide those.
     """
     step = min(TESTED_SHARE, MOST_TESTED / is_known.sum()) if summary.analysis.reads_table else TESTED_SHARE
-    shares, when = step * np.arange(1, ROUNDS + 1), _when(new)
+    shares, when = step * np.arange(1, ROUNDS + 1), when_of(new)
     if not _is_by_class(new, summary) and len(novel := when[is_known & is_novel]) > FEWEST_ROWS:
         shares[1:] = [np.mean(when[is_known] >= cut) for cut in np.quantile(novel, np.arange(1, ROUNDS) / ROUNDS)]
     by_size = {int(rows.sum()): rows for rows in (_find_latest(new, summary, is_known, share) for share in shares)}
@@ -34,7 +34,8 @@ def _is_by_class(new: Dataset, summary: Summary) -> bool:
     return bool(summary.levels) and not (summary.analysis.reads_table and _is_ordered(new))
 
 
-def _when(new: Dataset) -> Numbers | Indices:
+def when_of(new: Dataset) -> Numbers | Indices:
+    """A number for each row, which is larger for a later one."""
     if new.order is not None:
         return new.order
     return new.times.seconds if new.times and _is_ordered(new) else np.arange(len(new.table))
@@ -42,7 +43,7 @@ def _when(new: Dataset) -> Numbers | Indices:
 
 def _find_latest(new: Dataset, summary: Summary, known: Mask, share: float) -> Mask:
     """That share of the rows, in whole groups or batches. With no time to go by, of each class."""
-    count, when, of_rows = len(new.table), _when(new), summary.analysis.reads_table
+    count, when, of_rows = len(new.table), when_of(new), summary.analysis.reads_table
     by_class = _is_by_class(new, summary)
     classes = new.table[summary.metric].cat.codes.to_numpy() if by_class else np.zeros(count, np.intp)
     files = pd.factorize(new.origin["file"])[0]

@@ -21,7 +21,7 @@ from mm2nn.ir.columns import Numbers, level_key
 from mm2nn.relearning.contestant import Contestant
 from mm2nn.relearning.conversions import factors_from
 from mm2nn.relearning.relations import find_conversion
-from mm2nn.relearning.rounds import MOST_TESTED, TESTED_SHARE
+from mm2nn.relearning.rounds import MOST_TESTED, TESTED_SHARE, when_of
 from mm2nn.relearning.trial import UNFIT, compare_versions
 from mm2nn.results.summary import Target
 
@@ -87,8 +87,7 @@ def _tell_late_slips(version: Contestant, earlier: pd.DataFrame, new: Dataset) -
     count = len(new.table)
     if not version.inputs or TESTED_SHARE * count < FEWEST_ROWS:
         return []
-    rows = np.arange(count) if new.order is None else np.argsort(new.order, kind="stable")
-    latest = take(new, np.sort(rows[-int(TESTED_SHARE * count) :]))
+    latest = take(new, np.sort(np.argsort(when_of(new), kind="stable")[-int(TESTED_SHARE * count) :]))
     was, now, units = _numbers(version, earlier, latest)
     found = _find_slips(was, now, {name: unit for name, unit in units.items() if unit})
     slips = [replace(one, plain_below=0) for one in found if one.left < one.plain_below]

@@ -41,10 +41,9 @@ def router(catalogue: Catalogue, ledger: Ledger) -> APIRouter:
     @routes.get("/{name}/store", response_class=Response, openapi_extra=NEEDS_TOKEN)
     def hand_over(name: str, lineage: str = "") -> Response:
         """All its feedback, for `mm2nn feedback --from`. An unknown name gives way to the lineage."""
-        results = scan_results(catalogue.folder)
-        alike = [own for own, one in results.items() if lineage and lineage_of(one.summary) == lineage]
-        if len(alike) == 1 and name not in results and name not in catalogue.models:
-            name = alike[0]
+        if lineage and name not in catalogue.models and name not in (results := scan_results(catalogue.folder)):
+            alike = [own for own, one in results.items() if lineage_of(one.summary) == lineage]
+            name = alike[0] if len(alike) == 1 else name
         if not feedback.is_kept(folder := folder_of(name)):
             raise HTTPException(404, f'"{name}" has had no feedback')
         pass_on_marks(folder)
