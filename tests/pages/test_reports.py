@@ -251,6 +251,8 @@ def test_an_upload_of_cycles_or_a_log_says_what_does_not_fit(results):
     tone, _, _, items, curves, marks = concluded(results, "automaton", log := presses.faulty(7))
     assert list(marks.values()) == [[[(log.step == 7).argmax()] * 2]] and "step" in curves
     assert tone == "alarm" and ["allow step == 7" in found for found in items.values()] == [True]
+    heavier = presses.log([1, 2, 3] * 3).eval("power = 3 * power")
+    assert [found.count("allow") for found in concluded(results, "automaton", heavier)[3].values()] == [3]
     log = presses.log([1, 2, 3]).astype(object)
     log.loc[4:5, "power"] = "off"
     assert "2 samples could not be read" in concluded(results, "automaton", log)[2]

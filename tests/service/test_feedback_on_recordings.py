@@ -85,6 +85,7 @@ def test_a_mark_covers_the_rest_of_an_incident_that_is_still_going_on(tmp_path):
         heavy[25:].to_csv(path, mode="a", header=False, index=False)
         assert next(findings)["kind"] == "unknown_state"
     assert client.get("/live/watch/present").text.count(" with power in ") == 3
+    assert client.get("/feedback/watch").json()["unlearned"] == 1
     assert mm2nn.learn(folder).is_current
     assert [len(list(mm2nn.monitor(folder, log(2, load, 4)))) for load in (1, 1.3, 2)] == [0, 0, 1]
 

@@ -89,11 +89,11 @@ def assess_targets(
     if feedback.is_kept(folder):
         with feedback.open_store(folder) as store:
             rows = feedback.in_turn(store.latest(version, HISTORY * max(len(targets), 1)))
-            unlearned = store.count(until, signature)
+            unlearned = store.count(until, signature) - (store.count_marks(until)[1] if of_recordings else 0)
             attempts = held_back(folder, summary) if unlearned else []
             last = max(reversed(attempts), key=lambda one: one.learning.feedback_until, default=summary)
             until = max(until, last.learning.feedback_until)
-            marks = store.count_marks(until) if of_recordings else 0
+            marks = store.count_marks(until)[0] if of_recordings else 0
             if unlearned and not store.count(until, signature):
                 tried = f"Version {last.version} has tried this feedback and was held back, so it waits for more."
 

@@ -273,9 +273,12 @@ class FeedbackStore:
         signed = [(self.signature(version), count) for version, count in counts.fetchall()]
         return sum(count for signature, count in signed if not signature or not wanted or signature.metric_as(wanted))
 
-    def count_marks(self, after: int) -> int:
-        query = "SELECT count(DISTINCT id) FROM outcomes WHERE received > ? AND json_extract(arguments, '$.of') = ?"
-        return int(self.database.execute(query, [after, NORMAL]).fetchone()[0])
+    def count_marks(self, after: int) -> tuple[int, int]:
+        """The findings marked since a time, and the further outcomes that hold the remedies of their incidents."""
+        query = """SELECT count(DISTINCT id), count(*) - count(DISTINCT id) FROM outcomes
+            WHERE received > ? AND json_extract(arguments, '$.of') = ?"""
+        marks, sequels = self.database.execute(query, [after, NORMAL]).fetchone()
+        return marks, sequels
 
     def since(self, time: int) -> list[FeedbackRow]:
         return self._outcomes("received > ? ORDER BY received", time)

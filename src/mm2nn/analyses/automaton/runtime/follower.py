@@ -132,7 +132,7 @@ class Follower:
                 findings += self._once(
                     number + k, self._tell.timing(time, state, names[k + 1], durations[k], tuple(allowed[k]))
                 )
-            for odd in odds.get(k, ()):
+            for odd in (one for one in odds.get(k, ()) if one is odds[k][0] or self._is_followed(one)):
                 findings += self._once(number + k, self._tell.signal(written(lasts[k]), state, odd))
 
         last = len(firsts) - 1
@@ -176,6 +176,10 @@ class Follower:
         if followed := state.get("followed"):
             followed = Followed(**{**followed, "alarm": Finding(**followed["alarm"])})
         self._memory = FollowerState(visit, state["number"], (state["incident"][0], state["incident"][1]), followed)
+
+    def _is_followed(self, odd: Deviation) -> bool:
+        followed = self._memory.followed
+        return bool(followed and followed.alarm.details.get("signal") == self._machine.signals[odd.signal].name)
 
     def _place_of(self, visit: Visit) -> int:
         return self._moves.find(self._known.get(key_of(visit.label), -1), visit.history)
