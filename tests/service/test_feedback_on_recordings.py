@@ -10,6 +10,7 @@ from starlette.testclient import TestClient
 
 import mm2nn
 import recordings
+from mm2nn.analyses.batches.runtime.model import BatchModel
 from mm2nn.building.archive import Archive
 from mm2nn.results.summary import Summary
 from mm2nn.service import create_app
@@ -218,7 +219,10 @@ def test_a_few_marked_batches_of_another_product_hide_no_fault_of_the_first(tmp_
     )
     for one in (one for one in found if one["kind"] == "anomalous_batch"):
         serving(folder).post(f"/live/review/findings/{one['id']}/normal")
-    learned = mm2nn.learn(folder)
+    before, learned = BatchModel.read(folder), mm2nn.learn(folder)
     assert learned.is_current and list(learned.summary["peer_groups"].values()) == [20, 6]
+    after = BatchModel.read(folder)
+    assert after.detector.limits == pytest.approx(before.detector.limits)
+    assert after.norms.tails == pytest.approx(before.norms.tails)
     flagged = [mm2nn.score(folder, batches(2, 20, hotter)).anomalous.mean() for hotter in (0, 10, 30)]
     assert flagged == pytest.approx([0, 1, 0], abs=0.1)

@@ -16,8 +16,8 @@ def tell_harms(earlier: Sequence[Contest], later: Sequence[Contest], margin: flo
         was, now = usual_error(one), one.figures[1]
         if _is_beyond(one, was, HARMED, margin) or (unfit and now > MUCH_WORSE * was and one.loses()):
             yield (
-                f"On the earlier data, {one.measure} rises from {one.describe(was)} to {one.describe(now)}, so "
-                "one model does not fit both."
+                f"On the earlier data, {one.measure} rises from its usual {one.describe(was)} to {one.describe(now)}, "
+                "so one model does not fit both."
             )
     for one in later:
         if not one.target or len(one.now) < FEWEST_ROWS:

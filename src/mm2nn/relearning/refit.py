@@ -116,7 +116,7 @@ class Refit:
             )
         if slips:
             lines += [*slips, MEND, *[f"{EVEN_SO} {fault}."] * (not is_sound)]
-        lines += [*(harms or remarks), *far[:MOST_NEWS]]
+        lines += [*(harms or remarks * (not slips)), *far[:MOST_NEWS]]
         lines += self.summary.analysis.tell_changes(self.summary, made.summary) if learning.accepted else []
         if is_sound and slips:
             lines.append(IF_RIGHT.format(number))
@@ -134,6 +134,7 @@ class Refit:
             was, now = alarms
             learning.accepted = now < was or not now
             lines.append(f"On what was marked as normal, the number of alarms is {now:,}, against {was:,} before.")
+            lines += ["It has learned those very samples, so others like them may alarm more often."] * (now < was)
             lines += ["What is rare still counts as odd. Mark more that are alike, and learn again."] * (2 * now > was)
         lines += [ONLY_AS_NAMED] * bool(remedies)
         if not learning.accepted:

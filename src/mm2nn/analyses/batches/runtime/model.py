@@ -38,6 +38,7 @@ class Clusters:
     components: Numbers
     centres: Numbers
     has_peers: Indices  # the clusters that are peer groups, where none are declared
+    unmarked: "Clusters | None" = None  # tells the first clusters apart, as it did before any batch was marked
 
     def scaled(self, values: Numbers) -> Numbers:
         scaled: Numbers = np.nan_to_num((values.clip(self.low, self.high) - self.mean) / self.scale, copy=False)
@@ -47,7 +48,11 @@ class Clusters:
         """Batches × clusters, over the features that each batch has."""
         centres, scaled = self.centres @ self.components, self.scaled(values)
         distances: Numbers = ~np.isnan(values) @ (centres**2).T - 2 * scaled @ centres.T
-        return distances
+        if not self.unmarked:
+            return distances
+        finer = self.unmarked.distances(values)
+        padded = np.pad(finer, ((0, 0), (0, len(centres) - finer.shape[1])), constant_values=np.inf)
+        return np.where(distances.argmin(axis=1, keepdims=True) < finer.shape[1], padded, distances)
 
 
 @dataclass(frozen=True, eq=False)

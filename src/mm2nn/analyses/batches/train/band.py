@@ -87,7 +87,7 @@ def _band(series: Array, batches: BatchFeatures, alignment: Alignment, floors: N
     found, lengths = found.reshape(len(series), len(spans), -1), spans[:, 1] - spans[:, 0]
     tails = np.ones(found.shape[1:])
     for own in (lengths == length for length in np.unique(lengths)):
-        tails[own] = _tails(found[:, own])
+        tails[own] = _tails(found[batches.calibrating][:, own])
     return GoldenBand(replace(norms, tails=tails.ravel()), alignment), found / tails
 
 
@@ -102,7 +102,7 @@ def feature_tails(batches: BatchFeatures) -> Numbers:
     series, layout = batches.series, batches.layout
     floors = _floors(series, batches, "stretched")[:, : series[0].size]
     found = norms_of(series.reshape(len(series), -1).astype(float), batches.groups, floors)[1]
-    tails = dict(zip(layout.sensors, _tails(found.reshape(series.shape)), strict=True))
+    tails = dict(zip(layout.sensors, _tails(found.reshape(series.shape)[batches.calibrating]), strict=True))
     powers = dict.fromkeys(STATISTICS, 1.0) | dict.fromkeys(SET_BY_ONE, FARTHER) | {"mean": 0}
     return np.array([tails.get(one.sensor, 1) ** powers.get(one.statistic, 0) for one in layout.features])
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage
 from sklearn.utils.extmath import randomized_svd
 
+from mm2nn.analyses.batches.runtime.detectors import FEWEST_CALIBRATING
 from mm2nn.analyses.batches.runtime.model import Clusters
 from mm2nn.analyses.batches.train.norms import FEWEST_TO_CENTRE
 from mm2nn.ir.columns import Array, Indices, Mask, Numbers
@@ -18,7 +19,21 @@ WARPED_POINTS = 60
 
 
 def cluster_batches(values: Numbers, is_marked: Mask, seed: int) -> tuple[Clusters, Indices, Numbers]:
-    """The most clusters that all lie clearly apart, largest first; each batch's cluster; and its components."""
+    """The clusters, each batch's cluster, and its components. Marked batches may add clusters, and change none."""
+    clusters, points = _k_means(values, seed)
+    if is_marked.any() and (~is_marked).sum() >= FEWEST_CALIBRATING:
+        unmarked, labels = _k_means(values[~is_marked], seed)[0], clusters.distances(values).argmin(axis=1)
+        marks = np.bincount(labels, is_marked)
+        added = np.flatnonzero((marks >= FEWEST_TO_CENTRE) & (2 * marks > np.bincount(labels)))
+        members = np.eye(len(unmarked.centres))[unmarked.distances(values[~is_marked]).argmin(axis=1)].T
+        centres = members @ points[~is_marked] / members.sum(axis=1, keepdims=True).clip(min=1)
+        clusters = replace(clusters, centres=np.vstack([centres, clusters.centres[added]]), unmarked=unmarked)
+    labels = clusters.distances(values).argmin(axis=1)
+    return replace(clusters, has_peers=_ordinary(labels, is_marked)), labels, points
+
+
+def _k_means(values: Numbers, seed: int) -> tuple[Clusters, Numbers]:
+    """The most clusters that all lie clearly apart, largest first; and each batch's components."""
     with warnings.catch_warnings(action="ignore"):
         low, high = np.nan_to_num(np.nanquantile(values[:: len(values) // 2_000 + 1], [0.03, 0.97], axis=0))
         mean, scale = (np.nan_to_num(of(values.clip(low, high), axis=0)) for of in (np.nanmean, np.nanstd))
@@ -31,9 +46,7 @@ def cluster_batches(values: Numbers, is_marked: Mask, seed: int) -> tuple[Cluste
     components = randomized_svd(scaled, count, random_state=seed)[2]
     points = scaled @ components.T
     centres = separate_clusters(points, min(MOST_CLUSTERS, len(values) // 5), seed)
-    clusters = replace(clusters, components=components, centres=centres)
-    labels = clusters.distances(values).argmin(axis=1)
-    return replace(clusters, has_peers=_ordinary(labels, is_marked)), labels, points
+    return replace(clusters, components=components, centres=centres), points
 
 
 def _ordinary(labels: Indices, is_marked: Mask) -> Indices:
