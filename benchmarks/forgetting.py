@@ -123,7 +123,7 @@ def cnn(bosch, seeds):
     lessons, tests = bosch.split(bosch.machines == "M03")
     contexts = {name: bosch.context(name, places) for name, places in lessons.items()}
     entries, starts, found = [Entry(name, name, one, "", {}, None, "") for name, one in contexts.items()], [], []
-    for seed in range(seeds or 3):
+    for seed in range(seeds or 12):
         asked = ClassifySettings("cnn", seed=seed, trials=1)
         built = {name: bosch.built(places, asked) for name, places in lessons.items()}
         for new in OPERATIONS:
@@ -152,7 +152,7 @@ def main():
     parts = {"dense": dense, "cnn": cnn}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds bosch-cnc-partial")
-    parser.add_argument("--seeds", type=int, help="30 for dense and 3 for cnn, unless given")
+    parser.add_argument("--seeds", type=int, help="30 for dense and 12 for cnn, unless given")
     parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
     bosch = Bosch.read(options.data)

@@ -142,12 +142,28 @@ def test_an_alarms_sequels_end_its_whole_incident(tmp_path, incident, count):
     assert replay(learned(tmp_path, log(CYCLE * 40), "\n".join(lines), process), table) == []
 
 
-def test_a_fault_that_hides_in_an_incident_is_no_sequel(press):
+@pytest.mark.parametrize("watts", [2_000, 0])
+@pytest.mark.parametrize("rounds_before", [0, 1])
+def test_a_fault_that_hides_in_an_incident_is_no_sequel(press, watts, rounds_before):
     heavier, sequels = changed(power=1.3), []
-    table = log([*CYCLE * 2, *heavier, heavier[0], (20, 3, 2_000), *heavier[2:], *CYCLE], seed=2)
-    (found,) = replay(press, table, sequels=sequels)
-    assert {line.split()[5] for line in sequels} == {found.details["signal"]}
-    assert len(sequels) == 3 and max(float(line.split()[-1]) for line in sequels) < 800
+    faulty = [*heavier[:2], (30, 1, watts), heavier[3]]
+    (found,) = replay(press, log([*CYCLE * 2, *heavier * rounds_before, *faulty, *CYCLE], seed=2), sequels=sequels)
+    assert {tuple(line.split()[5:7]) for line in sequels} == {(found.details["signal"], "up")}
+    assert len(sequels) == 2 + rounds_before and max(float(line.split()[-1]) for line in sequels) < 800
+
+
+@pytest.mark.parametrize(("marked", "other"), [(1.5, 0.6), (0.6, 1.3)])
+def test_a_remedy_moves_only_the_limit_that_was_passed(tmp_path, marked, other):
+    def ramped(gain, cycles=3, seed=1):
+        table = log(CYCLE * cycles, seed)
+        ramp = (0.3 + table.groupby(table.step.diff().ne(0).cumsum()).cumcount() / 10).clip(upper=1)
+        gains = np.where((table.step == 20) & (ramp == 1) & table.t.between(8, 16), gain, 1)
+        return table.assign(down=table.power * ramp.where(table.step == 20, 1) * gains)
+
+    process = "process Press { state step  signal down }"
+    (found,) = replay(learned(tmp_path, ramped(1, 40, 0), process=process), ramped(marked))
+    result = learned(tmp_path, ramped(1, 40, 0), found.remedy, process)
+    assert [len(replay(result, ramped(gain))) for gain in (1, marked, other)] == [0, 0, 1]
 
 
 def test_a_log_with_the_newest_row_first_is_learned_alike_and_refused_in_a_replay(press, tmp_path):

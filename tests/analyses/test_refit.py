@@ -243,6 +243,8 @@ def test_allow_lines_whose_ranges_overlap_become_one():
         *("allow s with p in -1e+03 .. 9", "allow s with p in 10 .. 12", "allow s -> t"),
         *("allow s for 1 .. 5 s", "allow t with p in 3 .. 9"),
     )
+    lines = [f"allow s with p {way} to {end}" for way in ("up", "down") for end in (9, 10, -2)]
+    assert merge_remedies(lines) == ("allow s with p up to 10", "allow s with p down to -2")
 
 
 def test_a_rollback_is_advised_only_where_the_slip_is_all_that_bars_a_version(sound):

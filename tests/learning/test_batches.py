@@ -99,14 +99,16 @@ def test_one_cloud_is_one_cluster_and_a_recurring_fault_is_no_peer_group():
     assert cluster_batches(values, is_marked, 0)[0].has_peers.tolist() == [0, 1]
 
 
-def test_marked_batches_of_a_far_product_leave_two_near_ones_as_they_were():
+def test_marked_batches_of_a_far_product_leave_the_near_ones_as_they_were():
     random = np.random.default_rng(6)
     old, new = (random.normal(size=(60, 30)) + 3 * (np.arange(60) % 2)[:, None] * (np.arange(30) < 8) for _ in "12")
     before, labels, _ = cluster_batches(old, np.zeros(60, bool), 0)
     far = random.normal(40, 9, (12, 30))
     after, placed, _ = cluster_batches(np.vstack([old, far[:6]]), np.arange(66) >= 60, 0)
-    assert (placed.tolist(), after.has_peers.tolist()) == ([*labels, *[2] * 6], [0, 1, 2])
-    assert after.distances(np.vstack([new, far])).argmin(1).tolist() == [*before.distances(new).argmin(1), *[2] * 12]
+    added = labels.max() + 1
+    assert (placed.tolist(), after.has_peers.tolist()) == ([*labels, *[added] * 6], [*before.has_peers, added])
+    expected = [*before.distances(new).argmin(axis=1), *[added] * 12]
+    assert after.distances(np.vstack([new, far])).argmin(axis=1).tolist() == expected
 
 
 @pytest.mark.parametrize("detector", ["limits", "pca", "forest"])

@@ -71,7 +71,8 @@ def test_a_marked_transition_no_longer_alarms_and_a_reopened_one_does(tmp_path):
     assert mm2nn.gather_feedback(folder).health.unlearned == 0  # the journal's marks were another model's
 
 
-def test_a_mark_covers_the_rest_of_an_incident_that_is_still_going_on(tmp_path):
+@pytest.mark.parametrize(("is_marked_at_once", "lines", "alarms"), [(False, 3, 0), (True, 1, 1)])
+def test_a_mark_covers_its_incident_as_far_as_that_has_come(tmp_path, is_marked_at_once, lines, alarms):
     def log(seed, load, cycles):
         table = recordings.press(seed, cycles=cycles)
         return table.assign(power=load * table.step * np.random.default_rng(seed).normal(100, 2, len(table)))
@@ -81,14 +82,16 @@ def test_a_mark_covers_the_rest_of_an_incident_that_is_still_going_on(tmp_path):
     heavy.loc[len(heavy) - 3 :, "step"], client = 9, serving(folder)
     heavy[:25].to_csv(path := tmp_path / "log.csv", index=False)
     with closing(mm2nn.monitor(folder, path, follow=True)) as findings:
-        first = next(findings)
-        client.post(f"/live/watch/findings/{first['id']}/normal")
+        mark = f"/live/watch/findings/{next(findings)['id']}/normal"
+        if is_marked_at_once:
+            client.post(mark)
         heavy[25:].to_csv(path, mode="a", header=False, index=False)
         assert next(findings)["kind"] == "unknown_state"
-    assert client.get("/live/watch/present").text.count(" with power in ") == 3
+    assert client.get("/live/watch/present").text.count(" with power up to ") == lines
+    client.post(mark)
     assert client.get("/feedback/watch").json()["unlearned"] == 1
     assert mm2nn.learn(folder).is_current
-    assert [len(list(mm2nn.monitor(folder, log(2, load, 4)))) for load in (1, 1.3, 2)] == [0, 0, 1]
+    assert [len(list(mm2nn.monitor(folder, log(2, load, 4)))) for load in (1, 1.3, 2)] == [0, alarms, 1]
 
 
 def test_a_marked_episode_is_learned_however_short_and_another_fault_still_alarms(tmp_path):

@@ -110,8 +110,8 @@ class Journal:
 
     def commit(
         self, source: str, lines: Findings, sequels: Findings, reached: ResumePoint, present: SourceStatus
-    ) -> set[int]:
-        """All or nothing. Returns the findings that were marked as normal, and now have further remedies."""
+    ) -> None:
+        """All or nothing."""
         found = [(source, line["kind"], encode_line(line).decode()) for line in lines]
         with self.database as database:
             database.execute(
@@ -119,15 +119,17 @@ class Journal:
                 [source, json.dumps(vars(reached)), json.dumps(vars(present)), time()],
             )
             database.executemany("INSERT INTO findings (source, kind, line) VALUES (?, ?, ?)", found)
-            return {number for one in sequels for number, mark in self._amend(source, one) if mark == "normal"}
+            for one in sequels:
+                self._amend(source, one)
 
-    def _amend(self, source: str, sequel: Mapping[str, Any]) -> Iterator[tuple[int, Mark]]:
+    def _amend(self, source: str, sequel: Mapping[str, Any]) -> None:
+        """A mark is for what had happened by then, so a marked finding gets no further remedy."""
         query = """SELECT id, mark, line FROM findings WHERE source = ? AND json_extract(line, '$.time') = ?
             AND json_extract(line, '$.message') = ? ORDER BY id DESC LIMIT 1"""
-        for number, mark, text in self.database.execute(query, [source, sequel["time"], sequel["message"]]).fetchall():
-            (line := json.loads(text)).setdefault(SEQUELS, []).append(sequel["remedy"])
-            self.database.execute("UPDATE findings SET line = ? WHERE id = ?", [encode_line(line).decode(), number])
-            yield number, mark
+        found = self.database.execute(query, [source, sequel["time"], sequel["message"]]).fetchone()
+        if found and found[1] != "normal":
+            (line := json.loads(found[2])).setdefault(SEQUELS, []).append(sequel["remedy"])
+            self.database.execute("UPDATE findings SET line = ? WHERE id = ?", [encode_line(line).decode(), found[0]])
 
     def unprinted(self, source: str) -> Iterator[dict[str, Any]]:
         """A finding counts as printed once the next is asked for."""

@@ -1,8 +1,6 @@
 """A finding that is marked as normal is feedback, which `learn` uses."""
 
 import json
-import logging
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +11,6 @@ from mm2nn.feedback.store import NORMAL, FeedbackRow
 from mm2nn.live import journal
 from mm2nn.results.summary import Summary
 from mm2nn.scoring.watcher import remedies_of
-
-log = logging.getLogger(__name__)
 
 
 def pass_on_marks(folder: Path, number: int | None = None) -> None:
@@ -31,15 +27,6 @@ def pass_on_marks(folder: Path, number: int | None = None) -> None:
         if found:
             _store(folder, [(json.loads(line), mark) for _, line, mark in found])
             database.executemany("INSERT OR IGNORE INTO passed_on VALUES (?)", [one[:1] for one in found])
-
-
-def extend_marks(folder: Path, numbers: Iterable[int]) -> None:
-    """For alarms that were marked while their incidents went on. It never stops a monitor."""
-    try:
-        for number in numbers:
-            pass_on_marks(folder, number)
-    except feedback.StoreError as error:
-        log.warning("the rest of a marked incident is not kept for feedback: %s", error)
 
 
 def _store(folder: Path, marked: list[tuple[dict[str, Any], str]]) -> None:

@@ -20,7 +20,6 @@ from mm2nn.feedback.clips import Clipper
 from mm2nn.live import journal
 from mm2nn.live.arrivals import LONGEST_DELAY, Arrival, Position, Source
 from mm2nn.live.broker import SPARKPLUG, is_mqtt, topic_of
-from mm2nn.live.marks import extend_marks
 from mm2nn.live.publishing import Publisher, published_topics
 from mm2nn.results.folder import SUMMARY, encode_summary, kind_of
 from mm2nn.scoring.feeder import Feeder, Line
@@ -199,7 +198,7 @@ def _watch_until_rebuilt(
             if due or lines or arrival.samples or arrival.ends or saved.position != committed:
                 reached = journal.ResumePoint(model, feeder.watcher.get_state(), feeder.memory, saved.position)
                 present = journal.SourceStatus(feeder.watcher.status(), feeder.tally.counts, trouble)
-                extend_marks(folder, book.commit(source, lines, feeder.take_sequels(), reached, present))
+                book.commit(source, lines, feeder.take_sequels(), reached, present)
                 committed = dict(saved.position)
             if lines:
                 yield from book.unprinted(source)

@@ -29,6 +29,7 @@ from mm2nn.scoring.watcher import open_watcher
 
 GONE, OUTDATED = "its samples were not kept", "it was read with other columns or units"
 WITH_RANGE = re.compile(r"(?P<start>.* (?:in|for) )(?P<low>[-+.e\d]+) \.\. (?P<high>[-+.e\d]+)(?P<end>(?: s)?)")
+WITH_REACH = re.compile(r"(?P<start>.* (?P<way>up|down) to )(?P<end>[-+.e\d]+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,17 +72,20 @@ def load_lessons(folder: Path, summary: Summary, old: Dataset, after: int, lates
 
 
 def merge_remedies(lines: Iterable[str]) -> tuple[str, ...]:
-    """Lines that differ only in ranges that overlap become one."""
-    ranges = defaultdict[tuple[str, str], list[tuple[str, str]]](list)
+    """Lines that differ only in ranges that overlap, or in how far they reach, become one."""
+    ranges, reaches = defaultdict[tuple[str, str], list[tuple[str, str]]](list), dict[str, str]()
     for line in lines:
         if parts := WITH_RANGE.fullmatch(line):
             ranges[parts["start"], parts["end"]].append((parts["low"], parts["high"]))
+        elif parts := WITH_REACH.fullmatch(line):
+            ends = parts["end"], reaches.get(parts["start"], parts["end"])
+            reaches[parts["start"]] = (max if parts["way"] == "up" else min)(ends, key=float)
         else:
             ranges[line, ""] = []
     merged = list[str]()
     for (start, end), own in ranges.items():
         merged += [f"{start}{low} .. {high}{end}" for low, high in _union(own)] or [start]
-    return tuple(merged)
+    return (*merged, *(start + end for start, end in reaches.items()))
 
 
 def _union(spans: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -14,7 +14,7 @@ S = TypeVar("S", bound=State)
 class ExpertRule:
     """One line of the model that declares a state, a transition, a time or a signal's range normal."""
 
-    kind: Literal["accepting", "state", "transition", "time", "signal"]
+    kind: Literal["accepting", "state", "transition", "time", "signal", "reach"]
     conditions: tuple[Expression, ...]  # on the state; for a transition, on its source and its target
     span: Span = (0.0, NO_LIMIT)
     signal: str = ""
@@ -32,10 +32,13 @@ def apply_expert_rules(automaton: Automaton, rules: Sequence[ExpertRule]) -> Aut
     labels = [state.label for state in automaton.places]
 
     def overlay(state: S) -> S:
-        said, bands = timed[state.label], _about(machine, state.label, rules, "signal")
+        def widened(span: Span, kind: str, signal: str) -> Span:
+            return _widen(span, _about(machine, state.label, [one for one in rules if one.signal == signal], kind))
+
+        said, names = timed[state.label], (one.name for one in machine.signals)
         courses = (
-            replace(course, allowed=_widen(course.allowed, [rule for rule in bands if rule.signal == own.name]))
-            for own, course in zip(machine.signals, state.courses, strict=True)
+            replace(one, allowed=widened(one.allowed, "signal", name), reach=widened(one.reach, "reach", name))
+            for name, one in zip(names, state.courses, strict=True)
         )
         accepting, longest = any(rule.kind == "accepting" for rule in said), _widen((0, state.longest), said)[1]
         return replace(state, accepting=accepting, longest=longest, courses=tuple(courses))

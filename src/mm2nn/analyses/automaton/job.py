@@ -36,6 +36,9 @@ def prepare_job(model: CheckedModel, statement: mfg.Automaton, seed: int) -> Aut
             "accepting" if said.accepting else "signal" if said.signal else "time" if said.low is not None else ""
         )
         conditions = tuple(model.trees[one] for one in said.conditions)
+        if said.signal and None in (said.low, said.high):
+            ends = NO_LIMIT if said.low is None else said.low, -NO_LIMIT if said.high is None else said.high
+            return ExpertRule("reach", conditions, ends, said.signal.name)
         span = (0.0, NO_LIMIT) if said.low is None or said.high is None else (said.low, said.high)
         kind = kind or ("state", "transition")[len(conditions) - 1]
         return ExpertRule(kind, conditions, span, said.signal.name if said.signal else "")

@@ -72,15 +72,16 @@ def _check_words(analysis: mfg.Automaton) -> Iterator[ModelFault]:
             message = "this can name only the states of one automaton, and one of its signals"
             yield ModelFault(word, "bad-setting", message)
     ranged = [word for word in analysis.words if word.signal or (word.low, word.high) != (None, None)]
-    for element, low, high in [(one, one.low, one.high) for one in ranged] + [
-        (one, one.low, one.high) for one in analysis.products
-    ]:
-        if low is None or high is None or not -math.inf < low <= high < math.inf:
+    elements: list[mfg.ExpertWord | mfg.Product] = [*ranged, *analysis.products]
+    for element in elements:
+        ends = [end for end in (element.low, element.high) if end is not None]
+        fewest = 1 if getattr(element, "signal", None) else 2
+        if len(ends) < fewest or not -math.inf < ends[0] <= ends[-1] < math.inf:
             yield ModelFault(element, "bad-range", "a range runs from its lower end to its higher")
     if analysis.products and not any(len(states) == 1 for states, _ in found):
         message = "a product is a range of steps, which needs a single state variable"
         yield ModelFault(analysis.products[0], "bad-setting", message)
 
 
-_ALLOWING = dict.fromkeys(["Allow", "AllowTransition", "AllowTime", "AllowSignal"], _add_allowed)
+_ALLOWING = {f"Allow{what}": _add_allowed for what in ("", "Transition", "Time", "Signal", "UpTo", "DownTo")}
 STATEMENT = Statement(_reads, (_check_states, _check_words, check_time), {"Accepting": _add_accepting, **_ALLOWING})

@@ -58,8 +58,9 @@ def smallest_fault(margins: Sequence[Margins], state: int | None = None) -> Smal
 def _headroom(course: Course) -> tuple[float, float]:
     """The usual mean of a visit, and the rise that takes it out of its limits."""
     level = float(np.average(course.means, weights=course.trust))
-    is_excused = course.allowed[0] <= level + course.offset[1]
-    return level, max(course.offset[1], course.allowed[1] - level if is_excused else -NO_LIMIT)
+    rise = max(course.offset[1], course.reach[1] - level)
+    is_excused = course.allowed[0] <= level + rise
+    return level, max(rise, course.allowed[1] - level if is_excused else -NO_LIMIT)
 
 
 def _middle(shares: Numbers, weights: Numbers) -> int | None:

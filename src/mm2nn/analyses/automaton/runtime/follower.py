@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mm2nn.analyses.automaton.runtime.messages import Deviation, FindingWriter
+from mm2nn.analyses.automaton.runtime.messages import Deviation, FindingWriter, Reading
 from mm2nn.analyses.automaton.runtime.model import NO_LIMIT, Automaton, Label, key_of
 from mm2nn.analyses.automaton.runtime.moves import History, MoveFinder
 from mm2nn.analyses.automaton.runtime.sampler import Stretch
@@ -65,12 +65,13 @@ class Follower:
         self._courses = np.tile(
             np.array([0, -NO_LIMIT, NO_LIMIT, 1])[:, None, None, None], (1, signals, len(states) + 1, most)
         )
-        self._bands = np.tile(np.array([-NO_LIMIT, NO_LIMIT] * 2)[:, None, None], (1, signals, len(states) + 1))
+        self._bands = np.tile(np.array([-NO_LIMIT, NO_LIMIT] * 3)[:, None, None], (1, signals, len(states) + 1))
         for place, state in enumerate(states):
             for signal, course in enumerate(state.courses):
-                rows = np.array([course.means, course.lows, course.highs, course.trust or [1] * len(course.means)])
+                lows, highs = np.minimum(course.lows, course.reach[0]), np.maximum(course.highs, course.reach[1])
+                rows = np.array([course.means, lows, highs, course.trust or [1] * len(course.means)])
                 self._courses[:, signal, place] = np.pad(rows, ((0, 0), (0, most - rows.shape[1])), "edge")
-                self._bands[:, signal, place] = *course.offset, *course.allowed
+                self._bands[:, signal, place] = *course.offset, *course.allowed, *course.reach
         self._is_allowed, self.sequels = lru_cache(4096)(self._allows), deque[Finding](maxlen=MOST_SEQUELS)
 
     def feed(self, stretch: Stretch) -> list[Finding]:
@@ -121,7 +122,7 @@ class Follower:
                     if odd
                     else self._tell.stuck(written(row), state, seconds[row] - starts[k])
                 )
-                findings += self._once(number + k, told, is_final=False)
+                findings += self._once(number + k, told, odd.farthest if odd else None, is_final=False)
             if k == len(pairs):
                 break
             time = written(firsts[k + 1])
@@ -129,11 +130,10 @@ class Follower:
                 for told in self._strange(time, names[k], names[k + 1], pairs[k]):
                     findings += self._once(number + k + 1, told)
             elif unfit[k]:
-                findings += self._once(
-                    number + k, self._tell.timing(time, state, names[k + 1], durations[k], tuple(allowed[k]))
-                )
+                told = self._tell.timing(time, state, names[k + 1], durations[k], tuple(allowed[k]))
+                findings += self._once(number + k, told, (float(durations[k]), state.typical))
             for odd in (one for one in odds.get(k, ()) if one is odds[k][0] or self._is_followed(one)):
-                findings += self._once(number + k, self._tell.signal(written(lasts[k]), state, odd))
+                findings += self._once(number + k, self._tell.signal(written(lasts[k]), state, odd), odd.farthest)
 
         last = len(firsts) - 1
         memory.number += last
@@ -156,7 +156,9 @@ class Follower:
         visit, findings = self._memory.visit, []
         if visit and visit.odd:
             state = self._places[self._place_of(visit)]
-            findings = self._once(self._memory.number, self._tell.signal(visit.written, state, visit.odd))
+            findings = self._once(
+                self._memory.number, self._tell.signal(visit.written, state, visit.odd), visit.odd.farthest
+            )
         self._memory = FollowerState()
         return findings
 
@@ -197,18 +199,20 @@ class Follower:
         excused = (self._bands[2][:, state] <= means) & (means <= self._bands[3][:, state])
         odds = {0: {one.signal: one for one in (earlier.odd, *earlier.others)}} if earlier and earlier.odd else {}
         for at, signal in np.argwhere((judged & ~excused & ((means < low) | (means > high))).T).tolist():
-            values = (float(table[signal, at]) for table in (means, low, high))
+            mean, lowest, highest = (float(table[signal, at]) for table in (means, low, high))
             since = float(windows.place[at] * self._widths[state[at]])
-            odd = Deviation(signal, *values, float(seconds[windows.last[at]]), since)  # type: ignore[call-arg]
-            odds.setdefault(int(windows.visit[at]), {}).setdefault(signal, odd)
+            odd = Deviation(signal, mean, lowest, highest, float(seconds[windows.last[at]]), since)
+            own = odds.setdefault(int(windows.visit[at]), {})
+            if odd.second <= (first := own.setdefault(signal, odd)).second + PATIENCE:
+                own[signal] = first.followed_by(odd)
         with np.errstate(all="ignore"):
             seen, usual = sums[:2] / sums[2]
-        least, most, floor, ceiling = self._bands[:, :, states]
-        outside = ((seen < usual + least) | (seen > usual + most)) & ~((floor <= seen) & (seen <= ceiling)) & entered
+        least, most, floor, ceiling, down_to, up_to = self._bands[:, :, states]
+        least, most = np.minimum(usual + least, down_to), np.maximum(usual + most, up_to)
+        outside = ((seen < least) | (seen > most)) & ~((floor <= seen) & (seen <= ceiling)) & entered
         for k, signal in np.argwhere(outside.T[:-1]).tolist():
-            band = (float(usual[signal, k] + end[signal, k]) for end in (least, most))
-            odd = Deviation(signal, float(seen[signal, k]), *band, NO_LIMIT)  # type: ignore[call-arg]
-            odds.setdefault(k, {}).setdefault(signal, odd)
+            mean, lowest, highest = (float(table[signal, k]) for table in (seen, least, most))
+            odds.setdefault(k, {}).setdefault(signal, Deviation(signal, mean, lowest, highest, NO_LIMIT))
         return {k: list(own.values()) for k, own in odds.items()}, sums
 
     def _strange(self, time: str, source: Label, target: Label, pair: tuple[int, int]) -> Iterator[Finding]:
@@ -227,17 +231,19 @@ class Follower:
             for rule in rules
         )
 
-    def _once(self, visit: int, finding: Finding, *, is_final: bool = True) -> list[Finding]:
+    def _once(
+        self, visit: int, finding: Finding, reading: Reading | None = None, *, is_final: bool = True
+    ) -> list[Finding]:
         """An anomaly in the same visit as the last, or soon after it and of its kind, belongs to its incident.
 
-        One that is not final is told anew while its visit lasts, each time with another remedy.
+        One that is not final is told anew while its visit lasts.
         """
         (kind, last), followed = self._memory.incident, self._memory.followed
         is_aftermath = finding.kind == "signal" or finding.kind == kind
         if visit <= last or (is_aftermath and visit - last <= ONE_INCIDENT.get(kind, 0)):
             self._memory.incident = kind, max(visit, last) if finding.kind == kind else last
-            if is_final and followed and (sequel := followed.sequel(visit, finding)):
+            if is_final and followed and (sequel := followed.sequel(visit, finding, reading)):
                 self.sequels.append(sequel)
             return []
-        self._memory.incident, self._memory.followed = (finding.kind, visit), Followed(finding, visit)
+        self._memory.incident, self._memory.followed = (finding.kind, visit), Followed(finding, visit, reading)
         return [finding]

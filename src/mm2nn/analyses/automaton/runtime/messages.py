@@ -1,13 +1,15 @@
 """Findings in words, each with the line that would declare it normal."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from mm2nn.analyses.automaton.runtime.model import Automaton, Label, Move, Span, State, key_of
 from mm2nn.analyses.automaton.runtime.nearest import NearestState
 from mm2nn.common.text import amount, listed
 from mm2nn.scoring.watcher import Finding
 
+Reading: TypeAlias = tuple[float, float]  # what was seen, and what is usual
 LEEWAY = 0.1  # of the value that was seen
 LISTED, MOST_DIGITS = 4, 9
 
@@ -22,6 +24,20 @@ class Deviation:
     high: float
     second: float  # when it was known
     since: float | None = None  # the window's start after entry; none for the mean of a whole visit
+    peak: Reading | None = None  # of the windows that followed, if one lay farther out on the same side
+
+    @property
+    def first(self) -> Reading:
+        return self.seen, (self.low + self.high) / 2
+
+    @property
+    def farthest(self) -> Reading:
+        return self.peak or self.first
+
+    def followed_by(self, later: "Deviation") -> "Deviation":
+        side = 1 if self.seen > self.high else -1
+        is_farther = side * (later.seen - later.first[1]) > 0 and side * (later.seen - self.farthest[0]) > 0
+        return replace(self, peak=later.first) if is_farther else self
 
 
 class FindingWriter:
@@ -76,9 +92,11 @@ class FindingWriter:
         verb = "rises by" if signal.counter else "averages" if odd.since is None else "is"
         seen, usual = _beside(odd.seen, (odd.low, odd.high), unit)
         message = f", {when} state {self._named(state.label)}: {signal.name} {verb} {seen}{_expected(state, usual)}"
-        course, excess = state.courses[odd.signal], odd.seen - (odd.low + odd.high) / 2
-        band = around(odd.seen, *course.means, *(mean + excess for mean in course.means))
-        remedy = f"{self._written(state.label)} with {signal.name} in {band}"
+        course, excess = state.courses[odd.signal], odd.seen - odd.first[1]
+        low, high = _round_ends(odd.farthest[0], *(mean + excess for mean in course.means))
+        remedy = (
+            f"{self._written(state.label)} with {signal.name} {f'up to {high}' if excess > 0 else f'down to {low}'}"
+        )
         details = {"signal": signal.name, "seen": float(f"{odd.seen:.9g}"), "equipment": signal.equipment}
         return self._finding(time, "signal", state.label, message, remedy, **details, **self._move(state))
 
@@ -116,8 +134,14 @@ def _digits_apart(seen: float, *limits: float) -> int:
     return next(enough, MOST_DIGITS)
 
 
-def around(*values: float) -> str:
-    """A range with round ends that holds them with some leeway."""
+def around(usual: float, seen: float) -> str:
+    """A range of times from the usual one to beyond what was seen. It has no leeway on the other side."""
+    (low, high), plain = _round_ends(seen), f"{float(f'{usual:.3g}'):.6g}"
+    return f"{plain} .. {high}" if seen > usual else f"{low} .. {plain}"
+
+
+def _round_ends(*values: float) -> tuple[str, str]:
+    """Of a range that holds them with some leeway."""
     low, high = min(values) - LEEWAY * abs(min(values)), max(values) + LEEWAY * abs(max(values))
     step = 10 ** (math.floor(math.log10(max(abs(low), abs(high)) or 1)) - 2)
-    return f"{math.floor(low / step) * step:.6g} .. {math.ceil(high / step) * step:.6g}"
+    return f"{math.floor(low / step) * step:.6g}", f"{math.ceil(high / step) * step:.6g}"

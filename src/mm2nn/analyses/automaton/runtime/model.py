@@ -72,6 +72,7 @@ class Course:
     offset: Span  # of a whole visit's mean from this course
     allowed: Span = (NO_LIMIT, -NO_LIMIT)  # by the expert
     trust: tuple[float, ...] = ()  # the weight of each window in that mean, if they differ
+    reach: Span = (NO_LIMIT, -NO_LIMIT)  # the expert's `down to` and `up to`, each of which moves one limit
 
 
 @dataclass(frozen=True)

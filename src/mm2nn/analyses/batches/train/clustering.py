@@ -1,6 +1,7 @@
 """Clusters of batches: k-means on their features, and a hierarchy of their curves under dynamic time warping."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from mm2nn.learning.clustering import separate_clusters
 
 MOST_CLUSTERS, MOST_COMPONENTS = 12, 10
 FEWEST_PEERS = 8
+COMPACT = 2.0  # times as far from a kind's centre as its own batches must all others lie
 WARPED_POINTS = 60
 
 
@@ -23,13 +25,24 @@ def cluster_batches(values: Numbers, is_marked: Mask, seed: int) -> tuple[Cluste
     clusters, points = _k_means(values, seed)
     if is_marked.any() and (~is_marked).sum() >= FEWEST_CALIBRATING:
         unmarked, labels = _k_means(values[~is_marked], seed)[0], clusters.distances(values).argmin(axis=1)
-        marks = np.bincount(labels, is_marked)
-        added = np.flatnonzero((marks >= FEWEST_TO_CENTRE) & (2 * marks > np.bincount(labels)))
         members = np.eye(len(unmarked.centres))[unmarked.distances(values[~is_marked]).argmin(axis=1)].T
         centres = members @ points[~is_marked] / members.sum(axis=1, keepdims=True).clip(min=1)
-        clusters = replace(clusters, centres=np.vstack([centres, clusters.centres[added]]), unmarked=unmarked)
+        centres = np.vstack([centres, *_marked_kinds(points, labels, is_marked)])
+        clusters = replace(clusters, centres=centres, unmarked=unmarked)
     labels = clusters.distances(values).argmin(axis=1)
     return replace(clusters, has_peers=_ordinary(labels, is_marked)), labels, points
+
+
+def _marked_kinds(points: Numbers, labels: Indices, is_marked: Mask) -> Iterator[Numbers]:
+    """Their centres. k-means may shatter a kind that varies more than the others, so the splinters are tried as one."""
+    marks = np.bincount(labels, is_marked)
+    is_apart, is_large = 2 * marks > np.bincount(labels), marks >= FEWEST_TO_CENTRE
+    yield from (points[labels == label].mean(axis=0) for label in np.flatnonzero(is_apart & is_large))
+    if len(splinters := points[is_marked & (is_apart & ~is_large)[labels]]) >= FEWEST_TO_CENTRE:
+        centre = splinters.mean(axis=0)
+        own, others = (np.linalg.norm(one - centre, axis=1) for one in (splinters, points[~is_marked]))
+        if COMPACT * own.max() < others.min():
+            yield centre
 
 
 def _k_means(values: Numbers, seed: int) -> tuple[Clusters, Numbers]:
