@@ -163,7 +163,7 @@ def test_a_remedy_moves_only_the_limit_that_was_passed(tmp_path, marked, other):
     process = "process Press { state step  signal down }"
     (found,) = replay(learned(tmp_path, ramped(1, 40, 0), process=process), ramped(marked))
     result = learned(tmp_path, ramped(1, 40, 0), found.remedy, process)
-    assert [len(replay(result, ramped(gain))) for gain in (1, marked, other)] == [0, 0, 1]
+    assert [len(replay(result, ramped(gain))) for gain in (1, marked, other, marked**3)] == [0, 0, 1, 1]
 
 
 def test_a_log_with_the_newest_row_first_is_learned_alike_and_refused_in_a_replay(press, tmp_path):

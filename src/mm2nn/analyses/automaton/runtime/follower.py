@@ -198,13 +198,17 @@ class Follower:
         judged = (windows.weights >= FULL * self._widths[state]) & entered[windows.visit]
         excused = (self._bands[2][:, state] <= means) & (means <= self._bands[3][:, state])
         odds = {0: {one.signal: one for one in (earlier.odd, *earlier.others)}} if earlier and earlier.odd else {}
+        ends = seconds[windows.last]
+
+        def note(visit: int, odd: Deviation, second: float) -> None:
+            own = odds.setdefault(visit, {})
+            if second <= (first := own.setdefault(odd.signal, odd)).second + PATIENCE:  # later, it has been told
+                own[odd.signal] = first.followed_by(odd)
+
         for at, signal in np.argwhere((judged & ~excused & ((means < low) | (means > high))).T).tolist():
             mean, lowest, highest = (float(table[signal, at]) for table in (means, low, high))
             since = float(windows.place[at] * self._widths[state[at]])
-            odd = Deviation(signal, mean, lowest, highest, float(seconds[windows.last[at]]), since)
-            own = odds.setdefault(int(windows.visit[at]), {})
-            if odd.second <= (first := own.setdefault(signal, odd)).second + PATIENCE:
-                own[signal] = first.followed_by(odd)
+            note(int(windows.visit[at]), Deviation(signal, mean, lowest, highest, float(ends[at]), since), ends[at])
         with np.errstate(all="ignore"):
             seen, usual = sums[:2] / sums[2]
         least, most, floor, ceiling, down_to, up_to = self._bands[:, :, states]
@@ -212,7 +216,7 @@ class Follower:
         outside = ((seen < least) | (seen > most)) & ~((floor <= seen) & (seen <= ceiling)) & entered
         for k, signal in np.argwhere(outside.T[:-1]).tolist():
             mean, lowest, highest = (float(table[signal, k]) for table in (seen, least, most))
-            odds.setdefault(k, {}).setdefault(signal, Deviation(signal, mean, lowest, highest, NO_LIMIT))
+            note(k, Deviation(signal, mean, lowest, highest, NO_LIMIT), ends[windows.visit.searchsorted(k + 1) - 1])
         return {k: list(own.values()) for k, own in odds.items()}, sums
 
     def _strange(self, time: str, source: Label, target: Label, pair: tuple[int, int]) -> Iterator[Finding]:

@@ -24,7 +24,7 @@ class Deviation:
     high: float
     second: float  # when it was known
     since: float | None = None  # the window's start after entry; none for the mean of a whole visit
-    peak: Reading | None = None  # of the windows that followed, if one lay farther out on the same side
+    peak: Reading | None = None  # of the later windows and the whole visit, if one lay farther out on the same side
 
     @property
     def first(self) -> Reading:
@@ -92,11 +92,9 @@ class FindingWriter:
         verb = "rises by" if signal.counter else "averages" if odd.since is None else "is"
         seen, usual = _beside(odd.seen, (odd.low, odd.high), unit)
         message = f", {when} state {self._named(state.label)}: {signal.name} {verb} {seen}{_expected(state, usual)}"
-        course, excess = state.courses[odd.signal], odd.seen - odd.first[1]
-        low, high = _round_ends(odd.farthest[0], *(mean + excess for mean in course.means))
-        remedy = (
-            f"{self._written(state.label)} with {signal.name} {f'up to {high}' if excess > 0 else f'down to {low}'}"
-        )
+        low, high = _with_leeway(odd.farthest[0])
+        reach = f"up to {high}" if odd.seen > odd.high else f"down to {low}"
+        remedy = f"{self._written(state.label)} with {signal.name} {reach}"
         details = {"signal": signal.name, "seen": float(f"{odd.seen:.9g}"), "equipment": signal.equipment}
         return self._finding(time, "signal", state.label, message, remedy, **details, **self._move(state))
 
@@ -136,12 +134,12 @@ def _digits_apart(seen: float, *limits: float) -> int:
 
 def around(usual: float, seen: float) -> str:
     """A range of times from the usual one to beyond what was seen. It has no leeway on the other side."""
-    (low, high), plain = _round_ends(seen), f"{float(f'{usual:.3g}'):.6g}"
+    (low, high), plain = _with_leeway(seen), f"{float(f'{usual:.3g}'):.6g}"
     return f"{plain} .. {high}" if seen > usual else f"{low} .. {plain}"
 
 
-def _round_ends(*values: float) -> tuple[str, str]:
-    """Of a range that holds them with some leeway."""
-    low, high = min(values) - LEEWAY * abs(min(values)), max(values) + LEEWAY * abs(max(values))
+def _with_leeway(seen: float) -> tuple[str, str]:
+    """The round ends of a range about it."""
+    low, high = seen - LEEWAY * abs(seen), seen + LEEWAY * abs(seen)
     step = 10 ** (math.floor(math.log10(max(abs(low), abs(high)) or 1)) - 2)
     return f"{math.floor(low / step) * step:.6g}", f"{math.ceil(high / step) * step:.6g}"
