@@ -166,6 +166,21 @@ def test_a_remedy_moves_only_the_limit_that_was_passed(tmp_path, marked, other):
     assert [len(replay(result, ramped(gain))) for gain in (1, marked, other, marked**3)] == [0, 0, 1, 1]
 
 
+@pytest.mark.parametrize(("offset", "gain", "has_sequel"), [(100, 1, False), (0, 1.5, True), (-60, 1, False)])
+def test_a_long_ramp_is_allowed_to_its_end_though_it_alarms_at_its_start(tmp_path, offset, gain, has_sequel):
+    def oven(cycles, seed, offset=0, gain=1):
+        table = log([(1, 3, 100), (2, 60, 200)] * cycles + [(1, 3, 100)], seed)
+        heat = table.power + 0.7 * table.groupby(table.step.diff().ne(0).cumsum()).cumcount()
+        return table.assign(heat=heat.mask(table.step == 2, gain * heat + offset))
+
+    process, table, sequels = "process Oven { state step  signal heat }", oven(1, 1, offset, gain), []
+    result = learned(tmp_path, oven(20, 0), process=process)
+    (found,) = replay(result, table, sequels=sequels)
+    assert float(found.time) < 25 and replay(result, table, range(9, len(table), 50)) == [found]
+    lines = "\n".join([found.remedy, *sequels * has_sequel])
+    assert replay(learned(tmp_path, oven(20, 0), lines, process), table) == []
+
+
 def test_a_log_with_the_newest_row_first_is_learned_alike_and_refused_in_a_replay(press, tmp_path):
     result = learned(tmp_path, log(CYCLE * 40)[::-1], "accepting step == 0  product Cup in 10 .. 30")
     assert result.summary["automata"] == press.summary["automata"]

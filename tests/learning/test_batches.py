@@ -9,8 +9,10 @@ from sklearn.ensemble import IsolationForest
 
 from mm2nn.analyses.batches.report.data_overview import correlate_features
 from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
+from mm2nn.analyses.batches.runtime.norms import Norms
 from mm2nn.analyses.batches.train.clustering import cluster_batches
 from mm2nn.analyses.batches.train.detectors import TREES, load_fit
+from mm2nn.analyses.batches.train.marked import find_kinds
 from mm2nn.analyses.batches.train.norms import fit_norms
 from mm2nn.signals.features import VALUE, BatchFeature, describe_phases
 from mm2nn.signals.runs import Run
@@ -88,27 +90,24 @@ def test_the_stored_forest_scores_as_scikit_learns():
 
 
 def test_one_cloud_is_one_cluster_and_a_recurring_fault_is_no_peer_group():
-    random = np.random.default_rng(3)
+    random, every = np.random.default_rng(3), np.ones(150, bool)
     values = random.normal(size=(150, 1)) + random.normal(size=(150, 30))
-    is_marked = np.zeros(150, bool)
-    assert cluster_batches(values, is_marked, 0)[1].max() == 0
+    assert cluster_batches(values, every, 0)[1].max() == 0
     values[::12, :15] += 12
-    clusters, labels, _ = cluster_batches(values, is_marked, 0)
+    clusters, labels, _ = cluster_batches(values, every, 0)
     assert (labels[::12] > 0).all() and clusters.has_peers.tolist() == [0]
-    is_marked[:48:12] = True
-    assert cluster_batches(values, is_marked, 0)[0].has_peers.tolist() == [0, 1]
 
 
-def test_marked_batches_of_a_far_product_leave_the_near_ones_as_they_were():
-    random = np.random.default_rng(6)
-    old, new = (random.normal(size=(60, 30)) + 3 * (np.arange(60) % 2)[:, None] * (np.arange(30) < 8) for _ in "12")
-    before, labels, _ = cluster_batches(old, np.zeros(60, bool), 0)
-    far = random.normal(40, 9, (12, 30))
-    after, placed, _ = cluster_batches(np.vstack([old, far[:6]]), np.arange(66) >= 60, 0)
-    added = labels.max() + 1
-    assert (placed.tolist(), after.has_peers.tolist()) == ([*labels, *[added] * 6], [*before.has_peers, added])
-    expected = [*before.distances(new).argmin(axis=1), *[added] * 12]
-    assert after.distances(np.vstack([new, far])).argmin(axis=1).tolist() == expected
+def test_marked_batches_are_of_a_kind_if_four_are_odd_in_the_same_way():
+    values, norms = np.random.default_rng(6).normal(size=(24, 200)), Norms(np.zeros((2, 200)), np.ones((2, 200)), None)
+    values[:6, :3] += 9
+    values[6:10, :3] += 60
+    values[10:15] = 40 + 9 * values[10:15]
+    values[15:18, :3] -= 9
+    values[18:, 50:56] += 8 * np.eye(6)
+    groups = (np.arange(24) < 3).astype(int)
+    found = [[one.tolist() for one in find_kinds(values, groups, norms, are_declared=flag)] for flag in (False, True)]
+    assert found == [kinds := [[*range(6)], [*range(6, 10)], [*range(10, 15)]], kinds[1:]]
 
 
 @pytest.mark.parametrize("detector", ["limits", "pca", "forest"])

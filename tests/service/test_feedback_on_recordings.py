@@ -229,3 +229,24 @@ def test_a_few_marked_batches_of_another_product_hide_no_fault_of_the_first(tmp_
     assert after.norms.tails == pytest.approx(before.norms.tails)
     flagged = [mm2nn.score(folder, batches(2, 20, hotter)).anomalous.mean() for hotter in (0, 10, 30)]
     assert flagged == pytest.approx([0, 1, 0], abs=0.1)
+
+
+@pytest.mark.parametrize("settings", ["", "compare by product"])
+def test_marked_batches_that_differ_in_one_sensor_do_not_blind_it(tmp_path, settings):
+    def batches(seed, count, higher):
+        table, random = recordings.reactor(seed, batches=count).assign(product="resin"), np.random.default_rng(seed)
+        return table.assign(**{name: random.normal(higher * (name == "a"), 0.3, len(table)) for name in "abcde"})
+
+    process = "signal temperature  signal a  signal b  signal c  signal d  signal e  parameter product: category"
+    model = f'data "old.csv" {{ time "t"  batch "lot" }} process P {{ {process} }} batches review {{ {settings} }}'
+    folder = mm2nn.build(model, tmp_path / "out", batches(0, 24, 0))[0].folder
+    log = pd.concat([batches(1, 9, 2), batches(2, 3, -5)])
+    found = alarms_on(
+        folder, log, tmp_path / "log.csv", lambda one: (one["kind"], one["batch"]) == ("anomalous_batch", "200")
+    )
+    for one in (one for one in found if one["kind"] == "anomalous_batch"):
+        serving(folder).post(f"/live/review/findings/{one['id']}/normal")
+    learned = mm2nn.learn(folder)
+    assert learned.is_current and learned.summary["anomalies"][0]["batch"] == "200"  # one alone stays odd
+    flagged = [mm2nn.score(folder, batches(3, 10, higher)).anomalous.mean() for higher in (0, 2, -5, -2, 1, 4)]
+    assert flagged == pytest.approx([0, 0, 1, 1, 1, 1], abs=0.1)

@@ -213,7 +213,9 @@ def test_a_monitor_goes_on_from_its_journal(result):
         mm2nn.export("out/health", "python")  # which must not cost the monitor its half-filled window
     with within(60), closing(mm2nn.monitor(f"out/{result}", log, follow=True)) as findings:
         found = list(islice(findings, len(expected["after"])))
-    assert_alike(pd.DataFrame(found), pd.DataFrame(expected["after"]))
+    # Release 0.1 gave a step that was too slow leeway towards too quick as well
+    tightened = {"allow step == 3 for 0.9 .. 2.64 s": "allow step == 3 for 1 .. 2.64 s"}
+    assert_alike(pd.DataFrame(found), pd.DataFrame(expected["after"]).replace({"remedy": tightened}))
 
 
 def test_the_dashboard_shows_the_stored_findings_and_their_marks():

@@ -194,5 +194,6 @@ def load_batches(job: BatchesJob) -> BatchSet:
         series[place] = layout.series(kept[name].pop("resampled"))
     samples = np.array([[kept[name]["samples"].get(phase, 0) for phase in phases] for name in names])
     each = {what: np.array([kept[name][what] for name in names]) for what in ("gaps", "frozen", "flicker", "is_marked")}
+    each["is_marked"] &= (~each["is_marked"]).sum() >= FEWEST_BATCHES  # or else they are what is usual
     timings, intake = timings.reset_index(drop=True), Intake.total(reader.parts)
     return BatchSet(names, layout, values, series, facts, timings, samples, **each, reader=reader, intake=intake)

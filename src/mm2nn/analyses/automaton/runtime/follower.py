@@ -114,7 +114,7 @@ class Follower:
             rows, state = slice(firsts[k], lasts[k] + 1), self._places[places[k]]
             deadline, odd = starts[k] + self._longest[places[k]], None
             if k in odds and odds[k][0].second + PATIENCE < deadline:
-                deadline, odd = odds[k][0].second + PATIENCE, odds[k][0]
+                deadline, odd = odds[k][0].second + PATIENCE, odds[k][0].foreseen_in(state)
             if seconds[lasts[k]] > deadline:
                 row = firsts[k] + int(np.searchsorted(seconds[rows], deadline, "right"))
                 told = (
@@ -122,7 +122,7 @@ class Follower:
                     if odd
                     else self._tell.stuck(written(row), state, seconds[row] - starts[k])
                 )
-                findings += self._once(number + k, told, odd.farthest if odd else None, is_final=False)
+                findings += self._once(number + k, told, odd.first if odd else None, is_final=False)
             if k == len(pairs):
                 break
             time = written(firsts[k + 1])
@@ -198,17 +198,18 @@ class Follower:
         judged = (windows.weights >= FULL * self._widths[state]) & entered[windows.visit]
         excused = (self._bands[2][:, state] <= means) & (means <= self._bands[3][:, state])
         odds = {0: {one.signal: one for one in (earlier.odd, *earlier.others)}} if earlier and earlier.odd else {}
-        ends = seconds[windows.last]
 
-        def note(visit: int, odd: Deviation, second: float) -> None:
+        def note(visit: int, odd: Deviation) -> None:
             own = odds.setdefault(visit, {})
-            if second <= (first := own.setdefault(odd.signal, odd)).second + PATIENCE:  # later, it has been told
-                own[odd.signal] = first.followed_by(odd)
+            own[odd.signal] = own.get(odd.signal, odd).followed_by(odd)
 
         for at, signal in np.argwhere((judged & ~excused & ((means < low) | (means > high))).T).tolist():
             mean, lowest, highest = (float(table[signal, at]) for table in (means, low, high))
             since = float(windows.place[at] * self._widths[state[at]])
-            note(int(windows.visit[at]), Deviation(signal, mean, lowest, highest, float(ends[at]), since), ends[at])
+            note(
+                int(windows.visit[at]),
+                Deviation(signal, mean, lowest, highest, float(seconds[windows.last[at]]), since),
+            )
         with np.errstate(all="ignore"):
             seen, usual = sums[:2] / sums[2]
         least, most, floor, ceiling, down_to, up_to = self._bands[:, :, states]
@@ -216,7 +217,7 @@ class Follower:
         outside = ((seen < least) | (seen > most)) & ~((floor <= seen) & (seen <= ceiling)) & entered
         for k, signal in np.argwhere(outside.T[:-1]).tolist():
             mean, lowest, highest = (float(table[signal, k]) for table in (seen, least, most))
-            note(k, Deviation(signal, mean, lowest, highest, NO_LIMIT), ends[windows.visit.searchsorted(k + 1) - 1])
+            note(k, Deviation(signal, mean, lowest, highest, NO_LIMIT))
         return {k: list(own.values()) for k, own in odds.items()}, sums
 
     def _strange(self, time: str, source: Label, target: Label, pair: tuple[int, int]) -> Iterator[Finding]:

@@ -34,6 +34,14 @@ class Deviation:
     def farthest(self) -> Reading:
         return self.peak or self.first
 
+    def foreseen_in(self, state: State) -> "Deviation":
+        """With the peak that the rest of its visit leads to, as an offset or as a gain, whichever is milder."""
+        (seen, usual), means = self.first, state.courses[self.signal].means
+        farthest, milder = (max, min) if seen > self.high else (min, max)
+        end = farthest(usual, *means[min(round((self.since or 0) / state.window), len(means) - 1) :])
+        gain = end * seen / usual if seen * usual > 0 and end * usual > 0 else None
+        return replace(self, peak=(milder(end + seen - usual, gain or end + seen - usual), end))
+
     def followed_by(self, later: "Deviation") -> "Deviation":
         side = 1 if self.seen > self.high else -1
         is_farther = side * (later.seen - later.first[1]) > 0 and side * (later.seen - self.farthest[0]) > 0

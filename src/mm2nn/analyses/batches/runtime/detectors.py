@@ -13,7 +13,6 @@ from mm2nn.ir.packed_estimators import PackedForest
 from mm2nn.signals.features import FeatureLayout
 from mm2nn.signals.runs import Run
 
-FEWEST_CALIBRATING = 6
 DETECTORS = {  # for each literal of the meta-model's Detector: its class in runtime/, and what fits it in train/
     "combined": ("combined:CombinedDetector", "combined:fit_combined"),
     "limits": ("detectors:MaxZScoreDetector", "detectors:fit_max_z_score"),
@@ -40,9 +39,7 @@ class BatchFeatures:
     @property
     def calibrating(self) -> Indices:
         """The batches that alarm limits are set by. Marked ones were picked for being odd, and would widen them."""
-        if self.is_marked is None or (~self.is_marked).sum() < FEWEST_CALIBRATING:
-            return np.arange(len(self.groups))
-        return np.flatnonzero(~self.is_marked)
+        return np.arange(len(self.groups)) if self.is_marked is None else np.flatnonzero(~self.is_marked)
 
     @property
     def seconds(self) -> Numbers:

@@ -56,10 +56,12 @@ def judge_batch(
     counts, of_present = statistics == "count", phases == present
 
     def placed(known: Mask) -> tuple[int, int]:
-        distances = model.clusters.distances(np.where(known, values, np.nan)[None])[0]
-        if not model.compare:
-            return int(distances.argmin()), int(distances[model.clusters.has_peers].argmin())
-        return int(distances.argmin()), next(iter(_possible_groups(model, parameters)), NO_PEERS)
+        distances = model.clusters.distances((own := np.where(known, values, np.nan))[None])[0]
+        if model.compare:
+            group = next(iter(_possible_groups(model, parameters)), NO_PEERS)
+        else:
+            group = int(distances[model.clusters.has_peers].argmin())
+        return int(distances.argmin()), model.nearest(own, group)
 
     cluster, group = placed(np.ones(len(values), bool))
     if running is None:
@@ -75,8 +77,8 @@ def judge_batch(
         cluster, group = placed(seen & ~of_present if (seen & ~of_present).any() else statistics == "mean")
         to_recur = phases[counts & (values < norms.centres[group] + 2 * norms.scales[group] - 1)]
         over = seen & ~of_present & ~np.isin(phases, to_recur)
-        if not model.compare:  # the first samples may not yet tell the groups apart
-            groups = [group, *_possible_groups(model, parameters)]
+        if (possible := _possible_groups(model, parameters))[1:]:  # the first samples may not yet tell them apart
+            groups = [group, *possible]
             fitting = (one for one in groups if np.abs(_so_far(model, values, one, over)).max() <= model.limit)
             group = next(fitting, group)
     ended = tuple(phase for phase in layout.phases if over[phases == level_key(phase)].all())
@@ -140,7 +142,8 @@ def _explain_running(model: BatchModel, run: Run, group: int) -> list[Reason]:
 
 def _possible_groups(model: BatchModel, parameters: Mapping[str, Any]) -> list[int]:
     key = level_key(group_name(parameters.get(model.compare)))
-    return [place for place, name in enumerate(model.groups) if not model.compare or level_key(name) == key]
+    named = [place for place, name in enumerate(model.groups) if not model.compare or level_key(name) == key]
+    return named + model.kinds_beside(named[0]) if model.compare and named else named
 
 
 def group_name(value: object) -> str:

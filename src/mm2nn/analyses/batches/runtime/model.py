@@ -38,7 +38,6 @@ class Clusters:
     components: Numbers
     centres: Numbers
     has_peers: Indices  # the clusters that are peer groups, where none are declared
-    unmarked: "Clusters | None" = None  # tells the first clusters apart, as it did before any batch was marked
 
     def scaled(self, values: Numbers) -> Numbers:
         scaled: Numbers = np.nan_to_num((values.clip(self.low, self.high) - self.mean) / self.scale, copy=False)
@@ -48,11 +47,7 @@ class Clusters:
         """Batches × clusters, over the features that each batch has."""
         centres, scaled = self.centres @ self.components, self.scaled(values)
         distances: Numbers = ~np.isnan(values) @ (centres**2).T - 2 * scaled @ centres.T
-        if not self.unmarked:
-            return distances
-        finer = self.unmarked.distances(values)
-        padded = np.pad(finer, ((0, 0), (0, len(centres) - finer.shape[1])), constant_values=np.inf)
-        return np.where(distances.argmin(axis=1, keepdims=True) < finer.shape[1], padded, distances)
+        return distances
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +71,7 @@ class BatchModel:
     detector: Detector
     running: RunningBand | None = None  # a model of format 1 has none, and judges only the built-in features
     peer_samples: tuple[int, ...] = ()  # the median of each group
+    marked_in: tuple[int, ...] = ()  # the last groups are of marked batches: for each, the group that those were odd in
 
     @cached_property
     def judged(self) -> Indices:
@@ -95,6 +91,18 @@ class BatchModel:
     def phases(self) -> Array:
         """The `level_key` of each feature's phase; None for a parameter."""
         return np.array([level_key(one.phase) if one.statistic != VALUE else None for one in self.features])
+
+    def kinds_beside(self, group: int) -> list[int]:
+        """The groups of marked batches that one of this group may belong to instead."""
+        first = len(self.groups) - len(self.marked_in)
+        return [first + place for place, own in enumerate(self.marked_in) if own == group or not self.compare]
+
+    def nearest(self, values: Numbers, group: int) -> int:
+        """This group or a marked kind beside it, over the features that are known."""
+        if not (kinds := self.kinds_beside(group)):
+            return group
+        squares = ((values - self.norms.centres[[group, *kinds]]) / self.norms.scales[group]) ** 2
+        return [group, *kinds][int(squares[:, ~np.isnan(squares).any(axis=0)].sum(axis=1).argmin())]
 
     def is_fragment(self, samples: int, group: int) -> bool:
         return bool(self.peer_samples) and samples < FRAGMENT * self.peer_samples[group]

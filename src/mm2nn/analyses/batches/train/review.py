@@ -1,5 +1,6 @@
 """Puts each batch with its peers, and judges it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,6 +19,7 @@ from mm2nn.analyses.batches.train.band import feature_tails, fit_running_band
 from mm2nn.analyses.batches.train.clustering import cluster_batches
 from mm2nn.analyses.batches.train.combined import sample_groups
 from mm2nn.analyses.batches.train.detectors import fit_max_z_score, load_fit
+from mm2nn.analyses.batches.train.marked import find_kinds
 from mm2nn.analyses.batches.train.norms import FEWEST_TO_CENTRE, by_group, fit_norms, resolutions, steepness
 from mm2nn.common.errors import InputError
 from mm2nn.ir.columns import Indices, Mask, Numbers, level_key
@@ -59,17 +61,22 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
     """Clusters the batches, forms peer groups, and fits the detector."""
     layout, reader = batches.layout, batches.reader
     values, resolution = batches.values, resolutions(layout.sensors, batches.flicker)
-    clusters, labels, components = cluster_batches(values, batches.is_marked, job.seed)
+    clusters, labels, components = cluster_batches(values, ~batches.is_marked, job.seed)
     explained = components.var(axis=0) / (clusters.scaled(values).var(axis=0).sum() or 1)
     if job.compare:
-        names, groups = _declared(job, batches.facts[job.compare])
+        names, groups = _declared(job, batches.facts[job.compare], batches.is_marked)
     else:
         names = [f"cluster {cluster + 1}" for cluster in clusters.has_peers]
         groups = clusters.distances(values)[:, clusters.has_peers].argmin(axis=1)
+    kinds = _marked_kinds(batches, groups, resolution, are_declared=bool(job.compare))
+    marked_in, is_lone = tuple(int(groups[rows[0]]) for rows in kinds), batches.is_marked & (groups != NO_PEERS)
+    for number, (rows, beside) in enumerate(zip(kinds, marked_in, strict=True), 1):
+        groups[rows], is_lone[rows] = len(names), False
+        names.append(f"{names[beside]}, marked {number}" if job.compare else f"marked {number}")
     samples = batches.timing["samples"].to_numpy()
     peer_samples = by_group(samples, groups).astype(int)
     fragments = np.flatnonzero((groups != NO_PEERS) & (samples < FRAGMENT * peer_samples[groups]))
-    peers = groups.copy()
+    peers = np.where(is_lone, NO_PEERS, groups)
     peers[fragments] = NO_PEERS
     least = steepness(batches.series, peers, layout)
     norms, deviations = fit_norms(values, peers, layout.features, resolution, least)
@@ -81,6 +88,9 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
     placed = every if len(judged) == len(groups) else every.only(judged)
     fit, scores = load_fit(job.detector)(placed, job.false_alarms, job.seed), np.full(len(groups), np.nan)
     scores[judged], half = fit.scores / fit.threshold, share_of(job.false_alarms, 2)
+    if len(lone := np.flatnonzero(is_lone)):  # they are judged as new batches are
+        deviations[lone], every = norms.deviations(values[lone], groups[lone]), replace(every, groups=groups)
+        scores[lone] = fit.detector.scores(every.only(lone)) / fit.threshold
     parts = pd.DataFrame(fit.parts or {job.detector: scores[judged]}, judged).reindex(range(len(groups)))
     farthest = fit.farthest or fit_max_z_score(placed, half, job.seed)
     whole = fit.detector.band.alignment if isinstance(fit.detector, CombinedDetector) else None
@@ -106,6 +116,7 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
         detector=fit.detector,
         running=running,
         peer_samples=tuple(peer_samples.tolist()),
+        marked_in=marked_in,
     )
     reasons = [[Reason("", TOO_FEW_PEERS)] if group == NO_PEERS else [] for group in groups]
     odd, half_way = np.flatnonzero(scores > 1), len(groups) // 2
@@ -124,10 +135,22 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
     )
 
 
-def _declared(job: BatchesJob, column: "pd.Series[str]") -> tuple[list[str], Indices]:
+def _marked_kinds(
+    batches: BatchSet, groups: Indices, resolution: Mapping[str, float], *, are_declared: bool
+) -> list[Indices]:
+    if not len(marked := np.flatnonzero(batches.is_marked & (groups != NO_PEERS))):
+        return []
+    peers = np.where(batches.is_marked, NO_PEERS, groups)
+    least = steepness(batches.series, peers, batches.layout)
+    norms = fit_norms(batches.values, peers, batches.layout.features, resolution, least)[0]
+    kinds = find_kinds(batches.values[marked], groups[marked], norms, are_declared=are_declared)
+    return [marked[rows] for rows in kinds]
+
+
+def _declared(job: BatchesJob, column: "pd.Series[str]", is_marked: Mask) -> tuple[list[str], Indices]:
     names = pd.Series([group_name(value) for value in column])
     keys = names.map(level_key)
-    large = (keys != "") & (keys.map(keys.value_counts()) >= FEWEST_TO_CENTRE)
+    large = (keys != "") & (keys.map(keys[~is_marked].value_counts()) >= FEWEST_TO_CENTRE)
     if not large.any():
         raise InputError(
             f"{job.folder}: no {FEWEST_TO_CENTRE} batches share a value of {job.compare_label}; "
