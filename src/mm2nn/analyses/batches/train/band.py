@@ -135,7 +135,9 @@ def _unevenness(batches: BatchFeatures) -> Numbers:
     """The robust standard deviation of each phase's length, as a share of that."""
     with np.errstate(all="ignore"):
         lengths = batches.seconds / by_group(batches.seconds, batches.groups)[batches.groups]
-    return np.asarray(np.nan_to_num(quantile(np.abs(lengths - 1).clip(max=1), 0.68)).clip(max=0.25))
+    return np.asarray(
+        np.nan_to_num(quantile(np.abs(lengths[batches.calibrating] - 1).clip(max=1), 0.68)).clip(max=0.25)
+    )
 
 
 def _alignment(batches: BatchFeatures) -> tuple[Alignment, Aligned]:

@@ -60,7 +60,7 @@ class Review:
 def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
     """Clusters the batches, forms peer groups, and fits the detector."""
     layout, reader = batches.layout, batches.reader
-    values, resolution = batches.values, resolutions(layout.sensors, batches.flicker)
+    values, resolution = batches.values, resolutions(layout.sensors, batches.flicker[~batches.is_marked])
     clusters, labels, components = cluster_batches(values, ~batches.is_marked, job.seed)
     explained = components.var(axis=0) / (clusters.scaled(values).var(axis=0).sum() or 1)
     if job.compare:
