@@ -224,6 +224,7 @@ def test_a_few_marked_batches_of_another_product_hide_no_fault_of_the_first(tmp_
         serving(folder).post(f"/live/review/findings/{one['id']}/normal")
     before, learned = BatchModel.read(folder), mm2nn.learn(folder)
     assert learned.is_current and list(learned.summary["peer_groups"].values()) == [20, 6]
+    assert learned.summary["marked_groups"] == 1
     after = BatchModel.read(folder)
     assert after.detector.limits == pytest.approx(before.detector.limits)
     assert after.norms.tails == pytest.approx(before.norms.tails)

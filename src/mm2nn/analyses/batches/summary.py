@@ -116,6 +116,7 @@ class BatchesSummary(Summary):
     runners_up: list[AnomalousBatch] = []  # near the limit, but within it
     detectors: Table = []
     peer_groups: dict[str, int] = {}
+    marked_groups: int = 0  # how many of those are of batches that were marked as normal
     clusters: Table = []
     phases: Table = []
     sensors: Table = []

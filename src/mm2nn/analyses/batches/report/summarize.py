@@ -47,6 +47,7 @@ def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: 
         explained_variance=review.explained.round(4).tolist(),
         detectors=[{"detector": name, "flags": int((own > 1).sum())} for name, own in review.parts.items()],
         peer_groups={name: int((review.groups == place).sum()) for place, name in enumerate(model.groups)},
+        marked_groups=len(model.marked_in),
         clusters=list(_describe_clusters(review)),
         phases=data_overview.describe_phases(batches, model.units[""]),
         sensors=data_overview.describe_sensors(batches),

@@ -40,12 +40,15 @@ def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str
         f"The grade is that of the check, which {amiss or 'is sound'}. {trust}",
     ]
     sentences += [f"The oddest is {one.batch}: {one.reason.split('; ')[0]}." for one in summary.anomalies[:1]]
+    origin = f"by {job.compare_label or 'clustering'}"
+    if marked := summary.marked_groups:
+        origin = f"{len(summary.peer_groups) - marked:,} {origin}, {marked:,} from your marks"
     figures = [
         KeyFigure(
             "Batches", f"{count:,}", f"{unjudged:,} not judged: too few peers" if unjudged else "all were judged"
         ),
         KeyFigure("Anomalous", f"{odd:,}", f"{flagged}; by chance, {asked}"),
-        KeyFigure("Groups of peers", f"{len(summary.peer_groups):,}", f"by {job.compare_label or 'clustering'}"),
+        KeyFigure("Groups of peers", f"{len(summary.peer_groups):,}", origin),
     ]
     if typical:
         size, shift = amount(typical.deviations, digits=2), amount(typical.shift, typical.unit, 2)
@@ -59,7 +62,7 @@ def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str
 def _remarks(job: BatchesJob, summary: BatchesSummary) -> Iterator[str]:
     if summary.warned_share > 1.3 * summary.flagged_share + 2 * job.false_alarms:
         yield f"While they ran, up to {percent(summary.warned_share)} of these batches would have been warned of."
-    if not job.compare and (kinds := len(summary.peer_groups)) > 1:
+    if not job.compare and (kinds := len(summary.peer_groups) - summary.marked_groups) > 1:
         yield (
             f"The batches are of {kinds} kinds, and each is compared with its own kind. A lasting fault would "
             "pass for a kind too, so name the product or campaign with `compare by` if you can."
