@@ -67,6 +67,21 @@ def test_a_bump_is_placed_and_warned_of_at_its_first_sample_in_its_own_file(tmp_
     assert lines.loc[["batch_astray"], ["batch", "time"]].to_numpy().tolist()[0] == ["1", 31]
 
 
+@pytest.mark.parametrize("count", [11, 12, 20])
+def test_a_rare_product_whose_sensor_jumps_in_steps_has_a_band_of_its_own(tmp_path, count):
+    def stepping(count, seed):
+        table, random = history(count, seed), np.random.default_rng(seed)
+        steps = random.choice([-1, 0, 1], len(table), p=[0.015, 0.97, 0.015])
+        return table.assign(batch=table.batch + 100, load=30 + steps + random.normal(0, 0.005, len(table)))
+
+    usual = history(100, 0)
+    (built,) = mm2nn.build(model(tmp_path, pd.concat([usual, stepping(count, 1)])), tmp_path)
+    assert list(built.summary["peer_groups"].values()) == [100, count]
+    new = stepping(40, 2)
+    assert mm2nn.score(built, new).anomalous.mean() <= 0.1
+    assert mm2nn.score(built, new.assign(heat=new.heat + 3)).anomalous.all()
+
+
 def test_batches_of_unequal_length_are_warped(tmp_path):
     found = review(tmp_path, history(50, 0, (15, 35), bump=[3, 20, 41]))
     assert np.flatnonzero(found.anomalous).tolist() == [3, 20, 41]

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -47,22 +45,41 @@ def test_a_phase_may_recur_and_have_its_own_clock(seconds):
     assert run.values[:, 1].tolist() == [0, 1, 2, 2, 3, 4]
 
 
-def test_a_training_batch_deviates_as_it_would_if_it_were_new():
-    values, features = np.random.default_rng(0).normal(size=(30, 4)), [BatchFeature(name, "", VALUE) for name in "abcd"]
-    groups = np.zeros(30, int)
+def features_of(sensors, phases):
+    return [BatchFeature(str(sensor), str(phase), VALUE) for sensor in range(sensors) for phase in range(phases)]
+
+
+@pytest.mark.parametrize("own", [30, 7])
+def test_a_training_batch_deviates_as_it_would_if_it_were_new(own):
+    values, features = np.random.default_rng(0).normal(size=(30, 8)), features_of(2, 4)
+    groups = (np.arange(30) >= own).astype(int)
     others = fit_norms(values[1:], groups[1:], features, {})[0]
     np.testing.assert_allclose(fit_norms(values, groups, features, {})[1][0], others.deviations(values[0], 0))
 
 
 @pytest.mark.parametrize("size", [4, 12, 60])
 def test_groups_of_any_size_deviate_alike(size):
-    values, features = (
-        np.random.default_rng(0).normal(size=(240, 50)),
-        [BatchFeature(str(k), "", VALUE) for k in range(50)],
-    )
-    groups = np.arange(240) // size
-    deviations = fit_norms(values + 10 * groups[:, None], groups, features, {})[1]
+    values, groups = np.random.default_rng(0).normal(size=(240, 160)), np.arange(240) // size
+    deviations = fit_norms(values + 10 * groups[:, None], groups, features_of(20, 8), {})[1]
     assert (np.abs(deviations) > stats.norm.isf(0.005)).mean() == pytest.approx(0.01, abs=0.003)
+
+
+@pytest.mark.parametrize("size", [4, 8, 11, 12, 24])
+@pytest.mark.parametrize("spread", [0.05, 1, 20])
+def test_a_small_group_is_judged_by_its_own_spread(size, spread):
+    random, groups = np.random.default_rng(size), (np.arange(100 + size) >= 100).astype(int)
+    values = random.normal(size=(len(groups), 160)) * np.where(groups, spread, 1)[:, None]
+    norms, new = fit_norms(values, groups, features_of(20, 8), {})[0], random.normal(size=(200, 160))
+    assert (np.abs(norms.deviations(new * spread, 1)) > 3).mean() < 0.015
+    assert (norms.deviations((new + 20) * spread, 1) > 3).mean() > 0.98
+    assert (np.abs(norms.deviations(new, 0)) > 2).mean() == pytest.approx(0.045, abs=0.01)
+
+
+def test_one_fault_in_a_small_group_does_not_hide_itself_where_nothing_else_varies():
+    values, groups = np.ones((45, 8)), (np.arange(45) >= 40).astype(int)
+    values[-1] = 2
+    norms, deviations = fit_norms(values, groups, features_of(1, 8), {})
+    assert deviations[-1].min() > 6 and norms.deviations(values[-1], 1).min() > 6
 
 
 def test_what_a_third_of_the_batches_share_is_normal():
@@ -106,18 +123,23 @@ def test_marked_batches_are_of_a_kind_if_four_are_odd_in_the_same_way():
     values[15:18, :3] -= 9
     values[18:, 50:56] += 8 * np.eye(6)
     groups = (np.arange(24) < 3).astype(int)
-    found = [[one.tolist() for one in find_kinds(values, groups, norms, are_declared=flag)] for flag in (False, True)]
+    found = [[one.tolist() for one in find_kinds(values, groups, norms, 0, are_declared=one)] for one in (False, True)]
     assert found == [kinds := [[*range(6)], [*range(6, 10)], [*range(10, 15)]], kinds[1:]]
 
 
-@pytest.mark.parametrize("detector", ["limits", "pca", "forest"])
-def test_marked_batches_do_not_widen_the_limit(detector):
-    random = np.random.default_rng(5)
-    usual, is_marked = random.normal(size=(100, 30)), np.arange(140) >= 100
-    both, faint = evidence(np.vstack([usual, random.normal(0, 1.5, (40, 30))])), evidence(2 * usual)
-    fits = (load_fit(detector)(one, 0.01, 0) for one in (both, replace(both, is_marked=is_marked)))
-    unmarked, marked = (np.median(one.detector.scores(faint) / one.threshold) for one in fits)
-    assert marked > 1.05 * unmarked
+@pytest.mark.parametrize("seed", range(5))
+def test_two_marked_products_far_from_the_first_are_two_kinds(seed):
+    values = np.random.default_rng(seed).normal(size=(24, 100))
+    values[:, :10] += np.tile([[300], [200]], (12, 1))
+    norms = Norms(np.zeros((1, 100)), np.ones((1, 100)), None)
+    kinds = find_kinds(values, np.zeros(24, int), norms, 0, are_declared=False)
+    assert [one.tolist() for one in kinds] == [[*range(0, 24, 2)], [*range(1, 24, 2)]]
+
+
+def test_marks_that_are_all_the_same_are_one_kind():
+    norms = Norms(np.zeros((1, 9)), np.ones((1, 9)), None)
+    (kind,) = find_kinds(np.full((8, 9), 20.0), np.zeros(8, int), norms, 0, are_declared=False)
+    assert len(kind) == 8
 
 
 def test_correlations_are_scipys_and_neither_noise_nor_the_product_stands():

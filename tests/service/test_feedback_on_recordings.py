@@ -12,6 +12,7 @@ import mm2nn
 import recordings
 from mm2nn.analyses.batches.runtime.model import BatchModel
 from mm2nn.building.archive import Archive
+from mm2nn.common.serialization import dumps
 from mm2nn.results.summary import Summary
 from mm2nn.service import create_app
 
@@ -224,10 +225,9 @@ def test_a_few_marked_batches_of_another_product_hide_no_fault_of_the_first(tmp_
         serving(folder).post(f"/live/review/findings/{one['id']}/normal")
     before, learned = BatchModel.read(folder), mm2nn.learn(folder)
     assert learned.is_current and list(learned.summary["peer_groups"].values()) == [20, 6]
-    assert learned.summary["marked_groups"] == 1
+    assert list(learned.summary["marked_shifts"]) == ["marked 1"]
     after = BatchModel.read(folder)
-    assert after.detector.limits == pytest.approx(before.detector.limits)
-    assert after.norms.tails == pytest.approx(before.norms.tails)
+    assert dumps([after.norms, after.detector, after.running]) == dumps([before.norms, before.detector, before.running])
     flagged = [mm2nn.score(folder, batches(2, 20, hotter)).anomalous.mean() for hotter in (0, 10, 30)]
     assert flagged == pytest.approx([0, 1, 0], abs=0.1)
 
@@ -249,5 +249,6 @@ def test_marked_batches_that_differ_in_one_sensor_do_not_blind_it(tmp_path, sett
         serving(folder).post(f"/live/review/findings/{one['id']}/normal")
     learned = mm2nn.learn(folder)
     assert learned.is_current and learned.summary["anomalies"][0]["batch"] == "200"  # one alone stays odd
+    assert learned.summary["lone_marks"] == 1
     flagged = [mm2nn.score(folder, batches(3, 10, higher)).anomalous.mean() for higher in (0, 2, -5, -2, 1, 4)]
     assert flagged == pytest.approx([0, 0, 1, 1, 1, 1], abs=0.1)

@@ -130,20 +130,21 @@ class Refit:
         with self._enter(whole) as (made, rival):
             alarms = [int(one.tabulate(marked)["alarm"].sum()) for one in (self._current, rival) if len(marked.table)]
         number, lines = self._number(learning), [f"Its model has a further line: {one}" for one in remedies]
+        was, now = alarms or (0, 0)
+        learned = f"has learned {'only some of ' * (2 * now > was)}what was marked as normal"
         if alarms:
-            was, now = alarms
             learning.accepted = now < was or not now
             lines.append(f"On what was marked as normal, the number of alarms is {now:,}, against {was:,} before.")
             lines += ["It has learned those very samples, so others like them may alarm more often."] * (now < was)
             lines += ["What is rare still counts as odd. Mark more that are alike, and learn again."] * (2 * now > was)
-        lines += [ONLY_AS_NAMED] * bool(remedies)
+        lines += [ONLY_AS_NAMED] * bool(remedies) + self.summary.analysis.tell_changes(self.summary, made.summary)
         if not learning.accepted:
             outcome = "still alarms on what was marked as normal, so it was not made current"
         elif faults := tell_if_poor(made.summary, self.summary):
-            learning.accepted, outcome = False, "has learned what was marked as normal, but was not made current"
+            learning.accepted, outcome = False, f"{learned}, but was not made current"
             lines += [*faults, f"Check the marks. To use it all the same, give `--rollback {number}`."]
         else:
-            outcome = "has learned what was marked as normal, and is current"
+            outcome = f"{learned}, and is current"
         return self._finish(made, whole, number, learning, [f"Version {number} {outcome}.", *lines])
 
     def _number(self, learning: Learning) -> int:

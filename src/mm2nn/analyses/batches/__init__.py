@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from mm2nn.analyses.registry import Analysis
 
 if TYPE_CHECKING:
     from mm2nn.analyses.batches.job import BatchesJob
+    from mm2nn.analyses.batches.summary import BatchesSummary
     from mm2nn.data import Query
+    from mm2nn.results.summary import Summary
 
 
 class BatchesAnalysis(Analysis[Any, "BatchesJob"]):
@@ -27,6 +29,11 @@ class BatchesAnalysis(Analysis[Any, "BatchesJob"]):
 
     def streamed(self, job: BatchesJob) -> tuple[Query, ...]:
         return job.queries
+
+    def tell_changes(self, parent: Summary, made: Summary) -> list[str]:
+        from mm2nn.analyses.batches.report.verdict import tell_marks
+
+        return list(tell_marks(cast("BatchesSummary", made)))
 
 
 ANALYSIS = BatchesAnalysis()

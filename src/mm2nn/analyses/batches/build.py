@@ -57,7 +57,7 @@ def _batch_table(batches: BatchSet, review: Review) -> pd.DataFrame:
             "anomaly_score": review.scores.round(4),
             "anomalous": review.anomalous * 1,
             "reason": list(map(in_words, review.reasons)),
-            "peers": np.array([*review.model.groups, ""])[review.groups],
+            "peers": np.array([*review.names, ""])[review.groups],
             **{f"score_{name}": scores.round(4) for name, scores in review.parts.items()},
         }
     )

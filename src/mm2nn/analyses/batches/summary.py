@@ -116,7 +116,8 @@ class BatchesSummary(Summary):
     runners_up: list[AnomalousBatch] = []  # near the limit, but within it
     detectors: Table = []
     peer_groups: dict[str, int] = {}
-    marked_groups: int = 0  # how many of those are of batches that were marked as normal
+    marked_shifts: dict[str, list[Sensitivity]] = {}  # the smallest, in each group of batches marked as normal
+    lone_marks: int = 0  # the marked batches that are in no such group, and stay anomalous
     clusters: Table = []
     phases: Table = []
     sensors: Table = []

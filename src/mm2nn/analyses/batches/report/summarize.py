@@ -26,6 +26,14 @@ def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: 
     def described(row: int, reasons: list[Reason]) -> AnomalousBatch:
         return AnomalousBatch(batch=batches.names[row], score=round(float(scores[row]), 2), reason=in_words(reasons))
 
+    def shifts(group: int) -> list[Sensitivity]:
+        return [
+            Sensitivity(sensor=name, unit=job.units[name], shift=shift, deviations=shift / scatter)
+            for name, (shift, scatter) in smallest_shifts(batches, review, group).items()
+        ]
+
+    sizes = np.bincount(review.groups[review.groups != NO_PEERS], minlength=len(review.names)).tolist()
+    marked = range(len(model.groups), len(sizes))
     return BatchesSummary(
         **provenance("batches", job.folder, job.seed, job.digest, batches.intake),
         batches=len(scores),
@@ -40,14 +48,12 @@ def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: 
         flagged_share=review.anomalous[review.groups != NO_PEERS].mean(),
         warned_share=review.warned,
         later_alarms=review.later,
-        smallest_shifts=[
-            Sensitivity(sensor=name, unit=job.units[name], shift=shift, deviations=shift / scatter)
-            for name, (shift, scatter) in smallest_shifts(batches, review).items()
-        ],
+        smallest_shifts=shifts(int(np.argmax(sizes[: len(model.groups)]))),
         explained_variance=review.explained.round(4).tolist(),
         detectors=[{"detector": name, "flags": int((own > 1).sum())} for name, own in review.parts.items()],
-        peer_groups={name: int((review.groups == place).sum()) for place, name in enumerate(model.groups)},
-        marked_groups=len(model.marked_in),
+        peer_groups=dict(zip(review.names, sizes, strict=True)),
+        marked_shifts={review.names[group]: shifts(group) for group in marked},
+        lone_marks=int((batches.is_marked & review.anomalous & (review.groups < len(model.groups))).sum()),
         clusters=list(_describe_clusters(review)),
         phases=data_overview.describe_phases(batches, model.units[""]),
         sensors=data_overview.describe_sensors(batches),

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from mm2nn.analyses.batches.job import BatchesJob
-from mm2nn.analyses.batches.summary import BatchesSummary
-from mm2nn.common.text import amount, listed
+from mm2nn.analyses.batches.summary import BatchesSummary, Sensitivity
+from mm2nn.analyses.batches.train.norms import FEWEST_TO_CENTRE
+from mm2nn.common.text import amount, counted, listed
 from mm2nn.reporting.alarms import drifts, grade_alarms, percent
 from mm2nn.reporting.report import Verdict
 from mm2nn.results.sharing import FEWEST_AVERAGED
@@ -15,8 +16,8 @@ ENOUGH = 30  # batches
 
 def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str]) -> Verdict:
     """Grades a review by how often it alarms and what it could see. `of_lab` are the headlines of the lab results."""
-    count, odd, unjudged, shifts = summary.batches, summary.anomalous, summary.too_few_peers, summary.smallest_shifts
-    typical = sorted(shifts, key=lambda one: one.deviations)[(len(shifts) - 1) // 2] if shifts else None
+    count, odd, unjudged = summary.batches, summary.anomalous, summary.too_few_peers
+    typical = _typical(summary.smallest_shifts)
     flagged, asked = percent(summary.flagged_share), percent(job.false_alarms)
     grade, amiss = grade_alarms(summary.flagged_share, job.false_alarms, count - unjudged, 0)
     trust = f"Each batch was judged without itself, and {flagged} were flagged where chance would give {asked}."
@@ -41,7 +42,7 @@ def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str
     ]
     sentences += [f"The oddest is {one.batch}: {one.reason.split('; ')[0]}." for one in summary.anomalies[:1]]
     origin = f"by {job.compare_label or 'clustering'}"
-    if marked := summary.marked_groups:
+    if marked := len(summary.marked_shifts):
         origin = f"{len(summary.peer_groups) - marked:,} {origin}, {marked:,} from your marks"
     figures = [
         KeyFigure(
@@ -51,18 +52,37 @@ def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str
         KeyFigure("Groups of peers", f"{len(summary.peer_groups):,}", origin),
     ]
     if typical:
-        size, shift = amount(typical.deviations, digits=2), amount(typical.shift, typical.unit, 2)
-        sentences.append(
-            f"It would notice a lasting shift only from about {size} standard deviations: {shift} in {typical.sensor}."
-        )
+        size = amount(typical.deviations, digits=2)
+        sentences.append(f"It {_would_notice(typical)}.")
         figures.insert(2, KeyFigure("Smallest shift it would see", size, "standard deviations, typically"))
-    return Verdict(grade, (*sentences, *_remarks(job, summary), *of_lab), figures)
+    return Verdict(grade, (*sentences, *tell_marks(summary), *_remarks(job, summary), *of_lab), figures)
+
+
+def tell_marks(summary: BatchesSummary) -> Iterator[str]:
+    """What has become of the batches that were marked as normal."""
+    for name, shifts in summary.marked_shifts.items():
+        seen = f" There it {_would_notice(typical)}." if (typical := _typical(shifts)) else ""
+        yield f'{summary.peer_groups[name]:,} marked batches are the peer group "{name}".{seen}'
+    if lone := summary.lone_marks:
+        yield (
+            f"{counted(lone, 'marked batch')} {'stays' if lone == 1 else 'stay'} anomalous, since a peer group "
+            f"needs {FEWEST_TO_CENTRE} that are odd in the same way."
+        )
+
+
+def _typical(shifts: Sequence[Sensitivity]) -> Sensitivity | None:
+    return sorted(shifts, key=lambda one: one.deviations)[(len(shifts) - 1) // 2] if shifts else None
+
+
+def _would_notice(least: Sensitivity) -> str:
+    size, shift = amount(least.deviations, digits=2), amount(least.shift, least.unit, 2)
+    return f"would notice a lasting shift only from about {size} standard deviations: {shift} in {least.sensor}"
 
 
 def _remarks(job: BatchesJob, summary: BatchesSummary) -> Iterator[str]:
     if summary.warned_share > 1.3 * summary.flagged_share + 2 * job.false_alarms:
         yield f"While they ran, up to {percent(summary.warned_share)} of these batches would have been warned of."
-    if not job.compare and (kinds := len(summary.peer_groups) - summary.marked_groups) > 1:
+    if not job.compare and (kinds := len(summary.peer_groups) - len(summary.marked_shifts)) > 1:
         yield (
             f"The batches are of {kinds} kinds, and each is compared with its own kind. A lasting fault would "
             "pass for a kind too, so name the product or campaign with `compare by` if you can."

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from mm2nn.ir.columns import Array, Indices, Mask, Numbers
+from mm2nn.ir.columns import Array, Indices, Numbers
 from mm2nn.ir.estimators import LEAF, Forest, Tree
 from mm2nn.ir.packed_estimators import PackedForest
 from mm2nn.signals.features import FeatureLayout
@@ -34,12 +34,6 @@ class BatchFeatures:
     runs: Callable[[], Iterable[tuple[int, Run]]]  # each batch's place and raw samples, in any order
     values: Numbers  # batches × features, in their own units
     resolution: Numbers | float = 0  # of each sensor
-    is_marked: Mask | None = None  # as normal
-
-    @property
-    def calibrating(self) -> Indices:
-        """The batches that alarm limits are set by. Marked ones were picked for being odd, and would widen them."""
-        return np.arange(len(self.groups)) if self.is_marked is None else np.flatnonzero(~self.is_marked)
 
     @property
     def seconds(self) -> Numbers:
@@ -52,7 +46,7 @@ class BatchFeatures:
             return ((places[row], run) for row, run in self.runs() if row in places)
 
         own = {name: getattr(self, name)[rows] for name in ("deviations", "series", "groups", "values")}
-        return replace(self, runs=runs, is_marked=None if self.is_marked is None else self.is_marked[rows], **own)
+        return replace(self, runs=runs, **own)
 
 
 class Detector(Protocol):

@@ -31,6 +31,7 @@ class Judgement:
     ended: tuple[str, ...]  # the phases that are over
     running: bool
     cluster: int  # from 1
+    group: int
     score: float | None  # 1 at the threshold
     reason: str
     silent: tuple[str, ...] = ()  # sensors that its peers have readings of, and it has none
@@ -48,9 +49,18 @@ def judge_batch(
 
     A running one is set against its band too, unless that has just been done.
     """
-    layout, norms = model.layout, model.norms
-    row = layout.row(describe_phases(run, layout.tsfresh), parameters)
-    values = row[model.judged]
+    row = model.layout.row(describe_phases(run, model.layout.tsfresh), parameters)
+    first = _judge(model, run, row, parameters, running, on_band)
+    if not model.marked or not (first.anomalous or (first.running and running is None)):
+        return first
+    second = _judge(model.marked, run, row, parameters, running, on_band)
+    return second if model.marked.is_marked(second.group) and (first.anomalous or not second.anomalous) else first
+
+
+def _judge(
+    model: BatchModel, run: Run, row: Numbers, parameters: Mapping[str, Any], running: bool | None, on_band: bool
+) -> Judgement:
+    layout, norms, values = model.layout, model.norms, row[model.judged]
     phases, statistics = model.phases, model.statistics
     present = max(run.phases, key=lambda phase: run.phases[phase][-1], default="")
     counts, of_present = statistics == "count", phases == present
@@ -83,7 +93,7 @@ def judge_batch(
             group = next(fitting, group)
     ended = tuple(phase for phase in layout.phases if over[phases == level_key(phase)].all())
     if group == NO_PEERS:
-        return Judgement(row, ended, running, cluster + 1, None, TOO_FEW_PEERS)
+        return Judgement(row, ended, running, cluster + 1, group, None, TOO_FEW_PEERS)
 
     deviations = norms.deviations(values, group)
     if is_fragment := not running and model.is_fragment(len(run.seconds), group):
@@ -107,7 +117,7 @@ def judge_batch(
     empty = [np.isnan(column).all() for column in run.values.T]
     silent = tuple(name for name, none in zip(layout.sensors, empty, strict=True) if none and name in expected)
     reasons += [Reason("", f"no readings of {', '.join(silent)}")] if silent else []
-    return Judgement(row, ended, running, cluster + 1, float(score), in_words(reasons), silent, is_fragment)
+    return Judgement(row, ended, running, cluster + 1, group, float(score), in_words(reasons), silent, is_fragment)
 
 
 def judge_fragment(model: BatchModel, values: Numbers, group: int, samples: int) -> tuple[float, list[Reason]]:
@@ -127,10 +137,14 @@ def _so_far(model: BatchModel, values: Numbers, group: int, over: Mask | bool) -
 
 def follow_batch(model: BatchModel, run: Run, parameters: Mapping[str, Any]) -> Numbers:
     """After each sample, the score so far on the running band; on the nearest one, unless its product is known."""
-    band, groups = model.running, _possible_groups(model, parameters)
-    if not band or not groups:
-        return np.zeros(len(run.seconds))
-    return np.asarray(np.min([band.scores(run, group, model.layout) for group in groups], axis=0))
+    scores = [
+        own.running.scores(run, group, model.layout)
+        for own in (model, model.marked)
+        if own and own.running
+        for group in _possible_groups(own, parameters)
+        if own.is_marked(group) == bool(own.marked_in)
+    ]
+    return np.asarray(np.min(scores, axis=0)) if scores else np.zeros(len(run.seconds))
 
 
 def _explain_running(model: BatchModel, run: Run, group: int) -> list[Reason]:

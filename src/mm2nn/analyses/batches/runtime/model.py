@@ -71,7 +71,8 @@ class BatchModel:
     detector: Detector
     running: RunningBand | None = None  # a model of format 1 has none, and judges only the built-in features
     peer_samples: tuple[int, ...] = ()  # the median of each group
-    marked_in: tuple[int, ...] = ()  # the last groups are of marked batches: for each, the group that those were odd in
+    marked: "BatchModel | None" = None  # the same with further groups, which are of batches marked as normal
+    marked_in: tuple[int, ...] = ()  # in that one: for each further group, the group that its batches were odd in
 
     @cached_property
     def judged(self) -> Indices:
@@ -92,17 +93,22 @@ class BatchModel:
         """The `level_key` of each feature's phase; None for a parameter."""
         return np.array([level_key(one.phase) if one.statistic != VALUE else None for one in self.features])
 
+    def is_marked(self, group: int) -> bool:
+        return group >= len(self.groups) - len(self.marked_in)
+
     def kinds_beside(self, group: int) -> list[int]:
         """The groups of marked batches that one of this group may belong to instead."""
         first = len(self.groups) - len(self.marked_in)
         return [first + place for place, own in enumerate(self.marked_in) if own == group or not self.compare]
 
     def nearest(self, values: Numbers, group: int) -> int:
-        """This group or a marked kind beside it, over the features that are known."""
-        if not (kinds := self.kinds_beside(group)):
-            return group
-        squares = ((values - self.norms.centres[[group, *kinds]]) / self.norms.scales[group]) ** 2
-        return [group, *kinds][int(squares[:, ~np.isnan(squares).any(axis=0)].sum(axis=1).argmin())]
+        """This group, or the best fitting of the marked kinds that lie nearer, over the features that are known."""
+
+        def squares(other: int) -> Numbers:
+            return np.asarray(((values - self.norms.centres[other]) / self.norms.scales[group]) ** 2)
+
+        nearer = (kind for kind in self.kinds_beside(group) if np.nansum(squares(kind) - squares(group)) < 0)
+        return min(nearer, key=lambda kind: (self.norms.deviations(values, kind) ** 2).sum(), default=group)
 
     def is_fragment(self, samples: int, group: int) -> bool:
         return bool(self.peer_samples) and samples < FRAGMENT * self.peer_samples[group]

@@ -22,4 +22,5 @@ class Norms:
 
     def deviations(self, values: Numbers, group: int | Indices) -> Numbers:
         found = as_normal((values - self.centres[group]) / self.scales[group], self.freedom[group])
-        return np.asarray((found / self.tails).clip(-self.reach, self.reach))
+        tails = np.broadcast_to(self.tails, self.centres.shape)[group]
+        return np.asarray((found / tails).clip(-self.reach, self.reach))

@@ -9,6 +9,7 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from mm2nn.analyses.batches.runtime.combined import RunningBand
 from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
+from mm2nn.analyses.batches.runtime.norms import Norms
 from mm2nn.analyses.batches.runtime.trajectory import GoldenBand, stretch_means, stretches
 from mm2nn.analyses.batches.runtime.warping import Aligned, Alignment, read_at
 from mm2nn.analyses.batches.train.detectors import farthest_limit
@@ -22,6 +23,7 @@ EARLY_OR_LATE = {"stretched": 0.7, "warped": 0.05, "running": 2.0}  # in standar
 NEAR = 2.0  # standard deviations: readings that lie closer to the usual course hardly move the warp
 LONGEST = 2.0  # standard deviations of a phase's length, for which a running batch is followed beyond the usual one
 FEWEST_TRACKED, AROUND = 20, 5  # points: of a phase, and that the width of the band at a place is taken over
+OUTSIDE = 0.05  # the share of the batches that lie beyond their envelope, on each side
 USUAL = 0.75  # the quantile of the batches' largest deviations that shows a sensor's long tails
 SET_BY_ONE = ("minimum", "maximum", "spread")  # the statistics that a single reading can set
 FARTHER = 2.3  # for Student's t, the excess over a bell curve at a limit is about this power of that at `USUAL`
@@ -61,7 +63,7 @@ def fit_running_band(batches: BatchFeatures, rate: float, whole: Alignment | Non
         floors = _floors(series, batches, "running")
     band, deviations = _band(series, batches, alignment, floors)
     widest, chances = widest_of(deviations)
-    limit = farthest_limit(widest[batches.calibrating], chances, rate)
+    limit = farthest_limit(widest, chances, rate)
     return RunningBand(band, np.nan_to_num(spans), limit), widest > limit
 
 
@@ -78,39 +80,44 @@ def _by_the_clock(batches: BatchFeatures, spans: Numbers) -> Array:
 
 def _band(series: Array, batches: BatchFeatures, alignment: Alignment, floors: Numbers) -> tuple[GoldenBand, Numbers]:
     """A sensor whose batches mostly stray somewhere, as with spikes, gets a wider band for stretches of that length."""
-    layout, groups, spans = (
-        batches.layout,
-        batches.groups,
-        stretches(len(batches.layout.phases), batches.layout.points),
-    )
-    norms, found = norms_of(stretch_means(series, layout), groups, floors)
-    found, lengths = found.reshape(len(series), len(spans), -1), spans[:, 1] - spans[:, 0]
-    tails = np.ones(found.shape[1:])
+    layout, groups = batches.layout, batches.groups
+    lengths = np.diff(stretches(len(layout.phases), layout.points))[:, 0]
+    norms, found = _norms_of_courses(stretch_means(series, layout), groups, floors, series.shape[2])
+    tails = np.ones((len(norms.centres), *found.shape[1:]))
     for own in (lengths == length for length in np.unique(lengths)):
-        tails[own] = _tails(found[batches.calibrating][:, own])
-    return GoldenBand(replace(norms, tails=tails.ravel()), alignment), found / tails
+        tails[:, own] = _tails(found[:, own], groups)[:, None]
+    return GoldenBand(replace(norms, tails=tails.reshape(len(tails), -1)), alignment), found / tails[groups]
 
 
-def _tails(deviations: Numbers) -> Numbers:
-    """Of batches × stretches × sensors: how much farther than a bell curve each sensor strays, even in good batches."""
-    expected = stats.norm.isf((1 - USUAL ** (1 / deviations.shape[1])) / 2)
-    return np.asarray((quantile(np.abs(deviations).max(axis=1), USUAL) / expected).clip(min=1))
+def _norms_of_courses(values: Numbers, groups: Indices, floors: Numbers, sensors: int) -> tuple[Norms, Numbers]:
+    """Of batches × (stretches × sensors), with the deviations as batches × stretches × sensors."""
+    norms, found = norms_of(values, groups, floors, np.arange(values.shape[1]) % sensors)
+    return norms, found.reshape(len(values), -1, sensors)
+
+
+def _tails(deviations: Numbers, groups: Indices) -> Numbers:
+    """Groups × sensors: how much farther than a bell curve each strays, even in good batches.
+
+    A group may be too small to show the tails that all batches have.
+    """
+    expected, widest = stats.norm.isf((1 - USUAL ** (1 / deviations.shape[1])) / 2), np.abs(deviations).max(axis=1)
+    return np.asarray((np.maximum(by_group(widest, groups, USUAL), quantile(widest, USUAL)) / expected).clip(min=1))
 
 
 def feature_tails(batches: BatchFeatures) -> Numbers:
-    """Each feature has the long tails of its sensor's readings, and most so if one of those can set it."""
-    series, layout = batches.series, batches.layout
+    """Groups × features. Each has the long tails of its sensor's readings, and most so if one of those can set it."""
+    series, layout, groups = batches.series, batches.layout, batches.groups
     floors = _floors(series, batches, "stretched")[:, : series[0].size]
-    found = norms_of(series.reshape(len(series), -1).astype(float), batches.groups, floors)[1]
-    tails = dict(zip(layout.sensors, _tails(found.reshape(series.shape)[batches.calibrating]), strict=True))
+    found = _norms_of_courses(series.reshape(len(series), -1).astype(float), groups, floors, series.shape[2])[1]
+    tails, none = dict(zip(layout.sensors, _tails(found, groups).T, strict=True)), np.ones(len(floors))
     powers = dict.fromkeys(STATISTICS, 1.0) | dict.fromkeys(SET_BY_ONE, FARTHER) | {"mean": 0}
-    return np.array([tails.get(one.sensor, 1) ** powers.get(one.statistic, 0) for one in layout.features])
+    return np.column_stack([tails.get(one.sensor, none) ** powers.get(one.statistic, 0) for one in layout.features])
 
 
 def _floors(series: Array, batches: BatchFeatures, way: str) -> Numbers:
     """The least spread of each stretch: a sensor's rounding error, or what a shift in time does to it."""
     points, (starts, stops) = batches.layout.points, stretches(len(batches.layout.phases), batches.layout.points).T
-    low, high = (np.nan_to_num(by_group(series, batches.groups, share)) for share in (0.05, 0.95))
+    low, high = _envelope(series, batches.groups)
     shifts = np.rint(1 + EARLY_OR_LATE[way] * points * _unevenness(batches)).astype(np.intp).repeat(points)
     moves = np.zeros(low.shape)
     for shift in np.unique(shifts):
@@ -124,6 +131,12 @@ def _floors(series: Array, batches: BatchFeatures, way: str) -> Numbers:
     return np.asarray(floors.reshape(len(low), -1))
 
 
+def _envelope(series: Array, groups: Indices) -> tuple[Numbers, Numbers]:
+    """Of each group. No single batch has a part in it, or its spikes would excuse themselves and no later ones."""
+    outside = (1 / (np.bincount(groups) - 1).clip(min=2)).clip(min=OUTSIDE)
+    return np.nan_to_num(by_group(series, groups, outside)), np.nan_to_num(by_group(series, groups, 1 - outside))
+
+
 def _rounding(low: Array, high: Array, batches: BatchFeatures) -> Numbers:
     """Groups × 1 × sensors: differences that mean nothing, in a band from low to high."""
     swings = high.max(axis=1) - low.min(axis=1)
@@ -135,9 +148,7 @@ def _unevenness(batches: BatchFeatures) -> Numbers:
     """The robust standard deviation of each phase's length, as a share of that."""
     with np.errstate(all="ignore"):
         lengths = batches.seconds / by_group(batches.seconds, batches.groups)[batches.groups]
-    return np.asarray(
-        np.nan_to_num(quantile(np.abs(lengths[batches.calibrating] - 1).clip(max=1), 0.68)).clip(max=0.25)
-    )
+    return np.asarray(np.nan_to_num(quantile(np.abs(lengths - 1).clip(max=1), 0.68)).clip(max=0.25))
 
 
 def _alignment(batches: BatchFeatures) -> tuple[Alignment, Aligned]:
@@ -164,7 +175,7 @@ def _tracking(aligned: Array, batches: BatchFeatures, longer: Numbers) -> Alignm
     """For running batches, whose points span so many times the usual length of each phase."""
     whole, points = _warping(aligned, batches), batches.layout.points
     assert whole.references is not None
-    low, high = (np.nan_to_num(by_group(aligned, batches.groups, share)) for share in (0.05, 0.95))
+    low, high = _envelope(aligned, batches.groups)
     span = maximum_filter1d(high, AROUND, 1) - minimum_filter1d(low, AROUND, 1)
     widths = np.maximum(span / SHIFTED, _rounding(low, high, batches)).reshape(whole.references.shape)
     places = ((np.arange(points) + 0.5) * longer[:, None] - 0.5).clip(0, points - 1)[None]

@@ -27,13 +27,12 @@ def fit_combined(batches: BatchFeatures, rate: float, seed: int) -> FittedDetect
     sample, farthest = batches.only(fitted), fit_max_z_score(batches, share, seed)
     band, off = fit_band(sample)
     widest, chances = widest_of(off)
-    usual = widest[sample.calibrating]
-    for_tails = min(excess_of(usual, chances), MOST_EXCESS)  # the sums of squares in a PCA have them too
+    for_tails = min(excess_of(widest, chances), MOST_EXCESS)  # the sums of squares in a PCA have them too
     totals, short, of_totals = fit_totals(sample, share)
-    bounds = np.array([farthest.threshold, for_tails, farthest_limit(usual, chances, share), for_tails, of_totals])
+    bounds = np.array([farthest.threshold, for_tails, farthest_limit(widest, chances, share), for_tails, of_totals])
     plain = np.flatnonzero((farthest.scores[fitted] <= bounds[0]) & (widest <= bounds[2]))
     (of_features, in_features), (of_course, in_course) = (
-        fit_pca(for_pca(deviations), plain, sample.calibrating, share, seed)
+        fit_pca(for_pca(deviations), plain, share, seed)
         for deviations in (batches.deviations[fitted], off[:, : batches.series.shape[1]])
     )
     detector = CombinedDetector(of_features, band, of_course, totals, bounds)

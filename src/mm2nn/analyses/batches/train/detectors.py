@@ -71,21 +71,17 @@ def fit_max_z_score(batches: BatchFeatures, rate: float, seed: int) -> FittedDet
     scores, varying = MaxZScoreDetector().scores(batches), batches.deviations.any(axis=0).sum()
     if batches.layout and batches.layout.tsfresh:
         varying = min(varying, sum(one.is_built_in for one in batches.layout.features))
-    return FittedDetector(MaxZScoreDetector(), scores, farthest_limit(scores[batches.calibrating], varying, rate))
+    return FittedDetector(MaxZScoreDetector(), scores, farthest_limit(scores, varying, rate))
 
 
 def fit_pca_of_features(batches: BatchFeatures, rate: float, seed: int) -> FittedDetector:
     """Of the features. It learns from the batches within the limits, so that faults don't become components."""
     found = fit_max_z_score(batches, 0.01, seed)
     plain = np.random.default_rng(seed).permutation(np.flatnonzero(found.scores <= found.threshold))
-    return FittedDetector(
-        *fit_pca(batches.deviations, np.sort(plain[:MOST_FITTED]), batches.calibrating, rate, seed), 1.0
-    )
+    return FittedDetector(*fit_pca(batches.deviations, np.sort(plain[:MOST_FITTED]), rate, seed), 1.0)
 
 
-def fit_pca(
-    deviations: Numbers, plain: Indices, calibrating: Indices, rate: float, seed: int
-) -> tuple[PcaDetector, Numbers]:
+def fit_pca(deviations: Numbers, plain: Indices, rate: float, seed: int) -> tuple[PcaDetector, Numbers]:
     """Principal component analysis of the `plain` rows, with each row's held-out score."""
     plain = plain if len(plain) >= FOLDS else np.arange(len(deviations))
     count = max(min(MOST_COMPONENTS, len(plain) // 10, deviations.shape[1] // 4), 1)
@@ -98,7 +94,7 @@ def fit_pca(
     parts = cross_predict(
         lambda split: fitted(np.intersect1d(plain, split.train)).parts(deviations[split.test]), splits
     )
-    both = np.array([robust_limit(part, rate / 2) for part in parts[calibrating].T]).clip(min=1e-6)
+    both = np.array([robust_limit(part, rate / 2) for part in parts.T]).clip(min=1e-6)
     # Components lean towards the rows that they were fitted to, whose T² is thus the larger. They may be scored again.
     final = fitted(plain)
     both[0] = max(both[0], robust_limit(final.parts(deviations[plain])[:, 0], rate / 2))
@@ -111,7 +107,7 @@ def fit_isolation_forest(batches: BatchFeatures, rate: float, seed: int) -> Fitt
     scores = cross_predict(
         lambda split: _grow_forest(deviations[split.train], seed).score(deviations[split.test]), splits
     )
-    return FittedDetector(_grow_forest(deviations, seed), scores, robust_limit(scores[batches.calibrating], rate))
+    return FittedDetector(_grow_forest(deviations, seed), scores, robust_limit(scores, rate))
 
 
 def _grow_forest(deviations: Numbers, seed: int) -> IsolationForestDetector:

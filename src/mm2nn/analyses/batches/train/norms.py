@@ -6,16 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from mm2nn.analyses.batches.runtime.norms import NO_PEERS, Norms
-from mm2nn.ir.columns import Array, Indices, Numbers
+from mm2nn.analyses.batches.runtime.norms import Norms
+from mm2nn.analyses.batches.train.spread import MOST_FREEDOM, Spread, moderated
+from mm2nn.ir.columns import Array, Indices, Mask, Numbers
 from mm2nn.signals.deviates import as_normal
 from mm2nn.signals.features import ENDS, STATISTICS, BatchFeature, FeatureLayout
 
 FEWEST_TO_CENTRE, FEWEST_TO_SCALE = 4, 12
-MOST_FREEDOM = 60  # a longer history makes a scale surer, but real tails no shorter than those of this Student's t
+QUARTILE = 0.6745  # of the standard bell curve
 TRIM = 4.0  # robust standard deviations, past which a value has no say
 MOST_TRIMMED = 0.2  # what more of the batches share is a way of working, and no fault
-COLUMNS_AT_ONCE, MOST_RANKED = 256, 500
+COLUMNS_AT_ONCE, MOST_RANKED = 512, 500
 TIMING = 0.25  # of a point of the resampled course
 LEAST_OF_A_SPREAD = 0.02
 ADDED_REACH = 2.5  # tsfresh's many features have long tails, so they count only together
@@ -33,9 +34,10 @@ def members_of(groups: Indices) -> list[Indices]:
     return [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
 
 
-def by_group(values: Array, groups: Indices, share: float = 0.5) -> Numbers:
+def by_group(values: Array, groups: Indices, shares: Numbers | float = 0.5) -> Numbers:
     """That quantile of each peer group."""
-    return np.array([quantile(values[rows[:MOST_RANKED]], share) for rows in members_of(groups)])
+    each = zip(members_of(groups), np.broadcast_to(shares, groups.max() + 1).tolist(), strict=True)
+    return np.array([quantile(values[rows[:MOST_RANKED]], share) for rows, share in each])
 
 
 def resolutions(sensors: Sequence[str], flicker: Numbers) -> dict[str, float]:
@@ -56,51 +58,57 @@ def fit_norms(
 ) -> tuple[Norms, Numbers]:
     """Of these features, as `norms_of` gives them. No scale is below `least`."""
     floors = np.array([_floors(usual, features, resolution) for usual in by_group(values, groups)])
-    norms, deviations = norms_of(values, groups, np.maximum(floors, least))
+    norms, deviations = norms_of(values, groups, np.maximum(floors, least), np.array([one.sensor for one in features]))
     reach = np.array([ADDED_REACH if one.statistic.startswith("tsfresh") else np.inf for one in features])
     return replace(norms, reach=reach), deviations.clip(-reach, reach, out=deviations)
 
 
-def norms_of(values: Numbers, groups: Indices, floors: Numbers) -> tuple[Norms, Numbers]:
-    """Also each batch's deviations from its peers without itself, which are like those of a new batch."""
+def norms_of(values: Numbers, groups: Indices, floors: Numbers, sensors: Array) -> tuple[Norms, Numbers]:
+    """Also each batch's deviations from its peers without itself, which are like those of a new batch.
+
+    `sensors` tells which columns come from the same one.
+    """
     members = members_of(groups)
     tables, deviations = np.empty((3, len(members), values.shape[1])), np.zeros(values.shape)
     with warnings.catch_warnings(action="ignore"):
-        for start in range(0, values.shape[1], COLUMNS_AT_ONCE):
-            part = slice(start, start + COLUMNS_AT_ONCE)
-            tables[:, :, part], deviations[:, part] = _normed(values[:, part], members, floors[:, part])
-    deviations[groups == NO_PEERS] = 0
+        for own in (np.flatnonzero(sensors == sensor) for sensor in np.unique(sensors)):
+            for part in np.array_split(own, len(own) // COLUMNS_AT_ONCE + 1):
+                tables[:, :, part], deviations[:, part] = _normed(values[:, part], members, floors[:, part])
     return Norms(tables[0], tables[1], tables[2]), deviations
 
 
 def _normed(values: Numbers, members: list[Indices], floors: Numbers) -> tuple[Numbers, Numbers]:
-    """A small group has its own centre, and the scale of all groups after centring."""
-    residuals, kept = np.full(values.shape, np.nan), np.zeros(values.shape, bool)
-    for rows in members:
-        residuals[rows] = values[rows] - quantile(values[rows], 0.5)
-    pooled_scale = _robust_scale(residuals)
-    for rows, floor in zip(members, floors, strict=True):
-        scale = _robust_scale(residuals[rows]) if len(rows) >= FEWEST_TO_SCALE else pooled_scale
-        reach = TRIM * (1 + 8 / max(len(rows), FEWEST_TO_SCALE))  # a median of few deviations may be far too small
-        common = 2 * quantile(np.abs(residuals[rows]), 1 - MOST_TRIMMED)
-        kept[rows] = np.abs(residuals[rows]) <= np.fmax(reach * np.fmax(scale, floor), common)
+    """Each group has its own centre, and borrows some of its scale from the others."""
+    kept = _trimmed(values, members, floors)
     counts = np.array([kept[rows].sum(axis=0) for rows in members])
     means = np.array([np.where(kept[rows], values[rows], 0).sum(axis=0) for rows in members]) / counts
     residuals_kept = (np.where(kept[rows], values[rows] - mean, 0) for rows, mean in zip(members, means, strict=True))
-    squares = np.array([(own**2).sum(axis=0) for own in residuals_kept])
-    alone, freedom = counts >= FEWEST_TO_SCALE, (counts - 1.0).clip(min=0)
-    squares, freedom = (np.where(alone, own, own.sum(axis=0)) for own in (squares, freedom))
-    means[(counts < FEWEST_TO_CENTRE - 1) | (freedom < 2)] = np.nan
+    squares, freedom = np.array([(own**2).sum(axis=0) for own in residuals_kept]), (counts - 1.0).clip(min=0)
+    others = Spread(squares.sum(axis=0) - squares, freedom.sum(axis=0) - freedom)
+    whole = moderated(Spread(squares, freedom), others, floors)
+    means[(counts < FEWEST_TO_CENTRE - 1) | (whole.freedom < 2)] = np.nan
     deviations = np.zeros(values.shape)
     for group, rows in enumerate(members):
-        own, off = kept[rows], values[rows] - means[group]
-        others, free = counts[group] - own, freedom[group] - own
-        without = off * counts[group] / others
-        variance = (squares[group] - np.where(own, off * without, 0)).clip(min=0) / free
-        ratios = without / np.fmax(np.sqrt(variance * (1 + 1 / others)), floors[group])
-        deviations[rows] = as_normal(ratios, free.clip(max=MOST_FREEDOM))
-    scales = np.fmax(np.sqrt(squares / freedom * (1 + 1 / counts)), floors)
-    return np.array([means, scales, freedom.clip(max=MOST_FREEDOM)]), deviations
+        own, off, peers = kept[rows], values[rows] - means[group], counts[group] - kept[rows]
+        without = off * counts[group] / peers
+        left = Spread((squares[group] - np.where(own, off * without, 0)).clip(min=0), freedom[group] - own)
+        left = moderated(left, Spread(others.squares[group], others.freedom[group]), floors[group])
+        deviations[rows] = as_normal(without / left.scale(peers, floors[group]), left.freedom.clip(max=MOST_FREEDOM))
+    return np.array([means, whole.scale(counts, floors), whole.freedom.clip(max=MOST_FREEDOM)]), deviations
+
+
+def _trimmed(values: Numbers, members: list[Indices], floors: Numbers) -> Mask:
+    """The values that have a say."""
+    residuals, kept = np.full(values.shape, np.nan), np.zeros(values.shape, bool)
+    for rows in members:
+        residuals[rows] = np.abs(values[rows] - quantile(values[rows], 0.5))
+    pooled = _robust_scale(residuals)
+    for rows, floor in zip(members, floors, strict=True):
+        own = residuals[rows]
+        scale = _robust_scale(own) if len(rows) >= FEWEST_TO_SCALE else np.fmax(pooled, quantile(own, 0.5) / QUARTILE)
+        reach = TRIM * (1 + 8 / max(len(rows), FEWEST_TO_SCALE))  # a median of few deviations may be far too small
+        kept[rows] = own <= np.fmax(reach * np.fmax(scale, floor), 2 * quantile(own, 1 - MOST_TRIMMED))
+    return kept
 
 
 def steepness(series: Array, groups: Indices, layout: FeatureLayout) -> Numbers:
@@ -117,10 +125,10 @@ def steepness(series: Array, groups: Indices, layout: FeatureLayout) -> Numbers:
     return found
 
 
-def _robust_scale(residuals: Numbers) -> Numbers:
+def _robust_scale(sizes: Numbers) -> Numbers:
     """Where most values are equal, as with a coarse sensor, the median deviation is 0 and tells nothing."""
-    median, most = (quantile(np.abs(residuals), share) for share in (0.5, 0.95))
-    scale: Numbers = np.where(median > 1e-6 * most, median / 0.6745, most / 1.96)
+    median, most = (quantile(sizes, share) for share in (0.5, 0.95))
+    scale: Numbers = np.where(median > 1e-6 * most, median / QUARTILE, most / 1.96)
     return scale
 
 

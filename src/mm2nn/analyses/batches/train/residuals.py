@@ -66,10 +66,8 @@ def _calibrated(
     detector: ResidualDetector, misfits: Numbers, batches: BatchFeatures, rate: float, least_scale: float = 0
 ) -> FittedDetector:
     """The misfits are features like any other: each has its band among the peers, and the farthest one counts."""
-    misfits = misfits.reshape(len(misfits), -1)
-    norms, deviations = fit_norms(
-        misfits, batches.groups, [BatchFeature(str(at), "", "misfit") for at in range(misfits[0].size)], {}
-    )
+    features = [BatchFeature(str(at[1]), str(at), "misfit") for at in np.ndindex(misfits.shape[1:])]
+    norms, deviations = fit_norms(misfits.reshape(len(misfits), -1), batches.groups, features, {})
     scales = norms.scales.clip(min=least_scale)
     deviations *= np.nan_to_num(norms.scales / scales)[batches.groups]
     found = fit_max_z_score(replace(batches, deviations=detector.telling(deviations)), rate, 0)

@@ -1,6 +1,5 @@
 """Puts each batch with its peers, and judges it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,7 +11,7 @@ from mm2nn.analyses.batches.job import BatchesJob
 from mm2nn.analyses.batches.runtime.combined import CombinedDetector
 from mm2nn.analyses.batches.runtime.detectors import BatchFeatures
 from mm2nn.analyses.batches.runtime.judgement import explain_anomalies, group_name, judge_fragment
-from mm2nn.analyses.batches.runtime.model import FRAGMENT, TOO_FEW_PEERS, BatchModel
+from mm2nn.analyses.batches.runtime.model import FRAGMENT, TOO_FEW_PEERS, BatchModel, Clusters
 from mm2nn.analyses.batches.runtime.norms import NO_PEERS
 from mm2nn.analyses.batches.runtime.trajectory import Reason
 from mm2nn.analyses.batches.train.band import feature_tails, fit_running_band
@@ -38,7 +37,7 @@ class Review:
     clusters: Indices  # from 0
     components: Numbers
     explained: Numbers  # each one's share of the features' variance
-    groups: Indices  # places in `model.groups`, or NO_PEERS
+    groups: Indices  # places in `names`, or NO_PEERS
     scores: Numbers  # 1 at the threshold, and NaN for a batch with too few peers
     parts: pd.DataFrame  # likewise, of each detector that has a say
     fragments: Indices  # the batches with too few samples to be learned from, or judged as a whole
@@ -46,6 +45,11 @@ class Review:
     doubts: dict[int, list[Reason]]  # of the few batches that came nearest to the threshold, the nearest first
     warned: float  # the share of the batches that may have been warned of while they ran
     later: float  # that of the later half which is normal, but lies beyond the limits of the earlier half
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the peer groups, those of marked batches too."""
+        return (self.model.marked or self.model).groups
 
     @cached_property
     def anomalous(self) -> Mask:
@@ -58,37 +62,68 @@ class Review:
 
 
 def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
-    """Clusters the batches, forms peer groups, and fits the detector."""
-    layout, reader = batches.layout, batches.reader
-    values, resolution = batches.values, resolutions(layout.sensors, batches.flicker[~batches.is_marked])
-    clusters, labels, components = cluster_batches(values, ~batches.is_marked, job.seed)
-    explained = components.var(axis=0) / (clusters.scaled(values).var(axis=0).sum() or 1)
+    """Clusters the batches, forms peer groups, and fits the detector.
+
+    Marked batches were picked for being odd, so they have no say in that. Their kinds are groups of a second fit.
+    """
+    values, is_marked = batches.values, batches.is_marked
+    clustering = cluster_batches(values, ~is_marked, job.seed)
     if job.compare:
-        names, groups = _declared(job, batches.facts[job.compare], batches.is_marked)
+        names, groups = _declared(job, batches.facts[job.compare], is_marked)
     else:
+        clusters = clustering[0]
         names = [f"cluster {cluster + 1}" for cluster in clusters.has_peers]
         groups = clusters.distances(values)[:, clusters.has_peers].argmin(axis=1)
-    kinds = _marked_kinds(batches, groups, resolution, are_declared=bool(job.compare))
-    marked_in, is_lone = tuple(int(groups[rows[0]]) for rows in kinds), batches.is_marked & (groups != NO_PEERS)
-    for number, (rows, beside) in enumerate(zip(kinds, marked_in, strict=True), 1):
-        groups[rows], is_lone[rows] = len(names), False
-        names.append(f"{names[beside]}, marked {number}" if job.compare else f"marked {number}")
-    samples = batches.timing["samples"].to_numpy()
-    peer_samples = by_group(samples, groups).astype(int)
+    first = _review(job, batches, clustering, names, groups, ~is_marked)
+    marked = np.flatnonzero(is_marked & (groups != NO_PEERS))
+    kinds = find_kinds(values[marked], groups[marked], first.model.norms, job.seed, are_declared=bool(job.compare))
+    if not kinds:
+        return first
+    hosts, regrouped = tuple(int(groups[marked[rows[0]]]) for rows in kinds), groups.copy()
+    for number, (rows, host) in enumerate(zip(kinds, hosts, strict=True), 1):
+        regrouped[marked[rows]] = len(names)
+        names.append(f"{names[host]}, marked {number}" if job.compare else f"marked {number}")
+    second = _review(job, batches, clustering, names, regrouped, ~is_marked | (is_of_a_kind := regrouped != groups))
+    reviews = [second if one else first for one in is_of_a_kind]
+    return replace(
+        first,
+        model=replace(first.model, marked=replace(second.model, marked_in=hosts)),
+        groups=regrouped,
+        scores=np.where(is_of_a_kind, second.scores, first.scores),
+        parts=first.parts.mask(pd.Series(is_of_a_kind), second.parts),
+        fragments=np.array([row for row, own in enumerate(reviews) if row in own.fragments], np.intp),
+        reasons=[own.reasons[row] for row, own in enumerate(reviews)],
+        doubts={row: reasons for row, reasons in first.doubts.items() if not is_of_a_kind[row]},
+    )
+
+
+def _review(
+    job: BatchesJob,
+    batches: BatchSet,
+    clustering: tuple[Clusters, Indices, Numbers],
+    names: list[str],
+    groups: Indices,
+    is_learned: Mask,
+) -> Review:
+    """The batches that are not learned are judged as new ones are."""
+    layout, reader, (clusters, labels, components) = batches.layout, batches.reader, clustering
+    values, resolution = batches.values, resolutions(layout.sensors, batches.flicker[is_learned])
+    explained = components.var(axis=0) / (clusters.scaled(values).var(axis=0).sum() or 1)
+    samples, peers = batches.timing["samples"].to_numpy(), np.where(is_learned, groups, NO_PEERS)
+    peer_samples = by_group(samples, peers).astype(int)
     fragments = np.flatnonzero((groups != NO_PEERS) & (samples < FRAGMENT * peer_samples[groups]))
-    peers = np.where(is_lone, NO_PEERS, groups)
     peers[fragments] = NO_PEERS
     least = steepness(batches.series, peers, layout)
     norms, deviations = fit_norms(values, peers, layout.features, resolution, least)
     steps = np.array([*resolution.values()])
-    every = BatchFeatures(deviations, batches.series, peers, layout, batches.runs, values, steps, batches.is_marked)
+    every = BatchFeatures(deviations, batches.series, peers, layout, batches.runs, values, steps)
     judged, sample = np.flatnonzero(peers != NO_PEERS), sample_groups(peers[peers != NO_PEERS], job.seed)
     norms = replace(norms, tails=feature_tails(every.only(judged[sample])))
-    deviations /= norms.tails
+    deviations /= (tails := np.asarray(norms.tails)[groups])
     placed = every if len(judged) == len(groups) else every.only(judged)
     fit, scores = load_fit(job.detector)(placed, job.false_alarms, job.seed), np.full(len(groups), np.nan)
     scores[judged], half = fit.scores / fit.threshold, share_of(job.false_alarms, 2)
-    if len(lone := np.flatnonzero(is_lone)):  # they are judged as new batches are
+    if len(lone := np.flatnonzero(~is_learned & (groups != NO_PEERS))):
         deviations[lone], every = norms.deviations(values[lone], groups[lone]), replace(every, groups=groups)
         scores[lone] = fit.detector.scores(every.only(lone)) / fit.threshold
     parts = pd.DataFrame(fit.parts or {job.detector: scores[judged]}, judged).reindex(range(len(groups)))
@@ -116,13 +151,12 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
         detector=fit.detector,
         running=running,
         peer_samples=tuple(peer_samples.tolist()),
-        marked_in=marked_in,
     )
     reasons = [[Reason("", TOO_FEW_PEERS)] if group == NO_PEERS else [] for group in groups]
-    odd, half_way = np.flatnonzero(scores > 1), len(groups) // 2
-    earlier = np.where((np.arange(len(groups)) < half_way)[:, None], values, np.nan)
-    theirs = fit_norms(earlier, peers, layout.features, resolution, least)[0].deviations(values, groups) / norms.tails
-    later = float(((np.abs(theirs).max(axis=1) > farthest.threshold) & (scores <= 1))[half_way:].mean())
+    odd, is_later = np.flatnonzero(scores > 1), is_learned.cumsum() > is_learned.sum() // 2
+    earlier = np.where(is_later[:, None], np.nan, values)
+    theirs = fit_norms(earlier, peers, layout.features, resolution, least)[0].deviations(values, groups) / tails
+    later = float(((np.abs(theirs).max(axis=1) > farthest.threshold) & (scores <= 1))[is_later & is_learned].mean())
     for row, reason in zip(odd, explain_anomalies(model, every.only(odd)), strict=True):
         reasons[row] = reason
     near = np.flatnonzero((scores > NEAR) & (scores <= 1))
@@ -133,18 +167,6 @@ def review_batches(job: BatchesJob, batches: BatchSet) -> Review:
     return Review(
         model, labels, components, explained, groups, scores, parts, fragments, reasons, doubts, warned, later
     )
-
-
-def _marked_kinds(
-    batches: BatchSet, groups: Indices, resolution: Mapping[str, float], *, are_declared: bool
-) -> list[Indices]:
-    if not len(marked := np.flatnonzero(batches.is_marked & (groups != NO_PEERS))):
-        return []
-    peers = np.where(batches.is_marked, NO_PEERS, groups)
-    least = steepness(batches.series, peers, batches.layout)
-    norms = fit_norms(batches.values, peers, batches.layout.features, resolution, least)[0]
-    kinds = find_kinds(batches.values[marked], groups[marked], norms, are_declared=are_declared)
-    return [marked[rows] for rows in kinds]
 
 
 def _declared(job: BatchesJob, column: "pd.Series[str]", is_marked: Mask) -> tuple[list[str], Indices]:

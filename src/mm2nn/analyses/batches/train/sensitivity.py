@@ -17,10 +17,11 @@ MOST_SENSORS, MOST_PEERS, HALVINGS = 24, 200, 6
 SMALLEST, LARGEST = 0.1, 100.0  # standard deviations
 
 
-def smallest_shifts(batches: BatchSet, review: Review) -> dict[str, tuple[float, float]]:
-    """By sensor: the shift throughout the longest phase that is flagged, and the scatter about the course."""
-    layout, model, phase = batches.layout, review.model, int(batches.samples.sum(axis=0).argmax())
-    group = int(np.bincount(review.groups[review.groups >= 0]).argmax())
+def smallest_shifts(batches: BatchSet, review: Review, group: int) -> dict[str, tuple[float, float]]:
+    """By sensor: the shift throughout the longest phase that is flagged in this group, and the usual scatter."""
+    layout, phase = batches.layout, int(batches.samples.sum(axis=0).argmax())
+    model = review.model if group < len(review.model.groups) else review.model.marked
+    assert model
     peers = np.setdiff1d(np.flatnonzero(review.groups == group), review.fragments)
     points = slice(phase * layout.points, (phase + 1) * layout.points)
     row, courses = (

@@ -18,9 +18,9 @@ def fit_totals(batches: BatchFeatures, rate: float) -> tuple[Totals, Numbers, fl
     values = batches.values[:, places]
     with np.errstate(all="ignore"):  # a phase of a few samples is long or short by a whole one
         floors = np.fmax(np.array(list(map(_least_step, values.T))) / by_group(values, batches.groups), LEAST_SPREAD)
-    norms, deviations = norms_of(logarithms(values), batches.groups, floors)
+    norms, deviations = norms_of(logarithms(values), batches.groups, floors, np.zeros(len(places)))
     scores = np.maximum(-deviations, 0).max(axis=1, initial=0)
-    return Totals(places, norms), scores, farthest_limit(scores[batches.calibrating], len(places) / 2, rate)
+    return Totals(places, norms), scores, farthest_limit(scores, len(places) / 2, rate)
 
 
 def _find_totals(batches: BatchFeatures) -> Indices:
