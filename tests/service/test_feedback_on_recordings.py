@@ -226,7 +226,8 @@ def test_a_few_marked_batches_of_another_product_hide_no_fault_of_the_first(tmp_
     before, learned = BatchModel.read(folder), mm2nn.learn(folder)
     assert learned.is_current and list(learned.summary["peer_groups"].values()) == [20, 6]
     assert list(learned.summary["marked_shifts"]) == ["marked 1"]
-    after = BatchModel.read(folder)
+    sheet, after = pd.read_csv(folder / "batches.csv"), BatchModel.read(folder)
+    assert sheet.filter(regex="^score_").max(axis=1).tolist() == pytest.approx(sheet.anomaly_score.tolist())
     assert dumps([after.norms, after.detector, after.running]) == dumps([before.norms, before.detector, before.running])
     flagged = [mm2nn.score(folder, batches(2, 20, hotter)).anomalous.mean() for hotter in (0, 10, 30)]
     assert flagged == pytest.approx([0, 1, 0], abs=0.1)

@@ -118,8 +118,8 @@ def _review(
     steps = np.array([*resolution.values()])
     every = BatchFeatures(deviations, batches.series, peers, layout, batches.runs, values, steps)
     judged, sample = np.flatnonzero(peers != NO_PEERS), sample_groups(peers[peers != NO_PEERS], job.seed)
-    norms = replace(norms, tails=feature_tails(every.only(judged[sample])))
-    deviations /= (tails := np.asarray(norms.tails)[groups])
+    norms = replace(norms, tails=(tails := feature_tails(every.only(judged[sample]))))
+    deviations /= tails[groups]
     placed = every if len(judged) == len(groups) else every.only(judged)
     fit, scores = load_fit(job.detector)(placed, job.false_alarms, job.seed), np.full(len(groups), np.nan)
     scores[judged], half = fit.scores / fit.threshold, share_of(job.false_alarms, 2)
@@ -155,8 +155,10 @@ def _review(
     reasons = [[Reason("", TOO_FEW_PEERS)] if group == NO_PEERS else [] for group in groups]
     odd, is_later = np.flatnonzero(scores > 1), is_learned.cumsum() > is_learned.sum() // 2
     earlier = np.where(is_later[:, None], np.nan, values)
-    theirs = fit_norms(earlier, peers, layout.features, resolution, least)[0].deviations(values, groups) / tails
-    later = float(((np.abs(theirs).max(axis=1) > farthest.threshold) & (scores <= 1))[is_later & is_learned].mean())
+    by_earlier = replace(fit_norms(earlier, peers, layout.features, resolution, least)[0], tails=tails)
+    tested = np.flatnonzero(is_later & is_learned)
+    is_beyond = np.abs(by_earlier.deviations(values[tested], groups[tested])).max(axis=1) > farthest.threshold
+    later = float((is_beyond & (scores[tested] <= 1)).mean())
     for row, reason in zip(odd, explain_anomalies(model, every.only(odd)), strict=True):
         reasons[row] = reason
     near = np.flatnonzero((scores > NEAR) & (scores <= 1))
