@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -98,6 +100,16 @@ def test_false_alarms_keep_near_their_rate_though_training_holds_faults(detector
     fitted = load_fit(detector)(evidence(training), 0.05, 0)
     assert 0.02 < (fitted.detector.scores(evidence(new)) > fitted.threshold).mean() < 0.1
     assert (fitted.scores[:15] > fitted.threshold).all()
+
+
+@pytest.mark.parametrize("size", [5, 12])
+def test_a_small_group_whose_features_move_apart_has_pca_limits_of_its_own(size):
+    random, groups = np.random.default_rng(size), (np.arange(100 + size) >= 100).astype(int)
+    together = 0.95 * random.normal(size=(100, 1)) + 0.3 * random.normal(size=(100, 60))
+    training = replace(evidence(np.vstack([together, random.normal(size=(size, 60))])), groups=groups)
+    detector, new = load_fit("pca")(training, 0.01, 0).detector, random.normal(size=(200, 60))
+    flagged = [(detector.score(new, np.full(200, group)) > 1).mean() for group in (0, 1)]
+    assert flagged == pytest.approx([1, 0], abs=0.05)
 
 
 def test_the_stored_forest_scores_as_scikit_learns():

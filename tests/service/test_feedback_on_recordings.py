@@ -225,7 +225,7 @@ def test_a_few_marked_batches_of_another_product_hide_no_fault_of_the_first(tmp_
         serving(folder).post(f"/live/review/findings/{one['id']}/normal")
     before, learned = BatchModel.read(folder), mm2nn.learn(folder)
     assert learned.is_current and list(learned.summary["peer_groups"].values()) == [20, 6]
-    assert list(learned.summary["marked_shifts"]) == ["marked 1"]
+    assert [one["name"] for one in learned.summary["marked_groups"]] == ["marked 1"]
     sheet, after = pd.read_csv(folder / "batches.csv"), BatchModel.read(folder)
     assert sheet.filter(regex="^score_").max(axis=1).tolist() == pytest.approx(sheet.anomaly_score.tolist())
     assert dumps([after.norms, after.detector, after.running]) == dumps([before.norms, before.detector, before.running])
@@ -250,6 +250,17 @@ def test_marked_batches_that_differ_in_one_sensor_do_not_blind_it(tmp_path, sett
         serving(folder).post(f"/live/review/findings/{one['id']}/normal")
     learned = mm2nn.learn(folder)
     assert learned.is_current and learned.summary["anomalies"][0]["batch"] == "200"  # one alone stays odd
-    assert learned.summary["lone_marks"] == 1
+    assert (learned.summary["lone_marks"], learned.summary["flagged_share"]) == (1, 0)
     flagged = [mm2nn.score(folder, batches(3, 10, higher)).anomalous.mean() for higher in (0, 2, -5, -2, 1, 4)]
     assert flagged == pytest.approx([0, 0, 1, 1, 1, 1], abs=0.1)
+
+
+@pytest.mark.parametrize(("product", "is_current"), [("glue", True), ("resin", False)])
+def test_a_new_product_is_no_slip_of_units(tmp_path, product, is_current):
+    def batches(seed, product, factor):
+        table = recordings.reactor(seed, batches=24).assign(product=product)
+        return table.assign(temperature=table.temperature * factor)
+
+    model = 'data "old" { time "t"  batch "lot" } process P { signal temperature } batches r { compare by "product" }'
+    folder = mm2nn.build(model, tmp_path / "out", batches(0, "resin", 1))[0].folder
+    assert mm2nn.learn(folder, batches(1, product, 10)).is_current == is_current

@@ -30,11 +30,13 @@ class Contestant:
     tabulate: Callable[[Dataset], pd.DataFrame]
     has_alarms: bool = False  # about the process. Otherwise an alarm is a flag, which doubts the model.
     looks_back: bool = False  # at the rows before, if they have times
+    judged_apart_by: Sequence[str] = ()
 
     @classmethod
     def of_result(cls, folder: Path, summary: Summary) -> "Contestant":
         tabulate, of_table = partial(_tabulate_findings, folder, summary), summary.analysis.reads_table
-        return cls(summary.targets, [*summary.training_inputs] * of_table, tabulate, not summary.metric, of_table)
+        inputs = [*summary.training_inputs] * of_table
+        return cls(summary.targets, inputs, tabulate, not summary.metric, of_table, summary.judged_apart_by)
 
     @classmethod
     def of_surrogates(cls, surrogates: Mapping[Target, Predictor]) -> "Contestant":

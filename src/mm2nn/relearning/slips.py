@@ -23,7 +23,6 @@ from mm2nn.relearning.conversions import factors_from
 from mm2nn.relearning.relations import find_conversion
 from mm2nn.relearning.rounds import MOST_TESTED, TESTED_SHARE, when_of
 from mm2nn.relearning.trial import UNFIT, compare_versions
-from mm2nn.results.summary import Target
 
 TEMPERATURES = {  # from the earlier unit to the new one, as a factor and an offset
     ("°C", "°F"): (1.8, 32.0),
@@ -154,17 +153,18 @@ def _numbers(
     units = {one.name: one.unit for one in version.targets} | {
         name: fields.get(name, "") for name in version.inputs or fields
     }
-    was, now = (table.select_dtypes("number") for table in _of_like_classes(version.targets, earlier, new.table))
+    was, now = (table.select_dtypes("number") for table in _of_like_classes(version, earlier, new.table))
     counts = pd.concat([was.count(), now.count()], axis=1).min(axis=1, skipna=False)
     return was, now, {name: unit for name, unit in units.items() if counts.get(name, 0) >= FEWEST_ROWS}
 
 
-def _of_like_classes(targets: Sequence[Target], *tables: pd.DataFrame) -> Sequence[pd.DataFrame]:
-    """A new fault may well shake ten times as hard, so only the classes that both have are compared."""
-    for name in (one.name for one in targets if one.levels and all(one.name in table for table in tables)):
+def _of_like_classes(version: Contestant, *tables: pd.DataFrame) -> Sequence[pd.DataFrame]:
+    """A new fault or product may well shake ten times as hard, so only the classes that both have are compared."""
+    names = (*(one.name for one in version.targets if one.levels), *version.judged_apart_by)
+    for name in (name for name in names if all(name in table for table in tables)):
         shared = set.intersection(*({*map(level_key, table[name].dropna().unique())} for table in tables))
         tables = tuple(
-            table[table[name].isin([one for one in table[name].cat.categories if level_key(one) in shared])]
+            table[table[name].isin([one for one in table[name].dropna().unique() if level_key(one) in shared])]
             for table in tables
         )
     return tables

@@ -351,6 +351,11 @@ class Summary(SummaryPart):
         return [Target.of(self.metric, self.unit, self.levels, self.validation or Scores())] if self.metric else []
 
     @property
+    def judged_apart_by(self) -> list[str]:
+        """The categories of which each level is compared only with itself."""
+        return []
+
+    @property
     def is_success(self) -> bool:
         """False if what the statement asks for can't be had."""
         return True

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, cast
 
 from mm2nn.analyses.registry import Analysis
+from mm2nn.common.text import listed
 
 if TYPE_CHECKING:
     from mm2nn.analyses.batches.job import BatchesJob
@@ -33,7 +34,11 @@ class BatchesAnalysis(Analysis[Any, "BatchesJob"]):
     def tell_changes(self, parent: Summary, made: Summary) -> list[str]:
         from mm2nn.analyses.batches.report.verdict import tell_marks
 
-        return list(tell_marks(cast("BatchesSummary", made)))
+        was, now = (cast("BatchesSummary", one) for one in (parent, made))
+        known = {*was.peer_groups, *(one.name for one in now.marked_groups)}
+        new = [name for name in now.peer_groups if name not in known and now.compared_by]
+        told = f"It now judges {listed(new)} too. Before, those had too few peers, which the trial counts as an alarm."
+        return [*[told] * bool(new), *tell_marks(now)]
 
 
 ANALYSIS = BatchesAnalysis()

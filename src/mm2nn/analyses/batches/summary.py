@@ -20,6 +20,14 @@ class Sensitivity(SummaryPart):
     deviations: float  # the same, in standard deviations of the batches about their course
 
 
+class MarkedGroup(SummaryPart):
+    """A peer group of batches that were marked as normal."""
+
+    name: str
+    anomalous: int  # of its batches, each held out
+    smallest_shifts: list[Sensitivity]
+
+
 class Correlations(SummaryPart):
     """How many features were tested against a lab result, how many are significant, and the strongest of those."""
 
@@ -106,17 +114,18 @@ class BatchesSummary(Summary):
     detector: str = ""
     false_alarms: float = 0
     anomalous: Headline[int] = 0
-    flagged_share: float = 0  # of the judged batches, each held out. It counts the real faults too.
+    flagged_share: float = 0  # of the judged, unmarked batches, each held out. It counts the real faults too.
     warned_share: float = 0  # likewise, while they ran
     later_alarms: float = 0  # in the later half of the history, by the features of the earlier one
-    smallest_shifts: list[Sensitivity] = []
+    smallest_shifts: list[Sensitivity] = []  # in the largest unmarked group
     explained_variance: list[float] = []  # by each principal component
     too_few_peers: int = 0
     anomalies: list[AnomalousBatch] = []
     runners_up: list[AnomalousBatch] = []  # near the limit, but within it
     detectors: Table = []
     peer_groups: dict[str, int] = {}
-    marked_shifts: dict[str, list[Sensitivity]] = {}  # the smallest, in each group of batches marked as normal
+    compared_by: str = ""  # the variable that names a batch's peer group, if any does
+    marked_groups: list[MarkedGroup] = []
     lone_marks: int = 0  # the marked batches that are in no such group, and stay anomalous
     clusters: Table = []
     phases: Table = []
@@ -130,6 +139,10 @@ class BatchesSummary(Summary):
     @property
     def steps(self) -> list[str]:
         return ["mm:Segmentation"]
+
+    @property
+    def judged_apart_by(self) -> list[str]:
+        return [self.compared_by] if self.compared_by and not self.quality else []
 
     @property
     def is_supervised(self) -> bool:

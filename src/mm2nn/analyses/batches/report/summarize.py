@@ -11,7 +11,7 @@ from mm2nn.analyses.batches.job import BatchesJob
 from mm2nn.analyses.batches.report import data_overview
 from mm2nn.analyses.batches.runtime.norms import NO_PEERS
 from mm2nn.analyses.batches.runtime.trajectory import Reason, in_words
-from mm2nn.analyses.batches.summary import AnomalousBatch, BatchesSummary, Correlations, Sensitivity
+from mm2nn.analyses.batches.summary import AnomalousBatch, BatchesSummary, Correlations, MarkedGroup, Sensitivity
 from mm2nn.analyses.batches.train.review import Review
 from mm2nn.analyses.batches.train.sensitivity import smallest_shifts
 from mm2nn.results.result import provenance
@@ -33,7 +33,6 @@ def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: 
         ]
 
     sizes = np.bincount(review.groups[review.groups != NO_PEERS], minlength=len(review.names)).tolist()
-    marked = range(len(model.groups), len(sizes))
     return BatchesSummary(
         **provenance("batches", job.folder, job.seed, job.digest, batches.intake),
         batches=len(scores),
@@ -45,14 +44,21 @@ def summarize(job: BatchesJob, batches: BatchSet, review: Review, correlations: 
         too_few_peers=int((review.groups == NO_PEERS).sum()),
         anomalies=[described(row, review.reasons[row]) for row in review.worst[:MOST_LISTED]],
         runners_up=[described(row, reasons) for row, reasons in review.doubts.items()],
-        flagged_share=review.anomalous[review.groups != NO_PEERS].mean(),
+        flagged_share=review.anomalous[(review.groups != NO_PEERS) & ~batches.is_marked].mean(),
         warned_share=review.warned,
         later_alarms=review.later,
         smallest_shifts=shifts(int(np.argmax(sizes[: len(model.groups)]))),
         explained_variance=review.explained.round(4).tolist(),
         detectors=[{"detector": name, "flags": int((own > 1).sum())} for name, own in review.parts.items()],
         peer_groups=dict(zip(review.names, sizes, strict=True)),
-        marked_shifts={review.names[group]: shifts(group) for group in marked},
+        compared_by=job.compare,
+        marked_groups=[
+            MarkedGroup(
+                name=name, anomalous=int(review.anomalous[review.groups == at].sum()), smallest_shifts=shifts(at)
+            )
+            for at, name in enumerate(review.names)
+            if at >= len(model.groups)
+        ],
         lone_marks=int((batches.is_marked & review.anomalous & (review.groups < len(model.groups))).sum()),
         clusters=list(_describe_clusters(review)),
         phases=data_overview.describe_phases(batches, model.units[""]),

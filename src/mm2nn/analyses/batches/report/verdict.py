@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from mm2nn.analyses.batches.job import BatchesJob
 from mm2nn.analyses.batches.summary import BatchesSummary, Sensitivity
-from mm2nn.analyses.batches.train.norms import FEWEST_TO_CENTRE
+from mm2nn.analyses.batches.train.norms import FEWEST_TO_CENTRE, FEWEST_TO_SCALE
 from mm2nn.common.text import amount, counted, listed
 from mm2nn.reporting.alarms import drifts, grade_alarms, percent
 from mm2nn.reporting.report import Verdict
 from mm2nn.results.sharing import FEWEST_AVERAGED
 from mm2nn.results.summary import KeyFigure
 
-ENOUGH = 30  # batches
+ENOUGH, MOST_NAMED = 30, 5  # batches; peer groups
 
 
 def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str]) -> Verdict:
@@ -20,7 +20,9 @@ def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str
     typical = _typical(summary.smallest_shifts)
     flagged, asked = percent(summary.flagged_share), percent(job.false_alarms)
     grade, amiss = grade_alarms(summary.flagged_share, job.false_alarms, count - unjudged, 0)
-    trust = f"Each batch was judged without itself, and {flagged} were flagged where chance would give {asked}."
+    has_marks = bool(summary.marked_groups or summary.lone_marks)
+    each = "Each unmarked batch" if has_marks else "Each batch"
+    trust = f"{each} was judged without itself, and {flagged} were flagged where chance would give {asked}."
     if amiss:
         grade, amiss = "fair" if grade == "fair" else "rough", "needs a look"
         trust += " If those are real faults, leave them out with `where`. If not, expect as many false alarms."
@@ -42,13 +44,13 @@ def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str
     ]
     sentences += [f"The oddest is {one.batch}: {one.reason.split('; ')[0]}." for one in summary.anomalies[:1]]
     origin = f"by {job.compare_label or 'clustering'}"
-    if marked := len(summary.marked_shifts):
+    if marked := len(summary.marked_groups):
         origin = f"{len(summary.peer_groups) - marked:,} {origin}, {marked:,} from your marks"
     figures = [
         KeyFigure(
             "Batches", f"{count:,}", f"{unjudged:,} not judged: too few peers" if unjudged else "all were judged"
         ),
-        KeyFigure("Anomalous", f"{odd:,}", f"{flagged}; by chance, {asked}"),
+        KeyFigure("Anomalous", f"{odd:,}", f"{flagged}{' of the unmarked' * has_marks}; by chance, {asked}"),
         KeyFigure("Groups of peers", f"{len(summary.peer_groups):,}", origin),
     ]
     if typical:
@@ -60,9 +62,15 @@ def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str
 
 def tell_marks(summary: BatchesSummary) -> Iterator[str]:
     """What has become of the batches that were marked as normal."""
-    for name, shifts in summary.marked_shifts.items():
-        seen = f" There it {_would_notice(typical)}." if (typical := _typical(shifts)) else ""
-        yield f'{summary.peer_groups[name]:,} marked batches are the peer group "{name}".{seen}'
+    for group in summary.marked_groups:
+        told = [f'{summary.peer_groups[group.name]:,} marked batches are the peer group "{group.name}".']
+        if odd := group.anomalous:
+            told.append(
+                f"Judged by the others alone, {odd:,} of them would alarm, so new ones may too. Mark those as well."
+            )
+        if typical := _typical(group.smallest_shifts):
+            told.append(f"There it {_would_notice(typical)}. A fault that looks like these batches passes too.")
+        yield " ".join(told)
     if lone := summary.lone_marks:
         yield (
             f"{counted(lone, 'marked batch')} {'stays' if lone == 1 else 'stay'} anomalous, since a peer group "
@@ -82,10 +90,15 @@ def _would_notice(least: Sensitivity) -> str:
 def _remarks(job: BatchesJob, summary: BatchesSummary) -> Iterator[str]:
     if summary.warned_share > 1.3 * summary.flagged_share + 2 * job.false_alarms:
         yield f"While they ran, up to {percent(summary.warned_share)} of these batches would have been warned of."
-    if not job.compare and (kinds := len(summary.peer_groups) - len(summary.marked_shifts)) > 1:
+    if not job.compare and (kinds := len(summary.peer_groups) - len(summary.marked_groups)) > 1:
         yield (
             f"The batches are of {kinds} kinds, and each is compared with its own kind. A lasting fault would "
             "pass for a kind too, so name the product or campaign with `compare by` if you can."
+        )
+    if small := [name for name, size in summary.peer_groups.items() if size < FEWEST_TO_SCALE < summary.batches]:
+        yield (
+            f"With under {FEWEST_TO_SCALE} batches, the limits of {listed(small, most=MOST_NAMED)} are rough: "
+            "expect more false alarms there, and more missed faults."
         )
     if few := [str(one["cluster"]) for one in summary.clusters if one["batches"] < FEWEST_AVERAGED]:
         yield (

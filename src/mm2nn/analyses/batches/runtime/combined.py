@@ -39,9 +39,9 @@ class CombinedDetector:
         off = self.band.compare(batches.series, batches.groups, batches.layout).deviations
         parts = (
             MaxZScoreDetector().scores(batches),
-            self.of_features.score(for_pca(batches.deviations)),
+            self.of_features.score(for_pca(batches.deviations), batches.groups),
             np.abs(off).max(axis=(1, 2)),
-            self.of_course.score(for_pca(off[:, : batches.series.shape[1]])),
+            self.of_course.score(for_pca(off[:, : batches.series.shape[1]]), batches.groups),
             self.totals.scores(batches),
         )
         return np.asarray(np.column_stack(parts) / self.limits)

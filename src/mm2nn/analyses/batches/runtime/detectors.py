@@ -70,18 +70,19 @@ class PcaDetector:
 
     components: Numbers
     variances: Numbers
-    limits: Numbers  # of T² and Q
+    limits: Numbers  # of T² and Q: for each peer group, or one pair for all
 
     def parts(self, deviations: Numbers) -> Numbers:
         within = (deviations @ self.components.T) ** 2
         beyond = np.einsum("ij,ij->i", deviations, deviations) - within.sum(axis=1)
         return np.column_stack([(within / self.variances).sum(axis=1), beyond.clip(min=0)])
 
-    def score(self, deviations: Numbers) -> Numbers:
-        return np.asarray((self.parts(deviations) / self.limits).max(axis=1))
+    def score(self, deviations: Numbers, groups: Indices) -> Numbers:
+        limits = np.atleast_2d(self.limits).take(groups, axis=0, mode="clip")
+        return np.asarray((self.parts(deviations) / limits).max(axis=1))
 
     def scores(self, batches: BatchFeatures) -> Numbers:
-        return self.score(batches.deviations)
+        return self.score(batches.deviations, batches.groups)
 
 
 @dataclass(frozen=True, eq=False)

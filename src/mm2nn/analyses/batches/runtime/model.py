@@ -141,7 +141,8 @@ class BatchModel:
         least = 0 if feature.statistic in ("spread", "roughness", "duration") else -np.inf
         low = max(centre - reach, least)
         band = " to ".join(dict.fromkeys(amount(end, digits=digits) for end in (low, centre + reach)))
-        band = amount(centre) if feature.statistic == "count" else band
+        if feature.statistic == "count" or abs(values[place] - centre) < reach:  # as when it has widened that itself
+            band = amount(centre, digits=digits)
         return Reason(
             feature.sensor, f"{feature.name} is {way}: {amount(values[place], unit, digits)} (usually {band})"
         )

@@ -13,7 +13,7 @@ from mm2nn.analyses.batches.runtime.norms import Norms
 from mm2nn.analyses.batches.runtime.trajectory import GoldenBand, stretch_means, stretches
 from mm2nn.analyses.batches.runtime.warping import Aligned, Alignment, read_at
 from mm2nn.analyses.batches.train.detectors import farthest_limit
-from mm2nn.analyses.batches.train.norms import by_group, norms_of, quantile
+from mm2nn.analyses.batches.train.norms import USUAL, by_group, norms_of, quantile
 from mm2nn.ir.columns import Array, Indices, Mask, Numbers
 from mm2nn.signals.features import STATISTICS
 
@@ -24,7 +24,6 @@ NEAR = 2.0  # standard deviations: readings that lie closer to the usual course 
 LONGEST = 2.0  # standard deviations of a phase's length, for which a running batch is followed beyond the usual one
 FEWEST_TRACKED, AROUND = 20, 5  # points: of a phase, and that the width of the band at a place is taken over
 OUTSIDE = 0.05  # the share of the batches that lie beyond their envelope, on each side
-USUAL = 0.75  # the quantile of the batches' largest deviations that shows a sensor's long tails
 SET_BY_ONE = ("minimum", "maximum", "spread")  # the statistics that a single reading can set
 FARTHER = 2.3  # for Student's t, the excess over a bell curve at a limit is about this power of that at `USUAL`
 INDEPENDENT = 0.5  # the share of the stretches that count as separate chances of an alarm

@@ -32,7 +32,7 @@ def fit_combined(batches: BatchFeatures, rate: float, seed: int) -> FittedDetect
     bounds = np.array([farthest.threshold, for_tails, farthest_limit(widest, chances, share), for_tails, of_totals])
     plain = np.flatnonzero((farthest.scores[fitted] <= bounds[0]) & (widest <= bounds[2]))
     (of_features, in_features), (of_course, in_course) = (
-        fit_pca(for_pca(deviations), plain, share, seed)
+        fit_pca(for_pca(deviations), sample.groups, plain, share, seed)
         for deviations in (batches.deviations[fitted], off[:, : batches.series.shape[1]])
     )
     detector = CombinedDetector(of_features, band, of_course, totals, bounds)

@@ -17,6 +17,7 @@ from mm2nn.analyses.batches.runtime.detectors import (
     MaxZScoreDetector,
     PcaDetector,
 )
+from mm2nn.analyses.batches.train.norms import USUAL, by_group, quantile
 from mm2nn.data.splits import interleaved_folds
 from mm2nn.ir.columns import Indices, Numbers
 from mm2nn.ir.estimators import LEAF, Tree
@@ -78,11 +79,16 @@ def fit_pca_of_features(batches: BatchFeatures, rate: float, seed: int) -> Fitte
     """Of the features. It learns from the batches within the limits, so that faults don't become components."""
     found = fit_max_z_score(batches, 0.01, seed)
     plain = np.random.default_rng(seed).permutation(np.flatnonzero(found.scores <= found.threshold))
-    return FittedDetector(*fit_pca(batches.deviations, np.sort(plain[:MOST_FITTED]), rate, seed), 1.0)
+    return FittedDetector(*fit_pca(batches.deviations, batches.groups, np.sort(plain[:MOST_FITTED]), rate, seed), 1.0)
 
 
-def fit_pca(deviations: Numbers, plain: Indices, rate: float, seed: int) -> tuple[PcaDetector, Numbers]:
-    """Principal component analysis of the `plain` rows, with each row's held-out score."""
+def fit_pca(
+    deviations: Numbers, groups: Indices, plain: Indices, rate: float, seed: int
+) -> tuple[PcaDetector, Numbers]:
+    """Principal component analysis of the `plain` rows, with each row's held-out score.
+
+    The components suit the larger groups, so a group's limits rise as far as its own scores are usually higher.
+    """
     plain = plain if len(plain) >= FOLDS else np.arange(len(deviations))
     count = max(min(MOST_COMPONENTS, len(plain) // 10, deviations.shape[1] // 4), 1)
 
@@ -98,7 +104,8 @@ def fit_pca(deviations: Numbers, plain: Indices, rate: float, seed: int) -> tupl
     # Components lean towards the rows that they were fitted to, whose T² is thus the larger. They may be scored again.
     final = fitted(plain)
     both[0] = max(both[0], robust_limit(final.parts(deviations[plain])[:, 0], rate / 2))
-    return replace(final, limits=both), (parts / both).max(axis=1)
+    each = both * (by_group(parts, groups, USUAL) / quantile(parts, USUAL).clip(min=1e-9)).clip(min=1)
+    return replace(final, limits=each), (parts / each[groups]).max(axis=1)
 
 
 def fit_isolation_forest(batches: BatchFeatures, rate: float, seed: int) -> FittedDetector:

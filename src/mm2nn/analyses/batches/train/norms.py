@@ -14,6 +14,7 @@ from mm2nn.signals.features import ENDS, STATISTICS, BatchFeature, FeatureLayout
 
 FEWEST_TO_CENTRE, FEWEST_TO_SCALE = 4, 12
 QUARTILE = 0.6745  # of the standard bell curve
+USUAL = 0.75  # the quantile of the batches' scores that shows long tails, and not yet the faults
 TRIM = 4.0  # robust standard deviations, past which a value has no say
 MOST_TRIMMED = 0.2  # what more of the batches share is a way of working, and no fault
 COLUMNS_AT_ONCE, MOST_RANKED = 512, 500
