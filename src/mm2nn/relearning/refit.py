@@ -137,7 +137,7 @@ class Refit:
             lines.append(f"On what was marked as normal, the number of alarms is {now:,}, against {was:,} before.")
             lines += ["It has learned those very samples, so others like them may alarm more often."] * (now < was)
             lines += ["What is rare still counts as odd. Mark more that are alike, and learn again."] * (2 * now > was)
-        lines += [ONLY_AS_NAMED] * bool(remedies) + self.summary.analysis.tell_changes(self.summary, made.summary)
+        lines += [ONLY_AS_NAMED] * bool(remedies)
         if not learning.accepted:
             outcome = "still alarms on what was marked as normal, so it was not made current"
         elif faults := tell_if_poor(made.summary, self.summary):

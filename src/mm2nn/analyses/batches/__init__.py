@@ -32,13 +32,11 @@ class BatchesAnalysis(Analysis[Any, "BatchesJob"]):
         return job.queries
 
     def tell_changes(self, parent: Summary, made: Summary) -> list[str]:
-        from mm2nn.analyses.batches.report.verdict import tell_marks
-
         was, now = (cast("BatchesSummary", one) for one in (parent, made))
         known = {*was.peer_groups, *(one.name for one in now.marked_groups)}
         new = [name for name in now.peer_groups if name not in known and now.compared_by]
         told = f"It now judges {listed(new)} too. Before, those had too few peers, which the trial counts as an alarm."
-        return [*[told] * bool(new), *tell_marks(now)]
+        return [told] * bool(new)
 
 
 ANALYSIS = BatchesAnalysis()

@@ -57,19 +57,17 @@ def write_verdict(job: BatchesJob, summary: BatchesSummary, of_lab: Sequence[str
         size = amount(typical.deviations, digits=2)
         sentences.append(f"It {_would_notice(typical)}.")
         figures.insert(2, KeyFigure("Smallest shift it would see", size, "standard deviations, typically"))
-    return Verdict(grade, (*sentences, *tell_marks(summary), *_remarks(job, summary), *of_lab), figures)
+    return Verdict(grade, (*sentences, *_tell_marks(summary), *_remarks(job, summary), *of_lab), figures)
 
 
-def tell_marks(summary: BatchesSummary) -> Iterator[str]:
+def _tell_marks(summary: BatchesSummary) -> Iterator[str]:
     """What has become of the batches that were marked as normal."""
     for group in summary.marked_groups:
         told = [f'{summary.peer_groups[group.name]:,} marked batches are the peer group "{group.name}".']
-        if odd := group.anomalous:
-            told.append(
-                f"Judged by the others alone, {odd:,} of them would alarm, so new ones may too. Mark those as well."
-            )
         if typical := _typical(group.smallest_shifts):
             told.append(f"There it {_would_notice(typical)}. A fault that looks like these batches passes too.")
+        if odd := group.anomalous:
+            told.append(f"Judged by the others alone, {odd:,} of them would alarm. If new ones do, mark those too.")
         yield " ".join(told)
     if lone := summary.lone_marks:
         yield (
