@@ -59,8 +59,22 @@ def test_a_training_batch_deviates_as_it_would_if_it_were_new(own):
     np.testing.assert_allclose(fit_norms(values, groups, features, {})[1][0], others.deviations(values[0], 0))
 
 
-@pytest.mark.parametrize("size", [4, 12, 60])
+TOO_SURE = pytest.mark.xfail(strict=True, reason="the moderated variance of a lone feature lets 1.4% pass the limit")
+
+
+@pytest.mark.parametrize("size", [4, pytest.param(12, marks=TOO_SURE), 60])
 def test_groups_of_any_size_deviate_alike(size):
+    values, features = (
+        np.random.default_rng(0).normal(size=(240, 50)),
+        [BatchFeature(str(k), "", VALUE) for k in range(50)],
+    )
+    groups = np.arange(240) // size
+    deviations = fit_norms(values + 10 * groups[:, None], groups, features, {})[1]
+    assert (np.abs(deviations) > stats.norm.isf(0.005)).mean() == pytest.approx(0.01, abs=0.003)
+
+
+@pytest.mark.parametrize("size", [4, 12, 60])
+def test_groups_of_any_size_deviate_alike_in_sensors_of_many_features(size):
     values, groups = np.random.default_rng(0).normal(size=(240, 160)), np.arange(240) // size
     deviations = fit_norms(values + 10 * groups[:, None], groups, features_of(20, 8), {})[1]
     assert (np.abs(deviations) > stats.norm.isf(0.005)).mean() == pytest.approx(0.01, abs=0.003)
